@@ -1,0 +1,52 @@
+import * as v from 'valibot';
+
+// Each message completes "The option X …". None may show the value, which can be a secret.
+
+/** Timers fire at once when given more than this. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const text = v.pipe(v.string('must be text'), v.trim(), v.nonEmpty('must not be blank'));
+export const secret = v.pipe(v.string('must be text'), v.nonEmpty('must not be empty'));
+export const flag = v.boolean('must be true or false');
+
+export function numberIn(min: number, max: number): v.GenericSchema<number> {
+  const message = `must be a number from ${min} to ${max}`;
+  return v.pipe(v.number(message), v.minValue(min, message), v.maxValue(max, message));
+}
+
+export function integerIn(min: number, max: number): v.GenericSchema<number> {
+  return v.pipe(numberIn(min, max), v.integer('must be a whole number'));
+}
+
+export const port = integerIn(1, 65_535);
+export const periodMs = numberIn(1, MAX_TIMER_MS);
+export const durationMs = numberIn(0, MAX_TIMER_MS);
+
+export function callback<T>(): v.GenericSchema<T> {
+  return v.custom<T>((input) => typeof input === 'function', 'must be a function');
+}
+
+export function listOf<T extends v.GenericSchema>(item: T): v.ArraySchema<T, string> {
+  return v.array(item, 'must be a list');
+}
+
+/** An object that refuses unknown keys, so that a misspelt option is an error. */
+export function section<T extends v.ObjectEntries>(
+  entries: T,
+): v.StrictObjectSchema<T, v.ErrorMessage<v.StrictObjectIssue>> {
+  return v.strictObject(entries, (issue) => {
+    if (issue.expected === 'never') return `is unknown. Known here: ${Object.keys(entries).join(', ')}`;
+    return issue.expected === 'Object' ? 'must be an object' : 'is required';
+  });
+}
+
+/** Text that `problemOf` has nothing to say against. */
+export function checkedText(problemOf: (value: string) => string | undefined): v.GenericSchema<string> {
+  return v.pipe(
+    text,
+    v.check(
+      (value) => problemOf(value) === undefined,
+      (issue) => problemOf(issue.input) ?? '',
+    ),
+  );
+}

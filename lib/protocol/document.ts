@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+
+export interface DocumentKey {
+  readonly dataId: string;
+  readonly group: string;
+  /** `public` for the default namespace. */
+  readonly namespace: string;
+}
+
+/** A document as the server stores it: before any filter, and encrypted if it is. */
+export interface StoredDocument {
+  readonly content: string;
+  /** What the server compares a listener's MD5 with. */
+  readonly md5: string;
+  /** `yaml`, `json`, `text` and so on, if the server tells. */
+  readonly type?: string;
+  readonly encryptedDataKey?: string;
+}
+
+/** The MD5 that stands for "no such document". */
+export const ABSENT_MD5 = '';
+
+export function md5Of(content: string): string {
+  return createHash('md5').update(content).digest('hex');
+}
+
+/** A map key. No valid name has a slash. */
+export function documentId({ namespace, group, dataId }: DocumentKey): string {
+  return `${namespace}/${group}/${dataId}`;
+}
+
+export function describeDocument({ namespace, group, dataId }: DocumentKey): string {
+  return `${dataId} (group ${group}, namespace ${namespace})`;
+}

@@ -1,0 +1,12 @@
+import { createHash } from 'node:crypto';
+
+const MAX_READABLE_LENGTH = 60;
+
+/**
+ * A file name for any text. The readable part has only characters that every file system takes; the hash keeps apart
+ * texts that differ in other characters or in letter case, and rules out `..` and Windows's device names.
+ */
+export function safeName(text: string): string {
+  const readable = text.replace(/[^\w-]/g, '_').slice(0, MAX_READABLE_LENGTH);
+  return `${readable}-${createHash('sha256').update(text).digest('hex').slice(0, 16)}`;
+}

@@ -1,0 +1,94 @@
+import type { Observable } from 'rxjs';
+import type { DocumentKey, StoredDocument } from '../protocol/document.js';
+import type { Instance, ServiceKey } from '../protocol/instance.js';
+
+export interface ConnectionState {
+  /**
+   * `idle` until first used. `connecting` while each server is tried once, at first or after a loss. `disconnected`
+   * once that has failed; the tries go on.
+   */
+  readonly state: 'idle' | 'connecting' | 'connected' | 'disconnected' | 'closed';
+  readonly since: Date;
+  /** `host:port`, when connected. */
+  readonly server?: string;
+  /** Why it is not connected. */
+  readonly reason?: string;
+}
+
+/**
+ * The link to Nacos, opened on first use and reopened for ever. It logs its own losses and recoveries.
+ *
+ * A request waits while the state is `connecting`, and for one request timeout when it is `disconnected`; then it fails
+ * with `UNAVAILABLE`. Logins, and moving to another node, happen inside it. Every failure is a `NacosError`.
+ */
+export interface Connection {
+  readonly state: ConnectionState;
+  readonly state$: Observable<ConnectionState>;
+  /** Fires for each new session, the first included. The server knows nothing of us then: tell it all again. */
+  readonly opened$: Observable<void>;
+}
+
+export interface DocumentWrite {
+  readonly content: string;
+  readonly type: string;
+  readonly casMd5?: string;
+  readonly encryptedDataKey?: string;
+}
+
+export interface ListenEntry {
+  readonly key: DocumentKey;
+  /** The `md5` of the stored document that we hold, or `ABSENT_MD5`. */
+  readonly md5: string;
+}
+
+export interface ConfigTransport {
+  readonly connection: Connection;
+  /** Documents that may differ from the MD5 last given to `listen`. Read each, then listen to it again. */
+  readonly changed$: Observable<DocumentKey>;
+  /** `undefined` only when the server said that the document does not exist. */
+  read(key: DocumentKey): Promise<StoredDocument | undefined>;
+  publish(key: DocumentKey, write: DocumentWrite): Promise<void>;
+  remove(key: DocumentKey): Promise<void>;
+  /** Adds or updates any number of listens, in any namespaces. Those that already differ come through `changed$`. */
+  listen(entries: readonly ListenEntry[]): Promise<void>;
+  /** It needs no connection: a new session starts with no listens. */
+  unlisten(keys: readonly DocumentKey[]): Promise<void>;
+}
+
+export interface ServiceUpdate {
+  readonly service: ServiceKey;
+  readonly instances: readonly Instance[];
+}
+
+/** Serves one namespace, because a push does not name its own. */
+export interface NamingTransport {
+  readonly connection: Connection;
+  /** Whole lists of subscribed services, oldest first. A list may repeat. */
+  readonly updates$: Observable<ServiceUpdate>;
+  /** Makes these the ephemeral instances that we hold for the service. Calls for one service must not overlap. */
+  setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void>;
+  registerPersistent(service: ServiceKey, instance: Instance): Promise<void>;
+  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void>;
+  query(service: ServiceKey): Promise<readonly Instance[]>;
+  /** The current list has gone through `updates$` when this resolves. Subscribing again reads it again. */
+  subscribe(service: ServiceKey): Promise<void>;
+  /** It needs no connection: a new session starts with no subscriptions. */
+  unsubscribe(service: ServiceKey): Promise<void>;
+  listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
+}
+
+/** One finished request to Nacos. */
+export interface RequestRecord {
+  /** Such as `config.read`. */
+  readonly operation: string;
+  /** `ok`, or the code of the error. */
+  readonly outcome: string;
+  readonly durationMs: number;
+}
+
+/** All that the rest of the library knows of the network. A class, so that it can be an injection token. */
+export abstract class Transport {
+  abstract readonly config: ConfigTransport;
+  abstract readonly naming: NamingTransport;
+  abstract readonly requests$: Observable<RequestRecord>;
+}

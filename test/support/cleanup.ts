@@ -1,0 +1,36 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const cleanups: (() => unknown)[] = [];
+
+/** Runs after the test, last in first out. */
+export function cleanup(step: () => unknown) {
+  cleanups.push(step);
+}
+
+export async function runCleanups() {
+  const errors = [];
+  for (let step = cleanups.pop(); step; step = cleanups.pop()) {
+    try {
+      await step();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length > 0) throw errors[0];
+}
+
+export function tempDir() {
+  const dir = mkdtempSync(join(tmpdir(), 'nacos-nest-'));
+  cleanup(() => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+export function setEnv(variables: Record<string, string>) {
+  for (const [name, value] of Object.entries(variables)) {
+    const before = process.env[name];
+    process.env[name] = value;
+    cleanup(() => (before === undefined ? delete process.env[name] : (process.env[name] = before)));
+  }
+}

@@ -1,0 +1,23 @@
+// Child processes cannot use Jest's transform, so the library and test/apps are compiled once for them.
+import { transformFile } from '@swc/core';
+import { mkdir, mkdtemp, readdir, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+
+export default async function compileForChildProcesses() {
+  await mkdir('node_modules/.cache', { recursive: true });
+  const out = await mkdtemp(resolve('node_modules/.cache/test-build-'));
+  await writeFile(join(out, 'package.json'), '{ "type": "module" }');
+  for (const folder of ['lib', 'test']) {
+    const files = (await readdir(folder, { recursive: true })).filter((file) => /(?<!\.test|\.d)\.ts$/.test(file));
+    await Promise.all(
+      files
+        .filter((file) => !file.includes('node_modules'))
+        .map(async (file) => {
+          const target = join(out, folder, file.replace(/\.ts$/, '.js'));
+          await mkdir(dirname(target), { recursive: true });
+          await writeFile(target, (await transformFile(join(folder, file))).code);
+        }),
+    );
+  }
+  process.env.TEST_BUILD_DIR = out;
+}
