@@ -1,0 +1,118 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import * as v from 'valibot';
+import { checkedText, flag, listOf, section, text } from '../common/option-schemas.js';
+import type { DocumentKey } from '../protocol/document.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+
+export const FILE_EXTENSIONS = ['yaml', 'yml', 'properties', 'json', 'xml'] as const;
+
+export interface ConfigImport {
+  dataId: string;
+  /** Default: `config.group`. */
+  group?: string;
+  /** A namespace's id. Default: the module's namespace. */
+  namespace?: string;
+  /** Lets the document be absent, be deleted, and be skipped at a start with Nacos down. Default: `false`. */
+  optional?: boolean;
+  /** `false` keeps the content that the document had at start. Default: `true`. */
+  refresh?: boolean;
+}
+
+/** Changes a document's text on its way to and from Nacos. */
+export interface ConfigFilter {
+  /** Runs in the order of `filters`, before the cipher. */
+  beforePublish?(content: string, document: DocumentKey): string | Promise<string>;
+  /** Runs after the cipher, last filter first, so that each undoes its own `beforePublish`. */
+  afterRead?(content: string, document: DocumentKey): string | Promise<string>;
+}
+
+export interface EncryptedContent {
+  content: string;
+  /** Nacos stores it beside the content, for envelope encryption. */
+  encryptedDataKey?: string;
+}
+
+/** Encrypts the documents whose dataId starts with `cipher-`. */
+export interface ConfigCipher {
+  encrypt(content: string, document: DocumentKey): EncryptedContent | Promise<EncryptedContent>;
+  decrypt(encrypted: EncryptedContent, document: DocumentKey): string | Promise<string>;
+}
+
+export interface ConfigOptions {
+  /** Documents to load below the app's own, lowest first. Each must exist unless it is `optional`. */
+  imports?: readonly (string | ConfigImport)[];
+  /** The group of the app's documents, and the default for imports and raw documents. Default: `DEFAULT_GROUP`. */
+  group?: string;
+  /** The extension of the app's documents, and the format of a document that tells none. Default: `yaml`. */
+  fileExtension?: (typeof FILE_EXTENSIONS)[number];
+  /** The lowest layer: nested objects or dotted keys. */
+  defaults?: object;
+  /** The highest layer, which no document can change: nested objects or dotted keys. */
+  overrides?: object;
+  /** A Standard Schema (Zod, Valibot, ArkType) for all values. Failing it stops the start, or rejects the edit. */
+  schema?: StandardSchemaV1;
+  /** Run before each publish and after each read. */
+  filters?: readonly ConfigFilter[];
+  /** Needed to publish or read a `cipher-` document. */
+  cipher?: ConfigCipher;
+}
+
+/** Checks a user's object without copying it: it may be a class instance, or a function as ArkType's schemas are. */
+function untouched<T>(accepts: (input: Record<string, unknown>) => boolean, message: string): v.GenericSchema<T> {
+  return v.custom<T>((input) => Object(input) === input && accepts(input as Record<string, unknown>), message);
+}
+
+const isFunction = (value: unknown): boolean => typeof value === 'function';
+
+const dataId = checkedText((name) => nameProblem('dataId', name));
+const group = checkedText((name) => nameProblem('group', name));
+const namespace = v.pipe(
+  v.string('must be text'),
+  v.transform((name) => name.trim() || DEFAULT_NAMESPACE),
+  checkedText((name) => nameProblem('namespace', name)),
+);
+const importEntry = section({
+  dataId,
+  group: v.optional(group),
+  namespace: v.optional(namespace),
+  optional: v.optional(flag),
+  refresh: v.optional(flag),
+});
+const values = untouched<object>(
+  (input) => typeof input === 'object' && !Array.isArray(input),
+  'must be an object of keys and values',
+);
+
+export const configOptionsSchema: v.GenericSchema<unknown, ConfigOptions> = section({
+  imports: v.optional(listOf(v.lazy((input) => (typeof input === 'string' ? dataId : importEntry)))),
+  group: v.optional(group),
+  fileExtension: v.optional(
+    v.pipe(
+      text,
+      v.transform((extension) => extension.toLowerCase().replace(/^\./, '')),
+      v.picklist(FILE_EXTENSIONS, `must be one of ${FILE_EXTENSIONS.join(', ')}`),
+    ),
+  ),
+  defaults: v.optional(values),
+  overrides: v.optional(values),
+  schema: v.optional(
+    untouched<StandardSchemaV1>(
+      (input) => '~standard' in input,
+      'must be a Standard Schema, such as one of Zod, Valibot or ArkType',
+    ),
+  ),
+  filters: v.optional(
+    listOf(
+      untouched<ConfigFilter>((input) => {
+        const hooks = [input.beforePublish, input.afterRead].filter((hook) => hook !== undefined);
+        return hooks.length > 0 && hooks.every(isFunction);
+      }, 'must be an object with a beforePublish or afterRead method'),
+    ),
+  ),
+  cipher: v.optional(
+    untouched<ConfigCipher>(
+      (input) => isFunction(input.encrypt) && isFunction(input.decrypt),
+      'must be an object with encrypt and decrypt methods',
+    ),
+  ),
+});
