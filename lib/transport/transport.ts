@@ -18,8 +18,8 @@ export interface ConnectionState {
 /**
  * The link to Nacos, opened on first use and reopened for ever. It logs its own losses and recoveries.
  *
- * A request waits while the state is `connecting`, and for one request timeout when it is `disconnected`; then it fails
- * with `UNAVAILABLE`. Logins, and moving to another node, happen inside it. Every failure is a `NacosError`.
+ * A request waits for one request timeout, or for as long as the state is `connecting`; then it fails with
+ * `UNAVAILABLE`. Logins, and moving to another node, happen inside it. Every failure is a `NacosError`.
  */
 export interface Connection {
   readonly state: ConnectionState;
@@ -75,6 +75,10 @@ export interface NamingTransport {
   /** It needs no connection: a new session starts with no subscriptions. */
   unsubscribe(service: ServiceKey): Promise<void>;
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
+  /** Only where instances live by heartbeats. */
+  sendBeats?(): Promise<void>;
+  /** Only where the server cannot push. */
+  pollServices?(): Promise<void>;
 }
 
 /** One finished request to Nacos. */
@@ -91,4 +95,9 @@ export abstract class Transport {
   abstract readonly config: ConfigTransport;
   abstract readonly naming: NamingTransport;
   abstract readonly requests$: Observable<RequestRecord>;
+  /** Notices a link that has gone silent. */
+  abstract checkHealth(): Promise<void>;
+  /** Asks each node that we are not connected to whether it answers, and tells the server list. */
+  abstract probeServers(): Promise<void>;
+  abstract renewLogin(): Promise<void>;
 }

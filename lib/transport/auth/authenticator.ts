@@ -1,0 +1,123 @@
+import { Backoff } from '../../common/backoff.js';
+import type { Log } from '../../common/log.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { withTimeout } from '../../common/waiting.js';
+import type { ConnectionSettings, Credentials } from '../connection.settings.js';
+import type { Login } from './login.js';
+import type { SigningKeys } from './signing.js';
+
+/** What a request shows to prove who we are. */
+export interface Proof {
+  readonly accessToken?: string;
+  readonly keys?: SigningKeys;
+}
+
+const RENEW_AT_SHARE = 2 / 3;
+/** Past this share of its life, a request waits for a new token: the renewal job is late, or has not started. */
+const OVERDUE_AT_SHARE = 0.9;
+const HOOK_KEYS_TTL_MS = 90_000;
+const HOOK_TIMEOUT_MS = 10_000;
+const NO_PERMISSION = /authorization failed/i;
+
+/** Holds the proof, renews it before it expires, and replaces it once for all the requests that it failed. */
+export class Authenticator {
+  private readonly closing = new AbortController();
+  private readonly backoff = new Backoff();
+  private proof: Proof = {};
+  private renewAt = Infinity;
+  private overdueAt = 0;
+  private nextLoginAt = 0;
+  private failure?: NacosError;
+  private refreshing?: Promise<void>;
+
+  constructor(
+    private readonly settings: ConnectionSettings,
+    private readonly login: Login,
+    private readonly log: Log,
+  ) {}
+
+  async run<T>(request: (proof: Proof) => Promise<T>): Promise<T> {
+    // A failed login stops nothing by itself: a server with auth off checks passwords, yet wants no token.
+    if (!this.failure && performance.now() >= this.overdueAt) await this.refresh();
+    for (let tries = 1; ; tries++) {
+      const { proof } = this;
+      try {
+        const result = await request(proof);
+        this.backoff.reset();
+        this.nextLoginAt = 0;
+        return result;
+      } catch (error) {
+        if (!hasCode(error, 'FORBIDDEN')) throw error;
+        if (tries > 1 || !(await this.replace(proof, error))) throw explain(error, this.proof);
+      }
+    }
+  }
+
+  async renewIfDue(): Promise<void> {
+    if (performance.now() >= Math.max(this.renewAt, this.nextLoginAt)) await this.refresh();
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  /** Whether there is now another proof to try. */
+  private async replace(refused: Proof, refusal: NacosError): Promise<boolean> {
+    if (refused.accessToken && NO_PERMISSION.test(refusal.message)) return false;
+    if (this.proof === refused && performance.now() >= this.nextLoginAt) await this.refresh();
+    else await this.refreshing;
+    if (this.proof === refused && this.failure) throw new NacosError(this.failure.code, this.failure.message);
+    return this.proof !== refused && (this.proof.accessToken ?? this.proof.keys) !== undefined;
+  }
+
+  private refresh(): Promise<void> {
+    return (this.refreshing ??= this.obtain()
+      .then(
+        () => this.settle(undefined),
+        (error: NacosError) => this.settle(error),
+      )
+      .finally(() => (this.refreshing = undefined)));
+  }
+
+  private settle(failure: NacosError | undefined): void {
+    if (hasCode(failure, 'LOGIN_FAILED') && failure.message !== this.failure?.message) this.log.warn(failure.message);
+    this.failure = failure;
+    // An outage is paced by the connection, and must not delay the login that follows it.
+    if (!failure?.retryable) this.nextLoginAt = performance.now() + this.backoff.nextPauseMs();
+  }
+
+  private async obtain(): Promise<void> {
+    const askedAt = performance.now();
+    const { username, password = '', accessKey, secretKey = '', securityToken } = await this.readCredentials();
+    const token = username ? await this.login.request(username, password, this.closing.signal) : undefined;
+    const regionId = this.settings.signatureRegionId;
+    const keys = accessKey ? { accessKey, secretKey, securityToken, regionId } : undefined;
+    const keysRotate = keys && typeof this.settings.credentials === 'function';
+    const ttlMs = Math.min(token?.ttlMs ?? Infinity, keysRotate ? HOOK_KEYS_TTL_MS : Infinity);
+    this.proof = { accessToken: token?.accessToken, keys };
+    this.renewAt = askedAt + ttlMs * RENEW_AT_SHARE;
+    this.overdueAt = askedAt + ttlMs * OVERDUE_AT_SHARE;
+  }
+
+  private async readCredentials(): Promise<Credentials> {
+    const { credentials } = this.settings;
+    if (typeof credentials !== 'function') return credentials;
+    // What the hook throws is not shown: errors of secret stores quote secrets.
+    const asked = (async () => credentials())().catch(() => undefined);
+    const given = await withTimeout(asked, HOOK_TIMEOUT_MS, () => undefined);
+    if (given) return given;
+    throw new NacosError('LOGIN_FAILED', `The credentials hook threw, or gave nothing within ${HOOK_TIMEOUT_MS} ms.`);
+  }
+}
+
+export function secretsOf({ accessToken, keys }: Proof): (string | undefined)[] {
+  return [accessToken, keys?.securityToken, keys?.accessKey];
+}
+
+function explain(refusal: NacosError, { accessToken, keys }: Proof): NacosError {
+  const advice =
+    (accessToken ?? keys)
+      ? "The account lacks the permission: check its role's rights on this namespace and group."
+      : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
+  return new NacosError('FORBIDDEN', `${refusal.message} ${advice}`);
+}

@@ -1,0 +1,43 @@
+import { createHmac } from 'node:crypto';
+import { type ServiceKey, serviceId } from '../../protocol/instance.js';
+
+/** Alibaba Cloud's keys. The open-source server ignores them. */
+export interface SigningKeys {
+  readonly accessKey: string;
+  readonly secretKey: string;
+  readonly securityToken?: string;
+  /** Turns on version 4, which signs with a key derived from the day and this region. */
+  readonly regionId?: string;
+}
+
+export function signConfig(keys: SigningKeys, tenant: string, group: string, now = Date.now()): Record<string, string> {
+  const text = [tenant, group, String(now)].filter(Boolean).join('+');
+  const signature = sign(keys, text, now);
+  return { 'Spas-AccessKey': keys.accessKey, Timestamp: String(now), 'Spas-Signature': signature, ...extras(keys) };
+}
+
+export function signNaming(keys: SigningKeys, service?: ServiceKey, now = Date.now()): Record<string, string> {
+  const data = service ? `${now}@@${serviceId(service)}` : String(now);
+  return { ak: keys.accessKey, data, signature: sign(keys, data, now), ...extras(keys) };
+}
+
+function extras({ securityToken, regionId }: SigningKeys): Record<string, string> {
+  return {
+    ...(securityToken && { 'Spas-SecurityToken': securityToken }),
+    ...(regionId && { signatureVersion: 'v4' }),
+  };
+}
+
+function sign({ secretKey, regionId }: SigningKeys, text: string, now: number): string {
+  const key = regionId ? deriveKey(secretKey, regionId, now) : secretKey;
+  return createHmac('sha1', key).update(text).digest('base64');
+}
+
+function deriveKey(secretKey: string, regionId: string, now: number): string {
+  const day = new Date(now).toISOString().slice(0, 10).replaceAll('-', '');
+  let key: Buffer = Buffer.from(`aliyun_v4${secretKey}`);
+  for (const part of [day, regionId, 'mse-nacos', 'aliyun_v4_request']) {
+    key = createHmac('sha256', key).update(part).digest();
+  }
+  return key.toString('base64');
+}
