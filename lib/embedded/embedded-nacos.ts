@@ -1,0 +1,156 @@
+import { isIPv6 } from 'node:net';
+import { Lifetime } from '../common/lifetime.js';
+import { quote } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import type { DocumentKey } from '../protocol/document.js';
+import { instanceId, type Instance } from '../protocol/instance.js';
+import { WireError } from '../protocol/messages.js';
+import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
+import { Accounts } from './accounts.js';
+import { typeByExtension } from './document-type.js';
+import { Documents } from './documents.js';
+import { resolveSettings, type EmbeddedNacosOptions } from './embedded.options.js';
+import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
+import { HttpEndpoint } from './http/http-endpoint.js';
+import { PortPair } from './port-pair.js';
+import { Refusal } from './refusal.js';
+import { Registry, type InstanceEdit, type ServiceRef } from './registry.js';
+import type { ServerState } from './server-state.js';
+
+export interface Scope {
+  /** Default `DEFAULT_GROUP`. */
+  group?: string;
+  /** Default `public`. */
+  namespace?: string;
+}
+
+export interface InstanceUpdate extends InstanceEdit, Scope {
+  ip: string;
+  port: number;
+}
+
+const LOOPBACK_OF_WILDCARD = new Map([
+  ['0.0.0.0', '127.0.0.1'],
+  ['::', '::1'],
+]);
+
+function checkedScope({ group = DEFAULT_GROUP, namespace }: Scope): Required<Scope> {
+  return { group: checkName('group', group), namespace: checkName('namespace', normalizeNamespace(namespace)) };
+}
+
+function keyOf(dataId: string, scope: Scope): DocumentKey {
+  return { dataId: checkName('dataId', dataId), ...checkedScope(scope) };
+}
+
+function refOf(service: string, scope: Scope): ServiceRef {
+  return { name: checkName('service', service), ...checkedScope(scope) };
+}
+
+/** A one-node Nacos server for development and tests, which speaks the real gRPC and HTTP protocols. */
+export class EmbeddedNacos {
+  /** `host:port`, for a client's `serverAddr`. */
+  readonly serverAddr: string;
+
+  private constructor(
+    /** The HTTP port. gRPC listens 1000 above it. */
+    readonly port: number,
+    private readonly state: ServerState,
+    private readonly grpc: GrpcEndpoint,
+    private readonly lifetime: Lifetime,
+  ) {
+    const host = LOOPBACK_OF_WILDCARD.get(state.settings.host) ?? state.settings.host;
+    this.serverAddr = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  }
+
+  static async start(options: EmbeddedNacosOptions = {}): Promise<EmbeddedNacos> {
+    const settings = resolveSettings(options);
+    const lifetime = new Lifetime();
+    return lifetime.guard(async () => {
+      const registry = lifetime.own(new Registry(settings.timings.retentionMs));
+      const state = { settings, registry, accounts: new Accounts(settings.auth), documents: new Documents() };
+      const http = lifetime.own(new HttpEndpoint(state));
+      const grpc = lifetime.own(new GrpcEndpoint(state));
+      const port = await lifetime.own(new PortPair(http.server, grpc.server)).listen(settings.host, settings.port);
+      return new EmbeddedNacos(port, state, grpc, lifetime);
+    });
+  }
+
+  /** Without `type`, the extension of `dataId` gives it. */
+  publish(dataId: string, content: string, options: Scope & { type?: string } = {}): Promise<void> {
+    return this.change(() => {
+      const key = keyOf(dataId, options);
+      if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
+      return this.state.documents.publish(key, { content, type: options.type ?? typeByExtension(dataId) });
+    });
+  }
+
+  remove(dataId: string, scope: Scope = {}): Promise<void> {
+    return this.change(() => this.state.documents.remove(keyOf(dataId, scope)));
+  }
+
+  /** All instances of a service as they are now, the disabled ones included. */
+  instances(service: string, scope: Scope = {}): Instance[] {
+    return this.state.registry.instances(refOf(service, scope));
+  }
+
+  /** Edits an instance as an operator does in the console. The edit wins over what the instance registers. */
+  updateInstance(service: string, update: InstanceUpdate, scope: Scope = update): Promise<void> {
+    return this.change(async () => {
+      const { ip, port, weight, enabled, healthy, metadata } = update;
+      const matches = this.instances(service, scope).filter((one) => one.ip === ip && one.port === port);
+      if (matches.length === 0) {
+        throw new NacosError(
+          'NO_INSTANCE',
+          `The service ${quote(service)} has no instance at ${quote(`${ip}:${port}`)}.`,
+        );
+      }
+      const revise = (before: InstanceEdit): InstanceEdit => ({
+        weight: weight ?? before.weight,
+        enabled: enabled ?? before.enabled,
+        healthy: healthy ?? before.healthy,
+        metadata: { ...before.metadata, ...metadata },
+      });
+      await Promise.all(matches.map((one) => this.state.registry.edit(refOf(service, scope), instanceId(one), revise)));
+    });
+  }
+
+  /** How many gRPC connections and held long polls listen to the document. */
+  listenerCount(dataId: string, scope: Scope = {}): number {
+    return this.state.documents.listenerCount(keyOf(dataId, scope));
+  }
+
+  /** How many gRPC connections subscribe to the service. HTTP clients poll, and are not counted. */
+  subscriberCount(service: string, scope: Scope = {}): number {
+    return this.state.registry.subscriberCount(refOf(service, scope));
+  }
+
+  /** Voids every token given out so far, as a change of the signing key does. */
+  revokeTokens(): void {
+    this.state.accounts.revokeTokens();
+  }
+
+  /** Asks every gRPC client to connect anew, as rebalancing does: to `serverAddr` (`host:port`), if given. */
+  resetConnections(serverAddr?: string): void {
+    const [, serverIp, serverPort] = /^(.+):(\d+)$/.exec(serverAddr ?? '') ?? [];
+    if (serverAddr !== undefined && !serverIp) {
+      throw new NacosError('INVALID_ARGUMENT', `The address ${quote(serverAddr)} must be host:port.`);
+    }
+    this.grpc.resetConnections({ serverIp, serverPort });
+  }
+
+  /** Drops every connection and frees both ports. */
+  close(): Promise<void> {
+    return this.lifetime.close();
+  }
+
+  private async change(action: () => Promise<void>): Promise<void> {
+    if (this.lifetime.signal.aborted) throw new NacosError('CLOSED', 'The embedded server is closed.');
+    try {
+      await action();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      const code = error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
+      throw new NacosError(code, `The embedded server refused the change: ${error.message}`);
+    }
+  }
+}

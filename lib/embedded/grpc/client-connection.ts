@@ -1,0 +1,110 @@
+import type { ServerDuplexStream } from '@grpc/grpc-js';
+import type { Socket } from 'node:net';
+import type { Pushes } from '../../protocol/messages.js';
+import type { Payload } from '../../protocol/payload.codec.js';
+import type { EmbeddedTimings } from '../embedded.options.js';
+import { Timers, type Cancel } from '../timers.js';
+
+export type PushStream = ServerDuplexStream<Payload | null, Payload>;
+
+const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
+  SetupAckRequest: 'internal',
+  ClientDetectionRequest: 'internal',
+  ConnectResetRequest: 'internal',
+  ConfigChangeNotifyRequest: 'config',
+  NotifySubscriberRequest: 'naming',
+};
+
+/** One TCP connection, which is a client's whole identity: all that it holds goes when the socket closes. */
+export class ClientConnection {
+  readonly id: string;
+  readonly timers = new Timers();
+  /** The `module` label of the setup. */
+  module?: string;
+  private stream?: PushStream;
+  /** How to release each listen, subscription and registration. */
+  private readonly holdings = new Map<string, Cancel>();
+  private readonly awaitedAcks = new Map<string, (isSuccess: boolean) => void>();
+  private lastRequestId = 0;
+  private lastActiveAt = performance.now();
+  private isClosed = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly timings: EmbeddedTimings,
+  ) {
+    this.id = `${Date.now()}_${socket.remoteAddress}_${socket.remotePort}`;
+  }
+
+  get isRegistered(): boolean {
+    return this.stream !== undefined;
+  }
+
+  /** A second setup changes nothing: the first labels and the first stream stay. */
+  register(stream: PushStream, module: string | undefined): void {
+    if (this.stream) return;
+    this.stream = stream;
+    this.module = module;
+    this.touch();
+    this.probeWhenIdle();
+  }
+
+  touch(): void {
+    this.lastActiveAt = performance.now();
+  }
+
+  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
+  hold(name: string, acquire: () => Cancel): void {
+    if (!this.holdings.has(name)) this.holdings.set(name, acquire());
+  }
+
+  release(name: string): void {
+    this.holdings.get(name)?.();
+    this.holdings.delete(name);
+  }
+
+  /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
+  push(type: keyof Pushes, body: object, onFailure: () => void = () => {}): Cancel {
+    if (this.isClosed || !this.stream?.writable || this.stream.cancelled) {
+      // As on Nacos, a stream that has ended is found out only by the next push.
+      this.socket.destroy();
+      return () => {};
+    }
+    const requestId = String(++this.lastRequestId);
+    const stopWaiting = (): void => {
+      this.awaitedAcks.delete(requestId);
+      cancelTimer();
+    };
+    const settle = (isSuccess: boolean): void => {
+      stopWaiting();
+      if (!isSuccess) onFailure();
+    };
+    const cancelTimer = this.timers.after(this.timings.ackWaitMs, () => settle(false));
+    this.awaitedAcks.set(requestId, settle);
+    this.stream.write({ type, body: { headers: {}, requestId, ...body, module: MODULE_OF_PUSH[type] } });
+    return stopWaiting;
+  }
+
+  acknowledge({ requestId, resultCode = 200 }: { requestId?: unknown; resultCode?: unknown }): void {
+    this.touch();
+    this.awaitedAcks.get(String(requestId))?.(resultCode === 200);
+  }
+
+  eject(): void {
+    this.socket.destroy();
+  }
+
+  /** Called when the socket has closed. */
+  close(): void {
+    this.isClosed = true;
+    this.timers.close();
+    for (const name of this.holdings.keys()) this.release(name);
+  }
+
+  private probeWhenIdle(): void {
+    const { detectionIdleMs, ackWaitMs } = this.timings;
+    const remainingMs = this.lastActiveAt + detectionIdleMs - performance.now();
+    if (remainingMs <= 0) this.push('ClientDetectionRequest', {}, () => this.eject());
+    this.timers.after(remainingMs > 0 ? remainingMs : Math.min(detectionIdleMs, ackWaitMs), () => this.probeWhenIdle());
+  }
+}

@@ -1,0 +1,100 @@
+import * as v from 'valibot';
+import { messageOf } from '../../common/nacos.error.js';
+import { WireError, type WireConfigKey } from '../../protocol/messages.js';
+import { documentKeyOf } from '../documents.js';
+import { textField, textMap } from '../json-fields.js';
+import type { CheckedParams } from '../param-check.js';
+import { Refusal } from '../refusal.js';
+import type { ServerState } from '../server-state.js';
+import type { Cancel } from '../timers.js';
+import type { ClientConnection } from './client-connection.js';
+import { failure, handler, type Handler } from './handler.js';
+
+const MAX_PUSH_TRIES = 50;
+
+const keyFields = { dataId: textField, group: textField, tenant: textField };
+
+function paramsOf({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
+  return [{ dataId, group, namespace: tenant }];
+}
+
+/** Pushes each change until it is acknowledged, in the listener's own spelling, by which Java looks up its cache. */
+function pushChanges({ documents, settings }: ServerState, client: ClientConnection, key: WireConfigKey): Cancel {
+  let cancelPending: Cancel | undefined;
+  const push = (tries: number): void => {
+    cancelPending?.();
+    cancelPending = client.push('ConfigChangeNotifyRequest', { ...key, tenant: key.tenant || undefined }, () => {
+      if (tries === MAX_PUSH_TRIES) return client.eject();
+      cancelPending = client.timers.after(tries * 2 * settings.timings.pushRetryMs, () => push(tries + 1));
+    });
+  };
+  const stopListening = documents.listen(documentKeyOf(key), () => push(1));
+  return () => {
+    stopListening();
+    cancelPending?.();
+  };
+}
+
+export function configHandlers(state: ServerState): Record<string, Handler> {
+  const { documents } = state;
+  const queryFailureFields = { lastModified: 0, beta: false };
+  return {
+    ConfigQueryRequest: handler({
+      schema: v.object({ ...keyFields, tag: textField }),
+      failureFields: queryFailureFields,
+      access: ({ tenant, group }) => ({ action: 'r', namespace: tenant, group }),
+      params: paramsOf,
+      handle(request) {
+        const document = request.tag ? undefined : documents.get(documentKeyOf(request));
+        if (!document) return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields };
+        const { content, md5, type, lastModified, encryptedDataKey = '' } = document;
+        return { content, md5, contentType: type, lastModified, encryptedDataKey, beta: false };
+      },
+    }),
+
+    ConfigPublishRequest: handler({
+      schema: v.object({ ...keyFields, content: textField, casMd5: textField, additionMap: textMap }),
+      access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
+      params: paramsOf,
+      handle: ({ content, casMd5, additionMap, ...key }) =>
+        documents.publish(documentKeyOf(key), { ...additionMap, content, casMd5 }).then(
+          () => ({}),
+          (error: unknown) => failure(error instanceof Refusal ? error.code : WireError.failed, messageOf(error)),
+        ),
+    }),
+
+    ConfigRemoveRequest: handler({
+      schema: v.object({ ...keyFields, tag: textField }),
+      access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
+      params: paramsOf,
+      async handle(request) {
+        if (request.tag) return {};
+        return documents.remove(documentKeyOf(request)).then(
+          () => ({}),
+          (error: unknown) => failure(0, messageOf(error)),
+        );
+      },
+    }),
+
+    ConfigBatchListenRequest: handler({
+      schema: v.object({
+        listen: v.nullish(v.boolean(), true),
+        configListenContexts: v.nullish(v.array(v.object({ ...keyFields, md5: textField })), []),
+      }),
+      failureFields: { changedConfigs: [] },
+      // Nacos looks at the first entry only, and wants the right to every group.
+      access: ({ configListenContexts: [first] }) => ({ action: 'r', namespace: first?.tenant }),
+      params: ({ configListenContexts }) => configListenContexts.flatMap(paramsOf),
+      handle({ listen, configListenContexts }, client) {
+        const changedConfigs: WireConfigKey[] = [];
+        for (const { md5, ...key } of configListenContexts) {
+          const name = `listen ${key.tenant}/${key.group}/${key.dataId}`;
+          if (listen) client.hold(name, () => pushChanges(state, client, key));
+          else client.release(name);
+          if (listen && md5 !== documents.md5Of(documentKeyOf(key))) changedConfigs.push(key);
+        }
+        return { changedConfigs };
+      },
+    }),
+  };
+}

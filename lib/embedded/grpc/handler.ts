@@ -1,0 +1,24 @@
+import type * as v from 'valibot';
+import type { Access } from '../accounts.js';
+import type { CheckedParams } from '../param-check.js';
+import type { ClientConnection } from './client-connection.js';
+
+/** How one type of unary request is read, checked and answered. */
+export interface Handler<Request = unknown> {
+  readonly schema: v.GenericSchema<unknown, Request>;
+  /** The fields that Java writes even in a failed reply of this type. */
+  readonly failureFields?: object;
+  access(request: NoInfer<Request>): Access;
+  params(request: NoInfer<Request>): CheckedParams[];
+  /** Gives the fields of the reply. A refusal that it throws becomes an `ErrorResponse`. */
+  handle(request: NoInfer<Request>, client: ClientConnection): object | Promise<object>;
+}
+
+/** Infers the request's type from the schema. */
+export function handler<Request>(definition: Handler<Request>): Handler {
+  return definition;
+}
+
+export function failure(errorCode: number, message: string): object {
+  return { resultCode: 500, errorCode, message, success: false };
+}

@@ -1,0 +1,110 @@
+import type { DocumentKey } from '../../protocol/document.js';
+import type { WireConfigKey } from '../../protocol/messages.js';
+import type { Access } from '../accounts.js';
+import { mediaTypeOf } from '../document-type.js';
+import { checkKey, documentKeyOf } from '../documents.js';
+import { checkParams } from '../param-check.js';
+import { badRequest } from '../refusal.js';
+import type { ServerState } from '../server-state.js';
+import { Timers } from '../timers.js';
+import type { Reply, Request, Routes } from './exchange.js';
+
+const FIELD_END = '\u0002';
+const ENTRY_END = '\u0001';
+const MAX_POLLED_KEYS = 10_000;
+/** Nacos answers this much before the client's timeout. */
+const POLL_MARGIN_MS = 500;
+
+interface PolledKey extends WireConfigKey {
+  md5: string;
+}
+
+function parsePoll(text: string): PolledKey[] {
+  // Nacos decodes the value a second time. What follows the last terminator is dropped.
+  const entries = (new URLSearchParams(`_=${text}`).get('_') ?? '').split(ENTRY_END, MAX_POLLED_KEYS + 2).slice(0, -1);
+  if (entries.length > MAX_POLLED_KEYS) throw badRequest('invalid protocol, too much listener');
+  return entries.map((entry) => {
+    const [dataId = '', group = '', md5, tenant, ...rest] = entry.split(FIELD_END, 5);
+    if (md5 === undefined || rest.length > 0) throw badRequest('invalid probeModify');
+    checkParams({ dataId, group, namespace: tenant });
+    return { dataId, group, md5, tenant };
+  });
+}
+
+function pollReply(changed: readonly WireConfigKey[]): Reply {
+  const entries = changed.map(({ dataId, group, tenant }) => [dataId, group, tenant].filter(Boolean).join(FIELD_END));
+  const text = entries.map((entry) => entry + ENTRY_END).join('');
+  return { body: text && `${encodeURIComponent(text)}\n`, headers: { 'Cache-Control': 'no-cache,no-store' } };
+}
+
+export function configRoutes({ accounts, documents, settings }: ServerState): Routes {
+  const admit = (request: Request, action: Access['action']): DocumentKey => {
+    const [dataId = '', group = '', tenant] = ['dataId', 'group', 'tenant'].map((name) => request.raw(name));
+    const key = documentKeyOf({ dataId, group, tenant });
+    accounts.authorize(request.credentials, { action, ...key });
+    checkParams(key);
+    checkKey(key);
+    return key;
+  };
+
+  const hold = (request: Request, keys: PolledKey[], holdMs: number): Promise<Reply> =>
+    new Promise((resolve) => {
+      const timers = new Timers();
+      const stops = keys.map((key) => documents.listen(documentKeyOf(key), () => resolve(pollReply([key]))));
+      timers.after(holdMs, () => resolve(pollReply([])));
+      request.onEnd(() => {
+        timers.close();
+        for (const stop of stops) stop();
+      });
+    });
+
+  return {
+    'GET /v1/cs/configs': (request) => {
+      const key = admit(request, 'r');
+      const document = request.optional('tag') ? undefined : documents.get(key);
+      if (!document) return { status: 404, body: 'config data not exist\n' };
+      const { content, md5, type, lastModified, encryptedDataKey } = document;
+      const headers = {
+        'Content-Type': `${mediaTypeOf(type)};charset=UTF-8`,
+        'Content-MD5': md5,
+        'Config-Type': type,
+        'Cache-Control': 'no-cache,no-store',
+        'Last-Modified': new Date(lastModified).toUTCString(),
+        ...(encryptedDataKey && { 'Encrypted-Data-Key': encryptedDataKey }),
+      };
+      return { body: content, headers };
+    },
+
+    'POST /v1/cs/configs': async (request) => {
+      await documents.publish(admit(request, 'w'), {
+        content: request.raw('content') ?? '',
+        type: request.optional('type'),
+        encryptedDataKey: request.optional('encryptedDataKey'),
+        tag: request.optional('tag'),
+        casMd5: request.header('casmd5'),
+        betaIps: request.header('betaips'),
+      });
+      return { body: 'true', headers: { 'Content-Type': 'application/json' } };
+    },
+
+    'DELETE /v1/cs/configs': async (request) => {
+      const key = admit(request, 'w');
+      if (!request.optional('tag')) await documents.remove(key);
+      return { body: 'true', headers: { 'Content-Type': 'application/json' } };
+    },
+
+    'POST /v1/cs/configs/listener': (request) => {
+      // Nacos checks the parameters, not the entries.
+      const scope = { namespace: request.optional('tenant'), group: request.optional('group') };
+      accounts.authorize(request.credentials, { action: 'r', ...scope });
+      const text = request.raw('Listening-Configs');
+      if (!text?.trim()) throw badRequest('invalid probeModify');
+      const keys = parsePoll(text);
+      const changed = keys.filter((key) => key.md5 !== documents.md5Of(documentKeyOf(key)));
+      const timeoutMs = Number(request.header('long-pulling-timeout'));
+      const isHeld = !Number.isNaN(timeoutMs) && request.header('long-pulling-timeout-no-hangup') !== 'true';
+      if (changed.length > 0 || !isHeld) return pollReply(changed);
+      return hold(request, keys, Math.max(settings.timings.longPollMinMs, timeoutMs - POLL_MARGIN_MS));
+    },
+  };
+}

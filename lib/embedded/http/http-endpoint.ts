@@ -1,0 +1,80 @@
+import { createServer, STATUS_CODES, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { messageOf } from '../../common/nacos.error.js';
+import { WireError } from '../../protocol/messages.js';
+import { tlsOptionsOf } from '../port-pair.js';
+import { FilterRefusal, Refusal } from '../refusal.js';
+import type { ServerState } from '../server-state.js';
+import { BeatingInstances } from './beating-instances.js';
+import { configRoutes } from './config-routes.js';
+import { readForm, Request, type Reply, type Routes } from './exchange.js';
+import { namingRoutes } from './naming-routes.js';
+import { serverRoutes } from './server-routes.js';
+
+/** As long as Tomcat's, so that clients do not reuse a socket just as it is closed. */
+const KEEP_ALIVE_MS = 60_000;
+
+/** The error page of Spring Boot. */
+function errorPage(status: number, message: string, path: string): Reply {
+  return { status, body: { timestamp: new Date().toISOString(), status, error: STATUS_CODES[status], message, path } };
+}
+
+function send(response: ServerResponse, { status = 200, headers, body }: Reply): void {
+  const [type, text] = typeof body === 'string' ? ['text/plain', body] : ['application/json', JSON.stringify(body)];
+  response.writeHead(status, {
+    'Content-Type': `${type};charset=UTF-8`,
+    'Content-Length': Buffer.byteLength(text),
+    // The rest of a refused body is not worth reading.
+    ...(!response.req.complete && { Connection: 'close' }),
+    ...headers,
+  });
+  response.end(text);
+}
+
+/** The HTTP port: the logins and the v1 API. */
+export class HttpEndpoint {
+  readonly server: Server;
+  private readonly routes: Map<string, Routes[string]>;
+  private readonly beating: BeatingInstances;
+
+  constructor(private readonly state: ServerState) {
+    const { tls, timings } = state.settings;
+    this.beating = new BeatingInstances(state.registry, timings);
+    const routes = { ...serverRoutes(state), ...configRoutes(state), ...namingRoutes(state, this.beating) };
+    this.routes = new Map(Object.entries(routes));
+    this.server = tls?.http ? createHttpsServer(tlsOptionsOf(tls)) : createServer();
+    this.server.keepAliveTimeout = KEEP_ALIVE_MS;
+    this.server.on(
+      'request',
+      (message: IncomingMessage, response: ServerResponse) => void this.serve(message, response),
+    );
+  }
+
+  close(): void {
+    this.beating.close();
+  }
+
+  private async serve(message: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [, path = '', query = ''] = /^([^?]*)\??(.*)$/.exec(message.url ?? '') ?? [];
+    try {
+      const route = this.routeOf(message.method, path);
+      // Any web page may post a form to a loopback port, and so write to the developer's config files.
+      if (message.headers.origin) throw new FilterRefusal(WireError.forbidden, 'Requests from web pages are refused.');
+      if (!route) throw new FilterRefusal(404, 'No message available');
+      const params = [new URLSearchParams(query), await readForm(message)];
+      const onEnd = (listener: () => void): void =>
+        response.closed ? listener() : void response.once('close', listener);
+      send(response, await route(new Request(message, params, onEnd)));
+    } catch (error) {
+      const status = error instanceof Refusal ? error.code : WireError.failed;
+      const text = messageOf(error);
+      send(response, error instanceof FilterRefusal ? errorPage(status, text, path) : { status, body: text });
+    }
+  }
+
+  private routeOf(method: string | undefined, path: string): Routes[string] | undefined {
+    const { contextPath } = this.state.settings;
+    if (!path.startsWith(`${contextPath}/`)) return undefined;
+    return this.routes.get(`${method} ${path.slice(contextPath.length).replace(/\/$/, '')}`);
+  }
+}

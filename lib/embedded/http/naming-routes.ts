@@ -1,0 +1,138 @@
+import * as v from 'valibot';
+import { parseObject } from '../../common/json.js';
+import { instanceId, parseServiceId, serviceId, toInstance, type Instance } from '../../protocol/instance.js';
+import { DEFAULT_GROUP, normalizeNamespace } from '../../protocol/names.js';
+import type { Access } from '../accounts.js';
+import { beatTimingsOf, checkInstance } from '../instance-rules.js';
+import { textField, textMap } from '../json-fields.js';
+import { checkParams } from '../param-check.js';
+import { badRequest } from '../refusal.js';
+import type { ServiceRef } from '../registry.js';
+import type { ServerState } from '../server-state.js';
+import { serviceInfoOf } from '../service-info.js';
+import type { BeatingInstances } from './beating-instances.js';
+import type { Request, Routes } from './exchange.js';
+
+const OK = { body: 'ok' };
+const BEAT_ACCEPTED = 10_200;
+const BEAT_UNKNOWN_INSTANCE = 20_404;
+const MAX_WEIGHT = 10_000;
+const LEAST_POSITIVE_WEIGHT = 0.01;
+
+const beatSchema = v.object({
+  ip: textField,
+  port: v.pipe(textField, v.transform(Number)),
+  cluster: textField,
+  weight: v.nullish(v.number()),
+  metadata: textMap,
+});
+
+/** JSON, or `a=1,b=2`. */
+function parseMetadata(text: string | undefined): Record<string, string> {
+  const pairs = text?.split(',').map((pair) => pair.split('=')) ?? [];
+  const isPairs = pairs.every((pair) => pair.length === 2);
+  const result = v.safeParse(textMap, parseObject(text ?? '') ?? (isPairs && Object.fromEntries(pairs)));
+  if (!result.success) throw badRequest('metadata format incorrect');
+  return result.output;
+}
+
+function checked(instance: Instance): Instance {
+  checkParams({ ...instance, clusters: instance.clusterName });
+  return instance;
+}
+
+function instanceOf(request: Request): Instance {
+  const weight = request.number('weight', 1);
+  if (weight < 0 || weight > MAX_WEIGHT) {
+    throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
+  }
+  return checked(
+    toInstance({
+      ip: request.required('ip'),
+      port: request.number('port'),
+      weight: weight && Math.max(weight, LEAST_POSITIVE_WEIGHT),
+      healthy: request.flag('healthy', true),
+      enabled: request.flag('enabled', request.flag('enable', true)),
+      ephemeral: request.flag('ephemeral', true),
+      clusterName: request.optional('clusterName') ?? request.optional('cluster'),
+      metadata: parseMetadata(request.optional('metadata')),
+    }),
+  );
+}
+
+/** The instance that a full beat describes. A light beat has only the address. */
+function fullBeatOf(request: Request): Instance | undefined {
+  const text = request.optional('beat');
+  if (text === undefined) return undefined;
+  const result = v.safeParse(beatSchema, parseObject(text));
+  if (!result.success) throw badRequest("Param 'beat' is illegal.");
+  return checked(
+    toInstance({ ...result.output, clusterName: result.output.cluster || request.optional('clusterName') }),
+  );
+}
+
+export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
+  const { accounts, registry, settings } = state;
+
+  const admit = (request: Request, action: Access['action'], name = request.required('serviceName')): ServiceRef => {
+    const namespace = normalizeNamespace(request.optional('namespaceId'));
+    const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
+    accounts.authorize(request.credentials, { action, namespace, group: service.group });
+    checkParams({ namespace, group: service.group, serviceName: service.name });
+    if (name && !(service.group && service.name)) {
+      throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
+    }
+    return { namespace, ...service };
+  };
+
+  return {
+    'POST /v1/ns/instance': async (request) => {
+      const ref = admit(request, 'w');
+      const instance = checkInstance(instanceOf(request));
+      if (instance.ephemeral) beating.register(ref, instance);
+      else await registry.registerPersistent(ref, instance);
+      return OK;
+    },
+
+    'DELETE /v1/ns/instance': async (request) => {
+      const ref = admit(request, 'w');
+      const instance = instanceOf(request);
+      if (instance.ephemeral) beating.deregister(ref, instance);
+      else await registry.deregisterPersistent(ref, instance);
+      return OK;
+    },
+
+    'PUT /v1/ns/instance': async (request) => {
+      const ref = admit(request, 'w');
+      const instance = checkInstance(instanceOf(request));
+      const { weight, enabled, metadata } = instance;
+      await registry.edit(ref, instanceId(instance), () => ({ weight, enabled, metadata }));
+      return OK;
+    },
+
+    'PUT /v1/ns/instance/beat': (request) => {
+      const ref = admit(request, 'w');
+      const described = fullBeatOf(request);
+      const address = described ?? { ip: request.optional('ip') ?? '', port: request.number('port', 0) };
+      let instance = beating.beat(ref, address);
+      if (!instance && described) beating.register(ref, (instance = checkInstance(described)));
+      const { beatIntervalMs } = instance ? beatTimingsOf(instance, settings.timings) : settings.timings;
+      const code = instance ? BEAT_ACCEPTED : BEAT_UNKNOWN_INSTANCE;
+      return { body: { clientBeatInterval: beatIntervalMs, code, lightBeatEnabled: true } };
+    },
+
+    'GET /v1/ns/instance/list': (request) => {
+      const ref = admit(request, 'r');
+      const clusters = request.optional('clusters') ?? '';
+      checkParams({ clusters });
+      const info = serviceInfoOf(state, ref, clusters, request.flag('healthyOnly', false));
+      return { body: { ...info, name: serviceId(ref) } };
+    },
+
+    'GET /v1/ns/service/list': (request) => {
+      const { namespace, group } = admit(request, 'r', '');
+      const { count, names } = registry.page(namespace, group, request.number('pageNo'), request.number('pageSize'));
+      return { body: { count, doms: names } };
+    },
+  };
+}

@@ -1,0 +1,47 @@
+import { WireError } from '../protocol/messages.js';
+import { FilterRefusal } from './refusal.js';
+
+type Maybe<T> = T | null | undefined;
+
+export interface CheckedParams {
+  namespace?: Maybe<string>;
+  dataId?: Maybe<string>;
+  serviceName?: Maybe<string>;
+  group?: Maybe<string>;
+  /** One cluster, or a comma list. */
+  clusters?: Maybe<string>;
+  ip?: Maybe<string>;
+  port?: Maybe<number>;
+  metadata?: Maybe<Readonly<Record<string, string>>>;
+}
+
+const MAX_METADATA_LENGTH = 1024;
+
+function refuse(label: string, problem: string): never {
+  throw new FilterRefusal(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
+}
+
+function checkText(label: string, value: Maybe<string>, maxLength: number, pattern: RegExp): void {
+  if (!value?.trim()) return;
+  if (value.length > maxLength) refuse(label, `the param length should not exceed ${maxLength}`);
+  if (!pattern.test(value)) refuse(label, 'illegal characters should not appear in the param');
+}
+
+/** The validation filter of Nacos 2.3 and later. It lets blank values through; the client's own rules are stricter. */
+export function checkParams(params: CheckedParams): void {
+  checkText('namespaceId/tenant', params.namespace, 64, /^[\w-]+$/);
+  checkText('dataId', params.dataId, 256, /^[\w.:-]+$/);
+  checkText('serviceName', params.serviceName, 512, /^(?!@)(?!.*@@)[^\s\u4e00-\u9fa5]+$/);
+  checkText('group', params.group, 128, /^[\w.:-]+$/);
+  for (const cluster of params.clusters?.split(',') ?? []) checkText('cluster', cluster, 64, /^[\w-]+$/);
+  checkText('ip', params.ip, 128, /^[^\s\u4e00-\u9fa5]+$/);
+  const port = params.port ?? 0;
+  if (!Number.isInteger(port) || port < 0 || port > 65_535) refuse('port', 'the value should be between 0 and 65535');
+  if (
+    Object.entries(params.metadata ?? {})
+      .flat()
+      .join('').length > MAX_METADATA_LENGTH
+  ) {
+    refuse('Metadata', `the param length should not exceed ${MAX_METADATA_LENGTH}`);
+  }
+}
