@@ -29,6 +29,17 @@ export function documentId({ namespace, group, dataId }: DocumentKey): string {
   return `${namespace}/${group}/${dataId}`;
 }
 
+export function groupByNamespace<T>(items: Iterable<T>, keyOf: (item: T) => DocumentKey): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const { namespace } = keyOf(item);
+    const group = groups.get(namespace);
+    if (group) group.push(item);
+    else groups.set(namespace, [item]);
+  }
+  return groups;
+}
+
 export function describeDocument({ namespace, group, dataId }: DocumentKey): string {
   return `${dataId} (group ${group}, namespace ${namespace})`;
 }

@@ -1,3 +1,4 @@
+import { NacosError } from '../common/nacos.error.js';
 import type { WireInstance, WireServiceInfo } from './messages.js';
 import { DEFAULT_CLUSTER, DEFAULT_GROUP } from './names.js';
 
@@ -38,6 +39,12 @@ export function serviceKeyOf(info: WireServiceInfo): ServiceKey {
 /** What tells the instances of one service apart. The server's own `instanceId` is often absent. */
 export function instanceId({ ip, port, clusterName }: Pick<Instance, 'ip' | 'port' | 'clusterName'>): string {
   return `${ip}#${port}#${clusterName}`;
+}
+
+export function instancesOf(info: WireServiceInfo | null | undefined): Instance[] {
+  // Read as empty, a broken reply would take a whole service out of use.
+  if (!Array.isArray(info?.hosts)) throw new NacosError('SERVER_ERROR', 'The reply has no list of instances.');
+  return info.hosts.map(toInstance);
 }
 
 /** Fills in Java's defaults for what was left out, and freezes the result. */

@@ -45,12 +45,17 @@ export interface ConnectionSettings {
   readonly usesDefaultAddress: boolean;
 }
 
+export const CLIENT_VERSION = 'Nacos-Nest-Client:v0.1.0';
+
 export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettings): string {
   const secure = tls?.http ?? server.secure ?? tls !== undefined;
   return `${secure ? 'https' : 'http'}://${addressOf(server)}${server.contextPath ?? contextPath}`;
 }
 
-export function grpcTargetOf(server: Server, { tls, grpcPort, grpcPortOffset }: ConnectionSettings): Required<GrpcTarget> {
+export function grpcTargetOf(
+  server: Server,
+  { tls, grpcPort, grpcPortOffset }: ConnectionSettings,
+): Required<GrpcTarget> {
   const secure = tls?.grpc ?? (tls !== undefined || server.secure === true);
   return { host: server.host, port: grpcPort ?? server.port + grpcPortOffset, secure };
 }

@@ -87,7 +87,8 @@ export class Link<S extends Session> implements Connection {
     const old = this.active;
     if (!old || this.moving) return;
     this.moving = true;
-    const rank = (server: Server): number => (wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1);
+    const rank = (server: Server): number =>
+      wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
     const session = await this.openAny(rank).catch(() => undefined);
     this.moving = false;
     if (!session) return;
@@ -201,7 +202,8 @@ export class Link<S extends Session> implements Connection {
     void this.connect(reason, Math.random() * (ageMs < SETTLED_MS ? SETTLED_MS / 2 : SETTLED_MS / 10));
   }
 
-  private leaveIfUnlisted(): void {
+  /** A move fails while no other node answers, so the reporter asks again. */
+  leaveIfUnlisted(): void {
     const address = this.active && addressOf(this.active.server);
     if (address && !this.parts.servers.getServers().some((server) => addressOf(server) === address)) {
       void this.move(`${address} left the server list`);

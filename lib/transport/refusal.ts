@@ -1,5 +1,6 @@
 import { quote } from '../common/log.js';
-import { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
+import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
+import { pause } from '../common/waiting.js';
 
 export interface Refusal {
   readonly address: string;
@@ -43,4 +44,31 @@ export function errorOf({ address, status, message, secrets, content }: Refusal)
 
 export function unreachable(address: string, why: string): NacosError {
   return new NacosError('UNAVAILABLE', `Cannot reach ${address}: ${why}.`);
+}
+
+const BEING_WRITTEN = 'The server is rewriting the document just now.';
+const REREAD_PAUSES_MS = [20, 100, 400];
+
+export function beingWritten(): NacosError {
+  return new NacosError('SERVER_ERROR', BEING_WRITTEN);
+}
+
+/** A read that meets a write is turned away, and succeeds a moment later. */
+export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (const pauseMs of REREAD_PAUSES_MS) {
+    try {
+      return await read();
+    } catch (error) {
+      if (messageOf(error) !== BEING_WRITTEN) throw error;
+    }
+    await pause(pauseMs, signal);
+  }
+  return read();
+}
+
+export function casNotSupported(why: string): NacosError {
+  return new NacosError(
+    'NOT_SUPPORTED',
+    `Nothing was published: this server would ignore casMd5 and overwrite. ${why}`,
+  );
 }

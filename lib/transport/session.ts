@@ -1,10 +1,13 @@
+import { setMaxListeners } from 'node:events';
 import type { Server } from '../server-list/server.js';
 
 /** A conversation with one node. It is never reopened. */
 export abstract class Session {
   private readonly ending = new AbortController();
 
-  constructor(readonly server: Server) {}
+  constructor(readonly server: Server) {
+    setMaxListeners(0, this.ended);
+  }
 
   /** Aborts when the session ends, with the reason in words. */
   get ended(): AbortSignal {
@@ -16,6 +19,11 @@ export abstract class Session {
 
   end(reason: string): void {
     this.ending.abort(reason);
+  }
+
+  protected endWith(signal: AbortSignal): void {
+    if (signal.aborted) this.end('not needed');
+    else signal.addEventListener('abort', () => this.end('not needed'));
   }
 }
 

@@ -35,6 +35,9 @@ export interface DocumentWrite {
   readonly encryptedDataKey?: string;
 }
 
+/** How many documents one listen request, or one long poll, carries. */
+export const KEYS_PER_LISTEN = 3000;
+
 export interface ListenEntry {
   readonly key: DocumentKey;
   /** The `md5` of the stored document that we hold, or `ABSENT_MD5`. */
@@ -76,9 +79,9 @@ export interface NamingTransport {
   unsubscribe(service: ServiceKey): Promise<void>;
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
   /** Only where instances live by heartbeats. */
-  sendBeats?(): Promise<void>;
+  sendBeats?(): void;
   /** Only where the server cannot push. */
-  pollServices?(): Promise<void>;
+  pollServices?(): void;
 }
 
 /** One finished request to Nacos. */

@@ -1,0 +1,132 @@
+import { type Observable, Subject } from 'rxjs';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { ABSENT_MD5, type DocumentKey, groupByNamespace, md5Of, type StoredDocument } from '../../protocol/document.js';
+import type { WireConfigKey } from '../../protocol/messages.js';
+import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
+import type { Proof } from '../auth/authenticator.js';
+import { signConfig } from '../auth/signing.js';
+import type { Caller } from '../caller.js';
+import { casNotSupported, pastWrites } from '../refusal.js';
+import {
+  type ConfigTransport,
+  type Connection,
+  type DocumentWrite,
+  KEYS_PER_LISTEN,
+  type ListenEntry,
+} from '../transport.js';
+import type { GrpcSession, Push } from './grpc-session.js';
+
+/** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */
+const R_NACOS_CONNECTION_ID = /^\d+_[^_]+:\d+$/;
+
+export class GrpcConfigTransport implements ConfigTransport {
+  private readonly changed = new Subject<DocumentKey>();
+
+  readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
+
+  constructor(
+    private readonly caller: Caller<GrpcSession>,
+    private readonly appName: string | undefined,
+  ) {}
+
+  get connection(): Connection {
+    return this.caller.link;
+  }
+
+  onPush(push: Push): void {
+    if (push.type === 'ConfigChangeNotifyRequest') this.changed.next(keyOf(push.body));
+  }
+
+  async read(key: DocumentKey): Promise<StoredDocument | undefined> {
+    const reply = await this.caller.call('config.read', (session, proof) =>
+      pastWrites(
+        () => session.request('ConfigQueryRequest', wireKeyOf(key), this.headers(proof, key)),
+        session.ended,
+      ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error))),
+    );
+    if (!reply) return undefined;
+    const { content, md5, contentType, encryptedDataKey } = reply;
+    if (typeof content !== 'string') throw new NacosError('SERVER_ERROR', 'The reply has no content.');
+    return {
+      content,
+      md5: md5 || md5Of(content),
+      type: contentType || undefined,
+      encryptedDataKey: encryptedDataKey || undefined,
+    };
+  }
+
+  async publish(key: DocumentKey, { content, type, casMd5, encryptedDataKey }: DocumentWrite): Promise<void> {
+    const body = { ...wireKeyOf(key), content, casMd5, additionMap: { type, encryptedDataKey } };
+    await this.caller.call(
+      'config.publish',
+      (session, proof) => {
+        if (casMd5 && !session.abilities && R_NACOS_CONNECTION_ID.test(session.connectionId)) {
+          throw casNotSupported('It is r-nacos.');
+        }
+        return session.request('ConfigPublishRequest', body, this.headers(proof, key));
+      },
+      // If the first try arrived, a second would report a conflict with our own write.
+      { repeatable: !casMd5 },
+    );
+  }
+
+  async remove(key: DocumentKey): Promise<void> {
+    await this.caller.call('config.remove', (session, proof) =>
+      session.request('ConfigRemoveRequest', wireKeyOf(key), this.headers(proof, key)),
+    );
+  }
+
+  async listen(entries: readonly ListenEntry[]): Promise<void> {
+    let refusal: unknown;
+    for (const batch of batchesOf(entries)) {
+      try {
+        await this.sendListens(true, batch);
+      } catch (error) {
+        // One namespace that we may not read must not silence the others.
+        if (!hasCode(error, 'FORBIDDEN')) throw error;
+        refusal ??= error;
+      }
+    }
+    if (refusal) throw refusal;
+  }
+
+  async unlisten(keys: readonly DocumentKey[]): Promise<void> {
+    for (const batch of batchesOf(keys.map((key) => ({ key, md5: ABSENT_MD5 })))) {
+      if (this.caller.link.session) await this.sendListens(false, batch);
+    }
+  }
+
+  private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
+    const configListenContexts = batch.map(({ key, md5 }) => ({ ...wireKeyOf(key), md5 }));
+    const { changedConfigs } = await this.caller.call('config.listen', (session, proof) =>
+      session.request('ConfigBatchListenRequest', { listen, configListenContexts }, this.headers(proof)),
+    );
+    if (listen) for (const changed of changedConfigs ?? []) this.changed.next(keyOf(changed));
+  }
+
+  private headers({ accessToken, keys }: Proof, key?: DocumentKey): Record<string, string> {
+    return {
+      charset: 'UTF-8',
+      exConfigInfo: 'true',
+      ...(this.appName && { 'Client-AppName': this.appName }),
+      ...(accessToken && { accessToken }),
+      ...(keys && signConfig(keys, key ? tenantOf(key.namespace) : '', key?.group ?? '')),
+    };
+  }
+}
+
+/** The server checks the permission of a batch by its first entry, so a batch has one namespace. */
+function* batchesOf(entries: readonly ListenEntry[]): Generator<ListenEntry[]> {
+  for (const group of groupByNamespace(entries, ({ key }) => key).values()) {
+    for (let start = 0; start < group.length; start += KEYS_PER_LISTEN)
+      yield group.slice(start, start + KEYS_PER_LISTEN);
+  }
+}
+
+function wireKeyOf({ dataId, group, namespace }: DocumentKey): WireConfigKey {
+  return { dataId, group, tenant: tenantOf(namespace) };
+}
+
+function keyOf({ dataId, group, tenant }: WireConfigKey): DocumentKey {
+  return { dataId, group, namespace: normalizeNamespace(tenant) };
+}

@@ -1,0 +1,164 @@
+import { type Observable, Subject } from 'rxjs';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import {
+  type Instance,
+  instanceId,
+  instancesOf,
+  type ServiceKey,
+  serviceId,
+  serviceKeyOf,
+} from '../../protocol/instance.js';
+import type { ReplyOf, RequestOf, RequestType, WireServiceKey } from '../../protocol/messages.js';
+import type { Proof } from '../auth/authenticator.js';
+import { signNaming } from '../auth/signing.js';
+import type { Caller } from '../caller.js';
+import type { ConnectionSettings } from '../connection.settings.js';
+import type { InstanceApi } from '../http/instance.api.js';
+import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
+import type { GrpcSession, Push } from './grpc-session.js';
+
+/** What the server has of us on one session. */
+class SessionState {
+  /** By service and then by instance: all that the server may hold. A write that timed out may have arrived. */
+  readonly held = new Map<string, Map<string, Instance>>();
+  /** By subscribed service, how many pushes have come. */
+  readonly pushes = new Map<string, number>();
+}
+
+type Send = <T extends RequestType>(type: T, fields: Omit<RequestOf<T>, keyof WireServiceKey>) => Promise<ReplyOf<T>>;
+
+export class GrpcNamingTransport implements NamingTransport {
+  private readonly updates = new Subject<ServiceUpdate>();
+  private readonly states = new WeakMap<GrpcSession, SessionState>();
+
+  readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
+
+  constructor(
+    private readonly caller: Caller<GrpcSession>,
+    private readonly overHttp: InstanceApi,
+    private readonly settings: ConnectionSettings,
+  ) {}
+
+  get connection(): Connection {
+    return this.caller.link;
+  }
+
+  onPush(push: Push, session: GrpcSession): void {
+    // A session that we are leaving may be behind the new one.
+    if (push.type !== 'NotifySubscriberRequest' || session !== this.caller.link.session) return;
+    // Nacos leaves the push's own name fields out.
+    const service = serviceKeyOf(push.body.serviceInfo);
+    const { pushes } = this.stateOf(session);
+    const count = pushes.get(serviceId(service));
+    if (count === undefined) return;
+    pushes.set(serviceId(service), count + 1);
+    this.updates.next({ service, instances: instancesOf(push.body.serviceInfo) });
+  }
+
+  setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
+    const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
+    const write = async (session: GrpcSession, proof: Proof): Promise<void> => {
+      const send = this.sender(session, proof, service);
+      const { held } = this.stateOf(session);
+      const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
+      const gone = [...(held.get(serviceId(service)) ?? [])].filter(([id]) => !wanted.has(id));
+      held.set(serviceId(service), new Map([...gone, ...wanted]));
+
+      // Nacos has one slot for a service, which a write replaces and any deregistration empties. r-nacos only adds.
+      if (wanted.size === 0 || !session.abilities) {
+        for (const [, instance] of gone) await send('InstanceRequest', { type: 'deregisterInstance', instance });
+      }
+      await fillSlot(send, instances);
+      if (wanted.size > 0) held.set(serviceId(service), wanted);
+      else held.delete(serviceId(service));
+    };
+    // A new session gets the instances of that moment, not those of this call.
+    return this.caller.call(operation, write, { repeatable: false });
+  }
+
+  registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.writePersistent('register', service, instance);
+  }
+
+  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.writePersistent('deregister', service, instance);
+  }
+
+  query(service: ServiceKey): Promise<readonly Instance[]> {
+    return this.caller.call('naming.query', async (session, proof) => {
+      const send = this.sender(session, proof, service);
+      const { serviceInfo } = await send('ServiceQueryRequest', { cluster: '', healthyOnly: false, udpPort: 0 });
+      return instancesOf(serviceInfo);
+    });
+  }
+
+  subscribe(service: ServiceKey): Promise<void> {
+    return this.caller.call('naming.subscribe', async (session, proof) => {
+      const { pushes } = this.stateOf(session);
+      const pushesBefore = pushes.get(serviceId(service)) ?? 0;
+      pushes.set(serviceId(service), pushesBefore);
+      // No cluster filter: the server keeps one subscription for a service, so callers filter for themselves.
+      const send = this.sender(session, proof, service);
+      const { serviceInfo } = await send('SubscribeServiceRequest', { subscribe: true, clusters: '' });
+      // A push that overtook the reply is at least as new. The server's timestamps cannot tell: clocks differ.
+      if (pushes.get(serviceId(service)) !== pushesBefore) return;
+      this.updates.next({ service, instances: instancesOf(serviceInfo) });
+    });
+  }
+
+  async unsubscribe(service: ServiceKey): Promise<void> {
+    const { session: current } = this.caller.link;
+    if (!current || !this.stateOf(current).pushes.has(serviceId(service))) return;
+    await this.caller.call('naming.unsubscribe', async (session, proof) => {
+      await this.sender(session, proof, service)('SubscribeServiceRequest', { subscribe: false, clusters: '' });
+      this.stateOf(session).pushes.delete(serviceId(service));
+    });
+  }
+
+  listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
+    return this.caller.call('naming.list', async (session, proof) => {
+      const send = this.sender(session, proof, { group, name: '' });
+      const { count, serviceNames } = await send('ServiceListRequest', { pageNo, pageSize });
+      return { count, names: serviceNames ?? [] };
+    });
+  }
+
+  private writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
+    return this.caller.call(`naming.${verb}`, async (session, proof) => {
+      if (!session.abilities?.supportPersistentInstanceByGrpc)
+        return this.overHttp[verb](session, proof, service, instance);
+      await this.sender(session, proof, service)('PersistentInstanceRequest', { type: `${verb}Instance`, instance });
+    });
+  }
+
+  private sender(session: GrpcSession, { accessToken, keys }: Proof, service: ServiceKey): Send {
+    const { appName, namingNamespace } = this.settings;
+    const key: WireServiceKey = { namespace: namingNamespace, groupName: service.group, serviceName: service.name };
+    const headers = {
+      ...(appName && { app: appName }),
+      ...(accessToken && { accessToken }),
+      ...(keys && signNaming(keys, service)),
+    };
+    return (type, fields) => session.request(type, { ...key, ...fields } as RequestOf<typeof type>, headers);
+  }
+
+  private stateOf(session: GrpcSession): SessionState {
+    if (!this.states.has(session)) this.states.set(session, new SessionState());
+    return this.states.get(session) as SessionState;
+  }
+}
+
+async function fillSlot(send: Send, instances: readonly Instance[]): Promise<void> {
+  const [instance, another] = instances;
+  if (!instance) return;
+  if (!another) return void (await send('InstanceRequest', { type: 'registerInstance', instance }));
+  try {
+    await send('BatchInstanceRequest', { type: 'batchRegisterInstance', instances: [...instances] });
+  } catch (error) {
+    if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
+    throw new NacosError(
+      'NOT_SUPPORTED',
+      "Before Nacos 2.1.1, a gRPC client can hold only one instance of a service. Set transport: 'http' for more.",
+    );
+  }
+}

@@ -1,0 +1,51 @@
+import type { Server } from '../../server-list/server.js';
+import type { Caller } from '../caller.js';
+import { InstanceApi } from '../http/instance.api.js';
+import { type NetworkParts, NetworkTransport } from '../network.transport.js';
+import { GrpcConfigTransport } from './grpc-config.transport.js';
+import { GrpcNamingTransport } from './grpc-naming.transport.js';
+import { GrpcSession, openChannel, type Push } from './grpc-session.js';
+
+const ADVICE =
+  'Nacos 2 and later serve gRPC 1000 above the HTTP port of serverAddr. If it is mapped elsewhere, set grpcPort or ' +
+  "grpcPortOffset. For Nacos 1.x, or where only the HTTP port is open, set transport: 'http'.";
+
+/** Two connections, as the Java client has: trouble with config pushes must not cost the app its registration. */
+export class GrpcTransport extends NetworkTransport<GrpcSession> {
+  readonly config: GrpcConfigTransport;
+  readonly naming: GrpcNamingTransport;
+
+  constructor(parts: NetworkParts) {
+    super(parts);
+    this.config = new GrpcConfigTransport(this.addModule('config'), parts.settings.appName);
+    this.naming = new GrpcNamingTransport(this.addModule('naming'), new InstanceApi(this.api), parts.settings);
+  }
+
+  async probe(server: Server, signal: AbortSignal): Promise<void> {
+    const channel = await openChannel(server, this.parts.settings);
+    const close = (): void => channel.close('not needed');
+    signal.addEventListener('abort', close);
+    try {
+      signal.throwIfAborted();
+      const { type } = await channel.call({ type: 'ServerCheckRequest', body: {} });
+      if (type !== 'ServerCheckResponse') throw channel.failure('the server is still starting');
+    } finally {
+      signal.removeEventListener('abort', close);
+      close();
+    }
+  }
+
+  private addModule(module: 'config' | 'naming'): Caller<GrpcSession> {
+    const onPush = (push: Push, session: GrpcSession): void => {
+      if (push.type !== 'ConnectResetRequest') return this[module].onPush(push, session);
+      const { serverIp, serverPort } = push.body;
+      // The hint only orders our own list: we dial no address that is not in it.
+      const isHinted = ({ host, port }: Server): boolean =>
+        host === serverIp && String(port) === (serverPort ?? `${port}`);
+      if (session === caller.link.session) void caller.link.move('the server asked us to reconnect', isHinted);
+    };
+    const parts = { settings: this.parts.settings, module, onPush };
+    const caller = this.addLink(module, (server, signal) => GrpcSession.open(server, parts, signal), ADVICE);
+    return caller;
+  }
+}

@@ -1,0 +1,149 @@
+import { type Observable, Subject } from 'rxjs';
+import { parseObject } from '../../common/json.js';
+import type { Log } from '../../common/log.js';
+import { NacosError } from '../../common/nacos.error.js';
+import { Trouble } from '../../common/trouble.js';
+import { type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
+import { tenantOf } from '../../protocol/names.js';
+import type { Proof } from '../auth/authenticator.js';
+import { signConfig } from '../auth/signing.js';
+import type { Caller } from '../caller.js';
+import type { HttpReply } from '../http-client.js';
+import { beingWritten, casNotSupported, pastWrites } from '../refusal.js';
+import {
+  type ConfigTransport,
+  type Connection,
+  type DocumentWrite,
+  KEYS_PER_LISTEN,
+  type ListenEntry,
+} from '../transport.js';
+import type { HttpSession } from './http-session.js';
+import { LongPoll, type LongPollParts } from './long-poll.js';
+import type { ApiRequest, OpenApi } from './open-api.js';
+
+const VERSION_PATHS = ['/v1/console/server/state', '/v3/admin/core/state'];
+const BEING_WRITTEN = 409;
+
+export class HttpConfigTransport implements ConfigTransport {
+  private readonly changed = new Subject<DocumentKey>();
+  private readonly pollParts: LongPollParts;
+  private polls: LongPoll[] = [];
+
+  readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
+
+  constructor(
+    private readonly caller: Caller<HttpSession>,
+    private readonly api: OpenApi,
+    log: Log,
+  ) {
+    const trouble = new Trouble(log, 'Watching documents failed');
+    this.pollParts = { caller, api, trouble, onChanged: (key) => this.changed.next(key) };
+    caller.link.opened$.subscribe({
+      next: () => this.polls.forEach((poll) => poll.restart()),
+      complete: () => this.polls.forEach((poll) => poll.close()),
+    });
+  }
+
+  get connection(): Connection {
+    return this.caller.link;
+  }
+
+  read(key: DocumentKey): Promise<StoredDocument | undefined> {
+    const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysAbsent(reply);
+    return this.caller.call('config.read', (session, proof) =>
+      pastWrites(
+        async () => documentOf(key, await this.send(session, proof, key, { method: 'GET', accept })),
+        session.ended,
+      ),
+    );
+  }
+
+  async publish(key: DocumentKey, { casMd5, ...form }: DocumentWrite): Promise<void> {
+    const repeatable = !casMd5;
+    const write = async (session: HttpSession, proof: Proof): Promise<void> => {
+      if (casMd5) await this.requireCas(session, proof);
+      confirm(await this.send(session, proof, key, { method: 'POST', form, headers: { casMd5 }, repeatable }));
+    };
+    await this.caller.call('config.publish', write, { repeatable });
+  }
+
+  async remove(key: DocumentKey): Promise<void> {
+    confirm(
+      await this.caller.call('config.remove', (session, proof) => this.send(session, proof, key, { method: 'DELETE' })),
+    );
+  }
+
+  listen(entries: readonly ListenEntry[]): Promise<void> {
+    for (const entry of entries) this.pollFor(entry.key).set(entry);
+    return Promise.resolve();
+  }
+
+  unlisten(keys: readonly DocumentKey[]): Promise<void> {
+    for (const key of keys) this.polls.find((poll) => poll.has(key))?.delete(key);
+    this.polls = this.polls.filter((poll) => poll.size > 0);
+    return Promise.resolve();
+  }
+
+  private pollFor(key: DocumentKey): LongPoll {
+    let poll = this.polls.find((each) => each.has(key));
+    poll ??= this.polls.find((each) => each.namespace === key.namespace && each.size < KEYS_PER_LISTEN);
+    if (!poll) this.polls.push((poll = new LongPoll(key.namespace, this.pollParts)));
+    return poll;
+  }
+
+  /** Asked each time: a load balancer can hide a change of server from us. */
+  private async requireCas(session: HttpSession, proof: Proof): Promise<void> {
+    for (const path of VERSION_PATHS) {
+      const { text } = await this.api.send(session, proof, { method: 'GET', path, accept: () => true });
+      const state = parseObject(text);
+      const { version } = (state?.data ?? state ?? {}) as { version?: unknown };
+      const [major = 0, minor = 0] = typeof version === 'string' ? version.split('.').map(Number) : [];
+      if (major > 2 || (major === 2 && minor >= 3)) return;
+    }
+    throw casNotSupported(
+      'Over HTTP, only Nacos 2.3 and later compare it, and this server does not say that it is one.',
+    );
+  }
+
+  private send(
+    session: HttpSession,
+    proof: Proof,
+    { dataId, group, namespace }: DocumentKey,
+    request: Omit<ApiRequest, 'path'>,
+  ): Promise<HttpReply> {
+    const tenant = tenantOf(namespace);
+    return this.api.send(session, proof, {
+      ...request,
+      path: '/v1/cs/configs',
+      query: { dataId, group, tenant: tenant || undefined },
+      headers: { ...request.headers, ...(proof.keys && signConfig(proof.keys, tenant, group)) },
+    });
+  }
+}
+
+/** A proxy, or a wrong context path, also answers 404. */
+function saysAbsent({ status, text }: HttpReply): boolean {
+  return status === 404 && text.includes('config data not exist');
+}
+
+function documentOf({ dataId }: DocumentKey, { status, text, headers }: HttpReply): StoredDocument | undefined {
+  if (status === BEING_WRITTEN) throw beingWritten();
+  if (status !== 200) return undefined;
+  const md5 = headers['content-md5'];
+  // A gateway's maintenance page comes with 200 too.
+  if (!md5) throw new NacosError('SERVER_ERROR', 'The reply has no Content-MD5 header, so it is not from Nacos.');
+  if (dataId.startsWith('cipher-') && md5 !== md5Of(text)) {
+    const message = `The server decrypts ${dataId} before it sends it over HTTP. Read it with transport: 'grpc'.`;
+    throw new NacosError('NOT_SUPPORTED', message);
+  }
+  return {
+    content: text,
+    md5,
+    type: headers['config-type'],
+    encryptedDataKey: headers['encrypted-data-key'] || undefined,
+  };
+}
+
+function confirm({ text }: HttpReply): void {
+  if (text.trim() !== 'true') throw new NacosError('SERVER_ERROR', 'The server did not confirm the write.');
+}

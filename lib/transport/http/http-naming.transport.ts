@@ -1,0 +1,114 @@
+import { type Observable, Subject } from 'rxjs';
+import { Backoff } from '../../common/backoff.js';
+import type { Log } from '../../common/log.js';
+import { Trouble } from '../../common/trouble.js';
+import { type Instance, type ServiceKey, serviceId } from '../../protocol/instance.js';
+import type { Caller } from '../caller.js';
+import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
+import { HttpInstances } from './http-instances.js';
+import type { HttpSession } from './http-session.js';
+import type { InstanceApi } from './instance.api.js';
+
+interface Polled {
+  readonly service: ServiceKey;
+  readonly backoff: Backoff;
+  notBefore: number;
+  inFlight: number;
+  /** Reads are numbered, so that a slow reply cannot undo a later one. */
+  lastAsked: number;
+  lastDelivered: number;
+}
+
+/** Naming with beats and polls. We open no UDP port for pushes: anyone could send us instances there. */
+export class HttpNamingTransport implements NamingTransport {
+  private readonly updates = new Subject<ServiceUpdate>();
+  private readonly polled = new Map<string, Polled>();
+  private readonly instances: HttpInstances;
+  private readonly beatTrouble: Trouble;
+  private readonly pollTrouble: Trouble;
+
+  readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
+
+  constructor(
+    private readonly caller: Caller<HttpSession>,
+    private readonly api: InstanceApi,
+    log: Log,
+  ) {
+    this.instances = new HttpInstances(caller, api);
+    this.beatTrouble = new Trouble(log, 'A heartbeat failed');
+    this.pollTrouble = new Trouble(log, 'Polling a service failed');
+  }
+
+  get connection(): Connection {
+    return this.caller.link;
+  }
+
+  setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
+    return this.instances.set(service, instances);
+  }
+
+  registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.caller.call('naming.register', (session, proof) =>
+      this.api.register(session, proof, service, instance),
+    );
+  }
+
+  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.caller.call('naming.deregister', (session, proof) =>
+      this.api.deregister(session, proof, service, instance),
+    );
+  }
+
+  query(service: ServiceKey): Promise<readonly Instance[]> {
+    return this.caller.call('naming.query', (session, proof) => this.api.list(session, proof, service));
+  }
+
+  subscribe(service: ServiceKey): Promise<void> {
+    const fresh = { service, backoff: new Backoff(), notBefore: 0, inFlight: 0, lastAsked: 0, lastDelivered: 0 };
+    const polled = this.polled.get(serviceId(service)) ?? fresh;
+    this.polled.set(serviceId(service), polled);
+    return this.poll(polled);
+  }
+
+  unsubscribe(service: ServiceKey): Promise<void> {
+    this.polled.delete(serviceId(service));
+    return Promise.resolve();
+  }
+
+  listServices(groupName: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
+    return this.caller.call('naming.list', (session, proof) =>
+      this.api.listServices(session, proof, { groupName, pageNo, pageSize }),
+    );
+  }
+
+  sendBeats(): void {
+    this.instances.sendBeats((error) => this.beatTrouble.report(error));
+  }
+
+  pollServices(): void {
+    if (!this.caller.link.session) return;
+    for (const polled of this.polled.values()) {
+      if (polled.inFlight > 0 || performance.now() < polled.notBefore) continue;
+      this.poll(polled).catch((error: unknown) => this.pollTrouble.report(error));
+    }
+  }
+
+  private async poll(polled: Polled): Promise<void> {
+    const { service, backoff } = polled;
+    const number = ++polled.lastAsked;
+    polled.inFlight++;
+    try {
+      const instances = await this.query(service);
+      backoff.reset();
+      polled.notBefore = 0;
+      if (number < polled.lastDelivered || this.polled.get(serviceId(service)) !== polled) return;
+      polled.lastDelivered = number;
+      this.updates.next({ service, instances });
+    } catch (error) {
+      polled.notBefore = performance.now() + backoff.nextPauseMs();
+      throw error;
+    } finally {
+      polled.inFlight--;
+    }
+  }
+}

@@ -1,0 +1,39 @@
+import { parseObject } from '../../common/json.js';
+import type { Server } from '../../server-list/server.js';
+import { baseUrlOf } from '../connection.settings.js';
+import { unreachable } from '../refusal.js';
+import { Session } from '../session.js';
+import type { OpenApi } from './open-api.js';
+
+/** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers. */
+export class HttpSession extends Session {
+  private constructor(
+    server: Server,
+    private readonly api: OpenApi,
+  ) {
+    super(server);
+  }
+
+  static async open(server: Server, api: OpenApi, signal: AbortSignal): Promise<HttpSession> {
+    const session = new HttpSession(server, api);
+    session.endWith(signal);
+    await session.ping();
+    return session;
+  }
+
+  async ping(): Promise<void> {
+    const request = { method: 'GET', path: '/v1/ns/operator/metrics', query: { onlyStatus: true } } as const;
+    const { status, text } = await this.api.send(this, {}, { ...request, accept: () => true });
+    const problem = problemOf(status, text);
+    if (problem) throw unreachable(baseUrlOf(this.server, this.api.settings), problem);
+  }
+}
+
+function problemOf(status: number, text: string): string | undefined {
+  // Some versions want a login even here, which shows well enough that they run.
+  if (status === 401 || status === 403) return undefined;
+  if (status >= 500) return `it answered ${status}`;
+  const state = status === 200 ? parseObject(text)?.status : undefined;
+  if (state === undefined) return `it answered ${status}, and not as Nacos does (check the port and contextPath)`;
+  return state === 'STARTING' ? 'the server is still starting' : undefined;
+}
