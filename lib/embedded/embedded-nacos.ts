@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { Lifetime } from '../common/lifetime.js';
 import { quote } from '../common/log.js';
-import { NacosError } from '../common/nacos.error.js';
+import { messageOf, NacosError } from '../common/nacos.error.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { instanceId, type Instance } from '../protocol/instance.js';
 import { WireError } from '../protocol/messages.js';
@@ -10,6 +10,7 @@ import { Accounts } from './accounts.js';
 import { typeByExtension } from './document-type.js';
 import { Documents } from './documents.js';
 import { resolveSettings, type EmbeddedNacosOptions } from './embedded.options.js';
+import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
 import { PortPair } from './port-pair.js';
@@ -68,6 +69,7 @@ export class EmbeddedNacos {
     return lifetime.guard(async () => {
       const registry = lifetime.own(new Registry(settings.timings.retentionMs));
       const state = { settings, registry, accounts: new Accounts(settings.auth), documents: new Documents() };
+      if (settings.dir) lifetime.own(await FolderStore.open(settings.dir, state));
       const http = lifetime.own(new HttpEndpoint(state));
       const grpc = lifetime.own(new GrpcEndpoint(state));
       const port = await lifetime.own(new PortPair(http.server, grpc.server)).listen(settings.host, settings.port);
@@ -148,9 +150,10 @@ export class EmbeddedNacos {
     try {
       await action();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      const code = error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
-      throw new NacosError(code, `The embedded server refused the change: ${error.message}`);
+      if (error instanceof NacosError) throw error;
+      const code =
+        error instanceof Refusal && error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
+      throw new NacosError(code, `The embedded server did not make the change: ${messageOf(error)}`);
     }
   }
 }

@@ -45,6 +45,6 @@ export async function http(server: { serverAddr: string }, call: string, params 
   return { status: response.status, headers: response.headers, text, json: () => JSON.parse(text) };
 }
 
-export async function login(server: EmbeddedNacos, account = ADMIN): Promise<{ accessToken: string }> {
+export async function login(server: { serverAddr: string }, account = ADMIN): Promise<{ accessToken: string }> {
   return { accessToken: (await http(server, 'POST /v1/auth/users/login', account)).json().accessToken };
 }

@@ -5,7 +5,7 @@ import type { Payload } from '../../protocol/payload.codec.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers, type Cancel } from '../timers.js';
 
-export type PushStream = ServerDuplexStream<Payload | null, Payload>;
+export type PushStream = ServerDuplexStream<Payload, Payload>;
 
 const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
   SetupAckRequest: 'internal',

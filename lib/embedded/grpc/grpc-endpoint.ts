@@ -21,14 +21,15 @@ import { failure, type Handler } from './handler.js';
 import { namingHandlers } from './naming-handlers.js';
 
 const SUCCESS = { resultCode: 200, errorCode: 0, success: true };
+const UNREADABLE: Payload = { type: '', body: {} };
 const SETUP_ACK = { headers: {}, abilityTable: { supportPersistentInstanceByGrpc: true }, module: 'internal' };
 
 /** Nacos answers an unreadable message with an error reply, where grpc-js would fail the call. */
-function requestDeserialize(bytes: Buffer): Payload | null {
+function requestDeserialize(bytes: Buffer): Payload {
   try {
     return decodePayload(bytes);
   } catch {
-    return null;
+    return UNREADABLE;
   }
 }
 
@@ -51,7 +52,7 @@ export class GrpcEndpoint {
     this.grpc.addService(
       { unary: { ...UNARY_METHOD, requestDeserialize }, stream: { ...STREAM_METHOD, requestDeserialize } },
       {
-        unary: (call: ServerUnaryCall<Payload | null, Payload>, respond: sendUnaryData<Payload>) => {
+        unary: (call: ServerUnaryCall<Payload, Payload>, respond: sendUnaryData<Payload>) => {
           void this.answer(call.request, this.clientsByPeer.get(call.getPeer())).then((reply) => respond(null, reply));
         },
         stream: (stream: PushStream) => this.serveStream(stream),
@@ -94,20 +95,20 @@ export class GrpcEndpoint {
     // A broken stream leaves the connection registered, as on Nacos.
     stream.on('error', () => {});
     stream.on('end', () => stream.end());
-    stream.on('data', (message: Payload | null) => {
-      if (message?.type === 'ConnectionSetupRequest') {
+    stream.on('data', (message: Payload) => {
+      if (message.type === 'ConnectionSetupRequest') {
         const { labels, abilityTable } = message.body as Partial<ConnectionSetup>;
         client?.register(stream, labels?.module);
         // Clients that send no table do not know the type.
         if (abilityTable) stream.write({ type: 'SetupAckRequest', body: SETUP_ACK });
-      } else if (message?.type.endsWith('Response')) {
+      } else if (message.type.endsWith('Response')) {
         client?.acknowledge(message.body);
       }
     });
   }
 
-  private async answer(request: Payload | null, client: ClientConnection | undefined): Promise<Payload> {
-    if (!request) return errorReply(WireError.unreadable, 'Invalid request');
+  private async answer(request: Payload, client: ClientConnection | undefined): Promise<Payload> {
+    if (request === UNREADABLE) return errorReply(WireError.unreadable, 'Invalid request');
     const type = replyTypeOf(request.type);
     if (request.type === 'ServerCheckRequest') {
       return { type, body: { ...SUCCESS, connectionId: client?.id, supportAbilityNegotiation: true } };

@@ -1,0 +1,49 @@
+import { readFile, stat } from 'node:fs/promises';
+import { md5Of, type DocumentKey } from '../../protocol/document.js';
+import { writeAtomically } from '../../storage/atomic-file.js';
+import { typeByExtension } from '../document-type.js';
+import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
+import type { Attributes, Records } from './records.js';
+import { unlessMissing } from './scan.js';
+
+/** Without what an editor or Git adds on Windows, so that one text has one MD5 on every machine. */
+function clean(text: string): string {
+  return text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+}
+
+function attributesOf({ content, type, encryptedDataKey }: DocumentBody): Attributes {
+  return { md5: md5Of(content), type, encryptedDataKey };
+}
+
+/** Gives `undefined` for a blank file. A text that a client published is served exactly; a saved one is cleaned. */
+export async function readDocument(
+  path: string,
+  key: DocumentKey,
+  records: Records,
+): Promise<DocumentBody | undefined> {
+  if ((await stat(path)).size > MAX_CONTENT_LENGTH) throw new Error('it is over the limit of 10 MiB.');
+  const text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
+  if (!text.trim()) return undefined;
+  const versions = await records.readVersions(key);
+  const publishedAs = (content: string): Attributes | undefined => versions.find(({ md5 }) => md5 === md5Of(content));
+  const content = publishedAs(text) ? text : clean(text);
+  const { type = typeByExtension(key.dataId), encryptedDataKey } = publishedAs(content) ?? versions[0] ?? {};
+  return { content, type, encryptedDataKey };
+}
+
+export async function writeDocument(
+  path: string,
+  key: DocumentKey,
+  body: DocumentBody,
+  previous: DocumentBody | undefined,
+  records: Records,
+): Promise<void> {
+  const isPlain = ({ content, type, encryptedDataKey }: DocumentBody): boolean =>
+    !encryptedDataKey && type === typeByExtension(key.dataId) && content === clean(content);
+  const mode = (await unlessMissing(stat(path)))?.mode;
+  // The record comes first and describes both texts, so that after a crash either one is found with its own key.
+  const bodies = previous ? [body, previous] : [body];
+  if (!bodies.every(isPlain)) await records.writeVersions(key, bodies.map(attributesOf));
+  await writeAtomically(path, body.content, mode && mode & 0o777);
+  if (isPlain(body)) await records.removeVersions(key);
+}

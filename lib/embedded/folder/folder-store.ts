@@ -1,0 +1,169 @@
+import { mkdir, rm, stat } from 'node:fs/promises';
+import { join, posix, resolve } from 'node:path';
+import { quote } from '../../common/log.js';
+import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
+import { documentId, md5Of, type DocumentKey } from '../../protocol/document.js';
+import { removeAbandonedFiles } from '../../storage/atomic-file.js';
+import { CasRefusal, MAX_CONTENT_LENGTH, type DocumentBody, type DocumentStorage } from '../documents.js';
+import { badRequest } from '../refusal.js';
+import type { ServerState } from '../server-state.js';
+import { Timers } from '../timers.js';
+import { readDocument, writeDocument } from './document-file.js';
+import { pathFor } from './layout.js';
+import { Records } from './records.js';
+import { scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
+
+/** A large folder is looked at less often, so that it takes at most a tenth of the time. */
+const PAUSE_PER_SCAN_TIME = 9;
+
+/**
+ * Keeps the documents in a folder of ordinary files. It polls: change events miss links' targets and mounted folders.
+ * A file counts once two looks in a row find it the same, which skips the steps by which editors save.
+ */
+export class FolderStore implements DocumentStorage {
+  private readonly records: Records;
+  private readonly timers = new Timers();
+  private last: Scan = { files: new Map(), spellings: new Map(), problems: [] };
+  /** The stamp of each file when it was last read. */
+  private readonly readStamps = new Map<string, string>();
+  private reported = new Set<string>();
+  /** Scans and writes take turns. */
+  private queue: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    private readonly root: string,
+    private readonly state: ServerState,
+  ) {
+    this.records = new Records(root);
+  }
+
+  /** Loads the folder into `state`, and stores every later change. */
+  static async open(dir: string, state: ServerState): Promise<FolderStore> {
+    const store = new FolderStore(resolve(dir), state);
+    try {
+      await store.load();
+    } catch (error) {
+      if (error instanceof NacosError) throw error;
+      throw new NacosError('INVALID_OPTIONS', `The EmbeddedNacos option dir must be a folder: ${messageOf(error)}`);
+    }
+    state.documents.storage = store;
+    state.registry.save = (entries) => store.inTurn(() => store.records.writeInstances(entries));
+    store.scanAfter(state.settings.timings.fileSettleMs);
+    return store;
+  }
+
+  write(key: DocumentKey, body: DocumentBody, casMd5?: string): Promise<void> {
+    return this.inTurn(async () => {
+      if (Buffer.byteLength(body.content) > MAX_CONTENT_LENGTH) throw badRequest('A file holds at most 10 MiB.');
+      const known = this.last.files.get(documentId(key));
+      const path = known?.path ?? pathFor(key, (wanted) => this.last.spellings.get(wanted.toLowerCase()));
+      const fullPath = join(this.root, path);
+      if (casMd5) {
+        // The file, not what is served: it may hold an edit that was saved a moment ago.
+        const current = await unlessMissing(readDocument(fullPath, key, this.records));
+        if (current && md5Of(current.content) !== casMd5) throw new CasRefusal();
+      }
+      await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
+      // With no stamp the file is read again, so an edit just after this write is not taken for it.
+      this.last.files.set(documentId(key), { key, path, stamp: '', duplicates: known?.duplicates ?? [] });
+      for (let step = path; step !== '.'; step = posix.dirname(step)) this.last.spellings.set(step.toLowerCase(), step);
+      this.state.documents.apply(key, body);
+    });
+  }
+
+  remove(key: DocumentKey): Promise<void> {
+    return this.inTurn(async () => {
+      const id = documentId(key);
+      const file = this.last.files.get(id) ?? (await scanFolder(this.root)).files.get(id);
+      for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
+      await this.records.removeVersions(key);
+      this.last.files.delete(id);
+      this.state.documents.apply(key, undefined);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.timers.close();
+    await this.queue;
+  }
+
+  private inTurn(task: () => Promise<void>): Promise<void> {
+    const done = this.queue.then(task);
+    this.queue = done.catch(() => undefined);
+    return done;
+  }
+
+  private async load(): Promise<void> {
+    await mkdir(this.root, { recursive: true });
+    await removeAbandonedFiles(this.root);
+    this.last = await scanFolder(this.root);
+    this.report(this.last.problems);
+    for (const file of this.last.files.values()) {
+      await this.read(file).catch((error: unknown) => {
+        // To start without a record would serve a document without its key, and the next publish would replace it.
+        if (hasCode(error, 'DOCUMENT_INVALID')) throw error;
+        this.warnUnreadable(file, error);
+      });
+    }
+    const entries = await this.records.readInstances();
+    await Promise.all(
+      entries.map(({ service, instance }) => this.state.registry.registerPersistent(service, instance)),
+    );
+  }
+
+  private scanAfter(pauseMs: number): void {
+    this.timers.after(pauseMs, () => {
+      void this.inTurn(async () => {
+        const startedAt = performance.now();
+        const scan = await scanFolder(this.root).catch((error: unknown) => this.report([messageOf(error)]));
+        const scanMs = performance.now() - startedAt;
+        if (scan) await this.publishSettled(scan);
+        this.scanAfter(Math.max(this.state.settings.timings.fileSettleMs, scanMs * PAUSE_PER_SCAN_TIME));
+      });
+    });
+  }
+
+  private async publishSettled(scan: Scan): Promise<void> {
+    const before = this.last.files;
+    const problemsBefore = new Set(this.last.problems);
+    this.last = scan;
+    this.report(scan.problems.filter((problem) => problemsBefore.has(problem)));
+    for (const [id, file] of scan.files) {
+      if (file.stamp !== before.get(id)?.stamp || file.stamp === this.readStamps.get(id)) continue;
+      await this.read(file).catch((error: unknown) => this.warnUnreadable(file, error));
+    }
+    for (const key of this.state.documents.keys()) {
+      if (!scan.files.has(documentId(key)) && !before.has(documentId(key))) this.state.documents.apply(key, undefined);
+    }
+    for (const id of this.readStamps.keys()) if (!scan.files.has(id)) this.readStamps.delete(id);
+  }
+
+  private async read({ key, path, stamp }: DocumentFile): Promise<void> {
+    const fullPath = join(this.root, path);
+    this.readStamps.set(documentId(key), stamp);
+    const body = await unlessMissing(readDocument(fullPath, key, this.records));
+    const stats = await unlessMissing(stat(fullPath));
+    if (!stats || stampOf(stats) !== stamp) return;
+    if (!body) throw new Error('it is blank, and Nacos has no blank documents.');
+    this.state.documents.apply(key, body);
+  }
+
+  private warnUnreadable({ key, path }: DocumentFile, error: unknown): void {
+    const outcome = this.state.documents.get(key) ? 'keeps its last content' : 'is not served';
+    this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
+  }
+
+  /** Warns of each problem once for as long as it lasts. */
+  private report(problems: readonly string[]): void {
+    for (const problem of problems) if (!this.reported.has(problem)) this.warn(problem);
+    this.reported = new Set(problems);
+  }
+
+  private warn(problem: string): void {
+    try {
+      this.state.settings.onWarning(`In ${this.root}: ${problem}`);
+    } catch {
+      // A throwing callback must not end the polling.
+    }
+  }
+}
