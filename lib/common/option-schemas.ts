@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { quote } from './log.js';
 
 // Each message completes "The option X …". None may show the value, which can be a secret.
 
@@ -49,4 +50,13 @@ export function checkedText(problemOf: (value: string) => string | undefined): v
       (issue) => problemOf(issue.input) ?? '',
     ),
   );
+}
+
+/** One sentence an issue. `subjectOf` gets a path such as `config.imports[0].group`. */
+export function describeIssues(issues: readonly v.BaseIssue<unknown>[], subjectOf: (path: string) => string): string {
+  const sentences = issues.map(({ path = [], message }) => {
+    const steps = path.map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${quote(String(key)).slice(1, -1)}`));
+    return `${subjectOf(steps.join('').replace(/^\./, ''))} ${message}.`;
+  });
+  return [...new Set(sentences)].join(' ');
 }

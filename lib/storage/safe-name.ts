@@ -10,3 +10,10 @@ export function safeName(text: string): string {
   const readable = text.replace(/[^\w-]/g, '_').slice(0, MAX_READABLE_LENGTH);
   return `${readable}-${createHash('sha256').update(text).digest('hex').slice(0, 16)}`;
 }
+
+const PLAIN_NAME = /^(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w.-]{0,127}(?<!\.)$/i;
+
+/** For folders that operators type: the text itself where every file system takes it. */
+export function plainName(text: string): string {
+  return PLAIN_NAME.test(text) ? text : safeName(text);
+}

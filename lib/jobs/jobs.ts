@@ -1,0 +1,67 @@
+import type { DocumentStore } from '../config/document-store.js';
+import type { ServiceDirectory } from '../naming/service-directory.js';
+import type { NacosSettings } from '../options/settings.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { Transport } from '../transport/transport.js';
+import type { JobPlan } from './job-factory.js';
+
+export interface JobParts {
+  readonly settings: NacosSettings;
+  readonly servers: ServerListManager;
+  readonly transport: Transport;
+  readonly documents: DocumentStore;
+  readonly directory: ServiceDirectory;
+}
+
+/** With ticks of 10 s: after 10 s, after 30 minutes, and daily from then on. */
+const SECOND_BACKUP_TICK = 180;
+const TICKS_BETWEEN_BACKUPS = 8640;
+
+/** Every periodic task, by name. One that gives no plan is not needed with these settings. */
+export const JOBS: Readonly<Record<string, (parts: JobParts) => JobPlan | undefined>> = {
+  refresh: ({ settings, servers }) => ({
+    periodMs: settings.intervals.refreshMs,
+    work: () => servers.refresh(),
+  }),
+
+  report: ({ settings, transport }) => ({
+    periodMs: settings.intervals.reportMs,
+    work: () => transport.probeServers(),
+  }),
+
+  poll: ({ settings, documents, directory }) => ({
+    periodMs: settings.intervals.pollMs,
+    work: () => Promise.all([documents.resync(), directory.resync()]),
+  }),
+
+  'health-check': ({ settings, transport }) => ({
+    periodMs: settings.intervals.healthCheckMs,
+    work: () => transport.checkHealth(),
+  }),
+
+  login: ({ settings, transport }) => ({
+    periodMs: settings.intervals.loginMs,
+    work: () => transport.renewLogin(),
+  }),
+
+  failover: ({ settings, documents, directory }) => {
+    if (!settings.cacheRoot) return undefined;
+    return {
+      periodMs: settings.intervals.failoverMs,
+      work: () => Promise.all([documents.checkOverrides(), directory.failover.check()]),
+    };
+  },
+
+  backup: ({ settings, directory }) => {
+    if (!settings.cacheRoot) return undefined;
+    let tick = 0;
+    const isDue = (): boolean => ++tick === 1 || tick % TICKS_BETWEEN_BACKUPS === SECOND_BACKUP_TICK;
+    return { periodMs: settings.intervals.backupMs, work: () => isDue() && directory.failover.backUp() };
+  },
+
+  beat: ({ settings, transport: { naming } }) =>
+    naming.sendBeats && { periodMs: settings.intervals.beatMs, work: () => naming.sendBeats?.() },
+
+  'service-poll': ({ settings, transport: { naming } }) =>
+    naming.pollServices && { periodMs: settings.intervals.servicePollMs, work: () => naming.pollServices?.() },
+};

@@ -1,0 +1,51 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import { DiscoveryModule } from '@nestjs/core';
+import { NacosError } from './common/nacos.error.js';
+import type { NacosModuleAsyncOptions, NacosModuleOptions } from './options/nacos.options.js';
+import { configProviders } from './wiring/config.providers.js';
+import { connectionProviders } from './wiring/connection.providers.js';
+import { contextProvider } from './wiring/context.provider.js';
+import { NacosJobsModule } from './wiring/jobs.module.js';
+import { namingProviders } from './wiring/naming.providers.js';
+
+const MODULE_NAME = /^[\w.-]{1,64}$/;
+
+/** Import it once, in the root module. Its providers can then be injected anywhere. */
+@Module({})
+export class NacosModule {
+  /** What the options leave out comes from the `NACOS_*` variables, as they are when the app is created. */
+  static forRoot({ name, ...options }: NacosModuleOptions = {}): DynamicModule {
+    return NacosModule.forRootAsync({ name, useFactory: () => options });
+  }
+
+  static forRootAsync(options: NacosModuleAsyncOptions): DynamicModule {
+    const { name, imports = [] } = checkAsyncOptions(options);
+    const providers = [
+      contextProvider(options),
+      ...connectionProviders(name),
+      ...configProviders(name),
+      ...namingProviders(name),
+    ];
+    return {
+      module: NacosModule,
+      global: true,
+      imports: [...imports, DiscoveryModule, NacosJobsModule.forModule(name)],
+      providers,
+      exports: providers,
+    };
+  }
+}
+
+function checkAsyncOptions(options: NacosModuleAsyncOptions): NacosModuleAsyncOptions {
+  const { name, imports: _imports, inject: _inject, useFactory, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown) {
+    const message = `The option ${unknown} is unknown to forRootAsync. It takes name, imports, inject and useFactory.`;
+    throw new NacosError('INVALID_OPTIONS', message);
+  }
+  if (typeof useFactory !== 'function') throw new NacosError('INVALID_OPTIONS', 'The option useFactory is required.');
+  if (name !== undefined && !MODULE_NAME.test(name)) {
+    throw new NacosError('INVALID_OPTIONS', 'The option name must be 1 to 64 letters, digits, _ - and .');
+  }
+  return options;
+}

@@ -1,0 +1,82 @@
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { checkedText, describeIssues, flag, numberIn, port, section } from '../common/option-schemas.js';
+import { type Instance, instanceId, toInstance } from '../protocol/instance.js';
+import { nameProblem } from '../protocol/names.js';
+import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
+
+/** The server's limit since 2.3. It refuses a whole batch for one instance past it. */
+const MAX_METADATA_LENGTH = 1024;
+
+export const ipSchema = checkedText((ip) => nameProblem('ip', ip));
+export const groupSchema = checkedText((name) => nameProblem('group', name));
+export const clusterSchema = checkedText((name) => nameProblem('cluster', name));
+export const weightSchema = numberIn(0, 10_000);
+
+export const metadataSchema: v.GenericSchema<unknown, Record<string, string>> = v.pipe(
+  v.custom<Record<string, unknown>>(
+    (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
+    'must be an object',
+  ),
+  v.transform((metadata) => Object.entries(metadata).filter(([, value]) => value !== undefined)),
+  v.everyItem(
+    ([, value]) => ['string', 'number', 'boolean'].includes(typeof value),
+    'must have only text, numbers and booleans as values',
+  ),
+  v.transform((entries) => entries.map(([key, value]): [string, string] => [key, String(value)])),
+  v.check(
+    (entries) => entries.flat().join('').length <= MAX_METADATA_LENGTH,
+    `is past the limit of ${MAX_METADATA_LENGTH} characters over all keys and values`,
+  ),
+  v.transform((entries) => Object.fromEntries(entries)),
+);
+
+const instanceSchema = section({
+  ip: ipSchema,
+  port,
+  group: v.optional(groupSchema),
+  clusterName: v.optional(clusterSchema),
+  ephemeral: v.optional(flag),
+  weight: v.optional(weightSchema),
+  healthy: v.optional(flag),
+  enabled: v.optional(flag),
+  metadata: v.optional(metadataSchema),
+});
+
+export function checkInstance(input: NewInstance | InstanceAddress, defaultCluster?: string): Instance {
+  const result = v.safeParse(instanceSchema, input);
+  if (!result.success) {
+    throw new NacosError(
+      'INVALID_ARGUMENT',
+      describeIssues(result.issues, (path) => `The instance${path && `'s ${path}`}`),
+    );
+  }
+  return toInstance({ ...result.output, clusterName: result.output.clusterName ?? defaultCluster });
+}
+
+/** Whether callers may use it. */
+export function takesCalls({ healthy, enabled, weight }: Instance): boolean {
+  return healthy && enabled && weight > 0;
+}
+
+export function matching(instances: readonly Instance[], { clusters, metadata }: InstanceFilter): readonly Instance[] {
+  const labels = Object.entries(metadata ?? {});
+  if (!clusters?.length && labels.length === 0) return instances;
+  return Object.freeze(
+    instances.filter(
+      (instance) =>
+        (!clusters?.length || clusters.includes(instance.clusterName)) &&
+        labels.every(([key, value]) => instance.metadata[key] === value),
+    ),
+  );
+}
+
+/** One entry an address, in a fixed order. Nacos lists an address once for each client that registered it. */
+export function normalize(instances: readonly Instance[]): readonly Instance[] {
+  const byId = new Map<string, Instance>();
+  for (const instance of instances) {
+    const other = byId.get(instanceId(instance));
+    if (instance.enabled && !(other && takesCalls(other))) byId.set(instanceId(instance), instance);
+  }
+  return Object.freeze([...byId].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, instance]) => instance));
+}

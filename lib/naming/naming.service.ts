@@ -1,0 +1,114 @@
+import { isDeepStrictEqual } from 'node:util';
+import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import { quote } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import { type Instance, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { checkName } from '../protocol/names.js';
+import type { NamingTransport } from '../transport/transport.js';
+import type { InstanceRegistry } from './instance-registry.js';
+import { checkInstance, matching, takesCalls } from './instance-rules.js';
+import type {
+  InstanceAddress,
+  LookupOptions,
+  NamingSettings,
+  NewInstance,
+  SelectOptions,
+  ServiceInfo,
+  ServiceOptions,
+  WatchOptions,
+  WriteResult,
+} from './naming.options.js';
+import type { ServiceDirectory } from './service-directory.js';
+
+const SERVICES_PER_PAGE = 5000;
+
+/** Registers instances, and finds those of other services. A service is `name`, or `group@@name`. */
+export class NamingService {
+  /** @internal */
+  constructor(
+    private readonly registry: InstanceRegistry,
+    private readonly directory: ServiceDirectory,
+    private readonly transport: NamingTransport,
+    private readonly settings: NamingSettings,
+  ) {}
+
+  /** Registers the instance, or updates it, and keeps it registered through reconnections. */
+  async registerInstance(service: string, instance: NewInstance): Promise<WriteResult> {
+    const checked = checkInstance(instance, this.settings.cluster);
+    return this.registry.register(this.keyOf(service, instance), checked);
+  }
+
+  /** Removes an instance that this app registered, or a persistent one that anybody did. */
+  async deregisterInstance(service: string, address: InstanceAddress): Promise<WriteResult> {
+    const given = checkInstance(address, this.settings.cluster);
+    const key = this.keyOf(service, address);
+    const isMeant = ({ ip, port, clusterName }: Instance): boolean =>
+      ip === given.ip && port === given.port && clusterName === (address.clusterName ?? clusterName);
+
+    const ours = this.registry.list().filter((entry) => serviceId(entry.service) === serviceId(key));
+    let meant = ours.map(({ instance }) => instance).filter(isMeant);
+    if (meant.length === 0 && address.ephemeral === undefined) {
+      const { instances } = await this.directory.lookUp(serviceId(key), false).catch(() => ({ instances: [] }));
+      meant = instances.filter((instance) => !instance.ephemeral && isMeant(instance));
+    }
+    const results = await Promise.all(
+      (meant.length > 0 ? meant : [given]).map((each) => this.registry.deregister(key, each)),
+    );
+    return results.includes('pending') ? 'pending' : 'confirmed';
+  }
+
+  /** The instances, with their source and whether they are stale. */
+  async getServiceInfo(service: string, options: LookupOptions = {}): Promise<ServiceInfo> {
+    const info = await this.directory.lookUp(serviceId(this.keyOf(service, options)), options.subscribe ?? false);
+    return Object.freeze({ ...info, instances: matching(info.instances, options) });
+  }
+
+  /** Healthy or not, but never disabled ones. With Nacos down it gives the last known list, if there is one. */
+  async getAllInstances(service: string, options?: LookupOptions): Promise<readonly Instance[]> {
+    return (await this.getServiceInfo(service, options)).instances;
+  }
+
+  /** The healthy instances with a weight above 0. */
+  async selectInstances(service: string, options: SelectOptions = {}): Promise<readonly Instance[]> {
+    const { healthy = true } = options;
+    const instances = await this.getAllInstances(service, options);
+    return Object.freeze(instances.filter((instance) => instance.healthy === healthy && instance.weight > 0));
+  }
+
+  /** One healthy instance, at random by weight, from this app's cluster if it has any. */
+  async selectOneHealthyInstance(service: string, options: LookupOptions = {}): Promise<Instance> {
+    const usable = (await this.getAllInstances(service, { subscribe: true, ...options })).filter(takesCalls);
+    const near = usable.filter(({ clusterName }) => clusterName === this.settings.cluster);
+    const candidates = near.length > 0 ? near : usable;
+    let point = Math.random() * candidates.reduce((sum, { weight }) => sum + weight, 0);
+    const chosen = candidates.find(({ weight }) => (point -= weight) < 0) ?? candidates.at(-1);
+    if (!chosen) throw new NacosError('NO_INSTANCE', `No healthy instance of ${quote(service)} matches.`);
+    return chosen;
+  }
+
+  /** The names of all services of a group, sorted. */
+  async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
+    const names = new Set<string>();
+    for (let pageNo = 1; ; pageNo++) {
+      const page = await this.transport.listServices(checkName('group', group), pageNo, SERVICES_PER_PAGE);
+      for (const name of page.names) names.add(parseServiceId(name).name);
+      if (page.names.length === 0 || !(pageNo * SERVICES_PER_PAGE < page.count))
+        return Object.freeze([...names].sort());
+    }
+  }
+
+  /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */
+  watch(service: string, options: WatchOptions = {}): Observable<readonly Instance[]> {
+    return this.directory.follow(serviceId(this.keyOf(service, options))).pipe(
+      map(({ instances }) => instances),
+      distinctUntilChanged(),
+      map((instances) => matching(instances, options)),
+      distinctUntilChanged(isDeepStrictEqual),
+    );
+  }
+
+  private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
+    const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
+    return { name: checkName('service', name), group: checkName('group', prefix) };
+  }
+}

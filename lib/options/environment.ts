@@ -1,0 +1,66 @@
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+type Options = Record<string, unknown>;
+
+/** Options with the variables filled in, and for each such option the variable that it came from. */
+export interface Merged {
+  readonly options: Options;
+  readonly variables: Map<string, string>;
+}
+
+const ADDRESS_OPTIONS = ['serverAddr', 'endpoint', 'clusterConf'];
+const CREDENTIAL_VARIABLES = {
+  username: 'NACOS_USERNAME',
+  password: 'NACOS_PASSWORD',
+  accessKey: 'NACOS_ACCESS_KEY',
+  secretKey: 'NACOS_SECRET_KEY',
+};
+const YES = /^(?:true|yes|on|1)$/i;
+const NO = /^(?:false|no|off|0)$/i;
+
+/** Options win. Only the names here are read: Kubernetes sets `NACOS_PORT` and the like for a service named nacos. */
+export function mergeEnvironment(given: Options, env: Environment, isNamed: boolean): Merged {
+  const merged: Merged = { options: { ...given }, variables: new Map() };
+  const fill = (path: string, variable: string, convert?: (text: string) => unknown): void =>
+    fillFrom(merged, env, path, variable, convert);
+  const hasAddress = (): boolean => ADDRESS_OPTIONS.some((name) => merged.options[name] !== undefined);
+
+  // A further module with its own address is for another cluster, which must not get this one's password.
+  if (!isNamed || !hasAddress()) {
+    if (!hasAddress()) {
+      fill('serverAddr', 'NACOS_SERVER_ADDR');
+      fill('endpoint', 'NACOS_ENDPOINT');
+    }
+    if (!hasAddress()) fill('endpoint', 'ALIBABA_ALIWARE_ENDPOINT_URL');
+    fill('namespace', 'NACOS_NAMESPACE');
+    fill('namespace', 'ALIBABA_ALIWARE_NAMESPACE');
+    fill('transport', 'NACOS_TRANSPORT');
+    if (given.credentials === undefined) {
+      for (const [name, variable] of Object.entries(CREDENTIAL_VARIABLES)) fill(name, variable);
+    }
+  }
+  fill('cacheDir', 'NACOS_CACHE_DIR', (text) => (NO.test(text.trim()) ? false : text));
+  fill('cacheDir', 'JM_SNAPSHOT_PATH');
+  fill('appName', 'NACOS_APP_NAME');
+  fill('profiles', 'NACOS_PROFILES');
+  return merged;
+}
+
+/** Other text stays text, so that the check of the options refuses it by name. */
+export function toFlag(text: string): unknown {
+  return YES.test(text.trim()) || (NO.test(text.trim()) ? false : text);
+}
+
+function fillFrom(
+  { options, variables }: Merged,
+  env: Environment,
+  name: string,
+  variable: string,
+  convert: (text: string) => unknown = (text) => text,
+): void {
+  // A line end comes from a CRLF env file or a secret made with echo. It is never part of the value.
+  const text = env[variable]?.replace(/[\r\n]+$/, '');
+  if (options[name] !== undefined || !text?.trim()) return;
+  options[name] = convert(text);
+  variables.set(name, variable);
+}

@@ -1,0 +1,145 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import { cleanup } from './cleanup.js';
+
+export type Side = 'http' | 'grpc';
+
+const OFFSETS = { http: 0, grpc: 1000 };
+
+interface Pipe {
+  side: Side;
+  client: Socket;
+  upstream: Socket;
+  silent: boolean;
+}
+
+/** Forwards both ports of a Nacos server on loopback, and breaks them on request. */
+export class FaultProxy {
+  port = 0;
+  /** How many connections each port has accepted. */
+  readonly accepted = { http: 0, grpc: 0 };
+  /** Bytes from clients to the server. */
+  bytesSent = 0;
+  /** Holds back each chunk from the server this long. */
+  delayMs = 0;
+  private readonly listeners = new Map<Side, Server>();
+  private readonly pipes = new Set<Pipe>();
+  private silent = false;
+
+  private constructor(public targetPort: number) {}
+
+  /** It closes with the test. */
+  static async start(target: { port: number }) {
+    const proxy = await FaultProxy.open(target);
+    cleanup(() => proxy.refuse());
+    return proxy;
+  }
+
+  static async open(target: { port: number }) {
+    const proxy = new FaultProxy(target.port);
+    for (let tries = 1; ; tries++) {
+      // Below the ports that the kernel hands out, so that none of those takes ours while it refuses.
+      proxy.port = 12_000 + Math.floor(Math.random() * 15_000);
+      try {
+        await proxy.restore();
+        return proxy;
+      } catch (error) {
+        await proxy.refuse();
+        if (tries === 50) throw error;
+      }
+    }
+  }
+
+  get serverAddr() {
+    return `127.0.0.1:${this.port}`;
+  }
+
+  openConnections(side?: Side) {
+    return this.select(side).length;
+  }
+
+  /** Drops the open connections. New ones work. */
+  cut(side?: Side) {
+    for (const pipe of this.select(side)) this.drop(pipe);
+  }
+
+  /** Drops the open connections and closes the port, as a dead server does. */
+  async refuse(side?: Side) {
+    const closing = [...this.listeners]
+      .filter(([each]) => !side || each === side)
+      .map(([each, listener]) => (this.listeners.delete(each), new Promise((done) => listener.close(done))));
+    this.cut(side);
+    await Promise.all(closing);
+  }
+
+  /** Accepts, and passes no byte either way. Connections made silent stay so after `restore`, unless it drops them. */
+  silence() {
+    this.silent = true;
+    for (const pipe of this.pipes) pipe.silent = true;
+  }
+
+  /** Ends the server's direction of the open connections, and leaves the other open. */
+  halfClose(side?: Side) {
+    for (const pipe of this.select(side)) {
+      pipe.silent = true;
+      pipe.client.end();
+    }
+  }
+
+  /** Resets the push stream of each gRPC connection, and leaves the socket alone. It is a client's second stream. */
+  resetPushStreams() {
+    const resetStream3 = Buffer.from([0, 0, 4, 3, 0, 0, 0, 0, 3, 0, 0, 0, 8]);
+    for (const { client } of this.select('grpc')) client.write(resetStream3);
+  }
+
+  /** New connections work again. */
+  async restore({ dropSilent = false } = {}) {
+    this.silent = false;
+    this.delayMs = 0;
+    if (dropSilent) for (const pipe of this.pipes) if (pipe.silent) this.drop(pipe);
+    for (const side of ['http', 'grpc'] as const) {
+      if (this.listeners.has(side)) continue;
+      const listener = createServer({ noDelay: true, allowHalfOpen: true }, (client) => this.forward(side, client));
+      await once(listener.listen(this.port + OFFSETS[side], '127.0.0.1'), 'listening');
+      this.listeners.set(side, listener);
+    }
+  }
+
+  private select(side?: Side) {
+    return [...this.pipes].filter((pipe) => !side || pipe.side === side);
+  }
+
+  private forward(side: Side, client: Socket) {
+    this.accepted[side]++;
+    const upstream = connect({ host: '127.0.0.1', port: this.targetPort + OFFSETS[side], noDelay: true });
+    const pipe = { side, client, upstream, silent: this.silent };
+    this.pipes.add(pipe);
+    let queue = Promise.resolve();
+    const toClient = (step: () => void) => {
+      const due = this.delayMs > 0 && new Promise((done) => setTimeout(done, this.delayMs));
+      queue = queue.then(() => due).then(() => void (pipe.silent || step()));
+    };
+    client.on('data', (chunk) => pipe.silent || ((this.bytesSent += chunk.length), upstream.write(chunk)));
+    upstream.on('data', (chunk) => toClient(() => client.write(chunk)));
+    upstream.on('close', () => toClient(() => client.end()));
+    for (const event of ['end', 'close']) client.on(event, () => this.drop(pipe));
+    for (const socket of [client, upstream]) socket.on('error', () => {});
+  }
+
+  private drop(pipe: Pipe) {
+    this.pipes.delete(pipe);
+    pipe.client.destroy();
+    pipe.upstream.destroy();
+  }
+}
+
+/** An address where both ports refuse. */
+export async function deadAddress() {
+  const proxy = await FaultProxy.open({ port: 1 });
+  await proxy.refuse();
+  return proxy.serverAddr;
+}
+
+export function portOf(server: Server) {
+  return (server.address() as AddressInfo).port;
+}
