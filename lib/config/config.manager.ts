@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith } from 'rxjs';
+import type { Log } from '../common/log.js';
+import { messageOf } from '../common/nacos.error.js';
+import type { DocumentKey } from '../protocol/document.js';
+import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
+import type {
+  ConfigChange,
+  ConfigDocument,
+  ConfigExplanation,
+  ConfigKey,
+  ConfigValue,
+  DocumentOptions,
+  PublishOptions,
+  UntypedKey,
+} from './config.types.js';
+import type { DocumentStore } from './document-store.js';
+import { extensionOf } from './formats/parse-document.js';
+import type { ConfigSettings } from './layers/layer-plan.js';
+import type { LiveValues } from './layers/live-values.js';
+import { missingKeyError } from './values/binding.js';
+import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from './values/conversions.js';
+
+const TYPE_BY_EXTENSION = new Map([
+  ...['yaml', 'properties', 'json', 'xml', 'html', 'toml'].map((type) => [type, type] as const),
+  ['yml', 'yaml'],
+  ['htm', 'html'],
+]);
+
+/**
+ * The app's merged config values, which are read synchronously, and any single document in Nacos.
+ *
+ * With `config.schema`, inject it as `ConfigManager<z.infer<typeof schema>>` to type the keys and values of `get`.
+ */
+export class ConfigManager<T = unknown> {
+  /** One event for each edit that changes values. Every read already gives the new ones. */
+  readonly changes$: Observable<readonly ConfigChange[]>;
+  // Private to JavaScript, so that logging a provider that holds the manager prints no config.
+  readonly #live: LiveValues;
+  readonly #store: DocumentStore;
+  readonly #settings: ConfigSettings;
+  readonly #log: Log;
+
+  /** @internal */
+  constructor(live: LiveValues, store: DocumentStore, settings: ConfigSettings, log: Log) {
+    this.#live = live;
+    this.#store = store;
+    this.#settings = settings;
+    this.#log = log;
+    this.changes$ = live.changes$;
+    Object.defineProperty(this, 'changes$', { enumerable: false });
+  }
+
+  /** @internal */
+  static liveValuesOf(manager: ConfigManager): LiveValues {
+    return manager.#live;
+  }
+
+  /** A value, or a frozen subtree. `''` is the whole config. */
+  get<K extends ConfigKey<T>>(key: K): ConfigValue<T, K>;
+  get<K extends ConfigKey<T>, F>(key: K, fallback: F): Exclude<ConfigValue<T, K>, undefined> | F;
+  get<V = unknown>(key: UntypedKey<T>): V | undefined;
+  get<V>(key: UntypedKey<T>, fallback: V): V;
+  get(key: string, fallback?: unknown): unknown {
+    return this.#live.get(key, fallback);
+  }
+
+  getOrThrow<K extends ConfigKey<T>>(key: K): Exclude<ConfigValue<T, K>, undefined>;
+  getOrThrow<V = unknown>(key: UntypedKey<T>): V;
+  getOrThrow(key: string): unknown {
+    const value = this.#live.get(key);
+    if (value === undefined) throw missingKeyError(key);
+    return value;
+  }
+
+  /** The text as it was typed: `012345` and `1.10` stay so. */
+  getString(key: string): string | undefined;
+  getString(key: string, fallback: string): string;
+  getString(key: string, fallback?: string): string | undefined {
+    return this.#live.convert(key, AS_STRING) ?? fallback;
+  }
+
+  /** Throws for text that is no number. An empty value counts as absent. */
+  getNumber(key: string): number | undefined;
+  getNumber(key: string, fallback: number): number;
+  getNumber(key: string, fallback?: number): number | undefined {
+    return this.#live.convert(key, AS_NUMBER) ?? fallback;
+  }
+
+  /** Takes `true`, `on`, `yes`, `1` and their opposites, in any letter case. */
+  getBoolean(key: string): boolean | undefined;
+  getBoolean(key: string, fallback: boolean): boolean;
+  getBoolean(key: string, fallback?: boolean): boolean | undefined {
+    return this.#live.convert(key, AS_BOOLEAN) ?? fallback;
+  }
+
+  /** Milliseconds, from `500`, `30s`, `2h` or `PT1M30S`. */
+  getDuration(key: string): number | undefined;
+  getDuration(key: string, fallbackMs: number): number;
+  getDuration(key: string, fallbackMs?: number): number | undefined {
+    return this.#live.convert(key, AS_DURATION) ?? fallbackMs;
+  }
+
+  /** The values below a prefix as they are now, checked and typed by a synchronous Standard Schema. */
+  read<S extends StandardSchemaV1>(prefix: string, schema: S): StandardSchemaV1.InferOutput<S> {
+    return this.#live.values.read(prefix, schema);
+  }
+
+  /** Which layer gives a key, and which it hides. */
+  explain(key: string): ConfigExplanation | undefined {
+    return this.#live.values.explain(key);
+  }
+
+  /** What `get` gives now, and then each different value. */
+  watch<K extends ConfigKey<T>>(key: K): Observable<ConfigValue<T, K>>;
+  watch<V = unknown>(key: UntypedKey<T>): Observable<V | undefined>;
+  watch(key: string): Observable<unknown> {
+    return this.#live.stepped$.pipe(
+      startWith(undefined),
+      mergeMap((_, step) => {
+        try {
+          return of(this.#live.get(key));
+        } catch (error) {
+          if (step === 0) throw error;
+          // An error would end the watch, and with no handler the process, over someone's edit.
+          this.#log.error(`${messageOf(error)} Its watchers keep the last value.`);
+          return EMPTY;
+        }
+      }),
+      distinctUntilChanged(isDeepStrictEqual),
+    );
+  }
+
+  /** The text of a document, or `undefined` if it does not exist. */
+  async getConfig(dataId: string, options?: DocumentOptions): Promise<string | undefined> {
+    return (await this.getDocument(dataId, options))?.content;
+  }
+
+  /** Like `getConfig`, with the MD5 for `casMd5`, the type and the source. */
+  async getDocument(dataId: string, options?: DocumentOptions): Promise<ConfigDocument | undefined> {
+    return this.#store.read(this.#keyOf(dataId, options));
+  }
+
+  async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {
+    const key = this.#keyOf(dataId, options);
+    const { type = TYPE_BY_EXTENSION.get(extensionOf(dataId) ?? '') ?? 'text', casMd5 } = options;
+    await this.#store.publish(key, { content, type: TYPE_BY_EXTENSION.get(type.toLowerCase()) ?? type, casMd5 });
+  }
+
+  async removeConfig(dataId: string, options?: DocumentOptions): Promise<void> {
+    await this.#store.remove(this.#keyOf(dataId, options));
+  }
+
+  /** The text of a document now, and then each different text. `undefined` while it does not exist. */
+  watchConfig(dataId: string, options?: DocumentOptions): Observable<string | undefined> {
+    return this.#store.watch(this.#keyOf(dataId, options));
+  }
+
+  #keyOf(dataId: string, { group, namespace }: DocumentOptions = {}): DocumentKey {
+    return Object.freeze({
+      dataId: checkName('dataId', dataId),
+      group: checkName('group', group ?? this.#settings.config.group ?? DEFAULT_GROUP),
+      namespace: checkName('namespace', normalizeNamespace(namespace ?? this.#settings.namespace)),
+    });
+  }
+}

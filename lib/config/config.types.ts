@@ -1,0 +1,75 @@
+import type { DocumentKey } from '../protocol/document.js';
+
+/** Where a document's content came from: Nacos, the copy saved on disk, or an operator's override file. */
+export type DocumentSource = 'server' | 'snapshot' | 'override';
+
+export interface DocumentOptions {
+  /** Default: `config.group`. */
+  group?: string;
+  /** A namespace's id. Default: the module's namespace. */
+  namespace?: string;
+}
+
+export interface PublishOptions extends DocumentOptions {
+  /** Default: by the dataId's extension, else `text`. */
+  type?: 'yaml' | 'properties' | 'json' | 'xml' | 'text' | 'html' | 'toml' | (string & {});
+  /** Publish only if the document still has this MD5, from `getDocument`. Otherwise the error is `CAS_CONFLICT`. */
+  casMd5?: string;
+}
+
+export interface ConfigDocument extends DocumentKey {
+  /** After the cipher and the filters. */
+  readonly content: string;
+  /** Of the content as Nacos stores it. This is what `casMd5` takes. */
+  readonly md5: string;
+  readonly type?: string;
+  readonly source: DocumentSource;
+  /** When a snapshot was saved. */
+  readonly savedAt?: Date;
+}
+
+export interface ConfigChange {
+  /** The full key of one value, such as `db.hosts[0]`. */
+  readonly key: string;
+  readonly type: 'added' | 'modified' | 'removed';
+  readonly oldValue: unknown;
+  readonly newValue: unknown;
+}
+
+export interface ConfigOrigin {
+  /** A dataId, or `defaults`, `overrides` or `schema`. */
+  readonly layer: string;
+  readonly document?: DocumentKey;
+  readonly source?: DocumentSource;
+}
+
+/** The layer that won. It holds no value, so it is safe to log. */
+export interface ConfigExplanation extends ConfigOrigin {
+  /** The lower layers that have the key too, highest first. */
+  readonly hides: readonly ConfigOrigin[];
+}
+
+type Leaf = string | number | boolean | bigint | Date | readonly unknown[];
+
+/** The dotted keys of a type, to eight levels. */
+export type ConfigKey<T, Levels extends unknown[] = []> = Levels['length'] extends 8
+  ? never
+  : T extends Leaf
+    ? never
+    : T extends object
+      ? { [K in keyof T & string]: K | `${K}.${ConfigKey<NonNullable<T[K]>, [...Levels, 0]>}` }[keyof T & string]
+      : never;
+
+/** The type at a dotted key. */
+export type ConfigValue<T, Key extends string> = T extends object
+  ? Key extends `${infer Head}.${infer Rest}`
+    ? ConfigValue<ValueIn<T, Head>, Rest>
+    : ValueIn<T, Key>
+  : undefined;
+
+type ValueIn<T, Name extends string> = Name extends keyof T
+  ? T[Name] | (string extends keyof T ? undefined : never)
+  : undefined;
+
+/** Any key, unless the manager is typed from a schema: then a misspelt key does not compile. */
+export type UntypedKey<T> = unknown extends T ? string : never;

@@ -1,0 +1,71 @@
+import { type Observable, Subject } from 'rxjs';
+import type { NacosErrorCode } from '../../common/nacos.error.js';
+import type { DocumentKey } from '../../protocol/document.js';
+import type { DocumentSource } from '../config.types.js';
+
+// Nothing here holds a config value.
+
+export interface Rejection {
+  readonly at: Date;
+  /** Of the refused content. Empty for a deletion. */
+  readonly md5: string;
+  readonly code: NacosErrorCode;
+  readonly reason: string;
+}
+
+export interface DocumentStatus extends DocumentKey {
+  /** A layer of the merged values, or a document watched on its own. */
+  readonly role: 'layer' | 'raw';
+  /** Of the content in use. `undefined` while there is none, as for an optional import that was skipped. */
+  readonly source?: DocumentSource;
+  /** Empty for a document that does not exist. */
+  readonly md5?: string;
+  /** The server has not confirmed the content in use, or its last read failed. */
+  readonly stale: boolean;
+  /** Since a snapshot was saved. */
+  readonly ageMs?: number;
+  /** Why the last read failed. */
+  readonly failure?: string;
+  /** The edit that the server holds and this app has refused. The next start will meet it. */
+  readonly rejection?: Rejection;
+}
+
+export interface Refresh extends DocumentKey {
+  readonly at: Date;
+  readonly source: DocumentSource;
+  readonly md5: string;
+  readonly outcome: 'applied' | 'rejected';
+  readonly reason?: string;
+}
+
+const KEPT_REFRESHES = 20;
+
+/** What has happened to the documents since they were first loaded. */
+export class ConfigActivity {
+  /** The last 20, oldest first. */
+  refreshes: readonly Refresh[] = [];
+  rejectedEdits = 0;
+  private readonly subject = new Subject<void>();
+  private scheduled = false;
+  /** Fires after anything in a report may have changed, once for all that one turn of the event loop brings. */
+  readonly changed$: Observable<void> = this.subject.asObservable();
+
+  record(refresh: Refresh): void {
+    this.refreshes = Object.freeze([...this.refreshes, Object.freeze(refresh)].slice(-KEPT_REFRESHES));
+    if (refresh.outcome === 'rejected') this.rejectedEdits++;
+    this.touch();
+  }
+
+  touch(): void {
+    if (this.scheduled || !this.subject.observed) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      this.subject.next();
+    });
+  }
+
+  close(): void {
+    this.subject.complete();
+  }
+}

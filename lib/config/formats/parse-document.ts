@@ -1,0 +1,58 @@
+import { checkDocumentSize } from '../limits.js';
+import { type ConfigNode, mergeNodes } from '../values/config-node.js';
+import { TreeBuilder } from '../values/tree-builder.js';
+import { isActivePart } from './profiles.js';
+
+export type Format = 'yaml' | 'properties' | 'json' | 'xml';
+
+interface Parser {
+  parse(text: string, builder: TreeBuilder): void;
+}
+
+/** Each is loaded when first needed. The paths are literal so that bundlers can follow them. */
+const PARSERS: Record<Format, () => Promise<Parser>> = {
+  yaml: () => import('./yaml.js'),
+  properties: () => import('./properties.js'),
+  json: () => import('./json.js'),
+  xml: () => import('./xml.js'),
+};
+
+function formatNamed(name: string | undefined): Format | undefined {
+  const format = name?.toLowerCase().replace(/^yml$/, 'yaml');
+  return format !== undefined && Object.hasOwn(PARSERS, format) ? (format as Format) : undefined;
+}
+
+export function extensionOf(dataId: string): string | undefined {
+  return /\.([^.]+)$/.exec(dataId)?.[1]?.toLowerCase();
+}
+
+/** By the dataId's extension, then the type stored in Nacos, then the `fileExtension` option. */
+export function formatOf(dataId: string, storedType?: string, fileExtension?: string): Format {
+  return formatNamed(extensionOf(dataId)) ?? formatNamed(storedType) ?? formatNamed(fileExtension) ?? 'yaml';
+}
+
+/** Starts to load a parser, so that it is ready when the document arrives. */
+export function preloadParser(format: Format): void {
+  // A failure shows when the document is parsed.
+  PARSERS[format]().catch(() => undefined);
+}
+
+/** One tree for each part of the text. `subject` starts each error. */
+export async function parseParts(subject: string, content: string, format: Format): Promise<ConfigNode[]> {
+  checkDocumentSize(subject, content);
+  const parser = await PARSERS[format]();
+  const builder = new TreeBuilder(subject);
+  parser.parse(content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), builder);
+  return builder.parts;
+}
+
+/** The keys of a document, from the parts that apply under these profiles. */
+export async function parseDocument(
+  subject: string,
+  content: string,
+  format: Format,
+  profiles: readonly string[],
+): Promise<ConfigNode> {
+  const parts = await parseParts(subject, content, format);
+  return mergeNodes(parts.filter((part) => isActivePart(part, profiles, subject)));
+}

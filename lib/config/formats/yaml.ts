@@ -1,0 +1,120 @@
+import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from 'js-yaml';
+import { NacosError } from '../../common/nacos.error.js';
+import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
+import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
+import type { Place, TreeBuilder } from '../values/tree-builder.js';
+import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
+import { isSpecial, plainScalar, taggedScalar } from './yaml-scalars.js';
+
+/** No typed key can have this name, so finding it in a map shows that `<<` merged a scalar. */
+const TYPED = '\0typed';
+
+/** A scalar that may be more than text. The parser turns a key into a string, which then is the key as typed. */
+class Unquoted {
+  readonly [TYPED]: string;
+  readonly #scalar?: Scalar;
+
+  constructor(text: string, scalar?: Scalar) {
+    this[TYPED] = text;
+    this.#scalar = scalar;
+  }
+
+  get scalar(): Scalar {
+    return this.#scalar ?? plainScalar(this[TYPED]);
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Unquoted';
+  }
+
+  toString(): string {
+    return this[TYPED];
+  }
+}
+
+const SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
+    new Type('unquoted', { kind: 'scalar', resolve: isSpecial, construct: (text: string) => new Unquoted(text) }),
+  ],
+  explicit: ['null', 'bool', 'int', 'float', 'timestamp', 'binary'].map(
+    (tag) =>
+      new Type(`tag:yaml.org,2002:${tag}`, {
+        kind: 'scalar',
+        resolve: (text: string | null) => taggedScalar(tag, text ?? '') !== undefined,
+        construct: (text: string | null) => new Unquoted(text ?? '', taggedScalar(tag, text ?? '')),
+      }),
+  ),
+});
+
+/** `color: #ff8800`, which YAML reads as no value and a comment. */
+const COMMENT_AS_VALUE = /[ \t]+#[^\s#]+\n/y;
+const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', true, true));
+/** A key within the limits costs the parser at most this many nodes. Counting them stops it before the heap is full. */
+const NODES_PER_KEY = 4;
+
+export function parse(text: string, builder: TreeBuilder): void {
+  const add = (place: Place, value: unknown): void => {
+    if (Array.isArray(value)) {
+      builder.childrenOf(place, true);
+      if (value.length === 0) builder.setScalar(place, EMPTY);
+      value.forEach((item, index) => add(builder.item(place, index), item));
+    } else if (isPlainObject(value)) {
+      if (TYPED in value) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
+      builder.childrenOf(place, false);
+      for (const key of Object.keys(value)) add(builder.descend(place, key), value[key]);
+    } else {
+      builder.setScalar(place, scalarOf(value));
+    }
+  };
+  for (const part of load(text, builder.subject)) {
+    if (!isPlainObject(part) && !Array.isArray(part) && scalarOf(part).text === '') continue;
+    add(builder.startPart(), isPlainObject(part) ? part : { [WHOLE_DOCUMENT_KEY]: part });
+  }
+}
+
+function scalarOf(value: unknown): Scalar {
+  if (value instanceof Unquoted) return value.scalar;
+  return typeof value === 'string' ? new Scalar(value) : EMPTY;
+}
+
+function load(text: string, subject: string): unknown[] {
+  let nodes = 0;
+  let openedAt = 0;
+  // The parser adds a final newline, and a block scalar at the very end would keep it. Spring's does not.
+  let endsInText = text.slice(text.lastIndexOf('\n') + 1).trim() !== '';
+  const listener = (event: string, state: State): void => {
+    if (event === 'open') {
+      if (++nodes > NODES_PER_KEY * MAX_KEYS) throw limitError(subject, 'keys');
+      openedAt = state.position;
+    } else if (state.result === null && text[openedAt - 1] === ':') {
+      COMMENT_AS_VALUE.lastIndex = openedAt;
+      if (COMMENT_AS_VALUE.test(text)) state.result = LOST_TO_COMMENT;
+    } else if (endsInText && state.position > text.length && typeof state.result === 'string') {
+      endsInText = false;
+      state.result = state.result.replace(/\n$/, '');
+    }
+  };
+  const limits = { maxDepth: MAX_DEPTH + NODES_PER_KEY, maxTotalMergeKeys: 2 * MAX_KEYS };
+  try {
+    return loadAll(text, null, { schema: SCHEMA, listener, ...limits } as LoadOptions);
+  } catch (error) {
+    throw error instanceof YAMLException ? translate(error, text, subject) : error;
+  }
+}
+
+/** The parser's messages quote tags and aliases, and an unquoted password can look like either. */
+function translate({ reason, mark }: YAMLException, text: string, subject: string): NacosError {
+  if (reason.includes('maxDepth')) return limitError(subject, 'depth');
+  if (reason.includes('maxTotalMergeKeys')) return limitError(subject, 'keys');
+  const at = (sign: string, problem: string): NacosError =>
+    syntaxError(
+      subject,
+      text,
+      Math.max(0, text.lastIndexOf(sign, mark.position)),
+      `${problem}. Put a value that starts with ${sign} in quotes`,
+    );
+  if (/\btag\b/.test(reason)) return at('!', 'the tag is unknown or does not fit its value');
+  if (/^unidentified alias|^name of an alias/.test(reason)) return at('*', 'the alias has no anchor');
+  return syntaxError(subject, text, Math.min(mark.position, text.length), reason);
+}

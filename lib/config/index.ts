@@ -1,0 +1,15 @@
+export { ConfigManager } from './config.manager.js';
+export type { ConfigCipher, ConfigFilter, ConfigImport, ConfigOptions, EncryptedContent } from './config.options.js';
+export type {
+  ConfigChange,
+  ConfigDocument,
+  ConfigExplanation,
+  ConfigOrigin,
+  DocumentOptions,
+  DocumentSource,
+  PublishOptions,
+} from './config.types.js';
+export { NacosProperties } from './nest/nacos-properties.js';
+export { NacosValue, type NacosValueOptions } from './nest/nacos-value.decorator.js';
+export { OnConfigChange } from './nest/on-config-change.decorator.js';
+export { withNacosConfig } from './nest/with-nacos-config.js';

@@ -1,0 +1,59 @@
+import { quote } from '../../common/log.js';
+import { NacosError } from '../../common/nacos.error.js';
+import { documentId, type DocumentKey } from '../../protocol/document.js';
+import { DEFAULT_GROUP, nameProblem } from '../../protocol/names.js';
+import type { ConfigOptions } from '../config.options.js';
+
+export interface ConfigSettings {
+  readonly appName?: string;
+  readonly profiles: readonly string[];
+  readonly namespace: string;
+  readonly startupTimeoutMs: number;
+  readonly config: ConfigOptions;
+}
+
+export interface LayerSpec {
+  readonly key: DocumentKey;
+  /**
+   * An `import` must exist. One of the `app`'s own documents may be absent, but only on the server's word. An `optional`
+   * one may also be skipped in an outage, and deleted while the app runs.
+   */
+  readonly kind: 'import' | 'app' | 'optional';
+  readonly refresh: boolean;
+}
+
+/** The documents of the merged values, lowest first. */
+export function planLayers({ appName, profiles, namespace, config }: ConfigSettings): LayerSpec[] {
+  const { group = DEFAULT_GROUP, fileExtension = 'yaml', imports = [] } = config;
+  const imported = imports.map((given): LayerSpec => {
+    const entry = typeof given === 'string' ? { dataId: given } : given;
+    return {
+      key: Object.freeze({
+        dataId: entry.dataId,
+        group: entry.group ?? group,
+        namespace: entry.namespace ?? namespace,
+      }),
+      kind: entry.optional ? 'optional' : 'import',
+      refresh: entry.refresh ?? true,
+    };
+  });
+  const suffixes = ['', `.${fileExtension}`, ...profiles.map((profile) => `-${profile}.${fileExtension}`)];
+  const own = (appName === undefined ? [] : suffixes).map((suffix): LayerSpec => {
+    const dataId = `${appName}${suffix}`;
+    const problem = nameProblem('dataId', dataId);
+    if (problem) {
+      throw new NacosError('INVALID_OPTIONS', `The dataId ${quote(dataId)}, from appName and profiles, ${problem}.`);
+    }
+    return { key: Object.freeze({ dataId, group, namespace }), kind: 'app', refresh: true };
+  });
+
+  // A document named twice takes the higher place, and keeps what its import says of it.
+  const specs = new Map<string, LayerSpec>();
+  for (const spec of [...imported, ...own]) {
+    const id = documentId(spec.key);
+    const earlier = specs.get(id);
+    specs.delete(id);
+    specs.set(id, spec.kind === 'app' ? (earlier ?? spec) : spec);
+  }
+  return [...specs.values()];
+}

@@ -1,0 +1,67 @@
+import type { DynamicModule, FactoryProvider, Provider } from '@nestjs/common';
+import { getNacosToken } from '../../common/nacos-token.js';
+import { NacosError } from '../../common/nacos.error.js';
+import { ConfigManager } from '../config.manager.js';
+import { isPlainObject } from '../values/scalar.js';
+
+export interface WithNacosConfigOptions {
+  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
+  module?: string;
+}
+
+interface ConfigService {
+  get(path: unknown, ...rest: unknown[]): unknown;
+}
+
+/**
+ * Lets `@nestjs/config`'s `ConfigService` see the live Nacos values, over those of its own `load`.
+ *
+ * ```ts
+ * imports: [NacosModule.forRoot(), withNacosConfig(ConfigModule.forRoot({ isGlobal: true }))]
+ * ```
+ */
+export async function withNacosConfig(
+  configModule: DynamicModule | Promise<DynamicModule>,
+  { module }: WithNacosConfigOptions = {},
+): Promise<DynamicModule> {
+  const { providers = [], ...rest } = await configModule;
+  const service = providers.find(isConfigServiceProvider);
+  if (!service) throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
+  // Depending on the manager makes whatever injects the service wait for Nacos.
+  const bridged: FactoryProvider = {
+    ...service,
+    inject: [getNacosToken(ConfigManager, module), ...(service.inject ?? [])],
+    useFactory: async (manager: ConfigManager, ...own: unknown[]) => bridge(await service.useFactory(...own), manager),
+  };
+  return { ...rest, providers: providers.map((provider) => (provider === service ? bridged : provider)) };
+}
+
+/** By its shape, so that `@nestjs/config` need not be installed. */
+function isConfigServiceProvider(provider: Provider): provider is FactoryProvider<ConfigService> {
+  if (!('useFactory' in provider) || typeof provider.provide !== 'function') return false;
+  return 'getOrThrow' in provider.provide.prototype;
+}
+
+/** `ConfigService.set` would be the official way in, but it copies every value, secrets too, into `process.env`. */
+function bridge(service: ConfigService, manager: ConfigManager): ConfigService {
+  const getOwn = service.get.bind(service);
+  service.get = (path, ...rest) => {
+    // `get('PORT')` means the variable, which the key `port` must not take over.
+    const value = typeof path === 'string' && process.env[path] === undefined ? manager.get(path) : undefined;
+    if (value === undefined) return getOwn(path, ...rest);
+    return isPlainObject(value)
+      ? overlay(getOwn(path), value, (name) => manager.get(name), `${path as string}.`)
+      : value;
+  };
+  return service;
+}
+
+/** Nacos's subtree, plus those of the service's own keys that Nacos lacks. */
+function overlay(own: unknown, remote: unknown, get: (key: string) => unknown, prefix: string): unknown {
+  if (!isPlainObject(own) || !isPlainObject(remote)) return remote === undefined ? own : remote;
+  const merged = Object.entries(own).map(([name, value]) => [
+    name,
+    overlay(value, get(prefix + name), get, `${prefix}${name}.`),
+  ]);
+  return { ...remote, ...Object.fromEntries(merged) };
+}

@@ -1,0 +1,82 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { quote } from '../../common/log.js';
+import { NacosError } from '../../common/nacos.error.js';
+import type { ConfigValues } from './config-values.js';
+import { AS_BIGINT, AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING, type Conversion } from './conversions.js';
+import { namesOf } from './key-path.js';
+import { frozenCopy, isPlainObject } from './scalar.js';
+
+type ScalarType = StringConstructor | NumberConstructor | BooleanConstructor | BigIntConstructor | 'duration';
+
+/** `'duration'` gives milliseconds, and `[Number]` a list of numbers. */
+export type ValueType = ScalarType | readonly [ScalarType] | ArrayConstructor | ObjectConstructor;
+
+/** A key that something in the app depends on for as long as it runs. */
+export interface BindingSpec {
+  readonly key: string;
+  /** Such as `OrdersService.maxItems`. */
+  readonly owner: string;
+  readonly type?: ValueType;
+  readonly schema?: StandardSchemaV1;
+  /** Present, even as `undefined`, when the key may be absent. */
+  readonly fallback?: { readonly value: unknown };
+}
+
+// By name, because under Jest the app's `String` need not be ours.
+const CONVERSIONS = new Map<string, Conversion>([
+  ['String', AS_STRING],
+  ['Number', AS_NUMBER],
+  ['Boolean', AS_BOOLEAN],
+  ['BigInt', AS_BIGINT],
+  ['duration', AS_DURATION],
+]);
+
+function nameOf(type: unknown): string {
+  return typeof type === 'function' ? type.name : typeof type === 'string' ? type : '';
+}
+
+export function conversionTo(type: unknown): Conversion | undefined {
+  return CONVERSIONS.get(nameOf(type));
+}
+
+export function isValueType(type: unknown): type is ValueType {
+  if (Array.isArray(type)) return type.length === 1 && conversionTo(type[0]) !== undefined;
+  return conversionTo(type) !== undefined || ['Array', 'Object'].includes(nameOf(type));
+}
+
+/** The type that decorator metadata tells, else the default's. The compiler writes `Object` when it cannot tell. */
+export function inferType(declared: unknown, fallback: unknown): ValueType | undefined {
+  if (conversionTo(declared)) return declared as ScalarType;
+  if (Array.isArray(fallback) || nameOf(declared) === 'Array') {
+    const item = Array.isArray(fallback) ? inferType(undefined, fallback[0]) : undefined;
+    return conversionTo(item) ? [item as ScalarType] : Array;
+  }
+  if (isPlainObject(fallback)) return Object;
+  return conversionTo(fallback?.constructor) && (fallback!.constructor as ScalarType);
+}
+
+export function missingKeyError(key: string): NacosError {
+  return new NacosError('KEY_NOT_FOUND', `The key ${quote(key)} has no value.`);
+}
+
+export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
+  try {
+    const value = readTyped(values, spec);
+    if (value !== undefined || (spec.schema && !spec.fallback)) return value;
+    if (!spec.fallback) throw missingKeyError(spec.key);
+    return spec.fallback.value;
+  } catch (error) {
+    if (!(error instanceof NacosError)) throw error;
+    const need = error.code === 'KEY_NOT_FOUND' ? 'needs it, and has no { default }' : 'is bound to it';
+    throw new NacosError(error.code, `${error.message} ${spec.owner} ${need}.`);
+  }
+}
+
+function readTyped(values: ConfigValues, { key, type, schema, fallback }: BindingSpec): unknown {
+  if (schema) return fallback && !values.root.find(namesOf(key)) ? undefined : frozenCopy(values.read(key, schema));
+  if (type === undefined) return values.get(key);
+  if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));
+  const conversion = conversionTo(type);
+  if (conversion) return values.convert(key, conversion);
+  return nameOf(type) === 'Array' ? values.convertList(key) : values.getMap(key);
+}

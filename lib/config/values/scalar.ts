@@ -1,0 +1,45 @@
+/** One value of a document. */
+export class Scalar {
+  constructor(
+    /** As it was typed. */
+    readonly text: string,
+    /** What an untyped read gives. */
+    readonly value: unknown = text,
+    /** Where the key has children too, an untyped read gives those instead. */
+    readonly weak = false,
+    /** Spring reads something else than what was typed. */
+    readonly differsInSpring = false,
+  ) {}
+}
+
+/** YAML's `key:`, `~` and `null`, which Spring reads as the empty text. */
+export const EMPTY = new Scalar('', '', true);
+
+/** The digits that count: no sign, point or exponent, and no zeros at either end. */
+function significantDigits(numeral: string): string {
+  const digits = numeral.replace(/e.*|[-.]/gi, '');
+  let end = digits.length;
+  while (digits[end - 1] === '0') end--;
+  return digits.slice(0, end).replace(/^0+/, '');
+}
+
+/** The number that a decimal numeral stands for, unless JavaScript would round it. */
+export function exactNumber(numeral: string): number | undefined {
+  const value = Number(numeral);
+  if (!/[.e]/i.test(numeral)) return Number.isSafeInteger(value) ? value : undefined;
+  return Number.isFinite(value) && significantDigits(String(value)) === significantDigits(numeral) ? value : undefined;
+}
+
+/** Not `instanceof` or `=== Object.prototype`: under Jest, objects come from more than one realm. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** A frozen copy. Instances of classes, such as a `Date` that a schema made, pass as they are. */
+export function frozenCopy<T>(value: T): T {
+  if (Array.isArray(value)) return Object.freeze(value.map(frozenCopy)) as T;
+  if (!isPlainObject(value)) return value;
+  return Object.freeze(Object.fromEntries(Object.entries(value).map(([key, item]) => [key, frozenCopy(item)]))) as T;
+}

@@ -1,0 +1,94 @@
+import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_KEYS } from '../limits.js';
+import { ConfigNode } from './config-node.js';
+import { parseKey } from './key-path.js';
+import { isPlainObject, Scalar } from './scalar.js';
+
+/** A node under construction, and how deep it lies. */
+export interface Place {
+  readonly node: ConfigNode;
+  readonly depth: number;
+}
+
+/** Builds the trees of one document, and refuses it as soon as it passes a limit. */
+export class TreeBuilder {
+  /** One tree for each part of multi-document text. */
+  readonly parts: ConfigNode[] = [];
+  private values = 0;
+  private parents = 0;
+  private length = 0;
+
+  constructor(
+    /** Starts each error, such as "The document orders.yaml (…)". */
+    readonly subject: string,
+  ) {}
+
+  startPart(): Place {
+    const root = { node: new ConfigNode(''), depth: 0 };
+    this.parts.push(root.node);
+    this.childrenOf(root, false);
+    return root;
+  }
+
+  /** The place of a key, which may be dotted, below another. */
+  descend(from: Place, key: string): Place {
+    this.countText(key);
+    if (key === '') return this.childOf(from, '', false);
+    return parseKey(key).reduce((place, { name, indexed }) => this.childOf(place, name, indexed), from);
+  }
+
+  item(list: Place, index: number): Place {
+    return this.childOf(list, String(index), true);
+  }
+
+  setScalar({ node }: Place, scalar: Scalar): void {
+    if (++this.values > MAX_KEYS) throw limitError(this.subject, 'keys');
+    this.countText(scalar.text);
+    node.scalar = scalar;
+  }
+
+  /** Makes the place a list or a map, even if it stays empty. */
+  childrenOf({ node }: Place, indexed: boolean): Map<string, ConfigNode> {
+    if (!node.children) {
+      if (++this.parents > MAX_KEYS) throw limitError(this.subject, 'keys');
+      node.children = new Map();
+      node.indexed = indexed;
+    }
+    node.indexed &&= indexed;
+    return node.children;
+  }
+
+  private childOf(parent: Place, name: string, indexed: boolean): Place {
+    if (parent.depth >= MAX_DEPTH) throw limitError(this.subject, 'depth');
+    const children = this.childrenOf(parent, indexed);
+    let node = children.get(name);
+    if (!node) children.set(name, (node = new ConfigNode(name)));
+    return { node, depth: parent.depth + 1 };
+  }
+
+  private countText(text: string): void {
+    this.length += text.length;
+    if (this.length > MAX_EXPANDED_LENGTH) throw limitError(this.subject, 'expansion');
+  }
+}
+
+/** The tree of values given in code. `undefined` and `null` set nothing. */
+export function treeOfObject(subject: string, values: object): ConfigNode {
+  const builder = new TreeBuilder(subject);
+  const addEntries = (place: Place, map: object): void => {
+    builder.childrenOf(place, false);
+    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(place, key), value);
+  };
+  const add = (place: Place, value: unknown): void => {
+    if (isPlainObject(value)) return addEntries(place, value);
+    if (!Array.isArray(value)) return builder.setScalar(place, scalarOf(value));
+    builder.childrenOf(place, true);
+    value.forEach((item, index) => add(builder.item(place, index), item));
+  };
+  const root = builder.startPart();
+  addEntries(root, values);
+  return root.node;
+}
+
+function scalarOf(value: unknown): Scalar {
+  return value == null ? new Scalar('', null) : new Scalar(String(value as string), value);
+}

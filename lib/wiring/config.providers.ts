@@ -1,0 +1,40 @@
+import type { Provider } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { getNacosToken } from '../common/nacos-token.js';
+import { ConfigManager } from '../config/config.manager.js';
+import { DocumentStore } from '../config/document-store.js';
+import { LayerStack } from '../config/layers/layer-stack.js';
+import { ConfigExplorer, findBindings } from '../config/nest/config.explorer.js';
+import { Transport } from '../transport/transport.js';
+import { ModuleContext } from './module-context.js';
+
+export function configProviders(name?: string): Provider[] {
+  const context = getNacosToken(ModuleContext, name);
+  return [
+    {
+      provide: getNacosToken(DocumentStore, name),
+      inject: [context, getNacosToken(Transport, name)],
+      useFactory: ({ settings, lifetime, cache, log }: ModuleContext, transport: Transport) =>
+        lifetime.own(new DocumentStore(transport.config, cache, settings.config, log)),
+    },
+    {
+      provide: getNacosToken(ConfigManager, name),
+      inject: [context, getNacosToken(DocumentStore, name), ModulesContainer],
+      useFactory: (
+        { settings, lifetime, cache, log }: ModuleContext,
+        store: DocumentStore,
+        modules: ModulesContainer,
+      ) =>
+        lifetime.guard(async () => {
+          const stack = lifetime.own(new LayerStack(store, cache, settings, name));
+          return new ConfigManager(await stack.load(findBindings(modules, name)), store, settings, log);
+        }),
+    },
+    {
+      provide: getNacosToken(ConfigExplorer, name),
+      inject: [context, getNacosToken(ConfigManager, name), ModulesContainer],
+      useFactory: ({ log }: ModuleContext, manager: ConfigManager, modules: ModulesContainer) =>
+        new ConfigExplorer(modules, manager, name, log),
+    },
+  ];
+}
