@@ -103,7 +103,7 @@ export class NamingService {
       map(({ instances }) => instances),
       distinctUntilChanged(),
       map((instances) => matching(instances, options)),
-      distinctUntilChanged(isDeepStrictEqual),
+      distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
     );
   }
 
