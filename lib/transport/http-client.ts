@@ -77,12 +77,10 @@ export class HttpClient {
 
   /** Loaded on first use: an app on gRPC with no login never pays for axios. */
   private async createService(): Promise<HttpService> {
-    const [{ HttpService }, { Axios }, http, https] = await Promise.all([
-      import('@nestjs/axios'),
-      import('axios'),
-      import('node:http'),
-      import('node:https'),
-    ]);
+    // One after the other: Jest fails to link two ES modules at once when one imports the other.
+    const { Axios } = await import('axios');
+    const { HttpService } = await import('@nestjs/axios');
+    const [http, https] = [await import('node:http'), await import('node:https')];
     const pooling = { keepAlive: true, timeout: IDLE_SOCKET_MS };
     const httpAgent = new http.Agent(pooling);
     const httpsAgent = new https.Agent({ ...pooling, ...nodeTlsOptions(this.tls) });

@@ -1,0 +1,133 @@
+import { createHash } from 'node:crypto';
+import { describe, expect, it } from '@jest/globals';
+import type { ConfigManager, DocumentOptions, PublishOptions } from '../../lib/index.js';
+import { cleanup } from '../support/cleanup.js';
+import { collect, eventually } from '../support/wait.js';
+import { connect, differs, target, transports, unique } from './target.js';
+
+const md5 = (text: string) => createHash('md5').update(text).digest('hex');
+
+/** A publish returns before reads give it, so this waits for both. */
+async function publish(config: ConfigManager, dataId: string, content: string, options: PublishOptions = {}) {
+  const { group, namespace }: DocumentOptions = options;
+  cleanup(() => config.removeConfig(dataId, { group, namespace }));
+  await config.publishConfig(dataId, content, options);
+  await eventually(async () => expect(await config.getConfig(dataId, { group, namespace })).toBe(content));
+}
+
+describe.each(transports)('config over %s', (transport) => {
+  it('gives undefined for a document that does not exist, and removes it without complaint', async () => {
+    const { config } = await connect(transport);
+    expect(await config.getConfig(unique('absent'))).toBeUndefined();
+    await config.removeConfig(unique('absent'));
+  });
+
+  it('publishes, overwrites and removes', async () => {
+    const { config } = await connect(transport);
+    const dataId = unique('doc');
+    await publish(config, dataId, 'one');
+    await publish(config, dataId, 'two');
+    await config.removeConfig(dataId);
+    await eventually(async () => expect(await config.getConfig(dataId)).toBeUndefined());
+  });
+
+  it.each([
+    ['Chinese and emoji', 'title: 早安 🌅'],
+    ['outer white space and CRLF', '  a: 1\r\n\r\nb: 2\r\n\n'],
+    ['a BOM', '\ufeffa: 1'],
+    ['characters that URLs escape', 'a=%41+b&c=#d?"\\'],
+    ['500 kB', 'k: 0123456789\n'.repeat(36_000)],
+  ])('keeps %s exactly, with the MD5 of the server', async (_, content) => {
+    const { config } = await connect(transport);
+    const dataId = unique('exact');
+    await publish(config, dataId, content);
+    expect((await config.getDocument(dataId))?.md5).toBe(md5(content));
+  });
+
+  it('stores the type', async () => {
+    const { config } = await connect(transport);
+    const dataId = unique('typed');
+    await publish(config, dataId, '{"a":1}', { type: 'json' });
+    expect((await config.getDocument(dataId))?.type).toBe(differs('tells no type', transport) ? undefined : 'json');
+  });
+
+  it('keeps groups and namespaces apart', async () => {
+    const { config } = await connect(transport);
+    const [dataId, namespace] = [unique('apart'), unique('ns')];
+    await publish(config, dataId, 'default');
+    await publish(config, dataId, 'group', { group: 'OTHER' });
+    await publish(config, dataId, 'namespace', { namespace });
+    expect(await config.getConfig(dataId)).toBe('default');
+    expect(await config.getConfig(dataId, { group: 'OTHER' })).toBe('group');
+    expect(await config.getConfig(dataId, { group: 'OTHER', namespace })).toBeUndefined();
+  });
+
+  it('compares and sets, or refuses where the server would overwrite', async () => {
+    const { config } = await connect(transport);
+    const dataId = unique('cas');
+    await publish(config, dataId, 'one');
+    const code = differs('ignores casMd5', transport) ? 'NOT_SUPPORTED' : 'CAS_CONFLICT';
+    await expect(config.publishConfig(dataId, 'lost', { casMd5: md5('other') })).rejects.toMatchObject({ code });
+    expect(await config.getConfig(dataId)).toBe('one');
+    if (code === 'CAS_CONFLICT') await publish(config, dataId, 'two', { casMd5: md5('one') });
+  });
+
+  it.each([undefined, 'public', 'own'])('follows creation, edit and removal in the namespace %s', async (kind) => {
+    const namespace = kind === 'own' ? unique('ns') : kind;
+    const writer = await connect(transport, { namespace: kind === 'own' ? namespace : '' });
+    const reader = await connect(transport, { namespace });
+    const dataId = unique('watched');
+    const seen = collect(reader.config.watchConfig(dataId));
+    await eventually(() => seen.values.length === 1);
+    for (const content of ['one', 'two']) {
+      await publish(writer.config, dataId, content);
+      await eventually(() => expect(seen.values.at(-1)).toBe(content));
+    }
+    await writer.config.removeConfig(dataId);
+    await eventually(() => expect(seen.values).toEqual([undefined, 'one', 'two', undefined]));
+  });
+
+  it('watches at once a document added after the first, and does not read in a loop', async () => {
+    const { config, transport: wire } = await connect(transport);
+    const [first, second] = [unique('first'), unique('second')];
+    await publish(config, first, '名=值');
+    const firstSeen = collect(config.watchConfig(first));
+    await eventually(() => firstSeen.values.length === 1);
+    const secondSeen = collect(config.watchConfig(second));
+    await eventually(() => secondSeen.values.length === 1);
+
+    const requests = collect(wire.requests$);
+    cleanup(() => config.removeConfig(second));
+    await config.publishConfig(second, 'new');
+    await eventually(() => expect(secondSeen.values).toEqual([undefined, 'new']));
+    expect(requests.values.length).toBeLessThan(15);
+    expect(firstSeen.values).toEqual(['名=值']);
+  });
+
+  it('boots an app on its layers, and takes a live edit', async () => {
+    const admin = await connect(transport);
+    const [appName, common] = [unique('app'), `${unique('common')}.properties`];
+    await publish(admin.config, common, 'ttl=5\nregion=east');
+    await publish(admin.config, `${appName}.yaml`, 'ttl: 9');
+    const { config } = await connect(transport, { appName, profiles: 'dev', config: { imports: [common] } });
+    expect([config.getNumber('ttl'), config.get('region')]).toEqual([9, 'east']);
+    await publish(admin.config, `${appName}-dev.yaml`, 'ttl: 12');
+    await eventually(() => expect(config.getNumber('ttl')).toBe(12));
+  });
+
+  (target.username ? describe : describe.skip)('with auth on', () => {
+    it.each([
+      ['a wrong password', { password: 'wrong-password' }],
+      ['an unknown user', { username: unique('nobody') }],
+    ])('reports %s as a failed login', async (_, credentials) => {
+      const { config } = await connect(transport, credentials);
+      await expect(config.getConfig(unique('doc'))).rejects.toMatchObject({ code: 'LOGIN_FAILED' });
+    });
+
+    it('says that the server wants a login', async () => {
+      const { config } = await connect(transport, { username: undefined, password: undefined });
+      const refusal = { code: 'FORBIDDEN', message: expect.stringContaining('wants a login') };
+      await expect(config.getConfig(unique('doc'))).rejects.toMatchObject(refusal);
+    });
+  });
+});

@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+import { afterAll } from '@jest/globals';
+import { EmbeddedNacos } from '../../lib/embedded/index.js';
+import type { NacosModuleOptions } from '../../lib/index.js';
+import { parseServers } from '../../lib/server-list/server.js';
+import { startApp, TRANSPORTS } from '../support/app.js';
+import { type Difference, KNOWN_DIFFERENCES } from './known-differences.js';
+
+const given = (name: string) => process.env[`GIVEN_NACOS_${name}`] || undefined;
+
+async function startEmbedded() {
+  const auth = { username: 'nacos', password: 'p+w%d&x#1' };
+  const nacos = await EmbeddedNacos.start({ auth });
+  afterAll(() => nacos.close());
+  return { serverAddr: nacos.serverAddr, ...auth };
+}
+
+/** `r-nacos`, or the version that the server states. */
+async function identify(serverAddr: string) {
+  const [{ host, port, secure, contextPath = '/nacos' }] = parseServers(serverAddr);
+  for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
+    const reply = await fetch(`${secure ? 'https' : 'http'}://${host}:${port}${contextPath}${path}`);
+    const state: any = await reply.json().catch(() => ({}));
+    const version = state.version ?? state.data?.version;
+    if (version) return String(version);
+  }
+  return 'r-nacos';
+}
+
+/** The server of `NACOS_SERVER_ADDR`, or else an embedded one with auth on. */
+export const target = given('SERVER_ADDR')
+  ? { serverAddr: given('SERVER_ADDR')!, username: given('USERNAME'), password: given('PASSWORD') }
+  : await startEmbedded();
+
+const server = await identify(target.serverAddr);
+
+export function differs(name: Difference, transport: string) {
+  return KNOWN_DIFFERENCES[name].some(
+    (where) => where.server.test(server) && (where.transport ?? transport) === transport,
+  );
+}
+
+export const transports = TRANSPORTS.filter(
+  (each) => (given('TRANSPORT') ?? each) === each && !differs('no such transport', each),
+);
+
+/** The server may be shared, so no name is used twice. */
+export function unique(prefix: string) {
+  return `${prefix}-${randomBytes(5).toString('hex')}`;
+}
+
+export function connect(transport: 'grpc' | 'http', options: NacosModuleOptions = {}) {
+  return startApp({ ...target, transport, requestTimeoutMs: 10_000, intervals: { servicePollMs: 150 }, ...options });
+}
