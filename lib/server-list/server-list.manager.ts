@@ -1,6 +1,6 @@
 import { BehaviorSubject, type Observable, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
-import { messageOf, NacosError } from '../common/nacos.error.js';
+import { closedError, messageOf, NacosError } from '../common/nacos.error.js';
 import { pause } from '../common/waiting.js';
 import type { SavedServerList } from './saved-server-list.js';
 import type { ServerSource } from './server-sources.js';
@@ -13,7 +13,15 @@ export interface ServerListChange {
   readonly servers: readonly Server[];
 }
 
+/** @internal */
+export interface ServerListOptions {
+  readonly saved?: SavedServerList;
+  /** Replaces the verdicts given to `setHealthy`. Call `updateHealthy` when its answers change. */
+  readonly isHealthy?: (address: string) => boolean;
+}
+
 const START_PAUSE_STEP_MS = 100;
+const MAX_SERVERS_SHOWN = 20;
 const NONE: readonly Server[] = Object.freeze([]);
 
 /** A list of servers that follows its source, and a view of which ones answer. */
@@ -23,11 +31,14 @@ export class ServerListManager {
   private readonly changes = new Subject<ServerListChange>();
   private readonly silent = new Set<string>();
   private readonly closing = new AbortController();
+  // Ahead of the subjects, so that a subscriber to one list never reads an older state of the other.
+  private listed = NONE;
+  private answering = NONE;
   private lastProblem?: string;
 
   /** The list now, then each change of its members. A new order is no change. */
   readonly servers$: Observable<readonly Server[]> = this.servers.asObservable();
-  /** The servers that answer. One that was not tried yet counts as healthy. */
+  /** The servers that answer. A Nacos node counts as healthy until it fails; a replica, not until it reports. */
   readonly healthyServers$: Observable<readonly Server[]> = this.healthy.asObservable();
   readonly changes$: Observable<ServerListChange> = this.changes.asObservable();
 
@@ -35,15 +46,15 @@ export class ServerListManager {
   constructor(
     private readonly source: ServerSource,
     private readonly log: Log,
-    private readonly saved?: SavedServerList,
+    private readonly options: ServerListOptions = {},
   ) {}
 
   getServers(): readonly Server[] {
-    return this.servers.value;
+    return this.listed;
   }
 
   getHealthyServers(): readonly Server[] {
-    return this.healthy.value;
+    return this.answering;
   }
 
   /** @internal Why the last refresh was of no use, if it was not. */
@@ -57,7 +68,8 @@ export class ServerListManager {
       try {
         return this.accept(await this.read());
       } catch (error) {
-        if (tries >= (this.source.startTries ?? 1)) return this.startFromSaved(messageOf(error));
+        if (this.closing.signal.aborted) throw closedError();
+        if (tries >= (this.source.startTries ?? 1)) return this.startFromSaved(problemOf(error));
       }
       await pause(tries * START_PAUSE_STEP_MS, this.closing.signal);
     }
@@ -71,7 +83,7 @@ export class ServerListManager {
       this.lastProblem = undefined;
       this.accept(servers);
     } catch (error) {
-      if (!this.closing.signal.aborted) this.keepLastList(messageOf(error));
+      if (!this.closing.signal.aborted) this.keepLastList(problemOf(error));
     }
   }
 
@@ -85,19 +97,26 @@ export class ServerListManager {
   }
 
   /** @internal */
+  updateHealthy(): void {
+    this.findHealthy();
+    if (this.answering !== this.healthy.value) this.healthy.next(this.answering);
+  }
+
+  /** @internal */
   close(): void {
     this.closing.abort();
     for (const subject of [this.servers, this.healthy, this.changes]) subject.complete();
   }
 
   private async read(): Promise<readonly Server[]> {
-    const servers = await this.source.read();
+    const servers = await this.source.read(this.closing.signal);
+    this.closing.signal.throwIfAborted();
     if (servers.length === 0) throw new Error('the list is empty');
     return servers;
   }
 
   private async startFromSaved(problem: string): Promise<void> {
-    const servers = await this.saved?.load();
+    const servers = await this.options.saved?.load();
     if (!servers) {
       throw new NacosError('UNAVAILABLE', `Cannot get the server list from ${this.source.description}: ${problem}.`);
     }
@@ -120,18 +139,20 @@ export class ServerListManager {
 
     const servers = Object.freeze([...list]);
     for (const server of removed) this.silent.delete(addressOf(server));
-    if (!this.lastProblem) this.saved?.save(servers);
-    if (before.length > 0) this.log.log(`The list from ${this.source.description} is now ${describe(servers)}.`);
+    if (!this.lastProblem) this.options.saved?.save(servers);
+    if (before.length > 0) this.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
+    this.listed = servers;
+    this.findHealthy();
     this.servers.next(servers);
     this.updateHealthy();
     this.changes.next(Object.freeze({ added, removed, servers }));
   }
 
-  private updateHealthy(): void {
-    const before = this.getHealthyServers();
-    const healthy = this.getServers().filter((server) => !this.silent.has(addressOf(server)));
-    if (healthy.length !== before.length || missingFrom(before, healthy).length > 0) {
-      this.healthy.next(Object.freeze(healthy));
+  private findHealthy(): void {
+    const { isHealthy = (address) => !this.silent.has(address) } = this.options;
+    const healthy = this.listed.filter((server) => isHealthy(addressOf(server)));
+    if (healthy.length !== this.answering.length || missingFrom(this.answering, healthy).length > 0) {
+      this.answering = Object.freeze(healthy);
     }
   }
 }
@@ -143,6 +164,12 @@ function missingFrom(list: readonly Server[], candidates: readonly Server[]): re
   return Object.freeze(candidates.filter((server) => !listed.has(identity(server))));
 }
 
-function describe(servers: readonly Server[]): string {
-  return servers.map(addressOf).join(', ');
+function problemOf(error: unknown): string {
+  return messageOf(error).replace(/\.$/, '');
+}
+
+/** For a log line, so of bounded length. */
+export function describeServers(servers: readonly Server[]): string {
+  const more = servers.length - MAX_SERVERS_SHOWN;
+  return servers.slice(0, MAX_SERVERS_SHOWN).map(addressOf).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }

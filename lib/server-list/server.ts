@@ -1,4 +1,4 @@
-import { isIP } from 'node:net';
+import { isIP, SocketAddress } from 'node:net';
 import { quote } from '../common/log.js';
 
 /** A Nacos node, or a replica of this app. */
@@ -14,6 +14,8 @@ export interface Server {
 }
 
 export const DEFAULT_PORT = 8848;
+/** Stands for a port that was left out, until `withDefaultPort` fills it in. */
+export const NO_PORT = 0;
 
 const SEPARATORS = /[\s,;，；、]+/;
 const ADDRESS = /^(?:(?<scheme>[a-z]+):\/\/)?(?<host>\[[^\]]*\]|[^:/]*)(?::(?<port>[^/]*))?(?<path>\/.*)?$/i;
@@ -45,6 +47,10 @@ export function parseServers(text: string, defaultPort: number = DEFAULT_PORT): 
   return withoutRepeats(entries.map((entry) => parseServer(entry, defaultPort)));
 }
 
+export function withDefaultPort(servers: readonly Server[], port: number): Server[] {
+  return withoutRepeats(servers.map((each) => (each.port === NO_PORT ? Object.freeze({ ...each, port }) : each)));
+}
+
 export function withoutRepeats(servers: readonly Server[]): Server[] {
   return [...new Map(servers.map((server) => [addressOf(server), server])).values()];
 }
@@ -60,7 +66,7 @@ function parseServer(entry: string, defaultPort: number): Server {
   const host = parseHost(parts.host ?? '');
   if (!host) throw refuse('has no valid host');
   const port = parts.port === undefined ? (SCHEME_PORTS.get(scheme ?? '') ?? defaultPort) : parsePort(parts.port);
-  if (!port) throw refuse('needs a port from 1 to 65535');
+  if (port === undefined) throw refuse('needs a port from 1 to 65535');
   // A lone slash is how browsers write a URL, not a wish for no context path.
   const contextPath = parseContextPath(parts.path ?? '');
   if (contextPath === undefined) throw refuse('has a path that is no context path');
@@ -75,10 +81,16 @@ function parseServer(entry: string, defaultPort: number): Server {
 
 function parseHost(text: string): string | undefined {
   const host = text.toLowerCase();
-  if (host.startsWith('[')) return isIP(host.slice(1, -1)) === 6 ? host.slice(1, -1) : undefined;
+  if (host.startsWith('[')) return parseIpv6(host.slice(1, -1));
   return isIP(host) === 4 || (HOST_NAME.test(host) && !ENDS_IN_NUMBER.test(host)) ? host : undefined;
 }
 
+/** In its one shortest spelling, since addresses are compared as text. No URL can hold a zone such as `%eth0`. */
+function parseIpv6(address: string): string | undefined {
+  if (isIP(address) !== 6 || address.includes('%')) return undefined;
+  return new SocketAddress({ address, family: 'ipv6' }).address;
+}
+
 function parsePort(text: string): number | undefined {
-  return /^\d{1,5}$/.test(text) && Number(text) <= 65_535 ? Number(text) : undefined;
+  return /^\d{1,5}$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535 ? Number(text) : undefined;
 }

@@ -17,6 +17,8 @@ export interface LinkParts<S extends Session> {
   /** What to try when no server answers. */
   readonly advice: string;
   readonly servers: ServerListManager;
+  /** Finds out whether a node answers, and tells the list. */
+  readonly probe: (server: Server) => void;
   readonly requestTimeoutMs: number;
   readonly log: Log;
 }
@@ -65,6 +67,7 @@ export class Link<S extends Session> implements Connection {
       try {
         const result = await request(session);
         this.answeredLately = true;
+        this.parts.servers.setHealthy(session.server, true);
         this.failuresInARow = 0;
         return result;
       } catch (error) {
@@ -138,7 +141,14 @@ export class Link<S extends Session> implements Connection {
       let ping = session.ping();
       for (let more = tries - 1; more > 0; more--) ping = ping.catch(() => session.ping());
       const done = ping
-        .catch((error: unknown) => session.end(`a health check failed (${messageOf(error).replace(/\.$/, '')})`))
+        .then(
+          () => this.parts.servers.setHealthy(session.server, true),
+          (error: unknown) => {
+            // First, so that the reconnection tries this node last.
+            if (session === this.active) this.parts.servers.setHealthy(session.server, false);
+            session.end(`a health check failed (${messageOf(error).replace(/\.$/, '')})`);
+          },
+        )
         .finally(() => this.verifying?.session === session && (this.verifying = undefined));
       this.verifying = { session, done };
     }
@@ -198,6 +208,8 @@ export class Link<S extends Session> implements Connection {
     this.active = undefined;
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
     this.parts.log.warn(`${reason} Reconnecting for ${this.parts.purpose}.`);
+    // The reconnection may go to another node, and then tells nothing of this one.
+    if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
     // Jitter even the first try: all clients of a node lose it in the same instant.
     void this.connect(reason, Math.random() * (ageMs < SETTLED_MS ? SETTLED_MS / 2 : SETTLED_MS / 10));
   }

@@ -69,7 +69,8 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
   protected addLink(purpose: string, open: SessionOpener<S>, ownAdvice = ''): Caller<S> {
     const { settings, servers, log } = this.parts;
     const advice = `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim();
-    const link = new Link({ purpose, open, advice, servers, log, requestTimeoutMs: settings.requestTimeoutMs });
+    const probe = (server: Server): void => void this.probeAndReport(server);
+    const link = new Link({ purpose, open, advice, servers, probe, log, requestTimeoutMs: settings.requestTimeoutMs });
     const caller = new Caller(link, this.auth);
     this.callers.push(caller);
     return caller;
@@ -77,9 +78,10 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
 
   private async probeAndReport(server: Server): Promise<void> {
     const { servers, log } = this.parts;
-    const wasHealthy = servers.getHealthyServers().some((each) => addressOf(each) === addressOf(server));
     const failure = await this.probe(server, this.closing.signal).then(() => undefined, messageOf);
-    if (this.closing.signal.aborted) return;
+    const isIn = (list: readonly Server[]): boolean => list.some((each) => addressOf(each) === addressOf(server));
+    if (this.closing.signal.aborted || !isIn(servers.getServers())) return;
+    const wasHealthy = isIn(servers.getHealthyServers());
     servers.setHealthy(server, failure === undefined);
     if (wasHealthy && failure) log.warn(`The Nacos node ${addressOf(server)} does not answer. ${failure}`);
     if (!wasHealthy && !failure) log.log(`The Nacos node ${addressOf(server)} answers again.`);

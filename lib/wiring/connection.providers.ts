@@ -1,8 +1,9 @@
 import type { Provider } from '@nestjs/common';
 import { NacosError } from '../common/nacos.error.js';
+import { MAX_LIST_BYTES } from '../server-list/list-text.js';
 import { SavedServerList } from '../server-list/saved-server-list.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
-import { clusterConfSource, endpointSource, fixedSource, MAX_LIST_BYTES } from '../server-list/server-sources.js';
+import { clusterConfSource, endpointSource, type FetchText, fixedSource } from '../server-list/server-sources.js';
 import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
 import { HttpClient } from '../transport/http-client.js';
 import { HttpTransport } from '../transport/http/http.transport.js';
@@ -32,11 +33,13 @@ function createServerList({ settings, log, cache }: ModuleContext, http: HttpCli
   if (list.kind === 'fixed') return new ServerListManager(fixedSource(list.servers), log);
   if (list.kind === 'file') return new ServerListManager(clusterConfSource(list.path), log);
 
-  const fetchText = async (url: string): Promise<string> => {
-    const request = { url, timeoutMs: connection.requestTimeoutMs, maxReplyBytes: MAX_LIST_BYTES };
+  const fetchText: FetchText = async (url, query) => {
+    const request = { url, query, timeoutMs: connection.requestTimeoutMs, maxReplyBytes: MAX_LIST_BYTES };
     const { status, text } = await http.send({ method: 'GET', ...request });
     if (status !== 200) throw new NacosError('UNAVAILABLE', `it answered ${status}`);
     return text;
   };
-  return new ServerListManager(endpointSource(list.url, fetchText), log, new SavedServerList(cache, list.url));
+  return new ServerListManager(endpointSource(list.url, fetchText), log, {
+    saved: new SavedServerList(cache, list.url),
+  });
 }
