@@ -74,7 +74,8 @@ export abstract class DocumentView {
     const { activity, log } = this.services;
     const name = describeDocument(this.key);
     this.accepted = version;
-    this.rejection = undefined;
+    // A newer version may have been rejected while this one was being checked.
+    if (version === this.seen) this.rejection = undefined;
     if (version.source === 'server') this.copies.save(this.key, version.stored);
     if (version.source === 'override' && before?.source !== 'override') log.warn(`An override file replaces ${name}.`);
     if (version.source !== 'override' && before?.source === 'override') log.log(`The override of ${name} has gone.`);

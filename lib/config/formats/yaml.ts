@@ -89,7 +89,8 @@ function load(text: string, subject: string): unknown[] {
       openedAt = state.position;
     } else if (state.result === null && text[openedAt - 1] === ':') {
       COMMENT_AS_VALUE.lastIndex = openedAt;
-      if (COMMENT_AS_VALUE.test(text)) state.result = LOST_TO_COMMENT;
+      // The parser drops the result of a node that has neither content nor a tag.
+      if (COMMENT_AS_VALUE.test(text)) Object.assign(state, { result: LOST_TO_COMMENT, tag: '?' });
     } else if (endsInText && state.position > text.length && typeof state.result === 'string') {
       endsInText = false;
       state.result = state.result.replace(/\n$/, '');

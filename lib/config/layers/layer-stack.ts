@@ -51,10 +51,10 @@ export class LayerStack {
       preloadParser(formatOf(key.dataId, undefined, this.settings.config.fileExtension));
     await this.firstLoad.wait();
 
+    for (const layer of this.layers) layer.started = true;
     const edits = this.pendingEdits();
     const live = new LiveValues(await this.build(edits));
     for (const spec of bindings) live.bind(spec);
-    for (const layer of this.layers) layer.started = true;
     this.commit(edits);
     this.firstLoad.announce();
     this.live = live;

@@ -4,7 +4,7 @@ import { redact } from '../redact.js';
 import { ConfigNode } from './config-node.js';
 import { namesOf } from './key-path.js';
 import type { Placeholders } from './placeholders.js';
-import { SchemaInput } from './schema-input.js';
+import { type Location, SchemaInput } from './schema-input.js';
 
 type Result = StandardSchemaV1.Result<unknown>;
 
@@ -98,7 +98,7 @@ export class SchemaCheck {
   /** Gives the refused keys. */
   private learnFrom(issues: readonly Issue[]): Map<string, ConfigNode | undefined> {
     const refused = new Map<string, ConfigNode | undefined>();
-    const toRetry = new Map<ConfigNode, string>();
+    const toRetry = new Map<ConfigNode | undefined, Location>();
     for (const issue of issues) {
       const { key, node } = this.input.locate(pathOf(issue));
       refused.set(key, node);
@@ -106,10 +106,10 @@ export class SchemaCheck {
       if (!earlier || (isAboutType(earlier) && !isAboutType(issue))) this.complaints.set(key, issue);
       for (const path of innermostPaths(issue, [])) {
         const inner = this.input.locate(path);
-        if (inner.node) toRetry.set(inner.node, inner.key);
+        toRetry.set(inner.node, inner);
       }
     }
-    for (const [node, key] of toRetry) this.input.tryNextReading(node, key);
+    for (const location of toRetry.values()) this.input.tryNextReading(location);
     return refused;
   }
 

@@ -13,6 +13,17 @@ interface Choice {
   index: number;
 }
 
+export interface Location {
+  readonly key: string;
+  readonly node?: ConfigNode;
+  /** The map that holds it. */
+  readonly parent?: ConfigNode;
+}
+
+function leafOf(name: string, scalar: Scalar): ConfigNode {
+  return Object.assign(new ConfigNode(name), { scalar });
+}
+
 /** One item of `a, b, c`. */
 class ItemOfText extends ConfigNode {
   constructor(index: number, text: string) {
@@ -30,6 +41,9 @@ export class SchemaInput {
   lessons = 0;
   private readonly choices = new Map<ConfigNode, Choice>();
   private readonly askedNames = new Map<ConfigNode, Set<string>>();
+  /** Maps that are shown to the schema as dotted names in their parent, and those names. */
+  private readonly spread = new Set<ConfigNode>();
+  private readonly dottedNames = new Map<ConfigNode, Map<string, ConfigNode>>();
 
   constructor(
     private readonly root: ConfigNode,
@@ -52,27 +66,45 @@ export class SchemaInput {
   }
 
   /** The key at an issue's path, and its node if there is one. */
-  locate(path: readonly PropertyKey[]): { key: string; node?: ConfigNode } {
-    let key = this.prefix;
-    let node: ConfigNode | undefined = this.root;
-    for (const step of path) {
-      const name = String(step);
-      const reading: Reading | undefined = node && this.readingOf(node, key);
-      const items: readonly ConfigNode[] | undefined =
-        typeof reading === 'object' && 'items' in reading ? reading.items : undefined;
-      key = joinKey(key, name, items !== undefined);
-      node = items ? items[Number(name)] : (node?.children?.get(name) ?? node?.child(name));
-    }
-    return { key, node };
+  locate(path: readonly PropertyKey[]): Location {
+    return path.map(String).reduce<Location>(
+      ({ key, node: parent }, name) => {
+        const reading = parent && this.readingOf(parent, key);
+        if (typeof reading === 'object' && 'items' in reading) {
+          return { key: joinKey(key, name, true), node: reading.items[Number(name)] };
+        }
+        const dotted = parent && this.dottedNames.get(parent)?.get(name);
+        if (dotted) return { key: key === '' ? name : `${key}.${name}`, node: dotted };
+        return { key: joinKey(key, name, false), node: parent?.children?.get(name) ?? parent?.child(name), parent };
+      },
+      { key: this.prefix, node: this.root },
+    );
   }
 
   /** Moves a refused key on to its next reading, if it has one. */
-  tryNextReading(node: ConfigNode, key: string): void {
+  tryNextReading({ key, node, parent }: Location): void {
+    if (!node || (parent && this.trySpreading(node, parent))) return;
     const choice = this.choices.get(node) ?? { readings: [...this.readingsOf(node, key)], index: 0 };
     this.choices.set(node, choice);
     if (choice.index + 1 === choice.readings.length) return;
     choice.index++;
     this.lessons++;
+  }
+
+  /** A record that refuses the map `com` may be after `com.shop: warn`, as in `logging.level`. */
+  private trySpreading(node: ConfigNode, parent: ConfigNode): boolean {
+    if (!node.children || node.items() || this.spread.has(node)) return false;
+    const names = this.dottedNames.get(parent) ?? new Map<string, ConfigNode>();
+    const add = (inner: ConfigNode, name: string): void => {
+      if (!inner.children || inner.isList) return void names.set(name, inner);
+      if (inner.scalar && !inner.scalar.weak) names.set(name, leafOf(name, inner.scalar));
+      for (const child of inner.children.values()) add(child, `${name}.${child.name}`);
+    };
+    add(node, node.name);
+    this.dottedNames.set(parent, names);
+    this.spread.add(node);
+    this.lessons++;
+    return true;
   }
 
   private readingOf(node: ConfigNode, key: string): Reading {
@@ -101,12 +133,13 @@ export class SchemaInput {
 
   /** A name that the schema asked for takes the place of the typed one, which a strict schema would refuse. */
   private entriesOf(node: ConfigNode): (readonly [string, ConfigNode])[] {
-    const typed = [...(node.children ?? [])];
     const asked = [...(this.askedNames.get(node) ?? [])];
-    if (asked.length === 0) return typed;
     const replaced = new Set(asked.map(relax));
+    const isReplaced = (name: string): boolean => replaced.size > 0 && replaced.has(relax(name));
     return [
-      ...typed.filter(([name]) => !replaced.has(relax(name))),
+      ...[...(node.children ?? [])].filter(([name, child]) => !isReplaced(name) && !this.spread.has(child)),
+      // A schema that asks for a name is no record.
+      ...(asked.length > 0 ? [] : (this.dottedNames.get(node) ?? [])),
       ...asked.map((name) => [name, node.child(name)!] as const),
     ];
   }

@@ -1,0 +1,240 @@
+import { afterEach, expect, jest, test } from '@jest/globals';
+import fc from 'fast-check';
+import { Subject } from 'rxjs';
+import { DocumentStore } from '../../lib/config/document-store.js';
+import { NacosError } from '../../lib/index.js';
+import { type DocumentKey, md5Of } from '../../lib/protocol/document.js';
+import { CacheFolder } from '../../lib/storage/cache-folder.js';
+import type { ConfigTransport, ListenEntry } from '../../lib/transport/transport.js';
+import { cleanup } from '../support/cleanup.js';
+import { RecordingLog } from '../support/recording-log.js';
+import { collect, eventually } from '../support/wait.js';
+import { boot } from './support.js';
+
+const keyOf = (dataId: string, namespace = 'public') => ({ dataId, group: 'G', namespace });
+
+/** A server whose replies can be late, old or refused, on a clock that the test moves. */
+class ScriptedServer {
+  readonly contents = new Map<string, string>();
+  readonly listening = new Set<string>();
+  readonly changed$ = new Subject<DocumentKey>();
+  readonly connection = { state: { state: 'connected' }, opened$: new Subject<void>() };
+  readonly counts = { reads: 0, listens: 0, inFlight: 0, mostInFlight: 0 };
+  readDelayMs = 1;
+  /** What reads give while the server's read cache lags. */
+  cached?: string;
+  refusedNamespace?: string;
+  failingRead?: string;
+
+  set(dataId: string, content: string | undefined) {
+    if (content === undefined) this.contents.delete(dataId);
+    else this.contents.set(dataId, content);
+    if (this.listening.has(dataId)) this.changed$.next(keyOf(dataId));
+  }
+
+  cut() {
+    this.connection.state.state = 'disconnected';
+    this.listening.clear();
+  }
+
+  reopen() {
+    this.listening.clear();
+    this.connection.state.state = 'connected';
+    this.connection.opened$.next();
+  }
+
+  async read({ dataId }: DocumentKey) {
+    const content = this.cached ?? this.contents.get(dataId);
+    this.counts.reads++;
+    this.counts.mostInFlight = Math.max(this.counts.mostInFlight, ++this.counts.inFlight);
+    await this.travel(this.readDelayMs).finally(() => this.counts.inFlight--);
+    if (dataId === this.failingRead) throw new NacosError('SERVER_ERROR', 'It failed.');
+    return content === undefined ? undefined : { content, md5: md5Of(content) };
+  }
+
+  async listen(entries: ListenEntry[]) {
+    this.counts.listens++;
+    await this.travel(1);
+    if (entries[0].key.namespace === this.refusedNamespace) throw new NacosError('FORBIDDEN', 'No.');
+    for (const { key, md5 } of entries) {
+      const content = this.contents.get(key.dataId);
+      this.listening.add(key.dataId);
+      if (md5 !== (content === undefined ? '' : md5Of(content))) this.changed$.next(key);
+    }
+  }
+
+  async unlisten(keys: DocumentKey[]) {
+    await this.travel(3);
+    for (const { dataId } of keys) this.listening.delete(dataId);
+  }
+
+  private async travel(ms: number) {
+    await new Promise((resolve) => setTimeout(resolve, ms));
+    if (this.connection.state.state !== 'connected') throw new NacosError('UNAVAILABLE', 'No server answered.');
+  }
+}
+
+function start() {
+  jest.useFakeTimers();
+  const server = new ScriptedServer();
+  const log = new RecordingLog();
+  const store = new DocumentStore(server as unknown as ConfigTransport, new CacheFolder(undefined, log), {}, log);
+  cleanup(() => store.close());
+  const watch = (dataId: string, namespace?: string) => collect(store.watch(keyOf(dataId, namespace)));
+  return { server, log, store, watch };
+}
+
+const pass = (ms: number) => jest.advanceTimersByTimeAsync(ms);
+afterEach(() => void jest.useRealTimers());
+
+test('a change between the first read and the listen is not lost', async () => {
+  const { server, watch } = start();
+  server.set('a', '1');
+  const watcher = watch('a');
+  server.set('a', '2');
+  await pass(10);
+
+  expect(watcher.values).toEqual(['1', '2']);
+});
+
+test('a slow reply does not overwrite a newer one', async () => {
+  const { server, watch } = start();
+  server.set('a', '1');
+  const watcher = watch('a');
+  await pass(10);
+  server.readDelayMs = 500;
+  server.set('a', '2');
+  server.readDelayMs = 1;
+  server.set('a', '3');
+  await pass(2000);
+
+  expect(watcher.values).toEqual(['1', '2', '3']);
+});
+
+test('a lagging read cache causes no spin, and the new text comes once it has caught up', async () => {
+  const { server, watch } = start();
+  server.set('a', '1');
+  const watcher = watch('a');
+  await pass(10);
+  server.cached = '1';
+  server.set('a', '2');
+  await pass(60_000);
+  expect(server.counts.reads).toBeLessThan(45);
+
+  server.cached = undefined;
+  await pass(10_100);
+  expect(watcher.values).toEqual(['1', '2']);
+});
+
+test('a refused listen warns once, backs off, spares other namespaces, and leaves the polling job to bring edits', async () => {
+  const { server, watch, log, store } = start();
+  server.refusedNamespace = 'closed';
+  const [refused, other] = [watch('a', 'closed'), watch('b')];
+  await pass(60_000);
+  server.set('a', '1');
+  server.set('b', '1');
+  await pass(10);
+  expect([refused.values, other.values]).toEqual([[undefined], [undefined, '1']]);
+  await store.resync();
+  await pass(10);
+
+  expect(refused.values).toEqual([undefined, '1']);
+  expect(server.counts.listens).toBeLessThan(45);
+  expect(log.lines()).toEqual([expect.stringContaining('Cannot listen to the documents of namespace closed')]);
+});
+
+test('one document that the server fails on holds up no other', async () => {
+  const { server, watch } = start();
+  server.failingRead = 'a';
+  const [failing, other] = [watch('a'), watch('b')];
+  await pass(5000);
+  expect([failing.values, failing.error, other.values]).toEqual([[], undefined, [undefined]]);
+
+  server.failingRead = undefined;
+  await pass(5000);
+  expect(failing.values).toEqual([undefined]);
+});
+
+test('the polling job finds a change whose push was lost', async () => {
+  const { server, watch, store } = start();
+  const watcher = watch('a');
+  await pass(10);
+  server.contents.set('a', '1');
+  await store.resync();
+  await pass(10);
+
+  expect(watcher.values).toEqual([undefined, '1']);
+});
+
+test('2,000 documents are read 32 at a time, and after that an edit or a new session costs a few requests', async () => {
+  const { server, watch } = start();
+  const watchers = Array.from({ length: 2000 }, (_, n) => watch(`d${n}`));
+  await pass(100);
+  expect(server.counts).toMatchObject({ reads: 2000, mostInFlight: 32 });
+  expect(server.listening.size).toBe(2000);
+  expect(server.counts.listens).toBeLessThan(200);
+
+  Object.assign(server.counts, { reads: 0, listens: 0 });
+  server.cut();
+  server.set('d7', 'x');
+  server.reopen();
+  await pass(100);
+  expect(watchers[7].values).toEqual([undefined, 'x']);
+  expect(server.counts).toMatchObject({ reads: 1, listens: 2 });
+});
+
+test('closing in an outage leaves no timer', async () => {
+  const { server, watch, store } = start();
+  watch('a');
+  await pass(1);
+  server.cut();
+  watch('b');
+  await pass(1000);
+  store.close();
+  await pass(5);
+
+  expect(jest.getTimerCount()).toBe(0);
+});
+
+test('after any mix of edits, cuts and watchers, each watcher has the true text and the server no stray listen', async () => {
+  const step = fc.record({
+    action: fc.constantFrom('set', 'set', 'remove', 'watch', 'stop', 'cut', 'reopen', 'slow', 'resync'),
+    dataId: fc.constantFrom('a', 'b'),
+    n: fc.nat(6),
+  });
+  await fc.assert(
+    fc.asyncProperty(fc.array(step, { maxLength: 30, size: 'max' }), async (steps) => {
+      const { server, watch, store } = start();
+      const watchers = new Map<string, ReturnType<typeof watch>>();
+      for (const { action, dataId, n } of steps) {
+        if (action === 'set' || action === 'remove') server.set(dataId, action === 'set' ? `${n}` : undefined);
+        if (action === 'watch' || action === 'stop') watchers.get(dataId)?.stop();
+        if (action === 'stop') watchers.delete(dataId);
+        if (action === 'watch') watchers.set(dataId, watch(dataId));
+        if (action === 'cut' || action === 'reopen') server[action]();
+        if (action === 'slow') server.readDelayMs = n * 3;
+        if (action === 'resync') await store.resync();
+        if (n % 2) await pass(n);
+      }
+      if (server.connection.state.state !== 'connected') server.reopen();
+      await pass(2000);
+
+      for (const [dataId, { values }] of watchers) {
+        expect(values.slice(-1)).toEqual([server.contents.get(dataId)]);
+        expect(values.filter((value, index) => index > 0 && value === values[index - 1])).toEqual([]);
+      }
+      expect([...server.listening].sort()).toEqual([...watchers.keys()].sort());
+      store.close();
+    }),
+    { seed: 8848, numRuns: 150 },
+  );
+});
+
+test('of quick edits on a real connection, the last one stays', async () => {
+  const { config, nacos } = await boot({ 'orders.yaml': 'n: 0' });
+  const watcher = collect(config.watch<number>('n'));
+  for (let n = 1; n <= 50; n++) await nacos.publish('orders.yaml', `n: ${n}`);
+  await eventually(() => config.get('n') === 50);
+
+  expect(watcher.values).toEqual([...new Set(watcher.values)].sort((a, b) => a! - b!));
+});
