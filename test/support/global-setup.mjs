@@ -1,4 +1,4 @@
-// Child processes cannot use Jest's transform, so the library and test/apps are compiled once for them.
+// Child processes cannot use Jest's transform, so the library, the samples and test/apps are compiled once for them.
 import { transformFile } from '@swc/core';
 import { mkdir, mkdtemp, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
@@ -6,8 +6,14 @@ import { dirname, join, resolve } from 'node:path';
 export default async function compileForChildProcesses() {
   await mkdir('node_modules/.cache', { recursive: true });
   const out = await mkdtemp(resolve('node_modules/.cache/test-build-'));
-  await writeFile(join(out, 'package.json'), '{ "type": "module" }');
-  for (const folder of ['lib', 'test']) {
+  // With the package's name, the samples import it as users do.
+  const exports = {
+    '.': './lib/index.js',
+    './embedded': './lib/embedded/index.js',
+    './testing': './lib/testing/index.js',
+  };
+  await writeFile(join(out, 'package.json'), JSON.stringify({ name: 'nacos-nest', type: 'module', exports }));
+  for (const folder of ['lib', 'test', 'sample']) {
     const files = (await readdir(folder, { recursive: true })).filter((file) => /(?<!\.test|\.d)\.ts$/.test(file));
     await Promise.all(
       files

@@ -1,0 +1,4 @@
+stock:
+  levels:
+    apple: 42
+    pear: 7

@@ -1,0 +1,35 @@
+import { Controller, Get, Logger, Param } from '@nestjs/common';
+import { type ConfigChange, NacosHttpService, NacosValue, OnConfigChange } from 'nacos-nest';
+import { firstValueFrom } from 'rxjs';
+import { Database } from './database.module.js';
+import { Pricing } from './pricing.js';
+
+@Controller('orders')
+export class OrdersController {
+  @NacosValue('orders.greeting') private readonly greeting!: string;
+  @NacosValue('orders.max-items', { default: 20 }) private readonly maxItems!: number;
+
+  constructor(
+    private readonly http: NacosHttpService,
+    private readonly pricing: Pricing,
+    private readonly database: Database,
+  ) {}
+
+  @Get(':sku')
+  async quote(@Param('sku') sku: string): Promise<object> {
+    const url = `http://stock/items/${encodeURIComponent(sku)}`;
+    const { data: stock } = await firstValueFrom(this.http.get<{ inStock: number; servedBy: number }>(url));
+    return {
+      greeting: this.greeting,
+      available: Math.min(stock.inStock, this.maxItems),
+      price: `${this.pricing.unitPrice.toFixed(2)} ${this.pricing.currency}`,
+      database: this.database.url,
+      stockProcess: stock.servedBy,
+    };
+  }
+
+  @OnConfigChange('orders')
+  logEdit(changes: readonly ConfigChange[]): void {
+    new Logger('Orders').log(`Edited: ${changes.map(({ key }) => key).join(', ')}`);
+  }
+}

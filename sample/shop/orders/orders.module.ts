@@ -1,0 +1,31 @@
+import { Module } from '@nestjs/common';
+import { ConfigManager, NacosModule } from 'nacos-nest';
+import { DatabaseModule, dbSchema } from './database.module.js';
+import { OrdersController } from './orders.controller.js';
+import { Pricing } from './pricing.js';
+
+@Module({
+  imports: [
+    DatabaseModule.forRootAsync({
+      inject: [ConfigManager],
+      useFactory: (config: ConfigManager) => config.read('db', dbSchema),
+    }),
+    NacosModule.forRoot({
+      appName: 'orders',
+      config: {
+        imports: ['common.yaml'],
+        // So that it also runs on a server where these documents exist with other content.
+        defaults: {
+          orders: { greeting: 'Hello' },
+          pricing: { currency: 'EUR', 'unit-price': 1 },
+          db: { host: '127.0.0.1', port: 5432, name: 'orders' },
+        },
+      },
+      // Short, so that Ctrl-C is quick. Keep the default in production.
+      naming: { register: true, drainMs: 1000 },
+    }),
+  ],
+  controllers: [OrdersController],
+  providers: [Pricing],
+})
+export class OrdersModule {}

@@ -1,0 +1,12 @@
+import { Controller, Get, Param } from '@nestjs/common';
+import { NacosValue } from 'nacos-nest';
+
+@Controller('items')
+export class StockController {
+  @NacosValue('stock.levels', { default: {} }) private readonly levels!: Record<string, number>;
+
+  @Get(':sku')
+  item(@Param('sku') sku: string): { inStock: number; servedBy: number } {
+    return { inStock: Object.hasOwn(this.levels, sku) ? Number(this.levels[sku]) : 0, servedBy: process.pid };
+  }
+}
