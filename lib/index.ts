@@ -22,6 +22,8 @@ export type {
   NamingOptions,
 } from './options/nacos.options.js';
 export type { Instance } from './protocol/instance.js';
+export { ReplicaManager } from './replicas/replica.manager.js';
+export type { ReplicaOptions } from './replicas/replicas.options.js';
 export { type ServerListChange, ServerListManager } from './server-list/server-list.manager.js';
 export type { Server } from './server-list/server.js';
 export type { Credentials, TlsOptions } from './transport/connection.settings.js';

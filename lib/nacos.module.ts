@@ -7,6 +7,7 @@ import { connectionProviders } from './wiring/connection.providers.js';
 import { contextProvider } from './wiring/context.provider.js';
 import { NacosJobsModule } from './wiring/jobs.module.js';
 import { namingProviders } from './wiring/naming.providers.js';
+import { replicaProviders } from './wiring/replica.providers.js';
 
 const MODULE_NAME = /^[\w.-]{1,64}$/;
 
@@ -25,6 +26,7 @@ export class NacosModule {
       ...connectionProviders(name),
       ...configProviders(name),
       ...namingProviders(name),
+      ...replicaProviders(name),
     ];
     return {
       module: NacosModule,

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { quote } from './log.js';
+import { messageOf } from './nacos.error.js';
 
 // Each message completes "The option X …". None may show the value, which can be a secret.
 
@@ -51,6 +52,23 @@ export function checkedText(problemOf: (value: string) => string | undefined): v
     ),
   );
 }
+
+/** Text that `parse` turns into something else, or refuses by throwing. */
+export function parsed<T>(parse: (input: string) => T): v.RawTransformAction<string, T> {
+  return v.rawTransform(({ dataset, addIssue, NEVER }) => {
+    try {
+      return parse(dataset.value);
+    } catch (error) {
+      addIssue({ message: `is wrong: ${messageOf(error)}` });
+      return NEVER;
+    }
+  });
+}
+
+export const textOrList = v.pipe(
+  v.union([v.string(), v.array(v.string())], 'must be text or a list of texts'),
+  v.transform((input) => [input].flat().join(',')),
+);
 
 /** One sentence an issue. `subjectOf` gets a path such as `config.imports[0].group`. */
 export function describeIssues(issues: readonly v.BaseIssue<unknown>[], subjectOf: (path: string) => string): string {

@@ -3,10 +3,12 @@ import { Interval, type SchedulerRegistry } from '@nestjs/schedule';
 import type { Log } from '../common/log.js';
 import { Trouble } from '../common/trouble.js';
 
+type Task = () => unknown;
+
 export interface JobPlan {
   readonly periodMs: number;
-  /** A tick is skipped while the last one's promise is pending. */
-  readonly work: () => unknown;
+  /** A task skips the ticks that come while its last promise is pending. Tasks do not wait for each other. */
+  readonly work: Task | readonly Task[];
 }
 
 /**
@@ -22,22 +24,26 @@ export class JobFactory {
   create(name: string, { periodMs, work }: JobPlan): object {
     const { registry } = this;
     const trouble = new Trouble(this.log, `The job ${name} failed`);
+    const running = new Set<Task>();
+
+    async function runUnlessRunning(task: Task): Promise<void> {
+      if (running.has(task)) return;
+      running.add(task);
+      try {
+        await task();
+      } catch (error) {
+        trouble.report(error);
+      } finally {
+        running.delete(task);
+      }
+    }
 
     class Job implements OnApplicationBootstrap, OnModuleDestroy {
       private timer?: NodeJS.Timeout;
-      private running = false;
 
       @Interval(name, periodMs)
       async run(): Promise<void> {
-        if (this.running) return;
-        this.running = true;
-        try {
-          await work();
-        } catch (error) {
-          trouble.report(error);
-        } finally {
-          this.running = false;
-        }
+        await Promise.all([work].flat().map(runUnlessRunning));
       }
 
       onApplicationBootstrap(): void {

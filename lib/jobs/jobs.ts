@@ -1,6 +1,7 @@
 import type { DocumentStore } from '../config/document-store.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import type { NacosSettings } from '../options/settings.js';
+import type { Replicas } from '../replicas/replicas.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { Transport } from '../transport/transport.js';
 import type { JobPlan } from './job-factory.js';
@@ -11,6 +12,7 @@ export interface JobParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly directory: ServiceDirectory;
+  readonly replicas: Replicas;
 }
 
 /** With ticks of 10 s: after 10 s, after 30 minutes, and daily from then on. */
@@ -19,14 +21,17 @@ const TICKS_BETWEEN_BACKUPS = 8640;
 
 /** Every periodic task, by name. One that gives no plan is not needed with these settings. */
 export const JOBS: Readonly<Record<string, (parts: JobParts) => JobPlan | undefined>> = {
-  refresh: ({ settings, servers }) => ({
-    periodMs: settings.intervals.refreshMs,
-    work: () => servers.refresh(),
-  }),
+  refresh: ({ settings, servers, replicas }) => {
+    // A file of replicas is read more often than an address server is asked.
+    const periodMs = settings.replicas?.refreshMs ?? settings.intervals.refreshMs;
+    const ticksPerRefresh = Math.round(settings.intervals.refreshMs / periodMs);
+    let tick = 0;
+    return { periodMs, work: [() => ++tick % ticksPerRefresh === 0 && servers.refresh(), () => replicas.refresh()] };
+  },
 
-  report: ({ settings, transport }) => ({
+  report: ({ settings, transport, replicas }) => ({
     periodMs: settings.intervals.reportMs,
-    work: () => transport.probeServers(),
+    work: [() => replicas.report(), () => transport.probeServers()],
   }),
 
   poll: ({ settings, documents, directory }) => ({

@@ -1,10 +1,11 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
 import type { ConfigOptions } from '../config/config.options.js';
+import type { ReplicaOptions } from '../replicas/replicas.options.js';
 import type { CredentialsHook, TlsOptions } from '../transport/connection.settings.js';
 
 /** The periods of the jobs, in milliseconds. */
 export interface IntervalOptions {
-  /** Reading the server list again. Default: 30,000, or 5,000 for `clusterConf`. */
+  /** Reading the server list again. Default: 30,000, or 5,000 for `clusterConf` and `replicas.members.confFile`. */
   refreshMs?: number;
   /** Probing the nodes that we are not connected to, and reporting to replicas. Default: 15,000. */
   reportMs?: number;
@@ -85,6 +86,8 @@ export interface NacosOptions extends ConnectionOptions {
   intervals?: IntervalOptions;
   config?: ConfigOptions;
   naming?: NamingOptions;
+  /** Shares keys out among this app's replicas. Default: standalone, which owns every key. */
+  replicas?: ReplicaOptions;
 }
 
 export interface NacosModuleOptions extends NacosOptions {

@@ -1,5 +1,4 @@
 import * as v from 'valibot';
-import { messageOf } from '../common/nacos.error.js';
 import {
   callback,
   checkedText,
@@ -7,36 +6,22 @@ import {
   flag,
   integerIn,
   listOf,
+  parsed,
   periodMs,
   port,
   secret,
   section,
   text,
+  textOrList,
 } from '../common/option-schemas.js';
 import { configOptionsSchema } from '../config/config.options.js';
 import { clusterSchema, groupSchema } from '../naming/instance-rules.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+import { replicaEntries } from '../replicas/replicas.options.js';
 import { parseContextPath, parseServers } from '../server-list/server.js';
 import { plainName } from '../storage/safe-name.js';
 import type { CredentialsHook } from '../transport/connection.settings.js';
 import { parseEndpoint } from './endpoint.js';
-
-/** Text that `parse` turns into something else, or refuses by throwing. */
-function parsed<T>(parse: (input: string) => T): v.RawTransformAction<string, T> {
-  return v.rawTransform(({ dataset, addIssue, NEVER }) => {
-    try {
-      return parse(dataset.value);
-    } catch (error) {
-      addIssue({ message: `is wrong: ${messageOf(error)}` });
-      return NEVER;
-    }
-  });
-}
-
-const textOrList = v.pipe(
-  v.union([v.string(), v.array(v.string())], 'must be text or a list of texts'),
-  v.transform((input) => [input].flat().join(',')),
-);
 
 const serverAddr = v.pipe(textOrList, parsed(parseServers), v.minLength(1, 'has no address'));
 
@@ -135,6 +120,7 @@ export const optionsSchema = section({
   intervals: v.optional(intervals, {}),
   config: v.optional(configOptionsSchema, {}),
   naming: v.optional(naming, {}),
+  replicas: v.optional(section({ ...replicaEntries, tls: v.optional(tlsSection) })),
 });
 
 export type CheckedOptions = v.InferOutput<typeof optionsSchema>;

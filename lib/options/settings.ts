@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import { messageOf, NacosError } from '../common/nacos.error.js';
 import { describeIssues } from '../common/option-schemas.js';
 import type { ConfigOptions } from '../config/config.options.js';
+import type { ReplicaSettings } from '../replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../server-list/server.js';
 import { safeName } from '../storage/safe-name.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../transport/connection.settings.js';
@@ -30,9 +31,11 @@ export interface NacosSettings {
   readonly cacheRoot?: string;
   readonly intervals: Readonly<Required<IntervalOptions>>;
   readonly config: ConfigOptions;
+  readonly replicas?: ReplicaSettings;
   readonly naming: Readonly<CheckedOptions['naming'] & { namespace: string }>;
 }
 
+const FILE_REFRESH_MS = 5000;
 const DEFAULT_SERVER: Server = Object.freeze({ host: '127.0.0.1', port: DEFAULT_PORT });
 
 export function resolveSettings(given: unknown, env: Environment, name?: string): NacosSettings {
@@ -60,8 +63,12 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     serverList,
     connection,
     cacheRoot: cacheRootOf(options, serverList),
-    intervals: { ...intervals, refreshMs: intervals.refreshMs ?? (serverList.kind === 'file' ? 5000 : 30_000) },
+    intervals: {
+      ...intervals,
+      refreshMs: intervals.refreshMs ?? (serverList.kind === 'file' ? FILE_REFRESH_MS : 30_000),
+    },
     config,
+    replicas: replicasOf(options),
     naming,
   };
 }
@@ -124,6 +131,23 @@ function connectionOf(options: CheckedOptions, namingNamespace: string): Connect
   };
   // People log whole providers, and every provider leads here.
   return Object.defineProperties(connection, { credentials: { enumerable: false }, tls: { enumerable: false } });
+}
+
+function replicasOf({ replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
+  if (!replicas) return undefined;
+  // With less, one lost report would move the keys.
+  const shortestMs = 3 * intervals.reportMs;
+  const { members, expiryMs = shortestMs } = replicas;
+  if (expiryMs < shortestMs) {
+    throw invalid(`The option replicas.expiryMs must be at least ${shortestMs}: three times intervals.reportMs.`);
+  }
+  const settings: ReplicaSettings = {
+    ...replicas,
+    members: 'confFile' in members ? { confFile: absolute(members.confFile) } : members,
+    expiryMs,
+    refreshMs: 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined,
+  };
+  return Object.defineProperties(settings, { secret: { enumerable: false }, tls: { enumerable: false } });
 }
 
 function cacheRootOf(

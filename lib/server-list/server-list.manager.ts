@@ -88,6 +88,24 @@ export class ServerListManager {
   }
 
   /** @internal */
+  accept(list: readonly Server[]): void {
+    const before = this.getServers();
+    const added = missingFrom(before, list);
+    const removed = missingFrom(list, before);
+    if (added.length + removed.length === 0) return;
+
+    const servers = Object.freeze([...list]);
+    for (const server of removed) this.silent.delete(addressOf(server));
+    if (!this.lastProblem) this.options.saved?.save(servers);
+    if (before.length > 0) this.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
+    this.listed = servers;
+    this.findHealthy();
+    this.servers.next(servers);
+    this.updateHealthy();
+    this.changes.next(Object.freeze({ added, removed, servers }));
+  }
+
+  /** @internal */
   setHealthy(server: Server, answers: boolean): void {
     const address = addressOf(server);
     if (this.silent.has(address) !== answers) return;
@@ -129,23 +147,6 @@ export class ServerListManager {
       this.log.warn(`Cannot get the server list from ${this.source.description}: ${problem}. Keeping the last one.`);
     }
     this.lastProblem = problem;
-  }
-
-  private accept(list: readonly Server[]): void {
-    const before = this.getServers();
-    const added = missingFrom(before, list);
-    const removed = missingFrom(list, before);
-    if (added.length + removed.length === 0) return;
-
-    const servers = Object.freeze([...list]);
-    for (const server of removed) this.silent.delete(addressOf(server));
-    if (!this.lastProblem) this.options.saved?.save(servers);
-    if (before.length > 0) this.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
-    this.listed = servers;
-    this.findHealthy();
-    this.servers.next(servers);
-    this.updateHealthy();
-    this.changes.next(Object.freeze({ added, removed, servers }));
   }
 
   private findHealthy(): void {

@@ -5,6 +5,7 @@ import { DocumentStore } from '../config/document-store.js';
 import { JobFactory } from '../jobs/job-factory.js';
 import { type JobParts, JOBS } from '../jobs/jobs.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
+import { Replicas } from '../replicas/replicas.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
 import { Transport } from '../transport/transport.js';
 import { ModuleContext } from './module-context.js';
@@ -14,6 +15,7 @@ const PARTS = {
   transport: Transport,
   documents: DocumentStore,
   directory: ServiceDirectory,
+  replicas: Replicas,
 };
 
 /** Not global, so that its hooks run after those of the host's `ScheduleModule`, and see which jobs that took. */

@@ -1,0 +1,90 @@
+import { distinctUntilChanged, map, type Observable, startWith } from 'rxjs';
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { describeIssues } from '../common/option-schemas.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { addressOf, type Server } from '../server-list/server.js';
+import type { HealthCheckState, MemberState } from './membership.js';
+import { ownerAmong } from './ownership.js';
+import { adWeightsSchema } from './replicas.options.js';
+import type { Replicas } from './replicas.js';
+
+/** @internal */
+export interface ReplicaSnapshot {
+  readonly standalone: boolean;
+  /** Missing until the app listens. */
+  readonly self?: string;
+  readonly members: readonly MemberState[];
+  /** Why the last refresh of the members was of no use, if it was not. */
+  readonly problem?: string;
+  readonly healthCheck: HealthCheckState;
+}
+
+/** Shares keys out among this app's replicas. Without the `replicas` option it is standalone, and owns every key. */
+export class ReplicaManager {
+  /** All replicas, and those of them that own keys. Both lists are sorted, and empty until the app listens. */
+  readonly members: ServerListManager;
+  /**
+   * `false` from each change of the healthy replicas until they have been stable for a while, and enough of them are
+   * there. While it is, do not expire or alert on a key for want of recent history: it may have just changed hands.
+   */
+  readonly healthCheckEnabled$: Observable<boolean>;
+
+  /** @internal */
+  constructor(private readonly replicas: Replicas) {
+    this.members = replicas.members;
+    this.healthCheckEnabled$ = replicas.healthCheckEnabled$;
+  }
+
+  /** Whether this replica owns the key just now. It is no lock: two can both say yes while their lists differ. */
+  isResponsible(key: string): boolean {
+    const [owner, { self }] = [this.ownerOf(key), this.replicas];
+    return owner !== undefined && self !== undefined && addressOf(owner) === addressOf(self);
+  }
+
+  /** `undefined` while no replica is healthy, as before the app listens. */
+  ownerOf(key: string): Server | undefined {
+    // A number has no length, so all numbers would go to one replica.
+    if (typeof key !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The key must be text.');
+    return ownerAmong(this.members.getHealthyServers(), key);
+  }
+
+  /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
+  setAdWeights(adWeights: Readonly<Record<string, number>>): void {
+    const { success, output, issues } = v.safeParse(adWeightsSchema, adWeights);
+    if (!success)
+      throw new NacosError(
+        'INVALID_ARGUMENT',
+        describeIssues(issues, (path) => `The adWeight ${path}`),
+      );
+    this.replicas.setAdWeights(output);
+  }
+
+  /** `false` holds `healthCheckEnabled$` at `false` in this process until `true` is given, which ends no pause. */
+  setHealthCheckEnabled(enabled: boolean): void {
+    this.replicas.setHealthCheckEnabled(enabled);
+  }
+
+  /** @internal */
+  snapshot(): ReplicaSnapshot {
+    const { standalone, self, membership, members } = this.replicas;
+    return Object.freeze({
+      standalone,
+      self: self && addressOf(self),
+      members: Object.freeze(membership.states()),
+      problem: members.problem,
+      healthCheck: Object.freeze(membership.healthCheck),
+    });
+  }
+
+  /** @internal The snapshot now, then whenever more than the time of a last report has changed. */
+  get snapshot$(): Observable<ReplicaSnapshot> {
+    const gist = (snapshot: ReplicaSnapshot): string =>
+      JSON.stringify(snapshot, (key, value: unknown) => (key === 'lastReportAt' ? undefined : value));
+    return this.replicas.checked$.pipe(
+      startWith(undefined),
+      map(() => this.snapshot()),
+      distinctUntilChanged((before, after) => before === after, gist),
+    );
+  }
+}

@@ -1,0 +1,77 @@
+import { BehaviorSubject, type Observable, Subject } from 'rxjs';
+import type { Log } from '../common/log.js';
+import { ServerListManager } from '../server-list/server-list.manager.js';
+import { fixedSource, type ServerSource } from '../server-list/server-sources.js';
+import { addressOf, NO_PORT, type Server } from '../server-list/server.js';
+import { Membership, type MembershipRules } from './membership.js';
+
+/** A list of members with its verdicts, as observables. The subclasses say where reports come from. */
+export abstract class Replicas {
+  abstract readonly standalone: boolean;
+  abstract readonly self: Server | undefined;
+  readonly members: ServerListManager;
+  readonly membership: Membership;
+  private readonly switchStates = new BehaviorSubject(false);
+  private readonly checks = new Subject<void>();
+
+  readonly healthCheckEnabled$: Observable<boolean> = this.switchStates.asObservable();
+  /** After each check, whether or not it changed anything. */
+  readonly checked$: Observable<void> = this.checks.asObservable();
+
+  constructor(source: ServerSource, rules: MembershipRules, log: Log) {
+    this.membership = new Membership(rules);
+    this.members = new ServerListManager(source, log, { isHealthy: (address) => this.membership.isHealthy(address) });
+    // The first subscriber, so that the verdicts have followed a new list before anyone else hears of it.
+    this.members.servers$.subscribe((servers) => {
+      this.membership.setMembers(servers.map(addressOf));
+      this.check();
+    });
+  }
+
+  /** The work of the reporter job. */
+  report(): void {}
+
+  /** The work of the refresh job. */
+  async refresh(): Promise<void> {}
+
+  setAdWeights(adWeights: ReadonlyMap<string, number>): void {
+    this.membership.setAdWeights(adWeights);
+    this.check();
+  }
+
+  setHealthCheckEnabled(enabled: boolean): void {
+    this.membership.switchedOn = enabled;
+    this.check();
+  }
+
+  close(): void {
+    this.members.close();
+    this.switchStates.complete();
+    this.checks.complete();
+  }
+
+  protected check(): void {
+    this.membership.check();
+    // The pause comes first, so that nobody judges keys that they have only just been given.
+    const { enabled } = this.membership.healthCheck;
+    if (enabled !== this.switchStates.value) this.switchStates.next(enabled);
+    this.members.updateHealthy();
+    this.checks.next();
+  }
+}
+
+const ONLY_MEMBER: Server = Object.freeze({ host: 'localhost', port: NO_PORT });
+const NEVER_PAUSED: MembershipRules = { expiryMs: Infinity, stablePeriodMs: -Infinity, threshold: 0 };
+
+/** One member, which owns every key from the start and needs no address. */
+export class Standalone extends Replicas {
+  readonly standalone = true;
+  readonly self = ONLY_MEMBER;
+
+  constructor(log: Log) {
+    super(fixedSource([ONLY_MEMBER]), NEVER_PAUSED, log);
+    this.members.accept([ONLY_MEMBER]);
+    this.membership.record({ address: addressOf(ONLY_MEMBER), time: 0, weight: 1 });
+    this.check();
+  }
+}

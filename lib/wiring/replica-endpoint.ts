@@ -1,0 +1,79 @@
+import type { OnModuleDestroy, OnModuleInit } from '@nestjs/common';
+import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
+import type { IncomingMessage, Server as HttpServer } from 'node:http';
+import { Server as TlsServer } from 'node:tls';
+import { NacosError } from '../common/nacos.error.js';
+import type { OwnAddress, ReplicaGroup } from '../replicas/replica-group.js';
+import { NO_PORT } from '../server-list/server.js';
+import type { ModuleContext } from './module-context.js';
+
+/** Express ignores letter case in paths, and the names of modules do not. */
+export function statusPathOf(name: string | undefined): string {
+  const suffix = name === undefined ? '' : `-${name.replace(/[A-Z]/g, (letter) => `~${letter.toLowerCase()}`)}`;
+  return `/nacos-nest/replicas${suffix}/status`;
+}
+
+/**
+ * Ties the replicas to the host's HTTP server. The route is put on the adapter, since a controller would have to be
+ * declared before async options are known, and would get the host's prefix, versions, guards and interceptors.
+ */
+export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
+  private adapter?: AbstractHttpAdapter<HttpServer>;
+
+  constructor(
+    private readonly group: ReplicaGroup,
+    private readonly host: HttpAdapterHost,
+    private readonly context: ModuleContext,
+  ) {
+    // As early as can be: Express asks middleware and catch-all routes in the order that they were added.
+    this.addRoute();
+  }
+
+  onModuleInit(): Promise<void> {
+    return this.context.lifetime.guard(() => {
+      // A testing module gets its adapter only after its providers are built.
+      const server = this.addRoute()?.getHttpServer();
+      if (!server) throw invalid('needs an app that serves HTTP, for the reports of the other replicas');
+      if (server.listening) return this.group.join(this.ownAddressOn(server));
+      server.prependOnceListener('listening', () => this.joinOrFailListen(server));
+    });
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.group.leave();
+  }
+
+  private addRoute(): AbstractHttpAdapter<HttpServer> | undefined {
+    const adapter = this.host.httpAdapter as AbstractHttpAdapter<HttpServer> | null | undefined;
+    if (!adapter || this.adapter) return this.adapter;
+    adapter.post(statusPathOf(this.context.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
+      const { status, headers = {} } = this.group.receive(request.headers);
+      for (const [name, value] of Object.entries(headers)) adapter.setHeader(response, name, value);
+      adapter.reply(response, undefined, status);
+    });
+    return (this.adapter = adapter);
+  }
+
+  /** The port is known only now. `app.listen()` rejects with an error of the server, as it does for a port in use. */
+  private joinOrFailListen(server: HttpServer): void {
+    try {
+      this.group.join(this.ownAddressOn(server));
+    } catch (error) {
+      server.emit('error', error);
+    }
+  }
+
+  private ownAddressOn(server: HttpServer): OwnAddress {
+    const { replicas } = this.context.settings;
+    const bound = server.address();
+    if (typeof bound !== 'object' || !bound) throw invalid('needs an app that listens on a TCP port');
+    const secure = server instanceof TlsServer || replicas?.tls !== undefined;
+    const self = replicas?.self;
+    if (self) return { server: { host: self.host, port: self.port === NO_PORT ? bound.port : self.port }, secure };
+    return { server: { host: bound.address, port: bound.port }, bound, secure };
+  }
+}
+
+function invalid(problem: string): NacosError {
+  return new NacosError('INVALID_OPTIONS', `The option replicas ${problem}.`);
+}
