@@ -74,10 +74,14 @@ test.each(['public', '', undefined])(
   'the namespace %j is the default one, and is read only once',
   async (namespace) => {
     const { config, transport, edit, nacos, store } = await boot({ 'orders.yaml': 'a: 1' }, { namespace });
-    const requests = collect(transport.requests$);
     await eventually(() => nacos.listenerCount('orders.yaml') === 1);
-    await store.resync();
+    const requests = collect(transport.requests$);
     await edit('a: 2');
+    for (let round = 0; round < 3; round++) {
+      const before = requests.values.length;
+      await store.resync();
+      await eventually(() => requests.values.length > before);
+    }
 
     expect(config.get('a')).toBe(2);
     expect(await config.getConfig('orders.yaml', { namespace })).toBe('a: 2');

@@ -246,13 +246,12 @@ describe('ConfigService', () => {
     expect(process.env['db.host']).toBeUndefined();
   });
 
-  test.each([[[]], [[ConfigModule]]])(
-    'can also give NacosModule its options, with the imports %p',
-    async (imports) => {
-      const nacos = await nacosWith({ 'orders.yaml': 'db.host: a' });
-      setEnv({ WHERE: nacos.serverAddr });
-      const useFactory = (service: ConfigService) => ({ serverAddr: service.getOrThrow('WHERE'), appName: 'orders' });
-      const app = await startContext({
+  test('can also give NacosModule its options', async () => {
+    const nacos = await nacosWith({ 'orders.yaml': 'db.host: a' });
+    setEnv({ WHERE: nacos.serverAddr });
+    const useFactory = (service: ConfigService) => ({ serverAddr: service.getOrThrow('WHERE'), appName: 'orders' });
+    const start = (imports: (typeof ConfigModule)[]) =>
+      startContext({
         imports: [
           withNacosConfig(ConfigModule.forRoot({ isGlobal: true, ignoreEnvFile: true, load })),
           NacosModule.forRootAsync({ imports, inject: [ConfigService], useFactory }),
@@ -262,8 +261,7 @@ describe('ConfigService', () => {
         ],
       });
 
-      expect(app.get('early')).toBe('a');
-    },
-    5000,
-  );
+    expect((await start([ConfigModule])).get('early')).toBe('a');
+    await expect(start([])).rejects.toThrow('circular dependency');
+  });
 });

@@ -52,7 +52,7 @@ export class ListenQueue {
     if (this.sending) return;
     this.sending = true;
     // Later, so that what is queued in one go is sent in one request.
-    queueMicrotask(() => void this.send());
+    void Promise.resolve().then(() => this.send());
   }
 
   private async send(): Promise<void> {

@@ -1,7 +1,9 @@
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
 import { TreeBuilder } from '../values/tree-builder.js';
+import * as json from './json.js';
 import { isActivePart } from './profiles.js';
+import * as properties from './properties.js';
 
 export type Format = 'yaml' | 'properties' | 'json' | 'xml';
 
@@ -9,12 +11,20 @@ interface Parser {
   parse(text: string, builder: TreeBuilder): void;
 }
 
-/** Each is loaded when first needed. The paths are literal so that bundlers can follow them. */
-const PARSERS: Record<Format, () => Promise<Parser>> = {
-  yaml: () => import('./yaml.js'),
-  properties: () => import('./properties.js'),
-  json: () => import('./json.js'),
-  xml: () => import('./xml.js'),
+function once<T>(load: () => Promise<T>): () => Promise<T> {
+  let loading: Promise<T> | undefined;
+  return () => (loading ??= load());
+}
+
+/**
+ * Those that need a library are loaded when first needed. The paths are literal so that bundlers can follow them, and
+ * each is imported once, since Jest can trip over two imports of a module that is still linking.
+ */
+const PARSERS: Record<Format, () => Parser | Promise<Parser>> = {
+  yaml: once(() => import('./yaml.js')),
+  xml: once(() => import('./xml.js')),
+  properties: () => properties,
+  json: () => json,
 };
 
 function formatNamed(name: string | undefined): Format | undefined {
@@ -34,7 +44,7 @@ export function formatOf(dataId: string, storedType?: string, fileExtension?: st
 /** Starts to load a parser, so that it is ready when the document arrives. */
 export function preloadParser(format: Format): void {
   // A failure shows when the document is parsed.
-  PARSERS[format]().catch(() => undefined);
+  Promise.resolve(PARSERS[format]()).catch(() => undefined);
 }
 
 /** One tree for each part of the text. `subject` starts each error. */

@@ -27,13 +27,14 @@ export async function withNacosConfig(
   const { providers = [], ...rest } = await configModule;
   const service = providers.find(isConfigServiceProvider);
   if (!service) throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
-  // Depending on the manager makes whatever injects the service wait for Nacos.
+  // The original must not wait for Nacos: it is what lets `NacosModule.forRootAsync({ imports: [ConfigModule] })` go on.
+  const original = { ...service, provide: Symbol('ConfigService, before it sees Nacos') };
   const bridged: FactoryProvider = {
-    ...service,
-    inject: [getNacosToken(ConfigManager, module), ...(service.inject ?? [])],
-    useFactory: async (manager: ConfigManager, ...own: unknown[]) => bridge(await service.useFactory(...own), manager),
+    provide: service.provide,
+    inject: [original.provide, getNacosToken(ConfigManager, module)],
+    useFactory: bridge,
   };
-  return { ...rest, providers: providers.map((provider) => (provider === service ? bridged : provider)) };
+  return { ...rest, providers: [...providers.filter((provider) => provider !== service), original, bridged] };
 }
 
 /** By its shape, so that `@nestjs/config` need not be installed. */

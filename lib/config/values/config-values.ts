@@ -20,6 +20,7 @@ export class ConfigValues {
   readonly placeholders: Placeholders;
   /** What `config.schema` made of the values, with its conversions and defaults. */
   private output: unknown;
+  private readonly outputNames = new Map<object, Map<string, string>>();
 
   private constructor(
     /** Lowest first. */
@@ -109,12 +110,16 @@ export class ConfigValues {
     for (const name of names) {
       if (!isPlainObject(value) && !Array.isArray(value)) return undefined;
       const map = value as Record<string, unknown>;
-      const spelling = Object.prototype.propertyIsEnumerable.call(map, name)
-        ? name
-        : Object.keys(map).find((other) => relax(other) === relax(name));
+      const spelling = Object.prototype.propertyIsEnumerable.call(map, name) ? name : this.spellingIn(map, name);
       value = spelling === undefined ? undefined : map[spelling];
     }
     return value;
+  }
+
+  private spellingIn(map: object, name: string): string | undefined {
+    if (!this.outputNames.has(map))
+      this.outputNames.set(map, new Map(Object.keys(map).map((own) => [relax(own), own])));
+    return this.outputNames.get(map)!.get(relax(name));
   }
 
   /** Typed reads use the typed text, and the schema's default only for a key that no layer has. */

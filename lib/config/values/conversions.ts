@@ -1,3 +1,5 @@
+import { limitError, MAX_KEYS } from '../limits.js';
+
 // Each conversion gives `undefined` for text that it does not accept.
 
 const INTEGER = /^[-+]?\d+$/;
@@ -47,7 +49,9 @@ export function toDurationMs(text: string): number | undefined {
 }
 
 export function toItems(text: string): string[] {
-  return text.trim() === '' ? [] : text.split(',').map((item) => item.trim());
+  const items = text.trim() === '' ? [] : text.split(',', MAX_KEYS + 1);
+  if (items.length > MAX_KEYS) throw limitError('A list with commas', 'keys');
+  return items.map((item) => item.trim());
 }
 
 export interface Conversion<T = unknown> {

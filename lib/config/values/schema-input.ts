@@ -84,8 +84,7 @@ export class SchemaInput {
   /** Moves a refused key on to its next reading, if it has one. */
   tryNextReading({ key, node, parent }: Location): void {
     if (!node || (parent && this.trySpreading(node, parent))) return;
-    const choice = this.choices.get(node) ?? { readings: [...this.readingsOf(node, key)], index: 0 };
-    this.choices.set(node, choice);
+    const choice = this.choiceOf(node, key);
     if (choice.index + 1 === choice.readings.length) return;
     choice.index++;
     this.lessons++;
@@ -107,8 +106,14 @@ export class SchemaInput {
     return true;
   }
 
+  private choiceOf(node: ConfigNode, key: string): Choice {
+    if (!this.choices.has(node)) this.choices.set(node, { readings: [...this.readingsOf(node, key)], index: 0 });
+    return this.choices.get(node)!;
+  }
+
   private readingOf(node: ConfigNode, key: string): Reading {
-    const choice = this.choices.get(node);
+    // A list's items are worked out once, not for each issue within it.
+    const choice = node.children && !node.scalar ? this.choiceOf(node, key) : this.choices.get(node);
     return choice ? choice.readings[choice.index]! : (this.readingsOf(node, key).next().value as Reading);
   }
 

@@ -1,0 +1,44 @@
+import { expect, test } from '@jest/globals';
+import { startChild } from '../support/child.js';
+import { nacosWith } from './support.js';
+
+const KEYS = 'LIMIT_EXCEEDED: 500,000 keys after aliases expand.';
+const DEPTH = 'LIMIT_EXCEEDED: 100 levels of nesting.';
+const EXPANSION = 'LIMIT_EXCEEDED: 50 MiB for all values after aliases and placeholders expand.';
+
+const OUTCOMES = {
+  'size.yaml': 'LIMIT_EXCEEDED: 10 MiB for a document.',
+  'aliases.yaml': KEYS,
+  'empty-aliases.yaml': KEYS,
+  'long-aliases.yaml': EXPANSION,
+  'merges.yaml': KEYS,
+  'own-alias.yaml': DEPTH,
+  'items.yaml': KEYS,
+  'maps.yaml': KEYS,
+  'items.json': KEYS,
+  'maps.json': KEYS,
+  'paths.properties': KEYS,
+  'deep.yaml': DEPTH,
+  'deep.json': DEPTH,
+  'deep.xml': DEPTH,
+  'deep.properties': DEPTH,
+  'placeholders.yaml': 'LIMIT_EXCEEDED: 10 MiB for one value after placeholders expand.',
+  'wide-placeholders.yaml': EXPANSION,
+  'deep-placeholders.yaml': DEPTH,
+  'within-empty-placeholders.yaml': 'accepted',
+  'within-keys.yaml': 'accepted',
+  'within-unclosed.yaml': 'accepted',
+  'within-depth.json': 'accepted',
+  'within-depth.yaml': 'accepted',
+};
+
+test('documents past a limit are refused under a 256 MB heap, and the process ends by itself', async () => {
+  const nacos = await nacosWith(Object.fromEntries(Object.keys(OUTCOMES).map((dataId) => [dataId, 'stand-in'])));
+  const child = startChild('test/apps/config-limits.ts', {
+    env: { NACOS_SERVER_ADDR: nacos.serverAddr },
+    nodeArgs: ['--max-old-space-size=256'],
+  });
+
+  expect(await child.exited).toEqual({ code: 0, signal: null });
+  expect(JSON.parse(child.stdout)).toEqual(OUTCOMES);
+}, 120_000);
