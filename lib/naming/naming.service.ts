@@ -46,14 +46,11 @@ export class NamingService {
       ip === given.ip && port === given.port && clusterName === (address.clusterName ?? clusterName);
 
     const ours = this.registry.list().filter((entry) => serviceId(entry.service) === serviceId(key));
-    let meant = ours.map(({ instance }) => instance).filter(isMeant);
-    if (meant.length === 0 && address.ephemeral === undefined) {
-      const { instances } = await this.directory.lookUp(serviceId(key), false).catch(() => ({ instances: [] }));
-      meant = instances.filter((instance) => !instance.ephemeral && isMeant(instance));
-    }
-    const results = await Promise.all(
-      (meant.length > 0 ? meant : [given]).map((each) => this.registry.deregister(key, each)),
-    );
+    const meant = ours.map(({ instance }) => instance).filter(isMeant);
+    // Before any wait, so that a registration that the app asks for next is not undone.
+    const removals = (meant.length > 0 ? meant : [given]).map((each) => this.registry.deregister(key, each));
+    if (meant.length === 0 && address.ephemeral === undefined) removals.push(this.removePersistent(key, isMeant));
+    const results = await Promise.all(removals);
     return results.includes('pending') ? 'pending' : 'confirmed';
   }
 
@@ -105,6 +102,16 @@ export class NamingService {
       map((instances) => matching(instances, options)),
       distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
     );
+  }
+
+  private async removePersistent(key: ServiceKey, isMeant: (instance: Instance) => boolean): Promise<WriteResult> {
+    const { instances } = await this.directory.lookUp(serviceId(key), false).catch(() => ({ instances: [] }));
+    const isOursByNow = this.registry
+      .list()
+      .some(({ service, instance }) => serviceId(service) === serviceId(key) && isMeant(instance));
+    const meant = isOursByNow ? [] : instances.filter((instance) => !instance.ephemeral && isMeant(instance));
+    const results = await Promise.all(meant.map((each) => this.registry.deregister(key, each)));
+    return results.includes('pending') ? 'pending' : 'confirmed';
   }
 
   private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
