@@ -2,7 +2,7 @@ import type { HttpService } from '@nestjs/axios';
 import type { AxiosError, AxiosInstance, AxiosRequestConfig } from 'axios';
 import { setMaxListeners } from 'node:events';
 import type { Agent } from 'node:http';
-import { firstValueFrom } from 'rxjs';
+import { firstValueFrom, type Observable, Subject } from 'rxjs';
 import { closedError, messageOf, NacosError } from '../common/nacos.error.js';
 import { nodeTlsOptions, type TlsOptions } from './connection.settings.js';
 import { unreachable } from './refusal.js';
@@ -39,7 +39,11 @@ const IDLE_SOCKET_MS = 15_000;
 export class HttpClient {
   private readonly closing = new AbortController();
   private readonly agents: Agent[] = [];
+  private readonly timeouts = new Subject<string>();
   private service?: Promise<HttpService>;
+
+  /** The URL of each request that got no answer in time. */
+  readonly timeouts$: Observable<string> = this.timeouts.asObservable();
 
   constructor(private readonly tls?: TlsOptions) {
     setMaxListeners(0, this.closing.signal);
@@ -50,7 +54,10 @@ export class HttpClient {
     const controller = new AbortController();
     const cancel = (): void => controller.abort('the request was cancelled');
     const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
-    const timer = setTimeout(() => controller.abort(`no answer within ${request.timeoutMs} ms`), request.timeoutMs);
+    const timer = setTimeout(() => {
+      controller.abort(`no answer within ${request.timeoutMs} ms`);
+      this.distrustSockets(request.url);
+    }, request.timeoutMs);
     for (const signal of signals) signal.addEventListener('abort', cancel);
     if (signals.some((signal) => signal.aborted)) cancel();
     try {
@@ -73,6 +80,14 @@ export class HttpClient {
   close(): void {
     this.closing.abort();
     for (const agent of this.agents) agent.destroy();
+  }
+
+  /** A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout. */
+  private distrustSockets(url: string): void {
+    for (const { freeSockets } of this.agents) {
+      for (const socket of Object.values(freeSockets).flat()) socket?.destroy();
+    }
+    this.timeouts.next(url);
   }
 
   /** Loaded on first use: an app on gRPC with no login never pays for axios. */

@@ -22,6 +22,9 @@ export class FaultProxy {
   bytesSent = 0;
   /** Holds back each chunk from the server this long. */
   delayMs = 0;
+  /** Keeps the server from learning that a client gave up a silent connection, as a dead network does. */
+  hidesCloses = false;
+  private stallPattern?: RegExp;
   private readonly listeners = new Map<Side, Server>();
   private readonly pipes = new Set<Pipe>();
   private silent = false;
@@ -78,6 +81,15 @@ export class FaultProxy {
     for (const pipe of this.pipes) pipe.silent = true;
   }
 
+  /** Makes the next connection that sends this text silent, from that chunk on. */
+  stallAt(pattern: RegExp) {
+    this.stallPattern = pattern;
+  }
+
+  get hasStalled() {
+    return this.stallPattern === undefined;
+  }
+
   /** Ends the server's direction of the open connections, and leaves the other open. */
   halfClose(side?: Side) {
     for (const pipe of this.select(side)) {
@@ -119,10 +131,20 @@ export class FaultProxy {
       const due = this.delayMs > 0 && new Promise((done) => setTimeout(done, this.delayMs));
       queue = queue.then(() => due).then(() => void (pipe.silent || step()));
     };
-    client.on('data', (chunk) => pipe.silent || ((this.bytesSent += chunk.length), upstream.write(chunk)));
+    client.on('data', (chunk) => {
+      if (!pipe.silent && this.stallPattern?.test(chunk.toString('latin1'))) {
+        this.stallPattern = undefined;
+        pipe.silent = true;
+      }
+      if (pipe.silent) return;
+      this.bytesSent += chunk.length;
+      upstream.write(chunk);
+    });
     upstream.on('data', (chunk) => toClient(() => client.write(chunk)));
     upstream.on('close', () => toClient(() => client.end()));
-    for (const event of ['end', 'close']) client.on(event, () => this.drop(pipe));
+    upstream.on('close', () => client.destroyed && this.drop(pipe));
+    const isHidden = () => this.hidesCloses && pipe.silent && side === 'grpc' && !upstream.destroyed;
+    for (const event of ['end', 'close']) client.on(event, () => (isHidden() ? client.destroy() : this.drop(pipe)));
     for (const socket of [client, upstream]) socket.on('error', () => {});
   }
 

@@ -42,6 +42,8 @@ export class HttpConfigTransport implements ConfigTransport {
       next: () => this.polls.forEach((poll) => poll.restart()),
       complete: () => this.polls.forEach((poll) => poll.close()),
     });
+    // A held poll is silent by design, so only another request can show that its connection may be dead.
+    api.timeoutsOf(caller.link).subscribe(() => this.polls.forEach((poll) => poll.restart()));
   }
 
   get connection(): Connection {

@@ -33,11 +33,13 @@ export class HttpInstances {
     const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
     const outdated = [...held].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
     // A beat that arrived after the write would bring the old instance back.
-    for (const [, entry] of outdated) entry.nextBeatAt = Infinity;
+    for (const [, entry] of outdated) {
+      entry.nextBeatAt = Infinity;
+      entry.confirmedOn = undefined;
+    }
     for (const [, entry] of outdated) await entry.beating;
 
     for (const [id, entry] of outdated) {
-      entry.confirmedOn = undefined;
       if (wanted.has(id)) continue;
       await this.write('deregister', entry);
       held.delete(id);

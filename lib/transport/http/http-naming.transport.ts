@@ -1,4 +1,4 @@
-import { type Observable, Subject } from 'rxjs';
+import { endWith, ignoreElements, interval, type Observable, skip, Subject, switchMap, take, takeUntil } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
 import type { Log } from '../../common/log.js';
 import { Trouble } from '../../common/trouble.js';
@@ -19,6 +19,10 @@ interface Polled {
   lastDelivered: number;
 }
 
+/** Other apps return within moments of us, and the regular poll would show their instances a whole period late. */
+const CATCH_UP_POLLS = 3;
+const CATCH_UP_POLL_MS = 700;
+
 /** Naming with beats and polls. We open no UDP port for pushes: anyone could send us instances there. */
 export class HttpNamingTransport implements NamingTransport {
   private readonly updates = new Subject<ServiceUpdate>();
@@ -37,6 +41,14 @@ export class HttpNamingTransport implements NamingTransport {
     this.instances = new HttpInstances(caller, api);
     this.beatTrouble = new Trouble(log, 'A heartbeat failed');
     this.pollTrouble = new Trouble(log, 'Polling a service failed');
+    const { opened$ } = caller.link;
+    opened$
+      .pipe(
+        skip(1),
+        switchMap(() => interval(CATCH_UP_POLL_MS).pipe(take(CATCH_UP_POLLS))),
+        takeUntil(opened$.pipe(ignoreElements(), endWith('closed'))),
+      )
+      .subscribe(() => this.pollServices());
   }
 
   get connection(): Connection {

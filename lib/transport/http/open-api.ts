@@ -1,3 +1,4 @@
+import { filter, type Observable } from 'rxjs';
 import { parseObject } from '../../common/json.js';
 import type { NacosError } from '../../common/nacos.error.js';
 import { type Proof, secretsOf } from '../auth/authenticator.js';
@@ -21,6 +22,13 @@ export class OpenApi {
     private readonly http: HttpClient,
     readonly settings: ConnectionSettings,
   ) {}
+
+  /** Fires when a request to the node of the present session gets no answer in time. */
+  timeoutsOf(link: { readonly session?: Session }): Observable<unknown> {
+    const isOurs = (url: string): boolean =>
+      link.session !== undefined && url.startsWith(`${baseUrlOf(link.session.server, this.settings)}/`);
+    return this.http.timeouts$.pipe(filter(isOurs));
+  }
 
   async send(session: Session, proof: Proof, request: ApiRequest): Promise<HttpReply> {
     const { path, timeoutMs = this.settings.requestTimeoutMs, signal, accept, ...rest } = request;

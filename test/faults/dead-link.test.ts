@@ -1,0 +1,156 @@
+import { describe, expect, test } from '@jest/globals';
+import { TRANSPORTS } from '../support/app.js';
+import { FaultProxy } from '../support/fault-proxy.js';
+import { collect, eventually } from '../support/wait.js';
+import { ACCOUNT, at, portsOf, startScene, untilState, watchPorts } from './scene.js';
+
+/** An app that registers, subscribes and watches, and a check that all three work. */
+async function busyApp(transport: 'grpc' | 'http', options = {}) {
+  const scene = await startScene(transport, { auth: ACCOUNT });
+  const { nacos } = scene;
+  await nacos.publish('orders.yaml', 'limit: 1');
+  const app = await scene.app({ appName: 'orders', ...options });
+  const other = await scene.directApp();
+  await app.naming.registerInstance('orders', at(7001));
+  const stock = watchPorts(app.naming.watch('stock'));
+  await stock.reaches([]);
+  await eventually(() => nacos.listenerCount('orders.yaml') > 0 && nacos.instances('orders').length > 0);
+  const states = (['config', 'naming'] as const).map((side) => collect(app.transport[side].connection.state$));
+
+  return {
+    ...scene,
+    app,
+    noticed: () => eventually(() => states.every(({ values }) => values.some(({ state }) => state !== 'connected'))),
+    async change() {
+      await nacos.publish('orders.yaml', 'limit: 2');
+      await other.naming.registerInstance('stock', at(8001));
+    },
+    async caughtUp() {
+      await eventually(() => app.config.get('limit') === 2);
+      await stock.reaches([8001]);
+      await eventually(() => expect(portsOf(nacos.instances('orders'))).toEqual([7001]));
+      await untilState(app, 'connected');
+    },
+  };
+}
+
+describe.each(TRANSPORTS)('over %s', (transport) => {
+  test('a link that drops all bytes is noticed, and a new one restores everything', async () => {
+    const { proxy, noticed, change, caughtUp } = await busyApp(transport);
+    proxy.silence();
+    await change();
+    await noticed();
+    await proxy.restore();
+    await caughtUp();
+  });
+
+  test('connections that a firewall has forgotten are replaced', async () => {
+    const { proxy, change, caughtUp } = await busyApp(transport);
+    await eventually(() => proxy.openConnections(transport) > 1);
+    proxy.silence();
+    await proxy.restore();
+    await change();
+    await caughtUp();
+  });
+
+  test('half-closed connections are replaced', async () => {
+    const { proxy, change, caughtUp } = await busyApp(transport);
+    proxy.halfClose();
+    await change();
+    await caughtUp();
+  });
+
+  test('tokens that are voided early cost one login, however many reads are in flight', async () => {
+    let logins = 0;
+    const credentials = () => (logins++, ACCOUNT);
+    const options = { username: undefined, password: undefined, credentials, requestTimeoutMs: 10_000 };
+    const { nacos, app, change, caughtUp } = await busyApp(transport, options);
+    logins = 0;
+    nacos.revokeTokens();
+    const texts = await Promise.all(Array.from({ length: 50 }, () => app.config.getConfig('orders.yaml')));
+    expect(new Set(texts)).toEqual(new Set(['limit: 1']));
+    await change();
+    await caughtUp();
+    expect(logins).toBe(1);
+  });
+
+  test('a slow server within the timeout costs no connection', async () => {
+    const { proxy, app, change, caughtUp } = await busyApp(transport, { requestTimeoutMs: 10_000 });
+    proxy.delayMs = 150;
+    await change();
+    await caughtUp();
+    expect(app.log.lines('warn')).toEqual([]);
+  });
+
+  test('a server slower than the timeout fails reads that have no copy, and heals', async () => {
+    const { proxy, app, noticed, change, caughtUp } = await busyApp(transport);
+    proxy.delayMs = 900;
+    await change();
+    await expect(app.config.getConfig('never-read.yaml')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    await noticed();
+    await proxy.restore();
+    await caughtUp();
+  });
+
+  test('a server that freezes gives a read the saved copy, or else an error', async () => {
+    const { nacos, proxy, app } = await busyApp(transport);
+    await nacos.publish('notes.txt', 'kept');
+    await eventually(() => app.config.getConfig('notes.txt'));
+    proxy.silence();
+    await Promise.all([
+      expect(app.config.getDocument('notes.txt')).resolves.toMatchObject({ content: 'kept', source: 'snapshot' }),
+      expect(app.config.getConfig('never-read.txt')).rejects.toMatchObject({ code: 'UNAVAILABLE' }),
+      expect(app.config.publishConfig('notes.txt', 'new')).rejects.toMatchObject({ code: 'UNAVAILABLE' }),
+    ]);
+  });
+
+  test('when the connected node goes silent, everything moves to another', async () => {
+    const { nacos, proxy, ...scene } = await startScene(transport, { auth: ACCOUNT });
+    const second = await FaultProxy.start(nacos);
+    await second.refuse();
+    await nacos.publish('orders.yaml', 'limit: 1');
+    const { config, naming } = await scene.app({
+      appName: 'orders',
+      serverAddr: [proxy.serverAddr, second.serverAddr],
+    });
+    await naming.registerInstance('orders', at(7001));
+
+    await second.restore();
+    proxy.silence();
+    nacos.revokeTokens();
+    await nacos.publish('orders.yaml', 'limit: 2');
+    await naming.registerInstance('orders', at(7002));
+    await eventually(() => config.get('limit') === 2);
+    await eventually(() => expect(portsOf(nacos.instances('orders'))).toEqual([7001, 7002]));
+  });
+});
+
+describe('over grpc', () => {
+  test('a reset of the push stream alone is noticed', async () => {
+    const { proxy, noticed, change, caughtUp } = await busyApp('grpc', { intervals: { healthCheckMs: 600_000 } });
+    proxy.resetPushStreams();
+    await noticed();
+    await change();
+    await caughtUp();
+  });
+
+  test('a server that no longer knows the connection gets a new one', async () => {
+    const { nacos, noticed, change, caughtUp } = await busyApp('grpc');
+    nacos['grpc']['clientsByPeer'].clear();
+    await noticed();
+    await change();
+    await caughtUp();
+  });
+
+  test('a request to reconnect never takes the instance off the list', async () => {
+    const { nacos, proxy, app, directApp, change, caughtUp } = await busyApp('grpc', { requestTimeoutMs: 10_000 });
+    const orders = watchPorts((await directApp()).naming.watch('orders'));
+    await orders.reaches([7001]);
+    nacos.resetConnections();
+    await eventually(() => app.log.lines().some((line) => line.startsWith('Moving naming')));
+    await change();
+    await eventually(() => proxy.accepted.grpc === 4 && proxy.openConnections('grpc') === 2);
+    await caughtUp();
+    expect(orders.lists()).toEqual([[7001]]);
+  });
+});
