@@ -3,7 +3,7 @@ import { parseObject } from '../common/json.js';
 import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { EmbeddedUser, Settings } from './embedded.options.js';
-import { FilterRefusal } from './refusal.js';
+import { FilterRefusal, Refusal } from './refusal.js';
 
 /** Nacos takes a token or, failing that, a user name and password with each request. */
 export interface Credentials {
@@ -87,6 +87,8 @@ export class Accounts {
   private authenticate({ accessToken, username, password = '' }: Credentials): EmbeddedUser {
     if (accessToken) return this.ownerOf(accessToken);
     const user = this.users.find((candidate) => candidate.username === username);
+    // Nacos 2.5 reports an unknown name as a failure of its own, which a client must not take for an outage.
+    if (!user && username && password) throw new Refusal(WireError.failed, `User ${username} not found`);
     if (!user || !isSameSecret(password, user.password)) throw forbidden('user not found!');
     return user;
   }

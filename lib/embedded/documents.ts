@@ -72,6 +72,8 @@ export class Documents {
     checkKey(key);
     if (!content.trim()) throw badRequest(`content is blank : ${content}`);
     if (content.length > MAX_CONTENT_LENGTH) throw badRequest(`invalid content, over ${MAX_CONTENT_LENGTH}`);
+    // It goes back to HTTP clients in a header.
+    if (/[^ -~]/.test(rest.encryptedDataKey ?? '')) throw badRequest('invalid encryptedDataKey');
     // Ignoring these would hand every client what was meant for a few.
     if (tag || betaIps) throw badRequest('The embedded server has no beta or tagged releases.');
     const body = { content, type: knownType(rest.type), encryptedDataKey: rest.encryptedDataKey || undefined };

@@ -1,3 +1,4 @@
+import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
 import {
@@ -130,14 +131,26 @@ const auth = v.pipe(
   ),
 );
 
+function isUsable({ cert, key, ca }: EmbeddedTlsOptions): boolean {
+  try {
+    createSecureContext({ cert, key, ca });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const tls = v.pipe(
+  section({ cert: pem, key: pem, ca: v.optional(pem), grpc: v.optional(flag, true), http: v.optional(flag, true) }),
+  v.check((options) => isUsable(options), 'must have a certificate and key that can be read and that belong together'),
+);
+
 const schema = section({
   port: v.optional(integerIn(0, 65_535 - GRPC_PORT_OFFSET), 0),
   host: v.optional(text, '127.0.0.1'),
   dir: v.optional(secret),
   auth: v.optional(auth),
-  tls: v.optional(
-    section({ cert: pem, key: pem, ca: v.optional(pem), grpc: v.optional(flag, true), http: v.optional(flag, true) }),
-  ),
+  tls: v.optional(tls),
   contextPath: v.optional(
     v.pipe(
       v.string('must be text'),
@@ -166,7 +179,7 @@ const schema = section({
 });
 
 export function resolveSettings(options: EmbeddedNacosOptions): Settings {
-  const result = v.safeParse(schema, options);
+  const result = v.safeParse(schema, options, { abortEarly: true });
   if (result.success) return result.output;
   const [issue] = result.issues;
   const name = v.getDotPath(issue);

@@ -16,3 +16,8 @@ export class FilterRefusal extends Refusal {}
 export function badRequest(message: string): Refusal {
   return new Refusal(WireError.badRequest, message);
 }
+
+/** Worded as Java's `NacosRuntimeException` words itself. */
+export function runtimeRefusal(code: number, message: string): Refusal {
+  return new Refusal(code, `errCode: ${code}, errMsg: ${message} `);
+}

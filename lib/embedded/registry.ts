@@ -1,5 +1,6 @@
 import { instanceId, serviceId, type Instance, type ServiceKey } from '../protocol/instance.js';
-import { badRequest } from './refusal.js';
+import { WireError } from '../protocol/messages.js';
+import { badRequest, runtimeRefusal } from './refusal.js';
 import { Timers, type Cancel } from './timers.js';
 import { Watchers } from './watchers.js';
 
@@ -59,7 +60,9 @@ export class Registry {
     const service = this.services.get(refId(ref)) ?? { ref, ephemeral, slots: new Map(), edits: new Map() };
     if (service.ephemeral !== ephemeral) {
       const [kind, other] = ephemeral ? ['persistent', 'ephemeral'] : ['ephemeral', 'persistent'];
-      throw badRequest(`Current service ${serviceId(ref)} is ${kind} service, can't register ${other} instance.`);
+      const verb = instances.length === 1 ? 'register' : 'batch register';
+      const message = `Current service ${serviceId(ref)} is ${kind} service, can't ${verb} ${other} instance.`;
+      throw runtimeRefusal(WireError.badRequest, message);
     }
     this.services.set(refId(ref), service);
     service.slots.set(

@@ -12,7 +12,8 @@ function hostOf(ref: ServiceRef, instance: Instance): object {
     instanceHeartBeatInterval: beatIntervalMs,
     instanceHeartBeatTimeOut: beatTimeoutMs,
     ipDeleteTimeout: beatExpiryMs,
-    instanceIdGenerator: instance.metadata['preserved.instance.id.generator'] ?? 'simple',
+    instanceIdGenerator:
+      Object.keys(instance.metadata).length === 0 ? 'simple' : instance.metadata['preserved.instance.id.generator'],
   };
 }
 

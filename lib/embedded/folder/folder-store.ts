@@ -24,8 +24,8 @@ export class FolderStore implements DocumentStorage {
   private readonly records: Records;
   private readonly timers = new Timers();
   private last: Scan = { files: new Map(), spellings: new Map(), problems: [] };
-  /** The stamp of each file when it was last read. */
-  private readonly readStamps = new Map<string, string>();
+  /** The stamp of each file when it was last read, and whether to read it again would change nothing. */
+  private readonly readings = new Map<string, { stamp: string; isFinal: boolean }>();
   private reported = new Set<string>();
   /** Scans and writes take turns. */
   private queue: Promise<unknown> = Promise.resolve();
@@ -102,7 +102,7 @@ export class FolderStore implements DocumentStorage {
       await this.read(file).catch((error: unknown) => {
         // To start without a record would serve a document without its key, and the next publish would replace it.
         if (hasCode(error, 'DOCUMENT_INVALID')) throw error;
-        this.warnUnreadable(file, error);
+        this.noteUnreadable(file, error);
       });
     }
     const entries = await this.records.readInstances();
@@ -129,28 +129,32 @@ export class FolderStore implements DocumentStorage {
     this.last = scan;
     this.report(scan.problems.filter((problem) => problemsBefore.has(problem)));
     for (const [id, file] of scan.files) {
-      if (file.stamp !== before.get(id)?.stamp || file.stamp === this.readStamps.get(id)) continue;
-      await this.read(file).catch((error: unknown) => this.warnUnreadable(file, error));
+      const reading = this.readings.get(id);
+      if (file.stamp !== before.get(id)?.stamp || (reading?.isFinal && reading.stamp === file.stamp)) continue;
+      await this.read(file).catch((error: unknown) => this.noteUnreadable(file, error));
     }
     for (const key of this.state.documents.keys()) {
       if (!scan.files.has(documentId(key)) && !before.has(documentId(key))) this.state.documents.apply(key, undefined);
     }
-    for (const id of this.readStamps.keys()) if (!scan.files.has(id)) this.readStamps.delete(id);
+    for (const id of this.readings.keys()) if (!scan.files.has(id)) this.readings.delete(id);
   }
 
   private async read({ key, path, stamp }: DocumentFile): Promise<void> {
     const fullPath = join(this.root, path);
-    this.readStamps.set(documentId(key), stamp);
     const body = await unlessMissing(readDocument(fullPath, key, this.records));
     const stats = await unlessMissing(stat(fullPath));
     if (!stats || stampOf(stats) !== stamp) return;
     if (!body) throw new Error('it is blank, and Nacos has no blank documents.');
+    this.readings.set(documentId(key), { stamp, isFinal: true });
     this.state.documents.apply(key, body);
   }
 
-  private warnUnreadable({ key, path }: DocumentFile, error: unknown): void {
+  private noteUnreadable({ key, path, stamp }: DocumentFile, error: unknown): void {
     const outcome = this.state.documents.get(key) ? 'keeps its last content' : 'is not served';
-    this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
+    if (this.readings.get(documentId(key))?.stamp !== stamp)
+      this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
+    // The system's errors can pass, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
+    this.readings.set(documentId(key), { stamp, isFinal: !(error as NodeJS.ErrnoException).syscall });
   }
 
   /** Warns of each problem once for as long as it lasts. */

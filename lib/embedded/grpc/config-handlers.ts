@@ -46,7 +46,10 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       params: paramsOf,
       handle(request) {
         const document = request.tag ? undefined : documents.get(documentKeyOf(request));
-        if (!document) return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields };
+        if (!document) {
+          const tag = request.tag || undefined;
+          return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields, tag };
+        }
         const { content, md5, type, lastModified, encryptedDataKey = '' } = document;
         return { content, md5, contentType: type, lastModified, encryptedDataKey, beta: false };
       },

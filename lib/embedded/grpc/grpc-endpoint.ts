@@ -71,7 +71,8 @@ export class GrpcEndpoint {
 
   resetConnections(target: Pushes['ConnectResetRequest']): void {
     for (const client of this.clientsByPeer.values()) {
-      if (client.isRegistered) client.push('ConnectResetRequest', { ...target, connectionId: client.id });
+      if (client.isRegistered)
+        client.push('ConnectResetRequest', target.serverIp ? { ...target, connectionId: client.id } : {});
     }
   }
 

@@ -5,7 +5,7 @@ import type { Access } from '../accounts.js';
 import { checkInstance } from '../instance-rules.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
-import { badRequest, Refusal } from '../refusal.js';
+import { badRequest, Refusal, runtimeRefusal } from '../refusal.js';
 import { refId, type ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';
@@ -44,7 +44,7 @@ function accessTo(action: Access['action']): (request: WireServiceKey) => Access
 function checkNamingClient({ id, module }: ClientConnection): void {
   if (module === 'naming') return;
   const message = `Client [${id}] connection already disconnect, can't register ephemeral instance.`;
-  throw new Refusal(WireError.noNamingClient, message);
+  throw runtimeRefusal(WireError.noNamingClient, message);
 }
 
 function unsupported(type: string): Refusal {

@@ -1,7 +1,6 @@
 import type { DocumentKey } from '../../protocol/document.js';
 import type { WireConfigKey } from '../../protocol/messages.js';
 import type { Access } from '../accounts.js';
-import { mediaTypeOf } from '../document-type.js';
 import { checkKey, documentKeyOf } from '../documents.js';
 import { checkParams } from '../param-check.js';
 import { badRequest } from '../refusal.js';
@@ -9,6 +8,7 @@ import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import type { Reply, Request, Routes } from './exchange.js';
 
+const DONE = { body: 'true', headers: { 'Content-Type': 'application/json' } };
 const FIELD_END = '\u0002';
 const ENTRY_END = '\u0001';
 const MAX_POLLED_KEYS = 10_000;
@@ -65,12 +65,11 @@ export function configRoutes({ accounts, documents, settings }: ServerState): Ro
       if (!document) return { status: 404, body: 'config data not exist\n' };
       const { content, md5, type, lastModified, encryptedDataKey } = document;
       const headers = {
-        'Content-Type': `${mediaTypeOf(type)};charset=UTF-8`,
         'Content-MD5': md5,
         'Config-Type': type,
         'Cache-Control': 'no-cache,no-store',
         'Last-Modified': new Date(lastModified).toUTCString(),
-        ...(encryptedDataKey && { 'Encrypted-Data-Key': encryptedDataKey }),
+        'Encrypted-Data-Key': encryptedDataKey ?? '',
       };
       return { body: content, headers };
     },
@@ -84,13 +83,13 @@ export function configRoutes({ accounts, documents, settings }: ServerState): Ro
         casMd5: request.header('casmd5'),
         betaIps: request.header('betaips'),
       });
-      return { body: 'true', headers: { 'Content-Type': 'application/json' } };
+      return DONE;
     },
 
     'DELETE /v1/cs/configs': async (request) => {
       const key = admit(request, 'w');
       if (!request.optional('tag')) await documents.remove(key);
-      return { body: 'true', headers: { 'Content-Type': 'application/json' } };
+      return DONE;
     },
 
     'POST /v1/cs/configs/listener': (request) => {

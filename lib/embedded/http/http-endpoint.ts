@@ -14,8 +14,13 @@ import { serverRoutes } from './server-routes.js';
 /** As long as Tomcat's, so that clients do not reuse a socket just as it is closed. */
 const KEEP_ALIVE_MS = 60_000;
 
-/** The error page of Spring Boot. */
-function errorPage(status: number, message: string, path: string): Reply {
+/** Each part of Nacos words its errors in its own way. */
+function replyTo(error: unknown, path: string): Reply {
+  const status = error instanceof Refusal ? error.code : WireError.failed;
+  const message = messageOf(error);
+  if (!(error instanceof FilterRefusal))
+    return { status, body: path.includes('/v1/ns/') ? message : `caused: ${message};` };
+  if (status === WireError.badRequest) return { status, body: `${message}\r\n` };
   return { status, body: { timestamp: new Date().toISOString(), status, error: STATUS_CODES[status], message, path } };
 }
 
@@ -66,9 +71,7 @@ export class HttpEndpoint {
         response.closed ? listener() : void response.once('close', listener);
       send(response, await route(new Request(message, params, onEnd)));
     } catch (error) {
-      const status = error instanceof Refusal ? error.code : WireError.failed;
-      const text = messageOf(error);
-      send(response, error instanceof FilterRefusal ? errorPage(status, text, path) : { status, body: text });
+      send(response, replyTo(error, path));
     }
   }
 

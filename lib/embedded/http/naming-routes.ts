@@ -17,7 +17,6 @@ const OK = { body: 'ok' };
 const BEAT_ACCEPTED = 10_200;
 const BEAT_UNKNOWN_INSTANCE = 20_404;
 const MAX_WEIGHT = 10_000;
-const LEAST_POSITIVE_WEIGHT = 0.01;
 
 const beatSchema = v.object({
   ip: textField,
@@ -50,7 +49,7 @@ function instanceOf(request: Request): Instance {
     toInstance({
       ip: request.required('ip'),
       port: request.number('port'),
-      weight: weight && Math.max(weight, LEAST_POSITIVE_WEIGHT),
+      weight,
       healthy: request.flag('healthy', true),
       enabled: request.flag('enabled', request.flag('enable', true)),
       ephemeral: request.flag('ephemeral', true),

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
-import { Refusal } from '../refusal.js';
+import { FilterRefusal } from '../refusal.js';
 import type { ServerState } from '../server-state.js';
 import type { Reply, Request, Routes } from './exchange.js';
 
@@ -14,7 +14,7 @@ export function serverRoutes({ accounts, documents, registry }: ServerState): Ro
       const body = accounts.login(request.credentials);
       return { body, headers: { Authorization: `Bearer ${body.accessToken}` } };
     } catch (error) {
-      if (error instanceof Refusal) return { status: error.code, body: error.message };
+      if (error instanceof FilterRefusal) return { status: error.code, body: error.message };
       throw error;
     }
   };
@@ -26,7 +26,7 @@ export function serverRoutes({ accounts, documents, registry }: ServerState): Ro
 
     'GET /serverlist': ({ message: { socket } }) => {
       const ip = socket.localAddress?.replace(/^::ffff:(?=\d+\.)/, '') ?? '';
-      return { body: `${isIPv6(ip) ? `[${ip}]` : ip}:${socket.localPort}\n` };
+      return { body: `${isIPv6(ip) ? `[${ip}]` : ip}:${socket.localPort}` };
     },
 
     'GET /v1/ns/operator/metrics': () => ({ body: { status: 'UP' } }),
