@@ -1,0 +1,32 @@
+import { Controller, Get, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { NacosModule, ReplicaManager } from '../../lib/index.js';
+
+const [port, options] = process.argv.slice(2);
+
+@Controller()
+class KeysController {
+  constructor(private readonly replicas: ReplicaManager) {}
+
+  @Get('keys')
+  keys() {
+    const keys = Array.from({ length: 1000 }, (_, index) => `job-${index}`);
+    return {
+      owners: keys.map((key) => this.replicas.ownerOf(key)?.port),
+      owned: keys.filter((key) => this.replicas.isResponsible(key)),
+    };
+  }
+}
+
+@Module({ imports: [NacosModule.forRoot(JSON.parse(options))], controllers: [KeysController] })
+class AppModule {}
+
+const app = await NestFactory.create(AppModule);
+// Timed here, so that the test's own delays do not count.
+app.get(ReplicaManager).snapshot$.subscribe(({ members }) => {
+  for (const { address, alive, lastReportAt } of members) {
+    if (!alive && lastReportAt) console.log(`${address} has been silent for ${Date.now() - +lastReportAt} ms`);
+  }
+});
+await app.listen(port, '127.0.0.1');
+console.log('listening');
