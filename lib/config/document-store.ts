@@ -127,7 +127,9 @@ export class DocumentStore {
 
   /** For the job that looks for override files. */
   async checkOverrides(): Promise<void> {
-    if (this.sync.documents.size > 0) await this.services.overrides.check();
+    const { overrides } = this.services;
+    // An app that has never asked for a document need not touch the disk.
+    if (overrides.checked) await overrides.check();
   }
 
   /** Its cost grows with the number of documents. For gauges there are `watchedDocuments` and `rejectedEdits`. */

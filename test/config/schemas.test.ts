@@ -126,6 +126,14 @@ test('a record takes keys that have dots in them, and an object does not lose a 
   expect(() => config.read('pool', z.object({ size: z.number().default(1) }))).toThrow('"pool.size" in orders.yaml');
 });
 
+test('a cyclic placeholder fails only a schema that reads it', async () => {
+  const { config } = await boot({ 'orders.yaml': 'a: 1\nloop: ${loop}' });
+
+  expect(config.read('', z.object({ a: z.number() }))).toEqual({ a: 1 });
+  expect(() => config.read('', z.object({ loop: z.string().optional() }))).toThrow('"loop" form a cycle');
+  expect(() => config.read('', z.record(z.string(), z.unknown()))).toThrow('"loop" form a cycle');
+});
+
 describe('config.schema', () => {
   const schema = z
     .object({

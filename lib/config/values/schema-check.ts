@@ -74,6 +74,7 @@ export class SchemaCheck {
     for (let round = 1; ; round++) {
       const { lessons } = this.input;
       let result = yield this.input.build(true);
+      if (this.input.cycle) throw this.input.cycle;
       if (this.input.lessons > lessons && round < MAX_ROUNDS) continue;
       // Once more without proxies, since a schema may hand back the very objects that it was given.
       if (!result.issues) result = yield this.input.build(false);

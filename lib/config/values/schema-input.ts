@@ -39,6 +39,8 @@ class ItemOfText extends ConfigNode {
 export class SchemaInput {
   /** Counts what was learnt. When it has grown, `build` gives something new. */
   lessons = 0;
+  /** The error of a cyclic placeholder that the schema has tried to read. One that it ignores does no harm. */
+  cycle?: unknown;
   private readonly choices = new Map<ConfigNode, Choice>();
   private readonly askedNames = new Map<ConfigNode, Set<string>>();
   /** Maps that are shown to the schema as dotted names in their parent, and those names. */
@@ -58,11 +60,18 @@ export class SchemaInput {
       if ('value' in reading) return reading.value;
       return reading.items.map((item) => this.build(listening, item, joinKey(key, item.name, true)));
     }
-    const entries = this.entriesOf(node)
-      .map(([name, child]) => [name, this.build(listening, child, joinKey(key, name, false))] as const)
-      .filter(([, value]) => value !== undefined);
+    const entries: [string, unknown][] = [];
+    const cycles = new Map<string, unknown>();
+    for (const [name, child] of this.entriesOf(node)) {
+      try {
+        const value = this.build(listening, child, joinKey(key, name, false));
+        if (value !== undefined) entries.push([name, value]);
+      } catch (error) {
+        cycles.set(relax(name), error);
+      }
+    }
     const map = Object.fromEntries(entries);
-    return listening ? this.listenTo(node, map) : map;
+    return listening ? this.listenTo(node, map, cycles) : map;
   }
 
   /** The key at an issue's path, and its node if there is one. */
@@ -149,9 +158,10 @@ export class SchemaInput {
     ];
   }
 
-  private listenTo(node: ConfigNode, map: Record<string, unknown>): object {
+  private listenTo(node: ConfigNode, map: Record<string, unknown>, cycles: Map<string, unknown>): object {
     const note = (name: string | symbol): void => {
       if (typeof name === 'symbol' || name in map || !node.child(name)) return;
+      if (cycles.size > 0) this.cycle ??= cycles.get(relax(name));
       const asked = this.askedNames.get(node) ?? new Set();
       if (!asked.has(name)) this.lessons++;
       this.askedNames.set(node, asked.add(name));
@@ -159,6 +169,7 @@ export class SchemaInput {
     return new Proxy(map, {
       get: (target, name) => (note(name), Reflect.get(target, name)),
       has: (target, name) => (note(name), Reflect.has(target, name)),
+      ownKeys: (target) => ((this.cycle ??= [...cycles.values()][0]), Reflect.ownKeys(target)),
       getOwnPropertyDescriptor: (target, name) => (note(name), Reflect.getOwnPropertyDescriptor(target, name)),
     });
   }
