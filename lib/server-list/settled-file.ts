@@ -4,6 +4,7 @@ import { isMissingFile } from '../storage/cache-folder.js';
 import { MAX_LIST_BYTES } from './list-text.js';
 
 const SETTLE_MS = 250;
+const LONG_UNTOUCHED_MS = 10_000;
 const MAX_REREADS = 8;
 
 /** A list file that people and scripts rewrite in place, so that a read may meet it empty or half-written. */
@@ -16,6 +17,8 @@ export class SettledFile {
   async read(signal: AbortSignal): Promise<string> {
     let text = await this.readNow();
     if (text === this.settled) return text;
+    // An app's start need not wait for a file that nobody has touched lately.
+    if (this.settled === undefined && (await this.ageMs()) > LONG_UNTOUCHED_MS) return (this.settled = text);
     for (let rereads = 0; rereads < MAX_REREADS; rereads++) {
       const before = text;
       await pause(SETTLE_MS, signal);
@@ -25,6 +28,13 @@ export class SettledFile {
       return (this.settled = text);
     }
     throw new Error('the file is still being written');
+  }
+
+  private ageMs(): Promise<number> {
+    return stat(this.path).then(
+      ({ mtimeMs }) => Date.now() - mtimeMs,
+      () => 0,
+    );
   }
 
   private async readNow(): Promise<string> {
