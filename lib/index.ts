@@ -1,7 +1,18 @@
+export type { CallOptions, NacosRequestConfig, RoutingOptions } from './balancing/call.options.js';
+export { NacosGrpcResolver } from './balancing/nacos-grpc-resolver.js';
+export { NacosHttpService } from './balancing/nacos-http.service.js';
 export { getNacosToken } from './common/nacos-token.js';
 export { NacosError, type NacosErrorCode } from './common/nacos.error.js';
 export * from './config/index.js';
 export { NacosModule } from './nacos.module.js';
+export type { Balancer } from './naming/balancer/balancer.js';
+export type {
+  BalancerOptions,
+  BalancingOptions,
+  BalancingStrategy,
+  CustomStrategy,
+} from './naming/balancer/balancer.options.js';
+export type { CallOutcome } from './naming/balancer/service-pool.js';
 export type {
   InstanceAddress,
   InstanceFilter,
@@ -22,8 +33,12 @@ export type {
   NamingOptions,
 } from './options/nacos.options.js';
 export type { Instance } from './protocol/instance.js';
+export { NacosRegistration } from './registration/nacos-registration.js';
+export type { RegistrationState } from './registration/registrar.js';
+export type { InstanceChanges, ReadinessCheck, RegisterOptions } from './registration/registration.options.js';
 export { ReplicaManager } from './replicas/replica.manager.js';
 export type { ReplicaOptions } from './replicas/replicas.options.js';
 export { type ServerListChange, ServerListManager } from './server-list/server-list.manager.js';
 export type { Server } from './server-list/server.js';
+export * from './status/index.js';
 export type { Credentials, TlsOptions } from './transport/connection.settings.js';

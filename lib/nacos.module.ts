@@ -2,12 +2,16 @@ import { type DynamicModule, Module } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
 import { NacosError } from './common/nacos.error.js';
 import type { NacosModuleAsyncOptions, NacosModuleOptions } from './options/nacos.options.js';
+import { balancingProviders } from './wiring/balancing.providers.js';
 import { configProviders } from './wiring/config.providers.js';
 import { connectionProviders } from './wiring/connection.providers.js';
 import { contextProvider } from './wiring/context.provider.js';
 import { NacosJobsModule } from './wiring/jobs.module.js';
 import { namingProviders } from './wiring/naming.providers.js';
+import { NacosHostModule, registrationProviders } from './wiring/registration.providers.js';
 import { replicaProviders } from './wiring/replica.providers.js';
+import { STAND_IN } from './wiring/stand-in.js';
+import { statusProviders } from './wiring/status.providers.js';
 
 const MODULE_NAME = /^[\w.-]{1,64}$/;
 
@@ -26,13 +30,16 @@ export class NacosModule {
       ...connectionProviders(name),
       ...configProviders(name),
       ...namingProviders(name),
+      ...balancingProviders(name),
+      ...registrationProviders(name),
       ...replicaProviders(name),
+      ...statusProviders(name),
     ];
     return {
       module: NacosModule,
       global: true,
-      imports: [...imports, DiscoveryModule, NacosJobsModule.forModule(name)],
-      providers,
+      imports: [...imports, DiscoveryModule, NacosHostModule, NacosJobsModule.forModule(name)],
+      providers: [...providers, { provide: STAND_IN, useValue: null }],
       exports: providers,
     };
   }

@@ -1,8 +1,12 @@
+import cluster from 'node:cluster';
 import type { DocumentStore } from '../config/document-store.js';
+import type { Balancers } from '../naming/balancer/balancers.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import type { NacosSettings } from '../options/settings.js';
+import type { Registrar } from '../registration/registrar.js';
 import type { Replicas } from '../replicas/replicas.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { NacosMetrics } from '../status/nacos-metrics.js';
 import type { Transport } from '../transport/transport.js';
 import type { JobPlan } from './job-factory.js';
 
@@ -13,6 +17,9 @@ export interface JobParts {
   readonly documents: DocumentStore;
   readonly directory: ServiceDirectory;
   readonly replicas: Replicas;
+  readonly metrics: NacosMetrics;
+  readonly balancers: Balancers;
+  readonly registrar: Registrar;
 }
 
 /** With ticks of 10 s: after 10 s, after 30 minutes, and daily from then on. */
@@ -34,14 +41,14 @@ export const JOBS: Readonly<Record<string, (parts: JobParts) => JobPlan | undefi
     work: [() => replicas.report(), () => transport.probeServers()],
   }),
 
-  poll: ({ settings, documents, directory }) => ({
+  poll: ({ settings, documents, directory, balancers }) => ({
     periodMs: settings.intervals.pollMs,
-    work: () => Promise.all([documents.resync(), directory.resync()]),
+    work: [() => balancers.sweep(), () => Promise.all([documents.resync(), directory.resync()])],
   }),
 
-  'health-check': ({ settings, transport }) => ({
+  'health-check': ({ settings, metrics, transport }) => ({
     periodMs: settings.intervals.healthCheckMs,
-    work: () => transport.checkHealth(),
+    work: [() => transport.checkHealth(), () => metrics.followProvider()],
   }),
 
   login: ({ settings, transport }) => ({
@@ -62,6 +69,11 @@ export const JOBS: Readonly<Record<string, (parts: JobParts) => JobPlan | undefi
     let tick = 0;
     const isDue = (): boolean => ++tick === 1 || tick % TICKS_BETWEEN_BACKUPS === SECOND_BACKUP_TICK;
     return { periodMs: settings.intervals.backupMs, work: () => isDue() && directory.failover.backUp() };
+  },
+
+  workers: ({ settings, registrar }) => {
+    if (!cluster.isWorker || settings.registration.mode === 'off') return undefined;
+    return { periodMs: settings.intervals.workersMs, work: () => registrar.coverForWorkers() };
   },
 
   beat: ({ settings, transport: { naming } }) =>

@@ -9,6 +9,9 @@ import { safeName } from '../storage/safe-name.js';
 
 export const SWITCH_FILE = '00-00---000-VIPSRV_FAILOVER_SWITCH-000---00-00';
 
+/** The switch, Java's side files, temporary files, and what editors leave behind. */
+export const NOT_A_SERVICE = /^00-00---|(?:@@|%40%40)(?:meta|special-url)$|^[.#]|~$|\.(?:bak|orig|swp|tmp)$/i;
+
 export interface FailoverFile {
   readonly id: string;
   readonly instances: readonly Instance[];
@@ -16,6 +19,8 @@ export interface FailoverFile {
 
 const BACKUP_FORMAT = 1;
 const MAX_NAME_LENGTH = 200;
+/** Windows drops a final dot and has device names such as `nul.x`; `.jsonl` marks our own records. */
+const MISREAD_NAME = /\.$|^[^.]{3,4}\.|\.jsonl$/;
 
 const hostsSchema = v.array(
   v.object({
@@ -44,6 +49,7 @@ export function parseFailoverFile(fileName: string, text: string): FailoverFile 
   const lines = whole
     ? [whole]
     : text
+        .trim()
         .split(/[\r\n]+/)
         .filter((line) => line.trim())
         .map(parseObject);
@@ -57,8 +63,8 @@ export function parseFailoverFile(fileName: string, text: string): FailoverFile 
 /** Java's name where every file system takes it. `taken` has the lower-case names given so far. */
 export function backupNameOf(id: string, taken: Set<string>): string {
   const javaName = new URLSearchParams({ id }).toString().slice('id='.length).replaceAll('*', '%2A');
-  const isUsable = javaName.length <= MAX_NAME_LENGTH && !/^\.|\.$|^[^.]{3,4}\./.test(javaName);
-  const name = isUsable && !taken.has(javaName.toLowerCase()) ? javaName : safeName(id);
+  const isUsable = javaName.length <= MAX_NAME_LENGTH && !NOT_A_SERVICE.test(javaName) && !MISREAD_NAME.test(javaName);
+  const name = isUsable && !taken.has(javaName.toLowerCase()) ? javaName : `_${safeName(id)}`;
   taken.add(name.toLowerCase());
   return name;
 }
@@ -69,11 +75,12 @@ export function encodeBackup({ id, instances }: FailoverFile): string {
   return `${JSON.stringify({ ...service, nacosNest: { format: BACKUP_FORMAT, sha256: checksumOf(service) } })}\n`;
 }
 
-/** Whether we wrote this text and nobody has edited it since. Only then may a backup replace it. */
-export function isOwnBackup(text: string): boolean {
+/** Whether we wrote this text for this service, and nobody has edited it since. Only then may a backup replace it. */
+export function isOwnBackup(text: string, id: string): boolean {
   const { nacosNest, ...service } = parseObject(text) ?? {};
   const { format, sha256 } = (nacosNest ?? {}) as { format?: unknown; sha256?: unknown };
-  return format === BACKUP_FORMAT && sha256 === checksumOf(service);
+  const isForService = id === `${String(service.groupName)}@@${String(service.name)}`;
+  return isForService && format === BACKUP_FORMAT && sha256 === checksumOf(service);
 }
 
 function checksumOf(service: object): string {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -11,6 +12,7 @@ import {
   backupNameOf,
   encodeBackup,
   isOwnBackup,
+  NOT_A_SERVICE,
   parseFailoverFile,
   parseSwitch,
   SWITCH_FILE,
@@ -20,8 +22,6 @@ import type { ServiceInfo } from './naming.options.js';
 import type { ServiceInfoHolder } from './service-info.holder.js';
 
 const MAX_FILE_BYTES = 10 * 1024 * 1024;
-/** The switch, Java's side files, temporary files, and what editors leave behind. */
-const NOT_A_SERVICE = /^00-00---|(?:@@|%40%40)(?:meta|special-url)$|^[.#]|~$|\.(?:bak|orig|swp|tmp)$/i;
 
 /** While an operator's switch file says 1, the files of the failover folder replace what Nacos says. */
 export class FailoverReactor {
@@ -83,7 +83,7 @@ export class FailoverReactor {
       const file = join(folder, backupNameOf(id, taken));
       const info = this.holder.get(id);
       if (!info || info.stale || info.instances.length === 0) continue;
-      if (await readLimited(file).then(isOwnBackup, isMissingFile)) {
+      if (await readLimited(file).then((text) => isOwnBackup(text, id), isMissingFile)) {
         this.cache.saveText(file, encodeBackup({ id, instances: info.instances }));
       }
     }
@@ -108,7 +108,10 @@ export class FailoverReactor {
 
 async function readLimited(file: string): Promise<string> {
   if ((await stat(file)).size > MAX_FILE_BYTES) throw new Error('it is larger than the limit of 10 MiB');
-  return readFile(file, 'utf8');
+  const bytes = await readFile(file);
+  // Java writes in the platform's charset, and a garbled label would send calls to the wrong instances.
+  if (!isUtf8(bytes)) throw new Error('it is not UTF-8');
+  return bytes.toString();
 }
 
 async function readSwitch(folder: string): Promise<boolean> {
@@ -131,7 +134,7 @@ async function readServices(folder: string, warnings: Set<string>): Promise<Map<
       const { id, instances } = parseFailoverFile(name, text);
       if (instances.length === 0) throw new Error('it lists no instance');
       // Java writes one file for each set of clusters that was asked for.
-      const target = isOwnBackup(text) ? ownBackups : services;
+      const target = isOwnBackup(text, id) ? ownBackups : services;
       const all = normalize([...(target.get(id)?.instances ?? []), ...instances]);
       const info = {
         ...parseServiceId(id),

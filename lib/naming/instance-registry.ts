@@ -12,6 +12,8 @@ export interface RegisteredInstance {
   readonly service: ServiceKey;
   readonly instance: Instance;
   readonly state: WriteResult;
+  /** Why the last write failed, until one succeeds. */
+  readonly failure?: string;
 }
 
 interface PersistentWrite {
@@ -55,13 +57,13 @@ export class InstanceRegistry {
     const connected = this.transport.connection.state.state === 'connected';
     const ephemeral = [...this.ephemeral].flatMap(([id, instances]) => {
       const state = connected && !this.ephemeralWrites.isBusy(id) ? 'confirmed' : 'pending';
-      return [...instances.values()].map((instance) => ({ service: parseServiceId(id), instance, state }) as const);
+      const shared = { service: parseServiceId(id), state, failure: this.ephemeralWrites.failureOf(id) } as const;
+      return [...instances.values()].map((instance) => ({ ...shared, instance }));
     });
-    const persistent = [...this.persistent].flatMap(([id, { service, instance, present }]) =>
-      present
-        ? [{ service, instance, state: this.persistentWrites.isBusy(id) ? 'pending' : 'confirmed' } as const]
-        : [],
-    );
+    const persistent = [...this.persistent].flatMap(([id, { service, instance, present }]) => {
+      const state = this.persistentWrites.isBusy(id) ? 'pending' : 'confirmed';
+      return present ? [{ service, instance, state, failure: this.persistentWrites.failureOf(id) } as const] : [];
+    });
     return [...ephemeral, ...persistent];
   }
 
@@ -80,6 +82,19 @@ export class InstanceRegistry {
     this.setEphemeral(service, instanceId(instance), undefined);
     // Not undone if refused: the next session must not bring the instance back.
     return this.commit(this.ephemeralWrites, serviceId(service), () => undefined);
+  }
+
+  /** Writes it even if the server is thought to have it. */
+  registerAgain(service: ServiceKey, instance: Instance): Promise<WriteResult> {
+    this.transport.forgetInstance?.(service, instance);
+    return this.register(service, instance);
+  }
+
+  /** Ends this process's hold on an instance that other processes have registered too, and leaves theirs. */
+  async leaveToOthers(service: ServiceKey, instance: Instance): Promise<void> {
+    if (!instance.ephemeral) return void this.persistent.delete(`${serviceId(service)}#${instanceId(instance)}`);
+    this.transport.forgetInstance?.(service, instance);
+    await this.deregister(service, instance);
   }
 
   async close(): Promise<void> {

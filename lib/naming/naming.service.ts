@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
-import { quote } from '../common/log.js';
-import { NacosError } from '../common/nacos.error.js';
 import { type Instance, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { checkName } from '../protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
+import type { Balancer } from './balancer/balancer.js';
+import { type BalancerOptions, balancerSchema, checkOptions } from './balancer/balancer.options.js';
+import type { Balancers } from './balancer/balancers.js';
 import type { InstanceRegistry } from './instance-registry.js';
-import { checkInstance, matching, takesCalls } from './instance-rules.js';
+import { checkInstance, matching } from './instance-rules.js';
 import type {
   InstanceAddress,
   LookupOptions,
@@ -30,6 +31,7 @@ export class NamingService {
     private readonly directory: ServiceDirectory,
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
+    private readonly balancers: Balancers,
   ) {}
 
   /** Registers the instance, or updates it, and keeps it registered through reconnections. */
@@ -74,13 +76,26 @@ export class NamingService {
 
   /** One healthy instance, at random by weight, from this app's cluster if it has any. */
   async selectOneHealthyInstance(service: string, options: LookupOptions = {}): Promise<Instance> {
-    const usable = (await this.getAllInstances(service, { subscribe: true, ...options })).filter(takesCalls);
-    const near = usable.filter(({ clusterName }) => clusterName === this.settings.cluster);
-    const candidates = near.length > 0 ? near : usable;
-    let point = Math.random() * candidates.reduce((sum, { weight }) => sum + weight, 0);
-    const chosen = candidates.find(({ weight }) => (point -= weight) < 0) ?? candidates.at(-1);
-    if (!chosen) throw new NacosError('NO_INSTANCE', `No healthy instance of ${quote(service)} matches.`);
-    return chosen;
+    const id = serviceId(this.keyOf(service, options));
+    const { instances } = await this.directory.lookUp(id, options.subscribe ?? true);
+    return this.balancers.pickOnce(id, instances, options);
+  }
+
+  /** Follows the service, and resolves once its instances are known, even if there are none yet. */
+  async balancer(service: string, options: BalancerOptions = {}): Promise<Balancer> {
+    const balancer = this.openBalancer(service, checkOptions(balancerSchema, options, "The balancer's option"));
+    try {
+      if (!balancer.pool.isLoaded) await balancer.pool.load();
+      return balancer;
+    } catch (error) {
+      balancer.close();
+      throw error;
+    }
+  }
+
+  /** @internal */
+  openBalancer(service: string, checked: BalancerOptions): Balancer {
+    return this.balancers.open(serviceId(this.keyOf(service, checked)), checked);
   }
 
   /** The names of all services of a group, sorted. */

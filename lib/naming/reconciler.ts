@@ -1,6 +1,6 @@
 import { type Observable, Subject } from 'rxjs';
 import { Backoff } from '../common/backoff.js';
-import { closedError } from '../common/nacos.error.js';
+import { closedError, messageOf } from '../common/nacos.error.js';
 import type { Trouble } from '../common/trouble.js';
 
 interface Lane {
@@ -9,6 +9,7 @@ interface Lane {
   /** A run that has not started, and so will see the latest wishes. */
   queued?: Promise<void>;
   retry?: NodeJS.Timeout;
+  failure?: string;
   readonly backoff: Backoff;
 }
 
@@ -32,6 +33,11 @@ export class Reconciler {
     return this.lanes.has(id);
   }
 
+  /** Why the last run failed, until one succeeds. */
+  failureOf(id: string): string | undefined {
+    return this.lanes.get(id)?.failure;
+  }
+
   busyIds(): string[] {
     return [...this.lanes.keys()];
   }
@@ -48,8 +54,8 @@ export class Reconciler {
         return this.apply(id);
       });
       lane.tail = lane.queued.then(
-        () => this.afterRun(id, lane, true),
-        () => this.afterRun(id, lane, false),
+        () => this.afterRun(id, lane, undefined),
+        (error: unknown) => this.afterRun(id, lane, messageOf(error)),
       );
     }
     return lane.queued;
@@ -65,9 +71,10 @@ export class Reconciler {
     this.settled.complete();
   }
 
-  private afterRun(id: string, lane: Lane, succeeded: boolean): void {
+  private afterRun(id: string, lane: Lane, failure: string | undefined): void {
+    lane.failure = failure;
     if (lane.queued || this.closed) return;
-    if (succeeded) this.lanes.delete(id);
+    if (failure === undefined) this.lanes.delete(id);
     else lane.retry = setTimeout(() => void this.syncInBackground(id), lane.backoff.nextPauseMs());
     this.settled.next();
   }

@@ -38,8 +38,16 @@ export class ServiceDirectory {
   }
 
   /** The services being followed. `info` is missing while no list has come. */
-  subscribed(): { id: string; info?: ServiceInfo }[] {
-    return this.subscriptions.ids().map((id) => ({ id, info: this.current(id) }));
+  subscribed(): { id: string; info?: ServiceInfo; failure?: string }[] {
+    return this.subscriptions.ids().map((id) => ({ id, info: this.current(id), failure: this.subscriptions.failureOf(id) }));
+  }
+
+  get subscribedCount(): number {
+    return this.subscriptions.count;
+  }
+
+  get subscribedChanged$(): Observable<void> {
+    return this.subscriptions.changed$;
   }
 
   async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
@@ -67,6 +75,7 @@ export class ServiceDirectory {
     return new Observable((subscriber) => {
       if (this.closed) return subscriber.complete();
       subscriber.add(this.subscriptions.hold(id));
+      subscriber.add(() => this.subscriptions.has(id) || this.holder.forgetIfEmpty(id));
       const emit = (): void => {
         const info = this.current(id);
         if (info) subscriber.next(info);

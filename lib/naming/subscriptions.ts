@@ -1,3 +1,4 @@
+import type { Observable } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { Trouble } from '../common/trouble.js';
 import { parseServiceId } from '../protocol/instance.js';
@@ -28,6 +29,19 @@ export class Subscriptions {
     transport.connection.opened$.subscribe(() => {
       for (const id of this.interests.keys()) void this.reconciler.syncInBackground(id);
     });
+  }
+
+  get count(): number {
+    return this.interests.size;
+  }
+
+  /** Fires after each try to subscribe or unsubscribe. */
+  get changed$(): Observable<void> {
+    return this.reconciler.settled$;
+  }
+
+  failureOf(id: string): string | undefined {
+    return this.reconciler.failureOf(id);
   }
 
   ids(): string[] {

@@ -43,7 +43,33 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
   fill('cacheDir', 'JM_SNAPSHOT_PATH');
   fill('appName', 'NACOS_APP_NAME');
   fill('profiles', 'NACOS_PROFILES');
+  // A further module is often for a cluster that the app only reads from.
+  if (!isNamed) fillRegistration(merged, env);
   return merged;
+}
+
+function fillRegistration(merged: Merged, env: Environment): void {
+  const { naming = {} } = merged.options;
+  if (!isSection(naming)) return;
+  const found: Merged = { options: { register: naming.register }, variables: new Map() };
+  fillFrom(found, env, 'register', 'NACOS_REGISTER', toFlag);
+  let { register } = found.options;
+  if (register === undefined || register === true || isSection(register)) {
+    // An address alone only says where the app would register.
+    const given = isSection(register) ? register : { auto: register === true };
+    const address: Merged = { options: { ...given }, variables: found.variables };
+    if (!given.networkInterface && !given.subnet) fillFrom(address, env, 'ip', 'NACOS_REGISTER_IP');
+    fillFrom(address, env, 'port', 'NACOS_REGISTER_PORT', (text) => (/^\s*\d+\s*$/.test(text) ? Number(text) : text));
+    if (found.variables.size > 0) register = address.options;
+  }
+  merged.options.naming = { ...naming, register };
+  for (const [name, variable] of found.variables) {
+    merged.variables.set(name === 'register' ? 'naming.register' : `naming.register.${name}`, variable);
+  }
+}
+
+function isSection(value: unknown): value is Options {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** Other text stays text, so that the check of the options refuses it by name. */

@@ -1,5 +1,8 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
+import type { CallOptions } from '../balancing/call.options.js';
 import type { ConfigOptions } from '../config/config.options.js';
+import type { BalancingOptions } from '../naming/balancer/balancer.options.js';
+import type { RegisterOptions } from '../registration/registration.options.js';
 import type { ReplicaOptions } from '../replicas/replicas.options.js';
 import type { CredentialsHook, TlsOptions } from '../transport/connection.settings.js';
 
@@ -23,6 +26,8 @@ export interface IntervalOptions {
   beatMs?: number;
   /** HTTP only: reading each watched service. Default: 3,000. */
   servicePollMs?: number;
+  /** Cluster workers only: looking whether another worker has left. Default: 200. */
+  workersMs?: number;
 }
 
 export interface NamingOptions {
@@ -38,6 +43,16 @@ export interface NamingOptions {
   pushEmptyProtection?: boolean;
   /** How long after a reconnection an empty list is doubted, while other apps register again. Default: 20,000. */
   reconnectGraceMs?: number;
+  /** Registers this app once it listens. Default: `NACOS_REGISTER`, else only on `NacosRegistration.register()`. */
+  register?: boolean | RegisterOptions;
+  /** How long a closing app goes on serving after it has deregistered. Default: 10,000. */
+  drainMs?: number;
+  /** When the whole drain ends, requests in flight or not. Default: 25,000, or 15,000 more than a longer `drainMs`. */
+  drainTimeoutMs?: number;
+  balancing?: BalancingOptions;
+  calls?: CallOptions;
+  /** Lets gRPC clients dial `nacos:///SERVICE`. grpc-js knows a scheme process-wide. Default: `false`. */
+  grpcResolver?: boolean;
 }
 
 export interface ConnectionOptions {

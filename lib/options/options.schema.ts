@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { callsSchema } from '../balancing/call.options.js';
 import {
   callback,
   checkedText,
@@ -15,8 +16,10 @@ import {
   textOrList,
 } from '../common/option-schemas.js';
 import { configOptionsSchema } from '../config/config.options.js';
+import { balancingSchema } from '../naming/balancer/balancer.options.js';
 import { clusterSchema, groupSchema } from '../naming/instance-rules.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+import { registerSchema } from '../registration/registration.options.js';
 import { replicaEntries } from '../replicas/replicas.options.js';
 import { parseContextPath, parseServers } from '../server-list/server.js';
 import { plainName } from '../storage/safe-name.js';
@@ -72,6 +75,7 @@ const intervals = section({
   backupMs: v.optional(periodMs, 10_000),
   beatMs: v.optional(periodMs, 1000),
   servicePollMs: v.optional(periodMs, 3000),
+  workersMs: v.optional(periodMs, 200),
 });
 
 const naming = section({
@@ -81,6 +85,12 @@ const naming = section({
   loadCacheAtStart: v.optional(flag, false),
   pushEmptyProtection: v.optional(flag, false),
   reconnectGraceMs: v.optional(durationMs, 20_000),
+  register: v.optional(registerSchema),
+  drainMs: v.optional(durationMs),
+  drainTimeoutMs: v.optional(durationMs),
+  balancing: v.optional(balancingSchema, {}),
+  calls: v.optional(callsSchema, {}),
+  grpcResolver: v.optional(flag, false),
 });
 
 export const optionsSchema = section({

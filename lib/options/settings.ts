@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import { messageOf, NacosError } from '../common/nacos.error.js';
 import { describeIssues } from '../common/option-schemas.js';
 import type { ConfigOptions } from '../config/config.options.js';
+import { type RegistrationSettings, registrationSettingsOf } from '../registration/registration.options.js';
 import type { ReplicaSettings } from '../replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../server-list/server.js';
 import { safeName } from '../storage/safe-name.js';
@@ -33,6 +34,7 @@ export interface NacosSettings {
   readonly config: ConfigOptions;
   readonly replicas?: ReplicaSettings;
   readonly naming: Readonly<CheckedOptions['naming'] & { namespace: string }>;
+  readonly registration: RegistrationSettings;
 }
 
 const FILE_REFRESH_MS = 5000;
@@ -70,6 +72,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     config,
     replicas: replicasOf(options),
     naming,
+    registration: registrationSettingsOf(naming, appName),
   };
 }
 

@@ -41,6 +41,19 @@ export function instanceId({ ip, port, clusterName }: Pick<Instance, 'ip' | 'por
   return `${ip}#${port}#${clusterName}`;
 }
 
+/** The metadata key for gRPC on a second port, as Spring's gRPC starter names it. */
+export const GRPC_PORT_KEY = 'gRPC_port';
+
+/** What to give a socket. Java clients register an IPv6 address in brackets, and others without. */
+export function hostOf({ ip }: Pick<Instance, 'ip'>): string {
+  return ip.startsWith('[') && ip.endsWith(']') ? ip.slice(1, -1) : ip;
+}
+
+/** `host:port`, as in a URL. */
+export function authorityOf({ ip, port }: Pick<Instance, 'ip' | 'port'>): string {
+  return ip.includes(':') && !ip.startsWith('[') ? `[${ip}]:${port}` : `${ip}:${port}`;
+}
+
 export function instancesOf(info: WireServiceInfo | null | undefined): Instance[] {
   // Read as empty, a broken reply would take a whole service out of use.
   if (!Array.isArray(info?.hosts)) throw new NacosError('SERVER_ERROR', 'The reply has no list of instances.');

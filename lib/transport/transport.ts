@@ -80,6 +80,8 @@ export interface NamingTransport {
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
   /** Only where instances live by heartbeats. */
   sendBeats?(): void;
+  /** Only where any client's deregistration removes an instance: stops beating for it, and tells the server nothing. */
+  forgetInstance?(service: ServiceKey, instance: Instance): void;
   /** Only where the server cannot push. */
   pollServices?(): void;
 }
@@ -93,11 +95,19 @@ export interface RequestRecord {
   readonly durationMs: number;
 }
 
+/** The login is refused, and the server wants one. The connection stays open, but nothing new comes through it. */
+export interface Lockout {
+  readonly since: Date;
+  readonly reason: string;
+}
+
 /** All that the rest of the library knows of the network. A class, so that it can be an injection token. */
 export abstract class Transport {
   abstract readonly config: ConfigTransport;
   abstract readonly naming: NamingTransport;
   abstract readonly requests$: Observable<RequestRecord>;
+  abstract readonly lockout: Lockout | undefined;
+  abstract readonly lockoutChanged$: Observable<void>;
   /** Notices a link that has gone silent. */
   abstract checkHealth(): Promise<void>;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */

@@ -4,9 +4,12 @@ import { getNacosToken } from '../common/nacos-token.js';
 import { DocumentStore } from '../config/document-store.js';
 import { JobFactory } from '../jobs/job-factory.js';
 import { type JobParts, JOBS } from '../jobs/jobs.js';
+import { Balancers } from '../naming/balancer/balancers.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
+import { Registrar } from '../registration/registrar.js';
 import { Replicas } from '../replicas/replicas.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
+import { NacosMetrics } from '../status/nacos-metrics.js';
 import { Transport } from '../transport/transport.js';
 import { ModuleContext } from './module-context.js';
 
@@ -16,6 +19,9 @@ const PARTS = {
   documents: DocumentStore,
   directory: ServiceDirectory,
   replicas: Replicas,
+  metrics: NacosMetrics,
+  balancers: Balancers,
+  registrar: Registrar,
 };
 
 /** Not global, so that its hooks run after those of the host's `ScheduleModule`, and see which jobs that took. */
@@ -36,7 +42,8 @@ function jobProvider(job: string, name: string | undefined): Provider {
   return {
     provide: jobName,
     inject: [JobFactory, ModuleContext, ...Object.values(PARTS)].map((type) => getNacosToken<unknown>(type, name)),
-    useFactory: (factory: JobFactory, { settings }: ModuleContext, ...instances: unknown[]) => {
+    useFactory: (factory: JobFactory, { settings, standIn }: ModuleContext, ...instances: unknown[]) => {
+      if (standIn) return {};
       const parts = Object.fromEntries(Object.keys(PARTS).map((part, index) => [part, instances[index]]));
       const plan = JOBS[job]?.({ ...parts, settings } as JobParts);
       return plan ? factory.create(jobName, plan) : {};

@@ -1,4 +1,5 @@
 import type { Provider } from '@nestjs/common';
+import { Balancers } from '../naming/balancer/balancers.js';
 import { InstanceRegistry } from '../naming/instance-registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
@@ -18,12 +19,16 @@ export function namingProviders(name?: string): Provider[] {
       return directory;
     }),
 
+    provide(name, Balancers, [ServiceDirectory], ({ settings, lifetime, log }, directory) =>
+      lifetime.own(new Balancers(directory, settings.naming, log)),
+    ),
+
     provide(
       name,
       NamingService,
-      [InstanceRegistry, ServiceDirectory, Transport],
-      ({ settings }, registry, directory, transport) =>
-        new NamingService(registry, directory, transport.naming, settings.naming),
+      [InstanceRegistry, ServiceDirectory, Transport, Balancers],
+      ({ settings }, registry, directory, transport, balancers) =>
+        new NamingService(registry, directory, transport.naming, settings.naming, balancers),
     ),
   ];
 }

@@ -55,6 +55,13 @@ export class HttpInstances {
     if (held.size === 0) this.held.delete(serviceId(service));
   }
 
+  forget(service: ServiceKey, instance: Instance): void {
+    const held = this.held.get(serviceId(service));
+    const entry = held?.get(instanceId(instance));
+    if (entry) entry.nextBeatAt = Infinity;
+    held?.delete(instanceId(instance));
+  }
+
   /** Starts the beats that are due. A slow one holds up no other. */
   sendBeats(onFailure: (error: unknown) => void): void {
     if (!this.caller.link.session) return;

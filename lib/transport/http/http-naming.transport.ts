@@ -59,6 +59,10 @@ export class HttpNamingTransport implements NamingTransport {
     return this.instances.set(service, instances);
   }
 
+  forgetInstance(service: ServiceKey, instance: Instance): void {
+    this.instances.forget(service, instance);
+  }
+
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
     return this.caller.call('naming.register', (session, proof) =>
       this.api.register(session, proof, service, instance),

@@ -1,0 +1,48 @@
+import type { Agent, AgentOptions } from 'node:http';
+import type { Socket } from 'node:net';
+import type { CallOptions } from './call.options.js';
+
+/** The documented hooks of an agent, which Node's types leave out. */
+interface HookedAgent extends Agent {
+  createConnection(...args: unknown[]): Socket;
+  keepSocketAlive(socket: Socket): boolean;
+  reuseSocket(socket: Socket, request: unknown): void;
+}
+
+/** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
+export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: Required<CallOptions>): Agent {
+  class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
+    override createConnection(...args: unknown[]): Socket {
+      const socket = super.createConnection(...args);
+      const giveUp = (): void => {
+        const error = new Error(`No connection within ${connectTimeoutMs} ms`);
+        socket.destroy(Object.assign(error, { code: 'ETIMEDOUT', syscall: 'connect' }));
+      };
+      const timer = setTimeout(giveUp, connectTimeoutMs);
+      const stop = (): void => clearTimeout(timer);
+      return socket.once('encrypted' in socket ? 'secureConnect' : 'connect', stop).once('close', stop);
+    }
+
+    override keepSocketAlive(socket: Socket): boolean {
+      // Node leaves an ended socket in the pool until it has closed, some turns of the event loop later.
+      socket.once('end', destroy);
+      return super.keepSocketAlive(socket);
+    }
+
+    override reuseSocket(socket: Socket, request: unknown): void {
+      socket.off('end', destroy);
+      super.reuseSocket(socket, request);
+    }
+  }
+  // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
+  return new KeepAliveAgent({ keepAlive: true, timeout: idleSocketMs });
+}
+
+function destroy(this: Socket): void {
+  this.destroy();
+}
+
+/** Resolves once the event loop has polled the sockets, and so has seen which ones their servers have closed. */
+export function afterSocketPoll(): Promise<void> {
+  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+}

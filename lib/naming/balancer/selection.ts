@@ -1,0 +1,50 @@
+import type { Subscription } from 'rxjs';
+import { authorityOf, type Instance } from '../../protocol/instance.js';
+import type { InstanceFilter } from '../naming.options.js';
+import type { BalancingStrategy, Picker } from './balancer.options.js';
+import { eligible, nearest, preferring } from './candidates.js';
+import type { ServicePool } from './service-pool.js';
+import { strategyOf, weightedRandom } from './strategies.js';
+
+/** One filter and one strategy over a service. */
+export class Selection {
+  /** Built by the first pick after a change, so that a burst of pushes costs one build. */
+  private picker?: Picker;
+  private readonly watching: Subscription;
+
+  constructor(
+    readonly pool: ServicePool,
+    private readonly filter: InstanceFilter,
+    private readonly strategy: BalancingStrategy,
+    private readonly ownCluster: string | undefined,
+  ) {
+    this.watching = pool.changed$.subscribe(() => (this.picker = undefined));
+  }
+
+  pick(key?: string): Instance {
+    return (this.picker ??= strategyOf(this.strategy)(this.bestOf(this.eligible()), this.pool.inFlightAt))(key);
+  }
+
+  pickAnother(tried: readonly Instance[], key?: string): Instance | undefined {
+    const addresses = new Set(tried.map(authorityOf));
+    const untried = this.eligible().filter((instance) => !addresses.has(authorityOf(instance)));
+    if (untried.length === 0) return undefined;
+    // A user's strategy may route, so it has its say here too. A round for one pick would be wasted.
+    const strategy = typeof this.strategy === 'function' ? this.strategy : weightedRandom;
+    return strategy(this.bestOf(untried), this.pool.inFlightAt)(key);
+  }
+
+  close(): void {
+    this.watching.unsubscribe();
+    this.picker = undefined;
+  }
+
+  private eligible(): readonly Instance[] {
+    return eligible(this.pool.id, this.pool.instances, this.filter);
+  }
+
+  private bestOf(instances: readonly Instance[]): readonly Instance[] {
+    const working = preferring(instances, (instance) => !this.pool.isEjected(instance));
+    return Object.freeze(nearest(working, this.ownCluster));
+  }
+}

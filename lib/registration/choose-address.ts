@@ -1,0 +1,116 @@
+import { BlockList, isIP, isIPv6 } from 'node:net';
+import os from 'node:os';
+import { quote } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import { hostOf } from '../protocol/instance.js';
+
+export interface AddressOptions {
+  /** The address or host name that callers dial. Default: the one the app is bound to, else the likeliest interface's. */
+  ip?: string;
+  /** Takes the address from this interface, such as `eth1`. */
+  networkInterface?: string;
+  /** Takes an address in this range, such as `10.1.0.0/16`. */
+  subnet?: string;
+}
+
+export interface Surroundings {
+  /** What `server.address().address` gives. */
+  readonly boundTo?: string;
+  /** Among equally likely interfaces, one on the same network as Nacos wins. */
+  readonly nacosHosts?: readonly string[];
+  /** Default: this host's. */
+  readonly interfaces?: NodeJS.Dict<readonly Pick<os.NetworkInterfaceInfo, 'address' | 'cidr' | 'internal'>[]>;
+}
+
+export interface ChosenAddress {
+  /** An IPv6 address is in brackets, as Spring Cloud writes and expects it. */
+  readonly ip: string;
+  /** Completes "The address is …". */
+  readonly reason: string;
+}
+
+interface Candidate {
+  readonly name: string;
+  readonly address: string;
+  readonly cidr: string | null;
+  readonly internal: boolean;
+}
+
+const LINK_LOCAL = /^(?:169\.254\.|fe[89ab].:)/i;
+const WILDCARD = /^(?:0\.0\.0\.0|[0:]*:[0:]*)$/;
+const HOST_NAME = /^(?![\d.]+$)[\w-]+(?:\.[\w-]+)*\.?$/;
+/** Networks that exist only inside this host. Plain `br0` and Proxmox's `vmbr0` carry its real address. */
+const HOST_ONLY =
+  /^(?:docker|br-[\da-f]{12}|bridge\d|veth(?!ernet)|virbr|vmnet|vmenet|vboxnet|vnic|lx[cd]br|incusbr|podman|cni|flannel|cali|cilium|weave|kube-|nodelocaldns|tunl|vxlan|dummy|awdl|llw|lo\b)|VMware|VirtualBox|^vEthernet \((?:WSL|Default Switch|Docker|nat)/i;
+const TUNNEL = /^(?:u?tun|tap|wg|ppp|ipsec|zt|gpd|cscotun|nordlynx)|tailscale|zerotier|wireguard|vpn|warp/i;
+
+/** The address that other hosts most likely reach this one at. It never falls back to loopback. */
+export function chooseAddress(options: AddressOptions, surroundings: Surroundings = {}): ChosenAddress {
+  const { ip, networkInterface, subnet } = options;
+  const { boundTo, nacosHosts = [] } = surroundings;
+  if (ip) return chosen(ip, 'the one given');
+  const isNarrowed = Boolean(networkInterface ?? subnet);
+  if (!isNarrowed && boundTo && !WILDCARD.test(boundTo)) return chosen(boundTo, 'the one that the app is bound to');
+
+  const all = Object.entries(surroundings.interfaces ?? os.networkInterfaces()).flatMap(([name, addresses = []]) =>
+    addresses.map(({ address, cidr, internal }) => ({ name, address, cidr, internal })),
+  );
+  const fits = ({ name, address, internal }: Candidate): boolean => {
+    // A link-local IPv6 address is of no use without its zone, and 0.0.0.0 takes no IPv6.
+    if (isIPv6(address) && (LINK_LOCAL.test(address) || boundTo === '0.0.0.0')) return false;
+    if (!isNarrowed) return !internal && !LINK_LOCAL.test(address);
+    const isNamed = !networkInterface || name.toLowerCase() === networkInterface.toLowerCase();
+    return isNamed && (!subnet || contains(subnet, address));
+  };
+  const rankOf = ({ name, address, cidr }: Candidate): number =>
+    (HOST_ONLY.test(name) ? 8 : TUNNEL.test(name) ? 4 : 0) +
+    (isIPv6(address) ? 2 : 0) +
+    (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
+  const [best, ...others] = all.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
+  if (!best) throw noAddress(options, all);
+  const passedOver = others.filter(({ name }) => name !== best.name);
+  return chosen(
+    best.address,
+    `that of ${best.name}${passedOver.length > 0 ? `, rather than ${list(passedOver)}` : ''}`,
+  );
+}
+
+export function ipProblem(ip: string): string | undefined {
+  const host = hostOf({ ip });
+  if (WILDCARD.test(host)) return 'must be an address that callers can dial, not a wildcard';
+  return isIP(host) || (HOST_NAME.test(ip) && ip.length <= 128) ? undefined : 'must be an IP address or a host name';
+}
+
+export function parseSubnet(cidr: string): BlockList | undefined {
+  const [, network = '', bits] = /^(.+)\/(\d{1,3})$/.exec(cidr) ?? [];
+  if (!isIP(network) || Number(bits) > (isIPv6(network) ? 128 : 32)) return undefined;
+  const range = new BlockList();
+  range.addSubnet(network, Number(bits), familyOf(network));
+  return range;
+}
+
+function contains(cidr: string, address: string): boolean {
+  return isIP(address) !== 0 && (parseSubnet(cidr)?.check(address, familyOf(address)) ?? false);
+}
+
+function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIPv6(address) ? 'ipv6' : 'ipv4';
+}
+
+function chosen(ip: string, reason: string): ChosenAddress {
+  return { ip: isIPv6(ip) ? `[${ip}]` : ip, reason };
+}
+
+const MAX_LISTED = 8;
+
+function list(candidates: readonly Candidate[]): string {
+  const shown = candidates.slice(0, MAX_LISTED).map(({ name, address }) => `${name} (${address})`);
+  return shown.join(', ') + (candidates.length > MAX_LISTED ? ` and ${candidates.length - MAX_LISTED} more` : '');
+}
+
+function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly Candidate[]): NacosError {
+  const where = [networkInterface && `on the interface ${quote(networkInterface)}`, subnet && `in ${subnet}`];
+  const wanted = where.filter(Boolean).join(' ') || 'that other hosts can reach';
+  const cure = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
+  return new NacosError('NO_ADDRESS', `This host has no address ${wanted}. It has ${list(all) || 'none'}. ${cure}`);
+}

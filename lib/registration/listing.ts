@@ -1,0 +1,62 @@
+import cluster from 'node:cluster';
+import type { Log } from '../common/log.js';
+import { messageOf } from '../common/nacos.error.js';
+import type { InstanceRegistry } from '../naming/instance-registry.js';
+import type { WriteResult } from '../naming/naming.options.js';
+import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { WorkerRoster } from './worker-roster.js';
+
+/** One stay of the app's instance in Nacos, at one address. In a cluster, the workers keep it up between them. */
+export class Listing {
+  private roster?: WorkerRoster;
+  private joining?: Promise<void>;
+  private takingOver?: Promise<void>;
+  private isEnded = false;
+
+  constructor(
+    readonly service: ServiceKey,
+    private instance: Instance,
+    private readonly registry: InstanceRegistry,
+    private readonly log: Log,
+    moduleName = '',
+  ) {
+    if (cluster.isWorker) this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
+  }
+
+  async write(instance: Instance): Promise<WriteResult> {
+    this.instance = instance;
+    if (this.roster) await (this.joining ??= this.roster.join().catch((error: unknown) => this.goAlone(error)));
+    return this.isEnded ? 'pending' : this.registry.register(this.service, instance);
+  }
+
+  /** A server that keys instances by address drops ours with the worker that wrote it last. */
+  async coverForWorkers(): Promise<void> {
+    if (this.isEnded || !this.joining) return;
+    const registerAgain = async (): Promise<boolean> =>
+      !this.isEnded && (await this.registry.registerAgain(this.service, this.instance)) === 'confirmed';
+    await (this.takingOver = this.roster?.takeOver(registerAgain));
+  }
+
+  async end(): Promise<WriteResult | 'handed over'> {
+    this.isEnded = true;
+    if (!this.roster) return this.registry.deregister(this.service, this.instance);
+    await Promise.allSettled([this.joining, this.takingOver]);
+    let outcome: Promise<WriteResult | 'handed over'> | undefined;
+    const release = async (isTakenOver: boolean): Promise<void> => {
+      outcome = isTakenOver
+        ? this.registry.leaveToOthers(this.service, this.instance).then(() => 'handed over')
+        : this.registry.deregister(this.service, this.instance);
+      await Promise.allSettled([outcome]);
+    };
+    await this.roster?.leave(release).catch((error: unknown) => this.goAlone(error));
+    return outcome ?? this.registry.deregister(this.service, this.instance);
+  }
+
+  private goAlone(error: unknown): void {
+    this.roster = undefined;
+    this.log.warn(
+      `This worker cannot meet the others in the temporary folder, so its exit may deregister them all. ` +
+        `Point TMPDIR at a writable folder. ${messageOf(error)}`,
+    );
+  }
+}

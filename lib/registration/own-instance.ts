@@ -1,0 +1,45 @@
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { section } from '../common/option-schemas.js';
+import { checkOptions } from '../naming/balancer/balancer.options.js';
+import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
+import type { NewInstance } from '../naming/naming.options.js';
+import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
+import { chooseAddress, type ChosenAddress } from './choose-address.js';
+import type { Listener } from './host-app.js';
+import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
+
+export interface Place extends ChosenAddress {
+  readonly port: number;
+}
+
+export function choosePlace(
+  settings: RegistrationSettings,
+  listener: Listener | undefined,
+  nacosHosts: string[],
+): Place {
+  const port = settings.port ?? listener?.port;
+  if (port === undefined) {
+    const cure = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
+    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${cure}`);
+  }
+  return { ...chooseAddress(settings, { boundTo: listener?.address, nacosHosts }), port };
+}
+
+export function describeInstance(
+  { ip, port }: Pick<Place, 'ip' | 'port'>,
+  { cluster, ephemeral }: RegistrationSettings,
+  listener: Listener | undefined,
+  { weight, metadata: given }: InstanceChanges,
+): Instance {
+  const metadata = { secure: listener?.secure || undefined, [GRPC_PORT_KEY]: listener?.grpcPort, ...given };
+  return checkInstance({ ip, port, weight, ephemeral, metadata: metadata as NewInstance['metadata'] }, cluster);
+}
+
+const changesSchema = section({ weight: v.optional(weightSchema), metadata: v.optional(metadataSchema) });
+
+export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
+  const { weight = before.weight } = checkOptions(changesSchema, changes, 'The update');
+  // Checked again, since the limit on metadata is for the whole. The check also drops what is `undefined`.
+  return checkOptions(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
+}

@@ -1,0 +1,90 @@
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { callback, checkedText, flag, port, section, text } from '../common/option-schemas.js';
+import { metadataSchema, weightSchema } from '../naming/instance-rules.js';
+import { nameProblem } from '../protocol/names.js';
+import { type AddressOptions, ipProblem, parseSubnet } from './choose-address.js';
+
+/** `true` means ready. A throw means not yet. */
+export type ReadinessCheck = () => boolean | Promise<boolean>;
+
+export interface InstanceChanges {
+  /** From 0 to 10,000. Default: 1. */
+  weight?: number;
+  /** At most 1,024 characters over all keys and values. In an update, `undefined` removes a key. */
+  metadata?: Readonly<Record<string, string | number | boolean | undefined>>;
+}
+
+export interface RegisterOptions extends AddressOptions, InstanceChanges {
+  /** Default: `appName`. */
+  serviceName?: string;
+  /** For a port that is mapped on the way in. Default: the port that the app listens on. */
+  port?: number;
+  /** `false` leaves the instance listed, as unhealthy, after a crash. Default: `true`. */
+  ephemeral?: boolean;
+  /** Asked once the app listens, and again until it says yes. */
+  ready?: ReadinessCheck;
+  /** `false` waits for `NacosRegistration.register()`. Default: `true`. */
+  auto?: boolean;
+}
+
+export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'auto'>> {
+  /** `manual` waits for `register()`. So does `unset`, where none is expected. With `off`, that does nothing. */
+  readonly mode: 'auto' | 'manual' | 'unset' | 'off';
+  readonly group: string;
+  readonly cluster?: string;
+  readonly drainMs: number;
+  readonly drainTimeoutMs: number;
+}
+
+const registerSection = v.pipe(
+  section({
+    serviceName: v.optional(checkedText((name) => nameProblem('service', name))),
+    ip: v.optional(checkedText(ipProblem)),
+    networkInterface: v.optional(text),
+    subnet: v.optional(checkedText((cidr) => (parseSubnet(cidr) ? undefined : 'must be a range such as 10.1.0.0/16'))),
+    port: v.optional(port),
+    weight: v.optional(weightSchema),
+    metadata: v.optional(metadataSchema),
+    ephemeral: v.optional(flag),
+    ready: v.optional(callback<ReadinessCheck>()),
+    auto: v.optional(flag),
+  }),
+  v.check(
+    ({ ip, networkInterface, subnet }) => !ip || !(networkInterface ?? subnet),
+    'takes ip, or networkInterface and subnet, but not both',
+  ),
+);
+
+export const registerSchema = v.lazy((input) => (typeof input === 'object' ? registerSection : flag));
+
+interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster'> {
+  readonly register?: boolean | RegisterOptions;
+  readonly drainMs?: number;
+  readonly drainTimeoutMs?: number;
+}
+
+const DRAIN_MS = 10_000;
+const DRAIN_TIMEOUT_MS = 25_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export function registrationSettingsOf(naming: NamingInput, appName: string | undefined): RegistrationSettings {
+  const { register, group, cluster } = naming;
+  const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
+  const mode = register === undefined ? 'unset' : register === false ? 'off' : auto ? 'auto' : 'manual';
+  if (mode === 'auto' && !serviceName) throw missingServiceName();
+
+  // Whichever of the two is not given follows the other.
+  const shareOfTimeout = ((naming.drainTimeoutMs ?? Infinity) * DRAIN_MS) / DRAIN_TIMEOUT_MS;
+  const { drainMs = Math.min(DRAIN_MS, shareOfTimeout) } = naming;
+  const { drainTimeoutMs = Math.min(MAX_TIMER_MS, DRAIN_TIMEOUT_MS + Math.max(0, drainMs - DRAIN_MS)) } = naming;
+  if (drainMs > drainTimeoutMs) {
+    throw new NacosError('INVALID_OPTIONS', 'The option naming.drainTimeoutMs must be at least naming.drainMs.');
+  }
+  return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs };
+}
+
+export function missingServiceName(): NacosError {
+  const message = 'Registering needs a name. Set appName, NACOS_APP_NAME or naming.register.serviceName.';
+  return new NacosError('INVALID_OPTIONS', message);
+}
