@@ -29,9 +29,7 @@ const CODES = new Map<number, NacosErrorCode>([
 
 /** The one place where a server's "no" becomes our error. */
 export function errorOf({ address, status, message, secrets, content }: Refusal): NacosError {
-  if (message.includes('Cas publish fail')) {
-    return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
-  }
+  if (message.includes('Cas publish fail')) return casConflict();
   const code = CODES.get(status) ?? 'SERVER_ERROR';
   // When a write fails in the database, the server's words can quote any part of the content.
   if (content !== undefined && code !== 'INVALID_ARGUMENT' && code !== 'FORBIDDEN') {
@@ -64,6 +62,10 @@ export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal)
     await pause(pauseMs, signal);
   }
   return read();
+}
+
+export function casConflict(): NacosError {
+  return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
 }
 
 export function casNotSupported(why: string): NacosError {

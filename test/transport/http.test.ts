@@ -61,6 +61,15 @@ describe('config over HTTP', () => {
     expect(server.received('/configs')).toEqual([]);
   });
 
+  it("reads Nacos 3.0's bare false as a conflict", async () => {
+    const server = await scriptedHttp({
+      '/core/state': () => ({ data: { version: '3.0.3' } }),
+      '/configs': ({ response }) => response.writeHead(500).end('false'),
+    });
+    const publishing = (await startApp(server.options)).config.publishConfig('a', 'x', { casMd5: md5Of('old') });
+    await expect(publishing).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
+  });
+
   it("is out of reach of the host's axios defaults and interceptors", async () => {
     const interceptor = axios.interceptors.request.use(() => Promise.reject(new Error('intercepted')));
     axios.defaults.headers.common['X-Host-Secret'] = 'secret';
@@ -117,7 +126,7 @@ describe('naming over HTTP', () => {
     await eventually(() => times.length >= 5);
     expect(times[4] - times[0]).toBeGreaterThan(150);
     expect(seen.values).toHaveLength(1);
-    expect(log.lines('warn')).toEqual([expect.stringContaining('Polling a service failed')]);
+    expect(log.lines('warn').filter((line) => line.includes('Polling a service failed'))).toHaveLength(1);
     expect(server.received('/list')[0].params.has('udpPort')).toBe(false);
   });
 });

@@ -127,6 +127,19 @@ describe('the login', () => {
     expect(new Set(ages)).toEqual(new Set([0]));
   });
 
+  it.each([
+    ['No message available', 'LOGIN_FAILED'],
+    ['User nacos not found', 'LOGIN_FAILED'],
+    ['Failed to obtain JDBC Connection', 'UNAVAILABLE'],
+  ])('reads a 500 with "%s" as %s', async (message, code) => {
+    const server = await scriptedHttp({
+      '/login': ({ response }) => response.writeHead(500).end(JSON.stringify({ message })),
+      '/list': ({ response }) => response.writeHead(403).end(),
+    });
+    const { naming } = await startApp({ ...server.options, ...auth });
+    await expect(naming.getAllInstances('stock')).rejects.toMatchObject({ code });
+  });
+
   it('may fail on a server that wants none', async () => {
     const server = await scriptedHttp({ '/login': ({ response }) => response.writeHead(403).end(), '/list': hosts });
     expect(await (await startApp({ ...server.options, ...auth })).naming.getAllInstances('stock')).toEqual([]);
@@ -156,7 +169,7 @@ describe('signing', () => {
       'ZdS8v1ISCc/t0LcfQdGvtPd/5ok=',
     );
     expect(signConfig({ ...keys, regionId: 'cn-hangzhou' }, 'dev', 'DEFAULT_GROUP', now)).toMatchObject({
-      'Spas-Signature': 'V4SIG',
+      'Spas-Signature': 'GNJLxPlrIjpyIxgfffK3ZCpn1Zg=',
       signatureVersion: 'v4',
     });
   });

@@ -1,8 +1,10 @@
+import { type Observable, Subject } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
 import type { Log } from '../../common/log.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { withTimeout } from '../../common/waiting.js';
 import type { ConnectionSettings, Credentials } from '../connection.settings.js';
+import type { Lockout } from '../transport.js';
 import type { Login } from './login.js';
 import type { SigningKeys } from './signing.js';
 
@@ -29,6 +31,10 @@ export class Authenticator {
   private nextLoginAt = 0;
   private failure?: NacosError;
   private refreshing?: Promise<void>;
+  private readonly lockoutChanges = new Subject<void>();
+
+  lockout?: Lockout;
+  readonly lockoutChanged$: Observable<void> = this.lockoutChanges.asObservable();
 
   constructor(
     private readonly settings: ConnectionSettings,
@@ -45,6 +51,7 @@ export class Authenticator {
         const result = await request(proof);
         this.backoff.reset();
         this.nextLoginAt = 0;
+        this.setLockout(undefined);
         return result;
       } catch (error) {
         if (!hasCode(error, 'FORBIDDEN')) throw error;
@@ -66,7 +73,10 @@ export class Authenticator {
     if (refused.accessToken && NO_PERMISSION.test(refusal.message)) return false;
     if (this.proof === refused && performance.now() >= this.nextLoginAt) await this.refresh();
     else await this.refreshing;
-    if (this.proof === refused && this.failure) throw new NacosError(this.failure.code, this.failure.message);
+    if (this.proof === refused && this.failure) {
+      this.setLockout(this.failure.message);
+      throw new NacosError(this.failure.code, this.failure.message);
+    }
     return this.proof !== refused && (this.proof.accessToken ?? this.proof.keys) !== undefined;
   }
 
@@ -82,8 +92,15 @@ export class Authenticator {
   private settle(failure: NacosError | undefined): void {
     if (hasCode(failure, 'LOGIN_FAILED') && failure.message !== this.failure?.message) this.log.warn(failure.message);
     this.failure = failure;
+    if (!failure) this.setLockout(undefined);
     // An outage is paced by the connection, and must not delay the login that follows it.
     if (!failure?.retryable) this.nextLoginAt = performance.now() + this.backoff.nextPauseMs();
+  }
+
+  private setLockout(reason: string | undefined): void {
+    if (reason === this.lockout?.reason) return;
+    this.lockout = reason === undefined ? undefined : { since: this.lockout?.since ?? new Date(), reason };
+    this.lockoutChanges.next();
   }
 
   private async obtain(): Promise<void> {

@@ -61,9 +61,9 @@ function tokenOf({ status, text }: HttpReply): Token | undefined {
   return { accessToken, ttlMs: 1000 * (Number(tokenTtl) > 0 ? Number(tokenTtl) : DEFAULT_TTL_SECONDS) };
 }
 
-/** Nacos 2.x and 3.0 answer an unknown user name with 500. */
+/** With 500, Nacos 2.x answers an unknown user name, and 3.0 a wrong password. */
 function statusOf({ status, text }: HttpReply): number {
-  return status === 500 && /user\b.{0,130}\bnot (?:found|exist)/i.test(text) ? 403 : status;
+  return status === 500 && /user\b.{0,130}\bnot (?:found|exist)|No message available/i.test(text) ? 403 : status;
 }
 
 function failureOf(statuses: number[], server: Server, baseUrl: string, username: string): NacosError {

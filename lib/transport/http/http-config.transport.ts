@@ -9,7 +9,7 @@ import type { Proof } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { Caller } from '../caller.js';
 import type { HttpReply } from '../http-client.js';
-import { beingWritten, casNotSupported, pastWrites } from '../refusal.js';
+import { beingWritten, casConflict, casNotSupported, pastWrites } from '../refusal.js';
 import {
   type ConfigTransport,
   type Connection,
@@ -64,7 +64,17 @@ export class HttpConfigTransport implements ConfigTransport {
     const repeatable = !casMd5;
     const write = async (session: HttpSession, proof: Proof): Promise<void> => {
       if (casMd5) await this.requireCas(session, proof);
-      confirm(await this.send(session, proof, key, { method: 'POST', form, headers: { casMd5 }, repeatable }));
+      // All that Nacos 3.0 says of a conflict.
+      const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
+      const reply = await this.send(session, proof, key, {
+        method: 'POST',
+        form,
+        headers: { casMd5 },
+        repeatable,
+        accept,
+      });
+      if (accept(reply)) throw casConflict();
+      confirm(reply);
     };
     await this.caller.call('config.publish', write, { repeatable });
   }

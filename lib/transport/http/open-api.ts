@@ -37,13 +37,18 @@ export class OpenApi {
       // Nacos fails on some routes without one.
       'User-Agent': CLIENT_VERSION,
       // Not in the query, where access logs and proxies would keep it.
-      Authorization: proof.accessToken && `Bearer ${proof.accessToken}`,
+      Authorization: proof.accessToken && authorizationOf(proof.accessToken),
       ...rest.headers,
     };
     const reply = await this.http.send({ ...rest, url, headers, timeoutMs, signals: [session.ended, signal] });
     if (reply.status === 200 || accept?.(reply)) return reply;
     throw refusalOf(url, reply, proof, rest.form?.content);
   }
+}
+
+/** r-nacos, whose tokens are 64 hex digits, takes the whole header for the token. */
+function authorizationOf(token: string): string {
+  return /^[\da-f]{64}$/.test(token) ? token : `Bearer ${token}`;
 }
 
 function refusalOf(address: string, { status, text }: HttpReply, proof: Proof, content: unknown): NacosError {
