@@ -141,13 +141,11 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     expect(used).toEqual(new Set(serverAddr));
   });
 
-  it('clients in two namespaces see only their own values, open no port, and outlive each other', async () => {
+  it('clients in two namespaces see only their own values, and outlive each other', async () => {
     const nacos = await startNacos();
     const publish = (namespace: string, value: string) =>
       nacos.publish('app.json', JSON.stringify({ value }), { namespace });
     await Promise.all([publish('blue', 'blue 1'), publish('green', 'green 1')]);
-    const listeners = () => process.getActiveResourcesInfo().filter((kind) => /TCPServer|UDP/.test(kind));
-    const before = listeners();
     const optionsFor = (namespace: string) => ({
       serverAddr: nacos.serverAddr,
       namespace,
@@ -155,7 +153,6 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     });
     const [blue, green] = [await start(optionsFor('blue')), await start(optionsFor('green'))];
     expect([blue.config.get('value'), green.config.get('value')]).toEqual(['blue 1', 'green 1']);
-    expect(listeners()).toEqual(before);
 
     await blue.app.close();
     await Promise.all([publish('blue', 'blue 2'), publish('green', 'green 2')]);
@@ -167,7 +164,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   });
 });
 
-it('two processes in two namespaces share a cache folder and nothing else', async () => {
+it('two processes in two namespaces open no port, and share a cache folder and nothing else', async () => {
   const nacos = await startNacos();
   const publish = (namespace: string, value: string) =>
     nacos.publish('app.json', JSON.stringify({ value }), { namespace });
