@@ -82,18 +82,30 @@ describe('a file in the folder', () => {
     expect(await query()).toMatchObject({ content: 'a: 2\n', md5: md5Of('a: 2\n') });
   });
 
-  it('is not published while it grows, nor removed while it is away for a moment', async () => {
-    // The steps' timers are in the server's process and shorter than its pause, so one runs between any two looks.
+  // The waits in these two are timers of the server's own process and shorter than its pause, so under any load
+  // each ends before the server has looked twice.
+  it('is not published while it grows', async () => {
     const { path, client, query, pushCount } = await serve({ 'app.yaml': 'a: 1' }, tempDir(), 60);
     await listen(client);
     for (let line = 0; line < 20; line++) {
-      fs.renameSync(path('app.yaml'), path('app.yaml~'));
-      await delay(1);
-      fs.writeFileSync(path('app.yaml'), `${fs.readFileSync(path('app.yaml~'), 'utf8')}\nk${line}: 1`);
+      fs.appendFileSync(path('app.yaml'), `\nk${line}: 1`);
       await delay(15);
     }
-    await eventually(async () => (await query()).content?.endsWith('k19: 1') === true && pushCount() > 0);
+    await eventually(async () => (await query()).content.endsWith('k19: 1') && pushCount() > 0);
     expect(pushCount()).toBe(1);
+  });
+
+  it('is not removed while it is away for a moment', async () => {
+    const { path, client, settled, pushCount } = await serve({ 'app.yaml': 'a: 1' }, tempDir(), 60);
+    await listen(client);
+    for (let round = 0; round < 3; round++) {
+      fs.renameSync(path('app.yaml'), path('app.yaml~'));
+      await delay(50);
+      fs.renameSync(path('app.yaml~'), path('app.yaml'));
+      await settled();
+      await delay(30);
+    }
+    expect(pushCount()).toBe(0);
   });
 
   it('causes no push when it is saved unchanged, or when the server wrote it', async () => {
