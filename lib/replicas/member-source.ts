@@ -1,5 +1,5 @@
 import { quote } from '../common/log.js';
-import type { Instance } from '../protocol/instance.js';
+import { hostOf, type Instance } from '../protocol/instance.js';
 import { clusterConfSource, fixedSource, type ServerSource } from '../server-list/server-sources.js';
 import { addressOf, NO_PORT, parseServers, type Server, withDefaultPort } from '../server-list/server.js';
 import type { MemberSettings } from './replicas.options.js';
@@ -37,7 +37,7 @@ export function arrange(members: readonly Server[], ownPort: number): Server[] {
 /** None for an address that is no address: anyone may register any text, and one such must not block the list. */
 export function serversAt({ ip, port }: Pick<Instance, 'ip' | 'port'>): Server[] {
   try {
-    const servers = parseServers(addressOf({ host: ip.replace(/^\[(.*)\]$/, '$1'), port }));
+    const servers = parseServers(addressOf({ host: hostOf({ ip }), port }));
     return servers.length === 1 && servers[0]?.port === port && !ip.includes('/') ? servers : [];
   } catch {
     return [];

@@ -1,5 +1,5 @@
 import type { AddressInfo } from 'node:net';
-import { hostname, networkInterfaces } from 'node:os';
+import os from 'node:os';
 import { NacosError } from '../common/nacos.error.js';
 import { describeServers } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
@@ -28,6 +28,8 @@ function reaches(host: string, { address }: AddressInfo): boolean {
   if (host === address) return true;
   if (host === 'localhost') return everywhere || LOOPBACKS.has(address);
   // A StatefulSet's pod `orders-0` is listed as `orders-0.orders.shop.svc`.
-  if (`${host}.`.startsWith(`${hostname().toLowerCase()}.`)) return !LOOPBACKS.has(address);
-  return everywhere && Object.values(networkInterfaces()).some((list) => list?.some((each) => each.address === host));
+  if (`${host}.`.startsWith(`${os.hostname().toLowerCase()}.`)) return !LOOPBACKS.has(address);
+  return (
+    everywhere && Object.values(os.networkInterfaces()).some((list) => list?.some((each) => each.address === host))
+  );
 }

@@ -26,7 +26,7 @@ export interface ReplicaOptions {
   members: string | readonly string[] | { confFile: string } | { service: string; group?: string };
   /** The same on every replica. It signs the reports. */
   secret: string;
-  /** This replica as `members` spells it: `host` or `host:port`. Default: the member at this machine and port. */
+  /** This replica as `members` spells it: `host` or `host:port`. Default: where it registers, or would. */
   self?: string;
   /** How long a silent replica keeps its keys. At least three report periods, which is the default: 45,000. */
   expiryMs?: number;

@@ -1,10 +1,14 @@
 import type { OnModuleDestroy, OnModuleInit } from '@nestjs/common';
 import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { IncomingMessage, Server as HttpServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import { NacosError } from '../common/nacos.error.js';
+import { hasCode, NacosError } from '../common/nacos.error.js';
+import { choosePlace } from '../registration/own-instance.js';
+import { serversAt } from '../replicas/member-source.js';
 import type { OwnAddress, ReplicaGroup } from '../replicas/replica-group.js';
-import { NO_PORT } from '../server-list/server.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { NO_PORT, type Server } from '../server-list/server.js';
 import type { ModuleContext } from './module-context.js';
 
 /** Express ignores letter case in paths, and the names of modules do not. */
@@ -23,6 +27,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly group: ReplicaGroup,
     private readonly host: HttpAdapterHost,
+    private readonly nacosServers: ServerListManager,
     private readonly context: ModuleContext,
   ) {
     // As early as can be: Express asks middleware and catch-all routes in the order that they were added.
@@ -70,7 +75,20 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
     const secure = server instanceof TlsServer || replicas?.tls !== undefined;
     const self = replicas?.self;
     if (self) return { server: { host: self.host, port: self.port === NO_PORT ? bound.port : self.port }, secure };
-    return { server: { host: bound.address, port: bound.port }, bound, secure };
+    return { server: this.registeredAt(bound) ?? { host: bound.address, port: bound.port }, bound, secure };
+  }
+
+  /** Where this app registers, or would. */
+  private registeredAt(bound: AddressInfo): Server | undefined {
+    const { registration, replicas } = this.context.settings;
+    const nacosHosts = this.nacosServers.getServers().map(({ host }) => host);
+    try {
+      return serversAt(choosePlace(registration, { ...bound, secure: false }, nacosHosts))[0];
+    } catch (error) {
+      // A machine with no network can still be in a list, as 127.0.0.1.
+      if (hasCode(error, 'NO_ADDRESS') && replicas && !('service' in replicas.members)) return undefined;
+      throw error;
+    }
   }
 }
 

@@ -7,6 +7,7 @@ import { ReplicaGroup } from '../replicas/replica-group.js';
 import { ReplicaManager } from '../replicas/replica.manager.js';
 import { Replicas, Standalone } from '../replicas/replicas.js';
 import type { ReplicaSettings } from '../replicas/replicas.options.js';
+import { ServerListManager } from '../server-list/server-list.manager.js';
 import { HttpClient } from '../transport/http-client.js';
 import { ModuleContext } from './module-context.js';
 import { provide } from './provide.js';
@@ -23,9 +24,12 @@ export function replicaProviders(name?: string): Provider[] {
 
     {
       provide: getNacosToken(ReplicaEndpoint, name),
-      inject: [getNacosToken(ModuleContext, name), getNacosToken(Replicas, name), HttpAdapterHost],
-      useFactory: (context: ModuleContext, replicas: Replicas, host: HttpAdapterHost) =>
-        replicas instanceof ReplicaGroup ? new ReplicaEndpoint(replicas, host, context) : {},
+      inject: [
+        HttpAdapterHost,
+        ...[ModuleContext, Replicas, ServerListManager].map((type) => getNacosToken<unknown>(type, name)),
+      ],
+      useFactory: (host: HttpAdapterHost, context: ModuleContext, replicas: Replicas, servers: ServerListManager) =>
+        replicas instanceof ReplicaGroup ? new ReplicaEndpoint(replicas, host, servers, context) : {},
     },
   ];
 }

@@ -1,8 +1,11 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { SchedulerRegistry, ScheduleModule } from '@nestjs/schedule';
 import { writeFileSync } from 'node:fs';
+import os from 'node:os';
 import { join } from 'node:path';
 import { NacosModule, NamingService, ReplicaManager, ServerListManager } from '../../lib/index.js';
+import { findOwnMember } from '../../lib/replicas/own-member.js';
+import { addressOf, parseServers } from '../../lib/server-list/server.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
 import { deadAddress, FaultProxy } from '../support/fault-proxy.js';
@@ -204,6 +207,39 @@ describe.each(TRANSPORTS)('members from a service, over %s', (transport) => {
 });
 
 describe('the own address', () => {
+  it('is the one that the app registers, on a port that the system picked', async () => {
+    const { serverAddr } = await startNacos();
+    const start = (ip?: string) =>
+      startReplica(
+        ':0',
+        { members: { service: 'orders' } },
+        { serverAddr, appName: 'orders', naming: { register: { ip }, drainMs: 0 } },
+      );
+    const apps = [await start(), await start('LocalHost')];
+    const ports = apps.map(({ app }) => app.getHttpServer().address().port);
+
+    for (const { replicas } of apps) {
+      await eventually(() => expect(healthyOf(replicas)).toEqual([`127.0.0.1:${ports[0]}`, `localhost:${ports[1]}`]));
+    }
+  });
+
+  // Data only: a test may not listen on every interface.
+  it.each([
+    ['::', '127.0.0.1:80, 127.0.0.1:81, 192.0.2.9:80', '127.0.0.1:80'],
+    ['0.0.0.0', '127.0.0.1:80, 192.0.2.1:80', '192.0.2.1:80'],
+    ['::', 'orders-0.orders.svc:80, orders-01.orders.svc:80', 'orders-0.orders.svc:80'],
+    ['127.0.0.1', 'orders-0:80', 'none'],
+    ['::', '127.0.0.1:80, localhost:80', 'none'],
+  ])('when bound to %s, among %s, is %s', (address, members, expected) => {
+    const bound = { address, port: 80, family: '' };
+    const find = () => addressOf(findOwnMember(parseServers(members), { host: '192.0.2.1', port: 80 }, bound));
+    const hostname = jest.spyOn(os, 'hostname').mockReturnValue('Orders-0');
+    cleanup(() => hostname.mockRestore());
+
+    if (expected === 'none') expect(find).toThrow('set replicas.self');
+    else expect(find()).toBe(expected);
+  });
+
   it('is found under another name of this machine', async () => {
     const port = portIn((await freeAddresses(1))[0]);
     const { replicas } = await startReplica(`:${port}`, { members: 'LocalHost' });

@@ -81,7 +81,7 @@ describe('the text of a list', () => {
   });
 
   it('is refused, or gives only addresses that a URL reads back the same', () => {
-    const piece = fc.constantFrom(...'a1.:/[]-_%\\ ,', 'http://', '::1', '10.0.0.1', '0x', ':80', 'é');
+    const piece = fc.constantFrom(...'a1.:/[]-_%\\ ,'.split(''), 'http://', '::1', '10.0.0.1', '0x', ':80', 'é');
     let accepted = 0;
     const property = fc.property(fc.array(piece, { maxLength: 6 }), (pieces) => {
       let servers;

@@ -177,7 +177,7 @@ describe('cluster.conf', () => {
     setEnv({ naming_self_service_cluster_ips: '127.0.0.1:9' });
     const { servers, clusterConf, lists } = await startWith(`${A}\n`);
     writeFileSync(clusterConf, '');
-    const rest = [...`${B}\n${C}\n`];
+    const rest = `${B}\n${C}\n`.split('');
     const writer = setInterval(() => appendFileSync(clusterConf, rest.splice(0, 4).join('')), 20);
     cleanup(() => clearInterval(writer));
     await servers.refresh();
