@@ -29,6 +29,8 @@ export interface ConfigReport {
 /** A document that is read again and again is saved again only this often. */
 const RESAVE_AFTER_MS = 60_000;
 
+const isRaw = ({ role }: DocumentView): boolean => role === 'raw';
+
 /** Raw documents: reads, writes and watches, with the override files, snapshots and filters that apply to them. */
 export class DocumentStore {
   readonly services: ViewServices;
@@ -134,13 +136,14 @@ export class DocumentStore {
 
   /** Its cost grows with the number of documents. For gauges there are `watchedDocuments` and `rejectedEdits`. */
   report(): ConfigReport {
-    const documents = [...this.layers].map((layer) => layer.status());
-    for (const { views } of this.sync.documents.values()) {
-      const watcher = views.find(({ role }) => role === 'raw');
-      if (watcher) documents.push(watcher.status());
-    }
+    const documents = Array.from(this.reportedViews(), (view) => view.status());
     const { watchedDocuments, rejectedEdits } = this;
     return { documents, refreshes: this.services.activity.refreshes, watchedDocuments, rejectedEdits };
+  }
+
+  /** The documents of `report()` with a rejection, a failure, a snapshot or an override. Cheap enough for a probe. */
+  *troubled(): Generator<DocumentStatus> {
+    for (const view of this.reportedViews()) if (view.isTroubled) yield view.status();
   }
 
   /** Fires when `report()` may give something new. */
@@ -164,6 +167,14 @@ export class DocumentStore {
     this.services.activity.close();
   }
 
+  private *reportedViews(): Generator<DocumentView> {
+    yield* this.layers;
+    for (const { views } of this.sync.documents.values()) {
+      const watcher = views.find(isRaw);
+      if (watcher) yield watcher;
+    }
+  }
+
   private async askServer(key: DocumentKey): Promise<DocumentVersion> {
     try {
       const stored = (await this.transport.read(key)) ?? null;
@@ -184,7 +195,7 @@ export class DocumentStore {
   /** Unlike a watch, it leaves no note for an absent document: the names that an app may ask for have no bound. */
   private saveOneOff(key: DocumentKey, version: DocumentVersion): void {
     const id = documentId(key);
-    if (this.sync.documents.get(id)?.views.some(({ role }) => role === 'raw')) return;
+    if (this.sync.documents.get(id)?.views.some(isRaw)) return;
     const recent = this.recentlySaved;
     if (performance.now() - recent.since > RESAVE_AFTER_MS) {
       recent.since = performance.now();

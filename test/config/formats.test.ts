@@ -70,6 +70,8 @@ test.each<[Format, string, string]>([
   ['properties', 'a=1\nb=x\\\n   D:\\upload\n', 'line 3, column 6: \\u needs four hex digits'],
   ['json', '{\n  "a": 1\n  "b": 2\n}', 'line 3, column 3: expected a comma or }'],
   ['json', '{"a": 1} {"b": 2}', 'line 1, column 10: there is more after the first value'],
+  ['yaml', 'a:\n  b:\u00a01\n  c: 2\n', 'has a no-break space'],
+  ['json', '{"a": 1,}', 'line 1, column 9: a comma comes before }'],
   ['json', '{"a": 01}', 'line 1, column 8'],
   ['xml', '\n<a>\n  <b></c>\n</a>', 'line 3, column 9: unexpected close tag'],
   ['xml', '<!DOCTYPE a [<!ENTITY e "x">]>\n<a>&e;</a>', 'line 2, column 6: undefined entity'],

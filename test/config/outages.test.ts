@@ -18,7 +18,6 @@ async function setUp(documents: Record<string, string>, server?: Parameters<type
     startOrders({
       serverAddr: proxy.serverAddr,
       cacheDir,
-      requestTimeoutMs: 1000,
       intervals: { failoverMs: 20 },
       ...options,
     });
@@ -46,7 +45,8 @@ describe('a start with Nacos down', () => {
     const { nacos, proxy, runOnce, startOffline } = await setUp({ 'orders.yaml': 'a: 1' });
     await runOnce({ transport });
     await nacos.publish('orders.yaml', 'a: 2');
-    const { config, log, statusOf } = await startOffline({ transport });
+    const { config, log, statusOf, store } = await startOffline({ transport });
+    expect([...store.troubled()].map(({ dataId }) => dataId)).toEqual(['orders', 'orders.yaml']);
 
     expect([config.get('a'), config.explain('a')!.source]).toEqual([1, 'snapshot']);
     expect(statusOf('orders.yaml')).toMatchObject({ source: 'snapshot', stale: true, ageMs: expect.any(Number) });
@@ -55,7 +55,8 @@ describe('a start with Nacos down', () => {
     );
     await proxy.restore();
     await eventually(() => config.get('a') === 2 && !statusOf('orders').stale);
-    expect(statusOf('orders.yaml')).toMatchObject({ source: 'server', stale: false, ageMs: undefined });
+    expect(statusOf('orders.yaml')).toMatchObject({ source: 'server', stale: false });
+    expect([...store.troubled()]).toEqual([]);
   });
 
   test('uses the saved copy by the deadline when the server accepts and says nothing', async () => {

@@ -22,7 +22,7 @@ export interface DocumentStatus extends DocumentKey {
   readonly md5?: string;
   /** The server has not confirmed the content in use, or its last read failed. */
   readonly stale: boolean;
-  /** Since a snapshot was saved. */
+  /** Since a snapshot was saved, or since other content was taken up. */
   readonly ageMs?: number;
   /** Why the last read failed. */
   readonly failure?: string;

@@ -28,6 +28,7 @@ export abstract class DocumentView {
   protected rejection?: Rejection;
   /** The version last taken up, whatever became of it. */
   private seen?: DocumentVersion;
+  private acceptedAt = 0;
   private refreshing = false;
   private outdated = false;
 
@@ -74,6 +75,7 @@ export abstract class DocumentView {
     const { activity, log } = this.services;
     const name = describeDocument(this.key);
     this.accepted = version;
+    this.acceptedAt = version.savedAt?.getTime() ?? Date.now();
     // A newer version may have been rejected while this one was being checked.
     if (version === this.seen) this.rejection = undefined;
     if (version.source === 'server') this.copies.save(this.key, version.stored);
@@ -98,16 +100,24 @@ export abstract class DocumentView {
     this.services.log.error(`Rejected ${what} of ${describeDocument(this.key)}. ${reason} ${consequence}`);
   }
 
+  /** Anything but the server's latest content. A first read that is still on its way is no trouble. */
+  get isTroubled(): boolean {
+    const { accepted, rejection, document } = this;
+    // A layer that is no longer watched shares nothing with later failures of its document.
+    const hasFailed = !this.closed && document.failure !== undefined;
+    return rejection !== undefined || hasFailed || (accepted !== undefined && accepted.source !== 'server');
+  }
+
   status(): DocumentStatus {
     const { accepted, rejection, role } = this;
-    const failure = accepted?.source === 'override' ? undefined : this.document.failure?.message;
+    const failure = this.closed || accepted?.source === 'override' ? undefined : this.document.failure?.message;
     return {
       ...this.key,
       role,
       source: accepted?.source,
       md5: md5OfVersion(accepted),
       stale: !accepted || accepted.source === 'snapshot' || failure !== undefined,
-      ageMs: accepted?.savedAt && Math.max(0, Date.now() - accepted.savedAt.getTime()),
+      ageMs: accepted && Math.max(0, Date.now() - this.acceptedAt),
       failure,
       rejection,
     };

@@ -71,8 +71,10 @@ class JsonReader {
   private readUntil(closer: string, readMember: () => void): void {
     this.offset++;
     if (this.skip(closer)) return;
-    do readMember();
-    while (this.skip(','));
+    do {
+      if (this.peek() === closer) throw this.error(`a comma comes before ${closer}`);
+      readMember();
+    } while (this.skip(','));
     if (!this.skip(closer)) throw this.error(`expected a comma or ${closer}`);
   }
 

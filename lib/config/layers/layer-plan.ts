@@ -10,6 +10,8 @@ export interface ConfigSettings {
   readonly namespace: string;
   readonly startupTimeoutMs: number;
   readonly config: ConfigOptions;
+  /** A document above the app's own, for the testing module's values. */
+  readonly topLayer?: LayerSpec;
 }
 
 export interface LayerSpec {
@@ -23,7 +25,7 @@ export interface LayerSpec {
 }
 
 /** The documents of the merged values, lowest first. */
-export function planLayers({ appName, profiles, namespace, config }: ConfigSettings): LayerSpec[] {
+export function planLayers({ appName, profiles, namespace, config, topLayer }: ConfigSettings): LayerSpec[] {
   const { group = DEFAULT_GROUP, fileExtension = 'yaml', imports = [] } = config;
   const imported = imports.map((given): LayerSpec => {
     const entry = typeof given === 'string' ? { dataId: given } : given;
@@ -49,7 +51,7 @@ export function planLayers({ appName, profiles, namespace, config }: ConfigSetti
 
   // A document named twice takes the higher place, and keeps what its import says of it.
   const specs = new Map<string, LayerSpec>();
-  for (const spec of [...imported, ...own]) {
+  for (const spec of [...imported, ...own, ...(topLayer ? [topLayer] : [])]) {
     const id = documentId(spec.key);
     const earlier = specs.get(id);
     specs.delete(id);
