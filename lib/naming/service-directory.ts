@@ -39,7 +39,9 @@ export class ServiceDirectory {
 
   /** The services being followed. `info` is missing while no list has come. */
   subscribed(): { id: string; info?: ServiceInfo; failure?: string }[] {
-    return this.subscriptions.ids().map((id) => ({ id, info: this.current(id), failure: this.subscriptions.failureOf(id) }));
+    return this.subscriptions
+      .ids()
+      .map((id) => ({ id, info: this.current(id), failure: this.subscriptions.failureOf(id) }));
   }
 
   get subscribedCount(): number {

@@ -29,6 +29,7 @@ export class ServerListManager {
   private readonly servers = new BehaviorSubject(NONE);
   private readonly healthy = new BehaviorSubject(NONE);
   private readonly changes = new Subject<ServerListChange>();
+  private readonly refreshed = new Subject<void>();
   private readonly silent = new Set<string>();
   private readonly closing = new AbortController();
   // Ahead of the subjects, so that a subscriber to one list never reads an older state of the other.
@@ -62,6 +63,11 @@ export class ServerListManager {
     return this.lastProblem;
   }
 
+  /** @internal Fires when `problem` may have changed. */
+  get refreshed$(): Observable<void> {
+    return this.refreshed;
+  }
+
   /** @internal */
   async start(): Promise<void> {
     for (let tries = 1; ; tries++) {
@@ -85,6 +91,7 @@ export class ServerListManager {
     } catch (error) {
       if (!this.closing.signal.aborted) this.keepLastList(problemOf(error));
     }
+    this.refreshed.next();
   }
 
   /** @internal */

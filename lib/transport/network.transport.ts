@@ -11,7 +11,7 @@ import type { HttpClient } from './http-client.js';
 import { OpenApi } from './http/open-api.js';
 import { Link } from './link.js';
 import type { Session, SessionOpener } from './session.js';
-import { type RequestRecord, Transport } from './transport.js';
+import { type Lockout, type RequestRecord, Transport } from './transport.js';
 
 export interface NetworkParts {
   readonly settings: ConnectionSettings;
@@ -40,6 +40,14 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
 
   get requests$(): Observable<RequestRecord> {
     return merge(...this.callers.map((caller) => caller.requests$));
+  }
+
+  get lockout(): Lockout | undefined {
+    return this.auth.lockout;
+  }
+
+  get lockoutChanged$(): Observable<void> {
+    return this.auth.lockoutChanged$;
   }
 
   /** Resolves if the node answers. It leaves nothing open. */

@@ -21,14 +21,15 @@ export function connectionProviders(name?: string): Provider[] {
       return servers;
     }),
 
-    provide(name, Transport, [ServerListManager, HttpClient], ({ settings, lifetime, log }, servers, http) => {
+    provide(name, Transport, [ServerListManager, HttpClient], ({ settings, lifetime, log, standIn }, servers, http) => {
+      if (standIn) return lifetime.own(standIn.transportOf(settings, name));
       const parts = { settings: settings.connection, servers, http, log };
       return lifetime.own(parts.settings.transport === 'grpc' ? new GrpcTransport(parts) : new HttpTransport(parts));
     }),
   ];
 }
 
-function createServerList({ settings, log, cache }: ModuleContext, http: HttpClient): ServerListManager {
+export function createServerList({ settings, log, cache }: ModuleContext, http: HttpClient): ServerListManager {
   const { serverList: list, connection } = settings;
   if (list.kind === 'fixed') return new ServerListManager(fixedSource(list.servers), log);
   if (list.kind === 'file') return new ServerListManager(clusterConfSource(list.path), log);

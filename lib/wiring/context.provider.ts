@@ -7,25 +7,29 @@ import type { NacosModuleAsyncOptions } from '../options/nacos.options.js';
 import { type NacosSettings, resolveSettings } from '../options/settings.js';
 import { CacheFolder } from '../storage/cache-folder.js';
 import { ModuleContext } from './module-context.js';
+import { STAND_IN, type StandIn } from './stand-in.js';
 
 export function contextProvider({ name, inject = [], useFactory }: NacosModuleAsyncOptions): Provider {
   const token = getNacosToken(ModuleContext, name);
   return {
     provide: token,
-    inject: [ModulesContainer, ...inject],
-    useFactory: async (modules: ModulesContainer, ...injected: unknown[]) => {
+    inject: [ModulesContainer, STAND_IN, ...inject],
+    useFactory: async (modules: ModulesContainer, standIn: StandIn | null, ...injected: unknown[]) => {
       if ([...modules.values()].filter((module) => module.hasProvider(token)).length > 1) {
         const which = name === undefined ? 'with no name' : `with the name "${name}"`;
         const message = `NacosModule is set up twice ${which}. It is global: import it once, or give each a name.`;
         throw new NacosError('INVALID_OPTIONS', message);
       }
-      return createContext(resolveSettings(await useFactory(...injected), process.env, name), name);
+      const options = await useFactory(...injected);
+      if (standIn) return createContext(standIn.settingsOf(options, name), name, standIn);
+      return createContext(resolveSettings(options, process.env, name), name);
     },
   };
 }
 
-export function createContext(settings: NacosSettings, name?: string): ModuleContext {
+export function createContext(settings: NacosSettings, name?: string, standIn?: StandIn): ModuleContext {
   const log = new Logger(name === undefined ? 'Nacos' : `Nacos:${name}`);
   const lifetime = new Lifetime();
-  return new ModuleContext(name, settings, lifetime, log, lifetime.own(new CacheFolder(settings.cacheRoot, log)));
+  const cache = lifetime.own(new CacheFolder(settings.cacheRoot, log));
+  return new ModuleContext(name, settings, lifetime, log, cache, standIn);
 }

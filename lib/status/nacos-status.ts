@@ -1,0 +1,127 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  concatWith,
+  defer,
+  distinctUntilChanged,
+  merge,
+  type Observable,
+  of,
+  ReplaySubject,
+  share,
+  skip,
+  takeUntil,
+} from 'rxjs';
+import { frozenCopy } from '../config/values/scalar.js';
+import { takesCalls } from '../naming/instance-rules.js';
+import { serviceId } from '../protocol/instance.js';
+import { addressOf } from '../server-list/server.js';
+import { paced } from './paced.js';
+import { findProblems } from './problems.js';
+import type { StatusParts } from './status-parts.js';
+import type { NacosReport, NacosSummary } from './status.types.js';
+
+/** What the module is doing, for operators. It gives no secret and no config value. */
+export class NacosStatus {
+  readonly #parts: StatusParts;
+  readonly #closed = new ReplaySubject<void>(1);
+  readonly #status$: Observable<NacosSummary>;
+  #closedAt?: Date;
+
+  /** @internal */
+  constructor(parts: StatusParts) {
+    this.#parts = parts;
+    const now$ = defer(() => of(this.summary()));
+    const later$ = defer(() => this.#changes()).pipe(share());
+    // Subscribed to first, so that nothing is missed that the first value itself sets off.
+    this.#status$ = merge(later$, now$).pipe(
+      takeUntil(this.#closed),
+      concatWith(now$),
+      distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
+    );
+  }
+
+  /** The summary now, then each different one. The last has the state `closed`. */
+  get status$(): Observable<NacosSummary> {
+    return this.#status$;
+  }
+
+  summary(): NacosSummary {
+    const { transport, servers, documents, directory, registration } = this.#parts;
+    const closed = this.#closedAt && ({ state: 'closed', since: this.#closedAt } as const);
+    const problems = closed ? [] : findProblems(this.#parts);
+    const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
+    const healthy = new Set(servers.getHealthyServers().map(addressOf));
+    return frozenCopy({
+      state: problems.length > 0 ? 'degraded' : 'up',
+      ...(starts.length > 0 && { since: new Date(Math.min(...starts)) }),
+      ...closed,
+      problems,
+      connections: {
+        config: closed ?? transport.config.connection.state,
+        naming: closed ?? transport.naming.connection.state,
+      },
+      servers: servers.getServers().map((server) => ({
+        address: addressOf(server),
+        healthy: healthy.has(addressOf(server)),
+      })),
+      registration: registration.state.phase,
+      refreshes: documents.services.activity.refreshes,
+      watchedDocuments: documents.watchedDocuments,
+      subscribedServices: directory.subscribedCount,
+      rejectedEdits: documents.rejectedEdits,
+    });
+  }
+
+  /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
+  report(): NacosReport {
+    const { settings, documents, directory, registry, replicas } = this.#parts;
+    const { standalone, self, members, healthCheck } = replicas.snapshot();
+    return frozenCopy({
+      appName: settings.appName,
+      namespace: settings.namespace,
+      transport: settings.connection.transport,
+      ...this.summary(),
+      documents: documents.report().documents,
+      instances: registry.list().map(({ service, instance: { metadata: _metadata, ...instance }, state }) => ({
+        service: serviceId(service),
+        ...instance,
+        state,
+      })),
+      subscriptions: directory.subscribed().map(({ id, info, failure }) => ({
+        service: id,
+        instances: info?.instances.length ?? 0,
+        usable: info?.instances.filter(takesCalls).length ?? 0,
+        source: info?.source,
+        updatedAt: info?.updatedAt,
+        stale: info?.stale ?? true,
+        failure,
+      })),
+      failover: directory.failover.isOn,
+      ...(!standalone && { replicas: { self, members, healthCheck } }),
+    });
+  }
+
+  /** @internal */
+  close(): void {
+    this.#closedAt ??= new Date();
+    this.#closed.next();
+  }
+
+  #changes(): Observable<NacosSummary> {
+    const { transport, servers, documents, directory, registry, registration, replicas } = this.#parts;
+    const changesOf = (...states: Observable<unknown>[]): Observable<unknown> =>
+      merge(...states.map((state$) => state$.pipe(skip(1))));
+    const urgent$ = changesOf(transport.config.connection.state$, transport.naming.connection.state$);
+    const routine$ = merge(
+      changesOf(servers.servers$, servers.healthyServers$, registration.state$),
+      transport.lockoutChanged$,
+      servers.refreshed$,
+      replicas.members.refreshed$,
+      documents.reportChanged$,
+      directory.changed$,
+      directory.subscribedChanged$,
+      registry.changed$,
+    );
+    return paced(urgent$, routine$, () => this.summary());
+  }
+}

@@ -1,0 +1,80 @@
+import { describeDocument } from '../protocol/document.js';
+import { serviceId } from '../protocol/instance.js';
+import type { StatusParts } from './status-parts.js';
+import { type NacosProblem, PROBLEM_KINDS, type ProblemKind } from './status.types.js';
+
+const MAX_OF_A_KIND = 5;
+
+/** All that is not as it should be, causes before their effects. */
+export function findProblems(parts: StatusParts): NacosProblem[] {
+  const found = new Map(PROBLEM_KINDS.map((kind) => [kind, { shown: [] as NacosProblem[], more: 0 }]));
+  for (const problemsOf of [connectionProblems, configProblems, namingProblems, ownProblems]) {
+    for (const problem of problemsOf(parts)) {
+      const ofKind = found.get(problem.kind)!;
+      if (ofKind.shown.length < MAX_OF_A_KIND) ofKind.shown.push(problem);
+      else ofKind.more++;
+    }
+  }
+  return [...found].flatMap(([kind, { shown, more }]) =>
+    more > 0 ? [...shown, problem(kind, `And ${more} more of this kind.`)] : shown,
+  );
+}
+
+function problem(kind: ProblemKind, reason: string, since?: Date): NacosProblem {
+  return { kind, reason, ...(since && { since }) };
+}
+
+function* connectionProblems({ transport, servers }: StatusParts): Generator<NacosProblem> {
+  // A first connection that is still being opened has no reason.
+  const states = [transport.config.connection.state, transport.naming.connection.state];
+  const told = new Set<string>();
+  for (const { reason, since } of states.sort((a, b) => a.since.getTime() - b.since.getTime())) {
+    if (reason === undefined || told.has(reason)) continue;
+    told.add(reason);
+    yield problem('connection', reason, since);
+  }
+  const lockout = transport.lockout;
+  if (lockout) yield problem('login', lockout.reason, lockout.since);
+  if (servers.problem) yield problem('server-list', `The last server list stays in use: ${servers.problem}.`);
+}
+
+function* configProblems({ documents }: StatusParts): Generator<NacosProblem> {
+  for (const document of documents.troubled()) {
+    const { rejection, source, failure } = document;
+    const name = describeDocument(document);
+    if (rejection) {
+      const reason = `An edit of ${name} was rejected, and the next start will meet it. ${rejection.reason}`;
+      yield problem('rejected-edit', reason, rejection.at);
+    }
+    if (source === 'override') yield problem('override', `An override file replaces ${name}.`);
+    else if (source === 'snapshot') yield problem('stale-config', `The saved copy of ${name} is in use.`);
+    else if (failure) yield problem('stale-config', `Cannot read ${name}. ${failure}`);
+  }
+}
+
+function* namingProblems({ directory }: StatusParts): Generator<NacosProblem> {
+  const replaced = directory.failover.ids();
+  for (const id of replaced) yield problem('failover', `A failover file replaces the instances of ${id}.`);
+  for (const { id, info, failure } of directory.subscribed()) {
+    if (info?.source === 'failover') continue;
+    if (failure) yield problem('stale-instances', `Cannot follow ${id}. ${failure}`);
+    else if (info?.stale) yield problem('stale-instances', `Nacos has not confirmed the instances of ${id}.`);
+  }
+}
+
+function* ownProblems({ transport, registry, registration, replicas }: StatusParts): Generator<NacosProblem> {
+  const { phase, reason } = registration.state;
+  if (phase === 'failed') yield problem('registration', `This app is not registered. ${reason}`);
+  // Every write is pending for a moment, which is no problem.
+  const isCutOff = transport.naming.connection.state.reason !== undefined;
+  for (const { service, state, failure } of registry.list()) {
+    if (failure || (state === 'pending' && isCutOff)) {
+      yield problem(
+        'registration',
+        `Nacos has not confirmed this app's instance of ${serviceId(service)}. ${failure ?? ''}`.trim(),
+      );
+    }
+  }
+  const listProblem = replicas.members.problem;
+  if (listProblem) yield problem('replicas', `The last list of replicas stays in use: ${listProblem}.`);
+}

@@ -1,0 +1,20 @@
+import type { DocumentStore } from '../config/document-store.js';
+import type { InstanceRegistry } from '../naming/instance-registry.js';
+import type { ServiceDirectory } from '../naming/service-directory.js';
+import type { NacosSettings } from '../options/settings.js';
+import type { NacosRegistration } from '../registration/nacos-registration.js';
+import type { ReplicaManager } from '../replicas/replica.manager.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { Transport } from '../transport/transport.js';
+
+/** What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
+export interface StatusParts {
+  readonly settings: NacosSettings;
+  readonly servers: ServerListManager;
+  readonly transport: Transport;
+  readonly documents: DocumentStore;
+  readonly directory: ServiceDirectory;
+  readonly registry: InstanceRegistry;
+  readonly registration: NacosRegistration;
+  readonly replicas: ReplicaManager;
+}

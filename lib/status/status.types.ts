@@ -1,0 +1,88 @@
+import type { DocumentStatus, Refresh } from '../config/documents/config-activity.js';
+import type { ServiceInfo, WriteResult } from '../naming/naming.options.js';
+import type { Instance } from '../protocol/instance.js';
+import type { RegistrationState } from '../registration/registrar.js';
+import type { HealthCheckState, MemberState } from '../replicas/membership.js';
+import type { ConnectionState } from '../transport/transport.js';
+
+// Nothing here holds a secret, a config value or an instance's metadata.
+
+export const PROBLEM_KINDS = [
+  'connection',
+  'login',
+  'server-list',
+  'stale-config',
+  'rejected-edit',
+  'override',
+  'stale-instances',
+  'failover',
+  'registration',
+  'replicas',
+] as const;
+
+export type ProblemKind = (typeof PROBLEM_KINDS)[number];
+
+export interface NacosProblem {
+  readonly kind: ProblemKind;
+  readonly reason: string;
+  /** Where it is known. */
+  readonly since?: Date;
+}
+
+/** The size of a summary does not grow with the number of documents and services. */
+export interface NacosSummary {
+  /** `degraded` while there is a problem. The app goes on with the values and instances that it has. */
+  readonly state: 'up' | 'degraded' | 'closed';
+  /** When the oldest problem began, or the app closed. */
+  readonly since?: Date;
+  /** At most five of a kind, and one more that counts the rest. */
+  readonly problems: readonly NacosProblem[];
+  /** Over HTTP these are one connection. */
+  readonly connections: { readonly config: ConnectionState; readonly naming: ConnectionState };
+  readonly servers: readonly { readonly address: string; readonly healthy: boolean }[];
+  readonly registration: RegistrationState['phase'];
+  /** The last 20 edits that were applied or rejected, oldest first. */
+  readonly refreshes: readonly Refresh[];
+  readonly watchedDocuments: number;
+  readonly subscribedServices: number;
+  readonly rejectedEdits: number;
+}
+
+export interface RegisteredStatus extends Omit<Instance, 'metadata'> {
+  /** `group@@name`. */
+  readonly service: string;
+  readonly state: WriteResult;
+}
+
+export interface SubscriptionStatus extends Partial<Pick<ServiceInfo, 'source' | 'updatedAt'>> {
+  /** `group@@name`. */
+  readonly service: string;
+  readonly instances: number;
+  /** How many of them take calls. */
+  readonly usable: number;
+  readonly stale: boolean;
+  /** Why the last try to subscribe failed. */
+  readonly failure?: string;
+}
+
+export interface ReplicasStatus {
+  /** Missing until the app listens. */
+  readonly self?: string;
+  readonly members: readonly MemberState[];
+  readonly healthCheck: HealthCheckState;
+}
+
+export interface NacosReport extends NacosSummary {
+  readonly appName?: string;
+  readonly namespace: string;
+  readonly transport: 'grpc' | 'http';
+  /** The layers, lowest first, then the documents that are watched on their own. */
+  readonly documents: readonly DocumentStatus[];
+  /** The instances that this app has registered. */
+  readonly instances: readonly RegisteredStatus[];
+  readonly subscriptions: readonly SubscriptionStatus[];
+  /** Whether the failover switch is on. */
+  readonly failover: boolean;
+  /** Only with the `replicas` option. */
+  readonly replicas?: ReplicasStatus;
+}

@@ -1,0 +1,75 @@
+// Not the global one, which fake timers replace.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { closedError, NacosError } from '../common/nacos.error.js';
+import type { DocumentOptions } from '../config/config.types.js';
+import type { DocumentStore } from '../config/document-store.js';
+import { isPlainObject } from '../config/values/scalar.js';
+import type { ServiceOptions } from '../naming/naming.options.js';
+import { documentId, type DocumentKey } from '../protocol/document.js';
+import type { Instance } from '../protocol/instance.js';
+import type { MemoryTransport } from './memory.transport.js';
+import type { FakeInstance } from './testing.options.js';
+
+/**
+ * Changes what the app finds in Nacos. Each change resolves once the app has it. A config edit that the app refuses
+ * rejects with the reason, and stays in the fake until it is mended, as it would on a server.
+ */
+export class FakeNacos {
+  /** @internal */
+  constructor(
+    private readonly server: MemoryTransport,
+    private readonly store: DocumentStore,
+  ) {}
+
+  /** Merges values into those set so far, as one edit. `undefined` removes a key. */
+  async setConfig(values: object): Promise<void> {
+    if (!isPlainObject(values)) throw new NacosError('INVALID_ARGUMENT', 'The values must be an object.');
+    await this.whenTakenUp(this.server.mergeValues(values));
+  }
+
+  async setDocument(dataId: string, content: string, options: DocumentOptions & { type?: string } = {}): Promise<void> {
+    if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
+    const key = this.server.documentKeyOf(dataId, options);
+    this.server.config.set(key, content, options.type);
+    await this.whenTakenUp(key);
+  }
+
+  async removeDocument(dataId: string, options?: DocumentOptions): Promise<void> {
+    const key = this.server.documentKeyOf(dataId, options);
+    this.server.config.set(key, undefined);
+    await this.whenTakenUp(key);
+  }
+
+  /** The text of a document, such as one that the app has published. */
+  getDocument(dataId: string, options?: DocumentOptions): string | undefined {
+    return this.server.config.get(this.server.documentKeyOf(dataId, options))?.content;
+  }
+
+  /** Replaces the instances set so far. Those that the app has registered stay. */
+  async setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): Promise<void> {
+    if (!Array.isArray(instances)) throw new NacosError('INVALID_ARGUMENT', 'The instances must be a list.');
+    this.server.setInstances(service, instances, options);
+    await nextTurn();
+  }
+
+  /** All instances of a service, with those that the app has registered. */
+  getInstances(service: string, options?: ServiceOptions): readonly Instance[] {
+    return this.server.naming.get(this.server.serviceKeyOf(service, options));
+  }
+
+  private async whenTakenUp(key: DocumentKey): Promise<void> {
+    const { config } = this.server;
+    const skipsLayer = this.server.isPinned(key);
+    for (;;) {
+      await nextTurn();
+      if (config.connection.state.state === 'closed') throw closedError();
+      const md5 = config.md5At(key);
+      const views = this.store
+        .report()
+        .documents.filter((view) => documentId(view) === documentId(key) && !(skipsLayer && view.role === 'layer'));
+      const rejection = views.find((view) => view.rejection?.md5 === md5)?.rejection;
+      if (rejection) throw new NacosError(rejection.code, `The app rejected the edit. ${rejection.reason}`);
+      if (views.every((view) => view.md5 === md5 && !view.rejection)) return;
+    }
+  }
+}

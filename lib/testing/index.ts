@@ -1,0 +1,3 @@
+export { FakeNacos } from './fake-nacos.js';
+export { NacosTestingModule } from './nacos-testing.module.js';
+export type { FakeInstance, FakeNacosState, NacosOverrideOptions, NacosTestingOptions } from './testing.options.js';

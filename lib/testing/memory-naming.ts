@@ -1,0 +1,76 @@
+import { type Observable, Subject } from 'rxjs';
+import { type Instance, instanceId, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import type { Connection, NamingTransport, ServiceUpdate } from '../transport/transport.js';
+
+/** What the test has set is kept apart from what the app has registered, so that neither replaces the other. */
+type Lists = Record<'given' | 'ephemeral' | 'persistent', readonly Instance[]>;
+
+/** The naming side of a server, as a map. */
+export class MemoryNaming implements NamingTransport {
+  private readonly services = new Map<string, Lists>();
+  private readonly subscribed = new Set<string>();
+  private readonly updates = new Subject<ServiceUpdate>();
+
+  readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
+
+  constructor(readonly connection: Connection) {}
+
+  get(service: ServiceKey): readonly Instance[] {
+    return Object.freeze(Object.values(this.listsOf(service)).flat());
+  }
+
+  set(service: ServiceKey, given: readonly Instance[]): void {
+    this.change(service, { given });
+  }
+
+  async setInstances(service: ServiceKey, ephemeral: readonly Instance[]): Promise<void> {
+    this.change(service, { ephemeral });
+  }
+
+  async registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    this.change(service, { persistent: [...without(this.listsOf(service).persistent, instance), instance] });
+  }
+
+  async deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
+    const { given, persistent } = this.listsOf(service);
+    this.change(service, { given: without(given, instance), persistent: without(persistent, instance) });
+  }
+
+  async query(service: ServiceKey): Promise<readonly Instance[]> {
+    return this.get(service);
+  }
+
+  async subscribe(service: ServiceKey): Promise<void> {
+    this.subscribed.add(serviceId(service));
+    this.push(service);
+  }
+
+  async unsubscribe(service: ServiceKey): Promise<void> {
+    this.subscribed.delete(serviceId(service));
+  }
+
+  async listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
+    const names = [...this.services.keys()]
+      .map((id) => parseServiceId(id))
+      .filter((service) => service.group === group && this.get(service).length > 0)
+      .map(({ name }) => name);
+    return { count: names.length, names: names.slice((pageNo - 1) * pageSize, pageNo * pageSize) };
+  }
+
+  private listsOf(service: ServiceKey): Lists {
+    return this.services.get(serviceId(service)) ?? { given: [], ephemeral: [], persistent: [] };
+  }
+
+  private change(service: ServiceKey, lists: Partial<Lists>): void {
+    this.services.set(serviceId(service), { ...this.listsOf(service), ...lists });
+    if (this.subscribed.has(serviceId(service))) this.push(service);
+  }
+
+  private push(service: ServiceKey): void {
+    this.updates.next({ service, instances: this.get(service) });
+  }
+}
+
+function without(instances: readonly Instance[], unwanted: Instance): Instance[] {
+  return instances.filter((instance) => instanceId(instance) !== instanceId(unwanted));
+}

@@ -1,0 +1,94 @@
+import { NEVER, type Observable } from 'rxjs';
+import { messageOf, NacosError } from '../common/nacos.error.js';
+import type { DocumentOptions } from '../config/config.types.js';
+import { planLayers } from '../config/layers/layer-plan.js';
+import { checkInstance } from '../naming/instance-rules.js';
+import type { ServiceOptions } from '../naming/naming.options.js';
+import type { DocumentKey } from '../protocol/document.js';
+import { type Instance, parseServiceId, type ServiceKey } from '../protocol/instance.js';
+import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
+import { NO_PORT, parseServers } from '../server-list/server.js';
+import { type RequestRecord, Transport } from '../transport/transport.js';
+import { MemoryConfig } from './memory-config.js';
+import { MemoryConnection } from './memory-connection.js';
+import { MemoryNaming } from './memory-naming.js';
+import type { OfflineSettings } from './offline-settings.js';
+import type { FakeInstance, FakeNacosState } from './testing.options.js';
+import { ValueSheet } from './value-sheet.js';
+
+/** A Nacos in memory, behind the interface of the network. */
+export class MemoryTransport extends Transport {
+  private readonly connection = new MemoryConnection();
+  private readonly values = new ValueSheet();
+
+  readonly config = new MemoryConfig(this.connection);
+  readonly naming = new MemoryNaming(this.connection);
+  readonly requests$: Observable<RequestRecord> = NEVER;
+  readonly lockout = undefined;
+  readonly lockoutChanged$: Observable<void> = NEVER;
+
+  constructor(
+    private readonly settings: OfflineSettings,
+    { config = {}, documents = {}, services = {} }: FakeNacosState,
+  ) {
+    super();
+    this.mergeValues(config);
+    for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
+    for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);
+  }
+
+  /** Gives the document that holds the values. */
+  mergeValues(values: object): DocumentKey {
+    const { key } = this.settings.topLayer;
+    this.values.merge(values);
+    this.config.set(key, this.values.toText());
+    return key;
+  }
+
+  setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): void {
+    const checked = instances.map((instance) => toInstance(instance, this.settings.naming.cluster));
+    this.naming.set(this.serviceKeyOf(service, options), checked);
+  }
+
+  /** A dataId alone means the document that the app imports by that name, in whatever group. */
+  documentKeyOf(dataId: string, options: DocumentOptions = {}): DocumentKey {
+    const { config, namespace } = this.settings;
+    const imported = planLayers(this.settings).findLast(({ key }) => key.dataId === dataId)?.key;
+    return {
+      dataId: checkName('dataId', dataId),
+      group: checkName('group', options.group ?? imported?.group ?? config.group ?? DEFAULT_GROUP),
+      namespace: checkName('namespace', normalizeNamespace(options.namespace ?? imported?.namespace ?? namespace)),
+    };
+  }
+
+  serviceKeyOf(service: string, options: ServiceOptions = {}): ServiceKey {
+    const { name, group } = parseServiceId(service, options.group ?? this.settings.naming.group);
+    return { name: checkName('service', name), group: checkName('group', group) };
+  }
+
+  /** `refresh: false` ends the watch of a layer. */
+  isPinned({ dataId }: DocumentKey): boolean {
+    return planLayers(this.settings).some(({ key, refresh }) => key.dataId === dataId && !refresh);
+  }
+
+  async checkHealth(): Promise<void> {}
+
+  async probeServers(): Promise<void> {}
+
+  async renewLogin(): Promise<void> {}
+
+  close(): void {
+    this.connection.close();
+  }
+}
+
+function toInstance(instance: FakeInstance, cluster: string | undefined): Instance {
+  if (typeof instance !== 'string') return checkInstance(instance, cluster);
+  try {
+    const [server, another] = parseServers(instance, NO_PORT);
+    if (!server || another || server.port === NO_PORT) throw new Error('it must be one host:port');
+    return checkInstance({ ip: server.host, port: server.port }, cluster);
+  } catch (error) {
+    throw new NacosError('INVALID_ARGUMENT', `An instance is wrong: ${messageOf(error)}.`);
+  }
+}

@@ -1,0 +1,57 @@
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { describeIssues, listOf, section, text, textOrList } from '../common/option-schemas.js';
+import { isPlainObject } from '../config/values/scalar.js';
+import type { NewInstance } from '../naming/naming.options.js';
+import type { NacosModuleOptions } from '../options/nacos.options.js';
+
+/** `host:port`, or an instance with its weight, health, cluster and metadata. */
+export type FakeInstance = string | Omit<NewInstance, 'group'>;
+
+/** What the fake Nacos holds when the app starts. */
+export interface FakeNacosState {
+  /** Values, as nested objects or dotted keys. They lie above every document, and below `config.overrides`. */
+  config?: object;
+  /** Texts by dataId, as the app gets them after its cipher and filters. */
+  documents?: Readonly<Record<string, string>>;
+  /** Instances by service: `name`, or `group@@name`. */
+  services?: Readonly<Record<string, readonly FakeInstance[]>>;
+}
+
+export interface NacosTestingOptions extends FakeNacosState {
+  /** As for `NacosModule.forRoot`: a name, a schema, defaults, imports and so on. */
+  options?: NacosModuleOptions;
+}
+
+export interface NacosOverrideOptions extends FakeNacosState {
+  /** In place of `NACOS_APP_NAME`, for an app whose options give none. */
+  appName?: string;
+  /** In place of `NACOS_PROFILES`. */
+  profiles?: string | readonly string[];
+  /** The state for each named `NacosModule`. One that is left out is faked too, and starts empty. */
+  modules?: Readonly<Record<string, FakeNacosState>>;
+}
+
+const object = v.custom<object>(isPlainObject, 'must be an object');
+const mapOf = (value: v.GenericSchema): v.GenericSchema => v.record(v.string(), value, 'must be an object');
+
+const state = {
+  config: v.optional(object),
+  documents: v.optional(mapOf(v.string('must be text'))),
+  services: v.optional(mapOf(listOf(v.unknown()))),
+};
+
+export const forRootSchema = section({ ...state, options: v.optional(object) });
+export const overrideSchema = section({
+  ...state,
+  appName: v.optional(text),
+  profiles: v.optional(textOrList),
+  modules: v.optional(mapOf(section(state))),
+});
+
+export function checkOptions(schema: v.GenericSchema, options: unknown): void {
+  const { issues } = v.safeParse(schema, options);
+  if (!issues) return;
+  const subjectOf = (path: string): string => `The NacosTestingModule option${path ? ` ${path}` : 's'}`;
+  throw new NacosError('INVALID_OPTIONS', describeIssues(issues, subjectOf));
+}
