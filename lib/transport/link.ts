@@ -6,6 +6,7 @@ import { pause } from '../common/waiting.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import { candidatesOf, firstToAnswer } from './first-to-answer.js';
+import { Flapping, SETTLED_MS } from './flapping.js';
 import type { Session, SessionOpener } from './session.js';
 import type { Connection, ConnectionState } from './transport.js';
 import { WaitingRoom } from './waiting-room.js';
@@ -25,8 +26,6 @@ export interface LinkParts<S extends Session> {
 
 /** After a move the old session lives this long, so that our instances are on the new one before they leave the old. */
 const HANDOVER_MS = 1000;
-/** A session that ends sooner than this was not a recovery, so the next waits. */
-const SETTLED_MS = 1000;
 const MAX_TRIES = 3;
 const FAILURES_BEFORE_MOVING = 3;
 const MAX_REASONS_SHOWN = 5;
@@ -37,7 +36,9 @@ export class Link<S extends Session> implements Connection {
   private readonly opened = new Subject<void>();
   private readonly closing = new AbortController();
   private readonly waiting: WaitingRoom<S>;
+  private readonly flapping = new Flapping();
   private active?: S;
+  private activeSince = 0;
   private leaving?: S;
   private verifying?: { session: S; done: Promise<void> };
   private moving = false;
@@ -83,6 +84,9 @@ export class Link<S extends Session> implements Connection {
     const quiet = !this.answeredLately;
     this.answeredLately = false;
     if (quiet && this.active) await this.verify(this.active, 2);
+    if (!this.flapping.isOn || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
+    this.flapping.reset();
+    this.parts.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.parts.purpose}.`);
   }
 
   /** Changes to another node, or to `wanted`, and keeps the present session if none answers. */
@@ -165,12 +169,13 @@ export class Link<S extends Session> implements Connection {
     while (!signal.aborted) {
       try {
         const session = await this.openAny();
-        log.log(`Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`);
+        log[this.flapping.isOn ? 'debug' : 'log'](`Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`);
         return this.adopt(session);
       } catch (error) {
         if (signal.aborted) return;
         const reason = this.explain(error);
-        if (this.state.state !== 'disconnected') log.warn(`${reason} Still trying, for ${purpose}.`);
+        if (this.state.state !== 'disconnected' && !this.flapping.isOn)
+          log.warn(`${reason} Still trying, for ${purpose}.`);
         this.setState({ state: 'disconnected', reason });
         this.waiting.limit(() => new NacosError('UNAVAILABLE', reason));
       }
@@ -192,10 +197,10 @@ export class Link<S extends Session> implements Connection {
   }
 
   private adopt(session: S): void {
-    const openedAt = performance.now();
     this.active = session;
+    this.activeSince = performance.now();
     this.failuresInARow = 0;
-    session.ended.addEventListener('abort', () => this.onEnded(session, performance.now() - openedAt));
+    session.ended.addEventListener('abort', () => this.onEnded(session));
     this.parts.servers.setHealthy(session.server, true);
     this.setState({ state: 'connected', server: addressOf(session.server) });
     this.opened.next();
@@ -203,15 +208,18 @@ export class Link<S extends Session> implements Connection {
     this.leaveIfUnlisted();
   }
 
-  private onEnded(session: S, ageMs: number): void {
+  private onEnded(session: S): void {
     if (session !== this.active) return;
     this.active = undefined;
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
-    this.parts.log.warn(`${reason} Reconnecting for ${this.parts.purpose}.`);
+    const wasFlapping = this.flapping.isOn;
+    const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
+    const { isOn } = this.flapping;
+    const note = isOn ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
+    this.parts.log[wasFlapping && isOn ? 'debug' : 'warn'](`${reason} Reconnecting for ${this.parts.purpose}.${note}`);
     // The reconnection may go to another node, and then tells nothing of this one.
     if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
-    // Jitter even the first try: all clients of a node lose it in the same instant.
-    void this.connect(reason, Math.random() * (ageMs < SETTLED_MS ? SETTLED_MS / 2 : SETTLED_MS / 10));
+    void this.connect(reason, pauseMs);
   }
 
   /** A move fails while no other node answers, so the reporter asks again. */

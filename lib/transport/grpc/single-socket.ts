@@ -1,6 +1,8 @@
 import { CallCredentials, ChannelCredentials, type experimental } from '@grpc/grpc-js';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { isIP, type Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { connect, type ConnectionOptions } from 'node:tls';
 
 /**
@@ -8,6 +10,7 @@ import { connect, type ConnectionOptions } from 'node:tls';
  * after a loss, and can only close one politely, which never ends when the peer is silent.
  */
 export class SingleSocket extends ChannelCredentials {
+  private readonly dialled: Socket[] = [];
   private socket?: Socket;
   private destroyed = false;
 
@@ -24,7 +27,7 @@ export class SingleSocket extends ChannelCredentials {
 
   destroy(): void {
     this.destroyed = true;
-    this.socket?.destroy();
+    for (const socket of [this.socket, ...this.dialled]) socket?.destroy();
   }
 
   override _isSecure(): boolean {
@@ -38,10 +41,22 @@ export class SingleSocket extends ChannelCredentials {
   override _createSecureConnector(): experimental.SecureConnector {
     return {
       connect: (socket) => this.take(socket),
-      waitForReady: () => Promise.resolve(),
+      waitForReady: () => this.catchNextSocket(),
       getCallCredentials: () => CallCredentials.createEmpty(),
       destroy: () => undefined,
     };
+  }
+
+  /**
+   * grpc-js never gives up a socket that is still connecting, which behind a firewall keeps the process alive for minutes.
+   * It dials as soon as this resolves. In a turn of our own, no other socket is made before the next tick.
+   */
+  private async catchNextSocket(): Promise<void> {
+    await nextTurn();
+    if (this.socket || this.destroyed) throw new Error('the connection is over');
+    const keep = (message: unknown): void => void this.dialled.push((message as { socket: Socket }).socket);
+    subscribe('net.client.socket', keep);
+    process.nextTick(() => unsubscribe('net.client.socket', keep));
   }
 
   private async take(socket: Socket): Promise<experimental.SecureConnectResult> {
