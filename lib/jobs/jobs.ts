@@ -7,11 +7,13 @@ import type { Registrar } from '../registration/registrar.js';
 import type { Replicas } from '../replicas/replicas.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { NacosMetrics } from '../status/nacos-metrics.js';
+import type { CacheFolder } from '../storage/cache-folder.js';
 import type { Transport } from '../transport/transport.js';
 import type { JobPlan } from './job-factory.js';
 
 export interface JobParts {
   readonly settings: NacosSettings;
+  readonly cache: CacheFolder;
   readonly servers: ServerListManager;
   readonly transport: Transport;
   readonly documents: DocumentStore;
@@ -41,9 +43,13 @@ export const JOBS: Readonly<Record<string, (parts: JobParts) => JobPlan | undefi
     work: [() => replicas.report(), () => transport.probeServers()],
   }),
 
-  poll: ({ settings, documents, directory, balancers }) => ({
+  poll: ({ settings, documents, directory, balancers, cache }) => ({
     periodMs: settings.intervals.pollMs,
-    work: [() => balancers.sweep(), () => Promise.all([documents.resync(), directory.resync()])],
+    work: [
+      () => balancers.sweep(),
+      () => cache.retryFailedWrites(),
+      () => Promise.all([documents.resync(), directory.resync()]),
+    ],
   }),
 
   'health-check': ({ settings, metrics, transport }) => ({

@@ -1,4 +1,4 @@
-import { readFile, rm } from 'node:fs/promises';
+import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
@@ -12,6 +12,9 @@ export type RecordPath = readonly [kind: string, ...names: string[]];
 
 /** A hung disk must not hold up a shutdown. */
 const FLUSH_TIMEOUT_MS = 2000;
+const RECORD_EXTENSION = '.jsonl';
+/** On a disk that is read-only for good, what waits for another try must not grow without end. */
+const MAX_FAILED_WRITES = 1000;
 
 export function isMissingFile(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
@@ -22,9 +25,12 @@ export function isMissingFile(error: unknown): boolean {
 export class CacheFolder {
   /** The latest content for each file that is still to be written; `undefined` removes the file. */
   private readonly pending = new Map<string, (() => string) | undefined>();
+  /** Writes that the disk refused, and that nothing newer has replaced. */
+  private readonly failed = new Map<string, (() => string) | undefined>();
   private readonly sweptFolders = new Set<string>();
+  /** Damaged files, and the codes of errors, that the log has heard of. Each lookup in an outage meets them again. */
+  private readonly reported = new Set<string>();
   private writing?: Promise<void>;
-  private failing = false;
 
   constructor(
     /** `undefined` when saving is turned off. */
@@ -43,7 +49,7 @@ export class CacheFolder {
     if (this.root !== undefined) this.enqueue(fileOf(this.root, path), undefined);
   }
 
-  /** Writes a file in a format that operators edit, so with no header. The caller vouches for the path. */
+  /** Writes a file in a format that operators edit, so with no header and no second try. The caller vouches for the path. */
   saveText(file: string, text: string): void {
     this.enqueue(file, () => text);
   }
@@ -52,12 +58,22 @@ export class CacheFolder {
     if (this.root === undefined) return undefined;
     const file = fileOf(this.root, path);
     try {
-      const text = this.pending.has(file) ? this.pending.get(file)?.() : await readFile(file, 'utf8');
+      const unwritten = [this.pending, this.failed].find((writes) => writes.has(file));
+      const text = unwritten ? unwritten.get(file)?.() : await readFile(file, 'utf8');
       return text === undefined ? undefined : decodeRecord<T>(text);
     } catch (error) {
-      if (!isMissingFile(error)) this.log.warn(`Ignoring the saved file ${file}: ${messageOf(error)}.`);
+      const problem = (error as NodeJS.ErrnoException).code ?? file;
+      if (isMissingFile(error) || this.reported.has(problem)) return undefined;
+      this.reported.add(problem);
+      this.log.warn(`Ignoring the saved file ${file}: ${messageOf(error)}.`);
       return undefined;
     }
+  }
+
+  /** A value that seldom changes would otherwise stay old on a disk that has long had room again. */
+  retryFailedWrites(): void {
+    for (const [file, content] of this.failed)
+      if (file.endsWith(RECORD_EXTENSION) && !this.pending.has(file)) this.enqueue(file, content);
   }
 
   async flush(): Promise<void> {
@@ -65,6 +81,7 @@ export class CacheFolder {
   }
 
   close(): Promise<void> {
+    this.retryFailedWrites();
     return withTimeout(this.flush(), FLUSH_TIMEOUT_MS, () => this.pending.clear());
   }
 
@@ -85,18 +102,20 @@ export class CacheFolder {
 
   private async write(file: string, content: (() => string) | undefined): Promise<void> {
     try {
-      if (!content) return await rm(file, { force: true });
-      await writeAtomically(file, content());
-      this.failing = false;
-      await this.sweepOnce(dirname(file));
+      if (content) await writeAtomically(file, content());
+      else await removeIfThere(file);
+      this.failed.delete(file);
+      if (content) await this.sweepOnce(dirname(file));
     } catch (error) {
-      if (!this.failing) {
+      if (this.failed.size === 0) {
         this.log.warn(
           `Cannot write to the cache folder, so a start with Nacos down may fail or use older values: ` +
             `${messageOf(error)}. Set cacheDir to a writable folder, or to false.`,
         );
       }
-      this.failing = true;
+      this.failed.set(file, content);
+      const [oldest = file] = this.failed.keys();
+      if (this.failed.size > MAX_FAILED_WRITES) this.failed.delete(oldest);
     }
   }
 
@@ -108,6 +127,11 @@ export class CacheFolder {
   }
 }
 
+/** A file that cannot even be seen cannot be loaded either. */
+async function removeIfThere(file: string): Promise<void> {
+  if (await stat(file).catch(() => undefined)) await rm(file, { force: true });
+}
+
 function fileOf(root: string, [kind, ...names]: RecordPath): string {
-  return `${join(root, kind, ...names.map(safeName))}.jsonl`;
+  return `${join(root, kind, ...names.map(safeName))}${RECORD_EXTENSION}`;
 }

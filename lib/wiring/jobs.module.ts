@@ -42,10 +42,10 @@ function jobProvider(job: string, name: string | undefined): Provider {
   return {
     provide: jobName,
     inject: [JobFactory, ModuleContext, ...Object.values(PARTS)].map((type) => getNacosToken<unknown>(type, name)),
-    useFactory: (factory: JobFactory, { settings, standIn }: ModuleContext, ...instances: unknown[]) => {
+    useFactory: (factory: JobFactory, { settings, standIn, cache }: ModuleContext, ...instances: unknown[]) => {
       if (standIn) return {};
       const parts = Object.fromEntries(Object.keys(PARTS).map((part, index) => [part, instances[index]]));
-      const plan = JOBS[job]?.({ ...parts, settings } as JobParts);
+      const plan = JOBS[job]?.({ ...parts, settings, cache } as JobParts);
       return plan ? factory.create(jobName, plan) : {};
     },
   };

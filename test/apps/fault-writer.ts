@@ -1,0 +1,9 @@
+// Saves ever new values of one record, as fast as the disk takes them. Each value is a long run of one character.
+import { CacheFolder } from '../../lib/storage/cache-folder.js';
+
+const cache = new CacheFolder(process.argv[2], console);
+for (let count = 0; count < 20_000; count++) {
+  cache.save(['services', 'stock'], String(count % 10).repeat(200_000));
+  await cache.flush();
+  if (count === 0) console.log('writing');
+}
