@@ -1,5 +1,4 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
 import { NacosError } from './common/nacos.error.js';
 import type { NacosModuleAsyncOptions, NacosModuleOptions } from './options/nacos.options.js';
 import { balancingProviders } from './wiring/balancing.providers.js';
@@ -38,7 +37,7 @@ export class NacosModule {
     return {
       module: NacosModule,
       global: true,
-      imports: [...imports, DiscoveryModule, NacosHostModule, NacosJobsModule.forModule(name)],
+      imports: [...imports, NacosHostModule, NacosJobsModule.forModule(name)],
       providers: [...providers, { provide: STAND_IN, useValue: null }],
       exports: providers,
     };

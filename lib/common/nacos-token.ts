@@ -1,9 +1,16 @@
 import type { InjectionToken, Type } from '@nestjs/common';
 
+/** By class, not by its name, which a minifier may give to several. */
+const tokens = new WeakMap<object, Map<string, symbol>>();
+
 /** The injection token of a provider: its class, or, for `NacosModule.forRoot({ name })`, a token for that module. */
 export function getNacosToken<T>(
   type: Type<T> | (abstract new (...args: never[]) => T),
   name?: string,
 ): InjectionToken<T> {
-  return name === undefined ? type : Symbol.for(`${type.name} of NacosModule "${name}"`);
+  if (name === undefined) return type;
+  const byName = tokens.get(type) ?? new Map<string, symbol>();
+  const token = byName.get(name) ?? Symbol(`${type.name} of NacosModule "${name}"`);
+  tokens.set(type, byName.set(name, token));
+  return token;
 }

@@ -115,7 +115,7 @@ export type ReplyOf<T extends RequestType> = Exchanges[T]['reply'];
 /** The first message on the stream. */
 export interface ConnectionSetup {
   clientVersion: string;
-  tenant: string;
+  tenant?: Maybe<string>;
   labels: Record<string, string>;
   abilityTable?: Maybe<Record<string, boolean>>;
 }

@@ -68,9 +68,10 @@ export function casConflict(): NacosError {
   return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
 }
 
-export function casNotSupported(why: string): NacosError {
-  return new NacosError(
-    'NOT_SUPPORTED',
-    `Nothing was published: this server would ignore casMd5 and overwrite. ${why}`,
-  );
+const HARM_OF_IGNORING = { casMd5: 'overwrite the document', encryptedDataKey: 'leave the document unreadable' };
+
+/** For a server that would report success while it drops a part of the write. */
+export function notPublished(field: keyof typeof HARM_OF_IGNORING, why: string): NacosError {
+  const message = `Nothing was published: this server would ignore ${field} and ${HARM_OF_IGNORING[field]}. ${why}`;
+  return new NacosError('NOT_SUPPORTED', message);
 }

@@ -72,6 +72,20 @@ describe.each(transports)('config over %s', (transport) => {
     if (code === 'CAS_CONFLICT') await publish(config, dataId, 'two', { casMd5: md5('one') });
   });
 
+  it('keeps the data key of an encrypted document, or refuses where the server would drop it', async () => {
+    const cipher = {
+      encrypt: (text: string) => ({ content: Buffer.from(text).toString('hex'), encryptedDataKey: 'a+b/c=' }),
+      decrypt: ({ content, encryptedDataKey }: any) =>
+        encryptedDataKey === 'a+b/c=' ? Buffer.from(content, 'hex').toString() : '',
+    };
+    const { config } = await connect(transport, { config: { cipher } });
+    const publishing = publish(config, unique('cipher-test'), 'secret').then(
+      () => 'kept',
+      (error) => error.code,
+    );
+    expect(await publishing).toBe(differs('drops encryptedDataKey', transport) ? 'NOT_SUPPORTED' : 'kept');
+  });
+
   it.each([undefined, 'public', 'own'])('follows creation, edit and removal in the namespace %s', async (kind) => {
     const namespace = kind === 'own' ? unique('ns') : kind;
     const writer = await connect(transport, { namespace: kind === 'own' ? namespace : '' });

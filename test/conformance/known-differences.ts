@@ -10,7 +10,11 @@ const differences = {
   /** A read does not give the document's type. */
   'tells no type': [{ server: R_NACOS, transport: 'http' }],
   /** Lookups leave out unhealthy instances. */
-  'hides unhealthy instances': [{ server: R_NACOS }],
+  'hides unhealthy instances': [{ server: R_NACOS, transport: 'grpc' }],
+  /** Registering an address again does not change the metadata that it first had. */
+  'keeps the first metadata': [{ server: R_NACOS, transport: 'grpc' }],
+  /** The document could not be decrypted again, so the client refuses to publish it. */
+  'drops encryptedDataKey': [{ server: R_NACOS }, { server: /^2\.0\./ }, { server: BEFORE_2_3, transport: 'http' }],
 };
 
 export type Difference = keyof typeof differences;

@@ -26,8 +26,11 @@ describe.each(transports)('naming over %s', (transport) => {
     const expected = { ...instance, healthy: true, enabled: true, ephemeral: true };
     await eventually(async () => expect(await naming.getAllInstances(service)).toEqual([expected]));
 
-    await provider.naming.registerInstance(service, { ...instance, metadata: { rev: 2 } });
-    await eventually(async () => expect((await naming.getAllInstances(service))[0].metadata).toEqual({ rev: '2' }));
+    await provider.naming.registerInstance(service, { ...instance, weight: 3, metadata: { rev: 2 } });
+    const metadata = differs('keeps the first metadata', transport) ? instance.metadata : { rev: '2' };
+    await eventually(async () =>
+      expect(await naming.getAllInstances(service)).toEqual([{ ...expected, weight: 3, metadata }]),
+    );
     await provider.naming.deregisterInstance(service, { ip, port: 7001 });
     await listed(naming, service, []);
   });

@@ -6,7 +6,9 @@ import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
 import type { Proof } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { Caller } from '../caller.js';
-import { casNotSupported, pastWrites } from '../refusal.js';
+import type { OpenApi } from '../http/open-api.js';
+import { isAtLeastNacos2 } from '../http/server-version.js';
+import { notPublished, pastWrites } from '../refusal.js';
 import {
   type ConfigTransport,
   type Connection,
@@ -26,7 +28,7 @@ export class GrpcConfigTransport implements ConfigTransport {
 
   constructor(
     private readonly caller: Caller<GrpcSession>,
-    private readonly appName: string | undefined,
+    private readonly overHttp: OpenApi,
   ) {}
 
   get connection(): Connection {
@@ -59,9 +61,12 @@ export class GrpcConfigTransport implements ConfigTransport {
     const body = { ...wireKeyOf(key), content, casMd5, additionMap: { type, encryptedDataKey } };
     await this.caller.call(
       'config.publish',
-      (session, proof) => {
+      async (session, proof) => {
         if (casMd5 && !session.abilities && R_NACOS_CONNECTION_ID.test(session.connectionId)) {
-          throw casNotSupported('It is r-nacos.');
+          throw notPublished('casMd5', 'It is r-nacos.');
+        }
+        if (encryptedDataKey && !session.abilities && !(await isAtLeastNacos2(1, this.overHttp, session, proof))) {
+          throw notPublished('encryptedDataKey', 'That needs Nacos 2.1 or later.');
         }
         return session.request('ConfigPublishRequest', body, this.headers(proof, key));
       },
@@ -105,10 +110,11 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   private headers({ accessToken, keys }: Proof, key?: DocumentKey): Record<string, string> {
+    const { appName } = this.overHttp.settings;
     return {
       charset: 'UTF-8',
       exConfigInfo: 'true',
-      ...(this.appName && { 'Client-AppName': this.appName }),
+      ...(appName && { 'Client-AppName': appName }),
       ...(accessToken && { accessToken }),
       ...(keys && signConfig(keys, key ? tenantOf(key.namespace) : '', key?.group ?? '')),
     };

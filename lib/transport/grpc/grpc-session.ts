@@ -97,7 +97,8 @@ export class GrpcSession extends Session {
       if (this.established) this.deliver(push);
     });
     const labels = { source: 'sdk', module, AppName: settings.appName ?? 'unknown' };
-    const setup: ConnectionSetup = { clientVersion: CLIENT_VERSION, tenant: '', labels, abilityTable: {} };
+    // No tenant: given the default one, r-nacos writes it into the pushes of every namespace.
+    const setup: ConnectionSetup = { clientVersion: CLIENT_VERSION, labels, abilityTable: {} };
     stream.write({ type: 'ConnectionSetupRequest', body: setup, clientIp: this.channel.localAddress });
 
     if (supportAbilityNegotiation) await pause(settings.requestTimeoutMs, acked.signal);

@@ -17,7 +17,7 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
 
   constructor(parts: NetworkParts) {
     super(parts);
-    this.config = new GrpcConfigTransport(this.addModule('config'), parts.settings.appName);
+    this.config = new GrpcConfigTransport(this.addModule('config'), this.api);
     this.naming = new GrpcNamingTransport(this.addModule('naming'), new InstanceApi(this.api), parts.settings);
   }
 

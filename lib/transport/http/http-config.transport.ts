@@ -1,5 +1,4 @@
 import { type Observable, Subject } from 'rxjs';
-import { parseObject } from '../../common/json.js';
 import type { Log } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { Trouble } from '../../common/trouble.js';
@@ -9,7 +8,7 @@ import type { Proof } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { Caller } from '../caller.js';
 import type { HttpReply } from '../http-client.js';
-import { beingWritten, casConflict, casNotSupported, pastWrites } from '../refusal.js';
+import { beingWritten, casConflict, notPublished, pastWrites } from '../refusal.js';
 import {
   type ConfigTransport,
   type Connection,
@@ -20,8 +19,8 @@ import {
 import type { HttpSession } from './http-session.js';
 import { LongPoll, type LongPollParts } from './long-poll.js';
 import type { ApiRequest, OpenApi } from './open-api.js';
+import { isAtLeastNacos2 } from './server-version.js';
 
-const VERSION_PATHS = ['/v1/console/server/state', '/v3/admin/core/state'];
 const BEING_WRITTEN = 409;
 
 export class HttpConfigTransport implements ConfigTransport {
@@ -63,7 +62,9 @@ export class HttpConfigTransport implements ConfigTransport {
   async publish(key: DocumentKey, { casMd5, ...form }: DocumentWrite): Promise<void> {
     const repeatable = !casMd5;
     const write = async (session: HttpSession, proof: Proof): Promise<void> => {
-      if (casMd5) await this.requireCas(session, proof);
+      if ((casMd5 || form.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, proof))) {
+        throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
+      }
       // All that Nacos 3.0 says of a conflict.
       const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
       const reply = await this.send(session, proof, key, {
@@ -101,20 +102,6 @@ export class HttpConfigTransport implements ConfigTransport {
     poll ??= this.polls.find((each) => each.namespace === key.namespace && each.size < KEYS_PER_LISTEN);
     if (!poll) this.polls.push((poll = new LongPoll(key.namespace, this.pollParts)));
     return poll;
-  }
-
-  /** Asked each time: a load balancer can hide a change of server from us. */
-  private async requireCas(session: HttpSession, proof: Proof): Promise<void> {
-    for (const path of VERSION_PATHS) {
-      const { text } = await this.api.send(session, proof, { method: 'GET', path, accept: () => true });
-      const state = parseObject(text);
-      const { version } = (state?.data ?? state ?? {}) as { version?: unknown };
-      const [major = 0, minor = 0] = typeof version === 'string' ? version.split('.').map(Number) : [];
-      if (major > 2 || (major === 2 && minor >= 3)) return;
-    }
-    throw casNotSupported(
-      'Over HTTP, only Nacos 2.3 and later compare it, and this server does not say that it is one.',
-    );
   }
 
   private send(
