@@ -119,9 +119,10 @@ describe.each(transports)('naming over %s', (transport) => {
     };
     await naming.registerInstance(service, { ip, port: 7002, healthy: false, metadata });
     await naming.registerInstance(service, { ip, port: 7001 });
-    const unhealthy = differs('hides unhealthy instances', transport) ? [] : [7002];
-    await listed(naming, service, [7001, ...unhealthy]);
-    expect(portsOf(await naming.selectInstances(service))).toEqual([7001]);
+    const healthy = differs('registers all as healthy', transport) ? [7001, 7002] : [7001];
+    const unhealthy = healthy.includes(7002) || differs('hides unhealthy instances', transport) ? [] : [7002];
+    await listed(naming, service, [...healthy, ...unhealthy]);
+    expect(portsOf(await naming.selectInstances(service))).toEqual(healthy);
     expect(portsOf(await naming.selectInstances(service, { healthy: false }))).toEqual(unhealthy);
   });
 });

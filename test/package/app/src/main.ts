@@ -1,0 +1,25 @@
+import { NestFactory } from '@nestjs/core';
+import { NacosRegistration } from 'nacos-nest';
+import { EmbeddedNacos } from 'nacos-nest/embedded';
+import { AppModule, OrdersController } from './app.module.js';
+
+async function main(): Promise<void> {
+  const auth = { username: 'nacos', password: 'secret' };
+  const nacos = await EmbeddedNacos.start({ auth });
+  await nacos.publish('orders.yaml', 'limit: 7');
+  await nacos.publish('other.xml', '<properties><entry key="region">east</entry></properties>');
+  Object.assign(process.env, {
+    NACOS_SERVER_ADDR: nacos.serverAddr,
+    NACOS_USERNAME: auth.username,
+    NACOS_PASSWORD: auth.password,
+  });
+
+  const app = await NestFactory.create(AppModule, { logger: ['warn', 'error'] });
+  await app.listen(0, '127.0.0.1');
+  await app.get(NacosRegistration).register();
+  console.log(await app.get(OrdersController).callByName());
+  await app.close();
+  await nacos.close();
+}
+
+void main();

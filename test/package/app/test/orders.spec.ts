@@ -1,0 +1,24 @@
+import { expect, it } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import { ConfigManager, NacosModule } from 'nacos-nest';
+import { EmbeddedNacos } from 'nacos-nest/embedded';
+import { NacosTestingModule } from 'nacos-nest/testing';
+import { AppModule, OrdersController } from '../src/app.module.js';
+
+it('sets values with no server', async () => {
+  const builder = Test.createTestingModule({ imports: [AppModule] });
+  const app = await NacosTestingModule.override(builder, { config: { limit: 3 } }).compile();
+  expect(app.get(OrdersController).limit).toBe(3);
+  await app.close();
+});
+
+it('reads from the embedded server', async () => {
+  const auth = { username: 'nacos', password: 'secret' };
+  const nacos = await EmbeddedNacos.start({ auth });
+  await nacos.publish('orders.yaml', 'limit: 7');
+  const imports = [NacosModule.forRoot({ serverAddr: nacos.serverAddr, appName: 'orders', ...auth })];
+  const app = await Test.createTestingModule({ imports }).compile();
+  expect(app.get(ConfigManager).get('limit')).toBe(7);
+  await app.close();
+  await nacos.close();
+}, 60_000);

@@ -1,0 +1,133 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { build } from 'esbuild';
+
+const root = mkdtempSync(join(tmpdir(), 'nacos-nest-package-'));
+afterAll(() => rmSync(root, { recursive: true, force: true }), 120_000);
+
+async function run(cwd: string, command: string, ...args: string[]) {
+  const { stdout, stderr } = await promisify(execFile)(command, args, {
+    cwd,
+    env: process.env,
+    timeout: 500_000,
+  }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout + stderr;
+}
+
+const NEST = ['common', 'core', 'platform-express', 'testing'];
+const SHARED = ['axios', 'rxjs', 'reflect-metadata', 'jest@30', 'ts-jest@29', '@types/node@20'];
+const HOSTS = {
+  'Nest 11, CommonJS': {
+    type: 'commonjs',
+    packages: [...NEST.map((name) => `@nestjs/${name}@11`), '@nestjs/schedule@6', '@nestjs/axios@4', 'typescript@5'],
+  },
+  'Nest 12, ESM': {
+    type: 'module',
+    packages: [...[...NEST, 'schedule', 'axios'].map((name) => `@nestjs/${name}@12`), 'typescript@~6.0'],
+  },
+};
+
+async function createApp(host: keyof typeof HOSTS, source: string) {
+  const { type, packages } = HOSTS[host];
+  const dir = mkdtempSync(join(root, 'app-'));
+  cpSync('test/package/app', dir, { recursive: true });
+  const jest = {
+    testRegex: '\\.spec\\.ts$',
+    transform: { '\\.ts$': ['ts-jest', { useESM: type === 'module' }] },
+    extensionsToTreatAsEsm: type === 'module' ? ['.ts'] : [],
+    moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  };
+  const compilerOptions = {
+    module: 'nodenext',
+    target: 'ES2023',
+    types: ['node'],
+    rootDir: '.',
+    outDir: 'dist',
+    strict: true,
+    isolatedModules: true,
+    experimentalDecorators: true,
+    emitDecoratorMetadata: true,
+  };
+  writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, type, jest }));
+  writeFileSync(join(dir, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['src'] }));
+  await run(dir, 'npm', 'install', '--no-audit', '--no-fund', source, ...packages, ...SHARED);
+  // With no skipLibCheck, so that our declarations are checked too.
+  await run(dir, 'npx', 'tsc');
+  return dir;
+}
+
+let tarball: string;
+beforeAll(async () => {
+  await run('.', 'npm', 'pack', '--pack-destination', root);
+  tarball = join(
+    root,
+    readdirSync(root).find((name) => name.endsWith('.tgz'))!,
+  );
+});
+
+describe('the tarball', () => {
+  it('is clean by publint', async () => {
+    expect(await run('.', 'npx', 'publint', '--strict', tarball)).toContain('All good');
+  });
+
+  it('has the right types for every resolver, by attw', async () => {
+    expect(await run('.', 'npx', 'attw', tarball)).toContain('No problems found');
+  });
+});
+
+describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (host) => {
+  const ANSWER = 'limit 7 in east\n';
+  let dir: string;
+  beforeAll(async () => {
+    dir = await createApp(host, tarball);
+  });
+
+  it('compiles strictly, boots, calls by name and exits', async () => {
+    expect(await run(dir, 'node', 'dist/src/main.js')).toBe(ANSWER);
+  });
+
+  it('passes Jest tests', async () => {
+    const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
+    const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
+    expect(output).toMatch(/Tests: +2 passed, 2 total/);
+    expect(output).not.toContain('did not exit');
+  });
+
+  it('gives the same classes by require and by import', async () => {
+    const script =
+      "import('nacos-nest').then((esm) => console.log(esm.NacosModule === require('nacos-nest').NacosModule))";
+    expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toMatch(/^true/);
+  });
+
+  it('runs from a minified single file, with no node_modules', async () => {
+    const outfile = join(mkdtempSync(join(root, 'bundle-')), 'main.mjs');
+    await build({
+      entryPoints: [join(dir, 'dist/src/main.js')],
+      outfile,
+      bundle: true,
+      minify: true,
+      platform: 'node',
+      format: 'esm',
+      banner: { js: "import { createRequire as __r } from 'node:module'; const require = __r(import.meta.url);" },
+      // What Nest itself loads only if it is there.
+      external: ['@nestjs/microservices', '@nestjs/websockets', 'class-transformer', 'class-validator'],
+    });
+    expect(await run(root, 'node', outfile)).toBe(ANSWER);
+  });
+
+  it('has its command', async () => {
+    expect(await run(dir, 'npx', '--no', '--', 'nacos-nest', '--help')).toMatch(/doctor/);
+  });
+
+  it('installs from a git URL too, with no native add-on', async () => {
+    const fromGit = await createApp(host, `git+${pathToFileURL(resolve('.')).href}`);
+    expect(await run(fromGit, 'node', '--no-addons', 'dist/src/main.js')).toBe(ANSWER);
+  });
+});
