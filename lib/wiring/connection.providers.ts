@@ -29,7 +29,10 @@ export function connectionProviders(name?: string): Provider[] {
   ];
 }
 
-export function createServerList({ settings, log, cache }: ModuleContext, http: HttpClient): ServerListManager {
+export function createServerList(
+  { settings, log, cache }: Pick<ModuleContext, 'settings' | 'log' | 'cache'>,
+  http: HttpClient,
+): ServerListManager {
   const { serverList: list, connection } = settings;
   if (list.kind === 'fixed') return new ServerListManager(fixedSource(list.servers), log);
   if (list.kind === 'file') return new ServerListManager(clusterConfSource(list.path), log);

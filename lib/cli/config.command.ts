@@ -1,0 +1,136 @@
+import type { Command } from 'commander';
+import { hasCode, NacosError } from '../common/nacos.error.js';
+import { DocumentStore } from '../config/document-store.js';
+import { isCipherDocument } from '../config/documents/filter-chain.js';
+import { extensionOf, type Format, parseParts } from '../config/formats/parse-document.js';
+import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
+import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { checkName, DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../protocol/names.js';
+import type { Client } from './client.js';
+import { connect, follow } from './connect.js';
+import { explain } from './explain.js';
+import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
+import { readInput } from './input-text.js';
+import { endingInNewline, type Terminal } from './terminal.js';
+
+interface PublishFlags extends Flags {
+  readonly type?: string;
+  readonly casMd5?: string;
+  readonly exact?: boolean;
+  readonly force?: boolean;
+}
+
+const FORMATS: readonly Format[] = ['yaml', 'properties', 'json', 'xml'];
+const TYPES = [...FORMATS, 'text', 'html', 'toml'];
+
+export function addConfigCommand(program: Command, terminal: Terminal): void {
+  const config = program.command('config').description('read, publish and explain config');
+
+  withConnectionFlags(config.command('get'))
+    .description('print a document')
+    .argument('<dataId>')
+    .option('-w, --watch', 'print it again after each change')
+    .action((dataId: string, flags: Flags) =>
+      connect(terminal, flags, (client) => (flags.watch ? watch : get)(client, keyOf(client, dataId), terminal)),
+    );
+
+  withConnectionFlags(config.command('publish'))
+    .description('create or replace a document')
+    .argument('<dataId>')
+    .argument('[file]', 'UTF-8 text; - or none reads stdin')
+    .option('--type <type>', `${TYPES.join(', ')}; default: by the extension, else as it is now`)
+    .option('--cas-md5 <md5>', 'only if the document still has this MD5, from "config get --json"')
+    .option('--exact', 'keep a byte order mark and CRLF line ends')
+    .option('--force', 'publish even what does not parse')
+    .action((dataId: string, file: string | undefined, flags: PublishFlags) =>
+      connect(terminal, flags, (client) => publish(client, keyOf(client, dataId), file, flags, terminal)),
+    );
+
+  withAppFlags(withConnectionFlags(config.command('explain')))
+    .description("say which of an app's documents gives each key")
+    .argument('[key]', 'a key or a prefix; default: all')
+    .option('--values', 'print the values too, secrets included')
+    .action((key: string | undefined, flags: Flags) =>
+      connect(terminal, flags, (client) => explain(client, key ?? '', flags.values === true, terminal)),
+    );
+}
+
+function keyOf({ settings }: Client, dataId: string): DocumentKey {
+  const { namespace, config } = settings;
+  const key = { dataId: checkName('dataId', dataId), group: config.group ?? DEFAULT_GROUP, namespace };
+  if (!isCipherDocument(key)) return key;
+  const cure = 'Use ConfigManager in an app, which has the cipher.';
+  throw new NacosError('INVALID_ARGUMENT', `${dataId} is encrypted, as its name starts with cipher-. ${cure}`);
+}
+
+async function get({ transport }: Client, key: DocumentKey, terminal: Terminal): Promise<void> {
+  const stored = await transport.config.read(key);
+  if (!stored) {
+    const hint = key.namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
+    throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.${hint}`);
+  }
+  const { md5, type, content } = stored;
+  terminal.document({ ...key, md5, type, content }, content);
+}
+
+async function watch(client: Client, key: DocumentKey, terminal: Terminal): Promise<void> {
+  // A watch waits out any outage. At the start, that is more likely a wrong address.
+  await client.transport.config.read(key);
+  const store = client.lifetime.own(new DocumentStore(client.transport.config, client.cache, {}, terminal.log));
+  client.keepUp(() => store.resync());
+  await follow(terminal, store.watch(key), (content) => {
+    const md5 = content === undefined ? null : md5Of(content);
+    const at = new Date().toISOString();
+    if (!terminal.json) terminal.note(`${at} ${key.dataId} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
+    terminal.document(
+      { ...key, at, md5, content: content ?? null },
+      content === undefined ? '' : endingInNewline(content),
+    );
+  });
+}
+
+async function publish(
+  { transport: { config } }: Client,
+  key: DocumentKey,
+  file: string | undefined,
+  flags: PublishFlags,
+  terminal: Terminal,
+): Promise<void> {
+  const [given, byExtension] = [typeNamed(flags.type), typeNamed(extensionOf(key.dataId))];
+  if (flags.type !== undefined && !given) throw invalid(`The flag --type must be one of ${TYPES.join(', ')}.`);
+  // An empty one, from a failed command substitution, would be no condition at all.
+  const casMd5 = flags.casMd5?.trim().toLowerCase();
+  if (casMd5 !== undefined && !/^[\da-f]{32}$/.test(casMd5)) throw invalid('The flag --cas-md5 must be 32 hex digits.');
+  const content = await readInput(file, terminal.io, flags.exact === true);
+
+  // Apps parse a document with no extension by its type, so an edit must not reset that.
+  const present = (): Promise<StoredDocument | undefined> =>
+    config.read(key).catch((error: unknown) => (hasCode(error, 'FORBIDDEN') ? undefined : Promise.reject(error)));
+  const type = given ?? byExtension ?? typeNamed((await present())?.type) ?? 'text';
+  // As apps choose it: the extension comes before the type.
+  const format = FORMATS.find((each) => each === byExtension) ?? FORMATS.find((each) => each === type);
+  if (format && !flags.force) await checkSyntax(content, format);
+
+  await config.publish(key, { content, type, casMd5 });
+  const md5 = md5Of(content);
+  terminal.result({ ...key, md5, type }, [`Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`]);
+}
+
+async function checkSyntax(content: string, format: Format): Promise<void> {
+  try {
+    await parseParts(`The content, read as ${format},`, content, format);
+  } catch (error) {
+    throw error instanceof NacosError
+      ? invalid(`${error.message} Nothing was published; --force publishes it.`)
+      : error;
+  }
+}
+
+function typeNamed(name: string | undefined): string | undefined {
+  const type = name?.toLowerCase().replace(/^yml$/, 'yaml').replace(/^htm$/, 'html');
+  return TYPES.find((each) => each === type);
+}
+
+function invalid(message: string): NacosError {
+  return new NacosError('INVALID_ARGUMENT', message);
+}

@@ -1,0 +1,117 @@
+import type { Command } from 'commander';
+import { type Environment, mergeEnvironment } from '../../options/environment.js';
+import type { NacosSettings } from '../../options/settings.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { Client } from '../client.js';
+import { type Flags, optionsOf, settingsOf, wholeNumber, withAppFlags, withConnectionFlags } from '../flags.js';
+import { NO_LOG, type Terminal } from '../terminal.js';
+import { checkLogin, checkPermissions } from './access.js';
+import { checkDocuments } from './documents.js';
+import { type CheckName, type Finding, skip } from './finding.js';
+import { checkAddress, checkCache } from './host.js';
+import { checkNamespace } from './namespace.js';
+import { checkPorts, checkServerList } from './ports.js';
+import { takeReadings } from './readings.js';
+
+interface Case {
+  readonly settings: NacosSettings;
+  /** As it was typed. If that cannot be an id, the settings have the default in its place. */
+  readonly namespace: string;
+  readonly wantsDocuments: boolean;
+}
+
+const SERVER_CHECKS: readonly CheckName[] = ['login', 'permission', 'namespace', 'documents'];
+
+export function addDoctorCommand(program: Command, terminal: Terminal, onFailedCheck: () => void): void {
+  withAppFlags(withConnectionFlags(program.command('doctor')))
+    .description("check an app's way to Nacos, changing nothing")
+    .option('--no-documents', 'the app has no config in Nacos')
+    .option('--register', 'the app registers itself (NACOS_REGISTER)')
+    .option('--register-ip <address>', 'the address to register (NACOS_REGISTER_IP)')
+    .option('--register-port <port>', 'the port to register (NACOS_REGISTER_PORT)', wholeNumber)
+    .option('--register-interface <name>', 'take the address from this interface')
+    .option('--register-subnet <cidr>', 'take an address in this range')
+    .option('--cache-dir <path>', 'or false (NACOS_CACHE_DIR; default ~/nacos)')
+    .option('--cache-name <name>', "the cluster's folder below it")
+    .action(async (flags: Flags) => {
+      const findings = await examine(caseOf(flags, terminal.io.env), terminal);
+      const [failures, warnings] = ['fail', 'warn'].map(
+        (kind) => findings.filter(({ status }) => status === kind).length,
+      );
+      terminal.result({ ok: failures === 0, checks: findings }, ['', `Failures: ${failures}. Warnings: ${warnings}.`]);
+      if (failures !== 0) onFailedCheck();
+    });
+}
+
+function caseOf(flags: Flags, env: Environment): Case {
+  const { registerIp: ip, registerPort: port, registerInterface: networkInterface, registerSubnet: subnet } = flags;
+  const register = { ip, port, networkInterface, subnet };
+  const isAsked = flags.register === true || Object.values(register).some((value) => value !== undefined);
+  const options = {
+    ...optionsOf(flags),
+    cacheDir: flags.cacheDir === 'false' ? false : flags.cacheDir,
+    // The name has no bearing on the address, and may well be set in the app's code.
+    naming: { group: flags.group, register: isAsked ? { ...register, serviceName: 'any' } : undefined },
+  };
+  const typed =
+    (mergeEnvironment(options, env, false).options.namespace as string | undefined)?.trim() || DEFAULT_NAMESPACE;
+  const namespace = nameProblem('namespace', typed) ? DEFAULT_NAMESPACE : typed;
+  return {
+    settings: settingsOf({ ...options, namespace }, env),
+    namespace: typed,
+    wantsDocuments: flags.documents !== false,
+  };
+}
+
+function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
+  const { signal } = terminal.io;
+  return Client.use(patient.settings, NO_LOG, signal, async (client) => {
+    const findings: Finding[] = [];
+    for await (const finding of allChecks(client, patient)) {
+      // What fails because we are closing says nothing of the set-up.
+      signal.throwIfAborted();
+      findings.push(finding);
+      if (!terminal.json) terminal.lines(linesOf(finding));
+    }
+    return findings;
+  });
+}
+
+async function* allChecks(client: Client, patient: Case): AsyncGenerator<Finding> {
+  yield* serverChecks(client, patient);
+  yield checkAddress(client);
+  yield* await checkCache(client);
+}
+
+async function* serverChecks(client: Client, { settings, namespace, wantsDocuments }: Case): AsyncGenerator<Finding> {
+  const skipAll = (checks: readonly CheckName[], why: string): Finding[] => checks.map((check) => skip(check, why));
+  const list = await checkServerList(client);
+  yield list;
+  if (list.status === 'fail') return yield* skipAll(['http', 'grpc', ...SERVER_CHECKS], 'needs the server list');
+  const { findings, transport } = await checkPorts(client);
+  yield* findings;
+  if (!transport) return yield* skipAll(SERVER_CHECKS, 'needs a server that answers');
+
+  const readings = await takeReadings(transport, settings);
+  const { finding: login, token } = await checkLogin(client, readings);
+  yield login;
+  if (login.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(1), 'needs the login');
+  if (namespace !== settings.namespace) {
+    yield await checkNamespace(client, namespace, false, token);
+    return yield* skipAll(['permission', 'documents'], "needs the namespace's id");
+  }
+  yield await checkNamespace(
+    client,
+    namespace,
+    readings.documents.some(({ stored }) => stored),
+    token,
+  );
+  yield* checkPermissions(settings, readings, wantsDocuments);
+  if (wantsDocuments) yield* await checkDocuments(transport, settings, readings.documents);
+  else yield skip('documents', '--no-documents');
+}
+
+function linesOf({ check, status, message, cure }: Finding): string[] {
+  const head = `${(status === 'fail' ? 'FAIL' : status).padEnd(6)}${check.padEnd(12)}`;
+  return [head + message, ...(cure ? [`${' '.repeat(head.length)}Cure: ${cure}`] : [])];
+}

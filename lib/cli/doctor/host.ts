@@ -1,0 +1,90 @@
+import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { messageOf } from '../../common/nacos.error.js';
+import { OverrideFiles } from '../../config/documents/override-files.js';
+import { planLayers } from '../../config/layers/layer-plan.js';
+import { ServiceDirectory } from '../../naming/service-directory.js';
+import { authorityOf } from '../../protocol/instance.js';
+import { chooseAddress } from '../../registration/choose-address.js';
+import { CacheFolder } from '../../storage/cache-folder.js';
+import type { Client } from '../client.js';
+import { NO_LOG } from '../terminal.js';
+import { fail, type Finding, ok, skip, warn } from './finding.js';
+
+const LOOPBACK = /^(?:127\.|\[?::1\]?$|localhost$)/i;
+const ADDRESS_CURE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
+
+export function checkAddress({ settings: { registration }, servers }: Client): Finding {
+  const nacosHosts = servers.getServers().map(({ host }) => host);
+  const registers = registration.mode === 'auto';
+  try {
+    const { ip, reason } = chooseAddress(registration, { nacosHosts });
+    const place = registration.port === undefined ? ip : authorityOf({ ip, port: registration.port });
+    const message = `the app would register ${place}, ${reason}`;
+    if (LOOPBACK.test(ip) && nacosHosts.some((host) => !LOOPBACK.test(host))) {
+      return warn(
+        'address',
+        `${place} is loopback and Nacos is not, so only callers on this host can use it.`,
+        ADDRESS_CURE,
+      );
+    }
+    return ok('address', registers ? message : `${message}; registration is off here`);
+  } catch (error) {
+    const cause = messageOf(error).replace(` ${ADDRESS_CURE}`, '');
+    return registers ? fail('address', cause, ADDRESS_CURE) : skip('address', `Registration is off here. ${cause}`);
+  }
+}
+
+/** It reads no saved copy, and leaves nothing behind: not even the folder, if that does not exist yet. */
+export async function checkCache(client: Client): Promise<Finding[]> {
+  const root = client.settings.cacheRoot;
+  if (root === undefined) return [skip('cache', 'saving is off, so a start with Nacos down will fail')];
+  try {
+    const nearest = await nearestExisting(root);
+    await tryWriting(nearest);
+    // A run as another user, such as root, leaves folders that the app cannot write to.
+    const below = nearest === root ? await readdir(root, { withFileTypes: true }) : [];
+    for (const entry of below)
+      if (entry.isDirectory() && entry.name.startsWith('config-')) await tryWriting(join(root, entry.name));
+  } catch (error) {
+    const why = messageOf(error).replace(/, \w+ '.*$/s, '');
+    const cure = 'Set cacheDir (NACOS_CACHE_DIR) to a folder that this user can write to, or to false to do without.';
+    return [fail('cache', `Cannot write to ${root} (${why}), so a start with Nacos down will fail.`, cure)];
+  }
+  return [ok('cache', `${root} can be written to`), ...(await findOperatorFiles(client, root))];
+}
+
+async function nearestExisting(path: string): Promise<string> {
+  const exists = await stat(path).then(Boolean, () => false);
+  return exists || dirname(path) === path ? path : nearestExisting(dirname(path));
+}
+
+/** Asking for the permission would miss a full disk. */
+async function tryWriting(folder: string): Promise<void> {
+  const trial = await mkdtemp(join(folder, '.doctor-'));
+  try {
+    await writeFile(join(trial, 'trial'), 'trial');
+  } finally {
+    await rm(trial, { recursive: true, force: true });
+  }
+}
+
+async function findOperatorFiles({ settings, transport, lifetime }: Client, root: string): Promise<Finding[]> {
+  const overrides = new OverrideFiles(root, NO_LOG, () => undefined);
+  const { failover } = lifetime.own(
+    new ServiceDirectory(transport.naming, settings.naming, new CacheFolder(root, NO_LOG), NO_LOG),
+  );
+  await Promise.all([overrides.check(), failover.check()]);
+  const findings = planLayers(settings)
+    .filter(({ key }) => overrides.get(key))
+    .map(({ key }) =>
+      warn(
+        'cache',
+        `An override file replaces ${key.dataId}, so the app ignores the server's.`,
+        `Remove it from ${join(root, 'data')} when it is no longer needed.`,
+      ),
+    );
+  if (!failover.isOn) return findings;
+  const cure = `Write 0 into the switch file below ${join(root, 'naming')} when it is no longer needed.`;
+  return [...findings, warn('cache', "The failover switch is on, so files replace the server's instances.", cure)];
+}

@@ -1,0 +1,102 @@
+import { messageOf } from '../../common/nacos.error.js';
+import { describeServers } from '../../server-list/server-list.manager.js';
+import { addressOf, type Server } from '../../server-list/server.js';
+import { baseUrlOf, type ConnectionSettings, grpcTargetOf } from '../../transport/connection.settings.js';
+import type { Transport } from '../../transport/transport.js';
+import type { Client } from '../client.js';
+import { fail, type Finding, ok, skip, warn } from './finding.js';
+
+/** The cause of each port that does not answer. */
+interface Probe {
+  readonly server: Server;
+  readonly http?: string;
+  readonly grpc?: string;
+}
+
+const PROBES_AT_ONCE = 16;
+const GRPC_CURE =
+  'Open or publish that port too (Docker: -p 8848:8848 -p 9848:9848); a proxy must forward it as plain TCP. If it is ' +
+  "mapped elsewhere, set grpcPort. For Nacos 1.x, or where it must stay closed, set transport: 'http' " +
+  '(NACOS_TRANSPORT=http).';
+
+const CURES: readonly [RegExp, string][] = [
+  [/ENOTFOUND|EAI_AGAIN|Name resolution/i, 'The host name does not resolve. Check its spelling, and DNS from here.'],
+  [/certificate/i, 'Give the CA in tls.ca (--tls-ca), and use a host name that the certificate has.'],
+  [/wrong version number|packet length too long/i, 'This port does not speak TLS. Drop tls, or the https:// scheme.'],
+  [/not as Nacos does/, "Give Nacos's main port (8848, not the console's 8080) and the right contextPath."],
+  [/still starting/, 'Wait until Nacos has started.'],
+];
+
+export async function checkServerList({ servers, settings }: Client): Promise<Finding> {
+  try {
+    await servers.start();
+  } catch (error) {
+    const cure =
+      settings.serverList.kind === 'file'
+        ? 'Put one host:port on each line of that file.'
+        : 'Check endpoint (NACOS_ENDPOINT): it is an address server, not a Nacos node. For nodes, use serverAddr.';
+    return fail('servers', messageOf(error), cure);
+  }
+  const why = settings.connection.usesDefaultAddress ? ', the default, since no address is set' : '';
+  return ok('servers', `${describeServers(servers.getServers())}${why}`);
+}
+
+/** Also gives a transport that works, if there is one. With gRPC closed, the other checks go on over HTTP. */
+export async function checkPorts(client: Client): Promise<{ findings: Finding[]; transport?: Transport }> {
+  const { connection } = client.settings;
+  const wantsGrpc = connection.transport === 'grpc';
+  const probes = await probeAll(client, wantsGrpc);
+  const hasHttp = probes.some(({ http }) => !http);
+  const hasGrpc = wantsGrpc && probes.some(({ grpc }) => !grpc);
+  const hasLogin = typeof connection.credentials === 'object' && Boolean(connection.credentials.username);
+
+  const findings = probes.flatMap((probe) => {
+    const { server, http, grpc } = probe;
+    const ofHttp = http
+      ? (hasHttp || (hasGrpc && !hasLogin) ? warn : fail)('http', http, httpCure(probe, connection))
+      : ok('http', `${baseUrlOf(server, connection)} answers`);
+    if (!wantsGrpc) return [ofHttp];
+    const ofGrpc = grpc
+      ? (hasGrpc ? warn : fail)('grpc', grpc, knownCure(grpc) ?? (http ? 'Mend the HTTP port first.' : GRPC_CURE))
+      : ok('grpc', `${addressOf(grpcTargetOf(server, connection))} answers`);
+    return [ofHttp, ofGrpc];
+  });
+  if (!wantsGrpc) findings.push(skip('grpc', 'the transport is http'));
+  return { findings, transport: hasGrpc ? client.transports.grpc : hasHttp ? client.transports.http : undefined };
+}
+
+async function probeAll({ servers, transports, lifetime }: Client, withGrpc: boolean): Promise<Probe[]> {
+  const probes: Probe[] = [];
+  const causeOf = (probe: Promise<void>): Promise<string | undefined> => probe.then(() => undefined, messageOf);
+  const probe = async (server: Server): Promise<Probe> => {
+    const http = await causeOf(transports.http.probe(server));
+    const grpc = withGrpc ? await causeOf(transports.grpc.probe(server, lifetime.signal)) : undefined;
+    // The login and the later checks then start with a node that answers.
+    servers.setHealthy(server, !http && !grpc);
+    return { server, http, grpc };
+  };
+  const all = servers.getServers();
+  for (let start = 0; start < all.length && !lifetime.signal.aborted; start += PROBES_AT_ONCE) {
+    probes.push(...(await Promise.all(all.slice(start, start + PROBES_AT_ONCE).map(probe))));
+  }
+  return probes;
+}
+
+function knownCure(cause: string): string | undefined {
+  return CURES.find(([pattern]) => pattern.test(cause))?.[1];
+}
+
+function httpCure({ server, http = '', grpc }: Probe, { usesDefaultAddress, transport }: ConnectionSettings): string {
+  const known = knownCure(http);
+  if (known) return known;
+  if (transport === 'grpc' && !grpc) return 'Open this port too: a login goes over HTTP, also with gRPC.';
+  // An HTTP/2 server's answer to HTTP/1.1 does not parse.
+  if (/Parse Error/.test(http) || server.port % 10_000 === 9848) {
+    return `This looks like the gRPC port. serverAddr takes the HTTP port, usually 1000 below it.`;
+  }
+  if (usesDefaultAddress) return 'Set NACOS_SERVER_ADDR, or start a development server with "npx nacos-nest serve".';
+  if (/hang up|ECONNRESET/.test(http)) return 'If this port speaks TLS, set tls or use an https:// address.';
+  return /ECONNREFUSED/.test(http)
+    ? 'Nothing listens there. Start Nacos, or correct the address.'
+    : 'Check the address, and that no firewall or network policy drops the traffic.';
+}

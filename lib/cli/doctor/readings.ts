@@ -1,0 +1,49 @@
+import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
+import { type LayerSpec, planLayers } from '../../config/layers/layer-plan.js';
+import type { NacosSettings } from '../../options/settings.js';
+import { ABSENT_MD5, type StoredDocument } from '../../protocol/document.js';
+import { DEFAULT_GROUP } from '../../protocol/names.js';
+import type { Transport } from '../../transport/transport.js';
+
+export interface Reading extends LayerSpec {
+  readonly stored?: StoredDocument;
+  readonly error?: NacosError;
+}
+
+/** What the server says to the requests that the app makes at its start, less those that write. */
+export interface Readings {
+  readonly documents: readonly Reading[];
+  /** The first refusal of a read, of a listen, and of a lookup. */
+  readonly read?: NacosError;
+  readonly listen?: NacosError;
+  readonly lookUp?: NacosError;
+}
+
+/** Asked for where the app names nothing. That it does not exist is as good an answer as any. */
+const ANY_NAME = 'nacos-nest-doctor';
+
+export async function takeReadings(transport: Transport, settings: NacosSettings): Promise<Readings> {
+  const { namespace, config, naming, appName = ANY_NAME } = settings;
+  const read = (spec: LayerSpec): Promise<Reading> =>
+    transport.config.read(spec.key).then(
+      (stored) => ({ ...spec, stored }),
+      (error: unknown) => ({ ...spec, error: asNacosError(error) }),
+    );
+  const errorOf = (request: Promise<unknown>): Promise<NacosError | undefined> =>
+    request.then(() => undefined, asNacosError);
+
+  const anyKey = { dataId: ANY_NAME, group: config.group ?? DEFAULT_GROUP, namespace };
+  const documents = await Promise.all(planLayers(settings).map(read));
+  const asked = documents.length > 0 ? documents : [await read({ key: anyKey, kind: 'optional', refresh: true })];
+  const lookUp = await errorOf(transport.naming.query({ name: appName, group: naming.group }));
+  // Over HTTP a listen is a long poll, whose refusal nobody waits for. It ends with the connection either way.
+  const listens = asked.map(({ key, stored }) => ({ key, md5: stored?.md5 ?? ABSENT_MD5 }));
+  const canListen = transport.config.connection !== transport.naming.connection;
+  const listen = canListen ? await errorOf(transport.config.listen(listens)) : undefined;
+  const refusal = asked.find(({ error }) => hasCode(error, 'FORBIDDEN', 'LOGIN_FAILED'))?.error;
+  return { documents, read: refusal ?? (documents.length === 0 ? asked[0]!.error : undefined), listen, lookUp };
+}
+
+function asNacosError(error: unknown): NacosError {
+  return error instanceof NacosError ? error : new NacosError('SERVER_ERROR', messageOf(error));
+}

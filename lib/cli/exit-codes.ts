@@ -1,0 +1,35 @@
+import type { NacosErrorCode } from '../common/nacos.error.js';
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, notFound: 5, conflict: 6 } as const;
+
+export const EXIT_HELP = `
+Exit codes:
+  0  done, or a server or watch was stopped
+  1  failed; for doctor, a check failed
+  2  a wrong flag, variable or input
+  3  Nacos is out of reach
+  4  the login or a permission was refused
+  5  no such document, key or instance
+  6  --cas-md5 does not match
+  130, 143  cut short by SIGINT, SIGTERM`;
+
+const BY_CODE: Partial<Record<NacosErrorCode, number>> = {
+  INVALID_OPTIONS: EXIT.usage,
+  INVALID_ARGUMENT: EXIT.usage,
+  LIMIT_EXCEEDED: EXIT.usage,
+  UNAVAILABLE: EXIT.unreachable,
+  LOGIN_FAILED: EXIT.refused,
+  FORBIDDEN: EXIT.refused,
+  DOCUMENT_NOT_FOUND: EXIT.notFound,
+  KEY_NOT_FOUND: EXIT.notFound,
+  NO_INSTANCE: EXIT.notFound,
+  CAS_CONFLICT: EXIT.conflict,
+};
+
+export function exitCodeOf(code: NacosErrorCode | undefined): number {
+  return (code && BY_CODE[code]) ?? EXIT.failed;
+}
+
+export function exitCodeAfter(signal: unknown): number {
+  return signal === 'SIGTERM' ? 143 : 130;
+}

@@ -1,0 +1,43 @@
+import { quote } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import { DocumentStore } from '../config/document-store.js';
+import { isCipherDocument } from '../config/documents/filter-chain.js';
+import { planLayers } from '../config/layers/layer-plan.js';
+import { LayerStack } from '../config/layers/layer-stack.js';
+import { namesOf } from '../config/values/key-path.js';
+import type { Client } from './client.js';
+import { table, type Terminal } from './terminal.js';
+
+/** Merges the app's documents as the module does, and lists each key at or below `prefix`. */
+export async function explain(client: Client, prefix: string, showsValues: boolean, terminal: Terminal): Promise<void> {
+  const { settings, transport, cache, lifetime } = client;
+  const layers = planLayers(settings);
+  if (layers.length === 0) throw new NacosError('INVALID_OPTIONS', 'Give --app-name, NACOS_APP_NAME or --import.');
+  const encrypted = layers.find(({ key }) => isCipherDocument(key));
+  if (encrypted) {
+    throw new NacosError('INVALID_OPTIONS', `${encrypted.key.dataId} is encrypted, and only the app has its cipher.`);
+  }
+  // An app may start without an optional document that it cannot read. An explanation without it would be wrong.
+  await Promise.all(layers.map(({ key }) => transport.config.read(key)));
+  const store = lifetime.own(new DocumentStore(transport.config, cache, {}, terminal.log));
+  const { values } = await lifetime.own(new LayerStack(store, cache, settings)).load([]);
+
+  const rows: { key: string; layer?: string; hides: string[]; value?: string | null }[] = [];
+  values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
+    const { layer, hides = [] } = values.explain(key) ?? {};
+    const value = showsValues ? (values.placeholders.tryResolve(scalar)?.text ?? null) : undefined;
+    rows.push({ key, layer, hides: hides.map((origin) => origin.layer), value });
+  }, prefix);
+  if (rows.length === 0) {
+    const names = layers.map(({ key }) => key.dataId).join(', ');
+    throw new NacosError(
+      'KEY_NOT_FOUND',
+      `None of ${names} has ${prefix === '' ? 'a key' : `the key ${quote(prefix)}`}.`,
+    );
+  }
+  const cells = rows.map(({ key, layer = '', hides, value }) => {
+    const shown = value === null ? '(its placeholders form a cycle)' : JSON.stringify(value);
+    return [key, layer, hides.join(', ') || '-', ...(showsValues ? [shown] : [])];
+  });
+  terminal.result({ keys: rows }, table([['KEY', 'FROM', 'HIDES', ...(showsValues ? ['VALUE'] : [])], ...cells]));
+}

@@ -1,0 +1,84 @@
+import type { Command } from 'commander';
+import { quote } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import { Balancers } from '../naming/balancer/balancers.js';
+import { InstanceRegistry } from '../naming/instance-registry.js';
+import { NamingService } from '../naming/naming.service.js';
+import { ServiceDirectory } from '../naming/service-directory.js';
+import { authorityOf, type Instance, parseServiceId } from '../protocol/instance.js';
+import type { Client } from './client.js';
+import { connect, follow } from './connect.js';
+import { addToList, type Flags, withConnectionFlags } from './flags.js';
+import { table, type Terminal } from './terminal.js';
+
+interface InstanceFlags extends Flags {
+  readonly cluster?: readonly string[];
+}
+
+export function addInstancesCommand(program: Command, terminal: Terminal): void {
+  withConnectionFlags(program.command('instances'))
+    .description("list a service's instances, or the services")
+    .argument('[service]', 'name, or group@@name')
+    .option('-c, --cluster <list>', 'only those of these clusters', addToList)
+    .option('-w, --watch', 'list them again after each change')
+    .action((service: string | undefined, flags: InstanceFlags) => {
+      if (service === undefined && (flags.watch || flags.cluster)) {
+        throw new NacosError('INVALID_ARGUMENT', 'The flags --watch and --cluster need a service.');
+      }
+      return connect(terminal, flags, (client) =>
+        service === undefined ? listServices(client, terminal) : listInstances(client, service, flags, terminal),
+      );
+    });
+}
+
+function namingOf(client: Client, { log }: Terminal): { naming: NamingService; directory: ServiceDirectory } {
+  const { lifetime, transport, cache } = client;
+  // An operator wants what the server says, not what an app would rather believe.
+  const settings = { ...client.settings.naming, reconnectGraceMs: 0 };
+  const registry = lifetime.own(new InstanceRegistry(transport.naming, log));
+  const directory = lifetime.own(new ServiceDirectory(transport.naming, settings, cache, log));
+  const balancers = lifetime.own(new Balancers(directory, settings, log));
+  return { naming: new NamingService(registry, directory, transport.naming, settings, balancers), directory };
+}
+
+async function listServices(client: Client, terminal: Terminal): Promise<void> {
+  const { namespace, group } = client.settings.naming;
+  const services = await namingOf(client, terminal).naming.getServices();
+  if (services.length === 0 && !terminal.json) terminal.note(`No service in group ${group}, namespace ${namespace}.`);
+  terminal.result({ namespace, group, services }, services);
+}
+
+async function listInstances(client: Client, id: string, flags: InstanceFlags, terminal: Terminal): Promise<void> {
+  const { naming, directory } = namingOf(client, terminal);
+  const { namespace } = client.settings.naming;
+  const { name: service, group } = parseServiceId(id, client.settings.naming.group);
+  const filter = { clusters: flags.cluster };
+  // For a watch too, which would wait out a wrong address or a refusal.
+  const now = await naming.getAllInstances(id, filter);
+  if (flags.watch) {
+    client.keepUp(() => directory.resync());
+    return follow(terminal, naming.watch(id, filter), (instances) => {
+      const at = new Date().toISOString();
+      const lines = [`${at} ${service} has ${instances.length}`, ...tableOf(instances), ''];
+      terminal.result({ namespace, group, service, at, instances }, lines);
+    });
+  }
+  if (now.length === 0) {
+    const where = `group ${group}, namespace ${namespace}${flags.cluster ? `, cluster ${flags.cluster.join(' or ')}` : ''}`;
+    throw new NacosError('NO_INSTANCE', `The service ${quote(service)} has no enabled instance in ${where}.`);
+  }
+  terminal.result({ namespace, group, service, instances: now }, tableOf(now));
+}
+
+function tableOf(instances: readonly Instance[]): string[] {
+  if (instances.length === 0) return [];
+  const rows = instances.map((instance) => [
+    authorityOf(instance),
+    instance.healthy ? 'yes' : 'NO',
+    String(instance.weight),
+    instance.clusterName,
+    instance.ephemeral ? 'ephemeral' : 'persistent',
+    JSON.stringify(instance.metadata),
+  ]);
+  return table([['ADDRESS', 'HEALTHY', 'WEIGHT', 'CLUSTER', 'KIND', 'METADATA'], ...rows]);
+}

@@ -1,0 +1,69 @@
+import { Command, CommanderError } from 'commander';
+import { messageOf, NacosError } from '../common/nacos.error.js';
+import { CLIENT_VERSION } from '../transport/connection.settings.js';
+import { addConfigCommand } from './config.command.js';
+import { addDoctorCommand } from './doctor/doctor.command.js';
+import { EXIT, EXIT_HELP, exitCodeAfter, exitCodeOf } from './exit-codes.js';
+import { addInstancesCommand } from './instances.command.js';
+import { addServeCommand } from './serve.command.js';
+import { type Io, Terminal } from './terminal.js';
+
+/** Runs one command line, and gives its exit code. */
+export async function run(args: readonly string[], io: Io): Promise<number> {
+  const terminal = new Terminal(io);
+  let code: number = EXIT.ok;
+  const program = createProgram(terminal, () => (code = EXIT.failed));
+  // Read ahead of the parser, so that its own complaints come as JSON too.
+  terminal.json = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    code = io.signal.aborted ? exitCodeAfter(io.signal.reason) : report(error, terminal);
+  }
+  await terminal.flush();
+  if (!terminal.writeError) return code;
+  terminal.log.error(`Cannot write the output: ${terminal.writeError.message}.`);
+  return EXIT.failed;
+}
+
+function createProgram(terminal: Terminal, onFailedCheck: () => void): Command {
+  const { stdout, stderr } = terminal.io;
+  const program = new Command('nacos-nest')
+    .description('Run a development Nacos, check a set-up, and look at config and instances.')
+    .version(CLIENT_VERSION.replace(/^.*:v/, ''))
+    .addHelpText('afterAll', EXIT_HELP)
+    .exitOverride()
+    .configureOutput({
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(text),
+      outputError() {},
+    });
+  addServeCommand(program, terminal);
+  addDoctorCommand(program, terminal, onFailedCheck);
+  addConfigCommand(program, terminal);
+  addInstancesCommand(program, terminal);
+  for (const command of leavesOf(program))
+    command.option('--json', 'print each result, or the error, as a line of JSON');
+  return program;
+}
+
+function leavesOf(command: Command): Command[] {
+  return command.commands.length === 0 ? [command] : command.commands.flatMap(leavesOf);
+}
+
+function report(error: unknown, terminal: Terminal): number {
+  // Help and the version are printed by now.
+  if (error instanceof CommanderError && error.exitCode === 0) return EXIT.ok;
+  if (error instanceof CommanderError && error.code === 'commander.help') return EXIT.usage;
+  const known = error instanceof CommanderError ? usageErrorOf(error) : error instanceof NacosError ? error : undefined;
+  const message = messageOf(known ?? error);
+  if (terminal.json) terminal.result({ error: { code: known?.code ?? 'FAILED', message } }, []);
+  else terminal.log.error(message);
+  return exitCodeOf(known?.code);
+}
+
+function usageErrorOf({ message }: CommanderError): NacosError {
+  // The value of a misspelt flag may be a password.
+  const words = message.replace(/^error: /, '').replace(/^(unknown option '(?:--[^=']*|-.)).*'/s, "$1'");
+  return new NacosError('INVALID_ARGUMENT', `${words.replace(/\.?$/, '.').replaceAll('\n', ' ')} See --help.`);
+}

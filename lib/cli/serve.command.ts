@@ -1,0 +1,60 @@
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { hasCode, NacosError } from '../common/nacos.error.js';
+import type { EmbeddedAuthOptions } from '../embedded/index.js';
+import { type Environment, mergeEnvironment } from '../options/environment.js';
+import { DEFAULT_PORT } from '../server-list/server.js';
+import { inFlagWords, wholeNumber } from './flags.js';
+import type { Terminal } from './terminal.js';
+
+interface ServeFlags {
+  readonly port: number;
+  readonly host: string;
+  readonly contextPath?: string;
+  readonly auth?: boolean;
+}
+
+const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|::1)$/i;
+
+export function addServeCommand(program: Command, terminal: Terminal): void {
+  program
+    .command('serve')
+    .description('run a one-node Nacos for development')
+    .argument('[dir]', 'a folder of config files to serve and to store in; default: memory')
+    .option('--port <port>', 'the HTTP port; gRPC is 1000 above it; 0 finds a free pair', wholeNumber, DEFAULT_PORT)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--context-path <path>', 'default /nacos')
+    .option('--auth', 'ask for a login: NACOS_USERNAME and NACOS_PASSWORD')
+    .action((dir: string | undefined, flags: ServeFlags) => serve(dir, flags, terminal));
+}
+
+async function serve(dir: string | undefined, flags: ServeFlags, terminal: Terminal): Promise<void> {
+  const { port, host, contextPath } = flags;
+  if (dir?.trim() === '') throw new NacosError('INVALID_ARGUMENT', 'The folder must not be blank.');
+  const auth = flags.auth ? accountIn(terminal.io.env) : undefined;
+  const { EmbeddedNacos } = await import('../embedded/index.js');
+  const { GRPC_PORT_OFFSET } = await import('../protocol/payload.codec.js');
+  const onWarning = (message: string): void => terminal.log.warn(message);
+  const nacos = await EmbeddedNacos.start({ port, host, dir, contextPath, auth, onWarning }).catch((error: unknown) => {
+    throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
+  });
+  try {
+    if (!auth && !LOOPBACK.test(host)) {
+      terminal.log.warn(`Anyone who can reach ${host} may read and change everything. Add --auth.`);
+    }
+    const [{ serverAddr }, grpcPort, folder] = [nacos, nacos.port + GRPC_PORT_OFFSET, dir && resolve(dir)];
+    terminal.result({ serverAddr, port: nacos.port, grpcPort, dir: folder ?? null, auth: auth !== undefined }, [
+      `Nacos for development is at ${serverAddr}, with gRPC on ${grpcPort}. Ctrl+C stops it.`,
+      folder ? `Config is in ${folder}. Saving a file publishes it.` : 'Config is in memory. Give a folder to keep it.',
+    ]);
+    await terminal.stopped();
+  } finally {
+    await nacos.close();
+  }
+}
+
+function accountIn(env: Environment): EmbeddedAuthOptions {
+  const { username, password } = mergeEnvironment({}, env, false).options;
+  if (typeof username === 'string' && typeof password === 'string') return { username, password };
+  throw new NacosError('INVALID_OPTIONS', 'The flag --auth needs NACOS_USERNAME and NACOS_PASSWORD.');
+}

@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import type { Readable, Writable } from 'node:stream';
+import type { Log } from '../common/log.js';
+import type { Environment } from '../options/environment.js';
+
+/** All that a command has of its process, so that tests can run one in theirs. */
+export interface Io {
+  readonly stdin: Readable & { readonly isTTY?: boolean };
+  readonly stdout: Writable & { readonly isTTY?: boolean };
+  readonly stderr: Writable;
+  readonly env: Environment;
+  /** Aborts with the name of the signal. */
+  readonly signal: AbortSignal;
+}
+
+/** What could move the cursor, set the clipboard, fake a line or reorder the text. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+export const NO_LOG: Log = { log() {}, warn() {}, error() {}, debug() {} };
+
+/** The escapes are JSON's, so this also leaves the meaning of a line of JSON as it is. */
+export function safeLine(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export function safeText(text: string): string {
+  return text.replace(/\r(?=\n)/g, '').replace(/[^\n\t]+/g, safeLine);
+}
+
+/** Results go to stdout, as text or as lines of JSON, and everything else to stderr. */
+export class Terminal {
+  private readonly unwanted = new AbortController();
+
+  json = false;
+  /** Why stdout failed, unless its reader just left. */
+  writeError?: Error;
+
+  readonly log: Log = {
+    log: (message) => this.note(message),
+    warn: (message) => this.note(`warning: ${message}`),
+    error: (message) => this.note(`error: ${message}`),
+    debug() {},
+  };
+
+  constructor(readonly io: Io) {
+    io.signal.addEventListener('abort', () => this.unwanted.abort());
+    if (io.signal.aborted) this.unwanted.abort();
+    io.stderr.on('error', () => undefined);
+    io.stdout.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE' && error.code !== 'ECONNRESET') this.writeError ??= error;
+      this.unwanted.abort();
+    });
+  }
+
+  /** Resolves on a signal, or when nobody reads the output any more. */
+  async stopped(): Promise<void> {
+    if (!this.unwanted.signal.aborted) await once(this.unwanted.signal, 'abort');
+  }
+
+  result(value: unknown, lines: readonly string[]): void {
+    this.lines(this.json ? [JSON.stringify(value)] : lines);
+  }
+
+  lines(lines: readonly string[]): void {
+    this.io.stdout.write(lines.map((line) => `${safeLine(line)}\n`).join(''));
+  }
+
+  /** A file or a pipe gets the very bytes. */
+  document(value: unknown, content: string): void {
+    if (this.json) this.result(value, []);
+    else this.io.stdout.write(this.io.stdout.isTTY ? safeText(endingInNewline(content)) : content);
+  }
+
+  note(message: string): void {
+    this.io.stderr.write(`${safeLine(message)}\n`);
+  }
+
+  /** Waits until the output is written, or known to have failed. */
+  async flush(): Promise<void> {
+    const written = new Promise<Error | null | undefined>((resolve) => this.io.stdout.write('', resolve));
+    // A stream reports a failure to the callback first, and to its listeners after.
+    await Promise.race([written.then((error) => error && this.stopped()), this.stopped()]);
+  }
+}
+
+export function endingInNewline(text: string): string {
+  return text.endsWith('\n') ? text : `${text}\n`;
+}
+
+/** The last column is not padded. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(safeLine));
+  const widths: number[] = [];
+  for (const row of cells) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => (column === row.length - 1 ? cell : cell.padEnd(widths[column]!)))
+      .join('  ')
+      .trimEnd(),
+  );
+}
