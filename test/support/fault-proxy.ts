@@ -82,8 +82,13 @@ export class FaultProxy {
   }
 
   /** Makes the next connection that sends this text silent, from that chunk on. */
-  stallAt(pattern: RegExp) {
+  stallAt(pattern: RegExp | undefined) {
     this.stallPattern = pattern;
+  }
+
+  /** Whether a client still holds one. */
+  get hasSilentConnections() {
+    return [...this.pipes].some(({ silent, client }) => silent && !client.destroyed);
   }
 
   get hasStalled() {

@@ -1,0 +1,84 @@
+// Plays seed after seed in one world, so that leaks add up, then times recoveries. Start it with `npm run soak`.
+import 'reflect-metadata';
+import { Command } from 'commander';
+import { runCleanups } from '../support/cleanup.js';
+import { timeRecovery } from './recovery.js';
+import { World } from './world.js';
+
+const SEEDS_PER_SAMPLE = 10;
+const RECOVERY_TARGET_MS = 3000;
+/** Above the noise of compiled code and of what happens to be watched. */
+const ALLOWED_GROWTH = { heapMiB: 2, handles: 15 };
+
+const options = new Command('npm run soak --')
+  .option('--faults <count>', 'stop after this many faults', Number, 1000)
+  .option('--minutes <count>', 'stop after this long, and fail if faults remain', Number, 15)
+  .option('--seed <number>', 'the first seed', Number, 1)
+  .option('--outages <count>', 'recoveries to time for each transport', Number, 10)
+  .parse()
+  .opts();
+
+const failures: string[] = [];
+let [lostChanges, unhandledRejections] = [0, 0];
+process.on('unhandledRejection', (error) => {
+  unhandledRejections++;
+  failures.push(`Unhandled rejection: ${(error as Error)?.stack}`);
+});
+
+function median(values: number[]) {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
+}
+
+function sample() {
+  gc!();
+  const { heapUsed, arrayBuffers } = process.memoryUsage();
+  return {
+    heapMiB: Number(((heapUsed + arrayBuffers) / 2 ** 20).toFixed(2)),
+    handles: process.getActiveResourcesInfo().length,
+  };
+}
+
+async function playSeeds() {
+  const world = await World.start();
+  const deadline = performance.now() + options.minutes * 60_000;
+  const samples = [];
+  for (let seed = options.seed; world.counts.faults < options.faults && performance.now() < deadline; seed++) {
+    const wrong = await world.play(seed);
+    lostChanges += wrong.length;
+    for (const complaint of wrong) console.log(`seed ${seed}: ${complaint}`);
+    if (wrong.length > 0) failures.push(`Seed ${seed} went wrong.`);
+    if ((seed - options.seed + 1) % SEEDS_PER_SAMPLE !== 0) continue;
+    samples.push(sample());
+    console.log(JSON.stringify({ seed, ...world.counts, lostChanges, unhandledRejections, ...samples.at(-1) }));
+  }
+  console.log(`In all: ${JSON.stringify({ ...world.counts, lostChanges, unhandledRejections })}`);
+  if (world.counts.faults < options.faults) failures.push('The time ran out.');
+
+  // The first third is warm-up.
+  const third = Math.floor(samples.length / 3);
+  if (third === 0) return console.log('Too few seeds to judge growth.');
+  for (const name of ['heapMiB', 'handles'] as const) {
+    const values = samples.map((each) => each[name]);
+    const [middle, last] = [median(values.slice(-2 * third, -third)), median(values.slice(-third))];
+    console.log(`${name}: median ${middle} in the middle third, ${last} in the last`);
+    if (last - middle > ALLOWED_GROWTH[name]) failures.push(`${name} grew from ${middle} to ${last}.`);
+  }
+}
+
+async function timeRecoveries(transport: 'grpc' | 'http') {
+  // Side by side, since each mostly waits. The outages begin all over the 6 s in which the apps' timers repeat.
+  const waits = Array.from({ length: options.outages }, (_, index) => 1000 + (6000 * index) / options.outages);
+  const runs = await Promise.all(waits.map((waitMs) => timeRecovery(transport, waitMs)));
+  for (const part of runs.length > 0 ? (['instances', 'subscriptions', 'config'] as const) : []) {
+    const times = runs.map((run) => run[part]);
+    const worst = Math.max(...times);
+    console.log(`${transport}, ${part} back after a 5 s outage: median ${median(times)} ms, worst ${worst} ms`);
+    if (worst > RECOVERY_TARGET_MS) failures.push(`Over ${transport}, ${part} took ${worst} ms.`);
+  }
+}
+
+for (const phase of [playSeeds, () => timeRecoveries('grpc'), () => timeRecoveries('http')]) {
+  await phase().finally(runCleanups);
+}
+console.log(failures.length === 0 ? 'Passed.' : `Failed.\n${failures.join('\n')}`);
+process.exitCode = failures.length === 0 ? 0 : 1;

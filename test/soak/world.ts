@@ -1,0 +1,194 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { isOutage } from '../../lib/common/nacos.error.js';
+import { Transport } from '../../lib/transport/transport.js';
+import { QUICK } from '../support/app.js';
+import { eventually } from '../support/wait.js';
+import { RestartableNacos } from './cluster.js';
+import { isRefusal, labelsOf, ModelClient, type Referee } from './model-client.js';
+import { CLIENTS, DOCUMENTS, FAULTS, SERVICES, type Step, stepsOf } from './steps.js';
+
+const NEVER_MS = 24 * 3600 * 1000;
+/** Shorter than a long poll, whose end would also deliver a lost change. */
+const SETTLE_WITHIN_MS = 25_000;
+const WRITES =
+  /InstanceRequest|Config(?:Publish|Query|BatchListen)Request|SubscribeService|(?:POST|DELETE) \/nacos\/v1\/(?:ns|cs\/configs\?)/;
+
+/** The safety nets (the polling job, the expiry of instances) are off, so that they cannot hide a loss. */
+const SERVER_TIMINGS = { beatTimeoutMs: NEVER_MS, beatExpiryMs: NEVER_MS, detectionIdleMs: 1000, ackWaitMs: 1000 };
+const APP_OPTIONS = {
+  requestTimeoutMs: 400,
+  intervals: { ...QUICK, servicePollMs: 100, healthCheckMs: 150, pollMs: NEVER_MS },
+  config: { imports: [{ dataId: DOCUMENTS[0], optional: true }] },
+  naming: { reconnectGraceMs: 300 },
+};
+
+/** One server and several apps, and a model of what they should agree on once the faults stop. */
+export class World implements Referee {
+  readonly counts = { faults: 0, operations: 0, refusals: 0 };
+  private readonly clients: ModelClient[] = [];
+  /** By document, what the server may hold: the last confirmed write, or one since whose fate is unknown. */
+  private readonly possible = new Map(DOCUMENTS.map((dataId) => [dataId, [undefined as string | undefined]]));
+  private readonly writes = new Map<string, Promise<void>>();
+  private calls: Promise<unknown>[] = [];
+  private complaints: string[] = [];
+  private revision = 0;
+  private atRest = { revision: 0, labels: new Set<string>() };
+
+  private constructor(private readonly nacos: RestartableNacos) {}
+
+  static async start() {
+    const world = new World(await RestartableNacos.start(SERVER_TIMINGS));
+    for (const [index, transport] of CLIENTS.entries()) {
+      const app = await world.nacos.startApp({ ...APP_OPTIONS, transport });
+      app.proxy.hidesCloses = true;
+      const client = new ModelClient(`app ${index} (${transport})`, app, world);
+      client.watchService(SERVICES[index >> 1]);
+      client.watchDocument(DOCUMENTS[1 + (index >> 1)]);
+      world.clients.push(client);
+    }
+    return world;
+  }
+
+  /** Plays the steps of a seed, stops the faults, and gives all that went wrong. */
+  async play(seed: number): Promise<string[]> {
+    for (const step of stepsOf(seed)) {
+      const isFault = FAULTS.some((fault) => fault === step.kind);
+      if (isFault) this.counts.faults++;
+      else if (step.kind !== 'restore') this.counts.operations++;
+      await (isFault ? this.inject(step) : this.act(step));
+      if (step.pauseMs > 0) await delay(step.pauseMs);
+      const back = SERVICES.flatMap((service) => this.listed(service)).find((label) => this.isLongGone(label));
+      if (back) this.object(`the server lists ${back} again`);
+    }
+    await this.settle();
+    return this.complaints.splice(0);
+  }
+
+  isLongGone(label: string) {
+    return Number(label.split('@')[1]) <= this.atRest.revision && !this.atRest.labels.has(label);
+  }
+
+  object(complaint: string) {
+    this.complaints.push(complaint);
+  }
+
+  countRefusal() {
+    this.counts.refusals++;
+  }
+
+  private async act(step: Step) {
+    const client = this.clients[step.client];
+    const port = 7000 + 10 * step.client + step.slot;
+    switch (step.kind) {
+      case 'publish':
+      case 'remove':
+        return this.write(step, client);
+      case 'register':
+        return this.track(client.setInstance(step.service, port, ++this.revision));
+      case 'deregister':
+        return this.track(client.setInstance(step.service, port));
+      case 'watch-document':
+        return client.watchDocument(step.document);
+      case 'unwatch-document':
+        return client.unwatch(client.documents, step.document);
+      case 'watch-service':
+        return client.watchService(step.service);
+      case 'unwatch-service':
+        return client.unwatch(client.services, step.service);
+      default:
+        return client.app.proxy.restore();
+    }
+  }
+
+  private async inject({ kind, client }: Step) {
+    const { proxy } = this.clients[client].app;
+    if (kind === 'cut') proxy.cut();
+    if (kind === 'refuse') await proxy.refuse();
+    if (kind === 'silence') proxy.silence();
+    if (kind === 'half-close') proxy.halfClose();
+    if (kind === 'slow') proxy.delayMs = 250;
+    if (kind === 'stall') proxy.stallAt(WRITES);
+    if (kind === 'revoke') this.nacos.server.revokeTokens();
+    if (kind === 'reset') this.nacos.server.resetConnections();
+    if (kind === 'restart') {
+      await this.nacos.restart(async () => {
+        // A restart of Nacos takes seconds, so no client can miss it. A missed one heals with the next heartbeat.
+        for (const { app } of this.clients) await app.app.get(Transport).checkHealth();
+      });
+    }
+  }
+
+  /** Writes of one document take turns, so that their revisions rise. */
+  private write({ kind, document, byOperator }: Step, { app: { config } }: ModelClient) {
+    const run = async () => {
+      const content = kind === 'publish' ? `rev=${++this.revision}` : undefined;
+      const { server } = this.nacos;
+      try {
+        if (byOperator) await (content ? server.publish(document, content) : server.remove(document));
+        else await (content ? config.publishConfig(document, content) : config.removeConfig(document));
+        this.possible.set(document, [content]);
+      } catch (error) {
+        if (isRefusal(error)) this.countRefusal();
+        else if (!isOutage(error) && server === this.nacos.server && !byOperator) throw error;
+        this.possible.get(document)!.push(content);
+      }
+    };
+    const done = (this.writes.get(document) ?? Promise.resolve()).then(run);
+    this.writes.set(
+      document,
+      done.catch(() => {}),
+    );
+    this.track(done);
+  }
+
+  private track(call: Promise<unknown>) {
+    this.calls.push(call.catch((error) => this.object(`a call failed: ${error}`)));
+  }
+
+  private listed(service: string) {
+    return labelsOf(this.nacos.server.instances(service));
+  }
+
+  private wished(service: string) {
+    const wishes = this.clients.flatMap((client) => [...client.wishes]);
+    return wishes
+      .flatMap(([key, rev]) => (key.startsWith(`${service} `) ? [`${key.split(' ')[1]}@${rev}`] : []))
+      .sort();
+  }
+
+  private *differences() {
+    for (const [dataId, possible] of this.possible) {
+      const content = this.nacos.contentOf(dataId);
+      if (!possible.includes(content)) yield `the server has ${content} in ${dataId}, not ${possible.join(' or ')}`;
+    }
+    for (const service of SERVICES) {
+      const [listed, wished] = [this.listed(service).join(), this.wished(service).join()];
+      if (listed !== wished) yield `the server lists [${listed}] for ${service}, not [${wished}]`;
+    }
+    for (const client of this.clients) {
+      yield* client.differences(
+        (dataId) => this.nacos.contentOf(dataId),
+        (service) => this.wished(service),
+      );
+      const transport = client.app.app.get(Transport);
+      if (transport.config.connection.state.state !== 'connected') yield `${client.name} is not connected`;
+      // Until it has given them up, agreement may be by chance.
+      if (client.app.proxy.hasSilentConnections) yield `${client.name} holds a silent connection`;
+    }
+  }
+
+  private async settle() {
+    for (const [index, { app }] of this.clients.entries()) {
+      app.proxy.stallAt(undefined);
+      // A long poll that alone went silent is found out only by its own timeout, of 45 s.
+      await app.proxy.restore({ dropSilent: CLIENTS[index] === 'http' });
+    }
+    await Promise.all(this.calls.splice(0));
+    const agree = () => [...this.differences()].length === 0;
+    await eventually(agree, SETTLE_WITHIN_MS).catch(() => this.complaints.push('no agreement', ...this.differences()));
+
+    for (const dataId of DOCUMENTS) this.possible.set(dataId, [this.nacos.contentOf(dataId)]);
+    this.atRest = { revision: this.revision, labels: new Set(SERVICES.flatMap((service) => this.wished(service))) };
+    for (const client of this.clients) for (const watch of client.services.values()) watch.settled = true;
+  }
+}
