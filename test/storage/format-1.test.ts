@@ -1,0 +1,63 @@
+// The folder stays as it was written. A later format gets a folder of its own.
+import { expect, test } from '@jest/globals';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover-files.js';
+import { ServiceDirectory } from '../../lib/naming/service-directory.js';
+import { SavedServerList } from '../../lib/server-list/saved-server-list.js';
+import { ModuleContext } from '../../lib/wiring/module-context.js';
+import { startApp } from '../support/app.js';
+import { tempDir } from '../support/cleanup.js';
+import { deadAddress } from '../support/fault-proxy.js';
+
+const FIXTURE = fileURLToPath(new URL('../fixtures/format-1', import.meta.url));
+const STOCK = {
+  ip: '127.0.0.1',
+  port: 8001,
+  weight: 2.5,
+  healthy: true,
+  enabled: true,
+  ephemeral: true,
+  clusterName: 'east',
+  metadata: { zone: '杭州' },
+};
+
+test('an app with Nacos down opens every kind of file of format 1', async () => {
+  const cacheDir = tempDir();
+  cpSync(FIXTURE, join(cacheDir, 'old'), { recursive: true });
+  const cipher = {
+    encrypt: () => Promise.reject(new Error('not needed')),
+    decrypt: ({ content, encryptedDataKey }) => Buffer.from(content, encryptedDataKey).toString(),
+  };
+  const options = { cacheDir, cacheName: 'old', appName: 'orders', config: { cipher }, requestTimeoutMs: 50 };
+  const { app, config, naming, log } = await startApp({ ...options, serverAddr: await deadAddress() });
+
+  expect(config.get('')).toEqual({ limit: 1, title: '早安 🌅' });
+  expect(await config.getDocument('notes.txt')).toMatchObject({
+    content: 'first line\r\nsecond line',
+    md5: '6fcb40c04c9cc52fef8db5547f24fe3a',
+    type: 'text',
+    source: 'snapshot',
+    savedAt: new Date('2026-12-31T07:37:30.239Z'),
+  });
+  expect(await config.getConfig('cipher-note.txt')).toBe('plain text');
+
+  expect(await config.getConfig('flags.yaml')).toBe('overridden: true\n');
+  expect(await config.getConfig('rates.properties', { namespace: 'blue', group: 'SHOP' })).toBe('rate=2\n');
+  expect(await config.getConfig('cipher-pinned.txt')).toBe('overridden');
+
+  const saved = new SavedServerList(app.get(ModuleContext).cache, 'http://127.0.0.1:28848/nacos/serverlist');
+  expect(await saved.load()).toEqual([{ host: '127.0.0.1', port: 28_848 }]);
+
+  expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'cache', instances: [STOCK] });
+  const failover = join(cacheDir, 'old', 'naming', 'public', 'failover');
+  writeFileSync(join(failover, SWITCH_FILE), '1');
+  await app.get(ServiceDirectory).failover.check();
+  expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'failover', instances: [STOCK] });
+  expect(isOwnBackup(readFileSync(join(failover, 'DEFAULT_GROUP%40%40stock'), 'utf8'), 'DEFAULT_GROUP@@stock')).toBe(
+    true,
+  );
+
+  expect(log.text).not.toMatch(/Ignoring|Cannot read the override/);
+});
