@@ -45,9 +45,11 @@ class NacosResolver implements experimental.Resolver {
   }
 
   updateResolution(): void {
-    // grpc-js must not hear from us before this call has returned.
-    if (!this.hasList) queueMicrotask(() => void this.resolve().catch((error: unknown) => this.fail(error)));
     this.isWanted = true;
+    // grpc-js must not hear from us before this call has returned.
+    Promise.resolve()
+      .then(() => this.resolve())
+      .catch((error: unknown) => this.isWanted && !this.hasList && this.giveError(error));
   }
 
   /** Also called when the channel goes idle. It may wake again. */
@@ -58,7 +60,7 @@ class NacosResolver implements experimental.Resolver {
   }
 
   private async resolve(): Promise<void> {
-    if (!this.isWanted) return;
+    if (!this.isWanted || this.hasList) return;
     const { naming, ownCluster } = sourceOf(this.target);
     const { service, options } = parseTarget(this.target.path);
     this.watching ??= naming.watch(service, { group: options.group }).subscribe((listed) => {
@@ -66,28 +68,27 @@ class NacosResolver implements experimental.Resolver {
       try {
         this.give(nearest(eligible(service, listed, options), ownCluster));
       } catch (error) {
-        // After an error grpc-js would go on with the old list.
-        this.give([], messageOf(error));
+        // Both are needed: after an error grpc-js goes on with the old list, and with an empty one it queues calls.
+        this.give([]);
+        this.giveError(error);
       }
     });
     // A watch waits in silence where Nacos is down or refuses, and calls with no deadline would wait with it.
     if (!this.hasList) await naming.getAllInstances(service, options);
   }
 
-  private give(instances: readonly Instance[], note = ''): void {
+  private give(instances: readonly Instance[]): void {
     const endpoints = instances.map((one) => ({ addresses: [{ host: hostOf(one), port: grpcPortOf(one) }] }));
-    const config = this.channelOptions['grpc.service_config'] ? null : experimental.statusOrFromValue(ROUND_ROBIN);
-    this.listener(experimental.statusOrFromValue(endpoints), {}, config, note);
+    this.tell(experimental.statusOrFromValue(endpoints));
   }
 
-  private fail(error: unknown): void {
-    if (this.hasList || !this.isWanted) return;
-    this.listener(
-      experimental.statusOrFromError({ code: status.UNAVAILABLE, details: messageOf(error) }),
-      {},
-      null,
-      '',
-    );
+  private giveError(error: unknown): void {
+    this.tell(experimental.statusOrFromError({ code: status.UNAVAILABLE, details: messageOf(error) }));
+  }
+
+  private tell(result: experimental.StatusOr<experimental.Endpoint[]>): void {
+    const config = this.channelOptions['grpc.service_config'] ? null : experimental.statusOrFromValue(ROUND_ROBIN);
+    this.listener(result, {}, config, '');
   }
 }
 

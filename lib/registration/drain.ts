@@ -9,6 +9,8 @@ export interface Leaver {
   readonly isInUse: boolean;
   /** Up to when callers may have been told of the instance: `Infinity` while it is listed, `-Infinity` if it never was. */
   readonly listedUntil: number;
+  /** Other workers keep the address listed, so callers go on using their connections to this one. */
+  readonly wasHandedOver: boolean;
   /** It never rejects. */
   leave(): Promise<void>;
   afterDrain(): void;
@@ -37,7 +39,10 @@ export async function drain(members: readonly Leaver[], traffic: Traffic, log: L
   }
 
   traffic.stopAccepting();
-  const cutShort = await traffic.finish(deadline);
+  const cutShort = await traffic.finish(
+    deadline,
+    leavers.some(({ wasHandedOver }) => wasHandedOver),
+  );
   if (cutShort > 0) log.warn(`Closing with ${cutShort} requests unfinished: drainTimeoutMs (${timeoutMs}) is over.`);
   for (const leaver of leavers) leaver.afterDrain();
 }

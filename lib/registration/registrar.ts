@@ -63,6 +63,7 @@ export class Registrar implements Member {
   readonly state$: Observable<RegistrationState> = this.states.asObservable();
   readonly checks: ReadinessCheck[];
   listedUntil = -Infinity;
+  wasHandedOver = false;
 
   constructor(
     readonly settings: RegistrationSettings,
@@ -200,6 +201,7 @@ export class Registrar implements Member {
   private async endListing(listing: Listing): Promise<WriteResult> {
     const outcome = await listing.end();
     if (outcome !== 'pending') this.listedUntil = performance.now();
+    this.wasHandedOver = outcome === 'handed over';
     const news = {
       confirmed: 'Deregistered from',
       pending: 'Nacos is out of reach, and has yet to drop this app from',

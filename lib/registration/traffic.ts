@@ -1,18 +1,22 @@
 import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
-import { Server } from 'node:net';
+import { Server, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 
 /** A connection just accepted has a request on its way, and a handler just finished has a reply to write. */
 const QUIET_MS = 250;
+/** Longer than `NacosHttpService` keeps an idle connection, so that the caller is the one to close it. */
+const CALLERS_IDLE_MS = 5000;
 const LOOK_EVERY_MS = 10;
 
 /** The requests that the app is serving. */
 export class Traffic {
   private readonly responses = new Set<ServerResponse>();
+  /** With the time that each was opened. */
+  private readonly connections = new Map<Socket, number>();
   private server?: HttpServer;
   private messagesInFlight = 0;
-  private lastActiveAt = -Infinity;
-  private keepsAlive = true;
+  private lastMessageAt = -Infinity;
+  private keptAliveUntil = Infinity;
   private isAccepting = true;
 
   hasServed = false;
@@ -23,7 +27,10 @@ export class Traffic {
 
   watch(server: HttpServer): void {
     this.server = server;
-    server.on('connection', () => (this.lastActiveAt = performance.now()));
+    server.on('connection', (socket: Socket) => {
+      this.connections.set(socket, performance.now());
+      socket.on('close', () => this.connections.delete(socket));
+    });
     server.prependListener('request', (request: IncomingMessage, response: ServerResponse) => {
       this.hasServed = true;
       // A pipelined response that never gets its turn never closes either.
@@ -40,13 +47,13 @@ export class Traffic {
     this.messagesInFlight++;
     return () => {
       this.messagesInFlight--;
-      this.lastActiveAt = performance.now();
+      this.lastMessageAt = performance.now();
     };
   }
 
   /** Answers with `Connection: close` from now on. Closing an idle connection ourselves would race with its next use. */
   stopKeepingAlive(): void {
-    this.keepsAlive = false;
+    this.keptAliveUntil = performance.now();
     for (const response of this.responses) response.shouldKeepAlive = false;
   }
 
@@ -58,10 +65,9 @@ export class Traffic {
   }
 
   /** Waits for the requests in flight, up to the deadline, then drops what is left. Gives how many that was. */
-  async finish(deadline: number): Promise<number> {
-    const isBusy = (): boolean =>
-      this.inFlight > 0 || (this.hasServed && performance.now() < this.lastActiveAt + QUIET_MS);
-    while (isBusy() && performance.now() < deadline) await delay(LOOK_EVERY_MS);
+  async finish(deadline: number, areCallsStillComing: boolean): Promise<number> {
+    const idleMs = areCallsStillComing ? CALLERS_IDLE_MS : QUIET_MS;
+    while (this.isBusy(idleMs) && performance.now() < deadline) await delay(LOOK_EVERY_MS);
     const { inFlight } = this;
     for (const response of this.responses) response.destroy();
     // An HTTP/2 server has no such method. Upgraded connections are left to their gateway.
@@ -69,8 +75,14 @@ export class Traffic {
     return inFlight;
   }
 
+  private isBusy(idleMs: number): boolean {
+    const now = performance.now();
+    if (this.inFlight > 0 || now < this.lastMessageAt + QUIET_MS) return true;
+    return [...this.connections.values()].some((openedAt) => now < Math.max(openedAt, this.keptAliveUntil) + idleMs);
+  }
+
   private follow(response: ServerResponse): void {
-    if (!this.keepsAlive) response.shouldKeepAlive = false;
+    if (this.keptAliveUntil !== Infinity) response.shouldKeepAlive = false;
     this.responses.add(response);
     response.on('close', () => this.responses.delete(response));
   }

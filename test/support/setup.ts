@@ -2,7 +2,7 @@ import { afterEach, beforeEach } from '@jest/globals';
 import 'reflect-metadata';
 import { runCleanups, tempDir } from './cleanup.js';
 
-// A developer's own settings must not send a test to their server. Only the conformance suite reads these copies.
+// A developer's own settings must not send a test to their server. Only suites meant for one read these copies.
 for (const name of Object.keys(process.env).filter((key) => /^(NACOS|ALIBABA_ALIWARE)_/.test(key))) {
   process.env[`GIVEN_${name}`] = process.env[name];
   delete process.env[name];

@@ -1,0 +1,152 @@
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import os from 'node:os';
+import { resolveSettings } from '../../lib/options/settings.js';
+import { chooseAddress } from '../../lib/registration/choose-address.js';
+import { startNacos } from '../support/app.js';
+import { createStock } from './helpers.js';
+
+// The addresses here are data. None is bound or dialled.
+function host(addresses: Record<string, string>) {
+  const entryOf = (cidr: string) => ({
+    address: cidr.split('/')[0],
+    cidr,
+    internal: /^(127\.0\.0\.1|::1)\//.test(cidr),
+  });
+  const all = Object.entries({ lo: '127.0.0.1/8 ::1/128', ...addresses });
+  return Object.fromEntries(all.map(([name, list]) => [name, list.split(' ').map(entryOf)]));
+}
+
+const interfaces = host({
+  docker0: '172.17.0.1/16',
+  tun0: '10.8.0.6/24',
+  eth0: 'fe80::1/64 2001:db8::15/64 192.0.2.15/24',
+});
+
+afterEach(() => void jest.restoreAllMocks());
+
+describe('the address to register', () => {
+  it('is that of the real network, and says what it passed over', () => {
+    expect(chooseAddress({}, { interfaces, boundTo: '::' })).toEqual({
+      ip: '192.0.2.15',
+      reason: 'that of eth0, rather than tun0 (10.8.0.6), docker0 (172.17.0.1)',
+    });
+  });
+
+  it.each([
+    ...['br-0a1b2c3d4e5f', 'veth12ab', 'virbr0', 'cni0', 'flannel.1', 'kube-ipvs0', 'bridge100', 'vmnet8', 'podman0'],
+    ...['utun4', 'wg0', 'tailscale0', 'ztabcdef', 'ppp0', 'vEthernet (WSL)', 'VMware Network Adapter VMnet1'],
+    'VirtualBox Host-Only Network',
+  ])('is not that of %s', (virtual) => {
+    for (const real of [
+      'enp3s0',
+      'en0',
+      'wlan0',
+      'br0',
+      'bond0',
+      '以太网',
+      'Local Area Connection',
+      'vEthernet (External)',
+    ]) {
+      const both = host({ [virtual]: '10.0.0.1/24', [real]: '192.0.2.15/24' });
+      expect(chooseAddress({}, { interfaces: both, nacosHosts: ['10.0.0.9'] }).ip).toBe('192.0.2.15');
+    }
+  });
+
+  it('is on the network of Nacos where two are as likely', () => {
+    const two = host({ eth0: '192.0.2.15/24', eth1: '198.51.100.7/24' });
+    expect(chooseAddress({}, { interfaces: two, nacosHosts: ['nacos.test'] }).ip).toBe('192.0.2.15');
+    expect(chooseAddress({}, { interfaces: two, nacosHosts: ['198.51.100.2'] }).ip).toBe('198.51.100.7');
+  });
+
+  it.each([
+    [{ ip: 'stock.internal' }, '127.0.0.1', 'stock.internal'],
+    [{ networkInterface: 'TUN0' }, '::', '10.8.0.6'],
+    [{ subnet: '172.16.0.0/12' }, '0.0.0.0', '172.17.0.1'],
+    [{ networkInterface: 'eth0', subnet: '2001:db8::/32' }, '::', '[2001:db8::15]'],
+    [{ networkInterface: 'lo' }, '::', '127.0.0.1'],
+    [{}, '127.0.0.1', '127.0.0.1'],
+    [{}, '10.8.0.6', '10.8.0.6'],
+    [{}, '::1', '[::1]'],
+  ])('follows %j when bound to %s', (options, boundTo, ip) => {
+    expect(chooseAddress(options, { interfaces, boundTo }).ip).toBe(ip);
+  });
+
+  it.each([
+    [{ networkInterface: 'eth9' }, interfaces, 'on the interface "eth9"'],
+    [{ subnet: '10.9.0.0/16' }, interfaces, 'in 10.9.0.0/16'],
+    [{}, host({ eth0: '169.254.3.4/16 fe80::1/64' }), 'that other hosts can reach'],
+    [{}, host({ eth0: '2001:db8::15/64' }), 'that other hosts can reach'],
+  ])('is an error, never loopback, when nothing fits %j', (options, given, problem) => {
+    expect(() => chooseAddress(options, { interfaces: given, boundTo: '0.0.0.0' })).toThrow(
+      `no address ${problem}. It has lo (127.0.0.1)`,
+    );
+  });
+
+  it('is registered and logged with the port really bound, for an app bound to every address', async () => {
+    const nacos = await startNacos();
+    const stock = await createStock({ serverAddr: nacos.serverAddr, naming: { register: true } });
+    const fake = host({ docker0: '127.17.0.1/16', tun0: '127.8.0.6/24', eth0: '127.0.2.15/24' });
+    jest.spyOn(os, 'networkInterfaces').mockReturnValue(fake as never);
+    const server = stock.app.getHttpServer();
+    const address = server.address.bind(server);
+    server.address = () => address() && { ...address(), address: '0.0.0.0' };
+    const port = await stock.listen();
+    await stock.reaches('registered');
+    expect(nacos.instances('stock')).toMatchObject([{ ip: '127.0.2.15', port }]);
+    expect(stock.log.text).toContain(`at 127.0.2.15:${port}. The address is that of eth0, rather than tun0`);
+  });
+});
+
+describe('the options of registration', () => {
+  const settingsOf = (naming: object, env = {}, name?: string) =>
+    resolveSettings({ appName: 'stock', naming }, env, name).registration;
+  const address = { NACOS_REGISTER_IP: ' 10.0.0.5\r\n', NACOS_REGISTER_PORT: '8080 \r' };
+
+  it.each([
+    [{}, { NACOS_REGISTER: ' TRUE\r\n', ...address }, { mode: 'auto', ip: '10.0.0.5', port: 8080 }],
+    [{}, { NACOS_REGISTER: '' }, { mode: 'unset' }],
+    [{}, address, { mode: 'manual', ip: '10.0.0.5' }],
+    [{}, { NACOS_REGISTER: 'off', ...address }, { mode: 'off' }],
+    [{ register: false }, { NACOS_REGISTER: '1' }, { mode: 'off' }],
+    [{ register: true }, { NACOS_REGISTER: '0', ...address }, { mode: 'auto', port: 8080 }],
+    [{ register: { port: 1 } }, address, { mode: 'auto', ip: '10.0.0.5', port: 1 }],
+    [{ register: { subnet: '10.0.0.0/8' } }, address, { mode: 'auto', subnet: '10.0.0.0/8', port: 8080 }],
+    [{}, {}, { drainMs: 10_000, drainTimeoutMs: 25_000 }],
+    [{ drainMs: 40_000 }, {}, { drainTimeoutMs: 55_000 }],
+    [{ drainTimeoutMs: 5000 }, {}, { drainMs: 2000 }],
+  ])('read %j with %j', (naming, env, expected) => {
+    expect(settingsOf(naming, env)).toMatchObject(expected);
+  });
+
+  it('take no variable in a named module', () => {
+    const env = { NACOS_REGISTER: 'true', ...address };
+    expect(settingsOf({}, env, 'other').mode).toBe('unset');
+    expect(settingsOf({ register: true }, env, 'other')).not.toHaveProperty('ip');
+  });
+
+  it.each([
+    [{}, { NACOS_REGISTER: 'maybe' }, 'The variable NACOS_REGISTER must be true or false'],
+    [
+      { register: true },
+      { NACOS_REGISTER_PORT: 'tcp://10.0.0.1:80' },
+      'The variable NACOS_REGISTER_PORT must be a number',
+    ],
+    [
+      { register: true },
+      { NACOS_REGISTER_IP: '10.0.0.5:8080' },
+      'The variable NACOS_REGISTER_IP must be an IP address',
+    ],
+    [{ register: true }, { NACOS_REGISTER_IP: '10.0.0.256' }, 'must be an IP address'],
+    [{ register: { ip: '0.0.0.0' } }, {}, 'naming.register.ip must be an address that callers can dial'],
+    [{ register: { subnet: '10.0.0.0' } }, {}, 'naming.register.subnet must be a range'],
+    [{ register: { ip: '10.0.0.5', subnet: '10.0.0.0/8' } }, {}, 'but not both'],
+    [{ register: { servicename: 'x' } }, {}, 'naming.register.servicename is unknown'],
+    [{ drainMs: 2000, drainTimeoutMs: 1000 }, {}, 'drainTimeoutMs must be at least naming.drainMs'],
+  ])('refuse %j with %j', (naming, env, message) => {
+    expect(() => settingsOf(naming, env)).toThrow(message);
+  });
+
+  it('need a name', () => {
+    expect(() => resolveSettings({ naming: { register: true } }, {})).toThrow('Set appName');
+  });
+});

@@ -1,0 +1,53 @@
+import { expect, it } from '@jest/globals';
+import { readdirSync } from 'node:fs';
+import { NacosHttpService } from '../../lib/index.js';
+import { startApp, TRANSPORTS } from '../support/app.js';
+import { startChild } from '../support/child.js';
+import { tempDir } from '../support/cleanup.js';
+import { collect, eventually } from '../support/wait.js';
+import { chooseServer, startLoad, uniqueService } from './deploy-helpers.js';
+
+async function replaceWorkers(transport: string, server: object) {
+  const service = uniqueService();
+  const options = { ...server, transport, naming: { register: { serviceName: service }, drainMs: 700 } };
+  const TMPDIR = tempDir();
+  const primary = startChild('test/apps/calls-cluster.ts', { env: { STOCK: JSON.stringify({ options }), TMPDIR } });
+  const registered = () => [...primary.output.matchAll(/(\d+) registered/g)].map(([, pid]) => Number(pid));
+  const stop = (pid: number, signal: string) => (
+    process.kill(pid, signal),
+    primary.printed(new RegExp(`${pid} exited`))
+  );
+  const { app, naming } = await startApp(server);
+  const listed = async () => (await naming.getAllInstances(service)).length;
+
+  primary.process.stdin.write('\n\n\n');
+  await eventually(() => registered().length === 3, 45_000);
+  await eventually(async () => (await listed()) === 1);
+  const lists = collect(naming.watch(service));
+  // The last to register goes first: on r-nacos, it owns the instance.
+  const [first, second, third] = registered();
+
+  const post = { method: 'POST', url: `http://${service}/work`, params: { ms: 30 }, nacos: { retries: 0 } };
+  const load = startLoad(app.get(NacosHttpService), 100, () => post);
+  await eventually(() => load.servedBy.has(third));
+  await stop(third, 'SIGTERM');
+  await load.stop();
+  expect(load.failures).toEqual([]);
+  expect(await listed()).toBe(1);
+  expect(lists.values.map(({ length }) => length)).toEqual([1]);
+
+  await stop(second, 'SIGKILL');
+  await eventually(() => !readdirSync(TMPDIR, { recursive: true }).join().includes(`${second}.in`));
+  await eventually(async () => (await listed()) === 1, 3000);
+
+  await stop(first, 'SIGTERM');
+  // Sooner than a server gives up on missing beats.
+  await eventually(async () => (await listed()) === 0, 5000);
+  expect(readdirSync(TMPDIR)).toEqual([]);
+  expect(primary.output).toMatch(/^(\d+ \w+\n)+$/);
+}
+
+it('keeps the address that cluster workers share listed until the last of them goes', async () => {
+  const server = await chooseServer();
+  await Promise.all(TRANSPORTS.map((transport) => replaceWorkers(transport, server)));
+}, 120_000);
