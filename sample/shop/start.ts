@@ -70,6 +70,8 @@ The shop runs on Nacos at ${serverAddr}. Try:
   3. Set unit-price to "free" there. The edit is rejected, and the last price stays.
   4. kill ${stocks[0]?.pid}
      One stock instance drains and leaves, and no call fails.
+  5. curl http://127.0.0.1:${port}/status
+     It shows the rejected edit. There are also /health and /metrics.
 
 Ctrl-C stops everything.`);
   return true;

@@ -19,7 +19,7 @@ async function startShop(env: Record<string, string> = {}) {
 
 describe('the shop sample', () => {
   it('does each thing that it tells the reader to try', async () => {
-    const { shop, dir, stop, order } = await startShop();
+    const { shop, dir, stop, get, order } = await startShop();
     const edit = (from: string, to: string) =>
       writeFileSync(join(dir, 'orders.yaml'), readFileSync(join(dir, 'orders.yaml'), 'utf8').replace(from, to));
     expect(await order()).toMatchObject({
@@ -45,6 +45,10 @@ describe('the shop sample', () => {
         .catch(() => false);
     while (await isRunning()) expect((await order()).available).toBe(20);
     expect((await order()).stockProcess).not.toBe(leaving);
+
+    expect(await get('/status')).toMatch(/pricing/);
+    expect(JSON.parse(await get('/health'))).toMatchObject({ nacos: { status: 'up', state: 'degraded' } });
+    expect(await get('/metrics')).toMatch(/^nacos_\w*reject\w*(\{.*\})? 1$/m);
     expect(await stop()).toEqual({ code: 0, signal: null });
   });
 

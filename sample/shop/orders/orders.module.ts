@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ConfigManager, NacosModule } from 'nacos-nest';
 import { DatabaseModule, dbSchema } from './database.module.js';
+import { OperationsController } from './operations.controller.js';
 import { OrdersController } from './orders.controller.js';
 import { Pricing } from './pricing.js';
 
@@ -25,7 +26,7 @@ import { Pricing } from './pricing.js';
       naming: { register: true, drainMs: 1000 },
     }),
   ],
-  controllers: [OrdersController],
+  controllers: [OrdersController, OperationsController],
   providers: [Pricing],
 })
 export class OrdersModule {}
