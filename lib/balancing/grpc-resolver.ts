@@ -102,7 +102,8 @@ function sourceOf({ authority }: experimental.GrpcUri): ResolverSource {
 
 /** `stock?group=G&cluster=east&metadata.version=v2` */
 function parseTarget(path: string): { service: string; options: WatchOptions } {
-  const [service = '', ...query] = path.split('?');
+  // grpc-js leaves the slashes of `nacos://stock` in the path.
+  const [service = '', ...query] = path.replace(/^\/+/, '').split('?');
   const options = { group: undefined as string | undefined, clusters: [] as string[], metadata: {} };
   for (const [key, value] of new URLSearchParams(query.join('?'))) {
     if (key === 'group') options.group = value;

@@ -1,5 +1,6 @@
 import type { Agent, AgentOptions } from 'node:http';
 import type { Socket } from 'node:net';
+import { afterSocketPoll } from '../common/waiting.js';
 import type { CallOptions } from './call.options.js';
 
 /** The documented hooks of an agent, which Node's types leave out. */
@@ -14,12 +15,16 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
     override createConnection(...args: unknown[]): Socket {
       const socket = super.createConnection(...args);
+      let isOpening = true;
       const giveUp = (): void => {
         const error = new Error(`No connection within ${connectTimeoutMs} ms`);
-        socket.destroy(Object.assign(error, { code: 'ETIMEDOUT', syscall: 'connect' }));
+        if (isOpening) socket.destroy(Object.assign(error, { code: 'ETIMEDOUT', syscall: 'connect' }));
       };
-      const timer = setTimeout(giveUp, connectTimeoutMs);
-      const stop = (): void => clearTimeout(timer);
+      const timer = setTimeout(() => void afterSocketPoll().then(giveUp), connectTimeoutMs);
+      const stop = (): void => {
+        isOpening = false;
+        clearTimeout(timer);
+      };
       return socket.once('encrypted' in socket ? 'secureConnect' : 'connect', stop).once('close', stop);
     }
 
@@ -40,9 +45,4 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
 
 function destroy(this: Socket): void {
   this.destroy();
-}
-
-/** Resolves once the event loop has polled the sockets, and so has seen which ones their servers have closed. */
-export function afterSocketPoll(): Promise<void> {
-  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
 }

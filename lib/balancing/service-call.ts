@@ -1,11 +1,10 @@
 import { AxiosError, type AxiosAdapter, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
 import { Stream } from 'node:stream';
 import { quote } from '../common/log.js';
-import { withTimeout } from '../common/waiting.js';
+import { afterSocketPoll, withTimeout } from '../common/waiting.js';
 import type { Balancer } from '../naming/balancer/balancer.js';
 import type { Instance } from '../protocol/instance.js';
 import type { RoutingOptions } from './call.options.js';
-import { afterSocketPoll } from './keep-alive-agent.js';
 import { type Failure, failureOf, isSafeMethod, isUnavailable, type RetryBudget } from './retry-rules.js';
 import { originOf, type ServiceUrl } from './service-url.js';
 
@@ -36,12 +35,12 @@ export class ServiceCall {
   async run(): Promise<AxiosResponse> {
     const { balancer, budget, config, routing } = this.plan;
     if (!balancer.pool.isLoaded) await this.loadInstances();
+    // A request written to a socket that the server has already closed could not be told from a lost reply.
+    if (!this.isRepeatable) await afterSocketPoll();
     budget.earn();
     for (let instance = balancer.pick(routing.key); ;) {
       const end = balancer.track(instance);
       try {
-        // A request written to a socket that the server has already closed could not be told from a lost reply.
-        if (!this.isRepeatable) await afterSocketPoll();
         const response = await this.sendTo(instance);
         end(isUnavailable(response.status) ? 'failed' : 'ok');
         response.config = config;

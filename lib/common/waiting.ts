@@ -15,3 +15,8 @@ export async function withTimeout<T>(work: Promise<T>, timeoutMs: number, onTime
     clearTimeout(timer);
   }
 }
+
+/** Resolves once the event loop has polled the sockets. After a busy spell, timers fire before it has. */
+export function afterSocketPoll(): Promise<void> {
+  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+}

@@ -1,6 +1,7 @@
 import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
 import { Server, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
+import { afterSocketPoll } from '../common/waiting.js';
 
 /** A connection just accepted has a request on its way, and a handler just finished has a reply to write. */
 const QUIET_MS = 250;
@@ -67,7 +68,8 @@ export class Traffic {
   /** Waits for the requests in flight, up to the deadline, then drops what is left. Gives how many that was. */
   async finish(deadline: number, areCallsStillComing: boolean): Promise<number> {
     const idleMs = areCallsStillComing ? CALLERS_IDLE_MS : QUIET_MS;
-    while (this.isBusy(idleMs) && performance.now() < deadline) await delay(LOOK_EVERY_MS);
+    await afterSocketPoll();
+    while (this.isBusy(idleMs) && performance.now() < deadline) await delay(LOOK_EVERY_MS).then(afterSocketPoll);
     const { inFlight } = this;
     for (const response of this.responses) response.destroy();
     // An HTTP/2 server has no such method. Upgraded connections are left to their gateway.

@@ -111,7 +111,7 @@ describe('a Nest gRPC client', () => {
     );
     expect([await count(), await count(), await count()]).toEqual(['v2', 'v2', 'v2']);
     await expect((await startClient({ serverAddr }, 'nacos:///stock?version=v2'))()).rejects.toThrow('not "version"');
-    await expect((await startClient({ serverAddr }, 'nacos://stock/'))()).rejects.toThrow(
+    await expect((await startClient({ serverAddr }, 'nacos://other/stock'))()).rejects.toThrow(
       'A target reads nacos:///SERVICE',
     );
   });
@@ -135,7 +135,7 @@ describe('a Nest gRPC client', () => {
     const port = await hybrid.listen();
     await hybrid.reaches('registered');
     expect(nacos.instances('stock')).toMatchObject([{ port, metadata: { gRPC_port: expect.any(String) } }]);
-    expect(await (await startClient({ serverAddr }))()).toBe('hybrid');
+    expect(await (await startClient({ serverAddr }, 'nacos://stock'))()).toBe('hybrid');
   });
 });
 

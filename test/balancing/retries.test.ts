@@ -53,6 +53,18 @@ describe('a failed call', () => {
     expect(sockets).toHaveLength(1);
   });
 
+  it('is not a connection that opened while we were too busy to notice', async () => {
+    const { port, seen } = await startBackend();
+    const { http } = await callerOf([port], { calls: { connectTimeoutMs: 1, retries: 0 } });
+    const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+    const agent = (await http.getAxiosRef()).defaults.httpAgent;
+    const open = agent.createConnection.bind(agent);
+    agent.createConnection = (...args: unknown[]) =>
+      open(...args).once('connectionAttempt', () => process.nextTick(stall));
+    expect((await first(http.post('http://stock/'))).status).toBe(200);
+    expect(seen.connections).toBe(1);
+  });
+
   it.each(Object.entries(FAULTS))('is repeated only if that is safe, when the instance %s', async (_fault, handler) => {
     const [bad, good] = await Promise.all([startBackend(handler), startBackend()]);
     const { http } = await callerOf([bad.port, good.port]);

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { firstValueFrom } from 'rxjs';
-import type { NacosHttpService, NacosRequestConfig } from '../../lib/index.js';
+import type { NacosRequestConfig } from '../../lib/index.js';
 import { startNacos } from '../support/app.js';
-import { cleanup } from '../support/cleanup.js';
+import { startChild } from '../support/child.js';
 
 /** `npm run test:deploys` uses the server of NACOS_SERVER_ADDR, if that is set. `npm test` never does. */
 export const usesGivenServer =
@@ -28,25 +27,25 @@ export function uniqueService() {
   return `stock-${randomUUID().slice(0, 8)}`;
 }
 
-/** Calls at a steady rate, whether or not the earlier calls have ended. */
-export function startLoad(http: NacosHttpService, perSecond: number, callOf: (index: number) => NacosRequestConfig) {
-  const load = { sent: 0, failures: [] as string[], servedBy: new Set<number>(), stop };
-  const calls: Promise<unknown>[] = [];
-  const startedAt = performance.now();
-  const timer = setInterval(() => {
-    while (load.sent < ((performance.now() - startedAt) * perSecond) / 1000) {
-      const config = callOf(load.sent++);
-      const call = firstValueFrom(http.request({ timeout: 30_000, ...config })).then(
-        ({ data }) => load.servedBy.add(data.pid),
-        (error) => load.failures.push(`${config.method}: ${error.message}`),
-      );
-      calls.push(call);
-    }
-  }, 10);
-  async function stop() {
-    clearInterval(timer);
-    await Promise.all(calls);
-  }
-  cleanup(() => clearInterval(timer));
-  return load;
+export function startCallerProcess(server: object) {
+  const OPTIONS = JSON.stringify({ ...server, naming: { calls: { timeoutMs: 30_000, connectTimeoutMs: 30_000 } } });
+  const caller = startChild('test/apps/calls-caller.ts', { env: { OPTIONS } });
+  return {
+    /** Sends these requests in turn at a steady rate, whether or not the earlier ones have ended. */
+    start(perSecond: number, requests: NacosRequestConfig[]) {
+      caller.output = '';
+      caller.process.stdin.write(`${JSON.stringify({ perSecond, requests })}\n`);
+    },
+    servedBy: (pid?: number) => caller.printed(new RegExp(`served by ${pid}\n`)),
+    async stop(): Promise<{ sent: number; rate: number; failures: string[] }> {
+      caller.process.stdin.write('\n');
+      return JSON.parse((await caller.printed(/result (.*)\n/))[1]);
+    },
+  };
+}
+
+/** Like `Promise.all`, but a failure leaves nothing running into the test's clean-up. */
+export async function together<T>(runs: Promise<T>[]) {
+  await Promise.allSettled(runs);
+  return Promise.all(runs);
 }

@@ -1,11 +1,10 @@
 import { expect, it } from '@jest/globals';
 import { readdirSync } from 'node:fs';
-import { NacosHttpService } from '../../lib/index.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { tempDir } from '../support/cleanup.js';
 import { collect, eventually } from '../support/wait.js';
-import { chooseServer, startLoad, uniqueService } from './deploy-helpers.js';
+import { chooseServer, startCallerProcess, together, uniqueService } from './deploy-helpers.js';
 
 async function replaceWorkers(transport: string, server: object) {
   const service = uniqueService();
@@ -17,22 +16,22 @@ async function replaceWorkers(transport: string, server: object) {
     process.kill(pid, signal),
     primary.printed(new RegExp(`${pid} exited`))
   );
-  const { app, naming } = await startApp(server);
+  const caller = startCallerProcess(server);
+  const { naming } = await startApp(server);
   const listed = async () => (await naming.getAllInstances(service)).length;
 
   primary.process.stdin.write('\n\n\n');
-  await eventually(() => registered().length === 3, 45_000);
+  await eventually(() => registered().length === 3, 90_000);
   await eventually(async () => (await listed()) === 1);
   const lists = collect(naming.watch(service));
   // The last to register goes first: on r-nacos, it owns the instance.
   const [first, second, third] = registered();
 
   const post = { method: 'POST', url: `http://${service}/work`, params: { ms: 30 }, nacos: { retries: 0 } };
-  const load = startLoad(app.get(NacosHttpService), 100, () => post);
-  await eventually(() => load.servedBy.has(third));
+  caller.start(100, [post]);
+  await caller.servedBy(third);
   await stop(third, 'SIGTERM');
-  await load.stop();
-  expect(load.failures).toEqual([]);
+  expect((await caller.stop()).failures).toEqual([]);
   expect(await listed()).toBe(1);
   expect(lists.values.map(({ length }) => length)).toEqual([1]);
 
@@ -49,5 +48,5 @@ async function replaceWorkers(transport: string, server: object) {
 
 it('keeps the address that cluster workers share listed until the last of them goes', async () => {
   const server = await chooseServer();
-  await Promise.all(TRANSPORTS.map((transport) => replaceWorkers(transport, server)));
-}, 120_000);
+  await together(TRANSPORTS.map((transport) => replaceWorkers(transport, server)));
+}, 180_000);
