@@ -1,0 +1,22 @@
+import { interleave, mapValues, medians } from '../support/statistics.mjs';
+
+const COPIES = 3;
+const WARM_UPS = 2;
+const SAMPLES = 4;
+
+export async function run({ start, publisher, report }) {
+  const port = await (await start('http-target', 'target')).call('port');
+  const service = await publisher.register('stock', [{ ip: '127.0.0.1', port }]);
+  const urls = { HttpService: `http://127.0.0.1:${port}/items`, NacosHttpService: `http://${service}/items` };
+  const clients = Object.keys(urls);
+  const samples = mapValues(urls, () => []);
+  // Two processes of the same code differ by some percent, so there are several of each.
+  for (let copy = 0; copy < COPIES; copy++) {
+    const probes = await interleave(clients, 1, (client) => start('http', client, { url: urls[client] }));
+    const taken = await interleave(clients, WARM_UPS + SAMPLES, (client) => probes[client][0].call('sample'));
+    for (const client of clients) samples[client].push(...taken[client].slice(WARM_UPS));
+  }
+  const figures = medians(samples);
+  report.table('http: GET of a small JSON body, 16 at a time', ['calls/s', 'µs of CPU'], figures);
+  report.judge("throughput over HttpService's", figures.NacosHttpService[0] / figures.HttpService[0], { atLeast: 0.9 });
+}

@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { interleave, mapValues, OURS, overBestPeer, percentile } from '../support/statistics.mjs';
+
+const BURSTS = 10;
+const EDITS_IN_BURST = 50;
+const LONE_EDITS = 300;
+/** Long enough for a long poll of 5,000 documents to be back in place. */
+const REST_MS = 40;
+
+export async function run(bench) {
+  await measure(bench, 1, 1);
+  await measure(bench, 5000, 3);
+}
+
+async function measure({ start, publisher, peers, report }, count, atLeast) {
+  const clients = [OURS, ...peers];
+  const others = await publisher.manyDocuments(count - 1);
+  const probes = {};
+  for (const client of clients) {
+    probes[client] = await start('watch', client);
+    await probes[client].call('start', await publisher.publish(`${client}-${count}`, 'first'), others);
+  }
+
+  let edits = 0;
+  /** From before the publish is sent until the listener runs. Both processes read the system's monotonic clock. */
+  async function edit(client) {
+    const content = `edit=${edits++}\npadding=`.padEnd(200, 'x');
+    const hearing = probes[client].next();
+    const sentAt = process.hrtime.bigint();
+    const [heard] = await Promise.all([hearing, publisher.publish(`${client}-${count}`, content)]);
+    if (heard.content !== content) throw new Error(`${client} heard of something else.`);
+    return Number(heard.heardAt - sentAt) / 1e6;
+  }
+  async function burst(client, length) {
+    const times = [];
+    while (times.length < length) times.push(await edit(client));
+    await sleep(REST_MS);
+    return times;
+  }
+
+  await interleave(clients, 1, (client) => burst(client, EDITS_IN_BURST));
+  const inBursts = await interleave(clients, BURSTS, (client) => burst(client, EDITS_IN_BURST));
+  const alone = await interleave(clients, LONE_EDITS, (client) => burst(client, 1));
+  for (const probe of Object.values(probes)) await probe.stop();
+
+  const spread = (times) => [50, 99].map((percent) => percentile(times.flat(), percent));
+  const figures = mapValues(inBursts, (times, client) => [...spread(times), ...spread(alone[client])]);
+  const columns = ['burst p50', 'burst p99', 'lone p50', 'lone p99'];
+  report.table(`latency: publish to watcher with ${count} watched, ms`, columns, figures);
+  columns.forEach((name, column) => {
+    report.judge(`times as fast as the best peer, ${name}`, 1 / overBestPeer(figures, peers, column), { atLeast });
+  });
+}

@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { pathToFileURL } from 'node:url';
+import { createContext } from './nest.mjs';
+
+const CONCURRENT_WRITES = 32;
+
+async function forEachOf(items, work) {
+  const rest = items.values();
+  const worker = async () => {
+    for (const item of rest) await work(item);
+  };
+  await Promise.all(Array.from({ length: CONCURRENT_WRITES }, worker));
+}
+
+/** Puts documents and instances on the server, the same way for every client, under names that no other run has. */
+export class Publisher {
+  #prefix = `bench-${randomBytes(3).toString('hex')}`;
+  #published = new Set();
+  #services = new Map();
+  #removing = false;
+
+  static async open(entry, connection) {
+    const { NacosModule, ConfigManager, NamingService } = await import(pathToFileURL(entry));
+    const options = { ...connection, namespace: 'public', cacheDir: false, requestTimeoutMs: 30_000 };
+    const app = await createContext({ imports: [NacosModule.forRoot(options)] });
+    return new Publisher(app, app.get(ConfigManager), app.get(NamingService));
+  }
+
+  constructor(app, config, naming) {
+    Object.assign(this, { app, config, naming });
+  }
+
+  async publish(name, content) {
+    if (this.#removing) throw new Error('The run has ended.');
+    const dataId = `${this.#prefix}-${name}`;
+    this.#published.add(dataId);
+    await this.config.publishConfig(dataId, content);
+    return dataId;
+  }
+
+  /** Documents of 200 bytes, each different. The names are `${prefix}0` and so on. */
+  async manyDocuments(count) {
+    const prefix = `${this.#prefix}-many-`;
+    const missing = Array.from({ length: count }, (_, n) => n).filter((n) => !this.#published.has(prefix + n));
+    await forEachOf(missing, (n) => this.publish(`many-${n}`, `n=${n}\npadding=`.padEnd(200, 'x')));
+    return { prefix, count };
+  }
+
+  /** A service of loopback addresses that nobody dials. They are ephemeral, so they go when we close. */
+  async service(count) {
+    const instances = Array.from({ length: count }, (_, n) => ({ ip: '127.0.0.1', port: 1 + n, weight: 1 + (n % 3) }));
+    if (!this.#services.has(count)) this.#services.set(count, await this.register(`of-${count}`, instances));
+    return this.#services.get(count);
+  }
+
+  async register(name, instances) {
+    const service = `${this.#prefix}-${name}`;
+    await Promise.all(instances.map((instance) => this.naming.registerInstance(service, instance)));
+    await new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(new Error(`The server does not list all of ${service}.`)), 60_000);
+      const watching = this.naming.watch(service).subscribe((listed) => {
+        if (listed.length < instances.length) return;
+        clearTimeout(timer);
+        queueMicrotask(() => resolve(watching.unsubscribe()));
+      });
+    });
+    return service;
+  }
+
+  async removeDocuments() {
+    this.#removing = true;
+    console.log(`Removing ${this.#published.size} documents named ${this.#prefix}-*.`);
+    await forEachOf([...this.#published], (dataId) => this.config.removeConfig(dataId));
+  }
+
+  close() {
+    return this.app.close();
+  }
+}

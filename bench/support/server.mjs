@@ -1,0 +1,89 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { homedir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { INNER_PORT, relayIn } from './relay.mjs';
+
+const RNACOS_VERSION = '0.8.5';
+const RNACOS_ROOT = join(
+  process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
+  `nacos-nest/rnacos-${RNACOS_VERSION}`,
+);
+
+export function givenServer() {
+  const address = process.env.NACOS_SERVER_ADDR?.trim();
+  if (!address) return undefined;
+  const [, host, port = '8848'] = /^(?:http:\/\/)?([\w.-]+)(?::(\d+))?\/?$/i.exec(address) ?? [];
+  if (!host) throw new Error('NACOS_SERVER_ADDR must be one HOST:PORT, with no TLS.');
+  return { host, port: Number(port) };
+}
+
+export function findRnacos() {
+  const { RNACOS, PATH = '' } = process.env;
+  const folders = [...PATH.split(delimiter), join(RNACOS_ROOT, 'bin')];
+  const found = (RNACOS ? [resolve(RNACOS)] : folders.map((folder) => join(folder, 'rnacos'))).find(existsSync);
+  if (found) return found;
+  throw new Error(
+    `Found no r-nacos${RNACOS ? ` at ${RNACOS}` : ''}. Set RNACOS or NACOS_SERVER_ADDR, or run: ` +
+      `cargo install rnacos --version ${RNACOS_VERSION} --locked --root ${RNACOS_ROOT}`,
+  );
+}
+
+export async function reachGivenServer({ given: { host, port }, withPeers, scratch }) {
+  const { NACOS_USERNAME: username, NACOS_PASSWORD: password } = process.env;
+  const relay = withPeers ? await relayIn(scratch) : undefined;
+  return {
+    name: `${host}:${port}${relay ? ', through a relay' : ''}`,
+    connection: { serverAddr: relay ? `127.0.0.1:${INNER_PORT}` : `${host}:${port}`, username, password },
+    stop: () => relay?.close(),
+  };
+}
+
+export async function startRnacos({ rnacos, scratch }) {
+  const cwd = join(scratch, 'server');
+  mkdirSync(cwd);
+  const port = await freePortPair();
+  // By default it listens on all interfaces, reads a .env file, and dials every persistent instance.
+  const env = {
+    RNACOS_SDK_HOST: '127.0.0.1',
+    RNACOS_CONSOLE_HOST: '127.0.0.1',
+    RNACOS_HTTP_PORT: port,
+    RNACOS_HTTP_CONSOLE_PORT: 0,
+    RNACOS_DATA_DIR: join(cwd, 'data'),
+    RNACOS_NAMING_PERPETUAL_INSTANCE_PROBE_INTERVAL_SECOND: 0,
+    RUST_LOG: 'error',
+  };
+  const child = spawn(rnacos, { cwd, env, stdio: ['ignore', 'ignore', 'inherit'] });
+  const exited = once(child, 'exit');
+  const stop = () => (child.kill('SIGKILL'), exited);
+  const serverAddr = `127.0.0.1:${port}`;
+  if (await takesWrites(serverAddr)) return { name: `r-nacos (${rnacos})`, connection: { serverAddr }, stop };
+  await stop();
+  throw new Error('r-nacos did not start.');
+}
+
+/** It opens its port before it has elected itself. */
+async function takesWrites(address) {
+  const body = new URLSearchParams({ dataId: 'ready', group: 'DEFAULT_GROUP', content: 'ready' });
+  for (let tries = 0; tries < 150; tries++) {
+    const reply = await fetch(`http://${address}/nacos/v1/cs/configs`, { method: 'POST', body }).catch(() => undefined);
+    if (reply?.ok) return true;
+    await sleep(200);
+  }
+  return false;
+}
+
+async function freePortPair() {
+  for (let port = 20_000; port < 21_000; port++) if ((await isFree(port)) && (await isFree(port + 1000))) return port;
+  throw new Error('Found no free pair of ports.');
+}
+
+function isFree(port) {
+  return new Promise((settle) => {
+    const server = createServer().once('error', () => settle(false));
+    server.listen(port, '127.0.0.1', () => server.close(() => settle(true)));
+  });
+}

@@ -1,0 +1,27 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Of all threads. */
+export function cpuMs() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/** Waits for background work, such as snapshot writes, to end. */
+export async function untilQuiet() {
+  for (let tries = 0; tries < 1000; tries++) {
+    const before = cpuMs();
+    await sleep(250);
+    if (cpuMs() - before < 2.5) return;
+  }
+  throw new Error('The process does not go quiet.');
+}
+
+/** What survives a full collection, on the heap and in buffers. */
+export async function retainedBytes() {
+  await untilQuiet();
+  globalThis.gc();
+  await sleep(10);
+  globalThis.gc();
+  const { heapUsed, external } = process.memoryUsage();
+  return heapUsed + external;
+}
