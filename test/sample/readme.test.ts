@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
+import { transform } from '@swc/core';
 import { startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { eventually } from '../support/wait.js';
@@ -17,11 +18,7 @@ describe('the README', () => {
   it('has examples that compile strictly and do what it says', async () => {
     // Inside the test build, where 'nacos-nest' is the library.
     const dir = join(process.env.TEST_BUILD_DIR!, 'readme');
-    const compilerOptions = {
-      rootDir: resolve('.'),
-      outDir: 'out',
-      paths: { 'nacos-nest': [resolve('lib/index.ts')] },
-    };
+    const compilerOptions = { rootDir: resolve('.'), noEmit: true, paths: { 'nacos-nest': [resolve('lib/index.ts')] } };
     const tsconfig = {
       extends: resolve('tsconfig.json'),
       compilerOptions,
@@ -37,18 +34,13 @@ describe('the README', () => {
     }
     const compiled = promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc', '-p', dir]);
     expect(await compiled.catch((failure) => failure)).toMatchObject({ stdout: '' });
-    const emitted = readdirSync(join(dir, 'out'), { recursive: true, encoding: 'utf8' });
 
     const nacos = await startNacos({ dir: join(dir, 'config') });
     const env = { NACOS_SERVER_ADDR: nacos.serverAddr, PORT: '0' };
-    for (const name of ['stock.js', 'main.js']) {
-      startChild(
-        join(
-          'readme/out',
-          emitted.find((file) => file.endsWith(join('readme/src', name)))!,
-        ),
-        { env },
-      );
+    for (const name of ['stock', 'main']) {
+      const { code } = await transform(examplesOf('README.md')[`src/${name}.ts`], { filename: `${name}.ts` });
+      writeFileSync(join(dir, `${name}.js`), code);
+      startChild(`readme/${name}.js`, { env });
     }
     await eventually(() => nacos.instances('orders').length + nacos.instances('stock').length === 2, 45_000);
     const offer = async () => (await fetch(`http://127.0.0.1:${nacos.instances('orders')[0].port}/orders`)).text();
