@@ -7,6 +7,7 @@ import { connectionProviders } from './wiring/connection.providers.js';
 import { contextProvider } from './wiring/context.provider.js';
 import { NacosJobsModule } from './wiring/jobs.module.js';
 import { namingProviders } from './wiring/naming.providers.js';
+import { opaque } from './wiring/opaque.js';
 import { NacosHostModule, registrationProviders } from './wiring/registration.providers.js';
 import { replicaProviders } from './wiring/replica.providers.js';
 import { STAND_IN } from './wiring/stand-in.js';
@@ -33,7 +34,7 @@ export class NacosModule {
       ...registrationProviders(name),
       ...replicaProviders(name),
       ...statusProviders(name),
-    ];
+    ].map(opaque);
     return {
       module: NacosModule,
       global: true,

@@ -27,17 +27,38 @@ const CODES = new Map<number, NacosErrorCode>([
   [504, 'UNAVAILABLE'],
 ]);
 
+const KNOWN_WORDS =
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param check invalid|invalid (?:content|dataId|group|tenant|type)/i;
+const PIECE_LENGTH = 6;
+const MAX_WORDS_LENGTH = 1000;
+
 /** The one place where a server's "no" becomes our error. */
 export function errorOf({ address, status, message, secrets, content }: Refusal): NacosError {
   if (message.includes('Cas publish fail')) return casConflict();
   const code = CODES.get(status) ?? 'SERVER_ERROR';
-  // When a write fails in the database, the server's words can quote any part of the content.
-  if (content !== undefined && code !== 'INVALID_ARGUMENT' && code !== 'FORBIDDEN') {
+  // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
+  const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
+  if (content !== undefined && !words) {
     return new NacosError(code, `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`);
   }
-  let words = message.trim();
-  for (const secret of [...secrets, content]) if (secret) words = words.replaceAll(secret, '***');
   return new NacosError(code, `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.`);
+}
+
+/** Of a gRPC request. */
+export function secretsIn(headers: Readonly<Record<string, string>>): Refusal['secrets'] {
+  return ['accessToken', 'Spas-SecurityToken', 'Spas-AccessKey', 'ak'].map((name) => headers[name]);
+}
+
+/** Masks each word that has a piece of a secret in it: a quoted secret may be cut short, escaped or encoded. */
+export function withoutSecrets(text: string, secrets: Refusal['secrets']): string {
+  const pieces = secrets.flatMap((secret) => (secret ? [secret, encodeURIComponent(secret)] : [])).flatMap(piecesOf);
+  const mask = (word: string): string => (pieces.some((piece) => word.includes(piece)) ? '***' : word);
+  return text.trim().slice(0, MAX_WORDS_LENGTH).replace(/\S+/g, mask);
+}
+
+function piecesOf(secret: string): string[] {
+  const length = Math.max(1, secret.length - PIECE_LENGTH + 1);
+  return Array.from({ length }, (_, start) => secret.slice(start, start + PIECE_LENGTH));
 }
 
 export function unreachable(address: string, why: string): NacosError {

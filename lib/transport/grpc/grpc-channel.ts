@@ -3,7 +3,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { MAX_MESSAGE_BYTES, type Payload, STREAM_METHOD, UNARY_METHOD } from '../../protocol/payload.codec.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../connection.settings.js';
-import { unreachable } from '../refusal.js';
+import { secretsIn, unreachable, withoutSecrets } from '../refusal.js';
 import { SingleSocket } from './single-socket.js';
 
 const CHANNEL_OPTIONS = {
@@ -47,7 +47,7 @@ export class GrpcChannel {
     return new Promise((resolve, reject) => {
       const message = { ...payload, clientIp: this.localAddress };
       const call = this.client.makeUnaryRequest(path, requestSerialize, responseDeserialize, message, options, done);
-      const translate = (error: ServiceError): NacosError => this.translate(error);
+      const translate = (error: ServiceError): NacosError => this.translate(error, payload);
       const { calls } = this;
       calls.add(call);
       function done(error: ServiceError | null, reply?: Payload): void {
@@ -83,18 +83,21 @@ export class GrpcChannel {
     this.socket.destroy();
   }
 
-  private translate(error: ServiceError): NacosError {
+  private translate(error: ServiceError, { body, headers = {} }: Payload): NacosError {
     if (error.code === status.RESOURCE_EXHAUSTED && /larger than|exceeds maximum/.test(error.details)) {
       return new NacosError(
         'LIMIT_EXCEEDED',
         'The message is larger than the limit of 10 MiB that Nacos has for gRPC.',
       );
     }
-    return this.failure(this.closedBecause ?? this.describe(error));
+    // The details may come from the server or a proxy, and quote the request.
+    const details =
+      'content' in body ? `gRPC status ${status[error.code]}` : withoutSecrets(error.details, secretsIn(headers));
+    return this.failure(this.closedBecause ?? this.describe({ code: error.code, details }));
   }
 
   /** Leaves out grpc-js's timestamps and notes, so that one cause always reads the same. */
-  private describe({ code, details }: ServiceError): string {
+  private describe({ code, details }: Pick<ServiceError, 'code' | 'details'>): string {
     if (code === status.DEADLINE_EXCEEDED) return `no answer within ${this.settings.requestTimeoutMs} ms`;
     const cause = details
       .replace(/^.*Last error: (?:Error: )?/s, '')

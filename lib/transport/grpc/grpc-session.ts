@@ -13,7 +13,7 @@ import {
 import type { Payload } from '../../protocol/payload.codec.js';
 import type { Server } from '../../server-list/server.js';
 import { CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
-import { beingWritten, errorOf } from '../refusal.js';
+import { beingWritten, errorOf, secretsIn } from '../refusal.js';
 import { Session } from '../session.js';
 import type { GrpcChannel } from './grpc-channel.js';
 
@@ -27,7 +27,6 @@ export interface GrpcSessionParts {
 }
 
 const SETUP_POLL_MS = 10;
-const SECRET_HEADERS = ['accessToken', 'Spas-SecurityToken', 'Spas-AccessKey', 'ak'];
 
 /** Loaded on first use, so that an app on HTTP, or a unit test, never pays for grpc-js. */
 export async function openChannel(server: Server, settings: ConnectionSettings): Promise<GrpcChannel> {
@@ -149,6 +148,6 @@ export class GrpcSession extends Session {
     // The server's words for an unreadable request quote that request.
     if (code === WireError.unreadable) return errorOf({ address, status: 400, message: 'unreadable', secrets: [] });
     const status = code === WireError.noHandler ? 501 : code;
-    return errorOf({ address, status, message, content, secrets: SECRET_HEADERS.map((name) => headers[name]) });
+    return errorOf({ address, status, message, content, secrets: secretsIn(headers) });
   }
 }

@@ -47,7 +47,7 @@ export class OpenApi {
 }
 
 /** r-nacos, whose tokens are 64 hex digits, takes the whole header for the token. */
-function authorizationOf(token: string): string {
+export function authorizationOf(token: string): string {
   return /^[\da-f]{64}$/.test(token) ? token : `Bearer ${token}`;
 }
 
