@@ -37,8 +37,20 @@ const CONNECTION_FLAGS = {
 };
 
 const SAME_NAME = [
-  ...['serverAddr', 'endpoint', 'clusterConf', 'namespace', 'transport', 'contextPath', 'grpcPort'],
-  ...['username', 'password', 'accessKey', 'secretKey', 'appName', 'profiles', 'cacheName'],
+  'serverAddr',
+  'endpoint',
+  'clusterConf',
+  'namespace',
+  'transport',
+  'contextPath',
+  'grpcPort',
+  'username',
+  'password',
+  'accessKey',
+  'secretKey',
+  'appName',
+  'profiles',
+  'cacheName',
 ];
 
 /** The flags whose option has another name. */

@@ -49,7 +49,7 @@ export function checkPermissions(settings: NacosSettings, readings: Readings, wa
   const findings: Finding[] = [];
   const refused = documents.filter(({ error }) => hasCode(error, 'FORBIDDEN')).map(({ key }) => describeDocument(key));
 
-  if (wantsDocuments && hasCode(read, 'FORBIDDEN')) {
+  if (wantsDocuments && read?.code === 'FORBIDDEN') {
     const what = listOf(refused) || `the config of group ${config.group ?? DEFAULT_GROUP}, namespace ${namespace}`;
     findings.push(
       (refused.length > 0 ? fail : warn)('permission', `The account may not read ${what}.`, grant('read', namespace)),
@@ -61,7 +61,7 @@ export function checkPermissions(settings: NacosSettings, readings: Readings, wa
     findings.push(warn('permission', message, grant('read', `${namespace}, for all its groups`)));
   }
   if (lookUp) {
-    const isRefusal = hasCode(lookUp, 'FORBIDDEN');
+    const isRefusal = lookUp.code === 'FORBIDDEN';
     const registers = registration.mode === 'auto';
     const where = `group ${naming.group}, namespace ${naming.namespace}`;
     const message = isRefusal ? `The account may not look up services in ${where}.` : lookUp.message;

@@ -20,7 +20,7 @@ interface Case {
   readonly wantsDocuments: boolean;
 }
 
-const SERVER_CHECKS: readonly CheckName[] = ['login', 'permission', 'namespace', 'documents'];
+const SERVER_CHECKS: readonly CheckName[] = ['login', 'namespace', 'permission', 'documents'];
 
 export function addDoctorCommand(program: Command, terminal: Terminal, onFailedCheck: () => void): void {
   withAppFlags(withConnectionFlags(program.command('doctor')))
@@ -96,16 +96,10 @@ async function* serverChecks(client: Client, { settings, namespace, wantsDocumen
   const { finding: login, token } = await checkLogin(client, readings);
   yield login;
   if (login.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(1), 'needs the login');
-  if (namespace !== settings.namespace) {
-    yield await checkNamespace(client, namespace, false, token);
-    return yield* skipAll(['permission', 'documents'], "needs the namespace's id");
-  }
-  yield await checkNamespace(
-    client,
-    namespace,
-    readings.documents.some(({ stored }) => stored),
-    token,
-  );
+  const hasDocuments = namespace === settings.namespace && readings.documents.some(({ stored }) => stored);
+  const place = await checkNamespace(client, namespace, hasDocuments, token);
+  yield place;
+  if (place.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(2), "needs the namespace's id");
   yield* checkPermissions(settings, readings, wantsDocuments);
   if (wantsDocuments) yield* await checkDocuments(transport, settings, readings.documents);
   else yield skip('documents', '--no-documents');

@@ -1,5 +1,5 @@
 import { quote } from '../../common/log.js';
-import { hasCode, messageOf } from '../../common/nacos.error.js';
+import { messageOf } from '../../common/nacos.error.js';
 import { FILE_EXTENSIONS } from '../../config/config.options.js';
 import { isCipherDocument } from '../../config/documents/filter-chain.js';
 import { formatOf, parseDocument } from '../../config/formats/parse-document.js';
@@ -20,7 +20,7 @@ export async function checkDocuments(
   const findings: Finding[] = [];
   for (const { key, kind, stored, error } of readings) {
     if (stored) findings.push(...(await checkContent(key, stored, settings)));
-    else if (hasCode(error, 'FORBIDDEN')) findings.push(skip('documents', `${key.dataId} may not be read`));
+    else if (error?.code === 'FORBIDDEN') findings.push(skip('documents', `${key.dataId} may not be read`));
     else if (error)
       findings.push(
         fail('documents', `Cannot read ${describeDocument(key)}. ${error.message}`, "The server's log has the cause."),

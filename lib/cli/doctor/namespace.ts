@@ -3,6 +3,7 @@ import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { DEFAULT_NAMESPACE, nameProblem, normalizeNamespace } from '../../protocol/names.js';
 import { baseUrlOf, CLIENT_VERSION } from '../../transport/connection.settings.js';
+import { authorizationOf } from '../../transport/http/open-api.js';
 import type { Client } from '../client.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 
@@ -56,7 +57,7 @@ export async function checkNamespace(
 
 async function listNamespaces({ http, servers, settings }: Client, token?: string): Promise<Namespace[] | undefined> {
   const { connection } = settings;
-  const headers = { 'User-Agent': CLIENT_VERSION, Authorization: token && `Bearer ${token}` };
+  const headers = { 'User-Agent': CLIENT_VERSION, Authorization: token && authorizationOf(token) };
   for (const server of [...new Set([...servers.getHealthyServers(), ...servers.getServers()])].slice(
     0,
     MAX_NODES_ASKED,
