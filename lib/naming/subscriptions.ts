@@ -78,7 +78,7 @@ export class Subscriptions {
 
   /** Ends unused leases, and reads the other lists again in case a push was lost. */
   async resync(): Promise<void> {
-    for (const [id, interest] of [...this.interests]) {
+    for (const [id, interest] of new Map(this.interests)) {
       interest.lease = Math.max(0, interest.lease - 1);
       const dropped = this.dropIfUnwanted(id, interest);
       if (dropped || this.transport.connection.state.state === 'connected') await this.reconciler.syncInBackground(id);

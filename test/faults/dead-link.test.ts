@@ -1,10 +1,12 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { TRANSPORTS } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { collect, eventually } from '../support/wait.js';
-import { ACCOUNT, at, portsOf, startScene, untilState, watchPorts } from './scene.js';
+import { ACCOUNT, at, portsOf, startScene, watchPorts } from './scene.js';
 
-/** An app that registers, subscribes and watches, and a check that all three work. */
+const CAUGHT_UP = [2, [8001], [7001], 'connected'];
+
+/** An app that registers, subscribes and watches. */
 async function busyApp(transport: 'grpc' | 'http', options = {}) {
   const scene = await startScene(transport, { auth: ACCOUNT });
   const { nacos } = scene;
@@ -21,75 +23,90 @@ async function busyApp(transport: 'grpc' | 'http', options = {}) {
     ...scene,
     app,
     noticed: () => eventually(() => states.every(({ values }) => values.some(({ state }) => state !== 'connected'))),
-    async change() {
+    change: async () => {
       await nacos.publish('orders.yaml', 'limit: 2');
       await other.naming.registerInstance('stock', at(8001));
     },
-    async caughtUp() {
-      await eventually(() => app.config.get('limit') === 2);
-      await stock.reaches([8001]);
-      await eventually(() => expect(portsOf(nacos.instances('orders'))).toEqual([7001]));
-      await untilState(app, 'connected');
-    },
+    /** The limit, the watched ports, the registered ports and the state, as the app and the server now have them. */
+    view: () => [
+      app.config.get('limit'),
+      stock.lists().at(-1),
+      portsOf(nacos.instances('orders')),
+      app.transport.naming.connection.state.state,
+    ],
   };
 }
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
   test('a link that drops all bytes is noticed, and a new one restores everything', async () => {
-    const { proxy, noticed, change, caughtUp } = await busyApp(transport);
+    const { proxy, noticed, change, view } = await busyApp(transport);
     proxy.silence();
     await change();
     await noticed();
     await proxy.restore();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('connections that a firewall has forgotten are replaced', async () => {
-    const { proxy, change, caughtUp } = await busyApp(transport);
+    const { proxy, change, view } = await busyApp(transport);
     await eventually(() => proxy.openConnections(transport) > 1);
     proxy.silence();
     await proxy.restore();
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('half-closed connections are replaced', async () => {
-    const { proxy, change, caughtUp } = await busyApp(transport);
+    const { proxy, change, view } = await busyApp(transport);
     proxy.halfClose();
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('tokens that are voided early cost one login, however many reads are in flight', async () => {
     let logins = 0;
     const credentials = () => (logins++, ACCOUNT);
     const options = { username: undefined, password: undefined, credentials, requestTimeoutMs: 10_000 };
-    const { nacos, app, change, caughtUp } = await busyApp(transport, options);
+    const { nacos, app, change, view } = await busyApp(transport, options);
     logins = 0;
     nacos.revokeTokens();
     const texts = await Promise.all(Array.from({ length: 50 }, () => app.config.getConfig('orders.yaml')));
     expect(new Set(texts)).toEqual(new Set(['limit: 1']));
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
     expect(logins).toBe(1);
   });
 
+  test('a registration that the server fails is repeated on the same connection', async () => {
+    const { nacos, app } = await busyApp(transport, { requestTimeoutMs: 10_000 });
+    const sessions = collect(app.transport.naming.connection.opened$);
+    const fill = jest.spyOn(nacos['state'].registry, 'fill').mockImplementation(() => {
+      throw new Error('out of order');
+    });
+    expect(await app.naming.registerInstance('billing', at(7002))).toBe('pending');
+    await eventually(() => fill.mock.calls.length >= 3);
+    fill.mockRestore();
+    await eventually(() => expect(portsOf(nacos.instances('billing'))).toEqual([7002]));
+    expect(sessions.values).toEqual([]);
+    expect(app.log.lines('warn')).toEqual([expect.stringContaining('Updating the instances of this app failed')]);
+  });
+
   test('a slow server within the timeout costs no connection', async () => {
-    const { proxy, app, change, caughtUp } = await busyApp(transport, { requestTimeoutMs: 10_000 });
+    const { proxy, app, change, view } = await busyApp(transport, { requestTimeoutMs: 10_000 });
     proxy.delayMs = 150;
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
     expect(app.log.lines('warn')).toEqual([]);
   });
 
   test('a server slower than the timeout fails reads that have no copy, and heals', async () => {
-    const { proxy, app, noticed, change, caughtUp } = await busyApp(transport);
+    const { proxy, app, noticed, change, view } = await busyApp(transport);
     proxy.delayMs = 900;
     await change();
     await expect(app.config.getConfig('never-read.yaml')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     await noticed();
     await proxy.restore();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('a server that freezes gives a read the saved copy, or else an error', async () => {
@@ -127,30 +144,30 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
 describe('over grpc', () => {
   test('a reset of the push stream alone is noticed', async () => {
-    const { proxy, noticed, change, caughtUp } = await busyApp('grpc', { intervals: { healthCheckMs: 600_000 } });
+    const { proxy, noticed, change, view } = await busyApp('grpc', { intervals: { healthCheckMs: 600_000 } });
     proxy.resetPushStreams();
     await noticed();
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('a server that no longer knows the connection gets a new one', async () => {
-    const { nacos, noticed, change, caughtUp } = await busyApp('grpc');
+    const { nacos, noticed, change, view } = await busyApp('grpc');
     nacos['grpc']['clientsByPeer'].clear();
     await noticed();
     await change();
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
   });
 
   test('a request to reconnect never takes the instance off the list', async () => {
-    const { nacos, proxy, app, directApp, change, caughtUp } = await busyApp('grpc', { requestTimeoutMs: 10_000 });
+    const { nacos, proxy, app, directApp, change, view } = await busyApp('grpc', { requestTimeoutMs: 10_000 });
     const orders = watchPorts((await directApp()).naming.watch('orders'));
     await orders.reaches([7001]);
     nacos.resetConnections();
     await eventually(() => app.log.lines().some((line) => line.startsWith('Moving naming')));
     await change();
     await eventually(() => proxy.accepted.grpc === 4 && proxy.openConnections('grpc') === 2);
-    await caughtUp();
+    await eventually(() => expect(view()).toEqual(CAUGHT_UP));
     expect(orders.lists()).toEqual([[7001]]);
   });
 });

@@ -16,7 +16,7 @@ async function followStock(transport: 'grpc' | 'http', naming = {}) {
     app,
     stock,
     doubted: () => eventually(() => app.log.text.includes('Keeping the previous ones')),
-    async restart() {
+    restart: async () => {
       await scene.restart();
       await untilState(app, 'disconnected');
       await scene.proxy.restore();

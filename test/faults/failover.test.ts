@@ -32,18 +32,18 @@ async function failoverScene(transport: 'grpc' | 'http' = 'grpc') {
     ...scene,
     provider,
     folder,
-    write(name: string, text: string | Buffer) {
+    write: (name: string, text: string | Buffer) => {
       mkdirSync(folder, { recursive: true });
       writeFileSync(join(folder, name), text);
     },
     saved: (name = STOCK) => portsOf(parseFailoverFile(name, readFileSync(join(folder, name), 'utf8')).instances),
-    async app(options = {}, more = {}) {
+    app: async (options = {}, more = {}) => {
       const app = await scene.app({ cacheDir, cacheName: 'test', requestTimeoutMs: 10_000, ...options }, more);
       const backup = app.app.get('nacos-backup');
       return {
         ...app,
         check: () => app.app.get(ServiceDirectory).failover.check(),
-        async tickBackup(times = 1) {
+        tickBackup: async (times = 1) => {
           for (let tick = 0; tick < times; tick++) await backup.run();
           await app.app.get(ModuleContext).cache.flush();
         },

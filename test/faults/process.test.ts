@@ -10,11 +10,11 @@ function startClient(options: object) {
   return startChild('test/apps/fault-client.ts', { args: [JSON.stringify(options)] });
 }
 
-async function expectPromptExit(child: ReturnType<typeof startChild>) {
+async function closeAndExit(child: ReturnType<typeof startChild>) {
   child.process.stdin.end();
   await child.printed(/closed/);
   await eventually(() => child.process.exitCode !== null, 10_000);
-  expect(await child.exited).toEqual({ code: 0, signal: null });
+  return child.exited;
 }
 
 describe('as a process', () => {
@@ -33,7 +33,7 @@ describe('as a process', () => {
         await child.printed(/a handler rejected/);
         await eventually(() => nacos.instances('orders').length === 1);
 
-        await expectPromptExit(child);
+        expect(await closeAndExit(child)).toEqual({ code: 0, signal: null });
         expect(child.stdout.match(/^value .*/gm)).toEqual([`value "${transport}"`, 'value "早安 🌅"', 'value "last"']);
         expect(child.output).not.toContain(ACCOUNT.password);
         await eventually(() => nacos.instances('orders').length === 0);
@@ -52,7 +52,7 @@ describe('as a process', () => {
           requestTimeoutMs: 200,
         });
         await child.printed(/Still trying/);
-        await expectPromptExit(child);
+        expect(await closeAndExit(child)).toEqual({ code: 0, signal: null });
       }),
     );
   });

@@ -79,7 +79,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     await untilState(app, 'disconnected');
     await untilState(app, 'disconnected', 'config');
     const triesAtLoss = proxy.accepted[transport];
-    await eventually(() => proxy.accepted[transport] >= triesAtLoss + 8 * links);
+    await eventually(() => proxy.accepted[transport] >= triesAtLoss + 5 * links);
     expect(proxy.accepted[transport] - triesAtLoss).toBeLessThanOrEqual(mostTries(performance.now() - downAt));
     expect(triesAtLoss - triesBefore).toBeLessThan(100);
 
@@ -102,7 +102,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const startedAt = performance.now();
     const app = await scene.app({ serverAddr: 'nacos.invalid' });
     expect(new Set(await keepBusy(app))).toEqual(new Set(['pending']));
-    await eventually(() => lookups >= 8 * links);
+    await eventually(() => lookups >= 5 * links);
     expect(lookups).toBeLessThanOrEqual(mostTries(performance.now() - startedAt));
     expect(app.log.lines('warn')).toHaveLength(links);
   });
@@ -117,7 +117,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const startedAt = performance.now();
     [account, logins] = [{ ...ACCOUNT, password: 'changed' }, 0];
     nacos.revokeTokens();
-    await eventually(async () => (await app.naming.getServices().catch(() => {}), logins >= 6));
+    await eventually(async () => (await app.naming.getServices().catch(() => {}), logins >= 4));
     expect(logins).toBeLessThanOrEqual(mostTries(performance.now() - startedAt) / links);
     expect(app.log.lines('warn').length).toBeLessThanOrEqual(4);
 

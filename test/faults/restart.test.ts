@@ -144,7 +144,7 @@ describe('over http', () => {
     await eventually(() => expect(portsOf(nacos.instances('orders'))).toEqual([7002]));
 
     const requests = collect(app.transport.requests$);
-    await eventually(() => requests.values.some(({ operation }) => operation === 'naming.beat'));
+    await eventually(() => expect(requests.values.map(({ operation }) => operation)).toContain('naming.beat'));
   });
 
   test('an instance that registers just after a reconnection is seen before the next poll', async () => {
@@ -160,6 +160,6 @@ describe('over http', () => {
     await scene.proxy.restore();
     await eventually(async () => !(await app.naming.getServiceInfo('stock')).stale);
     await provider.naming.registerInstance('stock', at(8001));
-    await stock.reaches([8001]);
+    await eventually(() => expect(stock.lists()).toEqual([[], [8001]]));
   });
 });

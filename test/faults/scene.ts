@@ -29,7 +29,7 @@ export async function startScene(transport: 'grpc' | 'http', serverOptions: Serv
     /** An app that the proxy's faults do not touch, and that does not outlive a restart. */
     directApp: () => startApp({ serverAddr: scene.nacos.serverAddr, username, password, cacheDir: false }, { log }),
     /** The proxy refuses until the test restores it. */
-    async restart(documents: Record<string, string> = {}) {
+    restart: async (documents: Record<string, string> = {}) => {
       await proxy.refuse();
       await scene.nacos.close();
       scene.nacos = await startNacos(serverOptions);

@@ -101,7 +101,7 @@ export class ModelClient {
 
   /** Everything in which this app differs from the truth. */
   *differences(contentOf: (dataId: string) => string | undefined, labelsOfService: (service: string) => string[]) {
-    const revision = this.app.config.get('rev');
+    const revision = this.app.config.getNumber('rev');
     const merged = revision === undefined ? undefined : `rev=${revision}`;
     if (merged !== contentOf(DOCUMENTS[0])) yield `${this.name} merges ${merged}, not ${contentOf(DOCUMENTS[0])}`;
     for (const [dataId, { last }] of this.documents) {

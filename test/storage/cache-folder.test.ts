@@ -85,7 +85,7 @@ describe('a record', () => {
       for (let bit = 0; bit < 8; bit++) {
         const flipped = Buffer.from(bytes);
         flipped[index] ^= 1 << bit;
-        expect(() => decodeRecord(flipped.toString())).toThrow();
+        expect(() => decodeRecord(flipped.toString())).toThrow(/damaged|later release/);
       }
     }
   });

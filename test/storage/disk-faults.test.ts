@@ -92,7 +92,7 @@ test('a copy that could not be saved is saved by the polling job once the disk w
   const { log } = await scene.app({ cacheDir, ...CONFIG, intervals: { pollMs: 30 } });
   await eventually(() => log.text.includes('Cannot write'));
   rmSync(cacheDir);
-  await eventually(() => namesIn(cacheDir).some((name) => name.endsWith('.jsonl')));
+  await eventually(() => expect(namesIn(cacheDir)).toContainEqual(expect.stringMatching(/\.jsonl$/)));
 });
 
 test('with cacheDir false, nothing is written', async () => {

@@ -134,7 +134,7 @@ export class FaultProxy {
     let queue = Promise.resolve();
     const toClient = (step: () => void) => {
       const due = this.delayMs > 0 && new Promise((done) => setTimeout(done, this.delayMs));
-      queue = queue.then(() => due).then(() => void (pipe.silent || step()));
+      queue = queue.then(() => due).then(() => (pipe.silent ? undefined : step()));
     };
     client.on('data', (chunk) => {
       if (!pipe.silent && this.stallPattern?.test(chunk.toString('latin1'))) {

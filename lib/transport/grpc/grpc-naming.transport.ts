@@ -151,7 +151,10 @@ export class GrpcNamingTransport implements NamingTransport {
 async function fillSlot(send: Send, instances: readonly Instance[]): Promise<void> {
   const [instance, another] = instances;
   if (!instance) return;
-  if (!another) return void (await send('InstanceRequest', { type: 'registerInstance', instance }));
+  if (!another) {
+    await send('InstanceRequest', { type: 'registerInstance', instance });
+    return;
+  }
   try {
     await send('BatchInstanceRequest', { type: 'batchRegisterInstance', instances: [...instances] });
   } catch (error) {
