@@ -59,7 +59,8 @@ export class NamingService {
   /** The instances, with their source and whether they are stale. */
   async getServiceInfo(service: string, options: LookupOptions = {}): Promise<ServiceInfo> {
     const info = await this.directory.lookUp(serviceId(this.keyOf(service, options)), options.subscribe ?? false);
-    return Object.freeze({ ...info, instances: matching(info.instances, options) });
+    const instances = matching(info.instances, options);
+    return instances === info.instances ? info : Object.freeze({ ...info, instances });
   }
 
   /** Healthy or not, but never disabled ones. With Nacos down it gives the last known list, if there is one. */

@@ -48,7 +48,9 @@ export class ServiceInfoHolder {
     if (!entry) return undefined;
     const { instances, source, updatedAt } = entry;
     const stale = this.connection.state.state !== 'connected' || entry.session !== this.session || !!entry.doubt;
-    return Object.freeze({ ...parseServiceId(id), instances, source, stale, updatedAt });
+    // Every lookup comes through here, and V8 takes microseconds to add keys to a spread.
+    const { group, name } = parseServiceId(id);
+    return Object.freeze({ group, name, instances, source, stale, updatedAt });
   }
 
   ids(): string[] {

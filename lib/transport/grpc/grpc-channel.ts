@@ -45,7 +45,7 @@ export class GrpcChannel {
     const { path, requestSerialize, responseDeserialize } = UNARY_METHOD;
     const options = { deadline: Date.now() + this.settings.requestTimeoutMs };
     return new Promise((resolve, reject) => {
-      const message = { ...payload, clientIp: this.localAddress };
+      const message = { clientIp: this.localAddress, ...payload };
       const call = this.client.makeUnaryRequest(path, requestSerialize, responseDeserialize, message, options, done);
       const translate = (error: ServiceError): NacosError => this.translate(error, payload);
       const { calls } = this;

@@ -102,7 +102,8 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
-    const configListenContexts = batch.map(({ key, md5 }) => ({ ...wireKeyOf(key), md5 }));
+    // Not a spread, which V8 takes microseconds to add a key to: every poll does this for every document.
+    const configListenContexts = batch.map(({ key, md5 }) => Object.assign(wireKeyOf(key), { md5 }));
     const { changedConfigs } = await this.caller.call('config.listen', (session, proof) =>
       session.request('ConfigBatchListenRequest', { listen, configListenContexts }, this.headers(proof)),
     );
