@@ -76,12 +76,11 @@ export class NacosStatus {
   report(): NacosReport {
     const { settings, documents, directory, registry, replicas } = this.#parts;
     const { standalone, self, members, healthCheck } = replicas.snapshot();
-    return frozenCopy({
+    const rest = frozenCopy({
       appName: settings.appName,
       namespace: settings.namespace,
       transport: settings.connection.transport,
       ...this.summary(),
-      documents: documents.report().documents,
       instances: registry.list().map(({ service, instance: { metadata: _metadata, ...instance }, state }) => ({
         service: serviceId(service),
         ...instance,
@@ -99,6 +98,9 @@ export class NacosStatus {
       failover: directory.failover.isOn,
       ...(!standalone && { replicas: { self, members, healthCheck } }),
     });
+    // These are made for this call, and too many to copy.
+    const statuses = documents.report().documents.map((document) => Object.freeze(document));
+    return Object.freeze({ ...rest, documents: Object.freeze(statuses) });
   }
 
   /** @internal */

@@ -130,6 +130,8 @@ test('gRPC port closed: it names the port and both cures, and checks the rest ov
 test('other ways of getting the address wrong', async () => {
   const nacos = await startNacos();
   const dead = await deadAddress();
+  const console3 = await scriptedHttp({ '/operator/metrics': ({ response }) => response.writeHead(500).end() });
+  await expectProblems(`-s ${console3.serverAddr} --transport http`, [/^fail http: .* => .*not the console's/]);
   await expectProblems(`-s 127.0.0.1:${nacos.port + 1000} --transport http`, [
     /^fail http: .* => This looks like the gRPC port/,
   ]);

@@ -24,6 +24,10 @@ const CURES: readonly [RegExp, string][] = [
   [/certificate/i, 'Give the CA in tls.ca (--tls-ca), and use a host name that the certificate has.'],
   [/wrong version number|packet length too long/i, 'This port does not speak TLS. Drop tls, or the https:// scheme.'],
   [/not as Nacos does/, "Give Nacos's main port (8848, not the console's 8080) and the right contextPath."],
+  [
+    /it answered 5\d\d/,
+    "Give Nacos's main port (8848, not the console's 8080). If this is it, see the log of Nacos or its proxy.",
+  ],
   [/still starting/, 'Wait until Nacos has started.'],
 ];
 
