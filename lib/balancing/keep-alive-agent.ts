@@ -10,6 +10,9 @@ interface HookedAgent extends Agent {
   reuseSocket(socket: Socket, request: unknown): void;
 }
 
+/** What axios sets for each request. Any other value costs system calls to switch there and back. */
+const AXIOS_TCP_PROBE_MS = 60_000;
+
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
 export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: Required<CallOptions>): Agent {
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
@@ -35,12 +38,13 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
     }
 
     override reuseSocket(socket: Socket, request: unknown): void {
-      socket.off('end', destroy);
+      // Older releases of axios leave a listener behind that would end a long call at the idle limit.
+      socket.off('end', destroy).setTimeout(0);
       super.reuseSocket(socket, request);
     }
   }
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
-  return new KeepAliveAgent({ keepAlive: true, timeout: idleSocketMs });
+  return new KeepAliveAgent({ keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
 }
 
 function destroy(this: Socket): void {

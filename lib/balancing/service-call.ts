@@ -1,9 +1,15 @@
-import { AxiosError, type AxiosAdapter, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
+import {
+  AxiosError,
+  type AxiosAdapter,
+  type AxiosResponse,
+  CanceledError,
+  type InternalAxiosRequestConfig,
+} from 'axios';
 import { Stream } from 'node:stream';
 import { quote } from '../common/log.js';
 import { afterSocketPoll, withTimeout } from '../common/waiting.js';
 import type { Balancer } from '../naming/balancer/balancer.js';
-import type { Instance } from '../protocol/instance.js';
+import { hostOf, type Instance } from '../protocol/instance.js';
 import type { RoutingOptions } from './call.options.js';
 import { type Failure, failureOf, isSafeMethod, isUnavailable, type RetryBudget } from './retry-rules.js';
 import { originOf, type ServiceUrl } from './service-url.js';
@@ -33,7 +39,7 @@ export class ServiceCall {
   }
 
   async run(): Promise<AxiosResponse> {
-    const { balancer, budget, config, routing } = this.plan;
+    const { balancer, budget, routing } = this.plan;
     if (!balancer.pool.isLoaded) await this.loadInstances();
     // A request written to a socket that the server has already closed could not be told from a lost reply.
     if (!this.isRepeatable) await afterSocketPoll();
@@ -43,14 +49,13 @@ export class ServiceCall {
       try {
         const response = await this.sendTo(instance);
         end(isUnavailable(response.status) ? 'failed' : 'ok');
-        response.config = config;
         return response;
       } catch (caught) {
         const error = caught as AxiosError;
         const failure = failureOf(error);
         end(failure === 'local' ? 'ignored' : failure === 'answered' ? 'ok' : 'failed');
         const next = this.nextAfter(instance, failure);
-        if (!next) throw this.asCalled(error);
+        if (!next) throw error;
         (error.response?.data as Partial<NodeJS.ReadStream> | undefined)?.destroy?.();
         instance = next;
       }
@@ -66,26 +71,31 @@ export class ServiceCall {
     });
   }
 
-  private sendTo(instance: Instance): Promise<AxiosResponse> {
-    const { config, url, send } = this.plan;
-    const origin = originOf(instance, url);
-    const { timeout, timeoutErrorMessage = `timeout of ${timeout}ms exceeded` } = config;
-    return send({
-      ...config,
-      baseURL: undefined,
-      url: origin + url.rest,
-      timeout: timeout && Math.max(1, Math.ceil(this.deadline - performance.now())),
-      timeoutErrorMessage,
-      beforeRedirect: (next, ...details) => {
-        this.wasRedirected = true;
-        // A service that redirects to its own name must not send us to DNS either.
-        if (next.hostname === url.service.toLowerCase()) {
-          const { protocol, host, hostname, port } = new URL(origin);
-          Object.assign(next, { protocol, host, hostname: hostname.replace(/^\[|\]$/g, ''), port });
-        }
-        config.beforeRedirect?.(next, ...details);
-      },
-    });
+  /** Borrows the config, since a copy is slow. Interceptors send `error.config` again, so it must get its names back. */
+  private async sendTo(instance: Instance): Promise<AxiosResponse> {
+    const { config, url: target, send } = this.plan;
+    // Older releases of axios send a request that was cancelled before it reached their adapter.
+    if (config.signal?.aborted || config.cancelToken?.reason) throw new CanceledError();
+    const { baseURL, url, timeout, timeoutErrorMessage, beforeRedirect } = config;
+    const origin = originOf(instance, target);
+    config.baseURL = undefined;
+    config.url = origin + target.rest;
+    config.timeout &&= Math.max(1, Math.ceil(this.deadline - performance.now()));
+    config.timeoutErrorMessage ??= `timeout of ${timeout}ms exceeded`;
+    config.beforeRedirect = (next, ...details) => {
+      this.wasRedirected = true;
+      // A service that redirects to its own name must not send us to DNS either.
+      if (next.hostname === target.service.toLowerCase()) {
+        const { protocol, host, port } = new URL(origin);
+        Object.assign(next, { protocol, host, hostname: hostOf(instance), port });
+      }
+      beforeRedirect?.(next, ...details);
+    };
+    try {
+      return await send(config);
+    } finally {
+      Object.assign(config, { baseURL, url, timeout, timeoutErrorMessage, beforeRedirect });
+    }
   }
 
   private nextAfter(instance: Instance, failure: Failure): Instance | undefined {
@@ -99,12 +109,5 @@ export class ServiceCall {
     const next = balancer.pickAnother(this.tried, routing.key) ?? (failure === 'broken' ? instance : undefined);
     // An unsent request has put no load on the service.
     return next && (isUnsent || budget.trySpend()) ? next : undefined;
-  }
-
-  /** Interceptors send `error.config` again, so it must name the service and not the instance. */
-  private asCalled(error: AxiosError): AxiosError {
-    if (error.config) error.config = this.plan.config;
-    if (error.response) error.response.config = this.plan.config;
-    return error;
   }
 }

@@ -31,6 +31,7 @@ export class InstanceRegistry {
   private readonly ephemeral = new Map<string, Map<string, Instance>>();
   /** The last write asked for each persistent instance. A removal is forgotten once it is made. */
   private readonly persistent = new Map<string, PersistentWrite>();
+  private farewellMs = FAREWELL_MS;
   private readonly trouble: Trouble;
   private readonly ephemeralWrites: Reconciler;
   private readonly persistentWrites: Reconciler;
@@ -97,12 +98,17 @@ export class InstanceRegistry {
     await this.deregister(service, instance);
   }
 
+  /** For a server that has already let a shutdown wait in vain. */
+  skipFarewell(): void {
+    this.farewellMs = 0;
+  }
+
   async close(): Promise<void> {
     const services = new Set([...this.ephemeral.keys(), ...this.ephemeralWrites.busyIds()]);
     this.ephemeral.clear();
     if (this.transport.connection.state.state === 'connected') {
       const farewells = Promise.allSettled([...services].map((id) => this.ephemeralWrites.sync(id)));
-      await withTimeout(farewells, FAREWELL_MS, () => []);
+      await withTimeout(farewells, this.farewellMs, () => []);
     }
     this.ephemeralWrites.close();
     this.persistentWrites.close();

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { BehaviorSubject, type Observable } from 'rxjs';
+import { BehaviorSubject, filter, firstValueFrom, type Observable } from 'rxjs';
 import { Backoff } from '../common/backoff.js';
 import type { Log } from '../common/log.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
@@ -7,6 +7,7 @@ import type { InstanceRegistry } from '../naming/instance-registry.js';
 import type { WriteResult } from '../naming/naming.options.js';
 import { authorityOf, type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { Connection } from '../transport/transport.js';
 import { chooseAddress } from './choose-address.js';
 import type { HostApp, Member } from './host-app.js';
 import { Listing } from './listing.js';
@@ -36,6 +37,7 @@ export interface RegistrarParts {
   readonly name: string | undefined;
   readonly host: HostApp;
   readonly registry: InstanceRegistry;
+  readonly connection: Connection;
   readonly servers: ServerListManager;
   readonly log: Log;
 }
@@ -132,12 +134,16 @@ export class Registrar implements Member {
 
   async leave(): Promise<void> {
     this.enter({ ...this.state, phase: 'draining' });
-    await this.endStay().catch((error: unknown) => {
+    const leaving = this.endStay().catch((error: unknown) => {
       if (!hasCode(error, 'CLOSED')) this.parts.log.warn(`Deregistering failed: ${messageOf(error)}`);
     });
+    // With Nacos down there is no answer to wait for. The write is still made if it comes back in time.
+    const down$ = this.parts.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
+    await Promise.race([leaving, firstValueFrom(down$, { defaultValue: undefined })]);
   }
 
   afterDrain(): void {
+    if (this.listedUntil === Infinity) this.parts.registry.skipFarewell();
     this.enter({ ...this.state, phase: 'drained' });
   }
 

@@ -8,6 +8,7 @@ import type { Microservice } from '../registration/microservice.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { Registrar } from '../registration/registrar.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
+import { Transport } from '../transport/transport.js';
 import { ModuleContext } from './module-context.js';
 
 /** Static, so that an app has one however many `NacosModule`s import it. */
@@ -25,7 +26,9 @@ function createHostApp(adapterHost: HttpAdapterHost, modules: ModulesContainer):
 }
 
 export function registrationProviders(name?: string): Provider[] {
-  const own = [ModuleContext, InstanceRegistry, ServerListManager].map((type) => getNacosToken<unknown>(type, name));
+  const own = [ModuleContext, InstanceRegistry, ServerListManager, Transport].map((type) =>
+    getNacosToken<unknown>(type, name),
+  );
   return [
     {
       provide: getNacosToken(Registrar, name),
@@ -35,7 +38,8 @@ export function registrationProviders(name?: string): Provider[] {
         { settings, lifetime, log }: ModuleContext,
         registry: InstanceRegistry,
         servers: ServerListManager,
-      ) => lifetime.own(new Registrar(settings.registration, { name, host, registry, servers, log })),
+        { naming: { connection } }: Transport,
+      ) => lifetime.own(new Registrar(settings.registration, { name, host, registry, connection, servers, log })),
     },
     {
       provide: getNacosToken(NacosRegistration, name),

@@ -156,6 +156,17 @@ describe('NacosHttpService', () => {
     expect(log.lines('warn')).toEqual([]);
   });
 
+  it('sends nothing for a call that is unsubscribed before it leaves', async () => {
+    const { http, seen } = await callerWith();
+    await first(http.post('http://stock/'));
+    const subscription = http.post('http://stock/').subscribe();
+    await new Promise((resolve) => process.nextTick(resolve));
+    subscription.unsubscribe();
+    await first(http.post('http://stock/'));
+    await first(http.post('http://stock/'));
+    expect(seen.requests).toBe(3);
+  });
+
   it('leaves a stream open once it is handed over', async () => {
     let finish!: () => void;
     const { http } = await callerWith((_, response) => (response.write('a'), (finish = () => response.end('b'))));

@@ -33,8 +33,22 @@ describe('the address to register', () => {
   });
 
   it.each([
-    ...['br-0a1b2c3d4e5f', 'veth12ab', 'virbr0', 'cni0', 'flannel.1', 'kube-ipvs0', 'bridge100', 'vmnet8', 'podman0'],
-    ...['utun4', 'wg0', 'tailscale0', 'ztabcdef', 'ppp0', 'vEthernet (WSL)', 'VMware Network Adapter VMnet1'],
+    'br-0a1b2c3d4e5f',
+    'veth12ab',
+    'virbr0',
+    'cni0',
+    'flannel.1',
+    'kube-ipvs0',
+    'bridge100',
+    'vmnet8',
+    'podman0',
+    'utun4',
+    'wg0',
+    'tailscale0',
+    'ztabcdef',
+    'ppp0',
+    'vEthernet (WSL)',
+    'VMware Network Adapter VMnet1',
     'VirtualBox Host-Only Network',
   ])('is not that of %s', (virtual) => {
     for (const real of [

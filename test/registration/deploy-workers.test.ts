@@ -42,11 +42,12 @@ async function replaceWorkers(transport: string, server: object) {
   await stop(first, 'SIGTERM');
   // Sooner than a server gives up on missing beats.
   await eventually(async () => (await listed()) === 0, 5000);
-  expect(readdirSync(TMPDIR)).toEqual([]);
   expect(primary.output).toMatch(/^(\d+ \w+\n)+$/);
+  return { filesLeft: readdirSync(TMPDIR) };
 }
 
 it('keeps the address that cluster workers share listed until the last of them goes', async () => {
   const server = await chooseServer();
-  await together(TRANSPORTS.map((transport) => replaceWorkers(transport, server)));
+  const results = await together(TRANSPORTS.map((transport) => replaceWorkers(transport, server)));
+  expect(results).toEqual([{ filesLeft: [] }, { filesLeft: [] }]);
 }, 180_000);

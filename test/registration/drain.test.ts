@@ -104,14 +104,16 @@ describe('a closing app', () => {
     expect(log.text).toContain('Closing with 1 requests unfinished');
   });
 
-  it.each(['refuse', 'silence'] as const)('ends its drain by the deadline when Nacos is gone (%s)', async (fault) => {
-    const { registration, proxy, call } = await startStock({ drainMs: 200, drainTimeoutMs: 600 });
+  it.each([
+    ['silence', 600],
+    ['refuse', FOR_EVER],
+  ] as const)('does not wait out a Nacos that is gone (%s)', async (fault, drainTimeoutMs) => {
+    const { app, proxy, call, events } = await startStock({ drainMs: 200, drainTimeoutMs });
     await call();
     await proxy[fault]();
-    const deadline = delay(600 + 100, 'late');
-    // Timers fire in order however busy the machine is.
-    expect(await Promise.race([registration.drain(), deadline.then(() => delay(300, 'late'))])).toBeUndefined();
-    await proxy.refuse();
+    // Short of each wait for Nacos. A timer, since timers keep their order on a busy machine.
+    await Promise.race([app.close(), delay(1400, undefined, { ref: false }).then(() => events.push('late'))]);
+    expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
   });
 
   it('is not held up by pipelined requests whose client has gone', async () => {

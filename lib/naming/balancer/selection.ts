@@ -1,5 +1,6 @@
 import type { Subscription } from 'rxjs';
 import { authorityOf, type Instance } from '../../protocol/instance.js';
+import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { BalancingStrategy, Picker } from './balancer.options.js';
 import { eligible, nearest, preferring } from './candidates.js';
@@ -22,12 +23,13 @@ export class Selection {
   }
 
   pick(key?: string): Instance {
-    return (this.picker ??= strategyOf(this.strategy)(this.bestOf(this.eligible()), this.pool.inFlightAt))(key);
+    return (this.picker ??= this.build())(key);
   }
 
   pickAnother(tried: readonly Instance[], key?: string): Instance | undefined {
     const addresses = new Set(tried.map(authorityOf));
-    const untried = this.eligible().filter((instance) => !addresses.has(authorityOf(instance)));
+    const matches = matching(this.pool.instances, this.filter);
+    const untried = matches.filter((instance) => takesCalls(instance) && !addresses.has(authorityOf(instance)));
     if (untried.length === 0) return undefined;
     // A user's strategy may route, so it has its say here too. A round for one pick would be wasted.
     const strategy = typeof this.strategy === 'function' ? this.strategy : weightedRandom;
@@ -39,8 +41,9 @@ export class Selection {
     this.picker = undefined;
   }
 
-  private eligible(): readonly Instance[] {
-    return eligible(this.pool.id, this.pool.instances, this.filter);
+  private build(): Picker {
+    const { id, instances, inFlightAt } = this.pool;
+    return strategyOf(this.strategy)(this.bestOf(eligible(id, instances, this.filter)), inFlightAt);
   }
 
   private bestOf(instances: readonly Instance[]): readonly Instance[] {

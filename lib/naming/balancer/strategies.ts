@@ -30,10 +30,13 @@ export function weightedRandom(instances: readonly Instance[]): Picker {
     heights[giver]! -= 1 - heights[taker]!;
     if (heights[giver]! < 1) short.push(tall.pop()!);
   }
+  // A point in a column, plus its shift, lands on the own instance or the alias with no branch to mispredict.
+  const shifts = heights.map((height, column) => column + 1 - Math.min(1, height));
+  // Rounding can carry the very last point one further.
+  columns.push(columns.at(-1)!);
   return () => {
     const point = Math.random() * count;
-    const column = point | 0;
-    return columns[2 * column + Number(point - column >= heights[column]!)]!;
+    return columns[(point + shifts[point | 0]!) | 0]!;
   };
 }
 

@@ -1,0 +1,32 @@
+// Prints which heavy packages are loaded after the start, and after a first call.
+import 'reflect-metadata';
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { Session } from 'node:inspector';
+import { firstValueFrom } from 'rxjs';
+import { NacosHttpService, NacosModule } from '../../lib/index.js';
+
+function printLoaded() {
+  const loaded = new Set<string>();
+  const session = new Session();
+  session.connect();
+  session.on('Debugger.scriptParsed', ({ params }) => {
+    const name = /node_modules\/(axios|@nestjs\/axios|@grpc\/grpc-js|@nestjs\/microservices)\//.exec(params.url)?.[1];
+    if (name) loaded.add(name);
+  });
+  session.post('Debugger.enable');
+  session.disconnect();
+  console.log(JSON.stringify([...loaded].sort()));
+}
+
+@Module({
+  imports: [NacosModule.forRoot({ serverAddr: process.argv[2], naming: { register: { serviceName: 'idle' } } })],
+})
+class AppModule {}
+
+const app = await NestFactory.createApplicationContext(AppModule, { logger: false });
+const call$ = app.get(NacosHttpService).get('http://stock/');
+printLoaded();
+await firstValueFrom(call$);
+printLoaded();
+await app.close();
