@@ -93,7 +93,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
   test('a slow server within the timeout costs no connection', async () => {
     const { proxy, app, change, view } = await busyApp(transport, { requestTimeoutMs: 10_000 });
-    proxy.delayMs = 150;
+    proxy.delayMs = 80;
     await change();
     await eventually(() => expect(view()).toEqual(CAUGHT_UP));
     expect(app.log.lines('warn')).toEqual([]);
@@ -101,7 +101,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
   test('a server slower than the timeout fails reads that have no copy, and heals', async () => {
     const { proxy, app, noticed, change, view } = await busyApp(transport);
-    proxy.delayMs = 900;
+    proxy.delayMs = 500;
     await change();
     await expect(app.config.getConfig('never-read.yaml')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     await noticed();

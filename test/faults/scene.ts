@@ -9,7 +9,7 @@ import { collect, eventually } from '../support/wait.js';
 export const ACCOUNT = { username: 'orders', password: 'p+w%d&x#1' };
 
 /** Short waits. The polling job keeps its three minutes, so that it cannot hide a lost change. */
-export const HASTY = { requestTimeoutMs: 400, intervals: { healthCheckMs: 100, failoverMs: 30 } };
+export const HASTY = { requestTimeoutMs: 250, intervals: { healthCheckMs: 50, failoverMs: 30 } };
 
 type ServerOptions = Parameters<typeof EmbeddedNacos.start>[0];
 

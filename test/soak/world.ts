@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { isOutage } from '../../lib/common/nacos.error.js';
 import { Transport } from '../../lib/transport/transport.js';
 import { QUICK } from '../support/app.js';
@@ -131,6 +131,8 @@ export class World implements Referee {
         if (isRefusal(error)) this.countRefusal();
         else if (!isOutage(error) && server === this.nacos.server && !byOperator) throw error;
         this.possible.get(document)!.push(content);
+        // On a busy machine the timeout can fire with the request still in a socket, and it must not overtake the next.
+        for (let turns = 0; turns < 20; turns++) await nextTurn();
       }
     };
     const done = (this.writes.get(document) ?? Promise.resolve()).then(run);
