@@ -6,7 +6,8 @@ import { ServiceDirectory } from '../../lib/naming/service-directory.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
-import { startCaller, tally } from './helpers.js';
+import { startCaller } from './helpers.js';
+import { tally } from './tally.js';
 
 const portsOf = (balancer: Balancer) => [...tally(300, () => balancer.pick().port).keys()].sort((a, b) => a - b);
 

@@ -41,12 +41,3 @@ export async function startBackend(handler?: Handler, tls?: https.ServerOptions)
 export async function deadPort() {
   return Number((await deadAddress()).split(':')[1]);
 }
-
-export function tally<T>(times: number, draw: () => T) {
-  const counts = new Map<T, number>();
-  for (let index = 0; index < times; index++) {
-    const drawn = draw();
-    counts.set(drawn, (counts.get(drawn) ?? 0) + 1);
-  }
-  return counts;
-}

@@ -9,6 +9,7 @@ import { firstValueFrom as first } from 'rxjs';
 import { NacosHttpService } from '../../lib/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
+import { startChild } from '../support/child.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
@@ -201,4 +202,12 @@ describe('NacosHttpService', () => {
     await app.close();
     await expect(first(http.get('http://stock/'))).rejects.toMatchObject({ code: 'CLOSED' });
   });
+});
+
+it('loads axios and grpc-js only when they are used, and lets the process exit with a connection kept', async () => {
+  const { nacos, list } = await startCaller();
+  await list((await startBackend()).port);
+  const child = startChild('test/apps/calls-loading.ts', { args: [nacos.serverAddr] });
+  expect(await child.exited).toEqual({ code: 0, signal: null });
+  expect(child.output).toBe('[]\n["@grpc/grpc-js","@nestjs/axios","axios"]\n');
 });

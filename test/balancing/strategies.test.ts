@@ -2,7 +2,7 @@ import { afterEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { strategyOf } from '../../lib/naming/balancer/strategies.js';
 import { type Instance, toInstance } from '../../lib/protocol/instance.js';
-import { tally } from './helpers.js';
+import { tally } from './tally.js';
 
 const weighted = (weights: number[]) => weights.map((weight, port) => toInstance({ ip: '127.0.0.1', port, weight }));
 const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);

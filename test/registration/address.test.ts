@@ -1,9 +1,6 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
-import os from 'node:os';
+import { describe, expect, it } from '@jest/globals';
 import { resolveSettings } from '../../lib/options/settings.js';
 import { chooseAddress } from '../../lib/registration/choose-address.js';
-import { startNacos } from '../support/app.js';
-import { createStock } from './helpers.js';
 
 // The addresses here are data. None is bound or dialled.
 function host(addresses: Record<string, string>) {
@@ -21,8 +18,6 @@ const interfaces = host({
   tun0: '10.8.0.6/24',
   eth0: 'fe80::1/64 2001:db8::15/64 192.0.2.15/24',
 });
-
-afterEach(() => void jest.restoreAllMocks());
 
 describe('the address to register', () => {
   it('is that of the real network, and says what it passed over', () => {
@@ -94,20 +89,6 @@ describe('the address to register', () => {
     expect(() => chooseAddress(options, { interfaces: given, boundTo: '0.0.0.0' })).toThrow(
       `no address ${problem}. It has lo (127.0.0.1)`,
     );
-  });
-
-  it('is registered and logged with the port really bound, for an app bound to every address', async () => {
-    const nacos = await startNacos();
-    const stock = await createStock({ serverAddr: nacos.serverAddr, naming: { register: true } });
-    const fake = host({ docker0: '127.17.0.1/16', tun0: '127.8.0.6/24', eth0: '127.0.2.15/24' });
-    jest.spyOn(os, 'networkInterfaces').mockReturnValue(fake as never);
-    const server = stock.app.getHttpServer();
-    const address = server.address.bind(server);
-    server.address = () => address() && { ...address(), address: '0.0.0.0' };
-    const port = await stock.listen();
-    await stock.reaches('registered');
-    expect(nacos.instances('stock')).toMatchObject([{ ip: '127.0.2.15', port }]);
-    expect(stock.log.text).toContain(`at 127.0.2.15:${port}. The address is that of eth0, rather than tun0`);
   });
 });
 

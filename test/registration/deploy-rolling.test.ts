@@ -4,7 +4,8 @@ import { startApp } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { eventually } from '../support/wait.js';
 import { chooseServer, startCallerProcess, together, uniqueService, usesGivenServer } from './deploy-helpers.js';
-import { PLATFORMS } from './helpers.js';
+
+const PLATFORMS = ['express', 'fastify'];
 
 // Shorter than the slow calls, so that both parts of the drain are needed. A given server meets the default.
 const drainMs = usesGivenServer ? undefined : 1500;

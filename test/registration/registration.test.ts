@@ -1,7 +1,8 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import os from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { getNacosToken, NacosModule, NacosRegistration } from '../../lib/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
@@ -60,6 +61,23 @@ describe('an app that registers itself', () => {
     expect(nacos.instances('Stock-API')).toMatchObject([
       { ip: '127.0.0.9', port: 8443, weight: 2.5, metadata: { rev: '7' } },
     ]);
+  });
+
+  it('picks and logs the real interface when it is bound to every address', async () => {
+    const nacos = await startNacos();
+    const stock = await createStock({ serverAddr: nacos.serverAddr, naming: { register: true } });
+    const at = (address: string) => [{ address, cidr: `${address}/24`, internal: false }];
+    const fake = { docker0: at('127.17.0.1'), tun0: at('127.8.0.6'), eth0: at('127.0.2.15') };
+    const spy = jest.spyOn(os, 'networkInterfaces').mockReturnValue(fake as never);
+    cleanup(() => spy.mockRestore());
+    // The server is really on loopback.
+    const server = stock.app.getHttpServer();
+    const address = server.address.bind(server);
+    server.address = () => address() && { ...address(), address: '0.0.0.0' };
+    const port = await stock.listen();
+    await stock.reaches('registered');
+    expect(nacos.instances('stock')).toMatchObject([{ ip: '127.0.2.15', port }]);
+    expect(stock.log.text).toContain(`at 127.0.2.15:${port}. The address is that of eth0, rather than tun0`);
   });
 
   it('says that it is secure when it serves TLS', async () => {
