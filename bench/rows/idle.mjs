@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { interleave, mapValues, medians, OURS, overBestPeer } from '../support/statistics.mjs';
 
 const COPIES = 3;
-/** V8 hands memory back only some time after a process has gone idle. */
-const SETTLE_MS = 45_000;
+/** V8 cleans up after a start, and hands memory back, up to 100 s later. */
+const SETTLE_MS = 120_000;
 /** One period of our polling job, the slowest of any client's loops. */
 const WINDOW_MS = 180_000;
 

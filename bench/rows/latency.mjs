@@ -27,7 +27,7 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
     const content = `edit=${edits++}\npadding=`.padEnd(200, 'x');
     const hearing = probes[client].next();
     const sentAt = process.hrtime.bigint();
-    const [heard] = await Promise.all([hearing, publisher.publish(`${client}-${count}`, content)]);
+    const [heard] = await Promise.all([hearing, publisher.write(`${client}-${count}`, content)]);
     if (heard.content !== content) throw new Error(`${client} heard of something else.`);
     return Number(heard.heardAt - sentAt) / 1e6;
   }

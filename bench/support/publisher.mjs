@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { createContext } from './nest.mjs';
 
@@ -30,7 +31,17 @@ export class Publisher {
     Object.assign(this, { app, config, naming });
   }
 
+  /** Nacos confirms a write a little before it can be read. */
   async publish(name, content) {
+    const dataId = await this.write(name, content);
+    for (let tries = 0; tries < 600; tries++) {
+      if ((await this.config.getConfig(dataId)) === content) return dataId;
+      await sleep(100);
+    }
+    throw new Error(`The server does not give ${dataId} back.`);
+  }
+
+  async write(name, content) {
     if (this.#removing) throw new Error('The run has ended.');
     const dataId = `${this.#prefix}-${name}`;
     this.#published.add(dataId);
@@ -42,7 +53,9 @@ export class Publisher {
   async manyDocuments(count) {
     const prefix = `${this.#prefix}-many-`;
     const missing = Array.from({ length: count }, (_, n) => n).filter((n) => !this.#published.has(prefix + n));
-    await forEachOf(missing, (n) => this.publish(`many-${n}`, `n=${n}\npadding=`.padEnd(200, 'x')));
+    const documents = missing.map((n) => [`many-${n}`, `n=${n}\npadding=`.padEnd(200, 'x')]);
+    await forEachOf(documents.slice(0, -1), (document) => this.write(...document));
+    if (documents.length > 0) await this.publish(...documents.at(-1));
     return { prefix, count };
   }
 

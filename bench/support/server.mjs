@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdtempSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
@@ -42,9 +42,17 @@ export async function reachGivenServer({ given: { host, port }, withPeers, scrat
   };
 }
 
-export async function startRnacos({ rnacos, scratch }) {
-  const cwd = join(scratch, 'server');
-  mkdirSync(cwd);
+/** Now and then r-nacos panics as it starts, and then accepts writes without keeping them. */
+export async function startRnacos(plan) {
+  for (let tries = 0; tries < 8; tries++) {
+    const server = await tryRnacos(plan);
+    if (server) return server;
+  }
+  throw new Error('Giving up on r-nacos.');
+}
+
+async function tryRnacos({ rnacos, scratch }) {
+  const cwd = mkdtempSync(join(scratch, 'server-'));
   const port = await freePortPair();
   // By default it listens on all interfaces, reads a .env file, and dials every persistent instance.
   const env = {
@@ -56,24 +64,26 @@ export async function startRnacos({ rnacos, scratch }) {
     RNACOS_NAMING_PERPETUAL_INSTANCE_PROBE_INTERVAL_SECOND: 0,
     RUST_LOG: 'error',
   };
-  const child = spawn(rnacos, { cwd, env, stdio: ['ignore', 'ignore', 'inherit'] });
+  const child = spawn(rnacos, { cwd, env, stdio: ['ignore', 'ignore', 'pipe'] });
+  let complaint = '';
+  child.stderr.on('data', (text) => (complaint += text));
   const exited = once(child, 'exit');
   const stop = () => (child.kill('SIGKILL'), exited);
   const serverAddr = `127.0.0.1:${port}`;
-  if (await takesWrites(serverAddr)) return { name: `r-nacos (${rnacos})`, connection: { serverAddr }, stop };
+  for (let tries = 0; tries < 150 && !complaint; tries++) {
+    await sleep(200);
+    if ((await keepsWrites(serverAddr)) && !complaint)
+      return { name: `r-nacos (${rnacos})`, connection: { serverAddr }, stop };
+  }
   await stop();
-  throw new Error('r-nacos did not start.');
+  console.log(`r-nacos failed to start. ${complaint.trim().split('\n')[0]}`);
+  return undefined;
 }
 
-/** It opens its port before it has elected itself. */
-async function takesWrites(address) {
-  const body = new URLSearchParams({ dataId: 'ready', group: 'DEFAULT_GROUP', content: 'ready' });
-  for (let tries = 0; tries < 150; tries++) {
-    const reply = await fetch(`http://${address}/nacos/v1/cs/configs`, { method: 'POST', body }).catch(() => undefined);
-    if (reply?.ok) return true;
-    await sleep(200);
-  }
-  return false;
+async function keepsWrites(address) {
+  const url = `http://${address}/nacos/v1/cs/configs?dataId=ready&group=DEFAULT_GROUP`;
+  await fetch(url, { method: 'POST', body: new URLSearchParams({ content: 'ready' }) }).catch(() => undefined);
+  return (await fetch(url).catch(() => undefined))?.ok;
 }
 
 async function freePortPair() {
