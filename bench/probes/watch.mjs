@@ -14,7 +14,7 @@ const firstContentOf = (dataId) => new Promise((resolve) => watch(dataId, resolv
 export async function start(dataId, { prefix, count }) {
   await new Promise((resolve) => {
     watch(dataId, (content) => {
-      if (isReporting) process.send({ value: { content, heardAt: process.hrtime.bigint() } });
+      if (isReporting) process.send({ content, heardAt: process.hrtime.bigint() });
       resolve();
     });
   });

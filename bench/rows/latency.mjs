@@ -6,6 +6,7 @@ const EDITS_IN_BURST = 50;
 const LONE_EDITS = 300;
 /** Long enough for a long poll of 5,000 documents to be back in place. */
 const REST_MS = 40;
+const GIVE_UP_MS = 3000;
 
 export async function run(bench) {
   await measure(bench, 1, 1);
@@ -25,11 +26,12 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
   /** From before the publish is sent until the listener runs. Both processes read the system's monotonic clock. */
   async function edit(client) {
     const content = `edit=${edits++}\npadding=`.padEnd(200, 'x');
-    const hearing = probes[client].next();
+    const hearing = probes[client].next(GIVE_UP_MS, (heard) => heard.content === content);
     const sentAt = process.hrtime.bigint();
     const [heard] = await Promise.all([hearing, publisher.write(`${client}-${count}`, content)]);
-    if (heard.content !== content) throw new Error(`${client} heard of something else.`);
-    return Number(heard.heardAt - sentAt) / 1e6;
+    if (heard) return Number(heard.heardAt - sentAt) / 1e6;
+    console.log(`${client} did not hear of an edit, which counts as ${GIVE_UP_MS} ms.`);
+    return GIVE_UP_MS;
   }
   async function burst(client, length) {
     const times = [];

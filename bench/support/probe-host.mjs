@@ -2,7 +2,7 @@
 import { setup } from './setup.mjs';
 
 const probe = await import(`../probes/${setup.probe}.mjs`);
-const answer = async ({ name, args }) => process.send({ value: await probe[name](...args) });
+const answer = async ({ name, args }) => process.send({ reply: await probe[name](...args) });
 process.on('message', (message) => void answer(message));
 process.on('disconnect', () => process.exit());
-process.send({});
+process.send({ reply: 'ready' });

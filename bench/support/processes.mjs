@@ -10,20 +10,34 @@ class Probe {
   constructor(child, client) {
     this.child = child;
     this.client = client;
-    this.gone = new AbortController();
-    this.exited = once(child, 'exit').then(([code]) => this.gone.abort(new Error(`${client} exited with ${code}.`)));
+    this.exited = once(child, 'exit');
   }
 
   call(name, ...args) {
     this.child.send({ name, args });
-    return this.next();
+    return this.reply();
   }
 
-  /** The next thing that it sends. */
-  async next() {
-    const signal = AbortSignal.any([this.gone.signal, AbortSignal.timeout(CALL_TIMEOUT_MS)]);
-    const [{ value }] = await once(this.child, 'message', { signal });
-    return value;
+  async reply() {
+    const message = await this.next(CALL_TIMEOUT_MS, (sent) => 'reply' in sent);
+    if (!message) throw new Error(`${this.client} does not answer.`);
+    return message.reply;
+  }
+
+  /** The next message that is wanted, or `undefined` if none comes in time. */
+  next(timeoutMs, isWanted) {
+    const { child, client } = this;
+    return new Promise((resolve, reject) => {
+      const onMessage = (message) => isWanted(message) && settle(resolve, message);
+      const onExit = (code, signal) => settle(reject, new Error(`${client} exited with ${code ?? signal}.`));
+      const timer = setTimeout(() => settle(resolve, undefined), timeoutMs);
+      child.on('message', onMessage).on('exit', onExit);
+      function settle(how, result) {
+        clearTimeout(timer);
+        child.off('message', onMessage).off('exit', onExit);
+        how(result);
+      }
+    });
   }
 
   /** Two of the peers have no way to close. */
@@ -51,11 +65,11 @@ export class Processes {
       // Official clients that share this port elect one leader, which then does the work of all.
       NODE_CLUSTER_CLIENT_PORT: 10_000 + this.#started++,
     };
-    const execArgv = ['--expose-gc', ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
+    const execArgv = ['--expose-gc'];
     const host = join(import.meta.dirname, 'probe-host.mjs');
     const started = new Probe(fork(host, { cwd: home, env, execArgv, serialization: 'advanced' }), client);
     this.#probes.push(started);
-    await started.next();
+    await started.reply();
     return started;
   }
 

@@ -69,6 +69,7 @@ async function tryRnacos({ rnacos, scratch }) {
   child.stderr.on('data', (text) => (complaint += text));
   const exited = once(child, 'exit');
   const stop = () => (child.kill('SIGKILL'), exited);
+  process.on('exit', () => child.kill('SIGKILL'));
   const serverAddr = `127.0.0.1:${port}`;
   for (let tries = 0; tries < 150 && !complaint; tries++) {
     await sleep(200);
