@@ -28,10 +28,12 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
     const content = `edit=${edits++}\npadding=`.padEnd(200, 'x');
     const hearing = probes[client].next(GIVE_UP_MS, (heard) => heard.content === content);
     const sentAt = process.hrtime.bigint();
-    const [heard] = await Promise.all([hearing, publisher.write(`${client}-${count}`, content)]);
-    if (heard) return Number(heard.heardAt - sentAt) / 1e6;
+    const confirming = publisher.write(`${client}-${count}`, content).then(() => process.hrtime.bigint());
+    const [heard, confirmedAt] = await Promise.all([hearing, confirming]);
+    const confirmedMs = Number(confirmedAt - sentAt) / 1e6;
+    if (heard) return { heardMs: Number(heard.heardAt - sentAt) / 1e6, confirmedMs };
     console.log(`${client} did not hear of an edit, which counts as ${GIVE_UP_MS} ms.`);
-    return GIVE_UP_MS;
+    return { heardMs: GIVE_UP_MS, confirmedMs };
   }
   async function burst(client, length) {
     const times = [];
@@ -45,8 +47,13 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
   const alone = await interleave(clients, LONE_EDITS, (client) => burst(client, 1));
   for (const probe of Object.values(probes)) await probe.stop();
 
-  const spread = (times) => [50, 99].map((percent) => percentile(times.flat(), percent));
-  const figures = mapValues(inBursts, (times, client) => [...spread(times), ...spread(alone[client])]);
+  const spreadOf = (client, what) =>
+    [inBursts, alone].flatMap((bursts) => {
+      const times = bursts[client].flat().map((sample) => sample[what]);
+      return [percentile(times, 50), percentile(times, 99)];
+    });
+  const figures = mapValues(probes, (_, client) => spreadOf(client, 'heardMs'));
+  figures['the publish call alone'] = spreadOf(OURS, 'confirmedMs');
   const columns = ['burst p50', 'burst p99', 'lone p50', 'lone p99'];
   report.table(`latency: publish to watcher with ${count} watched, ms`, columns, figures);
   columns.forEach((name, column) => {
