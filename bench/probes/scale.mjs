@@ -27,13 +27,17 @@ const JOBS = {
 };
 
 const kept = [];
+let bytesBefore;
 
-/** Milliseconds, and megabytes kept. A tiny job goes first, so that loading code and connecting count for neither. */
-export async function sample(job, tiny, input) {
+/** Milliseconds. A tiny job goes first, so that loading code and connecting do not count. */
+export async function time(job, tiny, input) {
   kept.push(await JOBS[job](tiny));
-  const bytesBefore = await retainedBytes();
+  bytesBefore = await retainedBytes();
   const startedAt = performance.now();
   kept.push(await JOBS[job](input));
-  const elapsedMs = performance.now() - startedAt;
-  return [elapsedMs, ((await retainedBytes()) - bytesBefore) / 1e6];
+  return performance.now() - startedAt;
+}
+
+export async function megabytesKept() {
+  return ((await retainedBytes()) - bytesBefore) / 1e6;
 }

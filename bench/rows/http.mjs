@@ -1,8 +1,9 @@
 import { interleave, mapValues, medians } from '../support/statistics.mjs';
 
 const COPIES = 3;
-const WARM_UPS = 2;
-const SAMPLES = 4;
+/** V8 is still optimising axios for the first 10,000 calls or so. */
+const WARM_UPS = 6;
+const SAMPLES = 5;
 
 export async function run({ start, publisher, report }) {
   const port = await (await start('http-target', 'target')).call('port');

@@ -3,9 +3,14 @@ import { yamlOf } from '../support/yaml.mjs';
 
 export async function run({ start, publisher, report }) {
   async function compare(job, rounds, tiny, inputs) {
+    const megabytes = {};
     const samples = await interleave(Object.keys(inputs), rounds, async (size) => {
       const probe = await start('scale', OURS);
-      return probe.call('sample', job, tiny, inputs[size]).finally(() => probe.stop());
+      const ms = await probe.call('time', job, tiny, inputs[size]);
+      // Only once: it hardly varies, and has to wait until every snapshot is on disk.
+      megabytes[size] ??= await probe.call('megabytesKept');
+      await probe.stop();
+      return [ms, megabytes[size]];
     });
     const figures = medians(samples);
     const [small, large] = Object.values(figures);
