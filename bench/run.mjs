@@ -32,9 +32,12 @@ const withPeers = canIsolate();
 const run = (command, cwd) => execSync(command, { cwd: resolve(import.meta.dirname, cwd), stdio: 'inherit' });
 
 run('node scripts/install-if-missing.mjs', '..');
-// Not `npm ci`, which refuses the lock file because the Rust binding names a FreeBSD package that it cannot find.
-if (withPeers) run('npm install --no-save --ignore-scripts --no-audit --no-fund --loglevel=error', '.');
-else console.log('Skipping the peers: they need a loopback-only network namespace, which cannot be made here.');
+if (!withPeers) {
+  console.log('Skipping the peers: they need a loopback-only network namespace, which cannot be made here.');
+} else if (!existsSync(join(import.meta.dirname, 'node_modules/.package-lock.json'))) {
+  // Not `npm ci`, which refuses the lock file because the Rust binding names a FreeBSD package that it cannot find.
+  run('npm install --no-save --ignore-scripts --no-audit --no-fund --loglevel=error', '.');
+}
 if (!dist) run('npm run -s build', '..');
 const entry = resolve(dist ?? join(import.meta.dirname, '../dist'), 'esm/index.js');
 if (!existsSync(entry)) throw new Error(`There is no build at ${entry}.`);

@@ -8,10 +8,11 @@ import { cpuMs } from '../support/usage.mjs';
 const SAMPLE_MS = 1000;
 const CONCURRENT_CALLS = 16;
 
-const http =
-  setup.client === 'HttpService'
-    ? (await createContext({ imports: [HttpModule] })).get(HttpService)
-    : (await createApp()).get(library.NacosHttpService);
+const http = setup.client.startsWith('HttpService')
+  ? (
+      await createContext({ imports: [setup.timeout ? HttpModule.register({ timeout: setup.timeout }) : HttpModule] })
+    ).get(HttpService)
+  : (await createApp()).get(library.NacosHttpService);
 
 /** Calls a second, and microseconds of CPU for one. */
 export async function sample() {

@@ -8,12 +8,17 @@ const SAMPLES = 5;
 export async function run({ start, publisher, report }) {
   const port = await (await start('http-target', 'target')).call('port');
   const service = await publisher.register('stock', [{ ip: '127.0.0.1', port }]);
-  const urls = { HttpService: `http://127.0.0.1:${port}/items`, NacosHttpService: `http://${service}/items` };
-  const clients = Object.keys(urls);
-  const samples = mapValues(urls, () => []);
+  const url = `http://127.0.0.1:${port}/items`;
+  const cases = {
+    HttpService: { url },
+    'HttpService, with our default timeout': { url, timeout: 10_000 },
+    NacosHttpService: { url: `http://${service}/items` },
+  };
+  const clients = Object.keys(cases);
+  const samples = mapValues(cases, () => []);
   // Two processes of the same code differ by some percent, so there are several of each.
   for (let copy = 0; copy < COPIES; copy++) {
-    const probes = await interleave(clients, 1, (client) => start('http', client, { url: urls[client] }));
+    const probes = await interleave(clients, 1, (client) => start('http', client, cases[client]));
     const taken = await interleave(clients, WARM_UPS + SAMPLES, (client) => probes[client][0].call('sample'));
     for (const client of clients) samples[client].push(...taken[client].slice(WARM_UPS));
   }
