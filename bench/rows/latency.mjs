@@ -23,8 +23,11 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
   }
 
   let edits = 0;
+  // Now and then the Rust binding stops hearing for good, and waiting out each edit would take most of an hour.
+  const deaf = new Set();
   /** From before the publish is sent until the listener runs. Both processes read the system's monotonic clock. */
   async function edit(client) {
+    if (deaf.has(client)) return { heardMs: GIVE_UP_MS, confirmedMs: NaN };
     const content = `edit=${edits++}\npadding=`.padEnd(200, 'x');
     const hearing = probes[client].next(GIVE_UP_MS, (heard) => heard.content === content);
     const sentAt = process.hrtime.bigint();
@@ -32,7 +35,8 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
     const [heard, confirmedAt] = await Promise.all([hearing, confirming]);
     const confirmedMs = Number(confirmedAt - sentAt) / 1e6;
     if (heard) return { heardMs: Number(heard.heardAt - sentAt) / 1e6, confirmedMs };
-    console.log(`${client} did not hear of an edit, which counts as ${GIVE_UP_MS} ms.`);
+    deaf.add(client);
+    console.log(`${client} did not hear of an edit. That and its later ones count as ${GIVE_UP_MS} ms.`);
     return { heardMs: GIVE_UP_MS, confirmedMs };
   }
   async function burst(client, length) {
