@@ -1,10 +1,33 @@
 // Builds the dual package: ES modules into dist/esm, CommonJS into dist/cjs.
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join, resolve } from 'node:path';
+import { rollup } from 'rollup';
+
+const ENTRIES = ['index', 'embedded/index', 'testing/index', 'cli/main'];
 
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
 
+/** Node takes about a millisecond to load an ES module, so an app starts sooner on a few large ones. */
+async function joinModules(dir) {
+  const bundle = await rollup({
+    input: Object.fromEntries(ENTRIES.map((entry) => [entry, join(dir, `${entry}.js`)])),
+    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    // What TypeScript's decorator helpers take `this` for in an ES module.
+    context: '(void 0)',
+    treeshake: false,
+  });
+  for (const file of readdirSync(dir, { recursive: true })) if (file.endsWith('.js')) rmSync(join(dir, file));
+  await bundle.write({
+    dir,
+    chunkFileNames: 'chunks/[name].js',
+    minifyInternalExports: false,
+    hoistTransitiveImports: false,
+  });
+}
+
 rmSync('dist', { recursive: true, force: true });
 run('node_modules/@nestjs/cli/bin/nest.js', 'build');
+await joinModules(resolve('dist/esm'));
 run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.cjs.json');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
