@@ -19,7 +19,7 @@ export function parseServiceUrl(url: string): ServiceUrl {
   if (LONE_AT_SIGN.test(service)) {
     throw new NacosError('INVALID_ARGUMENT', 'The URL must have no user name or password. Use the auth option.');
   }
-  return { service, secure: scheme.length === 'https'.length, rest };
+  return { service, secure: scheme.toLowerCase() === 'https', rest };
 }
 
 export function originOf(instance: Instance, { secure }: ServiceUrl): string {

@@ -23,7 +23,7 @@ export function safeLine(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-export function safeText(text: string): string {
+function safeText(text: string): string {
   return text.replace(/\r(?=\n)/g, '').replace(/[^\n\t]+/g, safeLine);
 }
 

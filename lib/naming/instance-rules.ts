@@ -8,7 +8,7 @@ import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.opti
 /** The server's limit since 2.3. It refuses a whole batch for one instance past it. */
 const MAX_METADATA_LENGTH = 1024;
 
-export const ipSchema = checkedText((ip) => nameProblem('ip', ip));
+const ipSchema = checkedText((ip) => nameProblem('ip', ip));
 export const groupSchema = checkedText((name) => nameProblem('group', name));
 export const clusterSchema = checkedText((name) => nameProblem('cluster', name));
 export const weightSchema = numberIn(0, 10_000);

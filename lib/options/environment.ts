@@ -73,7 +73,7 @@ function isSection(value: unknown): value is Options {
 }
 
 /** Other text stays text, so that the check of the options refuses it by name. */
-export function toFlag(text: string): unknown {
+function toFlag(text: string): unknown {
   return YES.test(text.trim()) || (NO.test(text.trim()) ? false : text);
 }
 

@@ -34,7 +34,7 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
-export function encodePayload({ body, ...metadata }: Payload): Buffer {
+function encodePayload({ body, ...metadata }: Payload): Buffer {
   return asBuffer(envelope.encode({ metadata, body: { value: Buffer.from(JSON.stringify(body)) } }).finish());
 }
 

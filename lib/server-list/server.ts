@@ -51,7 +51,7 @@ export function withDefaultPort(servers: readonly Server[], port: number): Serve
   return withoutRepeats(servers.map((each) => (each.port === NO_PORT ? Object.freeze({ ...each, port }) : each)));
 }
 
-export function withoutRepeats(servers: readonly Server[]): Server[] {
+function withoutRepeats(servers: readonly Server[]): Server[] {
   return [...new Map(servers.map((server) => [addressOf(server), server])).values()];
 }
 

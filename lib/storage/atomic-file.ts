@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 const TEMPORARY_NAME = /^\.[0-9a-f]{16}\.tmp$/;
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
-export function isTemporaryFile(name: string): boolean {
+function isTemporaryFile(name: string): boolean {
   return TEMPORARY_NAME.test(name);
 }
 

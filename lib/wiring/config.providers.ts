@@ -7,16 +7,14 @@ import { LayerStack } from '../config/layers/layer-stack.js';
 import { ConfigExplorer, findBindings } from '../config/nest/config.explorer.js';
 import { Transport } from '../transport/transport.js';
 import { ModuleContext } from './module-context.js';
+import { provide } from './provide.js';
 
 export function configProviders(name?: string): Provider[] {
   const context = getNacosToken(ModuleContext, name);
   return [
-    {
-      provide: getNacosToken(DocumentStore, name),
-      inject: [context, getNacosToken(Transport, name)],
-      useFactory: ({ settings, lifetime, cache, log }: ModuleContext, transport: Transport) =>
-        lifetime.own(new DocumentStore(transport.config, cache, settings.config, log)),
-    },
+    provide(name, DocumentStore, [Transport], ({ settings, lifetime, cache, log }, transport) =>
+      lifetime.own(new DocumentStore(transport.config, cache, settings.config, log)),
+    ),
     {
       provide: getNacosToken(ConfigManager, name),
       inject: [context, getNacosToken(DocumentStore, name), ModulesContainer],
