@@ -50,8 +50,9 @@ describe.each(transports)('naming over %s', (transport) => {
     const { naming } = await connect(transport);
     const service = unique('kept');
     await naming.registerInstance(service, { ip, port: 7001 });
-    await naming.deregisterInstance(service, { ip, port: 7009 });
-    await naming.registerInstance(service, { ip, port: 7002 });
+    expect(await naming.deregisterInstance(service, { ip, port: 7009 })).toBe('confirmed');
+    // Another client's instance shows when the list has caught up.
+    await (await connect(transport)).naming.registerInstance(service, { ip, port: 7002 });
     await listed(naming, service, [7001, 7002]);
   });
 

@@ -58,7 +58,7 @@ describe('registerInstance', () => {
       nacos
         .instances('stock')
         .map(({ weight }) => weight)
-        .sort(),
+        .sort((a, b) => a - b),
     ).toEqual(Array.from({ length: 100 }, (_, i) => 200 + i));
     expect(requests.values.length).toBeLessThan(3);
   });

@@ -29,7 +29,7 @@ describe('config over HTTP', () => {
     const seen = collect((await startApp({ serverAddr: nacos.serverAddr, transport: 'http' })).config.watchConfig('a'));
     await eventually(() => nacos.listenerCount('a') === 1);
     seen.stop();
-    await eventually(() => nacos.listenerCount('a') === 0);
+    await eventually(() => expect(nacos.listenerCount('a')).toBe(0));
   });
 
   it.each([
@@ -50,7 +50,9 @@ describe('config over HTTP', () => {
     ['a redirect', ({ response }: HttpCall) => response.writeHead(302, { location: '/elsewhere' }).end()],
   ])('takes %s for neither content nor absence', async (_, route) => {
     const server = await scriptedHttp({ '/configs': route, '/elsewhere': document('other') });
-    await expect((await startApp(server.options)).config.getConfig('a')).rejects.toThrow();
+    await expect((await startApp(server.options)).config.getConfig('a')).rejects.toThrow(
+      /answered (404|302)|not from Nacos/,
+    );
     expect(server.received('/elsewhere')).toEqual([]);
   });
 
