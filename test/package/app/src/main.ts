@@ -7,7 +7,7 @@ async function main(): Promise<void> {
   const auth = { username: 'nacos', password: 'secret' };
   const nacos = await EmbeddedNacos.start({ auth });
   await nacos.publish('orders.yaml', 'limit: 7');
-  await nacos.publish('other.xml', '<properties><entry key="region">east</entry></properties>');
+  await nacos.publish('other.xml', '<region>east</region>');
   Object.assign(process.env, {
     NACOS_SERVER_ADDR: nacos.serverAddr,
     NACOS_USERNAME: auth.username,
