@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
-import { transform } from '@swc/core';
+import { transformFile } from '@swc/core';
 import { startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { eventually } from '../support/wait.js';
@@ -38,7 +38,7 @@ describe('the README', () => {
     const nacos = await startNacos({ dir: join(dir, 'config') });
     const env = { NACOS_SERVER_ADDR: nacos.serverAddr, PORT: '0' };
     for (const name of ['stock', 'main']) {
-      const { code } = await transform(examplesOf('README.md')[`src/${name}.ts`], { filename: `${name}.ts` });
+      const { code } = await transformFile(join(dir, `src/${name}.ts`), { configFile: resolve('.swcrc') });
       writeFileSync(join(dir, `${name}.js`), code);
       startChild(`readme/${name}.js`, { env });
     }
