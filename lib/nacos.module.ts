@@ -39,7 +39,8 @@ export class NacosModule {
       module: NacosModule,
       global: true,
       imports: [...imports, NacosHostModule, NacosJobsModule.forModule(name)],
-      providers: [...providers, { provide: STAND_IN, useValue: null }],
+      // Not `useValue`: on Nest 11, a factory that overrides a value is never called.
+      providers: [...providers, { provide: STAND_IN, useFactory: () => null }],
       exports: providers,
     };
   }

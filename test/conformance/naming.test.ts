@@ -41,7 +41,7 @@ describe.each(transports)('naming over %s', (transport) => {
     await Promise.all([7001, 7002, 7003].map((port) => naming.registerInstance(service, { ip, port })));
     await listed(naming, service, [7001, 7002, 7003]);
     for (const [port, ...left] of [[7002, 7001, 7003], [7001, 7003], [7003]]) {
-      await naming.deregisterInstance(service, { ip, port });
+      expect(await naming.deregisterInstance(service, { ip, port })).toBe('confirmed');
       await listed(naming, service, left);
     }
   });
