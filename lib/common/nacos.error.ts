@@ -44,6 +44,8 @@ export class NacosError extends Error {
     message: string,
   ) {
     super(message);
+    // Until it is first read, V8's stack holds each caller's `this`, which may be a huge, half-built document.
+    this.stack = String(this.stack);
   }
 
   /** Whether the same call may succeed later with nothing changed on our side. */

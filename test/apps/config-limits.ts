@@ -35,15 +35,21 @@ const DOCUMENTS: Record<string, () => string> = {
   'within-depth.yaml': () => lines(100, (n) => `${' '.repeat(n)}a: ${n === 99 ? 1 : ''}`),
 };
 
+// Nest 11 keeps the error of a failed start, and so may an app. It must not hold the refused document in memory.
+const keptErrors: Error[] = [];
 const outcomes: Record<string, string> = {};
 for (const [dataId, make] of Object.entries(DOCUMENTS)) {
+  if (!dataId.match(process.env.ONLY ?? '')) continue;
   // Through a filter, since a server would refuse some of these itself.
   const config = { imports: [dataId], filters: [{ afterRead: make }] };
   @Module({ imports: [NacosModule.forRoot({ config })] })
   class AppModule {}
   outcomes[dataId] = await NestFactory.createApplicationContext(AppModule, { logger: false, abortOnError: false }).then(
     (app) => app.close().then(() => 'accepted'),
-    (error) => `${error.code}: ${error.message.replace(/.* past the limit of /, '')}`,
+    (error) => {
+      keptErrors.push(error);
+      return `${error.code}: ${error.message.replace(/.* past the limit of /, '')}`;
+    },
   );
 }
 console.log(JSON.stringify(outcomes));

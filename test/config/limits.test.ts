@@ -32,13 +32,20 @@ const OUTCOMES = {
   'within-depth.yaml': 'accepted',
 };
 
-test('documents past a limit are refused under a 256 MB heap, and the process ends by itself', async () => {
+async function outcomesUnder(heapMb: number, only = '') {
   const nacos = await nacosWith(Object.fromEntries(Object.keys(OUTCOMES).map((dataId) => [dataId, 'stand-in'])));
   const child = startChild('test/apps/config-limits.ts', {
-    env: { NACOS_SERVER_ADDR: nacos.serverAddr },
-    nodeArgs: ['--max-old-space-size=256'],
+    env: { NACOS_SERVER_ADDR: nacos.serverAddr, ONLY: only },
+    nodeArgs: [`--max-old-space-size=${heapMb}`],
   });
-
   expect(await child.exited).toEqual({ code: 0, signal: null });
-  expect(JSON.parse(child.stdout)).toEqual(OUTCOMES);
+  return JSON.parse(child.stdout);
+}
+
+test('documents past a limit are refused under a 256 MB heap, and the process ends by itself', async () => {
+  expect(await outcomesUnder(256)).toEqual(OUTCOMES);
 }, 120_000);
+
+test('an alias bomb of a few lines is refused before it is expanded', async () => {
+  expect(await outcomesUnder(48, '^(empty-)?aliases')).toEqual({ 'aliases.yaml': KEYS, 'empty-aliases.yaml': KEYS });
+});

@@ -67,10 +67,24 @@ export function parse(text: string, builder: TreeBuilder): void {
       builder.setScalar(place, scalarOf(value));
     }
   };
-  for (const part of load(text, builder.subject)) {
+  const parts = load(text, builder.subject);
+  checkExpandedSize(parts, builder.subject);
+  for (const part of parts) {
     if (!isPlainObject(part) && !Array.isArray(part) && scalarOf(part).text === '') continue;
     add(builder.startPart(), isPlainObject(part) ? part : { [WHOLE_DOCUMENT_KEY]: part });
   }
+}
+
+/** The builder would refuse an alias bomb too, but only once a few lines had cost 200 MB. Counting costs no memory. */
+function checkExpandedSize(parts: unknown[], subject: string): void {
+  const counts = { parents: 0, values: 0 };
+  const count = (value: unknown, depth: number): void => {
+    const isParent = Array.isArray(value) || isPlainObject(value);
+    if (depth > MAX_DEPTH) throw limitError(subject, 'depth');
+    if (++counts[isParent ? 'parents' : 'values'] > MAX_KEYS) throw limitError(subject, 'keys');
+    if (isParent) for (const child of Object.values(value)) count(child, depth + 1);
+  };
+  for (const part of parts) count(part, 0);
 }
 
 function scalarOf(value: unknown): Scalar {
