@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { Controller, Get, Inject, Injectable, Scope } from '@nestjs/common';
+import { Controller, Get, Inject, Injectable, Scope, type Type } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { NestFactory } from '@nestjs/core';
 import { inspect } from 'node:util';
@@ -250,7 +250,7 @@ describe('ConfigService', () => {
     const nacos = await nacosWith({ 'orders.yaml': 'db.host: a' });
     setEnv({ WHERE: nacos.serverAddr });
     const useFactory = (service: ConfigService) => ({ serverAddr: service.getOrThrow('WHERE'), appName: 'orders' });
-    const start = (imports: (typeof ConfigModule)[]) =>
+    const start = (imports: Type[]) =>
       startContext({
         imports: [
           withNacosConfig(ConfigModule.forRoot({ isGlobal: true, ignoreEnvFile: true, load })),
@@ -262,6 +262,8 @@ describe('ConfigService', () => {
       });
 
     expect((await start([ConfigModule])).get('early')).toBe('a');
+    const passingOn = moduleOf({ imports: [ConfigModule], exports: [ConfigModule] });
+    expect((await start([passingOn])).get('early')).toBe('a');
     await expect(start([])).rejects.toThrow('circular dependency');
   });
 });

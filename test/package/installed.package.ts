@@ -26,11 +26,17 @@ const SHARED = ['axios', 'rxjs', 'reflect-metadata', 'jest@30', 'ts-jest@29', '@
 const HOSTS = {
   'Nest 11, CommonJS': {
     type: 'commonjs',
-    packages: [...NEST.map((name) => `@nestjs/${name}@11`), '@nestjs/schedule@6', '@nestjs/axios@4', 'typescript@5'],
+    packages: [
+      ...NEST.map((name) => `@nestjs/${name}@11`),
+      '@nestjs/schedule@6',
+      '@nestjs/axios@4',
+      '@nestjs/config@4',
+      'typescript@5',
+    ],
   },
   'Nest 12, ESM': {
     type: 'module',
-    packages: [...[...NEST, 'schedule', 'axios'].map((name) => `@nestjs/${name}@12`), 'typescript@~6.0'],
+    packages: [...[...NEST, 'schedule', 'axios', 'config'].map((name) => `@nestjs/${name}@12`), 'typescript@~6.0'],
   },
 };
 
@@ -96,7 +102,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
   it('passes Jest tests', async () => {
     const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
     const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
-    expect(output).toMatch(/Tests: +2 passed, 2 total/);
+    expect(output).toMatch(/Tests: +3 passed, 3 total/);
     expect(output).not.toContain('did not exit');
   });
 

@@ -1,4 +1,5 @@
-import type { DynamicModule, FactoryProvider, Provider } from '@nestjs/common';
+import type { DynamicModule, FactoryProvider, InjectionToken, Provider } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { getNacosToken } from '../../common/nacos-token.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { ConfigManager } from '../config.manager.js';
@@ -12,6 +13,8 @@ export interface WithNacosConfigOptions {
 interface ConfigService {
   get(path: unknown, ...rest: unknown[]): unknown;
 }
+
+type Module = NonNullable<ReturnType<ModulesContainer['get']>>;
 
 /**
  * Lets `@nestjs/config`'s `ConfigService` see the live Nacos values, over those of its own `load`.
@@ -29,12 +32,40 @@ export async function withNacosConfig(
   if (!service) throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
   // The original must not wait for Nacos: it is what lets `NacosModule.forRootAsync({ imports: [ConfigModule] })` go on.
   const original = { ...service, provide: Symbol('ConfigService, before it sees Nacos') };
-  const bridged: FactoryProvider = {
-    provide: service.provide,
-    inject: [original.provide, getNacosToken(ConfigManager, module)],
-    useFactory: bridge,
+  const manager = getNacosToken(ConfigManager, module);
+  const bridged = { provide: service.provide, inject: [original.provide, manager], useFactory: bridge };
+  const cycleCheck = {
+    provide: Symbol('The check that Nacos does not wait for itself'),
+    inject: [ModulesContainer],
+    useFactory: (modules: ModulesContainer): void => {
+      const nacos = [...modules.values()].find((each) => each.hasProvider(manager));
+      if (nacos && injectedFrom(nacos, service.provide)?.hasProvider(original.provide)) throw cycleError();
+    },
   };
-  return { ...rest, providers: [...providers.filter((provider) => provider !== service), original, bridged] };
+  const others = providers.filter((provider) => provider !== service);
+  return { ...rest, providers: [cycleCheck, ...others, original, bridged] };
+}
+
+/** The module whose provider is injected, if any provider of `consumer` asks for it. Nest searches in this order. */
+function injectedFrom(consumer: Module, token: InjectionToken): Module | undefined {
+  if (![...consumer.providers.values()].some(({ inject }) => inject?.includes(token))) return undefined;
+  const reachable = new Set<Module>();
+  const visit = (module: Module): void => {
+    if (reachable.has(module)) return;
+    reachable.add(module);
+    for (const imported of module.imports) if (module.exports.has(imported.metatype)) visit(imported);
+  };
+  consumer.imports.forEach(visit);
+  return [...reachable].find((module) => module.exports.has(token) && module.hasProvider(token));
+}
+
+/** Nest 11 does not notice this cycle: the start just never ends. */
+function cycleError(): NacosError {
+  return new NacosError(
+    'INVALID_OPTIONS',
+    'NacosModule.forRootAsync injects the ConfigService of withNacosConfig, which waits for Nacos: ' +
+      'a circular dependency. Add imports: [ConfigModule] to forRootAsync.',
+  );
 }
 
 /** By its shape, so that `@nestjs/config` need not be installed. */

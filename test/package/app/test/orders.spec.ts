@@ -1,6 +1,7 @@
 import { expect, it } from '@jest/globals';
+import { ConfigModule, ConfigService } from '@nestjs/config';
 import { Test } from '@nestjs/testing';
-import { ConfigManager, NacosModule } from 'nacos-nest';
+import { ConfigManager, NacosModule, withNacosConfig } from 'nacos-nest';
 import { EmbeddedNacos } from 'nacos-nest/embedded';
 import { NacosTestingModule } from 'nacos-nest/testing';
 import { AppModule, OrdersController } from '../src/app.module.js';
@@ -22,3 +23,11 @@ it('reads from the embedded server', async () => {
   await app.close();
   await nacos.close();
 }, 60_000);
+
+it('fails, and does not hang, when Nacos and ConfigService wait for each other', async () => {
+  const imports = [
+    withNacosConfig(ConfigModule.forRoot({ isGlobal: true, ignoreEnvFile: true })),
+    NacosModule.forRootAsync({ inject: [ConfigService], useFactory: () => ({}) }),
+  ];
+  await expect(Test.createTestingModule({ imports }).compile()).rejects.toThrow('circular dependency');
+});
