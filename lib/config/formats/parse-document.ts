@@ -41,10 +41,9 @@ export function formatOf(dataId: string, storedType?: string, fileExtension?: st
   return formatNamed(extensionOf(dataId)) ?? formatNamed(storedType) ?? formatNamed(fileExtension) ?? 'yaml';
 }
 
-/** Starts to load a parser, so that it is ready when the document arrives. */
-export function preloadParser(format: Format): void {
-  // A failure shows when the document is parsed.
-  Promise.resolve(PARSERS[format]()).catch(() => undefined);
+/** Loads a parser, so that it is ready when the document arrives. */
+export async function preloadParser(format: Format): Promise<void> {
+  await PARSERS[format]();
 }
 
 /** One tree for each part of the text. `subject` starts each error. */

@@ -47,9 +47,9 @@ export class LayerStack {
   /** `bindings` are checked before anything is saved as good. */
   async load(bindings: readonly BindingSpec[]): Promise<LiveValues> {
     for (const layer of this.layers) this.store.attach(layer.spec.key, layer);
-    for (const { key } of this.layers)
-      preloadParser(formatOf(key.dataId, undefined, this.settings.config.fileExtension));
-    await this.firstLoad.wait();
+    const formats = this.layers.map(({ key }) => formatOf(key.dataId, undefined, this.settings.config.fileExtension));
+    // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
+    await Promise.all([...formats.map(preloadParser), this.firstLoad.wait()]);
 
     for (const layer of this.layers) layer.started = true;
     const edits = this.pendingEdits();
