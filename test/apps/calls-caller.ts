@@ -8,6 +8,8 @@ import { NacosHttpService, NacosModule } from '../../lib/index.js';
 
 /** After a stall it catches up no faster than this, so that a busy machine gets fewer calls and not a flood. */
 const MAX_CALLS_A_TICK = 10;
+/** Until its code is compiled and its connections are open, one turn of its event loop can take over a second. */
+const CALLS_TO_WARM_UP = 600;
 
 @Module({ imports: [NacosModule.forRoot(JSON.parse(process.env.OPTIONS!))] })
 class CallerModule {}
@@ -19,6 +21,7 @@ function startLoad({ perSecond, requests }: { perSecond: number; requests: objec
   const calls: Promise<unknown>[] = [];
   const failures: string[] = [];
   const servedBy = new Set<number>();
+  let ended = 0;
   const startedAt = performance.now();
   const seconds = () => (performance.now() - startedAt) / 1000;
   const send = async (config: { method?: string }) => {
@@ -29,6 +32,7 @@ function startLoad({ perSecond, requests }: { perSecond: number; requests: objec
     } catch (error: any) {
       failures.push(`${config.method}: ${error.message}`);
     }
+    if (++ended === CALLS_TO_WARM_UP) console.log('warm');
   };
   const timer = setInterval(() => {
     for (let count = 0; count < MAX_CALLS_A_TICK && calls.length < seconds() * perSecond; count++) {

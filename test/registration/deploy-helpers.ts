@@ -36,6 +36,7 @@ export function startCallerProcess(server: object) {
       caller.output = '';
       caller.process.stdin.write(`${JSON.stringify({ perSecond, requests })}\n`);
     },
+    warmedUp: () => caller.printed(/^warm$/m),
     servedBy: (pid?: number) => caller.printed(new RegExp(`served by ${pid}\n`)),
     async stop(): Promise<{ sent: number; rate: number; failures: string[] }> {
       caller.process.stdin.write('\n');

@@ -7,8 +7,10 @@ import { chooseServer, startCallerProcess, together, uniqueService, usesGivenSer
 
 const PLATFORMS = ['express', 'fastify'];
 
-// Shorter than the slow calls, so that both parts of the drain are needed. A given server meets the default.
-const drainMs = usesGivenServer ? undefined : 1500;
+// Shorter than the slowest calls, so that both parts of the drain are needed. A given server meets the default.
+const drainMs = usesGivenServer ? undefined : 3000;
+// An odd number, so that each goes out as a POST and as a GET.
+const CALL_MS = [2000, 0, 0, 0, 0, 3500, 0, 0, 0, 0, 0];
 
 async function deploy(platform: string, server: object) {
   const service = uniqueService();
@@ -20,10 +22,7 @@ async function deploy(platform: string, server: object) {
   const caller = startCallerProcess(server);
   const { naming } = await startApp(server);
   const listed = (count: number) => eventually(async () => (await naming.getAllInstances(service)).length === count);
-  // One in eleven lasts two seconds.
-  const calls = Array.from({ length: 22 }, (_, index) => ({
-    url: `http://${service}/work?ms=${index % 11 ? 0 : 2000}`,
-  }));
+  const calls = [...CALL_MS, ...CALL_MS].map((ms) => ({ url: `http://${service}/work?ms=${ms}` }));
   await eventually(() => stocks.every(({ output }) => output), 120_000);
   await Promise.all(old.map(start));
   await listed(3);
@@ -33,6 +32,8 @@ async function deploy(platform: string, server: object) {
     200,
     calls.map((call, index) => ({ ...call, ...methods[index % 2], nacos: { retries: 0 } })),
   );
+  // A cold caller on a busy machine can take longer than the shortened drain to read a push.
+  await caller.warmedUp();
   for (const [index, stock] of old.entries()) {
     await start(fresh[index]);
     for (const { process } of [stock, fresh[index]]) await caller.servedBy(process.pid);
