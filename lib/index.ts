@@ -1,18 +1,18 @@
-export type { CallOptions, NacosRequestConfig, RoutingOptions } from './balancing/call.options.js';
-export { NacosGrpcResolver } from './balancing/nacos-grpc-resolver.js';
-export { NacosHttpService } from './balancing/nacos-http.service.js';
-export { getNacosToken } from './common/nacos-token.js';
+export type { CallOptions, NacosRequestConfig, RoutingOptions } from './calls/call.options.js';
+export { NacosGrpcResolver } from './calls/nacos-grpc-resolver.js';
+export { NacosHttpService } from './calls/nacos-http.service.js';
+export { getNacosToken } from './nest/nacos-token.js';
 export { NacosError, type NacosErrorCode } from './common/nacos.error.js';
 export * from './config/index.js';
-export { NacosModule } from './nacos.module.js';
-export type { Balancer } from './naming/balancer/balancer.js';
+export { NacosModule } from './nest/nacos.module.js';
+export type { Balancer } from './balancer/balancer.js';
 export type {
   BalancerOptions,
   BalancingOptions,
   BalancingStrategy,
   CustomStrategy,
-} from './naming/balancer/balancer.options.js';
-export type { CallOutcome } from './naming/balancer/service-pool.js';
+} from './balancer/balancer.options.js';
+export type { CallOutcome } from './balancer/service-pool.js';
 export type {
   InstanceAddress,
   InstanceFilter,
@@ -31,7 +31,7 @@ export type {
   NacosModuleOptions,
   NacosOptions,
   NamingOptions,
-} from './options/nacos.options.js';
+} from './client/options/nacos.options.js';
 export type { Instance } from './protocol/instance.js';
 export { NacosRegistration } from './registration/nacos-registration.js';
 export type { RegistrationState } from './registration/registrar.js';

@@ -1,14 +1,14 @@
 import { Lifetime } from '../common/lifetime.js';
 import type { Log } from '../common/log.js';
 import { Trouble } from '../common/trouble.js';
-import type { NacosSettings } from '../options/settings.js';
+import type { NacosSettings } from '../client/options/settings.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { CacheFolder } from '../storage/cache-folder.js';
 import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
-import { HttpClient } from '../transport/http-client.js';
+import { HttpClient } from '../transport/open-api/http-client.js';
 import { HttpTransport } from '../transport/http/http.transport.js';
 import type { Transport } from '../transport/transport.js';
-import { createServerList } from '../wiring/connection.providers.js';
+import { createServerList } from '../nest/connection.providers.js';
 
 /** The module's own parts, with no Nest app around them and no cache folder: every answer is the server's. */
 export class Client {

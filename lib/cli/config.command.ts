@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/document-store.js';
+import { DocumentStore } from '../config/documents/document-store.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
 import { extensionOf, type Format, parseParts } from '../config/formats/parse-document.js';
 import { NAMESPACE_HINT } from '../config/layers/document-layer.js';

@@ -1,6 +1,6 @@
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/document-store.js';
+import { DocumentStore } from '../config/documents/document-store.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
 import { planLayers } from '../config/layers/layer-plan.js';
 import { LayerStack } from '../config/layers/layer-stack.js';

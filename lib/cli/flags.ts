@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
-import type { Environment } from '../options/environment.js';
-import { type NacosSettings, resolveSettings } from '../options/settings.js';
+import type { Environment } from '../client/options/environment.js';
+import { type NacosSettings, resolveSettings } from '../client/options/settings.js';
 
 /** Most have the name of the module's option, and go to it as they are. */
 export interface Flags {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { Balancers } from '../naming/balancer/balancers.js';
+import { Balancers } from '../balancer/balancers.js';
 import { InstanceRegistry } from '../naming/instance-registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { ServiceDirectory } from '../naming/service-directory.js';

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import type { EmbeddedAuthOptions } from '../embedded/index.js';
-import { type Environment, mergeEnvironment } from '../options/environment.js';
+import { type Environment, mergeEnvironment } from '../client/options/environment.js';
 import { DEFAULT_PORT } from '../server-list/server.js';
 import { inFlagWords, wholeNumber } from './flags.js';
 import type { Terminal } from './terminal.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import type { Log } from '../common/log.js';
-import type { Environment } from '../options/environment.js';
+import type { Environment } from '../client/options/environment.js';
 
 /** All that a command has of its process, so that tests can run one in theirs. */
 export interface Io {

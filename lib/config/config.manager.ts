@@ -15,7 +15,7 @@ import type {
   PublishOptions,
   UntypedKey,
 } from './config.types.js';
-import type { DocumentStore } from './document-store.js';
+import type { DocumentStore } from './documents/document-store.js';
 import { extensionOf } from './formats/parse-document.js';
 import type { ConfigSettings } from './layers/layer-plan.js';
 import type { LiveValues } from './layers/live-values.js';

@@ -3,9 +3,9 @@ import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import { type Instance, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { checkName } from '../protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
-import type { Balancer } from './balancer/balancer.js';
-import { type BalancerOptions, balancerSchema, checkOptions } from './balancer/balancer.options.js';
-import type { Balancers } from './balancer/balancers.js';
+import type { Balancer } from '../balancer/balancer.js';
+import { type BalancerOptions, balancerSchema, checkOptions } from '../balancer/balancer.options.js';
+import type { Balancers } from '../balancer/balancers.js';
 import type { InstanceRegistry } from './instance-registry.js';
 import { checkInstance, matching } from './instance-rules.js';
 import type {

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { WriteResult } from '../naming/naming.options.js';
-import type { HostApp } from './host-app.js';
+import type { HostApp } from '../nest/host/host-app.js';
 import type { Registrar, RegistrationState } from './registrar.js';
 import type { InstanceChanges, ReadinessCheck } from './registration.options.js';
 

@@ -1,12 +1,12 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
 import { section } from '../common/option-schemas.js';
-import { checkOptions } from '../naming/balancer/balancer.options.js';
+import { checkOptions } from '../balancer/balancer.options.js';
 import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
 import type { NewInstance } from '../naming/naming.options.js';
 import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
 import { chooseAddress, type ChosenAddress } from './choose-address.js';
-import type { Listener } from './host-app.js';
+import type { Listener } from '../nest/host/host-app.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
 
 export interface Place extends ChosenAddress {

@@ -9,7 +9,7 @@ import { authorityOf, type Instance, type ServiceKey, serviceId } from '../proto
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { Connection } from '../transport/transport.js';
 import { chooseAddress } from './choose-address.js';
-import type { HostApp, Member } from './host-app.js';
+import type { HostApp, Member } from '../nest/host/host-app.js';
 import { Listing } from './listing.js';
 import { choosePlace, describeInstance, mergeChanges, type Place } from './own-instance.js';
 import { untilReady } from './readiness.js';

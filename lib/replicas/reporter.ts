@@ -1,7 +1,7 @@
 import type { Log } from '../common/log.js';
 import { hasCode, messageOf } from '../common/nacos.error.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import type { HttpClient } from '../transport/http-client.js';
+import type { HttpClient } from '../transport/open-api/http-client.js';
 import type { Membership } from './membership.js';
 import { type Headers, LEAVING, type ReplicaStatus, StatusCodec } from './replica-status.js';
 import type { ReplicaSettings } from './replicas.options.js';

@@ -1,7 +1,7 @@
-import type { DocumentStore } from '../config/document-store.js';
+import type { DocumentStore } from '../config/documents/document-store.js';
 import type { InstanceRegistry } from '../naming/instance-registry.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
-import type { NacosSettings } from '../options/settings.js';
+import type { NacosSettings } from '../client/options/settings.js';
 import type { NacosRegistration } from '../registration/nacos-registration.js';
 import type { ReplicaManager } from '../replicas/replica.manager.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { closedError, NacosError } from '../common/nacos.error.js';
 import type { DocumentOptions } from '../config/config.types.js';
-import type { DocumentStore } from '../config/document-store.js';
+import type { DocumentStore } from '../config/documents/document-store.js';
 import { isPlainObject } from '../config/values/scalar.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';

@@ -1,12 +1,12 @@
 import type { DynamicModule, INestApplicationContext, InjectionToken } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { quote } from '../common/log.js';
-import { getNacosToken } from '../common/nacos-token.js';
+import { getNacosToken } from '../nest/nacos-token.js';
 import { NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/document-store.js';
-import { NacosModule } from '../nacos.module.js';
+import { DocumentStore } from '../config/documents/document-store.js';
+import { NacosModule } from '../nest/nacos.module.js';
 import { Transport } from '../transport/transport.js';
-import { STAND_IN, type StandIn } from '../wiring/stand-in.js';
+import { STAND_IN, type StandIn } from '../nest/stand-in.js';
 import { FakeNacos } from './fake-nacos.js';
 import { MemoryTransport } from './memory.transport.js';
 import { type OfflineSettings, offlineSettings } from './offline-settings.js';

@@ -1,7 +1,7 @@
 import type { ConfigCipher } from '../config/config.options.js';
 import type { LayerSpec } from '../config/layers/layer-plan.js';
-import type { ConnectionOptions } from '../options/nacos.options.js';
-import { type NacosSettings, resolveSettings } from '../options/settings.js';
+import type { ConnectionOptions } from '../client/options/nacos.options.js';
+import { type NacosSettings, resolveSettings } from '../client/options/settings.js';
 import { DEFAULT_GROUP } from '../protocol/names.js';
 import type { NacosOverrideOptions } from './testing.options.js';
 

@@ -3,7 +3,7 @@ import { NacosError } from '../common/nacos.error.js';
 import { describeIssues, listOf, section, text, textOrList } from '../common/option-schemas.js';
 import { isPlainObject } from '../config/values/scalar.js';
 import type { NewInstance } from '../naming/naming.options.js';
-import type { NacosModuleOptions } from '../options/nacos.options.js';
+import type { NacosModuleOptions } from '../client/options/nacos.options.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
 export type FakeInstance = string | Omit<NewInstance, 'group'>;

@@ -5,12 +5,12 @@ import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
-import { Caller } from './caller.js';
+import { RequestRunner } from './link/request-runner.js';
 import type { ConnectionSettings } from './connection.settings.js';
-import type { HttpClient } from './http-client.js';
-import { OpenApi } from './http/open-api.js';
-import { Link } from './link.js';
-import type { Session, SessionOpener } from './session.js';
+import type { HttpClient } from './open-api/http-client.js';
+import { OpenApi } from './open-api/open-api.js';
+import { Link } from './link/link.js';
+import type { Session, SessionOpener } from './link/session.js';
 import { type Lockout, type RequestRecord, Transport } from './transport.js';
 
 export interface NetworkParts {
@@ -28,7 +28,7 @@ const NO_ADDRESS_ADVICE =
 export abstract class NetworkTransport<S extends Session> extends Transport {
   protected readonly api: OpenApi;
   private readonly auth: Authenticator;
-  private readonly callers: Caller<S>[] = [];
+  private readonly runners: RequestRunner<S>[] = [];
   private readonly closing = new AbortController();
 
   constructor(protected readonly parts: NetworkParts) {
@@ -39,7 +39,7 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
   }
 
   get requests$(): Observable<RequestRecord> {
-    return merge(...this.callers.map((caller) => caller.requests$));
+    return merge(...this.runners.map((runner) => runner.requests$));
   }
 
   get lockout(): Lockout | undefined {
@@ -54,14 +54,14 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
   abstract probe(server: Server, signal: AbortSignal): Promise<void>;
 
   async checkHealth(): Promise<void> {
-    await Promise.all(this.callers.map(({ link }) => link.checkHealth()));
+    await Promise.all(this.runners.map(({ link }) => link.checkHealth()));
   }
 
   async probeServers(): Promise<void> {
-    const connected = new Set(this.callers.map(({ link }) => link.state.server));
+    const connected = new Set(this.runners.map(({ link }) => link.state.server));
     const others = this.parts.servers.getServers().filter((server) => !connected.has(addressOf(server)));
     await Promise.all(others.map((server) => this.probeAndReport(server)));
-    for (const { link } of this.callers) link.leaveIfUnlisted();
+    for (const { link } of this.runners) link.leaveIfUnlisted();
   }
 
   renewLogin(): Promise<void> {
@@ -70,18 +70,18 @@ export abstract class NetworkTransport<S extends Session> extends Transport {
 
   close(): void {
     this.closing.abort();
-    for (const caller of this.callers) caller.close();
+    for (const runner of this.runners) runner.close();
     this.auth.close();
   }
 
-  protected addLink(purpose: string, open: SessionOpener<S>, ownAdvice = ''): Caller<S> {
+  protected addLink(purpose: string, open: SessionOpener<S>, ownAdvice = ''): RequestRunner<S> {
     const { settings, servers, log } = this.parts;
     const advice = `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim();
     const probe = (server: Server): void => void this.probeAndReport(server);
     const link = new Link({ purpose, open, advice, servers, probe, log, requestTimeoutMs: settings.requestTimeoutMs });
-    const caller = new Caller(link, this.auth);
-    this.callers.push(caller);
-    return caller;
+    const runner = new RequestRunner(link, this.auth);
+    this.runners.push(runner);
+    return runner;
   }
 
   private async probeAndReport(server: Server): Promise<void> {

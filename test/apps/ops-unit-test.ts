@@ -12,7 +12,7 @@ session.connect();
 session.on('Debugger.scriptParsed', ({ params }) => scripts.push(params.url));
 session.post('Debugger.enable');
 session.disconnect();
-if (!scripts.some((url) => url.endsWith('/lib/nacos.module.js'))) throw new Error('The scripts were not listed.');
+if (!scripts.some((url) => url.endsWith('/lib/nest/nacos.module.js'))) throw new Error('The scripts were not listed.');
 const loadedByMain = scripts.filter((url) =>
   /\/lib\/(cli|testing|embedded)\/|\/(commander|@opentelemetry)\//.test(url),
 );

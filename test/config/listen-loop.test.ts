@@ -1,7 +1,7 @@
 import { afterEach, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
 import { Subject } from 'rxjs';
-import { DocumentStore } from '../../lib/config/document-store.js';
+import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosError } from '../../lib/index.js';
 import { type DocumentKey, md5Of } from '../../lib/protocol/document.js';
 import { CacheFolder } from '../../lib/storage/cache-folder.js';

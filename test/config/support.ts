@@ -1,9 +1,9 @@
 import type { ModuleMetadata } from '@nestjs/common';
-import { DocumentStore } from '../../lib/config/document-store.js';
+import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { type Format, parseDocument } from '../../lib/config/formats/parse-document.js';
 import type { ConfigNode } from '../../lib/config/values/config-node.js';
 import type { NacosError, NacosModuleOptions } from '../../lib/index.js';
-import { ModuleContext } from '../../lib/wiring/module-context.js';
+import { ModuleContext } from '../../lib/nest/module-context.js';
 import { startApp, startNacos } from '../support/app.js';
 import { eventually } from '../support/wait.js';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseFailoverFile, SWITCH_FILE } from '../../lib/naming/failover-files.js';
 import { ServiceDirectory } from '../../lib/naming/service-directory.js';
-import { ModuleContext } from '../../lib/wiring/module-context.js';
+import { ModuleContext } from '../../lib/nest/module-context.js';
 import { TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';

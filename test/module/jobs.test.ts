@@ -1,7 +1,7 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
-import { DocumentStore } from '../../lib/config/document-store.js';
+import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosModule, ServerListManager } from '../../lib/index.js';
 import { Transport } from '../../lib/transport/transport.js';
 import { startContext } from '../support/app.js';

@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
-import { resolveSettings } from '../../lib/options/settings.js';
+import { resolveSettings } from '../../lib/client/options/settings.js';
 
 function refusalOf(options: object, env = {}) {
   try {

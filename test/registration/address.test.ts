@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { resolveSettings } from '../../lib/options/settings.js';
+import { resolveSettings } from '../../lib/client/options/settings.js';
 import { chooseAddress } from '../../lib/registration/choose-address.js';
 
 // The addresses here are data. None is bound or dialled.

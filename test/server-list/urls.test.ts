@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { once } from 'node:events';
 import { createServer, type RequestListener, request as forward } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { resolveSettings } from '../../lib/options/settings.js';
+import { resolveSettings } from '../../lib/client/options/settings.js';
 import { parseServers } from '../../lib/server-list/server.js';
 import { baseUrlOf, grpcTargetOf } from '../../lib/transport/connection.settings.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';

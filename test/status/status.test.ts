@@ -5,7 +5,7 @@ import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminu
 import { Test } from '@nestjs/testing';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { DocumentStore } from '../../lib/config/document-store.js';
+import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { ConfigManager, NacosHealthIndicator, NacosModule, NacosStatus, NamingService } from '../../lib/index.js';
 import { SWITCH_FILE } from '../../lib/naming/failover-files.js';
 import { md5Of } from '../../lib/protocol/document.js';

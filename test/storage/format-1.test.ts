@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover-files.js';
 import { ServiceDirectory } from '../../lib/naming/service-directory.js';
 import { SavedServerList } from '../../lib/server-list/saved-server-list.js';
-import { ModuleContext } from '../../lib/wiring/module-context.js';
+import { ModuleContext } from '../../lib/nest/module-context.js';
 import { startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';

@@ -1,6 +1,6 @@
 import { quote } from '../../common/log.js';
 import { hasCode, messageOf } from '../../common/nacos.error.js';
-import type { NacosSettings } from '../../options/settings.js';
+import type { NacosSettings } from '../../client/options/settings.js';
 import { describeDocument } from '../../protocol/document.js';
 import { DEFAULT_GROUP } from '../../protocol/names.js';
 import { Login } from '../../transport/auth/login.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { type Environment, mergeEnvironment } from '../../options/environment.js';
-import type { NacosSettings } from '../../options/settings.js';
+import { type Environment, mergeEnvironment } from '../../client/options/environment.js';
+import type { NacosSettings } from '../../client/options/settings.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
 import { Client } from '../client.js';
 import { type Flags, optionsOf, settingsOf, wholeNumber, withAppFlags, withConnectionFlags } from '../flags.js';

@@ -5,7 +5,7 @@ import { isCipherDocument } from '../../config/documents/filter-chain.js';
 import { formatOf, parseDocument } from '../../config/formats/parse-document.js';
 import { keysSpringReadsDifferently } from '../../config/formats/spring-differences.js';
 import { WHOLE_DOCUMENT_KEY } from '../../config/formats/syntax-error.js';
-import type { NacosSettings } from '../../options/settings.js';
+import type { NacosSettings } from '../../client/options/settings.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
 import type { Transport } from '../../transport/transport.js';
 import { fail, type Finding, listOf, ok, skip, warn } from './finding.js';

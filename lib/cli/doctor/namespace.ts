@@ -3,7 +3,7 @@ import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { DEFAULT_NAMESPACE, nameProblem, normalizeNamespace } from '../../protocol/names.js';
 import { baseUrlOf, CLIENT_VERSION } from '../../transport/connection.settings.js';
-import { authorizationOf } from '../../transport/http/open-api.js';
+import { authorizationOf } from '../../transport/open-api/open-api.js';
 import type { Client } from '../client.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 

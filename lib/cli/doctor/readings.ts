@@ -1,6 +1,6 @@
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { type LayerSpec, planLayers } from '../../config/layers/layer-plan.js';
-import type { NacosSettings } from '../../options/settings.js';
+import type { NacosSettings } from '../../client/options/settings.js';
 import { ABSENT_MD5, type StoredDocument } from '../../protocol/document.js';
 import { DEFAULT_GROUP } from '../../protocol/names.js';
 import type { Transport } from '../../transport/transport.js';

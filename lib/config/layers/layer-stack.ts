@@ -1,7 +1,7 @@
 import { NacosError } from '../../common/nacos.error.js';
 import { documentId } from '../../protocol/document.js';
 import type { CacheFolder } from '../../storage/cache-folder.js';
-import type { DocumentStore } from '../document-store.js';
+import type { DocumentStore } from '../documents/document-store.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 import { formatOf, preloadParser } from '../formats/parse-document.js';
 import type { BindingSpec } from '../values/binding.js';

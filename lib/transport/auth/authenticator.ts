@@ -9,7 +9,7 @@ import type { Login } from './login.js';
 import type { SigningKeys } from './signing.js';
 
 /** What a request shows to prove who we are. */
-export interface Proof {
+export interface AccessCredentials {
   readonly accessToken?: string;
   readonly keys?: SigningKeys;
 }
@@ -21,11 +21,11 @@ const HOOK_KEYS_TTL_MS = 90_000;
 const HOOK_TIMEOUT_MS = 10_000;
 const NO_PERMISSION = /authorization failed/i;
 
-/** Holds the proof, renews it before it expires, and replaces it once for all the requests that it failed. */
+/** Holds the credentials, renews it before it expires, and replaces it once for all the requests that it failed. */
 export class Authenticator {
   private readonly closing = new AbortController();
   private readonly backoff = new Backoff();
-  private proof: Proof = {};
+  private credentials: AccessCredentials = {};
   private renewAt = Infinity;
   private overdueAt = 0;
   private nextLoginAt = 0;
@@ -42,20 +42,20 @@ export class Authenticator {
     private readonly log: Log,
   ) {}
 
-  async run<T>(request: (proof: Proof) => Promise<T>): Promise<T> {
+  async run<T>(request: (credentials: AccessCredentials) => Promise<T>): Promise<T> {
     // A failed login stops nothing by itself: a server with auth off checks passwords, yet wants no token.
     if (!this.failure && performance.now() >= this.overdueAt) await this.refresh();
     for (let tries = 1; ; tries++) {
-      const { proof } = this;
+      const { credentials } = this;
       try {
-        const result = await request(proof);
+        const result = await request(credentials);
         this.backoff.reset();
         this.nextLoginAt = 0;
         this.setLockout(undefined);
         return result;
       } catch (error) {
         if (!hasCode(error, 'FORBIDDEN')) throw error;
-        if (tries > 1 || !(await this.replace(proof, error))) throw explain(error, this.proof);
+        if (tries > 1 || !(await this.replace(credentials, error))) throw explain(error, this.credentials);
       }
     }
   }
@@ -68,16 +68,16 @@ export class Authenticator {
     this.closing.abort();
   }
 
-  /** Whether there is now another proof to try. */
-  private async replace(refused: Proof, refusal: NacosError): Promise<boolean> {
+  /** Whether there is now another credentials to try. */
+  private async replace(refused: AccessCredentials, refusal: NacosError): Promise<boolean> {
     if (refused.accessToken && NO_PERMISSION.test(refusal.message)) return false;
-    if (this.proof === refused && performance.now() >= this.nextLoginAt) await this.refresh();
+    if (this.credentials === refused && performance.now() >= this.nextLoginAt) await this.refresh();
     else await this.refreshing;
-    if (this.proof === refused && this.failure) {
+    if (this.credentials === refused && this.failure) {
       this.setLockout(this.failure.message);
       throw new NacosError(this.failure.code, this.failure.message);
     }
-    return this.proof !== refused && (this.proof.accessToken ?? this.proof.keys) !== undefined;
+    return this.credentials !== refused && (this.credentials.accessToken ?? this.credentials.keys) !== undefined;
   }
 
   private refresh(): Promise<void> {
@@ -111,27 +111,27 @@ export class Authenticator {
     const keys = accessKey ? { accessKey, secretKey, securityToken, regionId } : undefined;
     const keysRotate = keys && typeof this.settings.credentials === 'function';
     const ttlMs = Math.min(token?.ttlMs ?? Infinity, keysRotate ? HOOK_KEYS_TTL_MS : Infinity);
-    this.proof = { accessToken: token?.accessToken, keys };
+    this.credentials = { accessToken: token?.accessToken, keys };
     this.renewAt = askedAt + ttlMs * RENEW_AT_SHARE;
     this.overdueAt = askedAt + ttlMs * OVERDUE_AT_SHARE;
   }
 
   private async readCredentials(): Promise<Credentials> {
-    const { credentials } = this.settings;
-    if (typeof credentials !== 'function') return credentials;
+    const { credentials: source } = this.settings;
+    if (typeof source !== 'function') return source;
     // What the hook throws is not shown: errors of secret stores quote secrets.
-    const asked = (async () => credentials())().catch(() => undefined);
+    const asked = (async () => source())().catch(() => undefined);
     const given = await withTimeout(asked, HOOK_TIMEOUT_MS, () => undefined);
     if (given) return given;
     throw new NacosError('LOGIN_FAILED', `The credentials hook threw, or gave nothing within ${HOOK_TIMEOUT_MS} ms.`);
   }
 }
 
-export function secretsOf({ accessToken, keys }: Proof): (string | undefined)[] {
+export function secretsOf({ accessToken, keys }: AccessCredentials): (string | undefined)[] {
   return [accessToken, keys?.securityToken, keys?.accessKey];
 }
 
-function explain(refusal: NacosError, { accessToken, keys }: Proof): NacosError {
+function explain(refusal: NacosError, { accessToken, keys }: AccessCredentials): NacosError {
   const advice =
     (accessToken ?? keys)
       ? "The account lacks the permission: check its role's rights on this namespace and group."

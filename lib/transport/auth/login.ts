@@ -4,8 +4,8 @@ import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import type { ServerListManager } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings } from '../connection.settings.js';
-import { candidatesOf, firstToAnswer } from '../first-to-answer.js';
-import type { HttpClient, HttpReply } from '../http-client.js';
+import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
+import type { HttpClient, HttpReply } from '../open-api/http-client.js';
 
 export interface Token {
   readonly accessToken: string;

@@ -3,7 +3,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { MAX_MESSAGE_BYTES, type Payload, STREAM_METHOD, UNARY_METHOD } from '../../protocol/payload.codec.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../connection.settings.js';
-import { secretsIn, unreachable, withoutSecrets } from '../refusal.js';
+import { secretsIn, unreachable, withoutSecrets } from '../server-errors.js';
 import { SingleSocket } from './single-socket.js';
 
 const CHANNEL_OPTIONS = {

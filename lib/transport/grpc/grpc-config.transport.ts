@@ -3,12 +3,12 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { ABSENT_MD5, type DocumentKey, groupByNamespace, md5Of, type StoredDocument } from '../../protocol/document.js';
 import type { WireConfigKey } from '../../protocol/messages.js';
 import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
-import type { Proof } from '../auth/authenticator.js';
+import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
-import type { Caller } from '../caller.js';
-import type { OpenApi } from '../http/open-api.js';
-import { isAtLeastNacos2 } from '../http/server-version.js';
-import { notPublished, pastWrites } from '../refusal.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import type { OpenApi } from '../open-api/open-api.js';
+import { isAtLeastNacos2 } from '../open-api/server-version.js';
+import { notPublished, pastWrites } from '../server-errors.js';
 import {
   type ConfigTransport,
   type Connection,
@@ -27,12 +27,12 @@ export class GrpcConfigTransport implements ConfigTransport {
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
 
   constructor(
-    private readonly caller: Caller<GrpcSession>,
+    private readonly runner: RequestRunner<GrpcSession>,
     private readonly overHttp: OpenApi,
   ) {}
 
   get connection(): Connection {
-    return this.caller.link;
+    return this.runner.link;
   }
 
   onPush(push: Push): void {
@@ -40,9 +40,9 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   async read(key: DocumentKey): Promise<StoredDocument | undefined> {
-    const reply = await this.caller.call('config.read', (session, proof) =>
+    const reply = await this.runner.call('config.read', (session, credentials) =>
       pastWrites(
-        () => session.request('ConfigQueryRequest', wireKeyOf(key), this.headers(proof, key)),
+        () => session.request('ConfigQueryRequest', wireKeyOf(key), this.headers(credentials, key)),
         session.ended,
       ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error))),
     );
@@ -59,16 +59,20 @@ export class GrpcConfigTransport implements ConfigTransport {
 
   async publish(key: DocumentKey, { content, type, casMd5, encryptedDataKey }: DocumentWrite): Promise<void> {
     const body = { ...wireKeyOf(key), content, casMd5, additionMap: { type, encryptedDataKey } };
-    await this.caller.call(
+    await this.runner.call(
       'config.publish',
-      async (session, proof) => {
+      async (session, credentials) => {
         if (casMd5 && !session.abilities && R_NACOS_CONNECTION_ID.test(session.connectionId)) {
           throw notPublished('casMd5', 'It is r-nacos.');
         }
-        if (encryptedDataKey && !session.abilities && !(await isAtLeastNacos2(1, this.overHttp, session, proof))) {
+        if (
+          encryptedDataKey &&
+          !session.abilities &&
+          !(await isAtLeastNacos2(1, this.overHttp, session, credentials))
+        ) {
           throw notPublished('encryptedDataKey', 'That needs Nacos 2.1 or later.');
         }
-        return session.request('ConfigPublishRequest', body, this.headers(proof, key));
+        return session.request('ConfigPublishRequest', body, this.headers(credentials, key));
       },
       // If the first try arrived, a second would report a conflict with our own write.
       { repeatable: !casMd5 },
@@ -76,8 +80,8 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   async remove(key: DocumentKey): Promise<void> {
-    await this.caller.call('config.remove', (session, proof) =>
-      session.request('ConfigRemoveRequest', wireKeyOf(key), this.headers(proof, key)),
+    await this.runner.call('config.remove', (session, credentials) =>
+      session.request('ConfigRemoveRequest', wireKeyOf(key), this.headers(credentials, key)),
     );
   }
 
@@ -97,20 +101,20 @@ export class GrpcConfigTransport implements ConfigTransport {
 
   async unlisten(keys: readonly DocumentKey[]): Promise<void> {
     for (const batch of batchesOf(keys.map((key) => ({ key, md5: ABSENT_MD5 })))) {
-      if (this.caller.link.session) await this.sendListens(false, batch);
+      if (this.runner.link.session) await this.sendListens(false, batch);
     }
   }
 
   private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
     // Not a spread, which V8 takes microseconds to add a key to: every poll does this for every document.
     const configListenContexts = batch.map(({ key, md5 }) => Object.assign(wireKeyOf(key), { md5 }));
-    const { changedConfigs } = await this.caller.call('config.listen', (session, proof) =>
-      session.request('ConfigBatchListenRequest', { listen, configListenContexts }, this.headers(proof)),
+    const { changedConfigs } = await this.runner.call('config.listen', (session, credentials) =>
+      session.request('ConfigBatchListenRequest', { listen, configListenContexts }, this.headers(credentials)),
     );
     if (listen) for (const changed of changedConfigs ?? []) this.changed.next(keyOf(changed));
   }
 
-  private headers({ accessToken, keys }: Proof, key?: DocumentKey): Record<string, string> {
+  private headers({ accessToken, keys }: AccessCredentials, key?: DocumentKey): Record<string, string> {
     const { appName } = this.overHttp.settings;
     return {
       charset: 'UTF-8',

@@ -9,11 +9,11 @@ import {
   serviceKeyOf,
 } from '../../protocol/instance.js';
 import type { ReplyOf, RequestOf, RequestType, WireServiceKey } from '../../protocol/messages.js';
-import type { Proof } from '../auth/authenticator.js';
+import type { AccessCredentials } from '../auth/authenticator.js';
 import { signNaming } from '../auth/signing.js';
-import type { Caller } from '../caller.js';
+import type { RequestRunner } from '../link/request-runner.js';
 import type { ConnectionSettings } from '../connection.settings.js';
-import type { InstanceApi } from '../http/instance.api.js';
+import type { InstanceApi } from '../open-api/instance.api.js';
 import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
 import type { GrpcSession, Push } from './grpc-session.js';
 
@@ -34,18 +34,18 @@ export class GrpcNamingTransport implements NamingTransport {
   readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
 
   constructor(
-    private readonly caller: Caller<GrpcSession>,
+    private readonly runner: RequestRunner<GrpcSession>,
     private readonly overHttp: InstanceApi,
     private readonly settings: ConnectionSettings,
   ) {}
 
   get connection(): Connection {
-    return this.caller.link;
+    return this.runner.link;
   }
 
   onPush(push: Push, session: GrpcSession): void {
     // A session that we are leaving may be behind the new one.
-    if (push.type !== 'NotifySubscriberRequest' || session !== this.caller.link.session) return;
+    if (push.type !== 'NotifySubscriberRequest' || session !== this.runner.link.session) return;
     // Nacos leaves the push's own name fields out.
     const service = serviceKeyOf(push.body.serviceInfo);
     const { pushes } = this.stateOf(session);
@@ -57,8 +57,8 @@ export class GrpcNamingTransport implements NamingTransport {
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
-    const write = async (session: GrpcSession, proof: Proof): Promise<void> => {
-      const send = this.sender(session, proof, service);
+    const write = async (session: GrpcSession, credentials: AccessCredentials): Promise<void> => {
+      const send = this.sender(session, credentials, service);
       const { held } = this.stateOf(session);
       const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
       const gone = [...(held.get(serviceId(service)) ?? [])].filter(([id]) => !wanted.has(id));
@@ -73,7 +73,7 @@ export class GrpcNamingTransport implements NamingTransport {
       else held.delete(serviceId(service));
     };
     // A new session gets the instances of that moment, not those of this call.
-    return this.caller.call(operation, write, { repeatable: false });
+    return this.runner.call(operation, write, { repeatable: false });
   }
 
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
@@ -85,20 +85,20 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.caller.call('naming.query', async (session, proof) => {
-      const send = this.sender(session, proof, service);
+    return this.runner.call('naming.query', async (session, credentials) => {
+      const send = this.sender(session, credentials, service);
       const { serviceInfo } = await send('ServiceQueryRequest', { cluster: '', healthyOnly: false, udpPort: 0 });
       return instancesOf(serviceInfo);
     });
   }
 
   subscribe(service: ServiceKey): Promise<void> {
-    return this.caller.call('naming.subscribe', async (session, proof) => {
+    return this.runner.call('naming.subscribe', async (session, credentials) => {
       const { pushes } = this.stateOf(session);
       const pushesBefore = pushes.get(serviceId(service)) ?? 0;
       pushes.set(serviceId(service), pushesBefore);
       // No cluster filter: the server keeps one subscription for a service, so callers filter for themselves.
-      const send = this.sender(session, proof, service);
+      const send = this.sender(session, credentials, service);
       const { serviceInfo } = await send('SubscribeServiceRequest', { subscribe: true, clusters: '' });
       // A push that overtook the reply is at least as new. The server's timestamps cannot tell: clocks differ.
       if (pushes.get(serviceId(service)) !== pushesBefore) return;
@@ -107,31 +107,35 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   async unsubscribe(service: ServiceKey): Promise<void> {
-    const { session: current } = this.caller.link;
+    const { session: current } = this.runner.link;
     if (!current || !this.stateOf(current).pushes.has(serviceId(service))) return;
-    await this.caller.call('naming.unsubscribe', async (session, proof) => {
-      await this.sender(session, proof, service)('SubscribeServiceRequest', { subscribe: false, clusters: '' });
+    await this.runner.call('naming.unsubscribe', async (session, credentials) => {
+      await this.sender(session, credentials, service)('SubscribeServiceRequest', { subscribe: false, clusters: '' });
       this.stateOf(session).pushes.delete(serviceId(service));
     });
   }
 
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.caller.call('naming.list', async (session, proof) => {
-      const send = this.sender(session, proof, { group, name: '' });
+    return this.runner.call('naming.list', async (session, credentials) => {
+      const send = this.sender(session, credentials, { group, name: '' });
       const { count, serviceNames } = await send('ServiceListRequest', { pageNo, pageSize });
       return { count, names: serviceNames ?? [] };
     });
   }
 
   private writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
-    return this.caller.call(`naming.${verb}`, async (session, proof) => {
+    return this.runner.call(`naming.${verb}`, async (session, credentials) => {
       if (!session.abilities?.supportPersistentInstanceByGrpc)
-        return this.overHttp[verb](session, proof, service, instance);
-      await this.sender(session, proof, service)('PersistentInstanceRequest', { type: `${verb}Instance`, instance });
+        return this.overHttp[verb](session, credentials, service, instance);
+      await this.sender(
+        session,
+        credentials,
+        service,
+      )('PersistentInstanceRequest', { type: `${verb}Instance`, instance });
     });
   }
 
-  private sender(session: GrpcSession, { accessToken, keys }: Proof, service: ServiceKey): Send {
+  private sender(session: GrpcSession, { accessToken, keys }: AccessCredentials, service: ServiceKey): Send {
     const { appName, namingNamespace } = this.settings;
     const key: WireServiceKey = { namespace: namingNamespace, groupName: service.group, serviceName: service.name };
     const headers = {

@@ -13,8 +13,8 @@ import {
 import type { Payload } from '../../protocol/payload.codec.js';
 import type { Server } from '../../server-list/server.js';
 import { CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
-import { beingWritten, errorOf, secretsIn } from '../refusal.js';
-import { Session } from '../session.js';
+import { beingWritten, errorOf, secretsIn } from '../server-errors.js';
+import { Session } from '../link/session.js';
 import type { GrpcChannel } from './grpc-channel.js';
 
 export type Push = { [T in keyof Pushes]: { type: T; body: Pushes[T] } }[keyof Pushes];

@@ -1,6 +1,6 @@
 import type { Server } from '../../server-list/server.js';
-import type { Caller } from '../caller.js';
-import { InstanceApi } from '../http/instance.api.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import { InstanceApi } from '../open-api/instance.api.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
@@ -35,17 +35,17 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
     }
   }
 
-  private addModule(module: 'config' | 'naming'): Caller<GrpcSession> {
+  private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {
     const onPush = (push: Push, session: GrpcSession): void => {
       if (push.type !== 'ConnectResetRequest') return this[module].onPush(push, session);
       const { serverIp, serverPort } = push.body;
       // The hint only orders our own list: we dial no address that is not in it.
       const isHinted = ({ host, port }: Server): boolean =>
         host === serverIp && String(port) === (serverPort ?? `${port}`);
-      if (session === caller.link.session) void caller.link.move('the server asked us to reconnect', isHinted);
+      if (session === runner.link.session) void runner.link.move('the server asked us to reconnect', isHinted);
     };
     const parts = { settings: this.parts.settings, module, onPush };
-    const caller = this.addLink(module, (server, signal) => GrpcSession.open(server, parts, signal), ADVICE);
-    return caller;
+    const runner = this.addLink(module, (server, signal) => GrpcSession.open(server, parts, signal), ADVICE);
+    return runner;
   }
 }

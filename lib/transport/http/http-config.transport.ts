@@ -4,11 +4,11 @@ import { NacosError } from '../../common/nacos.error.js';
 import { Trouble } from '../../common/trouble.js';
 import { type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
 import { tenantOf } from '../../protocol/names.js';
-import type { Proof } from '../auth/authenticator.js';
+import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
-import type { Caller } from '../caller.js';
-import type { HttpReply } from '../http-client.js';
-import { beingWritten, casConflict, notPublished, pastWrites } from '../refusal.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import type { HttpReply } from '../open-api/http-client.js';
+import { beingWritten, casConflict, notPublished, pastWrites } from '../server-errors.js';
 import {
   type ConfigTransport,
   type Connection,
@@ -18,8 +18,8 @@ import {
 } from '../transport.js';
 import type { HttpSession } from './http-session.js';
 import { LongPoll, type LongPollParts } from './long-poll.js';
-import type { ApiRequest, OpenApi } from './open-api.js';
-import { isAtLeastNacos2 } from './server-version.js';
+import type { ApiRequest, OpenApi } from '../open-api/open-api.js';
+import { isAtLeastNacos2 } from '../open-api/server-version.js';
 
 const BEING_WRITTEN = 409;
 
@@ -31,29 +31,29 @@ export class HttpConfigTransport implements ConfigTransport {
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
 
   constructor(
-    private readonly caller: Caller<HttpSession>,
+    private readonly runner: RequestRunner<HttpSession>,
     private readonly api: OpenApi,
     log: Log,
   ) {
     const trouble = new Trouble(log, 'Watching documents failed');
-    this.pollParts = { caller, api, trouble, onChanged: (key) => this.changed.next(key) };
-    caller.link.opened$.subscribe({
+    this.pollParts = { runner, api, trouble, onChanged: (key) => this.changed.next(key) };
+    runner.link.opened$.subscribe({
       next: () => this.polls.forEach((poll) => poll.restart()),
       complete: () => this.polls.forEach((poll) => poll.close()),
     });
     // A held poll is silent by design, so only another request can show that its connection may be dead.
-    api.timeoutsOf(caller.link).subscribe(() => this.polls.forEach((poll) => poll.restart()));
+    api.timeoutsOf(runner.link).subscribe(() => this.polls.forEach((poll) => poll.restart()));
   }
 
   get connection(): Connection {
-    return this.caller.link;
+    return this.runner.link;
   }
 
   read(key: DocumentKey): Promise<StoredDocument | undefined> {
     const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysAbsent(reply);
-    return this.caller.call('config.read', (session, proof) =>
+    return this.runner.call('config.read', (session, credentials) =>
       pastWrites(
-        async () => documentOf(key, await this.send(session, proof, key, { method: 'GET', accept })),
+        async () => documentOf(key, await this.send(session, credentials, key, { method: 'GET', accept })),
         session.ended,
       ),
     );
@@ -61,13 +61,13 @@ export class HttpConfigTransport implements ConfigTransport {
 
   async publish(key: DocumentKey, { casMd5, ...form }: DocumentWrite): Promise<void> {
     const repeatable = !casMd5;
-    const write = async (session: HttpSession, proof: Proof): Promise<void> => {
-      if ((casMd5 || form.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, proof))) {
+    const write = async (session: HttpSession, credentials: AccessCredentials): Promise<void> => {
+      if ((casMd5 || form.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, credentials))) {
         throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
       }
       // All that Nacos 3.0 says of a conflict.
       const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
-      const reply = await this.send(session, proof, key, {
+      const reply = await this.send(session, credentials, key, {
         method: 'POST',
         form,
         headers: { casMd5 },
@@ -77,12 +77,14 @@ export class HttpConfigTransport implements ConfigTransport {
       if (accept(reply)) throw casConflict();
       confirm(reply);
     };
-    await this.caller.call('config.publish', write, { repeatable });
+    await this.runner.call('config.publish', write, { repeatable });
   }
 
   async remove(key: DocumentKey): Promise<void> {
     confirm(
-      await this.caller.call('config.remove', (session, proof) => this.send(session, proof, key, { method: 'DELETE' })),
+      await this.runner.call('config.remove', (session, credentials) =>
+        this.send(session, credentials, key, { method: 'DELETE' }),
+      ),
     );
   }
 
@@ -106,16 +108,16 @@ export class HttpConfigTransport implements ConfigTransport {
 
   private send(
     session: HttpSession,
-    proof: Proof,
+    credentials: AccessCredentials,
     { dataId, group, namespace }: DocumentKey,
     request: Omit<ApiRequest, 'path'>,
   ): Promise<HttpReply> {
     const tenant = tenantOf(namespace);
-    return this.api.send(session, proof, {
+    return this.api.send(session, credentials, {
       ...request,
       path: '/v1/cs/configs',
       query: { dataId, group, tenant: tenant || undefined },
-      headers: { ...request.headers, ...(proof.keys && signConfig(proof.keys, tenant, group)) },
+      headers: { ...request.headers, ...(credentials.keys && signConfig(credentials.keys, tenant, group)) },
     });
   }
 }

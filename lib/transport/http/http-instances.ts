@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
-import type { Caller } from '../caller.js';
+import type { RequestRunner } from '../link/request-runner.js';
 import type { HttpSession } from './http-session.js';
-import type { InstanceApi } from './instance.api.js';
+import type { InstanceApi } from '../open-api/instance.api.js';
 
 interface Held {
   readonly service: ServiceKey;
@@ -23,7 +23,7 @@ export class HttpInstances {
   private readonly held = new Map<string, Map<string, Held>>();
 
   constructor(
-    private readonly caller: Caller<HttpSession>,
+    private readonly runner: RequestRunner<HttpSession>,
     private readonly api: InstanceApi,
   ) {}
 
@@ -46,7 +46,7 @@ export class HttpInstances {
     }
     for (const [id, instance] of wanted) {
       const before = held.get(id);
-      if (before?.confirmedOn && before.confirmedOn === this.caller.link.session) continue;
+      if (before?.confirmedOn && before.confirmedOn === this.runner.link.session) continue;
       const entry = before?.confirmedOn ? before : { service, instance, nextBeatAt: Infinity };
       held.set(id, entry);
       entry.confirmedOn = await this.write('register', entry);
@@ -64,7 +64,7 @@ export class HttpInstances {
 
   /** Starts the beats that are due. A slow one holds up no other. */
   sendBeats(onFailure: (error: unknown) => void): void {
-    if (!this.caller.link.session) return;
+    if (!this.runner.link.session) return;
     for (const held of this.held.values()) {
       for (const entry of held.values()) {
         if (entry.beating || performance.now() < entry.nextBeatAt) continue;
@@ -79,9 +79,9 @@ export class HttpInstances {
     const { service, instance } = entry;
     const startedAt = performance.now();
     entry.nextBeatAt = startedAt + intervalOf(instance);
-    const { known, intervalMs } = await this.caller.call(
+    const { known, intervalMs } = await this.runner.call(
       'naming.beat',
-      (session, proof) => this.api.beat(session, proof, service, instance),
+      (session, credentials) => this.api.beat(session, credentials, service, instance),
       { repeatable: false },
     );
     if (entry.nextBeatAt === Infinity) return;
@@ -90,9 +90,9 @@ export class HttpInstances {
   }
 
   private write(verb: 'register' | 'deregister', { service, instance }: Held): Promise<HttpSession> {
-    return this.caller.call(
+    return this.runner.call(
       `naming.${verb}`,
-      (session, proof) => this.api[verb](session, proof, service, instance).then(() => session),
+      (session, credentials) => this.api[verb](session, credentials, service, instance).then(() => session),
       { repeatable: false },
     );
   }

@@ -3,11 +3,11 @@ import { Backoff } from '../../common/backoff.js';
 import type { Log } from '../../common/log.js';
 import { Trouble } from '../../common/trouble.js';
 import { type Instance, type ServiceKey, serviceId } from '../../protocol/instance.js';
-import type { Caller } from '../caller.js';
+import type { RequestRunner } from '../link/request-runner.js';
 import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
 import { HttpInstances } from './http-instances.js';
 import type { HttpSession } from './http-session.js';
-import type { InstanceApi } from './instance.api.js';
+import type { InstanceApi } from '../open-api/instance.api.js';
 
 interface Polled {
   readonly service: ServiceKey;
@@ -34,14 +34,14 @@ export class HttpNamingTransport implements NamingTransport {
   readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
 
   constructor(
-    private readonly caller: Caller<HttpSession>,
+    private readonly runner: RequestRunner<HttpSession>,
     private readonly api: InstanceApi,
     log: Log,
   ) {
-    this.instances = new HttpInstances(caller, api);
+    this.instances = new HttpInstances(runner, api);
     this.beatTrouble = new Trouble(log, 'A heartbeat failed');
     this.pollTrouble = new Trouble(log, 'Polling a service failed');
-    const { opened$ } = caller.link;
+    const { opened$ } = runner.link;
     opened$
       .pipe(
         skip(1),
@@ -52,7 +52,7 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   get connection(): Connection {
-    return this.caller.link;
+    return this.runner.link;
   }
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
@@ -64,19 +64,19 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.caller.call('naming.register', (session, proof) =>
-      this.api.register(session, proof, service, instance),
+    return this.runner.call('naming.register', (session, credentials) =>
+      this.api.register(session, credentials, service, instance),
     );
   }
 
   deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.caller.call('naming.deregister', (session, proof) =>
-      this.api.deregister(session, proof, service, instance),
+    return this.runner.call('naming.deregister', (session, credentials) =>
+      this.api.deregister(session, credentials, service, instance),
     );
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.caller.call('naming.query', (session, proof) => this.api.list(session, proof, service));
+    return this.runner.call('naming.query', (session, credentials) => this.api.list(session, credentials, service));
   }
 
   subscribe(service: ServiceKey): Promise<void> {
@@ -92,8 +92,8 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   listServices(groupName: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.caller.call('naming.list', (session, proof) =>
-      this.api.listServices(session, proof, { groupName, pageNo, pageSize }),
+    return this.runner.call('naming.list', (session, credentials) =>
+      this.api.listServices(session, credentials, { groupName, pageNo, pageSize }),
     );
   }
 
@@ -102,7 +102,7 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   pollServices(): void {
-    if (!this.caller.link.session) return;
+    if (!this.runner.link.session) return;
     for (const polled of this.polled.values()) {
       if (polled.inFlight > 0 || performance.now() < polled.notBefore) continue;
       this.poll(polled).catch((error: unknown) => this.pollTrouble.report(error));

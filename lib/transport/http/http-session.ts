@@ -1,9 +1,9 @@
 import { parseObject } from '../../common/json.js';
 import type { Server } from '../../server-list/server.js';
 import { baseUrlOf } from '../connection.settings.js';
-import { unreachable } from '../refusal.js';
-import { Session } from '../session.js';
-import type { OpenApi } from './open-api.js';
+import { unreachable } from '../server-errors.js';
+import { Session } from '../link/session.js';
+import type { OpenApi } from '../open-api/open-api.js';
 
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers. */
 export class HttpSession extends Session {

@@ -3,7 +3,7 @@ import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { HttpConfigTransport } from './http-config.transport.js';
 import { HttpNamingTransport } from './http-naming.transport.js';
 import { HttpSession } from './http-session.js';
-import { InstanceApi } from './instance.api.js';
+import { InstanceApi } from '../open-api/instance.api.js';
 
 /** The v1 HTTP API, for Nacos 1.x and for networks where only the HTTP port is open. */
 export class HttpTransport extends NetworkTransport<HttpSession> {
@@ -12,9 +12,9 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
 
   constructor(parts: NetworkParts) {
     super(parts);
-    const caller = this.addLink('config and naming', (server, signal) => HttpSession.open(server, this.api, signal));
-    this.config = new HttpConfigTransport(caller, this.api, parts.log);
-    this.naming = new HttpNamingTransport(caller, new InstanceApi(this.api), parts.log);
+    const runner = this.addLink('config and naming', (server, signal) => HttpSession.open(server, this.api, signal));
+    this.config = new HttpConfigTransport(runner, this.api, parts.log);
+    this.naming = new HttpNamingTransport(runner, new InstanceApi(this.api), parts.log);
   }
 
   /** Closing the HTTP client ends a probe that is under way. */

@@ -6,13 +6,13 @@ import { pause } from '../../common/waiting.js';
 import { type DocumentKey, documentId } from '../../protocol/document.js';
 import { tenantOf } from '../../protocol/names.js';
 import { signConfig } from '../auth/signing.js';
-import type { Caller } from '../caller.js';
+import type { RequestRunner } from '../link/request-runner.js';
 import type { ListenEntry } from '../transport.js';
 import type { HttpSession } from './http-session.js';
-import type { OpenApi } from './open-api.js';
+import type { OpenApi } from '../open-api/open-api.js';
 
 export interface LongPollParts {
-  readonly caller: Caller<HttpSession>;
+  readonly runner: RequestRunner<HttpSession>;
   readonly api: OpenApi;
   readonly onChanged: (key: DocumentKey) => void;
   readonly trouble: Trouble;
@@ -108,15 +108,18 @@ export class LongPoll {
     const lines = [...this.entries]
       .filter(([id]) => !this.resting.has(id))
       .map(([, { key, md5 }]) => [key.dataId, key.group, md5, ...(tenant ? [tenant] : [])].join(FIELD_END) + KEY_END);
-    const reply = await this.parts.caller.callUntimed((session, proof) =>
+    const reply = await this.parts.runner.callUntimed((session, credentials) =>
       this.parts.api
-        .send(session, proof, {
+        .send(session, credentials, {
           method: 'POST',
           path: '/v1/cs/configs/listener',
           // The server checks the permission against this, not against the keys.
           query: { tenant: tenant || undefined },
           form: { 'Listening-Configs': lines.join('') },
-          headers: { 'Long-Pulling-Timeout': String(HOLD_MS), ...(proof.keys && signConfig(proof.keys, tenant, '')) },
+          headers: {
+            'Long-Pulling-Timeout': String(HOLD_MS),
+            ...(credentials.keys && signConfig(credentials.keys, tenant, '')),
+          },
           timeoutMs: 1.5 * HOLD_MS,
           signal,
         })

@@ -1,0 +1,90 @@
+import type { AxiosInstance, AxiosResponse } from 'axios';
+import { defer, mergeMap, type Observable } from 'rxjs';
+import type { NamingService } from '../naming/naming.service.js';
+import type { CallOptions, NacosRequestConfig } from './call.options.js';
+import type { AxiosClient } from './axios-client.js';
+
+/* oxlint-disable typescript/no-explicit-any -- The defaults of `HttpService`, so that code moves over unchanged. */
+
+type Reply<T> = Observable<AxiosResponse<T>>;
+
+/** `HttpService` for URLs whose host is a service name: `http://stock/items` or `lb://stock/items`. */
+export class NacosHttpService {
+  private client?: AxiosClient;
+  private loading?: Promise<AxiosClient>;
+
+  /** @internal */
+  constructor(
+    private readonly naming: NamingService,
+    private readonly settings: Required<CallOptions>,
+  ) {}
+
+  request<T = any>(config: NacosRequestConfig): Reply<T> {
+    if (this.client) return this.client.request<T>(config);
+    return defer(() => this.load()).pipe(mergeMap((client) => client.request<T>(config)));
+  }
+
+  get<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request({ ...config, method: 'get', url });
+  }
+
+  delete<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request({ ...config, method: 'delete', url });
+  }
+
+  head<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request({ ...config, method: 'head', url });
+  }
+
+  post<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request(withBody('post', url, data, config));
+  }
+
+  put<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request(withBody('put', url, data, config));
+  }
+
+  patch<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request(withBody('patch', url, data, config));
+  }
+
+  query<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.request(withBody('query', url, data, config));
+  }
+
+  postForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.post(url, data, asForm(config));
+  }
+
+  putForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.put(url, data, asForm(config));
+  }
+
+  patchForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+    return this.patch(url, data, asForm(config));
+  }
+
+  /** The axios instance behind this service, for interceptors and defaults. A promise, since axios loads on first use. */
+  async getAxiosRef(): Promise<AxiosInstance> {
+    return (await this.load()).axios;
+  }
+
+  /** @internal */
+  close(): void {
+    this.client?.close();
+  }
+
+  private load(): Promise<AxiosClient> {
+    return (this.loading ??= import('./axios-client.js').then(
+      ({ AxiosClient }) => (this.client = new AxiosClient(this.naming, this.settings)),
+    ));
+  }
+}
+
+function withBody(method: string, url: string, data: unknown, config?: NacosRequestConfig): NacosRequestConfig {
+  return { ...config, method, url, data };
+}
+
+function asForm<D>(config?: NacosRequestConfig<D>): NacosRequestConfig<D> {
+  return { ...config, headers: { ...(config?.headers as object), 'Content-Type': 'multipart/form-data' } };
+}

@@ -1,0 +1,136 @@
+import * as v from 'valibot';
+import { callsSchema } from '../../calls/call.options.js';
+import {
+  callback,
+  checkedText,
+  durationMs,
+  flag,
+  integerIn,
+  listOf,
+  parsed,
+  periodMs,
+  port,
+  secret,
+  section,
+  text,
+  textOrList,
+} from '../../common/option-schemas.js';
+import { configOptionsSchema } from '../../config/config.options.js';
+import { balancingSchema } from '../../balancer/balancer.options.js';
+import { clusterSchema, groupSchema } from '../../naming/instance-rules.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { registerSchema } from '../../registration/registration.options.js';
+import { replicaEntries } from '../../replicas/replicas.options.js';
+import { parseContextPath, parseServers } from '../../server-list/server.js';
+import { plainName } from '../../storage/safe-name.js';
+import type { CredentialsHook } from '../../transport/connection.settings.js';
+import { parseEndpoint } from './endpoint.js';
+
+const serverAddr = v.pipe(textOrList, parsed(parseServers), v.minLength(1, 'has no address'));
+
+const namespace = v.pipe(
+  v.string('must be text'),
+  v.transform((name) => name.trim() || DEFAULT_NAMESPACE),
+  checkedText((name) => nameProblem('namespace', name)),
+);
+
+/** These become part of the names of the app's documents. */
+const namePart = checkedText((name) => nameProblem('dataId', name));
+
+const profiles = v.pipe(
+  textOrList,
+  v.transform((list) => [...new Set(list.split(/[\s,;，；]+/).filter(Boolean))]),
+  listOf(namePart),
+);
+
+const pem = v.custom<string | Buffer>(
+  (input) => (typeof input === 'string' || Buffer.isBuffer(input)) && input.includes('-----BEGIN '),
+  'must be the PEM text itself, not a path',
+);
+
+const tlsSection = v.pipe(
+  section({
+    ca: v.optional(v.lazy((input) => (Array.isArray(input) ? listOf(pem) : pem))),
+    cert: v.optional(pem),
+    key: v.optional(pem),
+    passphrase: v.optional(secret),
+    servername: v.optional(text),
+    grpc: v.optional(flag),
+    http: v.optional(flag),
+  }),
+  v.check(({ cert, key }) => (cert === undefined) === (key === undefined), 'needs cert and key together'),
+);
+
+/** Blank stands for not set, as in `password: process.env.PASSWORD ?? ''`. */
+const optionalSecret = v.optional(v.string('must be text'));
+const optionalName = v.optional(v.pipe(v.string('must be text'), v.trim()));
+
+const intervals = section({
+  refreshMs: v.optional(periodMs),
+  reportMs: v.optional(periodMs, 15_000),
+  pollMs: v.optional(periodMs, 180_000),
+  healthCheckMs: v.optional(periodMs, 5000),
+  loginMs: v.optional(periodMs, 5000),
+  failoverMs: v.optional(periodMs, 5000),
+  backupMs: v.optional(periodMs, 10_000),
+  beatMs: v.optional(periodMs, 1000),
+  servicePollMs: v.optional(periodMs, 3000),
+  workersMs: v.optional(periodMs, 200),
+});
+
+const naming = section({
+  namespace: v.optional(namespace),
+  group: v.optional(groupSchema, 'DEFAULT_GROUP'),
+  cluster: v.optional(clusterSchema),
+  loadCacheAtStart: v.optional(flag, false),
+  pushEmptyProtection: v.optional(flag, false),
+  reconnectGraceMs: v.optional(durationMs, 20_000),
+  register: v.optional(registerSchema),
+  drainMs: v.optional(durationMs),
+  drainTimeoutMs: v.optional(durationMs),
+  balancing: v.optional(balancingSchema, {}),
+  calls: v.optional(callsSchema, {}),
+  grpcResolver: v.optional(flag, false),
+});
+
+export const optionsSchema = section({
+  serverAddr: v.optional(serverAddr),
+  endpoint: v.optional(v.pipe(text, parsed(parseEndpoint))),
+  clusterConf: v.optional(text),
+  namespace: v.optional(namespace, DEFAULT_NAMESPACE),
+  contextPath: v.optional(
+    v.pipe(
+      v.string('must be text'),
+      v.trim(),
+      v.transform(parseContextPath),
+      v.string('must be a path such as /nacos, or / for none'),
+    ),
+    '/nacos',
+  ),
+  transport: v.optional(v.pipe(text, v.toLowerCase(), v.picklist(['grpc', 'http'], 'must be grpc or http')), 'grpc'),
+  grpcPort: v.optional(port),
+  grpcPortOffset: v.optional(integerIn(-65_535, 65_535), 1000),
+  tls: v.optional(v.lazy((input) => (typeof input === 'boolean' ? flag : tlsSection))),
+  username: optionalName,
+  password: optionalSecret,
+  accessKey: optionalName,
+  secretKey: optionalName,
+  signatureRegionId: v.optional(text),
+  credentials: v.optional(callback<CredentialsHook>()),
+  cacheDir: v.optional(v.union([v.literal(false), text], 'must be a path or false')),
+  cacheName: v.optional(
+    checkedText((name) =>
+      plainName(name) === name ? undefined : 'must be a folder name of letters, digits, _ - and .',
+    ),
+  ),
+  startupTimeoutMs: v.optional(periodMs, 10_000),
+  requestTimeoutMs: v.optional(periodMs, 3000),
+  appName: v.optional(namePart),
+  profiles: v.optional(profiles, []),
+  intervals: v.optional(intervals, {}),
+  config: v.optional(configOptionsSchema, {}),
+  naming: v.optional(naming, {}),
+  replicas: v.optional(section({ ...replicaEntries, tls: v.optional(tlsSection) })),
+});
+
+export type CheckedOptions = v.InferOutput<typeof optionsSchema>;

@@ -1,0 +1,177 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import * as v from 'valibot';
+import { messageOf, NacosError } from '../../common/nacos.error.js';
+import { describeIssues } from '../../common/option-schemas.js';
+import type { ConfigOptions } from '../../config/config.options.js';
+import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
+import type { ReplicaSettings } from '../../replicas/replicas.options.js';
+import { addressOf, DEFAULT_PORT, type Server } from '../../server-list/server.js';
+import { safeName } from '../../storage/safe-name.js';
+import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../../transport/connection.settings.js';
+import { listUrlOf } from './endpoint.js';
+import { type Environment, mergeEnvironment } from './environment.js';
+import type { IntervalOptions } from './nacos.options.js';
+import { type CheckedOptions, optionsSchema } from './options.schema.js';
+
+export type ServerListSettings =
+  | { readonly kind: 'fixed'; readonly servers: readonly Server[] }
+  | { readonly kind: 'endpoint'; readonly url: string }
+  | { readonly kind: 'file'; readonly path: string };
+
+/** The options of one module: checked, and with the variables and defaults filled in. */
+export interface NacosSettings {
+  readonly appName?: string;
+  readonly profiles: readonly string[];
+  readonly namespace: string;
+  readonly startupTimeoutMs: number;
+  readonly serverList: ServerListSettings;
+  readonly connection: ConnectionSettings;
+  /** The folder of this cluster. `undefined` when saving is off. */
+  readonly cacheRoot?: string;
+  readonly intervals: Readonly<Required<IntervalOptions>>;
+  readonly config: ConfigOptions;
+  readonly replicas?: ReplicaSettings;
+  readonly naming: Readonly<CheckedOptions['naming'] & { namespace: string }>;
+  readonly registration: RegistrationSettings;
+}
+
+const FILE_REFRESH_MS = 5000;
+const DEFAULT_SERVER: Server = Object.freeze({ host: '127.0.0.1', port: DEFAULT_PORT });
+
+export function resolveSettings(given: unknown, env: Environment, name?: string): NacosSettings {
+  if (typeof given !== 'object' || given === null) throw invalid('The options of NacosModule must be an object.');
+  const { options: merged, variables } = mergeEnvironment({ ...given }, env, name !== undefined);
+  const subjectOf = (path: string): string => {
+    const variable = variables.get(path) ?? variables.get(path.replace(/\[.*/, ''));
+    return variable ? `the variable ${variable}` : `the option ${path}`;
+  };
+  const result = v.safeParse(optionsSchema, merged);
+  if (!result.success) throw invalid(describeIssues(result.issues, (path) => `T${subjectOf(path).slice(1)}`));
+  const options = result.output;
+  checkCombinations(options, subjectOf);
+
+  const { appName, profiles, namespace, startupTimeoutMs, config, intervals } = options;
+  const serverList = serverListOf(options);
+  const naming = { ...options.naming, namespace: options.naming.namespace ?? namespace };
+  const connection = connectionOf(options, naming.namespace);
+  checkConnection(connection, serverList);
+  return {
+    appName,
+    profiles,
+    namespace,
+    startupTimeoutMs,
+    serverList,
+    connection,
+    cacheRoot: cacheRootOf(options, serverList),
+    intervals: {
+      ...intervals,
+      refreshMs: intervals.refreshMs ?? (serverList.kind === 'file' ? FILE_REFRESH_MS : 30_000),
+    },
+    config,
+    replicas: replicasOf(options),
+    naming,
+    registration: registrationSettingsOf(naming, appName),
+  };
+}
+
+function invalid(message: string): NacosError {
+  return new NacosError('INVALID_OPTIONS', message);
+}
+
+function checkCombinations(options: CheckedOptions, subjectOf: (path: string) => string): void {
+  const given = (...names: (keyof CheckedOptions)[]): string[] => names.filter((each) => options[each]).map(subjectOf);
+  const addresses = given('serverAddr', 'endpoint', 'clusterConf');
+  if (addresses.length > 1) throw invalid(`Set only one of ${addresses.join(' and ')}.`);
+  for (const pair of [['username', 'password'] as const, ['accessKey', 'secretKey'] as const]) {
+    const [one, other] = given(...pair);
+    if (one && !other) throw invalid(`Set ${pair.join(' and ')} together: only ${one} has a value.`);
+    if (one && options.credentials) throw invalid(`Set only one of the option credentials and ${one}.`);
+  }
+}
+
+function checkConnection(connection: ConnectionSettings, list: ServerListSettings): void {
+  for (const server of list.kind === 'fixed' && connection.transport === 'grpc' ? list.servers : []) {
+    const { port } = grpcTargetOf(server, connection);
+    if (port < 1 || port > 65_535)
+      throw invalid(`The gRPC port of ${addressOf(server)} would be ${port}. Set grpcPort.`);
+  }
+  try {
+    if (connection.tls?.key) createSecureContext(nodeTlsOptions(connection.tls));
+  } catch (error) {
+    throw invalid(`The option tls has a cert, key and passphrase that do not fit: ${messageOf(error)}.`);
+  }
+}
+
+function serverListOf({
+  serverAddr,
+  endpoint,
+  clusterConf,
+  contextPath,
+  namespace,
+}: CheckedOptions): ServerListSettings {
+  if (endpoint) return { kind: 'endpoint', url: listUrlOf(endpoint, contextPath, namespace) };
+  if (clusterConf) return { kind: 'file', path: absolute(clusterConf) };
+  return { kind: 'fixed', servers: serverAddr ?? [DEFAULT_SERVER] };
+}
+
+function connectionOf(options: CheckedOptions, namingNamespace: string): ConnectionSettings {
+  const { transport, appName, contextPath, grpcPort, grpcPortOffset, signatureRegionId, requestTimeoutMs } = options;
+  const { username, password, accessKey, secretKey, tls } = options;
+  const connection: ConnectionSettings = {
+    transport,
+    appName,
+    namingNamespace,
+    contextPath,
+    grpcPort,
+    grpcPortOffset,
+    signatureRegionId,
+    requestTimeoutMs,
+    tls: tls === true ? {} : tls || undefined,
+    credentials: options.credentials ?? { username, password, accessKey, secretKey },
+    usesDefaultAddress: !(options.serverAddr ?? options.endpoint ?? options.clusterConf),
+  };
+  // People log whole providers, and every provider leads here.
+  return Object.defineProperties(connection, { credentials: { enumerable: false }, tls: { enumerable: false } });
+}
+
+function replicasOf({ replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
+  if (!replicas) return undefined;
+  // With less, one lost report would move the keys.
+  const shortestMs = 3 * intervals.reportMs;
+  const { members, expiryMs = shortestMs } = replicas;
+  if (expiryMs < shortestMs) {
+    throw invalid(`The option replicas.expiryMs must be at least ${shortestMs}: three times intervals.reportMs.`);
+  }
+  const settings: ReplicaSettings = {
+    ...replicas,
+    members: 'confFile' in members ? { confFile: absolute(members.confFile) } : members,
+    expiryMs,
+    refreshMs: 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined,
+  };
+  return Object.defineProperties(settings, { secret: { enumerable: false }, tls: { enumerable: false } });
+}
+
+function cacheRootOf(
+  { cacheDir = '~/nacos', cacheName }: CheckedOptions,
+  list: ServerListSettings,
+): string | undefined {
+  if (cacheDir === false) return undefined;
+  return join(absolute(cacheDir), cacheName ?? safeName(identityOf(list)));
+}
+
+/** The same for the same cluster, in whatever order its nodes are listed. */
+function identityOf(list: ServerListSettings): string {
+  if (list.kind === 'endpoint') return list.url.replace(/^https?:\/\//, '');
+  if (list.kind === 'file') return list.path;
+  return list.servers
+    .map((server) => addressOf(server) + (server.contextPath === '/nacos' ? '' : (server.contextPath ?? '')))
+    .sort()
+    .join(',');
+}
+
+/** Env files and manifests have no shell to expand a tilde. */
+function absolute(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
+}

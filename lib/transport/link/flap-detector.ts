@@ -1,0 +1,31 @@
+import { Backoff } from '../../common/backoff.js';
+
+/** A session that ends sooner than this was not a recovery. */
+export const SETTLED_MS = 1000;
+const SHORT_SESSIONS_TOLERATED = 2;
+
+/** A server that lets us in and drops us at once is an outage too, and gets the same growing pauses. */
+export class FlapDetector {
+  private shortSessions = 0;
+
+  constructor(private readonly backoff = new Backoff()) {}
+
+  get isOn(): boolean {
+    return this.shortSessions > SHORT_SESSIONS_TOLERATED;
+  }
+
+  /** Gives the pause before the next try. Even the first is jittered: all clients of a node lose it in one instant. */
+  sessionEnded(ageMs: number): number {
+    if (ageMs >= SETTLED_MS) {
+      this.reset();
+      return (Math.random() * SETTLED_MS) / 10;
+    }
+    this.shortSessions++;
+    return this.isOn ? this.backoff.nextPauseMs() : (Math.random() * SETTLED_MS) / 2;
+  }
+
+  reset(): void {
+    this.shortSessions = 0;
+    this.backoff.reset();
+  }
+}

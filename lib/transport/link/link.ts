@@ -1,0 +1,244 @@
+import { BehaviorSubject, type Observable, Subject } from 'rxjs';
+import { Backoff } from '../../common/backoff.js';
+import type { Log } from '../../common/log.js';
+import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
+import { pause } from '../../common/waiting.js';
+import type { ServerListManager } from '../../server-list/server-list.manager.js';
+import { addressOf, type Server } from '../../server-list/server.js';
+import { candidatesOf, firstToAnswer } from './first-to-answer.js';
+import { FlapDetector, SETTLED_MS } from './flap-detector.js';
+import type { Session, SessionOpener } from './session.js';
+import type { Connection, ConnectionState } from '../transport.js';
+import { WaitQueue } from './wait-queue.js';
+
+export interface LinkParts<S extends Session> {
+  /** What the link carries, for the log. */
+  readonly purpose: string;
+  readonly open: SessionOpener<S>;
+  /** What to try when no server answers. */
+  readonly advice: string;
+  readonly servers: ServerListManager;
+  /** Finds out whether a node answers, and tells the list. */
+  readonly probe: (server: Server) => void;
+  readonly requestTimeoutMs: number;
+  readonly log: Log;
+}
+
+/** After a move the old session lives this long, so that our instances are on the new one before they leave the old. */
+const HANDOVER_MS = 1000;
+const MAX_TRIES = 3;
+const FAILURES_BEFORE_MOVING = 3;
+const MAX_REASONS_SHOWN = 5;
+
+/** Keeps one session open to some node of the list, and runs requests on it. */
+export class Link<S extends Session> implements Connection {
+  private readonly states = new BehaviorSubject<ConnectionState>(Object.freeze({ state: 'idle', since: new Date() }));
+  private readonly opened = new Subject<void>();
+  private readonly closing = new AbortController();
+  private readonly waiting: WaitQueue<S>;
+  private readonly flapping = new FlapDetector();
+  private active?: S;
+  private activeSince = 0;
+  private leaving?: S;
+  private verifying?: { session: S; done: Promise<void> };
+  private moving = false;
+  private answeredLately = false;
+  private failuresInARow = 0;
+
+  readonly state$: Observable<ConnectionState> = this.states.asObservable();
+  readonly opened$: Observable<void> = this.opened.asObservable();
+
+  constructor(private readonly parts: LinkParts<S>) {
+    this.waiting = new WaitQueue(parts.requestTimeoutMs);
+    parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
+  }
+
+  get state(): ConnectionState {
+    return this.states.value;
+  }
+
+  get session(): S | undefined {
+    return this.active;
+  }
+
+  /** Runs a request, and again on the next session if this one is lost, unless repeating it is not safe. */
+  async use<T>(request: (session: S) => Promise<T>, { repeatable = true } = {}): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      const session = await this.whenOpen();
+      try {
+        const result = await request(session);
+        this.answeredLately = true;
+        this.parts.servers.setHealthy(session.server, true);
+        this.failuresInARow = 0;
+        return result;
+      } catch (error) {
+        if (this.closing.signal.aborted) throw closedError();
+        const lost = isOutage(error) && (await this.isLostAfter(error, session));
+        if (!lost || !repeatable || tries === MAX_TRIES) throw error;
+      }
+    }
+  }
+
+  /** Finds out about a silent link, unless a request has shown since the last call that it works. */
+  async checkHealth(): Promise<void> {
+    const quiet = !this.answeredLately;
+    this.answeredLately = false;
+    if (quiet && this.active) await this.verify(this.active, 2);
+    if (!this.flapping.isOn || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
+    this.flapping.reset();
+    this.parts.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.parts.purpose}.`);
+  }
+
+  /** Changes to another node, or to `wanted`, and keeps the present session if none answers. */
+  async move(why: string, wanted?: (server: Server) => boolean): Promise<void> {
+    const old = this.active;
+    if (!old || this.moving) return;
+    this.moving = true;
+    const rank = (server: Server): number =>
+      wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
+    const session = await this.openAny(rank).catch(() => undefined);
+    this.moving = false;
+    if (!session) return;
+    if (this.active !== old) return session.end('not needed');
+    this.parts.log.log(`Moving ${this.parts.purpose} to Nacos at ${addressOf(session.server)}: ${why}.`);
+    this.leaving?.end('replaced');
+    this.leaving = old;
+    this.adopt(session);
+    await pause(HANDOVER_MS, this.closing.signal);
+    old.end('replaced');
+  }
+
+  close(): void {
+    if (this.closing.signal.aborted) return;
+    this.closing.abort();
+    const sessions = [this.active, this.leaving];
+    this.active = undefined;
+    for (const session of sessions) session?.end('the app closed');
+    this.waiting.refuseAll(closedError);
+    this.setState({ state: 'closed' });
+    this.states.complete();
+    this.opened.complete();
+  }
+
+  private whenOpen(): S | Promise<S> {
+    if (this.closing.signal.aborted) throw closedError();
+    if (this.state.state === 'idle') void this.connect();
+    return this.active ?? this.waiting.enter();
+  }
+
+  private async isLostAfter(error: NacosError, session: S): Promise<boolean> {
+    if (session !== this.active) return true;
+    const hasAlternative = this.parts.servers.getServers().length > 1;
+    if (hasAlternative && ++this.failuresInARow >= FAILURES_BEFORE_MOVING) {
+      this.failuresInARow = 0;
+      void this.move(`requests to ${addressOf(session.server)} keep failing`);
+    }
+    if (!hasCode(error, 'UNAVAILABLE')) return false;
+    const verified = this.verify(session, 1);
+    // With one server, the caller has nothing to gain from waiting for the verdict.
+    if (hasAlternative) await verified;
+    return session !== this.active;
+  }
+
+  private verify(session: S, tries: number): Promise<void> {
+    if (this.verifying?.session !== session) {
+      let ping = session.ping();
+      for (let more = tries - 1; more > 0; more--) ping = ping.catch(() => session.ping());
+      const done = ping
+        .then(
+          () => this.parts.servers.setHealthy(session.server, true),
+          (error: unknown) => {
+            // First, so that the reconnection tries this node last.
+            if (session === this.active) this.parts.servers.setHealthy(session.server, false);
+            session.end(`a health check failed (${messageOf(error).replace(/\.$/, '')})`);
+          },
+        )
+        .finally(() => this.verifying?.session === session && (this.verifying = undefined));
+      this.verifying = { session, done };
+    }
+    return this.verifying.done;
+  }
+
+  private async connect(lossReason?: string, firstPauseMs = 0): Promise<void> {
+    const { log, purpose } = this.parts;
+    const { signal } = this.closing;
+    const backoff = new Backoff();
+    this.waiting.hold();
+    this.setState({ state: 'connecting', reason: lossReason });
+    if (firstPauseMs > 0) await pause(firstPauseMs, signal);
+    while (!signal.aborted) {
+      try {
+        const session = await this.openAny();
+        log[this.flapping.isOn ? 'debug' : 'log'](`Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`);
+        return this.adopt(session);
+      } catch (error) {
+        if (signal.aborted) return;
+        const reason = this.explain(error);
+        if (this.state.state !== 'disconnected' && !this.flapping.isOn)
+          log.warn(`${reason} Still trying, for ${purpose}.`);
+        this.setState({ state: 'disconnected', reason });
+        this.waiting.limit(() => new NacosError('UNAVAILABLE', reason));
+      }
+      await pause(backoff.nextPauseMs(), signal);
+    }
+  }
+
+  private async openAny(rank?: (server: Server) => number): Promise<S> {
+    const { servers, open } = this.parts;
+    const attempt = (server: Server, signal: AbortSignal): Promise<S> =>
+      open(server, signal).catch((error: unknown) => {
+        if (!signal.aborted) servers.setHealthy(server, false);
+        throw error;
+      });
+    const session = await firstToAnswer(candidatesOf(servers, rank), attempt, this.closing.signal);
+    if (this.closing.signal.aborted) session.end('the app closed');
+    if (session.ended.aborted) throw new NacosError('UNAVAILABLE', 'Nacos closed the connection as soon as it opened.');
+    return session;
+  }
+
+  private adopt(session: S): void {
+    this.active = session;
+    this.activeSince = performance.now();
+    this.failuresInARow = 0;
+    session.ended.addEventListener('abort', () => this.onEnded(session));
+    this.parts.servers.setHealthy(session.server, true);
+    this.setState({ state: 'connected', server: addressOf(session.server) });
+    this.opened.next();
+    this.waiting.admitAll(session);
+    this.leaveIfUnlisted();
+  }
+
+  private onEnded(session: S): void {
+    if (session !== this.active) return;
+    this.active = undefined;
+    const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
+    const wasFlapping = this.flapping.isOn;
+    const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
+    const { isOn } = this.flapping;
+    const note = isOn ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
+    this.parts.log[wasFlapping && isOn ? 'debug' : 'warn'](`${reason} Reconnecting for ${this.parts.purpose}.${note}`);
+    // The reconnection may go to another node, and then tells nothing of this one.
+    if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
+    void this.connect(reason, pauseMs);
+  }
+
+  /** A move fails while no other node answers, so the reporter asks again. */
+  leaveIfUnlisted(): void {
+    const address = this.active && addressOf(this.active.server);
+    if (address && !this.parts.servers.getServers().some((server) => addressOf(server) === address)) {
+      void this.move(`${address} left the server list`);
+    }
+  }
+
+  private explain(error: unknown): string {
+    const reasons = (error instanceof AggregateError ? error.errors : [error]).map(messageOf).sort();
+    return [...reasons.slice(0, MAX_REASONS_SHOWN), this.parts.advice].join(' ').trim();
+  }
+
+  private setState(next: Omit<ConnectionState, 'since'>): void {
+    const before = this.state;
+    if (next.state === before.state && next.server === before.server && next.reason === before.reason) return;
+    const stillDown = next.state === 'disconnected';
+    this.states.next(Object.freeze({ ...next, since: stillDown ? before.since : new Date() }));
+  }
+}

@@ -1,0 +1,43 @@
+import { type Observable, Subject } from 'rxjs';
+import { NacosError } from '../../common/nacos.error.js';
+import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
+import type { Link } from './link.js';
+import type { Session } from './session.js';
+import type { RequestRecord } from '../transport.js';
+
+export type SessionRequest<S, T> = (session: S, credentials: AccessCredentials) => Promise<T>;
+
+/** Gives each request a session and a credentials, and records how it went. */
+export class RequestRunner<S extends Session> {
+  private readonly records = new Subject<RequestRecord>();
+
+  readonly requests$: Observable<RequestRecord> = this.records.asObservable();
+
+  constructor(
+    readonly link: Link<S>,
+    private readonly auth: Authenticator,
+  ) {}
+
+  async call<T>(operation: string, request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
+    const startedAt = performance.now();
+    let outcome = 'ok';
+    try {
+      return await this.callUntimed(request, options);
+    } catch (error) {
+      outcome = error instanceof NacosError ? error.code : 'error';
+      throw error;
+    } finally {
+      this.records.next({ operation, outcome, durationMs: performance.now() - startedAt });
+    }
+  }
+
+  /** For long polls, whose duration says nothing of the server. */
+  callUntimed<T>(request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
+    return this.link.use((session) => this.auth.run((credentials) => request(session, credentials)), options);
+  }
+
+  close(): void {
+    this.link.close();
+    this.records.complete();
+  }
+}

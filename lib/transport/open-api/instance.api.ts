@@ -1,0 +1,108 @@
+import { parseObject } from '../../common/json.js';
+import { NacosError } from '../../common/nacos.error.js';
+import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../protocol/instance.js';
+import type { WireServiceInfo } from '../../protocol/messages.js';
+import type { AccessCredentials } from '../auth/authenticator.js';
+import { signNaming } from '../auth/signing.js';
+import type { HttpRequest, Params } from './http-client.js';
+import type { Session } from '../link/session.js';
+import type { OpenApi } from './open-api.js';
+
+export interface BeatReply {
+  /** `false` if the server has forgotten the instance. */
+  readonly known: boolean;
+  readonly intervalMs?: number;
+}
+
+const UNKNOWN_INSTANCE = 20_404;
+
+/** The naming routes of the v1 HTTP API. */
+export class InstanceApi {
+  constructor(private readonly api: OpenApi) {}
+
+  async register(
+    session: Session,
+    credentials: AccessCredentials,
+    service: ServiceKey,
+    instance: Instance,
+  ): Promise<void> {
+    const { weight, enabled, healthy, metadata } = instance;
+    const form = { ...identityOf(instance), weight, enabled, healthy, metadata: JSON.stringify(metadata) };
+    await this.send(session, credentials, service, 'POST', '/instance', {}, form);
+  }
+
+  async deregister(
+    session: Session,
+    credentials: AccessCredentials,
+    service: ServiceKey,
+    instance: Instance,
+  ): Promise<void> {
+    await this.send(session, credentials, service, 'DELETE', '/instance', identityOf(instance));
+  }
+
+  async beat(
+    session: Session,
+    credentials: AccessCredentials,
+    service: ServiceKey,
+    instance: Instance,
+  ): Promise<BeatReply> {
+    const { ip, port, clusterName: cluster, weight, metadata } = instance;
+    // A full beat brings a forgotten instance back, but enabled. A light one brings back nothing, or on r-nacos an
+    // instance with no metadata. So only a disabled instance beats lightly.
+    const full = { serviceName: serviceId(service), ip, port, cluster, weight, metadata };
+    const form = { beat: instance.enabled ? JSON.stringify(full) : undefined };
+    const text = await this.send(session, credentials, service, 'PUT', '/instance/beat', identityOf(instance), form);
+    const { code, clientBeatInterval } = parseObject(text) ?? {};
+    return { known: code !== UNKNOWN_INSTANCE, intervalMs: Number(clientBeatInterval) || undefined };
+  }
+
+  async list(session: Session, credentials: AccessCredentials, service: ServiceKey): Promise<Instance[]> {
+    const text = await this.send(session, credentials, service, 'GET', '/instance/list', { healthyOnly: false });
+    return instancesOf(parseObject(text) as WireServiceInfo | undefined);
+  }
+
+  async listServices(
+    session: Session,
+    credentials: AccessCredentials,
+    page: { groupName: string; pageNo: number; pageSize: number },
+  ): Promise<{ count: number; names: string[] }> {
+    const { count, doms } =
+      parseObject(await this.send(session, credentials, undefined, 'GET', '/service/list', page)) ?? {};
+    if (!Array.isArray(doms)) throw new NacosError('SERVER_ERROR', 'The reply has no list of services.');
+    return { count: Number(count), names: doms as string[] };
+  }
+
+  private async send(
+    session: Session,
+    credentials: AccessCredentials,
+    service: ServiceKey | undefined,
+    method: HttpRequest['method'],
+    route: string,
+    query: Params,
+    form?: Params,
+  ): Promise<string> {
+    const { appName, namingNamespace } = this.api.settings;
+    const { 'Spas-SecurityToken': securityToken, ...signature } = credentials.keys
+      ? signNaming(credentials.keys, service)
+      : {};
+    const reply = await this.api.send(session, credentials, {
+      method,
+      path: `/v1/ns${route}`,
+      query: {
+        namespaceId: namingNamespace,
+        serviceName: service && serviceId(service),
+        groupName: service?.group,
+        app: appName,
+        ...signature,
+        ...query,
+      },
+      form,
+      headers: { 'Request-Module': 'Naming', 'Spas-SecurityToken': securityToken },
+    });
+    return reply.text;
+  }
+}
+
+function identityOf({ ip, port, clusterName, ephemeral }: Instance): Params {
+  return { ip, port, clusterName, ephemeral };
+}

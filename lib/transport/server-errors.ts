@@ -1,0 +1,98 @@
+import { quote } from '../common/log.js';
+import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
+import { pause } from '../common/waiting.js';
+
+export interface ErrorReply {
+  readonly address: string;
+  /** An HTTP status, or gRPC's `errorCode`, which follows it. */
+  readonly status: number;
+  readonly message: string;
+  /** What we sent that the server might quote. */
+  readonly secrets: readonly (string | undefined)[];
+  /** The content of a publish. */
+  readonly content?: string;
+}
+
+const CODES = new Map<number, NacosErrorCode>([
+  [400, 'INVALID_ARGUMENT'],
+  [401, 'FORBIDDEN'],
+  [403, 'FORBIDDEN'],
+  [404, 'NOT_SUPPORTED'],
+  [405, 'NOT_SUPPORTED'],
+  [410, 'NOT_SUPPORTED'],
+  [413, 'LIMIT_EXCEEDED'],
+  [501, 'NOT_SUPPORTED'],
+  [502, 'UNAVAILABLE'],
+  [503, 'UNAVAILABLE'],
+  [504, 'UNAVAILABLE'],
+]);
+
+const KNOWN_WORDS =
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param check invalid|invalid (?:content|dataId|group|tenant|type)/i;
+const PIECE_LENGTH = 6;
+const MAX_WORDS_LENGTH = 1000;
+
+/** The one place where a server's "no" becomes our error. */
+export function errorOf({ address, status, message, secrets, content }: ErrorReply): NacosError {
+  if (message.includes('Cas publish fail')) return casConflict();
+  const code = CODES.get(status) ?? 'SERVER_ERROR';
+  // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
+  const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
+  if (content !== undefined && !words) {
+    return new NacosError(code, `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`);
+  }
+  return new NacosError(code, `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.`);
+}
+
+/** Of a gRPC request. */
+export function secretsIn(headers: Readonly<Record<string, string>>): ErrorReply['secrets'] {
+  return ['accessToken', 'Spas-SecurityToken', 'Spas-AccessKey', 'ak'].map((name) => headers[name]);
+}
+
+/** Masks each word that has a piece of a secret in it: a quoted secret may be cut short, escaped or encoded. */
+export function withoutSecrets(text: string, secrets: ErrorReply['secrets']): string {
+  const pieces = secrets.flatMap((secret) => (secret ? [secret, encodeURIComponent(secret)] : [])).flatMap(piecesOf);
+  const mask = (word: string): string => (pieces.some((piece) => word.includes(piece)) ? '***' : word);
+  return text.trim().slice(0, MAX_WORDS_LENGTH).replace(/\S+/g, mask);
+}
+
+function piecesOf(secret: string): string[] {
+  const length = Math.max(1, secret.length - PIECE_LENGTH + 1);
+  return Array.from({ length }, (_, start) => secret.slice(start, start + PIECE_LENGTH));
+}
+
+export function unreachable(address: string, why: string): NacosError {
+  return new NacosError('UNAVAILABLE', `Cannot reach ${address}: ${why}.`);
+}
+
+const BEING_WRITTEN = 'The server is rewriting the document just now.';
+const REREAD_PAUSES_MS = [20, 100, 400];
+
+export function beingWritten(): NacosError {
+  return new NacosError('SERVER_ERROR', BEING_WRITTEN);
+}
+
+/** A read that meets a write is turned away, and succeeds a moment later. */
+export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (const pauseMs of REREAD_PAUSES_MS) {
+    try {
+      return await read();
+    } catch (error) {
+      if (messageOf(error) !== BEING_WRITTEN) throw error;
+    }
+    await pause(pauseMs, signal);
+  }
+  return read();
+}
+
+export function casConflict(): NacosError {
+  return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
+}
+
+const HARM_OF_IGNORING = { casMd5: 'overwrite the document', encryptedDataKey: 'leave the document unreadable' };
+
+/** For a server that would report success while it drops a part of the write. */
+export function notPublished(field: keyof typeof HARM_OF_IGNORING, why: string): NacosError {
+  const message = `Nothing was published: this server would ignore ${field} and ${HARM_OF_IGNORING[field]}. ${why}`;
+  return new NacosError('NOT_SUPPORTED', message);
+}
