@@ -45,6 +45,12 @@ export interface ConnectionSettings {
   readonly usesDefaultAddress: boolean;
 }
 
+/** One machine behind an entry of the server list. A host name can stand for several. */
+export interface ServerNode extends Server {
+  /** The address to dial, if `host` is a name. The name still goes into the `Host` header and the TLS check. */
+  readonly ip?: string;
+}
+
 export const CLIENT_VERSION = 'Nacos-Nest-Client:v0.1.0';
 
 export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettings): string {

@@ -1,6 +1,7 @@
 import { quote } from '../common/log.js';
-import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
+import { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 import { pause } from '../common/waiting.js';
+import { kindOf, TransportError } from './transport.error.js';
 
 export interface ErrorReply {
   readonly address: string;
@@ -29,6 +30,8 @@ const CODES = new Map<number, NacosErrorCode>([
 
 const KNOWN_WORDS =
   /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param check invalid|invalid (?:content|dataId|group|tenant|type)/i;
+/** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
+export const NO_PERMISSION = /authorization failed/i;
 const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
@@ -41,7 +44,8 @@ export function errorOf({ address, status, message, secrets, content }: ErrorRep
   if (content !== undefined && !words) {
     return new NacosError(code, `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`);
   }
-  return new NacosError(code, `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.`);
+  const kind = code === 'FORBIDDEN' && NO_PERMISSION.test(message) ? 'no-permission' : undefined;
+  return new TransportError(code, `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.`, kind);
 }
 
 /** Of a gRPC request. */
@@ -61,24 +65,19 @@ function piecesOf(secret: string): string[] {
   return Array.from({ length }, (_, start) => secret.slice(start, start + PIECE_LENGTH));
 }
 
-export function unreachable(address: string, why: string): NacosError {
-  return new NacosError('UNAVAILABLE', `Cannot reach ${address}: ${why}.`);
-}
-
-const BEING_WRITTEN = 'The server is rewriting the document just now.';
 const REREAD_PAUSES_MS = [20, 100, 400];
 
 export function beingWritten(): NacosError {
-  return new NacosError('SERVER_ERROR', BEING_WRITTEN);
+  return new TransportError('SERVER_ERROR', 'The server is rewriting the document just now.', 'being-written');
 }
 
-/** A read that meets a write is turned away, and succeeds a moment later. */
+/** A read that meets a write is rejected, and succeeds a moment later. */
 export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
   for (const pauseMs of REREAD_PAUSES_MS) {
     try {
       return await read();
     } catch (error) {
-      if (messageOf(error) !== BEING_WRITTEN) throw error;
+      if (kindOf(error) !== 'being-written') throw error;
     }
     await pause(pauseMs, signal);
   }

@@ -209,5 +209,5 @@ it('loads axios and grpc-js only when they are used, and lets the process exit w
   await list((await startBackend()).port);
   const child = startChild('test/apps/calls-loading.ts', { args: [nacos.serverAddr] });
   expect(await child.exited).toEqual({ code: 0, signal: null });
-  expect(child.output).toBe('[]\n["@grpc/grpc-js","@nestjs/axios","axios"]\n');
+  expect(child.output).toBe('[]\n["@nestjs/axios","axios"]\n');
 });

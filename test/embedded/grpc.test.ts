@@ -85,7 +85,7 @@ describe('a gRPC connection to the embedded server', () => {
     expect(await client.callWithBytes(Buffer.from([255, 255, 255]))).toMatchObject(unreadable);
     expect(await client.call('ConfigQueryRequest', { dataId: {} })).toMatchObject(unreadable);
     await expect(client.call('ConfigPublishRequest', { content: 'x'.repeat(10 * 2 ** 20) })).rejects.toThrow(
-      /larger than max/,
+      /exceeds maximum size/,
     );
     expect((await client.call('HealthCheckRequest')).body.resultCode).toBe(200);
   });

@@ -52,9 +52,7 @@ describe('EmbeddedNacos', () => {
       metafile: true,
     });
     const imports = Object.values(metafile.outputs).flatMap((output) => output.imports.map(({ path }) => path));
-    expect(new Set(imports.filter((path) => !path.startsWith('node:')))).toEqual(
-      new Set(['@grpc/grpc-js', 'protobufjs/light.js', 'valibot']),
-    );
+    expect(new Set(imports.filter((path) => !path.startsWith('node:')))).toEqual(new Set(['valibot']));
   });
 
   it.each<[any, RegExp]>([

@@ -1,6 +1,7 @@
 import { Client, credentials } from '@grpc/grpc-js';
 import { replyTypeOf } from '../../lib/protocol/messages.js';
-import { STREAM_METHOD, UNARY_METHOD, type Payload } from '../../lib/protocol/payload.codec.js';
+import type { Payload } from '../../lib/protocol/payload.codec.js';
+import { STREAM_METHOD, UNARY_METHOD } from '../support/grpc-methods.js';
 import { eventually } from '../support/wait.js';
 
 /** One gRPC connection that sends exactly what it is told to, right or wrong. */

@@ -153,7 +153,7 @@ describe('over grpc', () => {
 
   test('a server that no longer knows the connection gets a new one', async () => {
     const { nacos, noticed, change, view } = await busyApp('grpc');
-    nacos['grpc']['clientsByPeer'].clear();
+    for (const client of nacos['grpc']['clients']) client['stream'] = undefined;
     await noticed();
     await change();
     await eventually(() => expect(view()).toEqual(CAUGHT_UP));

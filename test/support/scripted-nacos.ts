@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { replyTypeOf } from '../../lib/protocol/messages.js';
-import { type Payload, STREAM_METHOD, UNARY_METHOD } from '../../lib/protocol/payload.codec.js';
+import type { Payload } from '../../lib/protocol/payload.codec.js';
+import { STREAM_METHOD, UNARY_METHOD } from './grpc-methods.js';
 import { cleanup } from './cleanup.js';
 import { portOf } from './fault-proxy.js';
 

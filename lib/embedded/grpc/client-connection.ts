@@ -1,11 +1,8 @@
-import type { ServerDuplexStream } from '@grpc/grpc-js';
 import type { Socket } from 'node:net';
 import type { Pushes } from '../../protocol/messages.js';
-import type { Payload } from '../../protocol/payload.codec.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers, type Cancel } from '../timers.js';
-
-export type PushStream = ServerDuplexStream<Payload, Payload>;
+import type { ServerCall } from './server-call.js';
 
 const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
   SetupAckRequest: 'internal',
@@ -21,9 +18,9 @@ export class ClientConnection {
   readonly timers = new Timers();
   /** The `module` label of the setup. */
   module?: string;
-  private stream?: PushStream;
+  private stream?: ServerCall;
   /** How to release each listen, subscription and registration. */
-  private readonly holdings = new Map<string, Cancel>();
+  private readonly resources = new Map<string, Cancel>();
   private readonly awaitedAcks = new Map<string, (isSuccess: boolean) => void>();
   private lastRequestId = 0;
   private lastActiveAt = performance.now();
@@ -41,7 +38,7 @@ export class ClientConnection {
   }
 
   /** A second setup changes nothing: the first labels and the first stream stay. */
-  register(stream: PushStream, module: string | undefined): void {
+  register(stream: ServerCall, module: string | undefined): void {
     if (this.stream) return;
     this.stream = stream;
     this.module = module;
@@ -55,17 +52,17 @@ export class ClientConnection {
 
   /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
   hold(name: string, acquire: () => Cancel): void {
-    if (!this.holdings.has(name)) this.holdings.set(name, acquire());
+    if (!this.resources.has(name)) this.resources.set(name, acquire());
   }
 
   release(name: string): void {
-    this.holdings.get(name)?.();
-    this.holdings.delete(name);
+    this.resources.get(name)?.();
+    this.resources.delete(name);
   }
 
   /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
   push(type: keyof Pushes, body: object, onFailure: () => void = () => {}): Cancel {
-    if (this.isClosed || !this.stream?.writable || this.stream.cancelled) {
+    if (this.isClosed || !this.stream?.isWritable) {
       // As on Nacos, a stream that has ended is found out only by the next push.
       this.socket.destroy();
       return () => {};
@@ -98,7 +95,7 @@ export class ClientConnection {
   close(): void {
     this.isClosed = true;
     this.timers.close();
-    for (const name of this.holdings.keys()) this.release(name);
+    for (const name of this.resources.keys()) this.release(name);
   }
 
   private probeWhenIdle(): void {

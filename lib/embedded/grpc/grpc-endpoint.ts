@@ -1,68 +1,37 @@
-import { Server, ServerCredentials, type sendUnaryData, type ServerUnaryCall } from '@grpc/grpc-js';
+import { performServerHandshake } from 'node:http2';
 import { createServer, type Server as NetServer, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import * as v from 'valibot';
 import { messageOf } from '../../common/nacos.error.js';
 import { replyTypeOf, WireError, type ConnectionSetup, type Pushes } from '../../protocol/messages.js';
-import {
-  decodePayload,
-  MAX_MESSAGE_BYTES,
-  STREAM_METHOD,
-  UNARY_METHOD,
-  type Payload,
-} from '../../protocol/payload.codec.js';
+import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../protocol/grpc-framing.js';
+import { type Payload, STREAM_PATH, UNARY_PATH } from '../../protocol/payload.codec.js';
 import { checkParams } from '../param-check.js';
 import { tlsOptionsOf } from '../port-pair.js';
 import { FilterRefusal, Refusal } from '../refusal.js';
 import type { ServerState } from '../server-state.js';
-import { ClientConnection, type PushStream } from './client-connection.js';
+import { ClientConnection } from './client-connection.js';
 import { configHandlers } from './config-handlers.js';
 import { failure, type Handler } from './handler.js';
 import { namingHandlers } from './naming-handlers.js';
+import { ServerCall } from './server-call.js';
 
 const SUCCESS = { resultCode: 200, errorCode: 0, success: true };
-const UNREADABLE: Payload = { type: '', body: {} };
 const SETUP_ACK = { headers: {}, abilityTable: { supportPersistentInstanceByGrpc: true }, module: 'internal' };
-
-/** Nacos answers an unreadable message with an error reply, where grpc-js would fail the call. */
-function requestDeserialize(bytes: Buffer): Payload {
-  try {
-    return decodePayload(bytes);
-  } catch {
-    return UNREADABLE;
-  }
-}
 
 function errorReply(errorCode: number, message: string, resultCode = 500): Payload {
   return { type: 'ErrorResponse', body: { ...failure(errorCode, message), resultCode } };
 }
 
-/** The gRPC port. It accepts sockets itself and hands them to grpc-js, which cannot tell when one closes. */
+/** The gRPC port. Each socket is one client. */
 export class GrpcEndpoint {
   readonly server: NetServer;
-  private readonly grpc = new Server({
-    'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
-    'grpc.enable_channelz': 0,
-  });
-  private readonly clientsByPeer = new Map<string, ClientConnection>();
+  private readonly clients = new Set<ClientConnection>();
   private readonly handlers: Map<string, Handler>;
 
   constructor(private readonly state: ServerState) {
     this.handlers = new Map(Object.entries({ ...configHandlers(state), ...namingHandlers(state) }));
-    this.grpc.addService(
-      { unary: { ...UNARY_METHOD, requestDeserialize }, stream: { ...STREAM_METHOD, requestDeserialize } },
-      {
-        unary: (call: ServerUnaryCall<Payload, Payload>, respond: sendUnaryData<Payload>) => {
-          void this.answer(call.request, this.clientsByPeer.get(call.getPeer())).then((reply) => respond(null, reply));
-        },
-        stream: (stream: PushStream) => this.serveStream(stream),
-      },
-    );
-    const injector = this.grpc.createConnectionInjector(ServerCredentials.createInsecure());
-    const accept = (socket: Socket): void => {
-      this.track(socket);
-      injector.injectConnection(socket);
-    };
+    const accept = (socket: Socket): void => this.accept(socket);
     const { tls } = state.settings;
     this.server = tls?.grpc
       ? createTlsServer({ ...tlsOptionsOf(tls), ALPNProtocols: ['h2'] }, accept)
@@ -70,55 +39,79 @@ export class GrpcEndpoint {
   }
 
   resetConnections(target: Pushes['ConnectResetRequest']): void {
-    for (const client of this.clientsByPeer.values()) {
+    for (const client of this.clients) {
       if (client.isRegistered)
         client.push('ConnectResetRequest', target.serverIp ? { ...target, connectionId: client.id } : {});
     }
   }
 
   close(): void {
-    for (const client of this.clientsByPeer.values()) client.close();
-    this.grpc.forceShutdown();
+    for (const client of this.clients) {
+      client.close();
+      client.eject();
+    }
   }
 
-  private track(socket: Socket): void {
-    const peer = `${socket.remoteAddress}:${socket.remotePort}`;
+  private accept(socket: Socket): void {
     const client = new ClientConnection(socket, this.state.settings.timings);
-    this.clientsByPeer.set(peer, client);
+    this.clients.add(client);
     socket.once('close', () => {
-      if (this.clientsByPeer.get(peer) === client) this.clientsByPeer.delete(peer);
+      this.clients.delete(client);
       client.close();
     });
-  }
-
-  private serveStream(stream: PushStream): void {
-    const client = this.clientsByPeer.get(stream.getPeer());
-    // A broken stream leaves the connection registered, as on Nacos.
-    stream.on('error', () => {});
-    stream.on('end', () => stream.end());
-    stream.on('data', (message: Payload) => {
-      if (message.type === 'ConnectionSetupRequest') {
-        const { labels, abilityTable } = message.body as Partial<ConnectionSetup>;
-        client?.register(stream, labels?.module);
-        // Clients that send no table do not know the type.
-        if (abilityTable) stream.write({ type: 'SetupAckRequest', body: SETUP_ACK });
-      } else if (message.type.endsWith('Response')) {
-        client?.acknowledge(message.body);
-      }
+    const session = performServerHandshake(socket, HTTP2_OPTIONS);
+    raiseConnectionWindow(session);
+    session.on('error', () => client.eject());
+    session.on('stream', (stream, headers) => {
+      const call = new ServerCall(stream);
+      if (headers[':path'] === UNARY_PATH) this.serveUnary(call, client);
+      else if (headers[':path'] === STREAM_PATH) this.serveStream(call, client);
+      else call.end(GrpcStatus.unimplemented, 'Method not found');
     });
   }
 
-  private async answer(request: Payload, client: ClientConnection | undefined): Promise<Payload> {
-    if (request === UNREADABLE) return errorReply(WireError.unreadable, 'Invalid request');
+  private serveUnary(call: ServerCall, client: ClientConnection): void {
+    const requests: (Payload | undefined)[] = [];
+    const onMessage = (request: Payload | undefined): void => {
+      if (requests.push(request) > 1) call.end(GrpcStatus.internal, 'Too many requests');
+    };
+    call.read(onMessage, () => {
+      if (requests.length === 0) return call.end(GrpcStatus.internal, 'Half-closed without a request');
+      this.answer(requests[0], client)
+        .then((reply) => {
+          call.write(reply);
+          call.end();
+        })
+        .catch(() => call.end(GrpcStatus.internal, 'The request cannot be handled'));
+    });
+  }
+
+  /** A stream that breaks or ends leaves the connection registered, as on Nacos. */
+  private serveStream(call: ServerCall, client: ClientConnection): void {
+    const onMessage = (message: Payload | undefined): void => {
+      if (message?.type === 'ConnectionSetupRequest') {
+        const { labels, abilityTable } = message.body as Partial<ConnectionSetup>;
+        client.register(call, labels?.module);
+        // Clients that send no table do not know the type.
+        if (abilityTable) call.write({ type: 'SetupAckRequest', body: SETUP_ACK });
+      } else if (message?.type.endsWith('Response')) {
+        client.acknowledge(message.body);
+      }
+    };
+    call.read(onMessage, () => call.end());
+  }
+
+  private async answer(request: Payload | undefined, client: ClientConnection): Promise<Payload> {
+    if (!request) return errorReply(WireError.unreadable, 'Invalid request');
     const type = replyTypeOf(request.type);
     if (request.type === 'ServerCheckRequest') {
-      return { type, body: { ...SUCCESS, connectionId: client?.id, supportAbilityNegotiation: true } };
+      return { type, body: { ...SUCCESS, connectionId: client.id, supportAbilityNegotiation: true } };
     }
     const handler = this.handlers.get(request.type);
     if (!handler && request.type !== 'HealthCheckRequest') {
       return errorReply(WireError.noHandler, 'RequestHandler Not Found');
     }
-    if (!client?.isRegistered) return errorReply(WireError.connectionUnknown, 'Connection is unregistered.');
+    if (!client.isRegistered) return errorReply(WireError.connectionUnknown, 'Connection is unregistered.');
     client.touch();
     if (!handler) return { type, body: SUCCESS };
 

@@ -1,108 +1,207 @@
-import { Client, type ClientDuplexStream, connectivityState, type ServiceError, status } from '@grpc/grpc-js';
+import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
+import { connect as connectTcp, isIP, type Socket } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { MAX_MESSAGE_BYTES, type Payload, STREAM_METHOD, UNARY_METHOD } from '../../protocol/payload.codec.js';
-import { addressOf, type Server } from '../../server-list/server.js';
-import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../connection.settings.js';
-import { secretsIn, unreachable, withoutSecrets } from '../server-errors.js';
-import { SingleSocket } from './single-socket.js';
+import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../protocol/grpc-framing.js';
+import {
+  encodePayload,
+  MAX_MESSAGE_BYTES,
+  type Payload,
+  STREAM_PATH,
+  UNARY_PATH,
+} from '../../protocol/payload.codec.js';
+import { addressOf } from '../../server-list/server.js';
+import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
+import { IdleTimeout } from '../idle-timeout.js';
+import { secretsIn, withoutSecrets } from '../server-errors.js';
+import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { GrpcStream, MAX_CLIENT_MESSAGE_BYTES, type StreamEnd } from './grpc-stream.js';
 
-const CHANNEL_OPTIONS = {
-  'grpc.use_local_subchannel_pool': 1,
-  'grpc.enable_http_proxy': 0,
-  'grpc.enable_retries': 0,
-  'grpc.enable_channelz': 0,
-  'grpc.service_config_disable_resolution': 1,
-  'grpc.max_send_message_length': MAX_MESSAGE_BYTES,
-  // JSON escapes can make a document that was published by HTTP several times longer.
-  'grpc.max_receive_message_length': 6 * MAX_MESSAGE_BYTES,
-};
+/** The longest that a request waits behind other messages, as a number of request timeouts. */
+const MAX_SHARED_TIMEOUTS = 20;
 
-/** One socket to the gRPC port of one node. */
+/** A request or a PING that waits for its answer. */
+interface Pending {
+  fail(error: NacosError): void;
+}
+
+/** One socket to the gRPC port of one node. Nacos knows a client by its socket, so a channel never reconnects. */
 export class GrpcChannel {
   readonly address: string;
-  private readonly socket: SingleSocket;
-  private readonly client: Client;
-  private readonly calls = new Set<{ cancel(): void }>();
-  private closedBecause?: string;
+  /** Called once, when the channel can carry no more requests. */
+  onClosed?: (why: string) => void;
+  private readonly socket: Socket;
+  private readonly session: ClientHttp2Session;
+  private readonly pending = new Set<Pending>();
+  /** Counts the parts of large messages, in both directions. */
+  private chunks = 0;
+  private replies = 0;
+  /** Set by a GOAWAY: the requests in flight may finish, and then the channel closes. */
+  private draining?: Failure;
+  private closed?: Failure;
 
   constructor(
-    server: Server,
+    node: ServerNode,
     private readonly settings: ConnectionSettings,
   ) {
-    const target = grpcTargetOf(server, settings);
-    this.address = addressOf(target);
-    this.socket = new SingleSocket(target.host, target.secure ? nodeTlsOptions(settings.tls) : undefined);
-    // With the scheme, a host named `unix` stays a host.
-    this.client = new Client(`dns:${this.address}`, this.socket, CHANNEL_OPTIONS);
+    const { host, port, secure } = grpcTargetOf(node, settings);
+    this.address = addressOf({ host, port });
+    const target = { host: node.ip ?? host, port };
+    const tls = { servername: isIP(host) ? '' : host, ALPNProtocols: ['h2'], ...nodeTlsOptions(settings.tls) };
+    this.socket = secure ? connectTls({ ...target, ...tls }) : connectTcp(target);
+    // These come before the session's own listeners, so that each request fails with the socket's reason.
+    this.socket
+      .on('error', (error) => this.close(socketFailure(error)))
+      .on('close', () => this.close({ why: 'the connection closed', kind: 'connection-reset' }));
+    this.session = connectHttp2(`${secure ? 'https' : 'http'}://${this.address}`, {
+      ...HTTP2_OPTIONS,
+      createConnection: () => this.socket,
+    });
+    this.session
+      .on('connect', () => raiseConnectionWindow(this.session))
+      .on('goaway', (code: number, _lastStreamId: number, data?: Buffer) => this.onGoaway(code, data))
+      .on('error', (error) => this.close(socketFailure(error)));
   }
 
+  /** Our own address on this connection, once it is open. */
   get localAddress(): string | undefined {
     return this.socket.localAddress;
   }
 
-  call(payload: Payload): Promise<Payload> {
-    if (this.closedBecause) return Promise.reject(this.failure(this.closedBecause));
-    const { path, requestSerialize, responseDeserialize } = UNARY_METHOD;
-    const options = { deadline: Date.now() + this.settings.requestTimeoutMs };
-    return new Promise((resolve, reject) => {
-      const message = { clientIp: this.localAddress, ...payload };
-      const call = this.client.makeUnaryRequest(path, requestSerialize, responseDeserialize, message, options, done);
-      const translate = (error: ServiceError): NacosError => this.translate(error, payload);
-      const { calls } = this;
-      calls.add(call);
-      function done(error: ServiceError | null, reply?: Payload): void {
-        calls.delete(call);
-        if (error) reject(translate(error));
-        else resolve(reply as Payload);
-      }
+  async call(request: Payload): Promise<Payload> {
+    const frame = encodeFrame(encodePayload({ ...request, clientIp: request.clientIp ?? this.localAddress }));
+    if (frame.length > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${frame.length} bytes is too large.`);
+    return this.waitFor((resolve, reject) => {
+      let reply: Payload | undefined;
+      const stream = new GrpcStream(this.session, UNARY_PATH, {
+        onMessage: (message) => (reply ??= message),
+        onProgress: () => this.chunks++,
+        onEnd: (end) => {
+          if (end.status === GrpcStatus.ok && reply) resolve(reply);
+          else this.unlessClosed(() => reject(this.errorOf(end, request, frame.length)));
+        },
+      });
+      stream.end(frame);
+      return stream;
     });
   }
 
-  /** Call it on a channel that has just answered. `onLost` runs when the stream or the socket can carry no more. */
-  openStream(onLost: (why: string) => void): ClientDuplexStream<Payload, Payload> {
-    const { path, requestSerialize, responseDeserialize } = STREAM_METHOD;
-    const stream = this.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
-    this.calls.add(stream);
-    stream.on('error', (error: ServiceError) => onLost(this.describe(error)));
-    stream.on('end', () => onLost('the server ended the stream'));
-    // After a GOAWAY the stream reports nothing, yet no further request can use this socket.
-    const channel = this.client.getChannel();
-    channel.watchConnectivityState(connectivityState.READY, Infinity, () => onLost('the connection closed'));
-    return stream;
+  /** An HTTP/2 PING. It costs much less than a request, and shows only that the socket works. */
+  ping(): Promise<void> {
+    return this.waitFor<void>((resolve, reject) => {
+      this.session.ping((error) => (error ? reject(this.failure(socketFailure(error))) : resolve()));
+    });
   }
 
-  failure(why: string): NacosError {
-    return unreachable(`${this.address} over gRPC`, why);
+  /** Opens the two-way stream, and gives a function that writes to it. The channel closes when the stream ends. */
+  openStream(onMessage: (message: Payload) => void): (message: Payload) => void {
+    this.throwIfClosed();
+    const stream = new GrpcStream(this.session, STREAM_PATH, {
+      onMessage,
+      onProgress: () => this.chunks++,
+      onEnd: ({ why }) => this.unlessClosed(() => this.close({ why })),
+    });
+    return (message) => stream.write(encodeFrame(encodePayload(message)));
   }
 
-  close(why: string): void {
-    if (this.closedBecause) return;
-    this.closedBecause = why;
-    for (const call of this.calls) call.cancel();
-    this.client.close();
+  failure(failure: Failure): NacosError {
+    return unreachable(`${this.address} over gRPC`, failure);
+  }
+
+  /** Closes at once. A polite close would never end if the server is silent. */
+  close(failure: Failure): void {
+    if (this.closed) return;
+    this.closed = failure;
+    for (const pending of this.pending) pending.fail(this.failure(failure));
+    this.session.destroy();
     this.socket.destroy();
+    this.onClosed?.(failure.why);
   }
 
-  private translate(error: ServiceError, { body, headers = {} }: Payload): NacosError {
-    if (error.code === status.RESOURCE_EXHAUSTED && /larger than|exceeds maximum/.test(error.details)) {
-      return new NacosError(
-        'LIMIT_EXCEEDED',
-        'The message is larger than the limit of 10 MiB that Nacos has for gRPC.',
-      );
+  private throwIfClosed(): void {
+    if (this.session.destroyed) this.close({ why: 'the connection closed' });
+    const failure = this.closed ?? this.draining;
+    if (failure) throw this.failure(failure);
+  }
+
+  /** When a session fails, Node ends its streams before it reports the cause. The cause is the better error. */
+  private unlessClosed(report: () => void): void {
+    if (this.session.destroyed) setImmediate(report);
+    else report();
+  }
+
+  private waitFor<T>(
+    start: (resolve: (value: T) => void, reject: (error: NacosError) => void) => GrpcStream | void,
+  ): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.throwIfClosed();
+      const release = (): void => {
+        timeout.stop();
+        this.pending.delete(pending);
+        if (this.draining && this.pending.size === 0) this.close(this.draining);
+      };
+      const succeed = (value: T): void => {
+        this.replies++;
+        resolve(value);
+        release();
+      };
+      const fail = (error: NacosError): void => {
+        stream?.cancel();
+        reject(error);
+        release();
+      };
+      const stream = start(succeed, fail);
+      const pending = { fail };
+      const { requestTimeoutMs } = this.settings;
+      const onTimeout = (): void => fail(this.failure(noAnswerWithin(requestTimeoutMs)));
+      const timeout = new IdleTimeout(requestTimeoutMs, onTimeout, this.progressMeter(stream));
+      this.pending.add(pending);
+    });
+  }
+
+  /**
+   * All replies share one socket, so on a slow link a reply waits behind others. Large messages count as progress for
+   * every request, and so do as many replies as there are requests waiting beside it. Both are bounded, or a request
+   * that the server has lost would wait for ever on a busy connection.
+   */
+  private progressMeter(stream: GrpcStream | void): () => number {
+    const chunksAtStart = this.chunks;
+    const sharedUntil = performance.now() + MAX_SHARED_TIMEOUTS * this.settings.requestTimeoutMs;
+    let queue: { repliesAtStart: number; length: number } | undefined;
+    let shared = 0;
+    return () => {
+      // Measured at the first check, to include the requests that started together with this one.
+      queue ??= { repliesAtStart: this.replies, length: this.pending.size - 1 };
+      const replies = Math.min(this.replies - queue.repliesAtStart, queue.length);
+      if (performance.now() < sharedUntil) shared = this.chunks - chunksAtStart + replies;
+      return shared + (stream?.chunks ?? 0);
+    };
+  }
+
+  private onGoaway(code: number, data?: Buffer): void {
+    const words = data?.length ? ` ${quote(data.toString())}` : '';
+    this.draining = { why: `the server ended the connection (GOAWAY ${code}${words})` };
+    if (code !== 0 || this.pending.size === 0) this.close(this.draining);
+  }
+
+  private errorOf({ why, status, details }: StreamEnd, { body, headers = {} }: Payload, sentBytes: number): NacosError {
+    const isOurLimit = status === GrpcStatus.resourceExhausted && details === undefined;
+    if (isOurLimit) return tooLarge(`The reply from ${this.address} is too large: ${why}.`);
+    // Older servers refuse a large message by resetting the stream, with no status.
+    const isServerLimit =
+      status === undefined
+        ? sentBytes > MAX_MESSAGE_BYTES
+        : status === GrpcStatus.resourceExhausted && /larger than|exceeds maximum/.test(details ?? '');
+    if (isServerLimit) {
+      return tooLarge(`Nacos refused a gRPC message of ${sentBytes} bytes. Its limit is 10 MiB by default.`);
     }
-    // The details may come from the server or a proxy, and quote the request.
-    const details =
-      'content' in body ? `gRPC status ${status[error.code]}` : withoutSecrets(error.details, secretsIn(headers));
-    return this.failure(this.closedBecause ?? this.describe({ code: error.code, details }));
+    // The details may quote any part of a document that we sent.
+    const words = details && !('content' in body) ? `, ${quote(withoutSecrets(details, secretsIn(headers)))}` : '';
+    return this.failure({ why: why + words });
   }
+}
 
-  /** Leaves out grpc-js's timestamps and notes, so that one cause always reads the same. */
-  private describe({ code, details }: Pick<ServiceError, 'code' | 'details'>): string {
-    if (code === status.DEADLINE_EXCEEDED) return `no answer within ${this.settings.requestTimeoutMs} ms`;
-    const cause = details
-      .replace(/^.*Last error: (?:Error: )?/s, '')
-      .replace(/\.? Resolution note:.*$/s, '')
-      .replace(/ ?\(\d{4}-[\d:.TZ-]+\)/, '');
-    return cause.replace(/\s+/g, ' ').trim() || 'the connection closed';
-  }
+function tooLarge(message: string): NacosError {
+  return new NacosError('LIMIT_EXCEEDED', message);
 }

@@ -11,9 +11,10 @@ import {
   type WireReply,
 } from '../../protocol/messages.js';
 import type { Payload } from '../../protocol/payload.codec.js';
-import type { Server } from '../../server-list/server.js';
-import { CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
+import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { beingWritten, errorOf, secretsIn } from '../server-errors.js';
+import { IdleTimeout } from '../idle-timeout.js';
+import { STILL_STARTING } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import type { GrpcChannel } from './grpc-channel.js';
 
@@ -23,13 +24,19 @@ export interface GrpcSessionParts {
   readonly settings: ConnectionSettings;
   /** The server keeps instances and subscriptions only for a connection labelled `naming`. */
   readonly module: 'config' | 'naming';
+  /** More labels for the setup, beside those that every connection has. */
+  readonly labels?: Readonly<Record<string, string>>;
   readonly onPush: (push: Push, session: GrpcSession) => void;
 }
 
 const SETUP_POLL_MS = 10;
+/** Nacos ends a connection at the third PING with no reply of its own in between. */
+const MAX_PINGS_IN_A_ROW = 2;
+/** Nacos probes and then ejects a client that has sent no request for 20 s. A PING is no request. */
+const MAX_MS_WITHOUT_REQUEST = 12_500;
 
-/** Loaded on first use, so that an app on HTTP, or a unit test, never pays for grpc-js. */
-export async function openChannel(server: Server, settings: ConnectionSettings): Promise<GrpcChannel> {
+/** Loaded on first use, so that an app on HTTP, or a unit test, never loads `node:http2`. */
+async function openChannel(server: ServerNode, settings: ConnectionSettings): Promise<GrpcChannel> {
   const { GrpcChannel } = await import('./grpc-channel.js');
   return new GrpcChannel(server, settings);
 }
@@ -40,17 +47,20 @@ export class GrpcSession extends Session {
   abilities?: Readonly<Record<string, boolean>>;
   connectionId = '';
   private established = false;
+  private lastReplyAt = 0;
+  private pingsInARow = 0;
 
   private constructor(
-    server: Server,
+    server: ServerNode,
     private readonly channel: GrpcChannel,
     private readonly parts: GrpcSessionParts,
   ) {
     super(server);
-    this.ended.addEventListener('abort', () => channel.close(String(this.ended.reason)));
+    this.ended.addEventListener('abort', () => channel.close({ why: String(this.ended.reason) }));
+    channel.onClosed = (why) => this.end(why);
   }
 
-  static async open(server: Server, parts: GrpcSessionParts, signal: AbortSignal): Promise<GrpcSession> {
+  static async open(server: ServerNode, parts: GrpcSessionParts, signal: AbortSignal): Promise<GrpcSession> {
     const session = new GrpcSession(server, await openChannel(server, parts.settings), parts);
     session.endWith(signal);
     try {
@@ -60,6 +70,26 @@ export class GrpcSession extends Session {
       session.end('the handshake failed');
       throw error;
     }
+  }
+
+  /** Resolves if the node has started and answers. It registers no connection, and leaves nothing open. */
+  static async probe(server: ServerNode, settings: ConnectionSettings, signal: AbortSignal): Promise<void> {
+    const channel = await openChannel(server, settings);
+    const close = (): void => channel.close({ why: 'not needed' });
+    signal.addEventListener('abort', close);
+    try {
+      signal.throwIfAborted();
+      const { type } = await channel.call({ type: 'ServerCheckRequest', body: {} });
+      if (type !== 'ServerCheckResponse') throw channel.failure(STILL_STARTING);
+    } finally {
+      signal.removeEventListener('abort', close);
+      close();
+    }
+  }
+
+  override keepAlive(): Promise<void> {
+    const needsRequest = performance.now() - this.lastReplyAt > MAX_MS_WITHOUT_REQUEST;
+    return needsRequest || ++this.pingsInARow > MAX_PINGS_IN_A_ROW ? this.ping() : this.channel.ping();
   }
 
   async ping(): Promise<void> {
@@ -72,6 +102,8 @@ export class GrpcSession extends Session {
     headers: Record<string, string> = {},
   ): Promise<ReplyOf<T>> {
     const reply = (await this.channel.call({ type, body, headers })) as Payload<WireReply>;
+    this.lastReplyAt = performance.now();
+    this.pingsInARow = 0;
     if (reply.body.resultCode === 200 && reply.type === replyTypeOf(type)) return reply.body as ReplyOf<T>;
     const content = 'content' in body ? String(body.content) : undefined;
     throw this.translate(reply, headers, content);
@@ -80,32 +112,38 @@ export class GrpcSession extends Session {
   private async handshake(): Promise<void> {
     const { settings, module } = this.parts;
     const { connectionId, supportAbilityNegotiation } = await this.request('ServerCheckRequest', {});
-    if (this.ended.aborted) throw this.channel.failure(String(this.ended.reason));
     this.connectionId = connectionId ?? '';
 
     const acked = new AbortController();
-    this.ended.addEventListener('abort', () => acked.abort());
-    const stream = this.channel.openStream((why) => this.end(why));
-    stream.on('data', (push: Push & { body: { requestId?: string } }) => {
+    const write = this.channel.openStream((message) => {
+      const push = message as Push & { body: { requestId?: string } };
       if (push.type === 'SetupAckRequest') {
         this.abilities = push.body.abilityTable ?? {};
         return acked.abort();
       }
       // The ack comes first: no subscriber may delay it, or the server would repeat the push and then eject us.
-      stream.write({ type: replyTypeOf(push.type), body: { resultCode: 200, requestId: push.body.requestId } });
+      write({ type: replyTypeOf(push.type), body: { resultCode: 200, requestId: push.body.requestId } });
       if (this.established) this.deliver(push);
     });
-    const labels = { source: 'sdk', module, AppName: settings.appName ?? 'unknown' };
+    const labels = { ...this.parts.labels, source: 'sdk', module, AppName: settings.appName ?? 'unknown' };
     // No tenant: given the default one, r-nacos writes it into the pushes of every namespace.
     const setup: ConnectionSetup = { clientVersion: CLIENT_VERSION, labels, abilityTable: {} };
-    stream.write({ type: 'ConnectionSetupRequest', body: setup, clientIp: this.channel.localAddress });
+    write({ type: 'ConnectionSetupRequest', body: setup, clientIp: this.channel.localAddress });
 
-    if (supportAbilityNegotiation) await pause(settings.requestTimeoutMs, acked.signal);
-    else await this.pollUntilRegistered();
-    if (this.ended.aborted) throw this.channel.failure(String(this.ended.reason));
-    if (supportAbilityNegotiation && !this.abilities)
-      throw this.channel.failure('the server did not confirm the setup');
+    await (supportAbilityNegotiation ? this.waitForSetupAck(acked.signal) : this.pollUntilRegistered());
+    if (this.ended.aborted) throw this.channel.failure({ why: String(this.ended.reason) });
     this.established = true;
+  }
+
+  /** Resolves when the ack comes or the session ends. */
+  private async waitForSetupAck(acked: AbortSignal): Promise<void> {
+    const timeout = new IdleTimeout(this.parts.settings.requestTimeoutMs, () =>
+      this.end('the server did not confirm the setup'),
+    );
+    await new Promise((resolve) => {
+      for (const signal of [acked, this.ended]) signal.addEventListener('abort', resolve);
+    });
+    timeout.stop();
   }
 
   /** Older servers register a connection some time after its setup, and do not say when. */
@@ -126,7 +164,7 @@ export class GrpcSession extends Session {
       this.parts.onPush(push, this);
     } catch {
       // A new session reads everything again, so nothing is lost.
-      this.end('the server sent a push that makes no sense');
+      this.end('the server sent a push that we cannot read');
     }
   }
 
@@ -134,11 +172,11 @@ export class GrpcSession extends Session {
     const code = body.errorCode ?? WireError.failed;
     const message = body.message ?? '';
     if (type === 'ErrorResponse') {
-      if (code === WireError.serverStarting) return this.channel.failure('the server is still starting');
+      if (code === WireError.serverStarting) return this.channel.failure(STILL_STARTING);
       if (code === WireError.connectionUnknown || code === WireError.noNamingClient) {
         const why = 'the server does not know this connection';
         if (this.established) this.end(why);
-        return this.channel.failure(`${why} (a proxy must forward plain TCP)`);
+        return this.channel.failure({ why: `${why} (a proxy must forward plain TCP)` });
       }
     } else if (type === 'ConfigQueryResponse') {
       if (code === WireError.configNotFound) return new NacosError('DOCUMENT_NOT_FOUND', 'No such document.');

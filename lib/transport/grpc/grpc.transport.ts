@@ -4,7 +4,7 @@ import { InstanceApi } from '../open-api/instance.api.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
-import { GrpcSession, openChannel, type Push } from './grpc-session.js';
+import { GrpcSession, type Push } from './grpc-session.js';
 
 const ADVICE =
   'Nacos 2 and later serve gRPC 1000 above the HTTP port of serverAddr. If it is mapped elsewhere, set grpcPort or ' +
@@ -21,18 +21,8 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
     this.naming = new GrpcNamingTransport(this.addModule('naming'), new InstanceApi(this.api), parts.settings);
   }
 
-  async probe(server: Server, signal: AbortSignal): Promise<void> {
-    const channel = await openChannel(server, this.parts.settings);
-    const close = (): void => channel.close('not needed');
-    signal.addEventListener('abort', close);
-    try {
-      signal.throwIfAborted();
-      const { type } = await channel.call({ type: 'ServerCheckRequest', body: {} });
-      if (type !== 'ServerCheckResponse') throw channel.failure('the server is still starting');
-    } finally {
-      signal.removeEventListener('abort', close);
-      close();
-    }
+  probe(server: Server, signal: AbortSignal): Promise<void> {
+    return GrpcSession.probe(server, this.parts.settings, signal);
   }
 
   private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {

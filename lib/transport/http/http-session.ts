@@ -1,7 +1,7 @@
 import { parseObject } from '../../common/json.js';
 import type { Server } from '../../server-list/server.js';
 import { baseUrlOf } from '../connection.settings.js';
-import { unreachable } from '../server-errors.js';
+import { type Failure, STILL_STARTING, unreachable } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import type { OpenApi } from '../open-api/open-api.js';
 
@@ -24,16 +24,18 @@ export class HttpSession extends Session {
   async ping(): Promise<void> {
     const request = { method: 'GET', path: '/v1/ns/operator/metrics', query: { onlyStatus: true } } as const;
     const { status, text } = await this.api.send(this, {}, { ...request, accept: () => true });
-    const problem = problemOf(status, text);
-    if (problem) throw unreachable(baseUrlOf(this.server, this.api.settings), problem);
+    const failure = failureOf(status, text);
+    if (failure) throw unreachable(baseUrlOf(this.server, this.api.settings), failure);
   }
 }
 
-function problemOf(status: number, text: string): string | undefined {
+function failureOf(status: number, text: string): Failure | undefined {
   // Some versions want a login even here, which shows well enough that they run.
   if (status === 401 || status === 403) return undefined;
-  if (status >= 500) return `it answered ${status}`;
+  if (status >= 500) return { why: `it answered ${status}`, kind: 'unhealthy' };
   const state = status === 200 ? parseObject(text)?.status : undefined;
-  if (state === undefined) return `it answered ${status}, and not as Nacos does (check the port and contextPath)`;
-  return state === 'STARTING' ? 'the server is still starting' : undefined;
+  if (state === undefined) {
+    return { why: `it answered ${status}, and not as Nacos does (check the port and contextPath)`, kind: 'not-nacos' };
+  }
+  return state === 'STARTING' ? STILL_STARTING : undefined;
 }

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import type { Server } from '../../server-list/server.js';
+import type { ServerNode } from '../connection.settings.js';
 
 /** A conversation with one node. It is never reopened. */
 export abstract class Session {
   private readonly ending = new AbortController();
 
-  constructor(readonly server: Server) {
+  constructor(readonly server: ServerNode) {
     setMaxListeners(0, this.ended);
   }
 
@@ -16,6 +16,11 @@ export abstract class Session {
 
   /** Rejects unless the node answers and still knows us. */
   abstract ping(): Promise<void>;
+
+  /** The check of an idle session. It may be cheaper than `ping`, and prove less. */
+  keepAlive(): Promise<void> {
+    return this.ping();
+  }
 
   end(reason: string): void {
     this.ending.abort(reason);
@@ -28,4 +33,4 @@ export abstract class Session {
 }
 
 /** Opens a session, and ends it if the signal aborts, then or later. */
-export type SessionOpener<S extends Session> = (server: Server, signal: AbortSignal) => Promise<S>;
+export type SessionOpener<S extends Session> = (server: ServerNode, signal: AbortSignal) => Promise<S>;

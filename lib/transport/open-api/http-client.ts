@@ -5,7 +5,7 @@ import type { Agent } from 'node:http';
 import { firstValueFrom, type Observable, Subject } from 'rxjs';
 import { closedError, messageOf, NacosError } from '../../common/nacos.error.js';
 import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
-import { unreachable } from '../server-errors.js';
+import { unreachable } from '../transport.error.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -70,7 +70,7 @@ export class HttpClient {
         throw new NacosError('LIMIT_EXCEEDED', `The reply from ${request.url} is larger than the limit of ${limit}.`);
       }
       const why = controller.signal.aborted ? String(controller.signal.reason) : describe(error as AxiosError);
-      throw unreachable(request.url, why);
+      throw unreachable(request.url, { why });
     } finally {
       clearTimeout(timer);
       for (const signal of signals) signal.removeEventListener('abort', cancel);

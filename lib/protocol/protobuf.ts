@@ -1,0 +1,56 @@
+// The part of the protobuf wire format that the Nacos envelope uses: strings, bytes and nested messages.
+
+const VARINT = 0;
+const FIXED_64 = 1;
+const LENGTH_DELIMITED = 2;
+const FIXED_32 = 5;
+const MAX_VARINT_BYTES = 10;
+
+/** The tag and length that go before the content of a field. */
+export function fieldHeader(fieldNumber: number, length: number): Buffer {
+  return Buffer.from([...varint(fieldNumber * 8 + LENGTH_DELIMITED), ...varint(length)]);
+}
+
+export function encodeField(fieldNumber: number, ...content: (string | Buffer)[]): Buffer {
+  const parts = content.map((part) => (typeof part === 'string' ? Buffer.from(part) : part));
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  return Buffer.concat([fieldHeader(fieldNumber, length), ...parts]);
+}
+
+/** Calls `visit` for each length-delimited field, and skips numeric fields. It throws if the message is malformed. */
+export function readFields(message: Buffer, visit: (fieldNumber: number, content: Buffer) => void): void {
+  let offset = 0;
+
+  function readVarint(): number {
+    let value = 0;
+    for (let index = 0; index < MAX_VARINT_BYTES && offset < message.length; index++) {
+      const byte = message[offset++]!;
+      value += (byte & 0x7f) * 128 ** index;
+      if (byte < 0x80) return value;
+    }
+    throw malformed();
+  }
+
+  function take(length: number): Buffer {
+    if (length > message.length - offset) throw malformed();
+    return message.subarray(offset, (offset += length));
+  }
+
+  while (offset < message.length) {
+    const tag = readVarint();
+    const wireType = tag % 8;
+    if (wireType === LENGTH_DELIMITED) visit(Math.floor(tag / 8), take(readVarint()));
+    else if (wireType === VARINT) readVarint();
+    else if (wireType === FIXED_64) take(8);
+    else if (wireType === FIXED_32) take(4);
+    else throw malformed();
+  }
+}
+
+function varint(value: number): number[] {
+  return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, ...varint(value >>> 7)];
+}
+
+function malformed(): Error {
+  return new Error('the message is not valid protobuf');
+}
