@@ -143,12 +143,12 @@ describe('given the pushes of official Nacos 2.5.1, a Nest app', () => {
   });
 
   it('answers a probe, and connects anew after a reset and after error 301', async () => {
-    const { replay, config } = await replayTo('grpc');
+    const { replay, config, log } = await replayTo('grpc');
     replay.answer('query');
     await config.getConfig('grpc.yaml');
     expect(await replay.push('probe')).toMatchObject({ type: 'ClientDetectionResponse', body: { resultCode: 200 } });
     await replay.push('reset');
-    await eventually(() => setupsOf(replay) === 2);
+    await eventually(() => log.text.includes('Moving config'));
     replay.answer('query before the setup', 'query');
     expect(await config.getConfig('grpc.yaml')).toBe(FIRST);
     expect(setupsOf(replay)).toBe(3);
