@@ -70,7 +70,7 @@ test.each<[Format, string, string]>([
   ['properties', 'a=1\nb=x\\\n   D:\\upload\n', 'line 3, column 6: \\u needs four hex digits'],
   ['json', '{\n  "a": 1\n  "b": 2\n}', 'line 3, column 3: expected a comma or }'],
   ['json', '{"a": 1} {"b": 2}', 'line 1, column 10: there is more after the first value'],
-  ['yaml', 'a:\n  b:\u00a01\n  c: 2\n', 'has a no-break space'],
+  ['yaml', 'a:\n  b:\u00a01\n  c: 2\n', 'line 2, column 5: this is a no-break space'],
   ['json', '{"a": 1,}', 'line 1, column 9: a comma comes before }'],
   ['json', '{"a": 01}', 'line 1, column 8'],
   ['xml', '\n<a>\n  <b></c>\n</a>', 'line 3, column 9: unexpected close tag'],
@@ -181,9 +181,9 @@ test('the format comes from the extension, then the stored type, then fileExtens
   expect(config.get('')).toEqual({ a: { by: 'extension' }, b: { by: 'type' }, c: { by: 'option' } });
 });
 
-test('properties in a document that is read as YAML get a warning', async () => {
-  const { log } = await boot({ orders: 'db.password=s3cr3t' });
+test('properties in a document that is read as YAML stop the start', async () => {
+  const { message } = await failureOf(boot({ orders: 'db.password=s3cr3t' }));
 
-  expect(log.lines('warn')).toEqual([expect.stringContaining('read as yaml, has only the key "document"')]);
-  expect(log.text).not.toContain('s3cr3t');
+  expect(message).toContain('If it is a properties document, give it that extension or type');
+  expect(message).not.toContain('s3cr3t');
 });

@@ -72,8 +72,10 @@ const DEPARTURES: Record<string, [kind: string, keys: Record<string, string | nu
     },
   ],
   'format-no-extension': ['choice of format', { server: null, port: null, 'server.port': '8080' }],
-  'format-unknown-extension': ['choice of format', { document: 'a=1' }],
 };
+
+/** Spring reads these as the key `document`, or as no keys. */
+const ONLY_TEXT = ['yaml-missing-space', 'format-unknown-extension'];
 
 function expectedOf({ id, expect: spring, typed }: Case) {
   const changed = DEPARTURES[id]?.[1];
@@ -85,10 +87,12 @@ const start = ({ dataId, content, profiles }: Case) =>
   boot({ [dataId]: content }, { appName: undefined, profiles, config: { imports: [dataId] } });
 const titled = (some: Case[]) =>
   some.map((each) => {
-    const kind = DEPARTURES[each.id]?.[0];
+    const kind = ONLY_TEXT.includes(each.id) ? 'only text' : DEPARTURES[each.id]?.[0];
     return [`${each.id}: ${each.about} (${kind ? `departs: ${kind}` : 'as Spring'})`, each] as const;
   });
-const readable = cases.filter(({ id, errorAt, content }) => content !== '' && (!errorAt || id in DEPARTURES));
+const readable = cases.filter(
+  ({ id, errorAt, content }) => content !== '' && !ONLY_TEXT.includes(id) && (!errorAt || id in DEPARTURES),
+);
 const sortedPaths = (keys: string[]) => keys.map((key) => JSON.stringify(namesOf(key))).sort();
 
 test.each(titled(readable))('%s', async (_, each) => {
@@ -101,16 +105,15 @@ test.each(titled(readable))('%s', async (_, each) => {
   expect(({} as { admin?: unknown }).admin).toBeUndefined();
 });
 
-test.each(titled(cases.filter(({ id, errorAt }) => errorAt === 'load' && !(id in DEPARTURES))))(
-  '%s',
-  async (_, each) => {
-    const { code, message } = await failureOf(start(each));
+test.each(
+  titled(cases.filter(({ id, errorAt }) => (errorAt === 'load' && !(id in DEPARTURES)) || ONLY_TEXT.includes(id))),
+)('%s', async (_, each) => {
+  const { code, message } = await failureOf(start(each));
 
-    expect(code).toBe('DOCUMENT_INVALID');
-    expect(message).toMatch(new RegExp(`${each.dataId} .* line \\d+, column \\d+`));
-    expect(message).not.toMatch(/Zx9demo|project\.name|upload|example\.test/);
-  },
-);
+  expect(code).toBe('DOCUMENT_INVALID');
+  expect(message).toMatch(new RegExp(`${each.dataId} .* line \\d+, column \\d+`));
+  expect(message).not.toMatch(/Zx9demo|project\.name|upload|example\.test/);
+});
 
 test.each(titled(cases.filter(({ errorAt }) => errorAt === 'read')))('%s', async (_, each) => {
   const { config } = await start(each);
@@ -126,7 +129,9 @@ test.each(titled(cases.filter(({ content }) => content === '')))('%s', async (_,
 test('names exactly the keys that Spring reads differently from what was typed', async () => {
   const found: Record<string, string[]> = {};
   const expected: Record<string, string[]> = {};
-  for (const each of cases.filter(({ id, errorAt }) => !errorAt && !id.startsWith('format-'))) {
+  for (const each of cases.filter(
+    ({ id, errorAt }) => !errorAt && !ONLY_TEXT.includes(id) && !id.startsWith('format-'),
+  )) {
     const departing = expectedOf(each).filter(([key, text]) => each.expect![key] !== text);
     expected[each.id] = [...new Set([...departing.map(([key]) => key), ...Object.keys(each.typed ?? {})])].sort();
     found[each.id] = (await keysSpringReadsDifferently(each.dataId, each.content, formatOf(each.dataId))).sort();

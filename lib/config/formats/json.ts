@@ -2,7 +2,7 @@ import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { exactNumber, Scalar } from '../values/scalar.js';
 import type { Place, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
-import { survivesJava } from './yaml-scalars.js';
+import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
 // `JSON.parse` rounds long ids, forgets how a number was typed and refuses the comments that Spring allows. The
 // libraries that do better cannot be bundled into one file, or stopped at a limit.
@@ -11,6 +11,8 @@ type Json = Scalar | null | Json[] | Map<string, Json>;
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
+/** No escape and no control character. */
+const SIMPLE_STRING = /"[ !#-[\]-\uffff]*"/y;
 const NULL_ITEM = new Scalar('', null);
 
 export function parse(text: string, builder: TreeBuilder): void {
@@ -23,11 +25,19 @@ export function parse(text: string, builder: TreeBuilder): void {
       add(builder.descend(place, key), item);
       // Spring also reads `limit.value` as `limit`.
       if (item instanceof Scalar && key.toLowerCase() === 'value' && place.depth > 0) {
-        builder.setScalar(place, new Scalar(item.text, item.value, true));
+        builder.setScalar(place, new Scalar(item.text, item.value, { yieldsToChildren: true }));
       }
     }
   };
   const document = new JsonReader(text, builder.subject).readDocument();
+  if (document instanceof Scalar) {
+    throw syntaxError(
+      builder.subject,
+      text,
+      text.search(/\S/),
+      'it is one value with no keys. Put the keys inside { }',
+    );
+  }
   add(builder.startPart(), document instanceof Map ? document : new Map([[WHOLE_DOCUMENT_KEY, document]]));
 }
 
@@ -79,6 +89,12 @@ class JsonReader {
   }
 
   private readString(): string {
+    SIMPLE_STRING.lastIndex = this.offset;
+    if (SIMPLE_STRING.test(this.text)) {
+      const start = this.offset + 1;
+      this.offset = SIMPLE_STRING.lastIndex;
+      return this.text.slice(start, this.offset - 1);
+    }
     let end = this.offset + 1;
     while (end < this.text.length && this.text[end] !== '"') end += this.text[end] === '\\' ? 2 : 1;
     try {
@@ -97,11 +113,13 @@ class JsonReader {
     this.offset += literal.length;
     if (literal === 'null') return null;
     if (literal === 'true' || literal === 'false') return new Scalar(literal, literal === 'true');
-    return new Scalar(literal, exactNumber(literal) ?? literal, false, !survivesJava(literal));
+    return new Scalar(literal, exactNumber(literal) ?? literal, survivesJava(literal) ? undefined : DIFFERS_IN_SPRING);
   }
 
   /** The next character that is not white space or a comment. */
   private peek(): string | undefined {
+    const next = this.text[this.offset];
+    if (next !== undefined && next > ' ' && next <= '~' && next !== '/') return next;
     for (GAP.lastIndex = this.offset; GAP.test(this.text);) this.offset = GAP.lastIndex;
     return this.text[this.offset];
   }

@@ -1,11 +1,14 @@
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
 import { TreeBuilder } from '../values/tree-builder.js';
+import * as env from './env.js';
 import * as json from './json.js';
 import { isActivePart } from './profiles.js';
 import * as properties from './properties.js';
 
 export type Format = 'yaml' | 'properties' | 'json' | 'xml';
+/** A local file can also be a `.env` file. */
+export type FileFormat = Format | 'env';
 
 interface Parser {
   parse(text: string, builder: TreeBuilder): void;
@@ -20,16 +23,17 @@ function once<T>(load: () => Promise<T>): () => Promise<T> {
  * Those that need a library are loaded when first needed. The paths are literal so that bundlers can follow them, and
  * each is imported once, since Jest can trip over two imports of a module that is still linking.
  */
-const PARSERS: Record<Format, () => Parser | Promise<Parser>> = {
+const PARSERS: Record<FileFormat, () => Parser | Promise<Parser>> = {
   yaml: once(() => import('./yaml.js')),
   xml: once(() => import('./xml.js')),
   properties: () => properties,
   json: () => json,
+  env: () => env,
 };
 
 function formatNamed(name: string | undefined): Format | undefined {
   const format = name?.toLowerCase().replace(/^yml$/, 'yaml');
-  return format !== undefined && Object.hasOwn(PARSERS, format) ? (format as Format) : undefined;
+  return format !== undefined && format !== 'env' && Object.hasOwn(PARSERS, format) ? (format as Format) : undefined;
 }
 
 export function extensionOf(dataId: string): string | undefined {
@@ -41,13 +45,18 @@ export function formatOf(dataId: string, storedType?: string, fileExtension?: st
   return formatNamed(extensionOf(dataId)) ?? formatNamed(storedType) ?? formatNamed(fileExtension) ?? 'yaml';
 }
 
+/** By the extension. `.env`, `.env.local` and `prod.env` are `.env` files. `undefined` for any other name. */
+export function formatOfFile(path: string): FileFormat | undefined {
+  return formatNamed(extensionOf(path)) ?? (/\.env(?:\.[\w-]+)*$/i.test(path) ? 'env' : undefined);
+}
+
 /** Loads a parser, so that it is ready when the document arrives. */
-export async function preloadParser(format: Format): Promise<void> {
+export async function preloadParser(format: FileFormat): Promise<void> {
   await PARSERS[format]();
 }
 
 /** One tree for each part of the text. `subject` starts each error. */
-export async function parseParts(subject: string, content: string, format: Format): Promise<ConfigNode[]> {
+export async function parseParts(subject: string, content: string, format: FileFormat): Promise<ConfigNode[]> {
   checkDocumentSize(subject, content);
   const parser = await PARSERS[format]();
   const builder = new TreeBuilder(subject);
@@ -59,7 +68,7 @@ export async function parseParts(subject: string, content: string, format: Forma
 export async function parseDocument(
   subject: string,
   content: string,
-  format: Format,
+  format: FileFormat,
   profiles: readonly string[],
 ): Promise<ConfigNode> {
   const parts = await parseParts(subject, content, format);

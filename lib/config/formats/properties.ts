@@ -1,16 +1,22 @@
-import { Scalar } from '../values/scalar.js';
+import { type Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
 import type { Place, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The format of java.util.Properties, with Spring's additions: `#---` between parts, and `key[]=a,b`.
 
-const LEADING_BLANKS = /^[ \t\f]+/;
-const SEPARATOR = /[ \t\f]*[=:]?[ \t\f]*/y;
+// Text that was copied from a web page has no-break spaces in place of spaces.
+const LEADING_BLANKS = /^[ \t\f\u00a0]+/;
+const ENTRY_INDENT = /^[\s\u200b]+/;
+const SEPARATOR = /[ \t\f\u00a0]*[=:]?[ \t\f\u00a0]*/y;
 const PART_SEPARATOR = /^[#!]---[ \t\f]*$/;
 const ESCAPE = /\\(u[\da-fA-F]{4}|.)/gs;
 const CONTROL_ESCAPES: Record<string, string> = { t: '\t', n: '\n', r: '\r', f: '\f' };
 /** A backslash that Java drops, as in `\d`, or that Spring garbles, and the full-width space, which it garbles too. */
 const LOST_IN_SPRING = /(?<!\\)(?:\\\\)*\\(?![tnrfu])[\p{L}\p{N}\P{ASCII}]|\u3000/u;
+const YAML_PARENT = /^\s*[^\s=:]+:(?:\s+[|>][-+]?)?(?:\s+#.*|\s*)$/;
+/** JSON, XML, a Markdown fence, YAML's `---`, an INI section, a full-width separator, or UTF-16 text. */
+const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[\w.-]+ *[＝：]|[^\0]{0,3}\0)/i;
+const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
 export function parse(text: string, builder: TreeBuilder): void {
   let part: Place | undefined;
@@ -31,20 +37,37 @@ export function parse(text: string, builder: TreeBuilder): void {
   };
 
   let commentAbove: string | undefined;
+  let entryAbove = '';
   while (offset < text.length) {
     const line = nextLine();
-    let piece = line.replace(LEADING_BLANKS, '');
+    let piece = line.replace(ENTRY_INDENT, '');
     const comment = piece[0] === '#' || piece[0] === '!' ? piece[0] : undefined;
     // Next to a comment of its own kind, `#---` is only a rule drawn in that comment.
     if (PART_SEPARATOR.test(line) && commentAbove !== comment && text[offset] !== comment) part = undefined;
     commentAbove = comment;
     if (comment || piece === '') continue;
+    const mistake = findMistake(piece, line, entryAbove);
+    if (mistake) throw syntaxError(builder.subject, text, offset - 1 - piece.length, mistake);
+    entryAbove = line;
 
     let entry = '';
     for (; isContinued(piece); piece = nextLine().replace(LEADING_BLANKS, ''))
       entry += checkEscapes(piece).slice(0, -1);
     addEntry(builder, (part ??= builder.startPart()), entry + checkEscapes(piece));
   }
+}
+
+/** Every line is valid in this format, so text in another format would give wrong keys with no error. */
+function findMistake(entry: string, line: string, lineAbove: string): string | undefined {
+  if (YAML_PARENT.test(lineAbove) && (line.length - entry.length > lineAbove.search(/\S/) || entry.startsWith('- '))) {
+    return `it is nested as in YAML, but is read as properties. Write a.b=value, or ${CHANGE_FORMAT}`;
+  }
+  if (!ODD_ENTRY.test(entry)) return undefined;
+  if (entry.startsWith('---')) return 'in properties, the line between two parts is #---';
+  if (entry.startsWith('[')) return 'properties have no [sections]. Write section.key=value';
+  return /^[{<]/.test(entry)
+    ? `it looks like JSON or XML, but is read as properties. Write key=value, or ${CHANGE_FORMAT}`
+    : 'expected key=value';
 }
 
 function isContinued(line: string): boolean {
@@ -54,7 +77,7 @@ function isContinued(line: string): boolean {
 }
 
 function addEntry(builder: TreeBuilder, root: Place, entry: string): void {
-  const keyEnd = indexOfUnescaped(entry, '=: \t\f', 0);
+  const keyEnd = indexOfUnescaped(entry, '=: \t\f\u00a0', 0);
   const key = unescape(entry.slice(0, keyEnd)).trim();
   SEPARATOR.lastIndex = keyEnd;
   const value = entry.slice(keyEnd + SEPARATOR.exec(entry)![0].length);
@@ -79,8 +102,8 @@ function indexOfUnescaped(text: string, characters: string, start: number): numb
 }
 
 function scalarOf(typed: string): Scalar {
-  const text = unescape(typed);
-  return new Scalar(text, text, false, LOST_IN_SPRING.test(typed));
+  const differsInSpring = (typed.includes('\\') || typed.includes('\u3000')) && LOST_IN_SPRING.test(typed);
+  return unquotedScalar(unescape(typed), differsInSpring ? { ...UNQUOTED, differsInSpring } : UNQUOTED);
 }
 
 function unescape(text: string): string {

@@ -12,8 +12,8 @@ import { isSpecial, plainScalar } from './yaml-scalars.js';
 export async function keysSpringReadsDifferently(dataId: string, content: string, format: Format): Promise<string[]> {
   const keys = new Set<string>();
   const visit = (node: ConfigNode, key: string): void => {
-    const isConvertedName = format === 'yaml' && isSpecial(node.name) && plainScalar(node.name).differsInSpring;
-    if (node.scalar?.differsInSpring || isConvertedName) keys.add(key);
+    const isConvertedName = format === 'yaml' && isSpecial(node.name) && plainScalar(node.name).traits.differsInSpring;
+    if (node.scalar?.traits.differsInSpring || isConvertedName) keys.add(key);
     const { isList } = node;
     for (const [name, child] of node.children ?? []) visit(child, joinKey(key, name, isList));
   };

@@ -1,24 +1,42 @@
 import { NacosError } from '../../common/nacos.error.js';
 
 /** What a web page or a Chinese keyboard puts in place of a space, a colon, a comma or quotes. */
-const LOOKALIKE = /[\u00a0\u3000：，“”]/;
+const LOOKALIKE = /[\u00a0\u2000-\u200b\u202f\u3000：，＝“”‘’]/;
+/** An indented fence may be part of a long value, unless nothing comes before it. */
+const MARKDOWN_FENCE = /(?:^\s*|\n)(?:```|~~~)/;
 
 /** The reason must be our own words or a parser's fixed ones, never the document's. */
 export function syntaxError(subject: string, text: string, offset: number, reason: string): NacosError {
-  let line = 1;
-  let lineStart = 0;
-  let lineBefore = 0;
-  for (let end = text.indexOf('\n'); end !== -1 && end < offset; end = text.indexOf('\n', lineStart)) {
-    line++;
-    lineBefore = lineStart;
-    lineStart = end + 1;
+  const fence = MARKDOWN_FENCE.exec(text);
+  if (fence) {
+    const cause = 'this is a Markdown code fence. Keep only the lines between the fences';
+    return errorAt(subject, text, fence.index + fence[0].length - 3, cause);
   }
-  const place = `line ${line}, column ${offset - lineStart + 1}`;
-  const lineEnd = text.indexOf('\n', lineStart);
-  const nearby = text.slice(lineBefore, lineEnd === -1 ? undefined : lineEnd);
-  const hint = LOOKALIKE.test(nearby) ? ' That line or the one above has a no-break space or a full-width sign.' : '';
-  return new NacosError('DOCUMENT_INVALID', `${subject} does not parse at ${place}: ${reason}.${hint}`);
+  if (text.includes('\0')) {
+    return errorAt(subject, text, text.indexOf('\0'), 'it has a zero byte, as UTF-16 text does. Save it as UTF-8');
+  }
+  const hasLookalike = LOOKALIKE.test(linesAround(text, offset));
+  const hint = '. That line or the one above has a no-break space, a curly quote or a full-width sign';
+  return errorAt(subject, text, offset, hasLookalike ? reason + hint : reason);
 }
 
-/** Where Spring puts a document that is one list or one text. */
+/** For a cause that is certain, and needs no hint. */
+export function errorAt(subject: string, text: string, offset: number, reason: string): NacosError {
+  let line = 1;
+  for (let end = text.indexOf('\n'); end !== -1 && end < offset; end = text.indexOf('\n', end + 1)) line++;
+  const place = `line ${line}, column ${offset - startOfLine(text, offset) + 1}`;
+  return new NacosError('DOCUMENT_INVALID', `${subject} does not parse at ${place}: ${reason}.`);
+}
+
+export function startOfLine(text: string, offset: number): number {
+  return offset <= 0 ? 0 : text.lastIndexOf('\n', offset - 1) + 1;
+}
+
+/** The line at the offset, and the one above. A parser often stops one line after the mistake. */
+export function linesAround(text: string, offset: number): string {
+  const end = text.indexOf('\n', offset);
+  return text.slice(startOfLine(text, startOfLine(text, offset) - 1), end === -1 ? undefined : end);
+}
+
+/** Where Spring puts a document that is one list. */
 export const WHOLE_DOCUMENT_KEY = 'document';

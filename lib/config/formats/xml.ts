@@ -1,6 +1,6 @@
 import { SaxesParser } from 'saxes';
 import { limitError, MAX_DEPTH } from '../limits.js';
-import { Scalar } from '../values/scalar.js';
+import { unquotedScalar } from '../values/scalar.js';
 import type { Place, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
@@ -18,13 +18,13 @@ export function parse(text: string, builder: TreeBuilder): void {
     return element ? (element.place ??= builder.descend(placeAt(level - 1), element.name)) : root;
   };
   const setText = (content: string): void => {
-    if (content.trim() !== '') builder.setScalar(placeAt(open.length - 1), new Scalar(content.trim()));
+    if (content.trim() !== '') builder.setScalar(placeAt(open.length - 1), unquotedScalar(content.trim()));
   };
 
   parser.on('opentag', ({ name, attributes }) => {
     if (open.push({ name }) > MAX_DEPTH) throw limitError(builder.subject, 'depth');
     for (const [attribute, value] of Object.entries(attributes)) {
-      if (value !== '') builder.setScalar(builder.descend(placeAt(open.length - 1), attribute), new Scalar(value));
+      if (value !== '') builder.setScalar(builder.descend(placeAt(open.length - 1), attribute), unquotedScalar(value));
     }
   });
   parser.on('text', setText);
@@ -33,7 +33,7 @@ export function parse(text: string, builder: TreeBuilder): void {
     // Spring takes a comment after an element's text for its value.
     const node = open.at(-1)?.place?.node;
     if (node?.scalar && comment.trim() !== '')
-      node.scalar = new Scalar(node.scalar.text, node.scalar.text, false, true);
+      node.scalar = unquotedScalar(node.scalar.text, { unquoted: true, differsInSpring: true });
   });
   parser.on('closetag', () => open.pop());
   parser.on('error', ({ message }) => {

@@ -1,5 +1,5 @@
 import { toBoolean, toNumber } from '../values/conversions.js';
-import { EMPTY, exactNumber, Scalar } from '../values/scalar.js';
+import { EMPTY, exactNumber, Scalar, type ScalarTraits, UNQUOTED } from '../values/scalar.js';
 
 const NULL = /^(?:~|null|Null|NULL|)$/;
 const BOOLEAN = /^(?:true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF|yes|Yes|YES|no|No|NO)$/;
@@ -14,8 +14,15 @@ const SPRING_NUMBERS = [
 /** SnakeYAML takes anything longer for text. */
 const MAX_NUMBER_LENGTH = 1024;
 
+export const DIFFERS_IN_SPRING: ScalarTraits = { differsInSpring: true };
+
+function scalarOf(text: string, value: unknown, differsInSpring: boolean): Scalar {
+  return new Scalar(text, value, differsInSpring ? DIFFERS_IN_SPRING : undefined);
+}
+
 /** Whether unquoted text may mean more than text, to us or to Spring. */
 export function isSpecial(text: string): boolean {
+  if (text.startsWith('${')) return true;
   return text.length <= MAX_NUMBER_LENGTH && (/^[-+.\d]/.test(text) || NULL.test(text) || BOOLEAN.test(text));
 }
 
@@ -28,10 +35,11 @@ export function survivesJava(numeral: string): boolean {
 }
 
 export function plainScalar(text: string): Scalar {
+  if (text.startsWith('${')) return new Scalar(text, text, UNQUOTED);
   if (NULL.test(text)) return EMPTY;
-  if (BOOLEAN.test(text)) return new Scalar(text, toBoolean(text), false, text !== 'true' && text !== 'false');
+  if (BOOLEAN.test(text)) return scalarOf(text, toBoolean(text), text !== 'true' && text !== 'false');
   const value = DECIMAL.test(text) ? exactNumber(text) : undefined;
-  return new Scalar(text, value ?? text, false, !survivesJava(text) && SPRING_NUMBERS.some((form) => form.test(text)));
+  return scalarOf(text, value ?? text, !survivesJava(text) && SPRING_NUMBERS.some((form) => form.test(text)));
 }
 
 /** `!!int "42"` and the like. `undefined` when the text is not of that type. */
@@ -39,6 +47,7 @@ export function taggedScalar(tag: string, text: string): Scalar | undefined {
   if (tag === 'null') return EMPTY;
   if (tag === 'timestamp' || tag === 'binary') return new Scalar(text);
   const value = tag === 'bool' ? toBoolean(text) : (toNumber(text) ?? (DECIMAL.test(text) ? text : undefined));
-  const differs = tag === 'float' ? !text.includes('.') || !survivesJava(text) : plainScalar(text).differsInSpring;
-  return value === undefined ? undefined : new Scalar(text, value, false, differs);
+  const differs =
+    tag === 'float' ? !text.includes('.') || !survivesJava(text) : plainScalar(text).traits.differsInSpring;
+  return value === undefined ? undefined : scalarOf(text, value, differs === true);
 }

@@ -3,8 +3,12 @@ import { NacosError } from '../../common/nacos.error.js';
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
 import type { Place, TreeBuilder } from '../values/tree-builder.js';
-import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
+import { WHOLE_DOCUMENT_KEY } from './syntax-error.js';
+import { Lookalikes, onlyTextError, translate } from './yaml-mistakes.js';
 import { isSpecial, plainScalar, taggedScalar } from './yaml-scalars.js';
+
+// This file reads the parser's state and its messages, which js-yaml does not promise to keep. So package.json pins
+// its minor version.
 
 /** No typed key can have this name, so finding it in a map shows that `<<` merged a scalar. */
 const TYPED = '\0typed';
@@ -49,7 +53,7 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
 
 /** `color: #ff8800`, which YAML reads as no value and a comment. */
 const COMMENT_AS_VALUE = /[ \t]+#[^\s#]+\n/y;
-const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', true, true));
+const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { yieldsToChildren: true, differsInSpring: true }));
 /** A key within the limits costs the parser at most this many nodes. Counting them stops it before the heap is full. */
 const NODES_PER_KEY = 4;
 
@@ -70,8 +74,9 @@ export function parse(text: string, builder: TreeBuilder): void {
   const parts = load(text, builder.subject);
   checkExpandedSize(parts, builder.subject);
   for (const part of parts) {
-    if (!isPlainObject(part) && !Array.isArray(part) && scalarOf(part).text === '') continue;
-    add(builder.startPart(), isPlainObject(part) ? part : { [WHOLE_DOCUMENT_KEY]: part });
+    if (isPlainObject(part)) add(builder.startPart(), part);
+    else if (Array.isArray(part)) add(builder.startPart(), { [WHOLE_DOCUMENT_KEY]: part });
+    else if (scalarOf(part).text !== '') throw onlyTextError(builder.subject, text, scalarOf(part).text);
   }
 }
 
@@ -95,9 +100,16 @@ function scalarOf(value: unknown): Scalar {
 function load(text: string, subject: string): unknown[] {
   let nodes = 0;
   let openedAt = 0;
+  let isPlain = false;
   // The parser adds a final newline, and a block scalar at the very end would keep it. Spring's does not.
   let endsInText = text.slice(text.lastIndexOf('\n') + 1).trim() !== '';
-  const listener = (event: string, state: State): void => {
+  const lookalikes = new Lookalikes(text);
+  const listener = (event: string, state: State & { tag?: string | null }): void => {
+    // Plain text has the tag `?`, and quoted text or a block scalar has none. An outer node repeats the inner one's text.
+    isPlain = event === 'close' && (isPlain || (state.tag === '?' && state.result !== null));
+    if (event === 'close' && !isPlain && typeof state.result === 'string') {
+      lookalikes.allowBetween(openedAt, state.position);
+    }
     if (event === 'open') {
       if (++nodes > NODES_PER_KEY * MAX_KEYS) throw limitError(subject, 'keys');
       openedAt = state.position;
@@ -111,25 +123,14 @@ function load(text: string, subject: string): unknown[] {
     }
   };
   const limits = { maxDepth: MAX_DEPTH + NODES_PER_KEY, maxTotalMergeKeys: 2 * MAX_KEYS };
+  let parts: unknown[];
   try {
-    return loadAll(text, null, { schema: SCHEMA, listener, ...limits } as LoadOptions);
+    parts = loadAll(text, null, { schema: SCHEMA, listener, ...limits } as LoadOptions);
   } catch (error) {
-    throw error instanceof YAMLException ? translate(error, text, subject) : error;
+    if (!(error instanceof YAMLException)) throw error;
+    throw lookalikes.error(subject, error.mark.position) ?? translate(error, text, subject);
   }
-}
-
-/** The parser's messages quote tags and aliases, and an unquoted password can look like either. */
-function translate({ reason, mark }: YAMLException, text: string, subject: string): NacosError {
-  if (reason.includes('maxDepth')) return limitError(subject, 'depth');
-  if (reason.includes('maxTotalMergeKeys')) return limitError(subject, 'keys');
-  const at = (sign: string, problem: string): NacosError =>
-    syntaxError(
-      subject,
-      text,
-      Math.max(0, text.lastIndexOf(sign, mark.position)),
-      `${problem}. Put a value that starts with ${sign} in quotes`,
-    );
-  if (/\btag\b/.test(reason)) return at('!', 'the tag is unknown or does not fit its value');
-  if (/^unidentified alias|^name of an alias/.test(reason)) return at('*', 'the alias has no anchor');
-  return syntaxError(subject, text, Math.min(mark.position, text.length), reason);
+  const error = lookalikes.error(subject);
+  if (error) throw error;
+  return parts;
 }

@@ -39,7 +39,7 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
 }
 
 function scalarOf(values: ConfigValues, node: ConfigNode | undefined): Scalar | undefined {
-  if (!node?.scalar || (node.children && node.scalar.weak)) return undefined;
+  if (!node?.scalar || (node.children && node.scalar.traits.yieldsToChildren)) return undefined;
   return values.placeholders.tryResolve(node.scalar);
 }
 

@@ -149,7 +149,7 @@ type ReadScalar = (scalar: Scalar, key: string) => unknown;
 
 function valueOf(node: ConfigNode, key: string, read: ReadScalar): unknown {
   const { scalar, children } = node;
-  return scalar && !(children && scalar.weak) ? read(scalar, key) : subtreeOf(node, key, read);
+  return scalar && !(children && scalar.traits.yieldsToChildren) ? read(scalar, key) : subtreeOf(node, key, read);
 }
 
 /** An object has room for a key's children or for its value, not both. The children are kept. */

@@ -6,25 +6,47 @@ export interface Segment {
   readonly indexed: boolean;
 }
 
-// Brackets count only around a whole segment, and a dot only between two, so `^[a-z]+$` and `.jpg` stay as typed.
-const DELIMITER = /\[([^[\]]+)\](?=$|[.[])|(?<=[^.])\.(?=.)/gs;
 const INDEX = /^(?:0|[1-9]\d*)$/;
+const RELAXED = /^[a-z\d]*$/;
 const WORDS = /^[a-z][\w-]*$/i;
 const WORD_BREAK = /(?<=[a-z])[-_](?=[a-z\d])|(?<=\d)[-_](?=[a-z])/g;
 
-/** Splits `a.b[0][c.d]`. It stops one segment past the depth limit, since no such key exists. */
+/**
+ * Splits `a.b[0][c.d]`. Brackets count only at the end of a segment, and a dot only between two, so `^[a-z]+$` and
+ * `.jpg` stay as typed. It stops one segment past the depth limit, since no such key exists.
+ */
 export function parseKey(key: string): Segment[] {
-  if (!key.includes('.') && !key.includes('[')) return key === '' ? [] : [{ name: key, indexed: false }];
+  const closers = key.includes('[') ? pairBrackets(key) : undefined;
+  if (!closers && !key.includes('.')) return key === '' ? [] : [{ name: key, indexed: false }];
   const segments: Segment[] = [];
   let start = 0;
-  for (const { 0: delimiter, 1: bracketed, index } of key.matchAll(DELIMITER)) {
+  for (let index = 0; index < key.length; index++) {
+    const closer = key[index] === '[' ? closers!.get(index) : undefined;
+    const isDot = key[index] === '.' && index > 0 && key[index - 1] !== '.' && index + 1 < key.length;
+    if (closer === undefined && !isDot) continue;
     if (index > start) segments.push({ name: key.slice(start, index), indexed: false });
-    if (bracketed !== undefined) segments.push({ name: bracketed, indexed: INDEX.test(bracketed) });
+    if (closer !== undefined) {
+      const name = key.slice(index + 1, closer);
+      segments.push({ name, indexed: INDEX.test(name) });
+      index = closer;
+    }
     if (segments.length > MAX_DEPTH) return segments;
-    start = index + delimiter.length;
+    start = index + 1;
   }
   if (start < key.length) segments.push({ name: key.slice(start), indexed: false });
   return segments;
+}
+
+/** From each `[` to its `]`, for the pairs that end a segment. Pairs can be nested, as in `[/item/[0-9]+]`. */
+function pairBrackets(key: string): Map<number, number> {
+  const closers = new Map<number, number>();
+  const open: number[] = [];
+  for (let index = 0; index < key.length; index++) {
+    if (key[index] === '[') open.push(index);
+    const opener = key[index] === ']' ? open.pop() : undefined;
+    if (opener !== undefined && index > opener + 1 && '.['.includes(key[index + 1] ?? '.')) closers.set(opener, index);
+  }
+  return closers;
 }
 
 export function namesOf(key: string): string[] {
@@ -32,7 +54,7 @@ export function namesOf(key: string): string[] {
 }
 
 export function joinKey(parent: string, name: string, inList: boolean): string {
-  if (inList || name.includes('.')) return `${parent}[${name}]`;
+  if (inList || name.includes('.') || name.includes('[')) return `${parent}[${name}]`;
   return parent === '' ? name : `${parent}.${name}`;
 }
 
@@ -41,5 +63,12 @@ export function joinKey(parent: string, name: string, inList: boolean): string {
  * have one spelling only.
  */
 export function relax(name: string): string {
-  return WORDS.test(name) ? name.toLowerCase().replace(WORD_BREAK, '') : name;
+  return !RELAXED.test(name) && WORDS.test(name) ? name.toLowerCase().replace(WORD_BREAK, '') : name;
+}
+
+/** The relaxed names of a key. All spellings of the key have the same path. */
+export type KeyPath = readonly string[];
+
+export function pathOf(key: string): KeyPath {
+  return parseKey(key).map(({ name }) => relax(name));
 }

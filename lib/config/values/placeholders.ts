@@ -56,7 +56,7 @@ export class Placeholders {
     if (!scalar.text.includes('${')) return scalar;
     this.expanded.set(scalar, CYCLIC);
     const text = this.expand(scalar.text, key, depth);
-    expanded = text === undefined ? CYCLIC : new Scalar(text, text, scalar.weak);
+    expanded = text === undefined ? CYCLIC : new Scalar(text, text, scalar.traits);
     this.expanded.set(scalar, expanded);
     return expanded;
   }

@@ -1,3 +1,17 @@
+export interface ScalarTraits {
+  /** Where the key has children too, an untyped read gives those instead. */
+  readonly yieldsToChildren?: boolean;
+  /** Spring reads something else than what was typed. */
+  readonly differsInSpring?: boolean;
+  /** It has no quotes, so a placeholder that fills it may give a boolean. */
+  readonly unquoted?: boolean;
+  /** Its placeholders are not expanded. */
+  readonly literal?: boolean;
+}
+
+const NO_TRAITS: ScalarTraits = {};
+export const UNQUOTED: ScalarTraits = { unquoted: true };
+
 /** One value of a document. */
 export class Scalar {
   constructor(
@@ -5,15 +19,20 @@ export class Scalar {
     readonly text: string,
     /** What an untyped read gives. */
     readonly value: unknown = text,
-    /** Where the key has children too, an untyped read gives those instead. */
-    readonly weak = false,
-    /** Spring reads something else than what was typed. */
-    readonly differsInSpring = false,
+    readonly traits = NO_TRAITS,
   ) {}
 }
 
 /** YAML's `key:`, `~` and `null`, which Spring reads as the empty text. */
-export const EMPTY = new Scalar('', '', true);
+export const EMPTY = new Scalar('', '', { yieldsToChildren: true });
+
+const TRUE_OR_FALSE = /^\s*(?:(true)|false)\s*$/i;
+
+/** Text that has no quotes to say that it is text. `false` must not be read as a truthy string. */
+export function unquotedScalar(text: string, traits = UNQUOTED): Scalar {
+  const match = TRUE_OR_FALSE.exec(text);
+  return new Scalar(text, match ? match[1] !== undefined : text, traits);
+}
 
 /** The digits that count: no sign, point or exponent, and no zeros at either end. */
 function significantDigits(numeral: string): string {

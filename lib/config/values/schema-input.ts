@@ -105,7 +105,7 @@ export class SchemaInput {
     const names = this.dottedNames.get(parent) ?? new Map<string, ConfigNode>();
     const add = (inner: ConfigNode, name: string): void => {
       if (!inner.children || inner.isList) return void names.set(name, inner);
-      if (inner.scalar && !inner.scalar.weak) names.set(name, leafOf(name, inner.scalar));
+      if (inner.scalar && !inner.scalar.traits.yieldsToChildren) names.set(name, leafOf(name, inner.scalar));
       for (const child of inner.children.values()) add(child, `${name}.${child.name}`);
     };
     add(node, node.name);
