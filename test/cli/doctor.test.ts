@@ -205,7 +205,7 @@ test('broken YAML gives the place and not the text; keys that Spring reads diffe
   const { problems, checks } = await doctor(`-s ${nacos.serverAddr} -a orders -i db.yaml -i flat.yaml`);
   expect(problems).toEqual([
     expect.stringMatching(/^warn spring: .* db.yaml .*: "pin", "v". => .*put those values in quotes/),
-    expect.stringMatching(/^warn documents: flat.yaml, read as yaml, is one text with no keys/),
+    expect.stringMatching(/^fail documents: The document flat.yaml .* one piece of text with no keys/),
     expect.stringMatching(
       /^fail documents: The document orders.yaml .* does not parse at line \d+, column \d+.* => Mend it/,
     ),

@@ -4,7 +4,6 @@ import { FILE_EXTENSIONS } from '../../config/config.options.js';
 import { isCipherDocument } from '../../config/documents/filter-chain.js';
 import { formatOf, parseDocument } from '../../config/formats/parse-document.js';
 import { keysSpringReadsDifferently } from '../../config/formats/spring-differences.js';
-import { WHOLE_DOCUMENT_KEY } from '../../config/formats/syntax-error.js';
 import type { NacosSettings } from '../../client/options/settings.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
 import type { Transport } from '../../transport/transport.js';
@@ -93,11 +92,6 @@ async function checkContent(key: DocumentKey, stored: StoredDocument, settings: 
       format,
       settings.profiles,
     );
-    if (tree.children?.size === 1 && tree.children.get(WHOLE_DOCUMENT_KEY)?.scalar?.text) {
-      const cure =
-        'If it is in another format, give it that extension or type. In YAML, a colon needs a space after it.';
-      return [warn('documents', `${dataId}, read as ${format}, is one text with no keys.`, cure)];
-    }
     let count = 0;
     tree.forEachScalar(() => count++);
     const parsed = ok(

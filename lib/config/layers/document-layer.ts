@@ -5,7 +5,6 @@ import { DocumentView, type ViewServices } from '../documents/document-view.js';
 import type { SavedCopies } from '../documents/saved-copies.js';
 import type { DocumentVersion } from '../documents/tracked-document.js';
 import { formatOf, parseDocument } from '../formats/parse-document.js';
-import { WHOLE_DOCUMENT_KEY } from '../formats/syntax-error.js';
 import type { ConfigNode } from '../values/config-node.js';
 import type { Layer } from '../values/config-values.js';
 import type { ConfigSettings, LayerSpec } from './layer-plan.js';
@@ -102,13 +101,6 @@ export class DocumentLayer extends DocumentView {
     // An override file has no type of its own.
     const type = stored?.type ?? this.document.answer?.stored?.type;
     const format = formatOf(this.key.dataId, type, this.settings.config.fileExtension);
-    const tree = await parseDocument(subject, content, format, this.settings.profiles);
-    if (tree.children?.size === 1 && tree.children.get(WHOLE_DOCUMENT_KEY)?.scalar?.text) {
-      this.services.log.warn(
-        `${subject}, read as ${format}, has only the key "document". If it is in another format, give it that extension ` +
-          `or type. In YAML, a colon needs a space after it.`,
-      );
-    }
-    return tree;
+    return parseDocument(subject, content, format, this.settings.profiles);
   }
 }
