@@ -6,7 +6,7 @@ import { defer, finalize, type Observable, tap } from 'rxjs';
 import { checkOptions } from '../balancer/balancer.options.js';
 import type { NamingService } from '../naming/naming.service.js';
 import { type CallOptions, type NacosRequestConfig, type RoutingOptions, routingSchema } from './call.options.js';
-import { createAgent } from './keep-alive-agent.js';
+import { createAgent } from '../transport/sender/keep-alive-agent.js';
 import { RetryBudget } from './retry-rules.js';
 import { ServiceCall } from './service-call.js';
 import { parseServiceUrl } from './service-url.js';

@@ -1,7 +1,15 @@
-import type { Agent, AgentOptions } from 'node:http';
+import type { Agent } from 'node:http';
+import type { AgentOptions } from 'node:https';
 import type { Socket } from 'node:net';
-import { afterSocketPoll } from '../common/waiting.js';
-import type { CallOptions } from './call.options.js';
+import { afterSocketPoll } from '../../common/waiting.js';
+
+export interface AgentSettings {
+  /** For one connection to open, with its TLS handshake. */
+  readonly connectTimeoutMs: number;
+  /** How long an unused connection is kept. */
+  readonly idleSocketMs: number;
+  readonly tls?: AgentOptions;
+}
 
 /** The documented hooks of an agent, which Node's types leave out. */
 interface HookedAgent extends Agent {
@@ -14,7 +22,7 @@ interface HookedAgent extends Agent {
 const AXIOS_TCP_PROBE_MS = 60_000;
 
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
-export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: Required<CallOptions>): Agent {
+export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs, tls }: AgentSettings): Agent {
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
     override createConnection(...args: unknown[]): Socket {
       const socket = super.createConnection(...args);
@@ -44,7 +52,7 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
     }
   }
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
-  return new KeepAliveAgent({ keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
+  return new KeepAliveAgent({ ...tls, keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
 }
 
 function destroy(this: Socket): void {

@@ -1,0 +1,132 @@
+import http, { type ClientRequest, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http';
+import https from 'node:https';
+import { finished, type Readable } from 'node:stream';
+import { ACCEPTED_ENCODINGS, decompressed } from './content-encoding.js';
+import { type AgentSettings, createAgent } from './keep-alive-agent.js';
+
+export interface Origin {
+  readonly secure: boolean;
+  /** An IPv6 address has no brackets here. */
+  readonly host: string;
+  readonly port: number;
+}
+
+/** What a request says, apart from where it goes. */
+export interface Message {
+  readonly method: string;
+  /** With the query, already encoded. */
+  readonly path: string;
+  readonly headers: OutgoingHttpHeaders;
+  readonly body?: Buffer | Readable;
+  /** Gives the reply when its headers arrive, with the body as a stream. */
+  readonly stream?: boolean;
+  /** A streamed reply fails when it has been silent for this long. */
+  readonly idleMs?: number;
+  /** `false` leaves a compressed reply as it is. */
+  readonly decompress?: boolean;
+  /** In place of the sender's own agents. */
+  readonly httpAgent?: http.Agent;
+  readonly httpsAgent?: http.Agent;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly statusText: string;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Buffer | Readable;
+  readonly request?: ClientRequest;
+}
+
+/** Lets the owner of a request stop it. An `AbortSignal` for each request would add a tenth to its cost. */
+export interface Abortable {
+  onAbort?: (reason: Error) => void;
+}
+
+/** One request and its reply, of any status. It follows no redirect. */
+export type Send = (origin: Origin, message: Message, owner: Abortable) => Promise<Reply>;
+
+/** Sends HTTP requests over connections that it keeps. It uses no proxy and none of the host's global agents. */
+export class Sender {
+  readonly httpAgent: http.Agent;
+  readonly httpsAgent: http.Agent;
+
+  constructor(settings: AgentSettings) {
+    this.httpAgent = createAgent(http.Agent, { ...settings, tls: undefined });
+    this.httpsAgent = createAgent(https.Agent, settings);
+  }
+
+  readonly send: Send = ({ secure, host, port }, message, owner) =>
+    new Promise((resolve, reject) => {
+      const { method, path, headers, body } = message;
+      const agent = secure ? (message.httpsAgent ?? this.httpsAgent) : (message.httpAgent ?? this.httpAgent);
+      // Looked up for each request, because tracing agents and test interceptors replace this function.
+      const request = (secure ? https : http).request({ host, port, method, path, headers, agent });
+      const fail = (error: Error): void => {
+        reject(error);
+        request.destroy(error);
+      };
+      owner.onAbort = fail;
+      request.on('error', reject);
+      request.on('response', (response) => {
+        const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
+        const content = message.decompress === false ? response : decompressed(response, method);
+        const give = (replyBody: Buffer | Readable): void =>
+          resolve({ status, statusText, headers: replyHeaders, body: replyBody, request });
+        if (!message.stream) return collect(content, give, fail);
+        owner.onAbort = (reason) => content.destroy(reason);
+        if (message.idleMs) failWhenSilent(request, content, message.idleMs);
+        give(content);
+      });
+      if (!request.hasHeader('accept-encoding')) request.setHeader('Accept-Encoding', ACCEPTED_ENCODINGS);
+      if (!body) request.end();
+      else if (Buffer.isBuffer(body)) writeWhole(request, body);
+      else upload(request, body, fail);
+    });
+
+  /** Ends the connections that are not in use. */
+  dropIdleSockets(): void {
+    for (const { freeSockets } of [this.httpAgent, this.httpsAgent]) {
+      for (const socket of Object.values(freeSockets).flat()) socket?.destroy();
+    }
+  }
+
+  close(): void {
+    this.httpAgent.destroy();
+    this.httpsAgent.destroy();
+  }
+}
+
+export function originOfUrl({ protocol, hostname, port }: URL): Origin {
+  const secure = protocol === 'https:';
+  return { secure, host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) || (secure ? 443 : 80) };
+}
+
+function collect(content: Readable, give: (body: Buffer) => void, fail: (error: Error) => void): void {
+  const chunks: Buffer[] = [];
+  content.on('data', (chunk: Buffer) => chunks.push(chunk));
+  content.on('error', fail);
+  content.on('end', () => give(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)));
+}
+
+export function failWhenSilent(request: ClientRequest, content: Readable, idleMs: number): void {
+  request.setTimeout(idleMs, () => {
+    content.destroy(Object.assign(new Error(`timeout of ${idleMs}ms exceeded`), { code: 'ECONNABORTED' }));
+  });
+}
+
+// Node frames a body by itself only for some methods. Without framing, a server reads it as the next request.
+
+function writeWhole(request: ClientRequest, body: Buffer): void {
+  if (!request.hasHeader('transfer-encoding')) request.setHeader('Content-Length', body.length);
+  request.end(body);
+}
+
+function upload(request: ClientRequest, body: Readable, fail: (error: Error) => void): void {
+  if (!request.hasHeader('content-length')) request.setHeader('Transfer-Encoding', 'chunked');
+  finished(body, { writable: false }, (cause) => {
+    if (cause) fail(Object.assign(new Error(cause.message, { cause }), { code: cause.code, isUploadFailure: true }));
+  });
+  // A request that is being served stays open, so that its caller can still be told of the failure.
+  if (!('socket' in body)) request.on('close', () => body.destroy());
+  body.pipe(request);
+}
