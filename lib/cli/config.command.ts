@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
+import type { NacosClient } from '../client/nacos-client.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/documents/document-store.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
-import { extensionOf, type Format, parseParts } from '../config/formats/parse-document.js';
+import { type Format, parseParts } from '../config/formats/parse-document.js';
 import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
+import { DOCUMENT_TYPES, typeByExtension, typeNamed } from '../protocol/document-type.js';
 import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
 import { checkName, DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../protocol/names.js';
-import type { Client } from './client.js';
 import { connect, follow } from './connect.js';
 import { explain } from './explain.js';
 import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
@@ -21,7 +21,6 @@ interface PublishFlags extends Flags {
 }
 
 const FORMATS: readonly Format[] = ['yaml', 'properties', 'json', 'xml'];
-const TYPES = [...FORMATS, 'text', 'html', 'toml'];
 
 export function addConfigCommand(program: Command, terminal: Terminal): void {
   const config = program.command('config').description('read, publish and explain config');
@@ -38,7 +37,7 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     .description('create or replace a document')
     .argument('<dataId>')
     .argument('[file]', 'UTF-8 text; - or none reads stdin')
-    .option('--type <type>', `${TYPES.join(', ')}; default: by the extension, else as it is now`)
+    .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: by the extension, else as it is now`)
     .option('--cas-md5 <md5>', 'only if the document still has this MD5, from "config get --json"')
     .option('--exact', 'keep a byte order mark and CRLF line ends')
     .option('--force', 'publish even what does not parse')
@@ -55,7 +54,7 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     );
 }
 
-function keyOf({ settings }: Client, dataId: string): DocumentKey {
+function keyOf({ parts: { settings } }: NacosClient, dataId: string): DocumentKey {
   const { namespace, config } = settings;
   const key = { dataId: checkName('dataId', dataId), group: config.group ?? DEFAULT_GROUP, namespace };
   if (!isCipherDocument(key)) return key;
@@ -63,7 +62,7 @@ function keyOf({ settings }: Client, dataId: string): DocumentKey {
   throw new NacosError('INVALID_ARGUMENT', `${dataId} is encrypted, as its name starts with cipher-. ${cure}`);
 }
 
-async function get({ transport }: Client, key: DocumentKey, terminal: Terminal): Promise<void> {
+async function get({ parts: { transport } }: NacosClient, key: DocumentKey, terminal: Terminal): Promise<void> {
   const stored = await transport.config.read(key);
   if (!stored) {
     const hint = key.namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
@@ -73,12 +72,14 @@ async function get({ transport }: Client, key: DocumentKey, terminal: Terminal):
   terminal.document({ ...key, md5, type, content }, content);
 }
 
-async function watch(client: Client, key: DocumentKey, terminal: Terminal): Promise<void> {
+async function watch(
+  { parts: { transport, documents } }: NacosClient,
+  key: DocumentKey,
+  terminal: Terminal,
+): Promise<void> {
   // A watch waits out any outage. At the start, that is more likely a wrong address.
-  await client.transport.config.read(key);
-  const store = client.lifetime.own(new DocumentStore(client.transport.config, client.cache, {}, terminal.log));
-  client.keepUp(() => store.resync());
-  await follow(terminal, store.watch(key), (content) => {
+  await transport.config.read(key);
+  await follow(terminal, documents.watch(key), (content) => {
     const md5 = content === undefined ? null : md5Of(content);
     const at = new Date().toISOString();
     if (!terminal.json) terminal.note(`${at} ${key.dataId} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
@@ -90,14 +91,15 @@ async function watch(client: Client, key: DocumentKey, terminal: Terminal): Prom
 }
 
 async function publish(
-  { transport: { config } }: Client,
+  { parts }: NacosClient,
   key: DocumentKey,
   file: string | undefined,
   flags: PublishFlags,
   terminal: Terminal,
 ): Promise<void> {
-  const [given, byExtension] = [typeNamed(flags.type), typeNamed(extensionOf(key.dataId))];
-  if (flags.type !== undefined && !given) throw invalid(`The flag --type must be one of ${TYPES.join(', ')}.`);
+  const { config } = parts.transport;
+  const [given, byExtension] = [typeNamed(flags.type), typeByExtension(key.dataId)];
+  if (flags.type !== undefined && !given) throw invalid(`The flag --type must be one of ${DOCUMENT_TYPES.join(', ')}.`);
   // An empty one, from a failed command substitution, would be no condition at all.
   const casMd5 = flags.casMd5?.trim().toLowerCase();
   if (casMd5 !== undefined && !/^[\da-f]{32}$/.test(casMd5)) throw invalid('The flag --cas-md5 must be 32 hex digits.');
@@ -124,11 +126,6 @@ async function checkSyntax(content: string, format: Format): Promise<void> {
       ? invalid(`${error.message} Nothing was published; --force publishes it.`)
       : error;
   }
-}
-
-function typeNamed(name: string | undefined): string | undefined {
-  const type = name?.toLowerCase().replace(/^yml$/, 'yaml').replace(/^htm$/, 'html');
-  return TYPES.find((each) => each === type);
 }
 
 function invalid(message: string): NacosError {

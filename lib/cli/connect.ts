@@ -1,13 +1,33 @@
 import { from, lastValueFrom, type Observable, takeUntil, tap } from 'rxjs';
-import { Client } from './client.js';
+import { NacosClient } from '../client/nacos-client.js';
+import type { NacosSettings } from '../client/options/settings.js';
+import { type Log, NO_LOG } from '../common/log.js';
 import { type Flags, optionsOf, settingsOf } from './flags.js';
-import { NO_LOG, type Terminal } from './terminal.js';
+import type { Terminal } from './terminal.js';
+
+/** Closes the client afterwards, or as soon as the signal aborts, which fails what is under way. */
+export async function withClient<T>(
+  settings: NacosSettings,
+  log: Log,
+  signal: AbortSignal,
+  work: (client: NacosClient) => Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  const client = new NacosClient({ settings, log });
+  signal.addEventListener('abort', () => void client.close());
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}
 
 /** Only a watch tells of the connection. For a single request, the error says it all. */
-export function connect(terminal: Terminal, flags: Flags, work: (client: Client) => Promise<void>): Promise<void> {
+export function connect(terminal: Terminal, flags: Flags, work: (client: NacosClient) => Promise<void>): Promise<void> {
   const { env, signal } = terminal.io;
-  return Client.use(settingsOf(optionsOf(flags), env), flags.watch ? terminal.log : NO_LOG, signal, async (client) => {
+  return withClient(settingsOf(optionsOf(flags), env), flags.watch ? terminal.log : NO_LOG, signal, async (client) => {
     await client.servers.start();
+    if (flags.watch) client.startJobs();
     await work(client);
   });
 }

@@ -1,16 +1,19 @@
+import type { NacosClient } from '../client/nacos-client.js';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/documents/document-store.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
 import { planLayers } from '../config/layers/layer-plan.js';
-import { LayerStack } from '../config/layers/layer-stack.js';
 import { namesOf } from '../config/values/key-path.js';
-import type { Client } from './client.js';
 import { table, type Terminal } from './terminal.js';
 
 /** Merges the app's documents as the module does, and lists each key at or below `prefix`. */
-export async function explain(client: Client, prefix: string, showsValues: boolean, terminal: Terminal): Promise<void> {
-  const { settings, transport, cache, lifetime } = client;
+export async function explain(
+  client: NacosClient,
+  prefix: string,
+  showsValues: boolean,
+  terminal: Terminal,
+): Promise<void> {
+  const { settings, transport } = client.parts;
   const layers = planLayers(settings);
   if (layers.length === 0) throw new NacosError('INVALID_OPTIONS', 'Give --app-name, NACOS_APP_NAME or --import.');
   const encrypted = layers.find(({ key }) => isCipherDocument(key));
@@ -19,8 +22,7 @@ export async function explain(client: Client, prefix: string, showsValues: boole
   }
   // An app may start without an optional document that it cannot read. An explanation without it would be wrong.
   await Promise.all(layers.map(({ key }) => transport.config.read(key)));
-  const store = lifetime.own(new DocumentStore(transport.config, cache, {}, terminal.log));
-  const { values } = await lifetime.own(new LayerStack(store, cache, settings)).load([]);
+  const { values } = await client.parts.layers.load([]);
 
   const rows: { key: string; layer?: string; hides: string[]; value?: string | null }[] = [];
   values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {

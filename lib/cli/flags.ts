@@ -113,7 +113,8 @@ export function optionsOf(flags: Flags): Record<string, unknown> {
     startupTimeoutMs: timeout,
     config: { group, fileExtension, imports: flags.import?.map(toImport) },
     // Set, so that an app's NACOS_REGISTER and its like cannot fail a command that has no use for them.
-    naming: { group, register: false },
+    // An operator wants the server's list of instances, with none kept from before a reconnection.
+    naming: { group, register: false, reconnectGraceMs: 0 },
     cacheDir: false,
   };
 }

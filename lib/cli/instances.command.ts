@@ -1,12 +1,8 @@
 import type { Command } from 'commander';
+import type { NacosClient } from '../client/nacos-client.js';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { Balancers } from '../balancer/balancers.js';
-import { InstanceRegistry } from '../naming/instance-registry.js';
-import { NamingService } from '../naming/naming.service.js';
-import { ServiceDirectory } from '../naming/service-directory.js';
 import { authorityOf, type Instance, parseServiceId } from '../protocol/instance.js';
-import type { Client } from './client.js';
 import { connect, follow } from './connect.js';
 import { addToList, type Flags, withConnectionFlags } from './flags.js';
 import { table, type Terminal } from './terminal.js';
@@ -31,32 +27,21 @@ export function addInstancesCommand(program: Command, terminal: Terminal): void 
     });
 }
 
-function namingOf(client: Client, { log }: Terminal): { naming: NamingService; directory: ServiceDirectory } {
-  const { lifetime, transport, cache } = client;
-  // An operator wants what the server says, not what an app would rather believe.
-  const settings = { ...client.settings.naming, reconnectGraceMs: 0 };
-  const registry = lifetime.own(new InstanceRegistry(transport.naming, log));
-  const directory = lifetime.own(new ServiceDirectory(transport.naming, settings, cache, log));
-  const balancers = lifetime.own(new Balancers(directory, settings, log));
-  return { naming: new NamingService(registry, directory, transport.naming, settings, balancers), directory };
-}
-
-async function listServices(client: Client, terminal: Terminal): Promise<void> {
-  const { namespace, group } = client.settings.naming;
-  const services = await namingOf(client, terminal).naming.getServices();
+async function listServices(client: NacosClient, terminal: Terminal): Promise<void> {
+  const { namespace, group } = client.parts.settings.naming;
+  const services = await client.naming.getServices();
   if (services.length === 0 && !terminal.json) terminal.note(`No service in group ${group}, namespace ${namespace}.`);
   terminal.result({ namespace, group, services }, services);
 }
 
-async function listInstances(client: Client, id: string, flags: InstanceFlags, terminal: Terminal): Promise<void> {
-  const { naming, directory } = namingOf(client, terminal);
-  const { namespace } = client.settings.naming;
-  const { name: service, group } = parseServiceId(id, client.settings.naming.group);
+async function listInstances(client: NacosClient, id: string, flags: InstanceFlags, terminal: Terminal): Promise<void> {
+  const { naming } = client;
+  const { namespace } = client.parts.settings.naming;
+  const { name: service, group } = parseServiceId(id, client.parts.settings.naming.group);
   const filter = { clusters: flags.cluster };
   // For a watch too, which would wait out a wrong address or a refusal.
   const now = await naming.getAllInstances(id, filter);
   if (flags.watch) {
-    client.keepUp(() => directory.resync());
     return follow(terminal, naming.watch(id, filter), (instances) => {
       const at = new Date().toISOString();
       const lines = [`${at} ${service} has ${instances.length}`, ...tableOf(instances), ''];

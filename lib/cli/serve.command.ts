@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { isLoopback } from '../common/loopback.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import type { EmbeddedAuthOptions } from '../embedded/index.js';
 import { type Environment, mergeEnvironment } from '../client/options/environment.js';
@@ -13,8 +14,6 @@ interface ServeFlags {
   readonly contextPath?: string;
   readonly auth?: boolean;
 }
-
-const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|::1)$/i;
 
 export function addServeCommand(program: Command, terminal: Terminal): void {
   program
@@ -39,7 +38,7 @@ async function serve(dir: string | undefined, flags: ServeFlags, terminal: Termi
     throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
   });
   try {
-    if (!auth && !LOOPBACK.test(host)) {
+    if (!auth && !isLoopback(host)) {
       terminal.log.warn(`Anyone who can reach ${host} may read and change everything. Add --auth.`);
     }
     const [{ serverAddr }, grpcPort, folder] = [nacos, nacos.port + GRPC_PORT_OFFSET, dir && resolve(dir)];

@@ -16,8 +16,6 @@ export interface Io {
 /** What could move the cursor, set the clipboard, fake a line or reorder the text. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 
-export const NO_LOG: Log = { log() {}, warn() {}, error() {}, debug() {} };
-
 /** The escapes are JSON's, so this also leaves the meaning of a line of JSON as it is. */
 export function safeLine(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);

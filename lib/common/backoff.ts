@@ -1,19 +1,29 @@
-const FIRST_PAUSE_MS = 100;
-const MAX_PAUSE_MS = 10_000;
-const SHARE_OF_OUTAGE = 1 / 3;
+export interface PauseRange {
+  readonly firstMs: number;
+  readonly maxMs: number;
+}
+
+const OUTAGE_PAUSES: PauseRange = { firstMs: 100, maxMs: 10_000 };
+/** A rejection ends only when a person acts, so asking often is of no use. */
+export const REJECTION_PAUSES: PauseRange = { firstMs: 1000, maxMs: 30_000 };
+const SHARE_OF_FAILURE = 1 / 3;
 
 /**
- * Pauses between tries. A pause grows with the length of the trouble, not with the number of tries, so that recovery
+ * Pauses between tries. A pause grows with the length of the failure, not with the number of tries, so that recovery
  * takes at most a third as long as the outage did. Each is drawn from the upper half of its range to spread clients.
  */
 export class Backoff {
   private failingSince?: number;
 
-  constructor(private readonly now: () => number = () => performance.now()) {}
+  constructor(
+    private readonly range: PauseRange = OUTAGE_PAUSES,
+    private readonly now: () => number = () => performance.now(),
+  ) {}
 
   nextPauseMs(): number {
+    const { firstMs, maxMs } = this.range;
     this.failingSince ??= this.now();
-    const ceilingMs = Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS + (this.now() - this.failingSince) * SHARE_OF_OUTAGE);
+    const ceilingMs = Math.min(maxMs, firstMs + (this.now() - this.failingSince) * SHARE_OF_FAILURE);
     return (ceilingMs * (1 + Math.random())) / 2;
   }
 

@@ -6,6 +6,8 @@ export interface Log {
   debug(message: string): void;
 }
 
+export const NO_LOG: Log = { log() {}, warn() {}, error() {}, debug() {} };
+
 const MAX_QUOTED_LENGTH = 300;
 
 /** Makes outside text safe for a log line or an error: quoted, on one line, and of bounded length. */

@@ -71,3 +71,8 @@ export function messageOf(error: unknown): string {
   // Not `instanceof`: under Jest, Node's own errors come from another realm.
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }
+
+/** For work that should fail only with our own errors. Anything else is taken for a fault that may pass. */
+export function toNacosError(error: unknown): NacosError {
+  return error instanceof NacosError ? error : new NacosError('SERVER_ERROR', messageOf(error));
+}

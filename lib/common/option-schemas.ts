@@ -1,11 +1,11 @@
 import * as v from 'valibot';
 import { quote } from './log.js';
-import { messageOf } from './nacos.error.js';
+import { messageOf, NacosError, type NacosErrorCode } from './nacos.error.js';
 
 // Each message completes "The option X …". None may show the value, which can be a secret.
 
 /** Timers fire at once when given more than this. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const text = v.pipe(v.string('must be text'), v.trim(), v.nonEmpty('must not be blank'));
 export const secret = v.pipe(v.string('must be text'), v.nonEmpty('must not be empty'));
@@ -70,7 +70,22 @@ export const textOrList = v.pipe(
   v.transform((input) => [input].flat().join(',')),
 );
 
-/** One sentence an issue. `subjectOf` gets a path such as `config.imports[0].group`. */
+/**
+ * Gives the checked input, or throws one sentence for each issue. `subject` starts each sentence: text that the path is
+ * added to, or a function that gets a path such as `config.imports[0].group`.
+ */
+export function checkInput<T>(
+  schema: v.GenericSchema<unknown, T>,
+  input: unknown,
+  subject: string | ((path: string) => string),
+  code: NacosErrorCode = 'INVALID_ARGUMENT',
+): T {
+  const result = v.safeParse(schema, input);
+  if (result.success) return result.output;
+  const subjectOf = typeof subject === 'string' ? (path: string): string => `${subject} ${path}`.trim() : subject;
+  throw new NacosError(code, describeIssues(result.issues, subjectOf));
+}
+
 export function describeIssues(issues: readonly v.BaseIssue<unknown>[], subjectOf: (path: string) => string): string {
   const sentences = issues.map(({ path = [], message }) => {
     const steps = path.map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${quote(String(key)).slice(1, -1)}`));

@@ -9,7 +9,3 @@ export type {
   DocumentSource,
   PublishOptions,
 } from './config.types.js';
-export { NacosProperties } from '../nest/config/nacos-properties.js';
-export { NacosValue, type NacosValueOptions } from '../nest/config/nacos-value.decorator.js';
-export { OnConfigChange } from '../nest/config/on-config-change.decorator.js';
-export { withNacosConfig } from '../nest/config/with-nacos-config.js';

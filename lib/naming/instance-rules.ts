@@ -1,6 +1,5 @@
 import * as v from 'valibot';
-import { NacosError } from '../common/nacos.error.js';
-import { checkedText, describeIssues, flag, numberIn, port, section } from '../common/option-schemas.js';
+import { checkedText, checkInput, flag, numberIn, port, section } from '../common/option-schemas.js';
 import { type Instance, instanceId, toInstance } from '../protocol/instance.js';
 import { nameProblem } from '../protocol/names.js';
 import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
@@ -44,14 +43,8 @@ const instanceSchema = section({
 });
 
 export function checkInstance(input: NewInstance | InstanceAddress, defaultCluster?: string): Instance {
-  const result = v.safeParse(instanceSchema, input);
-  if (!result.success) {
-    throw new NacosError(
-      'INVALID_ARGUMENT',
-      describeIssues(result.issues, (path) => `The instance${path && `'s ${path}`}`),
-    );
-  }
-  return toInstance({ ...result.output, clusterName: result.output.clusterName ?? defaultCluster });
+  const checked = checkInput(instanceSchema, input, (path) => `The instance${path && `'s ${path}`}`);
+  return toInstance({ ...checked, clusterName: checked.clusterName ?? defaultCluster });
 }
 
 /** Whether callers may use it. */

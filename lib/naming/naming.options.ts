@@ -8,6 +8,8 @@ export interface NamingSettings {
   readonly loadCacheAtStart: boolean;
   readonly pushEmptyProtection: boolean;
   readonly reconnectGraceMs: number;
+  readonly failoverMs: number;
+  readonly backupMs: number;
 }
 
 export interface ServiceOptions {

@@ -1,6 +1,7 @@
 import { filter, merge, Observable } from 'rxjs';
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
 import { closedError, hasCode, isOutage } from '../common/nacos.error.js';
+import { PeriodicTask } from '../common/periodic-task.js';
 import { Trouble } from '../common/trouble.js';
 import { parseServiceId } from '../protocol/instance.js';
 import type { CacheFolder } from '../storage/cache-folder.js';
@@ -26,7 +27,7 @@ export class ServiceDirectory {
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
     cache: CacheFolder,
-    log: Log,
+    { log, problems, lifetime }: ClientContext,
   ) {
     // Before the subscriptions, so that it learns of a new session before their replies come.
     this.holder = new ServiceInfoHolder(transport.connection, settings, cache, log);
@@ -34,6 +35,14 @@ export class ServiceDirectory {
     this.failover = new FailoverReactor(this.holder, settings.namespace, cache, log);
     this.trouble = new Trouble(log, 'Subscribing to a service failed');
     this.changed$ = merge(this.holder.changed$, this.failover.changed$);
+    if (cache.root) {
+      let tick = 0;
+      const isDue = (): boolean => ++tick === 1 || tick % 8640 === 180;
+      lifetime.own(new PeriodicTask(problems, 'Failover', () => this.failover.check()).start(settings.failoverMs));
+      lifetime.own(
+        new PeriodicTask(problems, 'Backup', () => isDue() && this.failover.backUp()).start(settings.backupMs),
+      );
+    }
     transport.updates$.subscribe((update) => this.holder.accept(update));
   }
 

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Observable, Subject } from 'rxjs';
+import type { Connection } from '../common/connection.js';
 import type { Log } from '../common/log.js';
 import { type Instance, parseServiceId, serviceId, toInstance } from '../protocol/instance.js';
 import type { CacheFolder, RecordPath } from '../storage/cache-folder.js';
-import type { Connection, ServiceUpdate } from '../transport/transport.js';
+import type { ServiceUpdate } from '../transport/transport.js';
 import { normalize, takesCalls } from './instance-rules.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 

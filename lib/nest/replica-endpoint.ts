@@ -3,19 +3,13 @@ import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { IncomingMessage, Server as HttpServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
+import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { choosePlace } from '../registration/own-instance.js';
+import { statusPathOf } from '../replicas/create-replicas.js';
 import { serversAt } from '../replicas/member-source.js';
 import type { OwnAddress, ReplicaGroup } from '../replicas/replica-group.js';
-import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { NO_PORT, type Server } from '../server-list/server.js';
-import type { ModuleContext } from './module-context.js';
-
-/** Express ignores letter case in paths, and the names of modules do not. */
-export function statusPathOf(name: string | undefined): string {
-  const suffix = name === undefined ? '' : `-${name.replace(/[A-Z]/g, (letter) => `~${letter.toLowerCase()}`)}`;
-  return `/nacos-nest/replicas${suffix}/status`;
-}
 
 /**
  * Ties the replicas to the host's HTTP server. The route is put on the adapter, since a controller would have to be
@@ -27,15 +21,14 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly group: ReplicaGroup,
     private readonly host: HttpAdapterHost,
-    private readonly nacosServers: ServerListManager,
-    private readonly context: ModuleContext,
+    private readonly parts: ClientParts,
   ) {
     // As early as can be: Express asks middleware and catch-all routes in the order that they were added.
     this.addRoute();
   }
 
   onModuleInit(): Promise<void> {
-    return this.context.lifetime.guard(() => {
+    return this.parts.context.lifetime.guard(() => {
       // A testing module gets its adapter only after its providers are built.
       const server = this.addRoute()?.getHttpServer();
       if (!server) throw invalid('needs an app that serves HTTP, for the reports of the other replicas');
@@ -51,7 +44,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   private addRoute(): AbstractHttpAdapter<HttpServer> | undefined {
     const adapter = this.host.httpAdapter as AbstractHttpAdapter<HttpServer> | null | undefined;
     if (!adapter || this.adapter) return this.adapter;
-    adapter.post(statusPathOf(this.context.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
+    adapter.post(statusPathOf(this.parts.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
       const { status, headers = {} } = this.group.receive(request.headers);
       for (const [name, value] of Object.entries(headers)) adapter.setHeader(response, name, value);
       adapter.reply(response, undefined, status);
@@ -69,7 +62,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   }
 
   private ownAddressOn(server: HttpServer): OwnAddress {
-    const { replicas } = this.context.settings;
+    const { replicas } = this.parts.settings;
     const bound = server.address();
     if (typeof bound !== 'object' || !bound) throw invalid('needs an app that listens on a TCP port');
     const secure = server instanceof TlsServer || replicas?.tls !== undefined;
@@ -80,8 +73,8 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
 
   /** Where this app registers, or would. */
   private registeredAt(bound: AddressInfo): Server | undefined {
-    const { registration, replicas } = this.context.settings;
-    const nacosHosts = this.nacosServers.getServers().map(({ host }) => host);
+    const { registration, replicas } = this.parts.settings;
+    const nacosHosts = this.parts.servers.getServers().map(({ host }) => host);
     try {
       return serversAt(choosePlace(registration, { ...bound, secure: false }, nacosHosts))[0];
     } catch (error) {

@@ -1,6 +1,7 @@
 import cluster from 'node:cluster';
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
 import { messageOf } from '../common/nacos.error.js';
+import { PeriodicTask } from '../common/periodic-task.js';
 import type { InstanceRegistry } from '../naming/instance-registry.js';
 import type { WriteResult } from '../naming/naming.options.js';
 import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
@@ -9,6 +10,7 @@ import { WorkerRoster } from './worker-roster.js';
 /** One stay of the app's instance in Nacos, at one address. In a cluster, the workers keep it up between them. */
 export class Listing {
   private roster?: WorkerRoster;
+  private readonly workerCheck?: PeriodicTask;
   private joining?: Promise<void>;
   private takingOver?: Promise<void>;
   private isEnded = false;
@@ -17,10 +19,16 @@ export class Listing {
     readonly service: ServiceKey,
     private instance: Instance,
     private readonly registry: InstanceRegistry,
-    private readonly log: Log,
+    private readonly context: ClientContext,
+    workersMs: number,
     moduleName = '',
   ) {
-    if (cluster.isWorker) this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
+    if (!cluster.isWorker) return;
+    this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
+    this.workerCheck = new PeriodicTask(context.problems, 'Looking for workers that left', () =>
+      this.coverForWorkers(),
+    );
+    this.workerCheck.start(workersMs);
   }
 
   async write(instance: Instance): Promise<WriteResult> {
@@ -30,7 +38,7 @@ export class Listing {
   }
 
   /** A server that keys instances by address drops ours with the worker that wrote it last. */
-  async coverForWorkers(): Promise<void> {
+  private async coverForWorkers(): Promise<void> {
     if (this.isEnded || !this.joining) return;
     const registerAgain = async (): Promise<boolean> =>
       !this.isEnded && (await this.registry.registerAgain(this.service, this.instance)) === 'confirmed';
@@ -39,6 +47,7 @@ export class Listing {
 
   async end(): Promise<WriteResult | 'handed over'> {
     this.isEnded = true;
+    this.workerCheck?.close();
     if (!this.roster) return this.registry.deregister(this.service, this.instance);
     await Promise.allSettled([this.joining, this.takingOver]);
     let outcome: Promise<WriteResult | 'handed over'> | undefined;
@@ -54,7 +63,7 @@ export class Listing {
 
   private goAlone(error: unknown): void {
     this.roster = undefined;
-    this.log.warn(
+    this.context.log.warn(
       `This worker cannot meet the others in the temporary folder, so its exit may deregister them all. ` +
         `Point TMPDIR at a writable folder. ${messageOf(error)}`,
     );

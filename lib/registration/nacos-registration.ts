@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { WriteResult } from '../naming/naming.options.js';
-import type { HostApp } from '../nest/host/host-app.js';
+import type { Host } from './host.js';
 import type { Registrar, RegistrationState } from './registrar.js';
 import type { InstanceChanges, ReadinessCheck } from './registration.options.js';
 
@@ -9,7 +9,7 @@ export class NacosRegistration {
   /** @internal */
   constructor(
     private readonly registrar: Registrar,
-    private readonly host: HostApp,
+    private readonly host: Host,
   ) {}
 
   get state(): RegistrationState {

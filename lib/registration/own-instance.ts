@@ -6,7 +6,7 @@ import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-
 import type { NewInstance } from '../naming/naming.options.js';
 import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
 import { chooseAddress, type ChosenAddress } from './choose-address.js';
-import type { Listener } from '../nest/host/host-app.js';
+import type { Listener } from './host.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
 
 export interface Place extends ChosenAddress {

@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BehaviorSubject, filter, firstValueFrom, type Observable } from 'rxjs';
 import { Backoff } from '../common/backoff.js';
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
+import type { Connection } from '../common/connection.js';
+import { isLoopback } from '../common/loopback.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import type { InstanceRegistry } from '../naming/instance-registry.js';
 import type { WriteResult } from '../naming/naming.options.js';
 import { authorityOf, type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
-import type { Connection } from '../transport/transport.js';
 import { chooseAddress } from './choose-address.js';
-import type { HostApp, Member } from '../nest/host/host-app.js';
+import type { Host, HostedRegistrar } from './host.js';
 import { Listing } from './listing.js';
 import { choosePlace, describeInstance, mergeChanges, type Place } from './own-instance.js';
 import { untilReady } from './readiness.js';
@@ -35,11 +36,11 @@ export interface RegistrationState {
 
 export interface RegistrarParts {
   readonly name: string | undefined;
-  readonly host: HostApp;
+  readonly host: Host;
   readonly registry: InstanceRegistry;
   readonly connection: Connection;
   readonly servers: ServerListManager;
-  readonly log: Log;
+  readonly context: ClientContext;
 }
 
 /** From a wish to register to its withdrawal. */
@@ -55,7 +56,7 @@ interface Stay {
 const REPEAT_ERROR_MS = 60_000;
 
 /** Takes the app's instance through its phases. */
-export class Registrar implements Member {
+export class Registrar implements HostedRegistrar {
   private readonly states = new BehaviorSubject<RegistrationState>(Object.freeze({ phase: 'off' }));
   private changes: InstanceChanges;
   private stay?: Stay;
@@ -87,7 +88,8 @@ export class Registrar implements Member {
 
   start(): void {
     const { mode, networkInterface, subnet } = this.settings;
-    const { host, log } = this.parts;
+    const { host } = this.parts;
+    const { log } = this.parts.context;
     if (mode !== 'auto') return;
     // Nothing can fail the start once the app listens, so what can be known now is checked now.
     if (networkInterface ?? subnet) chooseAddress(this.settings);
@@ -101,7 +103,8 @@ export class Registrar implements Member {
   }
 
   async register(): Promise<WriteResult | 'off'> {
-    const { host, log } = this.parts;
+    const { host } = this.parts;
+    const { log } = this.parts.context;
     if (this.settings.mode === 'off') return 'off';
     if (!this.settings.serviceName) throw missingServiceName();
     if (host.isDraining) throw withdrawn();
@@ -135,7 +138,7 @@ export class Registrar implements Member {
   async leave(): Promise<void> {
     this.enter({ ...this.state, phase: 'draining' });
     const leaving = this.endStay().catch((error: unknown) => {
-      if (!hasCode(error, 'CLOSED')) this.parts.log.warn(`Deregistering failed: ${messageOf(error)}`);
+      if (!hasCode(error, 'CLOSED')) this.parts.context.log.warn(`Deregistering failed: ${messageOf(error)}`);
     });
     // With Nacos down there is no answer to wait for. The write is still made if it comes back in time.
     const down$ = this.parts.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
@@ -147,10 +150,6 @@ export class Registrar implements Member {
     this.enter({ ...this.state, phase: 'drained' });
   }
 
-  async coverForWorkers(): Promise<void> {
-    await this.stay?.listing?.coverForWorkers();
-  }
-
   close(): void {
     this.endStay().catch(() => undefined);
     this.states.complete();
@@ -158,7 +157,7 @@ export class Registrar implements Member {
 
   private async write(stay: Stay): Promise<WriteResult> {
     if (stay !== this.stay) throw withdrawn();
-    const { host, registry, servers, log, name } = this.parts;
+    const { host, registry, servers, context, name } = this.parts;
     const service = { name: this.settings.serviceName!, group: this.settings.group };
     clearTimeout(stay.retry);
     try {
@@ -166,12 +165,12 @@ export class Registrar implements Member {
       const place = (stay.place ??= choosePlace(this.settings, host.listener, nacosHosts));
       const instance = describeInstance(place, this.settings, host.listener, this.changes);
       if (!stay.listing) this.enter({ phase: 'pending', service, instance });
-      stay.listing ??= new Listing(service, instance, registry, log, name);
+      stay.listing ??= new Listing(service, instance, registry, context, this.settings.workersMs, name);
       this.listedUntil = Infinity;
       const result = await stay.listing.write(instance);
       if (stay !== this.stay) return result;
       if (result === 'pending') this.retryLater(stay);
-      else if (this.state.phase !== 'registered') log.log(announcement(service, place));
+      else if (this.state.phase !== 'registered') context.log.log(announcement(service, place));
       this.enter({ phase: result === 'pending' ? 'pending' : 'registered', service, instance });
       return result;
     } catch (error) {
@@ -184,7 +183,7 @@ export class Registrar implements Member {
   private fail(stay: Stay, service: ServiceKey, reason: string): void {
     if (performance.now() > this.errorLoggedAt + REPEAT_ERROR_MS) {
       this.errorLoggedAt = performance.now();
-      this.parts.log.error(`This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`);
+      this.parts.context.log.error(`This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`);
     }
     this.retryLater(stay);
     this.enter({ ...this.state, phase: 'failed', service, reason });
@@ -213,7 +212,7 @@ export class Registrar implements Member {
       pending: 'Nacos is out of reach, and has yet to drop this app from',
       'handed over': 'This worker has left, and the others stay in',
     };
-    this.parts.log.log(`${news[outcome]} ${serviceId(listing.service)}.`);
+    this.parts.context.log.log(`${news[outcome]} ${serviceId(listing.service)}.`);
     return outcome === 'pending' ? outcome : 'confirmed';
   }
 
@@ -224,7 +223,7 @@ export class Registrar implements Member {
 }
 
 function announcement(service: ServiceKey, place: Place): string {
-  const reach = /^(?:127\.|\[::1\]$)/.test(place.ip) ? ' Only callers on this host can reach it.' : '';
+  const reach = isLoopback(place.ip) ? ' Only callers on this host can reach it.' : '';
   return `Registered as ${serviceId(service)} at ${authorityOf(place)}. The address is ${place.reason}.${reach}`;
 }
 

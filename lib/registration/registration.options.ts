@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
-import { callback, checkedText, flag, port, section, text } from '../common/option-schemas.js';
+import { callback, checkedText, flag, MAX_TIMER_MS, port, section, text } from '../common/option-schemas.js';
 import { metadataSchema, weightSchema } from '../naming/instance-rules.js';
 import { nameProblem } from '../protocol/names.js';
 import { type AddressOptions, ipProblem, parseSubnet } from './choose-address.js';
@@ -35,6 +35,7 @@ export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'au
   readonly cluster?: string;
   readonly drainMs: number;
   readonly drainTimeoutMs: number;
+  readonly workersMs: number;
 }
 
 const registerSection = v.pipe(
@@ -66,9 +67,12 @@ interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster'> {
 
 const DRAIN_MS = 10_000;
 const DRAIN_TIMEOUT_MS = 25_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
-export function registrationSettingsOf(naming: NamingInput, appName: string | undefined): RegistrationSettings {
+export function registrationSettingsOf(
+  naming: NamingInput,
+  appName: string | undefined,
+  workersMs: number,
+): RegistrationSettings {
   const { register, group, cluster } = naming;
   const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
   const mode = register === undefined ? 'unset' : register === false ? 'off' : auto ? 'auto' : 'manual';
@@ -81,7 +85,7 @@ export function registrationSettingsOf(naming: NamingInput, appName: string | un
   if (drainMs > drainTimeoutMs) {
     throw new NacosError('INVALID_OPTIONS', 'The option naming.drainTimeoutMs must be at least naming.drainMs.');
   }
-  return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs };
+  return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, workersMs };
 }
 
 export function missingServiceName(): NacosError {

@@ -1,11 +1,11 @@
 import type { AddressInfo } from 'node:net';
 import os from 'node:os';
+import { isLoopback } from '../common/loopback.js';
 import { NacosError } from '../common/nacos.error.js';
 import { describeServers } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
 
 const WILDCARDS = new Set(['0.0.0.0', '::']);
-const LOOPBACKS = new Set(['127.0.0.1', '::1']);
 
 /**
  * The member that is this process: the one at `own`, else the only one at our port whose host names this machine.
@@ -26,9 +26,9 @@ export function findOwnMember(members: readonly Server[], own: Server, bound?: A
 function reaches(host: string, { address }: AddressInfo): boolean {
   const everywhere = WILDCARDS.has(address);
   if (host === address) return true;
-  if (host === 'localhost') return everywhere || LOOPBACKS.has(address);
+  if (host === 'localhost') return everywhere || isLoopback(address);
   // A StatefulSet's pod `orders-0` is listed as `orders-0.orders.shop.svc`.
-  if (`${host}.`.startsWith(`${os.hostname().toLowerCase()}.`)) return !LOOPBACKS.has(address);
+  if (`${host}.`.startsWith(`${os.hostname().toLowerCase()}.`)) return !isLoopback(address);
   return (
     everywhere && Object.values(os.networkInterfaces()).some((list) => list?.some((each) => each.address === host))
   );

@@ -35,14 +35,15 @@ export class ReplicaGroup extends Replicas {
     private readonly parts: GroupParts,
     private readonly source: MemberSource = new MemberSource(parts.settings.members),
   ) {
-    super(source, parts.settings, parts.log);
+    super(source, parts.settings, parts.context);
     this.setAdWeights(parts.settings.adWeights);
     this.members.changes$.subscribe(({ added, removed, servers }) => {
       this.reporter?.forget(removed);
       if (added.length > 0) void this.reporter?.report(servers);
     });
     this.members.healthyServers$.subscribe((healthy) => {
-      if (this.isActive() && healthy.length > 0) parts.log.log(`The healthy replicas are ${describeServers(healthy)}.`);
+      if (this.isActive() && healthy.length > 0)
+        parts.context.log.log(`The healthy replicas are ${describeServers(healthy)}.`);
     });
   }
 
@@ -51,21 +52,21 @@ export class ReplicaGroup extends Replicas {
   }
 
   /** Reads a list or a file, so that a bad one fails the start. Its ports may depend on ours, so it is not used yet. */
-  async prepare(): Promise<void> {
+  override async prepare(): Promise<void> {
     if (this.parts.instances$) return;
-    const preview = new ServerListManager(this.source, this.parts.log);
-    await preview.start();
+    const preview = new ServerListManager(this.source, this.parts.context);
+    await preview.start().finally(() => preview.close());
     this.listedAtStart = preview.getServers();
   }
 
   /** Called once the app listens. It throws if a list or a file leaves this replica out. */
   join({ server, bound, secure }: OwnAddress): void {
-    const { instances$, log } = this.parts;
+    const { instances$, context } = this.parts;
     const listed = arrange(this.listedAtStart, server.port);
     const { host, port } = instances$ ? server : findOwnMember(listed, server, bound);
     this.source.ownPort = port;
     this.reporter = new Reporter(this.parts, { host, port, secure }, this.membership, () => this.check());
-    log.log(`This replica is ${addressOf({ host, port })}.`);
+    context.log.log(`This replica is ${addressOf({ host, port })}.`);
     this.members.accept(listed);
     instances$?.subscribe((instances) => {
       this.source.instances = instances;
@@ -86,7 +87,9 @@ export class ReplicaGroup extends Replicas {
     this.ticksUnlisted = this.membership.has(own) ? 0 : this.ticksUnlisted + 1;
     // Not at the first tick: registering takes a moment, and a drain comes before the close.
     if (this.ticksUnlisted === 2) {
-      this.parts.log.warn(`This replica, ${own}, is not in the list from ${this.source.description}. It owns no key.`);
+      this.parts.context.log.warn(
+        `This replica, ${own}, is not in the list from ${this.source.description}. It owns no key.`,
+      );
     }
   }
 

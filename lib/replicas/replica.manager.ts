@@ -1,7 +1,6 @@
 import { distinctUntilChanged, map, type Observable, startWith } from 'rxjs';
-import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
-import { describeIssues } from '../common/option-schemas.js';
+import { checkInput } from '../common/option-schemas.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import type { HealthCheckState, MemberState } from './membership.js';
@@ -15,8 +14,6 @@ export interface ReplicaSnapshot {
   /** Missing until the app listens. */
   readonly self?: string;
   readonly members: readonly MemberState[];
-  /** Why the last refresh of the members was of no use, if it was not. */
-  readonly problem?: string;
   readonly healthCheck: HealthCheckState;
 }
 
@@ -51,13 +48,7 @@ export class ReplicaManager {
 
   /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
   setAdWeights(adWeights: Readonly<Record<string, number>>): void {
-    const { success, output, issues } = v.safeParse(adWeightsSchema, adWeights);
-    if (!success)
-      throw new NacosError(
-        'INVALID_ARGUMENT',
-        describeIssues(issues, (path) => `The adWeight ${path}`),
-      );
-    this.replicas.setAdWeights(output);
+    this.replicas.setAdWeights(checkInput(adWeightsSchema, adWeights, 'The adWeight'));
   }
 
   /** `false` holds `healthCheckEnabled$` at `false` in this process until `true` is given, which ends no pause. */
@@ -67,12 +58,11 @@ export class ReplicaManager {
 
   /** @internal */
   snapshot(): ReplicaSnapshot {
-    const { standalone, self, membership, members } = this.replicas;
+    const { standalone, self, membership } = this.replicas;
     return Object.freeze({
       standalone,
       self: self && addressOf(self),
       members: Object.freeze(membership.states()),
-      problem: members.problem,
       healthCheck: Object.freeze(membership.healthCheck),
     });
   }

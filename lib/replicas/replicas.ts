@@ -1,5 +1,5 @@
 import { BehaviorSubject, type Observable, Subject } from 'rxjs';
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
 import { fixedSource, type ServerSource } from '../server-list/server-sources.js';
 import { addressOf, NO_PORT, type Server } from '../server-list/server.js';
@@ -18,15 +18,21 @@ export abstract class Replicas {
   /** After each check, whether or not it changed anything. */
   readonly checked$: Observable<void> = this.checks.asObservable();
 
-  constructor(source: ServerSource, rules: MembershipRules, log: Log) {
+  constructor(source: ServerSource, rules: MembershipRules, context: ClientContext) {
     this.membership = new Membership(rules);
-    this.members = new ServerListManager(source, log, { isHealthy: (address) => this.membership.isHealthy(address) });
+    this.members = new ServerListManager(source, context, {
+      problemKind: 'replicas',
+      isHealthy: (address) => this.membership.isHealthy(address),
+    });
     // The first subscriber, so that the verdicts have followed a new list before anyone else hears of it.
     this.members.servers$.subscribe((servers) => {
       this.membership.setMembers(servers.map(addressOf));
       this.check();
     });
   }
+
+  /** Part of the client's start. */
+  async prepare(): Promise<void> {}
 
   /** The work of the reporter job. */
   report(): void {}
@@ -68,8 +74,8 @@ export class Standalone extends Replicas {
   readonly standalone = true;
   readonly self = ONLY_MEMBER;
 
-  constructor(log: Log) {
-    super(fixedSource([ONLY_MEMBER]), NEVER_PAUSED, log);
+  constructor(context: ClientContext) {
+    super(fixedSource([ONLY_MEMBER]), NEVER_PAUSED, context);
     this.members.accept([ONLY_MEMBER]);
     this.membership.record({ address: addressOf(ONLY_MEMBER), time: 0, weight: 1 });
     this.check();

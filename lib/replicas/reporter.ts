@@ -1,4 +1,4 @@
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
 import { hasCode, messageOf } from '../common/nacos.error.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import type { HttpClient } from '../transport/open-api/http-client.js';
@@ -12,7 +12,7 @@ export interface ReporterParts {
   readonly path: string;
   readonly timeoutMs: number;
   readonly http: HttpClient;
-  readonly log: Log;
+  readonly context: ClientContext;
 }
 
 export interface StatusReply {
@@ -123,6 +123,6 @@ export class Reporter {
   private complain(address: string, why: string): void {
     if (this.leaving || this.failing.has(address) || !this.membership.has(address)) return;
     this.failing.add(address);
-    this.parts.log.warn(`The replica ${address} did not take our report. ${why}`);
+    this.parts.context.log.warn(`The replica ${address} did not take our report. ${why}`);
   }
 }

@@ -1,7 +1,8 @@
-import { BehaviorSubject, type Observable, Subject } from 'rxjs';
-import type { Log } from '../common/log.js';
+import { BehaviorSubject, firstValueFrom, type Observable, Subject } from 'rxjs';
+import type { ClientContext } from '../common/client-context.js';
 import { closedError, messageOf, NacosError } from '../common/nacos.error.js';
-import { pause } from '../common/waiting.js';
+import type { ProblemKind } from '../common/problems.js';
+import { Reconciler } from '../common/reconciler.js';
 import type { SavedServerList } from './saved-server-list.js';
 import type { ServerSource } from './server-sources.js';
 import { addressOf, type Server } from './server.js';
@@ -16,11 +17,14 @@ export interface ServerListChange {
 /** @internal */
 export interface ServerListOptions {
   readonly saved?: SavedServerList;
+  /** For a source that cannot be read. Default: `server-list`. */
+  readonly problemKind?: ProblemKind;
   /** Replaces the verdicts given to `setHealthy`. Call `updateHealthy` when its answers change. */
   readonly isHealthy?: (address: string) => boolean;
 }
 
-const START_PAUSE_STEP_MS = 100;
+/** The reconciler's only key. */
+const LIST = 'list';
 const MAX_SERVERS_SHOWN = 20;
 const NONE: readonly Server[] = Object.freeze([]);
 
@@ -29,13 +33,13 @@ export class ServerListManager {
   private readonly servers = new BehaviorSubject(NONE);
   private readonly healthy = new BehaviorSubject(NONE);
   private readonly changes = new Subject<ServerListChange>();
-  private readonly refreshed = new Subject<void>();
+  private readonly reads: Reconciler<typeof LIST>;
   private readonly silent = new Set<string>();
   private readonly closing = new AbortController();
   // Ahead of the subjects, so that a subscriber to one list never reads an older state of the other.
   private listed = NONE;
   private answering = NONE;
-  private lastProblem?: string;
+  private failedStartTries = 0;
 
   /** The list now, then each change of its members. A new order is no change. */
   readonly servers$: Observable<readonly Server[]> = this.servers.asObservable();
@@ -46,9 +50,20 @@ export class ServerListManager {
   /** @internal */
   constructor(
     private readonly source: ServerSource,
-    private readonly log: Log,
+    private readonly context: ClientContext,
     private readonly options: ServerListOptions = {},
-  ) {}
+  ) {
+    this.reads = new Reconciler(context.problems, {
+      apply: () => this.read(),
+      problemOf: (_list, { message }) => {
+        // With no list to keep, the start fails and says why.
+        if (this.listed.length === 0) return undefined;
+        const kind = options.problemKind ?? 'server-list';
+        return { kind, level: 'warn', quietMs: 0, reason: `${message} Keeping the last one.` };
+      },
+      recoveryOf: () => `The server list from ${source.description} is readable again.`,
+    });
+  }
 
   getServers(): readonly Server[] {
     return this.listed;
@@ -58,40 +73,19 @@ export class ServerListManager {
     return this.answering;
   }
 
-  /** @internal Why the last refresh was of no use, if it was not. */
-  get problem(): string | undefined {
-    return this.lastProblem;
-  }
-
-  /** @internal Fires when `problem` may have changed. */
-  get refreshed$(): Observable<void> {
-    return this.refreshed;
-  }
-
   /** @internal */
   async start(): Promise<void> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return this.accept(await this.read());
-      } catch (error) {
-        if (this.closing.signal.aborted) throw closedError();
-        if (tries >= (this.source.startTries ?? 1)) return this.startFromSaved(problemOf(error));
-      }
-      await pause(tries * START_PAUSE_STEP_MS, this.closing.signal);
+    await this.refresh();
+    while (this.listed.length === 0) {
+      if (this.closing.signal.aborted) throw closedError();
+      if (this.hasNoTryLeft) throw new NacosError('UNAVAILABLE', this.reads.failureOf(LIST)!.message);
+      await firstValueFrom(this.reads.settled$, { defaultValue: LIST });
     }
   }
 
-  /** @internal */
+  /** @internal A failure is reported, and tried again. */
   async refresh(): Promise<void> {
-    try {
-      const servers = await this.read();
-      if (this.lastProblem) this.log.log(`The server list from ${this.source.description} is readable again.`);
-      this.lastProblem = undefined;
-      this.accept(servers);
-    } catch (error) {
-      if (!this.closing.signal.aborted) this.keepLastList(problemOf(error));
-    }
-    this.refreshed.next();
+    await this.reads.run(LIST).catch(() => undefined);
   }
 
   /** @internal */
@@ -103,8 +97,8 @@ export class ServerListManager {
 
     const servers = Object.freeze([...list]);
     for (const server of removed) this.silent.delete(addressOf(server));
-    if (!this.lastProblem) this.options.saved?.save(servers);
-    if (before.length > 0) this.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
+    if (before.length > 0)
+      this.context.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
     this.listed = servers;
     this.findHealthy();
     this.servers.next(servers);
@@ -130,30 +124,34 @@ export class ServerListManager {
   /** @internal */
   close(): void {
     this.closing.abort();
+    this.reads.close();
     for (const subject of [this.servers, this.healthy, this.changes]) subject.complete();
   }
 
-  private async read(): Promise<readonly Server[]> {
-    const servers = await this.source.read(this.closing.signal);
-    this.closing.signal.throwIfAborted();
-    if (servers.length === 0) throw new Error('the list is empty');
-    return servers;
+  private get hasNoTryLeft(): boolean {
+    return this.failedStartTries >= (this.source.startTries ?? 1);
   }
 
-  private async startFromSaved(problem: string): Promise<void> {
-    const servers = await this.options.saved?.load();
-    if (!servers) {
-      throw new NacosError('UNAVAILABLE', `Cannot get the server list from ${this.source.description}: ${problem}.`);
+  private async read(): Promise<void> {
+    try {
+      const servers = await this.source.read(this.closing.signal);
+      this.closing.signal.throwIfAborted();
+      if (servers.length === 0) throw new Error('the list is empty');
+      const before = this.listed;
+      this.accept(servers);
+      if (this.listed !== before) this.options.saved?.save(this.listed);
+    } catch (error) {
+      if (this.listed.length === 0) await this.countFailedStart();
+      const message = `Cannot get the server list from ${this.source.description}: ${problemOf(error)}.`;
+      // An address server may be back in a moment. A wrong file stays wrong until someone edits it.
+      throw new NacosError(this.source.startTries ? 'UNAVAILABLE' : 'INVALID_OPTIONS', message);
     }
-    this.keepLastList(problem);
-    this.accept(servers);
   }
 
-  private keepLastList(problem: string): void {
-    if (problem !== this.lastProblem) {
-      this.log.warn(`Cannot get the server list from ${this.source.description}: ${problem}. Keeping the last one.`);
-    }
-    this.lastProblem = problem;
+  private async countFailedStart(): Promise<void> {
+    this.failedStartTries++;
+    const saved = this.hasNoTryLeft && (await this.options.saved?.load());
+    if (saved) this.accept(saved);
   }
 
   private findHealthy(): void {

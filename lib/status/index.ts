@@ -1,12 +1,11 @@
+export type { ConnectionState } from '../common/connection.js';
+export type { NacosProblem, ProblemKind } from '../common/problems.js';
 export type { DocumentStatus, Refresh, Rejection } from '../config/documents/config-activity.js';
-export type { ConnectionState } from '../transport/transport.js';
 export { type NacosHealth, NacosHealthIndicator, type NacosHealthOptions } from './nacos-health.indicator.js';
 export { NacosStatus } from './nacos-status.js';
 export type {
-  NacosProblem,
   NacosReport,
   NacosSummary,
-  ProblemKind,
   RegisteredStatus,
   ReplicasStatus,
   SubscriptionStatus,

@@ -1,7 +1,8 @@
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
+import { PROBLEM_KINDS, type ProblemKind } from '../common/problems.js';
 import type { NacosStatus } from './nacos-status.js';
-import { type NacosSummary, PROBLEM_KINDS, type ProblemKind } from './status.types.js';
+import type { NacosSummary } from './status.types.js';
 
 export interface NacosHealthOptions {
   /** The problems that make the check `down`. Default: none, since a restart cures none and loses what the app holds. */

@@ -1,5 +1,6 @@
 import type { Attributes, BatchObservableCallback, Histogram, MeterProvider, Observable } from '@opentelemetry/api';
-import type { Connection, RequestRecord, Transport } from '../transport/transport.js';
+import { PROBLEM_KINDS } from '../common/problems.js';
+import type { RequestRecord } from '../transport/transport.js';
 import type { StatusParts } from './status-parts.js';
 
 /**
@@ -10,43 +11,17 @@ const API = Symbol.for('opentelemetry.js.api.1');
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 
-type Observed = Pick<StatusParts, 'documents' | 'directory'>;
-
-interface Link {
-  readonly connection: Connection;
-  readonly attributes: Attributes;
-  sessions: number;
-}
+type Observed = Pick<StatusParts, 'name' | 'context' | 'transport' | 'documents' | 'directory'>;
 
 /** Reports to the global `MeterProvider`, from whenever the host sets one. No label holds a name from outside. */
 export class NacosMetrics {
   private readonly attributes: Attributes;
-  private readonly links: Link[];
   private bound?: { readonly provider: MeterProvider; readonly duration: Histogram; readonly release: () => void };
-  private observed?: Observed;
   private closed = false;
 
-  /** Built before the config loads, so that the first requests are timed too. */
-  constructor(transport: Transport, moduleName = 'default') {
-    this.attributes = { 'nacos.module': moduleName };
-    const [config, naming] = [transport.config.connection, transport.naming.connection];
-    const connections = config === naming ? { http: config } : { config, naming };
-    this.links = Object.entries(connections).map(([name, connection]: [string, Connection]) => {
-      const sessions = connection.state.state === 'connected' ? 1 : 0;
-      const link = { connection, attributes: { ...this.attributes, 'nacos.connection': name }, sessions };
-      connection.opened$.subscribe(() => link.sessions++);
-      return link;
-    });
-    transport.requests$.subscribe((request) => this.record(request));
-  }
-
-  observe(observed: Observed): void {
-    this.observed = observed;
-    this.followProvider();
-  }
-
-  onApplicationBootstrap(): void {
-    this.followProvider();
+  constructor(private readonly observed: Observed) {
+    this.attributes = { 'nacos.module': observed.name ?? 'default' };
+    observed.transport.requests$.subscribe((request) => this.record(request));
   }
 
   /** The API tells nobody of a new provider, so each request and a job look for one. */
@@ -82,19 +57,26 @@ export class NacosMetrics {
         '1 while the connection is open, 0 while it is not. Absent until first used.',
       ),
       reconnects: counter('nacos.reconnects', 'Connections opened after the first.'),
+      problems: gauge('nacos.problems', 'Problems that the status has just now.'),
       documents: gauge('nacos.config.watched_documents', 'Documents that the app follows.'),
       rejected: counter('nacos.config.rejected_edits', 'Edits that the app has refused.'),
       services: gauge('nacos.naming.subscribed_services', 'Services that the app follows.'),
       failover: gauge('nacos.naming.failover', '1 while the failover switch is on.'),
     };
     const collect: BatchObservableCallback = (result) => {
-      for (const { connection, attributes, sessions } of this.links) {
-        const { state } = connection.state;
-        if (state !== 'idle') result.observe(instruments.connected, Number(state === 'connected'), attributes);
-        result.observe(instruments.reconnects, Math.max(0, sessions - 1), attributes);
+      const { context, transport, documents, directory } = this.observed;
+      for (const { name, state, sessionCount } of transport.connections) {
+        const attributes = { ...this.attributes, 'nacos.connection': name };
+        if (state.state !== 'idle')
+          result.observe(instruments.connected, Number(state.state === 'connected'), attributes);
+        result.observe(instruments.reconnects, Math.max(0, sessionCount - 1), attributes);
       }
-      if (!this.observed) return;
-      const { documents, directory } = this.observed;
+      for (const kind of PROBLEM_KINDS) {
+        result.observe(instruments.problems, context.problems.count(kind), {
+          ...this.attributes,
+          'nacos.problem': kind,
+        });
+      }
       result.observe(instruments.documents, documents.watchedDocuments, this.attributes);
       result.observe(instruments.rejected, documents.rejectedEdits, this.attributes);
       result.observe(instruments.services, directory.subscribedCount, this.attributes);

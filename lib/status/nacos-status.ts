@@ -15,7 +15,7 @@ import { frozenCopy } from '../config/values/scalar.js';
 import { takesCalls } from '../naming/instance-rules.js';
 import { serviceId } from '../protocol/instance.js';
 import { addressOf } from '../server-list/server.js';
-import { paced } from './paced.js';
+import { throttled } from './throttled.js';
 import { findProblems } from './problems.js';
 import type { StatusParts } from './status-parts.js';
 import type { NacosReport, NacosSummary } from './status.types.js';
@@ -51,15 +51,15 @@ export class NacosStatus {
     const problems = closed ? [] : findProblems(this.#parts);
     const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
     const healthy = new Set(servers.getHealthyServers().map(addressOf));
+    const connections = transport.connections.flatMap(({ roles, state }) =>
+      roles.map((role) => [role, closed ?? state]),
+    );
     return frozenCopy({
       state: problems.length > 0 ? 'degraded' : 'up',
       ...(starts.length > 0 && { since: new Date(Math.min(...starts)) }),
       ...closed,
       problems,
-      connections: {
-        config: closed ?? transport.config.connection.state,
-        naming: closed ?? transport.naming.connection.state,
-      },
+      connections: Object.fromEntries(connections) as NacosSummary['connections'],
       servers: servers.getServers().map((server) => ({
         address: addressOf(server),
         healthy: healthy.has(addressOf(server)),
@@ -110,20 +110,17 @@ export class NacosStatus {
   }
 
   #changes(): Observable<NacosSummary> {
-    const { transport, servers, documents, directory, registry, registration, replicas } = this.#parts;
-    const changesOf = (...states: Observable<unknown>[]): Observable<unknown> =>
-      merge(...states.map((state$) => state$.pipe(skip(1))));
-    const urgent$ = changesOf(transport.config.connection.state$, transport.naming.connection.state$);
+    const { context, transport, servers, documents, directory, registration } = this.#parts;
     const routine$ = merge(
-      changesOf(servers.servers$, servers.healthyServers$, registration.state$),
-      transport.lockoutChanged$,
-      servers.refreshed$,
-      replicas.members.refreshed$,
+      ...[servers.servers$, servers.healthyServers$, registration.state$].map((state$: Observable<unknown>) =>
+        state$.pipe(skip(1)),
+      ),
+      context.problems.changed$,
       documents.reportChanged$,
-      directory.changed$,
       directory.subscribedChanged$,
-      registry.changed$,
+      directory.changed$,
+      this.#parts.registry.changed$,
     );
-    return paced(urgent$, routine$, () => this.summary());
+    return throttled(transport.stateChanged$, routine$, () => this.summary());
   }
 }

@@ -1,41 +1,30 @@
+import { type NacosProblem, PROBLEM_KINDS, type ProblemKind } from '../common/problems.js';
 import { describeDocument } from '../protocol/document.js';
 import { serviceId } from '../protocol/instance.js';
 import type { StatusParts } from './status-parts.js';
-import { type NacosProblem, PROBLEM_KINDS, type ProblemKind } from './status.types.js';
 
 const MAX_OF_A_KIND = 5;
 
 /** All that is not as it should be, causes before their effects. */
 export function findProblems(parts: StatusParts): NacosProblem[] {
   const found = new Map(PROBLEM_KINDS.map((kind) => [kind, { shown: [] as NacosProblem[], more: 0 }]));
-  for (const problemsOf of [connectionProblems, configProblems, namingProblems, ownProblems]) {
+  for (const problemsOf of [configProblems, namingProblems, ownProblems]) {
     for (const problem of problemsOf(parts)) {
       const ofKind = found.get(problem.kind)!;
       if (ofKind.shown.length < MAX_OF_A_KIND) ofKind.shown.push(problem);
       else ofKind.more++;
     }
   }
-  return [...found].flatMap(([kind, { shown, more }]) =>
-    more > 0 ? [...shown, problem(kind, `And ${more} more of this kind.`)] : shown,
-  );
+  const entered = parts.context.problems.list();
+  return [...found].flatMap(([kind, { shown, more }]) => [
+    ...entered.filter((each) => each.kind === kind),
+    ...shown,
+    ...(more > 0 ? [problem(kind, `And ${more} more of this kind.`)] : []),
+  ]);
 }
 
 function problem(kind: ProblemKind, reason: string, since?: Date): NacosProblem {
   return { kind, reason, ...(since && { since }) };
-}
-
-function* connectionProblems({ transport, servers }: StatusParts): Generator<NacosProblem> {
-  // A first connection that is still being opened has no reason.
-  const states = [transport.config.connection.state, transport.naming.connection.state];
-  const told = new Set<string>();
-  for (const { reason, since } of states.sort((a, b) => a.since.getTime() - b.since.getTime())) {
-    if (reason === undefined || told.has(reason)) continue;
-    told.add(reason);
-    yield problem('connection', reason, since);
-  }
-  const lockout = transport.lockout;
-  if (lockout) yield problem('login', lockout.reason, lockout.since);
-  if (servers.problem) yield problem('server-list', `The last server list stays in use: ${servers.problem}.`);
 }
 
 function* configProblems({ documents }: StatusParts): Generator<NacosProblem> {
@@ -62,7 +51,7 @@ function* namingProblems({ directory }: StatusParts): Generator<NacosProblem> {
   }
 }
 
-function* ownProblems({ transport, registry, registration, replicas }: StatusParts): Generator<NacosProblem> {
+function* ownProblems({ transport, registry, registration }: StatusParts): Generator<NacosProblem> {
   const { phase, reason } = registration.state;
   if (phase === 'failed') yield problem('registration', `This app is not registered. ${reason}`);
   // Every write is pending for a moment, which is no problem.
@@ -75,6 +64,4 @@ function* ownProblems({ transport, registry, registration, replicas }: StatusPar
       );
     }
   }
-  const listProblem = replicas.members.problem;
-  if (listProblem) yield problem('replicas', `The last list of replicas stays in use: ${listProblem}.`);
 }

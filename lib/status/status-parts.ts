@@ -1,3 +1,4 @@
+import type { ClientContext } from '../common/client-context.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
 import type { InstanceRegistry } from '../naming/instance-registry.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
@@ -9,7 +10,9 @@ import type { Transport } from '../transport/transport.js';
 
 /** What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
 export interface StatusParts {
+  readonly name: string | undefined;
   readonly settings: NacosSettings;
+  readonly context: ClientContext;
   readonly servers: ServerListManager;
   readonly transport: Transport;
   readonly documents: DocumentStore;

@@ -1,33 +1,12 @@
+import type { ConnectionState } from '../common/connection.js';
+import type { NacosProblem } from '../common/problems.js';
 import type { DocumentStatus, Refresh } from '../config/documents/config-activity.js';
 import type { ServiceInfo, WriteResult } from '../naming/naming.options.js';
 import type { Instance } from '../protocol/instance.js';
 import type { RegistrationState } from '../registration/registrar.js';
 import type { HealthCheckState, MemberState } from '../replicas/membership.js';
-import type { ConnectionState } from '../transport/transport.js';
 
 // Nothing here holds a secret, a config value or an instance's metadata.
-
-export const PROBLEM_KINDS = [
-  'connection',
-  'login',
-  'server-list',
-  'stale-config',
-  'rejected-edit',
-  'override',
-  'stale-instances',
-  'failover',
-  'registration',
-  'replicas',
-] as const;
-
-export type ProblemKind = (typeof PROBLEM_KINDS)[number];
-
-export interface NacosProblem {
-  readonly kind: ProblemKind;
-  readonly reason: string;
-  /** Where it is known. */
-  readonly since?: Date;
-}
 
 /** The size of a summary does not grow with the number of documents and services. */
 export interface NacosSummary {
@@ -37,8 +16,8 @@ export interface NacosSummary {
   readonly since?: Date;
   /** At most five of a kind, and one more that counts the rest. */
   readonly problems: readonly NacosProblem[];
-  /** Over HTTP these are one connection. */
-  readonly connections: { readonly config: ConnectionState; readonly naming: ConnectionState };
+  /** By what they carry. Over HTTP, `config` and `naming` are one connection. */
+  readonly connections: Readonly<Record<'config' | 'naming', ConnectionState> & Record<string, ConnectionState>>;
   readonly servers: readonly { readonly address: string; readonly healthy: boolean }[];
   readonly registration: RegistrationState['phase'];
   /** The last 20 edits that were applied or rejected, oldest first. */

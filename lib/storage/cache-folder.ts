@@ -1,7 +1,8 @@
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { Log } from '../common/log.js';
+import { CoalescedTask } from '../common/coalesced-task.js';
 import { messageOf } from '../common/nacos.error.js';
+import type { ProblemRegistry } from '../common/problems.js';
 import { withTimeout } from '../common/waiting.js';
 import { removeAbandonedFiles, writeAtomically } from './atomic-file.js';
 import { safeName } from './safe-name.js';
@@ -21,21 +22,19 @@ export function isMissingFile(error: unknown): boolean {
   return code === 'ENOENT' || code === 'ENOTDIR';
 }
 
-/** The folder of one Nacos cluster. Writes happen in the background, and disk trouble costs a warning, never an error. */
+/** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */
 export class CacheFolder {
   /** The latest content for each file that is still to be written; `undefined` removes the file. */
   private readonly pending = new Map<string, (() => string) | undefined>();
   /** Writes that the disk refused, and that nothing newer has replaced. */
   private readonly failed = new Map<string, (() => string) | undefined>();
   private readonly sweptFolders = new Set<string>();
-  /** Damaged files, and the codes of errors, that the log has heard of. Each lookup in an outage meets them again. */
-  private readonly reported = new Set<string>();
-  private writing?: Promise<void>;
+  private readonly writer = new CoalescedTask(() => this.writePending());
 
   constructor(
     /** `undefined` when saving is turned off. */
     readonly root: string | undefined,
-    private readonly log: Log,
+    private readonly problems: ProblemRegistry,
   ) {}
 
   /** The value must not change afterwards: it is serialised when its turn comes. */
@@ -62,22 +61,24 @@ export class CacheFolder {
       const text = unwritten ? unwritten.get(file)?.() : await readFile(file, 'utf8');
       return text === undefined ? undefined : decodeRecord<T>(text);
     } catch (error) {
-      const problem = (error as NodeJS.ErrnoException).code ?? file;
-      if (isMissingFile(error) || this.reported.has(problem)) return undefined;
-      this.reported.add(problem);
-      this.log.warn(`Ignoring the saved file ${file}: ${messageOf(error)}.`);
+      // Each lookup in an outage meets the same damaged file, or the same error of the disk, again.
+      const topic = (error as NodeJS.ErrnoException).code ?? file;
+      if (!isMissingFile(error)) this.problems.warnOnce(`Ignoring the saved file ${file}: ${messageOf(error)}.`, topic);
       return undefined;
     }
   }
 
   /** A value that seldom changes would otherwise stay old on a disk that has long had room again. */
   retryFailedWrites(): void {
-    for (const [file, content] of this.failed)
-      if (file.endsWith(RECORD_EXTENSION) && !this.pending.has(file)) this.enqueue(file, content);
+    for (const [file, content] of this.failed) {
+      // An operator may have edited a text file since, so only its owner may write it again.
+      if (!file.endsWith(RECORD_EXTENSION)) this.forgetFailure(file);
+      else if (!this.pending.has(file)) this.enqueue(file, content);
+    }
   }
 
-  async flush(): Promise<void> {
-    await this.writing;
+  flush(): Promise<void> {
+    return this.writer.run();
   }
 
   close(): Promise<void> {
@@ -87,7 +88,7 @@ export class CacheFolder {
 
   private enqueue(file: string, content: (() => string) | undefined): void {
     this.pending.set(file, content);
-    this.writing ??= this.writePending();
+    void this.writer.run();
   }
 
   private async writePending(): Promise<void> {
@@ -97,26 +98,27 @@ export class CacheFolder {
       const latest = this.pending.get(file);
       if (this.pending.delete(file) && latest !== content) this.pending.set(file, latest);
     }
-    this.writing = undefined;
   }
 
   private async write(file: string, content: (() => string) | undefined): Promise<void> {
     try {
       if (content) await writeAtomically(file, content());
       else await removeIfThere(file);
-      this.failed.delete(file);
+      this.forgetFailure(file);
       if (content) await this.sweepOnce(dirname(file));
     } catch (error) {
-      if (this.failed.size === 0) {
-        this.log.warn(
-          `Cannot write to the cache folder, so a start with Nacos down may fail or use older values: ` +
-            `${messageOf(error)}. Set cacheDir to a writable folder, or to false.`,
-        );
-      }
+      const reason =
+        `Cannot write to the cache folder, so a start with Nacos down may fail or use older values: ` +
+        `${messageOf(error)}. Set cacheDir to a writable folder, or to false.`;
+      if (this.failed.size === 0) this.problems.report(this, { kind: 'storage', reason });
       this.failed.set(file, content);
       const [oldest = file] = this.failed.keys();
       if (this.failed.size > MAX_FAILED_WRITES) this.failed.delete(oldest);
     }
+  }
+
+  private forgetFailure(file: string): void {
+    if (this.failed.delete(file) && this.failed.size === 0) this.problems.resolve(this, 'storage');
   }
 
   private async sweepOnce(folder: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { BehaviorSubject, NEVER, type Observable } from 'rxjs';
-import type { Connection, ConnectionState } from '../transport/transport.js';
+import type { Connection, ConnectionState } from '../common/connection.js';
 
 /** Connected from the start until the app closes. */
 export class MemoryConnection implements Connection {
@@ -7,6 +7,9 @@ export class MemoryConnection implements Connection {
     Object.freeze({ state: 'connected', since: new Date() }),
   );
 
+  readonly name = 'memory';
+  readonly roles = ['config', 'naming'];
+  readonly sessionCount = 1;
   readonly state$: Observable<ConnectionState> = this.states.asObservable();
   readonly opened$: Observable<void> = NEVER;
 

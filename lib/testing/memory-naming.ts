@@ -1,6 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
+import type { Connection } from '../common/connection.js';
 import { type Instance, instanceId, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
-import type { Connection, NamingTransport, ServiceUpdate } from '../transport/transport.js';
+import type { NamingTransport, ServiceUpdate } from '../transport/transport.js';
 
 /** What the test has set is kept apart from what the app has registered, so that neither replaces the other. */
 type Lists = Record<'given' | 'ephemeral' | 'persistent', readonly Instance[]>;

@@ -8,7 +8,7 @@ import type { DocumentKey } from '../protocol/document.js';
 import { type Instance, parseServiceId, type ServiceKey } from '../protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import { NO_PORT, parseServers } from '../server-list/server.js';
-import { type RequestRecord, Transport } from '../transport/transport.js';
+import type { RequestRecord, Transport } from '../transport/transport.js';
 import { MemoryConfig } from './memory-config.js';
 import { MemoryConnection } from './memory-connection.js';
 import { MemoryNaming } from './memory-naming.js';
@@ -17,21 +17,20 @@ import type { FakeInstance, FakeNacosState } from './testing.options.js';
 import { ValueSheet } from './value-sheet.js';
 
 /** A Nacos in memory, behind the interface of the network. */
-export class MemoryTransport extends Transport {
+export class MemoryTransport implements Transport {
   private readonly connection = new MemoryConnection();
   private readonly values = new ValueSheet();
 
   readonly config = new MemoryConfig(this.connection);
   readonly naming = new MemoryNaming(this.connection);
   readonly requests$: Observable<RequestRecord> = NEVER;
-  readonly lockout = undefined;
-  readonly lockoutChanged$: Observable<void> = NEVER;
+  readonly connections = [this.connection];
+  readonly stateChanged$: Observable<void> = NEVER;
 
   constructor(
     private readonly settings: OfflineSettings,
     { config = {}, documents = {}, services = {} }: FakeNacosState,
   ) {
-    super();
     this.mergeValues(config);
     for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
     for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);
@@ -71,11 +70,7 @@ export class MemoryTransport extends Transport {
     return planLayers(this.settings).some(({ key, refresh }) => key.dataId === dataId && !refresh);
   }
 
-  async checkHealth(): Promise<void> {}
-
   async probeServers(): Promise<void> {}
-
-  async renewLogin(): Promise<void> {}
 
   close(): void {
     this.connection.close();

@@ -1,17 +1,16 @@
 import type { DynamicModule, INestApplicationContext, InjectionToken } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
+import { NacosClient } from '../client/nacos-client.js';
 import { quote } from '../common/log.js';
+import { checkInput } from '../common/option-schemas.js';
 import { getNacosToken } from '../nest/nacos-token.js';
 import { NacosError } from '../common/nacos.error.js';
-import { DocumentStore } from '../config/documents/document-store.js';
 import { NacosModule } from '../nest/nacos.module.js';
-import { Transport } from '../transport/transport.js';
-import { STAND_IN, type StandIn } from '../nest/stand-in.js';
+import { TEST_DOUBLE, type TestDouble } from '../nest/test-double.js';
 import { FakeNacos } from './fake-nacos.js';
 import { MemoryTransport } from './memory.transport.js';
-import { type OfflineSettings, offlineSettings } from './offline-settings.js';
+import { offlineSettings } from './offline-settings.js';
 import {
-  checkOptions,
   type FakeNacosState,
   forRootSchema,
   type NacosOverrideOptions,
@@ -30,46 +29,50 @@ export interface OverridableBuilder {
 export class NacosTestingModule {
   /** Import it in place of `NacosModule.forRoot()`. */
   static forRoot(testingOptions: NacosTestingOptions = {}): DynamicModule {
-    checkOptions(forRootSchema, testingOptions);
+    checkInput(forRootSchema, testingOptions, subjectOf, 'INVALID_OPTIONS');
     const real = NacosModule.forRoot(testingOptions.options);
     // Of two providers with one token, the later counts.
-    const standIn = { provide: STAND_IN, useValue: standInFor(() => testingOptions) };
-    return { ...real, providers: [...(real.providers ?? []), standIn] };
+    const double = { provide: TEST_DOUBLE, useValue: doubleFor(() => testingOptions) };
+    return { ...real, providers: [...(real.providers ?? []), double] };
   }
 
   /** Fakes every `NacosModule` that the builder's modules import, and gives the builder back. */
   static override<B extends OverridableBuilder>(builder: B, options: NacosOverrideOptions = {}): B {
-    checkOptions(overrideSchema, options);
+    checkInput(overrideSchema, options, subjectOf, 'INVALID_OPTIONS');
     const { appName, profiles, modules = {} } = options;
     const stateOf = (name?: string): NacosOverrideOptions =>
       name === undefined ? options : { appName, profiles, ...modules[name] };
-    const factory = (container: ModulesContainer): StandIn => {
+    const factory = (container: ModulesContainer): TestDouble => {
       for (const name of Object.keys(modules)) checkModuleExists(container, name);
-      return standInFor(stateOf);
+      return doubleFor(stateOf);
     };
-    builder.overrideProvider(STAND_IN).useFactory({ inject: [ModulesContainer], factory });
+    builder.overrideProvider(TEST_DOUBLE).useFactory({ inject: [ModulesContainer], factory });
     return builder;
   }
 
   /** The fake behind a compiled module or an app, or behind its `NacosModule` of that name. */
   static fakeOf(app: Pick<INestApplicationContext, 'get'>, name?: string): FakeNacos {
-    const transport = app.get<Transport>(getNacosToken(Transport, name), { strict: false });
+    const { transport, documents } = app.get<NacosClient>(getNacosToken(NacosClient, name), { strict: false }).parts;
     if (!(transport instanceof MemoryTransport)) {
       const cure = 'Build it with NacosTestingModule.forRoot or NacosTestingModule.override.';
       throw new NacosError('INVALID_ARGUMENT', `This app has a real NacosModule. ${cure}`);
     }
-    return new FakeNacos(transport, app.get(getNacosToken(DocumentStore, name), { strict: false }));
+    return new FakeNacos(transport, documents);
   }
 }
 
-function standInFor(stateOf: (name?: string) => FakeNacosState): StandIn<OfflineSettings> {
-  return {
-    settingsOf: (options, name) => offlineSettings(options, stateOf(name), name),
-    transportOf: (settings, name) => new MemoryTransport(settings, stateOf(name)),
+function doubleFor(stateOf: (name?: string) => FakeNacosState): TestDouble {
+  return (options, name) => {
+    const settings = offlineSettings(options, stateOf(name), name);
+    return { settings, transport: new MemoryTransport(settings, stateOf(name)) };
   };
 }
 
+function subjectOf(path: string): string {
+  return `The NacosTestingModule option${path ? ` ${path}` : 's'}`;
+}
+
 function checkModuleExists(container: ModulesContainer, name: string): void {
-  if ([...container.values()].some((module) => module.hasProvider(getNacosToken(Transport, name)))) return;
+  if ([...container.values()].some((module) => module.hasProvider(getNacosToken(NacosClient, name)))) return;
   throw new NacosError('INVALID_OPTIONS', `The option modules has ${quote(name)}, but no NacosModule has that name.`);
 }

@@ -1,9 +1,8 @@
 import * as v from 'valibot';
-import { NacosError } from '../common/nacos.error.js';
-import { describeIssues, listOf, section, text, textOrList } from '../common/option-schemas.js';
+import { listOf, section, text, textOrList } from '../common/option-schemas.js';
 import { isPlainObject } from '../config/values/scalar.js';
 import type { NewInstance } from '../naming/naming.options.js';
-import type { NacosModuleOptions } from '../client/options/nacos.options.js';
+import type { NacosModuleOptions } from '../nest/module.options.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
 export type FakeInstance = string | Omit<NewInstance, 'group'>;
@@ -48,10 +47,3 @@ export const overrideSchema = section({
   profiles: v.optional(textOrList),
   modules: v.optional(mapOf(section(state))),
 });
-
-export function checkOptions(schema: v.GenericSchema, options: unknown): void {
-  const { issues } = v.safeParse(schema, options);
-  if (!issues) return;
-  const subjectOf = (path: string): string => `The NacosTestingModule option${path ? ` ${path}` : 's'}`;
-  throw new NacosError('INVALID_OPTIONS', describeIssues(issues, subjectOf));
-}

@@ -41,6 +41,7 @@ export interface ConnectionSettings {
   readonly credentials: Credentials | CredentialsHook;
   readonly signatureRegionId?: string;
   readonly requestTimeoutMs: number;
+  readonly intervals: Readonly<Record<'healthCheckMs' | 'loginMs' | 'beatMs' | 'servicePollMs', number>>;
   /** Nobody gave an address, so errors say how to start a server. */
   readonly usesDefaultAddress: boolean;
 }

@@ -1,5 +1,5 @@
-import { merge, type Observable } from 'rxjs';
-import type { Log } from '../common/log.js';
+import { Subject } from 'rxjs';
+import type { ClientContext } from '../common/client-context.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
@@ -11,13 +11,13 @@ import type { HttpClient } from './open-api/http-client.js';
 import { OpenApi } from './open-api/open-api.js';
 import { Link } from './link/link.js';
 import type { Session, SessionOpener } from './link/session.js';
-import { type Lockout, type RequestRecord, Transport } from './transport.js';
+import type { ConfigTransport, NamingTransport, RequestRecord, Transport } from './transport.js';
 
 export interface NetworkParts {
   readonly settings: ConnectionSettings;
   readonly servers: ServerListManager;
   readonly http: HttpClient;
-  readonly log: Log;
+  readonly context: ClientContext;
 }
 
 const NO_ADDRESS_ADVICE =
@@ -25,67 +25,64 @@ const NO_ADDRESS_ADVICE =
   '"npx nacos-nest serve".';
 
 /** What gRPC and HTTP share: the login, the links and their upkeep. */
-export abstract class NetworkTransport<S extends Session> extends Transport {
+export abstract class NetworkTransport<S extends Session> implements Transport {
+  abstract readonly config: ConfigTransport;
+  abstract readonly naming: NamingTransport;
+  readonly connections: Link<S>[] = [];
+  readonly stateChanged$ = new Subject<void>();
+  readonly requests$ = new Subject<RequestRecord>();
   protected readonly api: OpenApi;
   private readonly auth: Authenticator;
-  private readonly runners: RequestRunner<S>[] = [];
   private readonly closing = new AbortController();
 
   constructor(protected readonly parts: NetworkParts) {
-    super();
-    const { settings, servers, http, log } = parts;
+    const { settings, servers, http, context } = parts;
     this.api = new OpenApi(http, settings);
-    this.auth = new Authenticator(settings, new Login(http, servers, settings), log);
-  }
-
-  get requests$(): Observable<RequestRecord> {
-    return merge(...this.runners.map((runner) => runner.requests$));
-  }
-
-  get lockout(): Lockout | undefined {
-    return this.auth.lockout;
-  }
-
-  get lockoutChanged$(): Observable<void> {
-    return this.auth.lockoutChanged$;
+    this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems);
   }
 
   /** Resolves if the node answers. It leaves nothing open. */
   abstract probe(server: Server, signal: AbortSignal): Promise<void>;
 
   async checkHealth(): Promise<void> {
-    await Promise.all(this.runners.map(({ link }) => link.checkHealth()));
+    await Promise.all(this.connections.map((link) => link.checkHealth()));
   }
 
   async probeServers(): Promise<void> {
-    const connected = new Set(this.runners.map(({ link }) => link.state.server));
+    const connected = new Set(this.connections.map((link) => link.state.server));
     const others = this.parts.servers.getServers().filter((server) => !connected.has(addressOf(server)));
     await Promise.all(others.map((server) => this.probeAndReport(server)));
-    for (const { link } of this.runners) link.leaveIfUnlisted();
-  }
-
-  renewLogin(): Promise<void> {
-    return this.auth.renewIfDue();
+    for (const link of this.connections) link.leaveIfUnlisted();
   }
 
   close(): void {
     this.closing.abort();
-    for (const runner of this.runners) runner.close();
+    for (const link of this.connections) link.close();
+    this.requests$.complete();
     this.auth.close();
   }
 
-  protected addLink(purpose: string, open: SessionOpener<S>, ownAdvice = ''): RequestRunner<S> {
-    const { settings, servers, log } = this.parts;
-    const advice = `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim();
-    const probe = (server: Server): void => void this.probeAndReport(server);
-    const link = new Link({ purpose, open, advice, servers, probe, log, requestTimeoutMs: settings.requestTimeoutMs });
-    const runner = new RequestRunner(link, this.auth);
-    this.runners.push(runner);
-    return runner;
+  /** It opens no socket until its first request. */
+  protected addLink(label: Pick<Link<S>, 'name' | 'roles'>, open: SessionOpener<S>, ownAdvice = ''): RequestRunner<S> {
+    const { settings, servers, context } = this.parts;
+    const link = new Link({
+      ...label,
+      open,
+      advice: `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
+      servers,
+      probe: (server) => void this.probeAndReport(server),
+      requestTimeoutMs: settings.requestTimeoutMs,
+      healthCheckMs: settings.intervals.healthCheckMs,
+      context,
+    });
+    this.connections.push(link);
+    link.state$.subscribe(() => this.stateChanged$.next());
+    return new RequestRunner(link, this.auth, (request) => this.requests$.next(request));
   }
 
   private async probeAndReport(server: Server): Promise<void> {
-    const { servers, log } = this.parts;
+    const { servers } = this.parts;
+    const { log } = this.parts.context;
     const failure = await this.probe(server, this.closing.signal).then(() => undefined, messageOf);
     const isIn = (list: readonly Server[]): boolean => list.some((each) => addressOf(each) === addressOf(server));
     if (this.closing.signal.aborted || !isIn(servers.getServers())) return;

@@ -1,32 +1,7 @@
 import type { Observable } from 'rxjs';
+import type { Connection } from '../common/connection.js';
 import type { DocumentKey, StoredDocument } from '../protocol/document.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
-
-export interface ConnectionState {
-  /**
-   * `idle` until first used. `connecting` while each server is tried once, at first or after a loss. `disconnected`
-   * once that has failed; the tries go on.
-   */
-  readonly state: 'idle' | 'connecting' | 'connected' | 'disconnected' | 'closed';
-  readonly since: Date;
-  /** `host:port`, when connected. */
-  readonly server?: string;
-  /** Why it is not connected. */
-  readonly reason?: string;
-}
-
-/**
- * The link to Nacos, opened on first use and reopened for ever. It logs its own losses and recoveries.
- *
- * A request waits for one request timeout, or for as long as the state is `connecting`; then it fails with
- * `UNAVAILABLE`. Logins, and moving to another node, happen inside it. Every failure is a `NacosError`.
- */
-export interface Connection {
-  readonly state: ConnectionState;
-  readonly state$: Observable<ConnectionState>;
-  /** Fires for each new session, the first included. The server knows nothing of us then: tell it all again. */
-  readonly opened$: Observable<void>;
-}
 
 export interface DocumentWrite {
   readonly content: string;
@@ -95,22 +70,16 @@ export interface RequestRecord {
   readonly durationMs: number;
 }
 
-/** The login is refused, and the server wants one. The connection stays open, but nothing new comes through it. */
-export interface Lockout {
-  readonly since: Date;
-  readonly reason: string;
-}
-
-/** All that the rest of the library knows of the network. A class, so that it can be an injection token. */
-export abstract class Transport {
-  abstract readonly config: ConfigTransport;
-  abstract readonly naming: NamingTransport;
-  abstract readonly requests$: Observable<RequestRecord>;
-  abstract readonly lockout: Lockout | undefined;
-  abstract readonly lockoutChanged$: Observable<void>;
-  /** Notices a link that has gone silent. */
-  abstract checkHealth(): Promise<void>;
+/** All that the rest of the library knows of the network. */
+export interface Transport {
+  readonly config: ConfigTransport;
+  readonly naming: NamingTransport;
+  /** The list grows when a feature adds a connection of its own. */
+  readonly connections: readonly Connection[];
+  /** Fires when any of the connections changes its state. */
+  readonly stateChanged$: Observable<unknown>;
+  readonly requests$: Observable<RequestRecord>;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
-  abstract probeServers(): Promise<void>;
-  abstract renewLogin(): Promise<void>;
+  probeServers(): Promise<void>;
+  close(): void;
 }

@@ -2,8 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom, filter } from 'rxjs';
 import type { Balancer, CustomStrategy } from '../../lib/index.js';
 import { Balancers, MAX_IDLE_SELECTIONS } from '../../lib/balancer/balancers.js';
-import { ServiceDirectory } from '../../lib/naming/service-directory.js';
-import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
+import { partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
 import { startCaller } from './helpers.js';
@@ -63,7 +62,7 @@ describe('a balancer', () => {
   it('is refused when Nacos is down and nothing is saved', async () => {
     const { naming, app } = await startApp({ serverAddr: await deadAddress(), requestTimeoutMs: 200 });
     await expect(naming.balancer('stock')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
-    expect(app.get(ServiceDirectory).subscribed()).toEqual([]);
+    expect(partsOf(app).directory.subscribed()).toEqual([]);
   });
 
   it("builds a user's strategy once for each list, and hands it the key", async () => {
@@ -180,7 +179,7 @@ describe('the state of balancers', () => {
     const call = (index: number) => firstValueFrom(http.get(`http://junk-${index}/`)).catch((error) => error.code);
     const codes = await Promise.all(Array.from({ length: MAX_IDLE_SELECTIONS + 50 }, (_, index) => call(index)));
     expect(new Set(codes)).toEqual(new Set(['NO_INSTANCE']));
-    const directory = app.get(ServiceDirectory);
+    const directory = partsOf(app).directory;
     expect(directory.subscribed()).toHaveLength(MAX_IDLE_SELECTIONS);
     expect(directory['holder'].ids()).toHaveLength(MAX_IDLE_SELECTIONS);
   });

@@ -1,6 +1,7 @@
 import { afterEach, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
 import { Subject } from 'rxjs';
+import { ProblemRegistry } from '../../lib/common/problems.js';
 import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosError } from '../../lib/index.js';
 import { type DocumentKey, md5Of } from '../../lib/protocol/document.js';
@@ -78,7 +79,12 @@ function start() {
   jest.useFakeTimers();
   const server = new ScriptedServer();
   const log = new RecordingLog();
-  const store = new DocumentStore(server as unknown as ConfigTransport, new CacheFolder(undefined, log), {}, log);
+  const store = new DocumentStore(
+    server as unknown as ConfigTransport,
+    new CacheFolder(undefined, new ProblemRegistry(log)),
+    {},
+    log,
+  );
   cleanup(() => store.close());
   const watch = (dataId: string, namespace?: string) => collect(store.watch(keyOf(dataId, namespace)));
   return { server, log, store, watch };

@@ -1,10 +1,8 @@
 import type { ModuleMetadata } from '@nestjs/common';
-import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { type Format, parseDocument } from '../../lib/config/formats/parse-document.js';
 import type { ConfigNode } from '../../lib/config/values/config-node.js';
 import type { NacosError, NacosModuleOptions } from '../../lib/index.js';
-import { ModuleContext } from '../../lib/nest/module-context.js';
-import { startApp, startNacos } from '../support/app.js';
+import { partsOf, startApp, startNacos } from '../support/app.js';
 import { eventually } from '../support/wait.js';
 
 type Documents = Record<string, string>;
@@ -18,8 +16,8 @@ export async function nacosWith(documents: Documents, options?: Parameters<typeo
 /** The app `orders`, with the parts of it that only tests look at. */
 export async function startOrders(options: NacosModuleOptions, more?: Parameters<typeof startApp>[1]) {
   const started = await startApp({ appName: 'orders', ...options }, more);
-  const store = started.app.get(DocumentStore);
-  const { cache } = started.app.get(ModuleContext);
+  const store = partsOf(started.app).documents;
+  const { cache } = partsOf(started.app);
   const statusOf = (dataId: string) => store.report().documents.find((document) => document.dataId === dataId)!;
   return { ...started, store, cache, statusOf };
 }

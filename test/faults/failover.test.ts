@@ -4,9 +4,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeF
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseFailoverFile, SWITCH_FILE } from '../../lib/naming/failover-files.js';
-import { ServiceDirectory } from '../../lib/naming/service-directory.js';
-import { ModuleContext } from '../../lib/nest/module-context.js';
-import { TRANSPORTS } from '../support/app.js';
+import { partsOf, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 import { at, portsOf, startScene, watchPorts } from './scene.js';
@@ -42,10 +40,10 @@ async function failoverScene(transport: 'grpc' | 'http' = 'grpc') {
       const backup = app.app.get('nacos-backup');
       return {
         ...app,
-        check: () => app.app.get(ServiceDirectory).failover.check(),
+        check: () => partsOf(app.app).directory.failover.check(),
         tickBackup: async (times = 1) => {
           for (let tick = 0; tick < times; tick++) await backup.run();
-          await app.app.get(ModuleContext).cache.flush();
+          await partsOf(app.app).cache.flush();
         },
       };
     },
@@ -173,7 +171,7 @@ describe('failover backups', () => {
 
   test('come after 10 seconds, after 30 minutes, and then daily', async () => {
     const { saved, provider, ...scene } = await failoverScene();
-    expect((await scene.app({ intervals: {} })).app.get(ModuleContext).settings.intervals).toMatchObject({
+    expect(partsOf((await scene.app({ intervals: {} })).app).settings.intervals).toMatchObject({
       backupMs: 10_000,
       failoverMs: 5000,
     });
@@ -197,8 +195,8 @@ describe('failover backups', () => {
     const { app, naming } = await scene.app(BY_HAND);
     const backUp = async (...services: string[]) => {
       for (const service of services) await naming.getAllInstances(service);
-      await app.get(ServiceDirectory).failover.backUp();
-      await app.get(ModuleContext).cache.flush();
+      await partsOf(app).directory.failover.backUp();
+      await partsOf(app).cache.flush();
     };
     const stock = watchPorts(naming.watch('stock'));
     await stock.reaches([8001]);

@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import dns from 'node:dns';
 import { Backoff } from '../../lib/common/backoff.js';
-import { Flapping } from '../../lib/transport/link/flap-detector.js';
+import { FlapDetector } from '../../lib/transport/link/flap-detector.js';
 import { TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
@@ -24,7 +24,7 @@ function keepBusy({ config, naming }: Awaited<ReturnType<Scene['app']>>) {
 /** The moments at which a client tries again, during an outage of this length. */
 function triesDuring(outageMs: number) {
   let now = 0;
-  const backoff = new Backoff(() => now);
+  const backoff = new Backoff(undefined, () => now);
   const tries = [];
   while (now < outageMs) tries.push((now += backoff.nextPauseMs()));
   return tries;
@@ -41,7 +41,7 @@ describe('the pauses between tries', () => {
 
   test('grow also when each try connects and is dropped at once', () => {
     let [now, tries] = [0, 0];
-    const flapping = new Flapping(new Backoff(() => now));
+    const flapping = new FlapDetector(new Backoff(undefined, () => now));
     for (; now < 60_000; tries++) now += flapping.sessionEnded(5);
     expect(tries).toBeLessThanOrEqual(38);
     expect(flapping.sessionEnded(1000)).toBeLessThanOrEqual(100);

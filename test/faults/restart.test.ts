@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { InstanceRegistry } from '../../lib/naming/instance-registry.js';
-import { TRANSPORTS } from '../support/app.js';
+import { partsOf, TRANSPORTS } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 import { ACCOUNT, afterRequests, at, portsOf, startScene, untilState, watchPorts } from './scene.js';
 
@@ -57,7 +56,7 @@ describe.each(TRANSPORTS)('a restart of Nacos, over %s', (transport) => {
     expect(await app.naming.deregisterInstance('billing', at(7002))).toBe('pending');
     await proxy.restore();
 
-    const registry = app.app.get(InstanceRegistry);
+    const registry = partsOf(app.app).registry;
     await eventually(() => expect(registry.list().map(({ state }) => state)).toEqual(['confirmed']));
     await eventually(() => expect(nacos.instances('billing')).toEqual([]));
     await afterRequests(app);

@@ -1,10 +1,8 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
-import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosModule, ServerListManager } from '../../lib/index.js';
-import { Transport } from '../../lib/transport/transport.js';
-import { startContext } from '../support/app.js';
+import { partsOf, startContext } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { RecordingLog } from '../support/recording-log.js';
@@ -27,8 +25,8 @@ async function boot(imports: (nacos: any) => any[], log?: RecordingLog) {
   const app = await startContext({ imports: imports(nacos), providers: [HostJob] }, log);
   const spies = {
     refresh: jest.spyOn(app.get(ServerListManager), 'refresh').mockResolvedValue(),
-    report: jest.spyOn(app.get(Transport), 'probeServers').mockResolvedValue(),
-    poll: jest.spyOn(app.get(DocumentStore), 'resync').mockResolvedValue(),
+    report: jest.spyOn(partsOf(app).transport, 'probeServers').mockResolvedValue(),
+    poll: jest.spyOn(partsOf(app).documents, 'resync').mockResolvedValue(),
   };
   const runs = () => ({
     ...Object.fromEntries(Object.entries(spies).map(([name, spy]) => [name, spy.mock.calls.length])),

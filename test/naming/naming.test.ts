@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { ServiceDirectory } from '../../lib/naming/service-directory.js';
-import { startApp, startNacos } from '../support/app.js';
+import { partsOf, startApp, startNacos } from '../support/app.js';
 import { failure, scriptedGrpc } from '../support/scripted-nacos.js';
 import { collect, eventually } from '../support/wait.js';
 
@@ -106,9 +105,9 @@ describe('a lookup', () => {
     const requests = collect(transport.requests$);
     await naming.selectOneHealthyInstance('stock');
     expect(requests.values).toEqual([]);
-    await app.get(ServiceDirectory).resync();
+    await partsOf(app).directory.resync();
     expect(nacos.subscriberCount('stock')).toBe(1);
-    await app.get(ServiceDirectory).resync();
+    await partsOf(app).directory.resync();
     expect(nacos.subscriberCount('stock')).toBe(0);
   });
 

@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { isOutage } from '../../lib/common/nacos.error.js';
-import { Transport } from '../../lib/transport/transport.js';
-import { QUICK } from '../support/app.js';
+import { partsOf, QUICK } from '../support/app.js';
 import { eventually } from '../support/wait.js';
 import { RestartableNacos } from './cluster.js';
 import { isRefusal, labelsOf, ModelClient, type Referee } from './model-client.js';
@@ -113,7 +112,7 @@ export class World implements Referee {
     if (kind === 'restart') {
       await this.nacos.restart(async () => {
         // A restart of Nacos takes seconds, so no client can miss it. A missed one heals with the next heartbeat.
-        for (const { app } of this.clients) await app.app.get(Transport).checkHealth();
+        for (const { app } of this.clients) await partsOf(app.app).transport.checkHealth();
       });
     }
   }
@@ -172,7 +171,7 @@ export class World implements Referee {
         (dataId) => this.nacos.contentOf(dataId),
         (service) => this.wished(service),
       );
-      const transport = client.app.app.get(Transport);
+      const transport = partsOf(client.app.app).transport;
       if (transport.config.connection.state.state !== 'connected') yield `${client.name} is not connected`;
       // Until it has given them up, agreement may be by chance.
       if (client.app.proxy.hasSilentConnections) yield `${client.name} holds a silent connection`;

@@ -5,12 +5,11 @@ import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminu
 import { Test } from '@nestjs/testing';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { ConfigManager, NacosHealthIndicator, NacosModule, NacosStatus, NamingService } from '../../lib/index.js';
 import { SWITCH_FILE } from '../../lib/naming/failover-files.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { NacosTestingModule } from '../../lib/testing/index.js';
-import { closeAfterTest, moduleOf, QUICK, startApp, startNacos, TRANSPORTS } from '../support/app.js';
+import { partsOf, closeAfterTest, moduleOf, QUICK, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { scriptedHttp } from '../support/scripted-nacos.js';
@@ -249,7 +248,7 @@ test('replicas are reported', async () => {
 
 test('with many documents, the status does no work unasked, lists none of them, and stays small', async () => {
   const app = closeAfterTest(await Test.createTestingModule({ imports: [NacosTestingModule.forRoot()] }).compile());
-  const [status, store, config] = [app.get(NacosStatus), app.get(DocumentStore), app.get(ConfigManager)];
+  const [status, store, config] = [app.get(NacosStatus), partsOf(app).documents, app.get(ConfigManager)];
   const [summary, report] = [jest.spyOn(status, 'summary'), jest.spyOn(store, 'report')];
   let loaded = 0;
   const watch = (from: number) => {

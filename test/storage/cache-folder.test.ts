@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
+import { ProblemRegistry } from '../../lib/common/problems.js';
 import { backupNameOf, encodeBackup, NOT_A_SERVICE, parseFailoverFile } from '../../lib/naming/failover-files.js';
 import { toInstance } from '../../lib/protocol/instance.js';
 import { nameProblem } from '../../lib/protocol/names.js';
@@ -34,7 +35,7 @@ function filesIn(folder: string) {
 
 function open(root = tempDir()) {
   const log = new RecordingLog();
-  return { root, log, cache: new CacheFolder(root, log) };
+  return { root, log, cache: new CacheFolder(root, new ProblemRegistry(log)) };
 }
 
 describe('names', () => {

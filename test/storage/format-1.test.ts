@@ -4,10 +4,8 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover-files.js';
-import { ServiceDirectory } from '../../lib/naming/service-directory.js';
 import { SavedServerList } from '../../lib/server-list/saved-server-list.js';
-import { ModuleContext } from '../../lib/nest/module-context.js';
-import { startApp } from '../support/app.js';
+import { partsOf, startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
 
@@ -47,13 +45,13 @@ test('an app with Nacos down opens every kind of file of format 1', async () => 
   expect(await config.getConfig('rates.properties', { namespace: 'blue', group: 'SHOP' })).toBe('rate=2\n');
   expect(await config.getConfig('cipher-pinned.txt')).toBe('overridden');
 
-  const saved = new SavedServerList(app.get(ModuleContext).cache, 'http://127.0.0.1:28848/nacos/serverlist');
+  const saved = new SavedServerList(partsOf(app).cache, 'http://127.0.0.1:28848/nacos/serverlist');
   expect(await saved.load()).toEqual([{ host: '127.0.0.1', port: 28_848 }]);
 
   expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'cache', instances: [STOCK] });
   const failover = join(cacheDir, 'old', 'naming', 'public', 'failover');
   writeFileSync(join(failover, SWITCH_FILE), '1');
-  await app.get(ServiceDirectory).failover.check();
+  await partsOf(app).directory.failover.check();
   expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'failover', instances: [STOCK] });
   expect(isOwnBackup(readFileSync(join(failover, 'DEFAULT_GROUP%40%40stock'), 'utf8'), 'DEFAULT_GROUP@@stock')).toBe(
     true,

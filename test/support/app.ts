@@ -3,12 +3,12 @@ import { NestFactory } from '@nestjs/core';
 import { EmbeddedNacos } from '../../lib/embedded/index.js';
 import {
   ConfigManager,
+  NacosClient,
   NacosModule,
   type NacosModuleOptions,
   NamingService,
   ServerListManager,
 } from '../../lib/index.js';
-import { Transport } from '../../lib/transport/transport.js';
 import { cleanup } from './cleanup.js';
 import { RecordingLog } from './recording-log.js';
 
@@ -45,6 +45,11 @@ export async function startContext(metadata: ModuleMetadata, log = new Recording
   return closeAfterTest(app);
 }
 
+/** The inside of an app's client. */
+export function partsOf(app: Pick<INestApplicationContext, 'get'>) {
+  return app.get(NacosClient).parts;
+}
+
 /** A Nest context with `NacosModule` and, if given, more imports and providers. */
 export async function startApp(options: NacosModuleOptions, more: ModuleMetadata & { log?: RecordingLog } = {}) {
   const { log = new RecordingLog(), imports = [], ...metadata } = more;
@@ -56,6 +61,7 @@ export async function startApp(options: NacosModuleOptions, more: ModuleMetadata
     config: app.get(ConfigManager),
     naming: app.get(NamingService),
     servers: app.get(ServerListManager),
-    transport: app.get(Transport),
+    parts: partsOf(app),
+    transport: partsOf(app).transport,
   };
 }

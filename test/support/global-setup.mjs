@@ -9,6 +9,7 @@ export default async function compileForChildProcesses() {
   // With the package's name, the samples import it as users do.
   const exports = {
     '.': './lib/index.js',
+    './client': './lib/client/index.js',
     './embedded': './lib/embedded/index.js',
     './testing': './lib/testing/index.js',
   };

@@ -1,13 +1,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Observable } from 'rxjs';
 
-/** Repeats `check` until it neither throws nor returns `false`, and gives its result. */
+/** Repeats `check` until it passes, and gives its result. It fails by a throw, or by `false`, `null`, `0` or `''`. */
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 20_000): Promise<T> {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
     try {
       const result = await check();
-      if (result === false) throw new Error(`Still false after ${timeoutMs} ms: ${check.toString()}`);
+      if (!result && result !== undefined)
+        throw new Error(`Still ${JSON.stringify(result)} after ${timeoutMs} ms: ${check.toString()}`);
       return result;
     } catch (error) {
       if (performance.now() > deadline) throw error;

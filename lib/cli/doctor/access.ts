@@ -1,3 +1,4 @@
+import type { ClientParts } from '../../client/client-parts.js';
 import { quote } from '../../common/log.js';
 import { hasCode, messageOf } from '../../common/nacos.error.js';
 import type { NacosSettings } from '../../client/options/settings.js';
@@ -5,13 +6,20 @@ import { describeDocument } from '../../protocol/document.js';
 import { DEFAULT_GROUP } from '../../protocol/names.js';
 import { Login } from '../../transport/auth/login.js';
 import type { Credentials } from '../../transport/connection.settings.js';
-import type { Client } from '../client.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 import type { Readings } from './readings.js';
 
 /** Also gives the token, if there is one. */
-export async function checkLogin(client: Client, readings: Readings): Promise<{ finding: Finding; token?: string }> {
-  const { http, servers, settings, lifetime } = client;
+export async function checkLogin(
+  client: ClientParts,
+  readings: Readings,
+): Promise<{ finding: Finding; token?: string }> {
+  const {
+    http,
+    servers,
+    settings,
+    context: { lifetime },
+  } = client;
   const { username, password = '', accessKey } = settings.connection.credentials as Credentials;
   const errors = [readings.read, readings.lookUp];
   if (!username) {

@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
+import type { ClientParts } from '../../client/client-parts.js';
 import { type Environment, mergeEnvironment } from '../../client/options/environment.js';
 import type { NacosSettings } from '../../client/options/settings.js';
+import { NO_LOG } from '../../common/log.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
-import { Client } from '../client.js';
+import { withClient } from '../connect.js';
 import { type Flags, optionsOf, settingsOf, wholeNumber, withAppFlags, withConnectionFlags } from '../flags.js';
-import { NO_LOG, type Terminal } from '../terminal.js';
+import type { Terminal } from '../terminal.js';
 import { checkLogin, checkPermissions } from './access.js';
 import { checkDocuments } from './documents.js';
 import { type CheckName, type Finding, skip } from './finding.js';
@@ -65,7 +67,7 @@ function caseOf(flags: Flags, env: Environment): Case {
 
 function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
   const { signal } = terminal.io;
-  return Client.use(patient.settings, NO_LOG, signal, async (client) => {
+  return withClient(patient.settings, NO_LOG, signal, async ({ parts: client }) => {
     const findings: Finding[] = [];
     for await (const finding of allChecks(client, patient)) {
       // What fails because we are closing says nothing of the set-up.
@@ -77,13 +79,16 @@ function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
   });
 }
 
-async function* allChecks(client: Client, patient: Case): AsyncGenerator<Finding> {
+async function* allChecks(client: ClientParts, patient: Case): AsyncGenerator<Finding> {
   yield* serverChecks(client, patient);
   yield checkAddress(client);
   yield* await checkCache(client);
 }
 
-async function* serverChecks(client: Client, { settings, namespace, wantsDocuments }: Case): AsyncGenerator<Finding> {
+async function* serverChecks(
+  client: ClientParts,
+  { settings, namespace, wantsDocuments }: Case,
+): AsyncGenerator<Finding> {
   const skipAll = (checks: readonly CheckName[], why: string): Finding[] => checks.map((check) => skip(check, why));
   const list = await checkServerList(client);
   yield list;

@@ -1,27 +1,23 @@
 import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { ClientParts } from '../../client/client-parts.js';
+import { isLoopback } from '../../common/loopback.js';
 import { messageOf } from '../../common/nacos.error.js';
-import { OverrideFiles } from '../../config/documents/override-files.js';
 import { planLayers } from '../../config/layers/layer-plan.js';
-import { ServiceDirectory } from '../../naming/service-directory.js';
 import { authorityOf } from '../../protocol/instance.js';
 import { chooseAddress } from '../../registration/choose-address.js';
-import { CacheFolder } from '../../storage/cache-folder.js';
-import type { Client } from '../client.js';
-import { NO_LOG } from '../terminal.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
 
-const LOOPBACK = /^(?:127\.|\[?::1\]?$|localhost$)/i;
 const ADDRESS_CURE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
 
-export function checkAddress({ settings: { registration }, servers }: Client): Finding {
+export function checkAddress({ settings: { registration }, servers }: ClientParts): Finding {
   const nacosHosts = servers.getServers().map(({ host }) => host);
   const registers = registration.mode === 'auto';
   try {
     const { ip, reason } = chooseAddress(registration, { nacosHosts });
     const place = registration.port === undefined ? ip : authorityOf({ ip, port: registration.port });
     const message = `the app would register ${place}, ${reason}`;
-    if (LOOPBACK.test(ip) && nacosHosts.some((host) => !LOOPBACK.test(host))) {
+    if (isLoopback(ip) && nacosHosts.some((host) => !isLoopback(host))) {
       return warn(
         'address',
         `${place} is loopback and Nacos is not, so only callers on this host can use it.`,
@@ -36,7 +32,7 @@ export function checkAddress({ settings: { registration }, servers }: Client): F
 }
 
 /** It reads no saved copy, and leaves nothing behind: not even the folder, if that does not exist yet. */
-export async function checkCache(client: Client): Promise<Finding[]> {
+export async function checkCache(client: ClientParts): Promise<Finding[]> {
   const root = client.settings.cacheRoot;
   if (root === undefined) return [skip('cache', 'saving is off, so a start with Nacos down will fail')];
   try {
@@ -69,11 +65,9 @@ async function tryWriting(folder: string): Promise<void> {
   }
 }
 
-async function findOperatorFiles({ settings, transport, lifetime }: Client, root: string): Promise<Finding[]> {
-  const overrides = new OverrideFiles(root, NO_LOG, () => undefined);
-  const { failover } = lifetime.own(
-    new ServiceDirectory(transport.naming, settings.naming, new CacheFolder(root, NO_LOG), NO_LOG),
-  );
+async function findOperatorFiles({ settings, documents, directory }: ClientParts, root: string): Promise<Finding[]> {
+  const { overrides } = documents.services;
+  const { failover } = directory;
   await Promise.all([overrides.check(), failover.check()]);
   const findings = planLayers(settings)
     .filter(({ key }) => overrides.get(key))

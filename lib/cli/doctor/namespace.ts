@@ -1,10 +1,10 @@
 import * as v from 'valibot';
+import type { ClientParts } from '../../client/client-parts.js';
 import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { DEFAULT_NAMESPACE, nameProblem, normalizeNamespace } from '../../protocol/names.js';
 import { baseUrlOf, CLIENT_VERSION } from '../../transport/connection.settings.js';
 import { authorizationOf } from '../../transport/open-api/open-api.js';
-import type { Client } from '../client.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 
 interface Namespace {
@@ -25,7 +25,7 @@ const listSchema = v.object({
 
 /** `hasDocuments`: the app's documents are there. Nacos stores those under any id, listed or not. */
 export async function checkNamespace(
-  client: Client,
+  client: ClientParts,
   typed: string,
   hasDocuments: boolean,
   token?: string,
@@ -55,7 +55,10 @@ export async function checkNamespace(
   return verdict('namespace', `The server has no namespace with the id ${quote(typed)}.`, cure);
 }
 
-async function listNamespaces({ http, servers, settings }: Client, token?: string): Promise<Namespace[] | undefined> {
+async function listNamespaces(
+  { http, servers, settings }: ClientParts,
+  token?: string,
+): Promise<Namespace[] | undefined> {
   const { connection } = settings;
   const headers = { 'User-Agent': CLIENT_VERSION, Authorization: token && authorizationOf(token) };
   for (const server of [...new Set([...servers.getHealthyServers(), ...servers.getServers()])].slice(

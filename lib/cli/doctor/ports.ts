@@ -1,9 +1,11 @@
+import type { ClientParts } from '../../client/client-parts.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { describeServers } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings, grpcTargetOf } from '../../transport/connection.settings.js';
+import { GrpcTransport } from '../../transport/grpc/grpc.transport.js';
+import { HttpTransport } from '../../transport/http/http.transport.js';
 import type { Transport } from '../../transport/transport.js';
-import type { Client } from '../client.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
 
 /** The cause of each port that does not answer. */
@@ -11,6 +13,11 @@ interface Probe {
   readonly server: Server;
   readonly http?: string;
   readonly grpc?: string;
+}
+
+interface Transports {
+  readonly grpc: GrpcTransport;
+  readonly http: HttpTransport;
 }
 
 const PROBES_AT_ONCE = 16;
@@ -31,7 +38,7 @@ const CURES: readonly [RegExp, string][] = [
   [/still starting/, 'Wait until Nacos has started.'],
 ];
 
-export async function checkServerList({ servers, settings }: Client): Promise<Finding> {
+export async function checkServerList({ servers, settings }: ClientParts): Promise<Finding> {
   try {
     await servers.start();
   } catch (error) {
@@ -46,10 +53,11 @@ export async function checkServerList({ servers, settings }: Client): Promise<Fi
 }
 
 /** Also gives a transport that works, if there is one. With gRPC closed, the other checks go on over HTTP. */
-export async function checkPorts(client: Client): Promise<{ findings: Finding[]; transport?: Transport }> {
+export async function checkPorts(client: ClientParts): Promise<{ findings: Finding[]; transport?: Transport }> {
   const { connection } = client.settings;
   const wantsGrpc = connection.transport === 'grpc';
-  const probes = await probeAll(client, wantsGrpc);
+  const transports = bothTransports(client);
+  const probes = await probeAll(client, transports, wantsGrpc);
   const hasHttp = probes.some(({ http }) => !http);
   const hasGrpc = wantsGrpc && probes.some(({ grpc }) => !grpc);
   const hasLogin = typeof connection.credentials === 'object' && Boolean(connection.credentials.username);
@@ -66,10 +74,19 @@ export async function checkPorts(client: Client): Promise<{ findings: Finding[];
     return [ofHttp, ofGrpc];
   });
   if (!wantsGrpc) findings.push(skip('grpc', 'the transport is http'));
-  return { findings, transport: hasGrpc ? client.transports.grpc : hasHttp ? client.transports.http : undefined };
+  return { findings, transport: hasGrpc ? transports.grpc : hasHttp ? transports.http : undefined };
 }
 
-async function probeAll({ servers, transports, lifetime }: Client, withGrpc: boolean): Promise<Probe[]> {
+function bothTransports({ settings, servers, http, context }: ClientParts): Transports {
+  const parts = { settings: settings.connection, servers, http, context };
+  return { grpc: context.lifetime.own(new GrpcTransport(parts)), http: context.lifetime.own(new HttpTransport(parts)) };
+}
+
+async function probeAll(
+  { servers, context: { lifetime } }: ClientParts,
+  transports: Transports,
+  withGrpc: boolean,
+): Promise<Probe[]> {
   const probes: Probe[] = [];
   const causeOf = (probe: Promise<void>): Promise<string | undefined> => probe.then(() => undefined, messageOf);
   const probe = async (server: Server): Promise<Probe> => {

@@ -1,4 +1,4 @@
-import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
+import { hasCode, type NacosError, toNacosError } from '../../common/nacos.error.js';
 import { type LayerSpec, planLayers } from '../../config/layers/layer-plan.js';
 import type { NacosSettings } from '../../client/options/settings.js';
 import { ABSENT_MD5, type StoredDocument } from '../../protocol/document.js';
@@ -27,10 +27,10 @@ export async function takeReadings(transport: Transport, settings: NacosSettings
   const read = (spec: LayerSpec): Promise<Reading> =>
     transport.config.read(spec.key).then(
       (stored) => ({ ...spec, stored }),
-      (error: unknown) => ({ ...spec, error: asNacosError(error) }),
+      (error: unknown) => ({ ...spec, error: toNacosError(error) }),
     );
   const errorOf = (request: Promise<unknown>): Promise<NacosError | undefined> =>
-    request.then(() => undefined, asNacosError);
+    request.then(() => undefined, toNacosError);
 
   const anyKey = { dataId: ANY_NAME, group: config.group ?? DEFAULT_GROUP, namespace };
   const documents = await Promise.all(planLayers(settings).map(read));
@@ -42,8 +42,4 @@ export async function takeReadings(transport: Transport, settings: NacosSettings
   const listen = canListen ? await errorOf(transport.config.listen(listens)) : undefined;
   const refusal = asked.find(({ error }) => hasCode(error, 'FORBIDDEN', 'LOGIN_FAILED'))?.error;
   return { documents, read: refusal ?? (documents.length === 0 ? asked[0]!.error : undefined), listen, lookUp };
-}
-
-function asNacosError(error: unknown): NacosError {
-  return error instanceof NacosError ? error : new NacosError('SERVER_ERROR', messageOf(error));
 }

@@ -1,12 +1,12 @@
-import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
 import type { CallOptions } from '../../calls/call.options.js';
+import type { Log } from '../../common/log.js';
 import type { ConfigOptions } from '../../config/config.options.js';
 import type { BalancingOptions } from '../../balancer/balancer.options.js';
 import type { RegisterOptions } from '../../registration/registration.options.js';
 import type { ReplicaOptions } from '../../replicas/replicas.options.js';
 import type { CredentialsHook, TlsOptions } from '../../transport/connection.settings.js';
 
-/** The periods of the jobs, in milliseconds. */
+/** The periods of the three jobs and of the client's own timers, in milliseconds. */
 export interface IntervalOptions {
   /** Reading the server list again. Default: 30,000, or 5,000 for `clusterConf` and `replicas.members.confFile`. */
   refreshMs?: number;
@@ -16,7 +16,7 @@ export interface IntervalOptions {
   pollMs?: number;
   /** Checking a connection that has been quiet. Default: 5,000. */
   healthCheckMs?: number;
-  /** Checking whether the token is due for renewal. Default: 5,000. */
+  /** Trying again after the renewal of a token has failed. Default: 5,000. */
   loginMs?: number;
   /** Looking at the failover switch and the config override files. Default: 5,000. */
   failoverMs?: number;
@@ -105,12 +105,7 @@ export interface NacosOptions extends ConnectionOptions {
   replicas?: ReplicaOptions;
 }
 
-export interface NacosModuleOptions extends NacosOptions {
-  /** Makes this a further module, for another namespace or cluster. Inject from it with `getNacosToken(Class, name)`. */
-  name?: string;
-}
-
-export interface NacosModuleAsyncOptions
-  extends Pick<NacosModuleOptions, 'name'>, Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
-  useFactory: FactoryProvider<NacosOptions>['useFactory'];
+export interface NacosClientOptions extends NacosOptions {
+  /** Where log lines go, such as `console`, or `false` for nowhere. Default: warnings and errors go to standard error. */
+  logger?: Partial<Log> | false;
 }

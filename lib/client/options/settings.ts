@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import * as v from 'valibot';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import { describeIssues } from '../../common/option-schemas.js';
+import { checkInput } from '../../common/option-schemas.js';
 import type { ConfigOptions } from '../../config/config.options.js';
+import type { NamingSettings } from '../../naming/naming.options.js';
 import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
 import type { ReplicaSettings } from '../../replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../server-list/server.js';
@@ -33,7 +33,7 @@ export interface NacosSettings {
   readonly intervals: Readonly<Required<IntervalOptions>>;
   readonly config: ConfigOptions;
   readonly replicas?: ReplicaSettings;
-  readonly naming: Readonly<CheckedOptions['naming'] & { namespace: string }>;
+  readonly naming: Readonly<CheckedOptions['naming'] & NamingSettings>;
   readonly registration: RegistrationSettings;
 }
 
@@ -41,20 +41,19 @@ const FILE_REFRESH_MS = 5000;
 const DEFAULT_SERVER: Server = Object.freeze({ host: '127.0.0.1', port: DEFAULT_PORT });
 
 export function resolveSettings(given: unknown, env: Environment, name?: string): NacosSettings {
-  if (typeof given !== 'object' || given === null) throw invalid('The options of NacosModule must be an object.');
+  if (typeof given !== 'object' || given === null) throw invalid('The options must be an object.');
   const { options: merged, variables } = mergeEnvironment({ ...given }, env, name !== undefined);
   const subjectOf = (path: string): string => {
     const variable = variables.get(path) ?? variables.get(path.replace(/\[.*/, ''));
     return variable ? `the variable ${variable}` : `the option ${path}`;
   };
-  const result = v.safeParse(optionsSchema, merged);
-  if (!result.success) throw invalid(describeIssues(result.issues, (path) => `T${subjectOf(path).slice(1)}`));
-  const options = result.output;
+  const options = checkInput(optionsSchema, merged, (path) => `T${subjectOf(path).slice(1)}`, 'INVALID_OPTIONS');
   checkCombinations(options, subjectOf);
 
   const { appName, profiles, namespace, startupTimeoutMs, config, intervals } = options;
   const serverList = serverListOf(options);
-  const naming = { ...options.naming, namespace: options.naming.namespace ?? namespace };
+  const { failoverMs, backupMs } = intervals;
+  const naming = { ...options.naming, namespace: options.naming.namespace ?? namespace, failoverMs, backupMs };
   const connection = connectionOf(options, naming.namespace);
   checkConnection(connection, serverList);
   return {
@@ -72,7 +71,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     config,
     replicas: replicasOf(options),
     naming,
-    registration: registrationSettingsOf(naming, appName),
+    registration: registrationSettingsOf(naming, appName, intervals.workersMs),
   };
 }
 
@@ -128,6 +127,7 @@ function connectionOf(options: CheckedOptions, namingNamespace: string): Connect
     grpcPortOffset,
     signatureRegionId,
     requestTimeoutMs,
+    intervals: options.intervals,
     tls: tls === true ? {} : tls || undefined,
     credentials: options.credentials ?? { username, password, accessKey, secretKey },
     usesDefaultAddress: !(options.serverAddr ?? options.endpoint ?? options.clusterConf),

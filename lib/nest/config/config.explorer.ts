@@ -6,19 +6,9 @@ import { ConfigManager } from '../../config/config.manager.js';
 import { ChangeHandler } from '../../config/layers/change-handler.js';
 import type { BindingSpec } from '../../config/values/binding.js';
 import type { ConfigValues } from '../../config/values/config-values.js';
+import { wrappersIn } from '../wrappers.js';
 import { BOUND_MEMBERS, HANDLER_MEMBERS } from './class-metadata.js';
 import { bindProperty } from './nacos-value.decorator.js';
-
-type Module = ModulesContainer extends Map<string, infer M> ? M : never;
-type Wrapper = Module['providers'] extends Map<unknown, infer W> ? W : never;
-
-function wrappersIn(modules: ModulesContainer): Wrapper[] {
-  return [...modules.values()].flatMap(({ providers, controllers, injectables }) => [
-    ...providers.values(),
-    ...controllers.values(),
-    ...injectables.values(),
-  ]);
-}
 
 /** The keys that the app's classes bind, request-scoped ones too, known before any of them is built. */
 export function findBindings(modules: ModulesContainer, moduleName: string | undefined): BindingSpec[] {

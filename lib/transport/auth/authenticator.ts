@@ -1,10 +1,9 @@
-import { type Observable, Subject } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
-import type { Log } from '../../common/log.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
+import type { ProblemRegistry } from '../../common/problems.js';
 import { withTimeout } from '../../common/waiting.js';
 import type { ConnectionSettings, Credentials } from '../connection.settings.js';
-import type { Lockout } from '../transport.js';
 import type { Login } from './login.js';
 import type { SigningKeys } from './signing.js';
 
@@ -15,7 +14,7 @@ export interface AccessCredentials {
 }
 
 const RENEW_AT_SHARE = 2 / 3;
-/** Past this share of its life, a request waits for a new token: the renewal job is late, or has not started. */
+/** Past this share of its life, a request waits for a new token: the renewal is late. */
 const OVERDUE_AT_SHARE = 0.9;
 const HOOK_KEYS_TTL_MS = 90_000;
 const HOOK_TIMEOUT_MS = 10_000;
@@ -31,15 +30,12 @@ export class Authenticator {
   private nextLoginAt = 0;
   private failure?: NacosError;
   private refreshing?: Promise<void>;
-  private readonly lockoutChanges = new Subject<void>();
-
-  lockout?: Lockout;
-  readonly lockoutChanged$: Observable<void> = this.lockoutChanges.asObservable();
+  private renewal?: NodeJS.Timeout;
 
   constructor(
     private readonly settings: ConnectionSettings,
     private readonly login: Login,
-    private readonly log: Log,
+    private readonly problems: ProblemRegistry,
   ) {}
 
   async run<T>(request: (credentials: AccessCredentials) => Promise<T>): Promise<T> {
@@ -51,7 +47,7 @@ export class Authenticator {
         const result = await request(credentials);
         this.backoff.reset();
         this.nextLoginAt = 0;
-        this.setLockout(undefined);
+        this.problems.resolve(this, 'login');
         return result;
       } catch (error) {
         if (!hasCode(error, 'FORBIDDEN')) throw error;
@@ -60,12 +56,9 @@ export class Authenticator {
     }
   }
 
-  async renewIfDue(): Promise<void> {
-    if (performance.now() >= Math.max(this.renewAt, this.nextLoginAt)) await this.refresh();
-  }
-
   close(): void {
     this.closing.abort();
+    clearTimeout(this.renewal);
   }
 
   /** Whether there is now another credentials to try. */
@@ -74,7 +67,8 @@ export class Authenticator {
     if (this.credentials === refused && performance.now() >= this.nextLoginAt) await this.refresh();
     else await this.refreshing;
     if (this.credentials === refused && this.failure) {
-      this.setLockout(this.failure.message);
+      // Only now is it a problem: the server has shown that it wants a login. The failure itself was logged.
+      this.problems.report(this, { kind: 'login', reason: this.failure.message, level: 'debug' });
       throw new NacosError(this.failure.code, this.failure.message);
     }
     return this.credentials !== refused && (this.credentials.accessToken ?? this.credentials.keys) !== undefined;
@@ -90,17 +84,20 @@ export class Authenticator {
   }
 
   private settle(failure: NacosError | undefined): void {
-    if (hasCode(failure, 'LOGIN_FAILED') && failure.message !== this.failure?.message) this.log.warn(failure.message);
+    if (hasCode(failure, 'LOGIN_FAILED')) this.problems.warnOnce(failure.message);
     this.failure = failure;
-    if (!failure) this.setLockout(undefined);
+    if (!failure) this.problems.resolve(this, 'login');
     // An outage is paced by the connection, and must not delay the login that follows it.
     if (!failure?.retryable) this.nextLoginAt = performance.now() + this.backoff.nextPauseMs();
+    this.planRenewal();
   }
 
-  private setLockout(reason: string | undefined): void {
-    if (reason === this.lockout?.reason) return;
-    this.lockout = reason === undefined ? undefined : { since: this.lockout?.since ?? new Date(), reason };
-    this.lockoutChanges.next();
+  private planRenewal(): void {
+    clearTimeout(this.renewal);
+    if (this.renewAt === Infinity || this.closing.signal.aborted) return;
+    const dueInMs = Math.max(this.renewAt, this.failure ? this.nextLoginAt : 0) - performance.now();
+    const pauseMs = Math.min(MAX_TIMER_MS, Math.max(dueInMs, this.failure ? this.settings.intervals.loginMs : 0));
+    this.renewal = setTimeout(() => void this.refresh(), pauseMs).unref();
   }
 
   private async obtain(): Promise<void> {

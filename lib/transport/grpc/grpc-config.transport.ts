@@ -1,4 +1,5 @@
 import { type Observable, Subject } from 'rxjs';
+import type { Connection } from '../../common/connection.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { ABSENT_MD5, type DocumentKey, groupByNamespace, md5Of, type StoredDocument } from '../../protocol/document.js';
 import type { WireConfigKey } from '../../protocol/messages.js';
@@ -9,13 +10,7 @@ import type { RequestRunner } from '../link/request-runner.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { isAtLeastNacos2 } from '../open-api/server-version.js';
 import { notPublished, pastWrites } from '../server-errors.js';
-import {
-  type ConfigTransport,
-  type Connection,
-  type DocumentWrite,
-  KEYS_PER_LISTEN,
-  type ListenEntry,
-} from '../transport.js';
+import { type ConfigTransport, type DocumentWrite, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
 import type { GrpcSession, Push } from './grpc-session.js';
 
 /** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */

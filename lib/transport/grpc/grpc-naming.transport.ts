@@ -1,4 +1,5 @@
 import { type Observable, Subject } from 'rxjs';
+import type { Connection } from '../../common/connection.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import {
   type Instance,
@@ -14,7 +15,7 @@ import { signNaming } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import type { ConnectionSettings } from '../connection.settings.js';
 import type { InstanceApi } from '../open-api/instance.api.js';
-import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
+import type { NamingTransport, ServiceUpdate } from '../transport.js';
 import type { GrpcSession, Push } from './grpc-session.js';
 
 /** What the server has of us on one session. */

@@ -35,7 +35,11 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
       if (session === runner.link.session) void runner.link.move('the server asked us to reconnect', isHinted);
     };
     const parts = { settings: this.parts.settings, module, onPush };
-    const runner = this.addLink(module, (server, signal) => GrpcSession.open(server, parts, signal), ADVICE);
+    const runner = this.addLink(
+      { name: module, roles: [module] },
+      (server, signal) => GrpcSession.open(server, parts, signal),
+      ADVICE,
+    );
     return runner;
   }
 }

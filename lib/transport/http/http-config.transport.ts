@@ -1,4 +1,5 @@
 import { type Observable, Subject } from 'rxjs';
+import type { Connection } from '../../common/connection.js';
 import type { Log } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { Trouble } from '../../common/trouble.js';
@@ -9,13 +10,7 @@ import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { beingWritten, casConflict, notPublished, pastWrites } from '../server-errors.js';
-import {
-  type ConfigTransport,
-  type Connection,
-  type DocumentWrite,
-  KEYS_PER_LISTEN,
-  type ListenEntry,
-} from '../transport.js';
+import { type ConfigTransport, type DocumentWrite, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
 import type { HttpSession } from './http-session.js';
 import { LongPoll, type LongPollParts } from './long-poll.js';
 import type { ApiRequest, OpenApi } from '../open-api/open-api.js';

@@ -1,10 +1,12 @@
 import { endWith, ignoreElements, interval, type Observable, skip, Subject, switchMap, take, takeUntil } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
-import type { Log } from '../../common/log.js';
+import type { ClientContext } from '../../common/client-context.js';
+import type { Connection } from '../../common/connection.js';
+import { PeriodicTask } from '../../common/periodic-task.js';
 import { Trouble } from '../../common/trouble.js';
 import { type Instance, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import type { Connection, NamingTransport, ServiceUpdate } from '../transport.js';
+import type { NamingTransport, ServiceUpdate } from '../transport.js';
 import { HttpInstances } from './http-instances.js';
 import type { HttpSession } from './http-session.js';
 import type { InstanceApi } from '../open-api/instance.api.js';
@@ -36,8 +38,11 @@ export class HttpNamingTransport implements NamingTransport {
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     private readonly api: InstanceApi,
-    log: Log,
+    { log, problems, lifetime }: ClientContext,
+    intervals: { beatMs: number; servicePollMs: number },
   ) {
+    lifetime.own(new PeriodicTask(problems, 'Beating', () => this.sendBeats()).start(intervals.beatMs));
+    lifetime.own(new PeriodicTask(problems, 'Polling', () => this.pollServices()).start(intervals.servicePollMs));
     this.instances = new HttpInstances(runner, api);
     this.beatTrouble = new Trouble(log, 'A heartbeat failed');
     this.pollTrouble = new Trouble(log, 'Polling a service failed');

@@ -12,9 +12,11 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
 
   constructor(parts: NetworkParts) {
     super(parts);
-    const runner = this.addLink('config and naming', (server, signal) => HttpSession.open(server, this.api, signal));
-    this.config = new HttpConfigTransport(runner, this.api, parts.log);
-    this.naming = new HttpNamingTransport(runner, new InstanceApi(this.api), parts.log);
+    const runner = this.addLink({ name: 'http', roles: ['config', 'naming'] }, (server, signal) =>
+      HttpSession.open(server, this.api, signal),
+    );
+    this.config = new HttpConfigTransport(runner, this.api, parts.context.log);
+    this.naming = new HttpNamingTransport(runner, new InstanceApi(this.api), parts.context, parts.settings.intervals);
   }
 
   /** Closing the HTTP client ends a probe that is under way. */

@@ -1,19 +1,18 @@
 import { BehaviorSubject, type Observable, Subject } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
-import type { Log } from '../../common/log.js';
+import type { ClientContext } from '../../common/client-context.js';
+import type { Connection, ConnectionState } from '../../common/connection.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
+import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
 import type { ServerListManager } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { candidatesOf, firstToAnswer } from './first-to-answer.js';
 import { FlapDetector, SETTLED_MS } from './flap-detector.js';
 import type { Session, SessionOpener } from './session.js';
-import type { Connection, ConnectionState } from '../transport.js';
 import { WaitQueue } from './wait-queue.js';
 
-export interface LinkParts<S extends Session> {
-  /** What the link carries, for the log. */
-  readonly purpose: string;
+export interface LinkParts<S extends Session> extends Pick<Connection, 'name' | 'roles'> {
   readonly open: SessionOpener<S>;
   /** What to try when no server answers. */
   readonly advice: string;
@@ -21,7 +20,8 @@ export interface LinkParts<S extends Session> {
   /** Finds out whether a node answers, and tells the list. */
   readonly probe: (server: Server) => void;
   readonly requestTimeoutMs: number;
-  readonly log: Log;
+  readonly healthCheckMs: number;
+  readonly context: ClientContext;
 }
 
 /** After a move the old session lives this long, so that our instances are on the new one before they leave the old. */
@@ -37,6 +37,9 @@ export class Link<S extends Session> implements Connection {
   private readonly closing = new AbortController();
   private readonly waiting: WaitQueue<S>;
   private readonly flapping = new FlapDetector();
+  private readonly healthCheck: PeriodicTask;
+  /** What the link carries, for the log. */
+  private readonly purpose: string;
   private active?: S;
   private activeSince = 0;
   private leaving?: S;
@@ -45,10 +48,17 @@ export class Link<S extends Session> implements Connection {
   private answeredLately = false;
   private failuresInARow = 0;
 
+  readonly name: string;
+  readonly roles: readonly string[];
+  sessionCount = 0;
   readonly state$: Observable<ConnectionState> = this.states.asObservable();
   readonly opened$: Observable<void> = this.opened.asObservable();
 
   constructor(private readonly parts: LinkParts<S>) {
+    this.name = parts.name;
+    this.roles = parts.roles;
+    this.purpose = parts.roles.join(' and ');
+    this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
     this.waiting = new WaitQueue(parts.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
@@ -86,7 +96,7 @@ export class Link<S extends Session> implements Connection {
     if (quiet && this.active) await this.verify(this.active, 2);
     if (!this.flapping.isOn || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
     this.flapping.reset();
-    this.parts.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.parts.purpose}.`);
+    this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);
   }
 
   /** Changes to another node, or to `wanted`, and keeps the present session if none answers. */
@@ -100,7 +110,7 @@ export class Link<S extends Session> implements Connection {
     this.moving = false;
     if (!session) return;
     if (this.active !== old) return session.end('not needed');
-    this.parts.log.log(`Moving ${this.parts.purpose} to Nacos at ${addressOf(session.server)}: ${why}.`);
+    this.parts.context.log.log(`Moving ${this.purpose} to Nacos at ${addressOf(session.server)}: ${why}.`);
     this.leaving?.end('replaced');
     this.leaving = old;
     this.adopt(session);
@@ -111,6 +121,7 @@ export class Link<S extends Session> implements Connection {
   close(): void {
     if (this.closing.signal.aborted) return;
     this.closing.abort();
+    this.healthCheck.close();
     const sessions = [this.active, this.leaving];
     this.active = undefined;
     for (const session of sessions) session?.end('the app closed');
@@ -160,7 +171,8 @@ export class Link<S extends Session> implements Connection {
   }
 
   private async connect(lossReason?: string, firstPauseMs = 0): Promise<void> {
-    const { log, purpose } = this.parts;
+    const { purpose } = this;
+    const { log, problems } = this.parts.context;
     const { signal } = this.closing;
     const backoff = new Backoff();
     this.waiting.hold();
@@ -174,8 +186,9 @@ export class Link<S extends Session> implements Connection {
       } catch (error) {
         if (signal.aborted) return;
         const reason = this.explain(error);
-        if (this.state.state !== 'disconnected' && !this.flapping.isOn)
-          log.warn(`${reason} Still trying, for ${purpose}.`);
+        const logAgain = this.state.state !== 'disconnected';
+        const level = this.flapping.isOn ? 'debug' : 'warn';
+        problems.report(this, { kind: 'connection', reason, level, logAgain, note: `Still trying, for ${purpose}.` });
         this.setState({ state: 'disconnected', reason });
         this.waiting.limit(() => new NacosError('UNAVAILABLE', reason));
       }
@@ -199,6 +212,9 @@ export class Link<S extends Session> implements Connection {
   private adopt(session: S): void {
     this.active = session;
     this.activeSince = performance.now();
+    this.sessionCount++;
+    this.healthCheck.start(this.parts.healthCheckMs);
+    this.parts.context.problems.resolve(this, 'connection');
     this.failuresInARow = 0;
     session.ended.addEventListener('abort', () => this.onEnded(session));
     this.parts.servers.setHealthy(session.server, true);
@@ -215,8 +231,10 @@ export class Link<S extends Session> implements Connection {
     const wasFlapping = this.flapping.isOn;
     const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
     const { isOn } = this.flapping;
-    const note = isOn ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
-    this.parts.log[wasFlapping && isOn ? 'debug' : 'warn'](`${reason} Reconnecting for ${this.parts.purpose}.${note}`);
+    const silence = isOn ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
+    const level = wasFlapping && isOn ? 'debug' : 'warn';
+    const note = `Reconnecting for ${this.purpose}.${silence}`;
+    this.parts.context.problems.report(this, { kind: 'connection', reason, level, note });
     // The reconnection may go to another node, and then tells nothing of this one.
     if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
     void this.connect(reason, pauseMs);

@@ -1,4 +1,3 @@
-import { type Observable, Subject } from 'rxjs';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
 import type { Link } from './link.js';
@@ -9,13 +8,10 @@ export type SessionRequest<S, T> = (session: S, credentials: AccessCredentials) 
 
 /** Gives each request a session and a credentials, and records how it went. */
 export class RequestRunner<S extends Session> {
-  private readonly records = new Subject<RequestRecord>();
-
-  readonly requests$: Observable<RequestRecord> = this.records.asObservable();
-
   constructor(
     readonly link: Link<S>,
     private readonly auth: Authenticator,
+    private readonly record: (request: RequestRecord) => void,
   ) {}
 
   async call<T>(operation: string, request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
@@ -27,17 +23,12 @@ export class RequestRunner<S extends Session> {
       outcome = error instanceof NacosError ? error.code : 'error';
       throw error;
     } finally {
-      this.records.next({ operation, outcome, durationMs: performance.now() - startedAt });
+      this.record({ operation, outcome, durationMs: performance.now() - startedAt });
     }
   }
 
   /** For long polls, whose duration says nothing of the server. */
   callUntimed<T>(request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
     return this.link.use((session) => this.auth.run((credentials) => request(session, credentials)), options);
-  }
-
-  close(): void {
-    this.link.close();
-    this.records.complete();
   }
 }

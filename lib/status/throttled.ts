@@ -6,7 +6,11 @@ const REST_PER_WORK = 20;
 const MAX_REST_MS = 2000;
 
 /** Gives `compute()` at once for each `urgent$` event, and soon, once for many, after `routine$` events. */
-export function paced<T>(urgent$: Observable<unknown>, routine$: Observable<unknown>, compute: () => T): Observable<T> {
+export function throttled<T>(
+  urgent$: Observable<unknown>,
+  routine$: Observable<unknown>,
+  compute: () => T,
+): Observable<T> {
   return new Observable((subscriber) => {
     let timer: NodeJS.Timeout | undefined;
     let restsUntil = 0;

@@ -2,67 +2,38 @@ import type { HttpAdapterHost } from '@nestjs/core';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv4, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import { type Observable, Subject } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Log } from '../../common/log.js';
-import { drain, type Leaver } from '../../registration/drain.js';
+import { Host, type Listener } from '../../registration/host.js';
 import { type Microservice, socketsOf, watchMicroservice } from './microservice.js';
-import { Traffic } from '../../registration/traffic.js';
 
-/** Where the app takes calls. */
-export interface Listener {
-  readonly address: string;
-  readonly port: number;
-  readonly secure: boolean;
-  /** Set if gRPC is served on another port. */
-  readonly grpcPort?: number;
-}
-
-export interface Member extends Leaver {
-  /** Called when the app has booted, before it listens. A throw fails the start. */
-  start(): void;
-}
-
-/** The Nest app as registration sees it. There is one for all `NacosModule`s, so that they drain together. */
-export class HostApp {
-  private readonly members: Member[] = [];
+/** Finds the servers of a Nest app, and ties registration and the drain to its hooks. */
+export class NestHost extends Host {
   private readonly microservices: Microservice[] = [];
-  private readonly traffic = new Traffic();
-  private readonly listening = new Subject<void>();
   private isWatching = false;
-  private draining?: Promise<void>;
-
-  /** Fires when the server to register has begun to listen, and for each further one after that. */
-  readonly listening$: Observable<void> = this.listening.asObservable();
 
   constructor(
     private readonly adapterHost: HttpAdapterHost,
     private readonly microservices$: Observable<Microservice>,
-    private readonly log: Log,
-  ) {}
-
-  get isDraining(): boolean {
-    return this.draining !== undefined;
+    log: Log,
+  ) {
+    super(log);
   }
 
   /** False for a plain application context. */
-  get canListen(): boolean {
+  override get canListen(): boolean {
     return Boolean(this.adapterHost.httpAdapter) || this.microservices.length > 0;
   }
 
   /** The HTTP server if that listens, else the first microservice with a port. */
-  get listener(): Listener | undefined {
+  override get listener(): Listener | undefined {
     const [main] = bound([this.httpServer, ...this.microservices.flatMap(socketsOf)]);
     if (!main) return undefined;
     const [grpc] = bound(this.microservices.filter(({ grpcClient }) => grpcClient).flatMap(socketsOf));
     return { ...main, grpcPort: grpc?.port === main.port ? undefined : grpc?.port };
   }
 
-  add(member: Member): void {
-    this.members.push(member);
-  }
-
-  /** Until this is called, the app's servers are left alone. */
-  watch(): void {
+  override watch(): void {
     if (this.isWatching) return;
     this.isWatching = true;
     if (this.adapterHost.listening) this.traffic.watch(this.httpServer!);
@@ -81,16 +52,12 @@ export class HostApp {
   }
 
   onApplicationBootstrap(): void {
-    for (const member of this.members) member.start();
+    for (const registrar of this.registrars) registrar.start();
   }
 
   /** The module of this provider is the first to be torn down. */
   onModuleDestroy(): Promise<void> {
     return this.drain();
-  }
-
-  drain(): Promise<void> {
-    return (this.draining ??= drain(this.members, this.traffic, this.log));
   }
 
   private get httpServer(): HttpServer | undefined {

@@ -1,0 +1,114 @@
+import { Balancers } from '../balancer/balancers.js';
+import { NacosHttpService } from '../calls/nacos-http.service.js';
+import { type ClientContext, createContext } from '../common/client-context.js';
+import { hideFields } from '../common/hide-fields.js';
+import type { Log } from '../common/log.js';
+import { DocumentStore } from '../config/documents/document-store.js';
+import { LayerStack } from '../config/layers/layer-stack.js';
+import { InstanceRegistry } from '../naming/instance-registry.js';
+import { NamingService } from '../naming/naming.service.js';
+import { ServiceDirectory } from '../naming/service-directory.js';
+import { Host } from '../registration/host.js';
+import { NacosRegistration } from '../registration/nacos-registration.js';
+import { Registrar } from '../registration/registrar.js';
+import { createReplicas } from '../replicas/create-replicas.js';
+import { ReplicaManager } from '../replicas/replica.manager.js';
+import type { Replicas } from '../replicas/replicas.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
+import { NacosMetrics } from '../status/nacos-metrics.js';
+import { NacosStatus } from '../status/nacos-status.js';
+import { CacheFolder } from '../storage/cache-folder.js';
+import { HttpClient } from '../transport/open-api/http-client.js';
+import type { Transport } from '../transport/transport.js';
+import { createServerList, createTransport } from './network.js';
+import type { NacosSettings } from './options/settings.js';
+
+/** What the layer above gives to a client. */
+export interface ClientSetup {
+  readonly settings: NacosSettings;
+  readonly log: Log;
+  /** The name of a further `NacosModule`. */
+  readonly name?: string;
+  /** The app whose server is registered. Default: one with no server. */
+  readonly host?: Host;
+  /** Takes the place of the network, in unit tests. */
+  readonly transport?: Transport;
+}
+
+/** Every part of one client. Only the layers of this package reach them; users get the public ones. */
+export interface ClientParts {
+  readonly name: string | undefined;
+  readonly settings: NacosSettings;
+  readonly context: ClientContext;
+  readonly cache: CacheFolder;
+  readonly http: HttpClient;
+  readonly servers: ServerListManager;
+  readonly transport: Transport;
+  readonly documents: DocumentStore;
+  readonly layers: LayerStack;
+  readonly registry: InstanceRegistry;
+  readonly directory: ServiceDirectory;
+  readonly balancers: Balancers;
+  readonly naming: NamingService;
+  readonly calls: NacosHttpService;
+  readonly registrar: Registrar;
+  readonly registration: NacosRegistration;
+  readonly replicas: Replicas;
+  readonly replicaManager: ReplicaManager;
+  readonly metrics: NacosMetrics;
+  readonly status: NacosStatus;
+  readonly health: NacosHealthIndicator;
+}
+
+/** Builds the parts, each after those that it needs. They close in the opposite order. Nothing is read or dialled yet. */
+export function createParts(setup: ClientSetup): ClientParts {
+  const { settings, log, name, host = new Host(log) } = setup;
+  const context = createContext(log);
+  const { lifetime, problems } = context;
+
+  const cache = lifetime.own(new CacheFolder(settings.cacheRoot, problems));
+  const http = lifetime.own(new HttpClient(settings.connection.tls));
+  const servers = lifetime.own(createServerList(settings, context, http, cache));
+  const transport = lifetime.own(setup.transport ?? createTransport(settings, context, http, servers));
+
+  const documents = lifetime.own(new DocumentStore(transport.config, cache, settings.config, log));
+  const layers = lifetime.own(new LayerStack(documents, cache, settings, name));
+
+  const registry = lifetime.own(new InstanceRegistry(transport.naming, log));
+  const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
+  const balancers = lifetime.own(new Balancers(directory, settings.naming, log));
+  const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers);
+  const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls));
+
+  const { connection } = transport.naming;
+  const registrar = lifetime.own(
+    new Registrar(settings.registration, { name, host, registry, connection, servers, context }),
+  );
+  const registration = new NacosRegistration(registrar, host);
+  const { requestTimeoutMs } = settings.connection;
+  const replicas = createReplicas(settings.replicas, { name, requestTimeoutMs, naming, context });
+  const replicaManager = new ReplicaManager(replicas);
+
+  const observed = { name, settings, context, servers, transport, documents, directory, registry, registration };
+  const metrics = lifetime.own(new NacosMetrics(observed));
+  const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
+  const health = new NacosHealthIndicator(status);
+
+  for (const part of [servers, naming]) hideFields(part);
+  return {
+    ...observed,
+    cache,
+    http,
+    layers,
+    balancers,
+    naming,
+    calls,
+    registrar,
+    replicas,
+    replicaManager,
+    metrics,
+    status,
+    health,
+  };
+}

@@ -1,0 +1,27 @@
+import { type Log, NO_LOG } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+
+const LEVELS = ['log', 'warn', 'error', 'debug'] as const;
+
+/** A script's standard output is its result, so only warnings and errors are written, and to standard error. */
+const STDERR_LOG: Log = { ...NO_LOG, warn: writeLine, error: writeLine };
+
+/** For the `logger` option of a client outside Nest. */
+export function logOf(logger: Partial<Log> | false | undefined): Log {
+  if (logger === undefined) return STDERR_LOG;
+  if (logger === false) return NO_LOG;
+  if (Object(logger) !== logger || !LEVELS.some((level) => typeof logger[level] === 'function')) {
+    const message = `The option logger must be false, or an object with some of the methods ${LEVELS.join(', ')}.`;
+    throw new NacosError('INVALID_OPTIONS', message);
+  }
+  return {
+    log: (message) => logger.log?.(message),
+    warn: (message) => logger.warn?.(message),
+    error: (message) => logger.error?.(message),
+    debug: (message) => logger.debug?.(message),
+  };
+}
+
+function writeLine(message: string): void {
+  process.stderr.write(`[Nacos] ${message}\n`);
+}

@@ -1,0 +1,98 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { PeriodicTask } from '../common/periodic-task.js';
+import { ConfigManager } from '../config/config.manager.js';
+import type { BindingSpec } from '../config/values/binding.js';
+import type { NamingService } from '../naming/naming.service.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { NacosStatus } from '../status/nacos-status.js';
+import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
+import { createJobs, type Job, type JobName } from './jobs.js';
+import { logOf } from './logger.js';
+import type { NacosClientOptions } from './options/nacos.options.js';
+import { resolveSettings } from './options/settings.js';
+
+/**
+ * One client of one Nacos cluster. It builds and owns every part and every timer. `NacosModule` has one inside; start your
+ * own where there is no Nest app, as in a migration or a script.
+ */
+export class NacosClient<T = unknown> {
+  readonly #parts: ClientParts;
+  readonly #jobs: Readonly<Record<JobName, Job>>;
+  #config?: ConfigManager<T>;
+
+  /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
+  constructor(setup: ClientSetup) {
+    this.#parts = createParts(setup);
+    this.#jobs = createJobs(this.#parts);
+  }
+
+  /** Resolves once the config is loaded. It takes the options and the `NACOS_*` variables of `NacosModule`. */
+  static start<S extends StandardSchemaV1>(
+    options: NacosClientOptions & { config: { schema: S } },
+  ): Promise<NacosClient<StandardSchemaV1.InferOutput<S>>>;
+  static start<T = unknown>(options?: NacosClientOptions): Promise<NacosClient<T>>;
+  static async start({ logger, ...options }: NacosClientOptions = {}): Promise<NacosClient> {
+    const client = new NacosClient({ settings: resolveSettings(options, process.env), log: logOf(logger) });
+    await client.load();
+    client.startJobs();
+    return client;
+  }
+
+  get config(): ConfigManager<T> {
+    return this.#config!;
+  }
+
+  get naming(): NamingService {
+    return this.#parts.naming;
+  }
+
+  get servers(): ServerListManager {
+    return this.#parts.servers;
+  }
+
+  get status(): NacosStatus {
+    return this.#parts.status;
+  }
+
+  /** @internal */
+  get parts(): ClientParts {
+    return this.#parts;
+  }
+
+  /** @internal */
+  get jobs(): Readonly<Record<JobName, Job>> {
+    return this.#jobs;
+  }
+
+  /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
+  load(bindings: readonly BindingSpec[] = []): Promise<void> {
+    const { name, settings, context, servers, directory, documents, layers, naming, replicas, metrics } = this.#parts;
+    return context.lifetime.guard(async () => {
+      await servers.start();
+      // A failover switch that is already on must hold for the first lookup too.
+      const [live] = await Promise.all([layers.load(bindings), directory.failover.check(), replicas.prepare()]);
+      this.#config = new ConfigManager<T>(live, documents, settings, context.log);
+      if (settings.cacheRoot) {
+        const check = new PeriodicTask(context.problems, 'Looking for override files', () =>
+          documents.checkOverrides(),
+        );
+        context.lifetime.own(check.start(settings.intervals.failoverMs));
+      }
+      if (settings.naming.grpcResolver) {
+        const { serveGrpcTargets } = await import('../calls/grpc-resolver.js');
+        context.lifetime.own(serveGrpcTargets({ name, naming, ownCluster: settings.naming.cluster }));
+      }
+      metrics.followProvider();
+    });
+  }
+
+  /** @internal For a client outside Nest, where no scheduler runs them. */
+  startJobs(): void {
+    for (const { periodMs, tasks } of Object.values(this.#jobs)) for (const task of tasks) task.start(periodMs);
+  }
+
+  /** Deregisters what this client has registered, and closes its sockets and timers, so that the process can exit. */
+  close(): Promise<void> {
+    return this.#parts.context.lifetime.close();
+  }
+}

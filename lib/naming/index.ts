@@ -1,0 +1,13 @@
+export type { Instance } from '../protocol/instance.js';
+export type {
+  InstanceAddress,
+  InstanceFilter,
+  LookupOptions,
+  NewInstance,
+  SelectOptions,
+  ServiceInfo,
+  ServiceOptions,
+  WatchOptions,
+  WriteResult,
+} from './naming.options.js';
+export { NamingService } from './naming.service.js';

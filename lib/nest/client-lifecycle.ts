@@ -1,0 +1,38 @@
+import type { OnApplicationBootstrap, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import type { ModulesContainer } from '@nestjs/core';
+import type { NacosClient } from '../client/nacos-client.js';
+import { PeriodicTask } from '../common/periodic-task.js';
+import { StartWatcher } from './start-watcher.js';
+
+const LOOK_EVERY_MS = 250;
+
+/** Closes a client with its app, and also when the app fails to start. */
+export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
+  readonly #startCheck: PeriodicTask;
+
+  constructor(
+    readonly client: NacosClient,
+    modules: ModulesContainer,
+    /** A test double has no socket to close and no use for jobs. */
+    readonly isTestDouble: boolean,
+  ) {
+    const { problems, lifetime } = client.parts.context;
+    const watcher = new StartWatcher(modules, () => void client.close());
+    this.#startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.look()));
+    if (!isTestDouble) this.#startCheck.start(LOOK_EVERY_MS);
+  }
+
+  /** From here on the host has an app to close, whatever fails. */
+  onModuleInit(): void {
+    this.#startCheck.close();
+  }
+
+  onApplicationBootstrap(): void {
+    this.client.parts.metrics.followProvider();
+  }
+
+  /** The last hook, so that config and discovery still work in the host's own teardown. */
+  onApplicationShutdown(): Promise<void> {
+    return this.client.close();
+  }
+}

@@ -1,0 +1,42 @@
+import { Logger, type Provider } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { NacosClient } from '../client/nacos-client.js';
+import { resolveSettings } from '../client/options/settings.js';
+import { NacosError } from '../common/nacos.error.js';
+import { ClientLifecycle } from './client-lifecycle.js';
+import { findBindings } from './config/config.explorer.js';
+import { NestHost } from './host/nest-host.js';
+import type { NacosModuleAsyncOptions } from './module.options.js';
+import { getNacosToken } from './nacos-token.js';
+import { TEST_DOUBLE, type TestDouble } from './test-double.js';
+
+/** Builds the module's client, and gives it to other providers once its config is loaded. */
+export function clientProviders({ name, inject = [], useFactory }: NacosModuleAsyncOptions): Provider[] {
+  const lifecycleToken = getNacosToken(ClientLifecycle, name);
+  const build = async (
+    modules: ModulesContainer,
+    host: NestHost,
+    double: TestDouble | null,
+    ...injected: unknown[]
+  ): Promise<ClientLifecycle> => {
+    if ([...modules.values()].filter((module) => module.hasProvider(lifecycleToken)).length > 1) throw setUpTwice(name);
+    const options = await useFactory(...injected);
+    const setup = double?.(options, name) ?? { settings: resolveSettings(options, process.env, name) };
+    const log = new Logger(name === undefined ? 'Nacos' : `Nacos:${name}`);
+    return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules, double !== null);
+  };
+  const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
+    await client.load(findBindings(modules, name));
+    return client;
+  };
+  return [
+    { provide: lifecycleToken, inject: [ModulesContainer, NestHost, TEST_DOUBLE, ...inject], useFactory: build },
+    { provide: getNacosToken(NacosClient, name), inject: [lifecycleToken, ModulesContainer], useFactory: load },
+  ];
+}
+
+function setUpTwice(name: string | undefined): NacosError {
+  const which = name === undefined ? 'with no name' : `with the name "${name}"`;
+  const message = `NacosModule is set up twice ${which}. It is global: import it once, or give each a name.`;
+  return new NacosError('INVALID_OPTIONS', message);
+}

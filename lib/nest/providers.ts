@@ -1,0 +1,53 @@
+import type { Provider, Type } from '@nestjs/common';
+import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
+import { NacosHttpService } from '../calls/nacos-http.service.js';
+import { NacosClient } from '../client/nacos-client.js';
+import { hideFields } from '../common/hide-fields.js';
+import { ConfigManager } from '../config/config.manager.js';
+import { NamingService } from '../naming/naming.service.js';
+import { NacosRegistration } from '../registration/nacos-registration.js';
+import { ReplicaGroup } from '../replicas/replica-group.js';
+import { ReplicaManager } from '../replicas/replica.manager.js';
+import { ServerListManager } from '../server-list/server-list.manager.js';
+import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
+import { NacosStatus } from '../status/nacos-status.js';
+import { ConfigExplorer } from './config/config.explorer.js';
+import { getNacosToken } from './nacos-token.js';
+import { ReplicaEndpoint } from './replica-endpoint.js';
+
+interface App {
+  readonly modules: ModulesContainer;
+  readonly adapterHost: HttpAdapterHost;
+}
+
+/** Each provider of the module, and where it comes from. The last ones only tie the client to the host app. */
+const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => object])[] = [
+  [ConfigManager, ({ config }) => config],
+  [NamingService, ({ naming }) => naming],
+  [ServerListManager, ({ servers }) => servers],
+  [NacosStatus, ({ status }) => status],
+  [NacosHealthIndicator, ({ parts }) => parts.health],
+  [NacosHttpService, ({ parts }) => parts.calls],
+  [NacosRegistration, ({ parts }) => parts.registration],
+  [ReplicaManager, ({ parts }) => parts.replicaManager],
+  [NacosGrpcResolver, () => new NacosGrpcResolver()],
+  [
+    ConfigExplorer,
+    ({ config, parts }, { modules }) => new ConfigExplorer(modules, config, parts.name, parts.context.log),
+  ],
+  [
+    ReplicaEndpoint,
+    ({ parts }, { adapterHost }) =>
+      parts.replicas instanceof ReplicaGroup ? new ReplicaEndpoint(parts.replicas, adapterHost, parts) : {},
+  ],
+];
+
+export function providersFromClient(name: string | undefined): Provider[] {
+  return PROVIDERS.map(([type, get]) => ({
+    provide: getNacosToken(type, name),
+    inject: [getNacosToken(NacosClient, name), ModulesContainer, HttpAdapterHost],
+    useFactory: (client: NacosClient, modules: ModulesContainer, adapterHost: HttpAdapterHost) =>
+      hideFields(get(client, { modules, adapterHost })),
+  }));
+}

@@ -1,0 +1,48 @@
+import cluster from 'node:cluster';
+import type { ClientContext } from '../common/client-context.js';
+import { NacosError } from '../common/nacos.error.js';
+import type { NamingService } from '../naming/naming.service.js';
+import { HttpClient } from '../transport/open-api/http-client.js';
+import { ReplicaGroup } from './replica-group.js';
+import { type Replicas, Standalone } from './replicas.js';
+import type { ReplicaSettings } from './replicas.options.js';
+
+interface ReplicaParts {
+  /** Of the module. */
+  readonly name: string | undefined;
+  readonly requestTimeoutMs: number;
+  readonly naming: NamingService;
+  readonly context: ClientContext;
+}
+
+/** Express ignores letter case in paths, and the names of modules do not. */
+export function statusPathOf(name: string | undefined): string {
+  const suffix = name === undefined ? '' : `-${name.replace(/[A-Z]/g, (letter) => `~${letter.toLowerCase()}`)}`;
+  return `/nacos-nest/replicas${suffix}/status`;
+}
+
+export function createReplicas(
+  settings: ReplicaSettings | undefined,
+  { name, requestTimeoutMs, naming, context }: ReplicaParts,
+): Replicas {
+  const { lifetime } = context;
+  if (!settings) return lifetime.own(new Standalone(context));
+  if (cluster.isWorker) {
+    throw new NacosError(
+      'INVALID_OPTIONS',
+      'The option replicas cannot be used in a worker of a Node or pm2 cluster: the workers share one address, and ' +
+        "would all own the same keys. Run each replica as a process with its own port, as pm2's fork mode does.",
+    );
+  }
+  const { members, expiryMs, tls } = settings;
+  const group = new ReplicaGroup({
+    settings,
+    path: statusPathOf(name),
+    timeoutMs: Math.min(requestTimeoutMs, expiryMs),
+    // Not the client for Nacos, whose CA and client certificate are not meant for the peers.
+    http: lifetime.own(new HttpClient(tls)),
+    instances$: 'service' in members ? naming.watch(members.service, { group: members.group }) : undefined,
+    context,
+  });
+  return lifetime.own(group);
+}
