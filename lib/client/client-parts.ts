@@ -95,8 +95,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
   const health = new NacosHealthIndicator(status);
 
-  for (const part of [servers, naming]) hideFields(part);
-  return {
+  const parts = {
     ...observed,
     cache,
     http,
@@ -111,4 +110,6 @@ export function createParts(setup: ClientSetup): ClientParts {
     status,
     health,
   };
+  for (const part of Object.values(parts)) if (typeof part === 'object' && part !== settings) hideFields(part);
+  return parts;
 }

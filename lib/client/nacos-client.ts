@@ -66,11 +66,10 @@ export class NacosClient<T = unknown> {
 
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { name, settings, context, servers, directory, documents, layers, naming, replicas, metrics } = this.#parts;
+    const { name, settings, context, servers, documents, layers, naming, replicas, metrics } = this.#parts;
     return context.lifetime.guard(async () => {
       await servers.start();
-      // A failover switch that is already on must hold for the first lookup too.
-      const [live] = await Promise.all([layers.load(bindings), directory.failover.check(), replicas.prepare()]);
+      const [live] = await Promise.all([layers.load(bindings), replicas.prepare()]);
       this.#config = new ConfigManager<T>(live, documents, settings, context.log);
       if (settings.cacheRoot) {
         const check = new PeriodicTask(context.problems, 'Looking for override files', () =>

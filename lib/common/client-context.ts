@@ -1,3 +1,4 @@
+import { hideFields } from './hide-fields.js';
 import { Lifetime } from './lifetime.js';
 import type { Log } from './log.js';
 import { ProblemRegistry } from './problems.js';
@@ -10,5 +11,5 @@ export interface ClientContext {
 }
 
 export function createContext(log: Log): ClientContext {
-  return { log, problems: new ProblemRegistry(log), lifetime: new Lifetime() };
+  return { log, problems: hideFields(new ProblemRegistry(log)), lifetime: new Lifetime() };
 }

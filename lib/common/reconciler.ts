@@ -1,5 +1,5 @@
 import { type Observable, Subject, Subscription } from 'rxjs';
-import { Backoff, REJECTION_PAUSES } from './backoff.js';
+import { Backoff, type PauseRange, REJECTION_PAUSES } from './backoff.js';
 import type { Connection, ConnectionState } from './connection.js';
 import { closedError, NacosError, toNacosError } from './nacos.error.js';
 import type { ProblemKind, ProblemRegistry, ProblemReport } from './problems.js';
@@ -20,6 +20,8 @@ export interface DesiredState<K> {
   readonly connection?: Connection;
   /** The keys that the server forgets with a session. They count as failed from its loss, and run on the next one. */
   sessionKeys?(): Iterable<K>;
+  /** For a server that should be asked less often than Nacos is. */
+  readonly outagePauses?: PauseRange;
   /** Such a key never waits for its turn. */
   isUrgent?(key: K): boolean;
 }
@@ -200,7 +202,7 @@ export class Reconciler<K> {
     task.failure = failure;
     if (task.isDue) this.enqueue(task);
     else if (!isOutage) {
-      task.backoff ??= new Backoff(failure.retryable ? undefined : REJECTION_PAUSES);
+      task.backoff ??= new Backoff(failure.retryable ? this.state.outagePauses : REJECTION_PAUSES);
       task.timer = setTimeout(() => this.enqueue(task), task.backoff.nextPauseMs());
     }
     const problem = this.state.problemOf(task.key, failure);

@@ -1,12 +1,12 @@
 import { filter, merge, Observable } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { closedError, hasCode, isOutage } from '../common/nacos.error.js';
-import { PeriodicTask } from '../common/periodic-task.js';
 import { Trouble } from '../common/trouble.js';
 import { parseServiceId } from '../protocol/instance.js';
 import type { CacheFolder } from '../storage/cache-folder.js';
 import type { NamingTransport } from '../transport/transport.js';
-import { FailoverReactor } from './failover.reactor.js';
+import { FailoverBackups } from './failover/failover-backups.js';
+import { FailoverReactor } from './failover/failover.reactor.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 import { ServiceInfoHolder } from './service-info.holder.js';
 import { Subscriptions } from './subscriptions.js';
@@ -14,6 +14,7 @@ import { Subscriptions } from './subscriptions.js';
 /** Answers "which instances?" from the best source there is: an operator's file, the server, then the last copy. */
 export class ServiceDirectory {
   readonly failover: FailoverReactor;
+  readonly backups: FailoverBackups;
   /** The id of each service whose answer may have changed. */
   readonly changed$: Observable<string>;
   private readonly holder: ServiceInfoHolder;
@@ -27,22 +28,16 @@ export class ServiceDirectory {
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
     cache: CacheFolder,
-    { log, problems, lifetime }: ClientContext,
+    context: ClientContext,
   ) {
+    const { log } = context;
     // Before the subscriptions, so that it learns of a new session before their replies come.
     this.holder = new ServiceInfoHolder(transport.connection, settings, cache, log);
     this.subscriptions = new Subscriptions(transport, log);
-    this.failover = new FailoverReactor(this.holder, settings.namespace, cache, log);
+    this.failover = new FailoverReactor(cache.root, settings, context);
+    this.backups = new FailoverBackups(this.failover.folder, this.holder, cache, settings.backupMs);
     this.trouble = new Trouble(log, 'Subscribing to a service failed');
     this.changed$ = merge(this.holder.changed$, this.failover.changed$);
-    if (cache.root) {
-      let tick = 0;
-      const isDue = (): boolean => ++tick === 1 || tick % 8640 === 180;
-      lifetime.own(new PeriodicTask(problems, 'Failover', () => this.failover.check()).start(settings.failoverMs));
-      lifetime.own(
-        new PeriodicTask(problems, 'Backup', () => isDue() && this.failover.backUp()).start(settings.backupMs),
-      );
-    }
     transport.updates$.subscribe((update) => this.holder.accept(update));
   }
 
@@ -63,6 +58,7 @@ export class ServiceDirectory {
 
   async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
     if (this.closed) throw closedError();
+    if (!this.failover.isStarted) await this.startFailover();
     if (subscribe) this.subscriptions.lease(id);
     const isLive = this.subscriptions.isLive(id);
     const known = isLive ? this.current(id) : this.failover.get(id);
@@ -108,6 +104,12 @@ export class ServiceDirectory {
     this.subscriptions.close();
     this.holder.close();
     this.failover.close();
+    this.backups.close();
+  }
+
+  private startFailover(): Promise<void> {
+    this.backups.start();
+    return this.failover.start();
   }
 
   private current(id: string): ServiceInfo | undefined {

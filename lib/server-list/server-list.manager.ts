@@ -55,6 +55,7 @@ export class ServerListManager {
   ) {
     this.reads = new Reconciler(context.problems, {
       apply: () => this.read(),
+      outagePauses: { firstMs: 500, maxMs: 30_000 },
       problemOf: (_list, { message }) => {
         // With no list to keep, the start fails and says why.
         if (this.listed.length === 0) return undefined;

@@ -42,8 +42,6 @@ function* configProblems({ documents }: StatusParts): Generator<NacosProblem> {
 }
 
 function* namingProblems({ directory }: StatusParts): Generator<NacosProblem> {
-  const replaced = directory.failover.ids();
-  for (const id of replaced) yield problem('failover', `A failover file replaces the instances of ${id}.`);
   for (const { id, info, failure } of directory.subscribed()) {
     if (info?.source === 'failover') continue;
     if (failure) yield problem('stale-instances', `Cannot follow ${id}. ${failure}`);

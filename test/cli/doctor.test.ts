@@ -2,7 +2,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SWITCH_FILE } from '../../lib/naming/failover-files.js';
+import { SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
 import { tempDir } from '../support/cleanup.js';

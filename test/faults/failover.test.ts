@@ -1,9 +1,8 @@
-import { describe, expect, test } from '@jest/globals';
-import { ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { describe, expect, jest, test } from '@jest/globals';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseFailoverFile, SWITCH_FILE } from '../../lib/naming/failover-files.js';
+import { parseFailoverFile, SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
 import { partsOf, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
@@ -37,12 +36,11 @@ async function failoverScene(transport: 'grpc' | 'http' = 'grpc') {
     saved: (name = STOCK) => portsOf(parseFailoverFile(name, readFileSync(join(folder, name), 'utf8')).instances),
     app: async (options = {}, more = {}) => {
       const app = await scene.app({ cacheDir, cacheName: 'test', requestTimeoutMs: 10_000, ...options }, more);
-      const backup = app.app.get('nacos-backup');
       return {
         ...app,
         check: () => partsOf(app.app).directory.failover.check(),
-        tickBackup: async (times = 1) => {
-          for (let tick = 0; tick < times; tick++) await backup.run();
+        backUp: async () => {
+          await partsOf(app.app).directory.backups.write();
           await partsOf(app.app).cache.flush();
         },
       };
@@ -153,12 +151,9 @@ describe('the failover switch', () => {
 });
 
 describe('failover backups', () => {
-  test("are jobs of the host's scheduler, and can be switched to after a restart with Nacos down", async () => {
+  test('can be switched to after a restart with Nacos down', async () => {
     const { write, saved, proxy, ...scene } = await failoverScene();
-    const first = await scene.app({ intervals: { backupMs: 2 } }, { imports: [ScheduleModule.forRoot()] });
-    expect(first.app.get(SchedulerRegistry).getIntervals()).toEqual(
-      expect.arrayContaining(['nacos-backup', 'nacos-failover']),
-    );
+    const first = await scene.app({ intervals: { backupMs: 2 } });
     await first.naming.getAllInstances('stock');
     await eventually(() => expect(saved()).toEqual([8001]), 45_000);
     await first.app.close();
@@ -170,23 +165,19 @@ describe('failover backups', () => {
   });
 
   test('come after 10 seconds, after 30 minutes, and then daily', async () => {
-    const { saved, provider, ...scene } = await failoverScene();
-    expect(partsOf((await scene.app({ intervals: {} })).app).settings.intervals).toMatchObject({
-      backupMs: 10_000,
-      failoverMs: 5000,
-    });
-    const { naming, tickBackup } = await scene.app(BY_HAND);
-    await naming.getAllInstances('stock');
-    await tickBackup();
-    const ports = [8001];
-    for (const seconds of [30 * 60 - 10, 24 * 3600, 24 * 3600]) {
-      await provider.naming.registerInstance('stock', at(8001 + ports.length));
-      await naming.getAllInstances('stock');
-      await tickBackup(seconds / 10 - 1);
-      expect(saved()).toEqual(ports);
-      await tickBackup();
-      ports.push(8001 + ports.length);
-      expect(saved()).toEqual(ports);
+    const { parts } = await (await failoverScene()).app({ intervals: {} });
+    const write = jest.spyOn(parts.directory.backups, 'write').mockResolvedValue();
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask', 'performance'] });
+    try {
+      parts.directory.backups.start();
+      for (const [done, seconds] of [10, 30 * 60 - 10, 24 * 3600, 24 * 3600].entries()) {
+        await jest.advanceTimersByTimeAsync(seconds * 1000 - 1);
+        expect(write).toHaveBeenCalledTimes(done);
+        await jest.advanceTimersByTimeAsync(1);
+        expect(write).toHaveBeenCalledTimes(done + 1);
+      }
+    } finally {
+      jest.useRealTimers();
     }
   });
 
@@ -195,7 +186,7 @@ describe('failover backups', () => {
     const { app, naming } = await scene.app(BY_HAND);
     const backUp = async (...services: string[]) => {
       for (const service of services) await naming.getAllInstances(service);
-      await partsOf(app).directory.failover.backUp();
+      await partsOf(app).directory.backups.write();
       await partsOf(app).cache.flush();
     };
     const stock = watchPorts(naming.watch('stock'));
@@ -233,12 +224,12 @@ describe('failover backups', () => {
       'dot.',
       'é'.repeat(300),
     ];
-    const { naming, tickBackup, check } = await scene.app(BY_HAND);
+    const { naming, backUp, check } = await scene.app(BY_HAND);
     for (const [index, name] of names.entries()) {
       await provider.naming.registerInstance(name, at(9000 + index));
       await naming.getAllInstances(name);
     }
-    await tickBackup();
+    await backUp();
     await proxy.refuse();
     write(SWITCH_FILE, '1');
     await check();

@@ -152,7 +152,7 @@ describe('members from a file', () => {
     expect(healthyOf(replicas)).toEqual([self]);
     await post(self, statusOf(peer));
     writeFileSync(confFile, `${self}\n127.0.0.1:x\n`);
-    await eventually(() => expect(replicas.snapshot().problem).toContain('in line 2'));
+    await eventually(() => expect(log.text).toContain('in line 2'));
     expect(healthyOf(replicas)).toEqual([self, peer]);
     expect(log.text).toContain('Keeping the last one');
 

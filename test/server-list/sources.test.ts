@@ -1,6 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { appendFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { NacosStatus } from '../../lib/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { cleanup, setEnv, tempDir } from '../support/cleanup.js';
 import { collect, eventually } from '../support/wait.js';
@@ -31,7 +32,7 @@ describe('an address server', () => {
     expect(addressesOf(servers.getServers())).toEqual([A, '127.0.0.1:8848']);
   });
 
-  it('is tried five times with growing waits, and then the error names its URL, less any token', async () => {
+  it('is tried five times with waits between, and then the error names its URL, less any token', async () => {
     const source = await startAddressServer(failWith(503));
     const url = `http://${source.endpoint}/nacos/serverlist?namespace=dev`;
 
@@ -40,7 +41,7 @@ describe('an address server', () => {
       message: `Cannot get the server list from the address server ${url}: it answered 503.`,
     });
     const waits = source.requests.slice(1).map(({ at }, index) => at - source.requests[index].at);
-    expect(waits.map((ms, index) => ms > 100 * (index + 1) - 5)).toEqual([true, true, true, true]);
+    expect(waits.map((ms) => ms > 245)).toEqual([true, true, true, true]);
   });
 
   it('that recovers in time lets the app start', async () => {
@@ -186,11 +187,11 @@ describe('cluster.conf', () => {
   });
 
   it('is not used when its writer stopped in the middle of a line, or when it is too large', async () => {
-    const { servers, clusterConf, lists } = await startWith(`${A}\n${B}\n${C}\n`);
+    const { app, servers, clusterConf, lists } = await startWith(`${A}\n${B}\n${C}\n`);
     const problemWith = async (text: string) => {
       writeFileSync(clusterConf, text);
       await servers.refresh();
-      return servers.problem;
+      return app.get(NacosStatus).summary().problems[0]?.reason;
     };
 
     expect(await problemWith(`${A}\n127.0.0.1:10`)).toContain('ends in the middle of a line');

@@ -6,7 +6,7 @@ import { Test } from '@nestjs/testing';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ConfigManager, NacosHealthIndicator, NacosModule, NacosStatus, NamingService } from '../../lib/index.js';
-import { SWITCH_FILE } from '../../lib/naming/failover-files.js';
+import { SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { NacosTestingModule } from '../../lib/testing/index.js';
 import { partsOf, closeAfterTest, moduleOf, QUICK, startApp, startNacos, TRANSPORTS } from '../support/app.js';

@@ -3,7 +3,12 @@ import fc from 'fast-check';
 import { mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { ProblemRegistry } from '../../lib/common/problems.js';
-import { backupNameOf, encodeBackup, NOT_A_SERVICE, parseFailoverFile } from '../../lib/naming/failover-files.js';
+import {
+  backupNameOf,
+  encodeBackup,
+  NOT_A_SERVICE,
+  parseFailoverFile,
+} from '../../lib/naming/failover/failover-files.js';
 import { toInstance } from '../../lib/protocol/instance.js';
 import { nameProblem } from '../../lib/protocol/names.js';
 import { CacheFolder } from '../../lib/storage/cache-folder.js';

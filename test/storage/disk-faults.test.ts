@@ -5,6 +5,7 @@ import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { at, startScene } from '../faults/scene.js';
+import { partsOf } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
@@ -77,7 +78,7 @@ ON_POSIX('the disk', () => {
     const { app, config, naming } = await scene.app({ cacheDir, ...CONFIG, requestTimeoutMs: 10_000 });
     await naming.registerInstance('stock', at(8001));
     await Promise.all([naming.getAllInstances('stock'), config.getConfig('orders.yaml')]);
-    await app.get('nacos-backup').run();
+    await partsOf(app).directory.backups.write();
     await app.close();
     const stats = ['.', ...namesIn(cacheDir)].map((name) => statSync(join(cacheDir, name)));
     expect(stats.filter((each) => each.isFile()).map(({ mode }) => mode & 0o777)).toEqual(Array(4).fill(0o600));

@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover-files.js';
+import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
 import { SavedServerList } from '../../lib/server-list/saved-server-list.js';
 import { partsOf, startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { unescape } from 'node:querystring';
 import * as v from 'valibot';
-import { parseObject } from '../common/json.js';
-import { type Instance, parseServiceId, serviceId, toInstance } from '../protocol/instance.js';
-import { safeName } from '../storage/safe-name.js';
+import { parseObject } from '../../common/json.js';
+import { type Instance, parseServiceId, serviceId, toInstance } from '../../protocol/instance.js';
+import { safeName } from '../../storage/safe-name.js';
 
 // The failover folder has the Java client's names and formats, so that its files can be dropped in.
 
