@@ -175,7 +175,7 @@ export class Reconciler<K> {
     else this.succeed(task, repeatAfterMs, outcome);
     // Each of the others would wait out its own timeout, only to learn the same.
     if (failure?.retryable && this.state.connection?.state.state === 'disconnected') {
-      for (const queued of [...this.queue]) this.failWithoutRun(queued, failure);
+      for (const queued of Array.from(this.queue)) this.failWithoutRun(queued, failure);
     }
     this.startQueued();
   }
@@ -223,7 +223,7 @@ export class Reconciler<K> {
     const isLoss = state === 'connecting' && reason !== undefined;
     if (!isLoss) return;
     const failure = new NacosError('UNAVAILABLE', reason);
-    for (const key of [...(this.state.sessionKeys?.() ?? [])]) {
+    for (const key of this.state.sessionKeys?.() ?? []) {
       if (!this.isPending(key)) this.failWithoutRun(this.taskOf(key), failure);
     }
   }
