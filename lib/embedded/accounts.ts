@@ -6,7 +6,7 @@ import type { EmbeddedUser, Settings } from './embedded.options.js';
 import { FilterRefusal, Refusal } from './refusal.js';
 
 /** Nacos takes a token or, failing that, a user name and password with each request. */
-export interface Credentials {
+export interface RequestCredentials {
   accessToken?: string;
   username?: string;
   password?: string;
@@ -27,6 +27,8 @@ export interface LoginReply {
 }
 
 const TOKEN_HEADER = Buffer.from('{"alg":"HS256"}').toString('base64url');
+/** A token's JSON is parsed before its signature is checked, so its size needs a limit. */
+const MAX_TOKEN_LENGTH = 16 * 1024;
 
 function forbidden(message: string): FilterRefusal {
   return new FilterRefusal(WireError.forbidden, message);
@@ -49,7 +51,7 @@ export class Accounts {
     return this.auth !== undefined;
   }
 
-  login(credentials: Credentials): LoginReply {
+  login(credentials: RequestCredentials): LoginReply {
     if (!this.auth) {
       return {
         accessToken: 'AUTH_DISABLED',
@@ -67,7 +69,7 @@ export class Accounts {
   }
 
   /** Without `access`, any account will do. */
-  authorize(credentials: Credentials, access?: Access): void {
+  authorize(credentials: RequestCredentials, access?: Access): void {
     if (!this.auth) return;
     const { permissions } = this.authenticate(credentials);
     if (!access) return;
@@ -84,7 +86,7 @@ export class Accounts {
     this.keySalt = randomUUID();
   }
 
-  private authenticate({ accessToken, username, password = '' }: Credentials): EmbeddedUser {
+  private authenticate({ accessToken, username, password = '' }: RequestCredentials): EmbeddedUser {
     if (accessToken) return this.ownerOf(accessToken);
     const user = this.users.find((candidate) => candidate.username === username);
     // Nacos 2.5 reports an unknown name as a failure of its own, which a client must not take for an outage.
@@ -94,8 +96,8 @@ export class Accounts {
   }
 
   private ownerOf(token: string): EmbeddedUser {
-    const [header, body = '', signature, ...rest] = token.split('.');
-    if (signature === undefined || rest.length > 0) throw forbidden('token invalid!');
+    const [header, body = '', signature, ...rest] = token.split('.', 4);
+    if (signature === undefined || rest.length > 0 || token.length > MAX_TOKEN_LENGTH) throw forbidden('token invalid!');
     const claims = parseObject(Buffer.from(body, 'base64url').toString());
     const user = this.users.find((candidate) => candidate.username === claims?.sub);
     if (!user || !isSameSecret(signature, this.signatureOf(`${header}.${body}`, user))) {

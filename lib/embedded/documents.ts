@@ -2,6 +2,7 @@ import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../protocol/doc
 import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import { knownType } from './document-type.js';
+import { isStorableName } from './param-check.js';
 import { badRequest, Refusal } from './refusal.js';
 import type { Cancel } from './timers.js';
 import { Watchers } from './watchers.js';
@@ -45,9 +46,10 @@ export function documentKeyOf(wire: { dataId: string; group: string; tenant?: st
   return { dataId: wire.dataId, group: wire.group, namespace: normalizeNamespace(wire.tenant?.trim()) };
 }
 
-export function checkKey({ dataId, group }: DocumentKey): void {
-  if (!dataId.trim()) throw badRequest(`invalid dataId : ${dataId}`);
-  if (!group.trim()) throw badRequest(`invalid group : ${group}`);
+export function checkKey({ dataId, group, namespace }: DocumentKey): void {
+  if (!isStorableName(dataId)) throw badRequest(`invalid dataId : ${dataId}`);
+  if (!isStorableName(group)) throw badRequest(`invalid group : ${group}`);
+  if (!isStorableName(namespace)) throw badRequest('invalid tenant');
 }
 
 /** The config documents, and who listens to them. */

@@ -9,10 +9,11 @@ import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.
 import { Accounts } from './accounts.js';
 import { typeByExtension } from './document-type.js';
 import { Documents } from './documents.js';
-import { resolveSettings, type EmbeddedNacosOptions } from './embedded.options.js';
+import { resolveServerSettings, type EmbeddedNacosOptions } from './embedded.options.js';
 import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
+import { checkParams } from './param-check.js';
 import { PortPair } from './port-pair.js';
 import { Refusal } from './refusal.js';
 import { Registry, type InstanceEdit, type ServiceRef } from './registry.js';
@@ -64,7 +65,7 @@ export class EmbeddedNacos {
   }
 
   static async start(options: EmbeddedNacosOptions = {}): Promise<EmbeddedNacos> {
-    const settings = resolveSettings(options);
+    const settings = resolveServerSettings(options);
     const lifetime = new Lifetime();
     return lifetime.guard(async () => {
       const registry = lifetime.own(new Registry(settings.timings.retentionMs));
@@ -82,12 +83,17 @@ export class EmbeddedNacos {
     return this.change(() => {
       const key = keyOf(dataId, options);
       if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
+      checkParams(key, this.state.settings);
       return this.state.documents.publish(key, { content, type: options.type ?? typeByExtension(dataId) });
     });
   }
 
   remove(dataId: string, scope: Scope = {}): Promise<void> {
-    return this.change(() => this.state.documents.remove(keyOf(dataId, scope)));
+    return this.change(() => {
+      const key = keyOf(dataId, scope);
+      checkParams(key, this.state.settings);
+      return this.state.documents.remove(key);
+    });
   }
 
   /** All instances of a service as they are now, the disabled ones included. */

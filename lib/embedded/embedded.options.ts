@@ -90,6 +90,8 @@ export interface EmbeddedNacosOptions {
   contextPath?: string;
   /** For how long the changes of a service are merged before they are pushed. Default 0; Nacos waits 500. */
   pushDelayMs?: number;
+  /** `false` switches off the check of names and metadata, as `nacos.core.param.check.enabled` does. Default true. */
+  paramCheck?: boolean;
   timings?: Partial<EmbeddedTimings>;
   /** Told of files in `dir` that cannot be served. Default `process.emitWarning`. */
   onWarning?: (message: string) => void;
@@ -160,6 +162,7 @@ const schema = section({
     '/nacos',
   ),
   pushDelayMs: v.optional(durationMs, 0),
+  paramCheck: v.optional(flag, true),
   timings: v.optional(
     section({
       beatIntervalMs: v.optional(periodMs, 5000),
@@ -178,7 +181,7 @@ const schema = section({
   onWarning: v.optional(callback<Settings['onWarning']>(), () => (message: string) => process.emitWarning(message)),
 });
 
-export function resolveSettings(options: EmbeddedNacosOptions): Settings {
+export function resolveServerSettings(options: EmbeddedNacosOptions): Settings {
   const result = v.safeParse(schema, options, { abortEarly: true });
   if (result.success) return result.output;
   const [issue] = result.issues;

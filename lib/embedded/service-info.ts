@@ -1,5 +1,5 @@
 import { instanceId, serviceId, type Instance } from '../protocol/instance.js';
-import { beatTimingsOf } from './instance-rules.js';
+import { beatTimingsOf } from './registration-checks.js';
 import type { ServiceRef } from './registry.js';
 import type { ServerState } from './server-state.js';
 
@@ -24,10 +24,10 @@ export function serviceInfoOf(
   clusters: string,
   healthyOnly = false,
 ): object {
-  const wanted = clusters.trim() ? new Set(clusters.split(',')) : undefined;
+  const wanted = clusters.trim() ? `,${clusters},` : undefined;
   const hosts = registry
     .instances(ref)
-    .filter((one) => one.enabled && (one.healthy || !healthyOnly) && (wanted?.has(one.clusterName) ?? true));
+    .filter((one) => one.enabled && (one.healthy || !healthyOnly) && (wanted?.includes(`,${one.clusterName},`) ?? true));
   return {
     name: ref.name,
     groupName: ref.group,

@@ -15,28 +15,43 @@ export function tenantOf(namespace: string): string {
   return namespace === DEFAULT_NAMESPACE ? '' : namespace;
 }
 
-/** What Nacos 2.3 and later accept. One bad name fails a whole batch there, so we check before we send. */
+/** Whether a namespace can be created with this id. Any other text is likely a display name. */
+export function isNamespaceId(text: string): boolean {
+  return /^[\w-]+$/.test(text);
+}
+
+/**
+ * Control characters separate the entries of a long poll and the lines of a log, and half a surrogate pair has no UTF-8
+ * form. Nacos trims a name over HTTP but not over gRPC, so white space at either end would make two names of one.
+ */
+const UNSAFE_IN_ANY_NAME = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
+
+/** `/` separates the parts of a document's id. Nacos URL-decodes a long poll twice, which changes the others. */
+const DOCUMENT_NAME = { unsafe: /[/%+\s]/, rule: 'white space, /, % or +' };
+
+/**
+ * Only what we cannot send or keep apart. The server judges the rest, because its rules differ between versions and
+ * an operator can switch them off. So a name that passes may be long and hold any letter: escape it in a path or header.
+ */
 const NAME_RULES = {
-  namespace: {
-    pattern: /^[\w-]{1,64}$/,
-    rule: "must be a namespace's id, not its display name: at most 64 ASCII letters, digits, _ and -",
-  },
-  dataId: { pattern: /^[\w.:-]{1,256}$/, rule: 'must be 1 to 256 ASCII letters, digits, _ - . and :' },
-  group: { pattern: /^[\w.:-]{1,128}$/, rule: 'must be 1 to 128 ASCII letters, digits, _ - . and :' },
-  service: {
-    pattern: /^(?!@)(?!.*@@)[^\s\p{Cc}\u4e00-\u9fa5]{1,512}$/u,
-    rule: 'must be 1 to 512 characters with no leading @, no @@, no white space and no Chinese',
-  },
-  cluster: { pattern: /^[A-Za-z0-9-]{1,64}$/, rule: 'must be 1 to 64 ASCII letters, digits and -' },
-  ip: { pattern: /^[^\s\p{Cc}\u4e00-\u9fa5]{1,128}$/u, rule: 'must be an IP address or a host name' },
+  namespace: DOCUMENT_NAME,
+  dataId: DOCUMENT_NAME,
+  // A service's id is `group@@service`, and an instance's is `ip#port#cluster`. Commas separate clusters in a query.
+  group: { unsafe: /[/%+\s]|@@|@$/, rule: 'white space, /, %, +, @@ or final @' },
+  service: { unsafe: /@@/, rule: '@@ or white space at either end' },
+  cluster: { unsafe: /[,#]|@@/, rule: 'comma, #, @@ or white space at either end' },
+  ip: { unsafe: /[\s#]/, rule: 'white space or #' },
 } as const;
 
 export type NameKind = keyof typeof NAME_RULES;
 
 /** The rule that the name breaks, if any. */
 export function nameProblem(kind: NameKind, name: unknown): string | undefined {
-  const { pattern, rule } = NAME_RULES[kind];
-  return typeof name === 'string' && pattern.test(name) ? undefined : rule;
+  const { unsafe, rule } = NAME_RULES[kind];
+  if (typeof name !== 'string' || name === '') return 'must be text that is not empty';
+  return UNSAFE_IN_ANY_NAME.test(name) || unsafe.test(name)
+    ? `must be text with no control character, ${rule}`
+    : undefined;
 }
 
 export function checkName(kind: NameKind, name: string): string {

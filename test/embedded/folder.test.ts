@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -144,7 +145,7 @@ describe('a file in the folder', () => {
   });
 
   it.each([
-    ['app copy.yaml', 'a: 2', /"app copy.yaml" is not served: its name must be/],
+    ['app copy.yaml', 'a: 2', /"app copy.yaml" is not served: its name must have/],
     ['dev/app.yaml', 'a: 2', /"dev" is not served: a folder must be namespace=ID/],
     ['group=DEFAULT_GROUP/app.yaml', 'a: 2', /is not served: "app.yaml" is also app.yaml/],
     ['app.yaml', Buffer.from('\uFEFFa: 2', 'utf16le'), /"app.yaml" keeps its last content: .*utf-8/],
@@ -304,5 +305,52 @@ describe('a folder in format 1', () => {
       await expect(EmbeddedNacos.start({ dir })).rejects.toThrow(message);
       expect(fs.readFileSync(path, 'utf8')).toBe(spoilt);
     }
+  });
+});
+
+const describeOnPosix = process.platform === 'win32' ? describe.skip : describe;
+
+describeOnPosix('an entry that cannot be read', () => {
+  it.each<[string, (path: string) => unknown, RegExp]>([
+    ['self', (path) => fs.symlinkSync('self', path), /"self" cannot be read: its links form a loop/],
+    ['group=A', (path) => fs.symlinkSync('group=A', path), /"group=A" cannot be read: its links form a loop/],
+    ['here', (path) => fs.symlinkSync('.', path), /"here" is not served: a folder must be/],
+    ['long', (path) => fs.symlinkSync('x'.repeat(300), path), /"long" cannot be read: ENAMETOOLONG/],
+    ['gone', (path) => fs.symlinkSync('nothing', path), /"gone" is not served: it is a link to nothing/],
+    ['pipe', (path) => execFileSync('mkfifo', [path]), /"pipe" is not served: it is not a regular file/],
+  ])('such as %s costs one warning, in a running server and in a new one', async (name, create, warning) => {
+    const running = await serve();
+    create(running.path(name));
+    running.save('app.yaml', 'a: 1');
+    await running.settled();
+    await running.settled();
+    const restarted = await running.restart();
+    await restarted.settled();
+
+    expect((await restarted.query()).content).toBe('a: 1');
+    for (const { warnings } of [running, restarted]) expect(warnings).toEqual([expect.stringMatching(warning)]);
+  });
+
+  it('does not stop a start when it has the name of a temporary file', async () => {
+    const dir = tempDir();
+    fs.symlinkSync('.0123456789abcdef.tmp', join(dir, '.0123456789abcdef.tmp'));
+
+    expect((await (await serve({ 'app.yaml': 'a: 1' }, dir)).query()).content).toBe('a: 1');
+  });
+
+  it('leaves the documents behind it as they were, and a publish replaces it', async () => {
+    const dir = tempDir();
+    fs.symlinkSync(tempDir(), join(dir, 'group=A'));
+    const { path, query, publish, settled } = await serve({ 'app.yaml': 'a: 1', 'group=A/app.yaml': 'a: 2' }, dir);
+    for (const name of ['app.yaml', 'group=A']) {
+      fs.symlinkSync(name, path('.next'));
+      fs.renameSync(path('.next'), path(name));
+    }
+    await settled();
+    await settled();
+
+    expect([(await query()).content, (await query({ group: 'A' })).content]).toEqual(['a: 1', 'a: 2']);
+    expect((await publish({ content: 'a: 3' })).resultCode).toBe(200);
+    expect(fs.readFileSync(path('app.yaml'), 'utf8')).toBe('a: 3');
   });
 });

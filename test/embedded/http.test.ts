@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { once } from 'node:events';
 import { request } from 'node:http';
-import { MAX_BODY_BYTES } from '../../lib/embedded/http/exchange.js';
+import { MAX_BODY_BYTES } from '../../lib/embedded/http/form.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { eventually } from '../support/wait.js';
 import { connect, DOCUMENT, http, register, startServer } from './helpers.js';

@@ -11,7 +11,7 @@ import { Timers } from '../timers.js';
 import { readDocument, writeDocument } from './document-file.js';
 import { pathFor } from './layout.js';
 import { Records } from './records.js';
-import { scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
+import { emptyScan, scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
 
 /** A large folder is looked at less often, so that it takes at most a tenth of the time. */
 const PAUSE_PER_SCAN_TIME = 9;
@@ -23,7 +23,7 @@ const PAUSE_PER_SCAN_TIME = 9;
 export class FolderStore implements DocumentStorage {
   private readonly records: Records;
   private readonly timers = new Timers();
-  private last: Scan = { files: new Map(), spellings: new Map(), problems: [] };
+  private last = emptyScan();
   /** The stamp of each file when it was last read, and whether to read it again would change nothing. */
   private readonly readings = new Map<string, { stamp: string; isFinal: boolean }>();
   private reported = new Set<string>();
@@ -74,7 +74,7 @@ export class FolderStore implements DocumentStorage {
   remove(key: DocumentKey): Promise<void> {
     return this.inTurn(async () => {
       const id = documentId(key);
-      const file = this.last.files.get(id) ?? (await scanFolder(this.root)).files.get(id);
+      const file = this.last.files.get(id) ?? (await scanFolder(this.root, this.state.settings)).files.get(id);
       for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
       await this.records.removeVersions(key);
       this.last.files.delete(id);
@@ -95,8 +95,9 @@ export class FolderStore implements DocumentStorage {
 
   private async load(): Promise<void> {
     await mkdir(this.root, { recursive: true });
-    await removeAbandonedFiles(this.root);
-    this.last = await scanFolder(this.root);
+    // Only tidying: a leftover that cannot be removed is ignored like any hidden file.
+    await removeAbandonedFiles(this.root).catch(() => undefined);
+    this.last = await scanFolder(this.root, this.state.settings);
     this.report(this.last.problems);
     for (const file of this.last.files.values()) {
       await this.read(file).catch((error: unknown) => {
@@ -115,7 +116,7 @@ export class FolderStore implements DocumentStorage {
     this.timers.after(pauseMs, () => {
       void this.inTurn(async () => {
         const startedAt = performance.now();
-        const scan = await scanFolder(this.root).catch((error: unknown) => this.report([messageOf(error)]));
+        const scan = await scanFolder(this.root, this.state.settings).catch((error: unknown) => this.report([messageOf(error)]));
         const scanMs = performance.now() - startedAt;
         if (scan) await this.publishSettled(scan);
         this.scanAfter(Math.max(this.state.settings.timings.fileSettleMs, scanMs * PAUSE_PER_SCAN_TIME));
@@ -127,6 +128,11 @@ export class FolderStore implements DocumentStorage {
     const before = this.last.files;
     const problemsBefore = new Set(this.last.problems);
     this.last = scan;
+    // A file that cannot be seen was not deleted, so its document keeps its last content.
+    for (const [id, file] of scan.unreadable.length > 0 ? before : []) {
+      const isHidden = scan.unreadable.some((path) => `${file.path}/`.startsWith(`${path}/`));
+      if (isHidden && !scan.files.has(id)) scan.files.set(id, file);
+    }
     this.report(scan.problems.filter((problem) => problemsBefore.has(problem)));
     for (const [id, file] of scan.files) {
       const reading = this.readings.get(id);

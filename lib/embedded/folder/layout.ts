@@ -1,10 +1,12 @@
 // Where a document lives: `[namespace=ID/][group=NAME/]DATA_ID`. No valid name has an `=`, so nothing collides.
 // This is stored user data: every later release must read each path that these functions have ever given.
+import { unescape } from 'node:querystring';
 import type { DocumentKey } from '../../protocol/document.js';
-import { DEFAULT_GROUP, DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../../protocol/names.js';
+import { isStorableName } from '../param-check.js';
 import { badRequest } from '../refusal.js';
 
-const MAX_FILE_NAME_LENGTH = 255;
+const MAX_FILE_NAME_BYTES = 255;
 const NAMESPACE_PREFIX = 'namespace=';
 const GROUP_PREFIX = 'group=';
 
@@ -18,11 +20,7 @@ export function isLeftover(fileName: string): boolean {
 }
 
 function escape(character: string): string {
-  return `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
-}
-
-function unescape(text: string): string {
-  return text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+  return Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '%$&');
 }
 
 /** The spellings of a name that every system takes, plainest first. Later ones escape more, to tell letter case apart. */
@@ -30,10 +28,10 @@ function* spellingsOf(prefix: string, name: string): Generator<string> {
   const escapesFirst = !prefix && (name.startsWith('.') || WINDOWS_DEVICE.test(name));
   const escapesLast = name.endsWith('.') || isLeftover((prefix + name).replace(/^\./, '%2E'));
   for (let count = Number(escapesFirst); count <= name.length; count++) {
-    const spelling = name.replace(/./g, (character, index: number) =>
-      index < count || character === ':' || (escapesLast && index === name.length - 1) ? escape(character) : character,
+    const spelling = name.replace(/./gsu, (character, index: number) =>
+      index < count || character === ':' || !isStorableName(character) || (escapesLast && index === name.length - 1) ? escape(character) : character,
     );
-    if (prefix.length + spelling.length > MAX_FILE_NAME_LENGTH) return;
+    if (Buffer.byteLength(prefix + spelling) > MAX_FILE_NAME_BYTES) return;
     yield prefix + spelling;
   }
 }
@@ -51,7 +49,7 @@ export function pathFor(key: DocumentKey, existing: (path: string) => string | u
       const path = parent ? `${parent}/${spelling}` : spelling;
       if ((existing(path) ?? path) === path) return path;
     }
-    throw badRequest(`A name is too long for a file name, which holds ${MAX_FILE_NAME_LENGTH} characters.`);
+    throw badRequest(`A name is too long for a file name, which holds ${MAX_FILE_NAME_BYTES} bytes.`);
   }, '');
 }
 
@@ -61,10 +59,10 @@ export function scopeOfFolder(path: string): Omit<DocumentKey, 'dataId'> | undef
   if (!match) return undefined;
   const namespace = unescape(match[1] ?? DEFAULT_NAMESPACE);
   const group = unescape(match[2] ?? DEFAULT_GROUP);
-  return nameProblem('namespace', namespace) || nameProblem('group', group) ? undefined : { namespace, group };
+  return isStorableName(namespace) && isStorableName(group) ? { namespace, group } : undefined;
 }
 
 export function dataIdOfFile(fileName: string): string | undefined {
   const dataId = unescape(fileName);
-  return nameProblem('dataId', dataId) ? undefined : dataId;
+  return isStorableName(dataId) ? dataId : undefined;
 }

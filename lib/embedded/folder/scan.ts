@@ -1,10 +1,11 @@
-import type { Stats } from 'node:fs';
+import type { Dirent, Stats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { quote } from '../../common/log.js';
+import { messageOf } from '../../common/nacos.error.js';
 import { describeDocument, documentId, type DocumentKey } from '../../protocol/document.js';
-import { nameProblem } from '../../protocol/names.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
+import { checkParams } from '../param-check.js';
 import { dataIdOfFile, isLeftover, scopeOfFolder } from './layout.js';
 
 export interface DocumentFile {
@@ -23,6 +24,8 @@ export interface Scan {
   /** The real spelling of each file and folder, by its path in lower case. */
   readonly spellings: Map<string, string>;
   readonly problems: string[];
+  /** The files and folders that exist but could not be looked at. */
+  readonly unreadable: string[];
 }
 
 export async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
@@ -38,13 +41,43 @@ export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 }
 
-/** Lists the documents without reading them. Links are followed; the layout is two folders deep, so none can loop. */
-export async function scanFolder(root: string): Promise<Scan> {
-  const scan: Scan = { files: new Map(), spellings: new Map(), problems: [] };
+export function emptyScan(): Scan {
+  return { files: new Map(), spellings: new Map(), problems: [], unreadable: [] };
+}
+
+/**
+ * Lists the documents without reading them. It follows links, and stops at the layout's depth of two folders.
+ * It fails only if the root cannot be listed: any other bad entry is one problem in the result.
+ */
+export async function scanFolder(root: string, settings: { paramCheck: boolean }): Promise<Scan> {
+  const scan = emptyScan();
   const skip = (path: string, reason: string): void =>
     void scan.problems.push(`${quote(path)} is not served: ${reason}`);
 
+  const noteUnreadable = (path: string, error: unknown): undefined => {
+    if (path === '') throw error;
+    const { code = messageOf(error) } = error as NodeJS.ErrnoException;
+    scan.unreadable.push(path);
+    scan.problems.push(`${quote(path)} cannot be read: ${code === 'ELOOP' ? 'its links form a loop' : code}.`);
+  };
+
+  const statsOf = async (path: string, entry: Dirent): Promise<Stats | undefined> => {
+    try {
+      const stats = await unlessMissing(stat(join(root, path)));
+      if (!stats && entry.isSymbolicLink()) skip(path, 'it is a link to nothing.');
+      else if (!stats && entry.name.includes('\uFFFD')) skip(path, 'its name is not UTF-8.');
+      return stats;
+    } catch (error) {
+      return noteUnreadable(path, error);
+    }
+  };
+
   const addFile = (key: DocumentKey, path: string, stats: Stats): void => {
+    try {
+      checkParams(key, settings);
+    } catch (error) {
+      return skip(path, `${messageOf(error)} Nacos takes such a name only with its parameter check off.`);
+    }
     const first = scan.files.get(documentId(key));
     if (!first) return void scan.files.set(documentId(key), { key, path, stamp: stampOf(stats), duplicates: [] });
     first.duplicates.push(path);
@@ -58,20 +91,23 @@ export async function scanFolder(root: string): Promise<Scan> {
       skip(folder, 'a folder must be namespace=ID, group=NAME or namespace=ID/group=NAME, with valid names.');
       continue;
     }
-    const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];
-    const entries = await Promise.all(
-      names
-        .filter((name) => !isLeftover(name))
-        .sort()
-        .map(async (name) => ({ name, stats: await unlessMissing(stat(join(root, folder, name))) })),
+    const listing = unlessMissing(readdir(join(root, folder), { withFileTypes: true }));
+    const entries = (await listing.catch((error: unknown) => noteUnreadable(folder, error))) ?? [];
+    const found = await Promise.all(
+      entries
+        .filter(({ name }) => !isLeftover(name))
+        .sort((a, b) => (a.name < b.name ? -1 : 1))
+        .map(async (entry) => ({ name: entry.name, stats: await statsOf(posix.join(folder, entry.name), entry) })),
     );
-    for (const { name, stats } of entries) {
+    for (const { name, stats } of found) {
       const path = posix.join(folder, name);
       scan.spellings.set(path.toLowerCase(), path);
+      if (!stats) continue;
       const dataId = dataIdOfFile(name);
-      if (stats?.isDirectory()) pending.push(path);
-      else if (!dataId) skip(path, `its name ${nameProblem('dataId', '')}.`);
-      else if (stats?.isFile()) addFile({ ...scope, dataId }, path, stats);
+      if (stats.isDirectory()) pending.push(path);
+      else if (!stats.isFile()) skip(path, 'it is not a regular file.');
+      else if (!dataId) skip(path, 'its name must have only letters, digits, _ - . and :.');
+      else addFile({ ...scope, dataId }, path, stats);
     }
   }
   return scan;

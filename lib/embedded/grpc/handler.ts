@@ -1,4 +1,4 @@
-import type * as v from 'valibot';
+import * as v from 'valibot';
 import type { Access } from '../accounts.js';
 import type { CheckedParams } from '../param-check.js';
 import type { ClientConnection } from './client-connection.js';
@@ -16,7 +16,8 @@ export interface Handler<Request = unknown> {
 
 /** Infers the request's type from the schema. */
 export function handler<Request>(definition: Handler<Request>): Handler {
-  return definition;
+  // Otherwise each wrong item of a long list gets a report of its own.
+  return { ...definition, schema: v.config(definition.schema, { abortEarly: true }) };
 }
 
 export function failure(errorCode: number, message: string): object {

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { toInstance, type Instance } from '../../protocol/instance.js';
 import { WireError, type WireInstance, type WireServiceKey } from '../../protocol/messages.js';
 import type { Access } from '../accounts.js';
-import { checkInstance } from '../instance-rules.js';
+import { checkRegistration } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
 import { badRequest, Refusal, runtimeRefusal } from '../refusal.js';
@@ -92,7 +92,7 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
       handle({ type, instance, ...service }, client) {
         const ref = refOf(service);
         if (type === 'registerInstance') {
-          fillSlot(client, ref, [checkInstance(toInstance(instance))]);
+          fillSlot(client, ref, [checkRegistration(toInstance(instance))]);
         } else if (type === 'deregisterInstance') {
           checkNamingClient(client);
           // The whole slot goes, whatever address the request names.

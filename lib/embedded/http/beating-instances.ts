@@ -1,5 +1,5 @@
 import type { Instance } from '../../protocol/instance.js';
-import { beatTimingsOf, type BeatTimings } from '../instance-rules.js';
+import { beatTimingsOf, type BeatTimings } from '../registration-checks.js';
 import { ownerAt, refId, type Address, type Registry, type ServiceRef } from '../registry.js';
 import { Timers } from '../timers.js';
 

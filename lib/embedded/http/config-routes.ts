@@ -6,7 +6,8 @@ import { checkParams } from '../param-check.js';
 import { badRequest } from '../refusal.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
-import type { Reply, Request, Routes } from './exchange.js';
+import type { Reply, HttpRequest, Routes } from './exchange.js';
+import { decodeFormText } from './form.js';
 
 const DONE = { body: 'true', headers: { 'Content-Type': 'application/json' } };
 const FIELD_END = '\u0002';
@@ -21,12 +22,11 @@ interface PolledKey extends WireConfigKey {
 
 function parsePoll(text: string): PolledKey[] {
   // Nacos decodes the value a second time. What follows the last terminator is dropped.
-  const entries = (new URLSearchParams(`_=${text}`).get('_') ?? '').split(ENTRY_END, MAX_POLLED_KEYS + 2).slice(0, -1);
+  const entries = decodeFormText(Buffer.from(text)).split(ENTRY_END, MAX_POLLED_KEYS + 2).slice(0, -1);
   if (entries.length > MAX_POLLED_KEYS) throw badRequest('invalid protocol, too much listener');
   return entries.map((entry) => {
     const [dataId = '', group = '', md5, tenant, ...rest] = entry.split(FIELD_END, 5);
     if (md5 === undefined || rest.length > 0) throw badRequest('invalid probeModify');
-    checkParams({ dataId, group, namespace: tenant });
     return { dataId, group, md5, tenant };
   });
 }
@@ -38,16 +38,16 @@ function pollReply(changed: readonly WireConfigKey[]): Reply {
 }
 
 export function configRoutes({ accounts, documents, settings }: ServerState): Routes {
-  const admit = (request: Request, action: Access['action']): DocumentKey => {
+  const admit = (request: HttpRequest, action: Access['action']): DocumentKey => {
     const [dataId = '', group = '', tenant] = ['dataId', 'group', 'tenant'].map((name) => request.raw(name));
     const key = documentKeyOf({ dataId, group, tenant });
     accounts.authorize(request.credentials, { action, ...key });
-    checkParams(key);
+    checkParams(key, settings);
     checkKey(key);
     return key;
   };
 
-  const hold = (request: Request, keys: PolledKey[], holdMs: number): Promise<Reply> =>
+  const hold = (request: HttpRequest, keys: PolledKey[], holdMs: number): Promise<Reply> =>
     new Promise((resolve) => {
       const timers = new Timers();
       const stops = keys.map((key) => documents.listen(documentKeyOf(key), () => resolve(pollReply([key]))));
@@ -99,6 +99,7 @@ export function configRoutes({ accounts, documents, settings }: ServerState): Ro
       const text = request.raw('Listening-Configs');
       if (!text?.trim()) throw badRequest('invalid probeModify');
       const keys = parsePoll(text);
+      for (const key of keys) checkParams({ ...key, namespace: key.tenant }, settings);
       const changed = keys.filter((key) => key.md5 !== documents.md5Of(documentKeyOf(key)));
       const timeoutMs = Number(request.header('long-pulling-timeout'));
       const isHeld = !Number.isNaN(timeoutMs) && request.header('long-pulling-timeout-no-hangup') !== 'true';

@@ -1,10 +1,7 @@
 import type { IncomingMessage } from 'node:http';
-import type { Credentials } from '../accounts.js';
-import { MAX_CONTENT_LENGTH } from '../documents.js';
-import { badRequest, Refusal } from '../refusal.js';
-
-/** The largest document, with every byte percent-encoded, and room for the other fields. */
-export const MAX_BODY_BYTES = 3 * MAX_CONTENT_LENGTH + 64 * 1024;
+import type { RequestCredentials } from '../accounts.js';
+import { badRequest } from '../refusal.js';
+import type { Form } from './form.js';
 
 export interface Reply {
   readonly status?: number;
@@ -14,18 +11,17 @@ export interface Reply {
 }
 
 /** By `METHOD /path`, below the context path. */
-export type Routes = Record<string, (request: Request) => Reply | Promise<Reply>>;
+export type Routes = Record<string, (request: HttpRequest) => Reply | Promise<Reply>>;
 
-export class Request {
+export class HttpRequest {
   constructor(
     readonly message: IncomingMessage,
-    /** From the query, then from a form body. */
-    private readonly params: readonly URLSearchParams[],
+    private readonly params: readonly [query: Form, body: Form],
     /** Calls back when the reply has gone, or the client has. */
     readonly onEnd: (listener: () => void) => void,
   ) {}
 
-  get credentials(): Credentials {
+  get credentials(): RequestCredentials {
     const bearer = /^Bearer (.+)/.exec(this.header('authorization') ?? '')?.[1];
     return {
       accessToken: bearer ?? this.optional('accessToken'),
@@ -39,7 +35,7 @@ export class Request {
   }
 
   raw(name: string): string | undefined {
-    return this.params.find((params) => params.has(name))?.get(name) ?? undefined;
+    return this.params[0].get(name) ?? this.params[1].get(name);
   }
 
   /** Trimmed; blank counts as absent. */
@@ -63,21 +59,4 @@ export class Request {
     const value = this.optional(name);
     return value === undefined ? fallback : /^(true|t|yes|y|on)$/i.test(value);
   }
-}
-
-/** Refuses by the declared length before it reads, and otherwise as soon as the limit is passed. */
-export async function readForm(message: IncomingMessage): Promise<URLSearchParams> {
-  const checkSize = (bytes: number): void => {
-    if (bytes > MAX_BODY_BYTES)
-      throw new Refusal(413, `The request body is over the limit of ${MAX_BODY_BYTES} bytes.`);
-  };
-  checkSize(Number(message.headers['content-length']));
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of message.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    checkSize((size += chunk.length));
-    chunks.push(chunk);
-  }
-  const isForm = /^application\/x-www-form-urlencoded/i.test(message.headers['content-type'] ?? '');
-  return new URLSearchParams(isForm ? Buffer.concat(chunks).toString() : '');
 }

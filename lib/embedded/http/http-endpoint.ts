@@ -7,7 +7,8 @@ import { FilterRefusal, Refusal } from '../refusal.js';
 import type { ServerState } from '../server-state.js';
 import { BeatingInstances } from './beating-instances.js';
 import { configRoutes } from './config-routes.js';
-import { readForm, Request, type Reply, type Routes } from './exchange.js';
+import { HttpRequest, type Reply, type Routes } from './exchange.js';
+import { Form, readForm } from './form.js';
 import { namingRoutes } from './naming-routes.js';
 import { serverRoutes } from './server-routes.js';
 
@@ -66,10 +67,10 @@ export class HttpEndpoint {
       // Any web page may post a form to a loopback port, and so write to the developer's config files.
       if (message.headers.origin) throw new FilterRefusal(WireError.forbidden, 'Requests from web pages are refused.');
       if (!route) throw new FilterRefusal(404, 'No message available');
-      const params = [new URLSearchParams(query), await readForm(message)];
+      const params = [new Form(Buffer.from(query)), await readForm(message)] as const;
       const onEnd = (listener: () => void): void =>
         response.closed ? listener() : void response.once('close', listener);
-      send(response, await route(new Request(message, params, onEnd)));
+      send(response, await route(new HttpRequest(message, params, onEnd)));
     } catch (error) {
       send(response, replyTo(error, path));
     }

@@ -3,7 +3,8 @@ import { parseObject } from '../../common/json.js';
 import { instanceId, parseServiceId, serviceId, toInstance, type Instance } from '../../protocol/instance.js';
 import { DEFAULT_GROUP, normalizeNamespace } from '../../protocol/names.js';
 import type { Access } from '../accounts.js';
-import { beatTimingsOf, checkInstance } from '../instance-rules.js';
+import type { Settings } from '../embedded.options.js';
+import { beatTimingsOf, checkRegistration } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import { checkParams } from '../param-check.js';
 import { badRequest } from '../refusal.js';
@@ -11,7 +12,7 @@ import type { ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';
 import type { BeatingInstances } from './beating-instances.js';
-import type { Request, Routes } from './exchange.js';
+import type { HttpRequest, Routes } from './exchange.js';
 
 const OK = { body: 'ok' };
 const BEAT_ACCEPTED = 10_200;
@@ -35,12 +36,12 @@ function parseMetadata(text: string | undefined): Record<string, string> {
   return result.output;
 }
 
-function checked(instance: Instance): Instance {
-  checkParams({ ...instance, clusters: instance.clusterName });
+function checked(instance: Instance, settings: Settings): Instance {
+  checkParams({ ...instance, clusters: instance.clusterName }, settings);
   return instance;
 }
 
-function instanceOf(request: Request): Instance {
+function instanceOf(request: HttpRequest, settings: Settings): Instance {
   const weight = request.number('weight', 1);
   if (weight < 0 || weight > MAX_WEIGHT) {
     throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
@@ -56,28 +57,30 @@ function instanceOf(request: Request): Instance {
       clusterName: request.optional('clusterName') ?? request.optional('cluster'),
       metadata: parseMetadata(request.optional('metadata')),
     }),
+    settings,
   );
 }
 
 /** The instance that a full beat describes. A light beat has only the address. */
-function fullBeatOf(request: Request): Instance | undefined {
+function fullBeatOf(request: HttpRequest, settings: Settings): Instance | undefined {
   const text = request.optional('beat');
   if (text === undefined) return undefined;
   const result = v.safeParse(beatSchema, parseObject(text));
   if (!result.success) throw badRequest("Param 'beat' is illegal.");
   return checked(
     toInstance({ ...result.output, clusterName: result.output.cluster || request.optional('clusterName') }),
+    settings,
   );
 }
 
 export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
   const { accounts, registry, settings } = state;
 
-  const admit = (request: Request, action: Access['action'], name = request.required('serviceName')): ServiceRef => {
+  const admit = (request: HttpRequest, action: Access['action'], name = request.required('serviceName')): ServiceRef => {
     const namespace = normalizeNamespace(request.optional('namespaceId'));
     const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
     accounts.authorize(request.credentials, { action, namespace, group: service.group });
-    checkParams({ namespace, group: service.group, serviceName: service.name });
+    checkParams({ namespace, group: service.group, serviceName: service.name }, settings);
     if (name && !(service.group && service.name)) {
       throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
     }
@@ -87,7 +90,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
   return {
     'POST /v1/ns/instance': async (request) => {
       const ref = admit(request, 'w');
-      const instance = checkInstance(instanceOf(request));
+      const instance = checkRegistration(instanceOf(request, settings));
       if (instance.ephemeral) beating.register(ref, instance);
       else await registry.registerPersistent(ref, instance);
       return OK;
@@ -95,7 +98,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
 
     'DELETE /v1/ns/instance': async (request) => {
       const ref = admit(request, 'w');
-      const instance = instanceOf(request);
+      const instance = instanceOf(request, settings);
       if (instance.ephemeral) beating.deregister(ref, instance);
       else await registry.deregisterPersistent(ref, instance);
       return OK;
@@ -103,7 +106,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
 
     'PUT /v1/ns/instance': async (request) => {
       const ref = admit(request, 'w');
-      const instance = checkInstance(instanceOf(request));
+      const instance = checkRegistration(instanceOf(request, settings));
       const { weight, enabled, metadata } = instance;
       await registry.edit(ref, instanceId(instance), () => ({ weight, enabled, metadata }));
       return OK;
@@ -111,10 +114,10 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
 
     'PUT /v1/ns/instance/beat': (request) => {
       const ref = admit(request, 'w');
-      const described = fullBeatOf(request);
+      const described = fullBeatOf(request, settings);
       const address = described ?? { ip: request.optional('ip') ?? '', port: request.number('port', 0) };
       let instance = beating.beat(ref, address);
-      if (!instance && described) beating.register(ref, (instance = checkInstance(described)));
+      if (!instance && described) beating.register(ref, (instance = checkRegistration(described)));
       const { beatIntervalMs } = instance ? beatTimingsOf(instance, settings.timings) : settings.timings;
       const code = instance ? BEAT_ACCEPTED : BEAT_UNKNOWN_INSTANCE;
       return { body: { clientBeatInterval: beatIntervalMs, code, lightBeatEnabled: true } };
@@ -123,7 +126,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     'GET /v1/ns/instance/list': (request) => {
       const ref = admit(request, 'r');
       const clusters = request.optional('clusters') ?? '';
-      checkParams({ clusters });
+      checkParams({ clusters }, settings);
       const info = serviceInfoOf(state, ref, clusters, request.flag('healthyOnly', false));
       return { body: { ...info, name: serviceId(ref) } };
     },

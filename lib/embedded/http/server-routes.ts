@@ -2,14 +2,14 @@ import { isIPv6 } from 'node:net';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { FilterRefusal } from '../refusal.js';
 import type { ServerState } from '../server-state.js';
-import type { Reply, Request, Routes } from './exchange.js';
+import type { Reply, HttpRequest, Routes } from './exchange.js';
 
 /** The release of Nacos whose replies these are. Clients tell by it what a server can do. */
 const NACOS_VERSION = '2.5.1';
 
 /** Logins, the address list, and what the server says of itself. */
 export function serverRoutes({ accounts, documents, registry }: ServerState): Routes {
-  const login = (request: Request): Reply => {
+  const login = (request: HttpRequest): Reply => {
     try {
       const body = accounts.login(request.credentials);
       return { body, headers: { Authorization: `Bearer ${body.accessToken}` } };

@@ -18,7 +18,7 @@ export function beatTimingsOf({ metadata }: Instance, defaults: BeatTimings = NA
 }
 
 /** What Nacos asks of a single registration, beyond its validation filter. It skips this for a batch. */
-export function checkInstance(instance: Instance): Instance {
+export function checkRegistration(instance: Instance): Instance {
   const { beatIntervalMs, beatTimeoutMs, beatExpiryMs } = beatTimingsOf(instance);
   if (Math.min(beatTimeoutMs, beatExpiryMs) < beatIntervalMs) {
     throw badRequest("Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.");
