@@ -97,7 +97,8 @@ export class Accounts {
 
   private ownerOf(token: string): EmbeddedUser {
     const [header, body = '', signature, ...rest] = token.split('.', 4);
-    if (signature === undefined || rest.length > 0 || token.length > MAX_TOKEN_LENGTH) throw forbidden('token invalid!');
+    if (signature === undefined || rest.length > 0 || token.length > MAX_TOKEN_LENGTH)
+      throw forbidden('token invalid!');
     const claims = parseObject(Buffer.from(body, 'base64url').toString());
     const user = this.users.find((candidate) => candidate.username === claims?.sub);
     if (!user || !isSameSecret(signature, this.signatureOf(`${header}.${body}`, user))) {

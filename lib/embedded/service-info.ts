@@ -27,7 +27,9 @@ export function serviceInfoOf(
   const wanted = clusters.trim() ? `,${clusters},` : undefined;
   const hosts = registry
     .instances(ref)
-    .filter((one) => one.enabled && (one.healthy || !healthyOnly) && (wanted?.includes(`,${one.clusterName},`) ?? true));
+    .filter(
+      (one) => one.enabled && (one.healthy || !healthyOnly) && (wanted?.includes(`,${one.clusterName},`) ?? true),
+    );
   return {
     name: ref.name,
     groupName: ref.group,

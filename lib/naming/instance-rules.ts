@@ -4,9 +4,6 @@ import { type Instance, instanceId, toInstance } from '../protocol/instance.js';
 import { nameProblem } from '../protocol/names.js';
 import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
 
-/** The server's limit since 2.3. It refuses a whole batch for one instance past it. */
-const MAX_METADATA_LENGTH = 1024;
-
 const ipSchema = checkedText((ip) => nameProblem('ip', ip));
 export const groupSchema = checkedText((name) => nameProblem('group', name));
 export const clusterSchema = checkedText((name) => nameProblem('cluster', name));
@@ -23,10 +20,6 @@ export const metadataSchema: v.GenericSchema<unknown, Record<string, string>> = 
     'must have only text, numbers and booleans as values',
   ),
   v.transform((entries) => entries.map(([key, value]): [string, string] => [key, String(value)])),
-  v.check(
-    (entries) => entries.flat().join('').length <= MAX_METADATA_LENGTH,
-    `is past the limit of ${MAX_METADATA_LENGTH} characters over all keys and values`,
-  ),
   v.transform((entries) => Object.fromEntries(entries)),
 );
 

@@ -55,7 +55,7 @@ export interface NewInstance extends InstanceAddress {
   healthy?: boolean;
   /** `false` hides it from lookups. Default: `true`. */
   enabled?: boolean;
-  /** At most 1,024 characters over all keys and values. Numbers and booleans become text. */
+  /** By default Nacos takes 1,024 characters over all keys and values. Numbers and booleans become text. */
   metadata?: Readonly<Record<string, string | number | boolean>>;
 }
 

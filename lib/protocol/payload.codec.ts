@@ -1,4 +1,4 @@
-import { parseObject } from '../common/json.js';
+import { hasMoreValuesThan, parseObject } from '../common/json.js';
 import { encodeField, fieldHeader, readFields } from './protobuf.js';
 
 /** One gRPC message: a JSON body in a protobuf envelope. */
@@ -25,6 +25,9 @@ const METADATA = { type: 3, headers: 7, clientIp: 8 };
 const MAP_ENTRY = { key: 1, value: 2 };
 const ANY = { value: 2 };
 
+/** Clients send about ten. */
+const MAX_HEADERS = 1000;
+
 /** Gives the message in parts, so that a large body is copied only once, into its frame. */
 export function encodePayload({ type, body, headers = {}, clientIp }: Payload): Buffer[] {
   const metadata = [encodeField(METADATA.type, type)];
@@ -39,7 +42,7 @@ export function encodePayload({ type, body, headers = {}, clientIp }: Payload): 
 }
 
 /** Its errors never quote the message, which may hold secrets. */
-export function decodePayload(message: Buffer): Payload {
+export function decodePayload(message: Buffer, maxJsonValues: number = Infinity): Payload {
   let type = '';
   let clientIp = '';
   let json = '';
@@ -48,9 +51,12 @@ export function decodePayload(message: Buffer): Payload {
     if (field === METADATA.type) type = content.toString();
     else if (field === METADATA.clientIp) clientIp = content.toString();
     else if (field === METADATA.headers) headers.set(...readMapEntry(content));
+    if (headers.size > MAX_HEADERS) throw new Error('the message has too many headers');
   };
   const readBody = (field: number, content: Buffer): void => {
-    if (field === ANY.value) json = content.toString();
+    if (field !== ANY.value) return;
+    if (hasMoreValuesThan(maxJsonValues, content)) throw new Error('the message has too many JSON values');
+    json = content.toString();
   };
   readFields(message, (field, content) => {
     if (field === PAYLOAD.metadata) readFields(content, readMetadata);

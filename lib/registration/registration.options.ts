@@ -11,7 +11,7 @@ export type ReadinessCheck = () => boolean | Promise<boolean>;
 export interface InstanceChanges {
   /** From 0 to 10,000. Default: 1. */
   weight?: number;
-  /** At most 1,024 characters over all keys and values. In an update, `undefined` removes a key. */
+  /** By default Nacos takes 1,024 characters in all. In an update, `undefined` removes a key. */
   metadata?: Readonly<Record<string, string | number | boolean | undefined>>;
 }
 

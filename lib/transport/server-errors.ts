@@ -29,9 +29,10 @@ const CODES = new Map<number, NacosErrorCode>([
 ]);
 
 const KNOWN_WORDS =
-  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param check invalid|invalid (?:content|dataId|group|tenant|type)/i;
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type)/i;
 /** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
 export const NO_PERMISSION = /authorization failed/i;
+const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
 const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
@@ -45,7 +46,12 @@ export function errorOf({ address, status, message, secrets, content }: ErrorRep
     return new NacosError(code, `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`);
   }
   const kind = code === 'FORBIDDEN' && NO_PERMISSION.test(message) ? 'no-permission' : undefined;
-  return new TransportError(code, `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.`, kind);
+  const hint = BAD_NAMESPACE.test(message) ? ' A namespace is given by its id, not its display name.' : '';
+  return new TransportError(
+    code,
+    `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.${hint}`,
+    kind,
+  );
 }
 
 /** Of a gRPC request. */

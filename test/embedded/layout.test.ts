@@ -4,7 +4,24 @@ import { posix } from 'node:path';
 import { dataIdOfFile, isLeftover, pathFor, scopeOfFolder } from '../../lib/embedded/folder/layout.js';
 import { documentId } from '../../lib/protocol/document.js';
 
-const pieces = ['a', 'A', 'é', 'É', '报', '.', ':', '-', 'con', 'NUL', 'com1', '.bak', '.SWP', '4913', '___jb_tmp___', 'DEFAULT_GROUP'];
+const pieces = [
+  'a',
+  'A',
+  'é',
+  'É',
+  '报',
+  '.',
+  ':',
+  '-',
+  'con',
+  'NUL',
+  'com1',
+  '.bak',
+  '.SWP',
+  '4913',
+  '___jb_tmp___',
+  'DEFAULT_GROUP',
+];
 const name = fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 3 }).map((parts) => parts.join(''));
 const key = fc.record({
   dataId: name,
@@ -24,9 +41,9 @@ it('gives every document a path of its own that any system takes and that reads 
           expect(spellings.get(step.toLowerCase()) ?? step).toBe(step);
           spellings.set(step.toLowerCase(), step);
         }
-        expect(steps.filter((step) => isLeftover(step) || /[^\wéÉ报.%=-]|\.$|^(con|nul|com1)(\.|$)/i.test(step))).toEqual(
-          [],
-        );
+        expect(
+          steps.filter((step) => isLeftover(step) || /[^\wéÉ报.%=-]|\.$|^(con|nul|com1)(\.|$)/i.test(step)),
+        ).toEqual([]);
         expect({ dataId: dataIdOfFile(steps.pop()!), ...scopeOfFolder(steps.join('/')) }).toEqual({ ...one });
       }
     }),

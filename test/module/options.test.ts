@@ -40,7 +40,7 @@ describe('options', () => {
     [{ serverAddr: 'a:99999' }, /option serverAddr is wrong.*port/],
     [{ serverAddr: ' , ' }, /option serverAddr has no address/],
     [{ serverAddr: 'a:65000' }, /gRPC port of a:65000 would be 66000/],
-    [{ namespace: '生产' }, /option namespace must be a namespace's id, not its display name/],
+    [{ namespace: 'a/b' }, /option namespace must be text with no control character/],
     [{ serverAddr: 'a', endpoint: 'b' }, /only one of the option serverAddr and the option endpoint/],
     [{ username: 'a' }, /username and password together/],
     [{ username: 'a', password: 'b', credentials: () => ({}) }, /only one of the option credentials/],

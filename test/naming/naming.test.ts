@@ -12,14 +12,13 @@ async function connect(naming = {}) {
 
 describe('registerInstance', () => {
   it.each([
-    ['a b', { ip, port: 1 }, /service "a b" must be/],
+    ['a ', { ip, port: 1 }, /service "a " must be/],
     ['stock', { ip: '', port: 1 }, /instance's ip must not be blank/],
     ['stock', { ip, port: '80' }, /instance's port must be a number/],
     ['stock', { ip, port: 1, weight: -1 }, /instance's weight must be a number from 0 to 10000/],
     ['stock', { ip, port: 1, wieght: 2 }, /instance's wieght is unknown/],
-    ['stock', { ip, port: 1, clusterName: 'a_b' }, /instance's clusterName must be/],
+    ['stock', { ip, port: 1, clusterName: 'a,b' }, /instance's clusterName must be/],
     ['stock', { ip, port: 1, metadata: { a: {} } }, /instance's metadata must have only text/],
-    ['stock', { ip, port: 1, metadata: { a: 'x'.repeat(1024) } }, /limit of 1024 characters/],
   ])('refuses %j with %j before it asks the server', async (service, instance: any, message) => {
     const { naming, transport } = await connect();
     await expect(naming.registerInstance(service, instance)).rejects.toThrow(message);

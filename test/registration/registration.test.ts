@@ -119,7 +119,7 @@ describe('an app that registers itself', () => {
 
     expect(await stock.registration.update({ weight: 3, metadata: { rev: 2, zone: undefined } })).toBe('confirmed');
     const tooLong = stock.registration.update({ metadata: { note: 'x'.repeat(1015) } });
-    await expect(tooLong).rejects.toThrow('past the limit of 1024');
+    await expect(tooLong).rejects.toThrow('should not exceed 1024');
     await expect(stock.registration.update({ wieght: 1 } as never)).rejects.toThrow('wieght is unknown');
     await stock.registration.update({});
     expect(nacos.instances('stock').map(({ weight, metadata }) => ({ weight, metadata }))).toEqual([

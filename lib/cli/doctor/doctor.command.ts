@@ -3,7 +3,7 @@ import type { ClientParts } from '../../client/client-parts.js';
 import { type Environment, mergeEnvironment } from '../../client/options/environment.js';
 import type { NacosSettings } from '../../client/options/settings.js';
 import { NO_LOG } from '../../common/log.js';
-import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { DEFAULT_NAMESPACE, isNamespaceId } from '../../protocol/names.js';
 import { withClient } from '../connect.js';
 import { type Flags, optionsOf, settingsOf, wholeNumber, withAppFlags, withConnectionFlags } from '../flags.js';
 import type { Terminal } from '../terminal.js';
@@ -57,7 +57,7 @@ function caseOf(flags: Flags, env: Environment): Case {
   };
   const typed =
     (mergeEnvironment(options, env, false).options.namespace as string | undefined)?.trim() || DEFAULT_NAMESPACE;
-  const namespace = nameProblem('namespace', typed) ? DEFAULT_NAMESPACE : typed;
+  const namespace = isNamespaceId(typed) ? typed : DEFAULT_NAMESPACE;
   return {
     settings: settingsOf({ ...options, namespace }, env),
     namespace: typed,

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import type { ClientParts } from '../../client/client-parts.js';
 import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
-import { DEFAULT_NAMESPACE, nameProblem, normalizeNamespace } from '../../protocol/names.js';
+import { DEFAULT_NAMESPACE, isNamespaceId, normalizeNamespace } from '../../protocol/names.js';
 import { baseUrlOf, CLIENT_VERSION } from '../../transport/connection.settings.js';
 import { authorizationOf } from '../../transport/open-api/open-api.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
@@ -37,8 +37,13 @@ export async function checkNamespace(
 
   const lookItUp = "Copy the id from the Nacos console's Namespaces page into namespace (NACOS_NAMESPACE).";
   if (!all) {
-    const problem = nameProblem('namespace', typed);
-    if (problem) return fail('namespace', `The namespace ${quote(typed)} ${problem}.`, lookItUp);
+    if (!isNamespaceId(typed)) {
+      return fail(
+        'namespace',
+        `The namespace ${quote(typed)} must be a namespace's id, not its display name.`,
+        lookItUp,
+      );
+    }
     if (hasDocuments) return ok('namespace', `${typed} has the app's documents`);
     const message = `The server does not list its namespaces to this account, so ${typed} may be a display name.`;
     return warn('namespace', message, lookItUp);

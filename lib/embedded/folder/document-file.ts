@@ -7,8 +7,8 @@ import type { Attributes, Records } from './records.js';
 
 /** Without what an editor or Git adds on Windows, so that one text has one MD5 on every machine. */
 function clean(text: string): string {
-  // Not `replaceAll`, which takes some 60 bytes of heap for each line.
-  return text.replace(/^\uFEFF/, '').replace(/\r\n/g, '\n');
+  // V8 deletes in one pass. To replace CRLF with LF would take some 60 bytes of heap for each line.
+  return text.replace(/^\uFEFF/, '').replace(/\r(?=\n)/g, '');
 }
 
 function attributesOf({ content, type, encryptedDataKey }: DocumentBody): Attributes {

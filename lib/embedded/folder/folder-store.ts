@@ -116,7 +116,9 @@ export class FolderStore implements DocumentStorage {
     this.timers.after(pauseMs, () => {
       void this.inTurn(async () => {
         const startedAt = performance.now();
-        const scan = await scanFolder(this.root, this.state.settings).catch((error: unknown) => this.report([messageOf(error)]));
+        const scan = await scanFolder(this.root, this.state.settings).catch((error: unknown) =>
+          this.report([messageOf(error)]),
+        );
         const scanMs = performance.now() - startedAt;
         if (scan) await this.publishSettled(scan);
         this.scanAfter(Math.max(this.state.settings.timings.fileSettleMs, scanMs * PAUSE_PER_SCAN_TIME));

@@ -29,7 +29,9 @@ function* spellingsOf(prefix: string, name: string): Generator<string> {
   const escapesLast = name.endsWith('.') || isLeftover((prefix + name).replace(/^\./, '%2E'));
   for (let count = Number(escapesFirst); count <= name.length; count++) {
     const spelling = name.replace(/./gsu, (character, index: number) =>
-      index < count || character === ':' || !isStorableName(character) || (escapesLast && index === name.length - 1) ? escape(character) : character,
+      index < count || character === ':' || !isStorableName(character) || (escapesLast && index === name.length - 1)
+        ? escape(character)
+        : character,
     );
     if (Buffer.byteLength(prefix + spelling) > MAX_FILE_NAME_BYTES) return;
     yield prefix + spelling;

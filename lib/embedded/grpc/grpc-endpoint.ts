@@ -121,7 +121,7 @@ export class GrpcEndpoint {
     }
     try {
       this.state.accounts.authorize(request.headers ?? {}, handler.access(parsed.output));
-      for (const params of handler.params(parsed.output)) checkParams(params);
+      for (const params of handler.params(parsed.output)) checkParams(params, this.state.settings);
       return { type, body: { ...SUCCESS, ...(await handler.handle(parsed.output, client)) } };
     } catch (error) {
       if (error instanceof FilterRefusal) {

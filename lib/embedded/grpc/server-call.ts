@@ -3,6 +3,8 @@ import { encodeFrame, FrameReader, FramingError, GRPC_CONTENT_TYPE, GrpcStatus }
 import { decodePayload, encodePayload, MAX_MESSAGE_BYTES, type Payload } from '../../protocol/payload.codec.js';
 
 const RESPONSE_HEADERS = { ':status': 200, 'content-type': GRPC_CONTENT_TYPE };
+/** Bounds the memory of a parsed request. A batch of 10,000 instances or listens has fewer. */
+const MAX_JSON_VALUES = 250_000;
 
 /** The server's side of one gRPC call. */
 export class ServerCall {
@@ -59,7 +61,7 @@ export class ServerCall {
 
 function tryDecode(message: Buffer): Payload | undefined {
   try {
-    return decodePayload(message);
+    return decodePayload(message, MAX_JSON_VALUES);
   } catch {
     return undefined;
   }

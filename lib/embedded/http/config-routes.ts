@@ -22,7 +22,9 @@ interface PolledKey extends WireConfigKey {
 
 function parsePoll(text: string): PolledKey[] {
   // Nacos decodes the value a second time. What follows the last terminator is dropped.
-  const entries = decodeFormText(Buffer.from(text)).split(ENTRY_END, MAX_POLLED_KEYS + 2).slice(0, -1);
+  const entries = decodeFormText(Buffer.from(text))
+    .split(ENTRY_END, MAX_POLLED_KEYS + 2)
+    .slice(0, -1);
   if (entries.length > MAX_POLLED_KEYS) throw badRequest('invalid protocol, too much listener');
   return entries.map((entry) => {
     const [dataId = '', group = '', md5, tenant, ...rest] = entry.split(FIELD_END, 5);

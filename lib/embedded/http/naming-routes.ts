@@ -76,7 +76,11 @@ function fullBeatOf(request: HttpRequest, settings: Settings): Instance | undefi
 export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
   const { accounts, registry, settings } = state;
 
-  const admit = (request: HttpRequest, action: Access['action'], name = request.required('serviceName')): ServiceRef => {
+  const admit = (
+    request: HttpRequest,
+    action: Access['action'],
+    name = request.required('serviceName'),
+  ): ServiceRef => {
     const namespace = normalizeNamespace(request.optional('namespaceId'));
     const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
     accounts.authorize(request.credentials, { action, namespace, group: service.group });
