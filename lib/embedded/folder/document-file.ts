@@ -7,8 +7,11 @@ import type { Attributes, Records } from './records.js';
 
 /** Without what an editor or Git adds on Windows, so that one text has one MD5 on every machine. */
 function clean(text: string): string {
-  // V8 deletes in one pass. To replace CRLF with LF would take some 60 bytes of heap for each line.
-  return text.replace(/^\uFEFF/, '').replace(/\r(?=\n)/g, '');
+  // Not `replaceAll`, which takes some 60 bytes of heap for each line.
+  return text
+    .replace(/^\uFEFF/, '')
+    .split('\r\n')
+    .join('\n');
 }
 
 function attributesOf({ content, type, encryptedDataKey }: DocumentBody): Attributes {
