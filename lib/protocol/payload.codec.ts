@@ -63,7 +63,8 @@ export function decodePayload(message: Buffer, maxJsonValues: number = Infinity)
     else if (field === PAYLOAD.body) readFields(content, readBody);
   });
   const body = parseObject(json);
-  if (!type || !body) throw new Error('the message is not a Nacos payload with a type and a JSON object');
+  if (!type || !body || Array.isArray(body))
+    throw new Error('the message is not a Nacos payload with a type and a JSON object');
   return { type, body, headers: Object.fromEntries(headers), clientIp };
 }
 

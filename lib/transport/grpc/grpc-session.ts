@@ -170,7 +170,7 @@ export class GrpcSession extends Session {
 
   private translate({ type, body }: Payload<WireReply>, headers: Record<string, string>, content?: string): NacosError {
     const code = body.errorCode ?? WireError.failed;
-    const message = body.message ?? '';
+    const message = typeof body.message === 'string' ? body.message : '';
     if (type === 'ErrorResponse') {
       if (code === WireError.serverStarting) return this.channel.failure(STILL_STARTING);
       if (code === WireError.connectionUnknown || code === WireError.noNamingClient) {

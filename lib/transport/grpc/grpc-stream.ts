@@ -112,7 +112,7 @@ export class GrpcStream {
   private onClosed(): void {
     if (this.status && this.status.status !== GrpcStatus.ok) this.finish(this.status);
     else if (this.reader.isMidMessage) this.finish({ why: 'the stream ended in the middle of a message' });
-    else this.finish(this.status ?? { why: 'the server reset the stream' });
+    else this.finish(this.status ?? { why: 'the stream ended with no status' });
   }
 
   private finish(end: StreamEnd): void {
