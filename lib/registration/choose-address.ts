@@ -108,9 +108,17 @@ function list(candidates: readonly Candidate[]): string {
   return shown.join(', ') + (candidates.length > MAX_LISTED ? ` and ${candidates.length - MAX_LISTED} more` : '');
 }
 
+export const ADDRESS_CURE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
+
+export class NoAddressError extends NacosError {
+  /** `reason` is the message without the cure. */
+  constructor(readonly reason: string) {
+    super('NO_ADDRESS', `${reason} ${ADDRESS_CURE}`);
+  }
+}
+
 function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly Candidate[]): NacosError {
   const where = [networkInterface && `on the interface ${quote(networkInterface)}`, subnet && `in ${subnet}`];
   const wanted = where.filter(Boolean).join(' ') || 'that other hosts can reach';
-  const cure = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
-  return new NacosError('NO_ADDRESS', `This host has no address ${wanted}. It has ${list(all) || 'none'}. ${cure}`);
+  return new NoAddressError(`This host has no address ${wanted}. It has ${list(all) || 'none'}.`);
 }

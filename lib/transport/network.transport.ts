@@ -6,7 +6,7 @@ import { addressOf, type Server } from '../server-list/server.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
-import type { ConnectionSettings } from './connection.settings.js';
+import type { ConnectionSettings, ServerNode } from './connection.settings.js';
 import type { HttpClient } from './open-api/http-client.js';
 import { OpenApi } from './open-api/open-api.js';
 import { Link } from './link/link.js';
@@ -24,7 +24,7 @@ const NO_ADDRESS_ADVICE =
   'No address was given: set serverAddr or NACOS_SERVER_ADDR, or start a development server with ' +
   '"npx nacos-nest serve".';
 
-/** What gRPC and HTTP share: the login, the links and their upkeep. */
+/** What gRPC and HTTP share: the login, the links and the probes of other nodes. */
 export abstract class NetworkTransport<S extends Session> implements Transport {
   abstract readonly config: ConfigTransport;
   abstract readonly naming: NamingTransport;
@@ -41,8 +41,11 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems);
   }
 
-  /** Resolves if the node answers. It leaves nothing open. */
-  abstract probe(server: Server, signal: AbortSignal): Promise<void>;
+  /** Resolves if the server answers at any of its addresses. It leaves nothing open. */
+  probe(server: Server, signal: AbortSignal): Promise<void> {
+    const options = { signal, timeoutMs: this.parts.settings.requestTimeoutMs };
+    return this.parts.http.hosts.firstNodeToAnswer(server, (node, own) => this.probeNode(node, own), options);
+  }
 
   async checkHealth(): Promise<void> {
     await Promise.all(this.connections.map((link) => link.checkHealth()));
@@ -62,14 +65,17 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     this.auth.close();
   }
 
+  protected abstract probeNode(node: ServerNode, signal: AbortSignal): Promise<void>;
+
   /** It opens no socket until its first request. */
   protected addLink(label: Pick<Link<S>, 'name' | 'roles'>, open: SessionOpener<S>, ownAdvice = ''): RequestRunner<S> {
-    const { settings, servers, context } = this.parts;
+    const { settings, servers, http, context } = this.parts;
     const link = new Link({
       ...label,
       open,
       advice: `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
       servers,
+      hosts: http.hosts,
       probe: (server) => void this.probeAndReport(server),
       requestTimeoutMs: settings.requestTimeoutMs,
       healthCheckMs: settings.intervals.healthCheckMs,

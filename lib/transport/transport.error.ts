@@ -4,7 +4,7 @@ import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.erro
 export type FailureKind =
   | 'timeout'
   | 'unknown-host'
-  | 'connection-refused'
+  | 'nothing-listens'
   | 'connection-reset'
   | 'bad-certificate'
   /** The port answered TLS with plain text. */
@@ -19,7 +19,9 @@ export type FailureKind =
   | 'being-written'
   /** The server knows the account, and its roles do not allow the request. */
   | 'no-permission'
-  | 'wrong-credentials';
+  | 'wrong-credentials'
+  /** The login names a user that the server does not have, or has not loaded yet. */
+  | 'unknown-user';
 
 export class TransportError extends NacosError {
   constructor(
@@ -54,7 +56,7 @@ export function unreachable(address: string, { why, kind }: Failure): TransportE
 /** By the `code` of Node's error. */
 const SOCKET_FAILURES: readonly [RegExp, FailureKind][] = [
   [/^(?:ENOTFOUND|EAI_)/, 'unknown-host'],
-  [/^ECONNREFUSED$/, 'connection-refused'],
+  [/^(?:ECONNREFUSED|EADDRNOTAVAIL|EAFNOSUPPORT)$/, 'nothing-listens'],
   [/^(?:ECONNRESET|EPIPE)$/, 'connection-reset'],
   [/CERT|^UNABLE_TO_VERIFY|_CA$/, 'bad-certificate'],
   [/^(?:EPROTO|ERR_SSL_WRONG_VERSION_NUMBER|ERR_SSL_PACKET_LENGTH_TOO_LONG)$/, 'not-tls'],

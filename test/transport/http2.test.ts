@@ -20,7 +20,7 @@ function reply(stream: ServerHttp2Stream, bytes: Buffer, trailers: object = { 'g
 }
 
 /** Does the handshake and health checks, and leaves the stream of each other request to the test. */
-async function rawServer(onRequest: (stream: ServerHttp2Stream) => void) {
+async function rawServer(onRequest: (stream: ServerHttp2Stream) => void, { pauseMs = 0 } = {}) {
   const sessions: ServerHttp2Session[] = [];
   const seen: string[] = [];
   const server = createServer().on('session', (session) => {
@@ -33,7 +33,10 @@ async function rawServer(onRequest: (stream: ServerHttp2Stream) => void) {
       return void stream.write(frameOf('SetupAckRequest'));
     }
     const chunks: Buffer[] = [];
-    stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+    stream.on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      if (pauseMs > 0) setTimeout(() => stream.resume(), pauseMs, stream.pause());
+    });
     stream.on('end', () => {
       if (stream.destroyed || stream.closed) return;
       const { type } = deserialize(Buffer.concat(chunks).subarray(5));
@@ -91,6 +94,14 @@ describe('a gRPC reply', () => {
     expect(failure).toMatchObject({ code: 'UNAVAILABLE', message: expect.stringContaining('no answer within 500 ms') });
     await eventually(() => lost!.rstCode === constants.NGHTTP2_CANCEL);
   });
+});
+
+it('a gRPC request that is still being uploaded may take longer than the timeout', async () => {
+  const published = frameOf('ConfigPublishResponse', { resultCode: 200 });
+  const server = await rawServer((stream) => reply(stream, published), { pauseMs: 20 });
+  const { config } = await startApp({ ...server.options, requestTimeoutMs: 800 });
+  await config.publishConfig('a', 'x'.repeat(1_000_000));
+  expect(server.seen.filter((type) => type === 'ConfigPublishRequest')).toHaveLength(1);
 });
 
 describe('a GOAWAY', () => {

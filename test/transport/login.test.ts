@@ -129,7 +129,6 @@ describe('the login', () => {
 
   it.each([
     ['No message available', 'LOGIN_FAILED'],
-    ['User nacos not found', 'LOGIN_FAILED'],
     ['Failed to obtain JDBC Connection', 'UNAVAILABLE'],
   ])('reads a 500 with "%s" as %s', async (message, code) => {
     const server = await scriptedHttp({

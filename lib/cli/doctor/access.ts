@@ -5,6 +5,7 @@ import type { NacosSettings } from '../../client/options/settings.js';
 import { describeDocument } from '../../protocol/document.js';
 import { DEFAULT_GROUP } from '../../protocol/names.js';
 import { Login } from '../../transport/auth/login.js';
+import { kindOf } from '../../transport/transport.error.js';
 import type { Credentials } from '../../transport/connection.settings.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 import type { Readings } from './readings.js';
@@ -42,9 +43,11 @@ export async function checkLogin(
         'This server serves without a login. Drop username and password, or correct them before it wants one.';
       return { finding: warn('login', messageOf(error), cure) };
     }
-    const cure = /refused the login/.test(messageOf(error))
-      ? 'Correct NACOS_USERNAME and NACOS_PASSWORD. A shell or an env file may have changed a $, # or quote in them.'
-      : 'The login goes to the HTTP port. Make sure that it is open, and that a proxy passes the auth routes.';
+    const kind = kindOf(error);
+    const cure =
+      kind === 'wrong-credentials' || kind === 'unknown-user'
+        ? 'Correct NACOS_USERNAME and NACOS_PASSWORD. A shell or an env file may have changed a $, # or quote in them.'
+        : 'The login goes to the HTTP port. Make sure that it is open, and that a proxy passes the auth routes.';
     return { finding: fail('login', messageOf(error), cure) };
   }
 }
@@ -69,11 +72,11 @@ export function checkPermissions(settings: NacosSettings, readings: Readings, wa
     findings.push(warn('permission', message, grant('read', `${namespace}, for all its groups`)));
   }
   if (lookUp) {
-    const isRefusal = lookUp.code === 'FORBIDDEN';
+    const isForbidden = lookUp.code === 'FORBIDDEN';
     const registers = registration.mode === 'auto';
     const where = `group ${naming.group}, namespace ${naming.namespace}`;
-    const message = isRefusal ? `The account may not look up services in ${where}.` : lookUp.message;
-    const cure = isRefusal
+    const message = isForbidden ? `The account may not look up services in ${where}.` : lookUp.message;
+    const cure = isForbidden
       ? grant(registers ? 'read and write' : 'read', naming.namespace)
       : "The server's log has the cause.";
     findings.push((registers || !wantsDocuments ? fail : warn)('permission', message, cure));

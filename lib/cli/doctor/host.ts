@@ -5,10 +5,8 @@ import { isLoopback } from '../../common/loopback.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { planLayers } from '../../config/layers/layer-plan.js';
 import { authorityOf } from '../../protocol/instance.js';
-import { chooseAddress } from '../../registration/choose-address.js';
+import { ADDRESS_CURE, chooseAddress, NoAddressError } from '../../registration/choose-address.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
-
-const ADDRESS_CURE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
 
 export function checkAddress({ settings: { registration }, servers }: ClientParts): Finding {
   const nacosHosts = servers.getServers().map(({ host }) => host);
@@ -26,7 +24,7 @@ export function checkAddress({ settings: { registration }, servers }: ClientPart
     }
     return ok('address', registers ? message : `${message}; registration is off here`);
   } catch (error) {
-    const cause = messageOf(error).replace(` ${ADDRESS_CURE}`, '');
+    const cause = error instanceof NoAddressError ? error.reason : messageOf(error);
     return registers ? fail('address', cause, ADDRESS_CURE) : skip('address', `Registration is off here. ${cause}`);
   }
 }

@@ -1,18 +1,19 @@
 import type { ClientParts } from '../../client/client-parts.js';
-import { messageOf } from '../../common/nacos.error.js';
+import { messageOf, type NacosError, toNacosError } from '../../common/nacos.error.js';
 import { describeServers } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings, grpcTargetOf } from '../../transport/connection.settings.js';
 import { GrpcTransport } from '../../transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../../transport/http/http.transport.js';
+import { type FailureKind, kindOf } from '../../transport/transport.error.js';
 import type { Transport } from '../../transport/transport.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
 
-/** The cause of each port that does not answer. */
+/** The error of each port that does not answer. */
 interface Probe {
   readonly server: Server;
-  readonly http?: string;
-  readonly grpc?: string;
+  readonly http?: NacosError;
+  readonly grpc?: NacosError;
 }
 
 interface Transports {
@@ -26,17 +27,14 @@ const GRPC_CURE =
   "mapped elsewhere, set grpcPort. For Nacos 1.x, or where it must stay closed, set transport: 'http' " +
   '(NACOS_TRANSPORT=http).';
 
-const CURES: readonly [RegExp, string][] = [
-  [/ENOTFOUND|EAI_AGAIN|Name resolution/i, 'The host name does not resolve. Check its spelling, and DNS from here.'],
-  [/certificate/i, 'Give the CA in tls.ca (--tls-ca), and use a host name that the certificate has.'],
-  [/wrong version number|packet length too long/i, 'This port does not speak TLS. Drop tls, or the https:// scheme.'],
-  [/not as Nacos does/, "Give Nacos's main port (8848, not the console's 8080) and the right contextPath."],
-  [
-    /it answered 5\d\d/,
-    "Give Nacos's main port (8848, not the console's 8080). If this is it, see the log of Nacos or its proxy.",
-  ],
-  [/still starting/, 'Wait until Nacos has started.'],
-];
+const CURES: Partial<Record<FailureKind, string>> = {
+  'unknown-host': 'The host name does not resolve. Check its spelling, and DNS from here.',
+  'bad-certificate': 'Give the CA in tls.ca (--tls-ca), and use a host name that the certificate has.',
+  'not-tls': 'This port does not speak TLS. Drop tls, or the https:// scheme.',
+  'not-nacos': "Give Nacos's main port (8848, not the console's 8080) and the right contextPath.",
+  unhealthy: "Give Nacos's main port (8848, not the console's 8080). If this is it, see the log of Nacos or its proxy.",
+  starting: 'Wait until Nacos has started.',
+};
 
 export async function checkServerList({ servers, settings }: ClientParts): Promise<Finding> {
   try {
@@ -65,11 +63,15 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
   const findings = probes.flatMap((probe) => {
     const { server, http, grpc } = probe;
     const ofHttp = http
-      ? (hasHttp || (hasGrpc && !hasLogin) ? warn : fail)('http', http, httpCure(probe, connection))
+      ? (hasHttp || (hasGrpc && !hasLogin) ? warn : fail)('http', http.message, httpCure(probe, connection))
       : ok('http', `${baseUrlOf(server, connection)} answers`);
     if (!wantsGrpc) return [ofHttp];
     const ofGrpc = grpc
-      ? (hasGrpc ? warn : fail)('grpc', grpc, knownCure(grpc) ?? (http ? 'Mend the HTTP port first.' : GRPC_CURE))
+      ? (hasGrpc ? warn : fail)(
+          'grpc',
+          grpc.message,
+          knownCure(grpc) ?? (http ? 'Mend the HTTP port first.' : GRPC_CURE),
+        )
       : ok('grpc', `${addressOf(grpcTargetOf(server, connection))} answers`);
     return [ofHttp, ofGrpc];
   });
@@ -88,10 +90,10 @@ async function probeAll(
   withGrpc: boolean,
 ): Promise<Probe[]> {
   const probes: Probe[] = [];
-  const causeOf = (probe: Promise<void>): Promise<string | undefined> => probe.then(() => undefined, messageOf);
+  const errorOf = (probe: Promise<void>): Promise<NacosError | undefined> => probe.then(() => undefined, toNacosError);
   const probe = async (server: Server): Promise<Probe> => {
-    const http = await causeOf(transports.http.probe(server));
-    const grpc = withGrpc ? await causeOf(transports.grpc.probe(server, lifetime.signal)) : undefined;
+    const http = await errorOf(transports.http.probe(server, lifetime.signal));
+    const grpc = withGrpc ? await errorOf(transports.grpc.probe(server, lifetime.signal)) : undefined;
     // The login and the later checks then start with a node that answers.
     servers.setHealthy(server, !http && !grpc);
     return { server, http, grpc };
@@ -103,21 +105,22 @@ async function probeAll(
   return probes;
 }
 
-function knownCure(cause: string): string | undefined {
-  return CURES.find(([pattern]) => pattern.test(cause))?.[1];
+function knownCure(error: NacosError | undefined): string | undefined {
+  const kind = kindOf(error);
+  return kind && CURES[kind];
 }
 
-function httpCure({ server, http = '', grpc }: Probe, { usesDefaultAddress, transport }: ConnectionSettings): string {
+function httpCure({ server, http, grpc }: Probe, { usesDefaultAddress, transport }: ConnectionSettings): string {
   const known = knownCure(http);
   if (known) return known;
   if (transport === 'grpc' && !grpc) return 'Open this port too: a login goes over HTTP, also with gRPC.';
   // An HTTP/2 server's answer to HTTP/1.1 does not parse.
-  if (/Parse Error/.test(http) || server.port % 10_000 === 9848) {
+  if (kindOf(http) === 'not-http' || server.port % 10_000 === 9848) {
     return `This looks like the gRPC port. serverAddr takes the HTTP port, usually 1000 below it.`;
   }
   if (usesDefaultAddress) return 'Set NACOS_SERVER_ADDR, or start a development server with "npx nacos-nest serve".';
-  if (/hang up|ECONNRESET/.test(http)) return 'If this port speaks TLS, set tls or use an https:// address.';
-  return /ECONNREFUSED/.test(http)
+  if (kindOf(http) === 'connection-reset') return 'If this port speaks TLS, set tls or use an https:// address.';
+  return kindOf(http) === 'nothing-listens'
     ? 'Nothing listens there. Start Nacos, or correct the address.'
     : 'Check the address, and that no firewall or network policy drops the traffic.';
 }

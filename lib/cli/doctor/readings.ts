@@ -13,7 +13,7 @@ export interface Reading extends LayerSpec {
 /** What the server says to the requests that the app makes at its start, less those that write. */
 export interface Readings {
   readonly documents: readonly Reading[];
-  /** The first refusal of a read, of a listen, and of a lookup. */
+  /** The first rejection of a read, of a listen, and of a lookup. */
   readonly read?: NacosError;
   readonly listen?: NacosError;
   readonly lookUp?: NacosError;
@@ -36,10 +36,10 @@ export async function takeReadings(transport: Transport, settings: NacosSettings
   const documents = await Promise.all(planLayers(settings).map(read));
   const asked = documents.length > 0 ? documents : [await read({ key: anyKey, kind: 'optional', refresh: true })];
   const lookUp = await errorOf(transport.naming.query({ name: appName, group: naming.group }));
-  // Over HTTP a listen is a long poll, whose refusal nobody waits for. It ends with the connection either way.
+  // Over HTTP a listen is a long poll, whose rejection nobody waits for. It ends with the connection either way.
   const listens = asked.map(({ key, stored }) => ({ key, md5: stored?.md5 ?? ABSENT_MD5 }));
   const canListen = transport.config.connection !== transport.naming.connection;
   const listen = canListen ? await errorOf(transport.config.listen(listens)) : undefined;
-  const refusal = asked.find(({ error }) => hasCode(error, 'FORBIDDEN', 'LOGIN_FAILED'))?.error;
-  return { documents, read: refusal ?? (documents.length === 0 ? asked[0]!.error : undefined), listen, lookUp };
+  const rejection = asked.find(({ error }) => hasCode(error, 'FORBIDDEN', 'LOGIN_FAILED'))?.error;
+  return { documents, read: rejection ?? (documents.length === 0 ? asked[0]!.error : undefined), listen, lookUp };
 }

@@ -2,8 +2,9 @@ import { Backoff } from '../../common/backoff.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { withTimeout } from '../../common/waiting.js';
+import { pause, withTimeout } from '../../common/waiting.js';
 import type { ConnectionSettings, Credentials } from '../connection.settings.js';
+import { kindOf, TransportError } from '../transport.error.js';
 import type { Login } from './login.js';
 import type { SigningKeys } from './signing.js';
 
@@ -18,9 +19,11 @@ const RENEW_AT_SHARE = 2 / 3;
 const OVERDUE_AT_SHARE = 0.9;
 const HOOK_KEYS_TTL_MS = 90_000;
 const HOOK_TIMEOUT_MS = 10_000;
-const NO_PERMISSION = /authorization failed/i;
+/** Nacos 2 and 3 load their accounts 5 s after they start to answer, and know no user until then. */
+const ACCOUNTS_LOADED_WITHIN_MS = 7000;
+const UNKNOWN_USER_RETRY_MS = 500;
 
-/** Holds the credentials, renews it before it expires, and replaces it once for all the requests that it failed. */
+/** Holds the token and renews it before it expires. When the server rejects it, all requests share one new login. */
 export class Authenticator {
   private readonly closing = new AbortController();
   private readonly backoff = new Backoff();
@@ -29,6 +32,9 @@ export class Authenticator {
   private overdueAt = 0;
   private nextLoginAt = 0;
   private failure?: NacosError;
+  /** Since when every login has been answered with "unknown user". */
+  private unknownUserSince?: number;
+  private waitingForAccounts?: Promise<void>;
   private refreshing?: Promise<void>;
   private renewal?: NodeJS.Timeout;
 
@@ -39,7 +45,7 @@ export class Authenticator {
   ) {}
 
   async run<T>(request: (credentials: AccessCredentials) => Promise<T>): Promise<T> {
-    // A failed login stops nothing by itself: a server with auth off checks passwords, yet wants no token.
+    // After a failed login we still send the request: a server with auth off checks passwords, but needs no token.
     if (!this.failure && performance.now() >= this.overdueAt) await this.refresh();
     for (let tries = 1; ; tries++) {
       const { credentials } = this;
@@ -61,17 +67,33 @@ export class Authenticator {
     clearTimeout(this.renewal);
   }
 
-  /** Whether there is now another credentials to try. */
-  private async replace(refused: AccessCredentials, refusal: NacosError): Promise<boolean> {
-    if (refused.accessToken && NO_PERMISSION.test(refusal.message)) return false;
-    if (this.credentials === refused && performance.now() >= this.nextLoginAt) await this.refresh();
+  /** Logs in again after a rejection, and tells whether there are new credentials to try. */
+  private async replace(rejected: AccessCredentials, rejection: NacosError): Promise<boolean> {
+    if (rejected.accessToken && kindOf(rejection) === 'no-permission') return false;
+    if (this.credentials === rejected && performance.now() >= this.nextLoginAt) await this.refresh();
     else await this.refreshing;
-    if (this.credentials === refused && this.failure) {
+    if (this.credentials === rejected && this.mayBeLoadingAccounts()) {
+      await (this.waitingForAccounts ??= this.waitForAccounts().finally(() => (this.waitingForAccounts = undefined)));
+    }
+    if (this.credentials === rejected && this.failure) {
       // Only now is it a problem: the server has shown that it wants a login. The failure itself was logged.
       this.problems.report(this, { kind: 'login', reason: this.failure.message, level: 'debug' });
-      throw new NacosError(this.failure.code, this.failure.message);
+      throw new TransportError(this.failure.code, this.failure.message, kindOf(this.failure));
     }
-    return this.credentials !== refused && (this.credentials.accessToken ?? this.credentials.keys) !== undefined;
+    return this.credentials !== rejected && (this.credentials.accessToken ?? this.credentials.keys) !== undefined;
+  }
+
+  private mayBeLoadingAccounts(): boolean {
+    return performance.now() - (this.unknownUserSince ?? -Infinity) < ACCOUNTS_LOADED_WITHIN_MS;
+  }
+
+  /** A server that has just started cannot be told from a misspelt user name, except by asking again. */
+  private async waitForAccounts(): Promise<void> {
+    const { signal } = this.closing;
+    while (this.mayBeLoadingAccounts() && !signal.aborted) {
+      await pause(UNKNOWN_USER_RETRY_MS, signal);
+      if (!signal.aborted) await this.refresh();
+    }
   }
 
   private refresh(): Promise<void> {
@@ -86,8 +108,10 @@ export class Authenticator {
   private settle(failure: NacosError | undefined): void {
     if (hasCode(failure, 'LOGIN_FAILED')) this.problems.warnOnce(failure.message);
     this.failure = failure;
+    this.unknownUserSince =
+      kindOf(failure) === 'unknown-user' ? (this.unknownUserSince ?? performance.now()) : undefined;
     if (!failure) this.problems.resolve(this, 'login');
-    // An outage is paced by the connection, and must not delay the login that follows it.
+    // The connection has its own back-off for an outage, and the first login after it must not wait.
     if (!failure?.retryable) this.nextLoginAt = performance.now() + this.backoff.nextPauseMs();
     this.planRenewal();
   }
@@ -128,10 +152,10 @@ export function secretsOf({ accessToken, keys }: AccessCredentials): (string | u
   return [accessToken, keys?.securityToken, keys?.accessKey];
 }
 
-function explain(refusal: NacosError, { accessToken, keys }: AccessCredentials): NacosError {
+function explain(rejection: NacosError, { accessToken, keys }: AccessCredentials): NacosError {
   const advice =
     (accessToken ?? keys)
       ? "The account lacks the permission: check its role's rights on this namespace and group."
       : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
-  return new NacosError('FORBIDDEN', `${refusal.message} ${advice}`);
+  return new TransportError('FORBIDDEN', `${rejection.message} ${advice}`, kindOf(rejection));
 }

@@ -3,9 +3,10 @@ import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import type { ServerListManager } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
-import { baseUrlOf, type ConnectionSettings } from '../connection.settings.js';
+import { baseUrlOf, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';
+import { kindOf, TransportError } from '../transport.error.js';
 
 export interface Token {
   readonly accessToken: string;
@@ -25,33 +26,38 @@ export class Login {
   ) {}
 
   async request(username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const attempt = (server: Server, own: AbortSignal): Promise<Token> => this.ask(server, username, password, own);
+    const askNode = (node: ServerNode, own: AbortSignal): Promise<Token> => this.ask(node, username, password, own);
+    const askServer = (server: Server, own: AbortSignal): Promise<Token> =>
+      this.http.hosts.firstNodeToAnswer(server, askNode, { signal: own, timeoutMs: this.settings.requestTimeoutMs });
     try {
-      return await firstToAnswer(candidatesOf(this.servers), attempt, signal);
+      return await firstToAnswer(candidatesOf(this.servers), askServer, signal);
     } catch (error) {
       if (!(error instanceof AggregateError)) throw error;
-      const refusal = error.errors.find((each) => hasCode(each, 'LOGIN_FAILED'));
-      throw refusal ?? new NacosError('UNAVAILABLE', `The login failed. ${error.errors.map(messageOf).join(' ')}`);
+      const rejections = error.errors.filter((each) => hasCode(each, 'LOGIN_FAILED'));
+      const rejection = rejections.find((each) => kindOf(each) === 'wrong-credentials') ?? rejections[0];
+      throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${error.errors.map(messageOf).join(' ')}`);
     }
   }
 
-  private async ask(server: Server, username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const baseUrl = baseUrlOf(server, this.settings);
-    const statuses: number[] = [];
+  private async ask(node: ServerNode, username: string, password: string, signal: AbortSignal): Promise<Token> {
+    const baseUrl = baseUrlOf(node, this.settings);
+    const failures: HttpReply[] = [];
     for (const path of LOGIN_PATHS) {
       const reply = await this.http.send({
         method: 'POST',
         url: baseUrl + path,
+        ip: node.ip,
         form: { username, password },
         timeoutMs: this.settings.requestTimeoutMs,
         signals: [signal],
+        direct: true,
       });
       const token = tokenOf(reply);
       if (token) return token;
-      // Any failure tries the older path: Nacos 1.x answers unknown paths in several ways. The text may quote us.
-      if (!NO_SUCH_PATH.has(reply.status)) statuses.push(statusOf(reply));
+      // After any failure we try the older path, because Nacos 1.x answers unknown paths in several ways.
+      if (!NO_SUCH_PATH.has(reply.status)) failures.push(reply);
     }
-    throw failureOf(statuses, server, baseUrl, username);
+    throw errorOf(failures, node, baseUrl, username);
   }
 }
 
@@ -61,16 +67,28 @@ function tokenOf({ status, text }: HttpReply): Token | undefined {
   return { accessToken, ttlMs: 1000 * (Number(tokenTtl) > 0 ? Number(tokenTtl) : DEFAULT_TTL_SECONDS) };
 }
 
-/** With 500, Nacos 2.x answers an unknown user name, and 3.0 a wrong password. */
-function statusOf({ status, text }: HttpReply): number {
-  return status === 500 && /user\b.{0,130}\bnot (?:found|exist)|No message available/i.test(text) ? 403 : status;
+/** Nacos 2 answers an unknown user with 500 "User NAME not found", and Nacos 3.0 with Spring's own 403. */
+function isUnknownUser({ status, text }: HttpReply): boolean {
+  if (status === 403) return parseObject(text)?.message === 'Access Denied';
+  return status === 500 && /user\b.{0,130}\bnot (?:found|exist)/i.test(text);
 }
 
-function failureOf(statuses: number[], server: Server, baseUrl: string, username: string): NacosError {
-  if (statuses.includes(401) || statuses.includes(403)) {
-    const message = `Nacos at ${addressOf(server)} refused the login of ${quote(username)}. Check username and password.`;
-    return new NacosError('LOGIN_FAILED', message);
+/** Nacos 3.0 answers a wrong password with a bare 500. */
+function isWrongPassword({ status, text }: HttpReply): boolean {
+  return status === 401 || status === 403 || (status === 500 && text.includes('No message available'));
+}
+
+/** It shows no text of a reply, which may quote the password. */
+function errorOf(replies: HttpReply[], server: Server, baseUrl: string, username: string): NacosError {
+  const refused = `Nacos at ${addressOf(server)} refused the login of ${quote(username)}.`;
+  if (replies.some(isUnknownUser)) {
+    const cause = 'It knows no such user: check username. A server that has just started says so for a few seconds.';
+    return new TransportError('LOGIN_FAILED', `${refused} ${cause}`, 'unknown-user');
   }
+  if (replies.some(isWrongPassword)) {
+    return new TransportError('LOGIN_FAILED', `${refused} Check username and password.`, 'wrong-credentials');
+  }
+  const statuses = replies.map(({ status }) => status);
   if (statuses.some((status) => status >= 500 || status === 429)) {
     return new NacosError('SERVER_ERROR', `${baseUrl} answered ${statuses.join(' and ')}.`);
   }

@@ -1,4 +1,5 @@
 import type { Server } from '../../server-list/server.js';
+import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { InstanceApi } from '../open-api/instance.api.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
@@ -21,8 +22,8 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
     this.naming = new GrpcNamingTransport(this.addModule('naming'), new InstanceApi(this.api), parts.settings);
   }
 
-  probe(server: Server, signal: AbortSignal): Promise<void> {
-    return GrpcSession.probe(server, this.parts.settings, signal);
+  protected probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
+    return GrpcSession.probe(node, this.parts.settings, signal);
   }
 
   private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {

@@ -1,6 +1,5 @@
 import { parseObject } from '../../common/json.js';
-import type { Server } from '../../server-list/server.js';
-import { baseUrlOf } from '../connection.settings.js';
+import { baseUrlOf, type ServerNode } from '../connection.settings.js';
 import { type Failure, STILL_STARTING, unreachable } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import type { OpenApi } from '../open-api/open-api.js';
@@ -8,13 +7,13 @@ import type { OpenApi } from '../open-api/open-api.js';
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers. */
 export class HttpSession extends Session {
   private constructor(
-    server: Server,
+    server: ServerNode,
     private readonly api: OpenApi,
   ) {
     super(server);
   }
 
-  static async open(server: Server, api: OpenApi, signal: AbortSignal): Promise<HttpSession> {
+  static async open(server: ServerNode, api: OpenApi, signal: AbortSignal): Promise<HttpSession> {
     const session = new HttpSession(server, api);
     session.endWith(signal);
     await session.ping();

@@ -1,4 +1,4 @@
-import type { Server } from '../../server-list/server.js';
+import type { ServerNode } from '../connection.settings.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { HttpConfigTransport } from './http-config.transport.js';
 import { HttpNamingTransport } from './http-naming.transport.js';
@@ -19,8 +19,7 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
     this.naming = new HttpNamingTransport(runner, new InstanceApi(this.api), parts.context, parts.settings.intervals);
   }
 
-  /** Closing the HTTP client ends a probe that is under way. */
-  async probe(server: Server): Promise<void> {
-    await HttpSession.open(server, this.api, new AbortController().signal);
+  protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
+    await HttpSession.open(node, this.api, signal);
   }
 }

@@ -5,13 +5,16 @@ import { addressOf, type Server } from '../../server-list/server.js';
 /** Long enough that a healthy server is the only one asked; short enough that a silent one costs little. */
 const HEAD_START_MS = 500;
 
+/** Tries one target, and ends what it opened if the signal aborts, then or later. */
+export type Attempt<Target, Result> = (target: Target, signal: AbortSignal) => Promise<Result>;
+
 /** The servers in the order to try them: the healthy first, and shuffled so that clients spread over the nodes. */
 export function candidatesOf(list: ServerListManager, rank: (server: Server) => number = () => 0): Server[] {
   const healthy = new Set(list.getHealthyServers().map(addressOf));
   return list
     .getServers()
-    .map((server) => ({ server, place: 2 * rank(server) + (healthy.has(addressOf(server)) ? 0 : 1) + Math.random() }))
-    .sort((a, b) => a.place - b.place)
+    .map((server) => ({ server, order: 2 * rank(server) + (healthy.has(addressOf(server)) ? 0 : 1) + Math.random() }))
+    .sort((a, b) => a.order - b.order)
     .map(({ server }) => server);
 }
 
@@ -21,7 +24,7 @@ export function candidatesOf(list: ServerListManager, rank: (server: Server) => 
  */
 export function firstToAnswer<T>(
   servers: readonly Server[],
-  attempt: (server: Server, signal: AbortSignal) => Promise<T>,
+  attempt: Attempt<Server, T>,
   signal: AbortSignal,
 ): Promise<T> {
   return new Promise((resolve, reject) => {

@@ -4,13 +4,13 @@ import { Backoff } from '../../common/backoff.js';
 export const SETTLED_MS = 1000;
 const SHORT_SESSIONS_TOLERATED = 2;
 
-/** A server that lets us in and drops us at once is an outage too, and gets the same growing pauses. */
+/** Notices a server that accepts each connection and drops it at once. That is an outage too, and gets a back-off. */
 export class FlapDetector {
   private shortSessions = 0;
 
   constructor(private readonly backoff = new Backoff()) {}
 
-  get isOn(): boolean {
+  get isFlapping(): boolean {
     return this.shortSessions > SHORT_SESSIONS_TOLERATED;
   }
 
@@ -21,7 +21,7 @@ export class FlapDetector {
       return (Math.random() * SETTLED_MS) / 10;
     }
     this.shortSessions++;
-    return this.isOn ? this.backoff.nextPauseMs() : (Math.random() * SETTLED_MS) / 2;
+    return this.isFlapping ? this.backoff.nextPauseMs() : (Math.random() * SETTLED_MS) / 2;
   }
 
   reset(): void {

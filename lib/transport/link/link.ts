@@ -5,21 +5,18 @@ import type { Connection, ConnectionState } from '../../common/connection.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
-import type { ServerListManager } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
-import { candidatesOf, firstToAnswer } from './first-to-answer.js';
+import { Dialer, type DialerParts } from './dialer.js';
 import { FlapDetector, SETTLED_MS } from './flap-detector.js';
-import type { Session, SessionOpener } from './session.js';
+import { HealthChecker } from './health-checker.js';
+import type { Session } from './session.js';
 import { WaitQueue } from './wait-queue.js';
 
-export interface LinkParts<S extends Session> extends Pick<Connection, 'name' | 'roles'> {
-  readonly open: SessionOpener<S>;
+export interface LinkParts<S extends Session> extends DialerParts<S>, Pick<Connection, 'name' | 'roles'> {
   /** What to try when no server answers. */
   readonly advice: string;
-  readonly servers: ServerListManager;
   /** Finds out whether a node answers, and tells the list. */
   readonly probe: (server: Server) => void;
-  readonly requestTimeoutMs: number;
   readonly healthCheckMs: number;
   readonly context: ClientContext;
 }
@@ -37,13 +34,16 @@ export class Link<S extends Session> implements Connection {
   private readonly closing = new AbortController();
   private readonly waiting: WaitQueue<S>;
   private readonly flapping = new FlapDetector();
+  private readonly dialer: Dialer<S>;
+  private readonly health = new HealthChecker((session, isHealthy) => {
+    if (session === this.active) this.parts.servers.setHealthy(session.server, isHealthy);
+  });
   private readonly healthCheck: PeriodicTask;
   /** What the link carries, for the log. */
   private readonly purpose: string;
   private active?: S;
   private activeSince = 0;
   private leaving?: S;
-  private verifying?: { session: S; done: Promise<void> };
   private moving = false;
   private answeredLately = false;
   private failuresInARow = 0;
@@ -59,6 +59,7 @@ export class Link<S extends Session> implements Connection {
     this.roles = parts.roles;
     this.purpose = parts.roles.join(' and ');
     this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
+    this.dialer = new Dialer(parts);
     this.waiting = new WaitQueue(parts.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
@@ -89,12 +90,12 @@ export class Link<S extends Session> implements Connection {
     }
   }
 
-  /** Finds out about a silent link, unless a request has shown since the last call that it works. */
+  /** Checks the session, unless a request has succeeded since the last call. */
   async checkHealth(): Promise<void> {
     const quiet = !this.answeredLately;
     this.answeredLately = false;
-    if (quiet && this.active) await this.verify(this.active, 2);
-    if (!this.flapping.isOn || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
+    if (quiet && this.active) await this.health.checkIdle(this.active);
+    if (!this.flapping.isFlapping || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
     this.flapping.reset();
     this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);
   }
@@ -106,7 +107,8 @@ export class Link<S extends Session> implements Connection {
     this.moving = true;
     const rank = (server: Server): number =>
       wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
-    const session = await this.openAny(rank).catch(() => undefined);
+    this.dialer.avoid(old.server);
+    const session = await this.dialer.open(this.closing.signal, rank).catch(() => undefined);
     this.moving = false;
     if (!session) return;
     if (this.active !== old) return session.end('not needed');
@@ -125,7 +127,7 @@ export class Link<S extends Session> implements Connection {
     const sessions = [this.active, this.leaving];
     this.active = undefined;
     for (const session of sessions) session?.end('the app closed');
-    this.waiting.refuseAll(closedError);
+    this.waiting.rejectAll(closedError);
     this.setState({ state: 'closed' });
     this.states.complete();
     this.opened.complete();
@@ -134,40 +136,21 @@ export class Link<S extends Session> implements Connection {
   private whenOpen(): S | Promise<S> {
     if (this.closing.signal.aborted) throw closedError();
     if (this.state.state === 'idle') void this.connect();
-    return this.active ?? this.waiting.enter();
+    return this.active ?? this.waiting.wait();
   }
 
   private async isLostAfter(error: NacosError, session: S): Promise<boolean> {
     if (session !== this.active) return true;
-    const hasAlternative = this.parts.servers.getServers().length > 1;
+    const hasAlternative = this.dialer.hasAlternativeTo(session.server);
     if (hasAlternative && ++this.failuresInARow >= FAILURES_BEFORE_MOVING) {
       this.failuresInARow = 0;
       void this.move(`requests to ${addressOf(session.server)} keep failing`);
     }
     if (!hasCode(error, 'UNAVAILABLE')) return false;
-    const verified = this.verify(session, 1);
-    // With one server, the caller has nothing to gain from waiting for the verdict.
-    if (hasAlternative) await verified;
+    const checked = this.health.checkAfterFailure(session);
+    // With one node there is nowhere else to send the request, so the caller does not wait for the check.
+    if (hasAlternative) await checked;
     return session !== this.active;
-  }
-
-  private verify(session: S, tries: number): Promise<void> {
-    if (this.verifying?.session !== session) {
-      let ping = session.ping();
-      for (let more = tries - 1; more > 0; more--) ping = ping.catch(() => session.ping());
-      const done = ping
-        .then(
-          () => this.parts.servers.setHealthy(session.server, true),
-          (error: unknown) => {
-            // First, so that the reconnection tries this node last.
-            if (session === this.active) this.parts.servers.setHealthy(session.server, false);
-            session.end(`a health check failed (${messageOf(error).replace(/\.$/, '')})`);
-          },
-        )
-        .finally(() => this.verifying?.session === session && (this.verifying = undefined));
-      this.verifying = { session, done };
-    }
-    return this.verifying.done;
   }
 
   private async connect(lossReason?: string, firstPauseMs = 0): Promise<void> {
@@ -175,38 +158,27 @@ export class Link<S extends Session> implements Connection {
     const { log, problems } = this.parts.context;
     const { signal } = this.closing;
     const backoff = new Backoff();
-    this.waiting.hold();
+    this.waiting.suspendTimeouts();
     this.setState({ state: 'connecting', reason: lossReason });
     if (firstPauseMs > 0) await pause(firstPauseMs, signal);
     while (!signal.aborted) {
       try {
-        const session = await this.openAny();
-        log[this.flapping.isOn ? 'debug' : 'log'](`Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`);
+        const session = await this.dialer.open(signal);
+        log[this.flapping.isFlapping ? 'debug' : 'log'](
+          `Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`,
+        );
         return this.adopt(session);
       } catch (error) {
         if (signal.aborted) return;
         const reason = this.explain(error);
         const logAgain = this.state.state !== 'disconnected';
-        const level = this.flapping.isOn ? 'debug' : 'warn';
+        const level = this.flapping.isFlapping ? 'debug' : 'warn';
         problems.report(this, { kind: 'connection', reason, level, logAgain, note: `Still trying, for ${purpose}.` });
         this.setState({ state: 'disconnected', reason });
-        this.waiting.limit(() => new NacosError('UNAVAILABLE', reason));
+        this.waiting.enforceTimeouts(() => new NacosError('UNAVAILABLE', reason));
       }
       await pause(backoff.nextPauseMs(), signal);
     }
-  }
-
-  private async openAny(rank?: (server: Server) => number): Promise<S> {
-    const { servers, open } = this.parts;
-    const attempt = (server: Server, signal: AbortSignal): Promise<S> =>
-      open(server, signal).catch((error: unknown) => {
-        if (!signal.aborted) servers.setHealthy(server, false);
-        throw error;
-      });
-    const session = await firstToAnswer(candidatesOf(servers, rank), attempt, this.closing.signal);
-    if (this.closing.signal.aborted) session.end('the app closed');
-    if (session.ended.aborted) throw new NacosError('UNAVAILABLE', 'Nacos closed the connection as soon as it opened.');
-    return session;
   }
 
   private adopt(session: S): void {
@@ -220,27 +192,28 @@ export class Link<S extends Session> implements Connection {
     this.parts.servers.setHealthy(session.server, true);
     this.setState({ state: 'connected', server: addressOf(session.server) });
     this.opened.next();
-    this.waiting.admitAll(session);
+    this.waiting.resolveAll(session);
     this.leaveIfUnlisted();
   }
 
   private onEnded(session: S): void {
     if (session !== this.active) return;
     this.active = undefined;
+    this.dialer.avoid(session.server);
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
-    const wasFlapping = this.flapping.isOn;
+    const wasFlapping = this.flapping.isFlapping;
     const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
-    const { isOn } = this.flapping;
-    const silence = isOn ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
-    const level = wasFlapping && isOn ? 'debug' : 'warn';
+    const { isFlapping } = this.flapping;
+    const silence = isFlapping ? ' Each connection ends at once, so the log is quiet until one holds.' : '';
+    const level = wasFlapping && isFlapping ? 'debug' : 'warn';
     const note = `Reconnecting for ${this.purpose}.${silence}`;
     this.parts.context.problems.report(this, { kind: 'connection', reason, level, note });
-    // The reconnection may go to another node, and then tells nothing of this one.
+    // The reconnection may go to another node, so only a probe tells whether this one is down.
     if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
     void this.connect(reason, pauseMs);
   }
 
-  /** A move fails while no other node answers, so the reporter asks again. */
+  /** A move fails while no other node answers, so the reporter job calls this again. */
   leaveIfUnlisted(): void {
     const address = this.active && addressOf(this.active.server);
     if (address && !this.parts.servers.getServers().some((server) => addressOf(server) === address)) {

@@ -6,7 +6,7 @@ import type { RequestRecord } from '../transport.js';
 
 export type SessionRequest<S, T> = (session: S, credentials: AccessCredentials) => Promise<T>;
 
-/** Gives each request a session and a credentials, and records how it went. */
+/** Gives each request a session and credentials, and records how it went. */
 export class RequestRunner<S extends Session> {
   constructor(
     readonly link: Link<S>,

@@ -5,18 +5,18 @@ interface Waiter<T> {
   overdue: boolean;
 }
 
-/** Where requests wait for a session: for their timeout, and beyond it while a first round of tries is under way. */
+/** Requests that wait for a session. They time out only after every node has been tried once. */
 export class WaitQueue<T> {
   private readonly waiters = new Set<Waiter<T>>();
   private failure?: () => Error;
 
   constructor(private readonly timeoutMs: number) {}
 
-  enter(): Promise<T> {
+  wait(): Promise<T> {
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
         waiter.overdue = true;
-        this.refuseIfOverdue(waiter);
+        this.rejectIfOverdue(waiter);
       }, this.timeoutMs);
       const waiter: Waiter<T> = { resolve, reject, timer, overdue: false };
       this.waiters.add(waiter);
@@ -24,29 +24,29 @@ export class WaitQueue<T> {
   }
 
   /** Lets everyone wait past their timeout. */
-  hold(): void {
+  suspendTimeouts(): void {
     this.failure = undefined;
   }
 
   /** From now on, whoever has waited for the timeout gets this error. */
-  limit(failure: () => Error): void {
+  enforceTimeouts(failure: () => Error): void {
     this.failure = failure;
-    for (const waiter of this.waiters) this.refuseIfOverdue(waiter);
+    for (const waiter of this.waiters) this.rejectIfOverdue(waiter);
   }
 
-  admitAll(value: T): void {
-    for (const waiter of this.waiters) this.leave(waiter).resolve(value);
+  resolveAll(value: T): void {
+    for (const waiter of this.waiters) this.remove(waiter).resolve(value);
   }
 
-  refuseAll(failure: () => Error): void {
-    for (const waiter of this.waiters) this.leave(waiter).reject(failure());
+  rejectAll(failure: () => Error): void {
+    for (const waiter of this.waiters) this.remove(waiter).reject(failure());
   }
 
-  private refuseIfOverdue(waiter: Waiter<T>): void {
-    if (waiter.overdue && this.failure) this.leave(waiter).reject(this.failure());
+  private rejectIfOverdue(waiter: Waiter<T>): void {
+    if (waiter.overdue && this.failure) this.remove(waiter).reject(this.failure());
   }
 
-  private leave(waiter: Waiter<T>): Waiter<T> {
+  private remove(waiter: Waiter<T>): Waiter<T> {
     clearTimeout(waiter.timer);
     this.waiters.delete(waiter);
     return waiter;

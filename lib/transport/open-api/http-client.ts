@@ -1,11 +1,15 @@
-import type { HttpService } from '@nestjs/axios';
-import type { AxiosError, AxiosInstance, AxiosRequestConfig } from 'axios';
 import { setMaxListeners } from 'node:events';
-import type { Agent } from 'node:http';
-import { firstValueFrom, type Observable, Subject } from 'rxjs';
-import { closedError, messageOf, NacosError } from '../../common/nacos.error.js';
-import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
-import { unreachable } from '../transport.error.js';
+import { isIP } from 'node:net';
+import { Readable } from 'node:stream';
+import { type Observable, Subject } from 'rxjs';
+import { closedError, NacosError } from '../../common/nacos.error.js';
+import { untraced } from '../../common/telemetry.js';
+import { addressOf } from '../../server-list/server.js';
+import type { TlsOptions } from '../connection.settings.js';
+import { IdleTimeout } from '../idle-timeout.js';
+import { HostResolver } from '../link/host-resolver.js';
+import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import type { HttpConnections, WireRequest } from './http-connections.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -13,15 +17,21 @@ export interface HttpRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   /** It appears in errors, so nothing secret belongs in it. */
   readonly url: string;
+  /** Which address of the URL's host name to dial. Without it, a GET goes to the first address that answers. */
+  readonly ip?: string;
   readonly query?: Params;
   readonly form?: Params;
   readonly headers?: Readonly<Record<string, string | undefined>>;
   readonly timeoutMs: number;
+  /** The timeout starts again whenever a part of the request leaves or a part of the reply arrives. */
+  readonly allowSlowTransfer?: boolean;
   readonly maxReplyBytes?: number;
   /** Any of them ends the request, with `UNAVAILABLE`. */
   readonly signals?: readonly (AbortSignal | undefined)[];
   /** `false` if the request must not be sent twice. */
   readonly repeatable?: boolean;
+  /** Sends it without axios, so that an app which needs HTTP only for the login never loads that. */
+  readonly direct?: boolean;
 }
 
 export interface HttpReply {
@@ -33,14 +43,16 @@ export interface HttpReply {
 
 /** Room for the largest document in any script, and for a service of 100,000 instances. */
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
-const IDLE_SOCKET_MS = 15_000;
+const UPLOAD_CHUNK_BYTES = 64 * 1024;
+const FORM_TYPE = 'application/x-www-form-urlencoded;charset=UTF-8';
 
 /** Our own HTTP traffic, apart from the host's axios defaults, interceptors and proxy. Any status is a reply. */
 export class HttpClient {
+  /** Shared by all that dials Nacos, so that each connection starts with an address that is known to answer. */
+  readonly hosts = new HostResolver();
   private readonly closing = new AbortController();
-  private readonly agents: Agent[] = [];
   private readonly timeouts = new Subject<string>();
-  private service?: Promise<HttpService>;
+  private connections?: Promise<HttpConnections>;
 
   /** The URL of each request that got no answer in time. */
   readonly timeouts$: Observable<string> = this.timeouts.asObservable();
@@ -50,96 +62,101 @@ export class HttpClient {
   }
 
   async send(request: HttpRequest): Promise<HttpReply> {
-    const service = await (this.service ??= this.createService());
-    const controller = new AbortController();
-    const cancel = (): void => controller.abort('the request was cancelled');
-    const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
-    const timer = setTimeout(() => {
-      controller.abort(`no answer within ${request.timeoutMs} ms`);
-      this.distrustSockets(request.url);
-    }, request.timeoutMs);
-    for (const signal of signals) signal.addEventListener('abort', cancel);
-    if (signals.some((signal) => signal.aborted)) cancel();
-    try {
-      return await exchange(service, request, controller.signal);
-    } catch (error) {
-      // An axios error holds the password and the token, so only its message leaves here.
-      if (this.closing.signal.aborted) throw closedError();
-      if (messageOf(error).startsWith('maxContentLength')) {
-        const limit = `${(request.maxReplyBytes ?? MAX_REPLY_BYTES) / 1024 / 1024} MiB`;
-        throw new NacosError('LIMIT_EXCEEDED', `The reply from ${request.url} is larger than the limit of ${limit}.`);
-      }
-      const why = controller.signal.aborted ? String(controller.signal.reason) : describe(error as AxiosError);
-      throw unreachable(request.url, { why });
-    } finally {
-      clearTimeout(timer);
-      for (const signal of signals) signal.removeEventListener('abort', cancel);
-    }
+    const { hostname: host, port, protocol } = new URL(request.url);
+    const isPinned = request.ip !== undefined || isIP(host.replace(/^\[|\]$/g, '')) !== 0;
+    if (isPinned || request.method !== 'GET') return this.sendToOneAddress(request);
+    return this.hosts.firstNodeToAnswer(
+      { host, port: Number(port) || (protocol === 'https:' ? 443 : 80) },
+      ({ ip }, signal) => this.sendToOneAddress({ ...request, ip, signals: [signal, ...(request.signals ?? [])] }),
+      { signal: this.closing.signal, timeoutMs: request.timeoutMs },
+    );
   }
 
   close(): void {
     this.closing.abort();
-    for (const agent of this.agents) agent.destroy();
   }
 
-  /** A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout. */
-  private distrustSockets(url: string): void {
-    for (const { freeSockets } of this.agents) {
-      for (const socket of Object.values(freeSockets).flat()) socket?.destroy();
-    }
-    this.timeouts.next(url);
-  }
-
-  /** Loaded on first use: an app on gRPC with no login never pays for axios. */
-  private async createService(): Promise<HttpService> {
-    // One after the other: Jest fails to link two ES modules at once when one imports the other.
-    const { Axios } = await import('axios');
-    const { HttpService } = await import('@nestjs/axios');
-    const [http, https] = [await import('node:http'), await import('node:https')];
-    const pooling = { keepAlive: true, timeout: IDLE_SOCKET_MS };
-    const httpAgent = new http.Agent(pooling);
-    const httpsAgent = new https.Agent({ ...pooling, ...nodeTlsOptions(this.tls) });
-    this.agents.push(httpAgent, httpsAgent);
-    // Not `axios.create()`, which copies the host's defaults. No redirects: they would carry the login elsewhere.
-    const axios = new Axios({ adapter: 'http', proxy: false, maxRedirects: 0, httpAgent, httpsAgent });
-    return new HttpService({ request: axios.request.bind(axios) } as AxiosInstance);
-  }
-}
-
-async function exchange(service: HttpService, request: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
-  const { method, url, query, form, headers, maxReplyBytes = MAX_REPLY_BYTES, repeatable = true } = request;
-  const config: AxiosRequestConfig = {
-    method,
-    url: query ? `${url}?${encode(query)}` : url,
-    data: form && encode(form),
-    headers: { ...headers, ...(form && { 'Content-Type': 'application/x-www-form-urlencoded;charset=UTF-8' }) },
-    // Axios's own decoding drops a BOM, and the document's MD5 would no longer match.
-    responseType: 'arraybuffer',
-    maxContentLength: maxReplyBytes,
-    signal,
-  };
-  for (;;) {
+  private async sendToOneAddress(request: HttpRequest): Promise<HttpReply> {
+    const connections = await (this.connections ??= this.openConnections());
+    const send = request.direct ? connections.sendDirectly : await connections.loadAxios();
+    const controller = new AbortController();
+    const abort = (failure: Failure): void => controller.abort(failure);
+    const cancel = (): void => abort({ why: 'the request was cancelled' });
+    const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
+    let chunks = 0;
+    const onChunk = (): void => void (request.allowSlowTransfer && chunks++);
+    const onTimeout = (): void => {
+      abort(noAnswerWithin(request.timeoutMs));
+      // A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout.
+      connections.dropIdleSockets();
+      this.timeouts.next(request.url);
+    };
+    const timeout = new IdleTimeout(request.timeoutMs, onTimeout, () => chunks);
+    for (const signal of signals) signal.addEventListener('abort', cancel);
+    if (signals.some((signal) => signal.aborted)) cancel();
     try {
-      const reply = await firstValueFrom(service.request<Buffer>(config));
-      return { status: reply.status, text: reply.data.toString(), headers: reply.headers as HttpReply['headers'] };
+      const { status, headers, body } = await untraced(() => send(wireRequestOf(request, onChunk), controller.signal));
+      onChunk();
+      return { status, headers, text: await readText(body, request, onChunk) };
     } catch (error) {
-      if (!repeatable || !metClosedSocket(error as AxiosError)) throw error;
+      if (this.closing.signal.aborted) throw closedError();
+      if (error instanceof NacosError) throw error;
+      const { aborted, reason } = controller.signal;
+      throw unreachable(request.url, aborted ? (reason as Failure) : socketFailure(error));
+    } finally {
+      timeout.stop();
+      for (const signal of signals) signal.removeEventListener('abort', cancel);
     }
+  }
+
+  /** Loaded on first use: an app on gRPC with no login sends no HTTP request. */
+  private async openConnections(): Promise<HttpConnections> {
+    const { HttpConnections } = await import('./http-connections.js');
+    const connections = new HttpConnections(this.tls);
+    this.closing.signal.addEventListener('abort', () => connections.close());
+    return connections;
   }
 }
 
-/** A server may close a kept-alive socket just as we reuse it. Each such failure uses one up. */
-function metClosedSocket({ code, request }: AxiosError): boolean {
-  const reused = (request as { reusedSocket?: boolean } | undefined)?.reusedSocket === true;
-  return reused && (code === 'ECONNRESET' || code === 'EPIPE');
+function wireRequestOf(request: HttpRequest, onChunk: () => void): WireRequest {
+  const { method, ip, query, form, repeatable = true } = request;
+  const url = new URL(query ? `${request.url}?${encode(query)}` : request.url);
+  const body = form && Buffer.from(encode(form));
+  const headers = {
+    ...Object.fromEntries(Object.entries(request.headers ?? {}).filter(([, value]) => value !== undefined)),
+    ...(body && { 'Content-Type': FORM_TYPE, 'Content-Length': String(body.length) }),
+    // Node also takes the name for the TLS check from this header.
+    ...(ip && { Host: url.host }),
+  };
+  if (ip) url.host = addressOf({ host: ip, port: Number(url.port) }).replace(/:0$/, '');
+  const createBody = (): Buffer | Readable | undefined =>
+    body && body.length > UPLOAD_CHUNK_BYTES ? Readable.from(chunksOf(body, onChunk), { objectMode: false }) : body;
+  return { method, url, headers, createBody, repeatable };
+}
+
+function* chunksOf(body: Buffer, onChunk: () => void): Generator<Buffer> {
+  for (let start = 0; start < body.length; start += UPLOAD_CHUNK_BYTES) {
+    onChunk();
+    yield body.subarray(start, start + UPLOAD_CHUNK_BYTES);
+  }
+}
+
+async function readText(body: Readable, request: HttpRequest, onChunk: () => void): Promise<string> {
+  const { url, maxReplyBytes = MAX_REPLY_BYTES } = request;
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of body as AsyncIterable<Buffer>) {
+    onChunk();
+    chunks.push(chunk);
+    if ((length += chunk.length) <= maxReplyBytes) continue;
+    const limit = `${maxReplyBytes / 1024 / 1024} MiB`;
+    throw new NacosError('LIMIT_EXCEEDED', `The reply from ${url} is larger than the limit of ${limit}.`);
+  }
+  // Unlike a text decoder, this keeps a BOM, without which a document's MD5 would not match.
+  return Buffer.concat(chunks).toString();
 }
 
 function encode(params: Params): string {
   const given = Object.entries(params).filter(([, value]) => value !== undefined);
   return new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString();
-}
-
-/** A name with several addresses fails with a code and no message. */
-function describe({ message, code }: AxiosError): string {
-  return message.trim() || (code ?? 'the connection failed');
 }

@@ -4,10 +4,10 @@ import type { NacosError } from '../../common/nacos.error.js';
 import { type AccessCredentials, secretsOf } from '../auth/authenticator.js';
 import { baseUrlOf, CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
 import type { HttpClient, HttpReply, HttpRequest } from './http-client.js';
-import { errorOf } from '../server-errors.js';
+import { errorOf, NO_PERMISSION } from '../server-errors.js';
 import type { Session } from '../link/session.js';
 
-export interface ApiRequest extends Omit<HttpRequest, 'url' | 'timeoutMs' | 'signals'> {
+export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs' | 'signals'> {
   /** Below the context path. */
   readonly path: string;
   readonly timeoutMs?: number;
@@ -40,9 +40,10 @@ export class OpenApi {
       Authorization: credentials.accessToken && authorizationOf(credentials.accessToken),
       ...rest.headers,
     };
-    const reply = await this.http.send({ ...rest, url, headers, timeoutMs, signals: [session.ended, signal] });
+    const target = { url, ip: session.server.ip, signals: [session.ended, signal] };
+    const reply = await this.http.send({ ...rest, ...target, headers, timeoutMs, allowSlowTransfer: true });
     if (reply.status === 200 || accept?.(reply)) return reply;
-    throw refusalOf(url, reply, credentials, rest.form?.content);
+    throw errorOfReply(url, reply, credentials, rest.form?.content);
   }
 }
 
@@ -51,7 +52,7 @@ export function authorizationOf(token: string): string {
   return /^[\da-f]{64}$/.test(token) ? token : `Bearer ${token}`;
 }
 
-function refusalOf(
+function errorOfReply(
   address: string,
   { status, text }: HttpReply,
   credentials: AccessCredentials,
@@ -69,5 +70,5 @@ function refusalOf(
 }
 
 function wordsOfPage(page: string): string {
-  return /authorization failed/i.exec(page)?.[0] ?? '';
+  return NO_PERMISSION.exec(page)?.[0] ?? '';
 }

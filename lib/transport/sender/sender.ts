@@ -66,7 +66,7 @@ export class Sender {
         request.destroy(error);
       };
       owner.onAbort = fail;
-      request.on('error', reject);
+      request.on('error', (error) => reject(Object.assign(error, { reusedSocket: request.reusedSocket })));
       request.on('response', (response) => {
         const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
         const content = message.decompress === false ? response : decompressed(response, method);

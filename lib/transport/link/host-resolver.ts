@@ -1,0 +1,110 @@
+import dns, { type LookupAddress } from 'node:dns';
+import { isIP } from 'node:net';
+import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
+import { addressOf, type Server } from '../../server-list/server.js';
+import type { ServerNode } from '../connection.settings.js';
+import { IdleTimeout } from '../idle-timeout.js';
+import { type Failure, kindOf, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { type Attempt, firstToAnswer } from './first-to-answer.js';
+
+/** What we have learned about one host name and port. */
+interface History {
+  hasSeveralNodes: boolean;
+  preferredIp?: string;
+  avoidedIp?: string;
+}
+
+/**
+ * Makes a host name stand for all its addresses. Node's own fallback ends at the first address that accepts TCP, even
+ * if nothing answers behind it, so we try the addresses with the real request.
+ */
+export class HostResolver {
+  private readonly histories = new Map<string, History>();
+
+  /** Runs `attempt` on the addresses of the server, as `firstToAnswer` does on servers. The name is looked up anew. */
+  async firstNodeToAnswer<T>(
+    server: Server,
+    attempt: Attempt<ServerNode, T>,
+    { signal, timeoutMs }: { signal: AbortSignal; timeoutMs: number },
+  ): Promise<T> {
+    if (isIP(server.host)) return attempt(server, signal);
+    const addresses = await lookUp(server, timeoutMs, signal);
+    const history = this.historyOf(server);
+    // One IPv4 and one IPv6 address, as `localhost` has, are one machine.
+    history.hasSeveralNodes = addresses.length > new Set(addresses.map(({ family }) => family)).size;
+    const nodes = inOrderToTry(addresses, history).map((ip) => ({ ...server, ip }));
+    try {
+      const tryNode = async (node: ServerNode, own: AbortSignal): Promise<[ServerNode, T]> => [
+        node,
+        await attempt(node, own),
+      ];
+      const [winner, result] = await firstToAnswer(nodes, tryNode, signal);
+      history.preferredIp = winner.ip;
+      return result;
+    } catch (error) {
+      throw error instanceof AggregateError ? mostTelling(error.errors) : error;
+    }
+  }
+
+  /** Whether the server's name had more than one node at its last lookup. */
+  hasSeveralNodes(server: Server): boolean {
+    return this.histories.get(addressOf(server))?.hasSeveralNodes ?? false;
+  }
+
+  /** Puts this node after the others of its name. */
+  avoid(node: ServerNode): void {
+    if (node.ip) Object.assign(this.historyOf(node), { avoidedIp: node.ip, preferredIp: undefined });
+  }
+
+  private historyOf(server: Server): History {
+    const history = this.histories.get(addressOf(server)) ?? { hasSeveralNodes: false };
+    this.histories.set(addressOf(server), history);
+    return history;
+  }
+}
+
+function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise<LookupAddress[]> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) return reject(closedError());
+    const stop = (): void => {
+      timeout.stop();
+      signal.removeEventListener('abort', onAbort);
+    };
+    const fail = (failure: Failure): void => {
+      stop();
+      reject(unreachable(addressOf(server), failure));
+    };
+    const onAbort = (): void => fail({ why: 'the request was cancelled' });
+    const timeout = new IdleTimeout(timeoutMs, () =>
+      fail({ why: `DNS gave ${noAnswerWithin(timeoutMs).why}`, kind: 'unknown-host' }),
+    );
+    signal.addEventListener('abort', onAbort);
+    dns.lookup(server.host, { all: true }, (error, addresses) => {
+      if (error) return fail(socketFailure(error));
+      stop();
+      resolve([...new Map(addresses.map((each) => [each.address, each])).values()]);
+    });
+  });
+}
+
+/** Shuffled, so that clients spread over the nodes. The families take turns, in case one of them has no route. */
+function inOrderToTry(addresses: readonly LookupAddress[], { preferredIp, avoidedIp }: History): string[] {
+  const families = [...new Set(addresses.map(({ family }) => family))];
+  const ranked = families.flatMap((family) =>
+    addresses
+      .filter((each) => each.family === family)
+      .map(({ address }) => ({ address, lot: Math.random() }))
+      .sort((a, b) => a.lot - b.lot)
+      .map(({ address }, turn) => ({
+        address,
+        rank: address === preferredIp ? -1 : address === avoidedIp ? addresses.length : turn,
+      })),
+  );
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ address }) => address);
+}
+
+/** A rejection says most. A closed port says least: a server on `localhost` often listens on only one family. */
+function mostTelling(errors: unknown[]): unknown {
+  const rank = (error: unknown): number => (!isOutage(error) ? 0 : kindOf(error) === 'nothing-listens' ? 2 : 1);
+  return errors.toSorted((a, b) => rank(a) - rank(b) || messageOf(a).localeCompare(messageOf(b)))[0];
+}

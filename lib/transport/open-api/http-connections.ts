@@ -1,0 +1,98 @@
+import type { AxiosInstance } from 'axios';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { firstValueFrom } from 'rxjs';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
+import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
+import { type Abortable, originOfUrl, Sender } from '../sender/sender.js';
+
+export interface WireRequest {
+  readonly method: string;
+  readonly url: URL;
+  readonly headers: Record<string, string>;
+  /** Called for each try, because a stream can be sent only once. */
+  readonly createBody: () => Buffer | Readable | undefined;
+  readonly repeatable: boolean;
+}
+
+export interface WireResponse {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  readonly body: Readable;
+}
+
+/** Resolves when the headers arrive. The signal ends the request, and also the body. */
+type Send = (request: WireRequest, signal: AbortSignal) => Promise<WireResponse>;
+
+/** The sender puts `reusedSocket` on the error, and axios puts the request there. */
+interface SendError {
+  readonly code?: string;
+  readonly reusedSocket?: boolean;
+  readonly request?: { readonly reusedSocket?: boolean };
+}
+
+const IDLE_SOCKET_MS = 15_000;
+
+/** One pool of kept connections, and the two ways to send on it. Neither follows a redirect or uses a proxy. */
+export class HttpConnections {
+  private readonly sender: Sender;
+  private axios?: Promise<Send>;
+
+  constructor(tls: TlsOptions | undefined) {
+    // Each request's own timeout covers the time to connect.
+    const connectTimeoutMs = MAX_TIMER_MS;
+    this.sender = new Sender({ connectTimeoutMs, idleSocketMs: IDLE_SOCKET_MS, tls: nodeTlsOptions(tls) });
+  }
+
+  readonly sendDirectly: Send = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
+    const owner: Abortable = {};
+    signal.addEventListener('abort', () => owner.onAbort?.(new Error('aborted')));
+    const message = { method, path: url.pathname + url.search, headers, body: createBody(), stream: true };
+    return (await this.sender.send(originOfUrl(url), message, owner)) as WireResponse;
+  });
+
+  loadAxios(): Promise<Send> {
+    return (this.axios ??= this.createAxios());
+  }
+
+  dropIdleSockets(): void {
+    this.sender.dropIdleSockets();
+  }
+
+  close(): void {
+    this.sender.close();
+  }
+
+  private async createAxios(): Promise<Send> {
+    // One after the other: Jest fails to link two ES modules at once when one imports the other.
+    const { Axios } = await import('axios');
+    const { HttpService } = await import('@nestjs/axios');
+    const { httpAgent, httpsAgent } = this.sender;
+    // Not `axios.create()`, which copies the host's defaults. A redirect would carry the token elsewhere.
+    const axios = new Axios({ adapter: 'http', proxy: false, maxRedirects: 0, httpAgent, httpsAgent });
+    const service = new HttpService({ request: axios.request.bind(axios) } as AxiosInstance);
+    return retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
+      const config = { method, url: url.href, headers, data: createBody(), responseType: 'stream', signal } as const;
+      const reply = await firstValueFrom(service.request<Readable>(config));
+      const body = addAbortSignal(signal, reply.data);
+      return { status: reply.status, headers: reply.headers as WireResponse['headers'], body };
+    });
+  }
+}
+
+/** A server may close a kept connection just as we reuse it. Each such failure uses one up, so the loop ends. */
+function retryingStaleSockets(send: Send): Send {
+  return async (request, signal) => {
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        return await send(request, signal);
+      } catch (error) {
+        if (!request.repeatable || !metStaleSocket(error as SendError)) throw error;
+      }
+    }
+  };
+}
+
+function metStaleSocket({ code, request, reusedSocket = request?.reusedSocket }: SendError): boolean {
+  return reusedSocket === true && (code === 'ECONNRESET' || code === 'EPIPE');
+}

@@ -1,0 +1,84 @@
+import { describe, expect, it } from '@jest/globals';
+import { md5Of } from '../../lib/protocol/document.js';
+import { startApp, TRANSPORTS } from '../support/app.js';
+import { tempDir } from '../support/cleanup.js';
+import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
+
+type Reply = [status: number, text: string];
+
+const spring = (status: number, message: string): Reply => [status, JSON.stringify({ status, message })];
+const NO_PATH = spring(404, 'No message available');
+const V1_ON_NACOS_3 = spring(500, 'Handle API Compatibility failed, please see log for detail.');
+
+/** What official servers answer at the v3 and the v1 login path. */
+const UNKNOWN_USER: Record<string, Reply[]> = {
+  '2.5.1': [NO_PATH, [500, 'caused: User nacos not found;']],
+  '3.0.3': [spring(403, 'Access Denied'), V1_ON_NACOS_3],
+};
+const WRONG_PASSWORD: Record<string, Reply[]> = {
+  '2.5.1': [NO_PATH, [403, 'user not found!']],
+  '3.0.3': [spring(500, 'No message available'), V1_ON_NACOS_3],
+};
+
+/** A server that gives the first `failures` logins these replies. */
+async function serverWith(transport: 'grpc' | 'http', replies: Reply[], failures: number, { needsToken = true } = {}) {
+  const state = { logins: 0, failures };
+  const login = ({ path, response }: HttpCall) => {
+    const isFirstPath = path.includes('/v3/');
+    if (isFirstPath) state.logins++;
+    if (state.logins > state.failures) return { accessToken: 'token' };
+    const [status, text] = replies[isFirstPath ? 0 : 1];
+    return response.writeHead(status).end(text);
+  };
+  const http = await scriptedHttp({
+    '/login': login,
+    '/listener': ({ response }) => response,
+    '/configs': ({ request, response }) =>
+      needsToken && !request.headers.authorization
+        ? response.writeHead(403).end()
+        : response.setHeader('Content-MD5', md5Of('limit: 1')).end('limit: 1'),
+  });
+  const grpc = await scriptedGrpc({
+    ConfigQueryRequest: (_, { headers }) =>
+      needsToken && !headers!.accessToken ? failure(403) : { content: 'limit: 1' },
+  });
+  const account = { appName: 'orders', username: 'nacos', password: 'secret' };
+  return { state, options: { ...grpc.options, serverAddr: http.serverAddr, transport, ...account } };
+}
+
+describe.each(TRANSPORTS)('over %s', (transport) => {
+  it.each(Object.keys(UNKNOWN_USER))('a start waits until Nacos %s has loaded its accounts', async (version) => {
+    const { state, options } = await serverWith(transport, UNKNOWN_USER[version], 2);
+    expect((await startApp(options)).config.get('limit')).toBe(1);
+    expect(state.logins).toBe(3);
+  });
+
+  it.each(Object.keys(WRONG_PASSWORD))('a wrong password on Nacos %s fails with no wait', async (version) => {
+    const { state, options } = await serverWith(transport, WRONG_PASSWORD[version], Infinity);
+    await expect(startApp(options)).rejects.toMatchObject({
+      code: 'LOGIN_FAILED',
+      message: expect.stringContaining('Check username and password'),
+    });
+    expect(state.logins).toBeLessThanOrEqual(2);
+  });
+
+  it('an unknown user delays nothing on a server with auth off', async () => {
+    const { state, options } = await serverWith(transport, UNKNOWN_USER['2.5.1'], Infinity, { needsToken: false });
+    expect((await startApp(options)).config.get('limit')).toBe(1);
+    expect(state.logins).toBe(1);
+  });
+});
+
+it('a user that stays unknown fails the start and says so, also with saved copies', async () => {
+  const outcomes = TRANSPORTS.map(async (transport) => {
+    const { state, options } = await serverWith(transport, UNKNOWN_USER['2.5.1'], 0);
+    const saving = { ...options, cacheDir: tempDir() };
+    await (await startApp(saving)).app.close();
+    state.failures = Infinity;
+    await expect(startApp(saving)).rejects.toMatchObject({
+      code: 'LOGIN_FAILED',
+      message: expect.stringContaining('It knows no such user'),
+    });
+  });
+  await Promise.all(outcomes);
+});
