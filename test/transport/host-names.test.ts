@@ -17,10 +17,11 @@ function resolveTo(addresses: string[] | 'silence') {
   const answer = (host: string, options: any, done: any) => {
     if (host !== NAME) return lookup(host, options, done);
     if (addresses === 'silence') return;
-    setImmediate(
-      done,
-      null,
-      addresses.map((address) => ({ address, family: 4 })),
+    setImmediate(() =>
+      done(
+        null,
+        addresses.map((address) => ({ address, family: 4 })),
+      ),
     );
   };
   const spies = [
@@ -60,7 +61,7 @@ function resolveTo(addresses: string[] | 'silence') {
       nacos.revokeTokens();
       await nacos.publish('orders.yaml', 'limit: 2');
       await naming.registerInstance('orders', { ip: '127.0.0.1', port: 7001 });
-      await eventually(() => config.get('limit') === 2 && nacos.instances('orders').length === 1);
+      await eventually(() => expect([config.get('limit'), nacos.instances('orders').length]).toEqual([2, 1]));
     });
 
     it('reports a wrong password, not the address that is closed', async () => {

@@ -69,6 +69,10 @@ export class GrpcChannel {
     return this.socket.localAddress;
   }
 
+  get isBusy(): boolean {
+    return this.pending.size > 0;
+  }
+
   async call(request: Payload): Promise<Payload> {
     const frame = encodeFrame(encodePayload({ ...request, clientIp: request.clientIp ?? this.localAddress }));
     if (frame.length > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${frame.length} bytes is too large.`);

@@ -88,7 +88,8 @@ export class GrpcSession extends Session {
   }
 
   override keepAlive(): Promise<void> {
-    const needsRequest = performance.now() - this.lastReplyAt > MAX_MS_WITHOUT_REQUEST;
+    // A PING that crossed a reply on the wire would make our count lower than the server's.
+    const needsRequest = this.channel.isBusy || performance.now() - this.lastReplyAt > MAX_MS_WITHOUT_REQUEST;
     return needsRequest || ++this.pingsInARow > MAX_PINGS_IN_A_ROW ? this.ping() : this.channel.ping();
   }
 

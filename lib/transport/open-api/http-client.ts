@@ -84,7 +84,9 @@ export class HttpClient {
     const cancel = (): void => abort({ why: 'the request was cancelled' });
     const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
     let chunks = 0;
-    const onChunk = (): void => void (request.allowSlowTransfer && chunks++);
+    const onChunk = (): void => {
+      if (request.allowSlowTransfer) chunks++;
+    };
     const onTimeout = (): void => {
       abort(noAnswerWithin(request.timeoutMs));
       // A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout.
