@@ -1,5 +1,6 @@
 export * from './calls/index.js';
 export * from './client/index.js';
+export * from './nest/calls/index.js';
 export * from './nest/config/index.js';
 export type { NacosModuleAsyncOptions, NacosModuleOptions } from './nest/module.options.js';
 export { getNacosToken } from './nest/nacos-token.js';

@@ -4,7 +4,7 @@ import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { rollup } from 'rollup';
 
-const ENTRIES = ['index', 'client/index', 'embedded/index', 'testing/index', 'cli/main'];
+const ENTRIES = ['index', 'client/index', 'embedded/index', 'microservices/index', 'testing/index', 'cli/main'];
 
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
 

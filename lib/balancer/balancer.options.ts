@@ -1,8 +1,7 @@
 import * as v from 'valibot';
-import { NacosError } from '../common/nacos.error.js';
-import { describeIssues, integerIn, listOf, periodMs, section } from '../common/option-schemas.js';
+import { integerIn, listOf, periodMs, section } from '../common/option-schemas.js';
 import type { Instance } from '../protocol/instance.js';
-import { clusterSchema, groupSchema, metadataSchema } from '../naming/instance-rules.js';
+import { clusterSchema, groupSchema } from '../naming/instance-rules.js';
 import type { InstanceFilter, ServiceOptions } from '../naming/naming.options.js';
 
 /** Chooses one instance. `key` is whatever the caller gave to `pick`. */
@@ -18,7 +17,7 @@ export type BalancingStrategy = (typeof BUILT_IN)[number] | CustomStrategy;
 export interface BalancingOptions {
   /** Default: `weighted-random`. */
   strategy?: BalancingStrategy;
-  /** How many failed calls in a row leave an instance out. 0 leaves none out. Default: 3. */
+  /** How many failed calls in a row eject an instance. 0 ejects none. Default: 3. */
   ejectAfterFailures?: number;
   /** How long it stays out. This doubles, up to eightfold, while it fails again on its return. Default: 10,000. */
   ejectionMs?: number;
@@ -34,6 +33,22 @@ const strategySchema = v.custom<BalancingStrategy>(
   `must be ${BUILT_IN.join(', ')} or a function`,
 );
 
+/** A key with no value stays in the filter: it asks for instances that lack the key. */
+const metadataFilterSchema = v.pipe(
+  v.custom<Record<string, unknown>>(
+    (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
+    'must be an object',
+  ),
+  v.transform((metadata) => Object.entries(metadata)),
+  v.everyItem(
+    ([, value]) => value == null || ['string', 'number', 'boolean'].includes(typeof value),
+    'must have only text, numbers and booleans as values',
+  ),
+  v.transform((entries) =>
+    Object.fromEntries(entries.map(([key, value]) => [key, (value as string | number | undefined)?.toString()])),
+  ),
+);
+
 export const balancingSchema = section({
   strategy: v.optional(strategySchema, 'weighted-random'),
   ejectAfterFailures: v.optional(integerIn(0, 1_000_000), 3),
@@ -43,16 +58,9 @@ export const balancingSchema = section({
 export const balancerEntries = {
   group: v.optional(groupSchema),
   clusters: v.optional(listOf(clusterSchema)),
-  metadata: v.optional(metadataSchema),
+  metadata: v.optional(metadataFilterSchema),
   strategy: v.optional(strategySchema),
 };
 
-export const balancerSchema = section(balancerEntries);
-
 /** Strict, because a misspelt filter would send calls to the wrong version. */
-export function checkOptions<T>(schema: v.GenericSchema<unknown, T>, given: unknown, subject: string): T {
-  const result = v.safeParse(schema, given);
-  if (result.success) return result.output;
-  const subjectOf = (path: string): string => `${subject}${path && ` ${path}`}`;
-  throw new NacosError('INVALID_ARGUMENT', describeIssues(result.issues, subjectOf));
-}
+export const balancerSchema = section(balancerEntries);

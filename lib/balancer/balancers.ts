@@ -1,104 +1,121 @@
-import type { Log } from '../common/log.js';
+import type { ClientContext } from '../common/client-context.js';
+import { detached } from '../common/detached.js';
 import { closedError } from '../common/nacos.error.js';
 import type { Instance } from '../protocol/instance.js';
 import type { InstanceFilter } from '../naming/naming.options.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import { Balancer } from './balancer.js';
-import type { BalancerOptions, BalancingOptions, CustomStrategy, Picker } from './balancer.options.js';
+import type { BalancerOptions, CustomStrategy } from './balancer.options.js';
+import { CallContext } from './call-context.js';
+import type { BalancerSettings, CallHost } from './call-plan.js';
 import { eligible, nearest } from './candidates.js';
+import { laneKeyOf, Lanes, NO_LANE } from './lanes.js';
 import { Selection } from './selection.js';
 import { ServicePool } from './service-pool.js';
 import { weightedRandom } from './strategies.js';
 
-interface Entry {
-  readonly key: string;
-  readonly selection: Selection;
-  holders: number;
-  usedSinceSweep: boolean;
-}
-
 /** Names and filters can come from outside, so only this many are remembered with no balancer open. */
 export const MAX_IDLE_SELECTIONS = 500;
+const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
-export class Balancers {
-  private readonly pools = new Map<string, { readonly pool: ServicePool; selections: number }>();
-  private readonly entries = new Map<string, Entry>();
+export class Balancers implements CallHost {
+  private readonly poolsById = new Map<string, ServicePool>();
+  private readonly selections = new Map<string, Selection>();
   /** Least recently used first. */
-  private readonly idle = new Set<Entry>();
+  private readonly idle = new Set<Selection>();
   private readonly strategyIds = new WeakMap<CustomStrategy, number>();
-  private readonly unfiltered = new WeakMap<readonly Instance[], Picker>();
+  /** For `pickOnce`: by list, then by filter. */
+  private readonly prepared = new WeakMap<readonly Instance[], Map<string, Lanes>>();
   private strategyCount = 0;
   private closed = false;
 
+  readonly context: CallContext;
+  onCallEnd?: CallHost['onCallEnd'];
+
   constructor(
     private readonly directory: ServiceDirectory,
-    private readonly settings: { readonly cluster?: string; readonly balancing: Required<BalancingOptions> },
-    private readonly log: Log,
-  ) {}
+    readonly settings: BalancerSettings,
+    private readonly client: Pick<ClientContext, 'problems'>,
+  ) {
+    this.context = new CallContext(settings.calls.propagate, settings.lanes);
+  }
+
+  /** The services that are being called, or were lately. */
+  get pools(): readonly ServicePool[] {
+    return [...this.poolsById.values()];
+  }
 
   /** Its pool may not be loaded yet. */
-  open(id: string, { clusters, metadata, strategy = this.settings.balancing.strategy }: BalancerOptions): Balancer {
+  open(id: string, options: BalancerOptions): Balancer {
     if (this.closed) throw closedError();
-    const filterKey = clusters || metadata ? JSON.stringify([clusters, metadata]) : '';
-    const key = `${id} ${typeof strategy === 'function' ? this.idOf(strategy) : strategy} ${filterKey}`;
-    let entry = this.entries.get(key);
-    if (!entry) {
-      const selection = new Selection(this.joinPool(id), { clusters, metadata }, strategy, this.settings.cluster);
-      this.entries.set(key, (entry = { key, selection, holders: 0, usedSinceSweep: true }));
+    const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
+    const key = `${id} ${typeof strategy === 'function' ? this.idOf(strategy) : strategy} ${filterKeyOf(options)}`;
+    let selection = this.selections.get(key);
+    if (!selection) {
+      selection = new Selection(key, this.poolOf(id), { clusters, metadata }, strategy, this.settings);
+      this.selections.set(key, selection);
     }
-    entry.holders++;
-    this.idle.delete(entry);
-    return new Balancer(entry.selection, () => this.release(entry));
+    return new Balancer(selection, this);
   }
 
   /** By weight, from a list that the caller has looked up. */
   pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
-    const build = (): Picker => weightedRandom(nearest(eligible(id, listed, filter), this.settings.cluster));
-    if (filter.clusters ?? filter.metadata) return build()();
-    if (!this.unfiltered.has(listed)) this.unfiltered.set(listed, build());
-    return this.unfiltered.get(listed)!();
+    const lanes = this.prepared.get(listed)?.get(filterKeyOf(filter)) ?? this.prepare(id, listed, filter);
+    return lanes.pickerOf(this.context.lane ?? NO_LANE)();
+  }
+
+  hold(selection: Selection): void {
+    if (selection.holders++ === 0) this.idle.delete(selection);
+  }
+
+  release(selection: Selection): void {
+    if (--selection.holders > 0 || this.closed) return;
+    // Nacos refused the lookup or is down. The next caller asks again.
+    if (!selection.pool.isLoaded && !selection.isOptional) return this.drop(selection);
+    selection.wasUsedSinceSweep = true;
+    this.idle.add(selection);
+    if (this.idle.size > MAX_IDLE_SELECTIONS) this.drop(this.idle.values().next().value!);
   }
 
   /** Drops what has had no balancer open since the last sweep. */
   sweep(): void {
-    for (const entry of this.idle) {
-      if (!entry.usedSinceSweep) this.drop(entry);
-      entry.usedSinceSweep = false;
+    for (const selection of this.idle) {
+      if (!selection.wasUsedSinceSweep) this.drop(selection);
+      selection.wasUsedSinceSweep = false;
     }
   }
 
   close(): void {
     this.closed = true;
-    for (const entry of this.entries.values()) this.drop(entry);
+    for (const selection of this.selections.values()) this.drop(selection);
   }
 
-  private release(entry: Entry): void {
-    if (--entry.holders > 0 || this.closed) return;
-    // Nacos refused it or is down. The next caller asks again.
-    if (!entry.selection.pool.isLoaded) return this.drop(entry);
-    entry.usedSinceSweep = true;
-    this.idle.add(entry);
-    if (this.idle.size > MAX_IDLE_SELECTIONS) this.drop(this.idle.values().next().value!);
+  private prepare(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
+    const { cluster, lanes: laneOptions } = this.settings;
+    const lanes = new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
+      weightedRandom(nearest(first!, cluster)),
+    );
+    const byFilter = this.prepared.get(listed) ?? new Map<string, Lanes>();
+    if (byFilter.size >= MAX_FILTERS_OF_A_LIST) byFilter.clear();
+    this.prepared.set(listed, byFilter.set(filterKeyOf(filter), lanes));
+    return lanes;
   }
 
-  private joinPool(id: string): ServicePool {
-    const shared = this.pools.get(id) ?? {
-      pool: new ServicePool(id, this.directory, this.settings.balancing, this.log),
-      selections: 0,
-    };
-    this.pools.set(id, shared);
-    shared.selections++;
-    return shared.pool;
+  private poolOf(id: string): ServicePool {
+    const create = (): ServicePool => new ServicePool(id, this.directory, this.settings, this.client.problems);
+    const pool = this.poolsById.get(id) ?? detached(create);
+    this.poolsById.set(id, pool);
+    return pool;
   }
 
-  private drop(entry: Entry): void {
-    const { pool } = entry.selection;
-    entry.selection.close();
-    this.entries.delete(entry.key);
-    this.idle.delete(entry);
-    if (--this.pools.get(pool.id)!.selections > 0) return;
-    this.pools.delete(pool.id);
+  private drop(selection: Selection): void {
+    const { pool } = selection;
+    selection.close();
+    this.selections.delete(selection.key);
+    this.idle.delete(selection);
+    if (pool.selections.size > 0) return;
+    this.poolsById.delete(pool.id);
     pool.close();
   }
 
@@ -106,4 +123,9 @@ export class Balancers {
     if (!this.strategyIds.has(strategy)) this.strategyIds.set(strategy, this.strategyCount++);
     return this.strategyIds.get(strategy)!;
   }
+}
+
+/** Of entries, because JSON would leave out a key whose value is `undefined`. */
+function filterKeyOf({ clusters, metadata }: InstanceFilter): string {
+  return clusters || metadata ? JSON.stringify([clusters, Object.entries(metadata ?? {})]) : '';
 }

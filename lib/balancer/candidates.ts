@@ -11,12 +11,18 @@ export function eligible(id: string, listed: readonly Instance[], filter: Instan
   if (found.length > 0) return found;
   const wanted = [
     ...(filter.clusters?.length ? [`the cluster ${filter.clusters.join(' or ')}`] : []),
-    ...Object.entries(filter.metadata ?? {}).map(([key, value]) => `the metadata ${quote(`${key}=${value}`)}`),
+    ...Object.entries(filter.metadata ?? {}).map(([key, value]) =>
+      value == null ? `metadata without ${quote(key)}` : `the metadata ${quote(`${key}=${value}`)}`,
+    ),
   ];
   let why = `none of its ${usable.length} healthy instances has ${wanted.join(' and ')}`;
   if (usable.length === 0) why = `none of its ${listed.length} instances is healthy with a weight above 0`;
   if (listed.length === 0) why = 'Nacos lists none. Check the name, its letter case, the group and the namespace';
-  throw new NacosError('NO_INSTANCE', `No instance of ${quote(id)} can take the call: ${why}.`);
+  throw noInstanceError(id, why);
+}
+
+export function noInstanceError(id: string, why: string): NacosError {
+  return new NacosError('NO_INSTANCE', `No instance of ${quote(id)} can take the call: ${why}.`);
 }
 
 /** Those that pass, or all if none does. */

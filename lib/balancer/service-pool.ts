@@ -1,41 +1,59 @@
-import { Subject, type Subscription } from 'rxjs';
-import type { Log } from '../common/log.js';
+import type { Subscription } from 'rxjs';
 import { closedError } from '../common/nacos.error.js';
+import type { ProblemRegistry } from '../common/problems.js';
 import { authorityOf, type Instance } from '../protocol/instance.js';
+import { takesCalls } from '../naming/instance-rules.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import type { BalancingOptions } from './balancer.options.js';
+import type { CallSettings } from './call.options.js';
+import { CircuitBreaker } from './circuit-breaker.js';
+import { type Ejection, Ejector, InstanceHealth } from './ejector.js';
+import { isInstanceFailure, type Outcome } from './failure.js';
+import { RetryBudget } from './retry-budget.js';
+import { RouteFailures } from './route-failures.js';
 
 /** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
 export type CallOutcome = 'ok' | 'failed' | 'ignored';
 
-/** What our own calls have shown of one address. */
-interface Standing {
-  inFlight: number;
-  failuresInARow: number;
-  ejectionsInARow: number;
-  /** Set while the address is left out. A timer, so that a pick never reads the clock. */
-  comeback?: NodeJS.Timeout;
+/** One request to one instance. */
+export interface Try {
+  readonly instance: Instance;
+  readonly health: InstanceHealth;
+  readonly ejectionAtStart?: Ejection;
+  /** Missing while it is in flight. */
+  outcome?: Outcome;
 }
 
-const MAX_DOUBLINGS = 3;
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export interface PoolSettings {
+  readonly balancing: Required<BalancingOptions>;
+  readonly calls: CallSettings;
+}
 
 /** The instances of one service and how our calls to them fare, shared by all its balancers. */
 export class ServicePool {
   private listed?: readonly Instance[];
-  private byAddress = new Map<string, Standing>();
-  private byInstance = new Map<Instance, Standing>();
+  private byAddress = new Map<string, InstanceHealth>();
+  private byInstance = new Map<Instance, InstanceHealth>();
   private readonly following: Subscription;
+  private readonly ejector: Ejector;
+  private readonly routes: RouteFailures;
 
-  /** Fires when the instances to choose from may have changed. */
-  readonly changed$ = new Subject<void>();
+  /** Told when the instances to choose from may have changed. */
+  readonly selections = new Set<{ invalidate(): void }>();
+  readonly budget = new RetryBudget();
+  readonly breaker?: CircuitBreaker;
+  /** Whether the service has had an instance. Until then its name may be anything that came from outside. */
+  isKnown = false;
 
   constructor(
     readonly id: string,
     private readonly directory: ServiceDirectory,
-    private readonly settings: Required<BalancingOptions>,
-    private readonly log: Log,
+    { balancing, calls }: PoolSettings,
+    problems: ProblemRegistry,
   ) {
+    this.ejector = new Ejector(id, balancing, problems, () => this.invalidate());
+    this.routes = new RouteFailures(this.ejector);
+    this.breaker = calls.breaker && new CircuitBreaker(id, calls.breaker, problems);
     this.following = directory.follow(id).subscribe(({ instances }) => this.accept(instances));
   }
 
@@ -48,39 +66,80 @@ export class ServicePool {
     return this.listed ?? [];
   }
 
+  get ejected(): ReadonlySet<InstanceHealth> {
+    return this.ejector.ejected;
+  }
+
   /** Waits for the first list. Unlike following, it fails when Nacos refuses or is down with no copy here. */
   async load(): Promise<void> {
+    if (this.listed) return;
     const { instances } = await this.directory.lookUp(this.id, false);
     if (!this.listed) this.accept(instances);
   }
 
-  readonly inFlightAt = (instance: Instance): number => this.standingOf(instance)?.inFlight ?? 0;
+  readonly inFlightAt = (instance: Instance): number => this.healthOf(instance)?.inFlight ?? 0;
 
-  isEjected(instance: Instance): boolean {
-    return this.standingOf(instance)?.comeback !== undefined;
+  ejectionOf(instance: Instance): Ejection | undefined {
+    return this.healthOf(instance)?.ejection;
   }
 
+  begin(instance: Instance): Try {
+    const health = this.healthOf(instance) ?? Object.assign(new InstanceHealth(''), { isListed: false });
+    health.inFlight++;
+    return { instance, health, ejectionAtStart: health.ejection, outcome: undefined };
+  }
+
+  end(attempt: Try, outcome: Outcome): void {
+    if (attempt.outcome) return;
+    attempt.outcome = outcome;
+    attempt.health.inFlight--;
+  }
+
+  /** For calls that the user makes and judges. */
   track(instance: Instance): (outcome: CallOutcome) => void {
-    let standing = this.standingOf(instance);
-    if (standing) standing.inFlight++;
-    const ejectionAtStart = standing?.comeback;
+    const attempt = this.begin(instance);
     return (outcome) => {
-      if (!standing) return;
-      standing.inFlight--;
-      // A call from before the instance was left out is old news.
-      const isNews = !standing.comeback || standing.comeback === ejectionAtStart;
-      if (isNews && outcome === 'ok') this.pardon(standing);
-      if (isNews && outcome === 'failed') this.blame(instance, standing);
-      standing = undefined;
+      if (attempt.outcome) return;
+      this.end(attempt, 'local');
+      if (outcome === 'ok' && isCurrent(attempt)) this.ejector.countSuccess(attempt.health);
+      if (outcome === 'failed') this.countFailure(attempt, false);
     };
+  }
+
+  /** Judges the instances by all the tries of one call. `routeOf` names what was called, such as a method and a path. */
+  judge(tries: readonly Try[], call: { routeOf(): string }): void {
+    const last = tries.at(-1);
+    if (!last || last.outcome === 'local') return;
+    if (isInstanceFailure(last.outcome!)) return this.judgeFailedCall(tries, call.routeOf());
+    if (!this.routes.isEmpty) this.routes.recordSuccess(call.routeOf(), last.health);
+    for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, isLimited(earlier));
+    if (!isCurrent(last)) return;
+    // An ejected instance is called only when the others are out too. Alone, it would now get all the load.
+    if (last.health.ejection && tries.length === 1) this.ejector.readmitAll();
+    this.ejector.countSuccess(last.health);
   }
 
   close(): void {
     this.following.unsubscribe();
     this.accept([]);
+    this.breaker?.close();
   }
 
-  private standingOf(instance: Instance): Standing | undefined {
+  private judgeFailedCall(tries: readonly Try[], route: string): void {
+    const first = tries[0]!;
+    if (tries.length === 1 && first.outcome === 'unsent') return this.countFailure(first, false);
+    // A failure that every tried instance gave counts against none.
+    const count = tries.every(({ health }) => health === first.health) && isCurrent(first) ? 1 : 0;
+    for (const attempt of count === 1 ? [first] : tries) {
+      if (attempt.outcome !== 'unsent') this.routes.recordFailure(route, attempt.health, count, isLimited(attempt));
+    }
+  }
+
+  private countFailure(attempt: Try, limited: boolean): void {
+    if (isCurrent(attempt)) this.ejector.countFailures(attempt.health, 1, limited);
+  }
+
+  private healthOf(instance: Instance): InstanceHealth | undefined {
     return this.byInstance.get(instance) ?? this.byAddress.get(authorityOf(instance));
   }
 
@@ -88,40 +147,36 @@ export class ServicePool {
     if (instances === this.listed) return;
     const before = this.byAddress;
     this.listed = instances;
+    this.isKnown ||= instances.length > 0;
     this.byAddress = new Map();
     this.byInstance = new Map();
     for (const instance of instances) {
       const address = authorityOf(instance);
-      const known = this.byAddress.get(address) ?? before.get(address);
-      const standing = known ?? { inFlight: 0, failuresInARow: 0, ejectionsInARow: 0 };
-      this.byAddress.set(address, standing);
-      this.byInstance.set(instance, standing);
+      const health = this.byAddress.get(address) ?? before.get(address) ?? new InstanceHealth(address);
+      this.byAddress.set(address, health);
+      this.byInstance.set(instance, health);
     }
-    for (const [address, { comeback }] of before) if (!this.byAddress.has(address)) clearTimeout(comeback);
-    this.changed$.next();
+    this.ejector.usableCount = instances.filter(takesCalls).length;
+    for (const health of before.values()) if (!this.byAddress.has(health.address)) this.forget(health);
+    this.invalidate();
   }
 
-  private pardon(standing: Standing): void {
-    standing.failuresInARow = standing.ejectionsInARow = 0;
-    if (standing.comeback) this.readmit(standing);
+  private forget(health: InstanceHealth): void {
+    health.isListed = false;
+    this.ejector.readmit(health);
+    this.routes.forget(health);
   }
 
-  private blame(instance: Instance, standing: Standing): void {
-    const { ejectAfterFailures, ejectionMs } = this.settings;
-    if (ejectAfterFailures === 0 || ++standing.failuresInARow < ejectAfterFailures) return;
-    if (standing.comeback || this.standingOf(instance) !== standing) return;
-    const forMs = Math.min(MAX_TIMER_MS, ejectionMs * 2 ** Math.min(standing.ejectionsInARow++, MAX_DOUBLINGS));
-    const failed = `${standing.failuresInARow} calls in a row to ${this.id} at ${authorityOf(instance)} failed`;
-    const message = `${failed}. It gets none for ${forMs / 1000} s, unless no other instance can.`;
-    if (standing.ejectionsInARow === 1) this.log.warn(message);
-    else this.log.debug(message);
-    standing.comeback = setTimeout(() => this.readmit(standing), forMs).unref();
-    this.changed$.next();
+  private invalidate(): void {
+    for (const selection of this.selections) selection.invalidate();
   }
+}
 
-  private readmit(standing: Standing): void {
-    clearTimeout(standing.comeback);
-    standing.comeback = undefined;
-    this.changed$.next();
-  }
+/** A try that began before its instance was ejected says nothing new about it. */
+function isCurrent({ health, ejectionAtStart }: Try): boolean {
+  return !health.ejection || health.ejection === ejectionAtStart;
+}
+
+function isLimited({ outcome }: Try): boolean {
+  return outcome === 'unavailable' || outcome === 'timeout';
 }

@@ -1,3 +1,5 @@
-export type { CallOptions, NacosRequestConfig, RoutingOptions } from './call.options.js';
+export type { RemoteOptions, ServiceClientOptions } from './client/service-client.options.js';
+export type { ServiceFetch } from './http/service-fetch.js';
 export { NacosGrpcResolver } from './nacos-grpc-resolver.js';
 export { NacosHttpService } from './nacos-http.service.js';
+export type { NacosRequestConfig, NacosRequestInit, RoutingOptions } from './routing.options.js';

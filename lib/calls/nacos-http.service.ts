@@ -1,8 +1,12 @@
 import type { AxiosInstance, AxiosResponse } from 'axios';
 import { defer, mergeMap, type Observable } from 'rxjs';
+import type { CallSettings } from '../balancer/call.options.js';
 import type { NamingService } from '../naming/naming.service.js';
-import type { CallOptions, NacosRequestConfig } from './call.options.js';
-import type { AxiosClient } from './axios-client.js';
+import type { Send } from '../transport/sender/sender.js';
+import type { AxiosClient } from './axios/axios-client.js';
+import { fetchFromService, type ServiceFetch } from './http/service-fetch.js';
+import { ServiceHttp } from './http/service-http.js';
+import type { NacosRequestConfig } from './routing.options.js';
 
 /* oxlint-disable typescript/no-explicit-any -- The defaults of `HttpService`, so that code moves over unchanged. */
 
@@ -14,10 +18,15 @@ export class NacosHttpService {
   private loading?: Promise<AxiosClient>;
 
   /** @internal */
-  constructor(
-    private readonly naming: NamingService,
-    private readonly settings: Required<CallOptions>,
-  ) {}
+  readonly serviceHttp: ServiceHttp;
+
+  /** `fetch` for service URLs. It is bound, so it can be handed to a generated client as it is. */
+  readonly fetch: ServiceFetch = (input, init) => fetchFromService(this.serviceHttp, input, init);
+
+  /** @internal */
+  constructor(naming: NamingService, settings: CallSettings, stubs?: ReadonlyMap<string, Send>) {
+    this.serviceHttp = new ServiceHttp(naming, settings, stubs);
+  }
 
   request<T = any>(config: NacosRequestConfig): Reply<T> {
     if (this.client) return this.client.request<T>(config);
@@ -71,12 +80,12 @@ export class NacosHttpService {
 
   /** @internal */
   close(): void {
-    this.client?.close();
+    this.serviceHttp.close();
   }
 
   private load(): Promise<AxiosClient> {
-    return (this.loading ??= import('./axios-client.js').then(
-      ({ AxiosClient }) => (this.client = new AxiosClient(this.naming, this.settings)),
+    return (this.loading ??= import('./axios/axios-client.js').then(
+      ({ AxiosClient }) => (this.client = new AxiosClient(this.serviceHttp)),
     ));
   }
 }

@@ -1,5 +1,6 @@
 import { Balancers } from '../balancer/balancers.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
+import { announceClient } from '../calls/open-clients.js';
 import { type ClientContext, createContext } from '../common/client-context.js';
 import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
@@ -20,6 +21,7 @@ import { NacosMetrics } from '../status/nacos-metrics.js';
 import { NacosStatus } from '../status/nacos-status.js';
 import { CacheFolder } from '../storage/cache-folder.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
+import type { Send } from '../transport/sender/sender.js';
 import type { Transport } from '../transport/transport.js';
 import { createServerList, createTransport } from './network.js';
 import type { NacosSettings } from './options/settings.js';
@@ -34,6 +36,8 @@ export interface ClientSetup {
   readonly host?: Host;
   /** Takes the place of the network, in unit tests. */
   readonly transport?: Transport;
+  /** Answer for services in unit tests, by service id. */
+  readonly stubs?: ReadonlyMap<string, Send>;
 }
 
 /** Every part of one client. Only the layers of this package reach them; users get the public ones. */
@@ -77,9 +81,10 @@ export function createParts(setup: ClientSetup): ClientParts {
 
   const registry = lifetime.own(new InstanceRegistry(transport.naming, log));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
-  const balancers = lifetime.own(new Balancers(directory, settings.naming, log));
+  const balancers = lifetime.own(new Balancers(directory, settings.naming, context));
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers);
-  const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls));
+  const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.stubs));
+  lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
   const { connection } = transport.naming;
   const registrar = lifetime.own(
@@ -90,7 +95,18 @@ export function createParts(setup: ClientSetup): ClientParts {
   const replicas = createReplicas(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
 
-  const observed = { name, settings, context, servers, transport, documents, directory, registry, registration };
+  const observed = {
+    name,
+    settings,
+    context,
+    servers,
+    transport,
+    documents,
+    directory,
+    balancers,
+    registry,
+    registration,
+  };
   const metrics = lifetime.own(new NacosMetrics(observed));
   const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
   const health = new NacosHealthIndicator(status);
@@ -100,7 +116,6 @@ export function createParts(setup: ClientSetup): ClientParts {
     cache,
     http,
     layers,
-    balancers,
     naming,
     calls,
     registrar,

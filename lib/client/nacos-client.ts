@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
 import { PeriodicTask } from '../common/periodic-task.js';
 import { ConfigManager } from '../config/config.manager.js';
 import type { BindingSpec } from '../config/values/binding.js';
@@ -66,7 +67,7 @@ export class NacosClient<T = unknown> {
 
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { name, settings, context, servers, documents, layers, naming, replicas, metrics } = this.#parts;
+    const { settings, context, servers, documents, layers, replicas, metrics } = this.#parts;
     return context.lifetime.guard(async () => {
       await servers.start();
       const [live] = await Promise.all([layers.load(bindings), replicas.prepare()]);
@@ -77,10 +78,7 @@ export class NacosClient<T = unknown> {
         );
         context.lifetime.own(check.start(settings.intervals.failoverMs));
       }
-      if (settings.naming.grpcResolver) {
-        const { serveGrpcTargets } = await import('../calls/grpc-resolver.js');
-        context.lifetime.own(serveGrpcTargets({ name, naming, ownCluster: settings.naming.cluster }));
-      }
+      if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });
   }

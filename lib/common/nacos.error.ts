@@ -32,12 +32,18 @@ export type NacosErrorCode =
   | 'FILTER_FAILED'
   /** No instance can take the call. */
   | 'NO_INSTANCE'
+  /** A service answered a call with a failure, or did not answer. */
+  | 'CALL_FAILED'
+  /** A call to a service was not over by its deadline. */
+  | 'CALL_TIMEOUT'
+  /** The service's circuit breaker is open, so the call was not sent. */
+  | 'CIRCUIT_OPEN'
   /** The address or port to register cannot be worked out. */
   | 'NO_ADDRESS';
 
 /** It never has a `cause`: the errors of HTTP clients and parsers carry passwords and config text. */
 export class NacosError extends Error {
-  override readonly name = 'NacosError';
+  override readonly name: string = 'NacosError';
 
   constructor(
     readonly code: NacosErrorCode,

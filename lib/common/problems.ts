@@ -12,6 +12,7 @@ export const PROBLEM_KINDS = [
   'polling',
   'stale-instances',
   'failover',
+  'calls',
   'registration',
   'replicas',
   'storage',

@@ -52,7 +52,7 @@ export function matching(instances: readonly Instance[], { clusters, metadata }:
     instances.filter(
       (instance) =>
         (!clusters?.length || clusters.includes(instance.clusterName)) &&
-        labels.every(([key, value]) => instance.metadata[key] === value),
+        labels.every(([key, value]) => instance.metadata[key] === (value ?? undefined)),
     ),
   );
 }

@@ -20,8 +20,8 @@ export interface ServiceOptions {
 export interface InstanceFilter {
   /** Only instances of these clusters. Default: all. */
   clusters?: readonly string[];
-  /** Only instances that have each of these entries. */
-  metadata?: Readonly<Record<string, string>>;
+  /** Only instances that have each of these entries. A key with `undefined` asks for those that lack the key. */
+  metadata?: Readonly<Record<string, string | undefined>>;
 }
 
 export interface LookupOptions extends ServiceOptions, InstanceFilter {

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import { checkInput } from '../common/option-schemas.js';
 import { type Instance, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { checkName } from '../protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
 import type { Balancer } from '../balancer/balancer.js';
-import { type BalancerOptions, balancerSchema, checkOptions } from '../balancer/balancer.options.js';
+import { type BalancerOptions, balancerSchema } from '../balancer/balancer.options.js';
 import type { Balancers } from '../balancer/balancers.js';
 import type { InstanceRegistry } from './instance-registry.js';
 import { checkInstance, matching } from './instance-rules.js';
@@ -84,7 +85,7 @@ export class NamingService {
 
   /** Follows the service, and resolves once its instances are known, even if there are none yet. */
   async balancer(service: string, options: BalancerOptions = {}): Promise<Balancer> {
-    const balancer = this.openBalancer(service, checkOptions(balancerSchema, options, "The balancer's option"));
+    const balancer = this.openBalancer(service, checkInput(balancerSchema, options, "The balancer's option"));
     try {
       if (!balancer.pool.isLoaded) await balancer.pool.load();
       return balancer;

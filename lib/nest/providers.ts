@@ -1,5 +1,6 @@
 import type { Provider, Type } from '@nestjs/common';
 import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import { CallContext } from '../balancer/call-context.js';
 import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { NacosClient } from '../client/nacos-client.js';
@@ -12,6 +13,7 @@ import { ReplicaManager } from '../replicas/replica.manager.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
 import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
 import { NacosStatus } from '../status/nacos-status.js';
+import { ContextHook } from './calls/context-hook.js';
 import { ConfigExplorer } from './config/config.explorer.js';
 import { getNacosToken } from './nacos-token.js';
 import { ReplicaEndpoint } from './replica-endpoint.js';
@@ -29,9 +31,11 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [NacosStatus, ({ status }) => status],
   [NacosHealthIndicator, ({ parts }) => parts.health],
   [NacosHttpService, ({ parts }) => parts.calls],
+  [CallContext, ({ parts }) => parts.balancers.context],
   [NacosRegistration, ({ parts }) => parts.registration],
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
+  [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],
   [
     ConfigExplorer,
     ({ config, parts }, { modules }) => new ConfigExplorer(modules, config, parts.name, parts.context.log),

@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
-import { section } from '../common/option-schemas.js';
-import { checkOptions } from '../balancer/balancer.options.js';
+import { checkInput, section } from '../common/option-schemas.js';
 import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
 import type { NewInstance } from '../naming/naming.options.js';
 import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
@@ -39,7 +38,7 @@ export function describeInstance(
 const changesSchema = section({ weight: v.optional(weightSchema), metadata: v.optional(metadataSchema) });
 
 export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
-  const { weight = before.weight } = checkOptions(changesSchema, changes, 'The update');
+  const { weight = before.weight } = checkInput(changesSchema, changes, 'The update');
   // Checked again, since the limit on metadata is for the whole. The check also drops what is `undefined`.
-  return checkOptions(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
+  return checkInput(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
 }

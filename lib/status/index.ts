@@ -4,6 +4,7 @@ export type { DocumentStatus, Refresh, Rejection } from '../config/documents/con
 export { type NacosHealth, NacosHealthIndicator, type NacosHealthOptions } from './nacos-health.indicator.js';
 export { NacosStatus } from './nacos-status.js';
 export type {
+  CallStatus,
   NacosReport,
   NacosSummary,
   RegisteredStatus,

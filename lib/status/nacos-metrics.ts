@@ -1,17 +1,13 @@
 import type { Attributes, BatchObservableCallback, Histogram, MeterProvider, Observable } from '@opentelemetry/api';
 import { PROBLEM_KINDS } from '../common/problems.js';
+import { hostTelemetry } from '../common/telemetry.js';
 import type { RequestRecord } from '../transport/transport.js';
+import { reportCalls } from './call-metrics.js';
 import type { StatusParts } from './status-parts.js';
-
-/**
- * Where every 1.x copy of `@opentelemetry/api` keeps the host's provider. Reading it there loads nothing, and works
- * with the host's version: a newer copy of our own would ignore an older copy's provider, without a word.
- */
-const API = Symbol.for('opentelemetry.js.api.1');
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 
-type Observed = Pick<StatusParts, 'name' | 'context' | 'transport' | 'documents' | 'directory'>;
+type Observed = Pick<StatusParts, 'name' | 'context' | 'transport' | 'documents' | 'directory' | 'balancers'>;
 
 /** Reports to the global `MeterProvider`, from whenever the host sets one. No label holds a name from outside. */
 export class NacosMetrics {
@@ -26,7 +22,7 @@ export class NacosMetrics {
 
   /** The API tells nobody of a new provider, so each request and a job look for one. */
   followProvider(): void {
-    const provider = this.closed ? undefined : (globalThis as { [API]?: { metrics?: MeterProvider } })[API]?.metrics;
+    const provider = this.closed ? undefined : hostTelemetry()?.metrics;
     if (provider === this.bound?.provider) return;
     this.bound?.release();
     this.bound = provider && this.bind(provider);
@@ -88,7 +84,11 @@ export class NacosMetrics {
       unit: 's',
       advice: { explicitBucketBoundaries: SECONDS_BUCKETS },
     });
-    const release = (): void => meter.removeBatchObservableCallback(collect, Object.values(instruments));
+    const stopCalls = reportCalls(this.observed.balancers, meter, this.attributes, SECONDS_BUCKETS);
+    const release = (): void => {
+      meter.removeBatchObservableCallback(collect, Object.values(instruments));
+      stopCalls();
+    };
     return { provider, duration, release };
   }
 }

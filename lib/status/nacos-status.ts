@@ -74,7 +74,7 @@ export class NacosStatus {
 
   /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
   report(): NacosReport {
-    const { settings, documents, directory, registry, replicas } = this.#parts;
+    const { settings, documents, directory, balancers, registry, replicas } = this.#parts;
     const { standalone, self, members, healthCheck } = replicas.snapshot();
     const rest = frozenCopy({
       appName: settings.appName,
@@ -94,6 +94,11 @@ export class NacosStatus {
         updatedAt: info?.updatedAt,
         stale: info?.stale ?? true,
         failure,
+      })),
+      calls: balancers.pools.map(({ id, ejected, breaker }) => ({
+        service: id,
+        ejected: [...ejected].map(({ address, ejection }) => ({ address, until: ejection!.until })),
+        ...(breaker && { breaker: breaker.state }),
       })),
       failover: directory.failover.isOn,
       ...(!standalone && { replicas: { self, members, healthCheck } }),

@@ -1,3 +1,4 @@
+import type { Balancers } from '../balancer/balancers.js';
 import type { ClientContext } from '../common/client-context.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
 import type { InstanceRegistry } from '../naming/instance-registry.js';
@@ -17,6 +18,7 @@ export interface StatusParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly directory: ServiceDirectory;
+  readonly balancers: Balancers;
   readonly registry: InstanceRegistry;
   readonly registration: NacosRegistration;
   readonly replicas: ReplicaManager;

@@ -1,3 +1,4 @@
+import type { BreakerState } from '../balancer/circuit-breaker.js';
 import type { ConnectionState } from '../common/connection.js';
 import type { NacosProblem } from '../common/problems.js';
 import type { DocumentStatus, Refresh } from '../config/documents/config-activity.js';
@@ -44,6 +45,15 @@ export interface SubscriptionStatus extends Partial<Pick<ServiceInfo, 'source' |
   readonly failure?: string;
 }
 
+export interface CallStatus {
+  /** `group@@name`. */
+  readonly service: string;
+  /** The instances that get no calls just now, because they kept failing. */
+  readonly ejected: readonly { readonly address: string; readonly until: Date }[];
+  /** Only with `naming.calls.breaker`. */
+  readonly breaker?: BreakerState;
+}
+
 export interface ReplicasStatus {
   /** Missing until the app listens. */
   readonly self?: string;
@@ -60,6 +70,8 @@ export interface NacosReport extends NacosSummary {
   /** The instances that this app has registered. */
   readonly instances: readonly RegisteredStatus[];
   readonly subscriptions: readonly SubscriptionStatus[];
+  /** The services that the app calls or has a balancer for. */
+  readonly calls: readonly CallStatus[];
   /** Whether the failover switch is on. */
   readonly failover: boolean;
   /** Only with the `replicas` option. */

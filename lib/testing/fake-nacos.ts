@@ -7,6 +7,7 @@ import { isPlainObject } from '../config/values/scalar.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
 import type { Instance } from '../protocol/instance.js';
+import type { FakeService } from './fake-service.js';
 import type { MemoryTransport } from './memory.transport.js';
 import type { FakeInstance } from './testing.options.js';
 
@@ -49,6 +50,13 @@ export class FakeNacos {
   async setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): Promise<void> {
     if (!Array.isArray(instances)) throw new NacosError('INVALID_ARGUMENT', 'The instances must be a list.');
     this.server.setInstances(service, instances, options);
+    await nextTurn();
+  }
+
+  /** Answers the app's HTTP calls to a service from now on, with no socket. A service with no instances gets one. */
+  async answer(service: string, answer: FakeService, options?: ServiceOptions): Promise<void> {
+    if (typeof answer !== 'function') throw new NacosError('INVALID_ARGUMENT', 'The answer must be a function.');
+    this.server.answer(service, answer, options);
     await nextTurn();
   }
 

@@ -1,3 +1,4 @@
 export { FakeNacos } from './fake-nacos.js';
+export type { FakeRequest, FakeService } from './fake-service.js';
 export { NacosTestingModule } from './nacos-testing.module.js';
 export type { FakeInstance, FakeNacosState, NacosOverrideOptions, NacosTestingOptions } from './testing.options.js';

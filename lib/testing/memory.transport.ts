@@ -5,16 +5,21 @@ import { planLayers } from '../config/layers/layer-plan.js';
 import { checkInstance } from '../naming/instance-rules.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import type { DocumentKey } from '../protocol/document.js';
-import { type Instance, parseServiceId, type ServiceKey } from '../protocol/instance.js';
+import { type Instance, parseServiceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import { NO_PORT, parseServers } from '../server-list/server.js';
+import type { Send } from '../transport/sender/sender.js';
 import type { RequestRecord, Transport } from '../transport/transport.js';
+import { type FakeService, senderFor } from './fake-service.js';
 import { MemoryConfig } from './memory-config.js';
 import { MemoryConnection } from './memory-connection.js';
 import { MemoryNaming } from './memory-naming.js';
 import type { OfflineSettings } from './offline-settings.js';
 import type { FakeInstance, FakeNacosState } from './testing.options.js';
 import { ValueSheet } from './value-sheet.js';
+
+/** Stands for a service that is answered for. No DNS knows the name. */
+const FAKE_INSTANCE = 'fake.invalid:80';
 
 /** A Nacos in memory, behind the interface of the network. */
 export class MemoryTransport implements Transport {
@@ -26,14 +31,17 @@ export class MemoryTransport implements Transport {
   readonly requests$: Observable<RequestRecord> = NEVER;
   readonly connections = [this.connection];
   readonly stateChanged$: Observable<void> = NEVER;
+  /** Answer calls in place of the network, by service id. */
+  readonly stubs = new Map<string, Send>();
 
   constructor(
     private readonly settings: OfflineSettings,
-    { config = {}, documents = {}, services = {} }: FakeNacosState,
+    { config = {}, documents = {}, services = {}, answers = {} }: FakeNacosState,
   ) {
     this.mergeValues(config);
     for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
     for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);
+    for (const [service, answer] of Object.entries(answers)) this.answer(service, answer);
   }
 
   /** Gives the document that holds the values. */
@@ -47,6 +55,12 @@ export class MemoryTransport implements Transport {
   setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): void {
     const checked = instances.map((instance) => toInstance(instance, this.settings.naming.cluster));
     this.naming.set(this.serviceKeyOf(service, options), checked);
+  }
+
+  answer(service: string, answer: FakeService, options?: ServiceOptions): void {
+    const key = this.serviceKeyOf(service, options);
+    this.stubs.set(serviceId(key), senderFor(answer));
+    if (this.naming.get(key).length === 0) this.setInstances(service, [FAKE_INSTANCE], options);
   }
 
   /** A dataId alone means the document that the app imports by that name, in whatever group. */

@@ -64,7 +64,8 @@ export class NacosTestingModule {
 function doubleFor(stateOf: (name?: string) => FakeNacosState): TestDouble {
   return (options, name) => {
     const settings = offlineSettings(options, stateOf(name), name);
-    return { settings, transport: new MemoryTransport(settings, stateOf(name)) };
+    const transport = new MemoryTransport(settings, stateOf(name));
+    return { settings, transport, stubs: transport.stubs };
   };
 }
 

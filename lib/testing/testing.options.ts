@@ -1,8 +1,9 @@
 import * as v from 'valibot';
-import { listOf, section, text, textOrList } from '../common/option-schemas.js';
+import { callback, listOf, section, text, textOrList } from '../common/option-schemas.js';
 import { isPlainObject } from '../config/values/scalar.js';
 import type { NewInstance } from '../naming/naming.options.js';
 import type { NacosModuleOptions } from '../nest/module.options.js';
+import type { FakeService } from './fake-service.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
 export type FakeInstance = string | Omit<NewInstance, 'group'>;
@@ -15,6 +16,8 @@ export interface FakeNacosState {
   documents?: Readonly<Record<string, string>>;
   /** Instances by service: `name`, or `group@@name`. */
   services?: Readonly<Record<string, readonly FakeInstance[]>>;
+  /** Functions that answer HTTP calls, by service, with no socket. A service with no instances gets one. */
+  answers?: Readonly<Record<string, FakeService>>;
 }
 
 export interface NacosTestingOptions extends FakeNacosState {
@@ -38,6 +41,7 @@ const state = {
   config: v.optional(object),
   documents: v.optional(mapOf(v.string('must be text'))),
   services: v.optional(mapOf(listOf(v.unknown()))),
+  answers: v.optional(mapOf(callback<FakeService>())),
 };
 
 export const forRootSchema = section({ ...state, options: v.optional(object) });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom, filter } from 'rxjs';
 import type { Balancer, CustomStrategy } from '../../lib/index.js';
-import { Balancers, MAX_IDLE_SELECTIONS } from '../../lib/balancer/balancers.js';
+import { MAX_IDLE_SELECTIONS } from '../../lib/balancer/balancers.js';
 import { partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
@@ -106,7 +106,7 @@ describe('an instance that keeps failing', () => {
   }
 
   it('is left out for a while, even for another cluster, and at its first failure after that', async () => {
-    const { balancer, log } = await twoInstances(50);
+    const { balancer, log, app } = await twoInstances(50);
     fail(balancer, 1, 2);
     balancer.track(balancer.pick())('ok');
     fail(balancer, 1, 2);
@@ -116,10 +116,11 @@ describe('an instance that keeps failing', () => {
     await eventually(() => expect(portsOf(balancer)).toEqual([1]));
     fail(balancer, 1, 1);
     expect(portsOf(balancer)).toEqual([2]);
+    const [{ reason }] = partsOf(app).status.summary().problems;
     expect(log.lines('warn')).toEqual([
       expect.stringContaining('3 calls in a row to DEFAULT_GROUP@@stock at 127.0.0.1:1 failed'),
     ]);
-    expect(log.text).toContain('none for 0.1 s');
+    expect(reason).toContain('none for 0.1 s');
   });
 
   it('is used when all fail, and is back with its first success', async () => {
@@ -152,7 +153,7 @@ describe('the state of balancers', () => {
       [1, 2, 3].map(() => naming.balancer('stock', { strategy: 'round-robin' })),
     );
     expect(new Set([kept, ...others].map((balancer) => balancer.pick().port)).size).toBe(3);
-    const sweepTwice = () => [1, 2].forEach(() => app.get(Balancers).sweep());
+    const sweepTwice = () => [1, 2].forEach(() => partsOf(app).balancers.sweep());
 
     for (const balancer of [...others, ...others]) balancer.close();
     sweepTwice();

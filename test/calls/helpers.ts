@@ -7,7 +7,7 @@ import { startApp, startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { deadAddress, portOf } from '../support/fault-proxy.js';
 
-type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
+export type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 
 /** A caller, and a way to list instances for it. Call `list` before the caller's first lookup. */
 export async function startCaller(options: NacosModuleOptions = {}) {
@@ -40,4 +40,21 @@ export async function startBackend(handler?: Handler, tls?: https.ServerOptions)
 
 export async function deadPort() {
   return Number((await deadAddress()).split(':')[1]);
+}
+
+/** A caller, and one instance of `stock`. */
+export async function callerWith(...given: Parameters<typeof startBackend>) {
+  const caller = await startCaller();
+  const backend = await startBackend(...given);
+  await caller.list(backend.port);
+  return { ...caller, ...backend };
+}
+
+/** Sends one byte every 20 ms, and falls silent after `count` of them. */
+export function trickling(count: number): Handler {
+  return (_, response) => {
+    let left = count;
+    const timer = setInterval(() => left-- > 0 && response.write('.'), 20);
+    response.on('close', () => clearInterval(timer)).flushHeaders();
+  };
 }

@@ -13,16 +13,9 @@ import { startChild } from '../support/child.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
-import { startBackend, startCaller } from './helpers.js';
+import { callerWith, startBackend, startCaller } from './helpers.js';
 
 afterEach(() => void jest.restoreAllMocks());
-
-async function callerWith(...given: Parameters<typeof startBackend>) {
-  const caller = await startCaller();
-  const backend = await startBackend(...given);
-  await caller.list(backend.port);
-  return { ...caller, ...backend };
-}
 
 describe('NacosHttpService', () => {
   it("has each of HttpService's methods", async () => {

@@ -1,4 +1,4 @@
-import type { CallOptions } from '../../calls/call.options.js';
+import type { CallOptions, LaneOptions } from '../../balancer/call.options.js';
 import type { Log } from '../../common/log.js';
 import type { ConfigOptions } from '../../config/config.options.js';
 import type { BalancingOptions } from '../../balancer/balancer.options.js';
@@ -51,6 +51,8 @@ export interface NamingOptions {
   drainTimeoutMs?: number;
   balancing?: BalancingOptions;
   calls?: CallOptions;
+  /** Keeps a request that has the header on the instances whose metadata has its value. Default: no lanes. */
+  lanes?: LaneOptions;
   /** Lets gRPC clients dial `nacos:///SERVICE`. grpc-js knows a scheme process-wide. Default: `false`. */
   grpcResolver?: boolean;
 }

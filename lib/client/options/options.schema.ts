@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { callsSchema } from '../../calls/call.options.js';
+import { callsSchema, lanesSchema } from '../../balancer/call.options.js';
 import {
   callback,
   checkedText,
@@ -90,6 +90,7 @@ const naming = section({
   drainTimeoutMs: v.optional(durationMs),
   balancing: v.optional(balancingSchema, {}),
   calls: v.optional(callsSchema, {}),
+  lanes: v.optional(lanesSchema),
   grpcResolver: v.optional(flag, false),
 });
 

@@ -2,6 +2,7 @@ import { BehaviorSubject, type Observable, Subject } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
 import type { ClientContext } from '../../common/client-context.js';
 import type { Connection, ConnectionState } from '../../common/connection.js';
+import { detached } from '../../common/detached.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
@@ -135,7 +136,7 @@ export class Link<S extends Session> implements Connection {
 
   private whenOpen(): S | Promise<S> {
     if (this.closing.signal.aborted) throw closedError();
-    if (this.state.state === 'idle') void this.connect();
+    if (this.state.state === 'idle') void detached(() => this.connect());
     return this.active ?? this.waiting.wait();
   }
 
@@ -210,7 +211,7 @@ export class Link<S extends Session> implements Connection {
     this.parts.context.problems.report(this, { kind: 'connection', reason, level, note });
     // The reconnection may go to another node, so only a probe tells whether this one is down.
     if (this.parts.servers.getServers().length > 1) this.parts.probe(session.server);
-    void this.connect(reason, pauseMs);
+    void detached(() => this.connect(reason, pauseMs));
   }
 
   /** A move fails while no other node answers, so the reporter job calls this again. */

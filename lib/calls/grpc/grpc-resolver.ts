@@ -1,29 +1,19 @@
-import { type ChannelOptions, experimental, status } from '@grpc/grpc-js';
+import { type ChannelOptions, experimental, type ServiceConfig, status } from '@grpc/grpc-js';
 import type { Subscription } from 'rxjs';
-import { quote } from '../common/log.js';
-import { messageOf, NacosError } from '../common/nacos.error.js';
-import { eligible, nearest } from '../balancer/candidates.js';
-import type { WatchOptions } from '../naming/naming.options.js';
-import type { NamingService } from '../naming/naming.service.js';
-import { GRPC_PORT_KEY, hostOf, type Instance } from '../protocol/instance.js';
+import { quote } from '../../common/log.js';
+import { messageOf, NacosError } from '../../common/nacos.error.js';
+import { eligible, nearest } from '../../balancer/candidates.js';
+import { groupByLane, laneKeyOf, NO_LANE } from '../../balancer/lanes.js';
+import type { SelectionSettings } from '../../balancer/selection.js';
+import type { WatchOptions } from '../../naming/naming.options.js';
+import { GRPC_PORT_KEY, hostOf, type Instance } from '../../protocol/instance.js';
+import { findClient, type OpenClient } from '../open-clients.js';
+import { BALANCER_NAME, BalancerConfig, type NacosEndpoint, WeightedBalancer } from './grpc-balancer.js';
 
-export interface ResolverSource {
-  /** The module's name, which a target gives as its authority: `nacos://NAME/stock`. */
-  readonly name: string | undefined;
-  readonly naming: NamingService;
-  readonly ownCluster: string | undefined;
-}
-
-/** Process-wide, as grpc-js's own table of schemes is. Of the open modules with one name, the newest serves. */
-const sources = new Set<ResolverSource>();
-
-/** Without it, a channel would send every call to one instance. */
-const ROUND_ROBIN = { loadBalancingConfig: [{ round_robin: {} }], methodConfig: [] };
-
-export function serveGrpcTargets(source: ResolverSource): { close(): void } {
+/** grpc-js keeps its schemes and policies for the whole process. */
+export function registerGrpcScheme(): void {
   experimental.registerResolver('nacos', NacosResolver);
-  sources.add(source);
-  return { close: () => sources.delete(source) };
+  experimental.registerLoadBalancerType(BALANCER_NAME, WeightedBalancer, BalancerConfig);
 }
 
 class NacosResolver implements experimental.Resolver {
@@ -61,12 +51,12 @@ class NacosResolver implements experimental.Resolver {
 
   private async resolve(): Promise<void> {
     if (!this.isWanted || this.hasList) return;
-    const { naming, ownCluster } = sourceOf(this.target);
+    const { naming, balancers } = clientOf(this.target);
     const { service, options } = parseTarget(this.target.path);
     this.watching ??= naming.watch(service, { group: options.group }).subscribe((listed) => {
       this.hasList = true;
       try {
-        this.give(nearest(eligible(service, listed, options), ownCluster));
+        this.give(this.endpointsOf(service, listed, options, balancers.settings));
       } catch (error) {
         // Both are needed: after an error grpc-js goes on with the old list, and with an empty one it queues calls.
         this.give([]);
@@ -77,8 +67,23 @@ class NacosResolver implements experimental.Resolver {
     if (!this.hasList) await naming.getAllInstances(service, options);
   }
 
-  private give(instances: readonly Instance[]): void {
-    const endpoints = instances.map((one) => ({ addresses: [{ host: hostOf(one), port: grpcPortOf(one) }] }));
+  private endpointsOf(
+    service: string,
+    listed: readonly Instance[],
+    filter: WatchOptions,
+    { cluster, lanes }: SelectionSettings,
+  ): NacosEndpoint[] {
+    const laneKey = laneKeyOf(lanes, filter);
+    const byLane = groupByLane(eligible(service, listed, filter), laneKey);
+    // A policy of the user's knows no lanes, so it must not see their instances.
+    const groups = this.ownConfig().loadBalancingConfig?.length ? [byLane.get(NO_LANE) ?? []] : [...byLane.values()];
+    const target = { service, lanes: laneKey === undefined ? undefined : lanes };
+    return groups
+      .flatMap((group) => nearest(group, cluster))
+      .map((instance) => ({ addresses: [{ host: hostOf(instance), port: grpcPortOf(instance) }], instance, target }));
+  }
+
+  private give(endpoints: NacosEndpoint[]): void {
     this.tell(experimental.statusOrFromValue(endpoints));
   }
 
@@ -87,14 +92,21 @@ class NacosResolver implements experimental.Resolver {
   }
 
   private tell(result: experimental.StatusOr<experimental.Endpoint[]>): void {
-    const config = this.channelOptions['grpc.service_config'] ? null : experimental.statusOrFromValue(ROUND_ROBIN);
-    this.listener(result, {}, config, '');
+    const own = this.ownConfig();
+    // With no policy, a channel would send every call to one instance.
+    const loadBalancingConfig = own.loadBalancingConfig?.length ? own.loadBalancingConfig : [{ [BALANCER_NAME]: {} }];
+    this.listener(result, {}, experimental.statusOrFromValue({ methodConfig: [], ...own, loadBalancingConfig }), '');
+  }
+
+  /** grpc-js has checked it when the channel was made. */
+  private ownConfig(): Partial<ServiceConfig> {
+    return JSON.parse(this.channelOptions['grpc.service_config'] ?? '{}') as Partial<ServiceConfig>;
   }
 }
 
-function sourceOf({ authority }: experimental.GrpcUri): ResolverSource {
-  const source = [...sources].findLast(({ name = '' }) => name === (authority ?? ''));
-  if (source) return source;
+function clientOf({ authority }: experimental.GrpcUri): OpenClient {
+  const client = findClient(({ name = '', servesGrpc }) => servesGrpc && name === (authority ?? ''));
+  if (client) return client;
   const which = authority ? `named ${quote(authority)}` : 'without a name';
   const message = `No open NacosModule ${which} has naming.grpcResolver on. A target reads nacos:///SERVICE.`;
   throw new NacosError('INVALID_ARGUMENT', message);

@@ -1,0 +1,50 @@
+import { AxiosError, type AxiosResponse, type InternalAxiosRequestConfig, isAxiosError } from 'axios';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+
+/** They hold the headers and bodies of the call. */
+const SECRET_FIELDS = ['config', 'request', 'response'] as const;
+
+/** Keeps headers and bodies out of whatever logs the error. Code can still read them. */
+export function hideSecrets<T>(error: T): T {
+  // Node's HTTP parser attaches the bytes that it could not read.
+  delete (error as { rawPacket?: Buffer } | undefined)?.rawPacket;
+  if (!isAxiosError(error)) return error;
+  for (const field of SECRET_FIELDS) {
+    // Accessors, because `%o` and `showHidden` print a plain field even if it is not enumerable.
+    let value: unknown = error[field];
+    const accessors = { get: () => value, set: (next: unknown) => (value = next) };
+    Object.defineProperty(error, field, { ...accessors, enumerable: false, configurable: true });
+  }
+  if (error.name === 'SyntaxError') {
+    // The parser's message quotes the body.
+    error.message = 'The reply is not valid JSON';
+    Object.assign(error, { stack: `SyntaxError: ${error.message}`, cause: undefined });
+  }
+  hideSecrets(error.cause);
+  return Object.defineProperty(error, 'toJSON', { value: toJSON, writable: true, configurable: true });
+}
+
+function toJSON(this: AxiosError): object {
+  const { message, name, stack, code, status } = this;
+  return { message, name, stack, code, status };
+}
+
+/** The error that axios's own adapter gives for a status that the caller does not accept. */
+export function statusError(response: AxiosResponse): AxiosError {
+  const { status, config, request } = response;
+  const code = status >= 400 && status < 500 ? AxiosError.ERR_BAD_REQUEST : AxiosError.ERR_BAD_RESPONSE;
+  return new AxiosError(`Request failed with status code ${status}`, code, config, request, response);
+}
+
+/** A call that could not be sent keeps its `NacosError`. */
+export function toAxiosError(error: unknown, config: InternalAxiosRequestConfig): unknown {
+  if (hasCode(error, 'CALL_TIMEOUT')) {
+    const code = config.transitional?.clarifyTimeoutError ? AxiosError.ETIMEDOUT : AxiosError.ECONNABORTED;
+    const message = error.message.replace(/ in a call to .*/, '');
+    return new AxiosError(config.timeoutErrorMessage || message, code, config);
+  }
+  if (error instanceof NacosError) return error;
+  // Interceptors send `error.config` again, so it must be the call's own, with the service name.
+  if (isAxiosError(error)) return Object.assign(error, { config });
+  return AxiosError.from(error, undefined, config);
+}

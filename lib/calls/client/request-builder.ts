@@ -1,0 +1,121 @@
+import { type Readable, Stream } from 'node:stream';
+import { quote } from '../../common/log.js';
+import type { Binding, Endpoint, PathVariable } from './endpoint.js';
+import { stringifyExactJson } from './exact-json.js';
+
+export interface BuiltRequest {
+  readonly path: string;
+  readonly headers: Record<string, string>;
+  /** Web streams are for forms and blobs. */
+  readonly body?: Buffer | Readable | ReadableStream<Uint8Array>;
+  readonly signal?: AbortSignal;
+}
+
+const ACCEPT = 'application/json, text/plain, */*';
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+/** A server resolves these, even when they are encoded, so the call would reach another endpoint. */
+const NOT_A_SEGMENT = new Set(['', '.', '..']);
+
+/** Puts a method's arguments into a request. They stay text wherever they go. An error names an argument, never its value. */
+export function buildRequest(endpoint: Endpoint, args: readonly unknown[], common?: object): BuiltRequest {
+  const headers: Record<string, string> = { accept: ACCEPT };
+  if (common) addHeaders(headers, Object.entries(common));
+  Object.assign(headers, endpoint.headers);
+  let query = '';
+  let body: unknown;
+  let signal: AbortSignal | undefined;
+  for (const binding of endpoint.bindings) {
+    const { place, name } = binding;
+    const value = args[binding.index];
+    if (value === undefined || place === 'path') continue;
+    if (place === 'signal') signal = value as AbortSignal;
+    else if (place === 'body') body = name === undefined ? value : { ...(body as object), [name]: value };
+    else if (place === 'query') query += queryOf(entriesOf(binding, value));
+    else addHeaders(headers, entriesOf(binding, value));
+  }
+  let path = '';
+  for (const part of endpoint.path) path += typeof part === 'string' ? part : segmentsOf(part, endpoint, args);
+  return { path: path + query.replace('&', '?'), headers, body: encodeBody(body, headers), signal };
+}
+
+function segmentsOf({ name, isWildcard }: PathVariable, { bindings }: Endpoint, args: readonly unknown[]): string {
+  const ofPath = bindings.filter(({ place }) => place === 'path');
+  const named = ofPath.find((binding) => binding.name === name);
+  const whole = named ?? ofPath.find((binding) => binding.name === undefined)!;
+  const value = named ? args[named.index] : (args[whole.index] as Record<string, unknown> | undefined)?.[name];
+  if (value == null) throw new Error(`the path parameter ${quote(name)} is missing`);
+  const given = isWildcard && Array.isArray(value) ? value : isWildcard ? textOf(value, name).split('/') : [value];
+  const segments = given.map((one) => textOf(one, name));
+  if (segments.some((segment) => NOT_A_SEGMENT.has(segment))) {
+    throw new Error(`the path parameter ${quote(name)} must not be empty, "." or ".."`);
+  }
+  return segments.map(encodeURIComponent).join('/');
+}
+
+function entriesOf({ name, place, index }: Binding, value: unknown): [string, unknown][] {
+  if (name !== undefined) return [[name, value]];
+  if (value === null) return [];
+  if (typeof value !== 'object' || Array.isArray(value)) {
+    throw new Error(`argument ${index + 1} must be an object, since its ${place} decorator has no name`);
+  }
+  // A Map, URLSearchParams or Headers.
+  return Symbol.iterator in value ? [...(value as Iterable<[string, unknown]>)] : Object.entries(value);
+}
+
+/** A list repeats its name, which is how Express, Fastify and Spring all read one. */
+function queryOf(entries: [string, unknown][]): string {
+  let query = '';
+  for (const [name, value] of entries) {
+    for (const text of textsOf(value, name)) query += `&${encodeURIComponent(name)}=${encodeURIComponent(text)}`;
+  }
+  return query;
+}
+
+function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): void {
+  for (const [name, value] of entries) {
+    const texts = textsOf(value, name);
+    if (!HEADER_NAME.test(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
+    if (!texts.every((text) => HEADER_VALUE.test(text))) {
+      throw new Error(`the header ${quote(name)} has a line break or a character outside Latin-1. Encode it first`);
+    }
+    if (texts.length > 0) headers[name.toLowerCase()] = texts.join(', ');
+  }
+}
+
+function textsOf(value: unknown, name: string): string[] {
+  const values: unknown[] = Array.isArray(value) ? value : value instanceof Set ? [...value] : [value];
+  return values.filter((one) => one != null).map((one) => textOf(one, name));
+}
+
+/** A date, or an id class of a database driver, becomes what it would be in JSON. */
+function textOf(value: unknown, name: string): string {
+  const plain: unknown = (value as { toJSON?: () => unknown } | undefined)?.toJSON?.() ?? value;
+  if (typeof plain === 'string') return plain;
+  if (typeof plain === 'number' || typeof plain === 'boolean' || typeof plain === 'bigint') return String(plain);
+  throw new Error(`the parameter ${quote(name)} must be text, a number, a boolean or a date`);
+}
+
+/** Sets the Content-Type, unless the method has. */
+function encodeBody(body: unknown, headers: Record<string, string>): BuiltRequest['body'] {
+  if (body === undefined) return undefined;
+  const typed = <T>(type: string, content: T): T => ((headers['content-type'] ??= type), content);
+  const kind = Object.prototype.toString.call(body).slice('[object '.length, -1);
+  if (typeof body === 'string') return typed('text/plain; charset=utf-8', Buffer.from(body));
+  if (body instanceof Stream || kind === 'ReadableStream') return typed('application/octet-stream', body as Readable);
+  if (kind === 'ArrayBuffer') return typed('application/octet-stream', Buffer.from(body as ArrayBuffer));
+  if (ArrayBuffer.isView(body)) {
+    return typed('application/octet-stream', Buffer.from(body.buffer, body.byteOffset, body.byteLength));
+  }
+  if (kind === 'FormData' || kind === 'Blob' || kind === 'File') {
+    const encoded = new Response(body as FormData | Blob);
+    // A form's type holds its boundary, so a declared one would be wrong.
+    if (kind === 'FormData') delete headers['content-type'];
+    return typed(encoded.headers.get('content-type') ?? 'application/octet-stream', encoded.body!);
+  }
+  if (kind === 'URLSearchParams' || headers['content-type']?.includes('x-www-form-urlencoded')) {
+    const form = queryOf(entriesOf({ place: 'body', index: 0 }, body)).slice(1);
+    return typed('application/x-www-form-urlencoded; charset=utf-8', Buffer.from(form));
+  }
+  return typed('application/json', Buffer.from(stringifyExactJson(body)));
+}

@@ -1,0 +1,133 @@
+import { type ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
+import { messageOf } from '../../common/nacos.error.js';
+import { preferring } from '../../balancer/candidates.js';
+import { Lanes, NO_LANE } from '../../balancer/lanes.js';
+import { strategyOf } from '../../balancer/strategies.js';
+import type { Instance } from '../../protocol/instance.js';
+
+export const BALANCER_NAME = 'nacos_weighted';
+
+/** What the resolver tells the balancer. grpc-js hands endpoints on as they are. */
+export interface NacosEndpoint extends experimental.Endpoint {
+  readonly instance: Instance;
+  readonly target: TargetRules;
+}
+
+export interface TargetRules {
+  readonly service: string;
+  /** The key of a call's metadata that names its lane, and the key of an instance's. */
+  readonly lanes?: { readonly header: string; readonly metadata: string };
+}
+
+interface Child {
+  readonly endpoint: NacosEndpoint;
+  readonly leaf: experimental.LeafLoadBalancer;
+}
+
+export class BalancerConfig implements experimental.TypedLoadBalancingConfig {
+  static createFromJson(): BalancerConfig {
+    return new BalancerConfig();
+  }
+
+  getLoadBalancerName(): string {
+    return BALANCER_NAME;
+  }
+
+  toJsonObject(): object {
+    return { [BALANCER_NAME]: {} };
+  }
+}
+
+/** Round robin by Nacos's weights and lanes, over the instances that are connected. grpc-js's own policies know neither. */
+export class WeightedBalancer implements experimental.LoadBalancer {
+  private children = new Map<Instance, Child>();
+  private lastError = 'no instance is known';
+  private isUpdating = false;
+  private readonly childHelper: experimental.ChannelControlHelper;
+
+  constructor(private readonly helper: experimental.ChannelControlHelper) {
+    this.childHelper = experimental.createChildChannelControlHelper(helper, {
+      updateState: (_state, _picker, error) => {
+        this.lastError = error ?? this.lastError;
+        if (!this.isUpdating) this.report();
+      },
+    });
+  }
+
+  updateAddressList(
+    endpoints: experimental.StatusOr<experimental.Endpoint[]>,
+    _config: experimental.TypedLoadBalancingConfig,
+    options: ChannelOptions,
+  ): boolean {
+    if (!endpoints.ok) {
+      this.lastError = endpoints.error.details;
+      this.report();
+      return true;
+    }
+    const before = [...this.children.values()];
+    this.isUpdating = true;
+    // The new leaves take over the open connections, since grpc-js shares those by address.
+    this.children = new Map(
+      (endpoints.value as NacosEndpoint[]).map((endpoint) => {
+        const leaf = new experimental.LeafLoadBalancer(endpoint, this.childHelper, options, '');
+        leaf.startConnecting();
+        return [endpoint.instance, { endpoint, leaf }];
+      }),
+    );
+    for (const { leaf } of before) leaf.destroy();
+    this.isUpdating = false;
+    this.report();
+    return true;
+  }
+
+  exitIdle(): void {
+    for (const { leaf } of this.children.values()) if (leaf.getConnectivityState() === State.IDLE) leaf.exitIdle();
+  }
+
+  resetBackoff(): void {}
+
+  destroy(): void {
+    for (const { leaf } of this.children.values()) leaf.destroy();
+    this.children = new Map();
+  }
+
+  getTypeName(): string {
+    return BALANCER_NAME;
+  }
+
+  private report(): void {
+    const states = new Set([...this.children.values()].map(({ leaf }) => leaf.getConnectivityState()));
+    const state = [State.READY, State.CONNECTING, State.IDLE].find((one) => states.has(one));
+    if (state === undefined) {
+      const picker = new experimental.UnavailablePicker({ details: this.lastError });
+      return this.helper.updateState(State.TRANSIENT_FAILURE, picker, this.lastError);
+    }
+    this.helper.updateState(state, this.buildPicker(), null);
+    this.exitIdle();
+  }
+
+  private buildPicker(): experimental.Picker {
+    const { children } = this;
+    const { service, lanes: laneOptions } = children.values().next().value!.endpoint.target;
+    const stateOf = (instance: Instance): State => children.get(instance)!.leaf.getConnectivityState();
+    const lanes = new Lanes(service, [...children.keys()], laneOptions?.metadata, (tiers) => {
+      // A leaf that is still connecting queues the call, and one that has failed says why.
+      const tier = tiers.find((each) => each.some((one) => stateOf(one) !== State.TRANSIENT_FAILURE)) ?? tiers[0]!;
+      const connected = preferring(tier, (one) => stateOf(one) !== State.TRANSIENT_FAILURE);
+      return strategyOf('round-robin')(
+        preferring(connected, (one) => stateOf(one) === State.READY),
+        () => 0,
+      );
+    });
+    return {
+      pick: (args) => {
+        const lane = (laneOptions && args.metadata.get(laneOptions.header)[0]?.toString().trim()) ?? NO_LANE;
+        try {
+          return children.get(lanes.pickerOf(lane)())!.leaf.getPicker().pick(args);
+        } catch (error) {
+          return new experimental.UnavailablePicker({ details: messageOf(error) }).pick(args);
+        }
+      },
+    };
+  }
+}

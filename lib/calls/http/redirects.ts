@@ -1,0 +1,55 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import { Stream } from 'node:stream';
+import { authorityOf, parseServiceId } from '../../protocol/instance.js';
+import { type Message, type Origin, originOfUrl, type Reply } from '../../transport/sender/sender.js';
+import { pathOf, withoutPort } from './service-url.js';
+
+/** One request of a chain of redirects. */
+export interface Hop {
+  readonly origin: Origin;
+  readonly message: Message;
+}
+
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+/** The body cannot be read without these, so they go wherever it goes. */
+const DESCRIBES_BODY = /^(?:content-(?:type|length|encoding|language)|transfer-encoding)$/i;
+
+export function isRedirect({ status, headers }: Reply): boolean {
+  return REDIRECTS.has(status) && headers.location !== undefined;
+}
+
+export function isSameOrigin(a: Origin, b: Origin): boolean {
+  return a.host === b.host && a.port === b.port && a.secure === b.secure;
+}
+
+export function urlOf({ origin: { secure, host, port }, message }: Hop): string {
+  return `${secure ? 'https' : 'http'}://${authorityOf({ ip: host, port })}${message.path}`;
+}
+
+/**
+ * Where a redirect leads. The service's own name stands for the instance that was called. None of the caller's headers
+ * goes to any other host. Gives nothing if the redirect asks for a streamed body again, which is used up.
+ */
+export function nextHop(from: Hop, reply: Reply, service: string, instance: Origin): Hop | undefined {
+  const url = URL.canParse(reply.headers.location!, urlOf(from)) && new URL(reply.headers.location!, urlOf(from));
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw redirectError('ERR_FR_REDIRECTION_FAILURE', 'Redirected request failed: the Location is not an HTTP URL');
+  }
+  const isByName = url.hostname === withoutPort(parseServiceId(service).name).toLowerCase();
+  const origin = isByName ? instance : originOfUrl(url);
+  const { method, body } = from.message;
+  const becomesGet = reply.status === 303 ? method !== 'HEAD' : reply.status < 303 && method === 'POST';
+  if (!becomesGet && body instanceof Stream) return undefined;
+
+  const staysOnHost = isSameOrigin(origin, from.origin);
+  const isKept = (name: string): boolean => (DESCRIBES_BODY.test(name) ? !becomesGet : staysOnHost);
+  const headers: OutgoingHttpHeaders = Object.fromEntries(
+    Object.entries(from.message.headers).filter(([name]) => isKept(name)),
+  );
+  const asGet = becomesGet && { method: 'GET', body: undefined };
+  return { origin, message: { ...from.message, path: pathOf(url), headers, ...asGet } };
+}
+
+export function redirectError(code: string, message: string): Error {
+  return Object.assign(new Error(message), { code });
+}

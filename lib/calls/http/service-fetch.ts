@@ -1,0 +1,97 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { Readable } from 'node:stream';
+import { NacosError } from '../../common/nacos.error.js';
+import { checkInput, section } from '../../common/option-schemas.js';
+import { deadlineEntries } from '../../balancer/call.options.js';
+import type { Reply } from '../../transport/sender/sender.js';
+import { type NacosRequestInit, routingEntries } from '../routing.options.js';
+import { isRedirect, urlOf } from './redirects.js';
+import type { HttpCall, ServiceHttp } from './service-http.js';
+import { parseServiceUrl } from './service-url.js';
+import { readWebBody } from './web-body.js';
+
+export type ServiceFetch = (input: string | URL | Request, init?: NacosRequestInit) => Promise<Response>;
+
+const fetchSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs });
+
+/** The least time that reading a body gets, even after the deadline. */
+const MIN_READ_MS = 100;
+const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
+const WHOLE_BODY_READERS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'] as const;
+/** These belong to one connection. A gateway that forwards a request's headers would otherwise send them on. */
+const CONNECTION_HEADERS = new Set(['host', 'connection', 'keep-alive', 'transfer-encoding', 'expect']);
+
+/** `fetch`, for URLs whose host is a service name. */
+export async function fetchFromService(
+  http: ServiceHttp,
+  ...[input, init]: Parameters<ServiceFetch>
+): Promise<Response> {
+  const isRequest = typeof input === 'object' && 'url' in input;
+  const url = isRequest ? input.url : String(input);
+  const { service, secure, path } = parseServiceUrl(url);
+  const routing = checkInput(fetchSchema, init?.nacos ?? {}, 'The nacos option');
+  // `Request` would refuse a name with a group, and it is needed here only for the method, headers and body.
+  const request = new Request(isRequest ? input : 'http://service/', { duplex: 'half', ...init });
+  // A Request follows the signal only for as long as the Request itself is alive.
+  const signal = init?.signal ?? (isRequest ? input.signal : undefined);
+  const { timeoutMs = http.settings.timeoutMs } = routing;
+  const headers = Object.fromEntries([...request.headers].filter(([name]) => !CONNECTION_HEADERS.has(name)));
+  const body = await readWebBody(request.body);
+  const started = http.start({
+    service,
+    secure,
+    message: { method: request.method.toUpperCase(), path, headers, body, stream: true, idleMs: timeoutMs },
+    options: { ...routing, signal },
+    maxRedirects: request.redirect === 'follow' ? undefined : 0,
+  });
+  try {
+    const reply = await started.call.result;
+    if (request.redirect === 'error' && isRedirect(reply)) throw new Error('unexpected redirect');
+    return responseOf(reply, started, url, request, signal);
+  } catch (error) {
+    started.call.onAbort?.(error as Error);
+    throw error instanceof NacosError || signal?.aborted ? error : new TypeError('fetch failed', { cause: error });
+  }
+}
+
+function responseOf(
+  reply: Reply,
+  { call, plan }: HttpCall,
+  url: string,
+  request: Request,
+  signal?: AbortSignal,
+): Response {
+  const { status, statusText } = reply;
+  const content = reply.body as Readable;
+  const hasBody = request.method !== 'HEAD' && !STATUSES_WITHOUT_BODY.has(status);
+  const body = hasBody ? (Readable.toWeb(content) as ReadableStream<Uint8Array>) : null;
+  if (!hasBody) content.on('error', () => undefined).resume();
+  const response = new Response(body, { status, statusText, headers: headersOf(reply.headers) });
+
+  const abort = (): void => void content.destroy((signal ?? request.signal).reason as Error);
+  signal?.addEventListener('abort', abort);
+  content.on('close', () => signal?.removeEventListener('abort', abort));
+
+  // Reading the whole body is a part of the call, with its deadline. Reading `body` as a stream is not.
+  const withDeadline = (read: () => Promise<unknown>) => (): Promise<unknown> => {
+    const { remainingMs } = call;
+    const expire = (): unknown => content.destroy(call.timeoutError());
+    const timer = remainingMs < Infinity ? setTimeout(expire, Math.max(remainingMs, MIN_READ_MS)) : undefined;
+    return read.call(response).finally(() => clearTimeout(timer));
+  };
+  for (const name of WHOLE_BODY_READERS) {
+    const read = Reflect.get(response, name) as (() => Promise<unknown>) | undefined;
+    if (read) Object.defineProperty(response, name, { value: withDeadline(read) });
+  }
+  const redirected = plan.redirectedTo !== undefined;
+  return Object.defineProperties(response, {
+    url: { value: redirected ? urlOf(plan.hop!) : url },
+    redirected: { value: redirected },
+  });
+}
+
+function headersOf(headers: IncomingHttpHeaders): [string, string][] {
+  return Object.entries(headers).flatMap(([name, value = []]) =>
+    [value].flat().map((one): [string, string] => [name, one]),
+  );
+}

@@ -1,0 +1,49 @@
+import type { Call } from '../../balancer/call.js';
+import type { CallSettings } from '../../balancer/call.options.js';
+import type { NamingService } from '../../naming/naming.service.js';
+import { type Reply, type Send, Sender } from '../../transport/sender/sender.js';
+import { HttpPlan, type ServiceRequest } from './http-plan.js';
+import { withoutPort } from './service-url.js';
+
+export interface HttpCall {
+  readonly call: Call<Reply>;
+  readonly plan: HttpPlan;
+}
+
+/** HTTP calls by service name. `NacosHttpService`, its `fetch` and `@ServiceClient` are thin layers over it. */
+export class ServiceHttp {
+  private ownSender?: Sender;
+
+  constructor(
+    private readonly naming: NamingService,
+    readonly settings: CallSettings,
+    /** By service id. The test double answers through these, with no socket. */
+    private readonly stubs?: ReadonlyMap<string, Send>,
+  ) {}
+
+  get sender(): Sender {
+    return (this.ownSender ??= new Sender(this.settings));
+  }
+
+  /** Throws if the name cannot be a service's, or the app has closed. */
+  start(request: ServiceRequest): HttpCall {
+    const { service, options } = request;
+    const balancer = this.naming.openBalancer(service, options);
+    try {
+      // A URL that was written for DNS has a port. A service may have a colon in its name, though.
+      const shortName = withoutPort(service);
+      const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options);
+      const stub = this.stubs?.get(balancer.pool.id) ?? (otherwise && this.stubs?.get(otherwise.pool.id));
+      const plan = new HttpPlan(request, stub ?? request.send ?? this.sender.send);
+      const call = balancer.start(plan, otherwise);
+      otherwise?.close();
+      return { call, plan };
+    } finally {
+      balancer.close();
+    }
+  }
+
+  close(): void {
+    this.ownSender?.close();
+  }
+}

@@ -1,0 +1,1 @@
+export { NacosClientTcp, type NacosClientTcpOptions } from './nacos-client-tcp.js';

@@ -1,0 +1,42 @@
+import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
+import type { EventEmitter } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import type { CallContext } from '../../balancer/call-context.js';
+
+type Next = () => void;
+
+interface Fastify {
+  addHook(name: 'onRequest', hook: (request: { raw: IncomingMessage }, reply: unknown, next: Next) => void): void;
+}
+
+/** Runs each HTTP request in a call context of its own, ahead of all the app's middleware. Without lanes and propagation, it adds nothing. */
+export class ContextHook {
+  private isInstalled = false;
+
+  constructor(
+    private readonly context: CallContext,
+    private readonly adapterHost: HttpAdapterHost,
+  ) {
+    // A testing module gets its adapter after its providers are built.
+    this.install();
+    adapterHost.init$?.subscribe(() => this.install());
+  }
+
+  private install(): void {
+    const adapter = this.adapterHost.httpAdapter as AbstractHttpAdapter | undefined;
+    if (!adapter || !this.context.isInUse || this.isInstalled) return;
+    this.isInstalled = true;
+    if (adapter.getType() === 'fastify') {
+      adapter.getInstance<Fastify>().addHook('onRequest', ({ raw }, _reply, next) => this.enter(raw, next));
+    } else {
+      adapter.use((request: IncomingMessage, _response: unknown, next: Next) => this.enter(request, next));
+    }
+  }
+
+  private enter(request: IncomingMessage, next: Next): void {
+    // A body arrives in the context of its connection. Parsers such as multer go on from its events.
+    const emit: EventEmitter['emit'] = request.emit.bind(request);
+    request.emit = (event: string, ...args: unknown[]) => this.context.run(request.headers, () => emit(event, ...args));
+    this.context.run(request.headers, next);
+  }
+}

@@ -1,0 +1,2 @@
+export { remote } from './remote.js';
+export { type FallbackOf, ServiceClient } from './service-client.decorator.js';
