@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { afterAll } from '@jest/globals';
 import { EmbeddedNacos } from '../../lib/embedded/index.js';
 import type { NacosModuleOptions } from '../../lib/index.js';
@@ -27,9 +28,15 @@ async function identify(serverAddr: string) {
   return 'r-nacos';
 }
 
+/** For a server with TLS on its gRPC port. The variables name PEM files. */
+function grpcTls() {
+  const [ca, cert, key] = ['CA', 'CERT', 'KEY'].map((name) => given(`GRPC_${name}`)).map((path) => path && readFileSync(path));
+  return ca ? { ca, cert, key, http: false } : undefined;
+}
+
 /** The server of `NACOS_SERVER_ADDR`, or else an embedded one with auth on. */
 export const target = given('SERVER_ADDR')
-  ? { serverAddr: given('SERVER_ADDR')!, username: given('USERNAME'), password: given('PASSWORD') }
+  ? { serverAddr: given('SERVER_ADDR')!, username: given('USERNAME'), password: given('PASSWORD'), tls: grpcTls() }
   : await startEmbedded();
 
 const server = await identify(target.serverAddr);
