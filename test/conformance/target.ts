@@ -30,7 +30,9 @@ async function identify(serverAddr: string) {
 
 /** For a server with TLS on its gRPC port. The variables name PEM files. */
 function grpcTls() {
-  const [ca, cert, key] = ['CA', 'CERT', 'KEY'].map((name) => given(`GRPC_${name}`)).map((path) => path && readFileSync(path));
+  const [ca, cert, key] = ['CA', 'CERT', 'KEY']
+    .map((name) => given(`GRPC_${name}`))
+    .map((path) => path && readFileSync(path));
   return ca ? { ca, cert, key, http: false } : undefined;
 }
 

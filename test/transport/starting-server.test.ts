@@ -43,7 +43,7 @@ async function serverWith(transport: 'grpc' | 'http', replies: Reply[], failures
       needsToken && !headers!.accessToken ? failure(403) : { content: 'limit: 1' },
   });
   const account = { appName: 'orders', username: 'nacos', password: 'secret' };
-  return { state, options: { ...grpc.options, serverAddr: http.serverAddr, transport, ...account } };
+  return { state, http, options: { ...grpc.options, serverAddr: http.serverAddr, transport, ...account } };
 }
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
@@ -81,4 +81,22 @@ it('a user that stays unknown fails the start and says so, also with saved copie
     });
   });
   await Promise.all(outcomes);
+});
+
+describe('a rejected login right after an outage', () => {
+  async function startThroughOutage(version: string, failures: number) {
+    const { http, options } = await serverWith('http', [NO_PATH, [403, 'unknown user!']], failures);
+    let checks = 0;
+    http.routes['/operator/metrics'] = () => ({ status: ++checks < 3 ? 'STARTING' : 'UP' });
+    http.routes['/server/state'] = () => ({ version });
+    return startApp(options);
+  }
+
+  it('is tried again on Nacos 1.x, which answers so until it has loaded its accounts', async () => {
+    expect((await startThroughOutage('1.4.8', 3)).config.get('limit')).toBe(1);
+  });
+
+  it('is a wrong password on a later version', async () => {
+    await expect(startThroughOutage('2.5.1', Infinity)).rejects.toMatchObject({ code: 'LOGIN_FAILED' });
+  });
 });

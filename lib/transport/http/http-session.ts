@@ -3,9 +3,15 @@ import { baseUrlOf, type ServerNode } from '../connection.settings.js';
 import { type Failure, STILL_STARTING, unreachable } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import type { OpenApi } from '../open-api/open-api.js';
+import { isNacos1 } from '../open-api/server-version.js';
+
+/** Nacos 1.x loads its accounts and their rights 15 s after it starts to answer. */
+const NACOS_1_LOADS_ACCOUNTS_WITHIN_MS = 20_000;
 
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers. */
 export class HttpSession extends Session {
+  private nacos1?: Promise<boolean>;
+
   private constructor(
     server: ServerNode,
     private readonly api: OpenApi,
@@ -18,6 +24,15 @@ export class HttpSession extends Session {
     session.endWith(signal);
     await session.ping();
     return session;
+  }
+
+  /** Later versions have their own words for an unknown user, which the login reads. Nacos 1.x has none. */
+  override async mayStillLoadAccounts(): Promise<boolean> {
+    if (performance.now() - (this.recoveredAt ?? -Infinity) > NACOS_1_LOADS_ACCOUNTS_WITHIN_MS) return false;
+    return (this.nacos1 ??= isNacos1(this.api, this).catch((error: unknown) => {
+      this.nacos1 = undefined;
+      throw error;
+    }));
   }
 
   async ping(): Promise<void> {

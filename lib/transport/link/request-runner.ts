@@ -1,7 +1,9 @@
-import { NacosError } from '../../common/nacos.error.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { addressOf } from '../../server-list/server.js';
 import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
 import type { Link } from './link.js';
 import type { Session } from './session.js';
+import { unreachable } from '../transport.error.js';
 import type { RequestRecord } from '../transport.js';
 
 export type SessionRequest<S, T> = (session: S, credentials: AccessCredentials) => Promise<T>;
@@ -29,6 +31,16 @@ export class RequestRunner<S extends Session> {
 
   /** For long polls, whose duration says nothing of the server. */
   callUntimed<T>(request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
-    return this.link.use((session) => this.auth.run((credentials) => request(session, credentials)), options);
+    return this.link.use((session) => this.authorized(session, request), options);
+  }
+
+  private async authorized<T>(session: S, request: SessionRequest<S, T>): Promise<T> {
+    try {
+      return await this.auth.run((credentials) => request(session, credentials));
+    } catch (error) {
+      if (!hasCode(error, 'LOGIN_FAILED', 'FORBIDDEN') || !(await session.mayStillLoadAccounts())) throw error;
+      const why = 'it has just started, and rejects our account. Nacos 1.x rejects every account for its first 15 s';
+      throw unreachable(addressOf(session.server), { why, kind: 'starting' });
+    }
   }
 }

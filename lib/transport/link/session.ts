@@ -3,6 +3,8 @@ import type { ServerNode } from '../connection.settings.js';
 
 /** A conversation with one node. It is never reopened. */
 export abstract class Session {
+  /** When it opened, if that ended an outage. The node may then have just started. */
+  recoveredAt?: number;
   private readonly ending = new AbortController();
 
   constructor(readonly server: ServerNode) {
@@ -20,6 +22,11 @@ export abstract class Session {
   /** The check of an idle session. It may be cheaper than `ping`, and prove less. */
   keepAlive(): Promise<void> {
     return this.ping();
+  }
+
+  /** Whether the node may be rejecting valid accounts because it has only just started. */
+  async mayStillLoadAccounts(): Promise<boolean> {
+    return false;
   }
 
   end(reason: string): void {
