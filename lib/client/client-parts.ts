@@ -6,9 +6,10 @@ import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
-import { InstanceRegistry } from '../naming/instance-registry.js';
+import { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
+import { serviceId } from '../protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { Registrar } from '../registration/registrar.js';
@@ -79,16 +80,24 @@ export function createParts(setup: ClientSetup): ClientParts {
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings.config, log));
   const layers = lifetime.own(new LayerStack(documents, cache, settings, name));
 
-  const registry = lifetime.own(new InstanceRegistry(transport.naming, log));
+  const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
+  registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
   const balancers = lifetime.own(new Balancers(directory, settings.naming, context));
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers);
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.stubs));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
-  const { connection } = transport.naming;
   const registrar = lifetime.own(
-    new Registrar(settings.registration, { name, host, registry, connection, servers, context }),
+    new Registrar(settings.registration, {
+      name,
+      host,
+      registry,
+      directory,
+      transport: transport.naming,
+      servers,
+      context,
+    }),
   );
   const registration = new NacosRegistration(registrar, host);
   const { requestTimeoutMs } = settings.connection;

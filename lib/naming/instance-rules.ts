@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { checkedText, checkInput, flag, numberIn, port, section } from '../common/option-schemas.js';
-import { type Instance, instanceId, toInstance } from '../protocol/instance.js';
+import { type Instance, toInstance } from '../protocol/instance.js';
 import { nameProblem } from '../protocol/names.js';
 import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
 
@@ -55,14 +55,4 @@ export function matching(instances: readonly Instance[], { clusters, metadata }:
         labels.every(([key, value]) => instance.metadata[key] === (value ?? undefined)),
     ),
   );
-}
-
-/** One entry an address, in a fixed order. Nacos lists an address once for each client that registered it. */
-export function normalize(instances: readonly Instance[]): readonly Instance[] {
-  const byId = new Map<string, Instance>();
-  for (const instance of instances) {
-    const other = byId.get(instanceId(instance));
-    if (instance.enabled && !(other && takesCalls(other))) byId.set(instanceId(instance), instance);
-  }
-  return Object.freeze([...byId].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, instance]) => instance));
 }

@@ -1,13 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import { checkInput } from '../common/option-schemas.js';
-import { type Instance, parseServiceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { checkName } from '../protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
 import type { Balancer } from '../balancer/balancer.js';
 import { type BalancerOptions, balancerSchema } from '../balancer/balancer.options.js';
 import type { Balancers } from '../balancer/balancers.js';
-import type { InstanceRegistry } from './instance-registry.js';
+import { isSameList } from './instance-list.js';
+import type { InstanceRegistry } from './registry/instance-registry.js';
 import { checkInstance, matching } from './instance-rules.js';
 import type {
   InstanceAddress,
@@ -21,8 +21,7 @@ import type {
   WriteResult,
 } from './naming.options.js';
 import type { ServiceDirectory } from './service-directory.js';
-
-const SERVICES_PER_PAGE = 5000;
+import { listServiceNames } from './service-names.js';
 
 /** Registers instances, and finds those of other services. A service is `name`, or `group@@name`. */
 export class NamingService {
@@ -43,18 +42,9 @@ export class NamingService {
 
   /** Removes an instance that this app registered, or a persistent one that anybody did. */
   async deregisterInstance(service: string, address: InstanceAddress): Promise<WriteResult> {
-    const given = checkInstance(address, this.settings.cluster);
-    const key = this.keyOf(service, address);
-    const isMeant = ({ ip, port, clusterName }: Instance): boolean =>
-      ip === given.ip && port === given.port && clusterName === (address.clusterName ?? clusterName);
-
-    const ours = this.registry.list().filter((entry) => serviceId(entry.service) === serviceId(key));
-    const meant = ours.map(({ instance }) => instance).filter(isMeant);
-    // Before any wait, so that a registration that the app asks for next is not undone.
-    const removals = (meant.length > 0 ? meant : [given]).map((each) => this.registry.deregister(key, each));
-    if (meant.length === 0 && address.ephemeral === undefined) removals.push(this.removePersistent(key, isMeant));
-    const results = await Promise.all(removals);
-    return results.includes('pending') ? 'pending' : 'confirmed';
+    const { ip, port, clusterName } = checkInstance(address);
+    const checked = { ip, port, clusterName: address.clusterName === undefined ? undefined : clusterName };
+    return this.registry.deregisterAt(this.keyOf(service, address), checked, address.ephemeral !== true);
   }
 
   /** The instances, with their source and whether they are stale. */
@@ -102,13 +92,7 @@ export class NamingService {
 
   /** The names of all services of a group, sorted. */
   async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
-    const names = new Set<string>();
-    for (let pageNo = 1; ; pageNo++) {
-      const page = await this.transport.listServices(checkName('group', group), pageNo, SERVICES_PER_PAGE);
-      for (const name of page.names) names.add(parseServiceId(name).name);
-      if (page.names.length === 0 || !(pageNo * SERVICES_PER_PAGE < page.count))
-        return Object.freeze([...names].sort());
-    }
+    return Object.freeze([...(await listServiceNames(this.transport, checkName('group', group)))].sort());
   }
 
   /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */
@@ -117,18 +101,8 @@ export class NamingService {
       map(({ instances }) => instances),
       distinctUntilChanged(),
       map((instances) => matching(instances, options)),
-      distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
+      distinctUntilChanged(isSameList),
     );
-  }
-
-  private async removePersistent(key: ServiceKey, isMeant: (instance: Instance) => boolean): Promise<WriteResult> {
-    const { instances } = await this.directory.lookUp(serviceId(key), false).catch(() => ({ instances: [] }));
-    const isOursByNow = this.registry
-      .list()
-      .some(({ service, instance }) => serviceId(service) === serviceId(key) && isMeant(instance));
-    const meant = isOursByNow ? [] : instances.filter((instance) => !instance.ephemeral && isMeant(instance));
-    const results = await Promise.all(meant.map((each) => this.registry.deregister(key, each)));
-    return results.includes('pending') ? 'pending' : 'confirmed';
   }
 
   private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {

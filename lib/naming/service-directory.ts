@@ -1,8 +1,7 @@
-import { filter, merge, Observable } from 'rxjs';
+import { filter, map, merge, Observable, type Subscriber } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { closedError, hasCode, isOutage } from '../common/nacos.error.js';
-import { Trouble } from '../common/trouble.js';
-import { parseServiceId } from '../protocol/instance.js';
+import { type Instance, parseServiceId, serviceId } from '../protocol/instance.js';
 import type { CacheFolder } from '../storage/cache-folder.js';
 import type { NamingTransport } from '../transport/transport.js';
 import { FailoverBackups } from './failover/failover-backups.js';
@@ -15,56 +14,59 @@ import { Subscriptions } from './subscriptions.js';
 export class ServiceDirectory {
   readonly failover: FailoverReactor;
   readonly backups: FailoverBackups;
-  /** The id of each service whose answer may have changed. */
-  readonly changed$: Observable<string>;
   private readonly holder: ServiceInfoHolder;
   private readonly subscriptions: Subscriptions;
-  private readonly trouble: Trouble;
+  /** By service, so that an update costs the same however many other services are watched. */
+  private readonly watchers = new Map<string, Set<Subscriber<ServiceInfo>>>();
   /** The latest query of each service. Once that has ended, an earlier one's reply is out of date. */
   private readonly latestQueries = new Map<string, object>();
-  private closed = false;
+  private isClosed = false;
 
   constructor(
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
     cache: CacheFolder,
-    context: ClientContext,
+    private readonly context: ClientContext,
   ) {
-    const { log } = context;
     // Before the subscriptions, so that it learns of a new session before their replies come.
-    this.holder = new ServiceInfoHolder(transport.connection, settings, cache, log);
-    this.subscriptions = new Subscriptions(transport, log);
+    this.holder = new ServiceInfoHolder(transport.connection, settings, cache, context.log);
+    this.subscriptions = new Subscriptions(transport, context.problems);
     this.failover = new FailoverReactor(cache.root, settings, context);
     this.backups = new FailoverBackups(this.failover.folder, this.holder, cache, settings.backupMs);
-    this.trouble = new Trouble(log, 'Subscribing to a service failed');
-    this.changed$ = merge(this.holder.changed$, this.failover.changed$);
-    transport.updates$.subscribe((update) => this.holder.accept(update));
+    transport.updates$.subscribe((update) => {
+      if (this.subscriptions.ids.has(serviceId(update.service))) this.holder.accept(update);
+    });
+    merge(this.holder.changed$, this.failover.changed$).subscribe((id) => this.onListChanged(id));
+    this.subscriptions.changed$.subscribe((id) => this.subscriptions.ids.has(id) || this.onUnfollowed(id));
   }
 
   /** The services being followed. `info` is missing while no list has come. */
   subscribed(): { id: string; info?: ServiceInfo; failure?: string }[] {
-    return this.subscriptions
-      .ids()
-      .map((id) => ({ id, info: this.current(id), failure: this.subscriptions.failureOf(id) }));
+    return Array.from(this.subscriptions.ids, (id) => ({
+      id,
+      info: this.current(id),
+      failure: this.subscriptions.failureOf(id)?.message,
+    }));
   }
 
   get subscribedCount(): number {
-    return this.subscriptions.count;
+    return this.subscriptions.ids.size;
   }
 
-  get subscribedChanged$(): Observable<void> {
+  get subscribedChanged$(): Observable<unknown> {
     return this.subscriptions.changed$;
   }
 
   async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
-    if (this.closed) throw closedError();
+    if (this.isClosed) throw closedError();
     if (!this.failover.isStarted) await this.startFailover();
     if (subscribe) this.subscriptions.lease(id);
     const isLive = this.subscriptions.isLive(id);
+    const isFollowed = this.subscriptions.ids.has(id);
     const known = isLive ? this.current(id) : this.failover.get(id);
-    if (known && (isLive || !this.subscriptions.has(id))) return known;
+    if (known && (isLive || !isFollowed)) return known;
 
-    const fresh = this.subscriptions.has(id) ? this.confirm(id) : this.query(id);
+    const fresh = isFollowed ? this.confirm(id) : this.query(id);
     // An early answer leaves it running with nobody waiting.
     fresh.catch(() => undefined);
     const early = known ?? (this.prefersCopy() && (await this.copyOf(id)));
@@ -73,26 +75,44 @@ export class ServiceDirectory {
     } catch (error) {
       const copy = isOutage(error) && (await this.copyOf(id));
       if (!copy) throw error;
-      return Object.freeze({ ...copy, stale: true });
+      return asStale(copy);
     }
   }
 
   /** The answer now, once there is one, and again whenever it may have changed. It completes when the app closes. */
   follow(id: string): Observable<ServiceInfo> {
     return new Observable((subscriber) => {
-      if (this.closed) return subscriber.complete();
-      subscriber.add(this.subscriptions.hold(id));
-      subscriber.add(() => this.subscriptions.has(id) || this.holder.forgetIfEmpty(id));
+      if (this.isClosed) return subscriber.complete();
+      const watchers = this.watchers.get(id) ?? new Set();
+      this.watchers.set(id, watchers.add(subscriber));
+      subscriber.add(() => watchers.delete(subscriber) && watchers.size === 0 && this.watchers.delete(id));
+      subscriber.add(this.subscriptions.watch(id));
       const emit = (): void => {
         const info = this.current(id);
         if (info) subscriber.next(info);
       };
-      const own$ = this.changed$.pipe(filter((changedId) => changedId === id));
-      subscriber.add(own$.subscribe({ next: emit, complete: () => subscriber.complete() }));
       // What an earlier lookup left in memory may be long out of date, so it is shown only if the server fails.
       if (this.subscriptions.isLive(id)) emit();
-      else this.lookUp(id, false).then(emit, (error: unknown) => this.trouble.report(error));
+      // The subscriptions report a failure, and try again.
+      else this.lookUp(id, false).then(emit, () => undefined);
     });
+  }
+
+  /** The server's own lists of a service, for the client's use. They show in no status, and are neither kept nor saved. */
+  observe(id: string): Observable<readonly Instance[]> {
+    const lists$ = this.transport.updates$.pipe(
+      filter(({ service }) => serviceId(service) === id),
+      map(({ instances }) => instances),
+    );
+    return new Observable((subscriber) => {
+      subscriber.add(lists$.subscribe(subscriber));
+      return this.subscriptions.observe(id);
+    });
+  }
+
+  /** The instance has failed a call, or has been deregistered. If it was only kept after a reconnection, it goes. */
+  reportFailure(id: string, instance: Instance): void {
+    this.holder.dropKept(id, instance);
   }
 
   resync(): Promise<void> {
@@ -100,11 +120,9 @@ export class ServiceDirectory {
   }
 
   close(): void {
-    this.closed = true;
-    this.subscriptions.close();
-    this.holder.close();
-    this.failover.close();
-    this.backups.close();
+    this.isClosed = true;
+    for (const part of [this.subscriptions, this.holder, this.failover, this.backups]) part.close();
+    for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher.complete();
   }
 
   private startFailover(): Promise<void> {
@@ -113,7 +131,26 @@ export class ServiceDirectory {
   }
 
   private current(id: string): ServiceInfo | undefined {
-    return this.failover.get(id) ?? this.holder.get(id);
+    const replacement = this.failover.get(id);
+    if (replacement) return replacement;
+    const info = this.holder.get(id);
+    return info && this.subscriptions.failureOf(id) ? asStale(info) : info;
+  }
+
+  private onListChanged(id: string): void {
+    const reason = this.subscriptions.ids.has(id) && this.holder.differenceOf(id);
+    if (reason) this.context.problems.report(id, { kind: 'stale-instances', reason });
+    else this.context.problems.resolve(id, 'stale-instances');
+    // A copy, since a watcher may add another.
+    for (const watcher of Array.from(this.watchers.get(id) ?? [])) {
+      const info = this.current(id);
+      if (info) watcher.next(info);
+    }
+  }
+
+  private onUnfollowed(id: string): void {
+    this.context.problems.resolve(id, 'stale-instances');
+    this.holder.forgetIfEmpty(id);
   }
 
   /** Whether to answer from a copy without waiting for the server to fail. */
@@ -128,7 +165,7 @@ export class ServiceDirectory {
   }
 
   private async confirm(id: string): Promise<ServiceInfo> {
-    await this.unlessRefused(id, this.subscriptions.confirm(id));
+    await this.forgetIfRejected(id, this.subscriptions.confirm(id));
     // The last watcher may have left before the subscription was sent.
     return (this.subscriptions.isLive(id) && this.current(id)) || this.query(id);
   }
@@ -138,11 +175,11 @@ export class ServiceDirectory {
     const ticket = {};
     this.latestQueries.set(id, ticket);
     try {
-      const instances = await this.unlessRefused(id, this.transport.query(service));
+      const instances = await this.forgetIfRejected(id, this.transport.query(service));
       const isOvertaken = this.subscriptions.isLive(id) || !this.latestQueries.has(id);
       if (!isOvertaken || !this.holder.get(id)) this.holder.accept({ service, instances });
       const info = this.current(id);
-      if (!this.subscriptions.has(id)) this.holder.forgetIfEmpty(id);
+      if (!this.subscriptions.ids.has(id)) this.holder.forgetIfEmpty(id);
       if (!info) throw closedError();
       return info;
     } finally {
@@ -150,12 +187,19 @@ export class ServiceDirectory {
     }
   }
 
-  private async unlessRefused<T>(id: string, request: Promise<T>): Promise<T> {
+  private async forgetIfRejected<T>(id: string, request: Promise<T>): Promise<T> {
     try {
       return await request;
     } catch (error) {
-      if (hasCode(error, 'FORBIDDEN') && !this.subscriptions.isLive(id)) this.holder.forget(id);
+      if (isOutage(error) || this.subscriptions.isLive(id)) throw error;
+      // The caller gets the error, and the next lookup asks again.
+      this.subscriptions.endLease(id);
+      if (hasCode(error, 'FORBIDDEN')) this.holder.forget(id);
       throw error;
     }
   }
+}
+
+function asStale(info: ServiceInfo): ServiceInfo {
+  return info.stale ? info : Object.freeze({ ...info, stale: true });
 }

@@ -1,108 +1,153 @@
-import type { Observable } from 'rxjs';
-import type { Log } from '../common/log.js';
-import { Trouble } from '../common/trouble.js';
+import { type Observable, Subject } from 'rxjs';
+import { hasCode, type NacosError } from '../common/nacos.error.js';
+import type { ProblemRegistry, ProblemReport } from '../common/problems.js';
+import { Reconciler } from '../common/reconciler.js';
 import { parseServiceId } from '../protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
-import { Reconciler } from './reconciler.js';
 
-interface Interest {
-  holders: number;
-  /** How many more resyncs it lasts with no holder. */
-  lease: number;
-  /** The server has answered a subscription, so updates are coming. */
-  live: boolean;
+/** Who wants the lists of one service. */
+interface Demand {
+  watchers: number;
+  /** Like watchers, but on the client's own behalf: they are not shown, and their failures are no problem. */
+  observers: number;
+  /** The server has answered a subscription for a watcher or a lease, so updates are coming. */
+  isLive: boolean;
 }
 
 /** Two, so that a lease lasts at least one whole polling period. */
 const LEASE_RESYNCS = 2;
+/** Lookups may be for names that come from outside. Past this, the oldest lease ends early. */
+const MAX_LEASES = 10_000;
 
 /** Which services the app follows. Any number of watchers of one service share one subscription. */
 export class Subscriptions {
-  private readonly interests = new Map<string, Interest>();
-  private readonly reconciler: Reconciler;
+  private readonly demands = new Map<string, Demand>();
+  /** For services that are followed because of a lookup: how many more resyncs each lasts. */
+  private readonly leases = new Map<string, number>();
+  private readonly reconciler: Reconciler<string>;
+  private readonly changed = new Subject<string>();
+  private readonly followed = new Set<string>();
+
+  /** Gives a service when the app starts or stops following it, and after each try to subscribe or unsubscribe. */
+  readonly changed$: Observable<string> = this.changed.asObservable();
 
   constructor(
     private readonly transport: NamingTransport,
-    log: Log,
+    problems: ProblemRegistry,
   ) {
-    this.reconciler = new Reconciler((id) => this.apply(id), new Trouble(log, 'Subscribing to a service failed'));
-    transport.connection.opened$.subscribe(() => {
-      for (const id of this.interests.keys()) void this.reconciler.syncInBackground(id);
+    this.reconciler = new Reconciler(problems, {
+      connection: transport.connection,
+      sessionKeys: () => this.demands.keys(),
+      apply: (id) => this.apply(id),
+      problemOf: (id, error) => this.problemOf(id, error),
     });
+    this.reconciler.settled$.subscribe((id) => this.changed.next(id));
   }
 
-  get count(): number {
-    return this.interests.size;
+  /** The services that a watcher or a lease follows. */
+  get ids(): ReadonlySet<string> {
+    return this.followed;
   }
 
-  /** Fires after each try to subscribe or unsubscribe. */
-  get changed$(): Observable<void> {
-    return this.reconciler.settled$;
-  }
-
-  failureOf(id: string): string | undefined {
-    return this.reconciler.failureOf(id);
-  }
-
-  ids(): string[] {
-    return [...this.interests.keys()];
-  }
-
-  has(id: string): boolean {
-    return this.interests.has(id);
+  failureOf(id: string): NacosError | undefined {
+    return this.followed.has(id) ? this.reconciler.failureOf(id) : undefined;
   }
 
   isLive(id: string): boolean {
-    return this.interests.get(id)?.live ?? false;
+    return this.demands.get(id)?.isLive ?? false;
   }
 
   /** Follows the service until the returned function is called. Call `confirm` to start. */
-  hold(id: string): () => void {
-    const interest = this.interestIn(id);
-    interest.holders++;
-    return () => {
-      interest.holders--;
-      if (this.dropIfUnwanted(id, interest)) void this.reconciler.syncInBackground(id);
-    };
+  watch(id: string): () => void {
+    return this.addDemand(id, 'watchers');
+  }
+
+  /** Keeps the server's lists coming, at once and until the returned function is called. */
+  observe(id: string): () => void {
+    const release = this.addDemand(id, 'observers');
+    this.reconciler.schedule(id);
+    return release;
   }
 
   /** Follows the service until it has gone unused for a polling period. Call `confirm` to start. */
   lease(id: string): void {
-    this.interestIn(id).lease = LEASE_RESYNCS;
+    const isNew = !this.leases.has(id);
+    this.leases.set(id, LEASE_RESYNCS);
+    if (!isNew) return;
+    this.update(id, this.demandOf(id));
+    if (this.leases.size > MAX_LEASES) this.endLease(this.leases.keys().next().value!);
+  }
+
+  endLease(id: string): void {
+    if (this.leases.delete(id)) this.update(id, this.demandOf(id));
   }
 
   /** Resolves when the server's list has been delivered. After a failure the tries go on. */
   confirm(id: string): Promise<void> {
-    return this.reconciler.sync(id);
+    return this.reconciler.run(id);
   }
 
   /** Ends unused leases, and reads the other lists again in case a push was lost. */
   async resync(): Promise<void> {
-    for (const [id, interest] of new Map(this.interests)) {
-      interest.lease = Math.max(0, interest.lease - 1);
-      const dropped = this.dropIfUnwanted(id, interest);
-      if (dropped || this.transport.connection.state.state === 'connected') await this.reconciler.syncInBackground(id);
+    const ids = [...this.demands.keys()];
+    for (const [id, resyncsLeft] of this.leases) {
+      if (resyncsLeft > 1) this.leases.set(id, resyncsLeft - 1);
+      else this.endLease(id);
     }
+    if (this.transport.connection.state.state !== 'connected') return;
+    await Promise.allSettled(ids.map((id) => this.reconciler.run(id)));
   }
 
   close(): void {
     this.reconciler.close();
+    this.changed.complete();
   }
 
-  private interestIn(id: string): Interest {
-    const interest = this.interests.get(id) ?? { holders: 0, lease: 0, live: false };
-    this.interests.set(id, interest);
-    return interest;
+  private demandOf(id: string): Demand {
+    let demand = this.demands.get(id);
+    if (!demand) this.demands.set(id, (demand = { watchers: 0, observers: 0, isLive: false }));
+    return demand;
   }
 
-  private dropIfUnwanted(id: string, interest: Interest): boolean {
-    return interest.holders + interest.lease === 0 && this.interests.get(id) === interest && this.interests.delete(id);
+  private addDemand(id: string, role: 'watchers' | 'observers'): () => void {
+    const demand = this.demandOf(id);
+    demand[role]++;
+    this.update(id, demand);
+    return () => {
+      demand[role]--;
+      this.update(id, demand);
+    };
   }
 
-  private async apply(id: string): Promise<void> {
-    const interest = this.interests.get(id);
-    if (!interest) return this.transport.unsubscribe(parseServiceId(id));
-    await this.transport.subscribe(parseServiceId(id));
-    interest.live = true;
+  private update(id: string, demand: Demand): void {
+    const isFollowed = demand.watchers > 0 || this.leases.has(id);
+    const wasFollowed = this.followed.has(id);
+    if (isFollowed) this.followed.add(id);
+    else this.followed.delete(id);
+    demand.isLive &&= isFollowed;
+    const isUnwanted = !isFollowed && demand.observers === 0;
+    if (isUnwanted) this.demands.delete(id);
+    // At once, even after a rejection, since this run ends the retries and their problem.
+    if (isUnwanted || (wasFollowed && !isFollowed)) this.reconciler.run(id).catch(() => undefined);
+    if (isFollowed !== wasFollowed) this.changed.next(id);
+  }
+
+  private async apply(id: string): Promise<number | void> {
+    const service = parseServiceId(id);
+    const demand = this.demands.get(id);
+    try {
+      if (!demand) return await this.transport.unsubscribe(service);
+      const wasFollowed = this.followed.has(id);
+      const pollAfterMs = await this.transport.subscribe(service);
+      demand.isLive = wasFollowed && this.followed.has(id);
+      return pollAfterMs;
+    } catch (error) {
+      // A subscription that outlives us costs only pushes that we ignore, and an observer can do without.
+      if (this.followed.has(id) || !hasCode(error, 'FORBIDDEN', 'INVALID_ARGUMENT', 'NOT_SUPPORTED')) throw error;
+    }
+  }
+
+  private problemOf(id: string, { message }: NacosError): ProblemReport | undefined {
+    return this.followed.has(id) ? { kind: 'stale-instances', reason: `Cannot follow ${id}. ${message}` } : undefined;
   }
 }

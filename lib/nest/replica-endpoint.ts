@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { choosePlace } from '../registration/own-instance.js';
+import { chooseOwnAddress } from '../registration/describe-instance.js';
 import { statusPathOf } from '../replicas/create-replicas.js';
 import { serversAt } from '../replicas/member-source.js';
 import type { OwnAddress, ReplicaGroup } from '../replicas/replica-group.js';
@@ -76,7 +76,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
     const { registration, replicas } = this.parts.settings;
     const nacosHosts = this.parts.servers.getServers().map(({ host }) => host);
     try {
-      return serversAt(choosePlace(registration, { ...bound, secure: false }, nacosHosts))[0];
+      return serversAt(chooseOwnAddress(registration, { ...bound, secure: false }, nacosHosts))[0];
     } catch (error) {
       // A machine with no network can still be in a list, as 127.0.0.1.
       if (hasCode(error, 'NO_ADDRESS') && replicas && !('service' in replicas.members)) return undefined;

@@ -1,44 +1,80 @@
-import * as v from 'valibot';
-import { NacosError } from '../common/nacos.error.js';
-import { checkInput, section } from '../common/option-schemas.js';
-import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
-import type { NewInstance } from '../naming/naming.options.js';
-import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
-import { chooseAddress, type ChosenAddress } from './choose-address.js';
-import type { Listener } from './host.js';
-import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
+import cluster from 'node:cluster';
+import type { ClientContext } from '../common/client-context.js';
+import { messageOf } from '../common/nacos.error.js';
+import { PeriodicTask } from '../common/periodic-task.js';
+import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
+import type { WriteResult } from '../naming/naming.options.js';
+import type { RegisteredInstance } from '../naming/registry/instance-writes.js';
+import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { WorkerRoster } from './worker-roster.js';
 
-export interface Place extends ChosenAddress {
-  readonly port: number;
-}
+/** The app's instance, from its first write until it is deregistered. In a cluster, the workers keep it up between them. */
+export class OwnInstance {
+  private roster?: WorkerRoster;
+  private readonly workerCheck?: PeriodicTask;
+  private joining?: Promise<void>;
+  private takingOver?: Promise<void>;
+  private isEnded = false;
 
-export function choosePlace(
-  settings: RegistrationSettings,
-  listener: Listener | undefined,
-  nacosHosts: string[],
-): Place {
-  const port = settings.port ?? listener?.port;
-  if (port === undefined) {
-    const cure = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
-    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${cure}`);
+  lastResult: WriteResult = 'pending';
+
+  constructor(
+    readonly service: ServiceKey,
+    private instance: Instance,
+    private readonly registry: InstanceRegistry,
+    private readonly context: ClientContext,
+    workersMs: number,
+    moduleName = '',
+  ) {
+    if (!cluster.isWorker) return;
+    this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
+    this.workerCheck = new PeriodicTask(context.problems, 'Looking for workers that left', () =>
+      this.coverForWorkers(),
+    );
+    this.workerCheck.start(workersMs);
   }
-  return { ...chooseAddress(settings, { boundTo: listener?.address, nacosHosts }), port };
-}
 
-export function describeInstance(
-  { ip, port }: Pick<Place, 'ip' | 'port'>,
-  { cluster, ephemeral }: RegistrationSettings,
-  listener: Listener | undefined,
-  { weight, metadata: given }: InstanceChanges,
-): Instance {
-  const metadata = { secure: listener?.secure || undefined, [GRPC_PORT_KEY]: listener?.grpcPort, ...given };
-  return checkInstance({ ip, port, weight, ephemeral, metadata: metadata as NewInstance['metadata'] }, cluster);
-}
+  /** Missing until the first write, and after that one was rejected. */
+  get state(): RegisteredInstance | undefined {
+    return this.registry.find(this.service, this.instance)[0];
+  }
 
-const changesSchema = section({ weight: v.optional(weightSchema), metadata: v.optional(metadataSchema) });
+  async write(instance: Instance): Promise<void> {
+    this.instance = instance;
+    if (this.roster) await (this.joining ??= this.roster.join().catch((error: unknown) => this.goAlone(error)));
+    if (!this.isEnded) this.lastResult = await this.registry.register(this.service, instance);
+  }
 
-export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
-  const { weight = before.weight } = checkInput(changesSchema, changes, 'The update');
-  // Checked again, since the limit on metadata is for the whole. The check also drops what is `undefined`.
-  return checkInput(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
+  /** A server that keys instances by address drops ours with the worker that wrote it last. */
+  private async coverForWorkers(): Promise<void> {
+    if (this.isEnded || !this.joining) return;
+    const registerAgain = async (): Promise<boolean> =>
+      !this.isEnded &&
+      (await this.registry.registerAgain(this.service, this.state?.instance ?? this.instance)) === 'confirmed';
+    await (this.takingOver = this.roster?.takeOver(registerAgain));
+  }
+
+  async end(): Promise<WriteResult | 'handed over'> {
+    this.isEnded = true;
+    this.workerCheck?.close();
+    if (!this.roster) return this.registry.deregister(this.service, this.instance);
+    await Promise.allSettled([this.joining, this.takingOver]);
+    let outcome: Promise<WriteResult | 'handed over'> | undefined;
+    const release = async (isTakenOver: boolean): Promise<void> => {
+      outcome = isTakenOver
+        ? this.registry.leaveToOthers(this.service, this.instance).then(() => 'handed over')
+        : this.registry.deregister(this.service, this.instance);
+      await Promise.allSettled([outcome]);
+    };
+    await this.roster?.leave(release).catch((error: unknown) => this.goAlone(error));
+    return outcome ?? this.registry.deregister(this.service, this.instance);
+  }
+
+  private goAlone(error: unknown): void {
+    this.roster = undefined;
+    this.context.log.warn(
+      `This worker cannot meet the others in the temporary folder, so its exit may deregister them all. ` +
+        `Point TMPDIR at a writable folder. ${messageOf(error)}`,
+    );
+  }
 }

@@ -1,18 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { BehaviorSubject, filter, firstValueFrom, type Observable } from 'rxjs';
-import { Backoff } from '../common/backoff.js';
+import { BehaviorSubject, filter, firstValueFrom, merge, type Observable } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
-import type { Connection } from '../common/connection.js';
 import { isLoopback } from '../common/loopback.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
-import type { InstanceRegistry } from '../naming/instance-registry.js';
+import { Reconciler } from '../common/reconciler.js';
+import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import type { WriteResult } from '../naming/naming.options.js';
+import type { ServiceDirectory } from '../naming/service-directory.js';
 import { authorityOf, type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { NamingTransport } from '../transport/transport.js';
 import { chooseAddress } from './choose-address.js';
 import type { Host, HostedRegistrar } from './host.js';
-import { Listing } from './listing.js';
-import { choosePlace, describeInstance, mergeChanges, type Place } from './own-instance.js';
+import { ListingMonitor } from './listing-monitor.js';
+import { OwnInstance } from './own-instance.js';
+import { chooseOwnAddress, describeInstance, mergeChanges, type OwnAddress } from './describe-instance.js';
 import { untilReady } from './readiness.js';
 import {
   type InstanceChanges,
@@ -23,14 +25,14 @@ import {
 
 export interface RegistrationState {
   /**
-   * `off` until asked for. `waiting` for the app to listen and be ready. `pending` until Nacos answers. `failed` if it
-   * refuses or no address is found; the tries go on.
+   * `off` until asked for. `waiting` for the app to listen and be ready. `pending` until Nacos answers, and while it is
+   * out of reach. `failed` if it rejects the instance or its heartbeats, or no address is found; the tries go on.
    */
   readonly phase: 'off' | 'waiting' | 'pending' | 'registered' | 'failed' | 'deregistered' | 'draining' | 'drained';
   readonly service?: ServiceKey;
-  /** Known from `pending` on. */
+  /** Known from `pending` on. Once `registered`, it is what callers see, with an operator's changes. */
   readonly instance?: Instance;
-  /** Why it has `failed`. */
+  /** Why it has `failed`, or why callers see other values than the app registered. */
   readonly reason?: string;
 }
 
@@ -38,30 +40,30 @@ export interface RegistrarParts {
   readonly name: string | undefined;
   readonly host: Host;
   readonly registry: InstanceRegistry;
-  readonly connection: Connection;
+  readonly directory: ServiceDirectory;
+  readonly transport: NamingTransport;
   readonly servers: ServerListManager;
   readonly context: ClientContext;
 }
 
-/** From a wish to register to its withdrawal. */
-interface Stay {
+/** From a call of `register()` until the app deregisters. */
+interface Attempt {
   readonly ended: AbortController;
   readonly ready: Promise<void>;
-  readonly backoff: Backoff;
-  place?: Place;
-  listing?: Listing;
-  retry?: NodeJS.Timeout;
+  address?: OwnAddress;
+  own?: OwnInstance;
+  monitor?: ListingMonitor;
+  /** Whether Nacos has ever confirmed it. */
+  wasRegistered?: boolean;
 }
-
-const REPEAT_ERROR_MS = 60_000;
 
 /** Takes the app's instance through its phases. */
 export class Registrar implements HostedRegistrar {
   private readonly states = new BehaviorSubject<RegistrationState>(Object.freeze({ phase: 'off' }));
   private changes: InstanceChanges;
-  private stay?: Stay;
+  private attempt?: Attempt;
   private leaving: Promise<WriteResult> = Promise.resolve('confirmed');
-  private errorLoggedAt = -Infinity;
+  private readonly writes: Reconciler<Attempt>;
 
   readonly state$: Observable<RegistrationState> = this.states.asObservable();
   readonly checks: ReadinessCheck[];
@@ -74,6 +76,12 @@ export class Registrar implements HostedRegistrar {
   ) {
     this.changes = { weight: settings.weight, metadata: settings.metadata };
     this.checks = settings.ready ? [settings.ready] : [];
+    // `followServer` reports the failures, together with those that come later.
+    this.writes = new Reconciler(parts.context.problems, {
+      apply: (attempt) => this.write(attempt),
+      problemOf: () => undefined,
+    });
+    merge(this.writes.settled$, parts.registry.changed$).subscribe(() => this.followServer());
     parts.host.add(this);
     if (settings.mode === 'auto' || settings.mode === 'manual') parts.host.watch();
   }
@@ -109,122 +117,142 @@ export class Registrar implements HostedRegistrar {
     if (!this.settings.serviceName) throw missingServiceName();
     if (host.isDraining) throw withdrawn();
     host.watch();
-    if (!this.stay) {
+    if (!this.attempt) {
       const ended = new AbortController();
       const ready = this.leaving.catch(() => undefined).then(() => untilReady(this.checks, ended.signal, log));
-      this.stay = { ended, ready, backoff: new Backoff() };
+      this.attempt = { ended, ready };
       this.enter({ phase: 'waiting' });
     }
-    const { stay } = this;
-    await stay.ready;
-    return this.write(stay);
+    const { attempt } = this;
+    await attempt.ready;
+    if (attempt === this.attempt) await this.writes.run(attempt);
+    if (!attempt.own) throw withdrawn();
+    return attempt.own.lastResult;
   }
 
   async update(changes: InstanceChanges): Promise<WriteResult> {
-    const before = this.changes;
+    const { attempt, changes: before } = this;
     const merged = (this.changes = mergeChanges(before, changes));
-    if (!this.stay?.listing) return 'pending';
-    return this.write(this.stay).catch((error: unknown) => {
+    if (!attempt?.own) return 'pending';
+    try {
+      await this.write(attempt);
+      return attempt.own.lastResult;
+    } catch (error) {
+      // The instance is still there as it was.
       if (this.changes === merged) this.changes = before;
       throw error;
-    });
+    } finally {
+      this.followServer();
+    }
   }
 
   deregister(): Promise<WriteResult> {
     if (this.isInUse && !this.parts.host.isDraining) this.enter({ ...this.state, phase: 'deregistered' });
-    return this.endStay();
+    return this.endAttempt();
   }
 
   async leave(): Promise<void> {
     this.enter({ ...this.state, phase: 'draining' });
-    const leaving = this.endStay().catch((error: unknown) => {
+    const leaving = this.endAttempt().catch((error: unknown) => {
       if (!hasCode(error, 'CLOSED')) this.parts.context.log.warn(`Deregistering failed: ${messageOf(error)}`);
     });
     // With Nacos down there is no answer to wait for. The write is still made if it comes back in time.
-    const down$ = this.parts.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
+    const down$ = this.parts.transport.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
     await Promise.race([leaving, firstValueFrom(down$, { defaultValue: undefined })]);
   }
 
   afterDrain(): void {
-    if (this.listedUntil === Infinity) this.parts.registry.skipFarewell();
+    if (this.listedUntil === Infinity) this.parts.registry.closeWithoutWaiting();
     this.enter({ ...this.state, phase: 'drained' });
   }
 
   close(): void {
-    this.endStay().catch(() => undefined);
+    this.endAttempt().catch(() => undefined);
+    this.writes.close();
     this.states.complete();
   }
 
-  private async write(stay: Stay): Promise<WriteResult> {
-    if (stay !== this.stay) throw withdrawn();
-    const { host, registry, servers, context, name } = this.parts;
-    const service = { name: this.settings.serviceName!, group: this.settings.group };
-    clearTimeout(stay.retry);
-    try {
-      const nacosHosts = servers.getServers().map((server) => server.host);
-      const place = (stay.place ??= choosePlace(this.settings, host.listener, nacosHosts));
-      const instance = describeInstance(place, this.settings, host.listener, this.changes);
-      if (!stay.listing) this.enter({ phase: 'pending', service, instance });
-      stay.listing ??= new Listing(service, instance, registry, context, this.settings.workersMs, name);
-      this.listedUntil = Infinity;
-      const result = await stay.listing.write(instance);
-      if (stay !== this.stay) return result;
-      if (result === 'pending') this.retryLater(stay);
-      else if (this.state.phase !== 'registered') context.log.log(announcement(service, place));
-      this.enter({ phase: result === 'pending' ? 'pending' : 'registered', service, instance });
-      return result;
-    } catch (error) {
-      // After a refused update, the instance is still there as it was.
-      if (stay === this.stay && this.state.phase !== 'registered') this.fail(stay, service, messageOf(error));
-      throw error;
+  /** The reconciler repeats it while no address is found, or while Nacos rejects it. Outages are the registry's to retry. */
+  private async write(attempt: Attempt): Promise<void> {
+    if (attempt !== this.attempt) return;
+    const { host, servers, registry, directory, transport, context, name } = this.parts;
+    const { service } = this;
+    const nacosHosts = servers.getServers().map((server) => server.host);
+    const address = (attempt.address ??= chooseOwnAddress(this.settings, host.listener, nacosHosts));
+    const instance = describeInstance(address, this.settings, host.listener, this.changes);
+    if (!attempt.own) this.enter({ phase: 'pending', service, instance });
+    registry.prioritize(service);
+    attempt.own ??= new OwnInstance(service, instance, registry, context, this.settings.workersMs, name);
+    attempt.monitor ??= new ListingMonitor(service, directory, transport, () => this.followServer());
+    this.listedUntil = Infinity;
+    await attempt.own.write(instance);
+  }
+
+  private get service(): ServiceKey {
+    return { name: this.settings.serviceName!, group: this.settings.group };
+  }
+
+  /** Sets the phase from what the server has confirmed, rejected or listed. */
+  private followServer(): void {
+    const { attempt, service } = this;
+    if (!attempt) return;
+    const registered = attempt.own?.state;
+    const failure = registered ? registered.failure : this.writes.failureOf(attempt);
+    // A write that is on its way changes nothing yet.
+    if (!failure && registered?.state !== 'confirmed') return;
+    const { instance = this.state.instance } = registered ?? {};
+    attempt.monitor?.expect(failure ? undefined : instance);
+    const difference = failure ? undefined : attempt.monitor?.difference;
+    const isFailed = failure?.retryable === false;
+    const phase = isFailed ? 'failed' : failure ? 'pending' : 'registered';
+    const reason = isFailed ? failure.message : difference?.reason;
+    const { log, problems } = this.parts.context;
+    if (isFailed) {
+      const sentence = `This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`;
+      problems.report(this, { kind: 'registration', reason: sentence, level: 'error' });
+    } else if (reason) problems.report(this, { kind: 'registration', reason });
+    else problems.resolve(this, 'registration');
+    if (phase === 'registered' && (!attempt.wasRegistered || this.state.phase === 'failed')) {
+      attempt.wasRegistered = true;
+      log.log(announcement(service, attempt.address!));
     }
+    this.enter({ phase, service, instance: difference?.instance ?? instance, reason });
   }
 
-  private fail(stay: Stay, service: ServiceKey, reason: string): void {
-    if (performance.now() > this.errorLoggedAt + REPEAT_ERROR_MS) {
-      this.errorLoggedAt = performance.now();
-      this.parts.context.log.error(`This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`);
-    }
-    this.retryLater(stay);
-    this.enter({ ...this.state, phase: 'failed', service, reason });
-  }
-
-  private retryLater(stay: Stay): void {
-    clearTimeout(stay.retry);
-    stay.retry = setTimeout(() => void this.write(stay).catch(() => undefined), stay.backoff.nextPauseMs());
-  }
-
-  private endStay(): Promise<WriteResult> {
-    const { stay } = this;
-    this.stay = undefined;
-    stay?.ended.abort();
-    clearTimeout(stay?.retry);
-    if (stay?.listing) this.leaving = this.endListing(stay.listing);
+  private endAttempt(): Promise<WriteResult> {
+    const { attempt } = this;
+    if (!attempt) return this.leaving;
+    this.attempt = undefined;
+    attempt.ended.abort();
+    attempt.monitor?.close();
+    this.writes.cancel(attempt);
+    this.parts.context.problems.resolve(this, 'registration');
+    if (attempt.own) this.leaving = this.remove(attempt.own);
     return this.leaving;
   }
 
-  private async endListing(listing: Listing): Promise<WriteResult> {
-    const outcome = await listing.end();
+  private async remove(own: OwnInstance): Promise<WriteResult> {
+    const outcome = await own.end();
     if (outcome !== 'pending') this.listedUntil = performance.now();
     this.wasHandedOver = outcome === 'handed over';
-    const news = {
+    const messages = {
       confirmed: 'Deregistered from',
       pending: 'Nacos is out of reach, and has yet to drop this app from',
       'handed over': 'This worker has left, and the others stay in',
     };
-    this.parts.context.log.log(`${news[outcome]} ${serviceId(listing.service)}.`);
+    this.parts.context.log.log(`${messages[outcome]} ${serviceId(own.service)}.`);
     return outcome === 'pending' ? outcome : 'confirmed';
   }
 
   private enter({ reason, ...rest }: RegistrationState): void {
-    const state = rest.phase === 'failed' ? { ...rest, reason } : rest;
+    const state = reason && (rest.phase === 'failed' || rest.phase === 'registered') ? { ...rest, reason } : rest;
     if (!isDeepStrictEqual(state, this.state)) this.states.next(Object.freeze(state));
   }
 }
 
-function announcement(service: ServiceKey, place: Place): string {
-  const reach = isLoopback(place.ip) ? ' Only callers on this host can reach it.' : '';
-  return `Registered as ${serviceId(service)} at ${authorityOf(place)}. The address is ${place.reason}.${reach}`;
+function announcement(service: ServiceKey, address: OwnAddress): string {
+  const reach = isLoopback(address.ip) ? ' Only callers on this host can reach it.' : '';
+  return `Registered as ${serviceId(service)} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`;
 }
 
 function withdrawn(): NacosError {

@@ -13,12 +13,14 @@ import {
 } from 'rxjs';
 import { frozenCopy } from '../config/values/scalar.js';
 import { takesCalls } from '../naming/instance-rules.js';
-import { serviceId } from '../protocol/instance.js';
+import type { RegisteredInstance } from '../naming/registry/instance-writes.js';
+import { instanceId, serviceId } from '../protocol/instance.js';
+import type { RegistrationState } from '../registration/registrar.js';
 import { addressOf } from '../server-list/server.js';
 import { throttled } from './throttled.js';
 import { findProblems } from './problems.js';
 import type { StatusParts } from './status-parts.js';
-import type { NacosReport, NacosSummary } from './status.types.js';
+import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
 /** What the module is doing, for operators. It gives no secret and no config value. */
 export class NacosStatus {
@@ -74,18 +76,14 @@ export class NacosStatus {
 
   /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
   report(): NacosReport {
-    const { settings, documents, directory, balancers, registry, replicas } = this.#parts;
+    const { settings, documents, directory, balancers, registry, registration, replicas } = this.#parts;
     const { standalone, self, members, healthCheck } = replicas.snapshot();
     const rest = frozenCopy({
       appName: settings.appName,
       namespace: settings.namespace,
       transport: settings.connection.transport,
       ...this.summary(),
-      instances: registry.list().map(({ service, instance: { metadata: _metadata, ...instance }, state }) => ({
-        service: serviceId(service),
-        ...instance,
-        state,
-      })),
+      instances: registry.list().map((registered) => statusOf(registered, registration.state)),
       subscriptions: directory.subscribed().map(({ id, info, failure }) => ({
         service: id,
         instances: info?.instances.length ?? 0,
@@ -123,9 +121,18 @@ export class NacosStatus {
       context.problems.changed$,
       documents.reportChanged$,
       directory.subscribedChanged$,
-      directory.changed$,
-      this.#parts.registry.changed$,
     );
     return throttled(transport.stateChanged$, routine$, () => this.summary());
   }
+}
+
+/** The app's own instance is shown as callers see it. */
+function statusOf({ service, instance, state, failure }: RegisteredInstance, own: RegistrationState): RegisteredStatus {
+  const isOwn =
+    own.service &&
+    serviceId(own.service) === serviceId(service) &&
+    own.instance &&
+    instanceId(own.instance) === instanceId(instance);
+  const { metadata: _metadata, ...shown } = isOwn ? own.instance : instance;
+  return { service: serviceId(service), ...shown, state, ...(failure && { failure: failure.message }) };
 }

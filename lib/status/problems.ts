@@ -1,6 +1,5 @@
 import { type NacosProblem, PROBLEM_KINDS, type ProblemKind } from '../common/problems.js';
 import { describeDocument } from '../protocol/document.js';
-import { serviceId } from '../protocol/instance.js';
 import type { StatusParts } from './status-parts.js';
 
 const MAX_OF_A_KIND = 5;
@@ -8,7 +7,7 @@ const MAX_OF_A_KIND = 5;
 /** All that is not as it should be, causes before their effects. */
 export function findProblems(parts: StatusParts): NacosProblem[] {
   const found = new Map(PROBLEM_KINDS.map((kind) => [kind, { shown: [] as NacosProblem[], more: 0 }]));
-  for (const problemsOf of [configProblems, namingProblems, ownProblems]) {
+  for (const problemsOf of [configProblems]) {
     for (const problem of problemsOf(parts)) {
       const ofKind = found.get(problem.kind)!;
       if (ofKind.shown.length < MAX_OF_A_KIND) ofKind.shown.push(problem);
@@ -38,28 +37,5 @@ function* configProblems({ documents }: StatusParts): Generator<NacosProblem> {
     if (source === 'override') yield problem('override', `An override file replaces ${name}.`);
     else if (source === 'snapshot') yield problem('stale-config', `The saved copy of ${name} is in use.`);
     else if (failure) yield problem('stale-config', `Cannot read ${name}. ${failure}`);
-  }
-}
-
-function* namingProblems({ directory }: StatusParts): Generator<NacosProblem> {
-  for (const { id, info, failure } of directory.subscribed()) {
-    if (info?.source === 'failover') continue;
-    if (failure) yield problem('stale-instances', `Cannot follow ${id}. ${failure}`);
-    else if (info?.stale) yield problem('stale-instances', `Nacos has not confirmed the instances of ${id}.`);
-  }
-}
-
-function* ownProblems({ transport, registry, registration }: StatusParts): Generator<NacosProblem> {
-  const { phase, reason } = registration.state;
-  if (phase === 'failed') yield problem('registration', `This app is not registered. ${reason}`);
-  // Every write is pending for a moment, which is no problem.
-  const isCutOff = transport.naming.connection.state.reason !== undefined;
-  for (const { service, state, failure } of registry.list()) {
-    if (failure || (state === 'pending' && isCutOff)) {
-      yield problem(
-        'registration',
-        `Nacos has not confirmed this app's instance of ${serviceId(service)}. ${failure ?? ''}`.trim(),
-      );
-    }
   }
 }

@@ -1,7 +1,7 @@
 import type { Balancers } from '../balancer/balancers.js';
 import type { ClientContext } from '../common/client-context.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
-import type { InstanceRegistry } from '../naming/instance-registry.js';
+import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import type { NacosSettings } from '../client/options/settings.js';
 import type { NacosRegistration } from '../registration/nacos-registration.js';

@@ -32,6 +32,8 @@ export interface RegisteredStatus extends Omit<Instance, 'metadata'> {
   /** `group@@name`. */
   readonly service: string;
   readonly state: WriteResult;
+  /** Why its last write or heartbeat failed. */
+  readonly failure?: string;
 }
 
 export interface SubscriptionStatus extends Partial<Pick<ServiceInfo, 'source' | 'updatedAt'>> {

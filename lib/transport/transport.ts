@@ -1,5 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Connection } from '../common/connection.js';
+import type { NacosError } from '../common/nacos.error.js';
 import type { DocumentKey, StoredDocument } from '../protocol/document.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
 
@@ -48,17 +49,29 @@ export interface NamingTransport {
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void>;
   deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void>;
   query(service: ServiceKey): Promise<readonly Instance[]>;
-  /** The current list has gone through `updates$` when this resolves. Subscribing again reads it again. */
-  subscribe(service: ServiceKey): Promise<void>;
+  /**
+   * The current list has gone through `updates$` when this resolves. Subscribing again reads it again. Where the server
+   * cannot push, it gives the milliseconds after which to do that. Calls for one service must not overlap.
+   */
+  subscribe(service: ServiceKey): Promise<number | void>;
   /** It needs no connection: a new session starts with no subscriptions. */
   unsubscribe(service: ServiceKey): Promise<void>;
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
+  /** Only where the server keeps instances apart by cluster: the clusters of a service, as far as it tells them. */
+  clustersOf?(service: ServiceKey): Promise<string[]>;
   /** Only where instances live by heartbeats. */
-  sendBeats?(): void;
-  /** Only where any client's deregistration removes an instance: stops beating for it, and tells the server nothing. */
-  forgetInstance?(service: ServiceKey, instance: Instance): void;
-  /** Only where the server cannot push. */
-  pollServices?(): void;
+  readonly heartbeats?: Heartbeats;
+}
+
+/** The transport sends them by itself, for each instance given to `setInstances`. */
+export interface Heartbeats {
+  /** Fires when `failureOf` may have changed. */
+  readonly changed$: Observable<unknown>;
+  /** Throws for an instance that heartbeats cannot keep as it is. */
+  check(instance: Instance): void;
+  failureOf(service: ServiceKey, instance: Instance): NacosError | undefined;
+  /** Stops them, and tells the server nothing: any client's deregistration would remove the instance for all. */
+  forget(service: ServiceKey, instance: Instance): void;
 }
 
 /** One finished request to Nacos. */

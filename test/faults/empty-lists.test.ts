@@ -86,7 +86,6 @@ describe.each(TRANSPORTS)('watchers of one service, over %s', (transport) => {
     await afterRequests(app);
     const requests = collect(app.transport.requests$);
     await provider.naming.registerInstance('stock', at(8003));
-    app.transport.naming.pollServices?.();
     await afterRequests(app);
     expect(new Set(requests.values.map(({ operation }) => operation))).toEqual(new Set(['naming.list']));
 

@@ -3,7 +3,7 @@ import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { NacosModule, type NacosModuleOptions, NacosRegistration } from '../../lib/index.js';
-import { closeAfterTest, moduleOf, QUICK } from '../support/app.js';
+import { closeAfterTest, moduleOf, partsOf, QUICK } from '../support/app.js';
 import { portOf } from '../support/fault-proxy.js';
 import { RecordingLog } from '../support/recording-log.js';
 import { eventually } from '../support/wait.js';
@@ -31,6 +31,7 @@ export async function createStock(options: NacosModuleOptions, extras: Extras = 
     app,
     log,
     registration,
+    parts: partsOf(app),
     listen: async (host = '127.0.0.1') => (await app.listen(0, host), portOf(app.getHttpServer())),
     reaches: (phase: string) => eventually(() => registration.state.phase === phase),
   };

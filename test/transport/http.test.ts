@@ -128,7 +128,7 @@ describe('naming over HTTP', () => {
     await eventually(() => times.length >= 5);
     expect(times[4] - times[0]).toBeGreaterThan(150);
     expect(seen.values).toHaveLength(1);
-    expect(log.lines('warn').filter((line) => line.includes('Polling a service failed'))).toHaveLength(1);
+    expect(log.lines('warn').filter((line) => line.includes('Cannot follow'))).toHaveLength(1);
     expect(server.received('/list')[0].params.has('udpPort')).toBe(false);
   });
 });

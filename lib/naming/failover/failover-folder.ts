@@ -5,7 +5,7 @@ import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { parseServiceId } from '../../protocol/instance.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
-import { normalize } from '../instance-rules.js';
+import { normalize } from '../instance-list.js';
 import type { ServiceInfo } from '../naming.options.js';
 import { isOwnBackup, NOT_A_SERVICE, parseFailoverFile, parseSwitch, SWITCH_FILE } from './failover-files.js';
 

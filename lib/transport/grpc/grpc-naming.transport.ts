@@ -1,6 +1,6 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
-import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import {
   type Instance,
   instanceId,
@@ -22,6 +22,8 @@ import type { GrpcSession, Push } from './grpc-session.js';
 class SessionState {
   /** By service and then by instance: all that the server may hold. A write that timed out may have arrived. */
   readonly held = new Map<string, Map<string, Instance>>();
+  /** By service: the instances of the last write, if the server has confirmed it. */
+  readonly confirmed = new Map<string, readonly Instance[]>();
   /** By subscribed service, how many pushes have come. */
   readonly pushes = new Map<string, number>();
 }
@@ -57,24 +59,17 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
+    const { session: current } = this.runner.link;
+    const confirmed = current && this.stateOf(current).confirmed.get(serviceId(service));
+    const isHeld = current && this.stateOf(current).held.has(serviceId(service));
+    // After a rejected change has been undone, there is nothing to write.
+    if (current && (isHeld ? confirmed && areIdentical(confirmed, instances) : instances.length === 0))
+      return Promise.resolve();
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
-    const write = async (session: GrpcSession, credentials: AccessCredentials): Promise<void> => {
-      const send = this.sender(session, credentials, service);
-      const { held } = this.stateOf(session);
-      const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
-      const gone = [...(held.get(serviceId(service)) ?? [])].filter(([id]) => !wanted.has(id));
-      held.set(serviceId(service), new Map([...gone, ...wanted]));
-
-      // Nacos has one slot for a service, which a write replaces and any deregistration empties. r-nacos only adds.
-      if (wanted.size === 0 || !session.abilities) {
-        for (const [, instance] of gone) await send('InstanceRequest', { type: 'deregisterInstance', instance });
-      }
-      await fillSlot(send, instances);
-      if (wanted.size > 0) held.set(serviceId(service), wanted);
-      else held.delete(serviceId(service));
-    };
     // A new session gets the instances of that moment, not those of this call.
-    return this.runner.call(operation, write, { repeatable: false });
+    return this.runner.call(operation, (session, credentials) => this.write(session, credentials, service, instances), {
+      repeatable: false,
+    });
   }
 
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
@@ -96,11 +91,18 @@ export class GrpcNamingTransport implements NamingTransport {
   subscribe(service: ServiceKey): Promise<void> {
     return this.runner.call('naming.subscribe', async (session, credentials) => {
       const { pushes } = this.stateOf(session);
+      const wasSubscribed = pushes.has(serviceId(service));
       const pushesBefore = pushes.get(serviceId(service)) ?? 0;
       pushes.set(serviceId(service), pushesBefore);
       // No cluster filter: the server keeps one subscription for a service, so callers filter for themselves.
       const send = this.sender(session, credentials, service);
-      const { serviceInfo } = await send('SubscribeServiceRequest', { subscribe: true, clusters: '' });
+      const { serviceInfo } = await send('SubscribeServiceRequest', { subscribe: true, clusters: '' }).catch(
+        (error: unknown) => {
+          // A rejected subscription needs no unsubscribing, which would be rejected too.
+          if (!wasSubscribed && !isOutage(error)) pushes.delete(serviceId(service));
+          throw error;
+        },
+      );
       // A push that overtook the reply is at least as new. The server's timestamps cannot tell: clocks differ.
       if (pushes.get(serviceId(service)) !== pushesBefore) return;
       this.updates.next({ service, instances: instancesOf(serviceInfo) });
@@ -122,6 +124,39 @@ export class GrpcNamingTransport implements NamingTransport {
       const { count, serviceNames } = await send('ServiceListRequest', { pageNo, pageSize });
       return { count, names: serviceNames ?? [] };
     });
+  }
+
+  private async write(
+    session: GrpcSession,
+    credentials: AccessCredentials,
+    service: ServiceKey,
+    instances: readonly Instance[],
+  ): Promise<void> {
+    const id = serviceId(service);
+    const send = this.sender(session, credentials, service);
+    const { held, confirmed } = this.stateOf(session);
+    const before = { held: held.get(id), confirmed: confirmed.get(id) };
+    const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
+    const gone = [...(before.held ?? [])].filter(([ownId]) => !wanted.has(ownId));
+    held.set(id, new Map([...gone, ...wanted]));
+    confirmed.delete(id);
+    try {
+      // Nacos has one slot for a service, which a write replaces and any deregistration empties. r-nacos only adds.
+      for (const [, instance] of session.abilities ? gone.slice(0, wanted.size === 0 ? 1 : 0) : gone) {
+        await send('InstanceRequest', { type: 'deregisterInstance', instance });
+        before.confirmed = undefined;
+      }
+      await fillSlot(send, instances);
+    } catch (error) {
+      // A rejection has changed nothing, so there is nothing new to deregister later.
+      if (!isOutage(error)) {
+        setOrDelete(held, id, before.held);
+        setOrDelete(confirmed, id, before.confirmed);
+      }
+      throw error;
+    }
+    setOrDelete(held, id, wanted.size > 0 ? wanted : undefined);
+    setOrDelete(confirmed, id, wanted.size > 0 ? instances : undefined);
   }
 
   private writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
@@ -151,6 +186,15 @@ export class GrpcNamingTransport implements NamingTransport {
     if (!this.states.has(session)) this.states.set(session, new SessionState());
     return this.states.get(session) as SessionState;
   }
+}
+
+function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
+}
+
+function areIdentical(one: readonly Instance[], other: readonly Instance[]): boolean {
+  return one.length === other.length && one.every((instance, index) => instance === other[index]);
 }
 
 async function fillSlot(send: Send, instances: readonly Instance[]): Promise<void> {

@@ -1,92 +1,129 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
+import type { Observable } from 'rxjs';
+import { isOutage, NacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
+import { Reconciler } from '../../common/reconciler.js';
+import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import type { HttpSession } from './http-session.js';
 import type { InstanceApi } from '../open-api/instance.api.js';
+import type { Heartbeats } from '../transport.js';
+import type { HttpSession } from './http-session.js';
 
+/** An instance that the server has, or may have: a write that timed out may have arrived. */
 interface Held {
   readonly service: ServiceKey;
   readonly instance: Instance;
-  /** The session that confirmed the registration. Without one, the server may or may not have it. */
+  /** The session that confirmed the registration. Without one, it sends no heartbeat. */
   confirmedOn?: HttpSession;
-  /** `Infinity` stops the beats. */
   nextBeatAt: number;
-  beating?: Promise<void>;
+  beating?: Promise<unknown>;
 }
 
 const DEFAULT_BEAT_MS = 5000;
 const BEAT_INTERVAL_KEY = 'preserved.heart.beat.interval';
 
-/** Our ephemeral instances over HTTP, which the server keeps for as long as they beat. */
-export class HttpInstances {
+/** Our ephemeral instances over HTTP, which the server keeps for as long as they send heartbeats. */
+export class HttpInstances implements Heartbeats {
   /** By service, then by instance. */
   private readonly held = new Map<string, Map<string, Held>>();
+  private readonly beats: Reconciler<Held>;
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     private readonly api: InstanceApi,
-  ) {}
+    problems: ProblemRegistry,
+    private readonly shortestBeatMs: number,
+  ) {
+    this.beats = new Reconciler(problems, {
+      connection: runner.link,
+      apply: (held) => (held.beating = this.beatIfDue(held)),
+      problemOf: ({ service, instance }, { message }) => ({
+        kind: 'registration',
+        reason: `A heartbeat of ${serviceId(service)} at ${authorityOf(instance)} failed, so Nacos will drop it. ${message}`,
+      }),
+    });
+    runner.link.opened$.subscribe({ complete: () => this.beats.close() });
+  }
 
-  async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
-    const held = this.held.get(serviceId(service)) ?? new Map<string, Held>();
-    this.held.set(serviceId(service), held);
-    const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
-    const outdated = [...held].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
-    // A beat that arrived after the write would bring the old instance back.
-    for (const [, entry] of outdated) {
-      entry.nextBeatAt = Infinity;
-      entry.confirmedOn = undefined;
-    }
-    for (const [, entry] of outdated) await entry.beating;
+  get changed$(): Observable<unknown> {
+    return this.beats.settled$;
+  }
 
-    for (const [id, entry] of outdated) {
-      if (wanted.has(id)) continue;
-      await this.write('deregister', entry);
-      held.delete(id);
-    }
-    for (const [id, instance] of wanted) {
-      const before = held.get(id);
-      if (before?.confirmedOn && before.confirmedOn === this.runner.link.session) continue;
-      const entry = before?.confirmedOn ? before : { service, instance, nextBeatAt: Infinity };
-      held.set(id, entry);
-      entry.confirmedOn = await this.write('register', entry);
-      entry.nextBeatAt = performance.now() + intervalOf(instance);
-    }
-    if (held.size === 0) this.held.delete(serviceId(service));
+  check({ healthy }: Instance): void {
+    if (healthy) return;
+    const message =
+      'Over HTTP an ephemeral instance cannot be registered with healthy: false, since its first heartbeat would make it ' +
+      'healthy. Use enabled: false or weight: 0.';
+    throw new NacosError('NOT_SUPPORTED', message);
+  }
+
+  failureOf(service: ServiceKey, instance: Instance): NacosError | undefined {
+    const held = this.held.get(serviceId(service))?.get(instanceId(instance));
+    return held && this.beats.failureOf(held);
   }
 
   forget(service: ServiceKey, instance: Instance): void {
-    const held = this.held.get(serviceId(service));
-    const entry = held?.get(instanceId(instance));
-    if (entry) entry.nextBeatAt = Infinity;
-    held?.delete(instanceId(instance));
+    const ofService = this.held.get(serviceId(service));
+    const held = ofService?.get(instanceId(instance));
+    if (held) this.stopBeating(held);
+    ofService?.delete(instanceId(instance));
   }
 
-  /** Starts the beats that are due. A slow one holds up no other. */
-  sendBeats(onFailure: (error: unknown) => void): void {
-    if (!this.runner.link.session) return;
-    for (const held of this.held.values()) {
-      for (const entry of held.values()) {
-        if (entry.beating || performance.now() < entry.nextBeatAt) continue;
-        entry.beating = this.beat(entry)
-          .catch(onFailure)
-          .finally(() => (entry.beating = undefined));
-      }
+  async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
+    const ofService = this.held.get(serviceId(service)) ?? new Map<string, Held>();
+    this.held.set(serviceId(service), ofService);
+    const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
+    const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
+    // A heartbeat that arrived after the write would bring the old instance back.
+    for (const [, held] of outdated) this.stopBeating(held);
+    await Promise.allSettled(outdated.map(([, held]) => held.beating));
+
+    for (const [id, held] of outdated) {
+      if (wanted.has(id)) continue;
+      await this.write('deregister', held);
+      ofService.delete(id);
     }
+    for (const instance of instances) await this.register(ofService, service, instance);
+    if (ofService.size === 0) this.held.delete(serviceId(service));
   }
 
-  private async beat(entry: Held): Promise<void> {
-    const { service, instance } = entry;
+  private async register(ofService: Map<string, Held>, service: ServiceKey, instance: Instance): Promise<void> {
+    const id = instanceId(instance);
+    const before = ofService.get(id);
+    if (before?.confirmedOn && before.confirmedOn === this.runner.link.session) return;
+    const held = before?.confirmedOn ? before : { service, instance, nextBeatAt: 0 };
+    ofService.set(id, held);
+    try {
+      held.confirmedOn = await this.write('register', held);
+    } catch (error) {
+      // The server has said no, so there is nothing new to deregister later.
+      if (!before && !isOutage(error)) ofService.delete(id);
+      throw error;
+    }
+    held.nextBeatAt = performance.now() + this.intervalOf(instance);
+    this.beats.run(held).catch(() => undefined);
+  }
+
+  private stopBeating(held: Held): void {
+    held.confirmedOn = undefined;
+    this.beats.cancel(held);
+  }
+
+  /** Gives the time until the next one. */
+  private async beatIfDue(held: Held): Promise<number | void> {
+    const { service, instance } = held;
     const startedAt = performance.now();
-    entry.nextBeatAt = startedAt + intervalOf(instance);
+    if (!held.confirmedOn) return;
+    // A timer may fire a millisecond early.
+    if (startedAt + 1 < held.nextBeatAt) return held.nextBeatAt - startedAt;
     const { known, intervalMs } = await this.runner.call(
       'naming.beat',
       (session, credentials) => this.api.beat(session, credentials, service, instance),
       { repeatable: false },
     );
-    if (entry.nextBeatAt === Infinity) return;
-    entry.nextBeatAt = startedAt + intervalOf(instance, intervalMs);
-    if (!known) await this.write('register', entry);
+    if (!known && held.confirmedOn) await this.write('register', held);
+    held.nextBeatAt = startedAt + this.intervalOf(instance, intervalMs);
+    return Math.max(0, held.nextBeatAt - performance.now());
   }
 
   private write(verb: 'register' | 'deregister', { service, instance }: Held): Promise<HttpSession> {
@@ -96,8 +133,9 @@ export class HttpInstances {
       { repeatable: false },
     );
   }
-}
 
-function intervalOf({ metadata }: Instance, serversWishMs = 0): number {
-  return [Number(metadata[BEAT_INTERVAL_KEY]), serversWishMs].find((ms) => ms > 0) ?? DEFAULT_BEAT_MS;
+  private intervalOf({ metadata }: Instance, serversIntervalMs = 0): number {
+    const intervalMs = [Number(metadata[BEAT_INTERVAL_KEY]), serversIntervalMs].find((ms) => ms > 0);
+    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.shortestBeatMs);
+  }
 }

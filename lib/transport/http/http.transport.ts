@@ -16,7 +16,12 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
       HttpSession.open(server, this.api, signal),
     );
     this.config = new HttpConfigTransport(runner, this.api, parts.context.log);
-    this.naming = new HttpNamingTransport(runner, new InstanceApi(this.api), parts.context, parts.settings.intervals);
+    this.naming = new HttpNamingTransport(
+      runner,
+      new InstanceApi(this.api),
+      parts.context.problems,
+      parts.settings.intervals,
+    );
   }
 
   protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {

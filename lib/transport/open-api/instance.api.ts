@@ -1,5 +1,5 @@
 import { parseObject } from '../../common/json.js';
-import { NacosError } from '../../common/nacos.error.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { WireServiceInfo } from '../../protocol/messages.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
@@ -70,6 +70,16 @@ export class InstanceApi {
       parseObject(await this.send(session, credentials, undefined, 'GET', '/service/list', page)) ?? {};
     if (!Array.isArray(doms)) throw new NacosError('SERVER_ERROR', 'The reply has no list of services.');
     return { count: Number(count), names: doms as string[] };
+  }
+
+  /** Nacos 1.x needs the cluster to remove an instance. Later versions do not, and may not have this route. */
+  async clustersOf(session: Session, credentials: AccessCredentials, service: ServiceKey): Promise<string[]> {
+    const text = await this.send(session, credentials, service, 'GET', '/service', {}).catch((error: unknown) =>
+      hasCode(error, 'UNAVAILABLE', 'CLOSED') ? Promise.reject(error) : '',
+    );
+    const { clusters } = parseObject(text) ?? {};
+    const names = Array.isArray(clusters) ? clusters.map((cluster: { name?: unknown } | null) => cluster?.name) : [];
+    return names.filter((name) => typeof name === 'string');
   }
 
   private async send(

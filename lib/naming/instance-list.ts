@@ -1,0 +1,48 @@
+import { type Instance, instanceId } from '../protocol/instance.js';
+import { takesCalls } from './instance-rules.js';
+
+export const NO_INSTANCES: readonly Instance[] = Object.freeze([]);
+
+/** The enabled instances by their id. Nacos lists an address once for each client that registered it. */
+export function byInstanceId(instances: readonly Instance[]): Map<string, Instance> {
+  const byId = new Map<string, Instance>();
+  for (const instance of instances) {
+    const id = instanceId(instance);
+    const other = byId.get(id);
+    if (instance.enabled && !(other && takesCalls(other))) byId.set(id, instance);
+  }
+  return byId;
+}
+
+/** In a fixed order, whatever that of the server. */
+export function toSortedList(byId: ReadonlyMap<string, Instance>): readonly Instance[] {
+  return Object.freeze([...byId.keys()].sort().map((id) => byId.get(id)!));
+}
+
+export function normalize(instances: readonly Instance[]): readonly Instance[] {
+  return toSortedList(byInstanceId(instances));
+}
+
+/** Several times faster than a general deep comparison, which matters for a push of thousands. */
+export function isSameList(one: readonly Instance[], other: readonly Instance[]): boolean {
+  return one.length === other.length && one.every((instance, index) => isSameInstance(instance, other[index]!));
+}
+
+function isSameInstance(one: Instance, other: Instance): boolean {
+  return (
+    one === other ||
+    (one.ip === other.ip &&
+      one.port === other.port &&
+      one.weight === other.weight &&
+      one.healthy === other.healthy &&
+      one.enabled === other.enabled &&
+      one.ephemeral === other.ephemeral &&
+      one.clusterName === other.clusterName &&
+      isSameMetadata(one.metadata, other.metadata))
+  );
+}
+
+function isSameMetadata(one: Instance['metadata'], other: Instance['metadata']): boolean {
+  const keys = Object.keys(one);
+  return keys.length === Object.keys(other).length && keys.every((key) => one[key] === other[key]);
+}

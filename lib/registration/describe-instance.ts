@@ -1,0 +1,44 @@
+import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
+import { checkInput, section } from '../common/option-schemas.js';
+import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
+import type { NewInstance } from '../naming/naming.options.js';
+import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
+import { chooseAddress, type ChosenAddress } from './choose-address.js';
+import type { Listener } from './host.js';
+import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
+
+export interface OwnAddress extends ChosenAddress {
+  readonly port: number;
+}
+
+export function chooseOwnAddress(
+  settings: RegistrationSettings,
+  listener: Listener | undefined,
+  nacosHosts: string[],
+): OwnAddress {
+  const port = settings.port ?? listener?.port;
+  if (port === undefined) {
+    const cure = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
+    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${cure}`);
+  }
+  return { ...chooseAddress(settings, { boundTo: listener?.address, nacosHosts }), port };
+}
+
+export function describeInstance(
+  { ip, port }: Pick<OwnAddress, 'ip' | 'port'>,
+  { cluster, ephemeral }: RegistrationSettings,
+  listener: Listener | undefined,
+  { weight, metadata: given }: InstanceChanges,
+): Instance {
+  const metadata = { secure: listener?.secure || undefined, [GRPC_PORT_KEY]: listener?.grpcPort, ...given };
+  return checkInstance({ ip, port, weight, ephemeral, metadata: metadata as NewInstance['metadata'] }, cluster);
+}
+
+const changesSchema = section({ weight: v.optional(weightSchema), metadata: v.optional(metadataSchema) });
+
+export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
+  const { weight = before.weight } = checkInput(changesSchema, changes, 'The update');
+  // The check of the whole drops what is `undefined`.
+  return checkInput(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
+}

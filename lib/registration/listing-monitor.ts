@@ -1,0 +1,107 @@
+import cluster from 'node:cluster';
+import type { Subscription } from 'rxjs';
+import { quote } from '../common/log.js';
+import { isAt } from '../naming/registry/instance-writes.js';
+import type { ServiceDirectory } from '../naming/service-directory.js';
+import { type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
+import type { NamingTransport } from '../transport/transport.js';
+
+/** How callers see the app's instance, where that is not what the app registered. */
+export interface ListingDifference {
+  readonly instance: Instance;
+  readonly reason: string;
+}
+
+/** Nacos takes half a second to show a write, and a cluster takes longer. */
+const SETTLE_MS = 2000;
+/** Nacos keeps no weight between 0 and this. */
+const WEIGHT_PRECISION = 0.01;
+
+/** Compares the app's instance with the server's list. What an operator sets in the console wins over what the app writes. */
+export class ListingMonitor {
+  private expected?: Instance;
+  private lastList?: readonly Instance[];
+  private lists?: Subscription;
+  private recheck?: NodeJS.Timeout;
+
+  difference?: ListingDifference;
+
+  constructor(
+    private readonly service: ServiceKey,
+    private readonly directory: ServiceDirectory,
+    private readonly transport: NamingTransport,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** Give the instance that the server has confirmed, or `undefined` while there is none. */
+  expect(instance: Instance | undefined): void {
+    if (instance === this.expected) return;
+    this.expected = instance;
+    this.cancelRecheck();
+    if (!instance) return;
+    this.lists ??= this.directory.observe(serviceId(this.service)).subscribe((list) => this.compare(list));
+    if (this.lastList) this.compare(this.lastList);
+  }
+
+  close(): void {
+    this.expect(undefined);
+    this.lists?.unsubscribe();
+  }
+
+  /** Agreement is believed at once. A difference may only be the server's delay, so it is checked again later. */
+  private compare(list: readonly Instance[]): void {
+    this.lastList = list;
+    const { expected } = this;
+    if (!expected) return;
+    const difference = differenceOf(expected, list);
+    if (!difference || difference.reason === this.difference?.reason) {
+      this.cancelRecheck();
+      return this.set(difference);
+    }
+    if (this.recheck) return;
+    const timer = setTimeout(() => {
+      const conclude = (fresh: readonly Instance[] | undefined): void => {
+        if (timer !== this.recheck) return;
+        this.recheck = undefined;
+        if (fresh) this.set(differenceOf(expected, (this.lastList = fresh)));
+      };
+      // After a failure, the next list starts the comparison again.
+      this.transport.query(this.service).then(conclude, () => conclude(undefined));
+    }, SETTLE_MS).unref();
+    this.recheck = timer;
+  }
+
+  private cancelRecheck(): void {
+    clearTimeout(this.recheck);
+    this.recheck = undefined;
+  }
+
+  private set(difference: ListingDifference | undefined): void {
+    if (difference?.reason === this.difference?.reason) return;
+    this.difference = difference;
+    this.onChange();
+  }
+}
+
+function differenceOf(own: Instance, list: readonly Instance[]): ListingDifference | undefined {
+  const listed = list.filter((instance) => instance.enabled && isAt(instance, own));
+  const [first] = listed;
+  if (!first) {
+    const reason = 'Nacos does not show this instance to callers: an operator has taken it offline or removed it.';
+    return { instance: Object.freeze({ ...own, enabled: false }), reason };
+  }
+  const reason = changeOf(own, first);
+  return reason && listed.every((instance) => changeOf(own, instance)) ? { instance: first, reason } : undefined;
+}
+
+function changeOf(own: Instance, listed: Instance): string | undefined {
+  if (!listed.healthy) return 'Nacos shows this instance as unhealthy, so it gets no calls.';
+  // The workers of a cluster share one instance, and may each have written other values.
+  if (cluster.isWorker) return undefined;
+  const cause = 'What an operator sets in Nacos wins over what the app registers.';
+  if (Math.abs(listed.weight - own.weight) >= WEIGHT_PRECISION) {
+    return `Callers see this instance with the weight ${listed.weight}, not ${own.weight}. ${cause}`;
+  }
+  const key = Object.keys(own.metadata).find((each) => listed.metadata[each] !== own.metadata[each]);
+  return key && `Callers see this instance with another value for the metadata ${quote(key)}. ${cause}`;
+}
