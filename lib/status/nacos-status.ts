@@ -50,6 +50,8 @@ export class NacosStatus {
   summary(): NacosSummary {
     const { transport, servers, documents, directory, registration } = this.#parts;
     const closed = this.#closedAt && ({ state: 'closed', since: this.#closedAt } as const);
+    // Whoever asks must hear of a failover switch, even if the app has looked up no service yet.
+    if (!closed) void directory.failover.start();
     const problems = closed ? [] : findProblems(this.#parts);
     const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
     const healthy = new Set(servers.getHealthyServers().map(addressOf));

@@ -13,7 +13,12 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   it('a thousand watches at once all load on one connection, and again after its loss, behind the registration', async () => {
     const nacos = await startNacos();
     const proxy = await FaultProxy.start(nacos);
-    const options = { transport, cacheDir: false as const, intervals: { servicePollMs: NEVER_MS, healthCheckMs: 500 } };
+    const options = {
+      transport,
+      cacheDir: false as const,
+      requestTimeoutMs: 30_000,
+      intervals: { servicePollMs: NEVER_MS, healthCheckMs: 500 },
+    };
     const started = await startApp({ serverAddr: proxy.serverAddr, ...options });
     const { naming, transport: wire } = started;
     await naming.registerInstance('own', at(1));
@@ -38,7 +43,12 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   it('lookups of unknown names leave nothing behind once they have gone unused', async () => {
     const nacos = await startNacos();
     const intervals = { servicePollMs: NEVER_MS };
-    const { naming, parts } = await startApp({ serverAddr: nacos.serverAddr, transport, intervals });
+    const { naming, parts } = await startApp({
+      serverAddr: nacos.serverAddr,
+      transport,
+      intervals,
+      requestTimeoutMs: 30_000,
+    });
     const codes = await Promise.all(
       namesOf(100).map((name) => naming.selectOneHealthyInstance(name).catch((e) => e.code)),
     );

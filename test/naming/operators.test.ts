@@ -77,7 +77,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       serverAddr: nacos.serverAddr,
       transport,
       ...RESTRICTED,
-      naming: { register: true },
+      appName: undefined,
+      naming: { register: { serviceName: 'stock' } },
     });
     const requests = collect(stock.parts.transport.requests$);
     await stock.listen();

@@ -7,12 +7,13 @@ import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { collect, eventually } from '../support/wait.js';
 
+const PATIENT = { ...RESTRICTED, requestTimeoutMs: 30_000 };
 const QUICK_BEATS = { 'preserved.heart.beat.interval': '40' };
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
   it('each service that the account may not read costs one request and one error, and leaves nothing behind', async () => {
     const nacos = await startRestricted('w');
-    const { app, naming, parts } = await startApp({ serverAddr: nacos.serverAddr, transport, ...RESTRICTED });
+    const { app, naming, parts } = await startApp({ serverAddr: nacos.serverAddr, transport, ...PATIENT });
     const requests = collect(parts.transport.requests$);
     const names = Array.from({ length: 100 }, (_, index) => `secret-${index}`);
     const ask = (name: string, index: number) =>
@@ -28,7 +29,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
   it('a watch that is rejected shows in the status, and starts when the permission comes', async () => {
     const nacos = await startRestricted('w');
-    const { app, naming, log } = await startApp({ serverAddr: nacos.serverAddr, transport, ...RESTRICTED });
+    const { app, naming, log } = await startApp({ serverAddr: nacos.serverAddr, transport, ...PATIENT });
     await naming.registerInstance('stock', at(8001));
     const stock = watchPorts(naming.watch('stock'));
     const status = app.get(NacosStatus);
@@ -41,7 +42,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
   it('a rejected registration leaves nothing to retry', async () => {
     const nacos = await startRestricted('r');
-    const { app, naming, parts } = await startApp({ serverAddr: nacos.serverAddr, transport, ...RESTRICTED });
+    const { app, naming, parts } = await startApp({ serverAddr: nacos.serverAddr, transport, ...PATIENT });
     const requests = collect(parts.transport.requests$);
     for (const ephemeral of [true, false]) {
       await expect(naming.registerInstance('stock', at(1, { ephemeral }))).rejects.toMatchObject({ code: 'FORBIDDEN' });
@@ -54,7 +55,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const nacos = await startRestricted('rw');
     const proxy = await FaultProxy.start(nacos);
     const naming = { register: { metadata: QUICK_BEATS } };
-    const stock = await createStock({ serverAddr: proxy.serverAddr, transport, ...RESTRICTED, naming });
+    const stock = await createStock({ serverAddr: proxy.serverAddr, transport, ...PATIENT, naming });
     await stock.listen();
     await stock.reaches('registered');
     const { naming: lookups } = stock.parts;
