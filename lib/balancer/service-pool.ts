@@ -93,6 +93,7 @@ export class ServicePool {
     if (attempt.outcome) return;
     attempt.outcome = outcome;
     attempt.health.inFlight--;
+    if (isInstanceFailure(outcome)) this.directory.reportFailure(this.id, attempt.instance);
   }
 
   /** For calls that the user makes and judges. */
@@ -102,7 +103,9 @@ export class ServicePool {
       if (attempt.outcome) return;
       this.end(attempt, 'local');
       if (outcome === 'ok' && isCurrent(attempt)) this.ejector.countSuccess(attempt.health);
-      if (outcome === 'failed') this.countFailure(attempt, false);
+      if (outcome !== 'failed') return;
+      this.countFailure(attempt, false);
+      this.directory.reportFailure(this.id, instance);
     };
   }
 

@@ -51,7 +51,8 @@ describe.each(TRANSPORTS)('a partial list after a restart, over %s', (transport)
   test('loses a kept instance that fails a call, but no instance that Nacos lists', async () => {
     const { app, stock } = await afterRestart(transport);
     const [listed, kept] = await app.naming.getAllInstances('stock');
-    for (const instance of [listed, kept]) app.parts.directory.reportFailure('DEFAULT_GROUP@@stock', instance);
+    const balancer = await app.naming.balancer('stock');
+    for (const instance of [listed, kept]) balancer.track(instance)('failed');
     await stock.reaches([8001, 8003, 8004]);
   });
 
