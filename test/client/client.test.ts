@@ -122,7 +122,7 @@ describe.each(TRANSPORTS)('in a Nest app, over %s', (transport) => {
     if (transport === 'http')
       await eventually(() => requests.values.some(({ operation }) => operation === 'naming.beat'));
     proxy.silence();
-    await eventually(() => wire.naming.connection.state.state !== 'connected');
+    await eventually(() => expect(wire.naming.connection.state.state).not.toBe('connected'));
   });
 });
 

@@ -53,7 +53,7 @@ describe.each(TRANSPORTS)('a partial list after a restart, over %s', (transport)
     const [listed, kept] = await app.naming.getAllInstances('stock');
     const balancer = await app.naming.balancer('stock');
     for (const instance of [listed, kept]) balancer.track(instance)('failed');
-    await stock.reaches([8001, 8003, 8004]);
+    expect(stock.lists()).toEqual([PORTS, [8001, 8003, 8004]]);
   });
 
   test('is believed when the grace ends', async () => {

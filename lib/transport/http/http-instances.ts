@@ -76,7 +76,7 @@ export class HttpInstances implements Heartbeats {
     const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
     // A heartbeat that arrived after the write would bring the old instance back.
     for (const [, held] of outdated) this.stopBeating(held);
-    await Promise.allSettled(outdated.map(([, held]) => held.beating));
+    await Promise.allSettled(outdated.flatMap(([, held]) => held.beating ?? []));
 
     for (const [id, held] of outdated) {
       if (wanted.has(id)) continue;
