@@ -18,7 +18,7 @@ export interface NacosRequestInit extends RequestInit {
   };
 }
 
-export const routingEntries = { ...balancerEntries, ...retryEntries };
+export const routingEntries: typeof balancerEntries & typeof retryEntries = { ...balancerEntries, ...retryEntries };
 
 const routingSchema = section(routingEntries);
 
