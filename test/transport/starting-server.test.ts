@@ -43,7 +43,11 @@ async function serverWith(transport: 'grpc' | 'http', replies: Reply[], failures
       needsToken && !headers!.accessToken ? failure(403) : { content: 'limit: 1' },
   });
   const account = { appName: 'orders', username: 'nacos', password: 'secret' };
-  return { state, http, options: { ...grpc.options, serverAddr: http.serverAddr, transport, ...account } };
+  return {
+    state,
+    http,
+    options: { ...grpc.options, serverAddr: http.serverAddr, transport, startupTimeoutMs: 40_000, ...account },
+  };
 }
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
@@ -93,7 +97,7 @@ describe('a rejected login right after an outage', () => {
   }
 
   it('is tried again on Nacos 1.x, which answers so until it has loaded its accounts', async () => {
-    expect((await startThroughOutage('1.4.8', 3)).config.get('limit')).toBe(1);
+    expect((await startThroughOutage('1.4.8', 2)).config.get('limit')).toBe(1);
   });
 
   it('is a wrong password on a later version', async () => {

@@ -91,7 +91,7 @@ export interface ConnectionOptions {
   cacheName?: string;
   /** How long the start waits for config of which there is no saved copy. Default: 10,000. */
   startupTimeoutMs?: number;
-  /** Default: 3,000. */
+  /** How long Nacos may stay silent in one request. A reply that is still arriving may take longer. Default: 3,000. */
   requestTimeoutMs?: number;
 }
 
