@@ -1,11 +1,11 @@
 import type { ModulesContainer } from '@nestjs/core';
 
-type Module = ModulesContainer extends Map<string, infer M> ? M : never;
+export type Module = ModulesContainer extends Map<string, infer M> ? M : never;
 
 /** What Nest keeps for each provider. */
 export type Wrapper = Module['providers'] extends Map<unknown, infer W> ? W : never;
 
-export function wrappersIn(modules: ModulesContainer): Wrapper[] {
+export function wrappersIn(modules: { values(): Iterable<Module> }): Wrapper[] {
   return [...modules.values()].flatMap(({ providers, controllers, injectables }) => [
     ...providers.values(),
     ...controllers.values(),

@@ -1,23 +1,17 @@
 import type { DynamicModule, FactoryProvider, InjectionToken, Provider } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
-import { getNacosToken } from '../nacos-token.js';
+import { NacosClient } from '../../client/nacos-client.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { ConfigManager } from '../../config/config.manager.js';
-import { isPlainObject } from '../../config/values/scalar.js';
+import { getNacosToken } from '../nacos-token.js';
+import type { Wrapper } from '../wrappers.js';
+import { BRIDGE, ConfigBridge, isServiceToken, namespaceOf } from './bridge/config-bridge.js';
 
 export interface WithNacosConfigOptions {
   /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
   module?: string;
 }
 
-interface ConfigService {
-  get(path: unknown, ...rest: unknown[]): unknown;
-}
-
-type Module = NonNullable<ReturnType<ModulesContainer['get']>>;
-
 /**
- * Lets `@nestjs/config`'s `ConfigService` see the live Nacos values, over those of its own `load`.
+ * Lets `@nestjs/config`'s `ConfigService` and `registerAs` namespaces see the live Nacos values, over their own.
  *
  * ```ts
  * imports: [NacosModule.forRoot(), withNacosConfig(ConfigModule.forRoot({ isGlobal: true }))]
@@ -28,72 +22,72 @@ export async function withNacosConfig(
   { module }: WithNacosConfigOptions = {},
 ): Promise<DynamicModule> {
   const { providers = [], ...rest } = await configModule;
-  const service = providers.find(isConfigServiceProvider);
-  if (!service) throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
-  // The original must not wait for Nacos: it is what lets `NacosModule.forRootAsync({ imports: [ConfigModule] })` go on.
-  const original = { ...service, provide: Symbol('ConfigService, before it sees Nacos') };
-  const manager = getNacosToken(ConfigManager, module);
-  const bridged = { provide: service.provide, inject: [original.provide, manager], useFactory: bridge };
-  const cycleCheck = {
-    provide: Symbol('The check that Nacos does not wait for itself'),
-    inject: [ModulesContainer],
-    useFactory: (modules: ModulesContainer): void => {
-      const nacos = [...modules.values()].find((each) => each.hasProvider(manager));
-      if (nacos && injectedFrom(nacos, service.provide)?.hasProvider(original.provide)) throw cycleError();
+  const factories = providers.filter(isFactory);
+  if (!factories.some(({ provide }) => isServiceToken(provide))) {
+    throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
+  }
+  // The module's own providers go on under hidden tokens. They do not wait for Nacos, whose options may come from them.
+  const hiddenTokens = new Map<unknown, InjectionToken>(
+    factories
+      .filter(({ provide, useFactory }) => isServiceToken(provide) || namespaceOf(useFactory) !== undefined)
+      .map(({ provide }) => [provide, Symbol(typeof provide === 'function' ? provide.name : String(provide))]),
+  );
+  const bridged = providers.flatMap((provider): Provider[] => {
+    if (!isFactory(provider)) return [provider];
+    const inject = provider.inject?.map((token) => hiddenTokens.get(token) ?? token);
+    const hiddenToken = hiddenTokens.get(provider.provide);
+    return hiddenToken ? splitInTwo({ ...provider, inject }, hiddenToken) : [{ ...provider, inject }];
+  });
+  return { ...rest, providers: [...bridgeProviders(module), ...bridged] };
+}
+
+function isFactory(provider: Provider): provider is FactoryProvider {
+  return 'useFactory' in provider;
+}
+
+function bridgeProviders(module: string | undefined): Provider[] {
+  return [
+    {
+      provide: BRIDGE,
+      useFactory(this: Wrapper): ConfigBridge {
+        return ConfigBridge.install(this, module);
+      },
     },
-  };
-  const others = providers.filter((provider) => provider !== service);
-  return { ...rest, providers: [cycleCheck, ...others, original, bridged] };
+    {
+      provide: Symbol('withNacosConfig, which needs NacosModule'),
+      inject: [BRIDGE, getNacosToken(NacosClient, module)],
+      useFactory: (bridge: ConfigBridge, client: NacosClient) => bridge.connect(client.config),
+    },
+  ];
 }
 
-/** The module whose provider is injected, if any provider of `consumer` asks for it. Nest searches in this order. */
-function injectedFrom(consumer: Module, token: InjectionToken): Module | undefined {
-  if (![...consumer.providers.values()].some(({ inject }) => inject?.includes(token))) return undefined;
-  const reachable = new Set<Module>();
-  const visit = (module: Module): void => {
-    if (reachable.has(module)) return;
-    reachable.add(module);
-    for (const imported of module.imports) if (module.exports.has(imported.metatype)) visit(imported);
-  };
-  consumer.imports.forEach(visit);
-  return [...reachable].find((module) => module.exports.has(token) && module.hasProvider(token));
+/** One provider that does not wait for Nacos, under the hidden token, and one that does, under the public token. */
+function splitInTwo(provider: FactoryProvider, hiddenToken: InjectionToken): FactoryProvider[] {
+  const { provide, inject = [], useFactory } = provider;
+  return [
+    {
+      provide: hiddenToken,
+      inject: [BRIDGE, ...inject],
+      useFactory: async (bridge: ConfigBridge, ...injected: unknown[]) =>
+        bridge.adopt(provider, await useFactory(...injected)),
+    },
+    {
+      provide,
+      inject: [BRIDGE, hiddenToken],
+      async useFactory(this: Wrapper, bridge: ConfigBridge, adopted: unknown): Promise<unknown> {
+        const cycle = await bridge.waitForNacos(this);
+        if (cycle && isServiceToken(provide)) throw cycleError(cycle);
+        return bridge.currentOf(provider, adopted);
+      },
+    },
+  ];
 }
 
-/** Nest 11 does not notice this cycle: the start just never ends. */
-function cycleError(): NacosError {
+function cycleError(names: readonly string[]): NacosError {
   return new NacosError(
     'INVALID_OPTIONS',
-    'NacosModule.forRootAsync injects the ConfigService of withNacosConfig, which waits for Nacos: ' +
-      'a circular dependency. Add imports: [ConfigModule] to forRootAsync.',
+    `The ConfigService of withNacosConfig waits for Nacos, whose options wait for it: a circular dependency ` +
+      `(${['NacosModule', ...names, 'NacosModule'].join(' -> ')}). ` +
+      'Add imports: [ConfigModule] where ConfigService is injected, which gives one that does not wait.',
   );
-}
-
-/** By its shape, so that `@nestjs/config` need not be installed. */
-function isConfigServiceProvider(provider: Provider): provider is FactoryProvider<ConfigService> {
-  if (!('useFactory' in provider) || typeof provider.provide !== 'function') return false;
-  return 'getOrThrow' in provider.provide.prototype;
-}
-
-/** `ConfigService.set` would be the official way in, but it copies every value, secrets too, into `process.env`. */
-function bridge(service: ConfigService, manager: ConfigManager): ConfigService {
-  const getOwn = service.get.bind(service);
-  service.get = (path, ...rest) => {
-    // `get('PORT')` means the variable, which the key `port` must not take over.
-    const value = typeof path === 'string' && process.env[path] === undefined ? manager.get(path) : undefined;
-    if (value === undefined) return getOwn(path, ...rest);
-    return isPlainObject(value)
-      ? overlay(getOwn(path), value, (name) => manager.get(name), `${path as string}.`)
-      : value;
-  };
-  return service;
-}
-
-/** Nacos's subtree, plus those of the service's own keys that Nacos lacks. */
-function overlay(own: unknown, remote: unknown, get: (key: string) => unknown, prefix: string): unknown {
-  if (!isPlainObject(own) || !isPlainObject(remote)) return remote === undefined ? own : remote;
-  const merged = Object.entries(own).map(([name, value]) => [
-    name,
-    overlay(value, get(prefix + name), get, `${prefix}${name}.`),
-  ]);
-  return { ...remote, ...Object.fromEntries(merged) };
 }

@@ -1,0 +1,195 @@
+import { describe, expect, test } from '@jest/globals';
+import { type DynamicModule, Inject, Injectable, type ModuleMetadata } from '@nestjs/common';
+import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
+import { LazyModuleLoader } from '@nestjs/core';
+import { setTimeout as delay } from 'node:timers/promises';
+import { NacosModule, OnConfigChange, withNacosConfig } from '../../lib/index.js';
+import { moduleOf, startContext } from '../support/app.js';
+import { cleanup, setEnv } from '../support/cleanup.js';
+import { collect } from '../support/wait.js';
+import { boot, failureOf, nacosWith } from './support.js';
+
+const dbConfig = () =>
+  registerAs('db', () => ({ host: 'local', user: 'app', port: 1, pin: '0', pool: { maxSize: 1, minSize: 0 } }));
+const DB = 'db: {host: a, port: "2", pin: 012345, extra: x, pool: {max-size: 5}}';
+const MERGED = { host: 'a', user: 'app', port: 2, pin: '012345', extra: 'x', pool: { maxSize: 5, minSize: 0 } };
+
+const root = (options = {}) =>
+  withNacosConfig(ConfigModule.forRoot({ isGlobal: true, ignoreEnvFile: true, ...options }));
+
+/** A provider that keeps what a factory saw when it ran, as a database module does. */
+const snapshot = (provide: string, token: string) => ({ provide, inject: [token], useFactory: structuredClone });
+const reading = (provide: string, key: string) => ({
+  provide,
+  inject: [ConfigService],
+  useFactory: (service: ConfigService) => service.get(key),
+});
+
+describe('a registerAs namespace', () => {
+  const ways: Record<string, (db: ReturnType<typeof dbConfig>) => ModuleMetadata['imports'] & unknown[]> = {
+    "forRoot's load": (db) => [root({ load: [db] }), moduleOf({ providers: [snapshot('early', db.KEY)] })],
+    forFeature: (db) => [
+      root(),
+      moduleOf({ imports: [ConfigModule.forFeature(db)], providers: [snapshot('early', db.KEY)] }),
+    ],
+    'forFeature, imported before forRoot': (db) => ways.forFeature!(db).reverse(),
+    'a wrapped forFeature': (db) => [
+      root(),
+      moduleOf({ imports: [withNacosConfig(ConfigModule.forFeature(db))], providers: [snapshot('early', db.KEY)] }),
+    ],
+    asProvider: (db) => {
+      const { imports, inject, useFactory } = db.asProvider();
+      const providers = [{ provide: 'options', inject, useFactory }, snapshot('early', 'options')];
+      return [moduleOf({ imports, providers }), root()];
+    },
+  };
+
+  test.each(Object.keys(ways))('from %s has one value, from the first factory on', async (way) => {
+    const db = dbConfig();
+    const imports = ways[way]!(db);
+    const { app, edit } = await boot({ 'orders.yaml': DB }, {}, { imports, providers: [reading('user', 'db.user')] });
+    const [injected, service] = [app.get(db.KEY), app.get(ConfigService)];
+    expect([{ ...app.get('early') }, injected, service.get('db')]).toEqual([MERGED, MERGED, MERGED]);
+    expect(['db.port', 'db.pin', 'db.pool.max-size'].map((key) => service.get(key))).toEqual([2, '012345', 5]);
+    expect(app.get('user')).toBe('app');
+
+    await edit('db: {host: b}');
+    const edited = { ...db(), host: 'b' };
+    expect([injected, service.get('db'), service.get('db.extra')]).toEqual([edited, edited, undefined]);
+  });
+
+  test('has changed when a handler runs, and an edit that breaks one of its types is rejected', async () => {
+    const db = dbConfig();
+    const seen: unknown[] = [];
+    @Injectable()
+    class Pool {
+      constructor(@Inject(db.KEY) private readonly settings: ReturnType<typeof db>) {}
+      @OnConfigChange('db') resize() {
+        seen.push([this.settings.host, this.settings.port]);
+      }
+    }
+    const { edit, log } = await boot({ 'orders.yaml': DB }, {}, { imports: [root({ load: [db] })], providers: [Pool] });
+    await edit('db: {host: b, port: many}');
+    await edit('db: {host: c, port: 3}');
+
+    expect(seen).toEqual([['c', 3]]);
+    expect(log.lines('error')).toEqual([expect.stringMatching(/"db.port".*must be a number.*registerAs\("db"\)/)]);
+  });
+
+  test('may be asynchronous, frozen, an instance, a list, a single value, or have a dotted name', async () => {
+    class Mail {
+      host = 'local';
+      url() {
+        return `smtp://${this.host}`;
+      }
+    }
+    const shared = Object.freeze({ size: 1 });
+    const slow = registerAs('app.cache', async () => (await delay(30), shared));
+    const others = [registerAs('mail', () => new Mail()), registerAs('hosts', () => ['x'])];
+    const single = registerAs('level', (() => 1) as never);
+    const imports = [ConfigModule.forFeature(slow), root({ load: [...others, single] })];
+    const content = 'app: {name: n, cache.size: "7"}\nmail.host: a\nhosts: [1.10]\nlevel: 2';
+    const { app, edit } = await boot({ 'orders.yaml': content }, {}, { imports });
+    const read = () => [app.get(others[0]!.KEY).url(), app.get(others[1]!.KEY), app.get(ConfigService).get('app')];
+
+    expect(read()).toEqual(['smtp://a', ['1.10'], { name: 'n', cache: { size: 7 } }]);
+    expect([app.get(single.KEY), shared.size]).toEqual([2, 1]);
+    await edit('app: {cache.size: 8}\nmail.host: b\nhosts: [y, z]');
+    expect(read()).toEqual(['smtp://b', ['y', 'z'], { cache: { size: 8 } }]);
+  });
+
+  test('follows Nacos in a lazily loaded module that wraps it', async () => {
+    const db = dbConfig();
+    const { app } = await boot({ 'orders.yaml': DB }, {}, { imports: [root()] });
+    const imports = [withNacosConfig(ConfigModule.forFeature(db))];
+    const lazy = await app.get(LazyModuleLoader).load(() => moduleOf({ imports, providers: [snapshot('a', db.KEY)] }));
+
+    expect([{ ...lazy.get('a') }, app.get(ConfigService).get('db')]).toEqual([MERGED, MERGED]);
+  });
+
+  test.each(['load', 'asProvider'])('can give NacosModule its options, by %s, while others wait', async (way) => {
+    const { serverAddr } = await nacosWith({ 'orders.yaml': DB });
+    const [own, db] = [registerAs('nacos', () => ({ serverAddr, appName: 'orders' })), dbConfig()];
+    const options = way === 'load' ? { inject: [own.KEY], useFactory: (given: object) => given } : own.asProvider();
+    const imports = [root({ load: way === 'load' ? [own, db] : [db] }), NacosModule.forRootAsync(options)];
+    const app = await startContext({ imports, providers: [snapshot('early', db.KEY)] });
+
+    expect({ ...app.get('early') }).toEqual(MERGED);
+  });
+});
+
+describe('ConfigService', () => {
+  const plain = () => ({ db: { host: 'local', user: 'app' } });
+
+  test.each([
+    ['a plain factory', plain],
+    ['registerAs', registerAs('db', () => plain().db)],
+  ])('gives what was set, whichever way it is read, over %s', async (_, factory) => {
+    cleanup(() => ['db', 'db.host', 'db.pool.max'].forEach((name) => delete process.env[name]));
+    const content = 'db: {host: a, port: 1, pool: {max: 1, min: 1}}';
+    const { app, edit } = await boot({ 'orders.yaml': content }, {}, { imports: [root({ load: [factory] })] });
+    const service = app.get(ConfigService);
+    const changes = collect(service.changes$);
+    service.set('db.host', 'x');
+    service.set('db.pool.max', 9);
+    await edit('db: {host: b, port: 2, pool: {max: 2, min: 2}}');
+
+    expect(service.get('db')).toEqual({ host: 'x', user: 'app', port: 2, pool: { max: 9, min: 2 } });
+    expect(['db.host', 'db.pool.max', 'db.port'].map((key) => service.get(key))).toEqual(['x', 9, 2]);
+    expect(changes.values).toMatchObject([{ path: 'db.host', newValue: 'x' }, { path: 'db.pool.max' }]);
+
+    service.set('db', { host: 'y' });
+    expect(['db', 'db.host', 'db.port'].map((key) => service.get(key))).toEqual([{ host: 'y' }, 'y', undefined]);
+  });
+
+  test('is a subclass, and merges a subtree once for each edit', async () => {
+    const { app, edit } = await boot({ 'orders.yaml': 'db.host: a' }, {}, { imports: [root({ load: [plain] })] });
+    const service = app.get(ConfigService);
+
+    expect([service instanceof ConfigService, Object.hasOwn(service, 'get')]).toEqual([true, false]);
+    expect(service.get('db')).toBe(service.get('db'));
+    await edit('db.host: b');
+    expect(service.getOrThrow('db')).toEqual({ host: 'b', user: 'app' });
+    expect(() => service.getOrThrow('none')).toThrow('does not exist');
+  });
+
+  test('waits for Nacos in a module that imports the bare ConfigModule', async () => {
+    const database = moduleOf({ imports: [ConfigModule], providers: [reading('early', 'db.host')] });
+    const { app } = await boot({ 'orders.yaml': 'db.host: a' }, {}, { imports: [database, root({ load: [plain] })] });
+
+    expect(app.get('early')).toBe('a');
+  });
+
+  describe("that Nacos's own options depend on", () => {
+    @Injectable()
+    class ByConstructor {
+      constructor(readonly service: ConfigService) {}
+    }
+    @Injectable()
+    class ByProperty {
+      @Inject(ConfigService) readonly service!: ConfigService;
+      constructor(@Inject('slow') _slow: unknown) {}
+    }
+    const start = (type: typeof ByConstructor | typeof ByProperty, imports: DynamicModule['imports'] = []) => {
+      const slow = { provide: 'slow', useFactory: () => delay(50, 1) };
+      const settings = moduleOf({ imports, providers: [type, slow], exports: [type] });
+      const useFactory = ({ service }: ByConstructor) => ({ serverAddr: service.get('WHERE'), appName: 'orders' });
+      const nacos = NacosModule.forRootAsync({ imports: [settings], inject: [type], useFactory });
+      return startContext({ imports: [root({ load: [dbConfig()] }), nacos] });
+    };
+
+    test.each([ByConstructor, ByProperty])('through %p stops the start, naming the cycle', async (type) => {
+      expect(await failureOf(start(type))).toMatchObject({
+        code: 'INVALID_OPTIONS',
+        message: expect.stringContaining(`NacosModule -> ${type.name} -> ConfigService -> NacosModule`),
+      });
+    });
+
+    test('does not wait if it comes from the bare ConfigModule, and sees Nacos afterwards', async () => {
+      setEnv({ WHERE: (await nacosWith({ 'orders.yaml': DB })).serverAddr });
+      const app = await start(ByProperty, [ConfigModule]);
+
+      expect(app.get(ByProperty).service.get('db.host')).toBe('a');
+    });
+  });
+});
