@@ -30,6 +30,8 @@ export type NacosErrorCode =
   | 'LIMIT_EXCEEDED'
   /** A config filter or the cipher threw, or a cipher is missing. */
   | 'FILTER_FAILED'
+  /** The `create` of a `refreshable()` threw. */
+  | 'CREATE_FAILED'
   /** No instance can take the call. */
   | 'NO_INSTANCE'
   /** A service answered a call with a failure, or did not answer. */

@@ -1,5 +1,5 @@
 import type { Provider, Type } from '@nestjs/common';
-import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import { HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { CallContext } from '../balancer/call-context.js';
 import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
@@ -21,6 +21,7 @@ import { ReplicaEndpoint } from './replica-endpoint.js';
 interface App {
   readonly modules: ModulesContainer;
   readonly adapterHost: HttpAdapterHost;
+  readonly lazyLoader: LazyModuleLoader;
 }
 
 /** Each provider of the module, and where it comes from. The last ones only tie the client to the host app. */
@@ -36,10 +37,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
   [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],
-  [
-    ConfigExplorer,
-    ({ config, parts }, { modules }) => new ConfigExplorer(modules, config, parts.name, parts.context.log),
-  ],
+  [ConfigExplorer, (client, { modules, lazyLoader }) => new ConfigExplorer(client, modules, lazyLoader)],
   [
     ReplicaEndpoint,
     ({ parts }, { adapterHost }) =>
@@ -50,8 +48,12 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
 export function providersFromClient(name: string | undefined): Provider[] {
   return PROVIDERS.map(([type, get]) => ({
     provide: getNacosToken(type, name),
-    inject: [getNacosToken(NacosClient, name), ModulesContainer, HttpAdapterHost],
-    useFactory: (client: NacosClient, modules: ModulesContainer, adapterHost: HttpAdapterHost) =>
-      hideFields(get(client, { modules, adapterHost })),
+    inject: [getNacosToken(NacosClient, name), ModulesContainer, HttpAdapterHost, LazyModuleLoader],
+    useFactory: (
+      client: NacosClient,
+      modules: ModulesContainer,
+      adapterHost: HttpAdapterHost,
+      lazyLoader: LazyModuleLoader,
+    ) => hideFields(get(client, { modules, adapterHost, lazyLoader })),
   }));
 }

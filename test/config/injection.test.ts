@@ -3,6 +3,8 @@ import { Controller, Get, Inject, Injectable, Scope, type Type } from '@nestjs/c
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { NestFactory } from '@nestjs/core';
 import { inspect } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { z } from 'zod';
 import {
   ConfigManager,
@@ -182,6 +184,65 @@ test('a whole prefix is injected as a live, checked object', async () => {
 
   expect({ ...(repository.db as object) }).toEqual({ host: 'b', maxPool: 2, replica: 'r' });
   expect([first.host, repository.snapshot.host]).toEqual(['a', 'b']);
+});
+
+describe.each([Scope.DEFAULT, Scope.REQUEST])('NacosProperties in scope %s', (scope) => {
+  class Address {
+    readonly #scheme = 'pg';
+    constructor(fields: object) {
+      Object.assign(this, fields);
+    }
+    declare readonly host: string;
+    get upper() {
+      return this.host.toUpperCase();
+    }
+    url(path = '') {
+      return `${this.#scheme}://${this.host}${path}`;
+    }
+  }
+  const schema = z.object({ host: z.string(), user: z.string().optional() }).transform((fields) => new Address(fields));
+  class Db extends NacosProperties('db', schema) {
+    override url = undefined as never;
+  }
+  class Plain extends NacosProperties('db', schema) {
+    readonly #suffix = '/orders';
+    ordersUrl() {
+      return this.url(this.#suffix);
+    }
+  }
+  const providers = [Db, Plain].map((type) => ({ provide: type, useClass: type, scope }));
+
+  test('has the methods and getters of an instance that the schema gives, and keys that come and go', async () => {
+    const { app, edit } = await boot({ 'orders.yaml': 'db.host: a' }, {}, { providers });
+    const instances = [await app.resolve(Plain), await app.resolve(Plain)];
+    await edit('db: {host: b, user: u}');
+
+    for (const db of instances) {
+      expect([{ ...(db as object) }, db.upper, db.ordersUrl()]).toEqual([
+        { host: 'b', user: 'u' },
+        'B',
+        'pg://b/orders',
+      ]);
+      expect(db).toBeInstanceOf(Plain);
+    }
+    expect((await app.resolve(Db)).url).toBeUndefined();
+  });
+});
+
+test('nothing holds the NacosProperties of a finished request', async () => {
+  @Injectable({ scope: Scope.REQUEST })
+  class Db extends NacosProperties('db', z.object({ host: z.string() })) {
+    readonly state = {};
+  }
+  const { app } = await boot({ 'orders.yaml': 'db.host: a' }, {}, { providers: [Db] });
+  const states: WeakRef<object>[] = [];
+  for (let count = 0; count < 200; count++) states.push(new WeakRef((await app.resolve(Db)).state));
+  setFlagsFromString('--expose-gc');
+
+  await eventually(() => {
+    runInNewContext('gc')();
+    expect(states.filter((state) => state.deref()).length).toBeLessThan(5);
+  });
 });
 
 test.each(['first', 'last'])("factories and main.ts see a slow server's values with NacosModule %s", async (place) => {

@@ -1,58 +1,74 @@
-import type { Log } from '../../common/log.js';
-import { messageOf } from '../../common/nacos.error.js';
+import { CoalescedTask } from '../../common/coalesced-task.js';
+import type { ProblemRegistry } from '../../common/problems.js';
 import type { ConfigChange } from '../config.types.js';
-import { redact } from '../redact.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
+import { namesOf } from '../values/key-path.js';
 import type { LiveValues } from './live-values.js';
+import { callWatched, safeMessageOf } from './user-code.js';
 
-const STUCK_AFTER_MS = 10_000;
+export interface ChangeHandlerSpec {
+  /** Such as `PoolService.resize`. */
+  readonly name: string;
+  readonly prefix: string;
+  /** The first call is made at the start, with every value as `added`. */
+  readonly immediate: boolean;
+  readonly call: (changes: readonly ConfigChange[]) => unknown;
+}
 
 /**
- * Calls one user's method with the changes below a prefix, one call at a time. Nothing queues up behind a slow call: the
- * next one gets the difference from the values that the method last heard of.
+ * Calls one user's method with the changes below a prefix, one call at a time. Edits do not queue up behind a slow call:
+ * the next call gets the difference between the values of the last call and the current ones.
  */
 export class ChangeHandler {
-  private calledAt?: number;
-  private reportedStuck = false;
-  private stopped = false;
+  private readonly delivery = new CoalescedTask(() => this.deliver());
+  /** The values that the method knows. */
+  private delivered: ConfigValues | undefined;
+  private isStopped = false;
 
   constructor(
-    /** Such as `PoolService.resize`. */
-    private readonly name: string,
-    private readonly prefix: string,
-    private readonly method: (changes: readonly ConfigChange[]) => unknown,
+    private readonly spec: ChangeHandlerSpec,
     private readonly live: LiveValues,
-    private heardOf: ConfigValues,
-    private readonly log: Log,
-  ) {}
-
-  start(): void {
-    this.live.stepped$.subscribe({ next: () => this.wake(), complete: () => (this.stopped = true) });
-    this.wake();
+    private readonly problems: ProblemRegistry,
+    /** What the object's constructor saw, so that an edit since then is not lost. */
+    initial: ConfigValues,
+  ) {
+    this.delivered = spec.immediate ? undefined : initial;
   }
 
-  private wake(): void {
-    if (this.calledAt === undefined) return void this.catchUp();
-    if (this.reportedStuck || performance.now() - this.calledAt < STUCK_AFTER_MS) return;
-    this.reportedStuck = true;
-    this.log.warn(`${this.name} has not finished with an earlier config change, and hears of no other until it does.`);
+  /** Resolves when the first call, if there is one, has ended. It never rejects. */
+  start(): Promise<void> {
+    this.live.stepped$.subscribe({ next: () => void this.delivery.run(), complete: () => (this.isStopped = true) });
+    return this.delivery.run();
   }
 
-  private async catchUp(): Promise<void> {
-    while (this.heardOf !== this.live.values && !this.stopped) {
-      const changes = changesBetween(this.heardOf, this.live.values, this.prefix);
-      this.heardOf = this.live.values;
-      if (changes.length === 0) continue;
-      this.calledAt = performance.now();
-      this.reportedStuck = false;
-      try {
-        await this.method(changes);
-      } catch (error) {
-        const values = changes.flatMap(({ oldValue = '', newValue = '' }) => [oldValue, newValue].map(String));
-        this.log.error(`${this.name} failed on a config change: ${redact(messageOf(error), values)}`);
-      }
+  private async deliver(): Promise<void> {
+    const { name, prefix, call } = this.spec;
+    const [before, after] = [this.delivered, this.live.values];
+    if (this.isStopped || before === after) return;
+    this.delivered = after;
+    const changes = before ? changesBetween(before, after, prefix) : allAsAdded(after, prefix);
+    if (before && changes.length === 0) return;
+    try {
+      await callWatched(name, this.problems, () => call(changes));
+      this.problems.resolve(this, 'handler', `${name} works again.`);
+    } catch (error) {
+      this.problems.report(this, {
+        kind: 'handler',
+        reason: `${name} failed ${before ? 'on a config change' : 'at the start'}.`,
+        note: safeMessageOf(error, [before ?? after, after, this.live.values]),
+        level: 'error',
+        logAgain: true,
+      });
     }
-    this.calledAt = undefined;
   }
+}
+
+function allAsAdded(values: ConfigValues, prefix: string): readonly ConfigChange[] {
+  const changes: ConfigChange[] = [];
+  values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
+    const newValue = values.outputAt(namesOf(key)) ?? values.placeholders.tryResolve(scalar)?.value;
+    if (newValue !== undefined) changes.push(Object.freeze({ key, type: 'added', oldValue: undefined, newValue }));
+  }, prefix);
+  return Object.freeze(changes);
 }

@@ -12,6 +12,7 @@ export interface HandlerMember {
   readonly module: string | undefined;
   readonly method: string | symbol;
   readonly prefix: string;
+  readonly immediate: boolean;
 }
 
 /** What our decorators note on a class. A subclass starts from its parent's list. */

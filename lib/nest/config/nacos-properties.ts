@@ -1,13 +1,20 @@
 import { Inject } from '@nestjs/common';
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { quote } from '../../common/log.js';
-import { getNacosToken } from '../nacos-token.js';
 import { ConfigManager } from '../../config/config.manager.js';
+import type { Binding } from '../../config/layers/live-values.js';
+import type { ConfigSchema, SchemaOutput } from './config-schema.js';
+import { getNacosToken } from '../nacos-token.js';
 import { BOUND_MEMBERS } from './class-metadata.js';
 
 export interface NacosPropertiesOptions {
   /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
   module?: string;
+}
+
+const BINDING = Symbol('binding');
+
+interface Bound {
+  readonly [BINDING]: Binding;
 }
 
 /**
@@ -17,32 +24,75 @@ export interface NacosPropertiesOptions {
  * class DbConfig extends NacosProperties('db', dbSchema) {}
  * ```
  */
-export function NacosProperties<S extends StandardSchemaV1<unknown, object>>(
+export function NacosProperties<S extends ConfigSchema<object>>(
   prefix: string,
   schema: S,
   { module }: NacosPropertiesOptions = {},
-): new (config: ConfigManager) => Readonly<StandardSchemaV1.InferOutput<S>> {
+): new (config: ConfigManager) => Readonly<SchemaOutput<S>> {
   const spec = { key: prefix, schema, owner: `NacosProperties(${quote(prefix)})` };
 
   class Properties {
     constructor(manager: ConfigManager) {
       const binding = ConfigManager.liveValuesOf(manager).bind(spec);
-      let names: string[] = [];
-      // The keys of a record, or optional ones, come and go.
-      const updateNames = (): void => {
-        for (const name of names) Reflect.deleteProperty(this, name);
-        names = Object.keys(binding.value as object);
-        for (const name of names) {
-          const get = (): unknown => (binding.value as Record<string, unknown>)[name];
-          Object.defineProperty(this, name, { get, enumerable: true, configurable: true });
-        }
-      };
-      updateNames();
-      binding.mirrors.push(updateNames);
+      Object.defineProperty(this, BINDING, { value: binding });
+      const update = memberUpdater(this, binding, Properties.prototype);
+      update();
+      // The binding holds only the first instance, which is the singleton. It would hold one for each request forever.
+      if (binding.mirrors.length > 0) return updatedOnUse(this, update);
+      binding.mirrors.push(update);
     }
   }
 
   Inject(getNacosToken(ConfigManager, module))(Properties, undefined, 0);
   BOUND_MEMBERS.add(Properties, { module, property: undefined, spec }, () => false);
   return Properties as never;
+}
+
+/** Gives a function that makes the members of `instance` those of the value. Optional keys and a record's come and go. */
+function memberUpdater(instance: object, binding: Binding, prototype: object): () => void {
+  let value: unknown;
+  let names: string[] = [];
+  return () => {
+    if (value === binding.value) return;
+    value = binding.value;
+    for (const name of names) Reflect.deleteProperty(instance, name);
+    names = Object.keys(value as object);
+    for (const name of names) {
+      const get = (): unknown => (binding.value as Record<string, unknown>)[name];
+      Object.defineProperty(instance, name, { get, enumerable: true, configurable: true });
+    }
+    forwardMethods(value as object, prototype);
+  };
+}
+
+/** A schema can give an instance of a class. Its methods and getters go on our prototype, where a subclass can override them. */
+function forwardMethods(value: object, prototype: object): void {
+  const source = Reflect.getPrototypeOf(value);
+  // The last prototype of a chain is that of all objects.
+  if (!source || !Reflect.getPrototypeOf(source)) return;
+  for (const name of Reflect.ownKeys(source)) {
+    if (Object.hasOwn(prototype, name)) continue;
+    Object.defineProperty(prototype, name, {
+      configurable: true,
+      get(this: Partial<Bound>): unknown {
+        // Nest's explorers read the members of prototypes too.
+        const current = this[BINDING]?.value as Record<PropertyKey, unknown> | undefined;
+        const member = current?.[name];
+        if (typeof member !== 'function') return member;
+        // Not `bind`: a method that the app keeps as a callback follows the edits too.
+        return (...args: unknown[]): unknown => Reflect.apply(member, this[BINDING]!.value, args);
+      },
+    });
+  }
+  forwardMethods(source, prototype);
+}
+
+function updatedOnUse<T extends object>(instance: T, update: () => void): T {
+  const updated = (): T => (update(), instance);
+  return new Proxy(instance, {
+    get: (_, name, receiver) => Reflect.get(updated(), name, receiver),
+    has: (_, name) => Reflect.has(updated(), name),
+    ownKeys: () => Reflect.ownKeys(updated()),
+    getOwnPropertyDescriptor: (_, name) => Reflect.getOwnPropertyDescriptor(updated(), name),
+  });
 }

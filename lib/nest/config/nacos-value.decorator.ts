@@ -1,10 +1,11 @@
 import { Inject } from '@nestjs/common';
-import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { getNacosToken } from '../nacos-token.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { ConfigManager } from '../../config/config.manager.js';
+import type { LiveValues } from '../../config/layers/live-values.js';
+import type { ConfigSchema } from './config-schema.js';
 import { type BindingSpec, conversionTo, inferType, isValueType, type ValueType } from '../../config/values/binding.js';
 import { frozenCopy } from '../../config/values/scalar.js';
+import { getNacosToken } from '../nacos-token.js';
 import { BOUND_MEMBERS, type BoundMember } from './class-metadata.js';
 
 export interface NacosValueOptions {
@@ -13,7 +14,7 @@ export interface NacosValueOptions {
   /** Default: the property's declared type, else that of `default`. With none, the value is read as `get` reads it. */
   type?: ValueType;
   /** Checks and types the key, or a whole prefix, in place of `type`. */
-  schema?: StandardSchemaV1;
+  schema?: ConfigSchema;
   /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
   module?: string;
 }
@@ -29,23 +30,36 @@ export function NacosValue(key: string, options: NacosValueOptions = {}): Proper
     const owner = `${prototype.constructor.name}.${String(property)}`;
     const declared: unknown = Reflect.getMetadata('design:type', prototype, property);
     const member = { module: options.module, property, spec: specOf(key, options, owner, declared) };
+    const isFirst = !BOUND_MEMBERS.of(prototype.constructor).some((earlier) => isPropertyOf(earlier, member.module));
+    if (isFirst) injectBindings(prototype, member.module, owner);
     BOUND_MEMBERS.add(prototype.constructor, member, (earlier) => earlier.property === property);
-
-    // A getter on the prototype would be hidden by the class field. Nest sets this slot right after construction.
-    const slot = Symbol(`${owner}, a @NacosValue, which needs NacosModule`);
-    Inject(getNacosToken(ConfigManager, options.module))(prototype, slot);
-    Object.defineProperty(prototype, slot, {
-      set(this: object, manager: ConfigManager) {
-        if (BOUND_MEMBERS.of(this.constructor).includes(member)) bindProperty(this, member, manager);
-      },
-    });
   };
 }
 
-export function bindProperty(instance: object, { property, spec }: BoundMember, manager: ConfigManager): void {
-  const { read } = ConfigManager.liveValuesOf(manager).bind(spec);
+/**
+ * A getter on the prototype would be hidden by the class field, so each instance gets its own. Nest sets a hidden property
+ * right after construction. One serves the whole class, because a request-scoped class pays for each injection.
+ */
+function injectBindings(prototype: object, module: string | undefined, owner: string): void {
+  const slot = Symbol(`${owner}, a @NacosValue, which needs NacosModule`);
+  Inject(getNacosToken(ConfigManager, module))(prototype, slot);
+  Object.defineProperty(prototype, slot, {
+    set(this: object, manager: ConfigManager) {
+      const live = ConfigManager.liveValuesOf(manager);
+      for (const member of BOUND_MEMBERS.of(this.constructor)) {
+        if (isPropertyOf(member, module)) bindProperty(this, member, live);
+      }
+    },
+  });
+}
+
+function isPropertyOf(member: BoundMember, module: string | undefined): boolean {
+  return member.property !== undefined && member.module === module;
+}
+
+export function bindProperty(instance: object, { property, spec }: BoundMember, live: LiveValues): void {
   // Not enumerable, so that logging or serialising the instance shows no secret.
-  Object.defineProperty(instance, property!, { get: read, enumerable: false, configurable: true });
+  Object.defineProperty(instance, property!, { get: live.bind(spec).read, enumerable: false, configurable: true });
 }
 
 function specOf(key: string, options: NacosValueOptions, owner: string, declared: unknown): BindingSpec {

@@ -1,19 +1,24 @@
 import { HANDLER_MEMBERS } from './class-metadata.js';
 
 export interface OnConfigChangeOptions {
+  /** Also call it once at the start, with every value below the prefix as `added`. Default: `false`. */
+  immediate?: boolean;
   /** The `name` of the `NacosModule` to follow. Default: the one with no name. */
   module?: string;
 }
 
 /**
  * Calls a method of a provider or controller after each edit that changes a key at or below the prefix, with those
- * changes. Calls of one method never overlap, and an error in it is only logged.
+ * changes. Calls of one method never overlap. An error is logged, and shows in the status until a call succeeds.
  */
-export function OnConfigChange(prefix = '', { module }: OnConfigChangeOptions = {}): MethodDecorator {
+export function OnConfigChange(
+  prefix = '',
+  { module, immediate = false }: OnConfigChangeOptions = {},
+): MethodDecorator {
   return ({ constructor }, method) => {
     HANDLER_MEMBERS.add(
       constructor,
-      { module, method, prefix },
+      { module, method, prefix, immediate },
       (earlier) => earlier.method === method && earlier.prefix === prefix && earlier.module === module,
     );
   };

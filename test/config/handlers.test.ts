@@ -1,0 +1,127 @@
+import { describe, expect, test } from '@jest/globals';
+import { Injectable, Scope } from '@nestjs/common';
+import { LazyModuleLoader } from '@nestjs/core';
+import { setTimeout as delay } from 'node:timers/promises';
+import {
+  type ConfigChange,
+  NacosHealthIndicator,
+  NacosStatus,
+  NacosValue,
+  OnConfigChange,
+  refreshable,
+} from '../../lib/index.js';
+import { moduleOf } from '../support/app.js';
+import { boot } from './support.js';
+
+test('an immediate handler has finished when the app has started, and then gets each change once', async () => {
+  @Injectable()
+  class Levels {
+    readonly calls: unknown[] = [];
+    @OnConfigChange('log', { immediate: true }) async apply(changes: ConfigChange[]) {
+      await delay(10);
+      this.calls.push(changes);
+    }
+    @OnConfigChange('absent', { immediate: true }) absent(changes: ConfigChange[]) {
+      this.calls.push(changes);
+    }
+  }
+  const { app, edit } = await boot(
+    { 'orders.yaml': 'log.level: ${wanted}\nwanted: warn' },
+    {},
+    { providers: [Levels] },
+  );
+  const { calls } = app.get(Levels);
+  expect(calls).toEqual([[], [{ key: 'log.level', type: 'added', newValue: 'warn' }]]);
+
+  await edit('log.level: debug');
+  await delay(10);
+  expect(calls.slice(2)).toEqual([[{ key: 'log.level', type: 'modified', oldValue: 'warn', newValue: 'debug' }]]);
+});
+
+test('a handler that fails is a problem until it next succeeds, with no value of any key', async () => {
+  @Injectable()
+  class Pool {
+    @NacosValue('db.host') readonly host!: string;
+    @NacosValue('vault.password') readonly password!: string;
+    @OnConfigChange('db', { immediate: true }) async reconnect() {
+      if (this.host !== 'good') throw new Error(`cannot reach app:${this.password}@${this.host}`);
+    }
+  }
+  const content = (host: string, other = 0) => `db.host: ${host}\nvault.password: s3cr3t\nother: ${other}`;
+  const { app, edit, log } = await boot({ 'orders.yaml': content('first') }, {}, { providers: [Pool] });
+  const status = app.get(NacosStatus);
+  expect(status.summary()).toMatchObject({
+    state: 'degraded',
+    problems: [{ reason: 'Pool.reconnect failed at the start.' }],
+  });
+
+  await edit(content('good'));
+  expect(status.summary()).toMatchObject({ state: 'up', problems: [] });
+
+  await edit(content('wrong'));
+  await edit(content('wrong', 1));
+  expect(status.summary()).toMatchObject({ state: 'degraded', problems: [{ kind: 'handler' }] });
+  expect(JSON.stringify(await app.get(NacosHealthIndicator).isHealthy('nacos'))).toContain('degraded');
+  expect(log.lines('error').at(-1)).toContain('Pool.reconnect failed on a config change. cannot reach app:…@…');
+});
+
+describe('in a lazily loaded module', () => {
+  class Listener {
+    readonly seen: number[] = [];
+    @NacosValue('n') readonly n!: number;
+    @OnConfigChange('n', { immediate: true }) on() {
+      this.seen.push(this.n);
+    }
+  }
+
+  test('handlers, values and refreshable providers work, once, however often it is loaded', async () => {
+    const { app, edit } = await boot({ 'orders.yaml': 'n: 1' });
+    const disposed: unknown[] = [];
+    const providers = [
+      { provide: 'made', useFactory: () => new Listener() },
+      refreshable({ provide: 'copy', prefix: 'n', create: (n) => n, dispose: (n) => disposed.push(n) }),
+    ];
+    const module = moduleOf({ imports: [moduleOf({ providers: [Listener] })], providers });
+    const load = () => app.get(LazyModuleLoader).load(() => module);
+    const lazy = await load();
+    await load();
+    const seen = () => [Listener, 'made'].flatMap((token) => lazy.get(token, { strict: false }).seen);
+    expect(seen()).toEqual([1, 1]);
+
+    await edit('n: 2');
+    expect(seen()).toEqual([1, 2, 1, 2]);
+    await app.close();
+    expect(disposed).toEqual([1, 2]);
+  });
+
+  test('an edit during the load is not lost, and a load during the start works too', async () => {
+    const heard: unknown[] = [];
+    class Late {
+      @OnConfigChange('n') on([{ newValue }]: ConfigChange[]) {
+        heard.push(newValue);
+      }
+    }
+    @Injectable()
+    class Loader {
+      constructor(private readonly loader: LazyModuleLoader) {}
+      onModuleInit() {
+        return this.loader.load(() => moduleOf({ providers: [Late] }));
+      }
+    }
+    const { app, edit } = await boot({ 'orders.yaml': 'n: 1' }, {}, { providers: [Loader] });
+    const slow = { provide: 'slow', useFactory: () => edit('n: 2') };
+    await app.get(LazyModuleLoader).load(() => moduleOf({ providers: [Late, slow] }));
+
+    expect(heard).toEqual([2, 2]);
+  });
+
+  test('a missing value of a request-scoped class fails the load, until it is there', async () => {
+    const { app, edit } = await boot({ 'orders.yaml': 'other: 1' });
+    const module = moduleOf({ providers: [{ provide: Listener, useClass: Listener, scope: Scope.REQUEST }] });
+    const load = () => app.get(LazyModuleLoader).load(() => module);
+    await expect(load()).rejects.toMatchObject({ code: 'KEY_NOT_FOUND' });
+
+    await edit('n: 1');
+    expect((await (await load()).resolve(Listener)).n).toBe(1);
+  });
+});
