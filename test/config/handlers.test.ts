@@ -61,7 +61,7 @@ test('a handler that fails is a problem until it next succeeds, with no value of
   await edit(content('wrong'));
   await edit(content('wrong', 1));
   expect(status.summary()).toMatchObject({ state: 'degraded', problems: [{ kind: 'handler' }] });
-  expect(JSON.stringify(await app.get(NacosHealthIndicator).isHealthy('nacos'))).toContain('degraded');
+  expect(JSON.stringify(app.get(NacosHealthIndicator).isHealthy('nacos'))).toContain('degraded');
   expect(log.lines('error').at(-1)).toContain('Pool.reconnect failed on a config change. cannot reach app:…@…');
 });
 

@@ -98,7 +98,8 @@ export class ConfigBridge {
     return undefined;
   }
 
-  private takeOver(wrapper: Wrapper): void {
+  /** Makes a provider of a module that `withNacosConfig` has not wrapped wait for Nacos, and follow it. */
+  takeOver(wrapper: Wrapper): void {
     const factory = { provide: wrapper.token, useFactory: wrapper.metatype as FactoryProvider['useFactory'] };
     const isNamespace = namespaceOf(factory.useFactory) !== undefined;
     if (!wrapper.inject || !(isNamespace || isServiceToken(wrapper.token))) return;

@@ -1,0 +1,17 @@
+import { expect, test } from '@jest/globals';
+import { readdirSync, readFileSync } from 'node:fs';
+
+const page = readFileSync('docs/recipes.md', 'utf8');
+const shown = new Map(
+  Array.from(page.matchAll(/<!-- (\S+) -->\n\n```ts\n(.*?)```/gs), ([, file, code]) => [file, code]),
+);
+const files = readdirSync('sample/recipes').map((name) => `sample/recipes/${name}`);
+
+test('the page shows every recipe, and no code that is not one', () => {
+  expect([...shown.keys()].sort()).toEqual(files.sort());
+  expect(page.match(/```ts\n/g)).toHaveLength(files.length);
+});
+
+test.each(files)('the page shows %s as it is', (file) => {
+  expect(shown.get(file)).toBe(readFileSync(file, 'utf8'));
+});
