@@ -1,6 +1,6 @@
 // Builds the dual package: ES modules into dist/esm, CommonJS into dist/cjs.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { rollup } from 'rollup';
 
@@ -30,4 +30,7 @@ rmSync('dist', { recursive: true, force: true });
 run('node_modules/@nestjs/cli/bin/nest.js', 'build');
 await joinModules(resolve('dist/esm'));
 run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.cjs.json');
+// TypeScript leaves `import.meta` as it is, and in CommonJS that is a syntax error.
+const loader = 'dist/cjs/common/optional-peer.js';
+writeFileSync(loader, readFileSync(loader, 'utf8').replace('import.meta.url', '__filename'));
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

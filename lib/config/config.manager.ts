@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { DocumentKey } from '../protocol/document.js';
+import { typeByExtension, typeNamed } from '../protocol/document-type.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import type {
   ConfigChange,
@@ -16,17 +16,9 @@ import type {
   UntypedKey,
 } from './config.types.js';
 import type { DocumentStore } from './documents/document-store.js';
-import { extensionOf } from './formats/parse-document.js';
 import type { ConfigSettings } from './layers/layer-plan.js';
 import type { LiveValues } from './layers/live-values.js';
-import { missingKeyError } from './values/binding.js';
-import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from './values/conversions.js';
-
-const TYPE_BY_EXTENSION = new Map([
-  ...['yaml', 'properties', 'json', 'xml', 'html', 'toml'].map((type) => [type, type] as const),
-  ['yml', 'yaml'],
-  ['htm', 'html'],
-]);
+import type { ConfigSchema, SchemaOutput } from './schemas/config-schema.js';
 
 /**
  * The app's merged config values, which are read synchronously, and any single document in Nacos.
@@ -57,7 +49,7 @@ export class ConfigManager<T = unknown> {
     return manager.#live;
   }
 
-  /** A value, or a frozen subtree. `''` is the whole config. */
+  /** A value, or a frozen subtree. `''` is the whole config. A number or boolean fallback converts the value to its type. */
   get<K extends ConfigKey<T>>(key: K): ConfigValue<T, K>;
   get<K extends ConfigKey<T>, F>(key: K, fallback: F): Exclude<ConfigValue<T, K>, undefined> | F;
   get<V = unknown>(key: UntypedKey<T>): V | undefined;
@@ -69,42 +61,43 @@ export class ConfigManager<T = unknown> {
   getOrThrow<K extends ConfigKey<T>>(key: K): Exclude<ConfigValue<T, K>, undefined>;
   getOrThrow<V = unknown>(key: UntypedKey<T>): V;
   getOrThrow(key: string): unknown {
-    const value = this.#live.get(key);
-    if (value === undefined) throw missingKeyError(key);
-    return value;
+    return this.#live.getOrThrow(key);
   }
 
   /** The text as it was typed: `012345` and `1.10` stay so. */
   getString(key: string): string | undefined;
   getString(key: string, fallback: string): string;
   getString(key: string, fallback?: string): string | undefined {
-    return this.#live.convert(key, AS_STRING) ?? fallback;
+    return this.#live.getString(key) ?? fallback;
   }
 
   /** Throws for text that is no number. An empty value counts as absent. */
   getNumber(key: string): number | undefined;
   getNumber(key: string, fallback: number): number;
   getNumber(key: string, fallback?: number): number | undefined {
-    return this.#live.convert(key, AS_NUMBER) ?? fallback;
+    return this.#live.getNumber(key) ?? fallback;
   }
 
   /** Takes `true`, `on`, `yes`, `1` and their opposites, in any letter case. */
   getBoolean(key: string): boolean | undefined;
   getBoolean(key: string, fallback: boolean): boolean;
   getBoolean(key: string, fallback?: boolean): boolean | undefined {
-    return this.#live.convert(key, AS_BOOLEAN) ?? fallback;
+    return this.#live.getBoolean(key) ?? fallback;
   }
 
   /** Milliseconds, from `500`, `30s`, `2h` or `PT1M30S`. */
   getDuration(key: string): number | undefined;
   getDuration(key: string, fallbackMs: number): number;
   getDuration(key: string, fallbackMs?: number): number | undefined {
-    return this.#live.convert(key, AS_DURATION) ?? fallbackMs;
+    return this.#live.getDuration(key) ?? fallbackMs;
   }
 
-  /** The values below a prefix as they are now, checked and typed by a synchronous Standard Schema. */
-  read<S extends StandardSchemaV1>(prefix: string, schema: S): StandardSchemaV1.InferOutput<S> {
-    return this.#live.values.read(prefix, schema);
+  /**
+   * The values below a prefix as they are now, checked and typed by a synchronous schema or a class-validator class. The
+   * result is frozen. From now on, an edit that fails this schema is rejected.
+   */
+  read<S extends ConfigSchema>(prefix: string, schema: S): SchemaOutput<S> {
+    return this.#live.read(prefix, schema) as SchemaOutput<S>;
   }
 
   /** Which layer gives a key, and which it hides. */
@@ -144,8 +137,8 @@ export class ConfigManager<T = unknown> {
 
   async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {
     const key = this.#keyOf(dataId, options);
-    const { type = TYPE_BY_EXTENSION.get(extensionOf(dataId) ?? '') ?? 'text', casMd5 } = options;
-    await this.#store.publish(key, { content, type: TYPE_BY_EXTENSION.get(type.toLowerCase()) ?? type, casMd5 });
+    const { type = typeByExtension(dataId) ?? 'text', casMd5 } = options;
+    await this.#store.publish(key, { content, type: typeNamed(type) ?? type, casMd5 });
   }
 
   async removeConfig(dataId: string, options?: DocumentOptions): Promise<void> {

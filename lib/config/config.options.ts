@@ -1,8 +1,9 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as v from 'valibot';
-import { checkedText, flag, listOf, section, text } from '../common/option-schemas.js';
+import { callback, checkedText, flag, listOf, section, text } from '../common/option-schemas.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+import { type ConfigSchema, isConfigSchema, SCHEMA_KINDS } from './schemas/config-schema.js';
+import type { ConfigDecryptor } from './secrets/plain-texts.js';
 
 export const FILE_EXTENSIONS = ['yaml', 'yml', 'properties', 'json', 'xml'] as const;
 
@@ -49,8 +50,12 @@ export interface ConfigOptions {
   defaults?: object;
   /** The highest layer, which no document can change: nested objects or dotted keys. */
   overrides?: object;
-  /** A Standard Schema (Zod, Valibot, ArkType) for all values. Failing it stops the start, or rejects the edit. */
-  schema?: StandardSchemaV1;
+  /** A Standard Schema or a class-validator class for all values. Failing it stops the start, or rejects the edit. */
+  schema?: ConfigSchema;
+  /** Keys whose placeholders, and those of all keys below them, stay as text. For templates such as `Hello ${name}`. */
+  literal?: readonly string[];
+  /** Decrypts `ENC(…)` values, as `jasypt({ password })` does. Without it, a read of such a value fails. */
+  decrypt?: ConfigDecryptor;
   /** Run before each publish and after each read. */
   filters?: readonly ConfigFilter[];
   /** Needed to publish or read a `cipher-` document. */
@@ -95,12 +100,9 @@ export const configOptionsSchema: v.GenericSchema<unknown, ConfigOptions> = sect
   ),
   defaults: v.optional(values),
   overrides: v.optional(values),
-  schema: v.optional(
-    untouched<StandardSchemaV1>(
-      (input) => '~standard' in input,
-      'must be a Standard Schema, such as one of Zod, Valibot or ArkType',
-    ),
-  ),
+  schema: v.optional(untouched<ConfigSchema>(isConfigSchema, `must be ${SCHEMA_KINDS}`)),
+  literal: v.optional(listOf(v.string('must be text'))),
+  decrypt: v.optional(callback<ConfigDecryptor>()),
   filters: v.optional(
     listOf(
       untouched<ConfigFilter>((input) => {

@@ -9,3 +9,7 @@ export type {
   DocumentSource,
   PublishOptions,
 } from './config.types.js';
+export type { ConfigSchema, SchemaOutput } from './schemas/config-schema.js';
+export { aesCipher, kmsCipher, type KmsCipherOptions, type KmsDataKey } from './secrets/ciphers.js';
+export { jasypt, type JasyptOptions } from './secrets/jasypt.js';
+export type { ConfigDecryptor } from './secrets/plain-texts.js';

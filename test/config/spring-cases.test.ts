@@ -60,6 +60,7 @@ const DEPARTURES: Record<string, [kind: string, keys: Record<string, string | nu
   'props-crlf-bom': ['garbled by Spring', { '\ufeffserver.port': null, 'server.port': '8080' }],
   'props-backslash-chinese': ['garbled by Spring', 'typed'],
   'xml-comment-as-value': ['garbled by Spring', { c: null, 'c.port': '8080' }],
+  'yaml-placeholder-unresolved': ['unresolved placeholder', {}],
   'yaml-tab-after-colon': ['rejected by Spring', { host: 'cache.example.test' }],
   'yaml-legacy-spring-profiles': ['rejected by Spring Boot 3', { pool: '5' }],
   'json-top-level-array': [
@@ -99,7 +100,11 @@ test.each(titled(readable))('%s', async (_, each) => {
   const { config } = await start(each);
   const expected = expectedOf(each);
 
-  expect(expected.map(([key]) => [key, config.getString(key)])).toEqual(expected);
+  // Spring's binder leaves a placeholder that resolves to nothing as text.
+  const unresolved = each.id === 'yaml-placeholder-unresolved' ? ['secret', 'sms'] : [];
+  const resolved = expected.filter(([key]) => !unresolved.includes(key));
+  expect(resolved.map(([key]) => [key, config.getString(key)])).toEqual(resolved);
+  for (const key of unresolved) expect(() => config.getString(key)).toThrow('resolves to nothing');
   const allKeys = Object.keys(textsOf(ConfigManager.liveValuesOf(config).values.root));
   expect(sortedPaths(allKeys)).toEqual(sortedPaths(expected.map(([key]) => key)));
   expect(({} as { admin?: unknown }).admin).toBeUndefined();

@@ -1,6 +1,6 @@
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { exactNumber, Scalar } from '../values/scalar.js';
-import type { Place, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
@@ -16,7 +16,7 @@ const SIMPLE_STRING = /"[ !#-[\]-\uffff]*"/y;
 const NULL_ITEM = new Scalar('', null);
 
 export function parse(text: string, builder: TreeBuilder): void {
-  const add = (place: Place, value: Json): void => {
+  const add = (place: Cursor, value: Json): void => {
     if (value === null || value instanceof Scalar) return builder.setScalar(place, value ?? NULL_ITEM);
     builder.childrenOf(place, Array.isArray(value));
     if (Array.isArray(value)) return value.forEach((item, index) => add(builder.item(place, index), item));

@@ -1,3 +1,4 @@
+import { extensionOf, typeNamed } from '../../protocol/document-type.js';
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
 import { TreeBuilder } from '../values/tree-builder.js';
@@ -32,12 +33,8 @@ const PARSERS: Record<FileFormat, () => Parser | Promise<Parser>> = {
 };
 
 function formatNamed(name: string | undefined): Format | undefined {
-  const format = name?.toLowerCase().replace(/^yml$/, 'yaml');
-  return format !== undefined && format !== 'env' && Object.hasOwn(PARSERS, format) ? (format as Format) : undefined;
-}
-
-export function extensionOf(dataId: string): string | undefined {
-  return /\.([^.]+)$/.exec(dataId)?.[1]?.toLowerCase();
+  const type = typeNamed(name);
+  return type !== undefined && Object.hasOwn(PARSERS, type) ? (type as Format) : undefined;
 }
 
 /** By the dataId's extension, then the type stored in Nacos, then the `fileExtension` option. */

@@ -1,5 +1,5 @@
 import { type Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
-import type { Place, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The format of java.util.Properties, with Spring's additions: `#---` between parts, and `key[]=a,b`.
@@ -19,7 +19,7 @@ const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[
 const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
 export function parse(text: string, builder: TreeBuilder): void {
-  let part: Place | undefined;
+  let part: Cursor | undefined;
   let offset = 0;
   const nextLine = (): string => {
     const end = text.indexOf('\n', offset);
@@ -76,7 +76,7 @@ function isContinued(line: string): boolean {
   return backslashes % 2 === 1;
 }
 
-function addEntry(builder: TreeBuilder, root: Place, entry: string): void {
+function addEntry(builder: TreeBuilder, root: Cursor, entry: string): void {
   const keyEnd = indexOfUnescaped(entry, '=: \t\f\u00a0', 0);
   const key = unescape(entry.slice(0, keyEnd)).trim();
   SEPARATOR.lastIndex = keyEnd;
@@ -108,9 +108,10 @@ function scalarOf(typed: string): Scalar {
 
 function unescape(text: string): string {
   if (!text.includes('\\')) return text;
-  return text.replace(ESCAPE, (whole, escaped: string) => {
+  return text.replace(ESCAPE, (whole, escaped: string, offset: number) => {
     if (escaped.length > 1) return String.fromCharCode(parseInt(escaped.slice(1), 16));
     // Nothing outside ASCII needs an escape, so the backslash of `D:\资料` is meant as one.
-    return escaped > '\x7f' ? whole : (CONTROL_ESCAPES[escaped] ?? escaped);
+    // `\${` stays too, since it keeps a placeholder as text.
+    return escaped > '\x7f' || text.startsWith('${', offset + 1) ? whole : (CONTROL_ESCAPES[escaped] ?? escaped);
   });
 }

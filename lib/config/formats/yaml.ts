@@ -2,7 +2,7 @@ import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLExcep
 import { NacosError } from '../../common/nacos.error.js';
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
-import type { Place, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
 import { WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { Lookalikes, onlyTextError, translate } from './yaml-mistakes.js';
 import { isSpecial, plainScalar, taggedScalar } from './yaml-scalars.js';
@@ -58,7 +58,7 @@ const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { yieldsToChildren: 
 const NODES_PER_KEY = 4;
 
 export function parse(text: string, builder: TreeBuilder): void {
-  const add = (place: Place, value: unknown): void => {
+  const add = (place: Cursor, value: unknown): void => {
     if (Array.isArray(value)) {
       builder.childrenOf(place, true);
       if (value.length === 0) builder.setScalar(place, EMPTY);

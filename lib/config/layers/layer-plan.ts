@@ -3,10 +3,9 @@ import { NacosError } from '../../common/nacos.error.js';
 import { documentId, type DocumentKey } from '../../protocol/document.js';
 import { DEFAULT_GROUP, nameProblem } from '../../protocol/names.js';
 import type { ConfigOptions } from '../config.options.js';
+import type { ValueSettings } from '../values/values-builder.js';
 
-export interface ConfigSettings {
-  readonly appName?: string;
-  readonly profiles: readonly string[];
+export interface ConfigSettings extends ValueSettings {
   readonly namespace: string;
   readonly startupTimeoutMs: number;
   readonly config: ConfigOptions;

@@ -5,9 +5,9 @@ import type { DocumentStore } from '../documents/document-store.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 import { formatOf, preloadParser } from '../formats/parse-document.js';
 import type { BindingSpec } from '../values/binding.js';
-import { ConfigValues, type Layer } from '../values/config-values.js';
-import { RandomValues } from '../values/random-values.js';
+import type { ConfigValues, Layer } from '../values/config-values.js';
 import { treeOfObject } from '../values/tree-builder.js';
+import { ValuesBuilder } from '../values/values-builder.js';
 import { DocumentLayer, type ParsedVersion } from './document-layer.js';
 import { FirstLoad } from './first-load.js';
 import { type ConfigSettings, planLayers } from './layer-plan.js';
@@ -21,7 +21,7 @@ export class LayerStack {
   private readonly defaults: Layer;
   private readonly overrides: Layer;
   private readonly firstLoad: FirstLoad;
-  private readonly random = new RandomValues();
+  private readonly builder: ValuesBuilder;
   private live?: LiveValues;
   private applying = false;
   private outdated = false;
@@ -40,6 +40,7 @@ export class LayerStack {
     const lastGood = new SavedCopies(cache, ['config-last-good', app]);
     this.layers = specs.map((spec) => new DocumentLayer(spec, settings, store.services, lastGood, () => this.onNews()));
     this.firstLoad = new FirstLoad(this.layers, startupTimeoutMs, store.services.log);
+    this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
   }
@@ -120,12 +121,7 @@ export class LayerStack {
   }
 
   private build(edits: Edits): Promise<ConfigValues> {
-    const { appName, profiles, config } = this.settings;
-    const variables = new Map(Object.entries(process.env as Record<string, string>));
-    if (appName !== undefined) variables.set('spring.application.name', appName);
-    if (profiles.length > 0) variables.set('spring.profiles.active', profiles.join());
     const documents = this.layers.flatMap((layer) => layer.asLayer(edits.get(layer)));
-    const layers = [this.defaults, ...documents, this.overrides];
-    return ConfigValues.build(layers, { variables, random: this.random }, config.schema);
+    return this.builder.build([this.defaults, ...documents, this.overrides]);
   }
 }

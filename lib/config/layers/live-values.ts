@@ -1,10 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Observable, Subject } from 'rxjs';
 import type { ConfigChange } from '../config.types.js';
-import { type BindingSpec, readBinding } from '../values/binding.js';
+import type { ConfigSchema } from '../schemas/config-schema.js';
+import { type BindingSpec, missingKeyError, readBinding } from '../values/binding.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
-import type { Conversion } from '../values/conversions.js';
+import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from '../values/conversions.js';
+import { pathOf } from '../values/key-path.js';
+import { ReadCache, Reader } from '../values/read-cache.js';
+import { SchemaReaders } from '../values/schema-readers.js';
 
 /** The current value of a bound key. */
 export class Binding {
@@ -24,14 +28,27 @@ export class Binding {
   }
 }
 
-/** Keys that are built from requests would otherwise fill the memory. */
-const MAX_CACHED_KEYS = 100_000;
-const ABSENT = Symbol('absent');
+function required(values: ConfigValues, key: string): unknown {
+  const value = values.get(key);
+  if (value === undefined) throw missingKeyError(key);
+  return value;
+}
 
 /** The values in use, and all that depends on them. They change together, in one synchronous step. */
 export class LiveValues {
-  private readonly cache = new Map<string, unknown>();
-  private readonly converted = new Map<Conversion, Map<string, unknown>>();
+  private readonly cache = new ReadCache();
+  private readonly schemaReaders = new SchemaReaders(this.cache);
+  private readonly untyped = new Reader((values, key) => values.get(key));
+  private readonly required = new Reader(required, 'getOrThrow');
+  private readonly likeNumber = new Reader((values, key) => values.getAs(key, 'number', AS_NUMBER), 'get and a number');
+  private readonly likeBoolean = new Reader(
+    (values, key) => values.getAs(key, 'boolean', AS_BOOLEAN),
+    'get and a boolean',
+  );
+  private readonly strings = new Reader((values, key) => values.convert(key, AS_STRING), 'getString');
+  private readonly numbers = new Reader((values, key) => values.convert(key, AS_NUMBER), 'getNumber');
+  private readonly booleans = new Reader((values, key) => values.convert(key, AS_BOOLEAN), 'getBoolean');
+  private readonly durations = new Reader((values, key) => values.convert(key, AS_DURATION), 'getDuration');
   private readonly bindings = new Map<BindingSpec, Binding>();
   private readonly steps = new Subject<void>();
   private readonly changes = new Subject<readonly ConfigChange[]>();
@@ -42,15 +59,34 @@ export class LiveValues {
   constructor(public values: ConfigValues) {}
 
   get(key: string, fallback?: unknown): unknown {
-    const value = this.cache.get(key) ?? remember(this.cache, key, this.values.get(key));
-    return value === ABSENT ? fallback : value;
+    const reader =
+      typeof fallback === 'number' ? this.likeNumber : typeof fallback === 'boolean' ? this.likeBoolean : this.untyped;
+    const value = this.cache.read(reader, this.values, key);
+    return value === undefined ? fallback : value;
   }
 
-  convert<T>(key: string, conversion: Conversion<T>): T | undefined {
-    let cache = this.converted.get(conversion);
-    if (!cache) this.converted.set(conversion, (cache = new Map()));
-    const value = cache.get(key) ?? remember(cache, key, this.values.convert(key, conversion));
-    return value === ABSENT ? undefined : (value as T);
+  getOrThrow(key: string): unknown {
+    return this.cache.read(this.required, this.values, key);
+  }
+
+  getString(key: string): string | undefined {
+    return this.cache.read(this.strings, this.values, key);
+  }
+
+  getNumber(key: string): number | undefined {
+    return this.cache.read(this.numbers, this.values, key);
+  }
+
+  getBoolean(key: string): boolean | undefined {
+    return this.cache.read(this.booleans, this.values, key);
+  }
+
+  getDuration(key: string): number | undefined {
+    return this.cache.read(this.durations, this.values, key);
+  }
+
+  read(prefix: string, schema: ConfigSchema): unknown {
+    return this.cache.read(this.schemaReaders.of(schema, prefix), this.values, prefix);
   }
 
   /** From now on, values that this key cannot be read from are refused. */
@@ -59,13 +95,16 @@ export class LiveValues {
     return this.bindings.get(spec)!;
   }
 
-  /** Throws, with nothing changed, if a bound key does not take the new values. */
+  /** Throws, with nothing changed, if a bound key or an earlier typed read does not take the new values. */
   replace(values: ConfigValues, beforeEvents: () => void): void {
-    const updates = [...this.bindings].map(([spec, binding]) => [binding, readBinding(values, spec)] as const);
     const before = this.values;
+    const difference = values.differenceFrom(before);
+    const updates = [...this.bindings]
+      .filter(([spec]) => difference.affects(pathOf(spec.key)))
+      .map(([spec, binding]) => [binding, readBinding(values, spec)] as const);
+    const updateCache = this.cache.prepare(values, difference);
     this.values = values;
-    this.cache.clear();
-    this.converted.clear();
+    updateCache();
     for (const [binding, value] of updates) binding.update(value);
     beforeEvents();
     this.steps.next();
@@ -77,9 +116,4 @@ export class LiveValues {
     this.steps.complete();
     this.changes.complete();
   }
-}
-
-function remember(cache: Map<string, unknown>, key: string, value: unknown): unknown {
-  if (cache.size >= MAX_CACHED_KEYS) cache.clear();
-  return cache.set(key, value === undefined ? ABSENT : value).get(key);
 }

@@ -1,10 +1,10 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
+import type { ConfigSchema } from '../schemas/config-schema.js';
 import type { ConfigValues } from './config-values.js';
 import { AS_BIGINT, AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING, type Conversion } from './conversions.js';
 import { namesOf } from './key-path.js';
-import { frozenCopy, isPlainObject } from './scalar.js';
+import { isPlainObject } from './scalar.js';
 
 type ScalarType = StringConstructor | NumberConstructor | BooleanConstructor | BigIntConstructor | 'duration';
 
@@ -17,7 +17,7 @@ export interface BindingSpec {
   /** Such as `OrdersService.maxItems`. */
   readonly owner: string;
   readonly type?: ValueType;
-  readonly schema?: StandardSchemaV1;
+  readonly schema?: ConfigSchema;
   /** Present, even as `undefined`, when the key may be absent. */
   readonly fallback?: { readonly value: unknown };
 }
@@ -73,7 +73,7 @@ export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
 }
 
 function readTyped(values: ConfigValues, { key, type, schema, fallback }: BindingSpec): unknown {
-  if (schema) return fallback && !values.root.find(namesOf(key)) ? undefined : frozenCopy(values.read(key, schema));
+  if (schema) return fallback && !values.root.find(namesOf(key)) ? undefined : values.read(key, schema);
   if (type === undefined) return values.get(key);
   if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));
   const conversion = conversionTo(type);

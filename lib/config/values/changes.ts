@@ -2,18 +2,22 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ConfigChange } from '../config.types.js';
 import type { ConfigNode } from './config-node.js';
 import type { ConfigValues } from './config-values.js';
-import { joinKey, namesOf, relax } from './key-path.js';
+import type { Difference } from './difference.js';
+import { joinKey, pathOf, relax } from './key-path.js';
 import type { Scalar } from './scalar.js';
 
-type Pair = readonly [name: string, before: ConfigNode | undefined, after: ConfigNode | undefined];
+type Side = ConfigNode | undefined;
+type Pair = readonly [name: string, before: Side, after: Side];
+
+const MAX_ORDERED_KEYS = 100;
 
 /** The values that differ, at or below a prefix. A new spelling of a key is no change; a new text of a number is. */
 export function changesBetween(before: ConfigValues, after: ConfigValues, prefix = ''): readonly ConfigChange[] {
-  const wanted = namesOf(prefix);
+  const wanted = pathOf(prefix);
   const changes: ConfigChange[] = [];
   const names: string[] = [];
 
-  const compare = (key: string, oldNode?: ConfigNode, newNode?: ConfigNode): void => {
+  const compare = (key: string, oldNode: Side, newNode: Side): void => {
     const [oldScalar, newScalar] = [scalarOf(before, oldNode), scalarOf(after, newNode)];
     if (oldScalar?.text === newScalar?.text && isDeepStrictEqual(oldScalar?.value, newScalar?.value)) return;
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
@@ -21,34 +25,70 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
     const newValue = after.outputAt(names) ?? newScalar?.value;
     changes.push(Object.freeze({ key, type, oldValue, newValue }));
   };
-  const visit = (key: string, oldNode?: ConfigNode, newNode?: ConfigNode): void => {
+  // With no `difference`, everything below is compared.
+  const visit = (key: string, oldNode: Side, newNode: Side, difference?: Difference): void => {
     const step = wanted[names.length];
     if (step === undefined) compare(key, oldNode, newNode);
-    if (!oldNode?.children && !newNode?.children) return;
-    const { isList } = newNode?.children?.size ? newNode : (oldNode ?? newNode!);
-    for (const [name, oldChild, newChild] of pairUp(oldNode, newNode)) {
-      if (step !== undefined && relax(step) !== relax(name)) continue;
-      names.push(name);
-      visit(joinKey(key, name, isList), oldChild, newChild);
-      names.pop();
+    if (!hasChildren(oldNode) && !hasChildren(newNode)) return;
+    const { isList } = hasChildren(newNode) ? newNode! : oldNode!;
+    const visitPairs = (pairs: Iterable<Pair>, inner?: Difference): void => {
+      for (const [name, oldChild, newChild] of pairs) {
+        const isOccurrence = [oldNode, newNode].some((node) => node?.occurrences?.[Number(name)]);
+        names.push(name);
+        visit(joinKey(key, name, isList || isOccurrence), oldChild, newChild, inner);
+        names.pop();
+      }
+    };
+    const partial = difference?.isPartial ? difference : undefined;
+    const relaxedNames = step === undefined ? partial && inMergedOrder(partial.names, oldNode!, newNode!) : [step];
+    if (!relaxedNames) return visitPairs(pairUp(childrenOf(oldNode), childrenOf(newNode)));
+    for (const relaxed of relaxedNames) {
+      const inner = partial?.child(relaxed);
+      if (partial && !inner) continue;
+      visitPairs(pairUp(byName(oldNode?.spellings(relaxed)), byName(newNode?.spellings(relaxed))), inner);
     }
   };
 
-  visit('', before.root, after.root);
+  const difference = after.differenceFrom(before);
+  if (difference.affects(wanted)) visit('', before.root, after.root, difference);
   return Object.freeze(changes);
 }
 
-function scalarOf(values: ConfigValues, node: ConfigNode | undefined): Scalar | undefined {
-  if (!node?.scalar || (node.children && node.scalar.traits.yieldsToChildren)) return undefined;
+/** The names in the order of the merged map, and the removed ones last. In a wide map, finding that order costs too much. */
+function inMergedOrder(names: ReadonlySet<string>, oldNode: ConfigNode, newNode: ConfigNode): Iterable<string> {
+  const sources = [...newNode.sources, ...oldNode.sources];
+  if (names.size < 2 || sources.some(({ children }) => children!.size > MAX_ORDERED_KEYS)) return names;
+  const all = sources.flatMap(({ children }) => [...children!.keys()].map(relax));
+  return new Set([...all.filter((name) => names.has(name)), ...names]);
+}
+
+function scalarOf(values: ConfigValues, node: Side): Scalar | undefined {
+  if (!node?.scalar || (node.isParent && node.scalar.traits.yieldsToChildren)) return undefined;
   return values.placeholders.tryResolve(node.scalar);
 }
 
-function* pairUp(before: ConfigNode | undefined, after: ConfigNode | undefined): Generator<Pair> {
-  const gone = [...(before?.children?.values() ?? [])].filter(({ name }) => !after?.children?.has(name));
+function hasChildren(node: Side): boolean {
+  if (!node?.isParent) return Boolean(node?.occurrences?.length);
+  return node.sources.some(({ children }) => children!.size > 0);
+}
+
+type Children = ReadonlyMap<string, ConfigNode>;
+
+function byName(nodes: readonly ConfigNode[] = []): Children {
+  return new Map(nodes.map((node) => [node.name, node]));
+}
+
+function childrenOf(node: Side): Children {
+  if (!node?.occurrences?.length) return node?.children ?? byName();
+  return new Map([...(node.children ?? []), ...byName(node.occurrences)]);
+}
+
+function* pairUp(before: Children, after: Children): Generator<Pair> {
+  const gone = [...before.values()].filter(({ name }) => !after.has(name));
   const goneBySpelling = new Map(gone.map((node) => [relax(node.name), node]));
-  const respelt = new Set<ConfigNode | undefined>();
-  for (const [name, child] of after?.children ?? []) {
-    let earlier = before?.children?.get(name);
+  const respelt = new Set<Side>();
+  for (const [name, child] of after) {
+    let earlier = before.get(name);
     if (!earlier && goneBySpelling.size > 0) respelt.add((earlier = goneBySpelling.get(relax(name))));
     yield [name, earlier, child];
   }

@@ -1,13 +1,16 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigExplanation, ConfigOrigin } from '../config.types.js';
+import type { ConfigSchema } from '../schemas/config-schema.js';
+import { SchemaCheck } from '../schemas/schema-check.js';
 import { type ConfigNode, mergeNodes } from './config-node.js';
 import { AS_STRING, type Conversion, toItems } from './conversions.js';
-import { joinKey, namesOf, relax } from './key-path.js';
-import { Placeholders, type Surroundings } from './placeholders.js';
-import { frozenCopy, isPlainObject, type Scalar } from './scalar.js';
-import { SchemaCheck } from './schema-check.js';
+import { Difference, PathTree } from './difference.js';
+import type { PlaceholderContext } from './expander.js';
+import { joinKey, namesOf } from './key-path.js';
+import { Placeholders } from './placeholders.js';
+import { frozenCopy, type Scalar } from './scalar.js';
+import { SchemaResult } from './schema-result.js';
 import { treeOfObject } from './tree-builder.js';
 
 export interface Layer extends Pick<ConfigOrigin, 'layer' | 'document' | 'source'> {
@@ -18,28 +21,34 @@ export interface Layer extends Pick<ConfigOrigin, 'layer' | 'document' | 'source
 export class ConfigValues {
   readonly root: ConfigNode;
   readonly placeholders: Placeholders;
-  /** What `config.schema` made of the values, with its conversions and defaults. */
-  private output: unknown;
-  private readonly outputNames = new Map<object, Map<string, string>>();
+  private schemaResult = new SchemaResult();
+  private readonly differences = new WeakMap<ConfigValues, Difference>();
 
-  private constructor(
+  constructor(
     /** Lowest first. */
     private readonly layers: readonly Layer[],
-    surroundings: Surroundings,
+    context: PlaceholderContext,
+    earlier?: Placeholders,
   ) {
     const trees = layers.map(({ tree }) => tree);
     this.root = mergeNodes(trees);
-    this.placeholders = new Placeholders(this.root, trees, surroundings);
+    this.placeholders = new Placeholders(this.root, trees, context, earlier);
   }
 
-  static async build(
-    layers: readonly Layer[],
-    surroundings: Surroundings,
-    schema?: StandardSchemaV1,
-  ): Promise<ConfigValues> {
-    const values = new ConfigValues(layers, surroundings);
-    if (schema) values.output = frozenCopy(await new SchemaCheck(values, '', schema).run());
-    return values;
+  /** For `config.schema`, before anyone reads these values. */
+  async applySchema(schema: ConfigSchema): Promise<void> {
+    this.schemaResult = new SchemaResult(await new SchemaCheck(this, '', schema).run());
+  }
+
+  /** Worked out once, however many bindings and handlers ask. */
+  differenceFrom(before: ConfigValues): Difference {
+    if (!this.differences.has(before)) {
+      const forced = new PathTree();
+      for (const path of this.placeholders.changedSince(before.placeholders)) forced.add(path);
+      for (const path of this.schemaResult.changedSince(before.schemaResult)) forced.add(path);
+      this.differences.set(before, Difference.between(before.root, this.root, forced));
+    }
+    return this.differences.get(before)!;
   }
 
   get(key: string): unknown {
@@ -54,11 +63,17 @@ export class ConfigValues {
   getMap(key: string): unknown {
     const node = this.root.find(namesOf(key));
     if (!node || this.outputAt(namesOf(key)) !== undefined) return this.get(key);
-    if (!node.children) {
+    if (!node.isParent) {
       if (node.scalar?.text === '') return undefined;
       throw this.invalid(key, 'a map');
     }
     return subtreeOf(node, key, (scalar, at) => this.placeholders.resolve(scalar, at).value);
+  }
+
+  /** As `get` with a fallback of this type reads it. What `config.schema` has made of the key is not converted again. */
+  getAs(key: string, type: 'number' | 'boolean', conversion: Conversion): unknown {
+    const value = this.get(key);
+    return typeof value === type || this.outputAt(namesOf(key)) !== undefined ? value : this.convert(key, conversion);
   }
 
   convert<T>(key: string, conversion: Conversion<T>): T | undefined {
@@ -70,7 +85,9 @@ export class ConfigValues {
   convertList(key: string, conversion?: Conversion): readonly unknown[] | undefined {
     const node = this.nodeAt(key);
     if (!node) return undefined;
-    const items = node.items();
+    const items = node.listItems();
+    // An XML list with one element in it.
+    if (!items && !node.scalar && node.occurrences && !conversion) return Object.freeze([this.get(key)]);
     if (!items && !node.scalar) throw this.invalid(key, 'a list');
     const list = items
       ? items.map((item, index) => {
@@ -82,7 +99,7 @@ export class ConfigValues {
     return Object.freeze(list);
   }
 
-  read(prefix: string, schema: StandardSchemaV1): unknown {
+  read(prefix: string, schema: ConfigSchema): unknown {
     return new SchemaCheck(this, prefix, schema).runSync();
   }
 
@@ -106,20 +123,7 @@ export class ConfigValues {
   }
 
   outputAt(names: readonly string[]): unknown {
-    let value = this.output;
-    for (const name of names) {
-      if (!isPlainObject(value) && !Array.isArray(value)) return undefined;
-      const map = value as Record<string, unknown>;
-      const spelling = Object.prototype.propertyIsEnumerable.call(map, name) ? name : this.spellingIn(map, name);
-      value = spelling === undefined ? undefined : map[spelling];
-    }
-    return value;
-  }
-
-  private spellingIn(map: object, name: string): string | undefined {
-    if (!this.outputNames.has(map))
-      this.outputNames.set(map, new Map(Object.keys(map).map((own) => [relax(own), own])));
-    return this.outputNames.get(map)!.get(relax(name));
+    return this.schemaResult.at(names);
   }
 
   /** Typed reads use the typed text, and the schema's default only for a key that no layer has. */
@@ -148,8 +152,8 @@ export class ConfigValues {
 type ReadScalar = (scalar: Scalar, key: string) => unknown;
 
 function valueOf(node: ConfigNode, key: string, read: ReadScalar): unknown {
-  const { scalar, children } = node;
-  return scalar && !(children && scalar.traits.yieldsToChildren) ? read(scalar, key) : subtreeOf(node, key, read);
+  const { scalar, isParent } = node;
+  return scalar && !(isParent && scalar.traits.yieldsToChildren) ? read(scalar, key) : subtreeOf(node, key, read);
 }
 
 /** An object has room for a key's children or for its value, not both. The children are kept. */

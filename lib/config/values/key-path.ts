@@ -72,3 +72,7 @@ export type KeyPath = readonly string[];
 export function pathOf(key: string): KeyPath {
   return parseKey(key).map(({ name }) => relax(name));
 }
+
+export function isSamePath(one: KeyPath, other: KeyPath): boolean {
+  return one.length === other.length && one.every((name, index) => name === other[index]);
+}

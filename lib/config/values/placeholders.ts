@@ -1,117 +1,131 @@
+import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_VALUE_LENGTH } from '../limits.js';
 import type { ConfigNode } from './config-node.js';
-import { namesOf } from './key-path.js';
-import type { RandomValues } from './random-values.js';
-import { Scalar } from './scalar.js';
+import { Difference } from './difference.js';
+import {
+  CYCLE,
+  Expander,
+  type Expansion,
+  Failure,
+  needsExpansion,
+  type PlaceholderContext,
+  type Reference,
+} from './expander.js';
+import { isSamePath, joinKey, type KeyPath } from './key-path.js';
+import type { Scalar } from './scalar.js';
 
-/** What placeholders can name besides keys. */
-export interface Surroundings {
-  /** The environment and `spring.application.name`, by exact name. They come before keys, as in Spring. */
-  readonly variables: ReadonlyMap<string, string>;
-  readonly random: RandomValues;
-}
-
-/** Spring relaxes only a name in this form. That is why `port: ${PORT:8080}` is no cycle. */
-const CANONICAL_NAME = /^[^A-Z_]*$/;
-/** Stands for a value while it is being expanded, and for good if it leads back to itself. */
-const CYCLIC = new Scalar('');
-
-/** Expands every `${name:default}` of a merged tree, once and at once, so that a bomb is refused before it is live. */
+/**
+ * The placeholders and secrets of a merged tree. All are expanded at once, so that a document that is past a limit, or a
+ * secret that does not decrypt, is rejected before it is live.
+ */
 export class Placeholders {
-  private readonly expanded = new Map<Scalar, Scalar>();
-  private totalLength = 0;
-  private key = '';
+  private readonly expansions: ReadonlyMap<Scalar, Expansion>;
+  private readonly hidden: ReadonlySet<Scalar>;
+  private readonly variables: ReadonlyMap<string, string>;
 
+  /** What `earlier` has expanded is reused, unless an edit has touched it. */
   constructor(
     private readonly root: ConfigNode,
-    /** Lowest first. */
-    private readonly layers: readonly ConfigNode[],
-    private readonly surroundings: Surroundings,
+    layers: readonly ConfigNode[],
+    context: PlaceholderContext,
+    earlier?: Placeholders,
   ) {
-    root.forEachScalar((scalar, key) => {
-      if (!scalar.text.includes('${')) return;
-      this.key = key;
-      this.totalLength += this.expandScalar(scalar, key, 0).text.length;
-      if (this.totalLength > MAX_EXPANDED_LENGTH) throw this.pastLimit('expansion');
-    });
+    const expander = new Expander(root, layers, context);
+    this.expansions = expander.expansions;
+    this.hidden = expander.hidden;
+    this.variables = context.variables;
+    if (earlier && isDeepStrictEqual(earlier.variables, context.variables)) {
+      const difference = Difference.between(earlier.root, root);
+      reuse(earlier.expansions, earlier.hidden, difference, expander);
+      expandTree(root, difference, expander);
+    } else {
+      expandTree(root, undefined, expander);
+    }
   }
 
-  /** `undefined` for a value that is part of a cycle, or leads into one. */
+  /** `undefined` for a value whose read fails. */
   tryResolve(scalar: Scalar): Scalar | undefined {
-    const expanded = this.expanded.get(scalar) ?? scalar;
-    return expanded === CYCLIC ? undefined : expanded;
+    const result = this.expansions.get(scalar)?.result ?? scalar;
+    return result instanceof Failure ? undefined : result;
   }
 
   resolve(scalar: Scalar, key: string): Scalar {
-    const expanded = this.tryResolve(scalar);
-    if (!expanded) throw new NacosError('VALUE_INVALID', `The placeholders of the key ${quote(key)} form a cycle.`);
-    return expanded;
-  }
-
-  private expandScalar(scalar: Scalar, key: string, depth: number): Scalar {
-    let expanded = this.expanded.get(scalar);
-    if (expanded) return expanded;
-    if (!scalar.text.includes('${')) return scalar;
-    this.expanded.set(scalar, CYCLIC);
-    const text = this.expand(scalar.text, key, depth);
-    expanded = text === undefined ? CYCLIC : new Scalar(text, text, scalar.traits);
-    this.expanded.set(scalar, expanded);
-    return expanded;
-  }
-
-  /** `undefined` when it meets a cycle. */
-  private expand(text: string, key: string, depth: number): string | undefined {
-    let result = '';
-    let done = 0;
-    for (let start = text.indexOf('${'); start !== -1; start = text.indexOf('${', done)) {
-      if (depth >= MAX_DEPTH) throw this.pastLimit('depth');
-      const { colon, end } = scanPlaceholder(text, start);
-      if (end === undefined) break;
-      const name = this.expand(text.slice(start + 2, colon ?? end), key, depth + 1);
-      if (name === undefined) return undefined;
-      const found = this.lookUp(name, `${key} ${start}`, depth + 1);
-      if (found === CYCLIC) return undefined;
-      const value =
-        found?.text ??
-        (colon === undefined ? text.slice(start, end + 1) : this.expand(text.slice(colon + 1, end), key, depth + 1));
-      if (value === undefined) return undefined;
-      result += text.slice(done, start) + value;
-      done = end + 1;
-      if (result.length > MAX_VALUE_LENGTH) throw this.pastLimit('value');
-    }
-    result += text.slice(done);
-    if (result.length > MAX_VALUE_LENGTH) throw this.pastLimit('value');
+    const result = this.expansions.get(scalar)?.result ?? scalar;
+    if (result instanceof Failure) throw new NacosError('VALUE_INVALID', result.describe(quote(key)));
     return result;
   }
 
-  private lookUp(name: string, use: string, depth: number): Scalar | undefined {
-    // A name can be built from values, and reading it costs as much as it is long.
-    this.totalLength += name.length;
-    if (this.totalLength > MAX_EXPANDED_LENGTH) throw this.pastLimit('expansion');
-    const given = this.surroundings.variables.get(name) ?? this.surroundings.random.get(name, use);
-    if (given !== undefined) return new Scalar(given);
-    const names = namesOf(name);
-    const isSpeltSo = CANONICAL_NAME.test(name) || this.layers.some((layer) => layer.findExactly(names));
-    const scalar = isSpeltSo ? this.root.find(names)?.scalar : undefined;
-    return scalar && this.expandScalar(scalar, name, depth);
+  /** Each ciphertext in use, with a key that has it. */
+  ciphertexts(): Map<string, string> {
+    const keys = new Map<string, string>();
+    for (const { ciphertexts, key } of this.expansions.values()) for (const each of ciphertexts) keys.set(each, key);
+    return keys;
   }
 
-  private pastLimit(limit: 'depth' | 'value' | 'expansion'): NacosError {
-    return limitError(`The key ${quote(this.key)}`, limit);
+  /** The keys whose text is the same as before, but which expand to something else. */
+  *changedSince(before: Placeholders): Generator<KeyPath> {
+    for (const [scalar, expansion] of this.expansions) {
+      const earlier = before.expansions.get(scalar);
+      if (earlier && earlier !== expansion && !isDeepStrictEqual(earlier.result, expansion.result))
+        yield expansion.path;
+    }
   }
 }
 
-/** Finds the brace that closes the placeholder at `start`, and the first colon that is not inside other braces. */
-function scanPlaceholder(text: string, start: number): { colon?: number; end?: number } {
-  let colon: number | undefined;
-  let open = 0;
-  for (let index = start + 2; index < text.length; index++) {
-    const character = text[index];
-    if (character === '{') open++;
-    else if (character === ':' && open === 0) colon ??= index;
-    else if (character === '}' && open-- === 0) return { colon, end: index };
+function reuse(
+  earlier: ReadonlyMap<Scalar, Expansion>,
+  hidden: ReadonlySet<Scalar>,
+  difference: Difference,
+  expander: Expander,
+): void {
+  const outdated = new Map<Scalar, Expansion>();
+  const holds = (reference: Reference, user: Scalar, userPath: KeyPath): boolean => {
+    const { path, scalar } = reference;
+    // The difference does not show an edit to a value that is hidden.
+    const mayDiffer = difference.affects(path) || isSamePath(path, userPath);
+    const current = mayDiffer ? expander.findKey(reference, user, userPath) : scalar;
+    if (current && needsExpansion(current)) return current === scalar && expander.expansions.has(current);
+    return current?.text === scalar?.text && current?.value === scalar?.value;
+  };
+  for (const [scalar, expansion] of earlier) {
+    // If such a value is still there, the walk of the edited layers finds it.
+    if (difference.affects(expansion.path) || hidden.has(scalar)) continue;
+    const { result, references, ciphertexts } = expansion;
+    // A failure from a cycle, or from a secret that was not yet decrypted, depends on more than its references.
+    const isFinal = result !== CYCLE && !(result instanceof Failure && ciphertexts.length > 0);
+    if (isFinal && references.every((reference) => holds(reference, scalar, expansion.path)))
+      expander.keep(scalar, expansion);
+    else outdated.set(scalar, expansion);
   }
-  return {};
+  for (const [scalar, { key }] of outdated) expander.expand(scalar, key);
+}
+
+/** With a `difference`, only the parts that it names are entered. */
+function expandTree(root: ConfigNode, rootDifference: Difference | undefined, expander: Expander): void {
+  const trail: ConfigNode[] = [];
+  // Few values need a key, so it is not built on the way down.
+  const currentKey = (): string =>
+    trail.reduce((key, { name }, depth) => {
+      const parent = trail[depth - 1] ?? root;
+      return joinKey(key, name, parent.indexed || parent.occurrences?.[Number(name)] !== undefined);
+    }, '');
+  const visitChild = (child: ConfigNode, difference?: Difference): void => {
+    trail.push(child);
+    visit(child, difference);
+    trail.pop();
+  };
+  const visit = (node: ConfigNode, difference?: Difference): void => {
+    if (node.scalar && needsExpansion(node.scalar)) expander.expand(node.scalar, currentKey());
+    if (difference?.isPartial) {
+      for (const relaxed of difference.names) {
+        const inner = difference.child(relaxed);
+        if (inner) for (const child of node.spellings(relaxed)) visitChild(child, inner);
+      }
+      return;
+    }
+    if (node.isParent) for (const child of node.children!.values()) visitChild(child);
+    if (node.occurrences) for (const child of node.occurrences) visitChild(child);
+  };
+  visit(root, rootDifference);
 }

@@ -4,7 +4,7 @@ import { parseKey } from './key-path.js';
 import { isPlainObject, Scalar } from './scalar.js';
 
 /** A node under construction, and how deep it lies. */
-export interface Place {
+export interface Cursor {
   readonly node: ConfigNode;
   readonly depth: number;
 }
@@ -22,7 +22,7 @@ export class TreeBuilder {
     readonly subject: string,
   ) {}
 
-  startPart(): Place {
+  startPart(): Cursor {
     const root = { node: new ConfigNode(''), depth: 0 };
     this.parts.push(root.node);
     this.childrenOf(root, false);
@@ -30,34 +30,34 @@ export class TreeBuilder {
   }
 
   /** The place of a key, which may be dotted, below another. */
-  descend(from: Place, key: string): Place {
+  descend(from: Cursor, key: string): Cursor {
     this.countText(key);
     if (key === '') return this.childOf(from, '', false);
     return parseKey(key).reduce((place, { name, indexed }) => this.childOf(place, name, indexed), from);
   }
 
-  item(list: Place, index: number): Place {
+  item(list: Cursor, index: number): Cursor {
     return this.childOf(list, String(index), true);
   }
 
-  setScalar({ node }: Place, scalar: Scalar): void {
+  setScalar({ node }: Cursor, scalar: Scalar): void {
     if (++this.values > MAX_KEYS) throw limitError(this.subject, 'keys');
     this.countText(scalar.text);
     node.scalar = scalar;
   }
 
   /** Makes the place a list or a map, even if it stays empty. */
-  childrenOf({ node }: Place, indexed: boolean): Map<string, ConfigNode> {
-    if (!node.children) {
+  childrenOf({ node }: Cursor, indexed: boolean): Map<string, ConfigNode> {
+    if (!node.isParent) {
       if (++this.parents > MAX_KEYS) throw limitError(this.subject, 'keys');
-      node.children = new Map();
       node.indexed = indexed;
     }
     node.indexed &&= indexed;
-    return node.children;
+    return node.editChildren();
   }
 
-  private childOf(parent: Place, name: string, indexed: boolean): Place {
+  /** The place of one name, which is not split. */
+  childOf(parent: Cursor, name: string, indexed: boolean): Cursor {
     if (parent.depth >= MAX_DEPTH) throw limitError(this.subject, 'depth');
     const children = this.childrenOf(parent, indexed);
     let node = children.get(name);
@@ -74,11 +74,11 @@ export class TreeBuilder {
 /** The tree of values given in code. `undefined` and `null` set nothing. */
 export function treeOfObject(subject: string, values: object): ConfigNode {
   const builder = new TreeBuilder(subject);
-  const addEntries = (place: Place, map: object): void => {
+  const addEntries = (place: Cursor, map: object): void => {
     builder.childrenOf(place, false);
     for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(place, key), value);
   };
-  const add = (place: Place, value: unknown): void => {
+  const add = (place: Cursor, value: unknown): void => {
     if (isPlainObject(value)) return addEntries(place, value);
     if (!Array.isArray(value)) return builder.setScalar(place, scalarOf(value));
     builder.childrenOf(place, true);

@@ -1,10 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { redact } from '../redact.js';
-import { ConfigNode } from './config-node.js';
-import { namesOf } from './key-path.js';
-import type { Placeholders } from './placeholders.js';
+import { ConfigNode } from '../values/config-node.js';
+import { AS_BIGINT, AS_BOOLEAN, AS_NUMBER, AS_STRING } from '../values/conversions.js';
+import { namesOf } from '../values/key-path.js';
+import type { Placeholders } from '../values/placeholders.js';
+import { frozenCopy, type Scalar } from '../values/scalar.js';
+import { type CompiledSchema, compileSchema, type ConfigSchema } from './config-schema.js';
 import { type Location, SchemaInput } from './schema-input.js';
+import type { ShapeType } from './shape.js';
 
 type Result = StandardSchemaV1.Result<unknown>;
 
@@ -27,21 +31,30 @@ const MAX_REPORTED_ISSUES = 10;
 const MAX_ROUNDS = 200;
 /** Where Valibot's and ArkType's messages go on to show the input. */
 const QUOTED_INPUT = / but received .*|(?<=: )Received .*| \(was .*/s;
+const EXPECTED: Record<ShapeType, string> = {
+  string: AS_STRING.expected,
+  number: AS_NUMBER.expected,
+  boolean: AS_BOOLEAN.expected,
+  bigint: AS_BIGINT.expected,
+  list: 'a list',
+  map: 'a map',
+};
 
 /** Runs a schema on the values below a prefix, until it accepts them or there is no other way to read them. */
 export class SchemaCheck {
   private readonly input: SchemaInput;
-  private readonly top: ConfigNode;
+  private readonly schema: CompiledSchema;
   /** For each key, the most telling thing that the schema said about any of its readings. */
   private readonly complaints = new Map<string, Issue>();
 
   constructor(
     private readonly source: Source,
     private readonly prefix: string,
-    private readonly schema: StandardSchemaV1,
+    schema: ConfigSchema,
   ) {
-    this.top = source.root.find(namesOf(prefix)) ?? new ConfigNode('');
-    this.input = new SchemaInput(this.top, prefix, source.placeholders);
+    this.schema = compileSchema(schema);
+    const node = source.root.find(namesOf(prefix)) ?? new ConfigNode('');
+    this.input = new SchemaInput({ key: prefix, node, shape: this.schema.shape }, source.placeholders);
   }
 
   async run(): Promise<unknown> {
@@ -71,22 +84,27 @@ export class SchemaCheck {
   }
 
   private *rounds(): Generator<unknown, unknown, Result> {
+    const { input } = this;
     for (let round = 1; ; round++) {
-      const { lessons } = this.input;
-      let result = yield this.input.build(true);
-      if (this.input.cycle) throw this.input.cycle;
-      if (this.input.lessons > lessons && round < MAX_ROUNDS) continue;
-      // Once more without proxies, since a schema may hand back the very objects that it was given.
-      if (!result.issues) result = yield this.input.build(false);
-      if (!result.issues) return result.value;
-      const refused = this.learnFrom([...result.issues]);
-      if (this.input.lessons === lessons || round >= MAX_ROUNDS) throw this.refusal(refused);
+      const { version } = input;
+      input.misfits.clear();
+      const result = yield input.build();
+      // The copy also reads the maps that the schema has handed back without a look.
+      const output = result.issues ? undefined : frozenCopy(result.value);
+      if (input.failure) throw input.failure;
+      if (input.version > version && round < MAX_ROUNDS) continue;
+      if (!result.issues && input.misfits.size === 0) {
+        input.isOver = true;
+        return output;
+      }
+      const refused = this.learnFrom([...(result.issues ?? [])]);
+      if (input.version === version || round >= MAX_ROUNDS) throw this.errorFor(refused);
     }
   }
 
   private validate(input: unknown): Result | Promise<Result> {
     try {
-      return this.schema['~standard'].validate(input);
+      return this.schema.validate(input);
     } catch (error) {
       return this.thrown(error);
     }
@@ -110,17 +128,22 @@ export class SchemaCheck {
         toRetry.set(inner.node, inner);
       }
     }
+    for (const { key, node, shape } of this.input.misfits.values()) {
+      refused.set(key, node);
+      this.complaints.set(key, { message: `must be ${shape.types.map((type) => EXPECTED[type]).join(' or ')}` });
+    }
     for (const location of toRetry.values()) this.input.tryNextReading(location);
     return refused;
   }
 
-  private refusal(refused: Map<string, ConfigNode | undefined>): NacosError {
+  private errorFor(refused: Map<string, ConfigNode | undefined>): NacosError {
     const lines = [...refused].slice(0, MAX_REPORTED_ISSUES).map(([key, node]) => {
       const values: string[] = [];
-      node?.forEachScalar((scalar) => {
+      const addValue = (scalar: Scalar): void => {
         const { text, value } = this.source.placeholders.tryResolve(scalar) ?? scalar;
         values.push(text, String(value));
-      });
+      };
+      for (const each of node ? [node, ...(node.occurrences ?? [])] : []) each.forEachScalar(addValue);
       const message = redact(this.complaints.get(key)!.message.replace(QUOTED_INPUT, ''), values);
       return `${key === '' ? 'the whole' : this.source.describeKey(key)}${node ? '' : ' is missing'}: ${message}`;
     });

@@ -1,0 +1,156 @@
+import type * as Transformer from 'class-transformer';
+import type * as Validator from 'class-validator';
+import { requirePeer } from '../../common/optional-peer.js';
+import type { Describe, Description, ShapeType } from './shape.js';
+
+export type ConfigClass = new () => object;
+
+/** What we use of class-transformer's metadata. Its main module does not export it. */
+interface TransformerStorage {
+  findTypeMetadata(type: ConfigClass, property: string): Transformer.TypeMetadata | undefined;
+  findTransformMetadatas(type: ConfigClass, property: string, direction: number): unknown[];
+  getExposedMetadatas(type: ConfigClass): Transformer.ExposeMetadata[];
+}
+
+export interface ClassLibraries {
+  readonly validator: typeof Validator;
+  readonly transformer: typeof Transformer;
+  readonly storage: TransformerStorage;
+}
+
+export function loadClassLibraries(type: ConfigClass): ClassLibraries {
+  const load = <T>(name: string): T =>
+    requirePeer<T>(name, `The class ${type.name} as a schema`, 'class-validator class-transformer');
+  return {
+    validator: load('class-validator'),
+    transformer: load('class-transformer'),
+    storage: load<{ defaultMetadataStorage: TransformerStorage }>('class-transformer/cjs/storage.js')
+      .defaultMetadataStorage,
+  };
+}
+
+type Rule = ReturnType<Validator.MetadataStorage['getTargetValidationMetadatas']>[number];
+
+// By name, because under Jest the app's `String` need not be ours.
+const TYPES_BY_NAME: Record<string, ShapeType> = {
+  String: 'string',
+  Number: 'number',
+  Boolean: 'boolean',
+  BigInt: 'bigint',
+  Array: 'list',
+  Set: 'list',
+  Map: 'map',
+};
+/** For a property whose declared type the compiler did not record, such as a union or the items of a list. */
+const TYPES_BY_RULE: [RegExp, ShapeType][] = [
+  [/^(?:isInt|isNumber|min|max|isPositive|isNegative|isDivisibleBy)$/, 'number'],
+  [/^isBoolean$/, 'boolean'],
+  [/^(?:isString|isPort|isUrl|isEmail|isIp|isUuid|matches|isLength|minLength|maxLength|is\w+String)$/, 'string'],
+  [/^(?:isArray|array\w+)$/, 'list'],
+];
+
+/** Reads the names and types of a config class, and of the classes inside it, from their decorators. */
+export class ClassReader {
+  /** Tells class-transformer the classes that are declared but have no `@Type`. It would leave those unchecked. */
+  readonly targetMaps: Transformer.TargetMap[] = [];
+  hasAsyncRules = false;
+  /** For each class that was met, the key of each property. `@Expose({ name })` makes them differ. */
+  private readonly keys = new Map<unknown, Map<string, string>>();
+  private readonly descriptions = new Map<ConfigClass, Description>();
+
+  constructor(private readonly libraries: ClassLibraries) {}
+
+  describe(type: ConfigClass): Describe {
+    return () => {
+      if (!this.descriptions.has(type)) this.descriptions.set(type, this.readClass(type));
+      return this.descriptions.get(type)!;
+    };
+  }
+
+  isInstance(value: unknown): value is object {
+    return typeof value === 'object' && this.keys.has(value?.constructor);
+  }
+
+  keyOf(instance: object | undefined, property: string): string {
+    return this.keys.get(instance?.constructor)?.get(property) ?? property;
+  }
+
+  private readClass(type: ConfigClass): Description {
+    const metadata = this.libraries.validator.getMetadataStorage();
+    const rules = metadata.getTargetValidationMetadatas(type, '', false, false);
+    this.hasAsyncRules ||= rules.some(({ constraintCls }) =>
+      metadata.getTargetValidatorConstraints(constraintCls).some((each) => each.async),
+    );
+
+    const defaults = new type() as Record<string, unknown>;
+    const properties = [...Object.keys(defaults), ...rules.map(({ propertyName }) => propertyName)];
+    const keys = new Map(properties.map((property) => [property, property]));
+    for (const { propertyName, options } of this.libraries.storage.getExposedMetadatas(type)) {
+      if (propertyName !== undefined) keys.set(propertyName, options.name ?? propertyName);
+    }
+    this.keys.set(type, keys);
+
+    const members = new Map<string, Describe>();
+    for (const [property, key] of keys) {
+      const own = rules.filter(({ propertyName }) => propertyName === property);
+      const description = this.readProperty(type, property, own, defaults[property]);
+      members.set(key, () => description);
+    }
+    return { type: 'map', members, otherKeys: 'ignored', coerces: true };
+  }
+
+  private readProperty(type: ConfigClass, property: string, rules: readonly Rule[], fallback: unknown): Description {
+    const { storage, transformer } = this.libraries;
+    const recorded: unknown = Reflect.getMetadata?.('design:type', type.prototype, property);
+    // The compiler writes `Object` when it cannot tell, as for `port = 8080`.
+    const declared = nameOf(recorded) === '' || nameOf(recorded) === 'Object' ? fallback?.constructor : recorded;
+    const typeMetadata = storage.findTypeMetadata(type, property);
+    const given: unknown = typeMetadata?.typeFunction?.({ newObject: {}, object: {}, property });
+    const isNested = rules.some((rule) => rule.type === 'nestedValidation');
+    const itemRules = rules.filter(({ each }) => each);
+    const ownRules = rules.filter(({ each }) => !each);
+
+    const container = TYPES_BY_NAME[nameOf(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
+    const isContainer = container === 'list' || container === 'map';
+    const isImplied = !typeMetadata && !isContainer && (nameOf(declared) === 'Date' || (isNested && isClass(declared)));
+    if (isImplied) this.targetMaps.push({ target: type, properties: { [property]: declared as ConfigClass } });
+
+    const firstItem: unknown = Array.isArray(fallback) ? fallback[0] : undefined;
+    const inner = isContainer
+      ? this.readValue(given ?? firstItem?.constructor, itemRules, typeMetadata)
+      : this.readValue(given ?? (isImplied || !isClass(declared) ? declared : undefined), ownRules, typeMetadata);
+    const isTransformed =
+      storage.findTransformMetadatas(type, property, transformer.TransformationType.PLAIN_TO_CLASS).length > 0;
+    const description: Description = isContainer ? { type: container, rest: () => inner, coerces: true } : inner;
+    return isTransformed ? { anyOf: [() => description], preprocess: 'text' } : description;
+  }
+
+  private readValue(type: unknown, rules: readonly Rule[], typeMetadata?: Transformer.TypeMetadata): Description {
+    const discriminator = typeMetadata?.options?.discriminator;
+    if (discriminator) {
+      const members = new Map<string, Describe>([[discriminator.property, () => ({ type: 'string' })]]);
+      const subTypes = discriminator.subTypes.map(({ value }) => this.describe(value as ConfigClass));
+      return { anyOf: [...subTypes, () => ({ type: 'map', members, otherKeys: 'ignored' })] };
+    }
+    if (isClass(type)) return { anyOf: [this.describe(type)] };
+    // Nothing else would check the declared type, and `@Type(() => Boolean)` makes `true` of any text.
+    const shapeType = TYPES_BY_NAME[nameOf(type)] ?? typeByRules(rules);
+    return shapeType ? { type: shapeType, coerces: true } : {};
+  }
+}
+
+function nameOf(type: unknown): string {
+  return typeof type === 'function' ? type.name : '';
+}
+
+/** One of the app's own classes, and not `Object`, `Date`, `URL` or the like. */
+function isClass(type: unknown): type is ConfigClass {
+  return (
+    typeof type === 'function' &&
+    !(Reflect.get(globalThis, type.name) === type || type.toString().includes('[native code]'))
+  );
+}
+
+function typeByRules(rules: readonly Rule[]): ShapeType | undefined {
+  return TYPES_BY_RULE.find(([names]) => rules.some(({ name = '' }) => names.test(name)))?.[1];
+}

@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import { NacosError } from '../../common/nacos.error.js';
+import type { DocumentKey } from '../../protocol/document.js';
+import type { ConfigCipher } from '../config.options.js';
+import { BASE64, type CipherKey, decryptText, encryptText } from './block-cipher.js';
+
+const AES_BLOCK = 16;
+const HEX = /^[\da-f]+$/i;
+
+/**
+ * A `config.cipher` for `cipher-aes-` documents, in the format of Nacos's AES plugin for Java. That format stores the key
+ * beside the content, so it hides nothing from someone who can read the document.
+ */
+export function aesCipher(): ConfigCipher {
+  const checkName = ({ dataId }: DocumentKey): void => {
+    if (!dataId.startsWith('cipher-aes-')) throw new Error('aesCipher() is for dataIds that start with cipher-aes-');
+  };
+  // The plugin takes the first characters of the key's hex text for the IV.
+  const keyOf = (hex: string): CipherKey => aesKey(Buffer.from(hex, 'hex'), Buffer.from(hex.slice(0, AES_BLOCK)));
+  return {
+    encrypt(content, document) {
+      checkName(document);
+      const hex = randomBytes(16).toString('hex');
+      return {
+        content: encryptText(content, keyOf(hex)).toString('hex'),
+        encryptedDataKey: Buffer.from(hex).toString('base64'),
+      };
+    },
+    decrypt({ content, encryptedDataKey }, document) {
+      checkName(document);
+      if (!encryptedDataKey?.trim()) return unencrypted(content, 'hex');
+      return decryptContent(content, 'hex', keyOf(Buffer.from(encryptedDataKey, 'base64').toString()));
+    },
+  };
+}
+
+/** The calls of a key management service, such as Alibaba Cloud KMS. The names of the fields are those of its API. */
+export interface KmsCipherOptions {
+  /** Makes a new key. `plaintext` is the key, in Base64 or as bytes, and `ciphertextBlob` its encrypted form. */
+  generateDataKey(keySpec: 'AES_128' | 'AES_256', document: DocumentKey): KmsDataKey | Promise<KmsDataKey>;
+  /** Gives the `plaintext` of a `ciphertextBlob`. */
+  decrypt(ciphertextBlob: string, document: DocumentKey): string | Uint8Array | Promise<string | Uint8Array>;
+  /** Gives a `ciphertextBlob`. Only to publish a `cipher-` document with no `kms-aes-` in its name, which KMS encrypts whole. */
+  encrypt?(plaintext: string, document: DocumentKey): string | Promise<string>;
+}
+
+export interface KmsDataKey {
+  readonly plaintext: string | Uint8Array;
+  readonly ciphertextBlob: string;
+}
+
+const KMS_NAME = /^cipher-kms-aes-(128|256)-/;
+
+/** A `config.cipher` in the formats of Alibaba Cloud's hosted Nacos: `cipher-kms-aes-128-`, `cipher-kms-aes-256-` and `cipher-`. */
+export function kmsCipher(kms: KmsCipherOptions): ConfigCipher {
+  if (typeof kms?.generateDataKey !== 'function' || typeof kms.decrypt !== 'function') {
+    throw new NacosError('INVALID_OPTIONS', 'kmsCipher() needs the functions generateDataKey and decrypt.');
+  }
+  const keyOf = (key: string | Uint8Array): CipherKey =>
+    aesKey(typeof key === 'string' ? Buffer.from(key, 'base64') : Buffer.from(key), null);
+  return {
+    async encrypt(content, document) {
+      const bits = KMS_NAME.exec(document.dataId)?.[1];
+      if (!bits) {
+        if (kms.encrypt) return { content: await kms.encrypt(content, document) };
+        throw new Error('start the dataId with cipher-kms-aes-256-, or give kmsCipher() the function encrypt');
+      }
+      const { plaintext, ciphertextBlob } = await kms.generateDataKey(bits === '128' ? 'AES_128' : 'AES_256', document);
+      // With no blob stored, nobody could ever read the document.
+      if (!plaintext || !ciphertextBlob) throw new Error('generateDataKey must give { plaintext, ciphertextBlob }');
+      return { content: encryptText(content, keyOf(plaintext)).toString('base64'), encryptedDataKey: ciphertextBlob };
+    },
+    async decrypt({ content, encryptedDataKey }, document) {
+      if (!KMS_NAME.test(document.dataId)) return Buffer.from(await kms.decrypt(content.trim(), document)).toString();
+      if (!encryptedDataKey?.trim()) return unencrypted(content, 'base64');
+      return decryptContent(content, 'base64', keyOf(await kms.decrypt(encryptedDataKey, document)));
+    },
+  };
+}
+
+type Encoding = 'hex' | 'base64';
+
+function aesKey(key: Buffer, iv: Buffer | null): CipherKey {
+  if (![16, 24, 32].includes(key.length)) throw new Error('the data key must have 16, 24 or 32 bytes');
+  return { algorithm: `aes-${key.length * 8}-${iv ? 'cbc' : 'ecb'}`, key, iv };
+}
+
+function ciphertextOf(content: string, encoding: Encoding): Buffer | undefined {
+  const encoded = content.trim();
+  const bytes = (encoding === 'hex' ? HEX : BASE64).test(encoded) ? Buffer.from(encoded, encoding) : undefined;
+  return bytes && bytes.length % AES_BLOCK === 0 ? bytes : undefined;
+}
+
+function decryptContent(content: string, encoding: Encoding, key: CipherKey): string {
+  const ciphertext = ciphertextOf(content, encoding);
+  const text = ciphertext && decryptText(ciphertext, key);
+  if (text === undefined) throw new Error('the data key is wrong, or the content is damaged');
+  return text;
+}
+
+/** Java stores plain text, with no key, where its plugin is missing. Ciphertext that has lost its key must not pass as that. */
+function unencrypted(content: string, encoding: Encoding): string {
+  if (ciphertextOf(content, encoding))
+    throw new Error('it has no encryptedDataKey, which this server may have dropped');
+  return content;
+}

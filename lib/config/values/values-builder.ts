@@ -1,0 +1,57 @@
+import type { ConfigOptions } from '../config.options.js';
+import { PlainTexts } from '../secrets/plain-texts.js';
+import { builtInLookup, type BuiltInNames } from './built-in-names.js';
+import { ConfigValues, type Layer } from './config-values.js';
+import type { PlaceholderContext } from './expander.js';
+import { pathOf } from './key-path.js';
+import type { Placeholders } from './placeholders.js';
+import { RandomValues } from './random-values.js';
+
+export interface ValueSettings {
+  readonly appName?: string;
+  readonly profiles: readonly string[];
+  /** Spring Cloud's names that the module's options answer. */
+  readonly builtInNames?: BuiltInNames;
+  readonly config: Pick<ConfigOptions, 'schema' | 'literal' | 'decrypt'>;
+}
+
+/** Makes the values of one app from its layers, at the start and for each edit. One build must end before the next starts. */
+export class ValuesBuilder {
+  private readonly plainTexts: PlainTexts;
+  private readonly fixedContext: Omit<PlaceholderContext, 'variables'>;
+  private lastPlaceholders?: Placeholders;
+
+  constructor(private readonly settings: ValueSettings) {
+    const { literal = [], decrypt } = settings.config;
+    this.plainTexts = new PlainTexts(decrypt);
+    this.fixedContext = {
+      builtIn: builtInLookup(settings.builtInNames),
+      random: new RandomValues(),
+      literal: literal.map(pathOf),
+      plainTexts: this.plainTexts.byCiphertext,
+    };
+  }
+
+  /** A layer whose `tree` is the same object as in the last build costs nearly nothing. Lowest first. */
+  async build(layers: readonly Layer[]): Promise<ConfigValues> {
+    const context = { ...this.fixedContext, variables: this.variables() };
+    let values = new ConfigValues(layers, context, this.lastPlaceholders);
+    // Decrypting may be asynchronous, so the first pass only finds the secrets that are new.
+    while (await this.plainTexts.addMissing(values.placeholders.ciphertexts(), values.describeKey.bind(values))) {
+      values = new ConfigValues(layers, context, values.placeholders);
+    }
+    const { schema } = this.settings.config;
+    if (schema) await values.applySchema(schema);
+    this.plainTexts.keepOnly(values.placeholders.ciphertexts());
+    this.lastPlaceholders = values.placeholders;
+    return values;
+  }
+
+  private variables(): Map<string, string> {
+    const { appName, profiles } = this.settings;
+    const variables = new Map(Object.entries(process.env as Record<string, string>));
+    if (appName !== undefined) variables.set('spring.application.name', appName);
+    if (profiles.length > 0) variables.set('spring.profiles.active', profiles.join());
+    return variables;
+  }
+}
