@@ -1,6 +1,8 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { drain, type Drainable } from './drain.js';
+import { findFileWatcher } from './file-watcher.js';
+import { SecondSignal } from './second-signal.js';
 import { Traffic } from './traffic.js';
 
 /** Where the app takes calls. */
@@ -17,12 +19,19 @@ export interface HostedRegistrar extends Drainable {
   start(): void;
 }
 
-/** The app as registration sees it. All clients of one app share it, so that they drain together. This one has no server. */
+/**
+ * The app, as registration sees it. All clients of one app share it, so that they drain together. This base class is an
+ * app with no server.
+ */
 export class Host {
   protected readonly registrars: HostedRegistrar[] = [];
   protected readonly traffic = new Traffic();
   protected readonly listening = new Subject<void>();
+  private fileWatcherSearch?: Promise<unknown>;
+  private fileWatcher?: string;
+  private secondSignal?: SecondSignal;
   private draining?: Promise<void>;
+  private isClosing = false;
 
   /** Fires when the server to register has begun to listen, and for each further one after that. */
   readonly listening$: Observable<void> = this.listening.asObservable();
@@ -45,10 +54,34 @@ export class Host {
     this.registrars.push(registrar);
   }
 
-  /** Until this is called, the app's servers are left alone. */
-  watch(): void {}
+  /** Begins to collect what the drain will need. Until this is called, the app's servers are left alone. */
+  watch(): void {
+    this.fileWatcherSearch ??= findFileWatcher().then((name) => (this.fileWatcher = name));
+  }
 
   drain(): Promise<void> {
-    return (this.draining ??= drain(this.registrars, this.traffic, this.log));
+    return (this.draining ??= this.runDrain());
+  }
+
+  /** The drain of an app that is being closed, usually by a signal. */
+  protected drainForClose(): Promise<void> {
+    if (!this.isClosing) this.secondSignal?.restart();
+    this.isClosing = true;
+    return this.drain();
+  }
+
+  protected onDrainStart(): void {}
+
+  private async runDrain(): Promise<void> {
+    const registrars = this.registrars.filter(({ isInUse }) => isInUse);
+    if (registrars.length === 0) return;
+    this.onDrainStart();
+    const { traffic, log, fileWatcher } = this;
+    const secondSignal = (this.secondSignal = new SecondSignal());
+    try {
+      await drain(registrars, { traffic, log, fileWatcher, signal: secondSignal.received });
+    } finally {
+      secondSignal.close();
+    }
   }
 }

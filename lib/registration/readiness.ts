@@ -4,23 +4,24 @@ import { messageOf } from '../common/nacos.error.js';
 import { pause } from '../common/waiting.js';
 import type { ReadinessCheck } from './registration.options.js';
 
-const ASK_EVERY_MS = 200;
+const CHECK_EVERY_MS = 200;
 
-/** Resolves when every check has said yes in one round, or when the signal aborts, even if a check hangs. */
+/** Resolves when every check passes in one round. It also resolves when the signal aborts, even if a check hangs. */
 export async function untilReady(checks: readonly ReadinessCheck[], signal: AbortSignal, log: Log): Promise<void> {
   if (checks.length === 0 || signal.aborted) return;
-  const ask = async (): Promise<void> => {
+  const poll = async (): Promise<void> => {
     for (let round = 1; !signal.aborted; round++) {
-      const objection = await objectionOf(checks);
-      if (!objection) return;
-      if (round === 1) log.log(`Registration waits for the readiness check, which ${objection}.`);
-      await pause(ASK_EVERY_MS, signal);
+      const reason = await reasonToWait(checks);
+      if (!reason) return;
+      if (round === 1) log.log(`Registration waits for the readiness check, which ${reason}.`);
+      await pause(CHECK_EVERY_MS, signal);
     }
   };
-  await Promise.race([ask(), once(signal, 'abort')]);
+  await Promise.race([poll(), once(signal, 'abort')]);
 }
 
-async function objectionOf(checks: readonly ReadinessCheck[]): Promise<string | undefined> {
+/** Completes "the readiness check, which …". Gives `undefined` if all checks pass. */
+async function reasonToWait(checks: readonly ReadinessCheck[]): Promise<string | undefined> {
   try {
     for (const check of checks) {
       const answer: unknown = await check();

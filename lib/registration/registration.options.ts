@@ -29,7 +29,10 @@ export interface RegisterOptions extends AddressOptions, InstanceChanges {
 }
 
 export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'auto'>> {
-  /** `manual` waits for `register()`. So does `unset`, where none is expected. With `off`, that does nothing. */
+  /**
+   * `auto` registers when the app listens. `manual` and `unset` wait for `register()`, but `unset` leaves the app's servers
+   * alone until then. With `off`, `register()` does nothing.
+   */
   readonly mode: 'auto' | 'manual' | 'unset' | 'off';
   readonly group: string;
   readonly cluster?: string;
@@ -65,8 +68,12 @@ interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster'> {
   readonly drainTimeoutMs?: number;
 }
 
-const DRAIN_MS = 10_000;
+/** An app whose callers have left then tears down inside Docker's default stop timeout of 10 s. */
+const DRAIN_MS = 8000;
+/** Inside the default grace period of Kubernetes, which is 30 s. */
 const DRAIN_TIMEOUT_MS = 25_000;
+const DRAIN_SHARE_OF_TIMEOUT = 0.4;
+const TIMEOUT_AFTER_DRAIN_MS = 15_000;
 
 export function registrationSettingsOf(
   naming: NamingInput,
@@ -79,11 +86,12 @@ export function registrationSettingsOf(
   if (mode === 'auto' && !serviceName) throw missingServiceName();
 
   // Whichever of the two is not given follows the other.
-  const shareOfTimeout = ((naming.drainTimeoutMs ?? Infinity) * DRAIN_MS) / DRAIN_TIMEOUT_MS;
-  const { drainMs = Math.min(DRAIN_MS, shareOfTimeout) } = naming;
-  const { drainTimeoutMs = Math.min(MAX_TIMER_MS, DRAIN_TIMEOUT_MS + Math.max(0, drainMs - DRAIN_MS)) } = naming;
+  const { drainMs = Math.min(DRAIN_MS, (naming.drainTimeoutMs ?? Infinity) * DRAIN_SHARE_OF_TIMEOUT) } = naming;
+  const defaultTimeoutMs = Math.max(DRAIN_TIMEOUT_MS, drainMs + TIMEOUT_AFTER_DRAIN_MS);
+  const { drainTimeoutMs = Math.min(MAX_TIMER_MS, defaultTimeoutMs) } = naming;
   if (drainMs > drainTimeoutMs) {
-    throw new NacosError('INVALID_OPTIONS', 'The option naming.drainTimeoutMs must be at least naming.drainMs.');
+    const message = `The option naming.drainTimeoutMs must be at least naming.drainMs or NACOS_DRAIN_MS (${drainMs}).`;
+    throw new NacosError('INVALID_OPTIONS', message);
   }
   return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, workersMs };
 }

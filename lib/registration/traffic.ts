@@ -1,91 +1,102 @@
 import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
-import { Server, type Socket } from 'node:net';
-import { setTimeout as delay } from 'node:timers/promises';
-import { afterSocketPoll } from '../common/waiting.js';
+import { CallArrivals } from './call-arrivals.js';
+import { isProbe } from './probes.js';
+import { ServerConnections } from './server-connections.js';
 
-/** A connection just accepted has a request on its way, and a handler just finished has a reply to write. */
-const QUIET_MS = 250;
-/** Longer than `NacosHttpService` keeps an idle connection, so that the caller is the one to close it. */
-const CALLERS_IDLE_MS = 5000;
-const LOOK_EVERY_MS = 10;
+const SERVICE_UNAVAILABLE = 503;
 
-/** The requests that the app is serving. */
+/** The HTTP requests and microservice messages that the app is serving. */
 export class Traffic {
   private readonly responses = new Set<ServerResponse>();
-  /** With the time that each was opened. */
-  private readonly connections = new Map<Socket, number>();
-  private server?: HttpServer;
+  private connections?: ServerConnections;
   private messagesInFlight = 0;
-  private lastMessageAt = -Infinity;
-  private keptAliveUntil = Infinity;
+  private lastMessageEndedAt = -Infinity;
+  private drainStartedAt?: number;
   private isAccepting = true;
+  private wasUsed = false;
 
-  hasServed = false;
+  readonly calls = new CallArrivals();
+
+  /** A WebSocket counts too, though it makes no request. */
+  get hasServed(): boolean {
+    return this.wasUsed || Boolean(this.connections?.areOpen);
+  }
 
   get inFlight(): number {
     return this.responses.size + this.messagesInFlight;
   }
 
   watch(server: HttpServer): void {
-    this.server = server;
-    server.on('connection', (socket: Socket) => {
-      this.connections.set(socket, performance.now());
-      socket.on('close', () => this.connections.delete(socket));
-    });
+    this.connections = new ServerConnections(server);
     server.prependListener('request', (request: IncomingMessage, response: ServerResponse) => {
-      this.hasServed = true;
+      this.wasUsed = true;
       // A pipelined response that never gets its turn never closes either.
-      if (request.httpVersionMajor === 1 && !response.socket) response.once('socket', () => this.follow(response));
-      else this.follow(response);
+      const isQueued = request.httpVersionMajor === 1 && !response.socket;
+      if (isQueued) response.once('socket', () => this.track(request, response));
+      else this.track(request, response);
     });
   }
 
+  /** For a server whose earlier traffic we could not see. */
+  assumeServed(): void {
+    this.wasUsed = true;
+  }
+
   /** Counts a microservice's message until the returned function is called. */
-  beginMessage(): () => void {
-    this.hasServed = true;
+  beginMessage(isHealthCheck: boolean): () => void {
+    this.wasUsed = true;
     // We cannot stop that transport from accepting, and callers that bypass Nacos would keep us waiting for ever.
-    if (!this.isAccepting) return () => undefined;
+    if (!this.isAccepting || isHealthCheck) return () => undefined;
+    const call = this.calls.begin();
     this.messagesInFlight++;
     return () => {
+      this.calls.end(call);
       this.messagesInFlight--;
-      this.lastMessageAt = performance.now();
+      this.lastMessageEndedAt = performance.now();
     };
   }
 
   /** Answers with `Connection: close` from now on. Closing an idle connection ourselves would race with its next use. */
   stopKeepingAlive(): void {
-    this.keptAliveUntil = performance.now();
+    this.drainStartedAt = performance.now();
+    this.calls.startMeasuringGaps();
     for (const response of this.responses) response.shouldKeepAlive = false;
   }
 
-  /** A refused connection is safe to try elsewhere. A request that meets a half-closed app is not. */
+  /** Moves the HTTP/2 callers that keep one connection, as those behind a TCP load balancer do. */
+  sendGoAway(): void {
+    this.connections?.sendGoAwayOnNextRequest();
+  }
+
+  /** A caller can safely retry a refused connection elsewhere, but not a request that met a half-closed app. */
   stopAccepting(): void {
     this.isAccepting = false;
-    // Not the HTTP server's own `close`, which drops the idle connections at once.
-    if (this.server?.listening) Server.prototype.close.call(this.server);
+    this.connections?.stopAccepting();
   }
 
-  /** Waits for the requests in flight, up to the deadline, then drops what is left. Gives how many that was. */
-  async finish(deadline: number, areCallsStillComing: boolean): Promise<number> {
-    const idleMs = areCallsStillComing ? CALLERS_IDLE_MS : QUIET_MS;
-    await afterSocketPoll();
-    while (this.isBusy(idleMs) && performance.now() < deadline) await delay(LOOK_EVERY_MS).then(afterSocketPoll);
-    const { inFlight } = this;
-    for (const response of this.responses) response.destroy();
-    // An HTTP/2 server has no such method. Upgraded connections are left to their gateway.
-    this.server?.closeAllConnections?.();
-    return inFlight;
-  }
-
-  private isBusy(idleMs: number): boolean {
+  /** Whether a request is in flight, or a new connection may yet send one, or a message's reply may be unwritten. */
+  isBusy(connectionIdleMs: number, replyMs: number): boolean {
     const now = performance.now();
-    if (this.inFlight > 0 || now < this.lastMessageAt + QUIET_MS) return true;
-    return [...this.connections.values()].some((openedAt) => now < Math.max(openedAt, this.keptAliveUntil) + idleMs);
+    if (this.inFlight > 0 || now < this.lastMessageEndedAt + replyMs) return true;
+    const { connections, drainStartedAt = now } = this;
+    if (!connections?.areOpen) return false;
+    return now < Math.max(connections.lastOpenedAt, drainStartedAt) + connectionIdleMs;
   }
 
-  private follow(response: ServerResponse): void {
-    if (this.keptAliveUntil !== Infinity) response.shouldKeepAlive = false;
+  /** Drops the requests that are still in flight, and the connections. */
+  disconnect(): void {
+    for (const response of this.responses) response.destroy();
+    this.connections?.disconnect();
+  }
+
+  private track(request: IncomingMessage, response: ServerResponse): void {
+    if (this.drainStartedAt !== undefined) response.shouldKeepAlive = false;
+    const call = isProbe(request) ? undefined : this.calls.begin();
     this.responses.add(response);
-    response.on('close', () => this.responses.delete(response));
+    response.on('close', () => {
+      this.responses.delete(response);
+      // During the drain, a health check at any path answers 503. And a caller gains nothing from more such answers.
+      if (call) this.calls.end(call, response.statusCode !== SERVICE_UNAVAILABLE);
+    });
   }
 }

@@ -20,7 +20,7 @@ export class NacosHealthIndicator {
   /** @internal */
   constructor(private readonly status: NacosStatus) {}
 
-  /** For Terminus: `health.check([() => nacos.isHealthy()])`. */
+  /** For Terminus: `health.check([() => nacos.isHealthy()])`. It is `down` from the start of the drain. */
   isHealthy<Key extends string = 'nacos'>(
     key: Key = 'nacos' as Key,
     { failOn = [] }: NacosHealthOptions = {},
@@ -29,8 +29,9 @@ export class NacosHealthIndicator {
     if (unknown !== undefined) {
       throw new NacosError('INVALID_ARGUMENT', `failOn has ${quote(unknown)}. It takes ${PROBLEM_KINDS.join(', ')}.`);
     }
-    const { state, since, problems } = this.status.summary();
-    const isDown = state === 'closed' || problems.some(({ kind }) => failOn.includes(kind));
+    const { state, since, problems, registration } = this.status.summary();
+    const isLeaving = state === 'closed' || registration === 'draining' || registration === 'drained';
+    const isDown = isLeaving || problems.some(({ kind }) => failOn.includes(kind));
     const health: NacosHealth = { status: isDown ? 'down' : 'up', state, ...(since && { since }), problems };
     return { [key]: health } as Record<Key, NacosHealth>;
   }

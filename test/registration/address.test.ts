@@ -103,17 +103,28 @@ describe('the options of registration', () => {
     [{}, address, { mode: 'manual', ip: '10.0.0.5' }],
     [{}, { NACOS_REGISTER: 'off', ...address }, { mode: 'off' }],
     [{ register: false }, { NACOS_REGISTER: '1' }, { mode: 'off' }],
-    [{ register: true }, { NACOS_REGISTER: '0', ...address }, { mode: 'auto', port: 8080 }],
+    [{ register: true }, { NACOS_REGISTER: '0', ...address }, { mode: 'off' }],
+    [{ register: { metadata: { zone: 'a' } } }, { NACOS_REGISTER: 'False\r\n' }, { mode: 'off' }],
+    [{ register: { auto: false } }, { NACOS_REGISTER: 'no' }, { mode: 'off' }],
+    [{ register: { auto: false } }, { NACOS_REGISTER: 'true' }, { mode: 'manual' }],
     [{ register: { port: 1 } }, address, { mode: 'auto', ip: '10.0.0.5', port: 1 }],
     [{ register: { subnet: '10.0.0.0/8' } }, address, { mode: 'auto', subnet: '10.0.0.0/8', port: 8080 }],
-    [{}, {}, { drainMs: 10_000, drainTimeoutMs: 25_000 }],
+    [{}, {}, { drainMs: 8000, drainTimeoutMs: 25_000 }],
+    [{}, { NACOS_DRAIN_MS: '0\r\n' }, { drainMs: 0, drainTimeoutMs: 25_000 }],
+    [{ drainMs: 1 }, { NACOS_DRAIN_MS: '2' }, { drainMs: 1 }],
+    [{ drainTimeoutMs: 45_000 }, {}, { drainMs: 8000 }],
     [{ drainMs: 40_000 }, {}, { drainTimeoutMs: 55_000 }],
     [{ drainTimeoutMs: 5000 }, {}, { drainMs: 2000 }],
   ])('read %j with %j', (naming, env, expected) => {
     expect(settingsOf(naming, env)).toMatchObject(expected);
   });
 
-  it('take no variable in a named module', () => {
+  it('switch a named module off, and shorten its drain, by the variables', () => {
+    const env = { NACOS_REGISTER: 'false', NACOS_DRAIN_MS: '5' };
+    expect(settingsOf({ register: true }, env, 'other')).toMatchObject({ mode: 'off', drainMs: 5 });
+  });
+
+  it('take no other variable in a named module', () => {
     const env = { NACOS_REGISTER: 'true', ...address };
     expect(settingsOf({}, env, 'other').mode).toBe('unset');
     expect(settingsOf({ register: true }, env, 'other')).not.toHaveProperty('ip');
@@ -121,6 +132,8 @@ describe('the options of registration', () => {
 
   it.each([
     [{}, { NACOS_REGISTER: 'maybe' }, 'The variable NACOS_REGISTER must be true or false'],
+    [{ register: true }, { NACOS_REGISTER: '"false"' }, 'The variable NACOS_REGISTER must be true or false'],
+    [{}, { NACOS_DRAIN_MS: '8s' }, 'The variable NACOS_DRAIN_MS must be a number'],
     [
       { register: true },
       { NACOS_REGISTER_PORT: 'tcp://10.0.0.1:80' },

@@ -18,7 +18,10 @@ const CREDENTIAL_VARIABLES = {
 const YES = /^(?:true|yes|on|1)$/i;
 const NO = /^(?:false|no|off|0)$/i;
 
-/** Options win. Only the names here are read: Kubernetes sets `NACOS_PORT` and the like for a service named nacos. */
+/**
+ * Options win, except over a variable that switches something off. Only the names here are read: Kubernetes sets
+ * `NACOS_PORT` and the like for a service named nacos.
+ */
 export function mergeEnvironment(given: Options, env: Environment, isNamed: boolean): Merged {
   const merged: Merged = { options: { ...given }, variables: new Map() };
   const fill = (path: string, variable: string, convert?: (text: string) => unknown): void =>
@@ -43,29 +46,33 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
   fill('cacheDir', 'JM_SNAPSHOT_PATH');
   fill('appName', 'NACOS_APP_NAME');
   fill('profiles', 'NACOS_PROFILES');
-  // A further module is often for a cluster that the app only reads from.
-  if (!isNamed) fillRegistration(merged, env);
+  const { naming = {} } = merged.options;
+  if (isSection(naming)) {
+    const section: Merged = { options: { ...naming }, variables: new Map() };
+    fillFrom(section, env, 'drainMs', 'NACOS_DRAIN_MS', toNumber);
+    fillRegistration(section, env, isNamed);
+    merged.options.naming = section.options;
+    for (const [name, variable] of section.variables) merged.variables.set(`naming.${name}`, variable);
+  }
   return merged;
 }
 
-function fillRegistration(merged: Merged, env: Environment): void {
-  const { naming = {} } = merged.options;
-  if (!isSection(naming)) return;
-  const found: Merged = { options: { register: naming.register }, variables: new Map() };
-  fillFrom(found, env, 'register', 'NACOS_REGISTER', toFlag);
-  let { register } = found.options;
-  if (register === undefined || register === true || isSection(register)) {
-    // An address alone only says where the app would register.
-    const given = isSection(register) ? register : { auto: register === true };
-    const address: Merged = { options: { ...given }, variables: found.variables };
-    if (!given.networkInterface && !given.subnet) fillFrom(address, env, 'ip', 'NACOS_REGISTER_IP');
-    fillFrom(address, env, 'port', 'NACOS_REGISTER_PORT', (text) => (/^\s*\d+\s*$/.test(text) ? Number(text) : text));
-    if (found.variables.size > 0) register = address.options;
-  }
-  merged.options.naming = { ...naming, register };
-  for (const [name, variable] of found.variables) {
-    merged.variables.set(name === 'register' ? 'naming.register' : `naming.register.${name}`, variable);
-  }
+function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): void {
+  // Only `true` yields to the option. `false` always switches off, and a misspelt `false` must not be ignored.
+  const isSwitchedOn = toFlag(env.NACOS_REGISTER?.trim() || 'true') === true;
+  if (!isSwitchedOn && naming.options.register !== false) delete naming.options.register;
+  // A further module is often for a cluster that the app only reads from, so no variable makes it register.
+  if (!isNamed || !isSwitchedOn) fillFrom(naming, env, 'register', 'NACOS_REGISTER', toFlag);
+
+  const { register } = naming.options;
+  if (isNamed || !(register === undefined || register === true || isSection(register))) return;
+  // An address alone only says where the app would register.
+  const given = isSection(register) ? register : { auto: register === true };
+  const address: Merged = { options: { ...given }, variables: new Map() };
+  if (!given.networkInterface && !given.subnet) fillFrom(address, env, 'ip', 'NACOS_REGISTER_IP');
+  fillFrom(address, env, 'port', 'NACOS_REGISTER_PORT', toNumber);
+  if (address.variables.size > 0) naming.options.register = address.options;
+  for (const [name, variable] of address.variables) naming.variables.set(`register.${name}`, variable);
 }
 
 function isSection(value: unknown): value is Options {
@@ -75,6 +82,10 @@ function isSection(value: unknown): value is Options {
 /** Other text stays text, so that the check of the options refuses it by name. */
 function toFlag(text: string): unknown {
   return YES.test(text.trim()) || (NO.test(text.trim()) ? false : text);
+}
+
+function toNumber(text: string): unknown {
+  return /^\s*\d+\s*$/.test(text) ? Number(text) : text;
 }
 
 function fillFrom(

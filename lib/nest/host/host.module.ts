@@ -1,7 +1,5 @@
 import { Logger, Module } from '@nestjs/common';
 import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
-import { EMPTY } from 'rxjs';
-import type { Microservice } from './microservice.js';
 import { NestHost } from './nest-host.js';
 
 /** Static, so that an app has one however many `NacosModule`s import it. */
@@ -14,6 +12,5 @@ export class NacosHostModule {}
 function createHost(adapterHost: HttpAdapterHost, modules: ModulesContainer): NestHost {
   // Nest tears modules down by their distance from the root, and no documented hook comes before the root's own.
   for (const module of modules.values()) if (module.metatype === NacosHostModule) module.distance = -1;
-  // Early releases of Nest 11 have no such registry.
-  return new NestHost(adapterHost, modules.getRpcTargetRegistry?.<Microservice>() ?? EMPTY, new Logger('Nacos'));
+  return new NestHost(adapterHost, modules, new Logger('Nacos'));
 }

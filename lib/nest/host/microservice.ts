@@ -4,6 +4,9 @@ import type { Traffic } from '../../registration/traffic.js';
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 
+/** The gRPC health service, and a TCP pattern such as `health` or `{ cmd: 'ping' }`. */
+const HEALTH_PATTERN = /"service":"(?:grpc\.health\.v1\.)?Health"|^(?:\{"cmd":")?(?:health|ping)(?:"\})?$/;
+
 /** The part of a `@nestjs/microservices` server that we use. That package is not a dependency. */
 export interface Microservice {
   listen(callback: (error?: unknown, ...rest: unknown[]) => void): unknown;
@@ -24,13 +27,10 @@ export interface MicroserviceEvents {
 export function watchMicroservice(microservice: Microservice, traffic: Traffic, events: MicroserviceEvents): void {
   const listen = microservice.listen.bind(microservice);
   const close = microservice.close.bind(microservice);
-  // It is too late to count its messages, so the drain assumes some.
-  if (socketsOf(microservice).length > 0) traffic.hasServed = true;
+  // It listens already, so it is too late to count its messages.
+  if (serversOf(microservice).length > 0) traffic.assumeServed();
   microservice.listen = (callback) => {
-    // A broker's messages do not come through Nacos, so they are no reason to wait.
-    const handlers = microservice.getHandlers?.() ?? new Map<string, Handler>();
-    const isDialled = (): boolean => socketsOf(microservice).length > 0;
-    for (const [pattern, handler] of handlers) handlers.set(pattern, counted(handler, traffic, isDialled));
+    countMessages(microservice, traffic);
     return listen((error, ...rest) => {
       callback(error, ...rest);
       if (!error) events.onListening();
@@ -39,14 +39,29 @@ export function watchMicroservice(microservice: Microservice, traffic: Traffic, 
   microservice.close = () => events.beforeClose().then(close);
 }
 
-export function socketsOf({ server, grpcClient }: Microservice): Server[] {
+export function serversOf({ server, grpcClient }: Microservice): Server[] {
   return server instanceof Server ? [server] : [...(grpcClient?.http2Servers?.keys() ?? [])];
 }
 
-function counted(handler: Handler, traffic: Traffic, isDialled: () => boolean): Handler {
+/**
+ * Wraps the handlers. A global interceptor would miss messages: Nest gives none to the microservices of a hybrid app, and
+ * runs it only after the guards.
+ */
+function countMessages(microservice: Microservice, traffic: Traffic): void {
+  const handlers = microservice.getHandlers?.() ?? new Map<string, Handler>();
+  for (const [pattern, handler] of handlers) {
+    const isHealthCheck = HEALTH_PATTERN.test(pattern);
+    // A broker has no port here. Its messages do not come through Nacos, so they are no reason to wait.
+    const begin = (): (() => void) | undefined =>
+      serversOf(microservice).length > 0 ? traffic.beginMessage(isHealthCheck) : undefined;
+    handlers.set(pattern, counted(handler, begin));
+  }
+}
+
+function counted(handler: Handler, begin: () => (() => void) | undefined): Handler {
   const wrapper = async (...args: unknown[]): Promise<unknown> => {
-    if (!isDialled()) return handler(...args);
-    const end = traffic.beginMessage();
+    const end = begin();
+    if (!end) return handler(...args);
     let result: unknown;
     try {
       result = await handler(...args);

@@ -1,11 +1,11 @@
-import type { HttpAdapterHost } from '@nestjs/core';
+import type { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv4, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import type { Observable } from 'rxjs';
 import type { Log } from '../../common/log.js';
 import { Host, type Listener } from '../../registration/host.js';
-import { type Microservice, socketsOf, watchMicroservice } from './microservice.js';
+import { type Microservice, serversOf, watchMicroservice } from './microservice.js';
+import { failTerminusChecks } from './terminus.js';
 
 /** Finds the servers of a Nest app, and ties registration and the drain to its hooks. */
 export class NestHost extends Host {
@@ -14,7 +14,7 @@ export class NestHost extends Host {
 
   constructor(
     private readonly adapterHost: HttpAdapterHost,
-    private readonly microservices$: Observable<Microservice>,
+    private readonly modules: ModulesContainer,
     log: Log,
   ) {
     super(log);
@@ -27,26 +27,28 @@ export class NestHost extends Host {
 
   /** The HTTP server if that listens, else the first microservice with a port. */
   override get listener(): Listener | undefined {
-    const [main] = bound([this.httpServer, ...this.microservices.flatMap(socketsOf)]);
+    const [main] = listenersOf([this.httpServer, ...this.microservices.flatMap(serversOf)]);
     if (!main) return undefined;
-    const [grpc] = bound(this.microservices.filter(({ grpcClient }) => grpcClient).flatMap(socketsOf));
+    const [grpc] = listenersOf(this.microservices.filter(({ grpcClient }) => grpcClient).flatMap(serversOf));
     return { ...main, grpcPort: grpc?.port === main.port ? undefined : grpc?.port };
   }
 
   override watch(): void {
     if (this.isWatching) return;
     this.isWatching = true;
+    super.watch();
     if (this.adapterHost.listening) this.traffic.watch(this.httpServer!);
     this.adapterHost.listen$.subscribe(() => {
       this.traffic.watch(this.httpServer!);
       this.listening.next();
     });
-    this.microservices$.subscribe((microservice) => {
+    // Early releases of Nest 11 have no such registry.
+    this.modules.getRpcTargetRegistry?.<Microservice>().subscribe((microservice) => {
       this.microservices.push(microservice);
       watchMicroservice(microservice, this.traffic, {
         // A hybrid app is ready only when its HTTP server listens too.
         onListening: () => (!this.adapterHost.httpAdapter || this.adapterHost.listening) && this.listening.next(),
-        beforeClose: async () => (this.adapterHost.httpAdapter ? undefined : this.drain()),
+        beforeClose: async () => (this.adapterHost.httpAdapter ? undefined : this.drainForClose()),
       });
     });
   }
@@ -57,7 +59,11 @@ export class NestHost extends Host {
 
   /** The module of this provider is the first to be torn down. */
   onModuleDestroy(): Promise<void> {
-    return this.drain();
+    return this.drainForClose();
+  }
+
+  protected override onDrainStart(): void {
+    failTerminusChecks(this.modules);
   }
 
   private get httpServer(): HttpServer | undefined {
@@ -65,8 +71,8 @@ export class NestHost extends Host {
   }
 }
 
-/** Those that listen on a port. Of `localhost`'s two addresses, IPv4 comes first. */
-function bound(servers: readonly (Server | undefined)[]): Listener[] {
+/** The servers that listen on a port. Where a port is bound for both IPv4 and IPv6, only IPv4 is given. */
+function listenersOf(servers: readonly (Server | undefined)[]): Listener[] {
   const listeners = servers.flatMap((server) => {
     const address = server?.address() as AddressInfo | string | null | undefined;
     return typeof address === 'object' && address ? [{ ...address, secure: server instanceof TlsServer }] : [];
