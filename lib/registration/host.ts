@@ -27,7 +27,7 @@ export class Host {
   protected readonly registrars: HostedRegistrar[] = [];
   protected readonly traffic = new Traffic();
   protected readonly listening = new Subject<void>();
-  private fileWatcherSearch?: Promise<unknown>;
+  private isWatching = false;
   private fileWatcher?: string;
   private secondSignal?: SecondSignal;
   private draining?: Promise<void>;
@@ -56,7 +56,10 @@ export class Host {
 
   /** Begins to collect what the drain will need. Until this is called, the app's servers are left alone. */
   watch(): void {
-    this.fileWatcherSearch ??= findFileWatcher().then((name) => (this.fileWatcher = name));
+    if (this.isWatching) return;
+    this.isWatching = true;
+    void findFileWatcher().then((name) => (this.fileWatcher = name));
+    this.watchServers();
   }
 
   drain(): Promise<void> {
@@ -69,6 +72,8 @@ export class Host {
     this.isClosing = true;
     return this.drain();
   }
+
+  protected watchServers(): void {}
 
   protected onDrainStart(): void {}
 

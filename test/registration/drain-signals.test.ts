@@ -50,7 +50,7 @@ describe('a file watcher', () => {
     cleanup(() => child.output.includes('torn down') || process.kill(pid, 'SIGKILL'));
     process.kill(pid, 'SIGTERM');
     await child.printed(/no drain, because node --watch[^]*torn down/);
-    await eventually(() => nacos.instances('stock').length === 0);
+    await eventually(() => expect(nacos.instances('stock')).toEqual([]));
   });
 
   it.each([

@@ -43,11 +43,14 @@ export interface NamingOptions {
   pushEmptyProtection?: boolean;
   /** How long after a reconnection an empty list is doubted, while other apps register again. Default: 20,000. */
   reconnectGraceMs?: number;
-  /** Registers this app once it listens. Default: `NACOS_REGISTER`, else only on `NacosRegistration.register()`. */
+  /** Registers this app once it listens. `NACOS_REGISTER=false` overrides it. Default: that variable, else off. */
   register?: boolean | RegisterOptions;
-  /** How long a closing app goes on serving after it has deregistered. Default: 10,000. */
+  /** The least time that a closing app serves on after it has deregistered. Default: `NACOS_DRAIN_MS`, else 8,000. */
   drainMs?: number;
-  /** When the whole drain ends, requests in flight or not. Default: 25,000, or 15,000 more than a longer `drainMs`. */
+  /**
+   * When the whole drain ends, even if calls still arrive. Use 45,000 for Spring Cloud callers, and keep the container's stop
+   * timeout above it. Default: 25,000, or 15,000 more than `drainMs` if that is later.
+   */
   drainTimeoutMs?: number;
   balancing?: BalancingOptions;
   calls?: CallOptions;

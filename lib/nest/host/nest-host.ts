@@ -10,7 +10,6 @@ import { failTerminusChecks } from './terminus.js';
 /** Finds the servers of a Nest app, and ties registration and the drain to its hooks. */
 export class NestHost extends Host {
   private readonly microservices: Microservice[] = [];
-  private isWatching = false;
 
   constructor(
     private readonly adapterHost: HttpAdapterHost,
@@ -33,10 +32,7 @@ export class NestHost extends Host {
     return { ...main, grpcPort: grpc?.port === main.port ? undefined : grpc?.port };
   }
 
-  override watch(): void {
-    if (this.isWatching) return;
-    this.isWatching = true;
-    super.watch();
+  protected override watchServers(): void {
     if (this.adapterHost.listening) this.traffic.watch(this.httpServer!);
     this.adapterHost.listen$.subscribe(() => {
       this.traffic.watch(this.httpServer!);
