@@ -99,6 +99,16 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     expect(await run(dir, 'node', 'dist/src/main.js')).toBe(ANSWER);
   });
 
+  it('lets registerAs namespaces and lazily loaded handlers follow Nacos, and names a cycle', async () => {
+    expect(JSON.parse(await run(dir, 'node', 'dist/src/config.js'))).toEqual({
+      cycle: 'NacosModule -> Settings -> ConfigService -> NacosModule',
+      early: [2, 3, 4],
+      live: [5, 6, 1, 5],
+      set: [7, 7, 7],
+      calls: 2,
+    });
+  });
+
   it('passes Jest tests', async () => {
     const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
     const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
