@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { Controller, Get, Inject, Injectable, Scope, type Type } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { NestFactory } from '@nestjs/core';
+import { IsInt, IsString, Min } from 'class-validator';
 import { inspect } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
@@ -13,6 +14,7 @@ import {
   NacosProperties,
   NacosValue,
   OnConfigChange,
+  refreshable,
   withNacosConfig,
 } from '../../lib/index.js';
 import { closeAfterTest, moduleOf, startContext } from '../support/app.js';
@@ -227,6 +229,31 @@ describe.each([Scope.DEFAULT, Scope.REQUEST])('NacosProperties in scope %s', (sc
     }
     expect((await app.resolve(Db)).url).toBeUndefined();
   });
+});
+
+test('a class-validator class works for NacosProperties, @NacosValue and refreshable', async () => {
+  class Pool {
+    @IsInt() @Min(1) maxSize!: number;
+    @IsString() name = 'main';
+    label() {
+      return `${this.name}:${this.maxSize}`;
+    }
+  }
+  class PoolConfig extends NacosProperties('pool', Pool) {}
+  class Holder {
+    @NacosValue('pool', { schema: Pool }) readonly pool!: Pool;
+  }
+  const label = refreshable({ provide: 'label', prefix: 'pool', schema: Pool, create: (pool) => pool.label() });
+  const { app, edit } = await boot(
+    { 'orders.yaml': 'pool.max-size: 1' },
+    {},
+    { providers: [PoolConfig, Holder, label] },
+  );
+  await edit('pool.max-size: "2"');
+  await edit('pool.max-size: 0');
+
+  const labels = [app.get(PoolConfig).label(), app.get(Holder).pool.label(), app.get('label').current];
+  expect(labels).toEqual(['main:2', 'main:2', 'main:2']);
 });
 
 test('nothing holds the NacosProperties of a finished request', async () => {

@@ -2,7 +2,7 @@ import { Inject } from '@nestjs/common';
 import { quote } from '../../common/log.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import type { Binding } from '../../config/layers/live-values.js';
-import type { ConfigSchema, SchemaOutput } from './config-schema.js';
+import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
 import { getNacosToken } from '../nacos-token.js';
 import { BOUND_MEMBERS } from './class-metadata.js';
 

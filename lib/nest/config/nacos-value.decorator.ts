@@ -2,7 +2,7 @@ import { Inject } from '@nestjs/common';
 import { NacosError } from '../../common/nacos.error.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import type { LiveValues } from '../../config/layers/live-values.js';
-import type { ConfigSchema } from './config-schema.js';
+import type { ConfigSchema } from '../../config/schemas/config-schema.js';
 import { type BindingSpec, conversionTo, inferType, isValueType, type ValueType } from '../../config/values/binding.js';
 import { frozenCopy } from '../../config/values/scalar.js';
 import { getNacosToken } from '../nacos-token.js';

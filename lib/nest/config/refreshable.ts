@@ -4,7 +4,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import { RefreshedResource } from '../../config/layers/refreshed-resource.js';
-import type { ConfigSchema, SchemaOutput } from './config-schema.js';
+import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
 import { getNacosToken } from '../nacos-token.js';
 import { BOUND_MEMBERS } from './class-metadata.js';
 
