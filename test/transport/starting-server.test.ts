@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { setTimeout as delay } from 'node:timers/promises';
 import { md5Of } from '../../lib/protocol/document.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
@@ -103,4 +104,10 @@ describe('a rejected login right after an outage', () => {
   it('is a wrong password on a later version', async () => {
     await expect(startThroughOutage('2.5.1', Infinity)).rejects.toMatchObject({ code: 'LOGIN_FAILED' });
   });
+});
+
+it('a start gets through when each login takes longer than the request timeout', async () => {
+  const { http, options } = await serverWith('grpc', [], 0);
+  http.routes['/login'] = () => delay(700, { accessToken: 'token' });
+  expect((await startApp({ ...options, requestTimeoutMs: 500 })).config.get('limit')).toBe(1);
 });

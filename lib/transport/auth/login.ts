@@ -16,9 +16,12 @@ export interface Token {
 const LOGIN_PATHS = ['/v3/auth/user/login', '/v1/auth/users/login'];
 const NO_SUCH_PATH = new Set([404, 405, 410, 501]);
 const DEFAULT_TTL_SECONDS = 18_000;
+const MAX_TIMEOUT_FACTOR = 4;
 
 /** Trades a user name and password for a token, at whichever node answers. This is HTTP under both transports. */
 export class Login {
+  private timeoutFactor = 1;
+
   constructor(
     private readonly http: HttpClient,
     private readonly servers: ServerListManager,
@@ -30,9 +33,14 @@ export class Login {
     const askServer = (server: Server, own: AbortSignal): Promise<Token> =>
       this.http.hosts.firstNodeToAnswer(server, askNode, { signal: own, timeoutMs: this.settings.requestTimeoutMs });
     try {
-      return await firstToAnswer(candidatesOf(this.servers), askServer, signal);
+      const token = await firstToAnswer(candidatesOf(this.servers), askServer, signal);
+      this.timeoutFactor = 1;
+      return token;
     } catch (error) {
       if (!(error instanceof AggregateError)) throw error;
+      // The server goes on hashing a password after we give up. If it is busy, quick retries would only add to its load.
+      const timedOut = error.errors.some((each) => kindOf(each) === 'timeout');
+      this.timeoutFactor = timedOut ? Math.min(2 * this.timeoutFactor, MAX_TIMEOUT_FACTOR) : 1;
       const rejections = error.errors.filter((each) => hasCode(each, 'LOGIN_FAILED'));
       const rejection = rejections.find((each) => kindOf(each) === 'wrong-credentials') ?? rejections[0];
       throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${error.errors.map(messageOf).join(' ')}`);
@@ -48,7 +56,7 @@ export class Login {
         url: baseUrl + path,
         ip: node.ip,
         form: { username, password },
-        timeoutMs: this.settings.requestTimeoutMs,
+        timeoutMs: this.timeoutFactor * this.settings.requestTimeoutMs,
         signals: [signal],
         direct: true,
       });

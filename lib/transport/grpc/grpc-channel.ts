@@ -94,7 +94,10 @@ export class GrpcChannel {
   /** An HTTP/2 PING. It costs much less than a request, and shows only that the socket works. */
   ping(): Promise<void> {
     return this.waitFor<void>((resolve, reject) => {
-      this.session.ping((error) => (error ? reject(this.failure(socketFailure(error))) : resolve()));
+      // Node calls back at once when too many PINGs are unanswered, and `waitFor` is not ready for that yet.
+      this.session.ping((error) =>
+        queueMicrotask(() => (error ? reject(this.failure(socketFailure(error))) : resolve())),
+      );
     });
   }
 
