@@ -114,7 +114,7 @@ describe('the login', () => {
     },
   );
 
-  it('comes before the token expires, also with no job running', async () => {
+  it('is renewed before the token expires, with no rejection to prompt it', async () => {
     const issued: number[] = [];
     const ages: number[] = [];
     const list = ({ request }: HttpCall) => (
@@ -123,8 +123,9 @@ describe('the login', () => {
     );
     const server = await scriptedHttp({ '/user/login': () => token(`${issued.push(0)}`, 0.2), '/list': list });
     const { naming } = await startApp({ ...server.options, ...auth, intervals: { loginMs: 9e6 } });
-    await eventually(async () => (await naming.getAllInstances('stock'), issued.length === 3));
-    expect(new Set(ages)).toEqual(new Set([0]));
+    await eventually(async () => (await naming.getAllInstances('stock'), issued.length >= 4));
+    // A request may be on its way while the next token is issued.
+    expect(Math.max(...ages)).toBeLessThanOrEqual(1);
   });
 
   it.each([
