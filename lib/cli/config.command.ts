@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
-import { hasCode, NacosError } from '../common/nacos.error.js';
+import { NacosError } from '../common/nacos.error.js';
+import { prepareWrite } from '../config/documents/document-write.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
 import { type Format, parseParts } from '../config/formats/parse-document.js';
 import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
 import { DOCUMENT_TYPES, typeByExtension, typeNamed } from '../protocol/document-type.js';
-import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
 import { checkName, DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../protocol/names.js';
 import { connect, follow } from './connect.js';
 import { explain } from './explain.js';
@@ -37,7 +38,7 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     .description('create or replace a document')
     .argument('<dataId>')
     .argument('[file]', 'UTF-8 text; - or none reads stdin')
-    .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: by the extension, else as it is now`)
+    .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: as it is now, else by the extension`)
     .option('--cas-md5 <md5>', 'only if the document still has this MD5, from "config get --json"')
     .option('--exact', 'keep a byte order mark and CRLF line ends')
     .option('--force', 'publish even what does not parse')
@@ -105,15 +106,13 @@ async function publish(
   if (casMd5 !== undefined && !/^[\da-f]{32}$/.test(casMd5)) throw invalid('The flag --cas-md5 must be 32 hex digits.');
   const content = await readInput(file, terminal.io, flags.exact === true);
 
-  // Apps parse a document with no extension by its type, so an edit must not reset that.
-  const present = (): Promise<StoredDocument | undefined> =>
-    config.read(key).catch((error: unknown) => (hasCode(error, 'FORBIDDEN') ? undefined : Promise.reject(error)));
-  const type = given ?? byExtension ?? typeNamed((await present())?.type) ?? 'text';
+  const write = await prepareWrite(config, key, { type: given, casMd5 });
+  const { type } = write;
   // As apps choose it: the extension comes before the type.
   const format = FORMATS.find((each) => each === byExtension) ?? FORMATS.find((each) => each === type);
   if (format && !flags.force) await checkSyntax(content, format);
 
-  await config.publish(key, { content, type, casMd5 });
+  await config.publish(key, { ...write, content });
   const md5 = md5Of(content);
   terminal.result({ ...key, md5, type }, [`Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`]);
 }

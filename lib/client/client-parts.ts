@@ -77,8 +77,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const servers = lifetime.own(createServerList(settings, context, http, cache));
   const transport = lifetime.own(setup.transport ?? createTransport(settings, context, http, servers));
 
-  const documents = lifetime.own(new DocumentStore(transport.config, cache, settings.config, log));
-  const layers = lifetime.own(new LayerStack(documents, cache, settings, name));
+  const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
+  const layers = lifetime.own(new LayerStack(documents, cache, settings, context, name));
 
   const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));

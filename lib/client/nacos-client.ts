@@ -1,6 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
-import { PeriodicTask } from '../common/periodic-task.js';
 import { ConfigManager } from '../config/config.manager.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { NamingService } from '../naming/naming.service.js';
@@ -72,12 +71,6 @@ export class NacosClient<T = unknown> {
       await servers.start();
       const [live] = await Promise.all([layers.load(bindings), replicas.prepare()]);
       this.#config = new ConfigManager<T>(live, documents, settings, context.log);
-      if (settings.cacheRoot) {
-        const check = new PeriodicTask(context.problems, 'Looking for override files', () =>
-          documents.checkOverrides(),
-        );
-        context.lifetime.own(check.start(settings.intervals.failoverMs));
-      }
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });

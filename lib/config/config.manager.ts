@@ -3,7 +3,6 @@ import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith }
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { DocumentKey } from '../protocol/document.js';
-import { typeByExtension, typeNamed } from '../protocol/document-type.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import type {
   ConfigChange,
@@ -136,9 +135,7 @@ export class ConfigManager<T = unknown> {
   }
 
   async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {
-    const key = this.#keyOf(dataId, options);
-    const { type = typeByExtension(dataId) ?? 'text', casMd5 } = options;
-    await this.#store.publish(key, { content, type: typeNamed(type) ?? type, casMd5 });
+    await this.#store.publish(this.#keyOf(dataId, options), content, options);
   }
 
   async removeConfig(dataId: string, options?: DocumentOptions): Promise<void> {

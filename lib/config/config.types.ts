@@ -11,9 +11,11 @@ export interface DocumentOptions {
 }
 
 export interface PublishOptions extends DocumentOptions {
-  /** Default: by the dataId's extension, else `text`. */
+  /** Default: the type that the document has. For a new one, by the dataId's extension, else `text`. */
   type?: 'yaml' | 'properties' | 'json' | 'xml' | 'text' | 'html' | 'toml' | (string & {});
-  /** Publish only if the document still has this MD5, from `getDocument`. Otherwise the error is `CAS_CONFLICT`. */
+  /** What the console shows beside the document. Default: the one that it has. */
+  description?: string;
+  /** Publish only if the document still exists and has this MD5, from `getDocument`. Otherwise the error is `CAS_CONFLICT`. */
   casMd5?: string;
 }
 

@@ -18,7 +18,6 @@ import { instanceId, serviceId } from '../protocol/instance.js';
 import type { RegistrationState } from '../registration/registrar.js';
 import { addressOf } from '../server-list/server.js';
 import { throttled } from './throttled.js';
-import { findProblems } from './problems.js';
 import type { StatusParts } from './status-parts.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
@@ -52,7 +51,7 @@ export class NacosStatus {
     const closed = this.#closedAt && ({ state: 'closed', since: this.#closedAt } as const);
     // Whoever asks must hear of a failover switch, even if the app has looked up no service yet.
     if (!closed) void directory.failover.start();
-    const problems = closed ? [] : findProblems(this.#parts);
+    const problems = closed ? [] : this.#parts.context.problems.list();
     const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
     const healthy = new Set(servers.getHealthyServers().map(addressOf));
     const connections = transport.connections.flatMap(({ roles, state }) =>
@@ -69,7 +68,7 @@ export class NacosStatus {
         healthy: healthy.has(addressOf(server)),
       })),
       registration: registration.state.phase,
-      refreshes: documents.services.activity.refreshes,
+      refreshes: documents.refreshes,
       watchedDocuments: documents.watchedDocuments,
       subscribedServices: directory.subscribedCount,
       rejectedEdits: documents.rejectedEdits,

@@ -37,6 +37,11 @@ export class CacheFolder {
     private readonly problems: ProblemRegistry,
   ) {}
 
+  /** Where the records whose paths start with `path` lie. */
+  folderOf([kind, ...names]: RecordPath): string | undefined {
+    return this.root && join(this.root, kind, ...names.map(safeName));
+  }
+
   /** The value must not change afterwards: it is serialised when its turn comes. */
   save(path: RecordPath, value: unknown): void {
     if (this.root === undefined) return;

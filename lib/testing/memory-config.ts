@@ -2,7 +2,7 @@ import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import { ABSENT_MD5, documentId, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
-import type { ConfigTransport, DocumentWrite, ListenEntry } from '../transport/transport.js';
+import type { ConfigTransport, DocumentDetails, DocumentWrite, ListenEntry } from '../transport/transport.js';
 
 /** The config side of a server, as a map. */
 export class MemoryConfig implements ConfigTransport {
@@ -29,6 +29,10 @@ export class MemoryConfig implements ConfigTransport {
   }
 
   async read(key: DocumentKey): Promise<StoredDocument | undefined> {
+    return this.get(key);
+  }
+
+  async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
     return this.get(key);
   }
 

@@ -9,7 +9,12 @@ export interface DocumentWrite {
   readonly type: string;
   readonly casMd5?: string;
   readonly encryptedDataKey?: string;
+  /** What Nacos stores beside the content, such as `desc`, by the server's names. It erases those that are left out. */
+  readonly attributes?: Readonly<Record<string, string | undefined>>;
 }
+
+/** What a publish must send again to keep it. A part is missing if the server does not tell it. */
+export type DocumentDetails = Partial<Pick<DocumentWrite, 'type' | 'attributes'>>;
 
 /** How many documents one listen request, or one long poll, carries. */
 export const KEYS_PER_LISTEN = 3000;
@@ -24,8 +29,11 @@ export interface ConfigTransport {
   readonly connection: Connection;
   /** Documents that may differ from the MD5 last given to `listen`. Read each, then listen to it again. */
   readonly changed$: Observable<DocumentKey>;
+  /** Namespaces whose listens have stopped while the session lives. Listen to their documents again. */
+  readonly listensLost$?: Observable<string>;
   /** `undefined` only when the server said that the document does not exist. */
   read(key: DocumentKey): Promise<StoredDocument | undefined>;
+  describe(key: DocumentKey): Promise<DocumentDetails | undefined>;
   publish(key: DocumentKey, write: DocumentWrite): Promise<void>;
   remove(key: DocumentKey): Promise<void>;
   /** Adds or updates any number of listens, in any namespaces. Those that already differ come through `changed$`. */

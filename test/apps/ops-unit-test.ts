@@ -55,6 +55,8 @@ const result = { loadedByMain, ...(await unitTest()), opened: [...opened] };
 
 const real = await Test.createTestingModule({ imports: [NacosModule.forRoot()] }).compile();
 await real.init();
+real.get(ConfigManager).watchConfig('rules').subscribe();
+await nextTurn();
 const noticesRealModule = timers.size > 0 && opened.size > 0;
 await real.close();
 console.log(JSON.stringify({ ...result, noticesRealModule }));

@@ -1,6 +1,6 @@
 import { afterEach, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
-import { Subject } from 'rxjs';
+import { NEVER, Subject } from 'rxjs';
 import { ProblemRegistry } from '../../lib/common/problems.js';
 import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosError } from '../../lib/index.js';
@@ -19,13 +19,14 @@ class ScriptedServer {
   readonly contents = new Map<string, string>();
   readonly listening = new Set<string>();
   readonly changed$ = new Subject<DocumentKey>();
-  readonly connection = { state: { state: 'connected' }, opened$: new Subject<void>() };
+  readonly connection = { state: { state: 'connected' }, state$: NEVER, opened$: new Subject<void>() };
   readonly counts = { reads: 0, listens: 0, inFlight: 0, mostInFlight: 0 };
   readDelayMs = 1;
   /** What reads give while the server's read cache lags. */
   cached?: string;
   refusedNamespace?: string;
   failingRead?: string;
+  invalidName?: string;
 
   set(dataId: string, content: string | undefined) {
     if (content === undefined) this.contents.delete(dataId);
@@ -50,6 +51,7 @@ class ScriptedServer {
     this.counts.mostInFlight = Math.max(this.counts.mostInFlight, ++this.counts.inFlight);
     await this.travel(this.readDelayMs).finally(() => this.counts.inFlight--);
     if (dataId === this.failingRead) throw new NacosError('SERVER_ERROR', 'It failed.');
+    if (dataId === this.invalidName) throw new NacosError('INVALID_ARGUMENT', 'Bad name.');
     return content === undefined ? undefined : { content, md5: md5Of(content) };
   }
 
@@ -57,6 +59,7 @@ class ScriptedServer {
     this.counts.listens++;
     await this.travel(1);
     if (entries[0].key.namespace === this.refusedNamespace) throw new NacosError('FORBIDDEN', 'No.');
+    if (entries.some(({ key }) => key.dataId === this.invalidName)) throw new NacosError('INVALID_ARGUMENT', 'Bad.');
     for (const { key, md5 } of entries) {
       const content = this.contents.get(key.dataId);
       this.listening.add(key.dataId);
@@ -79,15 +82,17 @@ function start() {
   jest.useFakeTimers();
   const server = new ScriptedServer();
   const log = new RecordingLog();
+  const problems = new ProblemRegistry(log);
+  const settings = { config: {}, intervals: { failoverMs: 5000 } };
   const store = new DocumentStore(
     server as unknown as ConfigTransport,
-    new CacheFolder(undefined, new ProblemRegistry(log)),
-    {},
-    log,
+    new CacheFolder(undefined, problems),
+    settings,
+    problems,
   );
   cleanup(() => store.close());
   const watch = (dataId: string, namespace?: string) => collect(store.watch(keyOf(dataId, namespace)));
-  return { server, log, store, watch };
+  return { server, log, problems, store, watch };
 }
 
 const pass = (ms: number) => jest.advanceTimersByTimeAsync(ms);
@@ -97,6 +102,7 @@ test('a change between the first read and the listen is not lost', async () => {
   const { server, watch } = start();
   server.set('a', '1');
   const watcher = watch('a');
+  await pass(0);
   server.set('a', '2');
   await pass(10);
 
@@ -110,6 +116,7 @@ test('a slow reply does not overwrite a newer one', async () => {
   await pass(10);
   server.readDelayMs = 500;
   server.set('a', '2');
+  await pass(0);
   server.readDelayMs = 1;
   server.set('a', '3');
   await pass(2000);
@@ -132,8 +139,8 @@ test('a lagging read cache causes no spin, and the new text comes once it has ca
   expect(watcher.values).toEqual(['1', '2']);
 });
 
-test('a refused listen warns once, backs off, spares other namespaces, and leaves the polling job to bring edits', async () => {
-  const { server, watch, log, store } = start();
+test('a rejected listen warns once, backs off, spares other namespaces, and gives way to polling while it lasts', async () => {
+  const { server, watch, log, problems } = start();
   server.refusedNamespace = 'closed';
   const [refused, other] = [watch('a', 'closed'), watch('b')];
   await pass(60_000);
@@ -141,12 +148,49 @@ test('a refused listen warns once, backs off, spares other namespaces, and leave
   server.set('b', '1');
   await pass(10);
   expect([refused.values, other.values]).toEqual([[undefined], [undefined, '1']]);
-  await store.resync();
-  await pass(10);
+  await pass(2010);
 
   expect(refused.values).toEqual([undefined, '1']);
   expect(server.counts.listens).toBeLessThan(45);
   expect(log.lines()).toEqual([expect.stringContaining('Cannot listen to the documents of namespace closed')]);
+  expect(problems.list()).toMatchObject([{ kind: 'polling' }]);
+
+  server.refusedNamespace = undefined;
+  await pass(35_000);
+  const { reads } = server.counts;
+  await pass(60_000);
+  expect([problems.list(), server.counts.reads, [...server.listening].sort()]).toEqual([[], reads, ['a', 'b']]);
+});
+
+test('polling slows down for many documents, and ends with the last watcher', async () => {
+  const { server, watch, problems } = start();
+  server.refusedNamespace = 'public';
+  const watchers = Array.from({ length: 1000 }, (_, n) => watch(`d${n}`));
+  await pass(1000);
+  server.counts.reads = 0;
+  await pass(10_000);
+  expect(server.counts.reads).toBe(2000);
+
+  for (const watcher of watchers) watcher.stop();
+  await pass(10);
+  expect([problems.list(), jest.getTimerCount()]).toEqual([[], 0]);
+});
+
+test('a name that the server starts to reject leaves the listens, so that the others get pushes again', async () => {
+  const { server, watch, problems } = start();
+  const [, other] = [watch('报表'), watch('b')];
+  await pass(10);
+  server.invalidName = '报表';
+  server.reopen();
+  await pass(1500);
+  server.set('b', '1');
+  await pass(10);
+
+  expect(other.values).toEqual([undefined, '1']);
+  expect(problems.list()).toMatchObject([{ kind: 'stale-config', reason: expect.stringContaining('报表') }]);
+  server.invalidName = undefined;
+  await pass(5000);
+  expect([problems.list(), server.listening.size]).toEqual([[], 2]);
 });
 
 test('one document that the server fails on holds up no other', async () => {

@@ -45,8 +45,8 @@ describe('a start with Nacos down', () => {
     const { nacos, proxy, runOnce, startOffline } = await setUp({ 'orders.yaml': 'a: 1' });
     await runOnce({ transport });
     await nacos.publish('orders.yaml', 'a: 2');
-    const { config, log, statusOf, store } = await startOffline({ transport });
-    expect([...store.troubled()].map(({ dataId }) => dataId)).toEqual(['orders', 'orders.yaml']);
+    const { config, log, statusOf, parts } = await startOffline({ transport });
+    expect(parts.context.problems.count('stale-config')).toBe(2);
 
     expect([config.get('a'), config.explain('a')!.source]).toEqual([1, 'snapshot']);
     expect(statusOf('orders.yaml')).toMatchObject({ source: 'snapshot', stale: true, ageMs: expect.any(Number) });
@@ -56,7 +56,7 @@ describe('a start with Nacos down', () => {
     await proxy.restore();
     await eventually(() => config.get('a') === 2 && !statusOf('orders').stale);
     expect(statusOf('orders.yaml')).toMatchObject({ source: 'server', stale: false });
-    expect([...store.troubled()]).toEqual([]);
+    expect(parts.context.problems.list()).toEqual([]);
   });
 
   test('uses the saved copy by the deadline when the server accepts and says nothing', async () => {

@@ -80,7 +80,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const rejection = { md5: md5Of('limit: ['), reason: expect.stringContaining('does not parse at line') };
     expect(report).toMatchObject({
       state: 'degraded',
-      since: report.documents[0]!.rejection!.at,
+      since: report.problems[0]!.since,
       transport,
       connections: { config: connection, naming: connection },
       servers: [{ address: serverAddr, healthy: true }],

@@ -141,7 +141,10 @@ describe('gRPC requests', () => {
   });
 
   it('are not repeated when a compare-and-set may have arrived', async () => {
-    const server = await scriptedGrpc({ ConfigPublishRequest: () => (server.streams[0].end(), new Promise(() => {})) });
+    const server = await scriptedGrpc({
+      ConfigQueryRequest: () => ({ content: 'old' }),
+      ConfigPublishRequest: () => (server.streams[0].end(), new Promise(() => {})),
+    });
     const { config } = await startApp(server.options);
     const publishing = config.publishConfig('a', 'one', { casMd5: 'f'.repeat(32) });
     await expect(publishing).rejects.toMatchObject({ code: 'UNAVAILABLE' });

@@ -57,16 +57,17 @@ describe('config over HTTP', () => {
   });
 
   it.each(['1.4.8', '2.2.3', undefined])('publishes nothing with casMd5 to version %s', async (version) => {
-    const server = await scriptedHttp({ '/server/state': () => ({ version }), '/configs': () => 'true' });
+    const server = await scriptedHttp({ '/server/state': () => ({ version }), '/configs': document('old') });
     const publishing = (await startApp(server.options)).config.publishConfig('a', 'x', { casMd5: md5Of('old') });
     await expect(publishing).rejects.toMatchObject({ code: 'NOT_SUPPORTED' });
-    expect(server.received('/configs')).toEqual([]);
+    expect(server.received('/configs').filter(({ request }) => request.method === 'POST')).toEqual([]);
   });
 
   it("reads Nacos 3.0's bare false as a conflict", async () => {
     const server = await scriptedHttp({
       '/core/state': () => ({ data: { version: '3.0.3' } }),
-      '/configs': ({ response }) => response.writeHead(500).end('false'),
+      '/configs': (call) =>
+        call.request.method === 'GET' ? document('other')(call) : call.response.writeHead(500).end('false'),
     });
     const publishing = (await startApp(server.options)).config.publishConfig('a', 'x', { casMd5: md5Of('old') });
     await expect(publishing).rejects.toMatchObject({ code: 'CAS_CONFLICT' });

@@ -199,9 +199,9 @@ describe('signing', () => {
   it('signs HTTP requests', async () => {
     const server = await scriptedHttp({ '/configs': () => 'true', '/list': () => ({ hosts: [] }) });
     const { config, naming } = await startApp({ ...server.options, ...keys });
-    await config.publishConfig('a', 'x');
+    await config.publishConfig('a.json', '{}');
     await naming.getAllInstances('svc');
-    const [{ request }] = server.received('/configs');
+    const { request } = server.received('/configs').at(-1)!;
     const expected = signConfig(keys, '', 'DEFAULT_GROUP', Number(request.headers.timestamp));
     expect(request.headers['spas-signature']).toBe(expected['Spas-Signature']);
     const params = Object.fromEntries(server.received('/list')[0].params);

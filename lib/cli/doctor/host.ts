@@ -64,7 +64,7 @@ async function tryWriting(folder: string): Promise<void> {
 }
 
 async function findOperatorFiles({ settings, documents, directory }: ClientParts, root: string): Promise<Finding[]> {
-  const { overrides } = documents.services;
+  const { overrides } = documents.context;
   const { failover } = directory;
   await Promise.all([overrides.check(), failover.check()]);
   const findings = planLayers(settings)

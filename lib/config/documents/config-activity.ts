@@ -7,7 +7,7 @@ import type { DocumentSource } from '../config.types.js';
 
 export interface Rejection {
   readonly at: Date;
-  /** Of the refused content. Empty for a deletion. */
+  /** Of the rejected content. Empty for a deletion. */
   readonly md5: string;
   readonly code: NacosErrorCode;
   readonly reason: string;
@@ -26,7 +26,7 @@ export interface DocumentStatus extends DocumentKey {
   readonly ageMs?: number;
   /** Why the last read failed. */
   readonly failure?: string;
-  /** The edit that the server holds and this app has refused. The next start will meet it. */
+  /** The edit that the server holds and this app has rejected. The next start will meet it. */
   readonly rejection?: Rejection;
 }
 

@@ -1,178 +1,184 @@
 import { Subscription } from 'rxjs';
-import type { Log } from '../../common/log.js';
-import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
-import { ABSENT_MD5, describeDocument, documentId, type StoredDocument } from '../../protocol/document.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
+import { Reconciler } from '../../common/reconciler.js';
+import { documentId } from '../../protocol/document.js';
 import type { ConfigTransport } from '../../transport/transport.js';
-import { ListenQueue } from './listen-queue.js';
-import { RetryTimer } from './retry-timer.js';
-import { md5OfVersion, type TrackedDocument } from './tracked-document.js';
+import type { DocumentLayer } from '../layers/document-layer.js';
+import type { ContentWatch } from './content-watch.js';
+import { md5OfVersion } from './document-version.js';
+import { Listens } from './listens.js';
+import type { WatchedDocument } from './watched-document.js';
 
-const MAX_CONCURRENT_READS = 32;
+type Consumer = DocumentLayer | ContentWatch;
+
+/** Without pushes each document is read this often, or less often if there are so many that the rate would be passed. */
+const POLL_MS = 2000;
+const MAX_POLLS_PER_SECOND = 200;
+const LAGGING = new NacosError('SERVER_ERROR', 'The server reports a change, but still gives the old content.');
 
 /**
- * Keeps each tracked document equal to the server's: read it, listen with the MD5 that was read, and read again when the
+ * Keeps each watched document equal to the server's: read it, listen with the MD5 that was read, and read again when the
  * server says that it differs. A document has one read in flight at most, so a slow reply cannot overwrite a newer one.
  */
-export class DocumentSync<T extends TrackedDocument> {
-  readonly documents = new Map<string, T>();
-  /** To be read. A mark is cleared before the read is sent, so a push during the read marks it again. */
-  private readonly dirty = new Set<T>();
-  private readonly reading = new Set<T>();
-  /** Only for documents in trouble. */
-  private readonly retries = new Map<T, RetryTimer>();
-  private readonly queues = new Map<string, ListenQueue>();
-  private readonly outageRetry = new RetryTimer();
+export class DocumentSync {
+  /** Both are by `documentId`. A document that is in both is read once for the two. */
+  readonly layers = new Map<string, DocumentLayer>();
+  readonly watches = new Map<string, ContentWatch>();
+  private readonly reads: Reconciler<string>;
+  private readonly listens: Listens;
+  /** The server has reported a change since the last read began. */
+  private readonly reported = new Set<string>();
+  /** The last reported change gave no new content. */
+  private readonly unchanged = new Set<string>();
   private readonly subscription = new Subscription();
-  /** Set while no server answers. */
+  /** Why reads fail while the connection is down. */
   private outage?: NacosError;
-  private readers = 0;
 
   constructor(
     private readonly transport: ConfigTransport,
-    private readonly log: Log,
-    /** Called when a document has a new answer or a new failure. */
-    private readonly onNews: (document: T) => void,
+    problems: ProblemRegistry,
   ) {
-    this.subscription.add(transport.connection.opened$.subscribe(() => this.replay()));
-    this.subscription.add(
-      transport.changed$.subscribe((key) => {
-        const document = this.documents.get(documentId(key));
-        if (document) this.markDirty(document);
-      }),
-    );
+    this.reads = new Reconciler(problems, {
+      connection: transport.connection,
+      apply: (id) => this.read(id),
+      // Each document reports its own state, of which a failed read is only a part.
+      problemOf: () => undefined,
+    });
+    this.listens = new Listens(transport, problems);
+    const { subscription } = this;
+    subscription.add(transport.changed$.subscribe((key) => this.onChanged(documentId(key))));
+    subscription.add(transport.listensLost$?.subscribe((namespace) => this.listenToAll(namespace)));
+    subscription.add(transport.connection.opened$.subscribe(() => this.onSessionOpened()));
+    subscription.add(this.reads.settled$.subscribe((id) => this.onReadSettled(id)));
+    subscription.add(this.listens.pollingNeeded$.subscribe((namespace) => this.readAll(namespace)));
   }
 
-  track(document: T): void {
-    this.documents.set(documentId(document.key), document);
-    if (this.transport.connection.state.state !== 'connected') document.failure = this.outage;
-    this.markDirty(document);
+  get size(): number {
+    return this.watches.size + [...this.layers.keys()].filter((id) => !this.watches.has(id)).length;
   }
 
-  untrack(document: T): void {
-    this.documents.delete(documentId(document.key));
-    this.dirty.delete(document);
-    this.forgetTrouble(document);
-    if (document.answer) this.queueOf(document).unlisten(document);
+  addLayer(layer: DocumentLayer): void {
+    this.add(this.layers, layer);
+  }
+
+  addWatch(watch: ContentWatch): void {
+    this.add(this.watches, watch);
+  }
+
+  remove(consumer: Consumer): void {
+    const { document } = consumer;
+    const id = documentId(document.key);
+    for (const consumers of [this.layers, this.watches]) if (consumers.get(id) === consumer) consumers.delete(id);
+    document.stopWatching();
+    if (this.consumersOf(id).length > 0) return;
+    this.reads.cancel(id);
+    this.reported.delete(id);
+    this.unchanged.delete(id);
+    if (document.answer) this.listens.unlisten(document.key);
+  }
+
+  consumersOf(id: string): Consumer[] {
+    return [this.layers.get(id), this.watches.get(id)].filter((consumer) => consumer !== undefined);
+  }
+
+  *consumers(): Generator<Consumer> {
+    yield* this.layers.values();
+    yield* this.watches.values();
   }
 
   /** The safety net for a lost push: the server compares every MD5 again. */
-  resync(): void {
-    for (const document of this.documents.values()) {
-      if (!document.answer) continue;
-      const queue = this.queueOf(document);
-      if (queue.refused) this.markDirty(document);
-      else queue.listen(document);
+  listenToAll(namespace?: string): void {
+    for (const { document } of this.consumers()) {
+      if (namespace === undefined || document.key.namespace === namespace) this.listen(document);
     }
   }
 
   close(): void {
     this.subscription.unsubscribe();
-    this.documents.clear();
-    this.dirty.clear();
-    for (const retry of [this.outageRetry, ...this.retries.values()]) retry.cancel();
-    for (const queue of this.queues.values()) queue.close();
+    this.reads.close();
+    this.listens.close();
   }
 
-  private replay(): void {
+  private add<T extends Consumer>(consumers: Map<string, T>, consumer: T): void {
+    const { document } = consumer;
+    const id = documentId(document.key);
+    const known = this.consumersOf(id)[0]?.document;
+    consumers.set(id, consumer);
+    if (known) document.answer = known.answer;
+    else this.reads.schedule(id);
+    // In an outage, the saved copy need not wait for one more read to fail.
+    document.setFailure(known ? known.failure : this.outage);
+    void consumer.update();
+  }
+
+  private onChanged(id: string): void {
+    if (this.consumersOf(id).length === 0) return;
+    this.reported.add(id);
+    if (this.reads.failureOf(id) !== LAGGING) this.reads.schedule(id);
+  }
+
+  private async read(id: string): Promise<number | void> {
+    const [first] = this.consumersOf(id);
+    if (!first) return;
+    const { key } = first.document;
+    const wasReported = this.reported.delete(id);
+    const stored = await this.transport.read(key);
+
+    let isNew = false;
+    for (const consumer of this.consumersOf(id)) {
+      const { document } = consumer;
+      const hadFailed = document.failure !== undefined;
+      isNew = document.setAnswer(stored) || isNew;
+      if (isNew || hadFailed) void consumer.update();
+      if (isNew || hadFailed || wasReported) this.listen(document);
+    }
+    if (isNew) this.unchanged.delete(id);
+    else if (wasReported) this.checkForLag(id);
+    if (this.listens.needsPolling(key.namespace)) return Math.max(POLL_MS, (1000 * this.size) / MAX_POLLS_PER_SECOND);
+  }
+
+  /**
+   * One report with no new content is normal: a read can overtake the push of the same edit. A second means that the
+   * server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
+   */
+  private checkForLag(id: string): void {
+    if (this.unchanged.has(id)) throw LAGGING;
+    if (this.consumersOf(id).length > 0) this.unchanged.add(id);
+  }
+
+  private onReadSettled(id: string): void {
+    const failure = this.reads.failureOf(id);
+    if (!failure && this.reported.has(id)) this.reads.schedule(id);
+    if (!failure || failure === LAGGING) return;
+    if (failure.code === 'UNAVAILABLE' && this.transport.connection.state.state !== 'connected') this.outage = failure;
+    for (const consumer of this.consumersOf(id)) {
+      const { document } = consumer;
+      if (document.failure?.code === failure.code) continue;
+      document.setFailure(failure);
+      if (document.answer && hasInvalidName(document)) this.listens.unlisten(document.key);
+      void consumer.update();
+    }
+  }
+
+  private onSessionOpened(): void {
     this.outage = undefined;
-    this.outageRetry.reset();
-    for (const document of this.documents.values()) {
-      if (document.failure && !this.reading.has(document)) this.dirty.add(document);
-      if (document.answer) this.queueOf(document).listen(document);
-    }
-    for (const queue of this.queues.values()) queue.resume();
-    this.startReaders();
+    this.listenToAll();
   }
 
-  private markDirty(document: T): void {
-    this.dirty.add(document);
-    // While a read is in flight, its reader comes back for the mark.
-    if (!this.reading.has(document)) this.startReaders();
+  private listen(document: WatchedDocument): void {
+    const { key, answer } = document;
+    if (answer && !hasInvalidName(document)) this.listens.listen(key, md5OfVersion(answer)!);
   }
 
-  private startReaders(): void {
-    for (let wanted = this.dirty.size; wanted > 0 && this.readers < MAX_CONCURRENT_READS; wanted--) {
-      if (this.outageRetry.pending) return;
-      void this.readDirty();
+  private readAll(namespace: string): void {
+    for (const { document } of this.consumers()) {
+      if (document.key.namespace === namespace) this.reads.schedule(documentId(document.key));
     }
   }
+}
 
-  private async readDirty(): Promise<void> {
-    this.readers++;
-    // A set's iterator also visits what is added meanwhile.
-    for (const document of this.dirty) {
-      if (this.outageRetry.pending) break;
-      if (this.reading.has(document)) continue;
-      this.dirty.delete(document);
-      this.reading.add(document);
-      await this.transport.read(document.key).then(
-        (stored) => this.isTracked(document) && this.onAnswer(document, stored),
-        (error) => this.isTracked(document) && this.onFailure(document, error),
-      );
-      this.reading.delete(document);
-    }
-    this.readers--;
-  }
-
-  private onAnswer(document: T, stored: StoredDocument | undefined): void {
-    const isNew = md5OfVersion(document.answer) !== (stored?.md5 ?? ABSENT_MD5);
-    const hadFailed = document.failure !== undefined;
-    this.outage = document.failure = undefined;
-    if (isNew) document.answer = { source: 'server', stored: stored ?? null };
-    if (isNew || hadFailed) {
-      this.forgetTrouble(document);
-      this.onNews(document);
-      if (this.isTracked(document)) this.queueOf(document).listen(document);
-    } else {
-      // The server says that it differs, yet gives what we have: its read cache lags. Listening at once would spin.
-      this.retryOf(document).schedule(() => this.queueOf(document).listen(document));
-    }
-  }
-
-  private onFailure(document: T, error: unknown): void {
-    if (hasCode(error, 'CLOSED')) return;
-    const failure = error instanceof NacosError ? error : new NacosError('SERVER_ERROR', messageOf(error));
-    if (failure.code === 'UNAVAILABLE' && this.transport.connection.state.state !== 'connected') {
-      // Every other read would wait out its own timeout, only to learn the same.
-      this.outage = failure;
-      this.dirty.add(document);
-      if (this.outageRetry.pending) return;
-      this.outageRetry.schedule(() => this.startReaders());
-      for (const waiting of [...this.dirty, ...this.reading]) this.fail(waiting, failure);
-      return;
-    }
-    this.retryOf(document).schedule(() => this.markDirty(document));
-    if (document.answer && !document.failure) {
-      this.log.warn(`Cannot read ${describeDocument(document.key)}, so its last content stays: ${failure.message}`);
-    }
-    this.fail(document, failure);
-  }
-
-  private fail(document: T, failure: NacosError): void {
-    // An outage does not take back a refusal, which would let a saved copy through.
-    if (document.failure?.code === failure.code || (document.failure?.retryable === false && failure.retryable)) return;
-    document.failure = failure;
-    this.onNews(document);
-  }
-
-  private isTracked(document: TrackedDocument): boolean {
-    return this.documents.get(documentId(document.key)) === document;
-  }
-
-  private retryOf(document: T): RetryTimer {
-    if (!this.retries.has(document)) this.retries.set(document, new RetryTimer());
-    return this.retries.get(document)!;
-  }
-
-  private forgetTrouble(document: T): void {
-    this.retries.get(document)?.cancel();
-    this.retries.delete(document);
-  }
-
-  private queueOf({ key: { namespace } }: T): ListenQueue {
-    if (!this.queues.has(namespace)) {
-      this.queues.set(namespace, new ListenQueue(namespace, this.transport, (held) => this.isTracked(held), this.log));
-    }
-    return this.queues.get(namespace)!;
-  }
+/** One name that the server does not accept would make it reject the listens of all the others. */
+function hasInvalidName({ failure }: WatchedDocument): boolean {
+  return hasCode(failure, 'INVALID_ARGUMENT');
 }

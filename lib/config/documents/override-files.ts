@@ -1,12 +1,16 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Log, quote } from '../../common/log.js';
+import { type Observable, Subject } from 'rxjs';
+import { CoalescedTask } from '../../common/coalesced-task.js';
+import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
+import { PeriodicTask } from '../../common/periodic-task.js';
+import type { ProblemRegistry } from '../../common/problems.js';
 import { documentId, type DocumentKey, md5Of } from '../../protocol/document.js';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
 import { limitError, MAX_DOCUMENT_BYTES } from '../limits.js';
-import type { DocumentVersion } from './tracked-document.js';
+import type { DocumentVersion } from './document-version.js';
 
 interface OverrideFile {
   readonly key: DocumentKey;
@@ -20,49 +24,63 @@ interface OverrideFile {
  */
 export class OverrideFiles {
   private versions = new Map<string, DocumentVersion>();
+  /** The paths that have a problem in the registry. */
   private readonly unreadable = new Set<string>();
-  private running?: Promise<void>;
-  private next?: Promise<void>;
-  private first?: Promise<void>;
+  private readonly changed = new Subject<string>();
+  private readonly scan = new CoalescedTask(() => this.readAll());
+  private readonly timer: PeriodicTask;
+  private firstCheck?: Promise<void>;
+  private isClosed = false;
+
   /** Until the first check has ended, `get` cannot be trusted. */
-  checked = false;
+  isChecked = false;
+  /** Gives the `documentId` of each file that has appeared, changed or gone. */
+  readonly changed$: Observable<string> = this.changed.asObservable();
 
   constructor(
     private readonly root: string | undefined,
-    private readonly log: Log,
-    /** Called with a `documentId` when its file has appeared, changed or gone. */
-    private readonly onChange: (id: string) => void,
-  ) {}
+    private readonly periodMs: number,
+    private readonly problems: ProblemRegistry,
+  ) {
+    this.timer = new PeriodicTask(problems, 'Looking for override files', () => this.check());
+  }
 
   get(key: DocumentKey): DocumentVersion | undefined {
     return this.versions.size === 0 ? undefined : this.versions.get(documentId(key));
   }
 
   checkOnce(): Promise<void> {
-    return (this.first ??= this.check());
+    return (this.firstCheck ??= this.check());
   }
 
-  /** Sees all that was on disk when it was called. Calls that come during a check share the next one. */
+  /** Sees all that was on disk when it was called. The first call starts the timer that repeats it. */
   check(): Promise<void> {
-    if (!this.running) return (this.running = this.readAll().finally(() => (this.running = undefined)));
-    return (this.next ??= this.running.then(() => {
-      this.next = undefined;
-      return this.check();
-    }));
+    if (this.root !== undefined && !this.isClosed) this.timer.start(this.periodMs);
+    return this.scan.run();
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.timer.close();
+    this.changed.complete();
   }
 
   private async readAll(): Promise<void> {
     const before = this.versions;
     const after = new Map<string, DocumentVersion>();
+    const wereUnreadable = [...this.unreadable];
+    this.unreadable.clear();
     for (const file of this.root === undefined ? [] : await this.list(this.root)) {
       const id = documentId(file.key);
       const version = await this.attempt(file.path, () => readOverride(file), before.get(id));
       if (version) after.set(id, isSame(version, before.get(id)) ? before.get(id)! : version);
     }
     this.versions = after;
-    this.checked = true;
-    for (const id of new Set([...before.keys(), ...after.keys()]))
-      if (before.get(id) !== after.get(id)) this.onChange(id);
+    this.isChecked = true;
+    for (const path of wereUnreadable) if (!this.unreadable.has(path)) this.problems.resolve(path, 'override');
+    for (const id of new Set([...before.keys(), ...after.keys()])) {
+      if (before.get(id) !== after.get(id)) this.changed.next(id);
+    }
   }
 
   private async list(root: string): Promise<OverrideFile[]> {
@@ -88,15 +106,14 @@ export class OverrideFiles {
     return files;
   }
 
-  /** A file that is there but cannot be read costs one warning, and changes nothing. */
+  /** A file that is there but cannot be read is reported, and changes nothing. */
   private async attempt<T>(path: string, read: () => Promise<T>, unchanged: T): Promise<T | undefined> {
     try {
-      const result = await read();
-      this.unreadable.delete(path);
-      return result;
+      return await read();
     } catch (error) {
       if (isMissingFile(error)) return undefined;
-      if (!this.unreadable.has(path)) this.log.warn(`Cannot read the override ${quote(path)}: ${messageOf(error)}`);
+      const reason = `Cannot read the override ${quote(path)}: ${messageOf(error)}`;
+      this.problems.report(path, { kind: 'override', reason });
       this.unreadable.add(path);
       return unchanged;
     }

@@ -1,6 +1,6 @@
 import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
 import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
-import type { DocumentVersion } from './tracked-document.js';
+import type { DocumentVersion } from './document-version.js';
 
 /** Snapshots of documents as the server sent them, so a `cipher-` document stays encrypted. */
 export class SavedCopies {

@@ -1,9 +1,9 @@
 import type { Log } from '../../common/log.js';
-import { closedError, NacosError } from '../../common/nacos.error.js';
+import { closedError, hasCode, NacosError } from '../../common/nacos.error.js';
 import { withTimeout } from '../../common/waiting.js';
-import { describeDocument } from '../../protocol/document.js';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { type DocumentLayer, NAMESPACE_HINT } from './document-layer.js';
+import type { LastGoodCopies } from './last-good-copies.js';
 
 /** After the deadline, for loading saved copies from disk. */
 const GRACE_MS = 1000;
@@ -14,66 +14,88 @@ export class FirstLoad {
 
   constructor(
     private readonly layers: readonly DocumentLayer[],
+    private readonly lastGood: LastGoodCopies,
     private readonly timeoutMs: number,
     private readonly log: Log,
   ) {}
 
-  /** A layer has news, or has closed. */
-  notify(): void {
+  /** A layer has a new version or error, or has closed. */
+  check(): void {
     this.wake?.();
   }
 
   async wait(): Promise<void> {
     // With no saved copy, an outage is waited out: the server may be starting beside us.
-    await this.until(this.timeoutMs, (layer) => layer.spec.kind === 'optional');
+    await this.until(this.timeoutMs, ({ spec }) => spec.kind === 'optional');
     const late = new NacosError('UNAVAILABLE', `Nacos did not answer within startupTimeoutMs, ${this.timeoutMs} ms.`);
-    for (const layer of this.layers.filter(({ candidate, problem }) => !candidate && !problem)) {
-      if (!layer.document.answer) layer.document.failure ??= late;
-      layer.refresh();
+    for (const layer of this.layers) {
+      const { answer, failure } = layer.document;
+      if (layer.document.candidate || answer || failure) continue;
+      layer.document.setFailure(late);
+      void layer.update();
     }
     await this.until(GRACE_MS, () => true);
+    await this.restoreIfAllAreLost();
 
-    const lacking = this.layers.filter(
-      ({ candidate, problem, spec }) => !candidate && !(problem && spec.kind === 'optional'),
+    const errors = this.layers.map(({ startError }) => startError);
+    const fatal = errors.find((error) => error?.retryable === false);
+    if (fatal) throw fatal;
+    const [first, ...others] = this.layers.filter(
+      ({ document, startError, spec }) => !document.candidate && !(startError && spec.kind === 'optional'),
     );
-    const [first, ...others] = lacking;
     if (!first) return;
     const { code, message } =
-      first.problem ?? new NacosError('UNAVAILABLE', `Loading ${describeDocument(first.key)} did not end in time.`);
-    const also = others.length === 0 ? '' : ` Also not loaded: ${others.map(({ key }) => key.dataId).join(', ')}.`;
-    throw new NacosError(code, message + also);
+      first.startError ?? new NacosError('UNAVAILABLE', `Loading ${first.document.name} did not end in time.`);
+    throw new NacosError(code, message + (others.length === 0 ? '' : ` Also not loaded: ${namesOf(others)}.`));
   }
 
   /** Says what the app starts on, unless that is simply what the server has. */
   announce(): void {
-    const names = (layers: readonly DocumentLayer[]): string => layers.map(({ key }) => key.dataId).join(', ');
-    const stale = this.layers.filter(({ accepted }) => accepted?.source === 'snapshot');
-    if (stale.length > 0) {
-      const savedAt = Math.min(...stale.map(({ accepted }) => accepted!.savedAt!.getTime()));
-      this.log.warn(
-        `Starting from the stale saved copy of ${names(stale)}, ${describeAge(Date.now() - savedAt)} old, until Nacos ` +
-          `answers. ${stale[0]!.document.failure?.message ?? ''}`,
-      );
-    }
-    const skipped = this.layers.filter(({ accepted }) => !accepted);
-    if (skipped.length > 0) this.log.warn(`Starting without the optional ${names(skipped)}, until Nacos answers.`);
+    const stale = this.layers.filter(({ document }) => document.inUse?.source === 'snapshot');
+    if (stale.length > 0) this.log.warn(this.describeCopies(stale));
+    const skipped = this.layers.filter(({ document }) => !document.inUse);
+    if (skipped.length > 0) this.log.warn(`Starting without the optional ${namesOf(skipped)}, until Nacos answers.`);
 
     const own = this.layers.filter(({ spec }) => spec.kind === 'app');
-    const appName = own[0]?.key.dataId;
-    const hasOwn = this.layers.some(({ key, current }) => current?.tree && key.dataId.startsWith(`${appName}.`));
-    if (own.length === 0 || hasOwn || own.some(({ current }) => current?.tree)) return;
-    const { namespace, group } = own[0]!.key;
+    if (own.length === 0) return;
+    const { dataId: appName, namespace, group } = own[0]!.spec.key;
+    const isOwn = (layer: DocumentLayer): boolean =>
+      own.includes(layer) || layer.spec.key.dataId.startsWith(`${appName}.`);
+    if (this.layers.some((layer) => isOwn(layer) && layer.document.inUse?.stored)) return;
     const hint = namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
-    this.log.warn(`None of ${names(own)} exists in namespace ${namespace}, group ${group}.${hint}`);
+    this.log.warn(`None of ${namesOf(own)} exists in namespace ${namespace}, group ${group}.${hint}`);
+  }
+
+  private describeCopies(stale: readonly DocumentLayer[]): string {
+    const savedAt = Math.min(...stale.map(({ document }) => document.inUse!.savedAt!.getTime()));
+    const copies = `the stale saved copy of ${namesOf(stale)}, ${describeAge(Date.now() - savedAt)} old`;
+    const { failure, lostCopy } = stale[0]!.document;
+    if (!lostCopy) return `Starting from ${copies}, until Nacos answers. ${failure?.message ?? ''}`;
+    return (
+      `Nacos has none of this app's documents, so it may have lost its data. Starting from ${copies}. Publish them ` +
+      `again. If they were deleted on purpose, remove the folder ${this.lastGood.folder} and restart the app.`
+    );
+  }
+
+  /** One missing document was deleted. If all are missing, it is more likely that Nacos has lost its database. */
+  private async restoreIfAllAreLost(): Promise<void> {
+    const absent = this.layers.filter(({ document }) => document.answer?.stored === null);
+    const copies = await Promise.all(absent.map(({ spec }) => this.lastGood.loadLost(spec.key)));
+    if (this.layers.some(({ document }) => document.answer?.stored)) return;
+    for (const [index, layer] of absent.entries()) layer.document.lostCopy = copies[index];
+    const restored = absent.filter(({ document }) => document.lostCopy);
+    await withTimeout(Promise.all(restored.map((layer) => layer.update())), this.timeoutMs, () => []);
   }
 
   private async until(timeoutMs: number, mayGiveUp: (layer: DocumentLayer) => boolean): Promise<void> {
+    // A missing document is not fatal until we know that the others are there.
+    const isMissing = ({ startError }: DocumentLayer): boolean => hasCode(startError, 'DOCUMENT_NOT_FOUND');
     const fatal = (): NacosError | undefined =>
-      this.layers.some(({ closed }) => closed)
+      this.layers.some(({ document }) => !document.isWatched)
         ? closedError()
-        : this.layers.find(({ problem }) => problem && !problem.retryable)?.problem;
+        : this.layers.find((layer) => layer.startError?.retryable === false && !isMissing(layer))?.startError;
     const isSettled = (layer: DocumentLayer): boolean =>
-      Boolean(layer.candidate ?? (layer.problem && mayGiveUp(layer)));
+      Boolean(layer.document.candidate ?? (layer.startError && (isMissing(layer) || mayGiveUp(layer))));
     const isOver = (): boolean => fatal() !== undefined || this.layers.every(isSettled);
     if (!isOver()) {
       const over = new Promise<void>((resolve) => (this.wake = () => isOver() && resolve()));
@@ -82,6 +104,10 @@ export class FirstLoad {
     const error = fatal();
     if (error) throw error;
   }
+}
+
+function namesOf(layers: readonly DocumentLayer[]): string {
+  return layers.map(({ spec }) => spec.key.dataId).join(', ');
 }
 
 function describeAge(ms: number): string {

@@ -48,13 +48,16 @@ export function planLayers({ appName, profiles, namespace, config, topLayer }: C
     return { key: Object.freeze({ dataId, group, namespace }), kind: 'app', refresh: true };
   });
 
-  // A document named twice takes the higher place, and keeps what its import says of it.
-  const specs = new Map<string, LayerSpec>();
-  for (const spec of [...imported, ...own, ...(topLayer ? [topLayer] : [])]) {
-    const id = documentId(spec.key);
-    const earlier = specs.get(id);
-    specs.delete(id);
-    specs.set(id, spec.kind === 'app' ? (earlier ?? spec) : spec);
+  // A document that is imported twice takes the higher place.
+  const placeOf = (specs: readonly LayerSpec[], { key }: LayerSpec): number =>
+    specs.findLastIndex((other) => documentId(other.key) === documentId(key));
+  const specs = imported.filter((spec, index) => placeOf(imported, spec) === index);
+  // One of the app's own that is imported keeps the import's place, and those that rank below it stay below it.
+  let place = specs.length;
+  for (const spec of own.reverse()) {
+    const knownPlace = placeOf(specs, spec);
+    if (knownPlace === -1) specs.splice(place, 0, spec);
+    else place = Math.min(place, knownPlace);
   }
-  return [...specs.values()];
+  return topLayer ? [...specs, topLayer] : specs;
 }

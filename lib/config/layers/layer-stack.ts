@@ -1,45 +1,52 @@
+import type { ClientContext } from '../../common/client-context.js';
+import { CoalescedTask } from '../../common/coalesced-task.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { documentId } from '../../protocol/document.js';
 import type { CacheFolder } from '../../storage/cache-folder.js';
 import type { DocumentStore } from '../documents/document-store.js';
-import { SavedCopies } from '../documents/saved-copies.js';
+import type { DocumentVersion } from '../documents/document-version.js';
+import { WatchedDocument } from '../documents/watched-document.js';
 import { formatOf, preloadParser } from '../formats/parse-document.js';
 import type { BindingSpec } from '../values/binding.js';
 import type { ConfigValues, Layer } from '../values/config-values.js';
 import { treeOfObject } from '../values/tree-builder.js';
 import { ValuesBuilder } from '../values/values-builder.js';
-import { DocumentLayer, type ParsedVersion } from './document-layer.js';
+import { DocumentLayer } from './document-layer.js';
 import { FirstLoad } from './first-load.js';
+import { LastGoodCopies } from './last-good-copies.js';
 import { type ConfigSettings, planLayers } from './layer-plan.js';
 import { LiveValues } from './live-values.js';
 
-type Edits = ReadonlyMap<DocumentLayer, ParsedVersion>;
+type Edits = ReadonlyMap<DocumentLayer, DocumentVersion>;
 
-/** Loads the layers, and then lets an edit become the live values only if all of them hold up with it. */
+/** Loads the layers, and then lets an edit become the live values only if the merged values pass every check. */
 export class LayerStack {
+  /** Once the app runs, a bad version is rejected instead of stopping it. */
+  hasStarted = false;
   private readonly layers: readonly DocumentLayer[];
   private readonly defaults: Layer;
   private readonly overrides: Layer;
   private readonly firstLoad: FirstLoad;
   private readonly builder: ValuesBuilder;
   private live?: LiveValues;
-  private applying = false;
-  private outdated = false;
-  private closed = false;
+  private readonly task = new CoalescedTask(() => this.applyCandidates());
+  private isClosed = false;
 
   constructor(
     private readonly store: DocumentStore,
     cache: CacheFolder,
     private readonly settings: ConfigSettings,
+    { log }: ClientContext,
     moduleName?: string,
   ) {
     const { appName, profiles, config, startupTimeoutMs } = settings;
     const specs = planLayers(settings);
     // One app may reject what another takes. An app with no name is known by what it imports.
     const app = [appName ?? specs.map(({ key }) => documentId(key)).join(), ...profiles, moduleName].join(' ').trim();
-    const lastGood = new SavedCopies(cache, ['config-last-good', app]);
-    this.layers = specs.map((spec) => new DocumentLayer(spec, settings, store.services, lastGood, () => this.onNews()));
-    this.firstLoad = new FirstLoad(this.layers, startupTimeoutMs, store.services.log);
+    const lastGood = new LastGoodCopies(cache, app);
+    const context = { ...store.context, role: 'layer', copies: lastGood } as const;
+    this.layers = specs.map((spec) => new DocumentLayer(spec, new WatchedDocument(spec.key, context), settings, this));
+    this.firstLoad = new FirstLoad(this.layers, lastGood, startupTimeoutMs, log);
     this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
@@ -47,58 +54,58 @@ export class LayerStack {
 
   /** `bindings` are checked before anything is saved as good. */
   async load(bindings: readonly BindingSpec[]): Promise<LiveValues> {
-    for (const layer of this.layers) this.store.attach(layer.spec.key, layer);
-    const formats = this.layers.map(({ key }) => formatOf(key.dataId, undefined, this.settings.config.fileExtension));
+    for (const layer of this.layers) this.store.addLayer(layer);
+    const formats = this.layers.map(({ spec }) =>
+      formatOf(spec.key.dataId, undefined, this.settings.config.fileExtension),
+    );
     // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
-    await Promise.all([...formats.map(preloadParser), this.firstLoad.wait()]);
+    await Promise.all(formats.map(preloadParser));
+    await this.firstLoad.wait();
 
-    for (const layer of this.layers) layer.started = true;
-    const edits = this.pendingEdits();
+    this.hasStarted = true;
+    const edits = this.candidates();
     const live = new LiveValues(await this.build(edits));
     for (const spec of bindings) live.bind(spec);
     this.commit(edits);
     this.firstLoad.announce();
     this.live = live;
-    this.onNews();
+    this.applyEdits();
     return live;
   }
 
+  /** Called by a layer that has a new candidate, or a new error. */
+  applyEdits(): void {
+    if (this.live) void this.task.run();
+    else this.firstLoad.check();
+  }
+
   close(): void {
-    this.closed = true;
-    for (const layer of this.layers) if (layer.document) this.store.detach(layer);
-    this.firstLoad.notify();
+    this.isClosed = true;
+    for (const layer of this.layers) this.store.stopWatching(layer);
+    this.firstLoad.check();
     this.live?.close();
   }
 
-  private onNews(): void {
-    this.outdated = true;
-    if (!this.live) this.firstLoad.notify();
-    else if (!this.applying) void this.applyPending(this.live);
-  }
-
-  private async applyPending(live: LiveValues): Promise<void> {
-    this.applying = true;
-    while (this.outdated && !this.closed) {
-      this.outdated = false;
-      // Together first, as two edits may need each other. Then singly, so that a bad one holds up no other document.
-      const edits = this.pendingEdits();
-      if (edits.size > 1 && !(await this.tryEdits(live, edits))) continue;
-      const refusals = [];
-      for (const [layer, parsed] of edits) {
-        const error = await this.tryEdits(live, new Map([[layer, parsed]]));
-        if (error) refusals.push({ layer, parsed, error });
-      }
-      if (refusals.length > 0 && refusals.length < edits.size) this.outdated = true;
-      else for (const { layer, parsed, error } of refusals) layer.refuse(parsed.version, error);
+  private async applyCandidates(): Promise<void> {
+    const live = this.live!;
+    // Together first, as two edits may need each other. Then singly, so that a bad one holds up no other document.
+    const edits = this.candidates();
+    if (edits.size > 1 && !(await this.tryEdits(live, edits))) return;
+    const rejected = [];
+    for (const [layer, version] of edits) {
+      const error = await this.tryEdits(live, new Map([[layer, version]]));
+      if (error) rejected.push({ layer, version, error });
     }
-    this.applying = false;
+    // An edit that went live may have made a rejected one valid.
+    if (rejected.length > 0 && rejected.length < edits.size) return this.applyEdits();
+    for (const { layer, version, error } of rejected) layer.document.reject(version, error);
   }
 
-  /** Gives the reason if the edits are refused. */
+  /** Gives the reason if the edits are rejected. */
   private async tryEdits(live: LiveValues, edits: Edits): Promise<NacosError | undefined> {
     try {
       const values = await this.build(edits);
-      if (!this.closed) live.replace(values, () => this.commit(edits));
+      if (!this.isClosed) live.replace(values, () => this.commit(edits));
       return undefined;
     } catch (error) {
       if (error instanceof NacosError) return error;
@@ -106,17 +113,17 @@ export class LayerStack {
     }
   }
 
-  private pendingEdits(): Edits {
+  private candidates(): Edits {
     return new Map(
-      this.layers.flatMap((layer) => (layer.candidate && !layer.closed ? [[layer, layer.candidate]] : [])),
+      this.layers.flatMap((layer) => (layer.document.candidate ? [[layer, layer.document.candidate]] : [])),
     );
   }
 
   private commit(edits: Edits): void {
-    for (const [layer, parsed] of edits) {
-      layer.commit(parsed);
+    for (const [layer, version] of edits) {
+      layer.document.accept(version);
       // `refresh: false` keeps the first content that is not stale.
-      if (!layer.spec.refresh && parsed.version.source !== 'snapshot') this.store.detach(layer);
+      if (!layer.spec.refresh && version.source !== 'snapshot') this.store.stopWatching(layer);
     }
   }
 

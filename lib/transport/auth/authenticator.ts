@@ -12,6 +12,8 @@ import type { SigningKeys } from './signing.js';
 export interface AccessCredentials {
   readonly accessToken?: string;
   readonly keys?: SigningKeys;
+  /** Nacos records it as the author of a publish. */
+  readonly username?: string;
 }
 
 const RENEW_AT_SHARE = 2 / 3;
@@ -132,7 +134,7 @@ export class Authenticator {
     const keys = accessKey ? { accessKey, secretKey, securityToken, regionId } : undefined;
     const keysRotate = keys && typeof this.settings.credentials === 'function';
     const ttlMs = Math.min(token?.ttlMs ?? Infinity, keysRotate ? HOOK_KEYS_TTL_MS : Infinity);
-    this.credentials = { accessToken: token?.accessToken, keys };
+    this.credentials = { accessToken: token?.accessToken, keys, username };
     this.renewAt = askedAt + ttlMs * RENEW_AT_SHARE;
     this.overdueAt = askedAt + ttlMs * OVERDUE_AT_SHARE;
   }

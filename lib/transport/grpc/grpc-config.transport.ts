@@ -7,17 +7,28 @@ import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
+import { readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { isAtLeastNacos2 } from '../open-api/server-version.js';
 import { notPublished, pastWrites } from '../server-errors.js';
-import { type ConfigTransport, type DocumentWrite, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
+import { kindOf } from '../transport.error.js';
+import {
+  type ConfigTransport,
+  type DocumentDetails,
+  type DocumentWrite,
+  KEYS_PER_LISTEN,
+  type ListenEntry,
+} from '../transport.js';
 import type { GrpcSession, Push } from './grpc-session.js';
 
 /** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */
 const R_NACOS_CONNECTION_ID = /^\d+_[^_]+:\d+$/;
+const SKIP_SILENT_HTTP_MS = 60_000;
 
 export class GrpcConfigTransport implements ConfigTransport {
   private readonly changed = new Subject<DocumentKey>();
+  /** When the HTTP port last gave no answer. Asking again soon would delay each publish by a timeout. */
+  private httpSilentAt = -Infinity;
 
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
 
@@ -52,8 +63,22 @@ export class GrpcConfigTransport implements ConfigTransport {
     };
   }
 
-  async publish(key: DocumentKey, { content, type, casMd5, encryptedDataKey }: DocumentWrite): Promise<void> {
-    const body = { ...wireKeyOf(key), content, casMd5, additionMap: { type, encryptedDataKey } };
+  /** Only the HTTP API tells the description. Where it cannot be used, a read still gives the type. */
+  async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
+    const details = await this.runner.call('config.describe', async (session, credentials) => {
+      if (performance.now() - this.httpSilentAt < SKIP_SILENT_HTTP_MS) return null;
+      return readDetails(this.overHttp, session, credentials, key).catch((error: unknown) => {
+        if (kindOf(error) === 'timeout') this.httpSilentAt = performance.now();
+        return null;
+      });
+    });
+    return details === null ? this.read(key) : details;
+  }
+
+  async publish(
+    key: DocumentKey,
+    { content, type, casMd5, encryptedDataKey, attributes }: DocumentWrite,
+  ): Promise<void> {
     await this.runner.call(
       'config.publish',
       async (session, credentials) => {
@@ -67,6 +92,9 @@ export class GrpcConfigTransport implements ConfigTransport {
         ) {
           throw notPublished('encryptedDataKey', 'That needs Nacos 2.1 or later.');
         }
+        const author = credentials.username ?? this.overHttp.settings.appName;
+        const additionMap = { ...attributes, type, encryptedDataKey, src_user: author };
+        const body = { ...wireKeyOf(key), content, casMd5, additionMap };
         return session.request('ConfigPublishRequest', body, this.headers(credentials, key));
       },
       // If the first try arrived, a second would report a conflict with our own write.
@@ -81,17 +109,17 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   async listen(entries: readonly ListenEntry[]): Promise<void> {
-    let refusal: unknown;
+    let rejection: unknown;
     for (const batch of batchesOf(entries)) {
       try {
         await this.sendListens(true, batch);
       } catch (error) {
         // One namespace that we may not read must not silence the others.
         if (!hasCode(error, 'FORBIDDEN')) throw error;
-        refusal ??= error;
+        rejection ??= error;
       }
     }
-    if (refusal) throw refusal;
+    if (rejection) throw rejection;
   }
 
   async unlisten(keys: readonly DocumentKey[]): Promise<void> {

@@ -1,17 +1,25 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
-import type { Log } from '../../common/log.js';
-import { NacosError } from '../../common/nacos.error.js';
-import { Trouble } from '../../common/trouble.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
 import { type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
 import { tenantOf } from '../../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
+import { readDetails } from '../open-api/document-details.js';
+import { encodeForm, TOMCAT_FORM_BYTES } from '../open-api/form.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { beingWritten, casConflict, notPublished, pastWrites } from '../server-errors.js';
-import { type ConfigTransport, type DocumentWrite, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
+import {
+  type ConfigTransport,
+  type DocumentDetails,
+  type DocumentWrite,
+  KEYS_PER_LISTEN,
+  type ListenEntry,
+} from '../transport.js';
 import type { HttpSession } from './http-session.js';
+import { ListenerApi } from './listener.api.js';
 import { LongPoll, type LongPollParts } from './long-poll.js';
 import type { ApiRequest, OpenApi } from '../open-api/open-api.js';
 import { isAtLeastNacos2 } from '../open-api/server-version.js';
@@ -20,18 +28,23 @@ const BEING_WRITTEN = 409;
 
 export class HttpConfigTransport implements ConfigTransport {
   private readonly changed = new Subject<DocumentKey>();
+  private readonly listensLost = new Subject<string>();
   private readonly pollParts: LongPollParts;
   private polls: LongPoll[] = [];
 
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
+  readonly listensLost$: Observable<string> = this.listensLost.asObservable();
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     private readonly api: OpenApi,
-    log: Log,
+    problems: ProblemRegistry,
   ) {
-    const trouble = new Trouble(log, 'Watching documents failed');
-    this.pollParts = { runner, api, trouble, onChanged: (key) => this.changed.next(key) };
+    this.pollParts = {
+      api: new ListenerApi(runner, api, problems),
+      onChanged: (key) => this.changed.next(key),
+      onStopped: (namespace) => this.listensLost.next(namespace),
+    };
     runner.link.opened$.subscribe({
       next: () => this.polls.forEach((poll) => poll.restart()),
       complete: () => this.polls.forEach((poll) => poll.close()),
@@ -54,12 +67,20 @@ export class HttpConfigTransport implements ConfigTransport {
     );
   }
 
-  async publish(key: DocumentKey, { casMd5, ...form }: DocumentWrite): Promise<void> {
+  async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
+    const details = await this.runner.call('config.describe', (session, credentials) =>
+      readDetails(this.api, session, credentials, key),
+    );
+    return details === null ? this.read(key) : details;
+  }
+
+  async publish(key: DocumentKey, { casMd5, attributes, ...fields }: DocumentWrite): Promise<void> {
     const repeatable = !casMd5;
     const write = async (session: HttpSession, credentials: AccessCredentials): Promise<void> => {
-      if ((casMd5 || form.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, credentials))) {
+      if ((casMd5 || fields.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, credentials))) {
         throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
       }
+      const form = { ...fields, ...attributes, src_user: credentials.username ?? this.api.settings.appName };
       // All that Nacos 3.0 says of a conflict.
       const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
       const reply = await this.send(session, credentials, key, {
@@ -68,7 +89,7 @@ export class HttpConfigTransport implements ConfigTransport {
         headers: { casMd5 },
         repeatable,
         accept,
-      });
+      }).catch((error: unknown) => Promise.reject(explainIfTooLarge(error, encodeForm(form).length)));
       if (accept(reply)) throw casConflict();
       confirm(reply);
     };
@@ -83,9 +104,14 @@ export class HttpConfigTransport implements ConfigTransport {
     );
   }
 
-  listen(entries: readonly ListenEntry[]): Promise<void> {
-    for (const entry of entries) this.pollFor(entry.key).set(entry);
-    return Promise.resolve();
+  async listen(entries: readonly ListenEntry[]): Promise<void> {
+    const polls = new Set<LongPoll>();
+    for (const entry of entries) {
+      const poll = this.pollFor(entry.key);
+      poll.set(entry);
+      polls.add(poll);
+    }
+    await Promise.all([...polls].map((poll) => poll.confirm()));
   }
 
   unlisten(keys: readonly DocumentKey[]): Promise<void> {
@@ -138,6 +164,16 @@ function documentOf({ dataId }: DocumentKey, { status, text, headers }: HttpRepl
     type: headers['config-type'],
     encryptedDataKey: headers['encrypted-data-key'] || undefined,
   };
+}
+
+/** Tomcat drops a form that is too large, and Nacos then fails as if no content had been sent. */
+function explainIfTooLarge(error: unknown, bytes: number): unknown {
+  if (bytes <= TOMCAT_FORM_BYTES || !hasCode(error, 'SERVER_ERROR', 'INVALID_ARGUMENT')) return error;
+  return new NacosError(
+    'LIMIT_EXCEEDED',
+    `The server did not take a publish of ${bytes} bytes. Over HTTP its limit is 2 MiB, unless its setting ` +
+      "server.tomcat.max-http-form-post-size is raised. With transport: 'grpc' the limit is 10 MiB.",
+  );
 }
 
 function confirm({ text }: HttpReply): void {

@@ -15,7 +15,7 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
     const runner = this.addLink({ name: 'http', roles: ['config', 'naming'] }, (server, signal) =>
       HttpSession.open(server, this.api, signal),
     );
-    this.config = new HttpConfigTransport(runner, this.api, parts.context.log);
+    this.config = new HttpConfigTransport(runner, this.api, parts.context.problems);
     this.naming = new HttpNamingTransport(
       runner,
       new InstanceApi(this.api),

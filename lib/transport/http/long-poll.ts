@@ -1,38 +1,32 @@
-import { unescape } from 'node:querystring';
-import { Backoff } from '../../common/backoff.js';
-import { closedError, hasCode } from '../../common/nacos.error.js';
-import type { Trouble } from '../../common/trouble.js';
-import { pause } from '../../common/waiting.js';
+import { hasCode, type NacosError, toNacosError } from '../../common/nacos.error.js';
+import { type Deferred, deferred, pause } from '../../common/waiting.js';
 import { type DocumentKey, documentId } from '../../protocol/document.js';
-import { tenantOf } from '../../protocol/names.js';
-import { signConfig } from '../auth/signing.js';
-import type { RequestRunner } from '../link/request-runner.js';
 import type { ListenEntry } from '../transport.js';
-import type { HttpSession } from './http-session.js';
-import type { OpenApi } from '../open-api/open-api.js';
+import { HELD_AT_LEAST_MS, type ListenerApi } from './listener.api.js';
 
 export interface LongPollParts {
-  readonly runner: RequestRunner<HttpSession>;
-  readonly api: OpenApi;
+  readonly api: ListenerApi;
   readonly onChanged: (key: DocumentKey) => void;
-  readonly trouble: Trouble;
+  /** A poll has failed and stopped, with nobody waiting in `confirm`. */
+  readonly onStopped: (namespace: string) => void;
 }
 
-const HOLD_MS = 30_000;
-const FIELD_END = '\u0002';
-const KEY_END = '\u0001';
 /** After a change, the time given to read it and listen again, which saves sending all keys twice. */
 const RELISTEN_WAIT_MS = 100;
-/** An empty reply sooner than this was not held, and polling again at once would spin. */
-const HELD_AT_LEAST_MS = 250;
+const MAX_CONFIRM_MS = 5000;
 
-/** Keeps one long poll open for some documents of one namespace. */
+/**
+ * Keeps one long poll open for some documents of one namespace. It stops at a failure and has no retry of its own: its
+ * owner listens again, as it does when a gRPC listen fails.
+ */
 export class LongPoll {
   private readonly entries = new Map<string, ListenEntry>();
   /** Reported as changed, and so left out until their new MD5 is known. */
-  private readonly resting = new Set<string>();
-  private readonly backoff = new Backoff();
+  private readonly reported = new Set<string>();
   private round?: AbortController;
+  /** How long the last request took to fail. It is set until the server accepts one. */
+  private failedAfterMs?: number;
+  private confirmation?: Deferred<void>;
 
   constructor(
     readonly namespace: string,
@@ -49,90 +43,86 @@ export class LongPoll {
 
   set(entry: ListenEntry): void {
     const id = documentId(entry.key);
-    const isNews = this.resting.delete(id) || this.entries.get(id)?.md5 !== entry.md5;
+    const isChange = this.reported.delete(id) || this.entries.get(id)?.md5 !== entry.md5;
     this.entries.set(id, entry);
-    if (isNews) this.restart();
+    if (isChange) this.restart();
   }
 
   delete(key: DocumentKey): void {
-    this.resting.delete(documentId(key));
+    this.reported.delete(documentId(key));
     if (this.entries.delete(documentId(key))) this.restart();
+  }
+
+  /** After a failure, polls again and gives the outcome. A poll that works is not waited for. */
+  async confirm(): Promise<void> {
+    if (this.failedAfterMs === undefined) return;
+    const { promise } = (this.confirmation ??= deferred());
+    if (!this.round) void this.run();
+    return promise;
   }
 
   /** A held poll cannot take more keys, so it gives way to a new one. */
   restart(): void {
     if (this.round) this.round.abort();
-    else void this.run();
+    else if (this.failedAfterMs === undefined) void this.run();
   }
 
   close(): void {
     this.entries.clear();
-    this.resting.clear();
+    this.reported.clear();
     this.round?.abort();
   }
 
   private async run(): Promise<void> {
-    while (this.entries.size > this.resting.size) {
+    while (this.entries.size > this.reported.size) {
       this.round = new AbortController();
       const { signal } = this.round;
       // Lets a burst of listens become one request.
       await new Promise(setImmediate);
       if (signal.aborted) continue;
+      const startedAt = performance.now();
       try {
-        await pause(await this.poll(signal), signal);
+        if (await this.poll(signal)) await pause(RELISTEN_WAIT_MS, signal);
       } catch (error) {
         if (signal.aborted) continue;
-        if (hasCode(error, 'CLOSED')) break;
-        this.parts.trouble.report(error);
-        await pause(this.backoff.nextPauseMs(), signal);
+        this.round = undefined;
+        return this.onFailure(toNacosError(error), performance.now() - startedAt);
       }
     }
     this.round = undefined;
+    this.onAccepted();
   }
 
-  /** Gives the time to wait before the next. */
-  private async poll(signal: AbortSignal): Promise<number> {
-    const startedAt = performance.now();
-    const changed = parseReply(await this.send(signal), this.namespace).filter((key) => this.has(key));
-    if (changed.length === 0 && performance.now() - startedAt < HELD_AT_LEAST_MS) return this.backoff.nextPauseMs();
-    this.backoff.reset();
+  /** Gives whether anything has changed. */
+  private async poll(signal: AbortSignal): Promise<boolean> {
+    const entries = [...this.entries].filter(([id]) => !this.reported.has(id)).map(([, entry]) => entry);
+    let timer: NodeJS.Timeout | undefined;
+    // A held poll has no reply, so it counts as accepted once it has outlived the last failure.
+    const onSent = (): void => {
+      clearTimeout(timer);
+      if (this.failedAfterMs === undefined) return;
+      timer = setTimeout(() => this.onAccepted(), Math.min(MAX_CONFIRM_MS, HELD_AT_LEAST_MS + 2 * this.failedAfterMs));
+    };
+    const keys = await this.parts.api.poll(this.namespace, entries, signal, onSent).finally(() => clearTimeout(timer));
+    this.onAccepted();
+    const changed = keys.filter((key) => this.has(key));
     for (const key of changed) {
-      this.resting.add(documentId(key));
+      this.reported.add(documentId(key));
       this.parts.onChanged(key);
     }
-    return changed.length > 0 ? RELISTEN_WAIT_MS : 0;
+    return changed.length > 0;
   }
 
-  private async send(signal: AbortSignal): Promise<string> {
-    const tenant = tenantOf(this.namespace);
-    const lines = [...this.entries]
-      .filter(([id]) => !this.resting.has(id))
-      .map(([, { key, md5 }]) => [key.dataId, key.group, md5, ...(tenant ? [tenant] : [])].join(FIELD_END) + KEY_END);
-    const reply = await this.parts.runner.callUntimed((session, credentials) =>
-      this.parts.api
-        .send(session, credentials, {
-          method: 'POST',
-          path: '/v1/cs/configs/listener',
-          // The server checks the permission against this, not against the keys.
-          query: { tenant: tenant || undefined },
-          form: { 'Listening-Configs': lines.join('') },
-          headers: {
-            'Long-Pulling-Timeout': String(HOLD_MS),
-            ...(credentials.keys && signConfig(credentials.keys, tenant, '')),
-          },
-          timeoutMs: 1.5 * HOLD_MS,
-          signal,
-        })
-        // Our own restart says nothing about the server.
-        .catch((error: unknown) => Promise.reject(signal.aborted ? closedError() : error)),
-    );
-    return reply.text;
+  private onAccepted(): void {
+    this.confirmation?.resolve();
+    this.confirmation = this.failedAfterMs = undefined;
   }
-}
 
-function parseReply(text: string, namespace: string): DocumentKey[] {
-  return unescape(text.trim())
-    .split(KEY_END)
-    .map((line) => line.split(FIELD_END))
-    .flatMap(([dataId, group]) => (dataId && group ? [{ dataId, group, namespace }] : []));
+  private onFailure(error: NacosError, afterMs: number): void {
+    const { confirmation } = this;
+    this.confirmation = undefined;
+    this.failedAfterMs = afterMs;
+    if (confirmation) confirmation.reject(error);
+    else if (!hasCode(error, 'CLOSED')) this.parts.onStopped(this.namespace);
+  }
 }

@@ -9,6 +9,7 @@ import type { TlsOptions } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/host-resolver.js';
 import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { encodeForm, encodeParams } from './form.js';
 import type { HttpConnections, WireRequest } from './http-connections.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -122,8 +123,8 @@ export class HttpClient {
 
 function wireRequestOf(request: HttpRequest, onChunk: () => void): WireRequest {
   const { method, ip, query, form, repeatable = true } = request;
-  const url = new URL(query ? `${request.url}?${encode(query)}` : request.url);
-  const body = form && Buffer.from(encode(form));
+  const url = new URL(query ? `${request.url}?${encodeParams(query)}` : request.url);
+  const body = form && encodeForm(form);
   const headers = {
     ...Object.fromEntries(Object.entries(request.headers ?? {}).filter(([, value]) => value !== undefined)),
     ...(body && { 'Content-Type': FORM_TYPE, 'Content-Length': String(body.length) }),
@@ -156,9 +157,4 @@ async function readText(body: Readable, request: HttpRequest, onChunk: () => voi
   }
   // Unlike a text decoder, this keeps a BOM, without which a document's MD5 would not match.
   return Buffer.concat(chunks).toString();
-}
-
-function encode(params: Params): string {
-  const given = Object.entries(params).filter(([, value]) => value !== undefined);
-  return new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString();
 }

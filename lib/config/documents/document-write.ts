@@ -1,0 +1,51 @@
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { typeByExtension, typeNamed } from '../../protocol/document-type.js';
+import { describeDocument, type DocumentKey } from '../../protocol/document.js';
+import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
+import type { PublishOptions } from '../config.types.js';
+
+export type WriteOptions = Pick<PublishOptions, 'type' | 'description' | 'casMd5'>;
+
+/**
+ * Completes a publish from the document as the server holds it. Nacos resets the type and the description if a publish
+ * leaves them out, and it creates a deleted document again whatever the `casMd5`.
+ */
+export async function prepareWrite(
+  transport: ConfigTransport,
+  key: DocumentKey,
+  options: WriteOptions,
+): Promise<Omit<DocumentWrite, 'content'>> {
+  const casMd5 = options.casMd5 === undefined ? undefined : checkedMd5(options.casMd5);
+  const present = await detailsOf(transport, key, !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId)));
+  if (casMd5 && present === undefined) {
+    throw new NacosError('CAS_CONFLICT', `Nothing was published: ${describeDocument(key)} does not exist any more.`);
+  }
+  const type = typeNamed(options.type) ?? options.type ?? present?.type ?? typeByExtension(key.dataId) ?? 'text';
+  const attributes = { ...present?.attributes, desc: options.description ?? present?.attributes?.desc };
+  return { type, casMd5, attributes };
+}
+
+/** The server takes a blank one for no condition at all. */
+function checkedMd5(given: unknown): string {
+  const md5 = typeof given === 'string' ? given.trim().toLowerCase() : '';
+  if (/^\w+$/.test(md5)) return md5;
+  throw new NacosError('CAS_CONFLICT', 'Nothing was published: casMd5 must be the md5 that getDocument gave.');
+}
+
+/**
+ * An account that may only write can still publish. So can someone who repairs a document that the server fails to read,
+ * unless the publish would then have to guess its type or skip the check of `casMd5`.
+ */
+async function detailsOf(
+  transport: ConfigTransport,
+  key: DocumentKey,
+  canDoWithout: boolean,
+): Promise<DocumentDetails | undefined> {
+  try {
+    return await transport.describe(key);
+  } catch (error) {
+    if (hasCode(error, 'FORBIDDEN', 'NOT_SUPPORTED', 'INVALID_ARGUMENT')) return {};
+    if (canDoWithout && hasCode(error, 'SERVER_ERROR')) return {};
+    throw error;
+  }
+}

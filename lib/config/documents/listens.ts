@@ -1,0 +1,113 @@
+import { type Observable, Subject } from 'rxjs';
+import type { NacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
+import { Reconciler } from '../../common/reconciler.js';
+import { documentId, type DocumentKey } from '../../protocol/document.js';
+import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
+
+/** What the server has yet to be told about one namespace. */
+interface Batch {
+  toListen: Map<string, ListenEntry>;
+  toUnlisten: DocumentKey[];
+  /** Since when the listens have failed while the connection was up. */
+  failingSince?: number;
+  /** The server sends no pushes, so the documents must be read again and again. */
+  needsPolling: boolean;
+}
+
+/** A request that finds no server usually means that the connection is about to notice an outage. */
+const OUTAGE_NOTICED_MS = 5000;
+
+/**
+ * Tells the server which documents we follow, and the MD5 that we hold of each. A namespace has one request in flight at
+ * a time. That batches them, and keeps a listen from overtaking the unlisten before it. Namespaces are kept apart because
+ * the server rejects a whole request for one namespace that the account may not read.
+ */
+export class Listens {
+  private readonly batches = new Map<string, Batch>();
+  private readonly reconciler: Reconciler<string>;
+  private readonly pollingNeeded = new Subject<string>();
+
+  /** Gives a namespace when `needsPolling` turns true for it. */
+  readonly pollingNeeded$: Observable<string> = this.pollingNeeded.asObservable();
+
+  constructor(
+    private readonly transport: ConfigTransport,
+    problems: ProblemRegistry,
+  ) {
+    this.reconciler = new Reconciler(problems, {
+      connection: transport.connection,
+      apply: (namespace) => this.send(namespace),
+      problemOf: (namespace, error) => this.problemOf(namespace, error),
+      recoveryOf: (namespace) => `Nacos pushes the edits of namespace ${namespace} again.`,
+    });
+  }
+
+  needsPolling(namespace: string): boolean {
+    return this.batches.get(namespace)?.needsPolling ?? false;
+  }
+
+  listen(key: DocumentKey, md5: string): void {
+    this.batchOf(key.namespace).toListen.set(documentId(key), { key, md5 });
+    this.reconciler.schedule(key.namespace);
+  }
+
+  unlisten(key: DocumentKey): void {
+    const { toListen, toUnlisten } = this.batchOf(key.namespace);
+    const wasWaiting = toListen.delete(documentId(key));
+    toUnlisten.push(key);
+    // With nothing left to listen to, there is no reason to wait for the next retry, or to keep its problem.
+    if (wasWaiting && toListen.size === 0) this.reconciler.cancel(key.namespace);
+    this.reconciler.schedule(key.namespace);
+  }
+
+  close(): void {
+    this.reconciler.close();
+    this.pollingNeeded.complete();
+  }
+
+  private async send(namespace: string): Promise<void> {
+    const batch = this.batchOf(namespace);
+    while (batch.toUnlisten.length > 0) {
+      // If this fails, the only cost is a push that we ignore.
+      await this.transport.unlisten(batch.toUnlisten.splice(0)).catch(() => undefined);
+    }
+    const sent = batch.toListen;
+    batch.toListen = new Map();
+    try {
+      if (sent.size > 0) await this.transport.listen([...sent.values()]);
+    } catch (error) {
+      // Put them back, under whatever was asked for in the meantime.
+      for (const key of batch.toUnlisten) sent.delete(documentId(key));
+      batch.toListen = new Map([...sent, ...batch.toListen]);
+      this.noteFailure(namespace, batch, error as NacosError);
+      throw error;
+    }
+    batch.failingSince = undefined;
+    batch.needsPolling = false;
+    if (batch.toListen.size + batch.toUnlisten.length === 0) this.batches.delete(namespace);
+  }
+
+  private noteFailure(namespace: string, batch: Batch, { code }: NacosError): void {
+    const wasPolling = batch.needsPolling;
+    const isConnected = this.transport.connection.state.state === 'connected';
+    batch.failingSince = isConnected ? (batch.failingSince ?? performance.now()) : undefined;
+    batch.needsPolling =
+      isConnected &&
+      (code !== 'UNAVAILABLE' || wasPolling || performance.now() - batch.failingSince! >= OUTAGE_NOTICED_MS);
+    if (batch.needsPolling && !wasPolling) this.pollingNeeded.next(namespace);
+  }
+
+  private problemOf(namespace: string, { code, message }: NacosError): ProblemReport | undefined {
+    if (!this.needsPolling(namespace)) return undefined;
+    const cure = code === 'FORBIDDEN' ? ' To listen, the account needs the right to read the whole namespace.' : '';
+    const reason = `Cannot listen to the documents of namespace ${namespace}, so edits arrive by polling. ${message}${cure}`;
+    return { kind: 'polling', reason };
+  }
+
+  private batchOf(namespace: string): Batch {
+    let batch = this.batches.get(namespace);
+    if (!batch) this.batches.set(namespace, (batch = { toListen: new Map(), toUnlisten: [], needsPolling: false }));
+    return batch;
+  }
+}

@@ -1,0 +1,138 @@
+import { unescape } from 'node:querystring';
+import { closedError, NacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
+import { type DocumentKey, documentId } from '../../protocol/document.js';
+import { tenantOf } from '../../protocol/names.js';
+import type { AccessCredentials } from '../auth/authenticator.js';
+import { signConfig } from '../auth/signing.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import type { OpenApi } from '../open-api/open-api.js';
+import { kindOf } from '../transport.error.js';
+import type { ListenEntry } from '../transport.js';
+import type { HttpSession } from './http-session.js';
+
+/** A poll that ends sooner than this with no change was not held, and polling again at once would spin. */
+export const HELD_AT_LEAST_MS = 250;
+const HOLD_MS = 30_000;
+/** Nacos holds a poll for 10 s however little we ask for, so we end a shorter one ourselves. */
+const SERVER_MIN_HOLD_MS = 10_500;
+const SHARE_OF_PROXY_LIMIT = 0.75;
+/** What proxies answer when their own timeout ends a request. 524 is Cloudflare's. */
+const TIMEOUT_STATUSES = [408, 504, 524];
+const BAD_GATEWAY = 502;
+const FIELD_END = '\u0002';
+const KEY_END = '\u0001';
+
+/** Sends single long polls, and keeps them short enough for a proxy on the way. */
+export class ListenerApi {
+  private holdMs = HOLD_MS;
+  /** How long the last poll had lasted when its connection broke. */
+  private lastBreakMs = 0;
+
+  constructor(
+    private readonly runner: RequestRunner<HttpSession>,
+    private readonly api: OpenApi,
+    private readonly problems: ProblemRegistry,
+  ) {}
+
+  /** Gives the documents that differ from their entries: none, if the poll was held to its end. */
+  async poll(
+    namespace: string,
+    entries: readonly ListenEntry[],
+    signal: AbortSignal,
+    onSent: () => void,
+  ): Promise<DocumentKey[]> {
+    let sentAt = Infinity;
+    const heldMs = (): number => performance.now() - sentAt;
+    const text = await this.runner
+      .callUntimed((session, credentials) => {
+        sentAt = performance.now();
+        onSent();
+        return this.send(session, credentials, namespace, entries, signal);
+      })
+      .catch((error: unknown) => {
+        if (kindOf(error) !== 'connection-reset' || heldMs() < HELD_AT_LEAST_MS) throw error;
+        this.onBreak(heldMs());
+        return '';
+      });
+    const asked = new Set(text.trim() === '' ? [] : entries.map(({ key }) => documentId(key)));
+    const changed = parseReply(text, namespace).filter((key) => asked.has(documentId(key)));
+    if (changed.length > 0 || heldMs() >= HELD_AT_LEAST_MS) return changed;
+    throw new NacosError('SERVER_ERROR', 'The server, or a proxy before it, ends each long poll at once.');
+  }
+
+  private async send(
+    session: HttpSession,
+    { accessToken, keys }: AccessCredentials,
+    namespace: string,
+    entries: readonly ListenEntry[],
+    signal: AbortSignal,
+  ): Promise<string> {
+    const tenant = tenantOf(namespace);
+    const lines = entries.map(({ key, md5 }) =>
+      [key.dataId, key.group, md5, ...(tenant ? [tenant] : [])].join(FIELD_END),
+    );
+    const sentAt = performance.now();
+    const end = new AbortController();
+    const stop = (): void => end.abort();
+    const timer = this.holdMs < SERVER_MIN_HOLD_MS ? setTimeout(stop, this.holdMs) : undefined;
+    signal.addEventListener('abort', stop);
+    try {
+      signal.throwIfAborted();
+      const { status, text } = await this.api.send(
+        session,
+        { accessToken, keys },
+        {
+          method: 'POST',
+          path: '/v1/cs/configs/listener',
+          // The server checks the permission against this, not against the keys.
+          query: { tenant: tenant || undefined },
+          form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
+          headers: { 'Long-Pulling-Timeout': String(this.holdMs), ...(keys && signConfig(keys, tenant, '')) },
+          timeoutMs: 1.5 * HOLD_MS,
+          signal: end.signal,
+          // A second try inside the client would hide from us when a proxy closes the connection.
+          repeatable: false,
+          accept: (reply) =>
+            [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(reply.status) && performance.now() - sentAt >= HELD_AT_LEAST_MS,
+        },
+      );
+      if (status === 200) return text;
+      if (status === BAD_GATEWAY) this.onBreak(performance.now() - sentAt);
+      else this.fitInto(performance.now() - sentAt);
+      return '';
+    } catch (error) {
+      // When we end a poll ourselves, that says nothing about the server.
+      if (signal.aborted) throw closedError();
+      if (end.signal.aborted) return '';
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', stop);
+    }
+  }
+
+  /** One broken connection may be a restart. Two after about the same time are a proxy's timeout. */
+  private onBreak(afterMs: number): void {
+    if (Math.abs(afterMs - this.lastBreakMs) < afterMs / 5) this.fitInto(afterMs);
+    this.lastBreakMs = afterMs;
+  }
+
+  private fitInto(limitMs: number): void {
+    const fittingMs = Math.round(limitMs * SHARE_OF_PROXY_LIMIT);
+    this.holdMs = Math.min(this.holdMs, Math.max(fittingMs, 1.2 * HELD_AT_LEAST_MS));
+    const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(1))} s`;
+    this.problems.warnOnce(
+      `A proxy before Nacos ends long polls after ${seconds(limitMs)}, so they now last ${seconds(this.holdMs)}. ` +
+        'No edit is missed. To save requests, let the proxy wait for 45 s.',
+      'short long polls',
+    );
+  }
+}
+
+function parseReply(text: string, namespace: string): DocumentKey[] {
+  return unescape(text.trim())
+    .split(KEY_END)
+    .map((line) => line.split(FIELD_END))
+    .flatMap(([dataId, group]) => (dataId && group ? [{ dataId, group, namespace }] : []));
+}

@@ -1,0 +1,118 @@
+import { describe, expect, test } from '@jest/globals';
+import { rmSync } from 'node:fs';
+import type { NacosModuleOptions } from '../../lib/index.js';
+import { TRANSPORTS } from '../support/app.js';
+import { tempDir } from '../support/cleanup.js';
+import { FaultProxy } from '../support/fault-proxy.js';
+import { eventually } from '../support/wait.js';
+import { boot, nacosWith, startOrders } from './support.js';
+
+const DOCUMENTS = { 'db.yaml': 'db: 1', 'extra.yaml': 'extra: 1', 'orders.yaml': 'own: 1' };
+const ALL = { db: 1, extra: 1, own: 1 };
+
+async function setUp(options: NacosModuleOptions = {}) {
+  const nacos = await nacosWith(DOCUMENTS);
+  const proxy = await FaultProxy.start(nacos);
+  const config = { imports: ['db.yaml', { dataId: 'extra.yaml', optional: true }] };
+  const all = { serverAddr: proxy.serverAddr, cacheDir: tempDir(), config, ...options };
+  const start = (more?: NacosModuleOptions) => startOrders({ ...all, ...more });
+  const valuesOfARun = async (more?: NacosModuleOptions) => {
+    const { app, config } = await start(more);
+    await app.close();
+    return config.get('');
+  };
+  const valuesInAnOutage = async () => {
+    await proxy.refuse();
+    return valuesOfARun({ requestTimeoutMs: 100 }).finally(() => proxy.restore());
+  };
+  const loseAll = () => Promise.all(Object.keys(DOCUMENTS).map((dataId) => nacos.remove(dataId)));
+  return { nacos, start, valuesOfARun, valuesInAnOutage, loseAll };
+}
+
+describe('when Nacos has lost all documents', () => {
+  test.each(TRANSPORTS)(
+    'over %s, each start uses the last good copies, until they are published again',
+    async (transport) => {
+      const { nacos, start, valuesOfARun, valuesInAnOutage, loseAll } = await setUp({ transport });
+      await valuesOfARun();
+      await loseAll();
+      expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([ALL, ALL]);
+      const { config, parts } = await start();
+
+      expect([config.get(''), config.explain('own')!.source]).toEqual([ALL, 'snapshot']);
+      expect(parts.status.summary()).toMatchObject({ state: 'degraded', rejectedEdits: 0 });
+      expect(parts.status.summary().problems[0]!.reason).toMatch(/saved copy of .* Nacos does not have it/);
+      for (const [dataId, content] of Object.entries({ ...DOCUMENTS, 'orders.yaml': 'own: 2' }))
+        await nacos.publish(dataId, content);
+      await eventually(() => expect([config.get('own'), parts.status.summary().state]).toEqual([2, 'up']));
+    },
+  );
+
+  test('a running app does not overwrite its copies', async () => {
+    const { start, valuesOfARun, loseAll } = await setUp();
+    const { app, config, store } = await start();
+    await loseAll();
+    await eventually(() => store.rejectedEdits === 2 && config.get('extra') === undefined);
+    await app.close();
+
+    expect(await valuesOfARun()).toEqual(ALL);
+  });
+
+  test('the log says how to drop the copies', async () => {
+    const { start, valuesOfARun, loseAll } = await setUp({ config: {} });
+    await valuesOfARun();
+    await loseAll();
+    const { app, log, config } = await start();
+    await app.close();
+    expect(config.get('')).toEqual({ own: 1 });
+    rmSync(/remove the folder (.*) and restart/.exec(log.lines('warn').join())![1]!, { recursive: true });
+
+    expect(await valuesOfARun()).toEqual({});
+  });
+});
+
+test('a document that was deleted beside others stays away, until it is published again', async () => {
+  const { nacos, valuesOfARun, valuesInAnOutage, loseAll } = await setUp();
+  await valuesOfARun();
+  await nacos.remove('extra.yaml');
+  const without = { db: 1, own: 1 };
+  expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([without, without]);
+  await loseAll();
+  expect(await valuesOfARun()).toEqual(without);
+
+  for (const [dataId, content] of Object.entries(DOCUMENTS)) await nacos.publish(dataId, content);
+  expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([ALL, ALL]);
+});
+
+test('a required import that was deleted beside others still fails the start', async () => {
+  const { nacos, start, valuesOfARun } = await setUp();
+  await valuesOfARun();
+  await nacos.remove('db.yaml');
+
+  await expect(start()).rejects.toMatchObject({ code: 'DOCUMENT_NOT_FOUND' });
+});
+
+test.each([
+  [
+    ['orders.yaml', 'override.yaml'],
+    ['orders', 'orders.yaml', 'override.yaml', 'orders-dev.yaml'],
+  ],
+  [
+    ['orders-dev.yaml', 'override.yaml'],
+    ['orders', 'orders.yaml', 'orders-dev.yaml', 'override.yaml'],
+  ],
+  [
+    ['override.yaml', 'orders.yaml'],
+    ['override.yaml', 'orders', 'orders.yaml', 'orders-dev.yaml'],
+  ],
+  [
+    ['override.yaml', 'orders.yaml', 'override.yaml'],
+    ['orders', 'orders.yaml', 'override.yaml', 'orders-dev.yaml'],
+  ],
+])('with the imports %j, the layers are %j', async (imports, order) => {
+  const documents = Object.fromEntries(order.map((dataId) => [dataId, 'a: 1']));
+  const { config } = await boot(documents, { profiles: 'dev', config: { imports } });
+  const { layer, hides } = config.explain('a')!;
+
+  expect([layer, ...hides.map((origin) => origin.layer)].reverse()).toEqual(order);
+});

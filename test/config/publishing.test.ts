@@ -1,0 +1,144 @@
+import { describe, expect, test } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import { ConfigManager } from '../../lib/index.js';
+import { md5Of } from '../../lib/protocol/document.js';
+import { NacosTestingModule } from '../../lib/testing/index.js';
+import { closeAfterTest, startApp, TRANSPORTS } from '../support/app.js';
+import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
+import { eventually } from '../support/wait.js';
+import { boot, failureOf } from './support.js';
+
+const configOver = {
+  grpc: async () => (await boot({}, { appName: undefined })).config,
+  http: async () => (await boot({}, { appName: undefined, transport: 'http' })).config,
+  'the test double': async () =>
+    closeAfterTest(await Test.createTestingModule({ imports: [NacosTestingModule.forRoot()] }).compile()).get(
+      ConfigManager,
+    ),
+};
+
+describe.each(Object.entries(configOver))('over %s', (_, connect) => {
+  test('a publish keeps the type unless it gives one', async () => {
+    const config = await connect();
+    const typeAfter = async (dataId: string, type?: string) => {
+      await config.publishConfig(dataId, 'a=1', { type });
+      return (await config.getDocument(dataId))!.type;
+    };
+
+    expect([await typeAfter('a'), await typeAfter('a', 'Properties'), await typeAfter('a')]).toEqual([
+      'text',
+      'properties',
+      'properties',
+    ]);
+    expect([await typeAfter('b.yml'), await typeAfter('b.yml', 'text'), await typeAfter('b.yml')]).toEqual([
+      'yaml',
+      'text',
+      'text',
+    ]);
+  });
+
+  test('a casMd5 does not bring a deleted document back', async () => {
+    const config = await connect();
+    await config.publishConfig('a', 'one');
+    await config.removeConfig('a');
+
+    expect((await failureOf(config.publishConfig('a', 'two', { casMd5: md5Of('one') }))).code).toBe('CAS_CONFLICT');
+    expect(await config.getConfig('a')).toBeUndefined();
+  });
+
+  test('a blank casMd5 overwrites nothing, and letter case does not matter', async () => {
+    const config = await connect();
+    await config.publishConfig('a', 'one');
+    for (const casMd5 of ['', ' ', '\n', null as never]) {
+      expect((await failureOf(config.publishConfig('a', 'two', { casMd5 }))).code).toBe('CAS_CONFLICT');
+    }
+    await config.publishConfig('a', 'three', { casMd5: `${md5Of('one').toUpperCase()}\n` });
+
+    expect(await config.getConfig('a')).toBe('three');
+  });
+});
+
+test.each(TRANSPORTS)(
+  'over %s, a running app keeps its keys when a typed document is published again',
+  async (transport) => {
+    const { config } = await boot({}, { transport });
+    await config.publishConfig('orders', 'db.host=a', { type: 'properties' });
+    await config.publishConfig('orders', 'db.host=b');
+
+    await eventually(() => expect(config.get('db.host')).toBe('b'));
+  },
+);
+
+describe.each(TRANSPORTS)('over %s, the description stays and the author is sent', (transport) => {
+  const details = { md5: md5Of('a=1'), type: 'properties', desc: 'For the shop', use: 'tests' };
+  const gone = ({ response }: HttpCall) => response.writeHead(410).end();
+
+  test.each([
+    ['Nacos 1 and 2', () => details],
+    ['Nacos 3', gone],
+  ])('with the API of %s', async (_, v1) => {
+    const http = await scriptedHttp({
+      '/login': () => ({ accessToken: 'token', tokenTtl: 18_000 }),
+      '/v1/cs/configs': (call) => (call.request.method === 'GET' ? v1(call) : 'true'),
+      '/v3/admin/cs/config': () => ({ code: 0, data: details }),
+    });
+    const grpc = await scriptedGrpc();
+    const account = { username: 'ada', password: 'ada-pw' };
+    const { config } = await startApp({ ...grpc.options, ...http.options, transport, ...account });
+    await config.publishConfig('a', 'a=2');
+    await config.publishConfig('a', 'a=3', { description: 'New' });
+
+    const posts = http.received('/configs').filter(({ request }) => request.method === 'POST');
+    const sent = [
+      ...posts.map(({ params }) => Object.fromEntries(params)),
+      ...grpc.received('ConfigPublishRequest').map(({ body }) => body.additionMap),
+    ];
+    const kept = { type: 'properties', use: 'tests', src_user: 'ada' };
+    expect(sent).toMatchObject([
+      { ...kept, desc: 'For the shop' },
+      { ...kept, desc: 'New' },
+    ]);
+  });
+});
+
+test('an account that may only write can publish, with its app as the author', async () => {
+  const server = await scriptedGrpc({
+    ConfigQueryRequest: ({ dataId }) => failure(dataId === 'a.json' ? 403 : 300, 'authorization failed!'),
+  });
+  const { config } = await startApp({ ...server.options, appName: 'orders' });
+  await config.publishConfig('a.json', '{}');
+
+  expect(server.received('ConfigPublishRequest')[0]!.body.additionMap).toEqual({ type: 'json', src_user: 'orders' });
+});
+
+describe("over HTTP, with Tomcat's limit of 2 MiB on a form", () => {
+  async function connect() {
+    const stored: string[] = [];
+    const server = await scriptedHttp({
+      '/configs': ({ request, response, params }) => {
+        if (request.method === 'GET') return '';
+        if (Number(request.headers['content-length']) > 2 * 1024 * 1024) return response.writeHead(500).end();
+        return stored.push(params.get('content')!) > 0;
+      },
+    });
+    return { stored, ...(await startApp(server.options)) };
+  }
+
+  test('a large Chinese text is published exactly', async () => {
+    const { config, stored } = await connect();
+    const content = `${'早'.repeat(600_000)} 🌅 a=%41+b&c\r\n`;
+    await config.publishConfig('a', content);
+
+    expect(stored.map(md5Of)).toEqual([md5Of(content)]);
+  });
+
+  test('a larger one fails for good, and the error names the limit', async () => {
+    const { config } = await connect();
+
+    expect(await failureOf(config.publishConfig('a', '早'.repeat(700_000)))).toMatchObject({
+      code: 'LIMIT_EXCEEDED',
+      retryable: false,
+      message: expect.stringContaining('2 MiB'),
+    });
+  });
+});
