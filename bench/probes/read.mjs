@@ -1,4 +1,5 @@
 import { GCProfiler, getHeapStatistics } from 'node:v8';
+import { z } from 'zod';
 import { createApp, library } from '../clients/nacos-nest.mjs';
 import { setup } from '../support/setup.mjs';
 
@@ -16,6 +17,8 @@ const config = app.get(library.ConfigManager);
 const keys = ['a.b.c', 'a.b.d', 'a.b.e', 'a.b.f'];
 const holders = keys.map(() => app.get(Holder));
 const map = new Map(keys.map((key) => [key, config.get(key)]));
+const prefixes = keys.map(() => 'a.b');
+const schema = z.object({ c: z.number(), d: z.number() });
 
 const LOOPS = {
   'Map.get'(sum) {
@@ -24,6 +27,10 @@ const LOOPS = {
   },
   'config.get'(sum) {
     for (let n = 0; n < READS; n++) sum += config.get(keys[n & 3]);
+    return sum;
+  },
+  'config.read'(sum) {
+    for (let n = 0; n < READS; n++) sum += config.read(prefixes[n & 3], schema).c;
     return sum;
   },
   '@NacosValue'(sum) {

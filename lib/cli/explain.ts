@@ -38,7 +38,7 @@ export async function explain(
     );
   }
   const cells = rows.map(({ key, layer = '', hides, value }) => {
-    const shown = value === null ? '(its placeholders form a cycle)' : JSON.stringify(value);
+    const shown = value === null ? '(it is encrypted, or a placeholder has no value)' : JSON.stringify(value);
     return [key, layer, hides.join(', ') || '-', ...(showsValues ? [shown] : [])];
   });
   terminal.result({ keys: rows }, table([['KEY', 'FROM', 'HIDES', ...(showsValues ? ['VALUE'] : [])], ...cells]));

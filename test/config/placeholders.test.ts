@@ -86,6 +86,17 @@ test("the JVM's standard properties are known, after the keys and before a defau
   ]);
 });
 
+test("Spring Cloud's names are answered by the options", async () => {
+  const content =
+    'a: ${spring.cloud.nacos.server-addr}\nb: ${spring.cloud.nacos.config.group}\nc: ${spring.cloud.client.ip-address}\nd: ${spring.cloud.nacos.username:none}';
+  const { config, nacos } = await boot(
+    { 'orders.yaml': content },
+    { naming: { register: { ip: '127.0.0.9', auto: false } } },
+  );
+
+  expect(config.get('')).toEqual({ a: nacos.serverAddr, b: 'DEFAULT_GROUP', c: '127.0.0.9', d: 'none' });
+});
+
 describe('true and false', () => {
   test('are booleans wherever they could not have been quoted', async () => {
     setEnv({ SHOUTED: 'FALSE' });

@@ -4,6 +4,7 @@ import { createSecureContext } from 'node:tls';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import type { ConfigOptions } from '../../config/config.options.js';
+import type { BuiltInNames } from '../../config/values/built-in-names.js';
 import type { NamingSettings } from '../../naming/naming.options.js';
 import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
 import type { ReplicaSettings } from '../../replicas/replicas.options.js';
@@ -14,6 +15,7 @@ import { listUrlOf } from './endpoint.js';
 import { type Environment, mergeEnvironment } from './environment.js';
 import type { IntervalOptions } from './nacos.options.js';
 import { type CheckedOptions, optionsSchema } from './options.schema.js';
+import { springNamesOf } from './spring-names.js';
 
 export type ServerListSettings =
   | { readonly kind: 'fixed'; readonly servers: readonly Server[] }
@@ -35,6 +37,7 @@ export interface NacosSettings {
   readonly replicas?: ReplicaSettings;
   readonly naming: Readonly<CheckedOptions['naming'] & NamingSettings>;
   readonly registration: RegistrationSettings;
+  readonly builtInNames: BuiltInNames;
 }
 
 const FILE_REFRESH_MS = 5000;
@@ -56,6 +59,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
   const naming = { ...options.naming, namespace: options.naming.namespace ?? namespace, failoverMs, backupMs };
   const connection = connectionOf(options, naming.namespace);
   checkConnection(connection, serverList);
+  const registration = registrationSettingsOf(naming, appName, intervals.workersMs);
   return {
     appName,
     profiles,
@@ -71,7 +75,8 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     config,
     replicas: replicasOf(options),
     naming,
-    registration: registrationSettingsOf(naming, appName, intervals.workersMs),
+    registration,
+    builtInNames: springNamesOf(options, serverList.kind === 'fixed' ? serverList.servers : [], registration),
   };
 }
 
