@@ -6,9 +6,9 @@ import { Server as TlsServer } from 'node:tls';
 import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { chooseOwnAddress } from '../registration/describe-instance.js';
-import { statusPathOf } from '../replicas/create-replicas.js';
+import { statusPathOf } from '../replicas/create-membership.js';
 import { serversAt } from '../replicas/member-source.js';
-import type { OwnAddress, ReplicaGroup } from '../replicas/replica-group.js';
+import type { OwnAddress, ClusterMembership } from '../replicas/cluster-membership.js';
 import { NO_PORT, type Server } from '../server-list/server.js';
 
 /**
@@ -19,7 +19,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   private adapter?: AbstractHttpAdapter<HttpServer>;
 
   constructor(
-    private readonly group: ReplicaGroup,
+    private readonly membership: ClusterMembership,
     private readonly host: HttpAdapterHost,
     private readonly parts: ClientParts,
   ) {
@@ -32,20 +32,20 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
       // A testing module gets its adapter only after its providers are built.
       const server = this.addRoute()?.getHttpServer();
       if (!server) throw invalid('needs an app that serves HTTP, for the reports of the other replicas');
-      if (server.listening) return this.group.join(this.ownAddressOn(server));
+      if (server.listening) return this.membership.join(this.ownAddressOn(server));
       server.prependOnceListener('listening', () => this.joinOrFailListen(server));
     });
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.group.leave();
+    return this.membership.leave();
   }
 
   private addRoute(): AbstractHttpAdapter<HttpServer> | undefined {
     const adapter = this.host.httpAdapter as AbstractHttpAdapter<HttpServer> | null | undefined;
     if (!adapter || this.adapter) return this.adapter;
     adapter.post(statusPathOf(this.parts.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
-      const { status, headers = {} } = this.group.receive(request.headers);
+      const { status, headers = {} } = this.membership.receive(request.headers);
       for (const [name, value] of Object.entries(headers)) adapter.setHeader(response, name, value);
       adapter.reply(response, undefined, status);
     });
@@ -55,7 +55,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   /** The port is known only now. `app.listen()` rejects with an error of the server, as it does for a port in use. */
   private joinOrFailListen(server: HttpServer): void {
     try {
-      this.group.join(this.ownAddressOn(server));
+      this.membership.join(this.ownAddressOn(server));
     } catch (error) {
       server.emit('error', error);
     }

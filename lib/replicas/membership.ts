@@ -1,127 +1,83 @@
-import { LEAVING, type ReplicaStatus } from './replica-status.js';
+import { BehaviorSubject, type Observable, Subject } from 'rxjs';
+import type { ClientContext } from '../common/client-context.js';
+import { ServerListManager } from '../server-list/server-list.manager.js';
+import { fixedSource, type ServerSource } from '../server-list/server-sources.js';
+import { addressOf, NO_PORT, type Server } from '../server-list/server.js';
+import { FailureDetector, type DetectorRules } from './failure-detector.js';
 
-export interface MembershipRules {
-  readonly expiryMs: number;
-  readonly stablePeriodMs: number;
-  readonly threshold: number;
-}
+/** Who the replicas are and which of them are healthy, as observables. The subclasses say where reports come from. */
+export abstract class Membership {
+  abstract readonly standalone: boolean;
+  abstract readonly self: Server | undefined;
+  readonly members: ServerListManager;
+  readonly detector: FailureDetector;
+  private readonly switchStates = new BehaviorSubject(false);
+  private readonly checks = new Subject<void>();
 
-export interface MemberState {
-  readonly address: string;
-  /** It has reported within the expiry, and has not said that it is leaving. */
-  readonly alive: boolean;
-  /** It is alive and not drained, so it owns keys. */
-  readonly healthy: boolean;
-  /** When its last report came, by our clock. */
-  readonly lastReportAt?: Date;
-  readonly weight: number;
-  readonly adWeight: number;
-}
+  readonly healthCheckEnabled$: Observable<boolean> = this.switchStates.asObservable();
+  /** After each check, whether or not it changed anything. */
+  readonly checked$: Observable<void> = this.checks.asObservable();
 
-export interface HealthCheckState {
-  readonly enabled: boolean;
-  /** Why they are off. */
-  readonly reason?: string;
-}
-
-interface Member {
-  alive: boolean;
-  weight: number;
-  last?: { readonly status: ReplicaStatus; readonly at: number; readonly date: Date };
-}
-
-/** Who is alive, and whether that has been so for long enough. It has no timer: verdicts change only in `check`. */
-export class Membership {
-  /** The operator's switch, which no resume overrules. */
-  switchedOn = true;
-  private members = new Map<string, Member>();
-  private adWeights: ReadonlyMap<string, number> = new Map();
-  private healthy: ReadonlySet<string> = new Set();
-  private changedAt = -Infinity;
-  private pauseReason?: string = 'no replica has reported yet';
-
-  constructor(
-    private readonly rules: MembershipRules,
-    private readonly now: () => number = () => performance.now(),
-  ) {}
-
-  get healthCheck(): HealthCheckState {
-    const reason = this.switchedOn ? this.pauseReason : 'the app has switched them off';
-    return reason === undefined ? { enabled: true } : { enabled: false, reason };
+  constructor(source: ServerSource, rules: DetectorRules, context: ClientContext) {
+    this.detector = new FailureDetector(rules);
+    this.members = new ServerListManager(source, context, {
+      problemKind: 'replicas',
+      isHealthy: (address) => this.detector.isHealthy(address),
+    });
+    // The first subscriber, so that the detector has followed a new list before anyone else hears of it.
+    this.members.servers$.subscribe((servers) => {
+      this.detector.setMembers(servers.map(addressOf));
+      this.check();
+    });
   }
 
-  /** All that was known of a member that is left out is forgotten. */
-  setMembers(addresses: readonly string[]): void {
-    const known = this.members;
-    this.members = new Map(addresses.map((address) => [address, known.get(address) ?? { alive: false, weight: 1 }]));
-  }
+  /** Part of the client's start. */
+  async prepare(): Promise<void> {}
+
+  /** The work of the reporter job. */
+  report(): void {}
+
+  /** The work of the refresh job. */
+  async refresh(): Promise<void> {}
 
   setAdWeights(adWeights: ReadonlyMap<string, number>): void {
-    this.adWeights = adWeights;
+    this.detector.setAdWeights(adWeights);
+    this.check();
   }
 
-  has(address: string): boolean {
-    return this.members.has(address);
+  setHealthCheckEnabled(enabled: boolean): void {
+    this.detector.switchedOn = enabled;
+    this.check();
   }
 
-  isHealthy(address: string): boolean {
-    return this.healthy.has(address);
+  close(): void {
+    this.members.close();
+    this.switchStates.complete();
+    this.checks.complete();
   }
 
-  /** Unlike the verdicts, this follows the clock. */
-  hasFreshBeat(address: string): boolean {
-    const last = this.members.get(address)?.last;
-    return last !== undefined && last.status.weight !== LEAVING && this.now() - last.at < this.rules.expiryMs;
+  protected check(): void {
+    this.detector.check();
+    // The pause comes first, so that nobody judges keys that they have only just been given.
+    const { enabled } = this.detector.healthCheck;
+    if (enabled !== this.switchStates.value) this.switchStates.next(enabled);
+    this.members.updateHealthy();
+    this.checks.next();
   }
+}
 
-  record(status: ReplicaStatus): void {
-    const member = this.members.get(status.address);
-    if (!member) return;
-    const { last } = member;
-    // A report that a goodbye overtook must not undo it. The expiry lets in a replica whose clock was set back.
-    if (last && status.time <= last.status.time && this.now() - last.at < this.rules.expiryMs) return;
-    member.last = { status, at: this.now(), date: new Date() };
-    if (status.weight !== LEAVING) member.weight = status.weight;
-  }
+const ONLY_MEMBER: Server = Object.freeze({ host: 'localhost', port: NO_PORT });
+const NEVER_PAUSED: DetectorRules = { expiryMs: Infinity, stablePeriodMs: -Infinity, threshold: 0 };
 
-  check(): void {
-    const healthy = new Set<string>();
-    let counted = 0;
-    for (const [address, member] of this.members) {
-      member.alive = this.hasFreshBeat(address);
-      if (member.weight + this.adWeightOf(address) <= 0) continue;
-      counted++;
-      if (member.alive) healthy.add(address);
-    }
-    const changed = healthy.size !== this.healthy.size || [...healthy].some((address) => !this.healthy.has(address));
-    this.healthy = healthy;
-    if (changed) this.changedAt = this.now();
-    if (changed || this.pauseReason !== undefined) this.pauseReason = this.reasonToPause(counted);
-  }
+/** One member, which owns every key from the start and needs no address. */
+export class StandaloneMembership extends Membership {
+  readonly standalone = true;
+  readonly self = ONLY_MEMBER;
 
-  states(): MemberState[] {
-    return Array.from(this.members, ([address, { alive, weight, last }]) =>
-      Object.freeze({
-        address,
-        alive,
-        healthy: this.isHealthy(address),
-        lastReportAt: last?.date,
-        weight,
-        adWeight: this.adWeightOf(address),
-      }),
-    );
-  }
-
-  private adWeightOf(address: string): number {
-    return this.adWeights.get(address) ?? 0;
-  }
-
-  private reasonToPause(counted: number): string | undefined {
-    const { threshold, stablePeriodMs } = this.rules;
-    if (!(this.healthy.size / counted > threshold)) {
-      return `${this.healthy.size} of ${counted} replicas are healthy, which is not above the threshold of ${threshold}`;
-    }
-    if (this.now() - this.changedAt > stablePeriodMs) return undefined;
-    return `the healthy replicas changed within the last ${stablePeriodMs} ms`;
+  constructor(context: ClientContext) {
+    super(fixedSource([ONLY_MEMBER]), NEVER_PAUSED, context);
+    this.members.accept([ONLY_MEMBER]);
+    this.detector.record({ address: addressOf(ONLY_MEMBER), time: 0, weight: 1 });
+    this.check();
   }
 }

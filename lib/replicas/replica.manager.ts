@@ -3,10 +3,10 @@ import { NacosError } from '../common/nacos.error.js';
 import { checkInput } from '../common/option-schemas.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import type { HealthCheckState, MemberState } from './membership.js';
+import type { HealthCheckState, MemberState } from './failure-detector.js';
 import { ownerAmong } from './ownership.js';
 import { adWeightsSchema } from './replicas.options.js';
-import type { Replicas } from './replicas.js';
+import type { Membership } from './membership.js';
 
 /** @internal */
 export interface ReplicaSnapshot {
@@ -28,14 +28,14 @@ export class ReplicaManager {
   readonly healthCheckEnabled$: Observable<boolean>;
 
   /** @internal */
-  constructor(private readonly replicas: Replicas) {
-    this.members = replicas.members;
-    this.healthCheckEnabled$ = replicas.healthCheckEnabled$;
+  constructor(private readonly membership: Membership) {
+    this.members = membership.members;
+    this.healthCheckEnabled$ = membership.healthCheckEnabled$;
   }
 
   /** Whether this replica owns the key just now. It is no lock: two can both say yes while their lists differ. */
   isResponsible(key: string): boolean {
-    const [owner, { self }] = [this.ownerOf(key), this.replicas];
+    const [owner, { self }] = [this.ownerOf(key), this.membership];
     return owner !== undefined && self !== undefined && addressOf(owner) === addressOf(self);
   }
 
@@ -48,33 +48,33 @@ export class ReplicaManager {
 
   /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
   setAdWeights(adWeights: Readonly<Record<string, number>>): void {
-    this.replicas.setAdWeights(checkInput(adWeightsSchema, adWeights, 'The adWeight'));
+    this.membership.setAdWeights(checkInput(adWeightsSchema, adWeights, 'The adWeight'));
   }
 
   /** `false` holds `healthCheckEnabled$` at `false` in this process until `true` is given, which ends no pause. */
   setHealthCheckEnabled(enabled: boolean): void {
-    this.replicas.setHealthCheckEnabled(enabled);
+    this.membership.setHealthCheckEnabled(enabled);
   }
 
   /** @internal */
   snapshot(): ReplicaSnapshot {
-    const { standalone, self, membership } = this.replicas;
+    const { standalone, self, detector } = this.membership;
     return Object.freeze({
       standalone,
       self: self && addressOf(self),
-      members: Object.freeze(membership.states()),
-      healthCheck: Object.freeze(membership.healthCheck),
+      members: Object.freeze(detector.states()),
+      healthCheck: Object.freeze(detector.healthCheck),
     });
   }
 
   /** @internal The snapshot now, then whenever more than the time of a last report has changed. */
   get snapshot$(): Observable<ReplicaSnapshot> {
-    const gist = (snapshot: ReplicaSnapshot): string =>
+    const withoutTimes = (snapshot: ReplicaSnapshot): string =>
       JSON.stringify(snapshot, (key, value: unknown) => (key === 'lastReportAt' ? undefined : value));
-    return this.replicas.checked$.pipe(
+    return this.membership.checked$.pipe(
       startWith(undefined),
       map(() => this.snapshot()),
-      distinctUntilChanged((before, after) => before === after, gist),
+      distinctUntilChanged((before, after) => before === after, withoutTimes),
     );
   }
 }

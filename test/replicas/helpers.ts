@@ -72,7 +72,7 @@ let time = 0;
 
 export const statusOf = (address: string, weight = 1) => `unknown#${address}#${++time}#${weight}`;
 
-/** Sends a report as the manual describes one. */
+/** Sends a report as version 0.1 does, with no handshake. */
 export async function post(to: string, status: string, secret = SECRET, path = '/nacos-nest/replicas/status') {
   const signature = createHmac('sha256', secret).update(status).digest('hex');
   const headers = { 'nacos-replica-status': status, 'nacos-replica-signature': signature };

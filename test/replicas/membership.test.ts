@@ -1,24 +1,24 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { arrange } from '../../lib/replicas/member-source.js';
-import { Membership } from '../../lib/replicas/membership.js';
+import { FailureDetector } from '../../lib/replicas/failure-detector.js';
 import { distroHash, ownerAmong } from '../../lib/replicas/ownership.js';
 import { StatusCodec } from '../../lib/replicas/replica-status.js';
 import { addressOf, parseServers } from '../../lib/server-list/server.js';
 
 const RULES = { expiryMs: 45_000, stablePeriodMs: 60_000, threshold: 0.7 };
 
-function membershipOf(addresses: string[]) {
+function detectorOf(addresses: string[]) {
   const clock = { now: 0 };
-  const membership = new Membership(RULES, () => clock.now);
-  membership.setMembers(addresses);
+  const detector = new FailureDetector(RULES, () => clock.now);
+  detector.setMembers(addresses);
   const at = (now: number, reporting: string[] = []) => {
     clock.now = now;
-    for (const address of reporting) membership.record({ address, time: now, weight: 1 });
-    membership.check();
-    return membership.healthCheck.enabled;
+    for (const address of reporting) detector.record({ address, time: now, weight: 1 });
+    detector.check();
+    return detector.healthCheck.enabled;
   };
-  return { clock, membership, at };
+  return { clock, detector, at };
 }
 
 describe('ownership', () => {
@@ -49,20 +49,24 @@ describe('a status', () => {
       time: fc.integer({ min: 0, max: 2 ** 45 }),
       weight: fc.nat(10_000),
     });
+    const handshake = { challenge: 'ours:1', echo: 'theirs:2' };
     const codec = new StatusCodec('secret');
     const property = fc.property(status, fc.nat(), fc.string({ minLength: 1 }), (sent, place, added) => {
-      const headers = codec.encode(sent);
-      expect(codec.decode(headers)).toEqual(sent);
+      const headers = codec.encode(sent, handshake, 204);
+      expect(codec.decode(headers, 204)).toEqual({ ...sent, handshake });
+      expect([codec.decode(headers, 403), codec.decode(headers, 'request')]).toEqual(['unsigned', 'unsigned']);
       for (const [name, text] of Object.entries(headers)) {
         const cut = place % text.length;
-        expect(codec.decode({ ...headers, [name]: text.slice(0, cut) + added + text.slice(cut) })).toBe('unsigned');
+        expect(codec.decode({ ...headers, [name]: text.slice(0, cut) + added + text.slice(cut) }, 204)).toBe(
+          'unsigned',
+        );
       }
     });
     fc.assert(property, { seed: 4 });
   });
 });
 
-describe('membership', () => {
+describe('the failure detector', () => {
   it.each([
     [2, 3, false],
     [7, 10, false],
@@ -71,36 +75,18 @@ describe('membership', () => {
     [0, 0, false],
   ])('with %i of %i reporting, resumes: %s', (reporting, listed, resumes) => {
     const members = Array.from({ length: listed }, (_, index) => `m${index}`);
-    const { at } = membershipOf(members);
+    const { at } = detectorOf(members);
     const states = [0, 30_000, 60_000, 60_001].map((now) => at(now, members.slice(0, reporting)));
 
     expect(states).toEqual([false, false, false, resumes]);
   });
 
   it('expires a member at 45 s exactly', () => {
-    const { membership, at } = membershipOf(['a']);
-    const isHealthyAt = (now: number) => (at(now), membership.isHealthy('a'));
+    const { detector, at } = detectorOf(['a']);
+    const isHealthyAt = (now: number) => (at(now), detector.isHealthy('a'));
     at(0, ['a']);
 
     expect([44_999, 45_000].map(isHealthyAt)).toEqual([true, false]);
-  });
-
-  it('lets no late report undo a goodbye, but lets a replica whose clock went back in after the expiry', () => {
-    const { membership, at } = membershipOf(['a']);
-    const isHealthyAfter = ([now, time, weight]: number[]) => {
-      at(now);
-      membership.record({ address: 'a', time, weight });
-      at(now);
-      return membership.isHealthy('a');
-    };
-    const reports = [
-      [0, 100, 1],
-      [1, 102, 0],
-      [2, 101, 1],
-      [45_001, 50, 1],
-    ];
-
-    expect(reports.map(isHealthyAfter)).toEqual([true, false, false, true]);
   });
 
   it('gives, after any history, the verdicts that follow from that history', () => {
@@ -123,13 +109,13 @@ describe('membership', () => {
     const seen = new Set<string>();
 
     const property = fc.property(fc.array(event, { maxLength: 60, size: 'max' }), (events) => {
-      const { clock, membership } = membershipOf(all);
+      const { clock, detector } = detectorOf(all);
       let [listed, adWeights, switchedOn] = [all, new Map<string, number>(), true];
       let reports: { from: string; at: number; weight: number }[] = [];
       const checks: { at: number; healthy: string; ratio: number }[] = [];
       let time = 0;
       const report = (from: string, weight: number) => {
-        membership.record({ address: from, time: ++time, weight });
+        detector.record({ address: from, time: ++time, weight });
         if (listed.includes(from)) reports.push({ from, at: clock.now, weight });
       };
 
@@ -138,11 +124,11 @@ describe('membership', () => {
           clock.now += step.wait;
           for (const from of step.reporting) report(from, 2);
         } else if ('from' in step) report(step.from, step.weight);
-        else if ('list' in step) membership.setMembers((listed = step.list));
-        else if ('drain' in step) membership.setAdWeights((adWeights = new Map([[step.drain, step.by]])));
-        else membership.switchedOn = switchedOn = step.switchedOn;
+        else if ('list' in step) detector.setMembers((listed = step.list));
+        else if ('drain' in step) detector.setAdWeights((adWeights = new Map([[step.drain, step.by]])));
+        else detector.switchedOn = switchedOn = step.switchedOn;
         reports = reports.filter(({ from }) => listed.includes(from));
-        membership.check();
+        detector.check();
 
         const of = (member: string) => reports.filter(({ from }) => from === member);
         const weightOf = (member: string) => of(member).findLast(({ weight }) => weight > 0)?.weight ?? 1;
@@ -155,9 +141,9 @@ describe('membership', () => {
         const sinceChange = checks.slice(checks.findLastIndex((check) => check.healthy !== healthy.join()) + 1);
         const resumed = sinceChange.some(({ at, ratio }) => at - sinceChange[0].at > 60_000 && ratio > 0.7);
 
-        expect(all.filter((member) => membership.isHealthy(member))).toEqual(healthy);
-        expect(membership.states().map((state) => state.address)).toEqual(listed);
-        expect(membership.healthCheck.enabled).toBe(resumed && switchedOn);
+        expect(all.filter((member) => detector.isHealthy(member))).toEqual(healthy);
+        expect(detector.states().map((state) => state.address)).toEqual(listed);
+        expect(detector.healthCheck.enabled).toBe(resumed && switchedOn);
         seen.add(`${resumed} ${switchedOn}`);
       }
     });

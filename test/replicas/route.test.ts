@@ -95,7 +95,7 @@ describe.each(PLATFORMS)('the status route on %s', (platform) => {
 
     const accepted = await post(self, statusOf(peer, 7));
     expect(accepted.status).toBe(204);
-    expect(accepted.headers.get('nacos-replica-status')).toMatch(new RegExp(`^unknown#${self}#\\d{13}#\\d+$`));
+    expect(accepted.headers.get('nacos-replica-status')).toMatch(new RegExp(`^unknown#${self}#0\\d{13}#\\d+$`));
     expect(replicas.snapshot().members[1]).toMatchObject({ address: peer, alive: true, weight: 7 });
     expect(log.text + inspect(replicas, { depth: 8 })).not.toContain(SECRET);
   });
@@ -166,7 +166,7 @@ describe('reports', () => {
     const [{ method, url, headers }] = await received;
 
     expect(`${method} ${url}`).toBe('POST /nacos-nest/replicas/status');
-    expect(headers['nacos-replica-status']).toMatch(new RegExp(`^unknown#${self}#\\d{13}#4$`));
+    expect(headers['nacos-replica-status']).toMatch(new RegExp(`^unknown#${self}#0\\d{13}#4$`));
     expect(JSON.stringify(headers)).not.toContain(SECRET);
     await eventually(() => expect(healthyOf(replicas)).toEqual([self]));
     expect(log.lines('warn')).toEqual([expect.stringContaining(`${peer} did not take our report. It answered 200.`)]);

@@ -6,10 +6,11 @@ import { addressOf, type Server } from '../server-list/server.js';
 import { arrange, MemberSource } from './member-source.js';
 import { findOwnMember } from './own-member.js';
 import type { Headers } from './replica-status.js';
-import { Replicas } from './replicas.js';
-import { Reporter, type ReporterParts, type StatusReply } from './reporter.js';
+import { Membership } from './membership.js';
+import { Reporter, type ReporterParts } from './reporter.js';
+import type { StatusReply } from './status-exchange.js';
 
-export interface GroupParts extends ReporterParts {
+export interface ClusterParts extends ReporterParts {
   /** For members from a service. */
   readonly instances$?: Observable<readonly Instance[]>;
 }
@@ -25,21 +26,22 @@ export interface OwnAddress {
 const NOT_LISTENING = 503;
 
 /** This app among its replicas, from the time that it listens until it closes. */
-export class ReplicaGroup extends Replicas {
+export class ClusterMembership extends Membership {
   readonly standalone = false;
   private listedAtStart: readonly Server[] = [];
   private reporter?: Reporter;
   private ticksUnlisted = 0;
 
   constructor(
-    private readonly parts: GroupParts,
+    private readonly parts: ClusterParts,
     private readonly source: MemberSource = new MemberSource(parts.settings.members),
   ) {
     super(source, parts.settings, parts.context);
     this.setAdWeights(parts.settings.adWeights);
-    this.members.changes$.subscribe(({ added, removed, servers }) => {
+    this.members.changes$.subscribe(({ added, removed }) => {
       this.reporter?.forget(removed);
-      if (added.length > 0) void this.reporter?.report(servers);
+      if (added.length > 0) void this.reporter?.report();
+      if (this.self && this.detector.has(addressOf(this.self))) parts.context.problems.resolve(this, 'replicas');
     });
     this.members.healthyServers$.subscribe((healthy) => {
       if (this.isActive() && healthy.length > 0)
@@ -65,12 +67,16 @@ export class ReplicaGroup extends Replicas {
     const listed = arrange(this.listedAtStart, server.port);
     const { host, port } = instances$ ? server : findOwnMember(listed, server, bound);
     this.source.ownPort = port;
-    this.reporter = new Reporter(this.parts, { host, port, secure }, this.membership, () => this.check());
+    this.reporter = new Reporter(
+      this.parts,
+      { host, port, secure },
+      { detector: this.detector, members: () => this.members.getServers(), check: () => this.check() },
+    );
     context.log.log(`This replica is ${addressOf({ host, port })}.`);
     this.members.accept(listed);
     instances$?.subscribe((instances) => {
       this.source.instances = instances;
-      // The first replica finds the service empty until it has registered, which is no trouble.
+      // The first replica finds the service empty until it has registered, which is normal.
       if (instances.length > 0 || this.members.getServers().length > 0) void this.members.refresh();
     });
   }
@@ -82,14 +88,13 @@ export class ReplicaGroup extends Replicas {
   /** It does not wait for the peers, so that a silent one never delays the next round. */
   override report(): void {
     if (!this.reporter || !this.isActive()) return;
-    void this.reporter.report(this.members.getServers());
+    this.reporter.tick();
     const own = addressOf(this.reporter.self);
-    this.ticksUnlisted = this.membership.has(own) ? 0 : this.ticksUnlisted + 1;
+    this.ticksUnlisted = this.detector.has(own) ? 0 : this.ticksUnlisted + 1;
     // Not at the first tick: registering takes a moment, and a drain comes before the close.
-    if (this.ticksUnlisted === 2) {
-      this.parts.context.log.warn(
-        `This replica, ${own}, is not in the list from ${this.source.description}. It owns no key.`,
-      );
+    if (this.ticksUnlisted >= 2) {
+      const reason = `This replica, ${own}, is not in the list from ${this.source.description}. It owns no key.`;
+      this.parts.context.problems.report(this, { kind: 'replicas', reason });
     }
   }
 
@@ -98,7 +103,7 @@ export class ReplicaGroup extends Replicas {
   }
 
   async leave(): Promise<void> {
-    if (this.isActive()) await this.reporter?.leave(this.members.getServers());
+    if (this.isActive()) await this.reporter?.leave();
   }
 
   private isActive(): boolean {

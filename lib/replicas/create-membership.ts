@@ -1,10 +1,11 @@
 import cluster from 'node:cluster';
 import type { ClientContext } from '../common/client-context.js';
+import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { NamingService } from '../naming/naming.service.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
-import { ReplicaGroup } from './replica-group.js';
-import { type Replicas, Standalone } from './replicas.js';
+import { ClusterMembership } from './cluster-membership.js';
+import { type Membership, StandaloneMembership } from './membership.js';
 import type { ReplicaSettings } from './replicas.options.js';
 
 interface ReplicaParts {
@@ -12,6 +13,8 @@ interface ReplicaParts {
   readonly name: string | undefined;
   readonly requestTimeoutMs: number;
   readonly naming: NamingService;
+  /** The one that carries instance lists. */
+  readonly connection: Connection;
   readonly context: ClientContext;
 }
 
@@ -21,12 +24,12 @@ export function statusPathOf(name: string | undefined): string {
   return `/nacos-nest/replicas${suffix}/status`;
 }
 
-export function createReplicas(
+export function createMembership(
   settings: ReplicaSettings | undefined,
-  { name, requestTimeoutMs, naming, context }: ReplicaParts,
-): Replicas {
+  { name, requestTimeoutMs, naming, connection, context }: ReplicaParts,
+): Membership {
   const { lifetime } = context;
-  if (!settings) return lifetime.own(new Standalone(context));
+  if (!settings) return lifetime.own(new StandaloneMembership(context));
   if (cluster.isWorker) {
     throw new NacosError(
       'INVALID_OPTIONS',
@@ -35,14 +38,15 @@ export function createReplicas(
     );
   }
   const { members, expiryMs, tls } = settings;
-  const group = new ReplicaGroup({
+  const membership = new ClusterMembership({
     settings,
     path: statusPathOf(name),
     timeoutMs: Math.min(requestTimeoutMs, expiryMs),
     // Not the client for Nacos, whose CA and client certificate are not meant for the peers.
     http: lifetime.own(new HttpClient(tls)),
     instances$: 'service' in members ? naming.watch(members.service, { group: members.group }) : undefined,
+    isListStale: () => 'service' in members && connection.state.state !== 'connected',
     context,
   });
-  return lifetime.own(group);
+  return lifetime.own(membership);
 }

@@ -1,0 +1,124 @@
+import { LEAVING, type ReplicaStatus } from './replica-status.js';
+
+export interface DetectorRules {
+  readonly expiryMs: number;
+  readonly stablePeriodMs: number;
+  readonly threshold: number;
+}
+
+export interface MemberState {
+  readonly address: string;
+  /** It has reported within the expiry, and has not said that it is leaving. */
+  readonly alive: boolean;
+  /** It is alive and not drained, so it owns keys. */
+  readonly healthy: boolean;
+  /** When its last report came, by our clock. */
+  readonly lastReportAt?: Date;
+  readonly weight: number;
+  readonly adWeight: number;
+}
+
+export interface HealthCheckState {
+  readonly enabled: boolean;
+  /** Why they are off. */
+  readonly reason?: string;
+}
+
+interface Member {
+  alive: boolean;
+  weight: number;
+  last?: { readonly status: ReplicaStatus; readonly at: number; readonly date: Date };
+}
+
+/** Who is alive, and whether that has been so for long enough. It has no timer: the healthy members change only in `check`. */
+export class FailureDetector {
+  /** The app's own switch. The end of a pause does not turn it back on. */
+  switchedOn = true;
+  private members = new Map<string, Member>();
+  private adWeights: ReadonlyMap<string, number> = new Map();
+  private healthy: ReadonlySet<string> = new Set();
+  private changedAt = -Infinity;
+  private pauseReason?: string = 'no replica has reported yet';
+
+  constructor(
+    private readonly rules: DetectorRules,
+    private readonly now: () => number = () => performance.now(),
+  ) {}
+
+  get healthCheck(): HealthCheckState {
+    const reason = this.switchedOn ? this.pauseReason : 'the app has switched them off';
+    return reason === undefined ? { enabled: true } : { enabled: false, reason };
+  }
+
+  /** All that was known of a member that is left out is forgotten. */
+  setMembers(addresses: readonly string[]): void {
+    const known = this.members;
+    this.members = new Map(addresses.map((address) => [address, known.get(address) ?? { alive: false, weight: 1 }]));
+  }
+
+  setAdWeights(adWeights: ReadonlyMap<string, number>): void {
+    this.adWeights = adWeights;
+  }
+
+  has(address: string): boolean {
+    return this.members.has(address);
+  }
+
+  isHealthy(address: string): boolean {
+    return this.healthy.has(address);
+  }
+
+  /** Unlike `isHealthy`, this does not wait for the next `check`. */
+  hasFreshBeat(address: string): boolean {
+    const last = this.members.get(address)?.last;
+    return last !== undefined && last.status.weight !== LEAVING && this.now() - last.at < this.rules.expiryMs;
+  }
+
+  record(status: ReplicaStatus): void {
+    const member = this.members.get(status.address);
+    if (!member) return;
+    member.last = { status, at: this.now(), date: new Date() };
+    if (status.weight !== LEAVING) member.weight = status.weight;
+  }
+
+  check(): void {
+    const healthy = new Set<string>();
+    let counted = 0;
+    for (const [address, member] of this.members) {
+      member.alive = this.hasFreshBeat(address);
+      if (member.weight + this.adWeightOf(address) <= 0) continue;
+      counted++;
+      if (member.alive) healthy.add(address);
+    }
+    const changed = healthy.size !== this.healthy.size || [...healthy].some((address) => !this.healthy.has(address));
+    this.healthy = healthy;
+    if (changed) this.changedAt = this.now();
+    if (changed || this.pauseReason !== undefined) this.pauseReason = this.reasonToPause(counted);
+  }
+
+  states(): MemberState[] {
+    return Array.from(this.members, ([address, { alive, weight, last }]) =>
+      Object.freeze({
+        address,
+        alive,
+        healthy: this.isHealthy(address),
+        lastReportAt: last?.date,
+        weight,
+        adWeight: this.adWeightOf(address),
+      }),
+    );
+  }
+
+  private adWeightOf(address: string): number {
+    return this.adWeights.get(address) ?? 0;
+  }
+
+  private reasonToPause(counted: number): string | undefined {
+    const { threshold, stablePeriodMs } = this.rules;
+    if (!(this.healthy.size / counted > threshold)) {
+      return `${this.healthy.size} of ${counted} replicas are healthy, which is not above the threshold of ${threshold}`;
+    }
+    if (this.now() - this.changedAt > stablePeriodMs) return undefined;
+    return `the healthy replicas changed within the last ${stablePeriodMs} ms`;
+  }
+}
