@@ -3,7 +3,7 @@ import { parseObject } from '../common/json.js';
 import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { EmbeddedUser, Settings } from './embedded.options.js';
-import { FilterRefusal, Refusal } from './refusal.js';
+import { FilterRejection, Rejection } from './rejection.js';
 
 /** Nacos takes a token or, failing that, a user name and password with each request. */
 export interface RequestCredentials {
@@ -30,8 +30,8 @@ const TOKEN_HEADER = Buffer.from('{"alg":"HS256"}').toString('base64url');
 /** A token's JSON is parsed before its signature is checked, so its size needs a limit. */
 const MAX_TOKEN_LENGTH = 16 * 1024;
 
-function forbidden(message: string): FilterRefusal {
-  return new FilterRefusal(WireError.forbidden, message);
+function forbidden(message: string): FilterRejection {
+  return new FilterRejection(WireError.forbidden, message);
 }
 
 function isSameSecret(given: string, expected: string): boolean {
@@ -90,7 +90,7 @@ export class Accounts {
     if (accessToken) return this.ownerOf(accessToken);
     const user = this.users.find((candidate) => candidate.username === username);
     // Nacos 2.5 reports an unknown name as a failure of its own, which a client must not take for an outage.
-    if (!user && username && password) throw new Refusal(WireError.failed, `User ${username} not found`);
+    if (!user && username && password) throw new Rejection(WireError.failed, `User ${username} not found`);
     if (!user || !isSameSecret(password, user.password)) throw forbidden('user not found!');
     return user;
   }

@@ -1,13 +1,14 @@
-import { extname } from 'node:path';
+import { DOCUMENT_TYPES, typeByExtension } from '../protocol/document-type.js';
 
-const TYPES = new Set(['properties', 'xml', 'json', 'text', 'html', 'yaml', 'toml']);
-
-/** Nacos stores a missing or unknown type as `text`. */
+/** Nacos stores a missing or unknown type as `text`, and knows no other spellings. */
 export function knownType(type: string | null | undefined): string {
-  return type && TYPES.has(type) ? type : 'text';
+  return DOCUMENT_TYPES.find((known) => known === type) ?? 'text';
 }
 
-export function typeByExtension(dataId: string): string {
-  const extension = extname(dataId).slice(1).toLowerCase();
-  return knownType(extension === 'yml' ? 'yaml' : extension);
+/**
+ * The type of a file that has no record. A document stored with its default type gets none, so the defaults must never
+ * change: `page.htm`, and a name such as `.yaml` that is only an extension, stay `text`.
+ */
+export function defaultType(dataId: string): string {
+  return /^\.[^.]*$|\.htm$/i.test(dataId) ? 'text' : knownType(typeByExtension(dataId));
 }

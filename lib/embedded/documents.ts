@@ -3,7 +3,7 @@ import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import { knownType } from './document-type.js';
 import { isStorableName } from './param-check.js';
-import { badRequest, Refusal } from './refusal.js';
+import { badRequest, Rejection } from './rejection.js';
 import type { Cancel } from './timers.js';
 import { Watchers } from './watchers.js';
 
@@ -36,7 +36,7 @@ export interface DocumentStorage {
   remove(key: DocumentKey): Promise<void>;
 }
 
-export class CasRefusal extends Refusal {
+export class CasRejection extends Rejection {
   constructor() {
     super(WireError.failed, 'Cas publish fail, server md5 may have changed.');
   }
@@ -81,7 +81,7 @@ export class Documents {
     const body = { content, type: knownType(rest.type), encryptedDataKey: rest.encryptedDataKey || undefined };
     if (this.storage) return this.storage.write(key, body, casMd5 || undefined);
     // Nacos creates a missing document whatever the MD5.
-    if (casMd5 && this.get(key) && casMd5 !== this.md5Of(key)) throw new CasRefusal();
+    if (casMd5 && this.get(key) && casMd5 !== this.md5Of(key)) throw new CasRejection();
     this.apply(key, body);
   }
 

@@ -7,7 +7,7 @@ import { instanceId, type Instance } from '../protocol/instance.js';
 import { WireError } from '../protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import { Accounts } from './accounts.js';
-import { typeByExtension } from './document-type.js';
+import { defaultType } from './document-type.js';
 import { Documents } from './documents.js';
 import { resolveServerSettings, type EmbeddedNacosOptions } from './embedded.options.js';
 import { FolderStore } from './folder/folder-store.js';
@@ -15,7 +15,7 @@ import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
 import { checkParams } from './param-check.js';
 import { PortPair } from './port-pair.js';
-import { Refusal } from './refusal.js';
+import { Rejection } from './rejection.js';
 import { Registry, type InstanceEdit, type ServiceRef } from './registry.js';
 import type { ServerState } from './server-state.js';
 
@@ -84,7 +84,7 @@ export class EmbeddedNacos {
       const key = keyOf(dataId, options);
       if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
       checkParams(key, this.state.settings);
-      return this.state.documents.publish(key, { content, type: options.type ?? typeByExtension(dataId) });
+      return this.state.documents.publish(key, { content, type: options.type ?? defaultType(dataId) });
     });
   }
 
@@ -158,7 +158,7 @@ export class EmbeddedNacos {
     } catch (error) {
       if (error instanceof NacosError) throw error;
       const code =
-        error instanceof Refusal && error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
+        error instanceof Rejection && error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
       throw new NacosError(code, `The embedded server did not make the change: ${messageOf(error)}`);
     }
   }

@@ -1,9 +1,9 @@
 import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
-import { NacosError } from '../common/nacos.error.js';
 import {
   callback,
   checkedText,
+  checkInput,
   durationMs,
   flag,
   integerIn,
@@ -182,9 +182,6 @@ const schema = section({
 });
 
 export function resolveServerSettings(options: EmbeddedNacosOptions): Settings {
-  const result = v.safeParse(schema, options, { abortEarly: true });
-  if (result.success) return result.output;
-  const [issue] = result.issues;
-  const name = v.getDotPath(issue);
-  throw new NacosError('INVALID_OPTIONS', `The EmbeddedNacos ${name ? `option ${name}` : 'options'} ${issue.message}.`);
+  const subjectOf = (path: string): string => `The EmbeddedNacos ${path ? `option ${path}` : 'options'}`;
+  return checkInput(schema, options, subjectOf, 'INVALID_OPTIONS');
 }

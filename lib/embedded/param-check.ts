@@ -1,5 +1,5 @@
 import { WireError } from '../protocol/messages.js';
-import { FilterRefusal } from './refusal.js';
+import { FilterRejection } from './rejection.js';
 
 type Maybe<T> = T | null | undefined;
 
@@ -18,7 +18,7 @@ export interface CheckedParams {
 const MAX_METADATA_LENGTH = 1024;
 
 function refuse(label: string, problem: string): never {
-  throw new FilterRefusal(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
+  throw new FilterRejection(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
 }
 
 function checkText(label: string, value: Maybe<string>, maxLength: number, pattern: RegExp): void {

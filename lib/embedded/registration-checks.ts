@@ -1,6 +1,6 @@
 import type { Instance } from '../protocol/instance.js';
 import type { EmbeddedTimings } from './embedded.options.js';
-import { badRequest } from './refusal.js';
+import { badRequest } from './rejection.js';
 
 export type BeatTimings = Pick<EmbeddedTimings, 'beatIntervalMs' | 'beatTimeoutMs' | 'beatExpiryMs'>;
 

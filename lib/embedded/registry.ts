@@ -1,6 +1,6 @@
 import { instanceId, serviceId, type Instance, type ServiceKey } from '../protocol/instance.js';
 import { WireError } from '../protocol/messages.js';
-import { badRequest, runtimeRefusal } from './refusal.js';
+import { badRequest, runtimeRejection } from './rejection.js';
 import { Timers, type Cancel } from './timers.js';
 import { Watchers } from './watchers.js';
 
@@ -62,7 +62,7 @@ export class Registry {
       const [kind, other] = ephemeral ? ['persistent', 'ephemeral'] : ['ephemeral', 'persistent'];
       const verb = instances.length === 1 ? 'register' : 'batch register';
       const message = `Current service ${serviceId(ref)} is ${kind} service, can't ${verb} ${other} instance.`;
-      throw runtimeRefusal(WireError.badRequest, message);
+      throw runtimeRejection(WireError.badRequest, message);
     }
     this.services.set(refId(ref), service);
     service.slots.set(

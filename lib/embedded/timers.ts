@@ -1,6 +1,6 @@
-export type Cancel = () => void;
+import { MAX_TIMER_MS } from '../common/option-schemas.js';
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export type Cancel = () => void;
 
 /** Timers that end together with their owner. */
 export class Timers {

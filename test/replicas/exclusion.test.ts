@@ -22,19 +22,19 @@ function problemsOf({ app }: Replica) {
 
 describe.each(TRANSPORTS)('a replica that loses only its link to Nacos, over %s', (transport) => {
   it('gives up its keys, even when the peers that it knows are gone, until the link is back', async () => {
-    const nacos = await startNacos({ timings: { beatIntervalMs: 40, beatTimeoutMs: 700, beatExpiryMs: 700 } });
+    const nacos = await startNacos({ timings: { beatIntervalMs: 300, beatTimeoutMs: 1500, beatExpiryMs: 1500 } });
     const proxy = await FaultProxy.start(nacos);
     const members = await freeAddresses(4);
     const start = (address: string, { serverAddr }: { serverAddr: string }) =>
       startReplica(
         address,
-        { members: { service: 'orders' }, expiryMs: 600 },
+        { members: { service: 'orders' }, expiryMs: 1500 },
         {
           serverAddr,
           transport,
           appName: 'orders',
           naming: { register: true, drainMs: 0 },
-          intervals: { servicePollMs: 40, beatMs: 40, reportMs: 40 },
+          intervals: { servicePollMs: 300, beatMs: 300, reportMs: 400 },
         },
       );
     const [cutOff, ...peers] = await Promise.all(
@@ -75,7 +75,7 @@ describe('while a longer list rolls out', () => {
   it('the added replica takes over if the peer that left it out is gone', async () => {
     const members = await freeAddresses(2);
     const old = await startReplica(members[0], { members: members[0] });
-    const added = await startReplica(members[1], { members, expiryMs: 300 }, { intervals: { reportMs: 20 } });
+    const added = await startReplica(members[1], { members, expiryMs: 1200 }, { intervals: { reportMs: 200 } });
     await agreement([old, added], [members[0]]);
 
     await old.app.close();

@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { md5Of, type DocumentKey } from '../../protocol/document.js';
 import { writeAtomically } from '../../storage/atomic-file.js';
-import { typeByExtension } from '../document-type.js';
+import { defaultType } from '../document-type.js';
 import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
 import type { Attributes, Records } from './records.js';
 
@@ -30,7 +30,7 @@ export async function readDocument(
   const versions = await records.readVersions(key);
   const publishedAs = (content: string): Attributes | undefined => versions.find(({ md5 }) => md5 === md5Of(content));
   const content = publishedAs(text) ? text : clean(text);
-  const { type = typeByExtension(key.dataId), encryptedDataKey } = publishedAs(content) ?? versions[0] ?? {};
+  const { type = defaultType(key.dataId), encryptedDataKey } = publishedAs(content) ?? versions[0] ?? {};
   return { content, type, encryptedDataKey };
 }
 
@@ -42,7 +42,7 @@ export async function writeDocument(
   records: Records,
 ): Promise<void> {
   const isPlain = ({ content, type, encryptedDataKey }: DocumentBody): boolean =>
-    !encryptedDataKey && type === typeByExtension(key.dataId) && content === clean(content);
+    !encryptedDataKey && type === defaultType(key.dataId) && content === clean(content);
   const mode = (await stat(path).catch(() => undefined))?.mode;
   // The record comes first and describes both texts, so that after a crash either one is found with its own key.
   const bodies = previous ? [body, previous] : [body];

@@ -4,8 +4,8 @@ import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { documentId, md5Of, type DocumentKey } from '../../protocol/document.js';
 import { removeAbandonedFiles } from '../../storage/atomic-file.js';
-import { CasRefusal, MAX_CONTENT_LENGTH, type DocumentBody, type DocumentStorage } from '../documents.js';
-import { badRequest } from '../refusal.js';
+import { CasRejection, MAX_CONTENT_LENGTH, type DocumentBody, type DocumentStorage } from '../documents.js';
+import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import { readDocument, writeDocument } from './document-file.js';
@@ -61,7 +61,7 @@ export class FolderStore implements DocumentStorage {
       if (casMd5) {
         // The file, not what is served: it may hold an edit that was saved a moment ago.
         const current = await unlessMissing(readDocument(fullPath, key, this.records));
-        if (current && md5Of(current.content) !== casMd5) throw new CasRefusal();
+        if (current && md5Of(current.content) !== casMd5) throw new CasRejection();
       }
       await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
       // With no stamp the file is read again, so an edit just after this write is not taken for it.

@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import type { DocumentKey } from '../../protocol/document.js';
 import { DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { isStorableName } from '../param-check.js';
-import { badRequest } from '../refusal.js';
+import { badRequest } from '../rejection.js';
 
 const MAX_FILE_NAME_BYTES = 255;
 const NAMESPACE_PREFIX = 'namespace=';

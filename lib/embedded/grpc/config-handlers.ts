@@ -4,7 +4,7 @@ import { WireError, type WireConfigKey } from '../../protocol/messages.js';
 import { documentKeyOf } from '../documents.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
-import { Refusal } from '../refusal.js';
+import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import type { Cancel } from '../timers.js';
 import type { ClientConnection } from './client-connection.js';
@@ -62,7 +62,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       handle: ({ content, casMd5, additionMap, ...key }) =>
         documents.publish(documentKeyOf(key), { ...additionMap, content, casMd5 }).then(
           () => ({}),
-          (error: unknown) => failure(error instanceof Refusal ? error.code : WireError.failed, messageOf(error)),
+          (error: unknown) => failure(error instanceof Rejection ? error.code : WireError.failed, messageOf(error)),
         ),
     }),
 

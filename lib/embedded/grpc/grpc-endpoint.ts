@@ -8,7 +8,7 @@ import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../protocol
 import { type Payload, STREAM_PATH, UNARY_PATH } from '../../protocol/payload.codec.js';
 import { checkParams } from '../param-check.js';
 import { tlsOptionsOf } from '../port-pair.js';
-import { FilterRefusal, Refusal } from '../refusal.js';
+import { FilterRejection, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { ClientConnection } from './client-connection.js';
 import { configHandlers } from './config-handlers.js';
@@ -124,11 +124,11 @@ export class GrpcEndpoint {
       for (const params of handler.params(parsed.output)) checkParams(params, this.state.settings);
       return { type, body: { ...SUCCESS, ...(await handler.handle(parsed.output, client)) } };
     } catch (error) {
-      if (error instanceof FilterRefusal) {
+      if (error instanceof FilterRejection) {
         const prefix = error.code === WireError.badRequest ? 'Param check invalid:' : '';
         return { type, body: { ...failure(error.code, prefix + error.message), ...handler.failureFields } };
       }
-      const code = error instanceof Refusal ? error.code : WireError.failed;
+      const code = error instanceof Rejection ? error.code : WireError.failed;
       return errorReply(code, messageOf(error), code);
     }
   }

@@ -5,7 +5,7 @@ import type { Access } from '../accounts.js';
 import { checkRegistration } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
-import { badRequest, Refusal, runtimeRefusal } from '../refusal.js';
+import { badRequest, Rejection, runtimeRejection } from '../rejection.js';
 import { refId, type ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';
@@ -28,7 +28,7 @@ const instanceWrite = v.object({ ...serviceFields, type: textField, instance: in
 /** Nacos supplies no defaults here: an empty namespace is not `public`. */
 function refOf({ namespace, groupName, serviceName }: WireServiceKey): ServiceRef {
   for (const [label, value] of Object.entries({ serviceName, groupName })) {
-    if (!value.trim()) throw new Refusal(WireError.failed, `Param '${label}' is illegal, ${label} is blank`);
+    if (!value.trim()) throw new Rejection(WireError.failed, `Param '${label}' is illegal, ${label} is blank`);
   }
   return { namespace, group: groupName, name: serviceName };
 }
@@ -44,10 +44,10 @@ function accessTo(action: Access['action']): (request: WireServiceKey) => Access
 function checkNamingClient({ id, module }: ClientConnection): void {
   if (module === 'naming') return;
   const message = `Client [${id}] connection already disconnect, can't register ephemeral instance.`;
-  throw runtimeRefusal(WireError.noNamingClient, message);
+  throw runtimeRejection(WireError.noNamingClient, message);
 }
 
-function unsupported(type: string): Refusal {
+function unsupported(type: string): Rejection {
   return badRequest(`Unsupported request type ${type}`);
 }
 

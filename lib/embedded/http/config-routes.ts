@@ -3,7 +3,7 @@ import type { WireConfigKey } from '../../protocol/messages.js';
 import type { Access } from '../accounts.js';
 import { checkKey, documentKeyOf } from '../documents.js';
 import { checkParams } from '../param-check.js';
-import { badRequest } from '../refusal.js';
+import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { RequestCredentials } from '../accounts.js';
-import { badRequest } from '../refusal.js';
+import { badRequest } from '../rejection.js';
 import type { Form } from './form.js';
 
 export interface Reply {

@@ -3,7 +3,7 @@ import { createServer as createHttpsServer } from 'node:https';
 import { messageOf } from '../../common/nacos.error.js';
 import { WireError } from '../../protocol/messages.js';
 import { tlsOptionsOf } from '../port-pair.js';
-import { FilterRefusal, Refusal } from '../refusal.js';
+import { FilterRejection, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { BeatingInstances } from './beating-instances.js';
 import { configRoutes } from './config-routes.js';
@@ -17,9 +17,9 @@ const KEEP_ALIVE_MS = 60_000;
 
 /** Each part of Nacos words its errors in its own way. */
 function replyTo(error: unknown, path: string): Reply {
-  const status = error instanceof Refusal ? error.code : WireError.failed;
+  const status = error instanceof Rejection ? error.code : WireError.failed;
   const message = messageOf(error);
-  if (!(error instanceof FilterRefusal))
+  if (!(error instanceof FilterRejection))
     return { status, body: path.includes('/v1/ns/') ? message : `caused: ${message};` };
   if (status === WireError.badRequest) return { status, body: `${message}\r\n` };
   return { status, body: { timestamp: new Date().toISOString(), status, error: STATUS_CODES[status], message, path } };
@@ -65,8 +65,9 @@ export class HttpEndpoint {
     try {
       const route = this.routeOf(message.method, path);
       // Any web page may post a form to a loopback port, and so write to the developer's config files.
-      if (message.headers.origin) throw new FilterRefusal(WireError.forbidden, 'Requests from web pages are refused.');
-      if (!route) throw new FilterRefusal(404, 'No message available');
+      if (message.headers.origin)
+        throw new FilterRejection(WireError.forbidden, 'Requests from web pages are refused.');
+      if (!route) throw new FilterRejection(404, 'No message available');
       const params = [new Form(Buffer.from(query)), await readForm(message)] as const;
       const onEnd = (listener: () => void): void =>
         response.closed ? listener() : void response.once('close', listener);

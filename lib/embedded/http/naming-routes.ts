@@ -7,7 +7,7 @@ import type { Settings } from '../embedded.options.js';
 import { beatTimingsOf, checkRegistration } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import { checkParams } from '../param-check.js';
-import { badRequest } from '../refusal.js';
+import { badRequest } from '../rejection.js';
 import type { ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';

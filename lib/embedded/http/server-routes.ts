@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
-import { FilterRefusal } from '../refusal.js';
+import { FilterRejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';
 
@@ -14,7 +14,7 @@ export function serverRoutes({ accounts, documents, registry }: ServerState): Ro
       const body = accounts.login(request.credentials);
       return { body, headers: { Authorization: `Bearer ${body.accessToken}` } };
     } catch (error) {
-      if (error instanceof FilterRefusal) return { status: error.code, body: error.message };
+      if (error instanceof FilterRejection) return { status: error.code, body: error.message };
       throw error;
     }
   };
