@@ -78,6 +78,8 @@ export class Reporter implements StatusOwner {
     else this.record(this.ownStatus());
     if (!detector.has(addressOf(this.self))) return;
     await Promise.all(peers.map((peer) => this.send(peer, this.parts.timeoutMs)));
+    // A peer that excluded us may have expired meanwhile.
+    this.announceExclusion();
     if (mustAskFirst) this.record(this.ownStatus());
   }
 
