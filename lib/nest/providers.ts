@@ -8,7 +8,7 @@ import { hideFields } from '../common/hide-fields.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { NamingService } from '../naming/naming.service.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
-import { ReplicaGroup } from '../replicas/replica-group.js';
+import { ClusterMembership } from '../replicas/cluster-membership.js';
 import { ReplicaManager } from '../replicas/replica.manager.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
 import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
@@ -41,7 +41,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [
     ReplicaEndpoint,
     ({ parts }, { adapterHost }) =>
-      parts.replicas instanceof ReplicaGroup ? new ReplicaEndpoint(parts.replicas, adapterHost, parts) : {},
+      parts.replicas instanceof ClusterMembership ? new ReplicaEndpoint(parts.replicas, adapterHost, parts) : {},
   ],
 ];
 

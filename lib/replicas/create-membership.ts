@@ -1,6 +1,5 @@
 import cluster from 'node:cluster';
 import type { ClientContext } from '../common/client-context.js';
-import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { NamingService } from '../naming/naming.service.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
@@ -13,8 +12,6 @@ interface ReplicaParts {
   readonly name: string | undefined;
   readonly requestTimeoutMs: number;
   readonly naming: NamingService;
-  /** The one that carries instance lists. */
-  readonly connection: Connection;
   readonly context: ClientContext;
 }
 
@@ -26,7 +23,7 @@ export function statusPathOf(name: string | undefined): string {
 
 export function createMembership(
   settings: ReplicaSettings | undefined,
-  { name, requestTimeoutMs, naming, connection, context }: ReplicaParts,
+  { name, requestTimeoutMs, naming, context }: ReplicaParts,
 ): Membership {
   const { lifetime } = context;
   if (!settings) return lifetime.own(new StandaloneMembership(context));
@@ -45,7 +42,7 @@ export function createMembership(
     // Not the client for Nacos, whose CA and client certificate are not meant for the peers.
     http: lifetime.own(new HttpClient(tls)),
     instances$: 'service' in members ? naming.watch(members.service, { group: members.group }) : undefined,
-    isListStale: () => 'service' in members && connection.state.state !== 'connected',
+    isListStale: () => 'service' in members && context.problems.count('connection') > 0,
     context,
   });
   return lifetime.own(membership);

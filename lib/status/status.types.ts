@@ -5,7 +5,7 @@ import type { DocumentStatus, Refresh } from '../config/documents/config-activit
 import type { ServiceInfo, WriteResult } from '../naming/naming.options.js';
 import type { Instance } from '../protocol/instance.js';
 import type { RegistrationState } from '../registration/registrar.js';
-import type { HealthCheckState, MemberState } from '../replicas/membership.js';
+import type { HealthCheckState, MemberState } from '../replicas/failure-detector.js';
 
 // Nothing here holds a secret, a config value or an instance's metadata.
 

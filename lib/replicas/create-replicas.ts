@@ -1,0 +1,1 @@
+export { createMembership as createReplicas } from './create-membership.js';

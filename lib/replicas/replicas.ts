@@ -1,0 +1,1 @@
+export type { Membership as Replicas } from './membership.js';
