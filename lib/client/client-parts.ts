@@ -13,9 +13,9 @@ import { serviceId } from '../protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { Registrar } from '../registration/registrar.js';
-import { createReplicas } from '../replicas/create-replicas.js';
+import { createMembership } from '../replicas/create-membership.js';
 import { ReplicaManager } from '../replicas/replica.manager.js';
-import type { Replicas } from '../replicas/replicas.js';
+import type { Membership } from '../replicas/membership.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
 import { NacosMetrics } from '../status/nacos-metrics.js';
@@ -59,7 +59,7 @@ export interface ClientParts {
   readonly calls: NacosHttpService;
   readonly registrar: Registrar;
   readonly registration: NacosRegistration;
-  readonly replicas: Replicas;
+  readonly replicas: Membership;
   readonly replicaManager: ReplicaManager;
   readonly metrics: NacosMetrics;
   readonly status: NacosStatus;
@@ -101,7 +101,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   );
   const registration = new NacosRegistration(registrar, host);
   const { requestTimeoutMs } = settings.connection;
-  const replicas = createReplicas(settings.replicas, { name, requestTimeoutMs, naming, context });
+  const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
 
   const observed = {

@@ -1,1 +1,0 @@
-export { createMembership as createReplicas } from './create-membership.js';

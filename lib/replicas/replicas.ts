@@ -1,1 +1,0 @@
-export type { Membership as Replicas } from './membership.js';
