@@ -1,5 +1,6 @@
-// Fetches the official clients, then runs the tests in a network namespace that has only loopback: the Node client
-// opens a UDP port on every interface, and TCP 7777. Needs Linux, JDK 17, Maven, and root or user namespaces.
+// Fetches the official clients and Spring Cloud Alibaba, then runs the tests in a network namespace that has only loopback:
+// the Node client opens a UDP port on every interface, and TCP 7777. Needs Linux, JDK 17, Maven, and root or user namespaces.
+// With --given-server, it runs only the deploy with a Spring caller, against the server of NACOS_SERVER_ADDR.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -7,29 +8,46 @@ import { join, resolve } from 'node:path';
 const JAVA_CLIENT_VERSIONS = ['2.5.1', '3.0.3'];
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
 
+const args = process.argv.slice(2);
+const usesGivenServer = args.includes('--given-server');
+if (usesGivenServer && !process.env.NACOS_SERVER_ADDR) throw new Error('--given-server needs NACOS_SERVER_ADDR.');
+
 const work = resolve('node_modules/.cache/interop');
-const run = (command, args, cwd) => execFileSync(command, args, { cwd, stdio: 'inherit' });
+const run = (command, commandArgs, cwd) => execFileSync(command, commandArgs, { cwd, stdio: 'inherit' });
+
+function buildJava(source, name, file, ...mavenArgs) {
+  const folder = join(work, name);
+  cpSync(join('test/interop', source), folder, { recursive: true });
+  run('mvn', ['--batch-mode', '--quiet', ...mavenArgs, '-DoutputDirectory=lib', COPY_DEPENDENCIES], folder);
+  run('javac', ['-proc:none', '-parameters', '-cp', 'lib/*', '-d', '.', file], folder);
+}
+
+function buildOfficialClients() {
+  for (const version of JAVA_CLIENT_VERSIONS) {
+    buildJava('java-client', `java-${version}`, 'Driver.java', `-Dnacos.version=${version}`);
+  }
+  cpSync('test/interop/node-client', join(work, 'node'), { recursive: true });
+  run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], join(work, 'node'));
+}
 
 rmSync(work, { recursive: true, force: true });
-for (const version of JAVA_CLIENT_VERSIONS) {
-  const folder = join(work, `java-${version}`);
-  cpSync('test/interop/java-client', folder, { recursive: true });
-  run(
-    'mvn',
-    ['--batch-mode', '--quiet', `-Dnacos.version=${version}`, '-DoutputDirectory=lib', COPY_DEPENDENCIES],
-    folder,
-  );
-  run('javac', ['-proc:none', '-cp', 'lib/*', 'Driver.java'], folder);
-}
-cpSync('test/interop/node-client', join(work, 'node'), { recursive: true });
-run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], join(work, 'node'));
+buildJava('spring-app', 'spring', 'Shop.java');
+if (!usesGivenServer) buildOfficialClients();
 
-const isolate = ['--net', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
+const isolate = ['unshare', '--net', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 const withLoopback = ['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
-const jest = ['npm', 'run', 'jest', '--', '--config', 'test/interop/jest.config.js', ...process.argv.slice(2)];
-const { status, error } = spawnSync('unshare', [...isolate, ...withLoopback, ...jest], {
+const jest = ['npm', 'run', 'jest', '--', '--config', 'test/interop/jest.config.js'];
+const [command, ...commandArgs] = usesGivenServer
+  ? [...jest, 'spring-deploy']
+  : [...isolate, ...withLoopback, ...jest, ...args];
+const { status, error } = spawnSync(command, commandArgs, {
   stdio: 'inherit',
-  env: { ...process.env, INTEROP_DIR: work, INTEROP_JAVA_VERSIONS: JAVA_CLIENT_VERSIONS.join(',') },
+  env: {
+    ...process.env,
+    INTEROP_DIR: work,
+    INTEROP_JAVA_VERSIONS: JAVA_CLIENT_VERSIONS.join(','),
+    INTEROP_GIVEN_SERVER: usesGivenServer ? '1' : '',
+  },
 });
 if (error) throw error;
 process.exitCode = status ?? 1;

@@ -3,9 +3,10 @@ import type { NacosRequestConfig } from '../../lib/index.js';
 import { startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 
-/** `npm run test:deploys` uses the server of NACOS_SERVER_ADDR, if that is set. `npm test` never does. */
-export const usesGivenServer =
-  process.env.npm_lifecycle_event === 'test:deploys' && !!process.env.GIVEN_NACOS_SERVER_ADDR;
+const { npm_lifecycle_event: script, INTEROP_GIVEN_SERVER, GIVEN_NACOS_SERVER_ADDR } = process.env;
+
+/** `test:deploys` and `test:interop -- --given-server` use the server of NACOS_SERVER_ADDR. `npm test` never does. */
+export const usesGivenServer = (script === 'test:deploys' || !!INTEROP_GIVEN_SERVER) && !!GIVEN_NACOS_SERVER_ADDR;
 
 export async function chooseServer() {
   // A dozen processes boot at once.
