@@ -6,6 +6,8 @@ import type { Send } from '../transport/sender/sender.js';
 import type { AxiosClient } from './axios/axios-client.js';
 import { fetchFromService, type ServiceFetch } from './http/service-fetch.js';
 import { ServiceHttp } from './http/service-http.js';
+import type { ProxyRouter, ServiceProxy } from './proxy/proxy.options.js';
+import { createProxy } from './proxy/service-proxy.js';
 import type { NacosRequestConfig } from './routing.options.js';
 
 /* oxlint-disable typescript/no-explicit-any -- The defaults of `HttpService`, so that code moves over unchanged. */
@@ -71,6 +73,11 @@ export class NacosHttpService {
 
   patchForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
     return this.patch(url, data, asForm(config));
+  }
+
+  /** Middleware that forwards each request to the service that `router` names, and streams both ways. For a gateway. */
+  proxy(router: ProxyRouter): ServiceProxy {
+    return createProxy(this.serviceHttp, router);
   }
 
   /** The axios instance behind this service, for interceptors and defaults. A promise, since axios loads on first use. */

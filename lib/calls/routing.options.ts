@@ -1,7 +1,7 @@
 import type { AxiosRequestConfig } from 'axios';
 import { checkInput, section } from '../common/option-schemas.js';
 import { balancerEntries, type BalancerOptions } from '../balancer/balancer.options.js';
-import { retryEntries, type RetryOptions } from '../balancer/call.options.js';
+import { deadlineEntries, retryEntries, type RetryOptions } from '../balancer/call.options.js';
 
 /** Which instances one call may go to, and how it is retried. */
 export interface RoutingOptions extends BalancerOptions, RetryOptions {}
@@ -21,7 +21,12 @@ export interface NacosRequestInit extends RequestInit {
 export const routingEntries: typeof balancerEntries & typeof retryEntries = { ...balancerEntries, ...retryEntries };
 
 const routingSchema = section(routingEntries);
+const requestOptionsSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs });
 
 export function checkRouting(given: unknown): RoutingOptions {
   return given ? checkInput(routingSchema, given, 'The nacos option') : {};
+}
+
+export function checkRequestOptions(given: unknown): NonNullable<NacosRequestInit['nacos']> {
+  return given ? checkInput(requestOptionsSchema, given, 'The nacos option') : {};
 }

@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { build } from 'esbuild';
+import { startUnderWatcher, WATCHERS } from './edit-loop.js';
 
 const root = mkdtempSync(join(tmpdir(), 'nacos-nest-package-'));
 afterAll(() => rmSync(root, { recursive: true, force: true }), 120_000);
@@ -33,10 +34,12 @@ const HOSTS = {
       '@nestjs/config@4',
       'typescript@5',
     ],
+    tools: ['@nestjs/cli@11', '@swc/cli@0.7', '@swc/core', 'chokidar@4'],
   },
   'Nest 12, ESM': {
     type: 'module',
     packages: [...[...NEST, 'schedule', 'axios', 'config'].map((name) => `@nestjs/${name}@12`), 'typescript@~6.0'],
+    tools: ['@nestjs/cli@12', '@swc/cli', '@swc/core', 'chokidar'],
   },
 };
 
@@ -140,6 +143,17 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
 
   it('has its command', async () => {
     expect(await run(dir, 'npx', '--no', '--', 'nacos-nest', '--help')).toMatch(/doctor/);
+  });
+
+  describe('with the Nest CLI', () => {
+    beforeAll(() => run(dir, 'npm', 'install', '--no-audit', '--no-fund', ...HOSTS[host].tools));
+
+    it.each(WATCHERS)('serves a save with no drain under %s', async (command) => {
+      const app = await startUnderWatcher(dir, command);
+      await app.save();
+      expect(app.output()).toContain('Closing with no drain');
+      expect(app.output()).not.toMatch(/EADDRINUSE|Serving for/);
+    });
   });
 
   it('installs from a git URL too, with no native add-on', async () => {

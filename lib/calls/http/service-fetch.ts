@@ -1,18 +1,14 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { NacosError } from '../../common/nacos.error.js';
-import { checkInput, section } from '../../common/option-schemas.js';
-import { deadlineEntries } from '../../balancer/call.options.js';
 import type { Reply } from '../../transport/sender/sender.js';
-import { type NacosRequestInit, routingEntries } from '../routing.options.js';
+import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
 import { isRedirect, urlOf } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';
 import { parseServiceUrl } from './service-url.js';
 import { readWebBody } from './web-body.js';
 
 export type ServiceFetch = (input: string | URL | Request, init?: NacosRequestInit) => Promise<Response>;
-
-const fetchSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs });
 
 /** The least time that reading a body gets, even after the deadline. */
 const MIN_READ_MS = 100;
@@ -29,7 +25,7 @@ export async function fetchFromService(
   const isRequest = typeof input === 'object' && 'url' in input;
   const url = isRequest ? input.url : String(input);
   const { service, secure, path } = parseServiceUrl(url);
-  const routing = checkInput(fetchSchema, init?.nacos ?? {}, 'The nacos option');
+  const routing = checkRequestOptions(init?.nacos);
   // `Request` would refuse a name with a group, and it is needed here only for the method, headers and body.
   const request = new Request(isRequest ? input : 'http://service/', { duplex: 'half', ...init });
   // A Request follows the signal only for as long as the Request itself is alive.

@@ -24,6 +24,8 @@ export interface Message {
   readonly idleMs?: number;
   /** `false` leaves a compressed reply as it is. */
   readonly decompress?: boolean;
+  /** Takes a reply of status 101, whose body is then the socket. */
+  readonly upgrade?: boolean;
   /** In place of the sender's own agents. */
   readonly httpAgent?: http.Agent;
   readonly httpsAgent?: http.Agent;
@@ -77,6 +79,12 @@ export class Sender {
         if (message.idleMs) failWhenSilent(request, content, message.idleMs);
         give(content);
       });
+      if (message.upgrade) {
+        request.on('upgrade', ({ headers: replyHeaders }, socket, head) => {
+          socket.unshift(head);
+          resolve({ status: 101, statusText: 'Switching Protocols', headers: replyHeaders, body: socket });
+        });
+      }
       if (!request.hasHeader('accept-encoding')) request.setHeader('Accept-Encoding', ACCEPTED_ENCODINGS);
       if (!body) request.end();
       else if (Buffer.isBuffer(body)) writeWhole(request, body);

@@ -1,0 +1,24 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { ServiceHttp } from '../http/service-http.js';
+import { callTarget, pathOf, sendReply } from './forward.js';
+import type { ProxyRouter, ServiceProxy } from './proxy.options.js';
+import { forwardUpgrade } from './upgrade.js';
+
+export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProxy {
+  /** Gives `false` if the request has no route. */
+  const forward = async (request: IncomingMessage, response: ServerResponse): Promise<boolean> => {
+    const target = await router(pathOf(request), request);
+    if (!target) return false;
+    const exchange = { request, response, target };
+    const reply = await callTarget(http, exchange);
+    if (reply) sendReply(exchange, reply);
+    return true;
+  };
+  const middleware = (...[request, response, next]: Parameters<ServiceProxy>): void => {
+    // A client that has gone in the middle of its body is no fault of the app's.
+    const fail = (error: unknown): unknown => request.readableAborted || next(error);
+    void forward(request, response).then((isForwarded) => isForwarded || next(), fail);
+  };
+  const upgrade: ServiceProxy['upgrade'] = (request, _socket, head) => void forwardUpgrade(http, router, request, head);
+  return Object.assign(middleware, { upgrade });
+}

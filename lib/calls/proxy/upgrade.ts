@@ -1,0 +1,84 @@
+import { type IncomingMessage, type Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+import type { ServiceHttp } from '../http/service-http.js';
+import { callTarget, pathOf, sendReply, sendStatus } from './forward.js';
+import { endToEndHeaders } from './forwarded-headers.js';
+import type { ProxyRouter } from './proxy.options.js';
+
+const SWITCHING_PROTOCOLS = 101;
+
+/** Handles one `upgrade` event. It never rejects. */
+export async function forwardUpgrade(
+  http: ServiceHttp,
+  router: ProxyRouter,
+  request: IncomingMessage,
+  head: Buffer,
+): Promise<void> {
+  const socket = request.socket as Socket & { server: Server };
+  const hasOtherListeners = socket.server.listenerCount('upgrade') > 1;
+  // Node has taken its own listener off, and an error with no listener ends the process.
+  socket.on('error', () => socket.destroy());
+  if (request.headers.upgrade?.toLowerCase() !== 'websocket') {
+    return hasOtherListeners ? undefined : serveWithoutUpgrade(socket.server, request, head);
+  }
+
+  let response: ServerResponse | undefined;
+  try {
+    const target = await router(pathOf(request), request);
+    if (socket.destroyed || (!target && hasOtherListeners)) return;
+    response = responseTo(request);
+    if (!target) return sendStatus(response, 404);
+    const exchange = { request, response, target };
+    const reply = await callTarget(http, exchange, true);
+    if (!reply) return;
+    if (reply.status !== SWITCHING_PROTOCOLS) return sendReply(exchange, reply);
+    response.writeHead(reply.status, {
+      ...endToEndHeaders(reply.headers),
+      connection: 'Upgrade',
+      upgrade: 'websocket',
+    });
+    response.flushHeaders();
+    response.detachSocket(socket);
+    socket.unshift(head);
+    join(socket, reply.body as Socket);
+  } catch (error) {
+    // Nest's exceptions, such as `UnauthorizedException`, have a status.
+    const status = Number((error as { status?: unknown } | undefined)?.status);
+    if (response?.headersSent) socket.destroy();
+    else sendStatus(response ?? responseTo(request), status >= 400 && status < 600 ? status : 500);
+  }
+}
+
+function responseTo(request: IncomingMessage): ServerResponse {
+  const { socket } = request;
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.assignSocket(socket);
+  socket.on('drain', () => response.emit('drain'));
+  return response.on('finish', () => socket.destroySoon());
+}
+
+function join(client: Socket, service: Socket): void {
+  for (const [from, to] of [
+    [client, service],
+    [service, client],
+  ] as const) {
+    // A WebSocket has no use for a half-open connection.
+    pipeline(from.setTimeout(0), to, () => to.destroySoon());
+  }
+}
+
+/**
+ * Java's HTTP client offers `Upgrade: h2c` with ordinary requests, and Node gives those to the `upgrade` listener too. So
+ * the server reads the request again, without that header.
+ */
+function serveWithoutUpgrade(server: Server, request: IncomingMessage, head: Buffer): void {
+  const { method, url, httpVersion, rawHeaders, socket } = request;
+  const lines = [`${method} ${url} HTTP/${httpVersion}`];
+  for (let i = 0; i < rawHeaders.length; i += 2) {
+    if (rawHeaders[i]!.toLowerCase() !== 'upgrade') lines.push(`${rawHeaders[i]}: ${rawHeaders[i + 1]}`);
+  }
+  socket.unshift(Buffer.concat([Buffer.from(`${lines.join('\r\n')}\r\n\r\n`, 'latin1'), head]));
+  server.emit('encrypted' in socket ? 'secureConnection' : 'connection', socket);
+}
