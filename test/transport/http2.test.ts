@@ -96,11 +96,13 @@ describe('a gRPC reply', () => {
   });
 });
 
+const KEY = { dataId: 'a', group: 'DEFAULT_GROUP', namespace: 'public' };
+
 it('a gRPC request that is still being uploaded may take longer than the timeout', async () => {
   const published = frameOf('ConfigPublishResponse', { resultCode: 200 });
   const server = await rawServer((stream) => reply(stream, published), { pauseMs: 20 });
-  const { config } = await startApp({ ...server.options, requestTimeoutMs: 800 });
-  await config.publishConfig('a', 'x'.repeat(1_000_000));
+  const { transport } = await startApp({ ...server.options, requestTimeoutMs: 800 });
+  await transport.config.publish(KEY, { content: 'x'.repeat(1_000_000), type: 'text' });
   expect(server.seen.filter((type) => type === 'ConfigPublishRequest')).toHaveLength(1);
 });
 
@@ -110,8 +112,8 @@ describe('a GOAWAY', () => {
       stream.session!.goaway(constants.NGHTTP2_NO_ERROR, stream.id);
       stream.session!.ping(() => reply(stream, frameOf('ConfigPublishResponse', { resultCode: 200 })));
     });
-    const { config } = await startApp(server.options);
-    await config.publishConfig('a', 'one', { casMd5: 'f'.repeat(32) });
+    const { transport } = await startApp(server.options);
+    await transport.config.publish(KEY, { content: 'one', type: 'text', casMd5: 'f'.repeat(32) });
     await eventually(() => server.sessions.length === 2);
     expect(server.seen.filter((type) => type === 'ConfigPublishRequest')).toHaveLength(1);
   });

@@ -92,9 +92,9 @@ export class Listens {
     const wasPolling = batch.needsPolling;
     const isConnected = this.transport.connection.state.state === 'connected';
     batch.failingSince = isConnected ? (batch.failingSince ?? performance.now()) : undefined;
-    batch.needsPolling =
-      isConnected &&
-      (code !== 'UNAVAILABLE' || wasPolling || performance.now() - batch.failingSince! >= OUTAGE_NOTICED_MS);
+    const hasLasted = wasPolling || performance.now() - (batch.failingSince ?? Infinity) >= OUTAGE_NOTICED_MS;
+    // With no connection or no login, reads would fail too.
+    batch.needsPolling = isConnected && code !== 'LOGIN_FAILED' && (code !== 'UNAVAILABLE' || hasLasted);
     if (batch.needsPolling && !wasPolling) this.pollingNeeded.next(namespace);
   }
 
