@@ -2,7 +2,7 @@
 import { type } from 'arktype';
 import * as v from 'valibot';
 import { z } from 'zod';
-import { type ConfigManager, NacosProperties } from '../../lib/config/index.js';
+import { type ConfigManager, NacosProperties, refreshable } from '../../lib/index.js';
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? never : true) : never;
 declare function is<Expected>(): <Actual>(value: Actual, same: Same<Actual, Expected>) => void;
@@ -35,4 +35,27 @@ export function reads(typed: ConfigManager<z.infer<typeof schema>>, plain: Confi
   is<number>()(live.port, true);
   // @ts-expect-error It is read-only.
   live.port = 1;
+}
+
+declare class Limits {
+  maxItems: number;
+  allows(count: number): boolean;
+}
+class LiveLimits extends NacosProperties('limits', Limits) {}
+
+export function providers(limits: LiveLimits) {
+  is<boolean>()(limits.allows(limits.maxItems), true);
+  refreshable({
+    provide: 'url',
+    prefix: 'db',
+    schema: db,
+    create: async ({ port }) => (is<number>()(port, true), new URL(`pg://db:${port}`)),
+    dispose: (url) => is<URL>()(url, true),
+  });
+  refreshable({
+    provide: 'max',
+    prefix: 'limits',
+    schema: Limits,
+    create: ({ maxItems }) => is<number>()(maxItems, true),
+  });
 }

@@ -38,7 +38,8 @@ test('every parser works from a minified single-file bundle', async () => {
 });
 
 test('reads are typed from a schema with no cast', async () => {
-  const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node';
+  const flags =
+    '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2023 --lib es2023 --types node --experimentalDecorators';
 
   expect(await runNode(['node_modules/typescript/bin/tsc', ...flags.split(' '), 'test/apps/config-types.ts'])).toBe('');
-}, 120_000);
+}, 300_000);

@@ -2,9 +2,11 @@ import { describe, expect, test } from '@jest/globals';
 import { type DynamicModule, Inject, Injectable, type ModuleMetadata } from '@nestjs/common';
 import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
 import { LazyModuleLoader } from '@nestjs/core';
+import { Test } from '@nestjs/testing';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosModule, OnConfigChange, withNacosConfig } from '../../lib/index.js';
-import { moduleOf, startContext } from '../support/app.js';
+import { NacosTestingModule } from '../../lib/testing/index.js';
+import { closeAfterTest, moduleOf, startContext } from '../support/app.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
 import { collect } from '../support/wait.js';
 import { boot, failureOf, nacosWith } from './support.js';
@@ -98,13 +100,39 @@ describe('a registerAs namespace', () => {
     expect(read()).toEqual(['smtp://b', ['y', 'z'], { cache: { size: 8 } }]);
   });
 
-  test('follows Nacos in a lazily loaded module that wraps it', async () => {
+  test.each([false, true])('follows Nacos in a lazily loaded module (wrapped: %s)', async (isWrapped) => {
     const db = dbConfig();
-    const { app } = await boot({ 'orders.yaml': DB }, {}, { imports: [root()] });
-    const imports = [withNacosConfig(ConfigModule.forFeature(db))];
-    const lazy = await app.get(LazyModuleLoader).load(() => moduleOf({ imports, providers: [snapshot('a', db.KEY)] }));
+    const { app, edit } = await boot({ 'orders.yaml': DB }, {}, { imports: [root()] });
+    const feature = ConfigModule.forFeature(db);
+    const module = moduleOf({
+      imports: [
+        isWrapped ? withNacosConfig(feature) : feature,
+        moduleOf({ imports: [ConfigModule], providers: [reading('bare', 'db.extra')] }),
+      ],
+      providers: [snapshot('early', db.KEY), reading('host', 'db.host')],
+    });
+    const lazy = await app.get(LazyModuleLoader).load(() => module);
+    const get = (token: string) => lazy.get(token, { strict: false });
+    expect([{ ...get('early') }, get('host'), get('bare')]).toEqual([MERGED, 'a', 'x']);
 
-    expect([{ ...lazy.get('a') }, app.get(ConfigService).get('db')]).toEqual([MERGED, MERGED]);
+    await edit('db.host: b');
+    expect([get(db.KEY as string).host, app.get(ConfigService).get('db.host')]).toEqual(['b', 'b']);
+  });
+
+  test('follows the test double, and leaves a mock of ConfigService alone', async () => {
+    const [db, mock] = [dbConfig(), { get: () => 'mocked' }];
+    const imports = [NacosTestingModule.forRoot({ config: { 'db.port': 2 } }), root(), ConfigModule.forFeature(db)];
+    const builder = Test.createTestingModule({ imports, providers: [reading('early', 'db.host')] });
+    const app = closeAfterTest(
+      await builder
+        .overrideProvider(ConfigService)
+        .useFactory({ factory: () => mock })
+        .compile(),
+    );
+    expect([app.get(db.KEY).port, app.get('early'), app.get(ConfigService) === mock]).toEqual([2, 'mocked', true]);
+
+    await NacosTestingModule.fakeOf(app).setConfig({ 'db.port': 3 });
+    expect(app.get(db.KEY).port).toBe(3);
   });
 
   test.each(['load', 'asProvider'])('can give NacosModule its options, by %s, while others wait', async (way) => {

@@ -105,7 +105,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
   it('lets registerAs namespaces and lazily loaded handlers follow Nacos, and names a cycle', async () => {
     expect(JSON.parse(await run(dir, 'node', 'dist/src/config.js'))).toEqual({
       cycle: 'NacosModule -> Settings -> ConfigService -> NacosModule',
-      early: [2, 3, 4],
+      early: [2, 3, 4, 8],
       live: [5, 6, 1, 5],
       set: [7, 7, 7],
       calls: 2,

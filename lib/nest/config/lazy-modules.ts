@@ -25,6 +25,15 @@ export function onLazyLoad(loader: LazyModuleLoader, modules: ModulesContainer, 
   };
 }
 
+/** Calls back when Nest adds a module to the app, before it has read the module's providers. */
+export function onModuleAdded(modules: ModulesContainer, listener: (module: Module) => void): void {
+  const set = modules.set.bind(modules);
+  modules.set = (token, module) => {
+    listener(module);
+    return set(token, module);
+  };
+}
+
 function treeOf(moduleRef: ModuleRef, modules: ModulesContainer): Set<Module> {
   const tree = new Set([...modules.values()].filter((each) => each.providers.get(ModuleRef)?.instance === moduleRef));
   for (const module of tree) for (const imported of module.imports) tree.add(imported);

@@ -1,11 +1,12 @@
-import type { FactoryProvider } from '@nestjs/common';
+import type { FactoryProvider, Type } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { NacosError } from '../../../common/nacos.error.js';
 import { deferred, withTimeout } from '../../../common/waiting.js';
 import { ConfigManager } from '../../../config/config.manager.js';
 import { ClientLifecycle } from '../../client-lifecycle.js';
 import { getNacosToken } from '../../nacos-token.js';
-import { type Wrapper, wrappersIn } from '../../wrappers.js';
+import { type Module, type Wrapper, wrappersIn } from '../../wrappers.js';
+import { onModuleAdded } from '../lazy-modules.js';
 import { MergedConfig } from './merged-config.js';
 import { type ConfigService, withMergedConfig } from './nacos-config-service.js';
 
@@ -52,13 +53,7 @@ export class ConfigBridge {
     const modules = container.getModules();
     const bridges = bridgesByApp.get(modules) ?? new Map<string | undefined, ConfigBridge>();
     const bridge = bridges.get(name) ?? new ConfigBridge(modules, name);
-    // In a lazily loaded module, it is too late for the others.
-    if (bridges.size === 0) {
-      for (const module of modules.values()) {
-        if (module.metatype !== caller!.host!.metatype || module.hasProvider(BRIDGE)) continue;
-        for (const wrapper of module.providers.values()) bridge.takeOver(wrapper);
-      }
-    }
+    if (bridges.size === 0) bridge.takeOverAll(caller!.host!.metatype);
     bridgesByApp.set(modules, bridges.set(name, bridge));
     return bridge;
   }
@@ -71,9 +66,11 @@ export class ConfigBridge {
   }
 
   /** Takes what a provider of `ConfigModule` has made, and gives the object that follows Nacos once that is connected. */
-  adopt({ useFactory }: Factory, made: unknown): unknown {
+  adopt({ provide, useFactory }: Factory, made: unknown): unknown {
     const namespace = namespaceOf(useFactory);
     if (namespace !== undefined) return this.merged.addNamespace(namespace, made);
+    // A test may have put a mock in its place.
+    if (!(made instanceof (provide as Type))) return made;
     return (this.service ??= withMergedConfig(made as ConfigService, this.merged));
   }
 
@@ -98,8 +95,20 @@ export class ConfigBridge {
     return undefined;
   }
 
-  /** Makes a provider of a module that `withNacosConfig` has not wrapped wait for Nacos, and follow it. */
-  takeOver(wrapper: Wrapper): void {
+  /** Makes the modules of this class that `withNacosConfig` has not wrapped wait for Nacos, and follow it. */
+  takeOverAll(configModule: Module['metatype']): void {
+    const takeOverModule = (module: Module): void => {
+      if (!module.hasProvider(BRIDGE)) for (const wrapper of module.providers.values()) this.takeOver(wrapper);
+    };
+    for (const module of this.modules.values()) if (module.metatype === configModule) takeOverModule(module);
+    // A lazily loaded module is empty when it is added. Our factory is then its first, and runs before the others.
+    onModuleAdded(this.modules, (module) => {
+      if (module.metatype !== configModule) return;
+      module.addProvider({ provide: Symbol('withNacosConfig'), useFactory: () => takeOverModule(module) });
+    });
+  }
+
+  private takeOver(wrapper: Wrapper): void {
     const factory = { provide: wrapper.token, useFactory: wrapper.metatype as FactoryProvider['useFactory'] };
     const isNamespace = namespaceOf(factory.useFactory) !== undefined;
     if (!wrapper.inject || !(isNamespace || isServiceToken(wrapper.token))) return;

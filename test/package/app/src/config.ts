@@ -9,6 +9,7 @@ import { firstValueFrom } from 'rxjs';
 const db = registerAs('db', () => ({ port: 1 }));
 const mail = registerAs('mail', () => ({ port: 1 }));
 const cache = registerAs('cache', () => ({ port: 1 }));
+const queue = registerAs('queue', () => ({ port: 1 }));
 
 class Port extends Refreshable<number> {}
 
@@ -57,12 +58,15 @@ function start(nacos: EmbeddedNacos, settingsImports: ModuleMetadata['imports'])
 
 async function main(): Promise<void> {
   const nacos = await EmbeddedNacos.start();
-  await nacos.publish('orders.yaml', 'db.port: 2\nmail.port: 3\ncache.port: 4');
+  await nacos.publish('orders.yaml', 'db.port: 2\nmail.port: 3\ncache.port: 4\nqueue.port: 8');
   const cycle = await start(nacos, []).catch((error: Error) => /\((.*)\)/.exec(error.message)?.[1]);
 
   const app = await start(nacos, [ConfigModule]);
   const early = ['db', 'mail', 'cache'].map((token) => app.get<number>(token));
-  const lazy = await app.get(LazyModuleLoader).load(() => moduleOf({ providers: [Listener] }));
+  const lazy = await app
+    .get(LazyModuleLoader)
+    .load(() => moduleOf({ imports: [userOf('queue', queue.asProvider())], providers: [Listener] }));
+  early.push(lazy.get<number>('queue', { strict: false }));
   const changed = firstValueFrom(app.get(ConfigManager).changes$);
   await nacos.publish('orders.yaml', 'db.port: 5\nmail.port: 6');
   await changed;
