@@ -2,17 +2,20 @@ import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../protocol/doc
 import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import { knownType } from './document-type.js';
+import { History, type Author } from './history.js';
 import { isStorableName } from './param-check.js';
 import { badRequest, Rejection } from './rejection.js';
 import type { Cancel } from './timers.js';
-import { Watchers } from './watchers.js';
+import { Watchers, type ClientInfo } from './watchers.js';
 
 export const MAX_CONTENT_LENGTH = 10 * 1024 * 1024;
+const MAX_DESCRIPTION_LENGTH = 128;
 
 export interface DocumentBody {
   readonly content: string;
   readonly type: string;
   readonly encryptedDataKey?: string;
+  readonly description?: string;
 }
 
 export interface ServedDocument extends DocumentBody {
@@ -26,14 +29,21 @@ export interface Publication {
   type?: string | null;
   casMd5?: string | null;
   encryptedDataKey?: string | null;
+  /** As on Nacos, a publish without it erases the description. */
+  desc?: string | null;
   tag?: string | null;
   betaIps?: string | null;
 }
 
+/** A client that listens to a document, and the MD5 of the text that it holds. */
+export interface Listener extends ClientInfo {
+  readonly md5: string;
+}
+
 /** A lasting store. It tells `Documents.apply` of each change, its own writes included. */
 export interface DocumentStorage {
-  write(key: DocumentKey, body: DocumentBody, casMd5?: string): Promise<void>;
-  remove(key: DocumentKey): Promise<void>;
+  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void>;
+  remove(key: DocumentKey, author: Author): Promise<void>;
 }
 
 export class CasRejection extends Rejection {
@@ -52,11 +62,18 @@ export function checkKey({ dataId, group, namespace }: DocumentKey): void {
   if (!isStorableName(namespace)) throw badRequest('invalid tenant');
 }
 
-/** The config documents, and who listens to them. */
+function isSameBody(a: DocumentBody | undefined, b: DocumentBody | undefined): boolean {
+  return (['content', 'type', 'encryptedDataKey', 'description'] as const).every((field) => a?.[field] === b?.[field]);
+}
+
+/** The config documents, their history, and who listens to them. */
 export class Documents {
   storage?: DocumentStorage;
+  readonly history = new History();
+  /** Namespaces that exist even while they are empty. */
+  readonly createdNamespaces = new Set<string>();
   private readonly byId = new Map<string, ServedDocument>();
-  private readonly listeners = new Watchers();
+  private readonly listeners = new Watchers<Listener>();
 
   get(key: DocumentKey): ServedDocument | undefined {
     return this.byId.get(documentId(key));
@@ -70,30 +87,46 @@ export class Documents {
     return Array.from(this.byId.values(), ({ key }) => key);
   }
 
-  async publish(key: DocumentKey, { content, casMd5, tag, betaIps, ...rest }: Publication): Promise<void> {
+  /** In the order of their creation. */
+  list(namespace: string): ServedDocument[] {
+    return [...this.byId.values()].filter(({ key }) => key.namespace === namespace);
+  }
+
+  async publish(key: DocumentKey, publication: Publication, author: Author = {}): Promise<void> {
+    const { content, casMd5, tag, betaIps, desc, ...rest } = publication;
     checkKey(key);
     if (!content.trim()) throw badRequest(`content is blank : ${content}`);
     if (content.length > MAX_CONTENT_LENGTH) throw badRequest(`invalid content, over ${MAX_CONTENT_LENGTH}`);
     // It goes back to HTTP clients in a header.
     if (/[^ -~]/.test(rest.encryptedDataKey ?? '')) throw badRequest('invalid encryptedDataKey');
+    if (desc && desc.length > MAX_DESCRIPTION_LENGTH) throw badRequest('invalid desc');
     // Ignoring these would hand every client what was meant for a few.
     if (tag || betaIps) throw badRequest('The embedded server has no beta or tagged releases.');
-    const body = { content, type: knownType(rest.type), encryptedDataKey: rest.encryptedDataKey || undefined };
-    if (this.storage) return this.storage.write(key, body, casMd5 || undefined);
+    const body = {
+      content,
+      type: knownType(rest.type),
+      encryptedDataKey: rest.encryptedDataKey || undefined,
+      description: desc || undefined,
+    };
+    if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined);
     // Nacos creates a missing document whatever the MD5.
     if (casMd5 && this.get(key) && casMd5 !== this.md5Of(key)) throw new CasRejection();
-    this.apply(key, body);
+    this.apply(key, body, author);
   }
 
-  async remove(key: DocumentKey): Promise<void> {
+  async remove(key: DocumentKey, author: Author = {}): Promise<void> {
     checkKey(key);
-    if (this.storage) return this.storage.remove(key);
-    this.apply(key, undefined);
+    if (this.storage) return this.storage.remove(key, author);
+    this.apply(key, undefined, author);
   }
 
   /** Takes a change that is already stored. Listeners hear of it only if the content differs. */
-  apply(key: DocumentKey, body: DocumentBody | undefined): void {
+  apply(key: DocumentKey, body: DocumentBody | undefined, author?: Author): void {
     const id = documentId(key);
+    const before = this.byId.get(id);
+    // Nacos records every publish. A file that is only read again is no change.
+    const isRevision = !isSameBody(before, body) || (author && body);
+    if (isRevision) this.history.add({ key, author: author ?? {}, before, after: body });
     const md5 = body ? md5Of(body.content) : ABSENT_MD5;
     const isChanged = md5 !== this.md5Of(key);
     const lastModified = isChanged ? Date.now() : (this.get(key)?.lastModified ?? 0);
@@ -102,8 +135,12 @@ export class Documents {
     if (isChanged) this.listeners.notify(id);
   }
 
-  listen(key: DocumentKey, onChange: () => void): Cancel {
-    return this.listeners.add(documentId(key), onChange);
+  listen(key: DocumentKey, onChange: () => void, describe: () => Listener): Cancel {
+    return this.listeners.add(documentId(key), onChange, describe);
+  }
+
+  listenersOf(key: DocumentKey): Listener[] {
+    return this.listeners.list(documentId(key));
   }
 
   listenerCount(key: DocumentKey): number {

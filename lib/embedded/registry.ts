@@ -2,7 +2,7 @@ import { instanceId, serviceId, type Instance, type ServiceKey } from '../protoc
 import { WireError } from '../protocol/messages.js';
 import { badRequest, runtimeRejection } from './rejection.js';
 import { Timers, type Cancel } from './timers.js';
-import { Watchers } from './watchers.js';
+import { Watchers, type ClientInfo } from './watchers.js';
 
 export interface ServiceRef extends ServiceKey {
   readonly namespace: string;
@@ -48,7 +48,7 @@ export class Registry {
   /** Stores all persistent instances; a change to one is answered only after that. */
   save?: (entries: PersistentEntry[]) => Promise<void>;
   private readonly services = new Map<string, Service>();
-  private readonly subscribers = new Watchers();
+  private readonly subscribers = new Watchers<ClientInfo>();
   private readonly timers = new Timers();
   private lastRefTime = 0;
   private isChangedSinceRead = false;
@@ -104,6 +104,10 @@ export class Registry {
     return Array.from(distinct.values(), (one) => withEdit(one, service?.edits.get(instanceId(one))?.edit));
   }
 
+  has(ref: ServiceRef): boolean {
+    return this.services.has(refId(ref));
+  }
+
   refs(): ServiceRef[] {
     return Array.from(this.services.values(), ({ ref }) => ref);
   }
@@ -121,8 +125,13 @@ export class Registry {
     return this.lastRefTime;
   }
 
-  subscribe(ref: ServiceRef, onChange: () => void): Cancel {
-    return this.subscribers.add(refId(ref), onChange);
+  subscribe(ref: ServiceRef, onChange: () => void, client: ClientInfo): Cancel {
+    return this.subscribers.add(refId(ref), onChange, () => client);
+  }
+
+  /** The gRPC clients. HTTP clients poll, and are not known. */
+  subscribersOf(ref: ServiceRef): ClientInfo[] {
+    return this.subscribers.list(refId(ref));
   }
 
   subscriberCount(ref: ServiceRef): number {

@@ -14,8 +14,8 @@ function clean(text: string): string {
     .join('\n');
 }
 
-function attributesOf({ content, type, encryptedDataKey }: DocumentBody): Attributes {
-  return { md5: md5Of(content), type, encryptedDataKey };
+function attributesOf({ content, type, encryptedDataKey, description }: DocumentBody): Attributes {
+  return { md5: md5Of(content), type, encryptedDataKey, description };
 }
 
 /** Gives `undefined` for a blank file. A text that a client published is served exactly; a saved one is cleaned. */
@@ -30,8 +30,8 @@ export async function readDocument(
   const versions = await records.readVersions(key);
   const publishedAs = (content: string): Attributes | undefined => versions.find(({ md5 }) => md5 === md5Of(content));
   const content = publishedAs(text) ? text : clean(text);
-  const { type = defaultType(key.dataId), encryptedDataKey } = publishedAs(content) ?? versions[0] ?? {};
-  return { content, type, encryptedDataKey };
+  const { type = defaultType(key.dataId), encryptedDataKey, description } = publishedAs(content) ?? versions[0] ?? {};
+  return { content, type, encryptedDataKey, description };
 }
 
 export async function writeDocument(
@@ -41,8 +41,8 @@ export async function writeDocument(
   previous: DocumentBody | undefined,
   records: Records,
 ): Promise<void> {
-  const isPlain = ({ content, type, encryptedDataKey }: DocumentBody): boolean =>
-    !encryptedDataKey && type === defaultType(key.dataId) && content === clean(content);
+  const isPlain = ({ content, type, encryptedDataKey, description }: DocumentBody): boolean =>
+    !encryptedDataKey && !description && type === defaultType(key.dataId) && content === clean(content);
   const mode = (await stat(path).catch(() => undefined))?.mode;
   // The record comes first and describes both texts, so that after a crash either one is found with its own key.
   const bodies = previous ? [body, previous] : [body];

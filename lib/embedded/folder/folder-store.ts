@@ -5,6 +5,7 @@ import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { documentId, md5Of, type DocumentKey } from '../../protocol/document.js';
 import { removeAbandonedFiles } from '../../storage/atomic-file.js';
 import { CasRejection, MAX_CONTENT_LENGTH, type DocumentBody, type DocumentStorage } from '../documents.js';
+import type { Author } from '../history.js';
 import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
@@ -52,7 +53,7 @@ export class FolderStore implements DocumentStorage {
     return store;
   }
 
-  write(key: DocumentKey, body: DocumentBody, casMd5?: string): Promise<void> {
+  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void> {
     return this.inTurn(async () => {
       if (Buffer.byteLength(body.content) > MAX_CONTENT_LENGTH) throw badRequest('A file holds at most 10 MiB.');
       const known = this.last.files.get(documentId(key));
@@ -67,18 +68,18 @@ export class FolderStore implements DocumentStorage {
       // With no stamp the file is read again, so an edit just after this write is not taken for it.
       this.last.files.set(documentId(key), { key, path, stamp: '', duplicates: known?.duplicates ?? [] });
       for (let step = path; step !== '.'; step = posix.dirname(step)) this.last.spellings.set(step.toLowerCase(), step);
-      this.state.documents.apply(key, body);
+      this.state.documents.apply(key, body, author);
     });
   }
 
-  remove(key: DocumentKey): Promise<void> {
+  remove(key: DocumentKey, author: Author): Promise<void> {
     return this.inTurn(async () => {
       const id = documentId(key);
       const file = this.last.files.get(id) ?? (await scanFolder(this.root, this.state.settings)).files.get(id);
       for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
       await this.records.removeVersions(key);
       this.last.files.delete(id);
-      this.state.documents.apply(key, undefined);
+      this.state.documents.apply(key, undefined, author);
     });
   }
 

@@ -1,5 +1,6 @@
 // What a plain file cannot hold, under `.nacos/`. Each record has a format version and a checksum.
-// This is stored user data: every later release must read it, so change it only together with the format version.
+// This is stored user data: every later release must read it, so any change but a new optional field needs a new
+// format version.
 import { createHash } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -15,6 +16,7 @@ export interface Attributes {
   readonly md5: string;
   readonly type: string;
   readonly encryptedDataKey?: string;
+  readonly description?: string;
 }
 
 interface DocumentRecord extends DocumentKey {

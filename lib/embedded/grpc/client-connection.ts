@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { Pushes } from '../../protocol/messages.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers, type Cancel } from '../timers.js';
+import { plainAddress, type ClientInfo } from '../watchers.js';
 import type { ServerCall } from './server-call.js';
 
 const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
@@ -18,6 +19,9 @@ export class ClientConnection {
   readonly timers = new Timers();
   /** The `module` label of the setup. */
   module?: string;
+  info: ClientInfo;
+  /** The MD5 that the client last gave for each of its listens. */
+  readonly heldMd5s = new Map<string, string>();
   private stream?: ServerCall;
   /** How to release each listen, subscription and registration. */
   private readonly resources = new Map<string, Cancel>();
@@ -31,6 +35,7 @@ export class ClientConnection {
     private readonly timings: EmbeddedTimings,
   ) {
     this.id = `${Date.now()}_${socket.remoteAddress}_${socket.remotePort}`;
+    this.info = { ip: plainAddress(socket.remoteAddress), port: socket.remotePort ?? 0 };
   }
 
   get isRegistered(): boolean {
@@ -38,10 +43,14 @@ export class ClientConnection {
   }
 
   /** A second setup changes nothing: the first labels and the first stream stay. */
-  register(stream: ServerCall, module: string | undefined): void {
+  register(stream: ServerCall, labels: Readonly<Record<string, unknown>> | undefined): void {
     if (this.stream) return;
     this.stream = stream;
+    const [module, appName] = [labels?.module, labels?.AppName].map((label) =>
+      typeof label === 'string' ? label : undefined,
+    );
     this.module = module;
+    this.info = { ...this.info, appName: appName === 'unknown' ? undefined : appName };
     this.touch();
     this.probeWhenIdle();
   }
@@ -58,6 +67,7 @@ export class ClientConnection {
   release(name: string): void {
     this.resources.get(name)?.();
     this.resources.delete(name);
+    this.heldMd5s.delete(name);
   }
 
   /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */

@@ -19,7 +19,12 @@ function paramsOf({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
 }
 
 /** Pushes each change until it is acknowledged, in the listener's own spelling, by which Java looks up its cache. */
-function pushChanges({ documents, settings }: ServerState, client: ClientConnection, key: WireConfigKey): Cancel {
+function pushChanges(
+  { documents, settings }: ServerState,
+  client: ClientConnection,
+  key: WireConfigKey,
+  name: string,
+): Cancel {
   let cancelPending: Cancel | undefined;
   const push = (tries: number): void => {
     cancelPending?.();
@@ -28,7 +33,11 @@ function pushChanges({ documents, settings }: ServerState, client: ClientConnect
       cancelPending = client.timers.after(tries * 2 * settings.timings.pushRetryMs, () => push(tries + 1));
     });
   };
-  const stopListening = documents.listen(documentKeyOf(key), () => push(1));
+  const stopListening = documents.listen(
+    documentKeyOf(key),
+    () => push(1),
+    () => ({ ...client.info, md5: client.heldMd5s.get(name) ?? '' }),
+  );
   return () => {
     stopListening();
     cancelPending?.();
@@ -59,20 +68,26 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       schema: v.object({ ...keyFields, content: textField, casMd5: textField, additionMap: textMap }),
       access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
       params: paramsOf,
-      handle: ({ content, casMd5, additionMap, ...key }) =>
-        documents.publish(documentKeyOf(key), { ...additionMap, content, casMd5 }).then(
-          () => ({}),
-          (error: unknown) => failure(error instanceof Rejection ? error.code : WireError.failed, messageOf(error)),
-        ),
+      handle: ({ content, casMd5, additionMap, ...key }, client) =>
+        documents
+          .publish(
+            documentKeyOf(key),
+            { ...additionMap, content, casMd5 },
+            { username: additionMap?.src_user, ip: client.info.ip },
+          )
+          .then(
+            () => ({}),
+            (error: unknown) => failure(error instanceof Rejection ? error.code : WireError.failed, messageOf(error)),
+          ),
     }),
 
     ConfigRemoveRequest: handler({
       schema: v.object({ ...keyFields, tag: textField }),
       access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
       params: paramsOf,
-      async handle(request) {
+      async handle(request, client) {
         if (request.tag) return {};
-        return documents.remove(documentKeyOf(request)).then(
+        return documents.remove(documentKeyOf(request), { ip: client.info.ip }).then(
           () => ({}),
           (error: unknown) => failure(0, messageOf(error)),
         );
@@ -92,8 +107,9 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
         const changedConfigs: WireConfigKey[] = [];
         for (const { md5, ...key } of configListenContexts) {
           const name = `listen ${key.tenant}/${key.group}/${key.dataId}`;
-          if (listen) client.hold(name, () => pushChanges(state, client, key));
+          if (listen) client.hold(name, () => pushChanges(state, client, key, name));
           else client.release(name);
+          if (listen) client.heldMd5s.set(name, md5);
           if (listen && md5 !== documents.md5Of(documentKeyOf(key))) changedConfigs.push(key);
         }
         return { changedConfigs };

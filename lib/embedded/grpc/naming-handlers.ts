@@ -67,7 +67,7 @@ function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef
     if (!isDue) pushAfter(state.settings.pushDelayMs);
     isDue = true;
   };
-  const unsubscribe = state.registry.subscribe(ref, onChange);
+  const unsubscribe = state.registry.subscribe(ref, onChange, client.info);
   onChange();
   return () => {
     unsubscribe();

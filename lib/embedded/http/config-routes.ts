@@ -1,11 +1,11 @@
-import type { DocumentKey } from '../../protocol/document.js';
 import type { WireConfigKey } from '../../protocol/messages.js';
-import type { Access } from '../accounts.js';
-import { checkKey, documentKeyOf } from '../documents.js';
+import { documentKeyOf } from '../documents.js';
 import { checkParams } from '../param-check.js';
 import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
+import { searchDocuments, showDocument } from './admin-routes.js';
+import { admitDocument } from './admit-document.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';
 import { decodeFormText } from './form.js';
 
@@ -39,20 +39,19 @@ function pollReply(changed: readonly WireConfigKey[]): Reply {
   return { body: text && `${encodeURIComponent(text)}\n`, headers: { 'Cache-Control': 'no-cache,no-store' } };
 }
 
-export function configRoutes({ accounts, documents, settings }: ServerState): Routes {
-  const admit = (request: HttpRequest, action: Access['action']): DocumentKey => {
-    const [dataId = '', group = '', tenant] = ['dataId', 'group', 'tenant'].map((name) => request.raw(name));
-    const key = documentKeyOf({ dataId, group, tenant });
-    accounts.authorize(request.credentials, { action, ...key });
-    checkParams(key, settings);
-    checkKey(key);
-    return key;
-  };
+export function configRoutes(state: ServerState): Routes {
+  const { accounts, documents, settings } = state;
 
   const hold = (request: HttpRequest, keys: PolledKey[], holdMs: number): Promise<Reply> =>
     new Promise((resolve) => {
       const timers = new Timers();
-      const stops = keys.map((key) => documents.listen(documentKeyOf(key), () => resolve(pollReply([key]))));
+      const stops = keys.map((key) =>
+        documents.listen(
+          documentKeyOf(key),
+          () => resolve(pollReply([key])),
+          () => ({ ...request.client, md5: key.md5 }),
+        ),
+      );
       timers.after(holdMs, () => resolve(pollReply([])));
       request.onEnd(() => {
         timers.close();
@@ -62,7 +61,9 @@ export function configRoutes({ accounts, documents, settings }: ServerState): Ro
 
   return {
     'GET /v1/cs/configs': (request) => {
-      const key = admit(request, 'r');
+      if (request.optional('search')) return searchDocuments(state, request);
+      if (request.optional('show') === 'all') return showDocument(state, request);
+      const key = admitDocument(state, request, 'r');
       const document = request.optional('tag') ? undefined : documents.get(key);
       if (!document) return { status: 404, body: 'config data not exist\n' };
       const { content, md5, type, lastModified, encryptedDataKey } = document;
@@ -77,20 +78,25 @@ export function configRoutes({ accounts, documents, settings }: ServerState): Ro
     },
 
     'POST /v1/cs/configs': async (request) => {
-      await documents.publish(admit(request, 'w'), {
-        content: request.raw('content') ?? '',
-        type: request.optional('type'),
-        encryptedDataKey: request.optional('encryptedDataKey'),
-        tag: request.optional('tag'),
-        casMd5: request.header('casmd5'),
-        betaIps: request.header('betaips'),
-      });
+      await documents.publish(
+        admitDocument(state, request, 'w'),
+        {
+          content: request.raw('content') ?? '',
+          type: request.optional('type'),
+          encryptedDataKey: request.optional('encryptedDataKey'),
+          desc: request.raw('desc'),
+          tag: request.optional('tag'),
+          casMd5: request.header('casmd5'),
+          betaIps: request.header('betaips'),
+        },
+        { username: request.optional('src_user'), ip: request.client.ip },
+      );
       return DONE;
     },
 
     'DELETE /v1/cs/configs': async (request) => {
-      const key = admit(request, 'w');
-      if (!request.optional('tag')) await documents.remove(key);
+      const key = admitDocument(state, request, 'w');
+      if (!request.optional('tag')) await documents.remove(key, { ip: request.client.ip });
       return DONE;
     },
 

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { RequestCredentials } from '../accounts.js';
 import { badRequest } from '../rejection.js';
+import { plainAddress, type ClientInfo } from '../watchers.js';
 import type { Form } from './form.js';
 
 export interface Reply {
@@ -28,6 +29,11 @@ export class HttpRequest {
       username: this.optional('username'),
       password: this.raw('password'),
     };
+  }
+
+  get client(): ClientInfo {
+    const { remoteAddress, remotePort = 0 } = this.message.socket;
+    return { ip: plainAddress(remoteAddress), port: remotePort, appName: this.header('client-appname') };
   }
 
   header(name: string): string | undefined {

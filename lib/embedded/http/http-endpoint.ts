@@ -5,6 +5,7 @@ import { WireError } from '../../protocol/messages.js';
 import { tlsOptionsOf } from '../port-pair.js';
 import { FilterRejection, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
+import { configAdminRoutes, namingAdminRoutes } from './admin-routes.js';
 import { BeatingInstances } from './beating-instances.js';
 import { configRoutes } from './config-routes.js';
 import { HttpRequest, type Reply, type Routes } from './exchange.js';
@@ -46,7 +47,13 @@ export class HttpEndpoint {
   constructor(private readonly state: ServerState) {
     const { tls, timings } = state.settings;
     this.beating = new BeatingInstances(state.registry, timings);
-    const routes = { ...serverRoutes(state), ...configRoutes(state), ...namingRoutes(state, this.beating) };
+    const routes = {
+      ...serverRoutes(state),
+      ...configRoutes(state),
+      ...configAdminRoutes(state),
+      ...namingAdminRoutes(state),
+      ...namingRoutes(state, this.beating),
+    };
     this.routes = new Map(Object.entries(routes));
     this.server = tls?.http ? createHttpsServer(tlsOptionsOf(tls)) : createServer();
     this.server.keepAliveTimeout = KEEP_ALIVE_MS;

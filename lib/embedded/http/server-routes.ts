@@ -1,14 +1,14 @@
 import { isIPv6 } from 'node:net';
-import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { FilterRejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
+import { plainAddress } from '../watchers.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';
 
 /** The release of Nacos whose replies these are. Clients tell by it what a server can do. */
 const NACOS_VERSION = '2.5.1';
 
 /** Logins, the address list, and what the server says of itself. */
-export function serverRoutes({ accounts, documents, registry }: ServerState): Routes {
+export function serverRoutes({ accounts }: ServerState): Routes {
   const login = (request: HttpRequest): Reply => {
     try {
       const body = accounts.login(request.credentials);
@@ -25,7 +25,7 @@ export function serverRoutes({ accounts, documents, registry }: ServerState): Ro
     'POST /v3/auth/user/login': login,
 
     'GET /serverlist': ({ message: { socket } }) => {
-      const ip = socket.localAddress?.replace(/^::ffff:(?=\d+\.)/, '') ?? '';
+      const ip = plainAddress(socket.localAddress);
       return { body: `${isIPv6(ip) ? `[${ip}]` : ip}:${socket.localPort}` };
     },
 
@@ -34,21 +34,5 @@ export function serverRoutes({ accounts, documents, registry }: ServerState): Ro
     'GET /v1/console/server/state': () => ({
       body: { version: NACOS_VERSION, startup_mode: 'standalone', auth_enabled: String(accounts.enabled) },
     }),
-
-    // A namespace exists here as soon as something is in it.
-    'GET /v1/console/namespaces': () => {
-      const configCounts = new Map([[DEFAULT_NAMESPACE, 0]]);
-      for (const { namespace } of registry.refs()) if (namespace) configCounts.set(namespace, 0);
-      for (const { namespace } of documents.keys()) configCounts.set(namespace, (configCounts.get(namespace) ?? 0) + 1);
-      const data = Array.from(configCounts, ([id, configCount]) => ({
-        namespace: id === DEFAULT_NAMESPACE ? '' : id,
-        namespaceShowName: id,
-        namespaceDesc: null,
-        quota: 200,
-        configCount,
-        type: id === DEFAULT_NAMESPACE ? 0 : 2,
-      }));
-      return { body: { code: 200, message: null, data } };
-    },
   };
 }
