@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { getEventListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { md5Of } from '../../lib/protocol/document.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
@@ -88,22 +89,36 @@ it('a user that stays unknown fails the start and says so, also with saved copie
   await Promise.all(outcomes);
 });
 
-describe('a rejected login right after an outage', () => {
-  async function startThroughOutage(version: string, failures: number) {
-    const { http, options } = await serverWith('http', [NO_PATH, [403, 'unknown user!']], failures);
+describe('a missing permission right after an outage', () => {
+  async function readThroughOutage(version: string) {
+    const { http, options } = await serverWith('http', [], 0);
     let checks = 0;
     http.routes['/operator/metrics'] = () => ({ status: ++checks < 3 ? 'STARTING' : 'UP' });
     http.routes['/server/state'] = () => ({ version });
-    return startApp(options);
+    http.routes['/configs'] = ({ response }) => response.writeHead(403).end('authorization failed!');
+    const { config } = await startApp({ ...options, appName: undefined, requestTimeoutMs: 20_000 });
+    return config.getConfig('a');
   }
 
-  it('is tried again on Nacos 1.x, which answers so until it has loaded its accounts', async () => {
-    expect((await startThroughOutage('1.4.8', 2)).config.get('limit')).toBe(1);
+  it('is part of the outage on Nacos 1.x, which answers so until it has loaded its roles', async () => {
+    await expect(readThroughOutage('1.4.8')).rejects.toMatchObject({
+      code: 'UNAVAILABLE',
+      message: expect.stringContaining('has just started'),
+    });
   });
 
-  it('is a wrong password on a later version', async () => {
-    await expect(startThroughOutage('2.5.1', Infinity)).rejects.toMatchObject({ code: 'LOGIN_FAILED' });
+  it('is believed on a later version', async () => {
+    await expect(readThroughOutage('2.5.1')).rejects.toMatchObject({ code: 'FORBIDDEN' });
   });
+});
+
+it.each(TRANSPORTS)('a probe over %s leaves no listener on its signal', async (transport) => {
+  const { options } = await serverWith(transport, [], 0);
+  const app = await startApp({ ...options, appName: undefined });
+  const { signal } = new AbortController();
+  const probe = (server: object) => (app.transport as any).probe(server, signal).catch(() => {});
+  await Promise.all([probe(app.servers.getServers()[0]), probe({ host: '127.0.0.1', port: 1 })]);
+  expect(getEventListeners(signal, 'abort')).toEqual([]);
 });
 
 it('a start gets through when each login takes longer than the request timeout', async () => {

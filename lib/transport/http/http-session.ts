@@ -5,8 +5,8 @@ import { Session } from '../link/session.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { isNacos1 } from '../open-api/server-version.js';
 
-/** Nacos 1.x loads its accounts and their rights 15 s after it starts to answer. */
-const NACOS_1_LOADS_ACCOUNTS_WITHIN_MS = 20_000;
+/** Nacos 1.x loads its roles 5 s after it starts to answer, and permits nothing until then. */
+const NACOS_1_LOADS_ROLES_WITHIN_MS = 10_000;
 
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers. */
 export class HttpSession extends Session {
@@ -22,13 +22,18 @@ export class HttpSession extends Session {
   static async open(server: ServerNode, api: OpenApi, signal: AbortSignal): Promise<HttpSession> {
     const session = new HttpSession(server, api);
     session.endWith(signal);
-    await session.ping();
-    return session;
+    try {
+      await session.ping();
+      return session;
+    } catch (error) {
+      session.end('the node did not answer');
+      throw error;
+    }
   }
 
-  /** Later versions have their own words for an unknown user, which the login reads. Nacos 1.x has none. */
-  override async mayStillLoadAccounts(): Promise<boolean> {
-    if (performance.now() - (this.recoveredAt ?? -Infinity) > NACOS_1_LOADS_ACCOUNTS_WITHIN_MS) return false;
+  /** Later versions read a role that they have not loaded yet from their database. */
+  override async mayStillLoadPermissions(): Promise<boolean> {
+    if (performance.now() - (this.recoveredAt ?? -Infinity) > NACOS_1_LOADS_ROLES_WITHIN_MS) return false;
     return (this.nacos1 ??= isNacos1(this.api, this).catch((error: unknown) => {
       this.nacos1 = undefined;
       throw error;

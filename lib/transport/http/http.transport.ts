@@ -25,6 +25,6 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
   }
 
   protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
-    await HttpSession.open(node, this.api, signal);
+    (await HttpSession.open(node, this.api, signal)).end('not needed');
   }
 }

@@ -1,9 +1,9 @@
-import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { NacosError } from '../../common/nacos.error.js';
 import { addressOf } from '../../server-list/server.js';
 import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
 import type { Link } from './link.js';
 import type { Session } from './session.js';
-import { unreachable } from '../transport.error.js';
+import { kindOf, unreachable } from '../transport.error.js';
 import type { RequestRecord } from '../transport.js';
 
 export type SessionRequest<S, T> = (session: S, credentials: AccessCredentials) => Promise<T>;
@@ -38,8 +38,8 @@ export class RequestRunner<S extends Session> {
     try {
       return await this.auth.run((credentials) => request(session, credentials));
     } catch (error) {
-      if (!hasCode(error, 'LOGIN_FAILED', 'FORBIDDEN') || !(await session.mayStillLoadAccounts())) throw error;
-      const why = 'it has just started, and rejects our account. Nacos 1.x rejects every account for its first 15 s';
+      if (kindOf(error) !== 'no-permission' || !(await session.mayStillLoadPermissions())) throw error;
+      const why = 'it has just started, and Nacos 1.x permits nothing for its first 5 s';
       throw unreachable(addressOf(session.server), { why, kind: 'starting' });
     }
   }

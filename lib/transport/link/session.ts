@@ -24,8 +24,8 @@ export abstract class Session {
     return this.ping();
   }
 
-  /** Whether the node may be rejecting valid accounts because it has only just started. */
-  async mayStillLoadAccounts(): Promise<boolean> {
+  /** Whether the node may be rejecting permitted requests because it has only just started. */
+  async mayStillLoadPermissions(): Promise<boolean> {
     return false;
   }
 
@@ -34,8 +34,10 @@ export abstract class Session {
   }
 
   protected endWith(signal: AbortSignal): void {
-    if (signal.aborted) this.end('not needed');
-    else signal.addEventListener('abort', () => this.end('not needed'));
+    const end = (): void => this.end('not needed');
+    if (signal.aborted) return end();
+    signal.addEventListener('abort', end);
+    this.ended.addEventListener('abort', () => signal.removeEventListener('abort', end));
   }
 }
 
