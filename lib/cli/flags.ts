@@ -121,7 +121,8 @@ export function optionsOf(flags: Flags): Record<string, unknown> {
 
 export function settingsOf(options: Record<string, unknown>, env: Environment): NacosSettings {
   try {
-    return resolveSettings(options, env);
+    // The command has no work without a server, so the switch of the app does not apply to it.
+    return resolveSettings(options, { ...env, NACOS_ENABLED: undefined, NODE_ENV: undefined });
   } catch (error) {
     throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
   }

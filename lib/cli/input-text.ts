@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { quote } from '../common/log.js';
 import { messageOf, NacosError } from '../common/nacos.error.js';
+import { decodeText } from '../config/documents/text-file.js';
 import { limitError, MAX_DOCUMENT_BYTES } from '../config/limits.js';
 import type { Io } from './terminal.js';
 
@@ -32,21 +33,9 @@ export async function readInput(path: string | undefined, { stdin, signal }: Io,
   }
   if (size > MAX_DOCUMENT_BYTES) throw limitError(subject, 'size');
 
-  const text = decode(Buffer.concat(chunks), exact);
-  // UTF-16 with no byte order mark is valid UTF-8, full of NULs.
-  if (text === undefined || text.includes('\0')) {
-    throw invalid(`${subject} is not UTF-8 text. If it is UTF-16, GBK or Latin-1, save it as UTF-8.`);
-  }
+  const text = decodeText(subject, Buffer.concat(chunks), { keepsBom: exact });
   if (text.trim() === '') throw invalid(`${subject} is blank, and Nacos takes no blank document.`);
   return exact ? text : text.replace(/\r\n?/g, '\n');
-}
-
-function decode(bytes: Buffer, keepsBom: boolean): string | undefined {
-  try {
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: keepsBom }).decode(bytes);
-  } catch {
-    return undefined;
-  }
 }
 
 function invalid(message: string): NacosError {

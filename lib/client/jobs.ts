@@ -32,7 +32,7 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
     refresh: job(
       'refresh',
       refreshMs,
-      () => ++refreshTicks % ticksPerServerRefresh === 0 && servers.refresh(),
+      () => settings.enabled && ++refreshTicks % ticksPerServerRefresh === 0 && servers.refresh(),
       () => replicas.refresh(),
     ),
     report: job(

@@ -1,6 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
+import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
+import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { NamingService } from '../naming/naming.service.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
@@ -68,8 +70,9 @@ export class NacosClient<T = unknown> {
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
     const { settings, context, servers, documents, layers, replicas, metrics } = this.#parts;
     return context.lifetime.guard(async () => {
-      await servers.start();
-      const [live] = await Promise.all([layers.load(bindings), replicas.prepare()]);
+      if (settings.enabled) await servers.start().catch(addAdvice);
+      else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
+      const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
       this.#config = new ConfigManager<T>(live, documents, settings, context.log);
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
@@ -85,4 +88,8 @@ export class NacosClient<T = unknown> {
   close(): Promise<void> {
     return this.#parts.context.lifetime.close();
   }
+}
+
+function addAdvice(error: unknown): never {
+  throw hasCode(error, 'UNAVAILABLE') ? new NacosError(error.code, `${error.message} ${WITHOUT_NACOS_ADVICE}`) : error;
 }

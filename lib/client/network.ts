@@ -5,6 +5,7 @@ import { SavedServerList } from '../server-list/saved-server-list.js';
 import { ServerListManager } from '../server-list/server-list.manager.js';
 import { clusterConfSource, endpointSource, type FetchText, fixedSource } from '../server-list/server-sources.js';
 import type { CacheFolder } from '../storage/cache-folder.js';
+import { DisabledTransport } from '../transport/disabled.transport.js';
 import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../transport/http/http.transport.js';
 import type { HttpClient } from '../transport/open-api/http-client.js';
@@ -31,11 +32,12 @@ export function createServerList(
 }
 
 export function createTransport(
-  { connection: settings }: NacosSettings,
+  { enabled, connection: settings }: NacosSettings,
   context: ClientContext,
   http: HttpClient,
   servers: ServerListManager,
 ): Transport {
+  if (!enabled) return new DisabledTransport(context.problems);
   const parts = { settings, servers, http, context };
   return settings.transport === 'grpc' ? new GrpcTransport(parts) : new HttpTransport(parts);
 }

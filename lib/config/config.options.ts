@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { callback, checkedText, flag, listOf, section, text } from '../common/option-schemas.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+import { formatOfFile } from './formats/parse-document.js';
 import { type ConfigSchema, isConfigSchema, SCHEMA_KINDS } from './schemas/config-schema.js';
 import type { ConfigDecryptor } from './secrets/plain-texts.js';
 
@@ -17,6 +18,15 @@ export interface ConfigImport {
   optional?: boolean;
   /** `false` keeps the content that the document had at start. Default: `true`. */
   refresh?: boolean;
+}
+
+export interface ConfigFile {
+  /** From the working folder. It ends in `.yaml`, `.yml`, `.properties`, `.json`, `.xml` or `.env`. */
+  path: string;
+  /** Lets the file be absent, and be deleted. Default: `false`. */
+  optional?: boolean;
+  /** Puts the file above the documents of Nacos instead of below them. Default: `false`. */
+  override?: boolean;
 }
 
 /** Changes a document's text on its way to and from Nacos. */
@@ -42,6 +52,8 @@ export interface ConfigCipher {
 export interface ConfigOptions {
   /** Documents to load below the app's own, lowest first. Each must exist unless it is `optional`. */
   imports?: readonly (string | ConfigImport)[];
+  /** Local files, lowest first, between `defaults` and Nacos. Each brings its variant for each profile. A save is an edit. */
+  files?: readonly (string | ConfigFile)[];
   /** The group of the app's documents, and the default for imports and raw documents. Default: `DEFAULT_GROUP`. */
   group?: string;
   /** The extension of the app's documents, and the format of a document that tells none. Default: `yaml`. */
@@ -83,6 +95,10 @@ const importEntry = section({
   optional: v.optional(flag),
   refresh: v.optional(flag),
 });
+const filePath = checkedText((path) =>
+  formatOfFile(path) ? undefined : `must end in ${FILE_EXTENSIONS.map((each) => `.${each}`).join(', ')} or .env`,
+);
+const fileEntry = section({ path: filePath, optional: v.optional(flag), override: v.optional(flag) });
 const values = untouched<object>(
   (input) => typeof input === 'object' && !Array.isArray(input),
   'must be an object of keys and values',
@@ -90,6 +106,7 @@ const values = untouched<object>(
 
 export const configOptionsSchema: v.GenericSchema<unknown, ConfigOptions> = section({
   imports: v.optional(listOf(v.lazy((input) => (typeof input === 'string' ? dataId : importEntry)))),
+  files: v.optional(listOf(v.lazy((input) => (typeof input === 'string' ? filePath : fileEntry)))),
   group: v.optional(group),
   fileExtension: v.optional(
     v.pipe(

@@ -1,7 +1,7 @@
 import type { DocumentKey } from '../protocol/document.js';
 
-/** Where a document's content came from: Nacos, the copy saved on disk, or an operator's override file. */
-export type DocumentSource = 'server' | 'snapshot' | 'override';
+/** Where a document's content came from: Nacos, the copy saved on disk, an operator's override file, or `config.files`. */
+export type DocumentSource = 'server' | 'snapshot' | 'override' | 'file';
 
 export interface DocumentOptions {
   /** Default: `config.group`. */
@@ -39,7 +39,7 @@ export interface ConfigChange {
 }
 
 export interface ConfigOrigin {
-  /** A dataId, or `defaults`, `overrides` or `schema`. */
+  /** A dataId, a path of `config.files`, or `defaults`, `overrides` or `schema`. */
   readonly layer: string;
   readonly document?: DocumentKey;
   readonly source?: DocumentSource;

@@ -1,5 +1,12 @@
 export { ConfigManager } from './config.manager.js';
-export type { ConfigCipher, ConfigFilter, ConfigImport, ConfigOptions, EncryptedContent } from './config.options.js';
+export type {
+  ConfigCipher,
+  ConfigFile,
+  ConfigFilter,
+  ConfigImport,
+  ConfigOptions,
+  EncryptedContent,
+} from './config.options.js';
 export type {
   ConfigChange,
   ConfigDocument,

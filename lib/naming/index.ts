@@ -1,5 +1,6 @@
 export type { Instance } from '../protocol/instance.js';
 export type {
+  FixedInstance,
   InstanceAddress,
   InstanceFilter,
   LookupOptions,

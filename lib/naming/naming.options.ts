@@ -5,6 +5,8 @@ export interface NamingSettings {
   readonly group: string;
   /** This app's own cluster, if it names one. */
   readonly cluster?: string;
+  /** The option `services`, by service id. */
+  readonly fixedServices: ReadonlyMap<string, ServiceInfo>;
   readonly loadCacheAtStart: boolean;
   readonly pushEmptyProtection: boolean;
   readonly reconnectGraceMs: number;
@@ -59,6 +61,9 @@ export interface NewInstance extends InstanceAddress {
   metadata?: Readonly<Record<string, string | number | boolean>>;
 }
 
+/** `host:port`, or an instance with its weight, health, cluster and metadata. */
+export type FixedInstance = string | Omit<NewInstance, 'group'>;
+
 /** `pending` means that Nacos is out of reach, and that the write will be made once it is back. */
 export type WriteResult = 'confirmed' | 'pending';
 
@@ -67,8 +72,8 @@ export interface ServiceInfo {
   readonly name: string;
   readonly group: string;
   readonly instances: readonly Instance[];
-  /** `cache` is the copy on disk, and `failover` an operator's file. */
-  readonly source: 'server' | 'cache' | 'failover';
+  /** `cache` is the copy on disk, `failover` an operator's file, and `fixed` the option `naming.services`. */
+  readonly source: 'server' | 'cache' | 'failover' | 'fixed';
   /** Nacos has not confirmed this list on the present connection. */
   readonly stale: boolean;
   /** When the list last changed, or its file was written. */

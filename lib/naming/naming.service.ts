@@ -92,7 +92,9 @@ export class NamingService {
 
   /** The names of all services of a group, sorted. */
   async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
-    return Object.freeze([...(await listServiceNames(this.transport, checkName('group', group)))].sort());
+    const listed = await listServiceNames(this.transport, checkName('group', group));
+    const fixed = [...this.settings.fixedServices.values()].filter((service) => service.group === group);
+    return Object.freeze([...new Set([...listed, ...fixed.map(({ name }) => name)])].sort());
   }
 
   /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */

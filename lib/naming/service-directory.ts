@@ -10,7 +10,7 @@ import type { NamingSettings, ServiceInfo } from './naming.options.js';
 import { ServiceInfoHolder } from './service-info.holder.js';
 import { Subscriptions } from './subscriptions.js';
 
-/** Answers "which instances?" from the best source there is: an operator's file, the server, then the last copy. */
+/** Answers "which instances?" from the best source there is: the options, an operator's file, the server, then the last copy. */
 export class ServiceDirectory {
   readonly failover: FailoverReactor;
   readonly backups: FailoverBackups;
@@ -40,9 +40,9 @@ export class ServiceDirectory {
     this.subscriptions.changed$.subscribe((id) => this.subscriptions.ids.has(id) || this.onUnfollowed(id));
   }
 
-  /** The services being followed. `info` is missing while no list has come. */
+  /** The fixed services, and those being followed. `info` is missing while no list has come. */
   subscribed(): { id: string; info?: ServiceInfo; failure?: string }[] {
-    return Array.from(this.subscriptions.ids, (id) => ({
+    return [...this.settings.fixedServices.keys(), ...this.subscriptions.ids].map((id) => ({
       id,
       info: this.current(id),
       failure: this.subscriptions.failureOf(id)?.message,
@@ -59,6 +59,8 @@ export class ServiceDirectory {
 
   async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
     if (this.isClosed) throw closedError();
+    const fixed = this.settings.fixedServices.get(id);
+    if (fixed) return fixed;
     if (!this.failover.isStarted) await this.startFailover();
     if (subscribe) this.subscriptions.lease(id);
     const isLive = this.subscriptions.isLive(id);
@@ -86,6 +88,8 @@ export class ServiceDirectory {
       const watchers = this.watchers.get(id) ?? new Set();
       this.watchers.set(id, watchers.add(subscriber));
       subscriber.add(() => watchers.delete(subscriber) && watchers.size === 0 && this.watchers.delete(id));
+      const fixed = this.settings.fixedServices.get(id);
+      if (fixed) return subscriber.next(fixed);
       subscriber.add(this.subscriptions.watch(id));
       const emit = (): void => {
         const info = this.current(id);
@@ -131,7 +135,7 @@ export class ServiceDirectory {
   }
 
   private current(id: string): ServiceInfo | undefined {
-    const replacement = this.failover.get(id);
+    const replacement = this.settings.fixedServices.get(id) ?? this.failover.get(id);
     if (replacement) return replacement;
     const info = this.holder.get(id);
     return info && this.subscriptions.failureOf(id) ? asStale(info) : info;

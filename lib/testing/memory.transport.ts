@@ -1,13 +1,11 @@
 import { NEVER, type Observable } from 'rxjs';
-import { messageOf, NacosError } from '../common/nacos.error.js';
 import type { DocumentOptions } from '../config/config.types.js';
 import { planLayers } from '../config/layers/layer-plan.js';
-import { checkInstance } from '../naming/instance-rules.js';
+import { instancesIn } from '../naming/fixed-services.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import type { DocumentKey } from '../protocol/document.js';
-import { type Instance, parseServiceId, serviceId, type ServiceKey } from '../protocol/instance.js';
+import { parseServiceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
-import { NO_PORT, parseServers } from '../server-list/server.js';
 import type { Send } from '../transport/sender/sender.js';
 import type { RequestRecord, Transport } from '../transport/transport.js';
 import { type FakeService, senderFor } from './fake-service.js';
@@ -53,7 +51,7 @@ export class MemoryTransport implements Transport {
   }
 
   setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): void {
-    const checked = instances.map((instance) => toInstance(instance, this.settings.naming.cluster));
+    const checked = instances.flatMap((instance) => instancesIn(instance, this.settings.naming.cluster));
     this.naming.set(this.serviceKeyOf(service, options), checked);
   }
 
@@ -88,16 +86,5 @@ export class MemoryTransport implements Transport {
 
   close(): void {
     this.connection.close();
-  }
-}
-
-function toInstance(instance: FakeInstance, cluster: string | undefined): Instance {
-  if (typeof instance !== 'string') return checkInstance(instance, cluster);
-  try {
-    const [server, another] = parseServers(instance, NO_PORT);
-    if (!server || another || server.port === NO_PORT) throw new Error('it must be one host:port');
-    return checkInstance({ ip: server.host, port: server.port }, cluster);
-  } catch (error) {
-    throw new NacosError('INVALID_ARGUMENT', `An instance is wrong: ${messageOf(error)}.`);
   }
 }

@@ -1,6 +1,6 @@
+import { WITHOUT_CONNECTION } from '../client/options/without-connection.js';
 import type { ConfigCipher } from '../config/config.options.js';
 import type { LayerSpec } from '../config/layers/layer-plan.js';
-import type { ConnectionOptions } from '../client/options/nacos.options.js';
 import { type NacosSettings, resolveSettings } from '../client/options/settings.js';
 import { DEFAULT_GROUP } from '../protocol/names.js';
 import type { NacosOverrideOptions } from './testing.options.js';
@@ -8,28 +8,8 @@ import type { NacosOverrideOptions } from './testing.options.js';
 export interface OfflineSettings extends NacosSettings {
   /** Holds the test's values. */
   readonly topLayer: LayerSpec;
+  readonly watchesFiles: false;
 }
-
-/** In a unit test these are often blank or half set. The type makes sure that no new one is forgotten. */
-const NO_CONNECTION: Record<Exclude<keyof ConnectionOptions, 'namespace' | 'startupTimeoutMs'>, undefined | false> = {
-  serverAddr: undefined,
-  endpoint: undefined,
-  clusterConf: undefined,
-  contextPath: undefined,
-  transport: undefined,
-  grpcPort: undefined,
-  grpcPortOffset: undefined,
-  tls: undefined,
-  username: undefined,
-  password: undefined,
-  accessKey: undefined,
-  secretKey: undefined,
-  signatureRegionId: undefined,
-  credentials: undefined,
-  cacheDir: false,
-  cacheName: undefined,
-  requestTimeoutMs: undefined,
-};
 
 /** Real ciphers and filters call key services. */
 const NO_CIPHER: ConfigCipher = { encrypt: (content) => ({ content }), decrypt: ({ content }) => content };
@@ -38,7 +18,9 @@ const NO_CIPHER: ConfigCipher = { encrypt: (content) => ({ content }), decrypt: 
 export function offlineSettings(options: unknown, given: NacosOverrideOptions, name?: string): OfflineSettings {
   const variables = { NACOS_APP_NAME: given.appName, NACOS_PROFILES: [given.profiles ?? []].flat().join() };
   const isObject = typeof options === 'object' && options !== null;
-  const offline = isObject ? { ...options, ...NO_CONNECTION, replicas: undefined } : options;
+  const offline = isObject
+    ? { ...options, ...WITHOUT_CONNECTION, requestTimeoutMs: undefined, enabled: true, replicas: undefined }
+    : options;
   const settings = resolveSettings(offline, variables, name);
 
   const { appName, namespace, config, registration } = settings;
@@ -53,6 +35,9 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
   return {
     ...settings,
     topLayer,
+    watchesFiles: false,
+    // They name real ports, and would hide the instances that the test sets.
+    naming: { ...settings.naming, fixedServices: new Map() },
     config: { ...config, imports, filters: undefined, cipher: NO_CIPHER },
     registration: {
       ...registration,

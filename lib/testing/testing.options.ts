@@ -1,12 +1,12 @@
 import * as v from 'valibot';
 import { callback, listOf, section, text, textOrList } from '../common/option-schemas.js';
 import { isPlainObject } from '../config/values/scalar.js';
-import type { NewInstance } from '../naming/naming.options.js';
+import type { FixedInstance } from '../naming/naming.options.js';
 import type { NacosModuleOptions } from '../nest/module.options.js';
 import type { FakeService } from './fake-service.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
-export type FakeInstance = string | Omit<NewInstance, 'group'>;
+export type FakeInstance = FixedInstance;
 
 /** What the fake Nacos holds when the app starts. */
 export interface FakeNacosState {

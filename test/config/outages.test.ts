@@ -232,7 +232,7 @@ describe('override files', () => {
 
     expect(config.get('a')).toBe(1);
     expect(await config.getConfig('note', { namespace: '' })).toBe('早安');
-    expect(log.lines('warn').filter((line) => /override .*gbk.*utf-8/.test(line))).toHaveLength(1);
+    expect(log.lines('warn').filter((line) => /override .*gbk.*UTF-8/.test(line))).toHaveLength(1);
   });
 
   test("over one of the app's absent documents can be taken away again", async () => {

@@ -218,7 +218,7 @@ test('mistakes are named', async () => {
   await expect(overriding({ imports }, { modules: { blu: {} } }).compile()).rejects.toThrow(
     /"blu", but no NacosModule/,
   );
-  await expect(withRoot({ services: { stock: ['127.0.0.1'] } })).rejects.toThrow(/must be one host:port/);
+  await expect(withRoot({ services: { stock: ['127.0.0.1'] } })).rejects.toThrow(/must be host:port/);
   await expect(withRoot({ options: { confg: {} } as never })).rejects.toThrow(/confg is unknown/);
   await expect(start(Test.createTestingModule({ imports }))).rejects.toThrow(/has a real NacosModule/);
 });

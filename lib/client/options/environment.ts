@@ -28,6 +28,8 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
     fillFrom(merged, env, path, variable, convert);
   const hasAddress = (): boolean => ADDRESS_OPTIONS.some((name) => merged.options[name] !== undefined);
 
+  if (switchesOff(env.NACOS_ENABLED) && given.enabled !== false) delete merged.options.enabled;
+  fill('enabled', 'NACOS_ENABLED', toFlag);
   // A further module with its own address is for another cluster, which must not get this one's password.
   if (!isNamed || !hasAddress()) {
     if (!hasAddress()) {
@@ -58,8 +60,7 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
 }
 
 function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): void {
-  // Only `true` yields to the option. `false` always switches off, and a misspelt `false` must not be ignored.
-  const isSwitchedOn = toFlag(env.NACOS_REGISTER?.trim() || 'true') === true;
+  const isSwitchedOn = !switchesOff(env.NACOS_REGISTER);
   if (!isSwitchedOn && naming.options.register !== false) delete naming.options.register;
   // A further module is often for a cluster that the app only reads from, so no variable makes it register.
   if (!isNamed || !isSwitchedOn) fillFrom(naming, env, 'register', 'NACOS_REGISTER', toFlag);
@@ -73,6 +74,11 @@ function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): v
   fillFrom(address, env, 'port', 'NACOS_REGISTER_PORT', toNumber);
   if (address.variables.size > 0) naming.options.register = address.options;
   for (const [name, variable] of address.variables) naming.variables.set(`register.${name}`, variable);
+}
+
+/** Only `true` yields to the option. `false` always switches off, and a misspelt `false` must not be ignored. */
+function switchesOff(variable: string | undefined): boolean {
+  return toFlag(variable?.trim() || 'true') !== true;
 }
 
 function isSection(value: unknown): value is Options {

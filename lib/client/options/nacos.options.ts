@@ -2,6 +2,7 @@ import type { CallOptions, LaneOptions } from '../../balancer/call.options.js';
 import type { Log } from '../../common/log.js';
 import type { ConfigOptions } from '../../config/config.options.js';
 import type { BalancingOptions } from '../../balancer/balancer.options.js';
+import type { FixedInstance } from '../../naming/naming.options.js';
 import type { RegisterOptions } from '../../registration/registration.options.js';
 import type { ReplicaOptions } from '../../replicas/replicas.options.js';
 import type { CredentialsHook, TlsOptions } from '../../transport/connection.settings.js';
@@ -37,6 +38,8 @@ export interface NamingOptions {
   group?: string;
   /** The cluster to register in, which calls also prefer. Default: `DEFAULT`, with no preference. */
   cluster?: string;
+  /** Fixed instances by service, such as `{ stock: ['127.0.0.1:7001'] }`. They win over Nacos. `undefined` fixes nothing. */
+  services?: Readonly<Record<string, FixedInstance | readonly FixedInstance[] | undefined>>;
   /** Answers from the saved lists while still connecting, instead of waiting for Nacos. Default: `false`. */
   loadCacheAtStart?: boolean;
   /** Never lets a list with no usable instance replace one that has some. Default: `false`. */
@@ -92,13 +95,15 @@ export interface ConnectionOptions {
   cacheDir?: string | false;
   /** The folder of this cluster below `cacheDir`. Set it if the addresses change. Default: made from the addresses. */
   cacheName?: string;
-  /** How long the start waits for config of which there is no saved copy. Default: 10,000. */
+  /** How long the start waits for config of which there is no saved copy. Default: 10,000, or 3,200 in a test with no address. */
   startupTimeoutMs?: number;
   /** How long Nacos may stay silent in one request. A reply that is still arriving may take longer. Default: 3,000. */
   requestTimeoutMs?: number;
 }
 
 export interface NacosOptions extends ConnectionOptions {
+  /** `false` opens no connection: values come from `config.files`, and instances from `naming.services`. Default: `true`. */
+  enabled?: boolean;
   /** Names the app's documents and its service. */
   appName?: string;
   /** The active profiles, lowest first: a list, or names with commas between them. */

@@ -17,6 +17,7 @@ import {
 } from '../../common/option-schemas.js';
 import { configOptionsSchema } from '../../config/config.options.js';
 import { balancingSchema } from '../../balancer/balancer.options.js';
+import { isPlainObject } from '../../config/values/scalar.js';
 import { clusterSchema, groupSchema } from '../../naming/instance-rules.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
 import { registerSchema } from '../../registration/registration.options.js';
@@ -82,6 +83,10 @@ const naming = section({
   namespace: v.optional(namespace),
   group: v.optional(groupSchema, 'DEFAULT_GROUP'),
   cluster: v.optional(clusterSchema),
+  services: v.optional(
+    v.custom<Record<string, unknown>>(isPlainObject, 'must be an object of service names and their instances'),
+    {},
+  ),
   loadCacheAtStart: v.optional(flag, false),
   pushEmptyProtection: v.optional(flag, false),
   reconnectGraceMs: v.optional(durationMs, 20_000),
@@ -95,6 +100,7 @@ const naming = section({
 });
 
 export const optionsSchema = section({
+  enabled: v.optional(flag, true),
   serverAddr: v.optional(serverAddr),
   endpoint: v.optional(v.pipe(text, parsed(parseEndpoint))),
   clusterConf: v.optional(text),
@@ -124,7 +130,7 @@ export const optionsSchema = section({
       plainName(name) === name ? undefined : 'must be a folder name of letters, digits, _ - and .',
     ),
   ),
-  startupTimeoutMs: v.optional(periodMs, 10_000),
+  startupTimeoutMs: v.optional(periodMs),
   requestTimeoutMs: v.optional(periodMs, 3000),
   appName: v.optional(namePart),
   profiles: v.optional(profiles, []),

@@ -1,10 +1,11 @@
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { absolutePath } from '../../common/absolute-path.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import type { ConfigOptions } from '../../config/config.options.js';
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
+import { fixedServicesOf } from '../../naming/fixed-services.js';
 import type { NamingSettings } from '../../naming/naming.options.js';
 import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
 import type { ReplicaSettings } from '../../replicas/replicas.options.js';
@@ -16,6 +17,7 @@ import { type Environment, mergeEnvironment } from './environment.js';
 import type { IntervalOptions } from './nacos.options.js';
 import { type CheckedOptions, optionsSchema } from './options.schema.js';
 import { springNamesOf } from './spring-names.js';
+import { WITHOUT_CONNECTION } from './without-connection.js';
 
 export type ServerListSettings =
   | { readonly kind: 'fixed'; readonly servers: readonly Server[] }
@@ -24,6 +26,8 @@ export type ServerListSettings =
 
 /** The options of one module: checked, and with the variables and defaults filled in. */
 export interface NacosSettings {
+  /** `false` opens no connection. */
+  readonly enabled: boolean;
   readonly appName?: string;
   readonly profiles: readonly string[];
   readonly namespace: string;
@@ -41,6 +45,9 @@ export interface NacosSettings {
 }
 
 const FILE_REFRESH_MS = 5000;
+const STARTUP_TIMEOUT_MS = 10_000;
+/** Past the default `requestTimeoutMs`, so that the error has the cause, and within the 5 s of a Jest hook. */
+const TEST_STARTUP_TIMEOUT_MS = 3200;
 const DEFAULT_SERVER: Server = Object.freeze({ host: '127.0.0.1', port: DEFAULT_PORT });
 
 export function resolveSettings(given: unknown, env: Environment, name?: string): NacosSettings {
@@ -50,21 +57,36 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     const variable = variables.get(path) ?? variables.get(path.replace(/\[.*/, ''));
     return variable ? `the variable ${variable}` : `the option ${path}`;
   };
-  const options = checkInput(optionsSchema, merged, (path) => `T${subjectOf(path).slice(1)}`, 'INVALID_OPTIONS');
+  const inEffect = merged.enabled === false ? { ...merged, ...WITHOUT_CONNECTION } : merged;
+  const options = checkInput(optionsSchema, inEffect, (path) => `T${subjectOf(path).slice(1)}`, 'INVALID_OPTIONS');
   checkCombinations(options, subjectOf);
 
-  const { appName, profiles, namespace, startupTimeoutMs, config, intervals } = options;
+  const { enabled, appName, profiles, namespace, config, intervals } = options;
   const serverList = serverListOf(options);
   const { failoverMs, backupMs } = intervals;
-  const naming = { ...options.naming, namespace: options.naming.namespace ?? namespace, failoverMs, backupMs };
+  const fixedServices = fixedServicesOf(options.naming.services, options.naming);
+  const naming = {
+    ...options.naming,
+    namespace: options.naming.namespace ?? namespace,
+    fixedServices,
+    failoverMs,
+    backupMs,
+  };
   const connection = connectionOf(options, naming.namespace);
   checkConnection(connection, serverList);
-  const registration = registrationSettingsOf(naming, appName, intervals.workersMs);
+  const registration = registrationSettingsOf(
+    enabled ? naming : { ...naming, register: false },
+    appName,
+    intervals.workersMs,
+  );
+  // A test that names no server has most likely forgotten Nacos, and should hear so before its runner gives up.
+  const failsEarly = connection.usesDefaultAddress && env.NODE_ENV === 'test';
   return {
+    enabled,
     appName,
     profiles,
     namespace,
-    startupTimeoutMs,
+    startupTimeoutMs: options.startupTimeoutMs ?? (failsEarly ? TEST_STARTUP_TIMEOUT_MS : STARTUP_TIMEOUT_MS),
     serverList,
     connection,
     cacheRoot: cacheRootOf(options, serverList),
@@ -116,7 +138,7 @@ function serverListOf({
   namespace,
 }: CheckedOptions): ServerListSettings {
   if (endpoint) return { kind: 'endpoint', url: listUrlOf(endpoint, contextPath, namespace) };
-  if (clusterConf) return { kind: 'file', path: absolute(clusterConf) };
+  if (clusterConf) return { kind: 'file', path: absolutePath(clusterConf) };
   return { kind: 'fixed', servers: serverAddr ?? [DEFAULT_SERVER] };
 }
 
@@ -141,8 +163,9 @@ function connectionOf(options: CheckedOptions, namingNamespace: string): Connect
   return Object.defineProperties(connection, { credentials: { enumerable: false }, tls: { enumerable: false } });
 }
 
-function replicasOf({ replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
-  if (!replicas) return undefined;
+function replicasOf({ enabled, replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
+  // With Nacos off, a service lists no members, so this process is alone.
+  if (!replicas || (!enabled && 'service' in replicas.members)) return undefined;
   // With less, one lost report would move the keys.
   const shortestMs = 3 * intervals.reportMs;
   const { members, expiryMs = shortestMs } = replicas;
@@ -151,7 +174,7 @@ function replicasOf({ replicas, intervals }: CheckedOptions): ReplicaSettings | 
   }
   const settings: ReplicaSettings = {
     ...replicas,
-    members: 'confFile' in members ? { confFile: absolute(members.confFile) } : members,
+    members: 'confFile' in members ? { confFile: absolutePath(members.confFile) } : members,
     expiryMs,
     refreshMs: 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined,
   };
@@ -163,7 +186,7 @@ function cacheRootOf(
   list: ServerListSettings,
 ): string | undefined {
   if (cacheDir === false) return undefined;
-  return join(absolute(cacheDir), cacheName ?? safeName(identityOf(list)));
+  return join(absolutePath(cacheDir), cacheName ?? safeName(identityOf(list)));
 }
 
 /** The same for the same cluster, in whatever order its nodes are listed. */
@@ -174,9 +197,4 @@ function identityOf(list: ServerListSettings): string {
     .map((server) => addressOf(server) + (server.contextPath === '/nacos' ? '' : (server.contextPath ?? '')))
     .sort()
     .join(',');
-}
-
-/** Env files and manifests have no shell to expand a tilde. */
-function absolute(path: string): string {
-  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
 }

@@ -1,4 +1,5 @@
 import { Observable } from 'rxjs';
+import type { Connection } from '../../common/connection.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { describeDocument, documentId, type DocumentKey, md5Of } from '../../protocol/document.js';
@@ -111,7 +112,7 @@ export class DocumentStore {
   addLayer(layer: DocumentLayer): void {
     this.checkOpen();
     this.layers.push(layer);
-    this.sync.addLayer(layer);
+    if (!layer.spec.file) this.sync.addLayer(layer);
   }
 
   stopWatching(layer: DocumentLayer): void {
@@ -135,6 +136,10 @@ export class DocumentStore {
   /** Fires when `report()` may give something new. */
   get reportChanged$(): Observable<void> {
     return this.context.activity.changed$;
+  }
+
+  get connection(): Connection {
+    return this.transport.connection;
   }
 
   get refreshes(): readonly Refresh[] {

@@ -69,13 +69,14 @@ export class DocumentSync {
   remove(consumer: Consumer): void {
     const { document } = consumer;
     const id = documentId(document.key);
+    const wasFollowed = this.consumersOf(id).includes(consumer);
     for (const consumers of [this.layers, this.watches]) if (consumers.get(id) === consumer) consumers.delete(id);
     document.stopWatching();
     if (this.consumersOf(id).length > 0) return;
     this.reads.cancel(id);
     this.reported.delete(id);
     this.unchanged.delete(id);
-    if (document.answer) this.listens.unlisten(document.key);
+    if (wasFollowed && document.answer) this.listens.unlisten(document.key);
   }
 
   consumersOf(id: string): Consumer[] {

@@ -1,4 +1,4 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Observable, Subject } from 'rxjs';
 import { CoalescedTask } from '../../common/coalesced-task.js';
@@ -9,8 +9,8 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import { documentId, type DocumentKey, md5Of } from '../../protocol/document.js';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
-import { limitError, MAX_DOCUMENT_BYTES } from '../limits.js';
 import type { DocumentVersion } from './document-version.js';
+import { readTextFile } from './text-file.js';
 
 interface OverrideFile {
   readonly key: DocumentKey;
@@ -121,10 +121,8 @@ export class OverrideFiles {
 }
 
 async function readOverride({ key, path, dataKeyPath }: OverrideFile): Promise<DocumentVersion | undefined> {
-  const stats = await stat(path);
-  if (!stats.isFile()) return undefined;
-  if (stats.size > MAX_DOCUMENT_BYTES) throw limitError('It', 'size');
-  const content = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+  const content = await readTextFile(path);
+  if (content === undefined) return undefined;
   const dataKey = key.dataId.startsWith('cipher-') ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
   return {
     source: 'override',

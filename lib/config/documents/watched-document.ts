@@ -10,6 +10,8 @@ import type { SavedCopies } from './saved-copies.js';
 /** What all documents of one role share. */
 export interface DocumentContext {
   readonly role: DocumentStatus['role'];
+  /** For one of `config.files`, whose answers come from the disk and pass no filter. */
+  readonly isFile?: boolean;
   readonly copies: Pick<SavedCopies, 'load' | 'save' | 'remove'>;
   readonly overrides: OverrideFiles;
   readonly filters: FilterChain;
@@ -49,13 +51,13 @@ export class WatchedDocument {
   ) {}
 
   get name(): string {
-    return describeDocument(this.key);
+    return this.context.isFile ? `the file ${this.key.dataId}` : describeDocument(this.key);
   }
 
   /** Gives whether the content differs from that of the last answer. */
   setAnswer(stored: StoredDocument | undefined): boolean {
     const isNew = md5OfVersion(this.answer) !== (stored?.md5 ?? ABSENT_MD5);
-    if (isNew) this.answer = { source: 'server', stored: stored ?? null };
+    if (isNew) this.answer = { source: this.context.isFile ? 'file' : 'server', stored: stored ?? null };
     if (stored) this.lostCopy = undefined;
     if (this.failure) this.setFailure(undefined);
     return isNew;
@@ -89,8 +91,10 @@ export class WatchedDocument {
 
   /** The text of a version, after the cipher and the filters. */
   contentOf({ stored }: DocumentVersion): Promise<string> | string | undefined {
-    const { filters } = this.context;
-    return stored && !filters.isTransparent(this.key) ? filters.afterRead(this.key, stored) : stored?.content;
+    const { filters, isFile } = this.context;
+    return stored && !isFile && !filters.isTransparent(this.key)
+      ? filters.afterRead(this.key, stored)
+      : stored?.content;
   }
 
   /** A filter may have failed for a passing reason, such as its key service being down. Gives whether one did. */
@@ -183,8 +187,8 @@ export class WatchedDocument {
 
     const usesCopy = inUse?.source === 'snapshot';
     if (!usesCopy && !failure) return problems.resolve(this, 'stale-config');
-    // The connection logs its own outages, and a first read fails to whoever asked for it.
-    const isLoggedHere = inUse && failure && failure.code !== 'UNAVAILABLE';
+    // The connection and the login log their own failures, and a first read fails to whoever asked for it.
+    const isLoggedHere = inUse && failure && failure.code !== 'UNAVAILABLE' && failure.code !== 'LOGIN_FAILED';
     const cause = this.lostCopy ? ' Nacos does not have it any more.' : isLoggedHere ? ` ${failure.message}` : '';
     const reason = usesCopy
       ? `The saved copy of ${this.name} is in use.${cause}`

@@ -32,9 +32,9 @@ export class DocumentLayer {
   }
 
   asLayer(version = this.document.inUse): Layer[] {
-    const { key } = this.spec;
+    const { key, file } = this.spec;
     const tree = version && this.trees.get(version);
-    return tree ? [{ tree, layer: key.dataId, document: key, source: version.source }] : [];
+    return tree ? [{ tree, layer: key.dataId, ...(!file && { document: key }), source: version.source }] : [];
   }
 
   private async parseLatest(): Promise<void> {
@@ -58,19 +58,26 @@ export class DocumentLayer {
     const { document, settings } = this;
     const content = await document.contentOf(version);
     if (content === undefined) return this.checkMayBeAbsent();
+    const { file, key } = this.spec;
+    if (file) return parseDocument(`The file ${key.dataId}`, content, file.format, settings.profiles);
     const subject = `The ${version.source === 'override' ? 'override file of' : 'document'} ${document.name}`;
     // An override file has no type of its own.
     const type = version.stored?.type ?? document.answer?.stored?.type;
-    const format = formatOf(document.key.dataId, type, settings.config.fileExtension);
+    const format = formatOf(key.dataId, type, settings.config.fileExtension);
     return parseDocument(subject, content, format, settings.profiles);
   }
 
   private checkMayBeAbsent(): undefined {
-    const { kind, key } = this.spec;
+    const { kind, key, file } = this.spec;
     const { inUse, name } = this.document;
     // When an override file goes, one of the app's documents may well turn out never to have existed.
     const wasLoaded = inUse?.stored && inUse.source !== 'override';
     if (kind === 'optional' || (kind === 'app' && !wasLoaded)) return undefined;
+    if (file)
+      throw new NacosError(
+        'DOCUMENT_NOT_FOUND',
+        `The file ${file.path} does not exist. Create it, or mark it optional in config.files.`,
+      );
     const hint = key.namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
     const advice = this.stack.hasStarted
       ? 'Only an import marked optional may go while the app runs.'

@@ -1,3 +1,4 @@
+import type { Connection } from '../../common/connection.js';
 import type { Log } from '../../common/log.js';
 import { closedError, hasCode, NacosError } from '../../common/nacos.error.js';
 import { withTimeout } from '../../common/waiting.js';
@@ -8,15 +9,27 @@ import type { LastGoodCopies } from './last-good-copies.js';
 /** After the deadline, for loading saved copies from disk. */
 const GRACE_MS = 1000;
 
+/** Soon enough to be seen before Jest ends a hook, which is after 5 s. */
+const ADVICE_AFTER_MS = 2000;
+
+export const WITHOUT_NACOS_ADVICE =
+  'To work with no server, set NACOS_ENABLED=false or the option enabled: false, and put the values in config.files. ' +
+  'In a test you can also use NacosTestingModule.';
+
+interface FirstLoadParts {
+  readonly lastGood: LastGoodCopies;
+  readonly connection: Connection;
+  readonly timeoutMs: number;
+  readonly log: Log;
+}
+
 /** Waits until every layer has a first version, or the start cannot succeed. */
 export class FirstLoad {
   private wake?: () => void;
 
   constructor(
     private readonly layers: readonly DocumentLayer[],
-    private readonly lastGood: LastGoodCopies,
-    private readonly timeoutMs: number,
-    private readonly log: Log,
+    private readonly parts: FirstLoadParts,
   ) {}
 
   /** A layer has a new version or error, or has closed. */
@@ -26,8 +39,12 @@ export class FirstLoad {
 
   async wait(): Promise<void> {
     // With no saved copy, an outage is waited out: the server may be starting beside us.
-    await this.until(this.timeoutMs, ({ spec }) => spec.kind === 'optional');
-    const late = new NacosError('UNAVAILABLE', `Nacos did not answer within startupTimeoutMs, ${this.timeoutMs} ms.`);
+    const timer = setTimeout(() => void this.adviseIfNoServer(), ADVICE_AFTER_MS);
+    await this.until(this.parts.timeoutMs, ({ spec }) => spec.kind === 'optional').finally(() => clearTimeout(timer));
+    const late = new NacosError(
+      'UNAVAILABLE',
+      `Nacos did not answer within startupTimeoutMs, ${this.parts.timeoutMs} ms.`,
+    );
     for (const layer of this.layers) {
       const { answer, failure } = layer.document;
       if (layer.document.candidate || answer || failure) continue;
@@ -52,18 +69,31 @@ export class FirstLoad {
   /** Says what the app starts on, unless that is simply what the server has. */
   announce(): void {
     const stale = this.layers.filter(({ document }) => document.inUse?.source === 'snapshot');
-    if (stale.length > 0) this.log.warn(this.describeCopies(stale));
+    if (stale.length > 0) this.parts.log.warn(this.describeCopies(stale));
     const skipped = this.layers.filter(({ document }) => !document.inUse);
-    if (skipped.length > 0) this.log.warn(`Starting without the optional ${namesOf(skipped)}, until Nacos answers.`);
+    if (skipped.length > 0)
+      this.parts.log.warn(`Starting without the optional ${namesOf(skipped)}, until Nacos answers.`);
 
     const own = this.layers.filter(({ spec }) => spec.kind === 'app');
     if (own.length === 0) return;
     const { dataId: appName, namespace, group } = own[0]!.spec.key;
     const isOwn = (layer: DocumentLayer): boolean =>
-      own.includes(layer) || layer.spec.key.dataId.startsWith(`${appName}.`);
+      own.includes(layer) || (!layer.spec.file && layer.spec.key.dataId.startsWith(`${appName}.`));
     if (this.layers.some((layer) => isOwn(layer) && layer.document.inUse?.stored)) return;
     const hint = namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
-    this.log.warn(`None of ${namesOf(own)} exists in namespace ${namespace}, group ${group}.${hint}`);
+    this.parts.log.warn(`None of ${namesOf(own)} exists in namespace ${namespace}, group ${group}.${hint}`);
+  }
+
+  /** It is an error because the logger of a Nest test shows nothing less. The wait goes on. */
+  private async adviseIfNoServer(): Promise<void> {
+    const { lastGood, connection, timeoutMs, log } = this.parts;
+    const needed = this.layers.filter(({ spec, document }) => spec.kind !== 'optional' && !document.latest);
+    const copies = await Promise.all(needed.map(({ spec }) => lastGood.load(spec.key)));
+    const lacking = needed.filter((_, index) => !copies[index]);
+    const { state, reason = '' } = connection.state;
+    if (lacking.length === 0 || state === 'connected' || state === 'closed') return;
+    const waiting = `Nacos does not answer, and there is no saved copy of ${namesOf(lacking)}. The start waits for up to ${timeoutMs} ms.`;
+    log.error([waiting, reason, WITHOUT_NACOS_ADVICE].filter(Boolean).join(' '));
   }
 
   private describeCopies(stale: readonly DocumentLayer[]): string {
@@ -73,23 +103,26 @@ export class FirstLoad {
     if (!lostCopy) return `Starting from ${copies}, until Nacos answers. ${failure?.message ?? ''}`;
     return (
       `Nacos has none of this app's documents, so it may have lost its data. Starting from ${copies}. Publish them ` +
-      `again. If they were deleted on purpose, remove the folder ${this.lastGood.folder} and restart the app.`
+      `again. If they were deleted on purpose, remove the folder ${this.parts.lastGood.folder} and restart the app.`
     );
   }
 
   /** One missing document was deleted. If all are missing, it is more likely that Nacos has lost its database. */
   private async restoreIfAllAreLost(): Promise<void> {
-    const absent = this.layers.filter(({ document }) => document.answer?.stored === null);
-    const copies = await Promise.all(absent.map(({ spec }) => this.lastGood.loadLost(spec.key)));
-    if (this.layers.some(({ document }) => document.answer?.stored)) return;
+    const layers = this.layers.filter(({ spec }) => !spec.file);
+    const absent = layers.filter(({ document }) => document.answer?.stored === null);
+    const copies = await Promise.all(absent.map(({ spec }) => this.parts.lastGood.loadLost(spec.key)));
+    if (layers.some(({ document }) => document.answer?.stored)) return;
     for (const [index, layer] of absent.entries()) layer.document.lostCopy = copies[index];
     const restored = absent.filter(({ document }) => document.lostCopy);
-    await withTimeout(Promise.all(restored.map((layer) => layer.update())), this.timeoutMs, () => []);
+    if (restored.length === 0) return;
+    await withTimeout(Promise.all(restored.map((layer) => layer.update())), this.parts.timeoutMs, () => []);
   }
 
   private async until(timeoutMs: number, mayGiveUp: (layer: DocumentLayer) => boolean): Promise<void> {
     // A missing document is not fatal until we know that the others are there.
-    const isMissing = ({ startError }: DocumentLayer): boolean => hasCode(startError, 'DOCUMENT_NOT_FOUND');
+    const isMissing = ({ startError, spec }: DocumentLayer): boolean =>
+      !spec.file && hasCode(startError, 'DOCUMENT_NOT_FOUND');
     const fatal = (): NacosError | undefined =>
       this.layers.some(({ document }) => !document.isWatched)
         ? closedError()

@@ -3,14 +3,19 @@ import { NacosError } from '../../common/nacos.error.js';
 import { documentId, type DocumentKey } from '../../protocol/document.js';
 import { DEFAULT_GROUP, nameProblem } from '../../protocol/names.js';
 import type { ConfigOptions } from '../config.options.js';
+import type { FileFormat } from '../formats/parse-document.js';
 import type { ValueSettings } from '../values/values-builder.js';
 
 export interface ConfigSettings extends ValueSettings {
+  /** `false` skips all documents of Nacos. */
+  readonly enabled: boolean;
   readonly namespace: string;
   readonly startupTimeoutMs: number;
   readonly config: ConfigOptions;
-  /** A document above the app's own, for the testing module's values. */
+  /** A document above all others and above the files, for the testing module's values. */
   readonly topLayer?: LayerSpec;
+  /** `false` in the testing module, which holds no timer. */
+  readonly watchesFiles?: boolean;
 }
 
 export interface LayerSpec {
@@ -21,10 +26,13 @@ export interface LayerSpec {
    */
   readonly kind: 'import' | 'app' | 'optional';
   readonly refresh: boolean;
+  /** For one of `config.files`. Its `key` has the path as it was given, and no group or namespace. */
+  readonly file?: { readonly path: string; readonly format: FileFormat };
 }
 
-/** The documents of the merged values, lowest first. */
-export function planLayers({ appName, profiles, namespace, config, topLayer }: ConfigSettings): LayerSpec[] {
+/** The Nacos documents of the merged values, lowest first. */
+export function planLayers({ enabled, appName, profiles, namespace, config }: ConfigSettings): LayerSpec[] {
+  if (!enabled) return [];
   const { group = DEFAULT_GROUP, fileExtension = 'yaml', imports = [] } = config;
   const imported = imports.map((given): LayerSpec => {
     const entry = typeof given === 'string' ? { dataId: given } : given;
@@ -59,5 +67,5 @@ export function planLayers({ appName, profiles, namespace, config, topLayer }: C
     if (knownPlace === -1) specs.splice(place, 0, spec);
     else place = Math.min(place, knownPlace);
   }
-  return topLayer ? [...specs, topLayer] : specs;
+  return specs;
 }

@@ -12,10 +12,12 @@ import type { ConfigValues, Layer } from '../values/config-values.js';
 import { treeOfObject } from '../values/tree-builder.js';
 import { ValuesBuilder } from '../values/values-builder.js';
 import { DocumentLayer } from './document-layer.js';
+import { planFiles } from './file-plan.js';
 import { FirstLoad } from './first-load.js';
 import { LastGoodCopies } from './last-good-copies.js';
 import { type ConfigSettings, planLayers } from './layer-plan.js';
 import { LiveValues } from './live-values.js';
+import { LocalFiles } from './local-files.js';
 
 type Edits = ReadonlyMap<DocumentLayer, DocumentVersion>;
 
@@ -26,6 +28,7 @@ export class LayerStack {
   private readonly layers: readonly DocumentLayer[];
   private readonly defaults: Layer;
   private readonly overrides: Layer;
+  private readonly files: LocalFiles;
   private readonly firstLoad: FirstLoad;
   private readonly builder: ValuesBuilder;
   private live?: LiveValues;
@@ -36,17 +39,30 @@ export class LayerStack {
     private readonly store: DocumentStore,
     cache: CacheFolder,
     private readonly settings: ConfigSettings,
-    { log }: ClientContext,
+    { log, problems }: ClientContext,
     moduleName?: string,
   ) {
-    const { appName, profiles, config, startupTimeoutMs } = settings;
+    const { appName, profiles, config, startupTimeoutMs, topLayer } = settings;
     const specs = planLayers(settings);
     // One app may reject what another takes. An app with no name is known by what it imports.
     const app = [appName ?? specs.map(({ key }) => documentId(key)).join(), ...profiles, moduleName].join(' ').trim();
     const lastGood = new LastGoodCopies(cache, app);
     const context = { ...store.context, role: 'layer', copies: lastGood } as const;
-    this.layers = specs.map((spec) => new DocumentLayer(spec, new WatchedDocument(spec.key, context), settings, this));
-    this.firstLoad = new FirstLoad(this.layers, lastGood, startupTimeoutMs, log);
+    const { below, above } = planFiles(settings);
+    this.layers = [...below, ...specs, ...above, ...(topLayer ? [topLayer] : [])].map((spec) => {
+      const document = new WatchedDocument(spec.key, { ...context, isFile: spec.file !== undefined });
+      return new DocumentLayer(spec, document, settings, this);
+    });
+    this.files = new LocalFiles(
+      this.layers.filter(({ spec }) => spec.file),
+      problems,
+    );
+    this.firstLoad = new FirstLoad(this.layers, {
+      lastGood,
+      connection: store.connection,
+      timeoutMs: startupTimeoutMs,
+      log,
+    });
     this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
@@ -55,11 +71,11 @@ export class LayerStack {
   /** `bindings` are checked before anything is saved as good. */
   async load(bindings: readonly BindingSpec[]): Promise<LiveValues> {
     for (const layer of this.layers) this.store.addLayer(layer);
-    const formats = this.layers.map(({ spec }) =>
-      formatOf(spec.key.dataId, undefined, this.settings.config.fileExtension),
+    const formats = this.layers.map(
+      ({ spec }) => spec.file?.format ?? formatOf(spec.key.dataId, undefined, this.settings.config.fileExtension),
     );
     // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
-    await Promise.all(formats.map(preloadParser));
+    await Promise.all([...formats.map(preloadParser), this.files.load()]);
     await this.firstLoad.wait();
 
     this.hasStarted = true;
@@ -81,6 +97,7 @@ export class LayerStack {
 
   close(): void {
     this.isClosed = true;
+    this.files.close();
     for (const layer of this.layers) this.store.stopWatching(layer);
     this.firstLoad.check();
     this.live?.close();

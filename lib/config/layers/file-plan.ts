@@ -1,0 +1,39 @@
+import { basename, extname } from 'node:path';
+import { absolutePath } from '../../common/absolute-path.js';
+import { formatOfFile } from '../formats/parse-document.js';
+import type { ConfigSettings, LayerSpec } from './layer-plan.js';
+
+/** The layers of `config.files` that lie below Nacos and those above it, each lowest first. */
+export function planFiles({
+  config,
+  profiles,
+  watchesFiles = true,
+}: ConfigSettings): Record<'below' | 'above', LayerSpec[]> {
+  const entries = (config.files ?? []).map((given) => (typeof given === 'string' ? { path: given } : given));
+  const listed = new Set(entries.map(({ path }) => absolutePath(path)));
+  const specs = new Map<string, { spec: LayerSpec; override: boolean }>();
+  for (const { path: given, optional = false, override = false } of entries) {
+    const format = formatOfFile(given)!;
+    const variants = profiles
+      .map((profile) => variantOf(given, profile))
+      .filter((name) => !listed.has(absolutePath(name)));
+    for (const name of [given, ...variants]) {
+      const path = absolutePath(name);
+      const key = Object.freeze({ dataId: name, group: '', namespace: '' });
+      const kind = optional || name !== given ? 'optional' : 'import';
+      // A file that is listed twice takes the later place.
+      specs.delete(path);
+      specs.set(path, { spec: { key, kind, refresh: watchesFiles, file: { path, format } }, override });
+    }
+  }
+  const specsWith = (override: boolean): LayerSpec[] =>
+    [...specs.values()].filter((entry) => entry.override === override).map(({ spec }) => spec);
+  return { below: specsWith(false), above: specsWith(true) };
+}
+
+/** `application.yaml` has `application-dev.yaml`, as in Spring. `.env` has `.env.dev`, as in other Node tools. */
+function variantOf(path: string, profile: string): string {
+  const extension = extname(path);
+  if (extension === '' || /^\.env\./i.test(basename(path))) return `${path}.${profile}`;
+  return `${path.slice(0, -extension.length)}-${profile}${extension}`;
+}
