@@ -11,8 +11,6 @@ const differences = {
   'tells no type': [{ server: R_NACOS, transport: 'http' }],
   /** Lookups leave out unhealthy instances. */
   'hides unhealthy instances': [{ server: R_NACOS, transport: 'grpc' }],
-  /** `healthy: false` is ignored when registering. */
-  'registers all as healthy': [{ server: R_NACOS, transport: 'http' }],
   /** Registering an address again does not change the metadata that it first had. */
   'keeps the first metadata': [{ server: R_NACOS, transport: 'grpc' }],
   /** The document could not be decrypted again, so the client refuses to publish it. */

@@ -112,16 +112,12 @@ describe.each(transports)('naming over %s', (transport) => {
   it('tells healthy instances from unhealthy ones', async () => {
     const { naming } = await connect(transport);
     const service = unique('health');
-    // A heartbeat would make it healthy, so the first is put off.
-    const metadata = {
-      'preserved.heart.beat.interval': 60_000,
-      'preserved.heart.beat.timeout': 90_000,
-      'preserved.ip.delete.timeout': 120_000,
-    };
-    await naming.registerInstance(service, { ip, port: 7002, healthy: false, metadata });
+    const registering = naming.registerInstance(service, { ip, port: 7002, healthy: false });
+    // Over HTTP a heartbeat would make it healthy.
+    expect(await registering.catch((error) => error.code)).toBe(transport === 'http' ? 'NOT_SUPPORTED' : 'confirmed');
     await naming.registerInstance(service, { ip, port: 7001 });
-    const healthy = differs('registers all as healthy', transport) ? [7001, 7002] : [7001];
-    const unhealthy = healthy.includes(7002) || differs('hides unhealthy instances', transport) ? [] : [7002];
+    const healthy = [7001];
+    const unhealthy = transport === 'http' || differs('hides unhealthy instances', transport) ? [] : [7002];
     await listed(naming, service, [...healthy, ...unhealthy]);
     expect(portsOf(await naming.selectInstances(service))).toEqual(healthy);
     expect(portsOf(await naming.selectInstances(service, { healthy: false }))).toEqual(unhealthy);
