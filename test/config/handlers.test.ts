@@ -11,6 +11,7 @@ import {
   refreshable,
 } from '../../lib/index.js';
 import { moduleOf } from '../support/app.js';
+import { eventually } from '../support/wait.js';
 import { boot } from './support.js';
 
 test('an immediate handler has finished when the app has started, and then gets each change once', async () => {
@@ -34,7 +35,7 @@ test('an immediate handler has finished when the app has started, and then gets 
   expect(calls).toEqual([[], [{ key: 'log.level', type: 'added', newValue: 'warn' }]]);
 
   await edit('log.level: debug');
-  await delay(10);
+  await eventually(() => calls.length > 2);
   expect(calls.slice(2)).toEqual([[{ key: 'log.level', type: 'modified', oldValue: 'warn', newValue: 'debug' }]]);
 });
 
