@@ -1,11 +1,18 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { LARGE, SMALL, streamOfChunks } from '../support/bodies.mjs';
 
-const BODY = JSON.stringify({ sku: 'A1', inStock: 12 });
+const [small, large] = [SMALL, LARGE].map((value) => Buffer.from(JSON.stringify(value)));
 
-const server = createServer((_request, response) => {
-  response.setHeader('Content-Type', 'application/json').end(BODY);
+const server = createServer((request, response) => {
+  if (request.url === '/stream') return void streamOfChunks().pipe(response);
+  response.setHeader('Content-Type', 'application/json');
+  if (request.method === 'GET') return void response.end(request.url === '/large' ? large : small);
+  let bytes = 0;
+  request.on('data', (chunk) => (bytes += chunk.length)).on('end', () => response.end(JSON.stringify({ bytes })));
 }).listen(0, '127.0.0.1');
+// The clients take turns, and each should keep its connections while it waits.
+server.keepAliveTimeout = 0;
 await once(server, 'listening');
 
 export const port = () => server.address().port;

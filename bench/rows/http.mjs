@@ -1,28 +1,44 @@
-import { interleave, mapValues, medians } from '../support/statistics.mjs';
+import { interleave, mapValues, median } from '../support/statistics.mjs';
 
+const BASELINE = 'HttpService';
+const CLIENTS = [BASELINE, 'NacosHttpService', '@ServiceClient'];
+/** Two processes of the same code differ by some percent, so there are several of each. */
 const COPIES = 3;
-/** V8 is still optimising axios for the first 10,000 calls or so. */
-const WARM_UPS = 6;
 const SAMPLES = 5;
+
+/** V8 is still optimising axios for the first 10,000 calls or so. */
+const WORKLOADS = {
+  small: { title: 'small GET', calls: 2000, warmUps: 6, targets: { NacosHttpService: 2, '@ServiceClient': 3 } },
+  download: { title: '1 MB down', calls: 32, warmUps: 1 },
+  upload: { title: '1 MB up', calls: 32, warmUps: 1 },
+  streamDown: { title: 'stream down', calls: 32, warmUps: 1 },
+  streamUp: { title: 'stream up', calls: 32, warmUps: 1 },
+};
 
 export async function run({ start, publisher, report }) {
   const port = await (await start('http-target', 'target')).call('port');
   const service = await publisher.register('stock', [{ ip: '127.0.0.1', port }]);
-  const url = `http://127.0.0.1:${port}/items`;
-  const cases = {
-    HttpService: { url },
-    'HttpService, with our default timeout': { url, timeout: 10_000 },
-    NacosHttpService: { url: `http://${service}/items` },
-  };
-  const clients = Object.keys(cases);
-  const samples = mapValues(cases, () => []);
-  // Two processes of the same code differ by some percent, so there are several of each.
+  const samples = Object.fromEntries(CLIENTS.map((client) => [client, mapValues(WORKLOADS, () => [])]));
   for (let copy = 0; copy < COPIES; copy++) {
-    const probes = await interleave(clients, 1, (client) => start('http', client, cases[client]));
-    const taken = await interleave(clients, WARM_UPS + SAMPLES, (client) => probes[client][0].call('sample'));
-    for (const client of clients) samples[client].push(...taken[client].slice(WARM_UPS));
+    const probes = await interleave(CLIENTS, 1, (client) => start('http', client, { port, service }));
+    for (const [name, { calls, warmUps }] of Object.entries(WORKLOADS)) {
+      const taken = await interleave(CLIENTS, warmUps + SAMPLES, (client) =>
+        probes[client][0].call('sample', name, calls),
+      );
+      for (const client of CLIENTS) samples[client][name].push(...taken[client].slice(warmUps).flat());
+    }
+    await Promise.all(CLIENTS.map((client) => probes[client][0].stop()));
   }
-  const figures = medians(samples);
-  report.table('http: GET of a small JSON body, 16 at a time', ['calls/s', 'µs of CPU'], figures);
-  report.judge("throughput over HttpService's", figures.NacosHttpService[0] / figures.HttpService[0], { atLeast: 0.9 });
+  const figures = mapValues(samples, (byWorkload) => Object.values(byWorkload).map(median));
+  const workloads = Object.values(WORKLOADS);
+  const titles = workloads.map(({ title }) => title);
+  report.table('http: µs of CPU for one call, 16 at a time; JSON bodies, and streams of 4 MiB', titles, figures);
+  for (const client of CLIENTS.slice(1)) {
+    workloads.forEach(({ title, targets }, column) => {
+      const ratio = figures[BASELINE][column] / figures[client][column];
+      report.judge(`${client}, ${title}: calls for each CPU second, over ${BASELINE}'s`, ratio, {
+        atLeast: targets?.[client] ?? 1,
+      });
+    });
+  }
 }

@@ -82,7 +82,7 @@ export class NacosHttpService {
 
   /** The axios instance behind this service, for interceptors and defaults. A promise, since axios loads on first use. */
   async getAxiosRef(): Promise<AxiosInstance> {
-    return (await this.load()).axios;
+    return (await this.load()).share();
   }
 
   /** @internal */

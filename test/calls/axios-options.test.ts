@@ -34,7 +34,7 @@ describe('an axios option', () => {
     if (/^\/\d{3}$/.test(url)) return response.writeHead(Number(url.slice(1)), { Location: '/next' }).end('why');
     const type = headers['content-type']?.replace(/boundary=.*/, '');
     const { host: _host, 'accept-encoding': _encodings, ...others } = headers;
-    response.setHeader('Set-Cookie', ['a=1', 'b=2']);
+    response.setHeader('Set-Cookie', ['a=1', 'b=2']).setHeader('Normalize', '1').setHeader('Set', '2');
     response.end(JSON.stringify({ method, url, body, headers: { ...others, 'content-type': type } }));
   };
   const form = () => {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { Metadata } from '@grpc/grpc-js';
 import { Controller } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import {
@@ -19,14 +20,14 @@ import { cleanup, tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
 
-function grpcOptions(url: string) {
+function grpcOptions(url: string, more = {}) {
   const protoPath = join(tempDir(), 'stock.proto');
   const types = 'message Ask { bool hold = 1; } message Answer { string from = 1; }';
   writeFileSync(
     protoPath,
     `syntax = "proto3"; package shop; ${types} service Stock { rpc Count(Ask) returns (Answer); }`,
   );
-  const channelOptions = { 'grpc.enable_http_proxy': 0 };
+  const channelOptions = { 'grpc.enable_http_proxy': 0, ...more };
   return { transport: Transport.GRPC, options: { url, package: 'shop', protoPath, channelOptions } } as const;
 }
 
@@ -66,15 +67,17 @@ async function startServer(
   return { app, held, port: registration.state.instance!.port };
 }
 
-async function startClient(options: NacosModuleOptions, url = 'nacos:///stock') {
+async function startClient(options: NacosModuleOptions, url = 'nacos:///stock', channelOptions = {}) {
   const app = await startContext({
     imports: [
-      ClientsModule.register([{ name: 'stock', ...grpcOptions(url) }]),
-      NacosModule.forRoot({ ...options, naming: { grpcResolver: true } }),
+      ClientsModule.register([{ name: 'stock', ...grpcOptions(url, channelOptions) }]),
+      NacosModule.forRoot({ ...options, naming: { grpcResolver: true, ...options.naming } }),
     ],
   });
-  const stock = app.get<ClientGrpc>('stock').getService<{ count(ask: object): Observable<{ from: string }> }>('Stock');
-  return async (ask = {}) => (await first(stock.count(ask))).from;
+  const stock = app
+    .get<ClientGrpc>('stock')
+    .getService<{ count(ask: object, metadata: Metadata): Observable<{ from: string }> }>('Stock');
+  return async (ask = {}, headers = {}) => (await first(stock.count(ask, Metadata.fromHttp2Headers(headers)))).from;
 }
 
 describe('a Nest gRPC client', () => {
@@ -99,6 +102,37 @@ describe('a Nest gRPC client', () => {
     expect([await count(), await count()]).toEqual(['new', 'new']);
     await fresh.app.close();
     await eventually(() => expect(count()).rejects.toThrow('Nacos lists none'));
+  });
+
+  it.each([{}, { 'grpc.service_config': '{"methodConfig":[]}' }])(
+    'shares calls by weight (%j)',
+    async (channelOptions) => {
+      const { serverAddr } = await startNacos();
+      await startServer(serverAddr, 'light', { weight: 1 });
+      await startServer(serverAddr, 'heavy', { weight: 9 });
+      const count = await startClient({ serverAddr }, undefined, channelOptions);
+      const seen = new Set();
+      await eventually(
+        async () =>
+          seen
+            .add(await count())
+            .add(await count())
+            .add(await count()).size === 2,
+      );
+      const answers = await Promise.all(Array.from({ length: 40 }, () => count()));
+      expect(answers.filter((from) => from === 'light')).toHaveLength(4);
+    },
+  );
+
+  it("takes the lane that a call's metadata names, and no other", async () => {
+    const { serverAddr } = await startNacos();
+    await startServer(serverAddr, 'stable');
+    await startServer(serverAddr, 'canary', { metadata: { lane: 'canary' } });
+    const count = await startClient({ serverAddr, naming: { lanes: { header: 'x-lane', metadata: 'lane' } } });
+    for (let round = 0; round < 3; round++) {
+      const answers = [count({}, { 'x-lane': 'canary' }), count({}, { 'x-lane': 'unknown' }), count()];
+      expect(await Promise.all(answers)).toEqual(['canary', 'stable', 'stable']);
+    }
   });
 
   it("keeps to the target's filter, and names its module", async () => {

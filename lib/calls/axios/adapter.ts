@@ -28,7 +28,7 @@ const urls = new Axios({});
 export async function callService(http: ServiceHttp, config: Config): Promise<AxiosResponse> {
   let unwatch: (() => void) | undefined;
   try {
-    const started = http.start(requestOf(config));
+    const started = http.start(requestOf(config, http));
     unwatch = watchCancellation(config, started);
     const reply = await started.call.result;
     if (!Buffer.isBuffer(reply.body)) {
@@ -46,7 +46,7 @@ export async function callService(http: ServiceHttp, config: Config): Promise<Ax
   }
 }
 
-function requestOf(config: Config): ServiceRequest {
+function requestOf(config: Config, http: ServiceHttp): ServiceRequest {
   // Older releases of axios hand over a request that has been cancelled already.
   if (config.signal?.aborted || config.cancelToken?.reason) throw new CanceledError();
   const { service, secure, path } = parseServiceUrl(fullUrlOf(config));
@@ -70,7 +70,7 @@ function requestOf(config: Config): ServiceRequest {
     options: config.nacos ? { ...checkRouting(config.nacos), timeoutMs } : { timeoutMs },
     maxRedirects,
     beforeRedirect: beforeRedirect && redirectHookOf(beforeRedirect),
-    send: usesStock ? stockSender(config) : undefined,
+    send: usesStock ? stockSender(config, http.sender) : undefined,
   };
 }
 
@@ -136,7 +136,8 @@ function responseOf(reply: Reply, config: Config, { plan }: HttpCall): AxiosResp
   // Where users of axios look for the last URL of a chain of redirects.
   const { res } = (request ?? {}) as { res?: { responseUrl?: string } };
   if (res) res.responseUrl = urlOf(plan.hop!);
-  const headers = new AxiosHeaders(reply.headers as Record<string, string>);
+  // Node has checked the headers already. The constructor would check each again.
+  const headers = Object.assign(new AxiosHeaders(), reply.headers as Record<string, string>);
   return { status, statusText, headers, config, request, data: dataOf(body, config) };
 }
 

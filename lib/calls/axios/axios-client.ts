@@ -1,46 +1,73 @@
 import { HttpService } from '@nestjs/axios';
 import axios, { type AxiosInstance, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
-import { defer, finalize, type Observable, tap } from 'rxjs';
+import { catchError, Observable, throwError } from 'rxjs';
 import type { ServiceHttp } from '../http/service-http.js';
 import type { NacosRequestConfig } from '../routing.options.js';
 import { callService } from './adapter.js';
 import { hideSecrets } from './axios-errors.js';
+import { SubscriptionToken } from './subscription-token.js';
 
 /** What makes axios read and write JSON. Its other defaults are the host's, and may hold its credentials. */
 const KEPT_DEFAULTS = new Set(['transformRequest', 'transformResponse', 'transitional', 'validateStatus', 'env']);
 
-/** An axios instance whose adapter turns service names into instances, so that interceptors run once a call. */
-export class AxiosClient {
-  readonly axios: AxiosInstance = axios.create();
-  private readonly service = new HttpService(this.axios);
+/** An `HttpService` whose adapter turns service names into instances, so that interceptors run once a call. */
+export class AxiosClient extends HttpService {
+  private isShared = false;
 
-  constructor(http: ServiceHttp) {
-    const { defaults, interceptors } = this.axios;
-    for (const key of Object.keys(defaults)) if (!KEPT_DEFAULTS.has(key)) Reflect.deleteProperty(defaults, key);
-    const byMethod = { get: {}, head: {}, delete: {}, post: {}, put: {}, patch: {} };
-    Object.assign(defaults, {
-      adapter: (config: InternalAxiosRequestConfig) => callService(http, config),
-      headers: { common: { Accept: 'application/json, text/plain, */*' }, ...byMethod },
-      httpAgent: http.sender.httpAgent,
-      httpsAgent: http.sender.httpsAgent,
-      proxy: false,
-      timeout: http.settings.timeoutMs,
-    });
-    // For the errors that axios makes outside its adapter.
-    interceptors.response.use(undefined, (error: unknown) => Promise.reject(hideSecrets(error)));
+  constructor(private readonly http: ServiceHttp) {
+    super(createInstance(http));
   }
 
-  request<T>(config: NacosRequestConfig): Observable<AxiosResponse<T>> {
-    if (config.responseType !== 'stream' || config.cancelToken) return this.service.request<T>(config);
-    // `HttpService` never aborts a request for a stream. Until the stream is handed over, nobody else can.
-    return defer(() => {
-      const source = axios.CancelToken.source();
-      let isHandedOver = false;
-      const handOver = (): void => void (isHandedOver = true);
-      return this.service.request<T>({ ...config, cancelToken: source.token }).pipe(
-        tap({ next: handOver, error: handOver }),
-        finalize(() => isHandedOver || source.cancel()),
+  /** The instance, with the defaults that only its users need. Axios copies every default for each request. */
+  share(): AxiosInstance {
+    const { defaults, interceptors } = this.axiosRef;
+    if (!this.isShared) {
+      const { httpAgent, httpsAgent } = this.http.sender;
+      Object.assign(defaults, { httpAgent, httpsAgent });
+      Object.assign(defaults.headers, { get: {}, head: {}, delete: {}, post: {}, put: {}, patch: {} });
+      // For the errors that axios makes outside its adapter. It runs before the user's interceptors, which may log them.
+      interceptors.response.use(undefined, (error: unknown) => Promise.reject(hideSecrets(error)));
+    }
+    this.isShared = true;
+    return this.axiosRef;
+  }
+
+  /**
+   * The base class makes an `AbortController` and a `CancelToken` for each request, which is a fifth of a call's cost, and
+   * never aborts a request for a stream. Until a stream is handed over, nobody else can.
+   */
+  override request<T>(config: NacosRequestConfig): Observable<AxiosResponse<T>> {
+    if (config.cancelToken) {
+      return super.request<T>(config).pipe(catchError((error: unknown) => throwError(() => hideSecrets(error))));
+    }
+    return new Observable((subscriber) => {
+      const cancelToken = new SubscriptionToken();
+      let isSettled = false;
+      this.axiosRef.request<T>({ ...config, cancelToken }).then(
+        (response) => {
+          isSettled = true;
+          subscriber.next(response);
+          subscriber.complete();
+        },
+        (error: unknown) => {
+          isSettled = true;
+          subscriber.error(hideSecrets(error));
+        },
       );
+      return () => isSettled || cancelToken.cancel();
     });
   }
+}
+
+function createInstance(http: ServiceHttp): AxiosInstance {
+  const instance = axios.create();
+  const { defaults } = instance;
+  for (const key of Object.keys(defaults)) if (!KEPT_DEFAULTS.has(key)) Reflect.deleteProperty(defaults, key);
+  Object.assign(defaults, {
+    adapter: (config: InternalAxiosRequestConfig) => callService(http, config),
+    headers: { common: { Accept: 'application/json, text/plain, */*' } },
+    proxy: false,
+    timeout: http.settings.timeoutMs,
+  });
+  return instance;
 }

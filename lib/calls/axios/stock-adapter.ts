@@ -1,7 +1,7 @@
 import axios, { type AxiosError, AxiosHeaders, type InternalAxiosRequestConfig } from 'axios';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
-import { failWhenSilent, type Send } from '../../transport/sender/sender.js';
+import { failWhenSilent, type Send, type Sender } from '../../transport/sender/sender.js';
 import { urlOf } from '../http/redirects.js';
 
 /** The options that our own sender lacks. Axios's adapter has them all, at twice the cost. */
@@ -34,7 +34,7 @@ export function needsStockAdapter(config: InternalAxiosRequestConfig): boolean {
 }
 
 /** Sends one request through axios's own adapter. The deadline, retries and redirects stay ours. */
-export function stockSender(config: InternalAxiosRequestConfig): Send {
+export function stockSender(config: InternalAxiosRequestConfig, own: Sender): Send {
   return async (origin, message, owner) => {
     const controller = new AbortController();
     owner.onAbort = () => controller.abort();
@@ -42,6 +42,8 @@ export function stockSender(config: InternalAxiosRequestConfig): Send {
       ...config,
       baseURL: undefined,
       url: urlOf({ origin, message }),
+      httpAgent: message.httpAgent ?? own.httpAgent,
+      httpsAgent: message.httpsAgent ?? own.httpsAgent,
       params: undefined,
       auth: undefined,
       method: message.method,

@@ -1,0 +1,141 @@
+import { describe, expect, it } from '@jest/globals';
+import { Controller } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import {
+  type ClientProxy,
+  ClientsModule,
+  EventPattern,
+  MessagePattern,
+  RpcException,
+  Transport,
+} from '@nestjs/microservices';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:net';
+import { firstValueFrom as first, interval, lastValueFrom, take, toArray } from 'rxjs';
+import { CallContext, NacosStatus, type NamingOptions } from '../../lib/index.js';
+import { NacosClientTcp, type NacosClientTcpOptions } from '../../lib/microservices/index.js';
+import { closeAfterTest, moduleOf, startApp } from '../support/app.js';
+import { cleanup } from '../support/cleanup.js';
+import { portOf } from '../support/fault-proxy.js';
+import { eventually } from '../support/wait.js';
+import { deadPort, startCaller } from './helpers.js';
+
+async function startServer(from: string) {
+  const events: unknown[] = [];
+  @Controller()
+  class StockController {
+    @MessagePattern({ cmd: 'who' })
+    who() {
+      return from;
+    }
+
+    @MessagePattern('count')
+    count() {
+      return interval(100).pipe(take(8));
+    }
+
+    @MessagePattern('hang')
+    hang() {
+      return new Promise(() => undefined);
+    }
+
+    @MessagePattern('refuse')
+    refuse() {
+      throw new RpcException({ why: 'sold out' });
+    }
+
+    @EventPattern('sold')
+    sold(data: unknown) {
+      events.push(data);
+    }
+  }
+  const options = { transport: Transport.TCP, options: { host: '127.0.0.1', port: 0 }, logger: false } as const;
+  const app = closeAfterTest(
+    await NestFactory.createMicroservice(moduleOf({ controllers: [StockController] }), options),
+  );
+  await app.listen();
+  const server = app.unwrap<Server>();
+  return { events, server, port: portOf(server) };
+}
+
+async function startClient(options: Partial<NacosClientTcpOptions> = {}, naming: NamingOptions = {}) {
+  const { nacos, list } = await startCaller();
+  const clients = ClientsModule.register([
+    { name: 'STOCK', customClass: NacosClientTcp, options: { service: 'stock', strategy: 'round-robin', ...options } },
+  ]);
+  const { app } = await startApp({ serverAddr: nacos.serverAddr, naming }, { imports: [clients] });
+  const client = app.get<ClientProxy>('STOCK');
+  return { app, list, client, who: () => first(client.send({ cmd: 'who' }, {})) };
+}
+
+describe('NacosClientTcp', () => {
+  it('shares messages and events by weight, and goes around a dead instance', async () => {
+    const [light, heavy] = await Promise.all([startServer('light'), startServer('heavy')]);
+    const { app, list, client, who } = await startClient();
+    await expect(who()).rejects.toMatchObject({ code: 'NO_INSTANCE' });
+    await list(light.port);
+    await list(heavy.port, { weight: 3 });
+    await list(await deadPort());
+    await eventually(async () => {
+      await who();
+      expect(app.get(NacosStatus).report().calls[0].ejected).toHaveLength(1);
+    });
+    const answers = await Promise.all(Array.from({ length: 8 }, who));
+    expect(answers.filter((from) => from === 'heavy')).toHaveLength(6);
+    for (let count = 0; count < 4; count++) client.emit('sold', count);
+    await eventually(() => expect([light.events.length, heavy.events.length]).toEqual([1, 3]));
+  });
+
+  it("has a deadline for the first reply only, and passes on a handler's error", async () => {
+    const { port } = await startServer('one');
+    const { list, client } = await startClient({ timeoutMs: 700 });
+    await list(port);
+    await expect(first(client.send('refuse', {}))).rejects.toEqual({ why: 'sold out' });
+    const counted = lastValueFrom(client.send('count', {}).pipe(toArray()));
+    await expect(first(client.send('hang', {}))).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
+    expect(await counted).toHaveLength(8);
+    await expect(first(client.send('count', { big: 1n }))).rejects.toThrow(/BigInt/);
+  });
+
+  it('sends a message again after a lost connection only if it is idempotent', async () => {
+    const dropping = createServer((socket) => socket.once('data', () => socket.destroy()));
+    await once(dropping.listen(0, '127.0.0.1'), 'listening');
+    cleanup(() => dropping.close());
+    const { port } = await startServer('good');
+    const idempotent = (pattern) => pattern.cmd === 'who';
+    const { list, client, who } = await startClient({ idempotent }, { balancing: { ejectAfterFailures: 0 } });
+    await list(port);
+    await list(portOf(dropping));
+    expect([await who(), await who()]).toEqual(['good', 'good']);
+    const count = () => first(client.send('count', {})).catch(({ message }) => message);
+    expect(new Set([await count(), await count()])).toEqual(new Set([0, 'Connection closed']));
+  });
+
+  it("keeps to each request's lane and context, and closes a connection that is idle", async () => {
+    const [stable, canary] = await Promise.all([startServer('stable'), startServer('canary')]);
+    const lanes = { header: 'x-lane', metadata: 'lane' };
+    const { app, list, client } = await startClient({}, { lanes, calls: { idleSocketMs: 200 } });
+    await list(stable.port);
+    await list(canary.port, { metadata: { lane: 'canary' } });
+    const closed = once(stable.server, 'connection').then(([socket]) => once(socket, 'close'));
+    const context = app.get(CallContext);
+    const ask = (lane: string) =>
+      new Promise((resolve) =>
+        context.run({ 'x-lane': lane }, () =>
+          client.send({ cmd: 'who' }, {}).subscribe((from) => resolve([from, context.lane])),
+        ),
+      );
+    expect(await Promise.all(['a', 'canary', 'b'].map(ask))).toEqual([
+      ['stable', 'a'],
+      ['canary', 'canary'],
+      ['stable', 'b'],
+    ]);
+    await closed;
+    expect(await ask('c')).toEqual(['stable', 'c']);
+  });
+
+  it('refuses options with no service, or with an address', () => {
+    expect(() => new NacosClientTcp({} as never)).toThrow('The NacosClientTcp option service is required');
+    expect(() => new NacosClientTcp({ service: 'stock', port: 1 } as never)).toThrow('the address comes from Nacos');
+  });
+});
