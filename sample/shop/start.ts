@@ -1,4 +1,4 @@
-// Starts Nacos (unless NACOS_SERVER_ADDR names one), two `stock` processes and `orders`, and says what to try.
+// Starts Nacos (unless NACOS_SERVER_ADDR names one), three `stock` processes and `orders`, and says what to try.
 import { NestFactory } from '@nestjs/core';
 import { ConfigManager, NacosModule, NamingService } from 'nacos-nest';
 import { EmbeddedNacos } from 'nacos-nest/embedded';
@@ -23,7 +23,9 @@ await publishMissingDocuments(admin.get(ConfigManager));
 const cacheDir = await mkdtemp(join(tmpdir(), 'nacos-nest-sample-'));
 const env = { PORT: await portIfFree(3000), ...process.env, NACOS_SERVER_ADDR: serverAddr, NACOS_CACHE_DIR: cacheDir };
 const orders = fork(new URL('orders/main.js', import.meta.url), { env });
-const stocks = [1, 2].map(() => fork(new URL('stock/main.js', import.meta.url), { env }));
+const stocks = ['', '', 'canary'].map((LANE) =>
+  fork(new URL('stock/main.js', import.meta.url), { env: { ...env, LANE } }),
+);
 const allEnded = Promise.all([orders, ...stocks].map((child) => once(child, 'exit')));
 const stopping = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM'), once(orders, 'exit')]);
 
@@ -59,18 +61,20 @@ async function sayWhatToTry(): Promise<boolean> {
         .watch(service)
         .pipe(skipWhile((list) => list.length < count)),
     );
-  const [[{ port } = { port: 0 }]] = await Promise.all([instancesOf('orders', 1), instancesOf('stock', 2)]);
+  const [[{ port } = { port: 0 }]] = await Promise.all([instancesOf('orders', 1), instancesOf('stock', stocks.length)]);
   const document = embedded ? join(configDir, 'orders.yaml') : 'orders.yaml in the Nacos console';
   console.log(`
 The shop runs on Nacos at ${serverAddr}. Try:
 
   1. curl http://127.0.0.1:${port}/orders/apple
-     Repeat it: stockProcess shows that both stock instances get calls.
-  2. Change the greeting in ${document}, and call again.
-  3. Set unit-price to "free" there. The edit is rejected, and the last price stays.
-  4. kill ${stocks[0]?.pid}
+     Repeat it: stockProcess shows that two stock instances share the calls.
+  2. curl -H 'x-lane: canary' http://127.0.0.1:${port}/orders/apple
+     Only a request with this header reaches the third instance, the canary.
+  3. Change the greeting in ${document}, and call again.
+  4. Set unit-price to "free" there. The edit is rejected, and the last price stays.
+  5. kill ${stocks[0]?.pid}
      One stock instance drains and leaves, and no call fails.
-  5. curl http://127.0.0.1:${port}/status
+  6. curl http://127.0.0.1:${port}/status
      It shows the rejected edit. There are also /health and /metrics.
 
 Ctrl-C stops everything.`);

@@ -13,7 +13,8 @@ async function startShop(env: Record<string, string> = {}) {
   const stop = () => (shop.process.kill('SIGTERM'), shop.exited);
   cleanup(stop);
   const [, url] = await shop.printed(/curl (http:\/\/[\d.:]+)/);
-  const get = async (path: string) => (await fetch(url + path, { headers: { connection: 'close' } })).text();
+  const get = async (path: string, headers = {}) =>
+    (await fetch(url + path, { headers: { connection: 'close', ...headers } })).text();
   return { shop, dir, stop, get, order: async () => JSON.parse(await get('/orders/apple')) };
 }
 
@@ -30,6 +31,8 @@ describe('the shop sample', () => {
     });
     const servedBy = new Set();
     await eventually(async () => servedBy.add((await order()).stockProcess).size === 2);
+    const canary = JSON.parse(await get('/orders/apple', { 'x-lane': 'canary' }));
+    expect([canary.stockLane, servedBy.has(canary.stockProcess)]).toEqual(['canary', false]);
 
     edit('Welcome to', 'Good morning from');
     await eventually(async () => expect((await order()).greeting).toBe('Good morning from Corner Shop'));
@@ -49,6 +52,7 @@ describe('the shop sample', () => {
     expect(await get('/status')).toMatch(/pricing/);
     expect(JSON.parse(await get('/health'))).toMatchObject({ nacos: { status: 'up', state: 'degraded' } });
     expect(await get('/metrics')).toMatch(/^nacos_\w*reject\w*(\{.*\})? 1$/m);
+    expect(await get('/metrics')).toMatch(/^nacos_call_duration_count\{.*@@stock.*"ok".*\} \d+$/m);
     expect(await stop()).toEqual({ code: 0, signal: null });
   });
 

@@ -1,8 +1,8 @@
 import { Controller, Get, Logger, Param } from '@nestjs/common';
-import { type ConfigChange, NacosHttpService, NacosValue, OnConfigChange } from 'nacos-nest';
-import { firstValueFrom } from 'rxjs';
+import { type ConfigChange, NacosValue, OnConfigChange } from 'nacos-nest';
 import { Database } from './database.module.js';
 import { Pricing } from './pricing.js';
+import { StockClient } from './stock.client.js';
 
 @Controller('orders')
 export class OrdersController {
@@ -10,21 +10,21 @@ export class OrdersController {
   @NacosValue('orders.max-items', { default: 20 }) private readonly maxItems!: number;
 
   constructor(
-    private readonly http: NacosHttpService,
+    private readonly stock: StockClient,
     private readonly pricing: Pricing,
     private readonly database: Database,
   ) {}
 
   @Get(':sku')
   async quote(@Param('sku') sku: string): Promise<object> {
-    const url = `http://stock/items/${encodeURIComponent(sku)}`;
-    const { data: stock } = await firstValueFrom(this.http.get<{ inStock: number; servedBy: number }>(url));
+    const stock = await this.stock.item(sku);
     return {
       greeting: this.greeting,
       available: Math.min(stock.inStock, this.maxItems),
       price: `${this.pricing.unitPrice.toFixed(2)} ${this.pricing.currency}`,
       database: this.database.url,
       stockProcess: stock.servedBy,
+      stockLane: stock.lane,
     };
   }
 

@@ -4,6 +4,7 @@ import { DatabaseModule, dbSchema } from './database.module.js';
 import { OperationsController } from './operations.controller.js';
 import { OrdersController } from './orders.controller.js';
 import { Pricing } from './pricing.js';
+import { StockClient } from './stock.client.js';
 
 @Module({
   imports: [
@@ -22,11 +23,15 @@ import { Pricing } from './pricing.js';
           db: { host: '127.0.0.1', port: 5432, name: 'orders' },
         },
       },
-      // Short, so that Ctrl-C is quick. Keep the default in production.
-      naming: { register: true, drainMs: 1000 },
+      naming: {
+        register: true,
+        lanes: { header: 'x-lane', metadata: 'lane' },
+        // Short, so that Ctrl-C is quick. Keep the default in production.
+        drainMs: 1000,
+      },
     }),
   ],
   controllers: [OrdersController, OperationsController],
-  providers: [Pricing],
+  providers: [Pricing, StockClient],
 })
 export class OrdersModule {}

@@ -9,7 +9,7 @@ import { StockController } from './stock.controller.js';
       appName: 'stock',
       config: { imports: ['common.yaml'] },
       // Short, so that Ctrl-C is quick. Keep the default in production.
-      naming: { register: true, drainMs: 1000 },
+      naming: { register: { metadata: process.env.LANE ? { lane: process.env.LANE } : {} }, drainMs: 1000 },
     }),
   ],
   controllers: [StockController],

@@ -6,7 +6,8 @@ export class StockController {
   @NacosValue('stock.levels', { default: {} }) private readonly levels!: Record<string, number>;
 
   @Get(':sku')
-  item(@Param('sku') sku: string): { inStock: number; servedBy: number } {
-    return { inStock: Object.hasOwn(this.levels, sku) ? Number(this.levels[sku]) : 0, servedBy: process.pid };
+  item(@Param('sku') sku: string): { inStock: number; servedBy: number; lane?: string } {
+    const inStock = Object.hasOwn(this.levels, sku) ? Number(this.levels[sku]) : 0;
+    return { inStock, servedBy: process.pid, lane: process.env.LANE || undefined };
   }
 }
