@@ -24,16 +24,14 @@ export class RouteFailures {
     return this.routes.size === 0;
   }
 
-  /** Gives whether the failure counted. With a `count` of 0 it only notes that the route fails on this instance. */
-  recordFailure(route: string, health: InstanceHealth, count: number, isLimited: boolean): boolean {
+  /** With a `count` of 0 it only notes that the route fails on this instance. */
+  recordFailure(route: string, health: InstanceHealth, count: number, isLimited: boolean): void {
     const tallies = this.talliesOf(route);
     if (tallies.size === 1 && !tallies.has(health)) {
       for (const [other, tally] of tallies) this.ejector.discountFailures(other, countOf(other, tally));
     }
     tallies.set(health, { count: countOf(health, tallies.get(health)) + count, successes: health.successes });
-    const counts = count > 0 && tallies.size === 1;
-    if (counts) this.ejector.countFailures(health, count, isLimited);
-    return counts;
+    if (count > 0 && tallies.size === 1) this.ejector.countFailures(health, count, isLimited);
   }
 
   recordSuccess(route: string, health: InstanceHealth): void {
