@@ -1,3 +1,4 @@
+/* oxlint-disable no-unused-vars -- The decorators use the parameters. */
 import { Get, Param } from '@nestjs/common';
 import { remote, ServiceClient } from 'nacos-nest';
 
