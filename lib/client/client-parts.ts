@@ -118,7 +118,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   };
   const metrics = lifetime.own(new NacosMetrics(observed));
   const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
-  const health = new NacosHealthIndicator(status);
+  const health = new NacosHealthIndicator(status, host);
 
   const parts = {
     ...observed,

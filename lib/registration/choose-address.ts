@@ -13,7 +13,7 @@ export interface AddressOptions {
   subnet?: string;
 }
 
-export interface Surroundings {
+export interface NetworkFacts {
   /** What `server.address().address` gives. */
   readonly boundTo?: string;
   /** Among equally likely interfaces, one on the same network as Nacos wins. */
@@ -45,33 +45,34 @@ const HOST_ONLY =
 const TUNNEL = /^(?:u?tun|tap|wg|ppp|ipsec|zt|gpd|cscotun|nordlynx)|tailscale|zerotier|wireguard|vpn|warp/i;
 
 /** The address that other hosts most likely reach this one at. It never falls back to loopback. */
-export function chooseAddress(options: AddressOptions, surroundings: Surroundings = {}): ChosenAddress {
+export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {}): ChosenAddress {
   const { ip, networkInterface, subnet } = options;
-  const { boundTo, nacosHosts = [] } = surroundings;
+  const { boundTo, nacosHosts = [] } = facts;
   if (ip) return chosen(ip, 'the one given');
-  const isNarrowed = Boolean(networkInterface ?? subnet);
-  if (!isNarrowed && boundTo && !WILDCARD.test(boundTo)) return chosen(boundTo, 'the one that the app is bound to');
+  const hasFilter = Boolean(networkInterface ?? subnet);
+  if (!hasFilter && boundTo && !WILDCARD.test(boundTo)) return chosen(boundTo, 'the one that the app is bound to');
 
-  const all = Object.entries(surroundings.interfaces ?? os.networkInterfaces()).flatMap(([name, addresses = []]) =>
+  const all = Object.entries(facts.interfaces ?? os.networkInterfaces()).flatMap(([name, addresses = []]) =>
     addresses.map(({ address, cidr, internal }) => ({ name, address, cidr, internal })),
   );
   const fits = ({ name, address, internal }: Candidate): boolean => {
     // A link-local IPv6 address is of no use without its zone, and 0.0.0.0 takes no IPv6.
     if (isIPv6(address) && (LINK_LOCAL.test(address) || boundTo === '0.0.0.0')) return false;
-    if (!isNarrowed) return !internal && !LINK_LOCAL.test(address);
+    if (!hasFilter) return !internal && !LINK_LOCAL.test(address);
     const isNamed = !networkInterface || name.toLowerCase() === networkInterface.toLowerCase();
     return isNamed && (!subnet || contains(subnet, address));
   };
+  // Lower is better. The kind of interface counts most, then the IP version, then being on the network of Nacos.
   const rankOf = ({ name, address, cidr }: Candidate): number =>
     (HOST_ONLY.test(name) ? 8 : TUNNEL.test(name) ? 4 : 0) +
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
   const [best, ...others] = all.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
   if (!best) throw noAddress(options, all);
-  const passedOver = others.filter(({ name }) => name !== best.name);
+  const alternatives = others.filter(({ name }) => name !== best.name);
   return chosen(
     best.address,
-    `that of ${best.name}${passedOver.length > 0 ? `, rather than ${list(passedOver)}` : ''}`,
+    `that of ${best.name}${alternatives.length > 0 ? `, rather than ${list(alternatives)}` : ''}`,
   );
 }
 

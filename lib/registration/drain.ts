@@ -44,7 +44,6 @@ const CHECK_EVERY_MS = 20;
 /** Deregisters, serves on while calls arrive, and lets the last requests end, all by one deadline. */
 export async function drain(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
   await (context.fileWatcher ? stopForRestart : drainFully)(registrations, context);
-  context.traffic.disconnect();
   for (const registration of registrations) registration.afterDrain();
 }
 
@@ -57,6 +56,7 @@ async function stopForRestart(registrations: readonly Drainable[], context: Drai
   log.log(`Closing with no drain, because ${fileWatcher} runs this app.`);
   await deregister(registrations, UNDER_FILE_WATCHER_MS);
   await waitWhile(() => traffic.inFlight > 0, deadline, context.signal);
+  traffic.disconnect(deadline);
 }
 
 async function drainFully(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
@@ -78,9 +78,11 @@ async function drainFully(registrations: readonly Drainable[], context: DrainCon
 
   traffic.stopAccepting();
   await waitWhile(() => traffic.isBusy(isHandedOver ? HANDED_OVER_IDLE_MS : IDLE_MS, IDLE_MS), deadline, signal);
-  if (traffic.inFlight === 0) return;
+  const { inFlight } = traffic;
+  traffic.disconnect(deadline);
+  if (inFlight === 0) return;
   const cause = signal.aborted ? 'a second signal came' : `drainTimeoutMs (${drainTimeoutMs}) is over`;
-  log.warn(`Closing with ${traffic.inFlight} requests unfinished: ${cause}.`);
+  log.warn(`Closing with ${inFlight} requests unfinished: ${cause}.`);
 }
 
 async function deregister(registrations: readonly Drainable[], timeoutMs: number): Promise<void> {

@@ -45,7 +45,7 @@ export class ServerConnections {
   }
 
   /** Drops the HTTP connections now. WebSockets stay through the app's teardown hooks, so that it can say goodbye. */
-  disconnect(): void {
+  disconnect(deadline: number): void {
     const { server } = this;
     for (const session of this.sessions) session.destroy();
     // An HTTP/2 server has no such method.
@@ -53,12 +53,14 @@ export class ServerConnections {
     // Nest closes the server after those hooks, and would wait for ever for a WebSocket that no gateway closes.
     const close = server.close.bind(server);
     server.close = (callback) => {
-      setTimeout(() => this.destroySockets(), CLOSE_HANDSHAKE_MS).unref();
+      this.destroySocketsAfter(CLOSE_HANDSHAKE_MS);
       return close(callback);
     };
+    // A hook may wait for its WebSockets too.
+    this.destroySocketsAfter(Math.max(CLOSE_HANDSHAKE_MS, deadline - performance.now()));
   }
 
-  private destroySockets(): void {
-    for (const socket of this.openedAt.keys()) socket.destroy();
+  private destroySocketsAfter(ms: number): void {
+    if (this.areOpen) setTimeout(() => this.openedAt.forEach((_, socket) => socket.destroy()), ms).unref();
   }
 }

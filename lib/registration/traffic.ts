@@ -83,10 +83,10 @@ export class Traffic {
     return now < Math.max(connections.lastOpenedAt, drainStartedAt) + connectionIdleMs;
   }
 
-  /** Drops the requests that are still in flight, and the connections. */
-  disconnect(): void {
+  /** Drops the requests that are still in flight, and all connections by the deadline. */
+  disconnect(deadline: number): void {
     for (const response of this.responses) response.destroy();
-    this.connections?.disconnect();
+    this.connections?.disconnect(deadline);
   }
 
   private track(request: IncomingMessage, response: ServerResponse): void {

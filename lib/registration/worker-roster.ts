@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 
 const HANDOVER_MS = 2000;
-const LOOK_EVERY_MS = 15;
+const CHECK_EVERY_MS = 15;
 
 /**
- * The cluster workers that share one instance. They cannot talk to each other, and pm2's primary is not ours, so they
- * meet in a folder of empty files. `PID.in` is a worker that holds the instance. `PID.out` asks the others to register
- * it again, and is removed by the one that has.
+ * The cluster workers that share one instance. They cannot send each other messages, and we cannot add code to pm2's
+ * primary process, so they coordinate through a folder of empty files. `PID.in` marks an active worker. `PID.out` marks one
+ * that is leaving, and asks the others to register the instance again. The worker that does so removes that file.
  */
 export class WorkerRoster {
   private readonly folder: string;
@@ -30,8 +30,8 @@ export class WorkerRoster {
     const files = await this.files();
     // Cleaners of the temporary folder remove old files.
     if (!files.includes(`${process.pid}.in`)) await this.join();
-    const vacated = files.filter((file) => !isHolder(file));
-    if (vacated.length > 0 && (await registerAgain())) await Promise.all(vacated.map((file) => this.remove(file)));
+    const departed = files.filter((file) => !isActive(file));
+    if (departed.length > 0 && (await registerAgain())) await Promise.all(departed.map((file) => this.remove(file)));
   }
 
   /** Calls `release` once another worker has taken the instance over, or once it is clear that none will. */
@@ -40,7 +40,7 @@ export class WorkerRoster {
     await release(await this.handOver(request).catch(() => false));
     // What we just told Nacos may have undone the registration of a worker that was joining.
     const files = await this.files();
-    if (files.some(isHolder)) return this.create(request);
+    if (files.some(isActive)) return this.create(request);
     await Promise.all(files.filter((file) => file === request || !isAlive(file)).map((file) => this.remove(file)));
     await rmdir(this.folder).catch(() => undefined);
   }
@@ -48,9 +48,9 @@ export class WorkerRoster {
   private async handOver(request: string): Promise<boolean> {
     await this.remove(`${process.pid}.in`);
     await this.create(request);
-    for (const deadline = performance.now() + HANDOVER_MS; performance.now() < deadline; await delay(LOOK_EVERY_MS)) {
+    for (const deadline = performance.now() + HANDOVER_MS; performance.now() < deadline; await delay(CHECK_EVERY_MS)) {
       const files = await this.files();
-      if (!files.some(isHolder)) return false;
+      if (!files.some(isActive)) return false;
       if (!files.includes(request)) return true;
     }
     return false;
@@ -73,13 +73,13 @@ export class WorkerRoster {
   }
 }
 
-function isHolder(file: string): boolean {
+function isActive(file: string): boolean {
   return file.endsWith('.in') && isAlive(file);
 }
 
 function isAlive(file: string): boolean {
   try {
-    // Signal 0 only asks.
+    // Signal 0 sends nothing, and only checks that the process exists.
     return process.kill(Number.parseInt(file), 0);
   } catch {
     return false;

@@ -1,6 +1,7 @@
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { PROBLEM_KINDS, type ProblemKind } from '../common/problems.js';
+import type { Host } from '../registration/host.js';
 import type { NacosStatus } from './nacos-status.js';
 import type { NacosSummary } from './status.types.js';
 
@@ -18,7 +19,10 @@ export type NacosHealth = {
 /** A health indicator for Terminus 11 and 12, or for a route of your own. It sends nothing to Nacos. */
 export class NacosHealthIndicator {
   /** @internal */
-  constructor(private readonly status: NacosStatus) {}
+  constructor(
+    private readonly status: NacosStatus,
+    private readonly host: Pick<Host, 'isDraining'>,
+  ) {}
 
   /** For Terminus: `health.check([() => nacos.isHealthy()])`. It is `down` from the start of the drain. */
   isHealthy<Key extends string = 'nacos'>(
@@ -29,9 +33,8 @@ export class NacosHealthIndicator {
     if (unknown !== undefined) {
       throw new NacosError('INVALID_ARGUMENT', `failOn has ${quote(unknown)}. It takes ${PROBLEM_KINDS.join(', ')}.`);
     }
-    const { state, since, problems, registration } = this.status.summary();
-    const isLeaving = state === 'closed' || registration === 'draining' || registration === 'drained';
-    const isDown = isLeaving || problems.some(({ kind }) => failOn.includes(kind));
+    const { state, since, problems } = this.status.summary();
+    const isDown = state === 'closed' || this.host.isDraining || problems.some(({ kind }) => failOn.includes(kind));
     const health: NacosHealth = { status: isDown ? 'down' : 'up', state, ...(since && { since }), problems };
     return { [key]: health } as Record<Key, NacosHealth>;
   }

@@ -74,21 +74,36 @@ describe('a closing HTTP/2 app', () => {
   });
 });
 
+async function openWebSocket(stock: Awaited<ReturnType<typeof createStock>>, onAccepted: (socket: Socket) => void) {
+  const port = await stock.listen();
+  await stock.reaches('registered');
+  const client = connect(port, '127.0.0.1');
+  client.write('GET / HTTP/1.1\r\nHost: stock\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n');
+  onAccepted((await once(stock.app.getHttpServer(), 'upgrade'))[1]);
+  return client;
+}
+
 it.each(PLATFORMS)('a WebSocket stays open for the teardown hooks, and then is closed (%s)', async (platform) => {
   const { serverAddr } = await startNacos();
   let accepted: Socket | undefined;
   const hook = { provide: 'hook', useValue: { beforeApplicationShutdown: () => accepted!.write('goodbye') } };
   const naming = { register: true, drainMs: 100, drainTimeoutMs: 600_000 };
   const stock = await createStock({ serverAddr, naming }, { platform, providers: [hook] });
-  const port = await stock.listen();
-  await stock.reaches('registered');
-  stock.app.getHttpServer().on('upgrade', (_: unknown, socket: Socket) => (accepted = socket));
-  const client = connect(port, '127.0.0.1');
-  client.write('GET / HTTP/1.1\r\nHost: stock\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n');
-  await eventually(() => accepted !== undefined);
+  const client = await openWebSocket(stock, (socket) => (accepted = socket));
   const [heard] = await Promise.all([text(client), stock.app.close()]);
   expect(heard).toBe('goodbye');
   expect(stock.log.text).toContain('Serving for');
+});
+
+it('a WebSocket that a teardown hook waits for is closed at the deadline', async () => {
+  const { serverAddr } = await startNacos();
+  let accepted: Socket | undefined;
+  const hook = { provide: 'hook', useValue: { onModuleDestroy: () => once(accepted!, 'close') } };
+  const naming = { register: true, drainMs: 0, drainTimeoutMs: 500 };
+  const stock = await createStock({ serverAddr, naming }, { providers: [hook] });
+  const client = await openWebSocket(stock, (socket) => (accepted = socket));
+  const [heard] = await Promise.all([text(client), stock.app.close()]);
+  expect(heard).toBe('');
 });
 
 it('a hybrid app waits for a TCP message that is still in a guard, but not for health checks', async () => {
