@@ -150,6 +150,12 @@ describe('a Nest gRPC client', () => {
     );
   });
 
+  it('reaches a service of naming.services, with Nacos switched off', async () => {
+    const { port } = await startServer((await startNacos()).serverAddr, 'local');
+    const count = await startClient({ enabled: false, naming: { services: { stock: `127.0.0.1:${port}` } } });
+    expect(await count()).toBe('local');
+  });
+
   it('fails a call, and does not hang, when Nacos is down and nothing is saved', async () => {
     const serverAddr = await deadAddress();
     const count = await startClient({ serverAddr, requestTimeoutMs: 200 });

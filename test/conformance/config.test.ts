@@ -36,6 +36,7 @@ describe.each(transports)('config over %s', (transport) => {
     ['outer white space and CRLF', '  a: 1\r\n\r\nb: 2\r\n\n'],
     ['a BOM', '\ufeffa: 1'],
     ['characters that URLs escape', 'a=%41+b&c=#d?"\\'],
+    ['750 kB of Chinese', `${'早'.repeat(250_000)} a=%41+b&c`],
     ['500 kB', 'k: 0123456789\n'.repeat(36_000)],
   ])('keeps %s exactly, with the MD5 of the server', async (_, content) => {
     const { config } = await connect(transport);
@@ -49,6 +50,30 @@ describe.each(transports)('config over %s', (transport) => {
     const dataId = unique('typed');
     await publish(config, dataId, '{"a":1}', { type: 'json' });
     expect((await config.getDocument(dataId))?.type).toBe(differs('tells no type', transport) ? undefined : 'json');
+  });
+
+  it('keeps the type and the description through a publish that gives neither', async () => {
+    const { config, transport: wire } = await connect(transport);
+    const dataId = unique('kept');
+    await publish(config, dataId, 'a=1', { type: 'properties', description: '说明' });
+    const describe = () => wire.config.describe({ dataId, group: 'DEFAULT_GROUP', namespace: 'public' });
+    const { type, attributes } = (await describe())!;
+    await publish(config, dataId, 'a=2');
+    const after = (await describe())!;
+    expect([after.type, after.attributes]).toEqual([type, attributes]);
+    if (!differs('tells no type', 'http'))
+      expect(after).toMatchObject({ type: 'properties', attributes: { desc: '说明' } });
+  });
+
+  it('does not bring a deleted document back for its casMd5', async () => {
+    const { config } = await connect(transport);
+    const dataId = unique('deleted');
+    await publish(config, dataId, 'one');
+    await config.removeConfig(dataId);
+    await eventually(async () => expect(await config.getConfig(dataId)).toBeUndefined());
+    await expect(config.publishConfig(dataId, 'two', { casMd5: md5('one') })).rejects.toMatchObject({
+      code: 'CAS_CONFLICT',
+    });
   });
 
   it('keeps groups and namespaces apart', async () => {

@@ -48,13 +48,14 @@ describe.each(TRANSPORTS)('over %s, given the replies of official Nacos 2.5.1, a
   });
 
   it('tells a done write from a CAS conflict, a lack of rights and a bad argument', async () => {
-    const { replay, config } = await replayTo(transport);
+    const { replay, config, parts } = await replayTo(transport);
+    const key = { dataId, group: 'DEFAULT_GROUP', namespace: NAMESPACE };
     const outcomeOf = (step: string) => {
       replay.answer(step);
       const write =
         step === 'remove'
           ? config.removeConfig(dataId)
-          : config.publishConfig(dataId, SECOND, { casMd5: md5Of(FIRST) });
+          : parts.transport.config.publish(key, { content: SECOND, type: 'yaml', casMd5: md5Of(FIRST) });
       return write.then(
         () => 'done',
         ({ code }) => code,
