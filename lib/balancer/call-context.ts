@@ -33,7 +33,7 @@ export class CallContext {
 
   /** The lane that a call made now would take. */
   get lane(): string | undefined {
-    return this.laneOf(this.headers) || undefined;
+    return (this.laneHeader && this.headers[this.laneHeader]?.trim()) || undefined;
   }
 
   /** Runs `work` as if a request with these headers were being served. For queue consumers, jobs and tests. */

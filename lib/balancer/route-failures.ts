@@ -17,16 +17,21 @@ const MAX_ROUTES = 100;
  */
 export class RouteFailures {
   private readonly routes = new Map<string, Map<InstanceHealth, Tally>>();
+  /** The calls that have failed since the last success. If they were for several routes, they count as one route. */
+  private streak?: { readonly route: string; hasOtherRoutes: boolean };
 
   constructor(private readonly ejector: Ejector) {}
 
   get isEmpty(): boolean {
-    return this.routes.size === 0;
+    return this.routes.size === 0 && !this.streak;
   }
 
   /** With a `count` of 0 it only notes that the route fails on this instance. */
   recordFailure(route: string, health: InstanceHealth, count: number, isLimited: boolean): void {
-    const tallies = this.talliesOf(route);
+    const streak = (this.streak ??= { route, hasOtherRoutes: false });
+    const isJoining = route !== streak.route && !this.routes.has(route);
+    streak.hasOtherRoutes ||= isJoining;
+    const tallies = this.talliesOf(isJoining ? streak.route : route);
     if (tallies.size === 1 && !tallies.has(health)) {
       for (const [other, tally] of tallies) this.ejector.discountFailures(other, countOf(other, tally));
     }
@@ -35,6 +40,17 @@ export class RouteFailures {
   }
 
   recordSuccess(route: string, health: InstanceHealth): void {
+    if (this.streak?.hasOtherRoutes) this.settle(this.streak.route, health);
+    this.streak = undefined;
+    this.settle(route, health);
+  }
+
+  /** Lets go of an instance that is no longer listed. */
+  forget(health: InstanceHealth): void {
+    for (const [route, tallies] of this.routes) if (tallies.has(health)) this.routes.delete(route);
+  }
+
+  private settle(route: string, health: InstanceHealth): void {
     const tallies = this.routes.get(route);
     this.routes.delete(route);
     // If this instance had failed too, the route has recovered, and that says nothing against the others.
@@ -42,11 +58,6 @@ export class RouteFailures {
     for (const [other, tally] of tallies) {
       if (countOf(other, tally) > 0) this.ejector.countFailures(other, tally.count, true);
     }
-  }
-
-  /** Lets go of an instance that is no longer listed. */
-  forget(health: InstanceHealth): void {
-    for (const [route, tallies] of this.routes) if (tallies.has(health)) this.routes.delete(route);
   }
 
   private talliesOf(route: string): Map<InstanceHealth, Tally> {

@@ -30,6 +30,8 @@ describe('an axios option', () => {
   const mirror: Handler = async (request, response) => {
     const { method, url = '', headers } = request;
     const body = (await text(request)).replaceAll(/[\w-]*boundary[\w-]*|-{10,}\w+/g, '');
+    if (url === '/hangs') return undefined;
+    if (url === '/resets') return request.socket.destroy();
     if (url in CONTENT) return response.setHeader('Content-Encoding', url.slice(1)).end(CONTENT[url]);
     if (/^\/\d{3}$/.test(url)) return response.writeHead(Number(url.slice(1)), { Location: '/next' }).end('why');
     const type = headers['content-type']?.replace(/boundary=.*/, '');
@@ -82,6 +84,8 @@ describe('an axios option', () => {
       () => ({ ...post, url: '/307', data: form() }),
       () => ({ url: '/302', beforeRedirect: (options) => (options.headers['X-Added'] = options.pathname) }),
       () => ({ timeout: 'soon' }),
+      () => ({ url: '/resets' }),
+      () => ({ url: '/hangs', timeout: 20, timeoutErrorMessage: 'late', transitional: { clarifyTimeoutError: true } }),
     ];
     const outcomeOf = (call$) =>
       first<any>(call$).then(
@@ -92,7 +96,13 @@ describe('an axios option', () => {
           cookies: headers['set-cookie'],
           url: status === 200 && new URL(request.res.responseUrl).pathname,
         }),
-        ({ name, code, message, response }) => ({ name, code, message, data: response?.data }),
+        ({ name, code, message, response, request }) => ({
+          name,
+          code,
+          message,
+          data: response?.data,
+          hasRequest: code !== 'ERR_BAD_OPTION_VALUE' && !!request,
+        }),
       );
     for (const make of cases) {
       const expected = await outcomeOf(theirs.request({ baseURL: `http://127.0.0.1:${port}`, url: '/', ...make() }));

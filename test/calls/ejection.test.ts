@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
 import { firstValueFrom as first } from 'rxjs';
 import { type NamingOptions, NacosStatus } from '../../lib/index.js';
 import { eventually } from '../support/wait.js';
@@ -66,7 +67,7 @@ describe('a path that fails on every instance', () => {
   it('leaves the calls spread when it recovers', async () => {
     let status = 503;
     const { send, spread } = await serviceOf(Array(4).fill((_, response) => response.writeHead(status).end()));
-    for (let count = 0; count < 20; count++) await send('POST', '/fine');
+    for (const name of 'abcdefghijklmnopqrst') await send('POST', `/users/${name}`);
     status = 200;
     expect(await spread()).toEqual([10, 10, 10, 10]);
   });
@@ -129,6 +130,32 @@ describe('instances that fail where others work', () => {
     for (let count = 0; count < 4; count++) await list(await deadPort(), { clusterName: 'east' });
     for (let count = 0; count < 10; count++) expect(await send('POST', '/fine')).toBe(200);
   });
+});
+
+it('for any run of calls, statuses eject only instances that fail, and at most half', async () => {
+  const { naming, list, app } = await startCaller({ naming: { balancing: { ejectionMs: 600_000 } } });
+  const call = fc.record({ key: fc.nat(4), retries: fc.nat(2), isBadRequest: fc.boolean() });
+  let run = 0;
+  const property = fc.asyncProperty(
+    fc.subarray([1, 2, 3, 4, 5]),
+    fc.array(call, { minLength: 40, maxLength: 80 }),
+    async (bad, calls) => {
+      const service = `stock-${run++}`;
+      for (const port of [1, 2, 3, 4, 5]) await list(port, {}, service);
+      const strategy = (instances) => (key) => instances[Number(key) % instances.length];
+      const balancer = await naming.balancer(service, { strategy });
+      for (const { key, retries, isBadRequest } of calls) {
+        const attempt = ({ port }) => (isBadRequest || bad.includes(port) ? Promise.reject({ status: 503 }) : 'ok');
+        // A request that fails everywhere is always tried on more than one instance here.
+        const options = { key: String(key), retries: isBadRequest ? 2 : retries, idempotent: true };
+        await balancer.call(attempt, options).catch(() => undefined);
+        const { ejected } = app.get(NacosStatus).report().calls.at(-1)!;
+        expect(ejected.length).toBeLessThanOrEqual(2);
+        expect(bad).toEqual(expect.arrayContaining(ejected.map(({ address }) => Number(address.split(':')[1]))));
+      }
+    },
+  );
+  await fc.assert(property, { seed: 13, numRuns: 12 });
 });
 
 describe("the caller's own stall", () => {

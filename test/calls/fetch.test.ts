@@ -1,6 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import { once } from 'node:events';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
+import { eventually } from '../support/wait.js';
 import { callerWith, deadPort, startBackend, startCaller, trickling } from './helpers.js';
 
 describe("NacosHttpService's fetch", () => {
@@ -63,6 +65,18 @@ describe("NacosHttpService's fetch", () => {
     expect(Buffer.from((await reader.read()).value).toString()).toBe('b');
     await writer.close();
     expect((await reader.read()).done).toBe(true);
+  });
+
+  it('reads little ahead of a slow reader, and ends the request when the body is cancelled', async () => {
+    const source = Readable.from(Array(300).fill(Buffer.alloc(1024 * 1024)), { objectMode: false });
+    const { http, server } = await callerWith((_, response) => source.pipe(response));
+    const served = once(server, 'request');
+    const { body } = await http.fetch('http://stock/');
+    const [{ socket }, response] = await served;
+    let before = -1;
+    await eventually(() => before === (before = socket.bytesWritten));
+    expect(socket.bytesWritten).toBeLessThan(50 * 1024 * 1024);
+    await Promise.all([once(response, 'close'), body!.cancel()]);
   });
 
   it('follows redirects as it is told, and decompresses', async () => {

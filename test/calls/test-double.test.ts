@@ -52,3 +52,12 @@ it('the test double can fail, and calls are retried as they would be', async () 
   await nacos.answer('stock', () => Promise.reject(new Error('down')));
   await expect(stock.reserve('a1', {})).rejects.toThrow('"stock" gave no answer: down');
 });
+
+it('the test double answers under fake timers', async () => {
+  const { http } = await start({ answers: { stock: () => 'ok' } });
+  await http.getAxiosRef();
+  jest.useFakeTimers();
+  cleanup(() => jest.useRealTimers());
+  expect((await first(http.post('http://stock/', { a: 1 }))).data).toBe('ok');
+  expect(await (await http.fetch('http://stock/', { method: 'POST', body: 'a' })).json()).toBe('ok');
+});

@@ -27,8 +27,9 @@ const urls = new Axios({});
 /** The axios adapter of `NacosHttpService`. */
 export async function callService(http: ServiceHttp, config: Config): Promise<AxiosResponse> {
   let unwatch: (() => void) | undefined;
+  let started: HttpCall | undefined;
   try {
-    const started = http.start(requestOf(config, http));
+    started = http.start(requestOf(config, http));
     unwatch = watchCancellation(config, started);
     const reply = await started.call.result;
     if (!Buffer.isBuffer(reply.body)) {
@@ -40,7 +41,7 @@ export async function callService(http: ServiceHttp, config: Config): Promise<Ax
     if (config.validateStatus && !config.validateStatus(response.status)) throw statusError(response);
     return response;
   } catch (error) {
-    throw hideSecrets(toAxiosError(error, config));
+    throw hideSecrets(toAxiosError(error, config, started?.call.request));
   } finally {
     unwatch?.();
   }

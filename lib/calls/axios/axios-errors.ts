@@ -1,4 +1,5 @@
 import { AxiosError, type AxiosResponse, type InternalAxiosRequestConfig, isAxiosError } from 'axios';
+import type { ClientRequest } from 'node:http';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 
 /** They hold the headers and bodies of the call. */
@@ -37,14 +38,14 @@ export function statusError(response: AxiosResponse): AxiosError {
 }
 
 /** A call that could not be sent keeps its `NacosError`. */
-export function toAxiosError(error: unknown, config: InternalAxiosRequestConfig): unknown {
+export function toAxiosError(error: unknown, config: InternalAxiosRequestConfig, request?: ClientRequest): unknown {
   if (hasCode(error, 'CALL_TIMEOUT')) {
     const code = config.transitional?.clarifyTimeoutError ? AxiosError.ETIMEDOUT : AxiosError.ECONNABORTED;
     const message = error.message.replace(/ in a call to .*/, '');
-    return new AxiosError(config.timeoutErrorMessage || message, code, config);
+    return new AxiosError(config.timeoutErrorMessage || message, code, config, request);
   }
   if (error instanceof NacosError) return error;
   // Interceptors send `error.config` again, so it must be the call's own, with the service name.
   if (isAxiosError(error)) return Object.assign(error, { config });
-  return AxiosError.from(error, undefined, config);
+  return AxiosError.from(error, undefined, config, request);
 }

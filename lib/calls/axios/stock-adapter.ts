@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { failWhenSilent, type Send, type Sender } from '../../transport/sender/sender.js';
 import { urlOf } from '../http/redirects.js';
+import { hideSecrets } from './axios-errors.js';
 
 /** The options that our own sender lacks. Axios's adapter has them all, at twice the cost. */
 const STOCK_OPTIONS = [
@@ -57,6 +58,7 @@ export function stockSender(config: InternalAxiosRequestConfig, own: Sender): Se
       timeout: 0,
     } as const;
     const { status, statusText, headers, data, request } = await stockAdapter(hopConfig).catch(rethrow);
+    if (message.stream) (data as Readable).on('error', hideSecrets);
     if (message.stream && message.idleMs) failWhenSilent(request, data, message.idleMs);
     return {
       status,

@@ -1,12 +1,12 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Reply } from '../../transport/sender/sender.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
 import { isRedirect, urlOf } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';
 import { parseServiceUrl } from './service-url.js';
-import { readWebBody } from './web-body.js';
+import { readWebBody, toWebBody } from './web-body.js';
 
 export type ServiceFetch = (input: string | URL | Request, init?: NacosRequestInit) => Promise<Response>;
 
@@ -60,7 +60,7 @@ function responseOf(
   const { status, statusText } = reply;
   const content = reply.body as Readable;
   const hasBody = request.method !== 'HEAD' && !STATUSES_WITHOUT_BODY.has(status);
-  const body = hasBody ? (Readable.toWeb(content) as ReadableStream<Uint8Array>) : null;
+  const body = hasBody ? toWebBody(content) : null;
   if (!hasBody) content.on('error', () => undefined).resume();
   const response = new Response(body, { status, statusText, headers: headersOf(reply.headers) });
 

@@ -34,7 +34,7 @@ export class ServiceHttp {
       const shortName = withoutPort(service);
       const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options);
       const stub = this.stubs?.get(balancer.pool.id) ?? (otherwise && this.stubs?.get(otherwise.pool.id));
-      const plan = new HttpPlan(request, stub ?? request.send ?? this.sender.send);
+      const plan = new HttpPlan(request, stub ?? request.send ?? this.sender.send, stub !== undefined);
       const call = balancer.start(plan, otherwise);
       otherwise?.close();
       return { call, plan };

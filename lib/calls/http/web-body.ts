@@ -1,7 +1,10 @@
 import { Readable } from 'node:stream';
+import type { UnderlyingSource } from 'node:stream/web';
 import { afterSocketPoll } from '../../common/waiting.js';
 
 const MAX_GATHERED_BYTES = 4 * 1024 * 1024;
+/** A reply of this size frees its connection even if nobody reads it. */
+const READ_AHEAD_BYTES = 64 * 1024;
 
 /**
  * A web `Request` shows every body as a stream, even one that was given as text. What is there at once becomes a buffer,
@@ -27,4 +30,19 @@ export async function readWebBody(body: ReadableStream<Uint8Array> | null): Prom
   // A failure of the source reaches the reader of the stream, if there is one by then.
   next.catch(() => undefined);
   return Readable.from(rest(), { objectMode: false }).on('close', () => void reader.cancel().catch(() => undefined));
+}
+
+/** Not `Readable.toWeb`, which on Node 20 reads 16,384 chunks ahead, and can throw after a cancellation. */
+export function toWebBody(content: Readable): ReadableStream<Uint8Array> {
+  const chunks = content[Symbol.asyncIterator]() as AsyncIterator<Uint8Array, undefined>;
+  const source: UnderlyingSource<Uint8Array> = {
+    start: (controller) => void content.on('error', (error) => controller.error(error)),
+    async pull(controller) {
+      const { value } = await chunks.next();
+      if (value) controller.enqueue(value);
+      else controller.close();
+    },
+    cancel: () => void content.destroy(),
+  };
+  return new ReadableStream(source, new ByteLengthQueuingStrategy({ highWaterMark: READ_AHEAD_BYTES }));
 }

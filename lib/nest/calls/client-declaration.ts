@@ -43,7 +43,7 @@ export function readDeclaration(type: Type, name: string, method: Method, basePa
   const verb = RequestMethod[Reflect.getMetadata(METHOD, method) as number];
   const decorated = (Reflect.getMetadata(ARGUMENTS, type, name) ?? {}) as Record<string, { index: number }>;
   if (verb === undefined) {
-    const isMeantRemote = Object.keys(decorated).length > 0 || CALLS_REMOTE.test(String(method));
+    const isMeantRemote = Reflect.hasOwnMetadata(ARGUMENTS, type, name) || CALLS_REMOTE.test(String(method));
     if (isMeantRemote) throw new Error('it has no route decorator, such as @Get or @Post');
     return undefined;
   }

@@ -1,4 +1,9 @@
-import http, { type ClientRequest, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http';
+import http, {
+  type ClientRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+} from 'node:http';
 import https from 'node:https';
 import { finished, type Readable } from 'node:stream';
 import { ACCEPTED_ENCODINGS, decompressed } from './content-encoding.js';
@@ -42,6 +47,8 @@ export interface Reply {
 /** Lets the owner of a request stop it. An `AbortSignal` for each request would add a tenth to its cost. */
 export interface Abortable {
   onAbort?: (reason: Error) => void;
+  /** The latest request. Users of axios expect it on an error. */
+  request?: ClientRequest;
 }
 
 /** One request and its reply, of any status. It follows no redirect. */
@@ -65,9 +72,10 @@ export class Sender {
       const request = (secure ? https : http).request({ host, port, method, path, headers, agent });
       const fail = (error: Error): void => {
         reject(error);
-        request.destroy(error);
+        request.destroy();
       };
       owner.onAbort = fail;
+      owner.request = request;
       request.on('error', (error) => reject(Object.assign(error, { reusedSocket: request.reusedSocket })));
       request.on('response', (response) => {
         const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
@@ -118,6 +126,8 @@ function collect(content: Readable, give: (body: Buffer) => void, fail: (error: 
 
 export function failWhenSilent(request: ClientRequest, content: Readable, idleMs: number): void {
   request.setTimeout(idleMs, () => {
+    // It has all arrived, and only waits for its reader.
+    if ((content as Partial<IncomingMessage>).complete) return;
     content.destroy(Object.assign(new Error(`timeout of ${idleMs}ms exceeded`), { code: 'ECONNABORTED' }));
   });
 }
