@@ -97,11 +97,11 @@ it.each(PLATFORMS)('a WebSocket stays open for the teardown hooks, and then is c
 
 it('a WebSocket that a teardown hook waits for is closed at the deadline', async () => {
   const { serverAddr } = await startNacos();
-  let accepted: Socket | undefined;
-  const hook = { provide: 'hook', useValue: { onModuleDestroy: () => once(accepted!, 'close') } };
+  let closed: Promise<unknown> | undefined;
+  const hook = { provide: 'hook', useValue: { onModuleDestroy: () => closed } };
   const naming = { register: true, drainMs: 0, drainTimeoutMs: 500 };
   const stock = await createStock({ serverAddr, naming }, { providers: [hook] });
-  const client = await openWebSocket(stock, (socket) => (accepted = socket));
+  const client = await openWebSocket(stock, (socket) => void (closed = once(socket, 'close')));
   const [heard] = await Promise.all([text(client), stock.app.close()]);
   expect(heard).toBe('');
 });
