@@ -37,6 +37,7 @@ interface Task<K> {
   outcome?: Deferred<void>;
   timer?: NodeJS.Timeout;
   failure?: NacosError;
+  failuresInARow: number;
   backoff?: Backoff;
   problemKind?: ProblemKind;
 }
@@ -44,6 +45,8 @@ interface Task<K> {
 /** More at once would only wait inside the server, until all of them time out together. */
 const MAX_IN_FLIGHT = 32;
 const QUIET_MS = 60_000;
+/** By then the connection has found out whether it is lost, and has said so for all keys at once. */
+const UNANSWERED_BEFORE_LOGGING = 3;
 
 /**
  * The one retry rule. It brings the server in line with a desired state, key by key. A key has one run at a time, repeated
@@ -126,7 +129,8 @@ export class Reconciler<K> {
 
   private taskOf(key: K): Task<K> {
     let task = this.tasks.get(key);
-    if (!task) this.tasks.set(key, (task = { key, isDue: false, isRunning: false, awaitsSession: false }));
+    if (!task)
+      this.tasks.set(key, (task = { key, isDue: false, isRunning: false, awaitsSession: false, failuresInARow: 0 }));
     return task;
   }
 
@@ -184,6 +188,7 @@ export class Reconciler<K> {
     outcome?.resolve();
     if (this.isClosed) return;
     task.failure = task.backoff = undefined;
+    task.failuresInARow = 0;
     if (task.isDue) this.enqueue(task);
     else if (repeatAfterMs === undefined) this.tasks.delete(task.key);
     else task.timer = setTimeout(() => this.enqueue(task), repeatAfterMs);
@@ -196,17 +201,26 @@ export class Reconciler<K> {
     if (this.isClosed) return;
     if (failure.code === 'CLOSED') return this.cancel(task.key);
     const isOutage = failure.retryable && !this.isConnected();
-    // The connection logs its own outages, and a caller that gets a rejection at once needs no log line either.
-    const isKnown = isOutage || (outcome !== undefined && !failure.retryable && !task.failure);
+    const isFirst = ++task.failuresInARow === 1;
+    const isLoggedElsewhere =
+      isOutage ||
+      failure.code === 'LOGIN_FAILED' ||
+      (failure.code === 'UNAVAILABLE' && task.failuresInARow < UNANSWERED_BEFORE_LOGGING) ||
+      // The caller gets this rejection.
+      (isFirst && outcome !== undefined && !failure.retryable);
     if (failure.retryable !== task.failure?.retryable) task.backoff = undefined;
-    task.failure = failure;
     if (task.isDue) this.enqueue(task);
     else if (!isOutage) {
       task.backoff ??= new Backoff(failure.retryable ? this.state.outagePauses : REJECTION_PAUSES);
       task.timer = setTimeout(() => this.enqueue(task), task.backoff.nextPauseMs());
     }
+    this.setFailure(task, failure, !isLoggedElsewhere);
+  }
+
+  private setFailure(task: Task<K>, failure: NacosError, isWorthLogging: boolean): void {
+    task.failure = failure;
     const problem = this.state.problemOf(task.key, failure);
-    this.setProblem(task, problem && { quietMs: QUIET_MS, ...(isKnown && { level: 'debug' }), ...problem });
+    this.setProblem(task, problem && { quietMs: QUIET_MS, ...(!isWorthLogging && { level: 'debug' }), ...problem });
     this.settled.next(task.key);
   }
 
@@ -224,7 +238,9 @@ export class Reconciler<K> {
     if (!isLoss) return;
     const failure = new NacosError('UNAVAILABLE', reason);
     for (const key of this.state.sessionKeys?.() ?? []) {
-      if (!this.isPending(key)) this.failWithoutRun(this.taskOf(key), failure);
+      const task = this.taskOf(key);
+      if (!this.isPending(key)) this.failWithoutRun(task, failure);
+      else if (!task.failure) this.setFailure(task, failure, false);
     }
   }
 

@@ -88,7 +88,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     fill.mockRestore();
     await eventually(() => expect(portsOf(nacos.instances('billing'))).toEqual([7002]));
     expect(sessions.values).toEqual([]);
-    expect(app.log.lines('warn')).toEqual([expect.stringContaining('Updating the instances of this app failed')]);
+    expect(app.log.lines('warn')).toEqual([expect.stringContaining('Nacos has not confirmed this app')]);
   });
 
   test('a slow server within the timeout costs no connection', async () => {

@@ -16,6 +16,12 @@ function refusalOf(options: object, env = {}) {
 
 const addressesOf = ({ serverList }: any) => serverList.servers.map(({ host, port }: any) => `${host}:${port}`);
 
+/** The settings without their functions, which are never equal. */
+const dataOf = (...args: Parameters<typeof resolveSettings>) => ({
+  ...resolveSettings(...args),
+  builtInNames: undefined,
+});
+
 describe('options', () => {
   it('have the defaults of Nacos', () => {
     const settings = resolveSettings({}, {});
@@ -89,7 +95,7 @@ describe('variables', () => {
 
   it('mean the same from a CRLF env file', () => {
     const crlf = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, `${value}\r`]));
-    expect(resolveSettings({}, crlf)).toEqual(resolveSettings({}, env));
+    expect(dataOf({}, crlf)).toEqual(dataOf({}, env));
     expect(resolveSettings({}, crlf).connection.credentials).toMatchObject({ password: ' pass ' });
   });
 
@@ -101,7 +107,7 @@ describe('variables', () => {
 
   it('count as unset when blank, and are ignored when Kubernetes made them', () => {
     const noise = { NACOS_SERVER_ADDR: ' ', NACOS_PORT: 'tcp://10.0.0.1:8848', NACOS_SERVICE_HOST: '10.0.0.1' };
-    expect(resolveSettings({}, noise)).toEqual(resolveSettings({}, {}));
+    expect(dataOf({}, noise)).toEqual(dataOf({}, {}));
   });
 
   it('are named when wrong', () => {
@@ -114,7 +120,7 @@ describe('variables', () => {
     expect(resolveSettings({}, cloud).serverList).toMatchObject({
       url: 'http://lists:8080/nacos/serverlist?namespace=cloud',
     });
-    expect(resolveSettings({}, { ...cloud, ...env })).toEqual(resolveSettings({}, env));
+    expect(dataOf({}, { ...cloud, ...env })).toEqual(dataOf({}, env));
   });
 
   it("do not send one cluster's password to a named module's other cluster", () => {

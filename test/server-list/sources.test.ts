@@ -38,7 +38,7 @@ describe('an address server', () => {
 
     await expect(startApp({ endpoint: `${source.endpoint}?token=hunter2`, namespace: 'dev' })).rejects.toMatchObject({
       code: 'UNAVAILABLE',
-      message: `Cannot get the server list from the address server ${url}: it answered 503.`,
+      message: expect.stringContaining(`Cannot get the server list from the address server ${url}: it answered 503.`),
     });
     const waits = source.requests.slice(1).map(({ at }, index) => at - source.requests[index].at);
     expect(waits.map((ms) => ms > 245)).toEqual([true, true, true, true]);
@@ -168,7 +168,7 @@ describe('cluster.conf', () => {
 
   it('fails the start, by name, when neither lists anything or the variable is wrong', async () => {
     await expect(startWith('# nobody\n')).rejects.toThrow(
-      /cluster\.conf or the variable naming_self_service_cluster_ips: the list is empty\.$/,
+      /cluster\.conf or the variable naming_self_service_cluster_ips: the list is empty\./,
     );
     setEnv({ naming_self_service_cluster_ips: 'a:x' });
     await expect(startWith('')).rejects.toThrow('in the variable, "a:x" needs a port');

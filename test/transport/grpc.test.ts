@@ -156,9 +156,7 @@ describe('gRPC requests', () => {
     const { naming } = await startApp(server.options);
     await naming.registerInstance('stock', { ip, port: 1 });
     await expect(naming.registerInstance('stock', { ip, port: 2 })).rejects.toThrow(/Before Nacos 2\.1\.1/);
-    await eventually(() =>
-      expect(server.received('InstanceRequest').map(({ body }) => body.instance.port)).toEqual([1, 1]),
-    );
+    expect(server.received('InstanceRequest').map(({ body }) => body.instance.port)).toEqual([1]);
   });
 
   it('carry a document of 9 MiB, and refuse one that the message limit would stop', async () => {
