@@ -100,6 +100,15 @@ test('a recursive schema is followed as deep as the values go', async () => {
   expect(await read('a.size=1\na.next.next.size=3', node)).toEqual({ size: 1, next: { size: 0, next: { size: 3 } } });
 });
 
+test('as config.schema, ArkType gets only the top-level keys that it declares', async () => {
+  const { live } = await liveValuesOf(
+    { 'a.properties': 'db.port=1\ndb.user=app\nother=x' },
+    { schema: type({ db: { port: 'number' } }) },
+  );
+
+  expect([live.get(''), live.get('other')]).toEqual([{ db: { port: 1, user: 'app' } }, 'x']);
+});
+
 test('keys that ArkType passes on unchecked do not fail it', async () => {
   const value = await read(
     'a.port=1\na.sms.text=${code}\na.sms.from=shop',

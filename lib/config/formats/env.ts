@@ -1,5 +1,5 @@
 import { Scalar, unquotedScalar } from '../values/scalar.js';
-import type { TreeBuilder } from '../values/tree-builder.js';
+import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The `.env` format. dotenv and Node's own parser skip a line that they cannot read, and do not tell which values had quotes.
@@ -13,7 +13,7 @@ const CONTROL_ESCAPES: Record<string, string> = { n: '\n', r: '\r' };
 /** The shell's `${NAME:-default}`. */
 const SHELL_DEFAULT = /(\$\{\w+:)-/g;
 
-export function parse(text: string, builder: TreeBuilder): void {
+export function* parse(text: string, builder: TreeBuilder): Steps {
   const root = builder.startPart();
   let offset = 0;
   const take = (pattern: RegExp): RegExpExecArray | null => {
@@ -49,6 +49,7 @@ export function parse(text: string, builder: TreeBuilder): void {
   };
 
   while (offset < text.length) {
+    if (builder.endsStep()) yield;
     if (take(BLANK_OR_COMMENT)) continue;
     const name = take(ASSIGNMENT)?.[1] ?? fail('expected NAME=value');
     const quote = take(OPENING_QUOTE)?.[1];

@@ -1,13 +1,14 @@
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { exactNumber, Scalar } from '../values/scalar.js';
-import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
 // `JSON.parse` rounds long ids, forgets how a number was typed and refuses the comments that Spring allows. The
 // libraries that do better cannot be bundled into one file, or stopped at a limit.
 
-type Json = Scalar | null | Json[] | Map<string, Json>;
+type Parent = Json[] | Map<string, Json>;
+type Json = Scalar | null | Parent;
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
@@ -15,21 +16,22 @@ const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const SIMPLE_STRING = /"[ !#-[\]-\uffff]*"/y;
 const NULL_ITEM = new Scalar('', null);
 
-export function parse(text: string, builder: TreeBuilder): void {
-  const add = (place: Cursor, value: Json): void => {
-    if (value === null || value instanceof Scalar) return builder.setScalar(place, value ?? NULL_ITEM);
-    builder.childrenOf(place, Array.isArray(value));
-    if (Array.isArray(value)) return value.forEach((item, index) => add(builder.item(place, index), item));
-    for (const [key, item] of value) {
-      if (item === null) continue;
-      add(builder.descend(place, key), item);
+export function* parse(text: string, builder: TreeBuilder): Steps {
+  function* addChildren(cursor: Cursor, parent: Parent): Steps {
+    builder.childrenOf(cursor, Array.isArray(parent));
+    for (const [key, value] of parent.entries()) {
+      if (builder.endsStep()) yield;
+      if (value === null && typeof key === 'string') continue;
+      const child = typeof key === 'number' ? builder.item(cursor, key) : builder.descend(cursor, key);
+      if (value === null || value instanceof Scalar) builder.setScalar(child, value ?? NULL_ITEM);
+      else yield* addChildren(child, value);
       // Spring also reads `limit.value` as `limit`.
-      if (item instanceof Scalar && key.toLowerCase() === 'value' && place.depth > 0) {
-        builder.setScalar(place, new Scalar(item.text, item.value, { yieldsToChildren: true }));
+      if (value instanceof Scalar && cursor.depth > 0 && /^value$/i.test(String(key))) {
+        builder.setScalar(cursor, new Scalar(value.text, value.value, { yieldsToChildren: true }));
       }
     }
-  };
-  const document = new JsonReader(text, builder.subject).readDocument();
+  }
+  const document = yield* new JsonReader(text, builder).readDocument();
   if (document instanceof Scalar) {
     throw syntaxError(
       builder.subject,
@@ -38,7 +40,10 @@ export function parse(text: string, builder: TreeBuilder): void {
       'it is one value with no keys. Put the keys inside { }',
     );
   }
-  add(builder.startPart(), document instanceof Map ? document : new Map([[WHOLE_DOCUMENT_KEY, document]]));
+  yield* addChildren(
+    builder.startPart(),
+    document instanceof Map ? document : new Map([[WHOLE_DOCUMENT_KEY, document]]),
+  );
 }
 
 class JsonReader {
@@ -47,45 +52,53 @@ class JsonReader {
 
   constructor(
     private readonly text: string,
-    private readonly subject: string,
+    private readonly builder: TreeBuilder,
   ) {}
 
-  readDocument(): Json {
-    const value = this.peek() === undefined ? null : this.readValue(0);
+  *readDocument(): Steps<Json> {
+    if (this.peek() === undefined) return null;
+    const value = this.isAtParent() ? yield* this.readParent(0) : this.readScalar();
     if (this.peek() !== undefined) throw this.error('there is more after the first value');
     return value;
   }
 
-  private readValue(depth: number): Json {
-    if (depth > MAX_DEPTH) throw limitError(this.subject, 'depth');
-    const first = this.peek();
-    const kind = first === '{' || first === '[' ? 'parents' : 'values';
-    if (++this.counts[kind] > MAX_KEYS) throw limitError(this.subject, 'keys');
-    if (first === '"') return new Scalar(this.readString());
-    if (first === '[') {
-      const items: Json[] = [];
-      this.readUntil(']', () => items.push(this.readValue(depth + 1)));
-      return items;
-    }
-    if (first !== '{') return this.readLiteral();
-    const map = new Map<string, Json>();
-    this.readUntil('}', () => {
-      if (this.peek() !== '"') throw this.error('expected a key in double quotes');
-      const key = this.readString();
-      if (!this.skip(':')) throw this.error('expected a colon');
-      map.set(key, this.readValue(depth + 1));
-    });
-    return map;
-  }
-
-  private readUntil(closer: string, readMember: () => void): void {
-    this.offset++;
-    if (this.skip(closer)) return;
+  private *readParent(depth: number): Steps<Parent> {
+    if (depth > MAX_DEPTH) throw limitError(this.builder.subject, 'depth');
+    this.count('parents');
+    const closer = this.text[this.offset++] === '[' ? ']' : '}';
+    const parent: Parent = closer === ']' ? [] : new Map<string, Json>();
+    if (this.skip(closer)) return parent;
     do {
+      if (this.builder.endsStep()) yield;
       if (this.peek() === closer) throw this.error(`a comma comes before ${closer}`);
-      readMember();
+      const key = Array.isArray(parent) ? '' : this.readKey();
+      const value = this.isAtParent() ? yield* this.readParent(depth + 1) : this.readScalar();
+      if (Array.isArray(parent)) parent.push(value);
+      else parent.set(key, value);
     } while (this.skip(','));
     if (!this.skip(closer)) throw this.error(`expected a comma or ${closer}`);
+    return parent;
+  }
+
+  private readKey(): string {
+    if (this.peek() !== '"') throw this.error('expected a key in double quotes');
+    const key = this.readString();
+    if (!this.skip(':')) throw this.error('expected a colon');
+    return key;
+  }
+
+  private readScalar(): Scalar | null {
+    this.count('values');
+    return this.peek() === '"' ? new Scalar(this.readString()) : this.readLiteral();
+  }
+
+  private isAtParent(): boolean {
+    const first = this.peek();
+    return first === '{' || first === '[';
+  }
+
+  private count(kind: 'values' | 'parents'): void {
+    if (++this.counts[kind] > MAX_KEYS) throw limitError(this.builder.subject, 'keys');
   }
 
   private readString(): string {
@@ -106,7 +119,7 @@ class JsonReader {
     }
   }
 
-  private readLiteral(): Json {
+  private readLiteral(): Scalar | null {
     LITERAL.lastIndex = this.offset;
     const literal = LITERAL.exec(this.text)?.[0];
     if (literal === undefined) throw this.error('expected a value');
@@ -131,6 +144,6 @@ class JsonReader {
   }
 
   private error(reason: string): Error {
-    return syntaxError(this.subject, this.text, this.offset, reason);
+    return syntaxError(this.builder.subject, this.text, this.offset, reason);
   }
 }

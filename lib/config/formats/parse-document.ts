@@ -1,7 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { extensionOf, typeNamed } from '../../protocol/document-type.js';
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
-import { TreeBuilder } from '../values/tree-builder.js';
+import { type Steps, TreeBuilder } from '../values/tree-builder.js';
 import * as env from './env.js';
 import * as json from './json.js';
 import { isActivePart } from './profiles.js';
@@ -12,8 +13,12 @@ export type Format = 'yaml' | 'properties' | 'json' | 'xml';
 export type FileFormat = Format | 'env';
 
 interface Parser {
-  parse(text: string, builder: TreeBuilder): void;
+  parse(text: string, builder: TreeBuilder): Steps;
 }
+
+/** The parse of a larger document pauses this often, so that the app goes on serving. */
+const MIN_PAUSED_LENGTH = 64 * 1024;
+const MAX_BLOCK_MS = 10;
 
 function once<T>(load: () => Promise<T>): () => Promise<T> {
   let loading: Promise<T> | undefined;
@@ -57,7 +62,12 @@ export async function parseParts(subject: string, content: string, format: FileF
   checkDocumentSize(subject, content);
   const parser = await PARSERS[format]();
   const builder = new TreeBuilder(subject);
-  parser.parse(content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), builder);
+  const steps = parser.parse(content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), builder);
+  for (let pausedAt = performance.now(); !steps.next().done;) {
+    if (content.length < MIN_PAUSED_LENGTH || performance.now() - pausedAt < MAX_BLOCK_MS) continue;
+    await setImmediate();
+    pausedAt = performance.now();
+  }
   return builder.parts;
 }
 

@@ -1,5 +1,5 @@
 import { type Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
-import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The format of java.util.Properties, with Spring's additions: `#---` between parts, and `key[]=a,b`.
@@ -18,7 +18,7 @@ const YAML_PARENT = /^\s*[^\s=:]+:(?:\s+[|>][-+]?)?(?:\s+#.*|\s*)$/;
 const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[\w.-]+ *[＝：]|[^\0]{0,3}\0)/i;
 const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
-export function parse(text: string, builder: TreeBuilder): void {
+export function* parse(text: string, builder: TreeBuilder): Steps {
   let part: Cursor | undefined;
   let offset = 0;
   const nextLine = (): string => {
@@ -39,6 +39,7 @@ export function parse(text: string, builder: TreeBuilder): void {
   let commentAbove: string | undefined;
   let entryAbove = '';
   while (offset < text.length) {
+    if (builder.endsStep()) yield;
     const line = nextLine();
     let piece = line.replace(ENTRY_INDENT, '');
     const comment = piece[0] === '#' || piece[0] === '!' ? piece[0] : undefined;

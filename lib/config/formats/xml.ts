@@ -2,7 +2,7 @@ import { SaxesParser } from 'saxes';
 import { limitError, MAX_DEPTH } from '../limits.js';
 import { ConfigNode } from '../values/config-node.js';
 import { Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
-import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 interface OpenElement {
@@ -13,13 +13,14 @@ interface OpenElement {
   repeated?: Map<ConfigNode, { readonly cursor: Cursor; readonly later: ConfigNode[] }>;
 }
 
+const STEP_LENGTH = 64 * 1024;
 const NOT_REPEATED: readonly ConfigNode[] = [];
 
 /**
  * As Spring reads it: the root's name starts each key, attributes are children, and a repeated element overwrites the
  * earlier one. Each use of a repeated element is kept too, for a read as a list.
  */
-export function parse(text: string, builder: TreeBuilder): void {
+export function* parse(text: string, builder: TreeBuilder): Steps {
   // A blank line before the declaration is an error in XML, and an easy one to paste.
   const start = text.search(/\S/);
   if (start === -1) return;
@@ -64,7 +65,11 @@ export function parse(text: string, builder: TreeBuilder): void {
     // What follows a colon is a name from the document.
     throw syntaxError(builder.subject, text, start + Math.max(0, parser.position - 1), message.replace(/:.*|\.$/s, ''));
   });
-  parser.write(text.slice(start)).close();
+  for (let offset = start; offset < text.length; offset += STEP_LENGTH) {
+    parser.write(text.slice(offset, offset + STEP_LENGTH));
+    yield;
+  }
+  parser.close();
 }
 
 /** The key holds the first use so far. That moves out, and the key gets all uses laid over each other. */

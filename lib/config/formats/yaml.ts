@@ -1,10 +1,11 @@
 import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from 'js-yaml';
-import { NacosError } from '../../common/nacos.error.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
-import type { Cursor, TreeBuilder } from '../values/tree-builder.js';
+import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { Lookalikes, onlyTextError, translate } from './yaml-mistakes.js';
+import { cutIntoPieces, joinPiece } from './yaml-pieces.js';
 import { isSpecial, plainScalar, taggedScalar } from './yaml-scalars.js';
 
 // This file reads the parser's state and its messages, which js-yaml does not promise to keep. So package.json pins
@@ -57,37 +58,61 @@ const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { yieldsToChildren: 
 /** A key within the limits costs the parser at most this many nodes. Counting them stops it before the heap is full. */
 const NODES_PER_KEY = 4;
 
-export function parse(text: string, builder: TreeBuilder): void {
-  const add = (place: Cursor, value: unknown): void => {
-    if (Array.isArray(value)) {
-      builder.childrenOf(place, true);
-      if (value.length === 0) builder.setScalar(place, EMPTY);
-      value.forEach((item, index) => add(builder.item(place, index), item));
-    } else if (isPlainObject(value)) {
-      if (TYPED in value) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
-      builder.childrenOf(place, false);
-      for (const key of Object.keys(value)) add(builder.descend(place, key), value[key]);
-    } else {
-      builder.setScalar(place, scalarOf(value));
+export function* parse(text: string, builder: TreeBuilder): Steps {
+  function* addChildren(cursor: Cursor, parent: Parent): Steps {
+    const isList = Array.isArray(parent);
+    if (TYPED in parent) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
+    builder.childrenOf(cursor, isList);
+    if (isList && parent.length === 0) builder.setScalar(cursor, EMPTY);
+    for (const key of isList ? parent.keys() : Object.keys(parent)) {
+      const child = typeof key === 'number' ? builder.item(cursor, key) : builder.descend(cursor, key);
+      const value: unknown = Reflect.get(parent, key);
+      if (isParent(value)) yield* addChildren(child, value);
+      else builder.setScalar(child, scalarOf(value));
+      if (builder.endsStep()) yield;
     }
-  };
-  const parts = load(text, builder.subject);
+  }
+  const parts = (yield* loadInPieces(text, builder.subject)) ?? load(text, builder.subject, { nodes: 0 });
+  yield;
   checkExpandedSize(parts, builder.subject);
   for (const part of parts) {
-    if (isPlainObject(part)) add(builder.startPart(), part);
-    else if (Array.isArray(part)) add(builder.startPart(), { [WHOLE_DOCUMENT_KEY]: part });
+    if (isParent(part))
+      yield* addChildren(builder.startPart(), Array.isArray(part) ? { [WHOLE_DOCUMENT_KEY]: part } : part);
     else if (scalarOf(part).text !== '') throw onlyTextError(builder.subject, text, scalarOf(part).text);
   }
+}
+
+type Parent = unknown[] | Record<string, unknown>;
+
+function isParent(value: unknown): value is Parent {
+  return Array.isArray(value) || isPlainObject(value);
+}
+
+/** `undefined` if the text must be parsed whole, which also gives an error its right line. */
+function* loadInPieces(text: string, subject: string): Steps<unknown[] | undefined> {
+  const pieces = cutIntoPieces(text);
+  if (pieces.length === 1) return undefined;
+  const parts: unknown[] = [];
+  const count = { nodes: 0 };
+  try {
+    for (const piece of pieces) {
+      yield;
+      if (!joinPiece(parts, load(piece.text, subject, count), piece)) return undefined;
+    }
+  } catch (error) {
+    if (hasCode(error, 'DOCUMENT_INVALID')) return undefined;
+    throw error;
+  }
+  return parts;
 }
 
 /** The builder would refuse an alias bomb too, but only once a few lines had cost 200 MB. Counting costs no memory. */
 function checkExpandedSize(parts: unknown[], subject: string): void {
   const counts = { parents: 0, values: 0 };
   const count = (value: unknown, depth: number): void => {
-    const isParent = Array.isArray(value) || isPlainObject(value);
     if (depth > MAX_DEPTH) throw limitError(subject, 'depth');
-    if (++counts[isParent ? 'parents' : 'values'] > MAX_KEYS) throw limitError(subject, 'keys');
-    if (isParent) for (const child of Object.values(value)) count(child, depth + 1);
+    if (++counts[isParent(value) ? 'parents' : 'values'] > MAX_KEYS) throw limitError(subject, 'keys');
+    if (isParent(value)) for (const child of Object.values(value)) count(child, depth + 1);
   };
   for (const part of parts) count(part, 0);
 }
@@ -97,8 +122,7 @@ function scalarOf(value: unknown): Scalar {
   return typeof value === 'string' ? new Scalar(value) : EMPTY;
 }
 
-function load(text: string, subject: string): unknown[] {
-  let nodes = 0;
+function load(text: string, subject: string, count: { nodes: number }): unknown[] {
   let openedAt = 0;
   let isPlain = false;
   // The parser adds a final newline, and a block scalar at the very end would keep it. Spring's does not.
@@ -111,7 +135,7 @@ function load(text: string, subject: string): unknown[] {
       lookalikes.allowBetween(openedAt, state.position);
     }
     if (event === 'open') {
-      if (++nodes > NODES_PER_KEY * MAX_KEYS) throw limitError(subject, 'keys');
+      if (++count.nodes > NODES_PER_KEY * MAX_KEYS) throw limitError(subject, 'keys');
       openedAt = state.position;
     } else if (state.result === null && text[openedAt - 1] === ':') {
       COMMENT_AS_VALUE.lastIndex = openedAt;

@@ -57,7 +57,9 @@ export class SchemaCheck {
     this.input = new SchemaInput({ key: prefix, node, shape: this.schema.shape }, source.placeholders);
   }
 
+  /** For `config.schema`, which may be asynchronous. */
   async run(): Promise<unknown> {
+    this.input.listsDeclaredOnly = true;
     const rounds = this.rounds();
     let round = rounds.next();
     while (!round.done) {

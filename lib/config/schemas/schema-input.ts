@@ -29,6 +29,8 @@ export class SchemaInput {
   readonly misfits = new Map<ConfigNode, Location>();
   /** Once the check is over, a map that the schema has kept throws like any other read. */
   isOver = false;
+  /** For `config.schema`: top-level keys that it would only pass on are left out, and with them whole layers. */
+  listsDeclaredOnly = false;
   /** The readings that are left for a key. The first is in use. */
   private readonly choices = new Map<ConfigNode, Reading[]>();
   private readonly askedNames = new Map<ConfigNode, Set<string>>();
@@ -129,6 +131,7 @@ export class SchemaInput {
   /** A name that the schema wants takes the place of the typed one, which a strict schema would refuse. */
   private namesIn({ node, shape }: Found): string[] {
     const wanted = [...shape.names, ...(this.askedNames.get(node) ?? [])].filter((name) => node.child(name));
+    if (this.listsDeclaredOnly && node === this.top.node && shape.passesOtherKeys) return [...new Set(wanted)];
     const replaced = new Set(wanted.map(relax));
     const others = [...(node.children?.values() ?? [])].filter(
       ({ name }) => wanted.length === 0 || !replaced.has(relax(name)),

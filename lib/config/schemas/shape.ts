@@ -57,7 +57,11 @@ export class Shape {
   /** Whether we know every key that it will ask a map for. */
   get isExact(): boolean {
     const isChanged = this.preprocess !== undefined || this.isInsidePreprocess;
-    return this.isKnown && !isChanged && !this.all('map').some(({ otherKeys }) => otherKeys === 'unchecked');
+    return this.isKnown && !isChanged && !this.passesOtherKeys;
+  }
+
+  get passesOtherKeys(): boolean {
+    return this.all('map').some(({ otherKeys }) => otherKeys === 'unchecked');
   }
 
   get ignoresOtherKeys(): boolean {

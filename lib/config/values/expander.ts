@@ -68,6 +68,8 @@ export class Expander {
   readonly hidden = new Set<Scalar>();
   /** The values that are being expanded, outermost first. */
   private readonly open = new Map<Scalar, Expansion>();
+  /** Many placeholders often name the same key. */
+  private readonly winners = new Map<string, Scalar | undefined>();
   private totalLength = 0;
 
   constructor(
@@ -99,9 +101,10 @@ export class Expander {
 
   /** The value of the key that a placeholder names. `user` is the value that has the placeholder, at `userPath`. */
   findKey({ name, path }: Omit<Reference, 'scalar'>, user: Scalar, userPath: KeyPath): Scalar | undefined {
-    const names = namesOf(name);
-    const winner = this.root.find(names)?.scalar;
+    if (!this.winners.has(name)) this.winners.set(name, this.root.find(namesOf(name))?.scalar);
+    const winner = this.winners.get(name);
     if (!winner || CANONICAL_NAME.test(name)) return winner;
+    const names = namesOf(name);
     const exact = this.layers.map((layer) => layer.findExactly(names));
     if (!isSamePath(path, userPath)) return exact.some(Boolean) ? winner : undefined;
     // `port: ${PORT}` means the `PORT` of a `.env` file below, which has merged with `port`.

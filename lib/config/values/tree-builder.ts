@@ -9,6 +9,11 @@ export interface Cursor {
   readonly depth: number;
 }
 
+/** Work that yields now and then, so that a large document does not block the event loop. */
+export type Steps<Result = void> = Generator<void, Result>;
+
+const KEYS_IN_STEP = 2000;
+
 /** Builds the trees of one document, and refuses it as soon as it passes a limit. */
 export class TreeBuilder {
   /** One tree for each part of multi-document text. */
@@ -16,11 +21,17 @@ export class TreeBuilder {
   private values = 0;
   private parents = 0;
   private length = 0;
+  private keysInStep = 0;
 
   constructor(
     /** Starts each error, such as "The document orders.yaml (…)". */
     readonly subject: string,
   ) {}
+
+  /** A parser calls it for each key, and yields if it says so. */
+  endsStep(): boolean {
+    return ++this.keysInStep % KEYS_IN_STEP === 0;
+  }
 
   startPart(): Cursor {
     const root = { node: new ConfigNode(''), depth: 0 };
@@ -32,8 +43,8 @@ export class TreeBuilder {
   /** The place of a key, which may be dotted, below another. */
   descend(from: Cursor, key: string): Cursor {
     this.countText(key);
-    if (key === '') return this.childOf(from, '', false);
-    return parseKey(key).reduce((place, { name, indexed }) => this.childOf(place, name, indexed), from);
+    if (!key.includes('.') && !key.includes('[')) return this.childOf(from, key, false);
+    return parseKey(key).reduce((cursor, { name, indexed }) => this.childOf(cursor, name, indexed), from);
   }
 
   item(list: Cursor, index: number): Cursor {
@@ -46,7 +57,7 @@ export class TreeBuilder {
     node.scalar = scalar;
   }
 
-  /** Makes the place a list or a map, even if it stays empty. */
+  /** Makes the node a list or a map, even if it stays empty. */
   childrenOf({ node }: Cursor, indexed: boolean): Map<string, ConfigNode> {
     if (!node.isParent) {
       if (++this.parents > MAX_KEYS) throw limitError(this.subject, 'keys');
@@ -74,15 +85,15 @@ export class TreeBuilder {
 /** The tree of values given in code. `undefined` and `null` set nothing. */
 export function treeOfObject(subject: string, values: object): ConfigNode {
   const builder = new TreeBuilder(subject);
-  const addEntries = (place: Cursor, map: object): void => {
-    builder.childrenOf(place, false);
-    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(place, key), value);
+  const addEntries = (cursor: Cursor, map: object): void => {
+    builder.childrenOf(cursor, false);
+    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(cursor, key), value);
   };
-  const add = (place: Cursor, value: unknown): void => {
-    if (isPlainObject(value)) return addEntries(place, value);
-    if (!Array.isArray(value)) return builder.setScalar(place, scalarOf(value));
-    builder.childrenOf(place, true);
-    value.forEach((item, index) => add(builder.item(place, index), item));
+  const add = (cursor: Cursor, value: unknown): void => {
+    if (isPlainObject(value)) return addEntries(cursor, value);
+    if (!Array.isArray(value)) return builder.setScalar(cursor, scalarOf(value));
+    builder.childrenOf(cursor, true);
+    value.forEach((item, index) => add(builder.item(cursor, index), item));
   };
   const root = builder.startPart();
   addEntries(root, values);
