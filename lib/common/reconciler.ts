@@ -55,6 +55,8 @@ const UNANSWERED_BEFORE_LOGGING = 3;
 export class Reconciler<K> {
   private readonly tasks = new Map<K, Task<K>>();
   private readonly queue = new Set<Task<K>>();
+  /** A set's iterator also visits what is added later. A new one would step over each deleted entry again. */
+  private readonly queueHead = this.queue.values();
   private readonly settled = new Subject<K>();
   private readonly subscription = new Subscription();
   private inFlight = 0;
@@ -151,8 +153,8 @@ export class Reconciler<K> {
   }
 
   private startQueued(): void {
-    for (const task of this.queue) {
-      if (this.inFlight >= MAX_IN_FLIGHT) return;
+    while (this.inFlight < MAX_IN_FLIGHT && this.queue.size > 0) {
+      const task = this.queueHead.next().value!;
       this.queue.delete(task);
       void this.start(task);
     }

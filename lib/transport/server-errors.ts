@@ -33,13 +33,15 @@ const KNOWN_WORDS =
 /** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
 export const NO_PERMISSION = /authorization failed/i;
 const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
+/** Nacos 1 answers it with 500, which would look like an outage. */
+const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
 const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
 /** The one place where a server's "no" becomes our error. */
 export function errorOf({ address, status, message, secrets, content }: ErrorReply): NacosError {
   if (message.includes('Cas publish fail')) return casConflict();
-  const code = CODES.get(status) ?? 'SERVER_ERROR';
+  const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
   if (content !== undefined && !words) {

@@ -63,6 +63,15 @@ describe('config over HTTP', () => {
     expect(server.received('/configs').filter(({ request }) => request.method === 'POST')).toEqual([]);
   });
 
+  it("does not take Nacos 1's 500 for a bad name for an outage", async () => {
+    const server = await scriptedHttp({
+      '/configs': ({ response }) => response.writeHead(500).end('caused: invalid dataId : a@b;'),
+    });
+    await expect((await startApp(server.options)).config.getConfig('a@b')).rejects.toMatchObject({
+      code: 'INVALID_ARGUMENT',
+    });
+  });
+
   it("reads Nacos 3.0's bare false as a conflict", async () => {
     const server = await scriptedHttp({
       '/core/state': () => ({ data: { version: '3.0.3' } }),

@@ -41,13 +41,14 @@ export class ContentWatch {
 
   private async deliverLatest(): Promise<void> {
     const { document } = this;
-    const version = await document.takeLatest();
+    const version = document.takeLatest(document.needsDisk ? await document.readDisk() : undefined);
     if (!version) {
       if (!document.latest && !document.inUse && document.failure?.retryable === false) this.fail(document.failure);
       return;
     }
     try {
-      this.emit(await document.contentOf(version));
+      const content = document.contentOf(version);
+      this.emit(typeof content === 'object' ? await content : content);
       // After the subscribers, so that they do not wait for the snapshot to be encoded.
       document.accept(version);
     } catch (error) {

@@ -70,16 +70,25 @@ export class WatchedDocument {
     this.reportSource();
   }
 
+  /** Whether `takeLatest` needs `readDisk` first. It seldom does, so a push reaches its consumer without a wait. */
+  get needsDisk(): boolean {
+    return !this.context.overrides.isChecked || (!this.answer && isOutage(this.failure));
+  }
+
+  /** Makes sure that the override files are known. In an outage, it gives the saved copy. */
+  async readDisk(): Promise<DocumentVersion | undefined> {
+    const { overrides, copies } = this.context;
+    await overrides.checkOnce();
+    if (this.answer || !isOutage(this.failure)) return undefined;
+    return this.latest?.source === 'snapshot' ? this.latest : copies.load(this.key);
+  }
+
   /**
    * Chooses the override file, else the server's answer, else, in an outage, the saved copy. It gives that version if it
    * is new, and the caller then accepts or rejects it.
    */
-  async takeLatest(): Promise<DocumentVersion | undefined> {
+  takeLatest(copy: DocumentVersion | undefined): DocumentVersion | undefined {
     const { overrides, copies } = this.context;
-    if (!overrides.isChecked) await overrides.checkOnce();
-    let copy = this.latest?.source === 'snapshot' ? this.latest : undefined;
-    if (!this.answer && isOutage(this.failure)) copy ??= await copies.load(this.key);
-
     const version =
       overrides.get(this.key) ?? this.lostCopy ?? this.answer ?? (isOutage(this.failure) ? copy : undefined);
     // What this account may not read must not come back in the next outage.

@@ -39,7 +39,7 @@ export class DocumentLayer {
 
   private async parseLatest(): Promise<void> {
     const { document, stack } = this;
-    const version = await document.takeLatest();
+    const version = document.takeLatest(document.needsDisk ? await document.readDisk() : undefined);
     if (!version && (document.latest || !document.failure || this.task.isOutdated)) return;
     try {
       if (!version) throw this.loadError(document.failure!);

@@ -80,7 +80,9 @@ export class HttpConfigTransport implements ConfigTransport {
       if ((casMd5 || fields.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, credentials))) {
         throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
       }
-      const form = { ...fields, ...attributes, src_user: credentials.username ?? this.api.settings.appName };
+      const { username } = credentials;
+      // Nacos 1 takes the author from `username`, and later ones from `src_user`.
+      const form = { ...fields, ...attributes, username, src_user: username ?? this.api.settings.appName };
       // All that Nacos 3.0 says of a conflict.
       const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
       const reply = await this.send(session, credentials, key, {
