@@ -8,6 +8,7 @@ import { ConfigManager, type NacosModuleOptions } from '../../lib/index.js';
 import { NacosTestingModule } from '../../lib/testing/index.js';
 import { closeAfterTest, startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
+import { deadAddress } from '../support/fault-proxy.js';
 import { collect, eventually } from '../support/wait.js';
 import { boot, failureOf } from './support.js';
 
@@ -55,7 +56,7 @@ test.each([
 test('a missing file, a folder and an unknown extension fail the start, without a wait for Nacos', async () => {
   const path = folderWith({});
   mkdirSync(path('folder.yaml'));
-  const online = { enabled: true, appName: 'orders', serverAddr: '127.0.0.1:1', startupTimeoutMs: 600_000 };
+  const online = { enabled: true, appName: 'orders', serverAddr: await deadAddress(), startupTimeoutMs: 600_000 };
 
   expect(await failureOf(startWith({ files: [path('a.yaml')] }, online))).toMatchObject({
     code: 'DOCUMENT_NOT_FOUND',

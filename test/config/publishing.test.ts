@@ -4,6 +4,7 @@ import { ConfigManager } from '../../lib/index.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { NacosTestingModule } from '../../lib/testing/index.js';
 import { closeAfterTest, startApp, TRANSPORTS } from '../support/app.js';
+import { deadAddress } from '../support/fault-proxy.js';
 import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
 import { eventually } from '../support/wait.js';
 import { boot, failureOf } from './support.js';
@@ -105,7 +106,7 @@ test('an account that may only write can publish, with its app as the author', a
   const server = await scriptedGrpc({
     ConfigQueryRequest: ({ dataId }) => failure(dataId === 'a.json' ? 403 : 300, 'authorization failed!'),
   });
-  const { config } = await startApp({ ...server.options, appName: 'orders' });
+  const { config } = await startApp({ ...server.options, serverAddr: await deadAddress(), appName: 'orders' });
   await config.publishConfig('a.json', '{}');
 
   expect(server.received('ConfigPublishRequest')[0]!.body.additionMap).toEqual({ type: 'json', src_user: 'orders' });

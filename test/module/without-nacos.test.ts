@@ -5,7 +5,7 @@ import { resolveSettings } from '../../lib/client/options/settings.js';
 import { NacosClient, NacosModule, NacosRegistration } from '../../lib/index.js';
 import { closeAfterTest, moduleOf, partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
-import { FaultProxy } from '../support/fault-proxy.js';
+import { deadAddress, FaultProxy } from '../support/fault-proxy.js';
 import { RecordingLog } from '../support/recording-log.js';
 import { scriptedHttp } from '../support/scripted-nacos.js';
 import { collect, eventually } from '../support/wait.js';
@@ -78,7 +78,7 @@ test('a misspelt NACOS_ENABLED is an error', () => {
 describe('naming.services', () => {
   test.each([false, true])('serves lookups, watches and calls, with enabled: %j', async (enabled) => {
     const stock = await scriptedHttp({ '/items': () => 'local' });
-    const options = { enabled, serverAddr: '127.0.0.1:1', naming: { services: { stock: [stock.serverAddr] } } };
+    const options = { enabled, serverAddr: await deadAddress(), naming: { services: { stock: [stock.serverAddr] } } };
     const { app, naming, parts, transport } = await startApp(options);
     const watcher = collect(naming.watch('stock'));
 
@@ -141,9 +141,9 @@ describe('a start with no server', () => {
   });
 
   test('says it in the error too', async () => {
-    await expect(startApp({ serverAddr: '127.0.0.1:1', appName: 'orders', startupTimeoutMs: 100 })).rejects.toThrow(
-      ADVICE,
-    );
+    await expect(
+      startApp({ serverAddr: await deadAddress(), appName: 'orders', startupTimeoutMs: 100 }),
+    ).rejects.toThrow(ADVICE);
   });
 
   test('gives up early only in a test that names no server', () => {

@@ -112,6 +112,7 @@ export class DocumentStore {
   addLayer(layer: DocumentLayer): void {
     this.checkOpen();
     this.layers.push(layer);
+    void this.context.overrides.checkOnce();
     if (!layer.spec.file) this.sync.addLayer(layer);
   }
 
@@ -166,6 +167,7 @@ export class DocumentStore {
     const id = documentId(key);
     let watch = this.sync.watches.get(id);
     if (!watch) {
+      void this.context.overrides.checkOnce();
       this.singleReads.forget(id);
       this.sync.addWatch((watch = new ContentWatch(new WatchedDocument(key, this.context))));
     }

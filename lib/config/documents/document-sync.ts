@@ -90,8 +90,10 @@ export class DocumentSync {
 
   /** The safety net for a lost push: the server compares every MD5 again. */
   listenToAll(namespace?: string): void {
-    for (const { document } of this.consumers()) {
-      if (namespace === undefined || document.key.namespace === namespace) this.listen(document);
+    for (const consumers of [this.layers, this.watches]) {
+      for (const [id, { document }] of consumers) {
+        if (namespace === undefined || document.key.namespace === namespace) this.listen(id, document);
+      }
     }
   }
 
@@ -110,7 +112,7 @@ export class DocumentSync {
     else this.reads.schedule(id);
     // In an outage, the saved copy need not wait for one more read to fail.
     document.setFailure(known ? known.failure : this.outage);
-    void consumer.update();
+    if (document.answer ?? document.failure ?? document.override) void consumer.update();
   }
 
   private onChanged(id: string): void {
@@ -132,7 +134,7 @@ export class DocumentSync {
       const hadFailed = document.failure !== undefined;
       isNew = document.setAnswer(stored) || isNew;
       if (isNew || hadFailed) void consumer.update();
-      if (isNew || hadFailed || wasReported) this.listen(document);
+      if (isNew || hadFailed || wasReported) this.listen(id, document);
     }
     if (isNew) this.unchanged.delete(id);
     else if (wasReported) this.checkForLag(id);
@@ -167,9 +169,9 @@ export class DocumentSync {
     this.listenToAll();
   }
 
-  private listen(document: WatchedDocument): void {
+  private listen(id: string, document: WatchedDocument): void {
     const { key, answer } = document;
-    if (answer && !hasInvalidName(document)) this.listens.listen(key, md5OfVersion(answer)!);
+    if (answer && !hasInvalidName(document)) this.listens.listen(id, { key, md5: md5OfVersion(answer)! });
   }
 
   private readAll(namespace: string): void {

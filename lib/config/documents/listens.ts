@@ -47,9 +47,11 @@ export class Listens {
     return this.batches.get(namespace)?.needsPolling ?? false;
   }
 
-  listen(key: DocumentKey, md5: string): void {
-    this.batchOf(key.namespace).toListen.set(documentId(key), { key, md5 });
-    this.reconciler.schedule(key.namespace);
+  /** It takes the `documentId` that the caller has, since a new session repeats this for every document. */
+  listen(id: string, entry: ListenEntry): void {
+    const { namespace } = entry.key;
+    this.batchOf(namespace).toListen.set(id, entry);
+    this.reconciler.schedule(namespace);
   }
 
   unlisten(key: DocumentKey): void {

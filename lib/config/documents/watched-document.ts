@@ -54,6 +54,10 @@ export class WatchedDocument {
     return this.context.isFile ? `the file ${this.key.dataId}` : describeDocument(this.key);
   }
 
+  get override(): DocumentVersion | undefined {
+    return this.context.overrides.get(this.key);
+  }
+
   /** Gives whether the content differs from that of the last answer. */
   setAnswer(stored: StoredDocument | undefined): boolean {
     const isNew = md5OfVersion(this.answer) !== (stored?.md5 ?? ABSENT_MD5);
@@ -88,9 +92,8 @@ export class WatchedDocument {
    * is new, and the caller then accepts or rejects it.
    */
   takeLatest(copy: DocumentVersion | undefined): DocumentVersion | undefined {
-    const { overrides, copies } = this.context;
-    const version =
-      overrides.get(this.key) ?? this.lostCopy ?? this.answer ?? (isOutage(this.failure) ? copy : undefined);
+    const { copies } = this.context;
+    const version = this.override ?? this.lostCopy ?? this.answer ?? (isOutage(this.failure) ? copy : undefined);
     // What this account may not read must not come back in the next outage.
     if (!version && hasCode(this.failure, 'FORBIDDEN')) copies.remove(this.key);
     if (version === this.latest || !this.isWatched) return undefined;
