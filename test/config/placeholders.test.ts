@@ -105,11 +105,11 @@ describe('true and false', () => {
         'y:\n  a: ${FLAG:false}\n  b: ${SHOUTED}\n  c: ${switch}\nswitch: off\nq: {a: "${FLAG:false}", b: "false"}',
       'b.properties': 'p.a=false\np.b=False \np.c=${FLAG:false}\nq.c=off',
       'c.xml': '<x a="false"><b>false</b><c>${FLAG:false}</c></x>',
-      '.env': 'e.a=false\ne.b=${FLAG:-false}\ne.c=FALSE # note\nq.d="false"',
+      '.env': 'e.a=false\ne.b=${FLAG:-false}\ne.c="FALSE" # note',
     });
 
     for (const key of ['y', 'p', 'x', 'e']) expect(live.get(key)).toEqual({ a: false, b: false, c: false });
-    expect(live.get('q')).toEqual({ a: 'false', b: 'false', c: 'off', d: 'false' });
+    expect(live.get('q')).toEqual({ a: 'false', b: 'false', c: 'off' });
     expect([live.getString('p.b'), live.read('p.a', z.string())]).toEqual(['False ', 'false']);
   });
 

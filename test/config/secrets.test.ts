@@ -91,6 +91,15 @@ describe('an ENC(…) value', () => {
     expect(decrypt.mock.calls).toEqual([['x'], ['y'], ['z']]);
   });
 
+  test('is masked in what a schema says about another key', async () => {
+    const { live } = await liveValuesOf({ 'a.yaml': `password: ${DES}\nuser: app` }, { decrypt: jasypt({ password }) });
+    const schema = z.object({ password: z.string(), user: z.string() }).superRefine((db, context) => {
+      context.addIssue({ code: 'custom', path: ['user'], message: `cannot log in with ${db.password}` });
+    });
+
+    expect(() => live.read('', schema)).toThrow('"user" in a.yaml: cannot log in with ….');
+  });
+
   test('under a wrong password stops the start, naming the key', async () => {
     const { message } = await failureOf(
       boot({ 'orders.yaml': `db.password: ${AES}` }, { config: { decrypt: jasypt({ password: 'other' }) } }),

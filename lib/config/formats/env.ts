@@ -1,4 +1,4 @@
-import { Scalar, unquotedScalar } from '../values/scalar.js';
+import { type Scalar, unquotedScalar } from '../values/scalar.js';
 import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
@@ -43,9 +43,10 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
       if (typed.includes('\n')) offset = opening;
       fail('the quote is not closed, or text follows the closing quote');
     }
-    if (quote === "'") return new Scalar(typed, typed, { literal: true });
+    // In this format quotes say nothing about the type, so `"false"` is a boolean too.
+    if (quote === "'") return unquotedScalar(typed, { literal: true, unquoted: true });
     const unescaped = quote === '"' ? typed.replace(ESCAPE, (_, sign: string) => CONTROL_ESCAPES[sign] ?? sign) : typed;
-    return new Scalar(unescaped.replace(SHELL_DEFAULT, '$1'));
+    return unquotedScalar(unescaped.replace(SHELL_DEFAULT, '$1'));
   };
 
   while (offset < text.length) {

@@ -140,7 +140,8 @@ export class SchemaCheck {
 
   private errorFor(refused: Map<string, ConfigNode | undefined>): NacosError {
     const lines = [...refused].slice(0, MAX_REPORTED_ISSUES).map(([key, node]) => {
-      const values: string[] = [];
+      // A rule that compares two keys may quote the other one.
+      const values = this.source.placeholders.secrets();
       const addValue = (scalar: Scalar): void => {
         const { text, value } = this.source.placeholders.tryResolve(scalar) ?? scalar;
         values.push(text, String(value));

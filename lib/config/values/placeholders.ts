@@ -63,6 +63,13 @@ export class Placeholders {
     return keys;
   }
 
+  /** The values that have a decrypted text in them. */
+  secrets(): string[] {
+    return [...this.expansions.values()].flatMap(({ ciphertexts, result }) =>
+      ciphertexts.length > 0 && !(result instanceof Failure) ? [result.text] : [],
+    );
+  }
+
   /** The keys whose text is the same as before, but which expand to something else. */
   *changedSince(before: Placeholders): Generator<KeyPath> {
     for (const [scalar, expansion] of this.expansions) {
