@@ -1,8 +1,8 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
-import type { Format } from '../../lib/config/formats/parse-document.js';
+import { type Format, parseDocument } from '../../lib/config/formats/parse-document.js';
 import { cutIntoPieces } from '../../lib/config/formats/yaml-pieces.js';
-import { parse } from './support.js';
+import { parse, textsOf } from './support.js';
 
 const lines = (count: number, line: (n: number) => string, glue = '') =>
   Array.from({ length: count }, (_, n) => line(n)).join(glue);
@@ -16,8 +16,12 @@ test.each<[Format, string]>([
 ])('a large document in %s is parsed in steps, with other work between them', async (format, content) => {
   await parse(format, '');
   let hasTurned = false;
+  // On a fast machine the whole parse may end before the first pause is due.
+  let nowMs = 0;
+  const clock = jest.spyOn(performance, 'now').mockImplementation(() => (nowMs += 5));
   setImmediate(() => (hasTurned = true));
-  const texts = Object.entries(await parse(format, content));
+  const tree = await parseDocument('', content, format, [], { pauses: true }).finally(() => clock.mockRestore());
+  const texts = Object.entries(textsOf(tree));
 
   expect(hasTurned).toBe(true);
   expect([texts.length, texts.filter(([key, text], n) => key !== `a.k${n}` || text !== `值${n}`)]).toEqual([KEYS, []]);

@@ -16,7 +16,11 @@ interface Parser {
   parse(text: string, builder: TreeBuilder): Steps;
 }
 
-/** The parse of a larger document pauses this often, so that the app goes on serving. */
+interface ParseOptions {
+  /** Lets other work run during a long parse. Not at the start, whose deadline could pass in a pause. */
+  readonly pauses?: boolean;
+}
+
 const MIN_PAUSED_LENGTH = 64 * 1024;
 const MAX_BLOCK_MS = 10;
 
@@ -58,13 +62,18 @@ export async function preloadParser(format: FileFormat): Promise<void> {
 }
 
 /** One tree for each part of the text. `subject` starts each error. */
-export async function parseParts(subject: string, content: string, format: FileFormat): Promise<ConfigNode[]> {
+export async function parseParts(
+  subject: string,
+  content: string,
+  format: FileFormat,
+  { pauses = false }: ParseOptions = {},
+): Promise<ConfigNode[]> {
   checkDocumentSize(subject, content);
   const parser = await PARSERS[format]();
   const builder = new TreeBuilder(subject);
   const steps = parser.parse(content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), builder);
   for (let pausedAt = performance.now(); !steps.next().done;) {
-    if (content.length < MIN_PAUSED_LENGTH || performance.now() - pausedAt < MAX_BLOCK_MS) continue;
+    if (!pauses || content.length < MIN_PAUSED_LENGTH || performance.now() - pausedAt < MAX_BLOCK_MS) continue;
     await setImmediate();
     pausedAt = performance.now();
   }
@@ -77,7 +86,8 @@ export async function parseDocument(
   content: string,
   format: FileFormat,
   profiles: readonly string[],
+  options?: ParseOptions,
 ): Promise<ConfigNode> {
-  const parts = await parseParts(subject, content, format);
+  const parts = await parseParts(subject, content, format, options);
   return mergeNodes(parts.filter((part) => isActivePart(part, profiles, subject)));
 }

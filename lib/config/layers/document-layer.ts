@@ -59,12 +59,13 @@ export class DocumentLayer {
     const content = await document.contentOf(version);
     if (content === undefined) return this.checkMayBeAbsent();
     const { file, key } = this.spec;
-    if (file) return parseDocument(`The file ${key.dataId}`, content, file.format, settings.profiles);
+    const options = { pauses: this.stack.hasStarted };
+    if (file) return parseDocument(`The file ${key.dataId}`, content, file.format, settings.profiles, options);
     const subject = `The ${version.source === 'override' ? 'override file of' : 'document'} ${document.name}`;
     // An override file has no type of its own.
     const type = version.stored?.type ?? document.answer?.stored?.type;
     const format = formatOf(key.dataId, type, settings.config.fileExtension);
-    return parseDocument(subject, content, format, settings.profiles);
+    return parseDocument(subject, content, format, settings.profiles, options);
   }
 
   private checkMayBeAbsent(): undefined {
