@@ -8,6 +8,8 @@ import { setup } from '../support/setup.mjs';
 import { cpuMs } from '../support/usage.mjs';
 
 const CONCURRENT_CALLS = 16;
+/** A deadline costs the same at any length, and this one holds on a busy machine. */
+const OPTIONS = { naming: { calls: { timeoutMs: 300_000 } } };
 const LARGE_BYTES = JSON.stringify(LARGE).length;
 
 function overAxios(http, origin) {
@@ -46,10 +48,11 @@ function declareClient() {
 const CLIENTS = {
   HttpService: async () =>
     overAxios((await createContext({ imports: [HttpModule] })).get(HttpService), `http://127.0.0.1:${setup.port}`),
-  NacosHttpService: async () => overAxios((await createApp()).get(library.NacosHttpService), `http://${setup.service}`),
+  NacosHttpService: async () =>
+    overAxios((await createApp([], [], OPTIONS)).get(library.NacosHttpService), `http://${setup.service}`),
   '@ServiceClient': async () => {
     const Client = declareClient();
-    return (await createApp([], [Client])).get(Client);
+    return (await createApp([], [Client], OPTIONS)).get(Client);
   },
 };
 

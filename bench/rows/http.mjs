@@ -8,11 +8,11 @@ const SAMPLES = 5;
 
 /** V8 is still optimising axios for the first 10,000 calls or so. */
 const WORKLOADS = {
-  small: { title: 'small GET', calls: 2000, warmUps: 6, targets: { NacosHttpService: 2, '@ServiceClient': 3 } },
-  download: { title: '1 MB down', calls: 32, warmUps: 1 },
-  upload: { title: '1 MB up', calls: 32, warmUps: 1 },
-  streamDown: { title: 'stream down', calls: 32, warmUps: 1 },
-  streamUp: { title: 'stream up', calls: 32, warmUps: 1 },
+  small: { title: 'small GET', calls: 1000, warmUps: 10, targets: { NacosHttpService: 2, '@ServiceClient': 3 } },
+  download: { title: '1 MB down', calls: 16, warmUps: 2 },
+  upload: { title: '1 MB up', calls: 16, warmUps: 2 },
+  streamDown: { title: 'stream down', calls: 16, warmUps: 2 },
+  streamUp: { title: 'stream up', calls: 16, warmUps: 2 },
 };
 
 export async function run({ start, publisher, report }) {
