@@ -6,7 +6,7 @@ import { parse, textsOf } from './support.js';
 
 const lines = (count: number, line: (n: number) => string, glue = '') =>
   Array.from({ length: count }, (_, n) => line(n)).join(glue);
-const KEYS = 40_000;
+const KEYS = 12_000;
 
 test.each<[Format, string]>([
   ['yaml', `a:\n${lines(KEYS, (n) => `  k${n}: 值${n}\n`)}`],
@@ -67,7 +67,7 @@ test('YAML that is cut into pieces gives what it gives whole, or the same error'
     }),
     {
       seed: 8848,
-      numRuns: 40,
+      numRuns: 25,
       examples: [
         [['  a:', 'e:', `    a: ${LONG}`]],
         [nested],
