@@ -26,14 +26,20 @@ const KEY_END = '\u0001';
 /** Sends single long polls, and keeps them short enough for a proxy on the way. */
 export class ListenerApi {
   private holdMs = HOLD_MS;
-  /** How long the last poll had lasted when its connection broke. */
-  private lastBreakMs = 0;
+  /** How long the last polls of this session had lasted when their connections broke. */
+  private breaksMs: number[] = [];
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     private readonly api: OpenApi,
     private readonly problems: ProblemRegistry,
-  ) {}
+  ) {
+    // What ended the polls may have been an outage, and the next node may have no proxy.
+    runner.link.opened$.subscribe(() => {
+      this.holdMs = HOLD_MS;
+      this.breaksMs = [];
+    });
+  }
 
   /** Gives the documents that differ from their entries: none, if the poll was held to its end. */
   async poll(
@@ -112,10 +118,11 @@ export class ListenerApi {
     }
   }
 
-  /** One broken connection may be a restart. Two after about the same time are a proxy's timeout. */
+  /** One broken connection may be a restart. Three after about the same time are a proxy's timeout. */
   private onBreak(afterMs: number): void {
-    if (Math.abs(afterMs - this.lastBreakMs) < afterMs / 5) this.fitInto(afterMs);
-    this.lastBreakMs = afterMs;
+    this.breaksMs = [...this.breaksMs.slice(-2), afterMs];
+    const shortestMs = Math.min(...this.breaksMs);
+    if (this.breaksMs.length === 3 && Math.max(...this.breaksMs) < 1.25 * shortestMs) this.fitInto(shortestMs);
   }
 
   private fitInto(limitMs: number): void {
