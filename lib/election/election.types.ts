@@ -1,0 +1,38 @@
+import type { Observable } from 'rxjs';
+
+export interface ElectionOptions {
+  /**
+   * How long the others wait for a holder that has gone silent. The holder renews three times in that period. Raise it if
+   * the app can block its event loop for seconds, or to write less often. From 1,000 to 3,600,000. Default: 15,000.
+   */
+  leaseMs?: number;
+}
+
+export interface LockOptions extends ElectionOptions {
+  /** Gives up after this long. With 0 it looks once. Default: no limit. */
+  waitMs?: number;
+  /** Ends the wait. It has no effect once the work has begun. */
+  signal?: AbortSignal;
+}
+
+/** What the work of a leader or lock holder gets. */
+export interface LeaseContext {
+  /** Aborts when the work must stop: before anyone else may start, unless this process is paused. */
+  readonly signal: AbortSignal;
+  /** The fencing token. It is higher for each new holder, and needs a 64-bit column. */
+  readonly term: number;
+}
+
+/** This process's part in one election. */
+export interface Election {
+  /** Each read checks the clock, so it is right even just after a pause. */
+  readonly isLeader: boolean;
+  /** The fencing token, while this process leads. */
+  readonly term: number | undefined;
+  /** Gives `isLeader` now and at each change, and completes when the election is left. */
+  readonly leader$: Observable<boolean>;
+  /** Calls `work` on the leader, and gives `undefined` elsewhere. A leader that leaves keeps the lease until it has ended. */
+  runIfLeader<T>(work: (context: LeaseContext) => T): T | undefined;
+  /** Steps down at once, and waits up to two seconds for the handover. It never rejects. */
+  leave(): Promise<void>;
+}

@@ -1,0 +1,44 @@
+/** The holder stops this early. The rest of the lease is the time for its work to end, and covers clocks that drift. */
+const TRUSTED_SHARE = 0.8;
+
+/** When a write was sent. The monotonic clock stands still while a machine sleeps, and the time of day can be set back. */
+export interface SendTime {
+  readonly monotonic: number;
+  readonly ofDay: number;
+}
+
+export function sendTime(): SendTime {
+  return { monotonic: performance.now(), ofDay: Date.now() };
+}
+
+/** How much longer a lease can be trusted, counted from before its write was sent, by the clock that is further on. */
+export function trustedMs(leaseMs: number, sentAt: SendTime): number {
+  return leaseMs * TRUSTED_SHARE - Math.max(performance.now() - sentAt.monotonic, Date.now() - sentAt.ofDay);
+}
+
+/** One unbroken period for which this process holds a lease. */
+export class Term {
+  private renewedAt?: SendTime;
+  private timer?: NodeJS.Timeout;
+
+  /** It never runs out unless `renew` is called. */
+  constructor(
+    readonly number: number,
+    readonly leaseMs: number,
+    private readonly onExpired: () => void,
+  ) {}
+
+  get hasExpired(): boolean {
+    return this.renewedAt !== undefined && trustedMs(this.leaseMs, this.renewedAt) <= 0;
+  }
+
+  renew(sentAt: SendTime): void {
+    this.renewedAt = sentAt;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(this.onExpired, trustedMs(this.leaseMs, sentAt));
+  }
+
+  end(): void {
+    clearTimeout(this.timer);
+  }
+}

@@ -1,0 +1,1 @@
+export { LeaderOnly, type LeaderOnlyOptions } from './leader-only.decorator.js';

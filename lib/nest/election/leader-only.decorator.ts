@@ -1,0 +1,41 @@
+import { Inject } from '@nestjs/common';
+import { NacosError } from '../../common/nacos.error.js';
+import type { ElectionOptions } from '../../election/election.types.js';
+import { getNacosToken } from '../nacos-token.js';
+import { LEADER_ONLY_METHODS, LeaderGuard, type LeaderOnlyMethod } from './leader-guard.js';
+
+export interface LeaderOnlyOptions extends ElectionOptions {
+  /** The `name` of the `NacosModule` that keeps the lease. Default: the one with no name. */
+  module?: string;
+}
+
+/**
+ * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`. The default name is
+ * the app's, so that one replica runs all such methods. It works above or below `@Cron`.
+ */
+export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOptions = {}): MethodDecorator {
+  return (prototype, property, descriptor: PropertyDescriptor | undefined) => {
+    const isStatic = typeof prototype === 'function';
+    const owner = `${isStatic ? prototype.name : prototype.constructor.name}.${String(property)}`;
+    const original: unknown = descriptor?.value;
+    if (isStatic || !descriptor || typeof original !== 'function') {
+      throw new NacosError('INVALID_ARGUMENT', `@LeaderOnly on ${owner}: it must be a method that is not static.`);
+    }
+    const slot = Symbol(`${owner}, a @LeaderOnly method, which needs NacosModule`);
+    const method: LeaderOnlyMethod = { owner, name, options, module, slot };
+    Inject(getNacosToken(LeaderGuard, module))(prototype, slot);
+    LEADER_ONLY_METHODS.add(prototype.constructor, method, () => false);
+
+    function guarded(this: Record<symbol, LeaderGuard | undefined> | undefined, ...args: unknown[]): unknown {
+      const guard = this?.[slot];
+      if (guard) return guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
+      const cure = 'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
+      throw new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${cure}`);
+    }
+    // Decorators such as @Cron keep their settings on the function.
+    for (const key of Reflect.getOwnMetadataKeys(original)) {
+      Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), guarded);
+    }
+    descriptor.value = Object.defineProperty(guarded, 'name', { value: original.name });
+  };
+}
