@@ -6,6 +6,7 @@ import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
+import { LeaderElection } from '../election/leader-election.js';
 import { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
@@ -52,6 +53,7 @@ export interface ClientParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly layers: LayerStack;
+  readonly elections: LeaderElection;
   readonly registry: InstanceRegistry;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;
@@ -79,6 +81,13 @@ export function createParts(setup: ClientSetup): ClientParts {
 
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
   const layers = lifetime.own(new LayerStack(documents, cache, settings, context, name));
+  const elections = new LeaderElection({
+    transport: transport.config,
+    context,
+    namespace: settings.namespace,
+    store: setup.transport ? 'memory' : settings.enabled ? 'nacos' : 'disabled',
+    appClosing$: host.closing$,
+  });
 
   const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
@@ -125,6 +134,7 @@ export function createParts(setup: ClientSetup): ClientParts {
     cache,
     http,
     layers,
+    elections,
     naming,
     calls,
     registrar,

@@ -4,6 +4,7 @@ import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
 import type { BindingSpec } from '../config/values/binding.js';
+import type { LeaderElection } from '../election/leader-election.js';
 import type { NamingService } from '../naming/naming.service.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { NacosStatus } from '../status/nacos-status.js';
@@ -46,6 +47,10 @@ export class NacosClient<T = unknown> {
 
   get naming(): NamingService {
     return this.#parts.naming;
+  }
+
+  get elections(): LeaderElection {
+    return this.#parts.elections;
   }
 
   get servers(): ServerListManager {

@@ -40,6 +40,10 @@ export type NacosErrorCode =
   | 'CALL_TIMEOUT'
   /** The service's circuit breaker is open, so the call was not sent. */
   | 'CIRCUIT_OPEN'
+  /** A lock was still held by another after `waitMs`. */
+  | 'LOCK_TIMEOUT'
+  /** The lease of a leader or a lock has ended. */
+  | 'LEASE_LOST'
   /** The address or port to register cannot be worked out. */
   | 'NO_ADDRESS';
 

@@ -15,6 +15,7 @@ export const PROBLEM_KINDS = [
   'calls',
   'registration',
   'replicas',
+  'election',
   'storage',
   'handler',
   'job',

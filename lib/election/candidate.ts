@@ -1,5 +1,5 @@
 import { isPromise } from 'node:util/types';
-import { BehaviorSubject, defer, distinctUntilChanged, type Observable } from 'rxjs';
+import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
 import { NacosError } from '../common/nacos.error.js';
 import { deferred, withTimeout } from '../common/waiting.js';
 import type { Election, LeaseContext } from './election.types.js';
@@ -12,7 +12,7 @@ const LEAVE_WAIT_MS = 2000;
 /** One claim on a lease, with the signal and the work that belong to it. */
 export class Candidate implements Claim {
   private held?: { readonly term: number; readonly controller: AbortController };
-  private readonly states = new BehaviorSubject(false);
+  private readonly changes = new BehaviorSubject<void>(undefined);
   private readonly running = new Set<Promise<unknown>>();
   private readonly decision = deferred();
   private readonly rejection = deferred<NacosError>();
@@ -20,24 +20,27 @@ export class Candidate implements Claim {
   private leaving?: Promise<void>;
 
   isLeaving = false;
-  /** Why the last step of the lease failed, until one succeeds. */
-  failure?: NacosError;
   /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
   readonly decided = this.decision.promise;
   /** Resolves if the server says no, as opposed to not answering. */
   readonly rejected = this.rejection.promise;
   /** Resolves once it has no claim any more, and the server has been told if it could be. */
   readonly left = this.departure.promise;
-  readonly leader$: Observable<boolean> = defer(() => {
-    void this.lease.term;
-    return this.states.pipe(distinctUntilChanged());
-  });
+  readonly leader$: Observable<boolean> = this.changes.pipe(
+    map(() => this.context !== undefined),
+    distinctUntilChanged(),
+  );
 
   constructor(
     private readonly leases: Leases,
     readonly lease: Lease,
     readonly leaseMs: number,
   ) {}
+
+  /** Why the last step of the lease failed, until one succeeds. */
+  get failure(): NacosError | undefined {
+    return this.leases.failureOf(this.lease);
+  }
 
   get context(): LeaseContext | undefined {
     if (this.lease.term === undefined || !this.held) return undefined;
@@ -87,7 +90,7 @@ export class Candidate implements Claim {
       this.isLeaving = true;
       this.leaving = withTimeout(this.withdraw(), LEAVE_WAIT_MS, () => undefined);
       this.onLost(new NacosError('LEASE_LOST', `This process is leaving ${this.lease.parts.label}.`));
-      this.states.complete();
+      this.changes.complete();
       this.decision.resolve();
     }
     return this.leaving!;
@@ -96,25 +99,22 @@ export class Candidate implements Claim {
   onAcquired(term: number): void {
     if (this.isLeaving) return;
     this.held = { term, controller: new AbortController() };
-    this.failure = undefined;
     this.decision.resolve();
-    this.states.next(true);
+    this.changes.next();
   }
 
   onLost(reason: NacosError): void {
     const { held } = this;
     this.held = undefined;
     held?.controller.abort(reason);
-    this.states.next(false);
+    this.changes.next();
   }
 
   onHeldByAnother(): void {
-    this.failure = undefined;
     this.decision.resolve();
   }
 
   onFailure(error: NacosError): void {
-    this.failure = error;
     if (!error.retryable) this.rejection.resolve(error);
     this.decision.resolve();
   }

@@ -78,8 +78,7 @@ export class Elections {
     try {
       const context = await whenAcquired(candidate, wait);
       // Others have run since the lock was won, and may have blocked the process or closed the client.
-      void candidate.context;
-      context.signal.throwIfAborted();
+      if (!candidate.context) throw context.signal.reason;
       // Once lost, the lock must not be won again for work that has been told to stop.
       context.signal.addEventListener('abort', () => void candidate.leave());
       return await candidate.run(async () => {

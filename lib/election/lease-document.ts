@@ -1,6 +1,6 @@
 import { NacosError } from '../common/nacos.error.js';
 import type { Listens } from '../config/documents/listens.js';
-import { type DocumentKey, md5Of } from '../protocol/document.js';
+import { documentId, type DocumentKey, md5Of } from '../protocol/document.js';
 import type { ConfigTransport } from '../transport/transport.js';
 import { type CompareAndSet, IMPOSSIBLE_MD5 } from './compare-and-set.js';
 import { DEFAULT_LEASE_MS, formatRecord, type LeaseRecord, parseRecord, UNKNOWN_HOLDER } from './lease-record.js';
@@ -65,7 +65,10 @@ export class LeaseDocument {
       return this.remember(record, md5Of(content));
     }
     if (++this.conflictsWithNothingNew < MAX_CONFLICTS_WITH_NOTHING_NEW) return undefined;
-    throw new NacosError('SERVER_ERROR', 'The server says that the lease has changed, but still gives the old content.');
+    throw new NacosError(
+      'SERVER_ERROR',
+      'The server says that the lease has changed, but still gives the old content.',
+    );
   }
 
   /** Asks for a push when the version is replaced. Gives the milliseconds after which to read again in any case. */
@@ -75,7 +78,8 @@ export class LeaseDocument {
     this.wasChangeReported = this.isLatestOurs = false;
     // Another listen would be answered at once with the same report.
     if (isCacheBehind) return CACHE_LAG_MS;
-    listens.listen(this.key, (this.listenedMd5 = md5));
+    this.listenedMd5 = md5;
+    listens.listen(documentId(this.key), { key: this.key, md5 });
     return listens.needsPolling(this.key.namespace) ? POLL_MS : leaseMs / 2;
   }
 

@@ -77,7 +77,7 @@ export class Lease {
   async step(): Promise<number | void> {
     if (this.term === undefined) {
       if (!this.wantingClaim()) return this.release();
-      if (this.isTurnOver()) return (await this.release()) ?? GAP_MS;
+      if (this.isTurnOver()) return (await this.release()) ?? Math.max(1, this.lastHeldAt + GAP_MS - performance.now());
       await this.parts.cas.checkServer();
     }
     return (await this.contend()) ?? (await this.contend()) ?? CACHE_LAG_MS;

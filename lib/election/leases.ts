@@ -59,6 +59,10 @@ export class Leases {
     return lease;
   }
 
+  failureOf(lease: Lease): NacosError | undefined {
+    return this.reconciler.failureOf(lease);
+  }
+
   /** Resolves once the server has been told, or the first try has failed. */
   async withdraw(lease: Lease, claim: Claim): Promise<void> {
     if (!lease.remove(claim)) return;
@@ -107,7 +111,7 @@ export class Leases {
   }
 
   private passOnFailure(lease: Lease): void {
-    const failure = this.reconciler.failureOf(lease);
+    const failure = this.failureOf(lease);
     if (failure) for (const claim of Array.from(lease.claims)) claim.onFailure(failure);
   }
 

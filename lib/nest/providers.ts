@@ -6,6 +6,7 @@ import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { NacosClient } from '../client/nacos-client.js';
 import { hideFields } from '../common/hide-fields.js';
 import { ConfigManager } from '../config/config.manager.js';
+import { LeaderElection } from '../election/leader-election.js';
 import { NamingService } from '../naming/naming.service.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { ClusterMembership } from '../replicas/cluster-membership.js';
@@ -15,6 +16,7 @@ import { NacosHealthIndicator } from '../status/nacos-health.indicator.js';
 import { NacosStatus } from '../status/nacos-status.js';
 import { ContextHook } from './calls/context-hook.js';
 import { ConfigExplorer } from './config/config.explorer.js';
+import { LeaderGuard } from './election/leader-guard.js';
 import { getNacosToken } from './nacos-token.js';
 import { ReplicaEndpoint } from './replica-endpoint.js';
 
@@ -28,6 +30,7 @@ interface App {
 const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => object])[] = [
   [ConfigManager, ({ config }) => config],
   [NamingService, ({ naming }) => naming],
+  [LeaderElection, ({ elections }) => elections],
   [ServerListManager, ({ servers }) => servers],
   [NacosStatus, ({ status }) => status],
   [NacosHealthIndicator, ({ parts }) => parts.health],
@@ -37,6 +40,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
   [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],
+  [LeaderGuard, ({ parts }, { modules, lazyLoader }) => new LeaderGuard(parts, modules, lazyLoader)],
   [ConfigExplorer, (client, { modules, lazyLoader }) => new ConfigExplorer(client, modules, lazyLoader)],
   [
     ReplicaEndpoint,

@@ -12,3 +12,13 @@ export function wrappersIn(modules: { values(): Iterable<Module> }): Wrapper[] {
     ...injectables.values(),
   ]);
 }
+
+/** The objects that live as long as the app does. */
+export function instancesOf(wrappers: readonly Wrapper[]): object[] {
+  return wrappers
+    .filter((wrapper) => wrapper.isDependencyTreeStatic())
+    .flatMap((wrapper): unknown[] =>
+      wrapper.isTransient ? wrapper.getStaticTransientInstances().map((host) => host?.instance) : [wrapper.instance],
+    )
+    .filter((instance): instance is object => typeof instance === 'object' && instance !== null);
+}

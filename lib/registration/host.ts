@@ -1,4 +1,4 @@
-import { type Observable, Subject } from 'rxjs';
+import { type Observable, ReplaySubject, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { drain, type Drainable } from './drain.js';
 import { findFileWatcher } from './file-watcher.js';
@@ -27,6 +27,7 @@ export class Host {
   protected readonly registrars: HostedRegistrar[] = [];
   protected readonly traffic = new Traffic();
   protected readonly listening = new Subject<void>();
+  private readonly closing = new ReplaySubject<void>(1);
   private isWatching = false;
   private fileWatcher?: string;
   private secondSignal?: SecondSignal;
@@ -35,6 +36,8 @@ export class Host {
 
   /** Fires when the server to register has begun to listen, and for each further one after that. */
   readonly listening$: Observable<void> = this.listening.asObservable();
+  /** Fires when the app begins to close, before its drain. */
+  readonly closing$: Observable<void> = this.closing.asObservable();
 
   constructor(private readonly log: Log) {}
 
@@ -70,6 +73,7 @@ export class Host {
   protected drainForClose(): Promise<void> {
     if (!this.isClosing) this.secondSignal?.restart();
     this.isClosing = true;
+    this.closing.next();
     return this.drain();
   }
 

@@ -10,7 +10,7 @@ import { SLOW_CALL_MS } from '../../config/layers/user-code.js';
 import type { BindingSpec } from '../../config/values/binding.js';
 import type { ConfigValues } from '../../config/values/config-values.js';
 import { getNacosToken } from '../nacos-token.js';
-import { type Module, type Wrapper, wrappersIn } from '../wrappers.js';
+import { instancesOf, type Module, type Wrapper, wrappersIn } from '../wrappers.js';
 import { BOUND_MEMBERS, HANDLER_MEMBERS } from './class-metadata.js';
 import { onLazyLoad } from './lazy-modules.js';
 import { bindProperty } from './nacos-value.decorator.js';
@@ -118,13 +118,4 @@ export class ConfigExplorer implements OnModuleInit, OnApplicationBootstrap {
       }
     }
   }
-}
-
-function instancesOf(wrappers: readonly Wrapper[]): object[] {
-  return wrappers
-    .filter((wrapper) => wrapper.isDependencyTreeStatic())
-    .flatMap((wrapper): unknown[] =>
-      wrapper.isTransient ? wrapper.getStaticTransientInstances().map((host) => host?.instance) : [wrapper.instance],
-    )
-    .filter((instance): instance is object => typeof instance === 'object' && instance !== null);
 }

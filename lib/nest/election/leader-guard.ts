@@ -81,7 +81,9 @@ export class LeaderGuard implements OnModuleInit, OnApplicationBootstrap {
       this.joined.set(method, election);
       return election;
     } catch (error) {
-      throw error instanceof NacosError ? new NacosError(error.code, `@LeaderOnly on ${owner}: ${error.message}`) : error;
+      throw error instanceof NacosError
+        ? new NacosError(error.code, `@LeaderOnly on ${owner}: ${error.message}`)
+        : error;
     }
   }
 }

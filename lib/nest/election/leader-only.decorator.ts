@@ -29,7 +29,8 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     function guarded(this: Record<symbol, LeaderGuard | undefined> | undefined, ...args: unknown[]): unknown {
       const guard = this?.[slot];
       if (guard) return guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
-      const cure = 'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
+      const cure =
+        'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
       throw new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${cure}`);
     }
     // Decorators such as @Cron keep their settings on the function.
