@@ -1,5 +1,5 @@
 /** The shortest silence that counts as the end of the calls, unless `drainMs` is short too. */
-const MIN_SILENCE_MS = 2000;
+const MIN_SILENCE_MS = 3000;
 
 export interface Call {
   readonly arrivedAt: number;

@@ -117,11 +117,11 @@ async function serveWhileCallsArrive(times: DrainTimes, deadline: number, contex
   );
 }
 
+/** The condition must be false twice in a row: after a stall, connections wait to be accepted and their requests to be read. */
 async function waitWhile(condition: () => boolean, deadline: number, signal: AbortSignal): Promise<void> {
-  // After a stall, requests that have already arrived must be read before the condition is checked.
-  await afterSocketPoll();
-  while (condition() && performance.now() < deadline && !signal.aborted) {
-    await pause(CHECK_EVERY_MS, signal);
+  for (let timesFalse = 0; ; await pause(CHECK_EVERY_MS, signal)) {
     await afterSocketPoll();
+    timesFalse = condition() ? 0 : timesFalse + 1;
+    if (timesFalse === 2 || performance.now() >= deadline || signal.aborted) return;
   }
 }

@@ -102,7 +102,7 @@ describe('with the default drainMs, the calls count as ended', () => {
   it.each([
     ['at once if none came', [], 8000],
     ['inside 10 s if a caller polled its list after 3 s', [3000], 9000],
-    ['2 s after heavy traffic', every(5, 35_000), 37_000],
+    ['3 s after heavy traffic', every(5, 35_000), 38_000],
     ['after two missed calls of a light caller', every(3000, 33_000), 39_000],
     ['after drainMs at most', every(7000, 35_000), 43_000],
   ])('%s', (_, arrivals, endsAt) => {
