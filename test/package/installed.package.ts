@@ -34,7 +34,7 @@ const HOSTS = {
       '@nestjs/config@4',
       'typescript@5',
     ],
-    tools: ['@nestjs/cli@11', '@swc/cli@0.7', '@swc/core', 'chokidar@4'],
+    tools: ['@nestjs/cli@11', '@swc/cli', '@swc/core', 'chokidar'],
   },
   'Nest 12, ESM': {
     type: 'module',
