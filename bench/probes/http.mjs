@@ -9,7 +9,7 @@ import { cpuMs } from '../support/usage.mjs';
 
 const CONCURRENT_CALLS = 16;
 /** A deadline costs the same at any length, and this one holds on a busy machine. */
-const OPTIONS = { naming: { calls: { timeoutMs: 300_000 } } };
+const NAMING = { calls: { timeoutMs: 300_000 } };
 const LARGE_BYTES = JSON.stringify(LARGE).length;
 
 function overAxios(http, origin) {
@@ -49,10 +49,10 @@ const CLIENTS = {
   HttpService: async () =>
     overAxios((await createContext({ imports: [HttpModule] })).get(HttpService), `http://127.0.0.1:${setup.port}`),
   NacosHttpService: async () =>
-    overAxios((await createApp([], [], OPTIONS)).get(library.NacosHttpService), `http://${setup.service}`),
+    overAxios((await createApp([], [], {}, NAMING)).get(library.NacosHttpService), `http://${setup.service}`),
   '@ServiceClient': async () => {
     const Client = declareClient();
-    return (await createApp([], [Client], OPTIONS)).get(Client);
+    return (await createApp([], [Client], {}, NAMING)).get(Client);
   },
 };
 
