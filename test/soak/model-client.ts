@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Subscription } from 'rxjs';
 import { type Instance, NacosError } from '../../lib/index.js';
 import type { SoakApp } from './cluster.js';
@@ -7,7 +8,7 @@ export interface Referee {
   /** Whether the instance, as `port@revision`, had gone for good when the world was last at rest. */
   isLongGone(instance: string): boolean;
   object(complaint: string): void;
-  /** A call failed because its token was voided twice in a row. */
+  /** A call was rejected: its account had no rights, or its token was voided twice in a row. */
   countRefusal(): void;
 }
 
@@ -17,6 +18,8 @@ interface Watch<T> {
   /** It has been in step with the server, so no saved copy excuses an old value. */
   settled?: boolean;
 }
+
+const RETRY_MS = 200;
 
 export function labelsOf(instances: readonly Instance[]) {
   return instances.map(({ port, metadata }) => `${port}@${metadata.rev}`).sort();
@@ -32,6 +35,8 @@ export class ModelClient {
   readonly wishes = new Map<string, number>();
   readonly documents = new Map<string, Watch<string | undefined>>();
   readonly services = new Map<string, Watch<string[]>>();
+  /** The wishes whose last call was rejected. The app knows that, so the client no longer wants them. */
+  readonly rejected = new Set<string>();
   /** By document, the lowest revision that may still be shown. */
   private readonly floors = new Map<string, { revision: number; removed: boolean }>();
 
@@ -54,11 +59,14 @@ export class ModelClient {
     for (;;) {
       const wish = this.wishes.get(key);
       try {
-        if (wish === undefined) return await naming.deregisterInstance(service, address);
-        return await naming.registerInstance(service, { ...address, metadata: { rev: wish } });
+        if (wish === undefined) await naming.deregisterInstance(service, address);
+        else await naming.registerInstance(service, { ...address, metadata: { rev: wish } });
+        return void this.rejected.delete(key);
       } catch (error) {
         if (!isRefusal(error)) throw error;
         this.referee.countRefusal();
+        this.rejected.add(key);
+        await delay(RETRY_MS);
       }
     }
   }
@@ -99,8 +107,7 @@ export class ModelClient {
     watches.delete(name);
   }
 
-  /** Everything in which this app differs from the truth. */
-  *differences(contentOf: (dataId: string) => string | undefined, labelsOfService: (service: string) => string[]) {
+  *documentDifferences(contentOf: (dataId: string) => string | undefined) {
     const revision = this.app.config.getNumber('rev');
     const merged = revision === undefined ? undefined : `rev=${revision}`;
     if (merged !== contentOf(DOCUMENTS[0])) yield `${this.name} merges ${merged}, not ${contentOf(DOCUMENTS[0])}`;
@@ -108,6 +115,9 @@ export class ModelClient {
       if (last && last.value === contentOf(dataId)) continue;
       yield `${this.name} has ${JSON.stringify(last)} of ${dataId}, not ${contentOf(dataId)}`;
     }
+  }
+
+  *serviceDifferences(labelsOfService: (service: string) => string[]) {
     for (const [service, { last }] of this.services) {
       if (last?.value.join() === labelsOfService(service).join()) continue;
       yield `${this.name} has ${JSON.stringify(last)} of ${service}, not [${labelsOfService(service).join()}]`;

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { World } from './world.js';
 
 test('once random faults stop, apps and server agree, and nothing removed has come back', async () => {
-  const world = await World.start();
+  const world = await World.start(20_000);
   for (const seed of [1, 2, 3]) expect({ seed, wrong: await world.play(seed) }).toEqual({ seed, wrong: [] });
   expect(world.counts.faults).toBeGreaterThan(20);
-}, 120_000);
+}, 180_000);

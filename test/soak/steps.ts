@@ -15,6 +15,10 @@ export const FAULTS = [
   'revoke',
   'reset',
   'restart',
+  'slow-start',
+  'forbid',
+  'trickle',
+  'freeze',
 ] as const;
 
 const WEIGHTS = {
@@ -26,7 +30,7 @@ const WEIGHTS = {
   'unwatch-document': 1,
   'watch-service': 2,
   'unwatch-service': 1,
-  restore: 6,
+  restore: 8,
   ...(Object.fromEntries(FAULTS.map((fault) => [fault, 1])) as Record<(typeof FAULTS)[number], number>),
 };
 

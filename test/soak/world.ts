@@ -4,11 +4,15 @@ import { partsOf, QUICK } from '../support/app.js';
 import { eventually } from '../support/wait.js';
 import { RestartableNacos } from './cluster.js';
 import { isRefusal, labelsOf, ModelClient, type Referee } from './model-client.js';
+import { StatusWatchdog } from './status-watchdog.js';
 import { CLIENTS, DOCUMENTS, FAULTS, SERVICES, type Step, stepsOf } from './steps.js';
 
 const NEVER_MS = 24 * 3600 * 1000;
 /** Shorter than a long poll, whose end would also deliver a lost change. */
 const SETTLE_WITHIN_MS = 25_000;
+/** The longest time in which a fault is noticed, scaled down like the timeouts, with room for a busy machine. */
+const RECOVERY_MS = 6000;
+const FREEZE_MS = 500;
 const WRITES =
   /InstanceRequest|Config(?:Publish|Query|BatchListen)Request|SubscribeService|(?:POST|DELETE) \/nacos\/v1\/(?:ns|cs\/configs\?)/;
 
@@ -33,10 +37,21 @@ export class World implements Referee {
   private revision = 0;
   private atRest = { revision: 0, labels: new Set<string>() };
 
-  private constructor(private readonly nacos: RestartableNacos) {}
+  private readonly watchdog: StatusWatchdog;
 
-  static async start() {
-    const world = new World(await RestartableNacos.start(SERVER_TIMINGS));
+  private constructor(
+    private readonly nacos: RestartableNacos,
+    recoveryMs: number,
+  ) {
+    this.watchdog = new StatusWatchdog(
+      recoveryMs,
+      () => this.hiddenDifferences(),
+      (complaint) => this.object(complaint),
+    );
+  }
+
+  static async start(recoveryMs = RECOVERY_MS) {
+    const world = new World(await RestartableNacos.start(SERVER_TIMINGS), recoveryMs);
     for (const [index, transport] of CLIENTS.entries()) {
       const app = await world.nacos.startApp({ ...APP_OPTIONS, transport });
       app.proxy.hidesCloses = true;
@@ -59,6 +74,8 @@ export class World implements Referee {
       const back = SERVICES.flatMap((service) => this.listed(service)).find((label) => this.isLongGone(label));
       if (back) this.object(`the server lists ${back} again`);
     }
+    // The faults still hold, so each app must now either catch up or say that it has not.
+    await this.watchdog.untilNothingIsHidden();
     await this.settle();
     return this.complaints.splice(0);
   }
@@ -95,12 +112,13 @@ export class World implements Referee {
       case 'unwatch-service':
         return client.unwatch(client.services, step.service);
       default:
+        this.nacos.setForbidden(client.app.username, false);
         return client.app.proxy.restore();
     }
   }
 
   private async inject({ kind, client }: Step) {
-    const { proxy } = this.clients[client].app;
+    const { proxy, username } = this.clients[client].app;
     if (kind === 'cut') proxy.cut();
     if (kind === 'refuse') await proxy.refuse();
     if (kind === 'silence') proxy.silence();
@@ -109,10 +127,18 @@ export class World implements Referee {
     if (kind === 'stall') proxy.stallAt(WRITES);
     if (kind === 'revoke') this.nacos.server.revokeTokens();
     if (kind === 'reset') this.nacos.server.resetConnections();
-    if (kind === 'restart') {
+    if (kind === 'forbid') this.nacos.setForbidden(username, true);
+    if (kind === 'trickle') proxy.bytesPerSecond = 1000;
+    if (kind === 'freeze') {
+      // The event loop stops past the request timeout. Afterwards the server goes on, and still hears nothing from this app.
+      proxy.pause();
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, FREEZE_MS);
+    }
+    if (kind === 'restart' || kind === 'slow-start') {
       await this.nacos.restart(async () => {
         // A restart of Nacos takes seconds, so no client can miss it. A missed one heals with the next heartbeat.
         for (const { app } of this.clients) await partsOf(app.app).transport.checkHealth();
+        if (kind === 'slow-start') this.nacos.forgetAccountsFor(700);
       });
     }
   }
@@ -167,10 +193,8 @@ export class World implements Referee {
       if (listed !== wished) yield `the server lists [${listed}] for ${service}, not [${wished}]`;
     }
     for (const client of this.clients) {
-      yield* client.differences(
-        (dataId) => this.nacos.contentOf(dataId),
-        (service) => this.wished(service),
-      );
+      yield* client.documentDifferences((dataId) => this.nacos.contentOf(dataId));
+      yield* client.serviceDifferences((service) => this.wished(service));
       const transport = partsOf(client.app.app).transport;
       if (transport.config.connection.state.state !== 'connected') yield `${client.name} is not connected`;
       // Until it has given them up, agreement may be by chance.
@@ -178,9 +202,32 @@ export class World implements Referee {
     }
   }
 
+  /** All in which an app that says `up` differs from the server as it is now. */
+  private *hiddenDifferences() {
+    for (const [index, client] of this.clients.entries()) {
+      if (client.app.status.summary().state !== 'up') continue;
+      // A long poll that alone went silent has a recovery time of its own, of 45 s, which no option scales down.
+      const mayMissEdits = CLIENTS[index] === 'http' && client.app.proxy.hasSilentConnections;
+      if (!mayMissEdits) yield* client.documentDifferences((dataId) => this.nacos.contentOf(dataId));
+      yield* client.serviceDifferences((service) => this.listed(service));
+      for (const service of SERVICES) {
+        for (const port of [7000 + 10 * index, 7001 + 10 * index]) {
+          const wish = client.wishes.get(`${service} ${port}`);
+          const listed = this.listed(service)
+            .filter((label) => label.startsWith(`${port}@`))
+            .join();
+          if (listed === (wish === undefined ? '' : `${port}@${wish}`) || client.rejected.has(`${service} ${port}`))
+            continue;
+          yield `${client.name} wants revision ${wish} of ${service} at ${port}, and the server lists [${listed}]`;
+        }
+      }
+    }
+  }
+
   private async settle() {
     for (const [index, { app }] of this.clients.entries()) {
       app.proxy.stallAt(undefined);
+      this.nacos.setForbidden(app.username, false);
       // A long poll that alone went silent is found out only by its own timeout, of 45 s.
       await app.proxy.restore({ dropSilent: CLIENTS[index] === 'http' });
     }

@@ -6,6 +6,8 @@ export type Side = 'http' | 'grpc';
 
 const OFFSETS = { http: 0, grpc: 1000 };
 
+const PIECES_PER_SECOND = 25;
+
 interface Pipe {
   side: Side;
   client: Socket;
@@ -22,6 +24,8 @@ export class FaultProxy {
   bytesSent = 0;
   /** Holds back each chunk from the server this long. */
   delayMs = 0;
+  /** Lets the server's bytes through in small pieces, at this rate. */
+  bytesPerSecond = Infinity;
   /** Keeps the server from learning that a client gave up a silent connection, as a dead network does. */
   hidesCloses = false;
   private stallPattern?: RegExp;
@@ -86,6 +90,11 @@ export class FaultProxy {
     this.stallPattern = pattern;
   }
 
+  /** Leaves the bytes of the open connections unread until `restore`, as a stopped process does. None is lost. */
+  pause() {
+    for (const { client, upstream } of this.pipes) for (const socket of [client, upstream]) socket.pause();
+  }
+
   /** Whether a client still holds one. */
   get hasSilentConnections() {
     return [...this.pipes].some(({ silent, client }) => silent && !client.destroyed);
@@ -113,6 +122,8 @@ export class FaultProxy {
   async restore({ dropSilent = false } = {}) {
     this.silent = false;
     this.delayMs = 0;
+    this.bytesPerSecond = Infinity;
+    for (const { client, upstream } of this.pipes) for (const socket of [client, upstream]) socket.resume();
     if (dropSilent) for (const pipe of this.pipes) if (pipe.silent) this.drop(pipe);
     for (const side of ['http', 'grpc'] as const) {
       if (this.listeners.has(side)) continue;
@@ -131,8 +142,8 @@ export class FaultProxy {
     const upstream = connect({ host: '127.0.0.1', port: this.targetPort + OFFSETS[side], noDelay: true });
     const pipe = { side, client, upstream, silent: this.silent };
     this.pipes.add(pipe);
-    let queue = Promise.resolve();
-    const toClient = (step: () => void) => {
+    let queue: Promise<unknown> = Promise.resolve();
+    const toClient = (step: () => unknown) => {
       const due = this.delayMs > 0 && new Promise((done) => setTimeout(done, this.delayMs));
       queue = queue.then(() => due).then(() => (pipe.silent ? undefined : step()));
     };
@@ -145,12 +156,22 @@ export class FaultProxy {
       this.bytesSent += chunk.length;
       upstream.write(chunk);
     });
-    upstream.on('data', (chunk) => toClient(() => client.write(chunk)));
+    upstream.on('data', (chunk) => toClient(() => this.write(client, chunk)));
     upstream.on('close', () => toClient(() => client.end()));
     upstream.on('close', () => client.destroyed && this.drop(pipe));
     const isHidden = () => this.hidesCloses && pipe.silent && side === 'grpc' && !upstream.destroyed;
     for (const event of ['end', 'close']) client.on(event, () => (isHidden() ? client.destroy() : this.drop(pipe)));
     for (const socket of [client, upstream]) socket.on('error', () => {});
+  }
+
+  private async write(client: Socket, chunk: Buffer) {
+    let rest = chunk;
+    while (rest.length > this.bytesPerSecond / PIECES_PER_SECOND && !client.destroyed) {
+      client.write(rest.subarray(0, this.bytesPerSecond / PIECES_PER_SECOND));
+      rest = rest.subarray(this.bytesPerSecond / PIECES_PER_SECOND);
+      await new Promise((done) => setTimeout(done, 1000 / PIECES_PER_SECOND));
+    }
+    client.write(rest);
   }
 
   private drop(pipe: Pipe) {
