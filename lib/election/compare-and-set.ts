@@ -17,10 +17,7 @@ export class CompareAndSet {
   constructor(
     private readonly transport: ConfigTransport,
     private readonly namespace: string,
-  ) {
-    // The next session may be with another server.
-    transport.connection.opened$.subscribe(() => (this.check = undefined));
-  }
+  ) {}
 
   /** `false` if the document has another MD5. After a throw, the write may or may not have happened. */
   async write(key: DocumentKey, casMd5: string, content: string): Promise<boolean> {
@@ -33,7 +30,7 @@ export class CompareAndSet {
     }
   }
 
-  /** Rejects unless the server turns down a write with a wrong MD5. It asks once a session. */
+  /** Rejects unless the server turns down a write with a wrong MD5. It asks only once, since the server logs each conflict. */
   checkServer(): Promise<void> {
     return (this.check ??= this.writeUntilConflict().catch((error: unknown) => {
       this.check = undefined;

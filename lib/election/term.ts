@@ -1,5 +1,7 @@
 /** The holder stops this early. The rest of the lease is the time for its work to end, and covers clocks that drift. */
 const TRUSTED_SHARE = 0.8;
+/** Timers do not count a machine's sleep, so one long timer could fire after the next holder has begun. */
+const CHECKS_PER_LEASE = 20;
 
 /** When a write was sent. The monotonic clock stands still while a machine sleeps, and the time of day can be set back. */
 export interface SendTime {
@@ -34,11 +36,17 @@ export class Term {
 
   renew(sentAt: SendTime): void {
     this.renewedAt = sentAt;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(this.onExpired, trustedMs(this.leaseMs, sentAt));
+    this.planCheck(sentAt);
   }
 
   end(): void {
     clearTimeout(this.timer);
+  }
+
+  private planCheck(sentAt: SendTime): void {
+    const check = (): void => (this.hasExpired ? this.onExpired() : this.planCheck(sentAt));
+    const inMs = Math.min(trustedMs(this.leaseMs, sentAt), this.leaseMs / CHECKS_PER_LEASE);
+    clearTimeout(this.timer);
+    this.timer = setTimeout(check, Math.max(1, inMs));
   }
 }

@@ -4,9 +4,11 @@ import { closedError, NacosError } from '../common/nacos.error.js';
 import type { DocumentOptions } from '../config/config.types.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
 import { isPlainObject } from '../config/values/scalar.js';
+import type { LeaderElection } from '../election/leader-election.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
 import type { Instance } from '../protocol/instance.js';
+import { setLeader } from './fake-leader.js';
 import type { FakeService } from './fake-service.js';
 import type { MemoryTransport } from './memory.transport.js';
 import type { FakeInstance } from './testing.options.js';
@@ -20,6 +22,7 @@ export class FakeNacos {
   constructor(
     private readonly server: MemoryTransport,
     private readonly store: DocumentStore,
+    private readonly elections: LeaderElection,
   ) {}
 
   /** Merges values into those set so far, as one edit. `undefined` removes a key. */
@@ -63,6 +66,11 @@ export class FakeNacos {
   /** All instances of a service, with those that the app has registered. */
   getInstances(service: string, options?: ServiceOptions): readonly Instance[] {
     return this.server.naming.get(this.server.serviceKeyOf(service, options));
+  }
+
+  /** The app leads every election, until this says that another replica does. */
+  async setLeader(election: string, isLeader: boolean): Promise<void> {
+    await setLeader(this.server.config, this.elections, election, isLeader);
   }
 
   private async whenTakenUp(key: DocumentKey): Promise<void> {
