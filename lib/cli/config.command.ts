@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
 import { NacosError } from '../common/nacos.error.js';
 import { prepareWrite } from '../config/documents/document-write.js';
@@ -7,6 +7,7 @@ import { type Format, parseParts } from '../config/formats/parse-document.js';
 import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
 import { DOCUMENT_TYPES, typeByExtension, typeNamed } from '../protocol/document-type.js';
 import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
+import { describeVariant } from '../protocol/gray.js';
 import { checkName, DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../protocol/names.js';
 import { connect, follow } from './connect.js';
 import { explain } from './explain.js';
@@ -30,8 +31,9 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     .description('print a document')
     .argument('<dataId>')
     .option('-w, --watch', 'print it again after each change')
+    .addOption(new Option('--base', 'print the base even if this host gets a gray variant').conflicts('watch'))
     .action((dataId: string, flags: Flags) =>
-      connect(terminal, flags, (client) => (flags.watch ? watch : get)(client, keyOf(client, dataId), terminal)),
+      connect(terminal, flags, (client) => (flags.watch ? watch : get)(client, keyOf(client, dataId), terminal, flags)),
     );
 
   withConnectionFlags(config.command('publish'))
@@ -63,14 +65,21 @@ function keyOf({ parts: { settings } }: NacosClient, dataId: string): DocumentKe
   throw new NacosError('INVALID_ARGUMENT', `${dataId} is encrypted, as its name starts with cipher-. ${cure}`);
 }
 
-async function get({ parts: { transport } }: NacosClient, key: DocumentKey, terminal: Terminal): Promise<void> {
-  const stored = await transport.config.read(key);
+async function get(
+  { parts: { transport } }: NacosClient,
+  key: DocumentKey,
+  terminal: Terminal,
+  flags: Flags,
+): Promise<void> {
+  const stored = await (flags.base ? transport.config.readBase(key) : transport.config.read(key));
   if (!stored) {
     const hint = key.namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
     throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.${hint}`);
   }
-  const { md5, type, content } = stored;
-  terminal.document({ ...key, md5, type, content }, content);
+  const { md5, type, variant, content } = stored;
+  if (variant && !terminal.json)
+    terminal.note(`This is ${describeVariant(variant)} of ${key.dataId}. To edit the document, start from --base.`);
+  terminal.document({ ...key, md5, type, variant, content }, content);
 }
 
 async function watch(
@@ -83,9 +92,11 @@ async function watch(
   await follow(terminal, documents.watch(key), (content) => {
     const md5 = content === undefined ? null : md5Of(content);
     const at = new Date().toISOString();
-    if (!terminal.json) terminal.note(`${at} ${key.dataId} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
+    const variant = documents.latestVariantOf(key);
+    const name = variant ? `${key.dataId} (${variant})` : key.dataId;
+    if (!terminal.json) terminal.note(`${at} ${name} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
     terminal.document(
-      { ...key, at, md5, content: content ?? null },
+      { ...key, at, md5, variant, content: content ?? null },
       content === undefined ? '' : endingInNewline(content),
     );
   });

@@ -24,11 +24,11 @@ export async function explain(
   await Promise.all(layers.map(({ key }) => transport.config.read(key)));
   const { values } = await client.parts.layers.load([]);
 
-  const rows: { key: string; layer?: string; hides: string[]; value?: string | null }[] = [];
+  const rows: { key: string; layer?: string; variant?: string; hides: string[]; value?: string | null }[] = [];
   values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
-    const { layer, hides = [] } = values.explain(key) ?? {};
+    const { layer, variant, hides = [] } = values.explain(key) ?? {};
     const value = showsValues ? (values.placeholders.tryResolve(scalar)?.text ?? null) : undefined;
-    rows.push({ key, layer, hides: hides.map((origin) => origin.layer), value });
+    rows.push({ key, layer, variant, hides: hides.map((origin) => origin.layer), value });
   }, prefix);
   if (rows.length === 0) {
     const names = layers.map(({ key }) => key.dataId).join(', ');
@@ -37,9 +37,9 @@ export async function explain(
       `None of ${names} has ${prefix === '' ? 'a key' : `the key ${quote(prefix)}`}.`,
     );
   }
-  const cells = rows.map(({ key, layer = '', hides, value }) => {
+  const cells = rows.map(({ key, layer = '', variant, hides, value }) => {
     const shown = value === null ? '(it is encrypted, or a placeholder has no value)' : JSON.stringify(value);
-    return [key, layer, hides.join(', ') || '-', ...(showsValues ? [shown] : [])];
+    return [key, variant ? `${layer} (${variant})` : layer, hides.join(', ') || '-', ...(showsValues ? [shown] : [])];
   });
   terminal.result({ keys: rows }, table([['KEY', 'FROM', 'HIDES', ...(showsValues ? ['VALUE'] : [])], ...cells]));
 }

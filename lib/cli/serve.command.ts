@@ -13,6 +13,7 @@ interface ServeFlags {
   readonly host: string;
   readonly contextPath?: string;
   readonly auth?: boolean;
+  readonly v1Api: boolean;
 }
 
 export function addServeCommand(program: Command, terminal: Terminal): void {
@@ -24,19 +25,22 @@ export function addServeCommand(program: Command, terminal: Terminal): void {
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--context-path <path>', 'default /nacos')
     .option('--auth', 'ask for a login: NACOS_USERNAME and NACOS_PASSWORD')
+    .option('--no-v1-api', 'leave only the v3 HTTP API, as on Nacos 3.2 and later')
     .action((dir: string | undefined, flags: ServeFlags) => serve(dir, flags, terminal));
 }
 
 async function serve(dir: string | undefined, flags: ServeFlags, terminal: Terminal): Promise<void> {
-  const { port, host, contextPath } = flags;
+  const { port, host, contextPath, v1Api } = flags;
   if (dir?.trim() === '') throw new NacosError('INVALID_ARGUMENT', 'The folder must not be blank.');
   const auth = flags.auth ? accountIn(terminal.io.env) : undefined;
   const { EmbeddedNacos } = await import('../embedded/index.js');
   const { GRPC_PORT_OFFSET } = await import('../protocol/payload.codec.js');
   const onWarning = (message: string): void => terminal.log.warn(message);
-  const nacos = await EmbeddedNacos.start({ port, host, dir, contextPath, auth, onWarning }).catch((error: unknown) => {
-    throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
-  });
+  const nacos = await EmbeddedNacos.start({ port, host, dir, contextPath, v1Api, auth, onWarning }).catch(
+    (error: unknown) => {
+      throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
+    },
+  );
   try {
     if (!auth && !isLoopback(host)) {
       terminal.log.warn(`Anyone who can reach ${host} may read and change everything. Add --auth.`);

@@ -70,6 +70,11 @@ export const textOrList = v.pipe(
   v.transform((input) => [input].flat().join(',')),
 );
 
+/** The items of a typed list, each once. */
+export function splitList(list: string): string[] {
+  return [...new Set(list.split(/[\s,;，；]+/).filter(Boolean))];
+}
+
 /**
  * Gives the checked input, or throws one sentence for each issue. `subject` starts each sentence: text that the path is
  * added to, or a function that gets a path such as `config.imports[0].group`.

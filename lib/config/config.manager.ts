@@ -12,6 +12,7 @@ import type {
   ConfigValue,
   DocumentOptions,
   PublishOptions,
+  ReadOptions,
   UntypedKey,
 } from './config.types.js';
 import type { DocumentStore } from './documents/document-store.js';
@@ -125,13 +126,14 @@ export class ConfigManager<T = unknown> {
   }
 
   /** The text of a document, or `undefined` if it does not exist. */
-  async getConfig(dataId: string, options?: DocumentOptions): Promise<string | undefined> {
+  async getConfig(dataId: string, options?: ReadOptions): Promise<string | undefined> {
     return (await this.getDocument(dataId, options))?.content;
   }
 
-  /** Like `getConfig`, with the MD5 for `casMd5`, the type and the source. */
-  async getDocument(dataId: string, options?: DocumentOptions): Promise<ConfigDocument | undefined> {
-    return this.#store.read(this.#keyOf(dataId, options));
+  /** Like `getConfig`, with the MD5 for `casMd5`, the type, the source and the gray variant. */
+  async getDocument(dataId: string, options?: ReadOptions): Promise<ConfigDocument | undefined> {
+    const key = this.#keyOf(dataId, options);
+    return options?.base ? this.#store.readBase(key) : this.#store.read(key);
   }
 
   async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {

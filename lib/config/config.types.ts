@@ -1,4 +1,6 @@
 import type { DocumentKey } from '../protocol/document.js';
+import type { GrayOptions } from '../protocol/gray-rule.js';
+import type { DocumentVariant } from '../protocol/gray.js';
 
 /** Where a document's content came from: Nacos, the copy saved on disk, an operator's override file, or `config.files`. */
 export type DocumentSource = 'server' | 'snapshot' | 'override' | 'file';
@@ -10,7 +12,12 @@ export interface DocumentOptions {
   namespace?: string;
 }
 
-export interface PublishOptions extends DocumentOptions {
+export interface ReadOptions extends DocumentOptions {
+  /** Gives the base even if this app gets a gray variant. Use it to edit a document. It reads no saved copy or override file. */
+  base?: boolean;
+}
+
+export interface PublishOptions extends DocumentOptions, GrayOptions {
   /** Default: the type that the document has. For a new one, by the dataId's extension, else `text`. */
   type?: 'yaml' | 'properties' | 'json' | 'xml' | 'text' | 'html' | 'toml' | (string & {});
   /** What the console shows beside the document. Default: the one that it has. */
@@ -26,6 +33,8 @@ export interface ConfigDocument extends DocumentKey {
   readonly md5: string;
   readonly type?: string;
   readonly source: DocumentSource;
+  /** Set if this is a gray variant. Its `md5` is then not that of the base, which `{ base: true }` reads. */
+  readonly variant?: DocumentVariant;
   /** When a snapshot was saved. */
   readonly savedAt?: Date;
 }
@@ -43,6 +52,8 @@ export interface ConfigOrigin {
   readonly layer: string;
   readonly document?: DocumentKey;
   readonly source?: DocumentSource;
+  /** Set if the document is a gray variant. */
+  readonly variant?: DocumentVariant;
 }
 
 /** The layer that won. It holds no value, so it is safe to log. */

@@ -1,3 +1,4 @@
+export type { DocumentVariant } from '../protocol/gray.js';
 export { ConfigManager } from './config.manager.js';
 export type {
   ConfigCipher,
@@ -15,6 +16,7 @@ export type {
   DocumentOptions,
   DocumentSource,
   PublishOptions,
+  ReadOptions,
 } from './config.types.js';
 export type { ConfigSchema, SchemaOutput } from './schemas/config-schema.js';
 export { aesCipher, kmsCipher, type KmsCipherOptions, type KmsDataKey } from './secrets/ciphers.js';

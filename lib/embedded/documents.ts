@@ -1,7 +1,9 @@
 import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../protocol/document.js';
+import type { DocumentVariant, GrayIdentity } from '../protocol/gray.js';
 import { WireError } from '../protocol/messages.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import { knownType } from './document-type.js';
+import { GrayReleases, ruleOf } from './gray-releases.js';
 import { History, type Author } from './history.js';
 import { isStorableName } from './param-check.js';
 import { badRequest, Rejection } from './rejection.js';
@@ -22,6 +24,7 @@ export interface ServedDocument extends DocumentBody {
   readonly key: DocumentKey;
   readonly md5: string;
   readonly lastModified: number;
+  readonly variant?: DocumentVariant;
 }
 
 export interface Publication {
@@ -72,6 +75,7 @@ export class Documents {
   readonly history = new History();
   /** Namespaces that exist even while they are empty. */
   readonly createdNamespaces = new Set<string>();
+  readonly gray = new GrayReleases((key) => this.listeners.notify(documentId(key)));
   private readonly byId = new Map<string, ServedDocument>();
   private readonly listeners = new Watchers<Listener>();
 
@@ -79,8 +83,15 @@ export class Documents {
     return this.byId.get(documentId(key));
   }
 
-  md5Of(key: DocumentKey): string {
-    return this.get(key)?.md5 ?? ABSENT_MD5;
+  /** What a client gets: a variant that is meant for it, with the type of the base, or else the base. */
+  servedTo(key: DocumentKey, client: GrayIdentity): ServedDocument | undefined {
+    const [base, variant] = [this.get(key), this.gray.matching(key, client)];
+    return variant ? { ...variant, type: base?.type ?? variant.type } : base;
+  }
+
+  /** Without `client`, that of the base. */
+  md5Of(key: DocumentKey, client: GrayIdentity = {}): string {
+    return this.servedTo(key, client)?.md5 ?? ABSENT_MD5;
   }
 
   keys(): DocumentKey[] {
@@ -100,14 +111,17 @@ export class Documents {
     // It goes back to HTTP clients in a header.
     if (/[^ -~]/.test(rest.encryptedDataKey ?? '')) throw badRequest('invalid encryptedDataKey');
     if (desc && desc.length > MAX_DESCRIPTION_LENGTH) throw badRequest('invalid desc');
-    // Ignoring these would hand every client what was meant for a few.
-    if (tag || betaIps) throw badRequest('The embedded server has no beta or tagged releases.');
+    const rule = ruleOf({ betaIps, tag });
     const body = {
       content,
       type: knownType(rest.type),
       encryptedDataKey: rest.encryptedDataKey || undefined,
       description: desc || undefined,
     };
+    if (rule) {
+      if (casMd5) throw badRequest('The embedded server takes no casMd5 for a gray release.');
+      return this.gray.publish(key, rule, body);
+    }
     if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined);
     // Nacos creates a missing document whatever the MD5.
     if (casMd5 && this.get(key) && casMd5 !== this.md5Of(key)) throw new CasRejection();
@@ -132,7 +146,9 @@ export class Documents {
     const lastModified = isChanged ? Date.now() : (this.get(key)?.lastModified ?? 0);
     if (body) this.byId.set(id, { ...body, key, md5, lastModified });
     else this.byId.delete(id);
-    if (isChanged) this.listeners.notify(id);
+    // Nacos serves no variant of a document that has been removed.
+    const hadVariants = !body && this.gray.dropAll(key);
+    if (isChanged || hadVariants) this.listeners.notify(id);
   }
 
   listen(key: DocumentKey, onChange: () => void, describe: () => Listener): Cancel {

@@ -3,6 +3,8 @@ import { Lifetime } from '../common/lifetime.js';
 import { quote } from '../common/log.js';
 import { messageOf, NacosError } from '../common/nacos.error.js';
 import type { DocumentKey } from '../protocol/document.js';
+import { checkGrayRule, type GrayOptions, variantToStop } from '../protocol/gray-rule.js';
+import { grayNameOf } from '../protocol/gray.js';
 import { instanceId, type Instance } from '../protocol/instance.js';
 import { WireError } from '../protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
@@ -78,13 +80,15 @@ export class EmbeddedNacos {
     });
   }
 
-  /** Without `type`, the extension of `dataId` gives it. */
-  publish(dataId: string, content: string, options: Scope & { type?: string } = {}): Promise<void> {
+  /** Without `type`, the extension of `dataId` gives it. With `betaIps` or `tag`, it publishes a gray variant. */
+  publish(dataId: string, content: string, options: Scope & GrayOptions & { type?: string } = {}): Promise<void> {
     return this.change(() => {
       const key = keyOf(dataId, options);
       if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
       checkParams(key, this.state.settings);
-      return this.state.documents.publish(key, { content, type: options.type ?? defaultType(dataId) });
+      const rule = (options.betaIps ?? options.tag) === undefined ? undefined : checkGrayRule(options);
+      const type = options.type ?? defaultType(dataId);
+      return this.state.documents.publish(key, { content, type, tag: rule?.tag, betaIps: rule?.betaIps?.join() });
     });
   }
 
@@ -94,6 +98,13 @@ export class EmbeddedNacos {
       checkParams(key, this.state.settings);
       return this.state.documents.remove(key);
     });
+  }
+
+  /** Stops the beta, or with `tag` the variant for that tag. */
+  stopGray(dataId: string, options: Scope & { tag?: string } = {}): Promise<void> {
+    return this.change(async () =>
+      this.state.documents.gray.stop(keyOf(dataId, options), grayNameOf(variantToStop(options.tag))),
+    );
   }
 
   /** All instances of a service as they are now, the disabled ones included. */

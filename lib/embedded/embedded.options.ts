@@ -92,6 +92,8 @@ export interface EmbeddedNacosOptions {
   pushDelayMs?: number;
   /** `false` switches off the check of names and metadata, as `nacos.core.param.check.enabled` does. Default true. */
   paramCheck?: boolean;
+  /** `false` leaves only the v3 HTTP API, as on Nacos 3.2 and later. Default true. */
+  v1Api?: boolean;
   timings?: Partial<EmbeddedTimings>;
   /** Told of files in `dir` that cannot be served. Default `process.emitWarning`. */
   onWarning?: (message: string) => void;
@@ -163,6 +165,7 @@ const schema = section({
   ),
   pushDelayMs: v.optional(durationMs, 0),
   paramCheck: v.optional(flag, true),
+  v1Api: v.optional(flag, true),
   timings: v.optional(
     section({
       beatIntervalMs: v.optional(periodMs, 5000),

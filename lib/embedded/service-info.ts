@@ -23,7 +23,7 @@ export function serviceInfoOf(
   ref: ServiceRef,
   clusters: string,
   healthyOnly = false,
-): object {
+): Record<string, unknown> {
   const wanted = clusters.trim() ? `,${clusters},` : undefined;
   const hosts = registry
     .instances(ref)

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { DocumentVariant } from './gray.js';
 
 export interface DocumentKey {
   readonly dataId: string;
@@ -15,6 +16,8 @@ export interface StoredDocument {
   /** `yaml`, `json`, `text` and so on, if the server tells. */
   readonly type?: string;
   readonly encryptedDataKey?: string;
+  /** Set if the server gave this client a gray variant in place of the base. */
+  readonly variant?: DocumentVariant;
 }
 
 /** The MD5 that stands for "no such document". */

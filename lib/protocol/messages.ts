@@ -77,13 +77,15 @@ export interface Exchanges {
       contentType?: Maybe<string>;
       encryptedDataKey?: Maybe<string>;
       lastModified?: Maybe<number>;
+      beta?: Maybe<boolean>;
+      tag?: Maybe<string>;
     };
   };
   ConfigPublishRequest: {
     request: WireConfigKey & { content: string; casMd5?: Maybe<string>; additionMap?: Record<string, Maybe<string>> };
     reply: object;
   };
-  ConfigRemoveRequest: { request: WireConfigKey; reply: object };
+  ConfigRemoveRequest: { request: WireConfigKey & { tag?: string }; reply: object };
   ConfigBatchListenRequest: {
     request: { listen: boolean; configListenContexts: (WireConfigKey & { md5?: Maybe<string> })[] };
     reply: { changedConfigs?: Maybe<WireConfigKey[]> };

@@ -40,6 +40,7 @@ const NAME_RULES = {
   group: { unsafe: /[/%+\s]|@@|@$/, rule: 'white space, /, %, +, @@ or final @' },
   service: { unsafe: /@@/, rule: '@@ or white space at either end' },
   cluster: { unsafe: /[,#]|@@/, rule: 'comma, #, @@ or white space at either end' },
+  tag: { unsafe: /[\s,]/, rule: 'white space or comma' },
   ip: { unsafe: /[\s#]/, rule: 'white space or #' },
 } as const;
 

@@ -1,27 +1,50 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
+import { Variants } from '../embedded/variants.js';
 import { ABSENT_MD5, documentId, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { type DocumentVariant, type GrayIdentity, type GrayRule, variantOf } from '../protocol/gray.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite, ListenEntry } from '../transport/transport.js';
 
 /** The config side of a server, as a map. */
 export class MemoryConfig implements ConfigTransport {
   readonly #documents = new Map<string, StoredDocument>();
+  readonly #variants = new Variants<StoredDocument>();
   private readonly listens = new Map<string, string>();
   private readonly changed = new Subject<DocumentKey>();
 
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
 
-  constructor(readonly connection: Connection) {}
+  constructor(
+    readonly connection: Connection,
+    private readonly identity: GrayIdentity = {},
+  ) {}
 
+  /** What the app gets: a variant that is meant for it, else the base. */
   get(key: DocumentKey): StoredDocument | undefined {
+    return this.#variants.matching(key, this.identity)?.body ?? this.getBase(key);
+  }
+
+  getBase(key: DocumentKey): StoredDocument | undefined {
     return this.#documents.get(documentId(key));
   }
 
-  set(key: DocumentKey, content: string | undefined, type?: string): void {
-    if (content === undefined) this.#documents.delete(documentId(key));
-    else this.#documents.set(documentId(key), { content, type, md5: md5Of(content) });
-    this.pushIfOutdated(key);
+  getVariant(key: DocumentKey, variant: DocumentVariant): StoredDocument | undefined {
+    return this.#variants.get(key, variant)?.body;
+  }
+
+  set(key: DocumentKey, content: string | undefined, type?: string, gray?: GrayRule): void {
+    const before = this.get(key)?.variant;
+    if (content === undefined) {
+      this.#documents.delete(documentId(key));
+      this.#variants.deleteAll(key);
+    } else if (gray) {
+      const body = { content, type: this.getBase(key)?.type ?? type, md5: md5Of(content), variant: variantOf(gray) };
+      this.#variants.set(key, gray, body);
+    } else {
+      this.#documents.set(documentId(key), { content, type, md5: md5Of(content) });
+    }
+    this.pushIfOutdated(key, before);
   }
 
   md5At(key: DocumentKey): string {
@@ -32,26 +55,36 @@ export class MemoryConfig implements ConfigTransport {
     return this.get(key);
   }
 
-  async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
-    return this.get(key);
+  async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {
+    return this.getBase(key);
   }
 
-  async publish(key: DocumentKey, { content, type, casMd5 }: DocumentWrite): Promise<void> {
+  async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
+    return this.getBase(key);
+  }
+
+  async publish(key: DocumentKey, { content, type, casMd5, gray }: DocumentWrite): Promise<void> {
     // As on Nacos, a document that does not exist is created whatever the MD5.
-    if (casMd5 && this.get(key) && casMd5 !== this.md5At(key)) {
+    if (casMd5 && casMd5 !== (this.getBase(key)?.md5 ?? casMd5)) {
       throw new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
     }
-    this.set(key, content, type);
+    this.set(key, content, type, gray);
   }
 
   async remove(key: DocumentKey): Promise<void> {
     this.set(key, undefined);
   }
 
+  async stopGray(key: DocumentKey, variant: DocumentVariant): Promise<void> {
+    const before = this.get(key)?.variant;
+    this.#variants.delete(key, variant);
+    this.pushIfOutdated(key, before);
+  }
+
   async listen(entries: readonly ListenEntry[]): Promise<void> {
     for (const { key, md5 } of entries) {
       this.listens.set(documentId(key), md5);
-      this.pushIfOutdated(key);
+      this.pushIfOutdated(key, this.get(key)?.variant);
     }
   }
 
@@ -59,11 +92,9 @@ export class MemoryConfig implements ConfigTransport {
     for (const key of keys) this.listens.delete(documentId(key));
   }
 
-  private pushIfOutdated(key: DocumentKey): void {
-    const held = this.listens.get(documentId(key));
-    if (held === undefined || held === this.md5At(key)) return;
+  private pushIfOutdated(key: DocumentKey, variantBefore: DocumentVariant | undefined): void {
+    if (this.listens.get(documentId(key)) === this.md5At(key) && variantBefore === this.get(key)?.variant) return;
     // One push for each listen: the reader listens again with what it has read.
-    this.listens.delete(documentId(key));
-    this.changed.next(key);
+    if (this.listens.delete(documentId(key))) this.changed.next(key);
   }
 }

@@ -24,7 +24,7 @@ export class MemoryTransport implements Transport {
   private readonly connection = new MemoryConnection();
   private readonly values = new ValueSheet();
 
-  readonly config = new MemoryConfig(this.connection);
+  readonly config: MemoryConfig;
   readonly naming = new MemoryNaming(this.connection);
   readonly requests$: Observable<RequestRecord> = NEVER;
   readonly connections = [this.connection];
@@ -36,6 +36,8 @@ export class MemoryTransport implements Transport {
     private readonly settings: OfflineSettings,
     { config = {}, documents = {}, services = {}, answers = {} }: FakeNacosState,
   ) {
+    const { clientIp = '127.0.0.1', tag } = settings.connection.gray ?? {};
+    this.config = new MemoryConfig(this.connection, { clientIp, tag });
     this.mergeValues(config);
     for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
     for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);

@@ -1,4 +1,5 @@
 import type { ConnectionOptions as NodeTlsOptions } from 'node:tls';
+import type { GrayIdentity } from '../protocol/gray.js';
 import { addressOf, type Server } from '../server-list/server.js';
 
 export interface TlsOptions {
@@ -31,6 +32,7 @@ export type CredentialsHook = () => Credentials | Promise<Credentials>;
 export interface ConnectionSettings {
   readonly transport: 'grpc' | 'http';
   readonly appName?: string;
+  readonly gray?: GrayIdentity;
   /** The namespace of services. Each document names its own. */
   readonly namingNamespace: string;
   /** For servers whose address has no path. */

@@ -34,9 +34,11 @@ export class DisabledTransport implements Transport {
     connection: this.connection,
     changed$: NEVER,
     read: doNothing,
+    readBase: doNothing,
     describe: rejectWrite,
     publish: rejectWrite,
     remove: rejectWrite,
+    stopGray: rejectWrite,
     listen: doNothing,
     unlisten: doNothing,
   };

@@ -29,18 +29,22 @@ const CODES = new Map<number, NacosErrorCode>([
 ]);
 
 const KNOWN_WORDS =
-  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type)/i;
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type|tag)|gray config version is over max count/i;
 /** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
 export const NO_PERMISSION = /authorization failed/i;
 const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
 /** Nacos 1 answers it with 500, which would look like an outage. */
 const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
+/** Nacos with embedded storage fails with this Java error. With MySQL it reports success. */
+const NO_SUCH_VARIANT = /oldConfigAllInfo4Gray\S* is null/;
 const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
 /** The one place where a server's "no" becomes our error. */
 export function errorOf({ address, status, message, secrets, content }: ErrorReply): NacosError {
   if (message.includes('Cas publish fail')) return casConflict();
+  if (NO_SUCH_VARIANT.test(message))
+    return new TransportError('DOCUMENT_NOT_FOUND', 'No such variant.', 'no-such-variant');
   const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
@@ -94,6 +98,17 @@ export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal)
 
 export function casConflict(): NacosError {
   return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
+}
+
+/** Stopping a variant that does not exist succeeds, as removing a missing document does. */
+export function unlessNoSuchVariant(error: unknown): void {
+  if (kindOf(error) !== 'no-such-variant') throw error;
+}
+
+/** r-nacos ignores the gray rule: it would give a variant to every client, and delete the base in place of a variant. */
+export function noGrayReleases(): NacosError {
+  const message = 'Nothing was changed: this server is r-nacos or hides its version, and may have no gray releases.';
+  return new NacosError('NOT_SUPPORTED', message);
 }
 
 const HARM_OF_IGNORING = { casMd5: 'overwrite the document', encryptedDataKey: 'leave the document unreadable' };

@@ -17,6 +17,10 @@ export type FailureKind =
   | 'starting'
   /** A read met a write of the same document. */
   | 'being-written'
+  /** The server's API has no listens. That is no fault: documents are polled. */
+  | 'polls-only'
+  /** The gray variant to stop does not exist. */
+  | 'no-such-variant'
   /** The server knows the account, and its roles do not allow the request. */
   | 'no-permission'
   | 'wrong-credentials'

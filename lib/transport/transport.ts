@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import type { Connection } from '../common/connection.js';
 import type { NacosError } from '../common/nacos.error.js';
 import type { DocumentKey, StoredDocument } from '../protocol/document.js';
+import type { DocumentVariant, GrayRule } from '../protocol/gray.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
 
 export interface DocumentWrite {
@@ -9,6 +10,8 @@ export interface DocumentWrite {
   readonly type: string;
   readonly casMd5?: string;
   readonly encryptedDataKey?: string;
+  /** Makes it a variant for some clients, and leaves the base as it is. */
+  readonly gray?: GrayRule;
   /** What Nacos stores beside the content, such as `desc`, by the server's names. It erases those that are left out. */
   readonly attributes?: Readonly<Record<string, string | undefined>>;
 }
@@ -33,9 +36,13 @@ export interface ConfigTransport {
   readonly listensLost$?: Observable<string>;
   /** `undefined` only when the server said that the document does not exist. */
   read(key: DocumentKey): Promise<StoredDocument | undefined>;
+  /** Like `read`, but never a gray variant. */
+  readBase(key: DocumentKey): Promise<StoredDocument | undefined>;
   describe(key: DocumentKey): Promise<DocumentDetails | undefined>;
   publish(key: DocumentKey, write: DocumentWrite): Promise<void>;
   remove(key: DocumentKey): Promise<void>;
+  /** It also succeeds if there is no such variant. */
+  stopGray(key: DocumentKey, variant: DocumentVariant): Promise<void>;
   /** Adds or updates any number of listens, in any namespaces. Those that already differ come through `changed$`. */
   listen(entries: readonly ListenEntry[]): Promise<void>;
   /** It needs no connection: a new session starts with no listens. */

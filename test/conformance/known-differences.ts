@@ -1,4 +1,5 @@
 const R_NACOS = /^r-nacos$/;
+const V3_ONLY = / without v1$/;
 const BEFORE_2 = /^1\./;
 const BEFORE_2_3 = /^(1|2\.[012])\./;
 
@@ -13,6 +14,13 @@ const differences = {
   'hides unhealthy instances': [{ server: R_NACOS, transport: 'grpc' }],
   /** Registering an address again does not change the metadata that it first had. */
   'keeps the first metadata': [{ server: R_NACOS, transport: 'grpc' }],
+  /** The server would give a variant to every client, so the client refuses to publish or stop one. */
+  'has no gray releases': [{ server: R_NACOS }],
+  /** A client with a tag gets the base. The v3 HTTP API takes no tag, and gRPC takes it as a label only since 2.5. */
+  'ignores tags': [
+    { server: V3_ONLY, transport: 'http' },
+    { server: /^2\.[0-4]\./, transport: 'grpc' },
+  ],
   /** The document could not be decrypted again, so the client refuses to publish it. */
   'drops encryptedDataKey': [{ server: R_NACOS }, { server: /^2\.0\./ }, { server: BEFORE_2_3, transport: 'http' }],
 };

@@ -19,11 +19,13 @@ async function startEmbedded() {
 /** `r-nacos`, or the version that the server states. */
 async function identify(serverAddr: string) {
   const [{ host, port, secure, contextPath = '/nacos' }] = parseServers(serverAddr);
+  const base = `${secure ? 'https' : 'http'}://${host}:${port}${contextPath}`;
+  const hasV1 = ![404, 410].includes((await fetch(`${base}/v1/ns/operator/metrics`)).status);
   for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
-    const reply = await fetch(`${secure ? 'https' : 'http'}://${host}:${port}${contextPath}${path}`);
+    const reply = await fetch(base + path);
     const state: any = await reply.json().catch(() => ({}));
     const version = state.version ?? state.data?.version;
-    if (version) return String(version);
+    if (version) return hasV1 ? String(version) : `${version} without v1`;
   }
   return 'r-nacos';
 }

@@ -120,7 +120,7 @@ describe('config pushes', () => {
     const client = await connect(await startServer());
     for (const additionMap of [{ tag: 'blue' }, { betaIps: '127.0.0.2' }]) {
       const reply = await client.call('ConfigPublishRequest', { ...DOCUMENT, content: 'a: 1', additionMap });
-      expect(reply.body).toMatchObject({ errorCode: 400, message: expect.stringContaining('no beta or tagged') });
+      expect(reply.body).toMatchObject({ success: true });
     }
     expect((await client.call('ConfigQueryRequest', DOCUMENT)).body.errorCode).toBe(300);
   });

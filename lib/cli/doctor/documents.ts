@@ -6,6 +6,7 @@ import { formatOf, parseDocument } from '../../config/formats/parse-document.js'
 import { keysSpringReadsDifferently } from '../../config/formats/spring-differences.js';
 import type { NacosSettings } from '../../client/options/settings.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
+import { describeVariant } from '../../protocol/gray.js';
 import type { Transport } from '../../transport/transport.js';
 import { fail, type Finding, listOf, ok, skip, warn } from './finding.js';
 import type { Reading } from './readings.js';
@@ -96,7 +97,7 @@ async function checkContent(key: DocumentKey, stored: StoredDocument, settings: 
     tree.forEachScalar(() => count++);
     const parsed = ok(
       'documents',
-      `${dataId} is ${format} with ${count} ${count === 1 ? 'key' : 'keys'}, MD5 ${stored.md5}`,
+      `${dataId} is ${format} with ${count} ${count === 1 ? 'key' : 'keys'}, MD5 ${stored.md5}${stored.variant ? `; this is ${describeVariant(stored.variant)}` : ''}`,
     );
     const keys = await keysSpringReadsDifferently(dataId, stored.content, format);
     if (keys.length === 0) return [parsed];

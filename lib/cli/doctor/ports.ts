@@ -64,7 +64,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
     const { server, http, grpc } = probe;
     const ofHttp = http
       ? (hasHttp || (hasGrpc && !hasLogin) ? warn : fail)('http', http.message, httpCure(probe, connection))
-      : ok('http', `${baseUrlOf(server, connection)} answers`);
+      : describeHttp(server, transports.http.v3Nodes.has(addressOf(server)), connection);
     if (!wantsGrpc) return [ofHttp];
     const ofGrpc = grpc
       ? (hasGrpc ? warn : fail)(
@@ -77,6 +77,18 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
   });
   if (!wantsGrpc) findings.push(skip('grpc', 'the transport is http'));
   return { findings, transport: hasGrpc ? transports.grpc : hasHttp ? transports.http : undefined };
+}
+
+function describeHttp(server: Server, hasOnlyV3: boolean, connection: ConnectionSettings): Finding {
+  const answers = `${baseUrlOf(server, connection)} answers`;
+  if (!hasOnlyV3) return ok('http', answers);
+  if (connection.transport === 'grpc') return ok('http', `${answers}, with the v3 API only`);
+  if (!connection.gray?.tag) return ok('http', `${answers}, with the v3 API only, so documents are polled`);
+  return warn(
+    'http',
+    `${answers}, with the v3 API only, which ignores the app's tag.`,
+    "Use transport: 'grpc', or a beta.",
+  );
 }
 
 function bothTransports({ settings, servers, http, context }: ClientParts): Transports {

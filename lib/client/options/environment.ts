@@ -48,6 +48,7 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
   fill('cacheDir', 'JM_SNAPSHOT_PATH');
   fill('appName', 'NACOS_APP_NAME');
   fill('profiles', 'NACOS_PROFILES');
+  fill('tag', 'NACOS_TAG');
   const { naming = {} } = merged.options;
   if (isSection(naming)) {
     const section: Merged = { options: { ...naming }, variables: new Map() };

@@ -108,6 +108,12 @@ export interface NacosOptions extends ConnectionOptions {
   appName?: string;
   /** The active profiles, lowest first: a list, or names with commas between them. */
   profiles?: string | readonly string[];
+  /** The app gets a document's gray variant for this tag, where there is one. Default: `NACOS_TAG`. */
+  tag?: string;
+  /** For gray rules that match on labels. They are sent over gRPC only. */
+  labels?: Readonly<Record<string, string>>;
+  /** The address that a beta must list to reach this app. Default: the one that it is told to register, else its socket's. */
+  clientIp?: string;
   intervals?: IntervalOptions;
   config?: ConfigOptions;
   naming?: NamingOptions;

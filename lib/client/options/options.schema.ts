@@ -12,6 +12,7 @@ import {
   port,
   secret,
   section,
+  splitList,
   text,
   textOrList,
 } from '../../common/option-schemas.js';
@@ -20,6 +21,7 @@ import { balancingSchema } from '../../balancer/balancer.options.js';
 import { isPlainObject } from '../../config/values/scalar.js';
 import { clusterSchema, groupSchema } from '../../naming/instance-rules.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { ipProblem } from '../../registration/choose-address.js';
 import { registerSchema } from '../../registration/registration.options.js';
 import { replicaEntries } from '../../replicas/replicas.options.js';
 import { parseContextPath, parseServers } from '../../server-list/server.js';
@@ -38,11 +40,7 @@ const namespace = v.pipe(
 /** These become part of the names of the app's documents. */
 const namePart = checkedText((name) => nameProblem('dataId', name));
 
-const profiles = v.pipe(
-  textOrList,
-  v.transform((list) => [...new Set(list.split(/[\s,;，；]+/).filter(Boolean))]),
-  listOf(namePart),
-);
+const profiles = v.pipe(textOrList, v.transform(splitList), listOf(namePart));
 
 const pem = v.custom<string | Buffer>(
   (input) => (typeof input === 'string' || Buffer.isBuffer(input)) && input.includes('-----BEGIN '),
@@ -65,6 +63,14 @@ const tlsSection = v.pipe(
 /** Blank stands for not set, as in `password: process.env.PASSWORD ?? ''`. */
 const optionalSecret = v.optional(v.string('must be text'));
 const optionalName = v.optional(v.pipe(v.string('must be text'), v.trim()));
+
+/** Blank stands for not set here too, as on the hosts that a deploy template gives no tag. */
+function optionalChecked(
+  problemOf: (value: string) => string | undefined,
+): v.OptionalSchema<v.GenericSchema<string, string | undefined>, undefined> {
+  const notBlank = v.transform((value: string) => value.trim() || undefined);
+  return v.optional(v.pipe(v.string('must be text'), notBlank, v.optional(checkedText(problemOf))));
+}
 
 const intervals = section({
   refreshMs: v.optional(periodMs),
@@ -134,6 +140,9 @@ export const optionsSchema = section({
   requestTimeoutMs: v.optional(periodMs, 3000),
   appName: v.optional(namePart),
   profiles: v.optional(profiles, []),
+  tag: optionalChecked((tag) => nameProblem('tag', tag)),
+  labels: v.optional(v.record(text, text, 'must be an object')),
+  clientIp: optionalChecked(ipProblem),
   intervals: v.optional(intervals, {}),
   config: v.optional(configOptionsSchema, {}),
   naming: v.optional(naming, {}),

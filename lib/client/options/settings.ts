@@ -7,6 +7,7 @@ import type { ConfigOptions } from '../../config/config.options.js';
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
 import { fixedServicesOf } from '../../naming/fixed-services.js';
 import type { NamingSettings } from '../../naming/naming.options.js';
+import type { GrayIdentity } from '../../protocol/gray.js';
 import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
 import type { ReplicaSettings } from '../../replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../server-list/server.js';
@@ -14,6 +15,7 @@ import { safeName } from '../../storage/safe-name.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../../transport/connection.settings.js';
 import { listUrlOf } from './endpoint.js';
 import { type Environment, mergeEnvironment } from './environment.js';
+import { grayIdentityOf } from './gray-identity.js';
 import type { IntervalOptions } from './nacos.options.js';
 import { type CheckedOptions, optionsSchema } from './options.schema.js';
 import { springNamesOf } from './spring-names.js';
@@ -72,13 +74,14 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     failoverMs,
     backupMs,
   };
-  const connection = connectionOf(options, naming.namespace);
-  checkConnection(connection, serverList);
   const registration = registrationSettingsOf(
     enabled ? naming : { ...naming, register: false },
     appName,
     intervals.workersMs,
   );
+  const register = typeof naming.register === 'object' ? naming.register : {};
+  const connection = connectionOf(options, naming.namespace, grayIdentityOf(options, register, env));
+  checkConnection(connection, serverList);
   // A test that names no server has most likely forgotten Nacos, and should hear so before its runner gives up.
   const failsEarly = connection.usesDefaultAddress && env.NODE_ENV === 'test';
   return {
@@ -123,6 +126,9 @@ function checkConnection(connection: ConnectionSettings, list: ServerListSetting
     if (port < 1 || port > 65_535)
       throw invalid(`The gRPC port of ${addressOf(server)} would be ${port}. Set grpcPort.`);
   }
+  if (connection.transport === 'http' && /[^!-~]/.test(connection.gray?.tag ?? '')) {
+    throw invalid('Over HTTP the tag goes in a header, so the option tag or NACOS_TAG must be ASCII text.');
+  }
   try {
     if (connection.tls?.key) createSecureContext(nodeTlsOptions(connection.tls));
   } catch (error) {
@@ -142,12 +148,13 @@ function serverListOf({
   return { kind: 'fixed', servers: serverAddr ?? [DEFAULT_SERVER] };
 }
 
-function connectionOf(options: CheckedOptions, namingNamespace: string): ConnectionSettings {
+function connectionOf(options: CheckedOptions, namingNamespace: string, gray: GrayIdentity): ConnectionSettings {
   const { transport, appName, contextPath, grpcPort, grpcPortOffset, signatureRegionId, requestTimeoutMs } = options;
   const { username, password, accessKey, secretKey, tls } = options;
   const connection: ConnectionSettings = {
     transport,
     appName,
+    gray,
     namingNamespace,
     contextPath,
     grpcPort,

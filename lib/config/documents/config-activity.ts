@@ -1,6 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
 import type { NacosErrorCode } from '../../common/nacos.error.js';
 import type { DocumentKey } from '../../protocol/document.js';
+import type { DocumentVariant } from '../../protocol/gray.js';
 import type { DocumentSource } from '../config.types.js';
 
 // Nothing here holds a config value.
@@ -9,6 +10,7 @@ export interface Rejection {
   readonly at: Date;
   /** Of the rejected content. Empty for a deletion. */
   readonly md5: string;
+  readonly variant?: DocumentVariant;
   readonly code: NacosErrorCode;
   readonly reason: string;
 }
@@ -20,6 +22,8 @@ export interface DocumentStatus extends DocumentKey {
   readonly source?: DocumentSource;
   /** Empty for a document that does not exist. */
   readonly md5?: string;
+  /** Set while the content in use is a gray variant. */
+  readonly variant?: DocumentVariant;
   /** The server has not confirmed the content in use, or its last read failed. */
   readonly stale: boolean;
   /** Since a snapshot was saved, or since other content was taken up. */
@@ -34,6 +38,7 @@ export interface Refresh extends DocumentKey {
   readonly at: Date;
   readonly source: DocumentSource;
   readonly md5: string;
+  readonly variant?: DocumentVariant;
   readonly outcome: 'applied' | 'rejected';
   readonly reason?: string;
 }

@@ -3,6 +3,7 @@ import type { Connection } from '../../common/connection.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { describeDocument, documentId, type DocumentKey, md5Of } from '../../protocol/document.js';
+import type { DocumentVariant, GrayIdentity } from '../../protocol/gray.js';
 import type { CacheFolder } from '../../storage/cache-folder.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
@@ -12,7 +13,7 @@ import { checkDocumentSize } from '../limits.js';
 import { ConfigActivity, type DocumentStatus, type Refresh } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
 import { DocumentSync } from './document-sync.js';
-import { prepareWrite, type WriteOptions } from './document-write.js';
+import { prepareWrite, sendWrite, type WriteOptions } from './document-write.js';
 import { FilterChain } from './filter-chain.js';
 import { OverrideFiles } from './override-files.js';
 import { SavedCopies } from './saved-copies.js';
@@ -22,6 +23,7 @@ import { type DocumentContext, WatchedDocument } from './watched-document.js';
 export interface StoreSettings {
   readonly config: Pick<ConfigOptions, 'filters' | 'cipher'>;
   readonly intervals: { readonly failoverMs: number };
+  readonly connection?: { readonly gray?: GrayIdentity };
 }
 
 /** It holds no config value. */
@@ -38,6 +40,7 @@ export interface ConfigReport {
 export class DocumentStore {
   /** For documents that are watched on their own. Layers share all of it but the role and the copies. */
   readonly context: DocumentContext;
+  readonly grayIdentity?: GrayIdentity;
   private readonly sync: DocumentSync;
   private readonly singleReads: SingleReads;
   /** They stay in the report when `refresh: false` has ended their watch. */
@@ -48,10 +51,11 @@ export class DocumentStore {
   constructor(
     private readonly transport: ConfigTransport,
     cache: CacheFolder,
-    { config, intervals }: StoreSettings,
+    { config, intervals, connection }: StoreSettings,
     problems: ProblemRegistry,
   ) {
-    const copies = new SavedCopies(cache, ['config-snapshots']);
+    this.grayIdentity = connection?.gray;
+    const copies = new SavedCopies(cache, ['config-snapshots'], this.grayIdentity);
     const overrides = new OverrideFiles(cache.root, intervals.failoverMs, problems);
     const filters = new FilterChain(config);
     this.context = { role: 'raw', copies, overrides, filters, activity: new ConfigActivity(), problems };
@@ -73,7 +77,16 @@ export class DocumentStore {
     // An answer from before our own write must not undo what that write saved.
     if (source === 'server' && this.writeCount === writesBefore) this.singleReads.save(key, stored);
     if (content === null) return undefined;
-    return Object.freeze({ ...key, content, md5: stored!.md5, type: stored!.type, source, savedAt });
+    const { md5, type, variant } = stored!;
+    return Object.freeze({ ...key, content, md5, type, source, savedAt, ...(variant && { variant }) });
+  }
+
+  async readBase(key: DocumentKey): Promise<ConfigDocument | undefined> {
+    this.checkOpen();
+    const stored = await this.transport.readBase(key);
+    if (!stored) return undefined;
+    const content = await this.context.filters.afterRead(key, stored);
+    return Object.freeze({ ...key, content, md5: stored.md5, type: stored.type, source: 'server' });
   }
 
   async publish(key: DocumentKey, content: string, options: WriteOptions = {}): Promise<void> {
@@ -85,7 +98,9 @@ export class DocumentStore {
     const filtered = await this.context.filters.beforePublish(key, content);
     checkDocumentSize(subject, filtered.content);
     const write = await prepareWrite(this.transport, key, options);
-    await this.transport.publish(key, { ...filtered, ...write });
+    await sendWrite(this.transport, key, { ...filtered, ...write });
+    // The variant may well be for other clients.
+    if (write.gray) return;
     this.writeCount++;
     this.singleReads.save(key, { ...filtered, md5: md5Of(filtered.content), type: write.type });
   }
@@ -107,6 +122,11 @@ export class DocumentStore {
         if (watch.isEmpty) this.sync.remove(watch);
       };
     });
+  }
+
+  /** For a subscriber of `watch`: which variant the content that it is being given is. */
+  latestVariantOf(key: DocumentKey): DocumentVariant | undefined {
+    return this.sync.watches.get(documentId(key))?.document.latest?.stored?.variant;
   }
 
   addLayer(layer: DocumentLayer): void {

@@ -1,4 +1,5 @@
 import { ABSENT_MD5, type StoredDocument } from '../../protocol/document.js';
+import { describeVariant } from '../../protocol/gray.js';
 import type { DocumentSource } from '../config.types.js';
 
 /** One state of a document, before any filter. */
@@ -12,4 +13,16 @@ export interface DocumentVersion {
 
 export function md5OfVersion(version: DocumentVersion | undefined): string | undefined {
   return version && (version.stored?.md5 ?? ABSENT_MD5);
+}
+
+/** To spread into a report. It adds nothing for a base. */
+export function variantMarkOf(version: DocumentVersion | undefined): Pick<StoredDocument, 'variant'> | undefined {
+  return version?.stored?.variant && { variant: version.stored.variant };
+}
+
+/** Completes "Rejected … of the document". */
+export function describeChange({ source, stored }: DocumentVersion): string {
+  if (!stored) return 'the deletion';
+  if (source === 'override') return 'the override file';
+  return stored.variant ? describeVariant(stored.variant) : 'an edit';
 }

@@ -1,10 +1,11 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { typeByExtension, typeNamed } from '../../protocol/document-type.js';
 import { describeDocument, type DocumentKey } from '../../protocol/document.js';
+import { describeVariant } from '../../protocol/gray.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
 import type { PublishOptions } from '../config.types.js';
 
-export type WriteOptions = Pick<PublishOptions, 'type' | 'description' | 'casMd5'>;
+export type WriteOptions = Pick<PublishOptions, 'type' | 'description' | 'casMd5' | 'betaIps' | 'tag'>;
 
 /**
  * Completes a publish from the document as the server holds it. Nacos resets the type and the description if a publish
@@ -15,6 +16,8 @@ export async function prepareWrite(
   key: DocumentKey,
   options: WriteOptions,
 ): Promise<Omit<DocumentWrite, 'content'>> {
+  const isGray = options.betaIps !== undefined || options.tag !== undefined;
+  const gray = isGray ? (await import('../../protocol/gray-rule.js')).checkGrayRule(options) : undefined;
   const casMd5 = options.casMd5 === undefined ? undefined : checkedMd5(options.casMd5);
   const present = await detailsOf(transport, key, !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId)));
   if (casMd5 && present === undefined) {
@@ -22,7 +25,21 @@ export async function prepareWrite(
   }
   const type = typeNamed(options.type) ?? options.type ?? present?.type ?? typeByExtension(key.dataId) ?? 'text';
   const attributes = { ...present?.attributes, desc: options.description ?? present?.attributes?.desc };
-  return { type, casMd5, attributes };
+  return { type, casMd5, attributes, ...(gray && { gray }) };
+}
+
+/** Publishes, and explains a conflict that comes from editing a gray variant in the belief that it was the base. */
+export async function sendWrite(transport: ConfigTransport, key: DocumentKey, write: DocumentWrite): Promise<void> {
+  try {
+    await transport.publish(key, write);
+  } catch (error) {
+    const seen = hasCode(error, 'CAS_CONFLICT') ? await transport.read(key).catch(() => undefined) : undefined;
+    if (!seen?.variant || seen.md5 !== write.casMd5) throw error;
+    const message =
+      `Nothing was published: casMd5 is that of ${describeVariant(seen.variant)} of ${describeDocument(key)}. Start the edit ` +
+      'from the base, which getDocument gives with { base: true }, and "config get" with --base.';
+    throw new NacosError('CAS_CONFLICT', message);
+  }
 }
 
 /** The server takes a blank one for no condition at all. */

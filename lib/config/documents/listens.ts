@@ -3,6 +3,7 @@ import type { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { documentId, type DocumentKey } from '../../protocol/document.js';
+import { kindOf } from '../../transport/transport.error.js';
 import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 
 /** What the server has yet to be told about one namespace. */
@@ -100,8 +101,9 @@ export class Listens {
     if (batch.needsPolling && !wasPolling) this.pollingNeeded.next(namespace);
   }
 
-  private problemOf(namespace: string, { code, message }: NacosError): ProblemReport | undefined {
-    if (!this.needsPolling(namespace)) return undefined;
+  private problemOf(namespace: string, error: NacosError): ProblemReport | undefined {
+    if (!this.needsPolling(namespace) || kindOf(error) === 'polls-only') return undefined;
+    const { code, message } = error;
     const cure = code === 'FORBIDDEN' ? ' To listen, the account needs the right to read the whole namespace.' : '';
     const reason = `Cannot listen to the documents of namespace ${namespace}, so edits arrive by polling. ${message}${cure}`;
     return { kind: 'polling', reason };

@@ -1,29 +1,50 @@
+import { hostname } from 'node:os';
 import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
+import { type GrayIdentity, tagOf } from '../../protocol/gray.js';
 import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
 import type { DocumentVersion } from './document-version.js';
 
-/** Snapshots of documents as the server sent them, so a `cipher-` document stays encrypted. */
+/**
+ * Snapshots of documents as the server sent them, so a `cipher-` document stays encrypted.
+ *
+ * Apps and hosts may share the folder, and a gray variant is only for some of them. So a beta is saved under the client's
+ * address and a tagged variant under the tag, apart from the base that all can load.
+ */
 export class SavedCopies {
+  /** In the order in which the server prefers them: the beta, the variant for our tag if we have one, and the base. */
+  private readonly folders: readonly RecordPath[];
+
   constructor(
     private readonly cache: CacheFolder,
-    private readonly folder: RecordPath,
-  ) {}
+    folder: RecordPath,
+    { clientIp = hostname(), tag }: GrayIdentity = {},
+  ) {
+    const tagFolders: RecordPath[] = tag === undefined ? [] : [[...folder, '.tag', tag]];
+    this.folders = [[...folder, '.beta', clientIp], ...tagFolders, folder];
+  }
 
   async load(key: DocumentKey): Promise<DocumentVersion | undefined> {
-    const record = await this.cache.load<StoredDocument | null>(this.pathOf(key));
-    return record && { source: 'snapshot', stored: record.value, savedAt: record.savedAt };
+    for (const path of this.pathsOf(key)) {
+      const record = await this.cache.load<StoredDocument | null>(path);
+      if (record) return { source: 'snapshot', stored: record.value, savedAt: record.savedAt };
+    }
+    return undefined;
   }
 
   /** `null` replaces the content with a note that the server has no such document. */
   save(key: DocumentKey, stored: StoredDocument | null): void {
-    this.cache.save(this.pathOf(key), stored);
+    const paths = this.pathsOf(key);
+    const index = !stored?.variant ? paths.length - 1 : tagOf(stored.variant) && paths.length > 2 ? 1 : 0;
+    this.cache.save(paths[index]!, stored);
+    // The server would have given these first, so they have been stopped.
+    for (const path of paths.slice(0, index)) this.cache.remove(path);
   }
 
   remove(key: DocumentKey): void {
-    this.cache.remove(this.pathOf(key));
+    for (const path of this.pathsOf(key)) this.cache.remove(path);
   }
 
-  private pathOf({ namespace, group, dataId }: DocumentKey): RecordPath {
-    return [...this.folder, namespace, group, dataId];
+  private pathsOf({ namespace, group, dataId }: DocumentKey): RecordPath[] {
+    return this.folders.map((folder) => [...folder, namespace, group, dataId]);
   }
 }

@@ -10,7 +10,7 @@ const RESAVE_AFTER_MS = 60_000;
 
 /** The reads of `getConfig`: from the server, or in an outage from the snapshot that an earlier read or write saved. */
 export class SingleReads {
-  /** The MD5 that was last saved of each document, since `savedSince`. */
+  /** The MD5 and variant that were last saved of each document, since `savedSince`. */
   private readonly saved = new Map<string, string>();
   private savedSince = 0;
 
@@ -50,8 +50,8 @@ export class SingleReads {
     if (!stored) {
       this.saved.delete(id);
       this.snapshots.remove(key);
-    } else if (this.saved.get(id) !== stored.md5) {
-      this.saved.set(id, stored.md5);
+    } else if (this.saved.get(id) !== stored.md5 + (stored.variant ?? '')) {
+      this.saved.set(id, stored.md5 + (stored.variant ?? ''));
       this.snapshots.save(key, stored);
     }
   }

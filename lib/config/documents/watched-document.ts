@@ -2,7 +2,7 @@ import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { ABSENT_MD5, describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
 import type { ConfigActivity, DocumentStatus, Rejection } from './config-activity.js';
-import { type DocumentVersion, md5OfVersion } from './document-version.js';
+import { describeChange, type DocumentVersion, md5OfVersion, variantMarkOf } from './document-version.js';
 import type { FilterChain } from './filter-chain.js';
 import type { OverrideFiles } from './override-files.js';
 import type { SavedCopies } from './saved-copies.js';
@@ -58,9 +58,10 @@ export class WatchedDocument {
     return this.context.overrides.get(this.key);
   }
 
-  /** Gives whether the content differs from that of the last answer. */
+  /** Gives whether it differs from the last answer. A promoted variant differs only in no longer being one. */
   setAnswer(stored: StoredDocument | undefined): boolean {
-    const isNew = md5OfVersion(this.answer) !== (stored?.md5 ?? ABSENT_MD5);
+    const isNew =
+      md5OfVersion(this.answer) !== (stored?.md5 ?? ABSENT_MD5) || this.answer?.stored?.variant !== stored?.variant;
     if (isNew) this.answer = { source: this.context.isFile ? 'file' : 'server', stored: stored ?? null };
     if (stored) this.lostCopy = undefined;
     if (this.failure) this.setFailure(undefined);
@@ -128,7 +129,14 @@ export class WatchedDocument {
     if (version === this.latest) this.clearRejection();
     if (version.source === 'server') copies.save(this.key, version.stored);
     if (before && md5OfVersion(before) !== md5) {
-      activity.record({ ...this.key, at: new Date(), source: version.source, md5, outcome: 'applied' });
+      activity.record({
+        ...this.key,
+        at: new Date(),
+        source: version.source,
+        md5,
+        ...variantMarkOf(version),
+        outcome: 'applied',
+      });
     }
     this.reportSource();
   }
@@ -139,12 +147,20 @@ export class WatchedDocument {
     const isNewEdit = this.rejection?.md5 !== md5;
     if (!this.isWatched || (!isNewEdit && this.rejection?.reason === reason)) return;
     const at = new Date();
-    this.rejection = Object.freeze({ at, md5, code, reason });
-    if (isNewEdit) activity.record({ ...this.key, at, source: version.source, md5, outcome: 'rejected', reason });
-    const what = !version.stored ? 'the deletion' : version.source === 'override' ? 'the override file' : 'an edit';
+    this.rejection = Object.freeze({ at, md5, ...variantMarkOf(version), code, reason });
+    if (isNewEdit)
+      activity.record({
+        ...this.key,
+        at,
+        source: version.source,
+        md5,
+        ...variantMarkOf(version),
+        outcome: 'rejected',
+        reason,
+      });
     problems.report(this, {
       kind: 'rejected-edit',
-      reason: `Rejected ${what} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`,
+      reason: `Rejected ${describeChange(version)} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`,
       level: 'error',
       logAgain: isNewEdit,
     });
@@ -174,6 +190,7 @@ export class WatchedDocument {
       role: this.context.role,
       source: inUse?.source,
       md5: md5OfVersion(inUse),
+      ...variantMarkOf(inUse),
       stale: !inUse || inUse.source === 'snapshot' || failure !== undefined,
       ageMs: inUse && Math.max(0, Date.now() - this.inUseSince),
       failure,

@@ -1,7 +1,7 @@
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
-import type { DocumentVersion } from '../documents/document-version.js';
+import { type DocumentVersion, variantMarkOf } from '../documents/document-version.js';
 import type { WatchedDocument } from '../documents/watched-document.js';
 import { formatOf, parseDocument } from '../formats/parse-document.js';
 import type { ConfigNode } from '../values/config-node.js';
@@ -34,7 +34,10 @@ export class DocumentLayer {
   asLayer(version = this.document.inUse): Layer[] {
     const { key, file } = this.spec;
     const tree = version && this.trees.get(version);
-    return tree ? [{ tree, layer: key.dataId, ...(!file && { document: key }), source: version.source }] : [];
+    if (!tree) return [];
+    return [
+      { tree, layer: key.dataId, ...(!file && { document: key }), source: version.source, ...variantMarkOf(version) },
+    ];
   }
 
   private async parseLatest(): Promise<void> {

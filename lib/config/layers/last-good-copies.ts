@@ -1,4 +1,5 @@
 import { documentId, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
+import type { GrayIdentity } from '../../protocol/gray.js';
 import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { SavedCopies } from '../documents/saved-copies.js';
@@ -21,8 +22,9 @@ export class LastGoodCopies {
   constructor(
     private readonly cache: CacheFolder,
     private readonly app: string,
+    identity?: GrayIdentity,
   ) {
-    this.copies = new SavedCopies(cache, ['config-last-good', app]);
+    this.copies = new SavedCopies(cache, ['config-last-good', app], identity);
   }
 
   get folder(): string | undefined {

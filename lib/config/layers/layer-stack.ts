@@ -46,7 +46,7 @@ export class LayerStack {
     const specs = planLayers(settings);
     // One app may reject what another takes. An app with no name is known by what it imports.
     const app = [appName ?? specs.map(({ key }) => documentId(key)).join(), ...profiles, moduleName].join(' ').trim();
-    const lastGood = new LastGoodCopies(cache, app);
+    const lastGood = new LastGoodCopies(cache, app, store.grayIdentity);
     const context = { ...store.context, role: 'layer', copies: lastGood } as const;
     const { below, above } = planFiles(settings);
     this.layers = [...below, ...specs, ...above, ...(topLayer ? [topLayer] : [])].map((spec) => {

@@ -13,7 +13,7 @@ import { frozenCopy, type Scalar } from './scalar.js';
 import { SchemaResult } from './schema-result.js';
 import { treeOfObject } from './tree-builder.js';
 
-export interface Layer extends Pick<ConfigOrigin, 'layer' | 'document' | 'source'> {
+export interface Layer extends ConfigOrigin {
   readonly tree: ConfigNode;
 }
 

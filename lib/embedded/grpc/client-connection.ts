@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../protocol/gray.js';
 import type { Pushes } from '../../protocol/messages.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers, type Cancel } from '../timers.js';
@@ -20,6 +21,8 @@ export class ClientConnection {
   /** The `module` label of the setup. */
   module?: string;
   info: ClientInfo;
+  /** From the setup. Nacos ignores the `clientIp` of later requests. */
+  identity: GrayIdentity = {};
   /** The MD5 that the client last gave for each of its listens. */
   readonly heldMd5s = new Map<string, string>();
   private stream?: ServerCall;
@@ -43,14 +46,16 @@ export class ClientConnection {
   }
 
   /** A second setup changes nothing: the first labels and the first stream stay. */
-  register(stream: ServerCall, labels: Readonly<Record<string, unknown>> | undefined): void {
+  register(stream: ServerCall, labels: Readonly<Record<string, unknown>> | undefined, clientIp?: string): void {
     if (this.stream) return;
     this.stream = stream;
-    const [module, appName] = [labels?.module, labels?.AppName].map((label) =>
+    const [module, appName, tag] = [labels?.module, labels?.AppName, labels?.[LABEL_PREFIX + TAG_NAME]].map((label) =>
       typeof label === 'string' ? label : undefined,
     );
     this.module = module;
-    this.info = { ...this.info, appName: appName === 'unknown' ? undefined : appName };
+    const ip = clientIp || this.info.ip;
+    this.identity = { clientIp: ip, tag };
+    this.info = { ...this.info, ip, appName: appName === 'unknown' ? undefined : appName };
     this.touch();
     this.probeWhenIdle();
   }

@@ -4,6 +4,7 @@ import { WireError, type WireConfigKey } from '../../protocol/messages.js';
 import { documentKeyOf } from '../documents.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
+import { queryReplyOf } from '../query-reply.js';
 import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import type { Cancel } from '../timers.js';
@@ -53,14 +54,14 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       failureFields: queryFailureFields,
       access: ({ tenant, group }) => ({ action: 'r', namespace: tenant, group }),
       params: paramsOf,
-      handle(request) {
-        const document = request.tag ? undefined : documents.get(documentKeyOf(request));
-        if (!document) {
-          const tag = request.tag || undefined;
+      handle(request, { identity }) {
+        const tag = request.tag || undefined;
+        const document = documents.servedTo(documentKeyOf(request), { ...identity, tag: tag ?? identity.tag });
+        // A tag in the request does not fall back to the base, as one in the connection's labels does.
+        if (!document || (tag && !document.variant)) {
           return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields, tag };
         }
-        const { content, md5, type, lastModified, encryptedDataKey = '' } = document;
-        return { content, md5, contentType: type, lastModified, encryptedDataKey, beta: false };
+        return queryReplyOf(document);
       },
     }),
 
@@ -86,11 +87,13 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
       params: paramsOf,
       async handle(request, client) {
-        if (request.tag) return {};
-        return documents.remove(documentKeyOf(request), { ip: client.info.ip }).then(
-          () => ({}),
-          (error: unknown) => failure(0, messageOf(error)),
-        );
+        try {
+          if (request.tag) documents.gray.stop(documentKeyOf(request), request.tag);
+          else await documents.remove(documentKeyOf(request), { ip: client.info.ip });
+          return {};
+        } catch (error) {
+          return failure(0, messageOf(error));
+        }
       },
     }),
 
@@ -110,7 +113,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
           if (listen) client.hold(name, () => pushChanges(state, client, key, name));
           else client.release(name);
           if (listen) client.heldMd5s.set(name, md5);
-          if (listen && md5 !== documents.md5Of(documentKeyOf(key))) changedConfigs.push(key);
+          if (listen && md5 !== documents.md5Of(documentKeyOf(key), client.identity)) changedConfigs.push(key);
         }
         return { changedConfigs };
       },

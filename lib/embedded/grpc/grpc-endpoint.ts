@@ -91,7 +91,7 @@ export class GrpcEndpoint {
     const onMessage = (message: Payload | undefined): void => {
       if (message?.type === 'ConnectionSetupRequest') {
         const { labels, abilityTable } = message.body as Partial<ConnectionSetup>;
-        client.register(call, labels);
+        client.register(call, labels, message.clientIp);
         // Clients that send no table do not know the type.
         if (abilityTable) call.write({ type: 'SetupAckRequest', body: SETUP_ACK });
       } else if (message?.type.endsWith('Response')) {

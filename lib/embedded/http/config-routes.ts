@@ -1,6 +1,7 @@
 import type { WireConfigKey } from '../../protocol/messages.js';
 import { documentKeyOf } from '../documents.js';
 import { checkParams } from '../param-check.js';
+import { encodedTagOf } from '../query-reply.js';
 import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
@@ -64,15 +65,21 @@ export function configRoutes(state: ServerState): Routes {
       if (request.optional('search')) return searchDocuments(state, request);
       if (request.optional('show') === 'all') return showDocument(state, request);
       const key = admitDocument(state, request, 'r');
-      const document = request.optional('tag') ? undefined : documents.get(key);
-      if (!document) return { status: 404, body: 'config data not exist\n' };
-      const { content, md5, type, lastModified, encryptedDataKey } = document;
+      const { identity } = request;
+      const tag = request.optional('tag');
+      const document = documents.servedTo(key, { ...identity, tag: tag ?? identity.tag });
+      // A tag in the query does not fall back to the base, as one in the header does.
+      if (!document || (tag && !document.variant)) return { status: 404, body: 'config data not exist\n' };
+      const { content, md5, type, lastModified, encryptedDataKey, variant } = document;
+      const servedTag = encodedTagOf(document);
       const headers = {
         'Content-MD5': md5,
         'Config-Type': type,
         'Cache-Control': 'no-cache,no-store',
         'Last-Modified': new Date(lastModified).toUTCString(),
         'Encrypted-Data-Key': encryptedDataKey ?? '',
+        ...(variant === 'beta' && { isBeta: 'true' }),
+        ...(servedTag && { tag: servedTag }),
       };
       return { body: content, headers };
     },
@@ -96,8 +103,11 @@ export function configRoutes(state: ServerState): Routes {
 
     'DELETE /v1/cs/configs': async (request) => {
       const key = admitDocument(state, request, 'w');
-      if (!request.optional('tag')) await documents.remove(key, { ip: request.client.ip });
-      return DONE;
+      const isBeta = request.optional('beta') === 'true';
+      const grayName = isBeta ? 'beta' : request.optional('tag');
+      if (grayName) documents.gray.stop(key, grayName);
+      else await documents.remove(key, { ip: request.client.ip });
+      return isBeta ? { body: { code: 200, message: 'stop beta ok', data: true } } : DONE;
     },
 
     'POST /v1/cs/configs/listener': (request) => {
@@ -108,7 +118,8 @@ export function configRoutes(state: ServerState): Routes {
       if (!text?.trim()) throw badRequest('invalid probeModify');
       const keys = parsePoll(text);
       for (const key of keys) checkParams({ ...key, namespace: key.tenant }, settings);
-      const changed = keys.filter((key) => key.md5 !== documents.md5Of(documentKeyOf(key)));
+      const { identity } = request;
+      const changed = keys.filter((key) => key.md5 !== documents.md5Of(documentKeyOf(key), identity));
       const timeoutMs = Number(request.header('long-pulling-timeout'));
       const isHeld = !Number.isNaN(timeoutMs) && request.header('long-pulling-timeout-no-hangup') !== 'true';
       if (changed.length > 0 || !isHeld) return pollReply(changed);

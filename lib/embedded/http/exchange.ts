@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { type GrayIdentity, TAG_NAME } from '../../protocol/gray.js';
 import type { RequestCredentials } from '../accounts.js';
 import { badRequest } from '../rejection.js';
 import { plainAddress, type ClientInfo } from '../watchers.js';
@@ -14,18 +15,25 @@ export interface Reply {
 /** By `METHOD /path`, below the context path. */
 export type Routes = Record<string, (request: HttpRequest) => Reply | Promise<Reply>>;
 
+const V3_NAMES = new Map([
+  ['group', 'groupName'],
+  ['tenant', 'namespaceId'],
+  ['customNamespaceId', 'namespaceId'],
+]);
+
 export class HttpRequest {
   constructor(
     readonly message: IncomingMessage,
     private readonly params: readonly [query: Form, body: Form],
     /** Calls back when the reply has gone, or the client has. */
     readonly onEnd: (listener: () => void) => void,
+    private readonly isV3 = false,
   ) {}
 
   get credentials(): RequestCredentials {
     const bearer = /^Bearer (.+)/.exec(this.header('authorization') ?? '')?.[1];
     return {
-      accessToken: bearer ?? this.optional('accessToken'),
+      accessToken: bearer ?? this.header('accesstoken') ?? this.optional('accessToken'),
       username: this.optional('username'),
       password: this.raw('password'),
     };
@@ -33,14 +41,22 @@ export class HttpRequest {
 
   get client(): ClientInfo {
     const { remoteAddress, remotePort = 0 } = this.message.socket;
-    return { ip: plainAddress(remoteAddress), port: remotePort, appName: this.header('client-appname') };
+    // As Nacos does, it believes these headers. So the address describes a client, and must never grant a right.
+    const stated = this.header('x-forwarded-for')?.split(',')[0]?.trim() || this.header('x-real-ip');
+    return { ip: stated || plainAddress(remoteAddress), port: remotePort, appName: this.header('client-appname') };
+  }
+
+  get identity(): GrayIdentity {
+    return { clientIp: this.client.ip, tag: this.header(TAG_NAME.toLowerCase()) };
   }
 
   header(name: string): string | undefined {
     return this.message.headersDistinct[name]?.[0];
   }
 
-  raw(name: string): string | undefined {
+  /** `v1Name` also finds the parameter that the v3 API has in its place. */
+  raw(v1Name: string): string | undefined {
+    const name = (this.isV3 && V3_NAMES.get(v1Name)) || v1Name;
     return this.params[0].get(name) ?? this.params[1].get(name);
   }
 

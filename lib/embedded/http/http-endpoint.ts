@@ -12,18 +12,32 @@ import { HttpRequest, type Reply, type Routes } from './exchange.js';
 import { Form, readForm } from './form.js';
 import { namingRoutes } from './naming-routes.js';
 import { serverRoutes } from './server-routes.js';
+import { v3AdminRoutes } from './v3/admin-routes.js';
+import { v3ClientRoutes } from './v3/client-routes.js';
+import { failureOf } from './v3/envelope.js';
 
 /** As long as Tomcat's, so that clients do not reuse a socket just as it is closed. */
 const KEEP_ALIVE_MS = 60_000;
 
 /** Each part of Nacos words its errors in its own way. */
 function replyTo(error: unknown, path: string): Reply {
+  if (path.includes('/v3/') && !(error instanceof FilterRejection)) return failureOf(error);
   const status = error instanceof Rejection ? error.code : WireError.failed;
   const message = messageOf(error);
   if (!(error instanceof FilterRejection))
     return { status, body: path.includes('/v1/ns/') ? message : `caused: ${message};` };
   if (status === WireError.badRequest) return { status, body: `${message}\r\n` };
   return { status, body: { timestamp: new Date().toISOString(), status, error: STATUS_CODES[status], message, path } };
+}
+
+/** As on Nacos 3, a route that is switched off answers 410. */
+function withoutV1(routes: Routes): Routes {
+  const gone = (): never => {
+    throw new FilterRejection(410, 'Current API will be deprecated, please use the v3 API instead.');
+  };
+  return Object.fromEntries(
+    Object.entries(routes).map(([name, route]) => [name, name.includes(' /v1/') ? gone : route]),
+  );
 }
 
 function send(response: ServerResponse, { status = 200, headers, body }: Reply): void {
@@ -38,7 +52,7 @@ function send(response: ServerResponse, { status = 200, headers, body }: Reply):
   response.end(text);
 }
 
-/** The HTTP port: the logins and the v1 API. */
+/** The HTTP port: the logins, and the v1 and v3 APIs. */
 export class HttpEndpoint {
   readonly server: Server;
   private readonly routes: Map<string, Routes[string]>;
@@ -54,7 +68,8 @@ export class HttpEndpoint {
       ...namingAdminRoutes(state),
       ...namingRoutes(state, this.beating),
     };
-    this.routes = new Map(Object.entries(routes));
+    const v3 = { ...v3ClientRoutes(state, this.beating, routes), ...v3AdminRoutes(state, routes) };
+    this.routes = new Map(Object.entries({ ...(state.settings.v1Api ? routes : withoutV1(routes)), ...v3 }));
     this.server = tls?.http ? createHttpsServer(tlsOptionsOf(tls)) : createServer();
     this.server.keepAliveTimeout = KEEP_ALIVE_MS;
     this.server.on(
@@ -78,7 +93,10 @@ export class HttpEndpoint {
       const params = [new Form(Buffer.from(query)), await readForm(message)] as const;
       const onEnd = (listener: () => void): void =>
         response.closed ? listener() : void response.once('close', listener);
-      send(response, await route(new HttpRequest(message, params, onEnd)));
+      send(
+        response,
+        await route(new HttpRequest(message, params, onEnd, path.startsWith(`${this.state.settings.contextPath}/v3/`))),
+      );
     } catch (error) {
       send(response, replyTo(error, path));
     }

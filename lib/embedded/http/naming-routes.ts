@@ -41,7 +41,7 @@ function checked(instance: Instance, settings: Settings): Instance {
   return instance;
 }
 
-function instanceOf(request: HttpRequest, settings: Settings): Instance {
+export function instanceOf(request: HttpRequest, settings: Settings): Instance {
   const weight = request.number('weight', 1);
   if (weight < 0 || weight > MAX_WEIGHT) {
     throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
@@ -73,27 +73,29 @@ function fullBeatOf(request: HttpRequest, settings: Settings): Instance | undefi
   );
 }
 
-export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
-  const { accounts, registry, settings } = state;
+/** The service that a request names, once its permission and its names are checked. */
+export function admitService(
+  { accounts, settings }: ServerState,
+  request: HttpRequest,
+  action: Access['action'],
+  name = request.required('serviceName'),
+): ServiceRef {
+  const namespace = normalizeNamespace(request.optional('namespaceId'));
+  const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
+  accounts.authorize(request.credentials, { action, namespace, group: service.group });
+  checkParams({ namespace, group: service.group, serviceName: service.name }, settings);
+  if (name && !(service.group && service.name)) {
+    throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
+  }
+  return { namespace, ...service };
+}
 
-  const admit = (
-    request: HttpRequest,
-    action: Access['action'],
-    name = request.required('serviceName'),
-  ): ServiceRef => {
-    const namespace = normalizeNamespace(request.optional('namespaceId'));
-    const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
-    accounts.authorize(request.credentials, { action, namespace, group: service.group });
-    checkParams({ namespace, group: service.group, serviceName: service.name }, settings);
-    if (name && !(service.group && service.name)) {
-      throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
-    }
-    return { namespace, ...service };
-  };
+export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
+  const { registry, settings } = state;
 
   return {
     'POST /v1/ns/instance': async (request) => {
-      const ref = admit(request, 'w');
+      const ref = admitService(state, request, 'w');
       const instance = checkRegistration(instanceOf(request, settings));
       if (instance.ephemeral) beating.register(ref, instance);
       else await registry.registerPersistent(ref, instance);
@@ -101,7 +103,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'DELETE /v1/ns/instance': async (request) => {
-      const ref = admit(request, 'w');
+      const ref = admitService(state, request, 'w');
       const instance = instanceOf(request, settings);
       if (instance.ephemeral) beating.deregister(ref, instance);
       else await registry.deregisterPersistent(ref, instance);
@@ -109,7 +111,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'PUT /v1/ns/instance': async (request) => {
-      const ref = admit(request, 'w');
+      const ref = admitService(state, request, 'w');
       const instance = checkRegistration(instanceOf(request, settings));
       const { weight, enabled, metadata } = instance;
       await registry.edit(ref, instanceId(instance), () => ({ weight, enabled, metadata }));
@@ -117,7 +119,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'PUT /v1/ns/instance/beat': (request) => {
-      const ref = admit(request, 'w');
+      const ref = admitService(state, request, 'w');
       const described = fullBeatOf(request, settings);
       const address = described ?? { ip: request.optional('ip') ?? '', port: request.number('port', 0) };
       let instance = beating.beat(ref, address);
@@ -128,7 +130,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'GET /v1/ns/instance/list': (request) => {
-      const ref = admit(request, 'r');
+      const ref = admitService(state, request, 'r');
       const clusters = request.optional('clusters') ?? '';
       checkParams({ clusters }, settings);
       const info = serviceInfoOf(state, ref, clusters, request.flag('healthyOnly', false));
@@ -136,7 +138,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'GET /v1/ns/service/list': (request) => {
-      const { namespace, group } = admit(request, 'r', '');
+      const { namespace, group } = admitService(state, request, 'r', '');
       const { count, names } = registry.page(namespace, group, request.number('pageNo'), request.number('pageSize'));
       return { body: { count, doms: names } };
     },

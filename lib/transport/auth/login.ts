@@ -6,6 +6,7 @@ import { addressOf, type Server } from '../../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';
+import { NO_SUCH_PATH } from '../open-api/open-api.js';
 import { kindOf, TransportError } from '../transport.error.js';
 
 export interface Token {
@@ -14,7 +15,6 @@ export interface Token {
 }
 
 const LOGIN_PATHS = ['/v3/auth/user/login', '/v1/auth/users/login'];
-const NO_SUCH_PATH = new Set([404, 405, 410, 501]);
 const DEFAULT_TTL_SECONDS = 18_000;
 const MAX_TIMEOUT_FACTOR = 4;
 

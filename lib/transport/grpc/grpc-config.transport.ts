@@ -1,16 +1,19 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
-import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { ABSENT_MD5, type DocumentKey, groupByNamespace, md5Of, type StoredDocument } from '../../protocol/document.js';
+import { hasCode } from '../../common/nacos.error.js';
+import { ABSENT_MD5, type DocumentKey, groupByNamespace, type StoredDocument } from '../../protocol/document.js';
+import { type DocumentVariant, grayNameOf } from '../../protocol/gray.js';
 import type { WireConfigKey } from '../../protocol/messages.js';
 import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { readDetails } from '../open-api/document-details.js';
+import { ConfigApiV1 } from '../open-api/config.api.js';
+import { readBaseRow, readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';
-import { isAtLeastNacos2 } from '../open-api/server-version.js';
-import { notPublished, pastWrites } from '../server-errors.js';
+import { isAtLeast, versionOf } from '../open-api/server-version.js';
+import { documentInReply } from '../query-reply.js';
+import { noGrayReleases, notPublished, pastWrites, unlessNoSuchVariant } from '../server-errors.js';
 import { kindOf } from '../transport.error.js';
 import {
   type ConfigTransport,
@@ -52,15 +55,15 @@ export class GrpcConfigTransport implements ConfigTransport {
         session.ended,
       ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error))),
     );
-    if (!reply) return undefined;
-    const { content, md5, contentType, encryptedDataKey } = reply;
-    if (typeof content !== 'string') throw new NacosError('SERVER_ERROR', 'The reply has no content.');
-    return {
-      content,
-      md5: md5 || md5Of(content),
-      type: contentType || undefined,
-      encryptedDataKey: encryptedDataKey || undefined,
-    };
+    return reply && documentInReply(reply);
+  }
+
+  async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {
+    const stored = await this.read(key);
+    if (!stored?.variant) return stored;
+    return this.runner.call('config.describe', (session, credentials) =>
+      readBaseRow(this.overHttp, session, credentials, key),
+    );
   }
 
   /** Only the HTTP API tells the description. Where it cannot be used, a read still gives the type. */
@@ -77,23 +80,23 @@ export class GrpcConfigTransport implements ConfigTransport {
 
   async publish(
     key: DocumentKey,
-    { content, type, casMd5, encryptedDataKey, attributes }: DocumentWrite,
+    { content, type, casMd5, encryptedDataKey, attributes, gray }: DocumentWrite,
   ): Promise<void> {
     await this.runner.call(
       'config.publish',
       async (session, credentials) => {
-        if (casMd5 && !session.abilities && R_NACOS_CONNECTION_ID.test(session.connectionId)) {
-          throw notPublished('casMd5', 'It is r-nacos.');
-        }
+        if (casMd5 && isRNacos(session)) throw notPublished('casMd5', 'It is r-nacos.');
+        if (gray && isRNacos(session)) throw noGrayReleases();
         if (
           encryptedDataKey &&
           !session.abilities &&
-          !(await isAtLeastNacos2(1, this.overHttp, session, credentials))
+          !isAtLeast(await versionOf(this.overHttp, session, credentials), 2, 1)
         ) {
           throw notPublished('encryptedDataKey', 'That needs Nacos 2.1 or later.');
         }
         const author = credentials.username ?? this.overHttp.settings.appName;
-        const additionMap = { ...attributes, type, encryptedDataKey, src_user: author };
+        const rule = { tag: gray?.tag, betaIps: gray?.betaIps?.join() };
+        const additionMap = { ...attributes, ...rule, type, encryptedDataKey, src_user: author };
         const body = { ...wireKeyOf(key), content, casMd5, additionMap };
         return session.request('ConfigPublishRequest', body, this.headers(credentials, key));
       },
@@ -105,6 +108,21 @@ export class GrpcConfigTransport implements ConfigTransport {
   async remove(key: DocumentKey): Promise<void> {
     await this.runner.call('config.remove', (session, credentials) =>
       session.request('ConfigRemoveRequest', wireKeyOf(key), this.headers(credentials, key)),
+    );
+  }
+
+  stopGray(key: DocumentKey, variant: DocumentVariant): Promise<void> {
+    const stop = async (session: GrpcSession, credentials: AccessCredentials): Promise<void> => {
+      // Only Nacos 3 has this ability. Before 2.5, gRPC cannot stop a beta.
+      const isNacos3 = session.abilities?.fuzzyWatch;
+      if (!isNacos3 && !isAtLeast(await versionOf(this.overHttp, session, credentials), 2, 5)) {
+        return new ConfigApiV1(this.overHttp).stopGray({ session, credentials, key }, variant);
+      }
+      const body = { ...wireKeyOf(key), tag: grayNameOf(variant) };
+      await session.request('ConfigRemoveRequest', body, this.headers(credentials, key));
+    };
+    return this.runner.call('config.stopGray', (session, credentials) =>
+      stop(session, credentials).catch(unlessNoSuchVariant),
     );
   }
 
@@ -147,6 +165,10 @@ export class GrpcConfigTransport implements ConfigTransport {
       ...(keys && signConfig(keys, key ? tenantOf(key.namespace) : '', key?.group ?? '')),
     };
   }
+}
+
+function isRNacos({ abilities, connectionId }: GrpcSession): boolean {
+  return !abilities && R_NACOS_CONNECTION_ID.test(connectionId);
 }
 
 /** The server checks the permission of a batch by its first entry, so a batch has one namespace. */

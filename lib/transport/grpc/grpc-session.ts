@@ -1,5 +1,6 @@
 import { NacosError } from '../../common/nacos.error.js';
 import { pause } from '../../common/waiting.js';
+import { grayLabelsOf } from '../../protocol/gray.js';
 import {
   type ConnectionSetup,
   type Pushes,
@@ -126,10 +127,20 @@ export class GrpcSession extends Session {
       write({ type: replyTypeOf(push.type), body: { resultCode: 200, requestId: push.body.requestId } });
       if (this.established) this.deliver(push);
     });
-    const labels = { ...this.parts.labels, source: 'sdk', module, AppName: settings.appName ?? 'unknown' };
+    const labels = {
+      ...grayLabelsOf(settings.gray),
+      ...this.parts.labels,
+      source: 'sdk',
+      module,
+      AppName: settings.appName ?? 'unknown',
+    };
     // No tenant: given the default one, r-nacos writes it into the pushes of every namespace.
     const setup: ConnectionSetup = { clientVersion: CLIENT_VERSION, labels, abilityTable: {} };
-    write({ type: 'ConnectionSetupRequest', body: setup, clientIp: this.channel.localAddress });
+    write({
+      type: 'ConnectionSetupRequest',
+      body: setup,
+      clientIp: settings.gray?.clientIp ?? this.channel.localAddress,
+    });
 
     await (supportAbilityNegotiation ? this.waitForSetupAck(acked.signal) : this.pollUntilRegistered());
     if (this.ended.aborted) throw this.channel.failure({ why: String(this.ended.reason) });

@@ -1,16 +1,13 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
-import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
-import { tenantOf } from '../../protocol/names.js';
-import type { AccessCredentials } from '../auth/authenticator.js';
-import { signConfig } from '../auth/signing.js';
+import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
+import type { DocumentVariant } from '../../protocol/gray.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { readDetails } from '../open-api/document-details.js';
-import { encodeForm, TOMCAT_FORM_BYTES } from '../open-api/form.js';
-import type { HttpReply } from '../open-api/http-client.js';
-import { beingWritten, casConflict, notPublished, pastWrites } from '../server-errors.js';
+import { readBaseRow, readDetails } from '../open-api/document-details.js';
+import type { OpenApi } from '../open-api/open-api.js';
+import { unlessNoSuchVariant } from '../server-errors.js';
+import { TransportError } from '../transport.error.js';
 import {
   type ConfigTransport,
   type DocumentDetails,
@@ -21,10 +18,10 @@ import {
 import type { HttpSession } from './http-session.js';
 import { ListenerApi } from './listener.api.js';
 import { LongPoll, type LongPollParts } from './long-poll.js';
-import type { ApiRequest, OpenApi } from '../open-api/open-api.js';
-import { isAtLeastNacos2 } from '../open-api/server-version.js';
 
-const BEING_WRITTEN = 409;
+const TAG_IGNORED =
+  'This server has only the v3 HTTP API, which ignores tags, so the app gets no variant for its tag. ' +
+  "Use transport: 'grpc', or a beta.";
 
 export class HttpConfigTransport implements ConfigTransport {
   private readonly changed = new Subject<DocumentKey>();
@@ -38,7 +35,7 @@ export class HttpConfigTransport implements ConfigTransport {
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     private readonly api: OpenApi,
-    problems: ProblemRegistry,
+    private readonly problems: ProblemRegistry,
   ) {
     this.pollParts = {
       api: new ListenerApi(runner, api, problems),
@@ -46,7 +43,7 @@ export class HttpConfigTransport implements ConfigTransport {
       onStopped: (namespace) => this.listensLost.next(namespace),
     };
     runner.link.opened$.subscribe({
-      next: () => this.polls.forEach((poll) => poll.restart()),
+      next: () => this.onSessionOpened(),
       complete: () => this.polls.forEach((poll) => poll.close()),
     });
     // A held poll is silent by design, so only another request can show that its connection may be dead.
@@ -58,12 +55,16 @@ export class HttpConfigTransport implements ConfigTransport {
   }
 
   read(key: DocumentKey): Promise<StoredDocument | undefined> {
-    const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysAbsent(reply);
     return this.runner.call('config.read', (session, credentials) =>
-      pastWrites(
-        async () => documentOf(key, await this.send(session, credentials, key, { method: 'GET', accept })),
-        session.ended,
-      ),
+      session.configApi.read({ session, credentials, key }),
+    );
+  }
+
+  async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {
+    const stored = await this.read(key);
+    if (!stored?.variant) return stored;
+    return this.runner.call('config.describe', (session, credentials) =>
+      readBaseRow(this.api, session, credentials, key),
     );
   }
 
@@ -74,39 +75,28 @@ export class HttpConfigTransport implements ConfigTransport {
     return details === null ? this.read(key) : details;
   }
 
-  async publish(key: DocumentKey, { casMd5, attributes, ...fields }: DocumentWrite): Promise<void> {
-    const repeatable = !casMd5;
-    const write = async (session: HttpSession, credentials: AccessCredentials): Promise<void> => {
-      if ((casMd5 || fields.encryptedDataKey) && !(await isAtLeastNacos2(3, this.api, session, credentials))) {
-        throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
-      }
-      const { username } = credentials;
-      // Nacos 1 takes the author from `username`, and later ones from `src_user`.
-      const form = { ...fields, ...attributes, username, src_user: username ?? this.api.settings.appName };
-      // All that Nacos 3.0 says of a conflict.
-      const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
-      const reply = await this.send(session, credentials, key, {
-        method: 'POST',
-        form,
-        headers: { casMd5 },
-        repeatable,
-        accept,
-      }).catch((error: unknown) => Promise.reject(explainIfTooLarge(error, encodeForm(form).length)));
-      if (accept(reply)) throw casConflict();
-      confirm(reply);
-    };
-    await this.runner.call('config.publish', write, { repeatable });
+  publish(key: DocumentKey, write: DocumentWrite): Promise<void> {
+    return this.runner.call(
+      'config.publish',
+      (session, credentials) => session.configApi.publish({ session, credentials, key }, write),
+      { repeatable: !write.casMd5 },
+    );
   }
 
-  async remove(key: DocumentKey): Promise<void> {
-    confirm(
-      await this.runner.call('config.remove', (session, credentials) =>
-        this.send(session, credentials, key, { method: 'DELETE' }),
-      ),
+  remove(key: DocumentKey): Promise<void> {
+    return this.runner.call('config.remove', (session, credentials) =>
+      session.configApi.remove({ session, credentials, key }),
+    );
+  }
+
+  stopGray(key: DocumentKey, variant: DocumentVariant): Promise<void> {
+    return this.runner.call('config.stopGray', (session, credentials) =>
+      session.configApi.stopGray({ session, credentials, key }, variant).catch(unlessNoSuchVariant),
     );
   }
 
   async listen(entries: readonly ListenEntry[]): Promise<void> {
+    if (this.isOnV3) throw new TransportError('NOT_SUPPORTED', 'The v3 HTTP API has no listens.', 'polls-only');
     const polls = new Set<LongPoll>();
     for (const entry of entries) {
       const poll = this.pollFor(entry.key);
@@ -129,55 +119,14 @@ export class HttpConfigTransport implements ConfigTransport {
     return poll;
   }
 
-  private send(
-    session: HttpSession,
-    credentials: AccessCredentials,
-    { dataId, group, namespace }: DocumentKey,
-    request: Omit<ApiRequest, 'path'>,
-  ): Promise<HttpReply> {
-    const tenant = tenantOf(namespace);
-    return this.api.send(session, credentials, {
-      ...request,
-      path: '/v1/cs/configs',
-      query: { dataId, group, tenant: tenant || undefined },
-      headers: { ...request.headers, ...(credentials.keys && signConfig(credentials.keys, tenant, group)) },
-    });
+  private get isOnV3(): boolean {
+    return this.runner.link.session?.generation === 'v3';
   }
-}
 
-/** A proxy, or a wrong context path, also answers 404. */
-function saysAbsent({ status, text }: HttpReply): boolean {
-  return status === 404 && text.includes('config data not exist');
-}
-
-function documentOf({ dataId }: DocumentKey, { status, text, headers }: HttpReply): StoredDocument | undefined {
-  if (status === BEING_WRITTEN) throw beingWritten();
-  if (status !== 200) return undefined;
-  const md5 = headers['content-md5'];
-  // A gateway's maintenance page comes with 200 too.
-  if (!md5) throw new NacosError('SERVER_ERROR', 'The reply has no Content-MD5 header, so it is not from Nacos.');
-  if (dataId.startsWith('cipher-') && md5 !== md5Of(text)) {
-    const message = `The server decrypts ${dataId} before it sends it over HTTP. Read it with transport: 'grpc'.`;
-    throw new NacosError('NOT_SUPPORTED', message);
+  private onSessionOpened(): void {
+    if (!this.isOnV3) return this.polls.forEach((poll) => poll.restart());
+    // Their owner listens again on each new session, and so learns that it must poll.
+    for (const poll of this.polls.splice(0)) poll.close();
+    if (this.api.settings.gray?.tag) this.problems.warnOnce(TAG_IGNORED);
   }
-  return {
-    content: text,
-    md5,
-    type: headers['config-type'],
-    encryptedDataKey: headers['encrypted-data-key'] || undefined,
-  };
-}
-
-/** Tomcat drops a form that is too large, and Nacos then fails as if no content had been sent. */
-function explainIfTooLarge(error: unknown, bytes: number): unknown {
-  if (bytes <= TOMCAT_FORM_BYTES || !hasCode(error, 'SERVER_ERROR', 'INVALID_ARGUMENT')) return error;
-  return new NacosError(
-    'LIMIT_EXCEEDED',
-    `The server did not take a publish of ${bytes} bytes. Over HTTP its limit is 2 MiB, unless its setting ` +
-      "server.tomcat.max-http-form-post-size is raised. With transport: 'grpc' the limit is 10 MiB.",
-  );
-}
-
-function confirm({ text }: HttpReply): void {
-  if (text.trim() !== 'true') throw new NacosError('SERVER_ERROR', 'The server did not confirm the write.');
 }

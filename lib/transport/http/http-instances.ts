@@ -5,7 +5,6 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import type { InstanceApi } from '../open-api/instance.api.js';
 import type { Heartbeats } from '../transport.js';
 import type { HttpSession } from './http-session.js';
 
@@ -30,7 +29,6 @@ export class HttpInstances implements Heartbeats {
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
-    private readonly api: InstanceApi,
     problems: ProblemRegistry,
     private readonly shortestBeatMs: number,
   ) {
@@ -118,7 +116,7 @@ export class HttpInstances implements Heartbeats {
     if (startedAt + 1 < held.nextBeatAt) return held.nextBeatAt - startedAt;
     const { known, intervalMs } = await this.runner.call(
       'naming.beat',
-      (session, credentials) => this.api.beat(session, credentials, service, instance),
+      (session, credentials) => session.namingApi.beat(session, credentials, service, instance),
       { repeatable: false },
     );
     if (!known && held.confirmedOn) await this.write('register', held);
@@ -129,7 +127,7 @@ export class HttpInstances implements Heartbeats {
   private write(verb: 'register' | 'deregister', { service, instance }: Held): Promise<HttpSession> {
     return this.runner.call(
       `naming.${verb}`,
-      (session, credentials) => this.api[verb](session, credentials, service, instance).then(() => session),
+      (session, credentials) => session.namingApi[verb](session, credentials, service, instance).then(() => session),
       { repeatable: false },
     );
   }

@@ -4,7 +4,6 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import type { Instance, ServiceKey } from '../../protocol/instance.js';
 import type { ConnectionSettings } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import type { InstanceApi } from '../open-api/instance.api.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';
 import { HttpInstances } from './http-instances.js';
 import type { HttpSession } from './http-session.js';
@@ -22,11 +21,10 @@ export class HttpNamingTransport implements NamingTransport {
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
-    private readonly api: InstanceApi,
     problems: ProblemRegistry,
     private readonly intervals: ConnectionSettings['intervals'],
   ) {
-    this.heartbeats = new HttpInstances(runner, api, problems, intervals.beatMs);
+    this.heartbeats = new HttpInstances(runner, problems, intervals.beatMs);
   }
 
   get connection(): Connection {
@@ -39,18 +37,20 @@ export class HttpNamingTransport implements NamingTransport {
 
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
     return this.runner.call('naming.register', (session, credentials) =>
-      this.api.register(session, credentials, service, instance),
+      session.namingApi.register(session, credentials, service, instance),
     );
   }
 
   deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
     return this.runner.call('naming.deregister', (session, credentials) =>
-      this.api.deregister(session, credentials, service, instance),
+      session.namingApi.deregister(session, credentials, service, instance),
     );
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.runner.call('naming.query', (session, credentials) => this.api.list(session, credentials, service));
+    return this.runner.call('naming.query', (session, credentials) =>
+      session.namingApi.list(session, credentials, service),
+    );
   }
 
   async subscribe(service: ServiceKey): Promise<number> {
@@ -65,13 +65,13 @@ export class HttpNamingTransport implements NamingTransport {
 
   listServices(groupName: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
     return this.runner.call('naming.list', (session, credentials) =>
-      this.api.listServices(session, credentials, { groupName, pageNo, pageSize }),
+      session.namingApi.listServices(session, credentials, { groupName, pageNo, pageSize }),
     );
   }
 
   clustersOf(service: ServiceKey): Promise<string[]> {
     return this.runner.call('naming.query', (session, credentials) =>
-      this.api.clustersOf(session, credentials, service),
+      session.namingApi.clustersOf(session, credentials, service),
     );
   }
 }

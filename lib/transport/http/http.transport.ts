@@ -1,14 +1,16 @@
+import { addressOf } from '../../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { HttpConfigTransport } from './http-config.transport.js';
 import { HttpNamingTransport } from './http-naming.transport.js';
 import { HttpSession } from './http-session.js';
-import { InstanceApi } from '../open-api/instance.api.js';
 
-/** The v1 HTTP API, for Nacos 1.x and for networks where only the HTTP port is open. */
+/** The v1 or v3 HTTP API, for Nacos 1.x and for networks where only the HTTP port is open. */
 export class HttpTransport extends NetworkTransport<HttpSession> {
   readonly config: HttpConfigTransport;
   readonly naming: HttpNamingTransport;
+  /** The addresses of the nodes that had only the v3 API when they were last probed. */
+  readonly v3Nodes = new Set<string>();
 
   constructor(parts: NetworkParts) {
     super(parts);
@@ -16,15 +18,13 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
       HttpSession.open(server, this.api, signal),
     );
     this.config = new HttpConfigTransport(runner, this.api, parts.context.problems);
-    this.naming = new HttpNamingTransport(
-      runner,
-      new InstanceApi(this.api),
-      parts.context.problems,
-      parts.settings.intervals,
-    );
+    this.naming = new HttpNamingTransport(runner, parts.context.problems, parts.settings.intervals);
   }
 
   protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
-    (await HttpSession.open(node, this.api, signal)).end('not needed');
+    const session = await HttpSession.open(node, this.api, signal);
+    session.end('not needed');
+    if (session.generation === 'v3') this.v3Nodes.add(addressOf(node));
+    else this.v3Nodes.delete(addressOf(node));
   }
 }

@@ -4,8 +4,8 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import { type DocumentKey, documentId } from '../../protocol/document.js';
 import { tenantOf } from '../../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
-import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
+import { configHeaders } from '../open-api/config.api.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { kindOf } from '../transport.error.js';
 import type { ListenEntry } from '../transport.js';
@@ -69,7 +69,7 @@ export class ListenerApi {
 
   private async send(
     session: HttpSession,
-    { accessToken, keys }: AccessCredentials,
+    credentials: AccessCredentials,
     namespace: string,
     entries: readonly ListenEntry[],
     signal: AbortSignal,
@@ -85,24 +85,23 @@ export class ListenerApi {
     signal.addEventListener('abort', stop);
     try {
       signal.throwIfAborted();
-      const { status, text } = await this.api.send(
-        session,
-        { accessToken, keys },
-        {
-          method: 'POST',
-          path: '/v1/cs/configs/listener',
-          // The server checks the permission against this, not against the keys.
-          query: { tenant: tenant || undefined },
-          form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
-          headers: { 'Long-Pulling-Timeout': String(this.holdMs), ...(keys && signConfig(keys, tenant, '')) },
-          timeoutMs: 1.5 * HOLD_MS,
-          signal: end.signal,
-          // A second try inside the client would hide from us when a proxy closes the connection.
-          repeatable: false,
-          accept: (reply) =>
-            [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(reply.status) && performance.now() - sentAt >= HELD_AT_LEAST_MS,
+      const { status, text } = await this.api.send(session, credentials, {
+        method: 'POST',
+        path: '/v1/cs/configs/listener',
+        // The server checks the permission against this, not against the keys.
+        query: { tenant: tenant || undefined },
+        form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
+        headers: {
+          'Long-Pulling-Timeout': String(this.holdMs),
+          ...configHeaders(this.api, credentials, { namespace, group: '' }),
         },
-      );
+        timeoutMs: 1.5 * HOLD_MS,
+        signal: end.signal,
+        // A second try inside the client would hide from us when a proxy closes the connection.
+        repeatable: false,
+        accept: (reply) =>
+          [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(reply.status) && performance.now() - sentAt >= HELD_AT_LEAST_MS,
+      });
       if (status === 200) return text;
       if (status === BAD_GATEWAY) this.onBreak(performance.now() - sentAt);
       else this.fitInto(performance.now() - sentAt);

@@ -4,15 +4,24 @@ import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../pr
 import type { WireServiceInfo } from '../../protocol/messages.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signNaming } from '../auth/signing.js';
-import type { HttpRequest, Params } from './http-client.js';
+import type { HttpReply, HttpRequest, Params } from './http-client.js';
 import type { Session } from '../link/session.js';
-import type { OpenApi } from './open-api.js';
+import type { ApiRequest, OpenApi } from './open-api.js';
 
 export interface BeatReply {
   /** `false` if the server has forgotten the instance. */
   readonly known: boolean;
   readonly intervalMs?: number;
 }
+
+export interface ServicePage {
+  readonly groupName: string;
+  readonly pageNo: number;
+  readonly pageSize: number;
+}
+
+/** The naming routes of one generation of the HTTP API. */
+export type NamingApi = Pick<InstanceApi, keyof InstanceApi>;
 
 const UNKNOWN_INSTANCE = 20_404;
 
@@ -26,8 +35,7 @@ export class InstanceApi {
     service: ServiceKey,
     instance: Instance,
   ): Promise<void> {
-    const { weight, enabled, healthy, metadata } = instance;
-    const form = { ...identityOf(instance), weight, enabled, healthy, metadata: JSON.stringify(metadata) };
+    const form = { ...identityOf(instance), ...propertiesOf(instance) };
     await this.send(session, credentials, service, 'POST', '/instance', {}, form);
   }
 
@@ -64,10 +72,10 @@ export class InstanceApi {
   async listServices(
     session: Session,
     credentials: AccessCredentials,
-    page: { groupName: string; pageNo: number; pageSize: number },
+    page: ServicePage,
   ): Promise<{ count: number; names: string[] }> {
     const { count, doms } =
-      parseObject(await this.send(session, credentials, undefined, 'GET', '/service/list', page)) ?? {};
+      parseObject(await this.send(session, credentials, undefined, 'GET', '/service/list', { ...page })) ?? {};
     if (!Array.isArray(doms)) throw new NacosError('SERVER_ERROR', 'The reply has no list of services.');
     return { count: Number(count), names: doms as string[] };
   }
@@ -91,28 +99,39 @@ export class InstanceApi {
     query: Params,
     form?: Params,
   ): Promise<string> {
-    const { appName, namingNamespace } = this.api.settings;
-    const { 'Spas-SecurityToken': securityToken, ...signature } = credentials.keys
-      ? signNaming(credentials.keys, service)
-      : {};
-    const reply = await this.api.send(session, credentials, {
+    const request = {
       method,
       path: `/v1/ns${route}`,
-      query: {
-        namespaceId: namingNamespace,
-        serviceName: service && serviceId(service),
-        groupName: service?.group,
-        app: appName,
-        ...signature,
-        ...query,
-      },
+      query: { serviceName: service && serviceId(service), ...query },
       form,
-      headers: { 'Request-Module': 'Naming', 'Spas-SecurityToken': securityToken },
-    });
-    return reply.text;
+    };
+    return (await sendNaming(this.api, session, credentials, service, request)).text;
   }
 }
 
-function identityOf({ ip, port, clusterName, ephemeral }: Instance): Params {
+/** Adds what both generations want: the namespace, the group and the signature. */
+export function sendNaming(
+  api: OpenApi,
+  session: Session,
+  credentials: AccessCredentials,
+  service: ServiceKey | undefined,
+  request: ApiRequest,
+): Promise<HttpReply> {
+  const { appName, namingNamespace } = api.settings;
+  const { 'Spas-SecurityToken': securityToken, ...signature } = credentials.keys
+    ? signNaming(credentials.keys, service)
+    : {};
+  return api.send(session, credentials, {
+    ...request,
+    query: { namespaceId: namingNamespace, groupName: service?.group, app: appName, ...signature, ...request.query },
+    headers: { 'Request-Module': 'Naming', 'Spas-SecurityToken': securityToken },
+  });
+}
+
+export function identityOf({ ip, port, clusterName, ephemeral }: Instance): Params {
   return { ip, port, clusterName, ephemeral };
+}
+
+export function propertiesOf({ weight, enabled, healthy, metadata }: Instance): Params {
+  return { weight, enabled, healthy, metadata: JSON.stringify(metadata) };
 }

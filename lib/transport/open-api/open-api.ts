@@ -16,6 +16,9 @@ export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs'
   readonly accept?: (reply: HttpReply) => boolean;
 }
 
+/** How the versions of Nacos answer a route that they lack, or have switched off. */
+export const NO_SUCH_PATH: ReadonlySet<number> = new Set([404, 405, 410, 501]);
+
 /** Requests to the HTTP API of a session's node. */
 export class OpenApi {
   constructor(

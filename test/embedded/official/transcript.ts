@@ -38,9 +38,9 @@ export class Transcript {
 
   constructor(readonly target: Target) {}
 
-  async logIn() {
-    for (const [as, account] of Object.entries({ admin: this.target.admin, reader: READER })) {
-      this.tokens[as] = (await http(this.target, 'POST /v1/auth/users/login', account)).json().accessToken;
+  async logIn(accounts: object = { admin: this.target.admin, reader: READER }, call = 'POST /v1/auth/users/login') {
+    for (const [as, account] of Object.entries(accounts)) {
+      this.tokens[as] = (await http(this.target, call, account)).json().accessToken;
     }
     this.tokens['a token of another key'] = this.tokens.admin.replace(/[^.]+$/, (signature) =>
       'A'.repeat(signature.length),
