@@ -7,9 +7,11 @@ import type { Log } from '../common/log.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
 import { LeaderElection } from '../election/leader-election.js';
+import { McpRegistry } from '../mcp/mcp.registry.js';
 import { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { ServiceDirectory } from '../naming/service-directory.js';
+import { PatternWatcher } from '../patterns/pattern-watcher.js';
 import { serviceId } from '../protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
@@ -54,6 +56,7 @@ export interface ClientParts {
   readonly documents: DocumentStore;
   readonly layers: LayerStack;
   readonly elections: LeaderElection;
+  readonly documentPatterns: PatternWatcher;
   readonly registry: InstanceRegistry;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;
@@ -61,6 +64,7 @@ export interface ClientParts {
   readonly calls: NacosHttpService;
   readonly registrar: Registrar;
   readonly registration: NacosRegistration;
+  readonly mcp: McpRegistry;
   readonly replicas: Membership;
   readonly replicaManager: ReplicaManager;
   readonly metrics: NacosMetrics;
@@ -93,7 +97,9 @@ export function createParts(setup: ClientSetup): ClientParts {
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
   registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
   const balancers = lifetime.own(new Balancers(directory, settings.naming, context));
-  const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers);
+  const documentPatterns = new PatternWatcher('config', { transport, directory, context });
+  const servicePatterns = new PatternWatcher('naming', { transport, directory, context });
+  const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.stubs));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
@@ -109,6 +115,8 @@ export function createParts(setup: ClientSetup): ClientParts {
     }),
   );
   const registration = new NacosRegistration(registrar, host);
+  const { namespace } = settings.naming;
+  const mcp = new McpRegistry({ transport, registrar, directory, balancers, cache, namespace, context });
   const { requestTimeoutMs } = settings.connection;
   const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
@@ -135,9 +143,11 @@ export function createParts(setup: ClientSetup): ClientParts {
     http,
     layers,
     elections,
+    documentPatterns,
     naming,
     calls,
     registrar,
+    mcp,
     replicas,
     replicaManager,
     metrics,

@@ -3,6 +3,7 @@ export * from '../balancer/index.js';
 export { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 export * from '../config/index.js';
 export * from '../election/index.js';
+export * from '../mcp/index.js';
 export * from '../naming/index.js';
 export { type ServerListChange, ServerListManager } from '../server-list/server-list.manager.js';
 export type { Server } from '../server-list/server.js';

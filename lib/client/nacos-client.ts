@@ -5,6 +5,7 @@ import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../election/leader-election.js';
+import type { McpRegistry } from '../mcp/mcp.registry.js';
 import type { NamingService } from '../naming/naming.service.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { NacosStatus } from '../status/nacos-status.js';
@@ -53,6 +54,10 @@ export class NacosClient<T = unknown> {
     return this.#parts.elections;
   }
 
+  get mcp(): McpRegistry {
+    return this.#parts.mcp;
+  }
+
   get servers(): ServerListManager {
     return this.#parts.servers;
   }
@@ -73,12 +78,12 @@ export class NacosClient<T = unknown> {
 
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { settings, context, servers, documents, layers, replicas, metrics } = this.#parts;
+    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.#parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
       const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
-      this.#config = new ConfigManager<T>(live, documents, settings, context.log);
+      this.#config = new ConfigManager<T>(live, documents, documentPatterns, settings, context.log);
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });

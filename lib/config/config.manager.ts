@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
+import type { PatternWatcher } from '../patterns/pattern-watcher.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
 import type {
@@ -31,13 +32,15 @@ export class ConfigManager<T = unknown> {
   // Private to JavaScript, so that logging a provider that holds the manager prints no config.
   readonly #live: LiveValues;
   readonly #store: DocumentStore;
+  readonly #patterns: PatternWatcher;
   readonly #settings: ConfigSettings;
   readonly #log: Log;
 
   /** @internal */
-  constructor(live: LiveValues, store: DocumentStore, settings: ConfigSettings, log: Log) {
+  constructor(live: LiveValues, store: DocumentStore, patterns: PatternWatcher, settings: ConfigSettings, log: Log) {
     this.#live = live;
     this.#store = store;
+    this.#patterns = patterns;
     this.#settings = settings;
     this.#log = log;
     this.changes$ = live.changes$;
@@ -147,6 +150,12 @@ export class ConfigManager<T = unknown> {
   /** The text of a document now, and then each different text. `undefined` while it does not exist. */
   watchConfig(dataId: string, options?: DocumentOptions): Observable<string | undefined> {
     return this.#store.watch(this.#keyOf(dataId, options));
+  }
+
+  /** The sorted dataIds that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
+  watchDataIds(pattern: string, options?: DocumentOptions): Observable<readonly string[]> {
+    const { dataId: name, ...scope } = this.#keyOf(pattern, options);
+    return this.#patterns.watch({ name, ...scope });
   }
 
   #keyOf(dataId: string, { group, namespace }: DocumentOptions = {}): DocumentKey {

@@ -72,6 +72,8 @@ function isSameBody(a: DocumentBody | undefined, b: DocumentBody | undefined): b
 /** The config documents, their history, and who listens to them. */
 export class Documents {
   storage?: DocumentStorage;
+  /** Told when a document is created or removed. */
+  onPresence?: (key: DocumentKey, exists: boolean) => void;
   readonly history = new History();
   /** Namespaces that exist even while they are empty. */
   readonly createdNamespaces = new Set<string>();
@@ -146,6 +148,7 @@ export class Documents {
     const lastModified = isChanged ? Date.now() : (this.get(key)?.lastModified ?? 0);
     if (body) this.byId.set(id, { ...body, key, md5, lastModified });
     else this.byId.delete(id);
+    if (!before !== !body) this.onPresence?.(key, body !== undefined);
     // Nacos serves no variant of a document that has been removed.
     const hadVariants = !body && this.gray.dropAll(key);
     if (isChanged || hadVariants) this.listeners.notify(id);

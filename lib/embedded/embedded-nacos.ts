@@ -15,6 +15,7 @@ import { resolveServerSettings, type EmbeddedNacosOptions } from './embedded.opt
 import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
+import { McpServers } from './mcp-servers.js';
 import { checkParams } from './param-check.js';
 import { PortPair } from './port-pair.js';
 import { Rejection } from './rejection.js';
@@ -133,6 +134,17 @@ export class EmbeddedNacos {
     });
   }
 
+  /** Switches an MCP tool on or off, as an operator does in the console. The default version is the latest. */
+  switchMcpTool(
+    server: string,
+    tool: string,
+    enabled: boolean,
+    { version, namespace }: { version?: string; namespace?: string } = {},
+  ): Promise<void> {
+    const servers = new McpServers(this.state.documents, normalizeNamespace(namespace));
+    return this.change(() => servers.switchTool(server, version, tool, enabled));
+  }
+
   /** How many gRPC connections and held long polls listen to the document. */
   listenerCount(dataId: string, scope: Scope = {}): number {
     return this.state.documents.listenerCount(keyOf(dataId, scope));
@@ -168,8 +180,7 @@ export class EmbeddedNacos {
       await action();
     } catch (error) {
       if (error instanceof NacosError) throw error;
-      const code =
-        error instanceof Rejection && error.code === WireError.badRequest ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
+      const code = error instanceof Rejection && error.code < WireError.failed ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
       throw new NacosError(code, `The embedded server did not make the change: ${messageOf(error)}`);
     }
   }

@@ -10,6 +10,7 @@ export interface CheckedParams {
   group?: Maybe<string>;
   /** One cluster, or a comma list. */
   clusters?: Maybe<string>;
+  mcpName?: Maybe<string>;
   ip?: Maybe<string>;
   port?: Maybe<number>;
   metadata?: Maybe<Readonly<Record<string, string>>>;
@@ -36,6 +37,7 @@ export function checkParams(params: CheckedParams, { paramCheck }: { paramCheck:
   checkText('group', params.group, 128, /^[\w.:-]+$/);
   // One at a time: to split millions of commas would take hundreds of megabytes.
   for (const [cluster] of params.clusters?.matchAll(/[^,]+/g) ?? []) checkText('cluster', cluster, 64, /^[\w-]+$/);
+  checkText('mcpName', params.mcpName, 64, /^[\w-]+$/);
   checkText('ip', params.ip, 128, /^[^\s\u4e00-\u9fa5]+$/);
   const port = params.port ?? 0;
   if (!Number.isInteger(port) || port < 0 || port > 65_535) refuse('port', 'the value should be between 0 and 65535');

@@ -47,6 +47,8 @@ function withEdit(instance: Instance, edit: InstanceEdit | undefined): Instance 
 export class Registry {
   /** Stores all persistent instances; a change to one is answered only after that. */
   save?: (entries: PersistentEntry[]) => Promise<void>;
+  /** Told when a service gets its first instance, or loses its last. */
+  onPresence?: (ref: ServiceRef, exists: boolean) => void;
   private readonly services = new Map<string, Service>();
   private readonly subscribers = new Watchers<ClientInfo>();
   private readonly timers = new Timers();
@@ -65,6 +67,7 @@ export class Registry {
       throw runtimeRejection(WireError.badRequest, message);
     }
     this.services.set(refId(ref), service);
+    if (service.slots.size === 0) this.onPresence?.(ref, true);
     service.slots.set(
       owner,
       instances.map((instance) => Object.freeze({ ...instance, ephemeral })),
@@ -74,7 +77,9 @@ export class Registry {
 
   empty(ref: ServiceRef, owner: string): void {
     const service = this.services.get(refId(ref));
-    if (service?.slots.delete(owner)) this.changed(service);
+    if (!service?.slots.delete(owner)) return;
+    if (service.slots.size === 0) this.onPresence?.(ref, false);
+    this.changed(service);
   }
 
   async registerPersistent(ref: ServiceRef, instance: Instance): Promise<void> {

@@ -1,5 +1,6 @@
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import { checkInput } from '../common/option-schemas.js';
+import type { PatternWatcher } from '../patterns/pattern-watcher.js';
 import { type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { checkName } from '../protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
@@ -32,6 +33,7 @@ export class NamingService {
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
     private readonly balancers: Balancers,
+    private readonly patterns: PatternWatcher,
   ) {}
 
   /** Registers the instance, or updates it, and keeps it registered through reconnections. */
@@ -93,8 +95,13 @@ export class NamingService {
   /** The names of all services of a group, sorted. */
   async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
     const listed = await listServiceNames(this.transport, checkName('group', group));
-    const fixed = [...this.settings.fixedServices.values()].filter((service) => service.group === group);
-    return Object.freeze([...new Set([...listed, ...fixed.map(({ name }) => name)])].sort());
+    return Object.freeze([...new Set([...listed, ...this.fixedNamesIn(group)])].sort());
+  }
+
+  /** The sorted service names that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
+  watchServices(pattern: string, options: ServiceOptions = {}): Observable<readonly string[]> {
+    const key = this.keyOf(pattern, options);
+    return this.patterns.watch({ ...key, namespace: this.settings.namespace }, this.fixedNamesIn(key.group));
   }
 
   /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */
@@ -105,6 +112,10 @@ export class NamingService {
       map((instances) => matching(instances, options)),
       distinctUntilChanged(isSameList),
     );
+  }
+
+  private fixedNamesIn(group: string): string[] {
+    return [...this.settings.fixedServices.values()].filter((each) => each.group === group).map(({ name }) => name);
   }
 
   private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {

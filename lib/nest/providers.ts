@@ -7,6 +7,7 @@ import { NacosClient } from '../client/nacos-client.js';
 import { hideFields } from '../common/hide-fields.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { LeaderElection } from '../election/leader-election.js';
+import { McpRegistry } from '../mcp/mcp.registry.js';
 import { NamingService } from '../naming/naming.service.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { ClusterMembership } from '../replicas/cluster-membership.js';
@@ -37,6 +38,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [NacosHttpService, ({ parts }) => parts.calls],
   [CallContext, ({ parts }) => parts.balancers.context],
   [NacosRegistration, ({ parts }) => parts.registration],
+  [McpRegistry, ({ mcp }) => mcp],
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
   [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],

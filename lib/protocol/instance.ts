@@ -49,6 +49,11 @@ export function hostOf({ ip }: Pick<Instance, 'ip'>): string {
   return ip.startsWith('[') && ip.endsWith(']') ? ip.slice(1, -1) : ip;
 }
 
+/** Whether it serves TLS, as Spring Cloud marks that. */
+export function isSecure({ metadata }: Instance): boolean {
+  return metadata.secure?.trim().toLowerCase() === 'true';
+}
+
 /** `host:port`, as in a URL. */
 export function authorityOf({ ip, port }: Pick<Instance, 'ip' | 'port'>): string {
   return ip.includes(':') && !ip.startsWith('[') ? `[${ip}]:${port}` : `${ip}:${port}`;

@@ -1,4 +1,6 @@
 // The JSON bodies of the gRPC protocol. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
+import type { FuzzyWatchChange, FuzzyWatchRequest, FuzzyWatchSync } from './fuzzy-watch.js';
+import type { WireMcpDetail, WireMcpRelease } from './mcp.js';
 
 type Maybe<T> = T | null | undefined;
 
@@ -18,6 +20,8 @@ export const WireError = {
   noHandler: 302,
   badRequest: 400,
   forbidden: 403,
+  notFound: 404,
+  conflict: 409,
   failed: 500,
   unreadable: 502,
   rateLimited: 503,
@@ -108,6 +112,13 @@ export interface Exchanges {
     request: WireServiceKey & { pageNo: number; pageSize: number };
     reply: { count: number; serviceNames?: Maybe<string[]> };
   };
+  ConfigFuzzyWatchRequest: { request: FuzzyWatchRequest; reply: object };
+  NamingFuzzyWatchRequest: { request: FuzzyWatchRequest; reply: object };
+  ReleaseMcpServerRequest: { request: WireMcpRelease; reply: { mcpId?: Maybe<string> } };
+  QueryMcpServerRequest: {
+    request: { namespaceId: string; mcpName: string; version?: string };
+    reply: { mcpServerDetailInfo?: Maybe<WireMcpDetail> };
+  };
 }
 
 export type RequestType = keyof Exchanges;
@@ -129,6 +140,10 @@ export interface Pushes {
   ConnectResetRequest: { serverIp?: Maybe<string>; serverPort?: Maybe<string> };
   ConfigChangeNotifyRequest: WireConfigKey;
   NotifySubscriberRequest: { serviceInfo: WireServiceInfo };
+  ConfigFuzzyWatchSyncRequest: FuzzyWatchSync;
+  ConfigFuzzyWatchChangeNotifyRequest: FuzzyWatchChange;
+  NamingFuzzyWatchSyncRequest: FuzzyWatchSync;
+  NamingFuzzyWatchChangeNotifyRequest: FuzzyWatchChange;
 }
 
 const IRREGULAR_REPLY_TYPES = new Map([

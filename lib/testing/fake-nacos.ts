@@ -5,13 +5,14 @@ import type { DocumentOptions } from '../config/config.types.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
 import { isPlainObject } from '../config/values/scalar.js';
 import type { LeaderElection } from '../election/leader-election.js';
+import type { McpLookupOptions } from '../mcp/mcp.types.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
 import type { Instance } from '../protocol/instance.js';
 import { setLeader } from './fake-leader.js';
 import type { FakeService } from './fake-service.js';
 import type { MemoryTransport } from './memory.transport.js';
-import type { FakeInstance } from './testing.options.js';
+import type { FakeInstance, FakeMcpServer } from './testing.options.js';
 
 /**
  * Changes what the app finds in Nacos. Each change resolves once the app has it. A config edit that the app refuses
@@ -71,6 +72,23 @@ export class FakeNacos {
   /** The app leads every election, until this says that another replica does. */
   async setLeader(election: string, isLeader: boolean): Promise<void> {
     await setLeader(this.server.config, this.elections, election, isLeader);
+  }
+
+  /** Adds a version of another app's MCP server, or replaces it. */
+  async setMcpServer(server: FakeMcpServer): Promise<void> {
+    this.server.setMcpServer(server);
+    await nextTurn();
+  }
+
+  /** Switches an MCP tool on or off, as an operator does. The default version is the latest. */
+  async switchMcpTool(
+    server: string,
+    tool: string,
+    enabled: boolean,
+    { version }: McpLookupOptions = {},
+  ): Promise<void> {
+    this.server.mcp.switchTool(server, version, tool, enabled);
+    await nextTurn();
   }
 
   private async whenTakenUp(key: DocumentKey): Promise<void> {

@@ -3,6 +3,7 @@ import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import { Variants } from '../embedded/variants.js';
 import { ABSENT_MD5, documentId, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import type { ScopedName } from '../protocol/fuzzy-watch.js';
 import { type DocumentVariant, type GrayIdentity, type GrayRule, variantOf } from '../protocol/gray.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite, ListenEntry } from '../transport/transport.js';
 
@@ -14,6 +15,8 @@ export class MemoryConfig implements ConfigTransport {
   private readonly changed = new Subject<DocumentKey>();
 
   readonly changed$: Observable<DocumentKey> = this.changed.asObservable();
+  /** Fires after each write, whoever listens. */
+  readonly written$ = new Subject<void>();
 
   constructor(
     readonly connection: Connection,
@@ -44,7 +47,15 @@ export class MemoryConfig implements ConfigTransport {
     } else {
       this.#documents.set(documentId(key), { content, type, md5: md5Of(content) });
     }
+    this.written$.next();
     this.pushIfOutdated(key, before);
+  }
+
+  names(): ScopedName[] {
+    return Array.from(this.#documents.keys(), (id) => {
+      const [namespace = '', group = '', name = ''] = id.split('/');
+      return { namespace, group, name };
+    });
   }
 
   md5At(key: DocumentKey): string {

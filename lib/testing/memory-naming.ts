@@ -13,11 +13,18 @@ export class MemoryNaming implements NamingTransport {
   private readonly updates = new Subject<ServiceUpdate>();
 
   readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
+  /** Fires after each write, whoever subscribes. */
+  readonly written$ = new Subject<void>();
 
   constructor(readonly connection: Connection) {}
 
   get(service: ServiceKey): readonly Instance[] {
     return Object.freeze(Object.values(this.listsOf(service)).flat());
+  }
+
+  /** The services that have instances. */
+  keys(): ServiceKey[] {
+    return Array.from(this.services.keys(), (id) => parseServiceId(id)).filter((each) => this.get(each).length > 0);
   }
 
   set(service: ServiceKey, given: readonly Instance[]): void {
@@ -51,9 +58,8 @@ export class MemoryNaming implements NamingTransport {
   }
 
   async listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    const names = [...this.services.keys()]
-      .map((id) => parseServiceId(id))
-      .filter((service) => service.group === group && this.get(service).length > 0)
+    const names = this.keys()
+      .filter((service) => service.group === group)
       .map(({ name }) => name);
     return { count: names.length, names: names.slice((pageNo - 1) * pageSize, pageNo * pageSize) };
   }
@@ -64,6 +70,7 @@ export class MemoryNaming implements NamingTransport {
 
   private change(service: ServiceKey, lists: Partial<Lists>): void {
     this.services.set(serviceId(service), { ...this.listsOf(service), ...lists });
+    this.written$.next();
     if (this.subscribed.has(serviceId(service))) this.push(service);
   }
 

@@ -1,19 +1,24 @@
 import { NEVER, type Observable } from 'rxjs';
 import type { DocumentOptions } from '../config/config.types.js';
 import { planLayers } from '../config/layers/layer-plan.js';
+import { checkServer } from '../mcp/mcp.options.js';
 import { instancesIn } from '../naming/fixed-services.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import type { DocumentKey } from '../protocol/document.js';
+import type { PatternKind } from '../protocol/fuzzy-watch.js';
 import { parseServiceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
+import type { McpTransport, PatternTransport } from '../transport/optional-features.js';
 import type { Send } from '../transport/sender/sender.js';
 import type { RequestRecord, Transport } from '../transport/transport.js';
 import { type FakeService, senderFor } from './fake-service.js';
 import { MemoryConfig } from './memory-config.js';
 import { MemoryConnection } from './memory-connection.js';
+import { MemoryMcp } from './memory-mcp.js';
 import { MemoryNaming } from './memory-naming.js';
+import { MemoryPatterns } from './memory-patterns.js';
 import type { OfflineSettings } from './offline-settings.js';
-import type { FakeInstance, FakeNacosState } from './testing.options.js';
+import type { FakeInstance, FakeMcpServer, FakeNacosState } from './testing.options.js';
 import { ValueSheet } from './value-sheet.js';
 
 /** Stands for a service that is answered for. No DNS knows the name. */
@@ -26,6 +31,7 @@ export class MemoryTransport implements Transport {
 
   readonly config: MemoryConfig;
   readonly naming = new MemoryNaming(this.connection);
+  readonly mcp = new MemoryMcp(this.connection);
   readonly requests$: Observable<RequestRecord> = NEVER;
   readonly connections = [this.connection];
   readonly stateChanged$: Observable<void> = NEVER;
@@ -34,7 +40,7 @@ export class MemoryTransport implements Transport {
 
   constructor(
     private readonly settings: OfflineSettings,
-    { config = {}, documents = {}, services = {}, answers = {} }: FakeNacosState,
+    { config = {}, documents = {}, services = {}, answers = {}, mcpServers = [] }: FakeNacosState,
   ) {
     const { clientIp = '127.0.0.1', tag } = settings.connection.gray ?? {};
     this.config = new MemoryConfig(this.connection, { clientIp, tag });
@@ -42,6 +48,7 @@ export class MemoryTransport implements Transport {
     for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
     for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);
     for (const [service, answer] of Object.entries(answers)) this.answer(service, answer);
+    for (const server of mcpServers) this.setMcpServer(server);
   }
 
   /** Gives the document that holds the values. */
@@ -63,6 +70,12 @@ export class MemoryTransport implements Transport {
     if (this.naming.get(key).length === 0) this.setInstances(service, [FAKE_INSTANCE], options);
   }
 
+  setMcpServer({ service, ...options }: FakeMcpServer): void {
+    const server = checkServer(options);
+    const tools = server.tools.map((tool) => ({ ...tool, enabled: true }));
+    this.mcp.set({ ...server, id: server.name, service: this.serviceKeyOf(service), tools, isLatest: true });
+  }
+
   /** A dataId alone means the document that the app imports by that name, in whatever group. */
   documentKeyOf(dataId: string, options: DocumentOptions = {}): DocumentKey {
     const { config, namespace } = this.settings;
@@ -82,6 +95,17 @@ export class MemoryTransport implements Transport {
   /** `refresh: false` ends the watch of a layer. */
   isPinned({ dataId }: DocumentKey): boolean {
     return planLayers(this.settings).some(({ key, refresh }) => key.dataId === dataId && !refresh);
+  }
+
+  async openPatterns(kind: PatternKind): Promise<PatternTransport> {
+    const { connection, config, naming } = this;
+    if (kind === 'config') return new MemoryPatterns(connection, () => config.names(), config.written$);
+    const { namespace } = this.settings.naming;
+    return new MemoryPatterns(connection, () => naming.keys().map((key) => ({ ...key, namespace })), naming.written$);
+  }
+
+  async openMcp(): Promise<McpTransport> {
+    return this.mcp;
   }
 
   async probeServers(): Promise<void> {}

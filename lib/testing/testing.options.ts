@@ -1,12 +1,18 @@
 import * as v from 'valibot';
 import { callback, listOf, section, text, textOrList } from '../common/option-schemas.js';
 import { isPlainObject } from '../config/values/scalar.js';
+import type { McpServerOptions } from '../mcp/mcp.types.js';
 import type { FixedInstance } from '../naming/naming.options.js';
 import type { NacosModuleOptions } from '../nest/module.options.js';
 import type { FakeService } from './fake-service.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
 export type FakeInstance = FixedInstance;
+
+export interface FakeMcpServer extends McpServerOptions {
+  /** The service whose instances serve it: `name`, or `group@@name`. */
+  service: string;
+}
 
 /** What the fake Nacos holds when the app starts. */
 export interface FakeNacosState {
@@ -18,6 +24,8 @@ export interface FakeNacosState {
   services?: Readonly<Record<string, readonly FakeInstance[]>>;
   /** Functions that answer HTTP calls, by service, with no socket. A service with no instances gets one. */
   answers?: Readonly<Record<string, FakeService>>;
+  /** Other apps' MCP servers. Of two with one name, the later is the latest version. */
+  mcpServers?: readonly FakeMcpServer[];
 }
 
 export interface NacosTestingOptions extends FakeNacosState {
@@ -42,6 +50,7 @@ const state = {
   documents: v.optional(mapOf(v.string('must be text'))),
   services: v.optional(mapOf(listOf(v.unknown()))),
   answers: v.optional(mapOf(callback<FakeService>())),
+  mcpServers: v.optional(listOf(object)),
 };
 
 export const forRootSchema = section({ ...state, options: v.optional(object) });

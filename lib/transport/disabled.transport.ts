@@ -3,6 +3,7 @@ import type { Connection, ConnectionState } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { ProblemRegistry } from '../common/problems.js';
 import { type Instance, serviceId, type ServiceKey } from '../protocol/instance.js';
+import type { McpTransport, PatternTransport } from './optional-features.js';
 import type { ConfigTransport, NamingTransport, RequestRecord, ServiceUpdate, Transport } from './transport.js';
 
 const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
@@ -57,6 +58,14 @@ export class DisabledTransport implements Transport {
   };
 
   constructor(private readonly problems: ProblemRegistry) {}
+
+  async openPatterns(): Promise<PatternTransport> {
+    return { connection: this.connection, changed$: NEVER, sync: async () => [], unwatch: doNothing };
+  }
+
+  async openMcp(): Promise<McpTransport> {
+    return { connection: this.connection, query: doNothing, release: rejectWrite };
+  }
 
   async probeServers(): Promise<void> {}
 

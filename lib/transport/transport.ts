@@ -4,6 +4,7 @@ import type { NacosError } from '../common/nacos.error.js';
 import type { DocumentKey, StoredDocument } from '../protocol/document.js';
 import type { DocumentVariant, GrayRule } from '../protocol/gray.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
+import type { OptionalFeatures } from './optional-features.js';
 
 export interface DocumentWrite {
   readonly content: string;
@@ -99,7 +100,7 @@ export interface RequestRecord {
 }
 
 /** All that the rest of the library knows of the network. */
-export interface Transport {
+export interface Transport extends OptionalFeatures {
   readonly config: ConfigTransport;
   readonly naming: NamingTransport;
   /** The list grows when a feature adds a connection of its own. */

@@ -2,6 +2,8 @@ const R_NACOS = /^r-nacos$/;
 const V3_ONLY = / without v1$/;
 const BEFORE_2 = /^1\./;
 const BEFORE_2_3 = /^(1|2\.[012])\./;
+const BEFORE_3 = /^[12]\./;
+const ANY = /./;
 
 const differences = {
   /** Nacos 1.x has no gRPC, so the suite runs over HTTP alone. */
@@ -23,6 +25,10 @@ const differences = {
   ],
   /** The document could not be decrypted again, so the client refuses to publish it. */
   'drops encryptedDataKey': [{ server: R_NACOS }, { server: /^2\.0\./ }, { server: BEFORE_2_3, transport: 'http' }],
+  /** These came with Nacos 3.0, and only gRPC has them. */
+  'no watches by pattern': [{ server: R_NACOS }, { server: BEFORE_3 }, { server: ANY, transport: 'http' }],
+  /** Clients can use it since Nacos 3.0.3, and only over gRPC. */
+  'no MCP registry': [{ server: R_NACOS }, { server: /^([12]\.|3\.0\.[012]\b)/ }, { server: ANY, transport: 'http' }],
 };
 
 export type Difference = keyof typeof differences;

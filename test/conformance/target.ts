@@ -43,7 +43,7 @@ export const target = given('SERVER_ADDR')
   ? { serverAddr: given('SERVER_ADDR')!, username: given('USERNAME'), password: given('PASSWORD'), tls: grpcTls() }
   : await startEmbedded();
 
-const server = await identify(target.serverAddr);
+const server = given('SERVER_ADDR') ? await identify(target.serverAddr) : 'embedded';
 
 export function differs(name: Difference, transport: string) {
   return KNOWN_DIFFERENCES[name].some(

@@ -1,7 +1,7 @@
 import type { CallPlan, RunningCall } from '../../balancer/call-plan.js';
 import type { DeadlineOptions } from '../../balancer/call.options.js';
 import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../balancer/failure.js';
-import { hostOf, type Instance } from '../../protocol/instance.js';
+import { hostOf, type Instance, isSecure } from '../../protocol/instance.js';
 import type { Message, Origin, Reply, Send } from '../../transport/sender/sender.js';
 import type { RoutingOptions } from '../routing.options.js';
 import { type Hop, isRedirect, isSameOrigin, nextHop, redirectError } from './redirects.js';
@@ -54,7 +54,7 @@ export class HttpPlan implements CallPlan<Reply> {
   }
 
   async attempt(instance: Instance, call: RunningCall): Promise<Reply> {
-    const secure = this.request.secure || instance.metadata.secure?.trim().toLowerCase() === 'true';
+    const secure = this.request.secure || isSecure(instance);
     const origin = { secure, host: hostOf(instance), port: instance.port };
     const message = withHeaders(this.request.message, call.headers);
     this.hop = { origin, message };

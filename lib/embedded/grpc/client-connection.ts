@@ -11,7 +11,11 @@ const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
   ClientDetectionRequest: 'internal',
   ConnectResetRequest: 'internal',
   ConfigChangeNotifyRequest: 'config',
+  ConfigFuzzyWatchSyncRequest: 'config',
+  ConfigFuzzyWatchChangeNotifyRequest: 'config',
   NotifySubscriberRequest: 'naming',
+  NamingFuzzyWatchSyncRequest: 'naming',
+  NamingFuzzyWatchChangeNotifyRequest: 'naming',
 };
 
 /** One TCP connection, which is a client's whole identity: all that it holds goes when the socket closes. */

@@ -13,11 +13,14 @@ import type { ServerState } from '../server-state.js';
 import { ClientConnection } from './client-connection.js';
 import { configHandlers } from './config-handlers.js';
 import { failure, type Handler } from './handler.js';
+import { mcpHandlers } from './mcp-handlers.js';
 import { namingHandlers } from './naming-handlers.js';
+import { patternHandlers } from './pattern-handlers.js';
 import { ServerCall } from './server-call.js';
 
 const SUCCESS = { resultCode: 200, errorCode: 0, success: true };
-const SETUP_ACK = { headers: {}, abilityTable: { supportPersistentInstanceByGrpc: true }, module: 'internal' };
+const ABILITIES = { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, mcp: true };
+const SETUP_ACK = { headers: {}, abilityTable: ABILITIES, module: 'internal' };
 
 function errorReply(errorCode: number, message: string, resultCode = 500): Payload {
   return { type: 'ErrorResponse', body: { ...failure(errorCode, message), resultCode } };
@@ -30,7 +33,14 @@ export class GrpcEndpoint {
   private readonly handlers: Map<string, Handler>;
 
   constructor(private readonly state: ServerState) {
-    this.handlers = new Map(Object.entries({ ...configHandlers(state), ...namingHandlers(state) }));
+    this.handlers = new Map(
+      Object.entries({
+        ...configHandlers(state),
+        ...namingHandlers(state),
+        ...patternHandlers(state),
+        ...mcpHandlers(state),
+      }),
+    );
     const accept = (socket: Socket): void => this.accept(socket);
     const { tls } = state.settings;
     this.server = tls?.grpc

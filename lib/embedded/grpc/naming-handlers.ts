@@ -6,7 +6,7 @@ import { checkRegistration } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import type { CheckedParams } from '../param-check.js';
 import { badRequest, Rejection, runtimeRejection } from '../rejection.js';
-import { refId, type ServiceRef } from '../registry.js';
+import { refId, type Registry, type ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';
 import type { Cancel } from '../timers.js';
@@ -42,9 +42,21 @@ function accessTo(action: Access['action']): (request: WireServiceKey) => Access
 }
 
 function checkNamingClient({ id, module }: ClientConnection): void {
-  if (module === 'naming') return;
+  if (module === 'naming' || module === 'ai') return;
   const message = `Client [${id}] connection already disconnect, can't register ephemeral instance.`;
   throw runtimeRejection(WireError.noNamingClient, message);
+}
+
+export function fillSlot(registry: Registry, client: ClientConnection, ref: ServiceRef, instances: Instance[]): void {
+  checkNamingClient(client);
+  registry.fill(ref, client.id, instances);
+  client.hold(`slot ${refId(ref)}`, () => () => registry.empty(ref, client.id));
+}
+
+/** The whole slot goes, whatever address the request names. */
+export function emptySlot(client: ClientConnection, ref: ServiceRef): void {
+  checkNamingClient(client);
+  client.release(`slot ${refId(ref)}`);
 }
 
 function unsupported(type: string): Rejection {
@@ -78,12 +90,6 @@ function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef
 export function namingHandlers(state: ServerState): Record<string, Handler> {
   const { registry } = state;
 
-  const fillSlot = (client: ClientConnection, ref: ServiceRef, instances: Instance[]): void => {
-    checkNamingClient(client);
-    registry.fill(ref, client.id, instances);
-    client.hold(`slot ${refId(ref)}`, () => () => registry.empty(ref, client.id));
-  };
-
   return {
     InstanceRequest: handler({
       schema: instanceWrite,
@@ -92,11 +98,9 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
       handle({ type, instance, ...service }, client) {
         const ref = refOf(service);
         if (type === 'registerInstance') {
-          fillSlot(client, ref, [checkRegistration(toInstance(instance))]);
+          fillSlot(registry, client, ref, [checkRegistration(toInstance(instance))]);
         } else if (type === 'deregisterInstance') {
-          checkNamingClient(client);
-          // The whole slot goes, whatever address the request names.
-          client.release(`slot ${refId(ref)}`);
+          emptySlot(client, ref);
         } else throw unsupported(type);
         return { type };
       },
@@ -108,7 +112,7 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
       params: (request) => [paramsOf(request), ...request.instances.map((one) => paramsOf(request, one))],
       handle({ type, instances, ...service }, client) {
         if (type !== 'batchRegisterInstance') throw unsupported(type);
-        fillSlot(client, refOf(service), instances.map(toInstance));
+        fillSlot(registry, client, refOf(service), instances.map(toInstance));
         return { type };
       },
     }),

@@ -12,7 +12,9 @@ import {
   type WireReply,
 } from '../../protocol/messages.js';
 import type { Payload } from '../../protocol/payload.codec.js';
+import { addressOf } from '../../server-list/server.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
+import { type Ability, lacksAbility } from '../optional-features.js';
 import { beingWritten, errorOf, secretsIn } from '../server-errors.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { STILL_STARTING } from '../transport.error.js';
@@ -98,15 +100,22 @@ export class GrpcSession extends Session {
     await this.request('HealthCheckRequest', {});
   }
 
+  requireAbility(ability: Ability): void {
+    if (!this.abilities?.[ability]) throw lacksAbility(ability, addressOf(this.server));
+  }
+
+  /** A failure whose code is among `expectedErrors` is given back as a reply, for the caller to judge. */
   async request<T extends RequestType>(
     type: T,
     body: RequestOf<T>,
     headers: Record<string, string> = {},
-  ): Promise<ReplyOf<T>> {
+    expectedErrors: readonly number[] = [],
+  ): Promise<ReplyOf<T> & WireReply> {
     const reply = (await this.channel.call({ type, body, headers })) as Payload<WireReply>;
     this.lastReplyAt = performance.now();
     this.pingsInARow = 0;
-    if (reply.body.resultCode === 200 && reply.type === replyTypeOf(type)) return reply.body as ReplyOf<T>;
+    const isSuccess = reply.body.resultCode === 200 && reply.type === replyTypeOf(type);
+    if (isSuccess || expectedErrors.includes(reply.body.errorCode ?? 0)) return reply.body as ReplyOf<T> & WireReply;
     const content = 'content' in body ? String(body.content) : undefined;
     throw this.translate(reply, headers, content);
   }

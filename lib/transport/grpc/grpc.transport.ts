@@ -1,10 +1,14 @@
+import { loadInTurn } from '../../common/load-in-turn.js';
+import type { PatternKind } from '../../protocol/fuzzy-watch.js';
 import type { Server } from '../../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { InstanceApi } from '../open-api/instance.api.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
+import type { McpTransport, PatternTransport } from '../optional-features.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
+import type { GrpcPatternTransport } from './grpc-pattern.transport.js';
 import { GrpcSession, type Push } from './grpc-session.js';
 
 const ADVICE =
@@ -15,11 +19,23 @@ const ADVICE =
 export class GrpcTransport extends NetworkTransport<GrpcSession> {
   readonly config: GrpcConfigTransport;
   readonly naming: GrpcNamingTransport;
+  private readonly runners = { config: this.addModule('config'), naming: this.addModule('naming') };
+  private readonly patterns: Partial<Record<PatternKind, GrpcPatternTransport>> = {};
 
   constructor(parts: NetworkParts) {
     super(parts);
-    this.config = new GrpcConfigTransport(this.addModule('config'), this.api);
-    this.naming = new GrpcNamingTransport(this.addModule('naming'), new InstanceApi(this.api), parts.settings);
+    this.config = new GrpcConfigTransport(this.runners.config, this.api);
+    this.naming = new GrpcNamingTransport(this.runners.naming, new InstanceApi(this.api), parts.settings);
+  }
+
+  async openPatterns(kind: PatternKind): Promise<PatternTransport> {
+    const { GrpcPatternTransport } = await loadInTurn(() => import('./grpc-pattern.transport.js'));
+    return (this.patterns[kind] ??= new GrpcPatternTransport(kind, this.runners[kind], this.parts.settings));
+  }
+
+  async openMcp(): Promise<McpTransport> {
+    const { GrpcMcpTransport } = await loadInTurn(() => import('./grpc-mcp.transport.js'));
+    return new GrpcMcpTransport(this.runners.naming, this.parts.settings);
   }
 
   protected probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
@@ -28,6 +44,7 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
 
   private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {
     const onPush = (push: Push, session: GrpcSession): void => {
+      this.patterns[module]?.onPush(push, session);
       if (push.type !== 'ConnectResetRequest') return this[module].onPush(push, session);
       const { serverIp, serverPort } = push.body;
       // The hint only orders our own list: we dial no address that is not in it.

@@ -10,6 +10,8 @@ const VOLATILE_FIELDS = new Set(['connectionId', 'requestId', 'lastRefTime', 'la
 const DIFFERENCES: Record<string, (recorded: any, embedded: any) => void> = {
   // Nacos 3 has this login too.
   'log in the 3.x way': (recorded, embedded) => expect([recorded.status, embedded.status]).toEqual([404, 200]),
+  // These abilities are those of Nacos 3.
+  'setup ack': (recorded, embedded) => expect(embedded).toMatchObject(recorded),
   // Nacos also lists its settings.
   'ask for the version': (recorded, embedded) => expect(recorded).toMatchObject(embedded),
   // Nacos prints a Java object after these words.
@@ -48,9 +50,10 @@ it.each([
     Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, comparable(step)])),
   );
   for (const name of Object.keys(DIFFERENCES).filter((step) => step in recorded)) {
-    DIFFERENCES[name](recorded[name].reply, embedded[name].reply);
-    delete recorded[name].reply;
-    delete embedded[name].reply;
+    const part = 'push' in recorded[name] ? 'push' : 'reply';
+    DIFFERENCES[name](recorded[name][part], embedded[name][part]);
+    delete recorded[name][part];
+    delete embedded[name][part];
   }
   expect(embedded).toEqual(recorded);
 });
