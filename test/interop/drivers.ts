@@ -10,18 +10,19 @@ const { INTEROP_DIR = '', INTEROP_JAVA_VERSIONS = '' } = process.env;
 const isLoopbackOnly = Object.values(networkInterfaces())
   .flat()
   .every((address) => address?.internal);
-if (!INTEROP_DIR || !isLoopbackOnly)
-  throw new Error('Run these tests with `npm run test:interop`, which isolates them.');
 
 export interface OfficialClient {
   name: string;
   folder: string;
+  /** Whether it opens no port of its own, and so may run where there is more than loopback. */
+  onlyDials?: boolean;
   command(home: string): string[];
 }
 
 export const JAVA_CLIENTS: OfficialClient[] = INTEROP_JAVA_VERSIONS.split(',').map((version) => ({
   name: `Java client ${version}`,
   folder: `java-${version}`,
+  onlyDials: version.startsWith('3.'),
   command: (home) => [
     'java',
     '-XX:TieredStopAtLevel=1',
@@ -29,7 +30,7 @@ export const JAVA_CLIENTS: OfficialClient[] = INTEROP_JAVA_VERSIONS.split(',').m
     `-Duser.home=${home}`,
     '-cp',
     '.:lib/*',
-    'Driver',
+    version.startsWith('3.') ? 'Nacos3Driver' : 'Driver',
   ],
 }));
 
@@ -41,9 +42,12 @@ export const NODE_CLIENT: OfficialClient = {
 
 /**
  * Starts a program around an official client. It reads a line `[verb, ...arguments]` and prints `driver: [kind, value]`,
- * where the kind is `result` or `error` for the command, `content` for a listener and `instances` for a subscription.
+ * where the kind is `result` or `error` for the command, `content` for a listener, `instances` for a subscription and
+ * `names` for a watch by pattern.
  */
 export async function startDriver(client: OfficialClient, options: Record<string, string>) {
+  if (!INTEROP_DIR || !(isLoopbackOnly || client.onlyDials))
+    throw new Error('Run these tests with `npm run test:interop`, which isolates them.');
   const home = tempDir();
   const [program, ...args] = client.command(home);
   const child = spawn(program, args, { cwd: join(INTEROP_DIR, client.folder), env: { ...process.env, HOME: home } });
@@ -52,7 +56,7 @@ export async function startDriver(client: OfficialClient, options: Record<string
   cleanup(kill);
 
   const answers: [string, any][] = [];
-  const heard = { content: [] as (string | null)[], instances: [] as any[][] };
+  const heard = { content: [] as (string | null)[], instances: [] as any[][], names: [] as string[][] };
   let errorOutput = '';
   child.stderr.on('data', (text) => (errorOutput += text));
   createInterface({ input: child.stdout }).on('line', (line) => {

@@ -1,11 +1,14 @@
 // Fetches the official clients and Spring Cloud Alibaba, then runs the tests in a network namespace that has only loopback:
 // the Node client opens a UDP port on every interface, and TCP 7777. Needs Linux, JDK 17, Maven, and root or user namespaces.
-// With --given-server, it runs only the deploy with a Spring caller, against the server of NACOS_SERVER_ADDR.
+// With --given-server, it runs against the server of NACOS_SERVER_ADDR: the deploy with a Spring caller, or if `nacos-3`
+// follows, the newest Java client.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-const JAVA_CLIENT_VERSIONS = ['2.5.1', '3.0.3'];
+const JAVA_CLIENT_VERSIONS = ['2.5.1', '3.0.3', '3.3.0'];
+/** The libraries that a client needs beside its own jar, where those of its own version do not resolve. */
+const LIBRARY_VERSIONS = { '3.3.0': '3.2.1' };
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
 
 const args = process.argv.slice(2);
@@ -19,31 +22,38 @@ function buildJava(source, name, file, ...mavenArgs) {
   const folder = join(work, name);
   cpSync(join('test/interop', source), folder, { recursive: true });
   run('mvn', ['--batch-mode', '--quiet', ...mavenArgs, '-DoutputDirectory=lib', COPY_DEPENDENCIES], folder);
-  run('javac', ['-proc:none', '-parameters', '-cp', 'lib/*', '-d', '.', file], folder);
+  run('javac', ['-proc:none', '-parameters', '-cp', 'lib/*', '-sourcepath', '.', '-d', '.', file], folder);
+}
+
+function buildJavaClient(version) {
+  const driver = version.startsWith('3.') ? 'Nacos3Driver.java' : 'Driver.java';
+  const libraries = `-Dnacos.libraries.version=${LIBRARY_VERSIONS[version] ?? version}`;
+  buildJava('java-client', `java-${version}`, driver, `-Dnacos.version=${version}`, libraries);
 }
 
 function buildOfficialClients() {
-  for (const version of JAVA_CLIENT_VERSIONS) {
-    buildJava('java-client', `java-${version}`, 'Driver.java', `-Dnacos.version=${version}`);
-  }
+  for (const version of JAVA_CLIENT_VERSIONS) buildJavaClient(version);
   cpSync('test/interop/node-client', join(work, 'node'), { recursive: true });
   run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], join(work, 'node'));
 }
 
 rmSync(work, { recursive: true, force: true });
-buildJava('spring-app', 'spring', 'Shop.java');
+const givenSuite = args.includes('nacos-3') ? 'nacos-3' : 'spring-deploy';
+if (usesGivenServer && givenSuite === 'nacos-3') buildJavaClient(JAVA_CLIENT_VERSIONS.at(-1));
+else buildJava('spring-app', 'spring', 'Shop.java');
 if (!usesGivenServer) buildOfficialClients();
 
 const isolate = ['unshare', '--net', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 const withLoopback = ['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
 const jest = ['npm', 'run', 'jest', '--', '--config', 'test/interop/jest.config.js'];
 const [command, ...commandArgs] = usesGivenServer
-  ? [...jest, 'spring-deploy']
+  ? [...jest, givenSuite]
   : [...isolate, ...withLoopback, ...jest, ...args];
 const { status, error } = spawnSync(command, commandArgs, {
   stdio: 'inherit',
   env: {
     ...process.env,
+    NACOS_SERVER_ADDR: usesGivenServer ? process.env.NACOS_SERVER_ADDR : '',
     INTEROP_DIR: work,
     INTEROP_JAVA_VERSIONS: JAVA_CLIENT_VERSIONS.join(','),
     INTEROP_GIVEN_SERVER: usesGivenServer ? '1' : '',

@@ -16,20 +16,23 @@ import java.util.Properties;
 
 /** Runs the official Java client. See drivers.ts for the lines that it reads and prints. */
 public class Driver {
-  private static final String GROUP = "DEFAULT_GROUP";
-  private static final ObjectMapper JSON = new ObjectMapper();
+  static final String GROUP = "DEFAULT_GROUP";
+  static final ObjectMapper JSON = new ObjectMapper();
   private static final PrintStream OUT = new PrintStream(System.out, true, StandardCharsets.UTF_8);
 
-  private ConfigService config;
-  private NamingService naming;
+  ConfigService config;
+  NamingService naming;
 
   public static void main(String[] arguments) throws Exception {
-    var driver = new Driver();
+    new Driver().serve();
+  }
+
+  void serve() throws Exception {
     var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line; (line = input.readLine()) != null; ) {
       JsonNode command = JSON.readTree(line);
       try {
-        print("result", driver.run(command.get(0).asText(), command.path(1), command.path(2), command.path(3)));
+        print("result", run(command.get(0).asText(), command.path(1), command.path(2), command.path(3)));
       } catch (Exception error) {
         print("error", error.toString());
       }
@@ -37,11 +40,11 @@ public class Driver {
     System.exit(0);
   }
 
-  private static void print(String kind, Object value) {
+  static void print(String kind, Object value) {
     OUT.println("driver: " + JSON.valueToTree(Arrays.asList(kind, value)));
   }
 
-  private Object run(String verb, JsonNode subject, JsonNode value, JsonNode more) throws Exception {
+  Object run(String verb, JsonNode subject, JsonNode value, JsonNode more) throws Exception {
     String name = subject.asText();
     switch (verb) {
       case "connect" -> {

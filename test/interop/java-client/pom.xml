@@ -1,11 +1,35 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only fetches the official client. run.mjs gives the version, and compiles Driver.java against each. -->
+<!-- Only fetches the official client. run.mjs gives the versions, and compiles Driver.java against each. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>nacos-nest</groupId>
   <artifactId>interop-java-client</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>com.alibaba.nacos</groupId>
+        <artifactId>nacos-client-basic</artifactId>
+        <version>${nacos.libraries.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>com.alibaba.nacos</groupId>
+        <artifactId>nacos-encryption-plugin</artifactId>
+        <version>${nacos.libraries.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>com.alibaba.nacos</groupId>
+        <artifactId>nacos-logback-adapter-12</artifactId>
+        <version>${nacos.libraries.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>com.alibaba.nacos</groupId>
+        <artifactId>nacos-log4j2-adapter</artifactId>
+        <version>${nacos.libraries.version}</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>com.alibaba.nacos</groupId>
