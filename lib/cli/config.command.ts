@@ -1,31 +1,20 @@
 import { type Command, Option } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
 import { NacosError } from '../common/nacos.error.js';
-import { prepareWrite } from '../config/documents/document-write.js';
-import { isCipherDocument } from '../config/documents/filter-chain.js';
-import { type Format, parseParts } from '../config/formats/parse-document.js';
 import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
-import { DOCUMENT_TYPES, typeByExtension, typeNamed } from '../protocol/document-type.js';
 import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
 import { describeVariant } from '../protocol/gray.js';
-import { checkName, DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../protocol/names.js';
+import { DEFAULT_NAMESPACE } from '../protocol/names.js';
 import { connect, follow } from './connect.js';
+import { addDocumentCommands } from './documents.command.js';
 import { explain } from './explain.js';
 import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
-import { readInput } from './input-text.js';
+import { addPublishCommand, plainKeyOf } from './publish.command.js';
+import { addSyncCommands } from './sync/sync.command.js';
 import { endingInNewline, type Terminal } from './terminal.js';
 
-interface PublishFlags extends Flags {
-  readonly type?: string;
-  readonly casMd5?: string;
-  readonly exact?: boolean;
-  readonly force?: boolean;
-}
-
-const FORMATS: readonly Format[] = ['yaml', 'properties', 'json', 'xml'];
-
 export function addConfigCommand(program: Command, terminal: Terminal): void {
-  const config = program.command('config').description('read, publish and explain config');
+  const config = program.command('config').description('read, change, sync and explain config');
 
   withConnectionFlags(config.command('get'))
     .description('print a document')
@@ -33,20 +22,14 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     .option('-w, --watch', 'print it again after each change')
     .addOption(new Option('--base', 'print the base even if this host gets a gray variant').conflicts('watch'))
     .action((dataId: string, flags: Flags) =>
-      connect(terminal, flags, (client) => (flags.watch ? watch : get)(client, keyOf(client, dataId), terminal, flags)),
+      connect(terminal, flags, (client) =>
+        (flags.watch ? watch : get)(client, plainKeyOf(client, dataId), terminal, flags),
+      ),
     );
 
-  withConnectionFlags(config.command('publish'))
-    .description('create or replace a document')
-    .argument('<dataId>')
-    .argument('[file]', 'UTF-8 text; - or none reads stdin')
-    .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: as it is now, else by the extension`)
-    .option('--cas-md5 <md5>', 'only if the document still has this MD5, from "config get --json"')
-    .option('--exact', 'keep a byte order mark and CRLF line ends')
-    .option('--force', 'publish even what does not parse')
-    .action((dataId: string, file: string | undefined, flags: PublishFlags) =>
-      connect(terminal, flags, (client) => publish(client, keyOf(client, dataId), file, flags, terminal)),
-    );
+  addPublishCommand(config, terminal);
+  addDocumentCommands(config, terminal);
+  addSyncCommands(config, terminal);
 
   withAppFlags(withConnectionFlags(config.command('explain')))
     .description("say which of an app's documents gives each key")
@@ -55,14 +38,6 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
     .action((key: string | undefined, flags: Flags) =>
       connect(terminal, flags, (client) => explain(client, key ?? '', flags.values === true, terminal)),
     );
-}
-
-function keyOf({ parts: { settings } }: NacosClient, dataId: string): DocumentKey {
-  const { namespace, config } = settings;
-  const key = { dataId: checkName('dataId', dataId), group: config.group ?? DEFAULT_GROUP, namespace };
-  if (!isCipherDocument(key)) return key;
-  const cure = 'Use ConfigManager in an app, which has the cipher.';
-  throw new NacosError('INVALID_ARGUMENT', `${dataId} is encrypted, as its name starts with cipher-. ${cure}`);
 }
 
 async function get(
@@ -100,44 +75,4 @@ async function watch(
       content === undefined ? '' : endingInNewline(content),
     );
   });
-}
-
-async function publish(
-  { parts }: NacosClient,
-  key: DocumentKey,
-  file: string | undefined,
-  flags: PublishFlags,
-  terminal: Terminal,
-): Promise<void> {
-  const { config } = parts.transport;
-  const [given, byExtension] = [typeNamed(flags.type), typeByExtension(key.dataId)];
-  if (flags.type !== undefined && !given) throw invalid(`The flag --type must be one of ${DOCUMENT_TYPES.join(', ')}.`);
-  // An empty one, from a failed command substitution, would be no condition at all.
-  const casMd5 = flags.casMd5?.trim().toLowerCase();
-  if (casMd5 !== undefined && !/^[\da-f]{32}$/.test(casMd5)) throw invalid('The flag --cas-md5 must be 32 hex digits.');
-  const content = await readInput(file, terminal.io, flags.exact === true);
-
-  const write = await prepareWrite(config, key, { type: given, casMd5 });
-  const { type } = write;
-  // As apps choose it: the extension comes before the type.
-  const format = FORMATS.find((each) => each === byExtension) ?? FORMATS.find((each) => each === type);
-  if (format && !flags.force) await checkSyntax(content, format);
-
-  await config.publish(key, { ...write, content });
-  const md5 = md5Of(content);
-  terminal.result({ ...key, md5, type }, [`Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`]);
-}
-
-async function checkSyntax(content: string, format: Format): Promise<void> {
-  try {
-    await parseParts(`The content, read as ${format},`, content, format);
-  } catch (error) {
-    throw error instanceof NacosError
-      ? invalid(`${error.message} Nothing was published; --force publishes it.`)
-      : error;
-  }
-}
-
-function invalid(message: string): NacosError {
-  return new NacosError('INVALID_ARGUMENT', message);
 }

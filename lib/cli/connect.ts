@@ -23,12 +23,12 @@ export async function withClient<T>(
 }
 
 /** Only a watch tells of the connection. For a single request, the error says it all. */
-export function connect(terminal: Terminal, flags: Flags, work: (client: NacosClient) => Promise<void>): Promise<void> {
+export function connect<T>(terminal: Terminal, flags: Flags, work: (client: NacosClient) => Promise<T>): Promise<T> {
   const { env, signal } = terminal.io;
   return withClient(settingsOf(optionsOf(flags), env), flags.watch ? terminal.log : NO_LOG, signal, async (client) => {
     await client.servers.start();
     if (flags.watch) client.startJobs();
-    await work(client);
+    return work(client);
   });
 }
 

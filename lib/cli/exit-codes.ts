@@ -1,6 +1,17 @@
 import type { NacosErrorCode } from '../common/nacos.error.js';
 
-export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, notFound: 5, conflict: 6 } as const;
+export const EXIT = {
+  ok: 0,
+  failed: 1,
+  usage: 2,
+  unreachable: 3,
+  refused: 4,
+  notFound: 5,
+  conflict: 6,
+  drift: 7,
+  cannotRun: 126,
+  noProgram: 127,
+} as const;
 
 export const EXIT_HELP = `
 Exit codes:
@@ -9,9 +20,11 @@ Exit codes:
   2  a wrong flag, variable or input
   3  Nacos is out of reach
   4  the login or a permission was refused
-  5  no such document, key or instance
-  6  --cas-md5 does not match
-  130, 143  cut short by SIGINT, SIGTERM`;
+  5  no such namespace, document, key or instance
+  6  a conflict: --cas-md5 does not match, or a change would be lost
+  7  config diff found a difference
+  130, 143  cut short by SIGINT, SIGTERM
+Once its program has started, exec gives that program's code.`;
 
 const BY_CODE: Partial<Record<NacosErrorCode, number>> = {
   INVALID_OPTIONS: EXIT.usage,

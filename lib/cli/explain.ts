@@ -3,16 +3,12 @@ import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
 import { planLayers } from '../config/layers/layer-plan.js';
+import type { ConfigValues } from '../config/values/config-values.js';
 import { namesOf } from '../config/values/key-path.js';
 import { table, type Terminal } from './terminal.js';
 
-/** Merges the app's documents as the module does, and lists each key at or below `prefix`. */
-export async function explain(
-  client: NacosClient,
-  prefix: string,
-  showsValues: boolean,
-  terminal: Terminal,
-): Promise<void> {
+/** Merges the app's documents as the module does. */
+export async function loadValues(client: NacosClient): Promise<{ values: ConfigValues; documentNames: string }> {
   const { settings, transport } = client.parts;
   const layers = planLayers(settings);
   if (layers.length === 0) throw new NacosError('INVALID_OPTIONS', 'Give --app-name, NACOS_APP_NAME or --import.');
@@ -20,10 +16,20 @@ export async function explain(
   if (encrypted) {
     throw new NacosError('INVALID_OPTIONS', `${encrypted.key.dataId} is encrypted, and only the app has its cipher.`);
   }
-  // An app may start without an optional document that it cannot read. An explanation without it would be wrong.
+  // An app may start without an optional document that it cannot read. A command's result would be wrong without it.
   await Promise.all(layers.map(({ key }) => transport.config.read(key)));
   const { values } = await client.parts.layers.load([]);
+  return { values, documentNames: layers.map(({ key }) => key.dataId).join(', ') };
+}
 
+/** Lists each key at or below `prefix`, with the document that gives it. */
+export async function explain(
+  client: NacosClient,
+  prefix: string,
+  showsValues: boolean,
+  terminal: Terminal,
+): Promise<void> {
+  const { values, documentNames } = await loadValues(client);
   const rows: { key: string; layer?: string; variant?: string; hides: string[]; value?: string | null }[] = [];
   values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
     const { layer, variant, hides = [] } = values.explain(key) ?? {};
@@ -31,10 +37,9 @@ export async function explain(
     rows.push({ key, layer, variant, hides: hides.map((origin) => origin.layer), value });
   }, prefix);
   if (rows.length === 0) {
-    const names = layers.map(({ key }) => key.dataId).join(', ');
     throw new NacosError(
       'KEY_NOT_FOUND',
-      `None of ${names} has ${prefix === '' ? 'a key' : `the key ${quote(prefix)}`}.`,
+      `None of ${documentNames} has ${prefix === '' ? 'a key' : `the key ${quote(prefix)}`}.`,
     );
   }
   const cells = rows.map(({ key, layer = '', variant, hides, value }) => {

@@ -90,10 +90,10 @@ export function withConnectionFlags(command: Command): Command {
   return command;
 }
 
-export function withAppFlags(command: Command): Command {
+export function withAppFlags(command: Command, profilesHelp = 'the active profiles, lowest first'): Command {
   return command
     .option('-a, --app-name <name>', "names the app's documents (NACOS_APP_NAME)")
-    .option('-p, --profiles <list>', 'the active profiles, lowest first (NACOS_PROFILES)')
+    .option('-p, --profiles <list>', `${profilesHelp} (NACOS_PROFILES)`)
     .option(
       '-i, --import <dataId>',
       'a document of config.imports, as [optional:][GROUP/]dataId; repeatable',

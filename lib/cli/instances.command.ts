@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
@@ -9,22 +9,104 @@ import { table, type Terminal } from './terminal.js';
 
 interface InstanceFlags extends Flags {
   readonly cluster?: readonly string[];
+  readonly all?: boolean;
+}
+
+interface EditFlags extends InstanceFlags {
+  readonly weight?: number;
+  readonly offline?: boolean;
+  readonly online?: boolean;
+  readonly metadata?: Readonly<Record<string, string>>;
 }
 
 export function addInstancesCommand(program: Command, terminal: Terminal): void {
-  withConnectionFlags(program.command('instances'))
+  const instances = withConnectionFlags(program.command('instances'))
     .description("list a service's instances, or the services")
     .argument('[service]', 'name, or group@@name')
     .option('-c, --cluster <list>', 'only those of these clusters', addToList)
     .option('-w, --watch', 'list them again after each change')
+    .addOption(
+      new Option('--all', 'those that are offline too; with no service, the services of all groups').conflicts('watch'),
+    )
     .action((service: string | undefined, flags: InstanceFlags) => {
       if (service === undefined && (flags.watch || flags.cluster)) {
         throw new NacosError('INVALID_ARGUMENT', 'The flags --watch and --cluster need a service.');
       }
-      return connect(terminal, flags, (client) =>
-        service === undefined ? listServices(client, terminal) : listInstances(client, service, flags, terminal),
-      );
+      return connect(terminal, flags, (client) => {
+        if (service !== undefined) return listInstances(client, service, flags, terminal);
+        return flags.all ? listAllServices(client, flags, terminal) : listServices(client, terminal);
+      });
     });
+
+  withConnectionFlags(instances.command('set'))
+    .description("change an instance's weight or metadata, or take it offline")
+    .argument('<service>', 'name, or group@@name')
+    .argument('<address>', 'ip:port', parseAddress)
+    .option('-c, --cluster <name>', 'only in this cluster', addToList)
+    .option('--weight <number>', 'its share of the calls, from 0 to 10000', parseWeight)
+    .addOption(new Option('--offline', 'it stays registered, and clients no longer see it').conflicts('online'))
+    .option('--online', 'clients see it again')
+    .option('--metadata <key=value>', 'add or replace an entry; repeatable', addEntry)
+    // The flags that `instances` has too are given to it, wherever they stand.
+    .action((service: string, address: Address, _flags: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<EditFlags>();
+      return connect(terminal, flags, (client) => setInstance(client, service, address, flags, terminal));
+    });
+}
+
+type Address = Pick<Instance, 'ip' | 'port'>;
+
+function parseAddress(text: string): Address {
+  const [, ip, port] = /^\s*(\[[^\]]+\]|[^\s:：]+)[:：](\d{1,5})\s*$/.exec(text) ?? [];
+  if (!ip) throw new InvalidArgumentError('It must be ip:port, with an IPv6 address in brackets.');
+  return { ip, port: Number(port) };
+}
+
+function parseWeight(text: string): number {
+  if (!/^\s*(?:\d+\.?\d*|\.\d+)\s*$/.test(text)) throw new InvalidArgumentError('It must be a number, such as 0.5.');
+  return Number(text);
+}
+
+function addEntry(text: string, before: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const [, key, value = ''] = /^\s*([^=]*[^\s=])\s*=(.*)$/s.exec(text) ?? [];
+  if (!key) throw new InvalidArgumentError('It must be key=value.');
+  return { ...before, [key]: value };
+}
+
+async function setInstance(
+  client: NacosClient,
+  id: string,
+  address: Address,
+  flags: EditFlags,
+  terminal: Terminal,
+): Promise<void> {
+  const { weight, metadata, cluster = [] } = flags;
+  const enabled = flags.offline ? false : flags.online;
+  if ((weight ?? enabled ?? metadata) === undefined) {
+    throw new NacosError('INVALID_ARGUMENT', 'Give --weight, --offline, --online or --metadata.');
+  }
+  if (cluster.length > 1) throw new NacosError('INVALID_ARGUMENT', 'Give one cluster, or none for all.');
+  const { namespace, group: defaultGroup } = client.parts.settings.naming;
+  const { name: service, group } = parseServiceId(id, defaultGroup);
+  const instances = await client.admin.editInstance(id, {
+    ...address,
+    clusterName: cluster[0],
+    weight,
+    enabled,
+    metadata,
+  });
+  terminal.result({ namespace, group, service, instances }, tableOf(instances, true));
+}
+
+async function listAllServices(client: NacosClient, { group }: InstanceFlags, terminal: Terminal): Promise<void> {
+  const { namespace } = client.parts.settings.naming;
+  const services = await client.admin.listServices({ group });
+  if (services.length === 0 && !terminal.json) terminal.note(`No service in namespace ${namespace}.`);
+  const rows = services.map((one) => [one.group, one.name, String(one.instanceCount), String(one.healthyCount)]);
+  terminal.result(
+    { namespace, services },
+    rows.length > 0 ? table([['GROUP', 'SERVICE', 'INSTANCES', 'HEALTHY'], ...rows]) : [],
+  );
 }
 
 async function listServices(client: NacosClient, terminal: Terminal): Promise<void> {
@@ -40,7 +122,9 @@ async function listInstances(client: NacosClient, id: string, flags: InstanceFla
   const { name: service, group } = parseServiceId(id, client.parts.settings.naming.group);
   const filter = { clusters: flags.cluster };
   // For a watch too, which would wait out a wrong address or a refusal.
-  const now = await naming.getAllInstances(id, filter);
+  const now = flags.all
+    ? (await client.admin.listInstances(id)).filter(({ clusterName }) => flags.cluster?.includes(clusterName) ?? true)
+    : await naming.getAllInstances(id, filter);
   if (flags.watch) {
     return follow(terminal, naming.watch(id, filter), (instances) => {
       const at = new Date().toISOString();
@@ -50,20 +134,27 @@ async function listInstances(client: NacosClient, id: string, flags: InstanceFla
   }
   if (now.length === 0) {
     const where = `group ${group}, namespace ${namespace}${flags.cluster ? `, cluster ${flags.cluster.join(' or ')}` : ''}`;
-    throw new NacosError('NO_INSTANCE', `The service ${quote(service)} has no enabled instance in ${where}.`);
+    throw new NacosError(
+      'NO_INSTANCE',
+      `The service ${quote(service)} has no ${flags.all ? '' : 'enabled '}instance in ${where}.`,
+    );
   }
-  terminal.result({ namespace, group, service, instances: now }, tableOf(now));
+  terminal.result({ namespace, group, service, instances: now }, tableOf(now, flags.all));
 }
 
-function tableOf(instances: readonly Instance[]): string[] {
+function tableOf(instances: readonly Instance[], showsOnline = false): string[] {
   if (instances.length === 0) return [];
   const rows = instances.map((instance) => [
     authorityOf(instance),
     instance.healthy ? 'yes' : 'NO',
+    ...(showsOnline ? [instance.enabled ? 'yes' : 'NO'] : []),
     String(instance.weight),
     instance.clusterName,
     instance.ephemeral ? 'ephemeral' : 'persistent',
     JSON.stringify(instance.metadata),
   ]);
-  return table([['ADDRESS', 'HEALTHY', 'WEIGHT', 'CLUSTER', 'KIND', 'METADATA'], ...rows]);
+  return table([
+    ['ADDRESS', 'HEALTHY', ...(showsOnline ? ['ONLINE'] : []), 'WEIGHT', 'CLUSTER', 'KIND', 'METADATA'],
+    ...rows,
+  ]);
 }

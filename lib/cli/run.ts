@@ -1,8 +1,9 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, NacosError } from '../common/nacos.error.js';
-import { CLIENT_VERSION } from '../transport/connection.settings.js';
+import { VERSION } from '../common/version.js';
 import { addConfigCommand } from './config.command.js';
 import { addDoctorCommand } from './doctor/doctor.command.js';
+import { addExecCommand } from './exec.command.js';
 import { EXIT, EXIT_HELP, exitCodeAfter, exitCodeOf } from './exit-codes.js';
 import { addInstancesCommand } from './instances.command.js';
 import { addServeCommand } from './serve.command.js';
@@ -11,26 +12,25 @@ import { type Io, Terminal } from './terminal.js';
 /** Runs one command line, and gives its exit code. */
 export async function run(args: readonly string[], io: Io): Promise<number> {
   const terminal = new Terminal(io);
-  let code: number = EXIT.ok;
-  const program = createProgram(terminal, () => (code = EXIT.failed));
+  const program = createProgram(terminal);
   // Read ahead of the parser, so that its own complaints come as JSON too.
   terminal.json = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
-    code = io.signal.aborted ? exitCodeAfter(io.signal.reason) : report(error, terminal);
+    terminal.exitCode = io.signal.aborted ? exitCodeAfter(io.signal.reason) : report(error, terminal);
   }
   await terminal.flush();
-  if (!terminal.writeError) return code;
+  if (!terminal.writeError) return terminal.exitCode;
   terminal.log.error(`Cannot write the output: ${terminal.writeError.message}.`);
   return EXIT.failed;
 }
 
-function createProgram(terminal: Terminal, onFailedCheck: () => void): Command {
+function createProgram(terminal: Terminal): Command {
   const { stdout, stderr } = terminal.io;
   const program = new Command('nacos-nest')
-    .description('Run a development Nacos, check a set-up, and look at config and instances.')
-    .version(CLIENT_VERSION.replace(/^.*:v/, ''))
+    .description('Run a development Nacos, check a set-up, and manage config and instances.')
+    .version(VERSION)
     .addHelpText('afterAll', EXIT_HELP)
     .exitOverride()
     .configureOutput({
@@ -39,16 +39,18 @@ function createProgram(terminal: Terminal, onFailedCheck: () => void): Command {
       outputError() {},
     });
   addServeCommand(program, terminal);
-  addDoctorCommand(program, terminal, onFailedCheck);
+  addDoctorCommand(program, terminal, () => (terminal.exitCode = EXIT.failed));
   addConfigCommand(program, terminal);
   addInstancesCommand(program, terminal);
-  for (const command of leavesOf(program))
+  addExecCommand(program, terminal);
+  for (const command of runnableCommandsOf(program))
     command.option('--json', 'print each result, or the error, as a line of JSON');
   return program;
 }
 
-function leavesOf(command: Command): Command[] {
-  return command.commands.length === 0 ? [command] : command.commands.flatMap(leavesOf);
+function runnableCommandsOf(command: Command): Command[] {
+  const isRunnable = command.commands.length === 0 || command.registeredArguments.length > 0;
+  return [...(isRunnable ? [command] : []), ...command.commands.flatMap(runnableCommandsOf)];
 }
 
 function report(error: unknown, terminal: Terminal): number {
@@ -56,9 +58,7 @@ function report(error: unknown, terminal: Terminal): number {
   if (error instanceof CommanderError && error.exitCode === 0) return EXIT.ok;
   if (error instanceof CommanderError && error.code === 'commander.help') return EXIT.usage;
   const known = error instanceof CommanderError ? usageErrorOf(error) : error instanceof NacosError ? error : undefined;
-  const message = messageOf(known ?? error);
-  if (terminal.json) terminal.result({ error: { code: known?.code ?? 'FAILED', message } }, []);
-  else terminal.log.error(message);
+  terminal.error(known?.code ?? 'FAILED', messageOf(known ?? error));
   return exitCodeOf(known?.code);
 }
 

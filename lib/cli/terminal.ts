@@ -7,11 +7,16 @@ import type { Environment } from '../client/options/environment.js';
 export interface Io {
   readonly stdin: Readable & { readonly isTTY?: boolean };
   readonly stdout: Writable & { readonly isTTY?: boolean };
-  readonly stderr: Writable;
+  readonly stderr: Writable & { readonly isTTY?: boolean };
   readonly env: Environment;
   /** Aborts with the name of the signal. */
   readonly signal: AbortSignal;
+  /** Emits each signal, for `exec` to pass on. */
+  readonly signals?: Pick<NodeJS.EventEmitter, 'on' | 'off'>;
 }
+
+const PROGRESS_PERIOD_MS = 100;
+const CLEAR_LINE = '\r\u001b[K';
 
 /** What could move the cursor, set the clipboard, fake a line or reorder the text. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
@@ -29,7 +34,12 @@ function safeText(text: string): string {
 export class Terminal {
   private readonly unwanted = new AbortController();
 
+  private progressAt = -Infinity;
+  private showsProgress = false;
+
   json = false;
+  /** For a command that has run to its end and still has something to report, as `diff` has. */
+  exitCode = 0;
   /** Why stdout failed, unless its reader just left. */
   writeError?: Error;
 
@@ -59,7 +69,22 @@ export class Terminal {
     this.lines(this.json ? [JSON.stringify(value)] : lines);
   }
 
+  /** With `--json` it goes to stdout, as a result does. */
+  error(code: string, message: string): void {
+    if (this.json) this.result({ error: { code, message } }, []);
+    else this.log.error(message);
+  }
+
+  /** One line on a terminal, which the next output replaces. A file or a pipe gets nothing. */
+  progress(task: string, done: number, total: number): void {
+    if (!this.io.stderr.isTTY || performance.now() - this.progressAt < PROGRESS_PERIOD_MS) return;
+    this.progressAt = performance.now();
+    this.showsProgress = true;
+    this.io.stderr.write(`${CLEAR_LINE}${task}: ${done} of ${total}`);
+  }
+
   lines(lines: readonly string[]): void {
+    this.clearProgress();
     this.io.stdout.write(lines.map((line) => `${safeLine(line)}\n`).join(''));
   }
 
@@ -70,14 +95,21 @@ export class Terminal {
   }
 
   note(message: string): void {
+    this.clearProgress();
     this.io.stderr.write(`${safeLine(message)}\n`);
   }
 
   /** Waits until the output is written, or known to have failed. */
   async flush(): Promise<void> {
+    this.clearProgress();
     const written = new Promise<Error | null | undefined>((resolve) => this.io.stdout.write('', resolve));
     // A stream reports a failure to the callback first, and to its listeners after.
     await Promise.race([written.then((error) => error && this.stopped()), this.stopped()]);
+  }
+
+  private clearProgress(): void {
+    if (this.showsProgress) this.io.stderr.write(CLEAR_LINE);
+    this.showsProgress = false;
   }
 }
 

@@ -1,4 +1,5 @@
 // The entry `nacos-nest/client`: all that works without Nest. The main entry exports these too.
+export * from '../admin/index.js';
 export * from '../balancer/index.js';
 export { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 export * from '../config/index.js';

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
@@ -22,12 +23,15 @@ import { resolveSettings } from './options/settings.js';
 export class NacosClient<T = unknown> {
   readonly #parts: ClientParts;
   readonly #jobs: Readonly<Record<JobName, Job>>;
+  readonly #admin: NacosAdmin;
   #config?: ConfigManager<T>;
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
     this.#parts = createParts(setup);
     this.#jobs = createJobs(this.#parts);
+    const { transport, settings, context } = this.#parts;
+    this.#admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
   }
 
   /** Resolves once the config is loaded. It takes the options and the `NACOS_*` variables of `NacosModule`. */
@@ -60,6 +64,10 @@ export class NacosClient<T = unknown> {
 
   get servers(): ServerListManager {
     return this.#parts.servers;
+  }
+
+  get admin(): NacosAdmin {
+    return this.#admin;
   }
 
   get status(): NacosStatus {

@@ -1,5 +1,6 @@
 import type { Provider, Type } from '@nestjs/common';
 import { HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
+import { NacosAdmin } from '../admin/nacos-admin.js';
 import { CallContext } from '../balancer/call-context.js';
 import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
@@ -33,6 +34,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [NamingService, ({ naming }) => naming],
   [LeaderElection, ({ elections }) => elections],
   [ServerListManager, ({ servers }) => servers],
+  [NacosAdmin, ({ admin }) => admin],
   [NacosStatus, ({ status }) => status],
   [NacosHealthIndicator, ({ parts }) => parts.health],
   [NacosHttpService, ({ parts }) => parts.calls],

@@ -52,7 +52,9 @@ export class NacosTestingModule {
 
   /** The fake behind a compiled module or an app, or behind its `NacosModule` of that name. */
   static fakeOf(app: Pick<INestApplicationContext, 'get'>, name?: string): FakeNacos {
-    const { transport, documents, elections } = app.get<NacosClient>(getNacosToken(NacosClient, name), { strict: false }).parts;
+    const { transport, documents, elections } = app.get<NacosClient>(getNacosToken(NacosClient, name), {
+      strict: false,
+    }).parts;
     if (!(transport instanceof MemoryTransport)) {
       const cure = 'Build it with NacosTestingModule.forRoot or NacosTestingModule.override.';
       throw new NacosError('INVALID_ARGUMENT', `This app has a real NacosModule. ${cure}`);

@@ -1,4 +1,5 @@
 import type { ConnectionOptions as NodeTlsOptions } from 'node:tls';
+import { VERSION } from '../common/version.js';
 import type { GrayIdentity } from '../protocol/gray.js';
 import { addressOf, type Server } from '../server-list/server.js';
 
@@ -54,7 +55,7 @@ export interface ServerNode extends Server {
   readonly ip?: string;
 }
 
-export const CLIENT_VERSION = 'Nacos-Nest-Client:v0.1.0';
+export const CLIENT_VERSION = `Nacos-Nest-Client:v${VERSION}`;
 
 export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettings): string {
   const secure = tls?.http ?? server.secure ?? tls !== undefined;

@@ -3,6 +3,7 @@ import type { ClientContext } from '../common/client-context.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
+import type { AdminTransport } from './admin/admin-transport.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
@@ -34,6 +35,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   protected readonly api: OpenApi;
   private readonly auth: Authenticator;
   private readonly closing = new AbortController();
+  private configRunner?: RequestRunner<S>;
 
   constructor(protected readonly parts: NetworkParts) {
     const { settings, servers, http, context } = parts;
@@ -45,6 +47,12 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   probe(server: Server, signal: AbortSignal): Promise<void> {
     const options = { signal, timeoutMs: this.parts.settings.requestTimeoutMs };
     return this.parts.http.hosts.firstNodeToAnswer(server, (node, own) => this.probeNode(node, own), options);
+  }
+
+  /** Its requests go to the node of the config connection. */
+  async loadAdmin(): Promise<AdminTransport> {
+    const { createAdminTransport } = await import('./admin/create-admin-transport.js');
+    return createAdminTransport(this.configRunner!, this.api, this.config);
   }
 
   async checkHealth(): Promise<void> {
@@ -83,7 +91,9 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     });
     this.connections.push(link);
     link.state$.subscribe(() => this.stateChanged$.next());
-    return new RequestRunner(link, this.auth, (request) => this.requests$.next(request));
+    const runner = new RequestRunner(link, this.auth, (request) => this.requests$.next(request));
+    if (label.roles.includes('config')) this.configRunner ??= runner;
+    return runner;
   }
 
   private async probeAndReport(server: Server): Promise<void> {

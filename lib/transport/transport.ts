@@ -4,6 +4,7 @@ import type { NacosError } from '../common/nacos.error.js';
 import type { DocumentKey, StoredDocument } from '../protocol/document.js';
 import type { DocumentVariant, GrayRule } from '../protocol/gray.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
+import type { AdminTransport } from './admin/admin-transport.js';
 import type { OptionalFeatures } from './optional-features.js';
 
 export interface DocumentWrite {
@@ -108,6 +109,8 @@ export interface Transport extends OptionalFeatures {
   /** Fires when any of the connections changes its state. */
   readonly stateChanged$: Observable<unknown>;
   readonly requests$: Observable<RequestRecord>;
+  /** Loads the code for operators' requests. Missing where there is no server. */
+  loadAdmin?(): Promise<AdminTransport>;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
   probeServers(): Promise<void>;
   close(): void;

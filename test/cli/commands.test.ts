@@ -33,7 +33,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   test('config publish and get round-trip, with a group, a namespace and an MD5', async () => {
     const { command } = await setUp(transport);
     const place = 'orders.yaml -g SHOP -n dev';
-    expect(await command(`config publish ${place}`, { stdin: TEXT })).toMatchObject({
+    expect(await command(`config publish ${place} --create-namespace`, { stdin: TEXT })).toMatchObject({
       code: 0,
       stdout: expect.stringContaining(md5Of(TEXT)),
     });

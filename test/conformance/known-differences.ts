@@ -23,6 +23,8 @@ const differences = {
     { server: V3_ONLY, transport: 'http' },
     { server: /^2\.[0-4]\./, transport: 'grpc' },
   ],
+  /** Its HTTP API has no history, listeners or catalog of services, so those calls of `NacosAdmin` fail. */
+  'has no admin API': [{ server: R_NACOS }],
   /** The document could not be decrypted again, so the client refuses to publish it. */
   'drops encryptedDataKey': [{ server: R_NACOS }, { server: /^2\.0\./ }, { server: BEFORE_2_3, transport: 'http' }],
   /** These came with Nacos 3.0, and only gRPC has them. */

@@ -32,7 +32,8 @@ class Jobs {
 
 it('runs a job on one replica, above or below @Cron, and on the next after a close', async () => {
   const { serverAddr } = await startNacos();
-  const start = () => startApp({ serverAddr, appName: 'orders' }, { imports: [ScheduleModule.forRoot()], providers: [Jobs] });
+  const start = () =>
+    startApp({ serverAddr, appName: 'orders' }, { imports: [ScheduleModule.forRoot()], providers: [Jobs] });
   const [a, b] = [(await start()).app, (await start()).app];
   for (const app of [a, b]) for (const job of app.get(SchedulerRegistry).getCronJobs().values()) await job.fireOnTick();
   expect([a.get(Jobs).below(), b.get(Jobs).below(), b.get(Jobs).runs]).toEqual([3, undefined, 0]);

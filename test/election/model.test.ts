@@ -42,7 +42,9 @@ class World {
   }
 
   get leaders() {
-    return [...this.living].filter(({ machine, work }) => machine.state === 'running' && work?.signal.aborted === false);
+    return [...this.living].filter(
+      ({ machine, work }) => machine.state === 'running' && work?.signal.aborted === false,
+    );
   }
 
   /** Most faults hit the leader, where they can do harm. */
@@ -148,8 +150,8 @@ class World {
 const seed = Number(process.env.SEED ?? 1);
 
 it.each([
-['election', 1000],
-['lock', 200],
+  ['election', 1000],
+  ['lock', 200],
 ])(
   `five contenders for one %s never share a term or lead at once, through %i faults (seed ${seed})`,
   async (kind, faults) => {
@@ -162,7 +164,8 @@ it.each([
         if (count % FAULTS_BETWEEN_CALMS > 0) continue;
         // The last fault ends, its late requests arrive, and a lease that they left behind runs out.
         await world.clock.advance(LONGEST_FAULT_MS + 30_000 + 2 * Math.max(...LEASES_MS));
-        for (let waitedMs = 0; world.leaders.length === 0 && waitedMs < 2000; waitedMs += 100) await world.clock.advance(100);
+        for (let waitedMs = 0; world.leaders.length === 0 && waitedMs < 2000; waitedMs += 100)
+          await world.clock.advance(100);
         if (world.leaders.length === 0) world.violations.push(`Nobody leads in the calm after fault ${count}.`);
       }
     } finally {

@@ -124,7 +124,10 @@ async function timeHandovers() {
     const steady = await eventually(() => [...terms.values()].find(({ to }) => to > startedAt) ?? false, PATIENCE_MS);
     const closedAt = now();
     leader!.restart();
-    const next = await eventually(() => [...terms.values()].find(({ term }) => term > steady.term) ?? false, PATIENCE_MS);
+    const next = await eventually(
+      () => [...terms.values()].find(({ term }) => term > steady.term) ?? false,
+      PATIENCE_MS,
+    );
     times.push(Math.round(next.from - closedAt));
   }
   return times.toSorted((a, b) => a - b);

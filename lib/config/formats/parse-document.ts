@@ -46,9 +46,14 @@ function formatNamed(name: string | undefined): Format | undefined {
   return type !== undefined && Object.hasOwn(PARSERS, type) ? (type as Format) : undefined;
 }
 
-/** By the dataId's extension, then the type stored in Nacos, then the `fileExtension` option. */
+/** By the dataId's extension, then the type stored in Nacos. `undefined` if neither names a format that we parse. */
+export function statedFormatOf(dataId: string, storedType?: string): Format | undefined {
+  return formatNamed(extensionOf(dataId)) ?? formatNamed(storedType);
+}
+
+/** The stated format, or else that of the `fileExtension` option. */
 export function formatOf(dataId: string, storedType?: string, fileExtension?: string): Format {
-  return formatNamed(extensionOf(dataId)) ?? formatNamed(storedType) ?? formatNamed(fileExtension) ?? 'yaml';
+  return statedFormatOf(dataId, storedType) ?? formatNamed(fileExtension) ?? 'yaml';
 }
 
 /** By the extension. `.env`, `.env.local` and `prod.env` are `.env` files. `undefined` for any other name. */

@@ -6,7 +6,7 @@ import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
 import type { Attributes, Records } from './records.js';
 
 /** Without what an editor or Git adds on Windows, so that one text has one MD5 on every machine. */
-function clean(text: string): string {
+export function clean(text: string): string {
   // Not `replaceAll`, which takes some 60 bytes of heap for each line.
   return text
     .replace(/^\uFEFF/, '')

@@ -1,5 +1,5 @@
 import { mkdir, rm, stat } from 'node:fs/promises';
-import { join, posix, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { documentId, md5Of, type DocumentKey } from '../../protocol/document.js';
@@ -10,9 +10,8 @@ import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import { readDocument, writeDocument } from './document-file.js';
-import { pathFor } from './layout.js';
 import { Records } from './records.js';
-import { emptyScan, scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
+import { emptyScan, reservePath, scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
 
 /** A large folder is looked at less often, so that it takes at most a tenth of the time. */
 const PAUSE_PER_SCAN_TIME = 9;
@@ -57,7 +56,7 @@ export class FolderStore implements DocumentStorage {
     return this.inTurn(async () => {
       if (Buffer.byteLength(body.content) > MAX_CONTENT_LENGTH) throw badRequest('A file holds at most 10 MiB.');
       const known = this.last.files.get(documentId(key));
-      const path = known?.path ?? pathFor(key, (wanted) => this.last.spellings.get(wanted.toLowerCase()));
+      const path = reservePath(this.last, key);
       const fullPath = join(this.root, path);
       if (casMd5) {
         // The file, not what is served: it may hold an edit that was saved a moment ago.
@@ -67,7 +66,6 @@ export class FolderStore implements DocumentStorage {
       await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
       // With no stamp the file is read again, so an edit just after this write is not taken for it.
       this.last.files.set(documentId(key), { key, path, stamp: '', duplicates: known?.duplicates ?? [] });
-      for (let step = path; step !== '.'; step = posix.dirname(step)) this.last.spellings.set(step.toLowerCase(), step);
       this.state.documents.apply(key, body, author);
     });
   }

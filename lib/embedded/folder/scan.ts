@@ -6,7 +6,7 @@ import { messageOf } from '../../common/nacos.error.js';
 import { describeDocument, documentId, type DocumentKey } from '../../protocol/document.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
 import { checkParams } from '../param-check.js';
-import { dataIdOfFile, isLeftover, scopeOfFolder } from './layout.js';
+import { dataIdOfFile, isLeftover, pathFor, scopeOfFolder } from './layout.js';
 
 export interface DocumentFile {
   readonly key: DocumentKey;
@@ -45,14 +45,25 @@ export function emptyScan(): Scan {
   return { files: new Map(), spellings: new Map(), problems: [], unreadable: [] };
 }
 
+/** The document's file. A new path is noted in the scan, so that no later one differs from it only in letter case. */
+export function reservePath({ files, spellings }: Scan, key: DocumentKey): string {
+  const path = files.get(documentId(key))?.path ?? pathFor(key, (wanted) => spellings.get(wanted.toLowerCase()));
+  for (let step = path; step !== '.'; step = posix.dirname(step)) spellings.set(step.toLowerCase(), step);
+  return path;
+}
+
 /**
  * Lists the documents without reading them. It follows links, and stops at the layout's depth of two folders.
- * It fails only if the root cannot be listed: any other bad entry is one problem in the result.
+ * It fails only if the root cannot be listed: any other bad entry is one problem in the result, which says
+ * that the entry gets the `verdict`.
  */
-export async function scanFolder(root: string, settings: { paramCheck: boolean }): Promise<Scan> {
+export async function scanFolder(
+  root: string,
+  settings: { paramCheck: boolean },
+  verdict = 'is not served',
+): Promise<Scan> {
   const scan = emptyScan();
-  const skip = (path: string, reason: string): void =>
-    void scan.problems.push(`${quote(path)} is not served: ${reason}`);
+  const skip = (path: string, reason: string): void => void scan.problems.push(`${quote(path)} ${verdict}: ${reason}`);
 
   const noteUnreadable = (path: string, error: unknown): undefined => {
     if (path === '') throw error;

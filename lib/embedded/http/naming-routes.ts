@@ -118,6 +118,22 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
       return OK;
     },
 
+    // Unlike a PUT, it keeps the operator's earlier metadata unless it brings some.
+    'PATCH /v1/ns/instance': async (request) => {
+      const ref = admitService(state, request, 'w');
+      const { weight, enabled, metadata, ...identity } = checkRegistration(instanceOf(request, settings));
+      if (!registry.instances(ref).some((one) => instanceId(one) === instanceId(identity))) {
+        throw badRequest('no matched ip found!');
+      }
+      await registry.edit(ref, instanceId(identity), (before) => ({
+        ...before,
+        ...(request.optional('weight') && { weight }),
+        ...(request.optional('enabled') && { enabled }),
+        ...(request.optional('metadata') && { metadata }),
+      }));
+      return OK;
+    },
+
     'PUT /v1/ns/instance/beat': (request) => {
       const ref = admitService(state, request, 'w');
       const described = fullBeatOf(request, settings);

@@ -15,7 +15,7 @@ import type { HttpConnections, WireRequest } from './http-connections.js';
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
 
 export interface HttpRequest {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** It appears in errors, so nothing secret belongs in it. */
   readonly url: string;
   /** Which address of the URL's host name to dial. Without it, a GET goes to the first address that answers. */

@@ -1,0 +1,97 @@
+import { hasCode, NacosError } from '../common/nacos.error.js';
+import type { AdminDocument, DocumentListener, DocumentSummary } from '../protocol/admin.js';
+import { describeDocument, documentId, type DocumentKey } from '../protocol/document.js';
+import { matchesPattern } from '../protocol/name-pattern.js';
+import { checkName, normalizeNamespace } from '../protocol/names.js';
+import type { ConfigAdminTransport, FullDocument, ListScope } from '../transport/admin/admin-transport.js';
+import type { ConfigTransport } from '../transport/transport.js';
+import type { AdminScope, DocumentFilter } from './admin.types.js';
+import { readAllPages, sortedBy } from './paging.js';
+
+export type DocumentDraft = Pick<AdminDocument, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
+
+/** No text has this MD5. Nacos creates a missing document whatever the condition, so this means "only if it is new". */
+const ONLY_IF_NEW = '0'.repeat(32);
+
+export function listScopeOf({ namespace, group }: AdminScope, defaultNamespace: string): ListScope {
+  return {
+    namespace: checkName('namespace', normalizeNamespace(namespace ?? defaultNamespace)),
+    group: group === undefined ? undefined : checkName('group', group),
+  };
+}
+
+export class DocumentAdmin {
+  private hasCompareAndSet = true;
+
+  constructor(
+    private readonly admin: ConfigAdminTransport,
+    private readonly config: ConfigTransport,
+    private readonly defaults: Required<AdminScope>,
+  ) {}
+
+  keyOf(dataId: string, scope: AdminScope): DocumentKey {
+    const { namespace, group = this.defaults.group } = listScopeOf(scope, this.defaults.namespace);
+    return { dataId: checkName('dataId', dataId), group, namespace };
+  }
+
+  async list({ dataId = '*', ...given }: DocumentFilter): Promise<DocumentSummary[]> {
+    const scope = listScopeOf(given, this.defaults.namespace);
+    const all = await readAllPages((page) => this.admin.listDocuments(scope, page), documentId);
+    // MySQL compares names without regard to letter case.
+    const found = all.filter((one) => one.group === (scope.group ?? one.group) && matchesPattern(one.dataId, dataId));
+    return sortedBy(found, documentId);
+  }
+
+  read(key: DocumentKey): Promise<FullDocument | undefined> {
+    return this.admin.readDocument(key);
+  }
+
+  async listeners(key: DocumentKey): Promise<DocumentListener[]> {
+    return sortedBy(await this.admin.listListeners(key), ({ ip }) => ip);
+  }
+
+  /** Publishes only if the server still holds `expected`, or still has no such document. */
+  async replace(key: DocumentKey, draft: DocumentDraft, expected: FullDocument | undefined): Promise<void> {
+    const { content, type, encryptedDataKey, description } = draft;
+    const write = { content, type, encryptedDataKey, attributes: { ...expected?.attributes, desc: description } };
+    try {
+      if (this.hasCompareAndSet)
+        return await this.config.publish(key, { ...write, casMd5: expected?.md5 ?? ONLY_IF_NEW });
+    } catch (error) {
+      if (hasCode(error, 'CAS_CONFLICT')) throw changedMeanwhile(key);
+      if (!hasCode(error, 'NOT_SUPPORTED')) throw writeError(key, error);
+    }
+    // With no compare-and-set, a comparison just before the write is the nearest thing.
+    await this.checkUnchanged(key, expected);
+    await this.config.publish(key, write).catch((error: unknown) => Promise.reject(writeError(key, error)));
+    // Only now is it certain that the condition was what the server could not take.
+    this.hasCompareAndSet = false;
+  }
+
+  /** No version of Nacos can make a deletion conditional, so this compares just before it. */
+  async remove(key: DocumentKey, expected: FullDocument): Promise<void> {
+    await this.checkUnchanged(key, expected);
+    await this.config.remove(key).catch((error: unknown) => Promise.reject(writeError(key, error)));
+  }
+
+  private async checkUnchanged(key: DocumentKey, expected: FullDocument | undefined): Promise<void> {
+    if ((await this.read(key))?.md5 !== expected?.md5) throw changedMeanwhile(key);
+  }
+}
+
+function changedMeanwhile(key: DocumentKey): NacosError {
+  return new NacosError(
+    'CAS_CONFLICT',
+    `${describeDocument(key)} was changed on the server a moment ago, and is left so.`,
+  );
+}
+
+/** The error of a write, with the document that it concerns. */
+function writeError(key: DocumentKey, error: unknown): unknown {
+  if (!(error instanceof NacosError)) return error;
+  const permission = `the account needs write permission on the group ${key.group} of the namespace ${key.namespace}`;
+  const subject = hasCode(error, 'FORBIDDEN')
+    ? `To change ${key.dataId}, ${permission}.`
+    : `Cannot change ${describeDocument(key)}.`;
+  return new NacosError(error.code, `${subject} ${error.message}`);
+}

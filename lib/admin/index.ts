@@ -1,0 +1,12 @@
+export type {
+  AdminDocument,
+  DocumentListener,
+  DocumentSummary,
+  NamespaceSummary,
+  Revision,
+  RevisionContent,
+  ServiceSubscriber,
+  ServiceSummary,
+} from '../protocol/admin.js';
+export type * from './admin.types.js';
+export { NacosAdmin } from './nacos-admin.js';

@@ -1,0 +1,79 @@
+import { rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { quote } from '../../common/log.js';
+import { messageOf, NacosError } from '../../common/nacos.error.js';
+import { readDocument, writeDocument } from '../../embedded/folder/document-file.js';
+import { Records } from '../../embedded/folder/records.js';
+import { reservePath, type Scan, scanFolder, unlessMissing } from '../../embedded/folder/scan.js';
+import { documentId, type DocumentKey } from '../../protocol/document.js';
+import { forEachDocument, isInScope, type SyncedDocument, type SyncObserver, type SyncScope } from './sync-scope.js';
+
+const MAX_PROBLEMS_SHOWN = 20;
+const NOT_UTF8 = 'is not UTF-8 text. If it is UTF-16, GBK or Latin-1, save it as UTF-8.';
+
+/** One error for all that a check found. */
+export function problemsError(code: NacosError['code'], problems: readonly string[], advice: string): NacosError {
+  const more = problems.length > MAX_PROBLEMS_SHOWN ? [`There are ${problems.length - MAX_PROBLEMS_SHOWN} more.`] : [];
+  return new NacosError(code, [...problems.toSorted().slice(0, MAX_PROBLEMS_SHOWN), ...more, advice].join(' '));
+}
+
+/** A folder of config files, in the layout that the embedded server reads. */
+export class ConfigFolder {
+  private readonly records: Records;
+
+  private constructor(
+    readonly root: string,
+    private readonly scan: Scan,
+  ) {
+    this.records = new Records(root);
+  }
+
+  /** Any entry that is no document fails it: a push would take a misplaced file for a deleted one. */
+  static async open(root: string, { mayBeMissing = false } = {}): Promise<ConfigFolder> {
+    const stats = await unlessMissing(stat(root));
+    if (stats ? !stats.isDirectory() : !mayBeMissing) {
+      throw new NacosError('INVALID_ARGUMENT', `There is no folder ${quote(root)}.`);
+    }
+    const scan = await scanFolder(root, { paramCheck: false }, 'is no document');
+    if (scan.problems.length > 0) {
+      throw problemsError('INVALID_ARGUMENT', scan.problems, 'Names that start with a dot are ignored.');
+    }
+    return new ConfigFolder(root, scan);
+  }
+
+  keys(): DocumentKey[] {
+    return Array.from(this.scan.files.values(), ({ key }) => key);
+  }
+
+  /** By document id. */
+  async read(scope: SyncScope, observer: SyncObserver): Promise<Map<string, SyncedDocument>> {
+    const documents = new Map<string, SyncedDocument>();
+    const problems: string[] = [];
+    const files = [...this.scan.files.values()].filter(({ key }) => isInScope(key, scope));
+    await forEachDocument('Reading the folder', files, observer, async ({ key, path }) => {
+      try {
+        const body = await readDocument(join(this.root, path), key, this.records);
+        if (!body) problems.push(`${quote(path)} is blank, and Nacos has no blank documents.`);
+        // UTF-16 with no byte order mark is valid UTF-8, with a NUL in its first character.
+        else if (body.content.slice(0, 2).includes('\0')) problems.push(`${quote(path)} ${NOT_UTF8}`);
+        else documents.set(documentId(key), { ...key, ...body });
+      } catch (error) {
+        const isNotUtf8 = (error as NodeJS.ErrnoException).code === 'ERR_ENCODING_INVALID_ENCODED_DATA';
+        problems.push(`${quote(path)} ${isNotUtf8 ? NOT_UTF8 : `cannot be read: ${messageOf(error)}`}`);
+      }
+    });
+    if (problems.length > 0) throw problemsError('INVALID_ARGUMENT', problems, 'Nothing was changed.');
+    return documents;
+  }
+
+  async write(document: SyncedDocument, previous: SyncedDocument | undefined): Promise<void> {
+    const { dataId, group, namespace } = document;
+    const key = { dataId, group, namespace };
+    await writeDocument(join(this.root, reservePath(this.scan, key)), key, document, previous, this.records);
+  }
+
+  async remove(key: DocumentKey): Promise<void> {
+    await rm(join(this.root, this.scan.files.get(documentId(key))!.path), { force: true });
+    await this.records.removeVersions(key);
+  }
+}

@@ -1,0 +1,59 @@
+import type { DocumentKey, StoredDocument } from './document.js';
+import type { ServiceKey } from './instance.js';
+
+export interface NamespaceSummary {
+  /** What clients give as `namespace`. `public` for the default one. */
+  readonly id: string;
+  /** The display name. */
+  readonly name: string;
+  readonly documentCount: number;
+}
+
+export interface DocumentSummary extends DocumentKey {
+  readonly type: string;
+  readonly md5: string;
+}
+
+/** A document as the database holds it: never a gray variant, and still encrypted if it is. */
+export interface AdminDocument extends DocumentKey, StoredDocument {
+  readonly type: string;
+  readonly description?: string;
+}
+
+/** One change of a document. */
+export interface Revision {
+  readonly id: string;
+  readonly action: 'created' | 'updated' | 'deleted';
+  readonly at: Date;
+  readonly username?: string;
+  readonly ip?: string;
+  /** It changed a gray variant, and not the document itself. */
+  readonly isGray: boolean;
+}
+
+/** Nacos keeps the text that a change replaced or deleted. For a creation it keeps the new text. */
+export interface RevisionContent extends Revision {
+  readonly content: string;
+  readonly type?: string;
+  readonly description?: string;
+  /** Empty if the text had none, and missing if the server does not tell. */
+  readonly encryptedDataKey?: string;
+}
+
+/** Nacos tells one listener for each address. */
+export interface DocumentListener {
+  readonly ip: string;
+  /** Of the text that it holds. Empty if it holds none. */
+  readonly md5: string;
+}
+
+export interface ServiceSummary extends ServiceKey {
+  readonly namespace: string;
+  readonly instanceCount: number;
+  readonly healthyCount: number;
+}
+
+export interface ServiceSubscriber {
+  readonly ip: string;
+  readonly appName?: string;
+}
