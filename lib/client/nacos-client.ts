@@ -1,9 +1,9 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
+import type { ConfigSchema, SchemaOutput } from '../config/schemas/config-schema.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../election/leader-election.js';
 import type { McpRegistry } from '../mcp/mcp.registry.js';
@@ -35,9 +35,9 @@ export class NacosClient<T = unknown> {
   }
 
   /** Resolves once the config is loaded. It takes the options and the `NACOS_*` variables of `NacosModule`. */
-  static start<S extends StandardSchemaV1>(
+  static start<S extends ConfigSchema>(
     options: NacosClientOptions & { config: { schema: S } },
-  ): Promise<NacosClient<StandardSchemaV1.InferOutput<S>>>;
+  ): Promise<NacosClient<SchemaOutput<S>>>;
   static start<T = unknown>(options?: NacosClientOptions): Promise<NacosClient<T>>;
   static async start({ logger, ...options }: NacosClientOptions = {}): Promise<NacosClient> {
     const client = new NacosClient({ settings: resolveSettings(options, process.env), log: logOf(logger) });

@@ -1,30 +1,55 @@
 import { type DynamicModule, Module, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { Interval, SchedulerRegistry } from '@nestjs/schedule';
+import { ModuleRef, ModulesContainer } from '@nestjs/core';
+import type { SchedulerRegistry } from '@nestjs/schedule';
 import { type Job, JOB_NAMES } from '../client/jobs.js';
+import { loadInTurn } from '../common/load-in-turn.js';
 import { ClientLifecycle } from './client-lifecycle.js';
 import { getNacosToken } from './nacos-token.js';
+
+/** The scheduler that the host app has imported. */
+interface HostScheduler {
+  Interval(name: string, periodMs: number): MethodDecorator;
+  /** Nest may still be building it until the app bootstraps. */
+  getRegistry(): SchedulerRegistry;
+}
+
+const HOST_SCHEDULER = Symbol('The scheduler of the app');
 
 /** Not global, so that its hooks run after those of the host's `ScheduleModule`, and see which jobs that took. */
 @Module({})
 export class NacosJobsModule {
   static forModule(name: string | undefined): DynamicModule {
-    const providers = JOB_NAMES.map((job) => ({
+    const scheduler = { provide: HOST_SCHEDULER, inject: [ModulesContainer, ModuleRef], useFactory: findScheduler };
+    const jobs = JOB_NAMES.map((job) => ({
       provide: `The ${job} job of NacosModule ${name ?? ''}`.trim(),
-      inject: [getNacosToken(ClientLifecycle, name), { token: SchedulerRegistry, optional: true }],
-      useFactory: ({ client, isTestDouble }: ClientLifecycle, registry?: SchedulerRegistry) =>
-        isTestDouble ? {} : asInterval(client.jobs[job], registry),
+      inject: [getNacosToken(ClientLifecycle, name), HOST_SCHEDULER],
+      useFactory: ({ client, isTestDouble }: ClientLifecycle, hostScheduler: HostScheduler | null) =>
+        isTestDouble ? {} : asInterval(client.jobs[job], hostScheduler),
     }));
-    return { module: NacosJobsModule, providers };
+    return { module: NacosJobsModule, providers: [scheduler, ...jobs] };
   }
+}
+
+/** `@nestjs/schedule` is slow to load, and only a scheduler reads `@Interval`. So it is loaded only if the app has one. */
+async function findScheduler(modules: ModulesContainer, moduleRef: ModuleRef): Promise<HostScheduler | null> {
+  const tokens = [...modules.values()].flatMap(({ providers }) => [...providers.keys()]);
+  if (!tokens.some((token) => typeof token === 'function' && token.name === 'SchedulerRegistry')) return null;
+  const { Interval, SchedulerRegistry } = await loadInTurn(() => import('@nestjs/schedule'));
+  // The app may have a class of its own with that name.
+  if (!tokens.includes(SchedulerRegistry)) return null;
+  return { Interval, getRegistry: () => moduleRef.get(SchedulerRegistry, { strict: false }) };
 }
 
 /**
  * Makes an `@Interval` job that runs once a period, whether or not the host has a scheduler. Importing
  * `ScheduleModule.forRoot()` ourselves would double the host's jobs, or switch them on.
  */
-function asInterval({ name, periodMs, tasks }: Job, registry: SchedulerRegistry | undefined): object {
+function asInterval({ name, periodMs, tasks }: Job, scheduler: HostScheduler | null): object {
+  const Interval = scheduler?.Interval ?? ((): MethodDecorator => () => undefined);
+
   class NacosJob implements OnApplicationBootstrap, OnModuleDestroy {
     private timer?: NodeJS.Timeout;
+    private registry?: SchedulerRegistry;
 
     @Interval(name, periodMs)
     async run(): Promise<void> {
@@ -32,15 +57,16 @@ function asInterval({ name, periodMs, tasks }: Job, registry: SchedulerRegistry 
     }
 
     onApplicationBootstrap(): void {
-      const isTakenByHost = registry?.doesExist('interval', name);
+      this.registry = scheduler?.getRegistry();
+      const isTakenByHost = this.registry?.doesExist('interval', name);
       if (isTakenByHost) return;
       this.timer = setInterval(() => void this.run(), periodMs);
-      registry?.addInterval(name, this.timer);
+      this.registry?.addInterval(name, this.timer);
     }
 
     onModuleDestroy(): void {
       clearInterval(this.timer);
-      if (registry?.doesExist('interval', name)) registry.deleteInterval(name);
+      if (this.registry?.doesExist('interval', name)) this.registry.deleteInterval(name);
     }
   }
   return new NacosJob();

@@ -28,8 +28,8 @@ interface App {
   readonly lazyLoader: LazyModuleLoader;
 }
 
-/** Each provider of the module, and where it comes from. The last ones only tie the client to the host app. */
-const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => object])[] = [
+/** Each provider that users inject, and where it comes from. */
+const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] = [
   [ConfigManager, ({ config }) => config],
   [NamingService, ({ naming }) => naming],
   [LeaderElection, ({ elections }) => elections],
@@ -43,6 +43,10 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
   [McpRegistry, ({ mcp }) => mcp],
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
+];
+
+/** The providers that tie the client to the host app. */
+const HOST_HOOKS: readonly (readonly [Type, (client: NacosClient, app: App) => object])[] = [
   [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],
   [LeaderGuard, ({ parts }, { modules, lazyLoader }) => new LeaderGuard(parts, modules, lazyLoader)],
   [ConfigExplorer, (client, { modules, lazyLoader }) => new ConfigExplorer(client, modules, lazyLoader)],
@@ -54,9 +58,15 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient, app: App) => ob
 ];
 
 export function providersFromClient(name: string | undefined): Provider[] {
-  return PROVIDERS.map(([type, get]) => ({
+  const clientToken = getNacosToken(NacosClient, name);
+  const providers = PROVIDERS.map(([type, get]) => ({
     provide: getNacosToken(type, name),
-    inject: [getNacosToken(NacosClient, name), ModulesContainer, HttpAdapterHost, LazyModuleLoader],
+    inject: [clientToken],
+    useFactory: (client: NacosClient) => hideFields(get(client)),
+  }));
+  const hooks = HOST_HOOKS.map(([type, get]) => ({
+    provide: getNacosToken(type, name),
+    inject: [clientToken, ModulesContainer, HttpAdapterHost, LazyModuleLoader],
     useFactory: (
       client: NacosClient,
       modules: ModulesContainer,
@@ -64,4 +74,5 @@ export function providersFromClient(name: string | undefined): Provider[] {
       lazyLoader: LazyModuleLoader,
     ) => hideFields(get(client, { modules, adapterHost, lazyLoader })),
   }));
+  return [...providers, ...hooks];
 }

@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { promisify } from 'node:util';
@@ -56,6 +55,7 @@ function readFromProc(id: number): ProcessInfo {
 
 export async function readFromPs(id: number): Promise<ProcessInfo> {
   const args = ['-ww', '-o', 'ppid=', '-o', 'args=', '-p', String(id)];
+  const { execFile } = await import('node:child_process');
   const { stdout } = await promisify(execFile)('ps', args, { timeout: 2000 });
   const [parentId, ...command] = stdout.trim().split(/\s+/);
   return { parentId: Number(parentId), command };

@@ -1,4 +1,4 @@
-import cluster from 'node:cluster';
+import { isClusterWorker } from '../common/cluster-worker.js';
 import type { Subscription } from 'rxjs';
 import { quote } from '../common/log.js';
 import { isAt } from '../naming/registry/instance-writes.js';
@@ -97,7 +97,7 @@ function differenceOf(own: Instance, list: readonly Instance[]): ListingDifferen
 function changeOf(own: Instance, listed: Instance): string | undefined {
   if (!listed.healthy) return 'Nacos shows this instance as unhealthy, so it gets no calls.';
   // The workers of a cluster share one instance, and may each have written other values.
-  if (cluster.isWorker) return undefined;
+  if (isClusterWorker()) return undefined;
   const cause = 'What an operator sets in Nacos wins over what the app registers.';
   if (Math.abs(listed.weight - own.weight) >= WEIGHT_PRECISION) {
     return `Callers see this instance with the weight ${listed.weight}, not ${own.weight}. ${cause}`;

@@ -1,5 +1,5 @@
-import cluster from 'node:cluster';
 import type { ClientContext } from '../common/client-context.js';
+import { isClusterWorker } from '../common/cluster-worker.js';
 import { messageOf } from '../common/nacos.error.js';
 import { PeriodicTask } from '../common/periodic-task.js';
 import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
@@ -26,7 +26,7 @@ export class OwnInstance {
     workersMs: number,
     moduleName = '',
   ) {
-    if (!cluster.isWorker) return;
+    if (!isClusterWorker()) return;
     this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
     this.workerCheck = new PeriodicTask(context.problems, 'Looking for workers that left', () =>
       this.coverForWorkers(),

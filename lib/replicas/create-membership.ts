@@ -1,5 +1,5 @@
-import cluster from 'node:cluster';
 import type { ClientContext } from '../common/client-context.js';
+import { isClusterWorker } from '../common/cluster-worker.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { NamingService } from '../naming/naming.service.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
@@ -27,7 +27,7 @@ export function createMembership(
 ): Membership {
   const { lifetime } = context;
   if (!settings) return lifetime.own(new StandaloneMembership(context));
-  if (cluster.isWorker) {
+  if (isClusterWorker()) {
     throw new NacosError(
       'INVALID_OPTIONS',
       'The option replicas cannot be used in a worker of a Node or pm2 cluster: the workers share one address, and ' +

@@ -1,4 +1,4 @@
-import { isIP, SocketAddress } from 'node:net';
+import { isIPv4, isIPv6, SocketAddress } from 'node:net';
 import { quote } from '../common/log.js';
 
 /** A Nacos node, or a replica of this app. */
@@ -58,7 +58,9 @@ function withoutRepeats(servers: readonly Server[]): Server[] {
 function parseServer(entry: string, defaultPort: number): Server {
   if (/[?#]/.test(entry)) throw new Error('an address has a ? or # part');
   const refuse = (why: string): Error => new Error(`${quote(entry)} ${why}`);
-  if (isIP(entry) === 6) throw refuse('needs brackets around its IPv6 address, as in [::1]:8848');
+  // Counting colons first saves each start the milliseconds that Node takes to compile its IPv6 pattern.
+  if (entry.split(':').length > 2 && isIPv6(entry))
+    throw refuse('needs brackets around its IPv6 address, as in [::1]:8848');
   const parts = ADDRESS.exec(entry.replaceAll('：', ':'))?.groups ?? {};
 
   const scheme = parts.scheme?.toLowerCase();
@@ -82,12 +84,12 @@ function parseServer(entry: string, defaultPort: number): Server {
 function parseHost(text: string): string | undefined {
   const host = text.toLowerCase();
   if (host.startsWith('[')) return parseIpv6(host.slice(1, -1));
-  return isIP(host) === 4 || (HOST_NAME.test(host) && !ENDS_IN_NUMBER.test(host)) ? host : undefined;
+  return isIPv4(host) || (HOST_NAME.test(host) && !ENDS_IN_NUMBER.test(host)) ? host : undefined;
 }
 
 /** In its one shortest spelling, since addresses are compared as text. No URL can hold a zone such as `%eth0`. */
 function parseIpv6(address: string): string | undefined {
-  if (isIP(address) !== 6 || address.includes('%')) return undefined;
+  if (!isIPv6(address) || address.includes('%')) return undefined;
   return new SocketAddress({ address, family: 'ipv6' }).address;
 }
 

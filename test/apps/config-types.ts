@@ -2,7 +2,7 @@
 import { type } from 'arktype';
 import * as v from 'valibot';
 import { z } from 'zod';
-import { type ConfigManager, NacosProperties, refreshable } from '../../lib/index.js';
+import { type ConfigManager, NacosClient, NacosProperties, refreshable } from '../../lib/index.js';
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? never : true) : never;
 declare function is<Expected>(): <Actual>(value: Actual, same: Same<Actual, Expected>) => void;
@@ -58,4 +58,9 @@ export function providers(limits: LiveLimits) {
     schema: Limits,
     create: ({ maxItems }) => is<number>()(maxItems, true),
   });
+}
+
+export async function starts() {
+  is<number>()((await NacosClient.start({ config: { schema } })).config.get('db.port'), true);
+  is<ConfigManager<Limits>>()((await NacosClient.start({ config: { schema: Limits } })).config, true);
 }

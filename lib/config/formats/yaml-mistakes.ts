@@ -6,13 +6,13 @@ import { errorAt, linesAround, startOfLine, syntaxError } from './syntax-error.j
 // Mistakes that YAML reads as something else, or reports without their cause.
 
 const INVISIBLE = String.raw`\u00a0\u2000-\u200b\u202f\u2060\ufeff`;
-const ANY_LOOKALIKE = new RegExp(String.raw`[${INVISIBLE}\u3000：]`);
+const ANY_LOOKALIKE = new RegExp(String.raw`[${INVISIBLE}\u3000\uff1a]`);
 /** Each form ends with a character that looks like syntax, and that YAML takes for text. */
 const LOOKALIKE_SYNTAX = new RegExp(
   [
     String.raw`^[ \t-]*[${INVISIBLE}\u3000]`,
     String.raw`^[ \t]*(?:- +)?[^\s#:]+(?::? *[${INVISIBLE}](?=:)|: *[${INVISIBLE}]|:\u3000)`,
-    String.raw`^[ \t]*[\w.-]+：`,
+    String.raw`^[ \t]*[\w.-]+\uff1a`,
     String.raw`^[^#\n]*[${INVISIBLE}](?= *(?:#|$))`,
   ].join('|'),
   'gm',

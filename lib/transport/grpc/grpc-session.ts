@@ -19,7 +19,7 @@ import { beingWritten, errorOf, secretsIn } from '../server-errors.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { STILL_STARTING } from '../transport.error.js';
 import { Session } from '../link/session.js';
-import type { GrpcChannel } from './grpc-channel.js';
+import { GrpcChannel } from './grpc-channel.js';
 
 export type Push = { [T in keyof Pushes]: { type: T; body: Pushes[T] } }[keyof Pushes];
 
@@ -37,12 +37,6 @@ const SETUP_POLL_MS = 10;
 const MAX_PINGS_IN_A_ROW = 2;
 /** Nacos probes and then ejects a client that has sent no request for 20 s. A PING is no request. */
 const MAX_MS_WITHOUT_REQUEST = 12_500;
-
-/** Loaded on first use, so that an app on HTTP, or a unit test, never loads `node:http2`. */
-async function openChannel(server: ServerNode, settings: ConnectionSettings): Promise<GrpcChannel> {
-  const { GrpcChannel } = await import('./grpc-channel.js');
-  return new GrpcChannel(server, settings);
-}
 
 /** One registered connection: the handshake, requests, and pushes with their acks. */
 export class GrpcSession extends Session {
@@ -64,7 +58,7 @@ export class GrpcSession extends Session {
   }
 
   static async open(server: ServerNode, parts: GrpcSessionParts, signal: AbortSignal): Promise<GrpcSession> {
-    const session = new GrpcSession(server, await openChannel(server, parts.settings), parts);
+    const session = new GrpcSession(server, new GrpcChannel(server, parts.settings), parts);
     session.endWith(signal);
     try {
       await session.handshake();
@@ -77,7 +71,7 @@ export class GrpcSession extends Session {
 
   /** Resolves if the node has started and answers. It registers no connection, and leaves nothing open. */
   static async probe(server: ServerNode, settings: ConnectionSettings, signal: AbortSignal): Promise<void> {
-    const channel = await openChannel(server, settings);
+    const channel = new GrpcChannel(server, settings);
     const close = (): void => channel.close({ why: 'not needed' });
     signal.addEventListener('abort', close);
     try {

@@ -1,4 +1,4 @@
-import dns, { type LookupAddress } from 'node:dns';
+import type { LookupAddress } from 'node:dns';
 import { isIP } from 'node:net';
 import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
 import { addressOf, type Server } from '../../server-list/server.js';
@@ -79,7 +79,8 @@ function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise
       fail({ why: `DNS gave ${noAnswerWithin(timeoutMs).why}`, kind: 'unknown-host' }),
     );
     signal.addEventListener('abort', onAbort);
-    dns.lookup(server.host, { all: true }, (error, addresses) => {
+    // Loaded here, so that an app which is given an IP address starts without it.
+    process.getBuiltinModule('node:dns').lookup(server.host, { all: true }, (error, addresses) => {
       if (error) return fail(socketFailure(error));
       stop();
       resolve([...new Map(addresses.map((each) => [each.address, each])).values()]);
