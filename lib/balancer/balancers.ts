@@ -2,6 +2,7 @@ import type { ClientContext } from '../common/client-context.js';
 import { detached } from '../common/detached.js';
 import { closedError } from '../common/nacos.error.js';
 import type { Instance } from '../protocol/instance.js';
+import { filterKeyOf, ListCache } from '../naming/list-cache.js';
 import type { InstanceFilter } from '../naming/naming.options.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import { Balancer } from './balancer.js';
@@ -16,7 +17,6 @@ import { weightedRandom } from './strategies.js';
 
 /** Names and filters can come from outside, so only this many are remembered with no balancer open. */
 export const MAX_IDLE_SELECTIONS = 500;
-const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
 export class Balancers implements CallHost {
@@ -25,8 +25,7 @@ export class Balancers implements CallHost {
   /** Least recently used first. */
   private readonly idle = new Set<Selection>();
   private readonly strategyIds = new WeakMap<CustomStrategy, number>();
-  /** For `pickOnce`: by list, then by filter. */
-  private readonly prepared = new WeakMap<readonly Instance[], Map<string, Lanes>>();
+  private readonly lanesOfLookups = new ListCache((listed, filter, id) => this.lanesOf(id, listed, filter));
   private strategyCount = 0;
   private closed = false;
 
@@ -61,8 +60,7 @@ export class Balancers implements CallHost {
 
   /** By weight, from a list that the caller has looked up. */
   pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
-    const lanes = this.prepared.get(listed)?.get(filterKeyOf(filter)) ?? this.prepare(id, listed, filter);
-    return lanes.pickerOf(this.context.lane ?? NO_LANE)();
+    return this.lanesOfLookups.get(id, listed, filter).pickerOf(this.context.lane ?? NO_LANE)();
   }
 
   hold(selection: Selection): void {
@@ -91,15 +89,11 @@ export class Balancers implements CallHost {
     for (const selection of this.selections.values()) this.drop(selection);
   }
 
-  private prepare(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
+  private lanesOf(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
     const { cluster, lanes: laneOptions } = this.settings;
-    const lanes = new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
+    return new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
       weightedRandom(nearest(first!, cluster)),
     );
-    const byFilter = this.prepared.get(listed) ?? new Map<string, Lanes>();
-    if (byFilter.size >= MAX_FILTERS_OF_A_LIST) byFilter.clear();
-    this.prepared.set(listed, byFilter.set(filterKeyOf(filter), lanes));
-    return lanes;
   }
 
   private poolOf(id: string): ServicePool {
@@ -123,9 +117,4 @@ export class Balancers implements CallHost {
     if (!this.strategyIds.has(strategy)) this.strategyIds.set(strategy, this.strategyCount++);
     return this.strategyIds.get(strategy)!;
   }
-}
-
-/** Of entries, because JSON would leave out a key whose value is `undefined`. */
-function filterKeyOf({ clusters, metadata }: InstanceFilter): string {
-  return clusters || metadata ? JSON.stringify([clusters, Object.entries(metadata ?? {})]) : '';
 }

@@ -73,7 +73,7 @@ export class ServicePool {
   /** Waits for the first list. Unlike following, it fails when Nacos refuses or is down with no copy here. */
   async load(): Promise<void> {
     if (this.listed) return;
-    const { instances } = await this.directory.lookUp(this.id, false);
+    const { instances } = await this.directory.load(this.id);
     if (!this.listed) this.accept(instances);
   }
 

@@ -124,7 +124,7 @@ async function listInstances(client: NacosClient, id: string, flags: InstanceFla
   // For a watch too, which would wait out a wrong address or a refusal.
   const now = flags.all
     ? (await client.admin.listInstances(id)).filter(({ clusterName }) => flags.cluster?.includes(clusterName) ?? true)
-    : await naming.getAllInstances(id, filter);
+    : await naming.getAllInstances(id, { ...filter, subscribe: false });
   if (flags.watch) {
     return follow(terminal, naming.watch(id, filter), (instances) => {
       const at = new Date().toISOString();

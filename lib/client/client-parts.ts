@@ -96,6 +96,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
   registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
+  registry.confirmed$.subscribe((write) => directory.recordWrite(write));
   const balancers = lifetime.own(new Balancers(directory, settings.naming, context));
   const documentPatterns = new PatternWatcher('config', { transport, directory, context });
   const servicePatterns = new PatternWatcher('naming', { transport, directory, context });

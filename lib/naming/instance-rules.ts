@@ -1,8 +1,10 @@
 import * as v from 'valibot';
+import { NacosError } from '../common/nacos.error.js';
 import { checkedText, checkInput, flag, numberIn, port, section } from '../common/option-schemas.js';
 import { type Instance, toInstance } from '../protocol/instance.js';
 import { nameProblem } from '../protocol/names.js';
 import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
+import type { Address } from './registry/instance-writes.js';
 
 const ipSchema = checkedText((ip) => nameProblem('ip', ip));
 export const groupSchema = checkedText((name) => nameProblem('group', name));
@@ -38,6 +40,21 @@ const instanceSchema = section({
 export function checkInstance(input: NewInstance | InstanceAddress, defaultCluster?: string): Instance {
   const checked = checkInput(instanceSchema, input, (path) => `The instance${path && `'s ${path}`}`);
   return toInstance({ ...checked, clusterName: checked.clusterName ?? defaultCluster });
+}
+
+export function checkAddress(input: InstanceAddress): Address {
+  const { ip, port: checkedPort, clusterName } = checkInstance(input);
+  return { ip, port: checkedPort, clusterName: input.clusterName === undefined ? undefined : clusterName };
+}
+
+export function checkList<T>(instances: readonly T[]): readonly T[] {
+  if (!Array.isArray(instances)) throw new NacosError('INVALID_ARGUMENT', 'The instances must be an array.');
+  return instances as readonly T[];
+}
+
+/** It leaves out those of weight 0. */
+export function withHealth(instances: readonly Instance[], healthy: boolean): readonly Instance[] {
+  return Object.freeze(instances.filter((instance) => instance.healthy === healthy && instance.weight > 0));
 }
 
 /** Whether callers may use it. */

@@ -28,8 +28,8 @@ export interface InstanceFilter {
 
 export interface LookupOptions extends ServiceOptions, InstanceFilter {
   /**
-   * Follows the service for some minutes, so that further lookups are answered from memory.
-   * Default: `true` for `selectOneHealthyInstance`, else `false`.
+   * Follows the service for some minutes, so that further lookups are answered from memory. `false` asks the server
+   * each time. Default: `true`.
    */
   subscribe?: boolean;
 }

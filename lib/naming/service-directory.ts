@@ -1,5 +1,6 @@
 import { filter, map, merge, Observable, type Subscriber } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
+import { detached } from '../common/detached.js';
 import { closedError, hasCode, isOutage } from '../common/nacos.error.js';
 import { type Instance, parseServiceId, serviceId } from '../protocol/instance.js';
 import type { CacheFolder } from '../storage/cache-folder.js';
@@ -7,6 +8,8 @@ import type { NamingTransport } from '../transport/transport.js';
 import { FailoverBackups } from './failover/failover-backups.js';
 import { FailoverReactor } from './failover/failover.reactor.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
+import { RecentWrites } from './recent-writes.js';
+import type { ConfirmedWrite } from './registry/instance-writes.js';
 import { ServiceInfoHolder } from './service-info.holder.js';
 import { Subscriptions } from './subscriptions.js';
 
@@ -16,6 +19,7 @@ export class ServiceDirectory {
   readonly backups: FailoverBackups;
   private readonly holder: ServiceInfoHolder;
   private readonly subscriptions: Subscriptions;
+  private readonly recentWrites = new RecentWrites(async (id) => this.subscriptions.isLive(id) && this.confirm(id));
   /** By service, so that an update costs the same however many other services are watched. */
   private readonly watchers = new Map<string, Set<Subscriber<ServiceInfo>>>();
   /** The latest query of each service. Once that has ended, an earlier one's reply is out of date. */
@@ -36,6 +40,7 @@ export class ServiceDirectory {
     transport.updates$.subscribe((update) => {
       if (this.subscriptions.ids.has(serviceId(update.service))) this.holder.accept(update);
     });
+    this.holder.changed$.subscribe((id) => this.recentWrites.onList(id, this.holder.get(id)!.instances));
     merge(this.holder.changed$, this.failover.changed$).subscribe((id) => this.onListChanged(id));
     this.subscriptions.changed$.subscribe((id) => this.subscriptions.ids.has(id) || this.onUnfollowed(id));
   }
@@ -57,28 +62,30 @@ export class ServiceDirectory {
     return this.subscriptions.changed$;
   }
 
-  async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
-    if (this.isClosed) throw closedError();
-    const fixed = this.settings.fixedServices.get(id);
-    if (fixed) return fixed;
-    if (!this.failover.isStarted) await this.startFailover();
-    if (subscribe) this.subscriptions.lease(id);
-    const isLive = this.subscriptions.isLive(id);
-    const isFollowed = this.subscriptions.ids.has(id);
-    const known = isLive ? this.current(id) : this.failover.get(id);
-    if (known && (isLive || !isFollowed)) return known;
+  /** What `lookUp` with `subscribe` would give, if that needs no wait. */
+  peek(id: string): ServiceInfo | undefined {
+    const { subscriptions } = this;
+    const isCurrent = subscriptions.leases.renew(id) ? subscriptions.isLive(id) : this.settings.fixedServices.has(id);
+    const info = isCurrent && !this.isClosed ? this.current(id) : undefined;
+    return info && this.recentWrites.applyTo(id, info);
+  }
 
-    const fresh = isFollowed ? this.confirm(id) : this.query(id);
-    // An early answer leaves it running with nobody waiting.
-    fresh.catch(() => undefined);
-    const early = known ?? (this.prefersCopy() && (await this.copyOf(id)));
-    try {
-      return early || (await fresh);
-    } catch (error) {
-      const copy = isOutage(error) && (await this.copyOf(id));
-      if (!copy) throw error;
-      return asStale(copy);
-    }
+  /** With `subscribe`, it follows the service for a while, and adds the app's own writes. Without, it asks the server. */
+  async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
+    if (!subscribe) return this.find(id, 'ask');
+    const info = this.recentWrites.applyTo(id, await detached(() => this.find(id, 'lease')));
+    if (info.instances.length === 0) this.subscriptions.leases.markEmpty(id);
+    return info;
+  }
+
+  /** The first list of a service that the caller follows. It fails where `follow` would wait. */
+  load(id: string): Promise<ServiceInfo> {
+    return this.find(id, 'load');
+  }
+
+  recordWrite(write: ConfirmedWrite): void {
+    const id = serviceId(write.service);
+    this.recentWrites.record(write, this.subscriptions.isLive(id) ? this.holder.get(id)?.instances : undefined);
   }
 
   /** The answer now, once there is one, and again whenever it may have changed. It completes when the app closes. */
@@ -98,7 +105,7 @@ export class ServiceDirectory {
       // What an earlier lookup left in memory may be long out of date, so it is shown only if the server fails.
       if (this.subscriptions.isLive(id)) emit();
       // The subscriptions report a failure, and try again.
-      else this.lookUp(id, false).then(emit, () => undefined);
+      else this.load(id).then(emit, () => undefined);
     });
   }
 
@@ -125,8 +132,32 @@ export class ServiceDirectory {
 
   close(): void {
     this.isClosed = true;
-    for (const part of [this.subscriptions, this.holder, this.failover, this.backups]) part.close();
+    for (const part of [this.subscriptions, this.holder, this.recentWrites, this.failover, this.backups]) part.close();
     for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher.complete();
+  }
+
+  private async find(id: string, mode: 'ask' | 'lease' | 'load'): Promise<ServiceInfo> {
+    if (this.isClosed) throw closedError();
+    const fixed = this.settings.fixedServices.get(id);
+    if (fixed) return fixed;
+    if (!this.failover.isStarted) await this.startFailover();
+    if (mode === 'lease') this.subscriptions.leases.take(id);
+    const usesMemory = mode !== 'ask' && this.subscriptions.isLive(id);
+    const isFollowed = this.subscriptions.ids.has(id);
+    const known = usesMemory ? this.current(id) : this.failover.get(id);
+    if (known && (usesMemory || !isFollowed)) return known;
+
+    const fresh = isFollowed ? this.confirm(id) : this.query(id);
+    // An early answer leaves it running with nobody waiting.
+    fresh.catch(() => undefined);
+    const early = known ?? (this.prefersCopy() && (await this.copyOf(id)));
+    try {
+      return early || (await fresh);
+    } catch (error) {
+      const copy = isOutage(error) && (await this.copyOf(id));
+      if (!copy) throw error;
+      return asStale(copy);
+    }
   }
 
   private startFailover(): Promise<void> {
@@ -197,7 +228,7 @@ export class ServiceDirectory {
     } catch (error) {
       if (isOutage(error) || this.subscriptions.isLive(id)) throw error;
       // The caller gets the error, and the next lookup asks again.
-      this.subscriptions.endLease(id);
+      this.subscriptions.leases.end(id);
       if (hasCode(error, 'FORBIDDEN')) this.holder.forget(id);
       throw error;
     }

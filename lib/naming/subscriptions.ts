@@ -4,6 +4,7 @@ import type { ProblemRegistry, ProblemReport } from '../common/problems.js';
 import { Reconciler } from '../common/reconciler.js';
 import { parseServiceId } from '../protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
+import { Leases } from './leases.js';
 
 /** Who wants the lists of one service. */
 interface Demand {
@@ -14,20 +15,15 @@ interface Demand {
   isLive: boolean;
 }
 
-/** Two, so that a lease lasts at least one whole polling period. */
-const LEASE_RESYNCS = 2;
-/** Lookups may be for names that come from outside. Past this, the oldest lease ends early. */
-const MAX_LEASES = 10_000;
-
 /** Which services the app follows. Any number of watchers of one service share one subscription. */
 export class Subscriptions {
   private readonly demands = new Map<string, Demand>();
-  /** For services that are followed because of a lookup: how many more resyncs each lasts. */
-  private readonly leases = new Map<string, number>();
   private readonly reconciler: Reconciler<string>;
   private readonly changed = new Subject<string>();
   private readonly followed = new Set<string>();
 
+  /** Call `confirm` after taking one, to start following. */
+  readonly leases: Leases;
   /** Gives a service when the app starts or stops following it, and after each try to subscribe or unsubscribe. */
   readonly changed$: Observable<string> = this.changed.asObservable();
 
@@ -35,6 +31,7 @@ export class Subscriptions {
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
   ) {
+    this.leases = new Leases(transport.isPolled ?? false, (id) => this.update(id, this.demandOf(id)));
     this.reconciler = new Reconciler(problems, {
       connection: transport.connection,
       sessionKeys: () => this.demands.keys(),
@@ -69,19 +66,6 @@ export class Subscriptions {
     return release;
   }
 
-  /** Follows the service until it has gone unused for a polling period. Call `confirm` to start. */
-  lease(id: string): void {
-    const isNew = !this.leases.has(id);
-    this.leases.set(id, LEASE_RESYNCS);
-    if (!isNew) return;
-    this.update(id, this.demandOf(id));
-    if (this.leases.size > MAX_LEASES) this.endLease(this.leases.keys().next().value!);
-  }
-
-  endLease(id: string): void {
-    if (this.leases.delete(id)) this.update(id, this.demandOf(id));
-  }
-
   /** Resolves when the server's list has been delivered. After a failure the tries go on. */
   confirm(id: string): Promise<void> {
     return this.reconciler.run(id);
@@ -90,10 +74,7 @@ export class Subscriptions {
   /** Ends unused leases, and reads the other lists again in case a push was lost. */
   async resync(): Promise<void> {
     const ids = [...this.demands.keys()];
-    for (const [id, resyncsLeft] of this.leases) {
-      if (resyncsLeft > 1) this.leases.set(id, resyncsLeft - 1);
-      else this.endLease(id);
-    }
+    this.leases.endUnused();
     if (this.transport.connection.state.state !== 'connected') return;
     await Promise.allSettled(ids.map((id) => this.reconciler.run(id)));
   }

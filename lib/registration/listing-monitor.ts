@@ -1,6 +1,7 @@
 import { isClusterWorker } from '../common/cluster-worker.js';
 import type { Subscription } from 'rxjs';
 import { quote } from '../common/log.js';
+import { LISTING_DELAY_MS } from '../naming/recent-writes.js';
 import { isAt } from '../naming/registry/instance-writes.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import { type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
@@ -12,8 +13,6 @@ export interface ListingDifference {
   readonly reason: string;
 }
 
-/** Nacos takes half a second to show a write, and a cluster takes longer. */
-const SETTLE_MS = 2000;
 /** Nacos keeps no weight between 0 and this. */
 const WEIGHT_PRECISION = 0.01;
 
@@ -67,7 +66,7 @@ export class ListingMonitor {
       };
       // After a failure, the next list starts the comparison again.
       this.transport.query(this.service).then(conclude, () => conclude(undefined));
-    }, SETTLE_MS).unref();
+    }, LISTING_DELAY_MS).unref();
     this.recheck = timer;
   }
 

@@ -61,6 +61,8 @@ export interface NamingTransport {
   readonly connection: Connection;
   /** Whole lists of subscribed services, oldest first. A list may repeat. */
   readonly updates$: Observable<ServiceUpdate>;
+  /** The server cannot push, so each subscription is a repeated request. */
+  readonly isPolled?: boolean;
   /** Makes these the ephemeral instances that we hold for the service. Calls for one service must not overlap. */
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void>;
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void>;

@@ -7,8 +7,10 @@ import { connect, differs, transports, unique } from './target.js';
 const ip = '127.0.0.1';
 const portsOf = (instances: readonly Instance[] | undefined) => instances?.map(({ port }) => port);
 
+/** Asks the server, since a lookup from memory shows the app's own writes whatever the server has. */
 function listed(naming: NamingService, service: string, ports: number[], options?: LookupOptions) {
-  return eventually(async () => expect(portsOf(await naming.getAllInstances(service, options))).toEqual(ports));
+  const ask = () => naming.getAllInstances(service, { ...options, subscribe: false });
+  return eventually(async () => expect(portsOf(await ask())).toEqual(ports));
 }
 
 describe.each(transports)('naming over %s', (transport) => {
@@ -44,6 +46,31 @@ describe.each(transports)('naming over %s', (transport) => {
       expect(await naming.deregisterInstance(service, { ip, port })).toBe('confirmed');
       await listed(naming, service, left);
     }
+  });
+
+  it('registers and deregisters many instances in one call', async () => {
+    const [{ naming }, other] = [await connect(transport), await connect(transport)];
+    const service = unique('many');
+    const ports = Array.from({ length: transport === 'grpc' ? 500 : 20 }, (_, index) => 7001 + index);
+    const instances = ports.map((port) => ({ ip, port }));
+    expect(await naming.registerInstances(service, instances)).toBe('confirmed');
+    await listed(other.naming, service, ports);
+    expect(await naming.deregisterInstances(service, instances.slice(3))).toBe('confirmed');
+    await listed(other.naming, service, ports.slice(0, 3));
+    await naming.deregisterInstances(service, instances.slice(0, 3));
+    await listed(other.naming, service, []);
+  });
+
+  it("shows the app's own writes at once, before the server lists them", async () => {
+    const { naming } = await connect(transport);
+    const service = unique('own');
+    expect(await naming.getAllInstances(service)).toEqual([]);
+    await naming.registerInstance(service, { ip, port: 7001 });
+    await naming.registerInstance(service, { ip, port: 7002 });
+    expect(portsOf(await naming.getAllInstances(service))).toEqual([7001, 7002]);
+    await listed(naming, service, [7001, 7002]);
+    await naming.deregisterInstance(service, { ip, port: 7001 });
+    expect(portsOf(await naming.selectInstances(service))).toEqual([7002]);
   });
 
   it('leaves its instance alone when asked to deregister another', async () => {
@@ -119,7 +146,8 @@ describe.each(transports)('naming over %s', (transport) => {
     const healthy = [7001];
     const unhealthy = transport === 'http' || differs('hides unhealthy instances', transport) ? [] : [7002];
     await listed(naming, service, [...healthy, ...unhealthy]);
-    expect(portsOf(await naming.selectInstances(service))).toEqual(healthy);
-    expect(portsOf(await naming.selectInstances(service, { healthy: false }))).toEqual(unhealthy);
+    const lookups = (await connect(transport)).naming;
+    expect(portsOf(await lookups.selectInstances(service))).toEqual(healthy);
+    expect(portsOf(await lookups.selectInstances(service, { healthy: false }))).toEqual(unhealthy);
   });
 });

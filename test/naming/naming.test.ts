@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { partsOf, startApp, startNacos } from '../support/app.js';
+import { startApp, startNacos } from '../support/app.js';
 import { failure, scriptedGrpc } from '../support/scripted-nacos.js';
 import { collect, eventually } from '../support/wait.js';
 
@@ -45,7 +45,7 @@ describe('registerInstance', () => {
     await eventually(() => expect(registered().map(({ body }) => body.serviceName)).toEqual(['bad', 'good', 'good']));
   });
 
-  it('sends a burst for one service as a few requests, and ends on the last wish', async () => {
+  it('sends a burst for one service as a few requests, and ends on the last values', async () => {
     const { nacos, naming, transport } = await connect();
     const requests = collect(transport.requests$);
     const writes = Array.from({ length: 300 }, (_, i) =>
@@ -59,6 +59,37 @@ describe('registerInstance', () => {
         .sort((a, b) => a - b),
     ).toEqual(Array.from({ length: 100 }, (_, i) => 200 + i));
     expect(requests.values.length).toBeLessThan(3);
+  });
+});
+
+describe('registerInstances and deregisterInstances', () => {
+  const instances = Array.from({ length: 200 }, (_, index) => ({ ip, port: 1 + index }));
+
+  it('take one request each', async () => {
+    const { nacos, naming, transport } = await connect();
+    const requests = collect(transport.requests$);
+    expect(await naming.registerInstances('stock', instances)).toBe('confirmed');
+    expect(nacos.instances('stock')).toHaveLength(200);
+    expect(await naming.deregisterInstances('stock', instances.slice(1))).toBe('confirmed');
+    expect(nacos.instances('stock')).toMatchObject([{ port: 1 }]);
+    expect(await naming.registerInstances('stock', [])).toBe('confirmed');
+    expect(requests.values).toHaveLength(2);
+  });
+
+  it('write nothing if one instance is wrong', async () => {
+    const { naming, transport } = await connect();
+    await expect(naming.registerInstances('stock', [...instances, { ip, port: -1 }])).rejects.toThrow(/port/);
+    await expect(naming.registerInstances('stock', instances[0] as any)).rejects.toThrow(/must be an array/);
+    await expect(naming.deregisterInstances('stock', [instances[0], null as any])).rejects.toThrow(/instance/);
+    expect(transport.naming.connection.state.state).toBe('idle');
+  });
+
+  it('keep the others when Nacos rejects one', async () => {
+    const { nacos, naming } = await connect();
+    const tooLarge = { ip, port: 999, metadata: { note: 'x'.repeat(2000) } };
+    await expect(naming.registerInstances('stock', [tooLarge, ...instances])).rejects.toThrow(/metadata/i);
+    expect(nacos.instances('stock')).toHaveLength(200);
+    expect(await naming.getAllInstances('stock')).toHaveLength(200);
   });
 });
 
@@ -80,7 +111,7 @@ describe('watch', () => {
   it('does not start with what an earlier lookup saw', async () => {
     const { naming } = await connect();
     await naming.registerInstance('stock', { ip, port: 1 });
-    await naming.getAllInstances('stock');
+    await naming.getAllInstances('stock', { subscribe: false });
     await naming.deregisterInstance('stock', { ip, port: 1 });
     const seen = collect(naming.watch('stock'));
     await eventually(() => expect(seen.values).toEqual([[]]));
@@ -97,22 +128,9 @@ describe('watch', () => {
 });
 
 describe('a lookup', () => {
-  it('with subscribe is answered from memory, until it has gone unused for a polling period', async () => {
-    const { app, nacos, naming, transport } = await connect();
-    await naming.registerInstance('stock', { ip, port: 1 });
-    await naming.selectOneHealthyInstance('stock');
-    const requests = collect(transport.requests$);
-    await naming.selectOneHealthyInstance('stock');
-    expect(requests.values).toEqual([]);
-    await partsOf(app).directory.resync();
-    expect(nacos.subscriberCount('stock')).toBe(1);
-    await partsOf(app).directory.resync();
-    expect(nacos.subscriberCount('stock')).toBe(0);
-  });
-
   it('lists once an address that two clients registered', async () => {
     const hosts = [false, true, false].map((healthy) => ({ ip, port: 1, healthy }));
-    const server = await scriptedGrpc({ ServiceQueryRequest: () => ({ serviceInfo: { name: 'stock', hosts } }) });
+    const server = await scriptedGrpc({ SubscribeServiceRequest: () => ({ serviceInfo: { name: 'stock', hosts } }) });
     expect(await (await startApp(server.options)).naming.getAllInstances('stock')).toMatchObject([{ healthy: true }]);
   });
 

@@ -17,7 +17,7 @@ describe('the gRPC handshake', () => {
     const server = await scriptedGrpc({ ConfigQueryRequest: () => failure(300), ServiceQueryRequest: () => stock([]) });
     const { config, naming } = await startApp(server.options);
     await config.getConfig('a');
-    await naming.getAllInstances('stock');
+    await naming.getAllInstances('stock', { subscribe: false });
     expect(server.streamed).toMatchObject([
       { clientIp: ip, body: { abilityTable: {}, labels: { source: 'sdk', module: 'config' } } },
       { clientIp: ip, body: { abilityTable: {}, labels: { source: 'sdk', module: 'naming' } } },
@@ -47,7 +47,7 @@ describe('the gRPC handshake', () => {
     setEnv({ grpc_proxy: proxy, https_proxy: proxy, http_proxy: proxy, HTTP_PROXY: proxy, no_proxy: '', NO_PROXY: '' });
     const auth = { username: 'nacos', password: 'secret' };
     const { naming } = await startApp({ serverAddr: (await startNacos({ auth })).serverAddr, ...auth });
-    expect(await naming.getAllInstances('stock')).toEqual([]);
+    expect(await naming.getAllInstances('stock', { subscribe: false })).toEqual([]);
   });
 });
 
@@ -136,7 +136,9 @@ describe('gRPC requests', () => {
   it.each([301, -401])('go again on a new connection after error %d', async (code) => {
     const replies = [failure(code, 'unregistered', 'ErrorResponse'), stock([1])];
     const server = await scriptedGrpc({ ServiceQueryRequest: () => replies.shift()! });
-    expect(await (await startApp(server.options)).naming.getAllInstances('stock')).toHaveLength(1);
+    expect(await (await startApp(server.options)).naming.getAllInstances('stock', { subscribe: false })).toHaveLength(
+      1,
+    );
     expect(server.streams).toHaveLength(2);
   });
 

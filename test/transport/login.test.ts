@@ -123,7 +123,7 @@ describe('the login', () => {
     );
     const server = await scriptedHttp({ '/user/login': () => token(`${issued.push(0)}`, 0.2), '/list': list });
     const { naming } = await startApp({ ...server.options, ...auth, intervals: { loginMs: 9e6 } });
-    await eventually(async () => (await naming.getAllInstances('stock'), issued.length >= 4));
+    await eventually(async () => (await naming.getAllInstances('stock', { subscribe: false }), issued.length >= 4));
     // A request may be on its way while the next token is issued.
     expect(Math.max(...ages)).toBeLessThanOrEqual(1);
   });

@@ -64,7 +64,7 @@ class NacosResolver implements experimental.Resolver {
       }
     });
     // A watch waits in silence where Nacos is down or refuses, and calls with no deadline would wait with it.
-    if (!this.hasList) await naming.getAllInstances(service, options);
+    if (!this.hasList) await naming.getAllInstances(service, { ...options, subscribe: false });
   }
 
   private endpointsOf(

@@ -6,7 +6,7 @@ import { withTimeout } from '../../common/waiting.js';
 import { type Instance, instanceId, parseServiceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
-import { type Address, commit, type RegisteredInstance, writeProblem } from './instance-writes.js';
+import { type Address, commit, type ConfirmedWrite, type RegisteredInstance, writeProblem } from './instance-writes.js';
 
 /** The instances of one service, which go to the server in one write. */
 interface Batch {
@@ -31,6 +31,7 @@ export class EphemeralInstances {
   constructor(
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
+    private readonly onConfirmed: (write: ConfirmedWrite) => void,
   ) {
     this.writes = new Reconciler(problems, {
       connection: transport.connection,
@@ -68,11 +69,15 @@ export class EphemeralInstances {
   }
 
   /** It is not undone after a rejection: the next session must not bring the instance back. */
-  deregister(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    const batch = this.set(serviceId(service), instanceId(instance), undefined);
-    return commit(this.writes, serviceId(service), {
+  async deregister(service: ServiceKey, instance: Instance): Promise<WriteResult> {
+    const [id, ownId] = [serviceId(service), instanceId(instance)];
+    const batch = this.set(id, ownId, undefined);
+    const result = await commit(this.writes, id, {
       isWritten: (error) => isBadInput(error) && batch.instances.size > 0,
     });
+    const isRegisteredAgain = this.batches.get(id)?.instances.has(ownId);
+    if (result === 'confirmed' && !isRegisteredAgain) this.onConfirmed({ service, instance, isRemoval: true });
+    return result;
   }
 
   /** Waits for the writes of the service that are on their way. */
@@ -122,7 +127,10 @@ export class EphemeralInstances {
   private async writeChanges(service: ServiceKey, batch: Batch, changes: Change[]): Promise<NacosError | undefined> {
     try {
       await this.transport.setInstances(service, [...new Map([...batch.accepted, ...changes]).values()]);
-      for (const [ownId, instance] of changes) if (batch.instances.has(ownId)) batch.accepted.set(ownId, instance);
+      for (const [ownId, instance] of changes) {
+        if (batch.instances.has(ownId)) batch.accepted.set(ownId, instance);
+        this.onConfirmed({ service, instance, isRemoval: false });
+      }
       return undefined;
     } catch (error) {
       if (!isBadInput(error) || changes.length === 0) throw error;

@@ -4,7 +4,7 @@ import { type Instance, type ServiceKey, serviceId } from '../../protocol/instan
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
 import { EphemeralInstances } from './ephemeral-instances.js';
-import type { Address, RegisteredInstance } from './instance-writes.js';
+import { type Address, type ConfirmedWrite, type RegisteredInstance, resultOfAll } from './instance-writes.js';
 import { PersistentInstances } from './persistent-instances.js';
 
 /** The server drops ephemeral instances by itself soon after, so a shutdown does not wait long for it. */
@@ -15,19 +15,23 @@ export class InstanceRegistry {
   private readonly ephemeral: EphemeralInstances;
   private readonly persistent: PersistentInstances;
   private readonly removed = new Subject<Pick<RegisteredInstance, 'service' | 'instance'>>();
+  private readonly confirmed = new Subject<ConfirmedWrite>();
   private closeTimeoutMs = CLOSE_TIMEOUT_MS;
 
   /** Fires when the state of an instance may have changed. */
   readonly changed$: Observable<unknown>;
   /** Each instance that the app has asked to deregister. */
   readonly removed$ = this.removed.asObservable();
+  /** Each write that the server has taken, before its caller hears of that. */
+  readonly confirmed$ = this.confirmed.asObservable();
 
   constructor(
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
   ) {
-    this.ephemeral = new EphemeralInstances(transport, problems);
-    this.persistent = new PersistentInstances(transport, problems);
+    const onConfirmed = (write: ConfirmedWrite): void => this.confirmed.next(write);
+    this.ephemeral = new EphemeralInstances(transport, problems, onConfirmed);
+    this.persistent = new PersistentInstances(transport, problems, onConfirmed);
     this.changed$ = merge(this.ephemeral.changed$, this.persistent.changed$);
   }
 
@@ -62,7 +66,7 @@ export class InstanceRegistry {
       removals.push(this.ephemeral.flush(service));
       if (orPersistent) removals.push(this.persistent.deregisterAt(service, address));
     }
-    return (await Promise.all(removals)).includes('pending') ? 'pending' : 'confirmed';
+    return removals.length === 1 ? removals[0]! : resultOfAll(removals);
   }
 
   /** Writes it even if the server is thought to have it. */

@@ -12,6 +12,12 @@ export interface RegisteredInstance {
   readonly failure?: NacosError;
 }
 
+export interface ConfirmedWrite {
+  readonly service: ServiceKey;
+  readonly instance: Instance;
+  readonly isRemoval: boolean;
+}
+
 /** An instance to remove. With no `clusterName`, it is that of any cluster. */
 export type Address = Pick<Instance, 'ip' | 'port'> & Partial<Pick<Instance, 'clusterName'>>;
 
@@ -39,6 +45,12 @@ export async function commit<K>(writes: Reconciler<K>, key: K, onRejection: OnRe
     await writes.run(key).catch(() => undefined);
     throw error;
   }
+}
+
+/** Waits for all writes, even if one is rejected, so that none is still on its way when the caller hears of that. */
+export async function resultOfAll(writes: readonly Promise<WriteResult>[]): Promise<WriteResult> {
+  await Promise.allSettled(writes);
+  return (await Promise.all(writes)).includes('pending') ? 'pending' : 'confirmed';
 }
 
 export function writeProblem(service: ServiceKey, { message }: NacosError): ProblemReport {

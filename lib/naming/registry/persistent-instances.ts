@@ -6,7 +6,14 @@ import { type Instance, type ServiceKey, serviceId, toInstance } from '../../pro
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
 import { listServiceNames } from '../service-names.js';
-import { type Address, commit, isAt, type RegisteredInstance, writeProblem } from './instance-writes.js';
+import {
+  type Address,
+  commit,
+  type ConfirmedWrite,
+  isAt,
+  type RegisteredInstance,
+  writeProblem,
+} from './instance-writes.js';
 
 /** What is wanted at one `ip:port` of a service. Its writes run one at a time, so none overtakes another. */
 interface Slot {
@@ -29,6 +36,7 @@ export class PersistentInstances {
   constructor(
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
+    private readonly onConfirmed: (write: ConfirmedWrite) => void,
   ) {
     this.writes = new Reconciler(problems, {
       connection: transport.connection,
@@ -111,7 +119,10 @@ export class PersistentInstances {
     const { service, registered, removals, unwritten } = slot;
     for (const removal of Array.from(removals)) {
       const instances = 'instance' in removal ? [removal.instance] : await this.candidatesAt(service, removal.address);
-      for (const instance of instances) await this.transport.deregisterPersistent(service, instance);
+      for (const instance of instances) {
+        await this.transport.deregisterPersistent(service, instance);
+        this.onConfirmed({ service, instance, isRemoval: true });
+      }
       removals.delete(removal);
       // Nacos 2 removes by address, whatever the cluster.
       if (instances.length > 0) for (const instance of registered.values()) unwritten.add(instance);
@@ -119,6 +130,7 @@ export class PersistentInstances {
     for (const instance of Array.from(unwritten)) {
       await this.transport.registerPersistent(service, instance);
       unwritten.delete(instance);
+      this.onConfirmed({ service, instance, isRemoval: false });
     }
     if (registered.size + removals.size === 0) this.slots.delete(id);
   }

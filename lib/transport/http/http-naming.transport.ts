@@ -16,6 +16,7 @@ const CATCH_UP_POLL_MS = 700;
 export class HttpNamingTransport implements NamingTransport {
   private readonly updates = new Subject<ServiceUpdate>();
 
+  readonly isPolled = true;
   readonly heartbeats: HttpInstances;
   readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
 
