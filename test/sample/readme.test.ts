@@ -4,15 +4,35 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
 import { transformFile } from '@swc/core';
-import { startNacos } from '../support/app.js';
+import { startBackend } from '../calls/helpers.js';
+import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { eventually } from '../support/wait.js';
 
-/** Each example starts with a comment that names its file. */
+/** Each example starts with a comment that names its file. A diff gives the file as it is after the edit. */
 function examplesOf(readme: string) {
-  const blocks = readFileSync(readme, 'utf8').matchAll(/^```(?:ts|yaml)\n(?:\/\/|#) (\S+)\n(.*?)^```/gms);
-  return Object.fromEntries([...blocks].map(([, file, code]) => [file, code]));
+  const blocks = readFileSync(readme, 'utf8').matchAll(/^```(ts|yaml|diff)\n ?(?:\/\/|#) (\S+)\n(.*?)^```/gms);
+  return Object.fromEntries(
+    [...blocks].map(([, language, file, code]) => [file, language === 'diff' ? code.replace(/^[+ ]/gm, '') : code]),
+  );
 }
+
+/** What the README's text asks for around its examples. */
+const MAIN = `
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { AppModule } from './app.module.js';
+import { LimitsController } from './limits.controller.js';
+import { StockClient } from './stock.client.js';
+
+@Module({ imports: [AppModule], controllers: [LimitsController], providers: [StockClient] })
+class Root {}
+
+const app = await NestFactory.create(Root);
+app.enableShutdownHooks();
+await app.listen(0, '127.0.0.1');
+console.log(JSON.stringify(await app.get(StockClient).item('tea')));
+`;
 
 describe('the README', () => {
   it('has examples that compile strictly and do what it says', async () => {
@@ -22,11 +42,12 @@ describe('the README', () => {
     const tsconfig = {
       extends: resolve('tsconfig.json'),
       compilerOptions,
-      files: ['src/main.ts', 'src/stock.ts'],
+      files: ['src/main.ts'],
       include: [],
     };
     for (const [file, text] of Object.entries({
       ...examplesOf('README.md'),
+      'src/main.ts': MAIN,
       'tsconfig.json': JSON.stringify(tsconfig),
     })) {
       mkdirSync(dirname(join(dir, file)), { recursive: true });
@@ -36,24 +57,30 @@ describe('the README', () => {
     expect(await compiled.catch((failure) => failure)).toMatchObject({ stdout: '' });
 
     const nacos = await startNacos({ dir: join(dir, 'config') });
-    const env = { NACOS_SERVER_ADDR: nacos.serverAddr, PORT: '0' };
-    for (const name of ['stock', 'main']) {
-      const { code } = await transformFile(join(dir, `src/${name}.ts`), { configFile: resolve('.swcrc') });
-      writeFileSync(join(dir, `${name}.js`), code);
-      startChild(`readme/${name}.js`, { env });
+    const stock = await startBackend(({ url }, response) =>
+      response.setHeader('Content-Type', 'application/json').end(JSON.stringify({ url })),
+    );
+    const { naming } = await startApp({ serverAddr: nacos.serverAddr });
+    await naming.registerInstance('stock', { ip: '127.0.0.1', port: stock.port });
+    for (const file of readdirSync(join(dir, 'src'))) {
+      const { code } = await transformFile(join(dir, 'src', file), { configFile: resolve('.swcrc') });
+      writeFileSync(join(dir, file.replace(/ts$/, 'js')), code);
     }
-    await eventually(() => nacos.instances('orders').length + nacos.instances('stock').length === 2, 45_000);
-    const offer = async () => (await fetch(`http://127.0.0.1:${nacos.instances('orders')[0].port}/orders`)).text();
-    expect(await offer()).toBe('{"available":5}');
+    const app = startChild('readme/main.js', { env: { NACOS_SERVER_ADDR: nacos.serverAddr } });
+    await app.printed(/{"url":"\/items\/tea"}/);
+
+    await eventually(() => nacos.instances('orders').length === 1);
+    const limits = async () => (await fetch(`http://127.0.0.1:${nacos.instances('orders')[0].port}/limits`)).text();
+    expect(await limits()).toBe('{"maxItems":5}');
     writeFileSync(join(dir, 'config/orders.yaml'), examplesOf('README.md')['config/orders.yaml'].replace(': 5', ': 9'));
-    await eventually(async () => expect(await offer()).toBe('{"available":9}'));
+    await eventually(async () => expect(await limits()).toBe('{"maxItems":9}'));
   }, 120_000);
 
   it('has the same examples in Chinese', () => {
     const codeOf = (readme: string) =>
       JSON.stringify(examplesOf(readme), (_, value) => value.replace?.(/ \/\/ .*/g, '') ?? value);
     expect(codeOf('README.zh-CN.md')).toBe(codeOf('README.md'));
-    expect(Object.keys(examplesOf('README.md'))).toEqual(['src/main.ts', 'config/orders.yaml', 'src/stock.ts']);
+    expect(Object.keys(examplesOf('README.md'))).toHaveLength(4);
   });
 
   it('and the manual have no dead link', () => {
@@ -61,7 +88,7 @@ describe('the README', () => {
       [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
         title
           .toLowerCase()
-          .replace(/[^\w -]/g, '')
+          .replace(/[^\p{L}\d_ -]/gu, '')
           .replaceAll(' ', '-'),
       );
     const pages = ['README.md', 'README.zh-CN.md', ...readdirSync('docs').map((page) => join('docs', page))];
