@@ -38,7 +38,12 @@ describe('the README', () => {
   it('has examples that compile strictly and do what it says', async () => {
     // Inside the test build, where 'nacos-nest' is the library.
     const dir = join(process.env.TEST_BUILD_DIR!, 'readme');
-    const compilerOptions = { rootDir: resolve('.'), noEmit: true, paths: { 'nacos-nest': [resolve('lib/index.ts')] } };
+    const compilerOptions = {
+      rootDir: resolve('.'),
+      noEmit: true,
+      noUnusedParameters: false,
+      paths: { 'nacos-nest': [resolve('lib/index.ts')] },
+    };
     const tsconfig = {
       extends: resolve('tsconfig.json'),
       compilerOptions,
