@@ -3,10 +3,21 @@ import { startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 
-const OPTIONAL = /mcp|pattern|fuzzy|shared-watches|election|lease|gray|\/v3\//;
+const OPTIONAL = /mcp|pattern|fuzzy|shared-watches|\belection|lease|gray|\/v3\//;
 
-/** The classes that can be injected, and the little that every connection needs. */
-const ALWAYS_LOADED = ['mcp/index', 'mcp/mcp.registry', 'patterns/pattern-watcher'];
+/** The public classes and decorators, which load the rest when they are called, and what names a variant in a reply. */
+const ALWAYS_LOADED = [
+  'client/options/gray-identity',
+  'election/index',
+  'election/leader-election',
+  'mcp/index',
+  'mcp/mcp.registry',
+  'nest/election/index',
+  'nest/election/leader-guard',
+  'nest/election/leader-only.decorator',
+  'patterns/pattern-watcher',
+  'protocol/gray',
+];
 
 it('an app that uses no pattern, MCP server, election or gray release loads none of them', async () => {
   const proxy = await FaultProxy.start(await startNacos());

@@ -21,12 +21,21 @@ export class ReplayServer {
   readonly unexpected: string[] = [];
   /** What clients sent on their streams. */
   readonly streamed: Payload<any>[] = [];
-  private readonly recordings = { grpc: readRecording('grpc'), http: readRecording('http') };
+  private readonly recordings: Record<'grpc' | 'http', Steps>;
   private readonly replies = new Map<string, Steps[string]['reply'][]>();
   private readonly streams = new Map<string, any>();
   private readonly heldPolls = new Set<ServerResponse>();
 
-  constructor(private readonly transport: 'grpc' | 'http') {}
+  /** `newerSteps` lie over those of Nacos 2.5.1. */
+  constructor(
+    private readonly transport: 'grpc' | 'http',
+    newerSteps: Steps = {},
+  ) {
+    this.recordings = {
+      grpc: { ...readRecording('grpc'), ...newerSteps },
+      http: { ...readRecording('http'), ...newerSteps },
+    };
+  }
 
   async start() {
     const grpc = new Server();
