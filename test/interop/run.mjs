@@ -6,9 +6,8 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-const JAVA_CLIENT_VERSIONS = ['2.5.1', '3.0.3', '3.3.0'];
-/** The libraries that a client needs beside its own jar, where those of its own version do not resolve. */
-const LIBRARY_VERSIONS = { '3.3.0': '3.2.1' };
+/** 3.2.1 is the newest that Maven could resolve: for 3.2.2 to 3.3.0 it did not find `nacos-client-basic`. */
+const JAVA_CLIENT_VERSIONS = ['2.5.1', '3.0.3', '3.2.1'];
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
 
 const args = process.argv.slice(2);
@@ -27,8 +26,7 @@ function buildJava(source, name, file, ...mavenArgs) {
 
 function buildJavaClient(version) {
   const driver = version.startsWith('3.') ? 'Nacos3Driver.java' : 'Driver.java';
-  const libraries = `-Dnacos.libraries.version=${LIBRARY_VERSIONS[version] ?? version}`;
-  buildJava('java-client', `java-${version}`, driver, `-Dnacos.version=${version}`, libraries);
+  buildJava('java-client', `java-${version}`, driver, `-Dnacos.version=${version}`);
 }
 
 function buildOfficialClients() {

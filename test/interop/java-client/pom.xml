@@ -6,30 +6,6 @@
   <artifactId>interop-java-client</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
-  <dependencyManagement>
-    <dependencies>
-      <dependency>
-        <groupId>com.alibaba.nacos</groupId>
-        <artifactId>nacos-client-basic</artifactId>
-        <version>${nacos.libraries.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>com.alibaba.nacos</groupId>
-        <artifactId>nacos-encryption-plugin</artifactId>
-        <version>${nacos.libraries.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>com.alibaba.nacos</groupId>
-        <artifactId>nacos-logback-adapter-12</artifactId>
-        <version>${nacos.libraries.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>com.alibaba.nacos</groupId>
-        <artifactId>nacos-log4j2-adapter</artifactId>
-        <version>${nacos.libraries.version}</version>
-      </dependency>
-    </dependencies>
-  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>com.alibaba.nacos</groupId>
