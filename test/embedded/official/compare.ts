@@ -1,4 +1,3 @@
-import { expect } from '@jest/globals';
 import type { Steps } from './transcript.js';
 
 const VOLATILE_FIELDS = new Set(['connectionId', 'requestId', 'lastRefTime', 'lastModified', 'timestamp', 'tokenTtl']);
@@ -20,7 +19,8 @@ function comparable(step: Steps[string]) {
   });
 }
 
-export function expectSameSteps(embeddedSteps: Steps, recordedSteps: Steps, differences: Differences = {}) {
+/** Checks the steps that differ on purpose, and gives the rest of both sides in a form that must be equal. */
+export function comparableSteps(embeddedSteps: Steps, recordedSteps: Steps, differences: Differences) {
   const [recorded, embedded] = [recordedSteps, embeddedSteps].map((steps) =>
     Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, comparable(step)])),
   );
@@ -30,5 +30,5 @@ export function expectSameSteps(embeddedSteps: Steps, recordedSteps: Steps, diff
     delete recorded[name][part];
     delete embedded[name][part];
   }
-  expect(embedded).toEqual(recorded);
+  return { embedded, recorded };
 }

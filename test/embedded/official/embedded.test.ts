@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import { ADMIN, startServer } from '../helpers.js';
-import { type Differences, expectSameSteps } from './compare.js';
+import { comparableSteps, type Differences } from './compare.js';
 import { playGrpc } from './grpc-steps.js';
 import { playHttp } from './http-steps.js';
 import { NAMESPACE, READER, readRecording, Transcript } from './transcript.js';
@@ -30,5 +30,10 @@ it.each([
     timings: { detectionIdleMs: 300 },
   });
   const target = { serverAddr: server.serverAddr, admin: ADMIN, resetConnection: () => server.resetConnections() };
-  expectSameSteps(await play(new Transcript(target)), readRecording(transport), DIFFERENCES);
+  const { embedded, recorded } = comparableSteps(
+    await play(new Transcript(target)),
+    readRecording(transport),
+    DIFFERENCES,
+  );
+  expect(embedded).toEqual(recorded);
 });

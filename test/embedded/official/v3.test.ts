@@ -3,7 +3,7 @@ import { md5Of } from '../../../lib/protocol/document.js';
 import { startApp } from '../../support/app.js';
 import { cleanup } from '../../support/cleanup.js';
 import { ADMIN, startServer } from '../helpers.js';
-import { type Differences, expectSameSteps } from './compare.js';
+import { comparableSteps, type Differences } from './compare.js';
 import { ReplayServer } from './replay-server.js';
 import { NAMESPACE, Transcript } from './transcript.js';
 import { playV3, readV3Recording } from './v3-steps.js';
@@ -28,7 +28,8 @@ const DIFFERENCES: Differences = {
 it('the embedded server answers about the v3 API and gray releases as official Nacos 3.0.3 did', async () => {
   const { serverAddr } = await startServer({ auth: ADMIN, v1Api: false });
   const steps = await playV3(new Transcript({ serverAddr, admin: ADMIN, resetConnection() {} }));
-  expectSameSteps(steps, readV3Recording(), DIFFERENCES);
+  const { embedded, recorded } = comparableSteps(steps, readV3Recording(), DIFFERENCES);
+  expect(embedded).toEqual(recorded);
 });
 
 describe('given the replies of official Nacos 3.0.3 with no v1 API, a Nest app', () => {
