@@ -3,8 +3,10 @@ import { expect, test } from '@jest/globals';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { McpRegistry } from '../../lib/index.js';
 import { isOwnBackup, SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
 import { SavedServerList } from '../../lib/server-list/saved-server-list.js';
+import { COUNT } from '../mcp/helpers.js';
 import { partsOf, startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
@@ -58,4 +60,21 @@ test('an app with Nacos down opens every kind of file of format 1', async () => 
   );
 
   expect(log.text).not.toMatch(/Ignoring|Cannot read the override/);
+});
+
+test('an app with Nacos down opens the saved variants and MCP servers of format 1', async () => {
+  const cacheDir = tempDir();
+  cpSync(`${FIXTURE}-gray-and-mcp`, join(cacheDir, 'old'), { recursive: true });
+  const options = { cacheDir, cacheName: 'old', appName: 'orders', serverAddr: await deadAddress() };
+  const beta = await startApp({ ...options, clientIp: '127.0.0.9' });
+  const tagged = await startApp({ ...options, clientIp: '127.0.0.8', tag: 'blue' });
+
+  expect([beta.config.get('limit'), beta.config.explain('limit')?.variant]).toEqual([2, 'beta']);
+  expect(await beta.config.getDocument('orders.yaml')).toMatchObject({ content: 'limit: 2', variant: 'beta' });
+  expect([tagged.config.get('limit'), tagged.config.explain('limit')?.variant]).toEqual([3, 'tag:blue']);
+  expect(await tagged.app.get(McpRegistry).resolve('stock')).toMatchObject({
+    version: '1.0.0',
+    tools: [{ ...COUNT, enabled: true }],
+    url: 'http://127.0.0.1:7001/mcp',
+  });
 });
