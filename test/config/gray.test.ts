@@ -71,7 +71,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     });
   });
 
-  test('config get and explain mark a variant, and --base gives the base', async () => {
+  test('config get, explain and doctor mark a variant, and --base gives the base', async () => {
     const nacos = await nacosWithBase();
     await nacos.publish(ID, 'limit: 2', { betaIps: '127.0.0.9' });
     const env = { NACOS_SERVER_ADDR: nacos.serverAddr, NACOS_TRANSPORT: transport, NACOS_REGISTER_IP: '127.0.0.9' };
@@ -83,6 +83,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     expect((await run(`config get ${ID} --json`)).jsonLines()).toMatchObject([{ variant: 'beta' }]);
     expect(await run(`config get ${ID} --base`)).toMatchObject({ stdout: 'limit: 1', stderr: '' });
     expect((await run('config explain -a orders')).stdout).toContain(`${ID} (beta)`);
+    expect((await run('doctor -a orders')).stdout).toMatch(/this is the beta.*ok +gray .*a beta for 127\.0\.0\.9/s);
   });
 });
 

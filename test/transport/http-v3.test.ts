@@ -26,6 +26,7 @@ test('an app starts on the documents of a server with no v1 API, polls them, and
   await eventually(() => expect([config.get('limit'), rules.values]).toEqual([2, [undefined, 'one']]));
   await expect(config.publishConfig(ID, 'limit: 3', { casMd5: '0' })).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
   expect(app.get(NacosStatus).report()).toMatchObject({ state: 'up', problems: [] });
+  expect(log.text).toContain('so documents are polled');
   expect([log.lines('warn'), log.lines('error')]).toEqual([[], []]);
 });
 

@@ -10,7 +10,7 @@ import type { Terminal } from '../terminal.js';
 import { checkLogin, checkPermissions } from './access.js';
 import { checkDocuments } from './documents.js';
 import { type CheckName, type Finding, skip } from './finding.js';
-import { checkAddress, checkCache } from './host.js';
+import { checkAddress, checkCache, describeGrayIdentity } from './host.js';
 import { checkNamespace } from './namespace.js';
 import { checkPorts, checkServerList } from './ports.js';
 import { takeReadings } from './readings.js';
@@ -82,6 +82,7 @@ function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
 async function* allChecks(client: ClientParts, patient: Case): AsyncGenerator<Finding> {
   yield* serverChecks(client, patient);
   yield checkAddress(client);
+  yield* describeGrayIdentity(client);
   yield* await checkCache(client);
 }
 

@@ -1,5 +1,15 @@
 export type CheckName =
-  'servers' | 'http' | 'grpc' | 'login' | 'permission' | 'namespace' | 'documents' | 'spring' | 'address' | 'cache';
+  | 'servers'
+  | 'http'
+  | 'grpc'
+  | 'login'
+  | 'permission'
+  | 'namespace'
+  | 'documents'
+  | 'spring'
+  | 'address'
+  | 'gray'
+  | 'cache';
 
 /** It names documents and keys, never a value. */
 export interface Finding {

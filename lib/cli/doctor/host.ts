@@ -29,6 +29,13 @@ export function checkAddress({ settings: { registration }, servers }: ClientPart
   }
 }
 
+/** Tells an operator what a gray release must name to reach this app, if the app says anything of itself. */
+export function describeGrayIdentity({ settings }: ClientParts): Finding[] {
+  const { clientIp, tag } = settings.connection.gray ?? {};
+  const releases = [clientIp && `a beta for ${clientIp}`, tag && `a variant for the tag ${tag}`].filter(Boolean);
+  return releases.length > 0 ? [ok('gray', `the app asks for ${releases.join(', or else ')}`)] : [];
+}
+
 /** It reads no saved copy, and leaves nothing behind: not even the folder, if that does not exist yet. */
 export async function checkCache(client: ClientParts): Promise<Finding[]> {
   const root = client.settings.cacheRoot;

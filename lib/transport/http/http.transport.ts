@@ -1,9 +1,13 @@
+import { distinctUntilChanged, map } from 'rxjs';
 import { addressOf } from '../../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { HttpConfigTransport } from './http-config.transport.js';
 import { HttpNamingTransport } from './http-naming.transport.js';
 import { HttpSession } from './http-session.js';
+
+const POLLS_ON_V3 =
+  "This server has only the v3 HTTP API, so documents are polled. With transport: 'grpc' they are pushed.";
 
 /** The v1 or v3 HTTP API, for Nacos 1.x and for networks where only the HTTP port is open. */
 export class HttpTransport extends NetworkTransport<HttpSession> {
@@ -17,6 +21,12 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
     const runner = this.addLink({ name: 'http', roles: ['config', 'naming'] }, (server, signal) =>
       HttpSession.open(server, this.api, signal),
     );
+    runner.link.opened$
+      .pipe(
+        map(() => runner.link.session?.generation),
+        distinctUntilChanged(),
+      )
+      .subscribe((generation) => generation === 'v3' && parts.context.log.log(POLLS_ON_V3));
     this.config = new HttpConfigTransport(runner, this.api, parts.context.problems);
     this.naming = new HttpNamingTransport(runner, parts.context.problems, parts.settings.intervals);
   }
