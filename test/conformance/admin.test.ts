@@ -7,7 +7,7 @@ import { md5Of } from '../../lib/protocol/document.js';
 import { nacosNest } from '../cli/support.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { connect, differs, target, transports, unique } from './target.js';
+import { connect, differs, forCommand, target, transports, unique } from './target.js';
 
 /** A page holds 200. */
 const MANY = 203;
@@ -16,17 +16,19 @@ const SLOW_MS = 180_000;
 async function setUp(transport: 'grpc' | 'http') {
   const client = await connect(transport);
   const env = {
-    NACOS_SERVER_ADDR: target.serverAddr,
+    NACOS_SERVER_ADDR: forCommand.serverAddr,
     NACOS_USERNAME: target.username ?? '',
     NACOS_PASSWORD: target.password ?? '',
     NACOS_TRANSPORT: transport,
   };
   const group = unique('G');
   const command = (line: string, stdin?: string) =>
-    nacosNest(`${line} -g ${group} --timeout 30000 --json`, { env, stdin }).then(({ code, jsonLines }) => ({
-      code,
-      ...Object.assign({}, ...jsonLines()),
-    }));
+    nacosNest(`${line} -g ${group} --timeout 30000 --json${forCommand.flags}`, { env, stdin }).then(
+      ({ code, jsonLines }) => ({
+        code,
+        ...Object.assign({}, ...jsonLines()),
+      }),
+    );
   return { ...client, admin: client.app.get(NacosAdmin), group, command };
 }
 
@@ -171,9 +173,8 @@ describe.each(commandTransports)('over %s', (transport) => {
     const { admin, config, group } = await setUp(transport);
     await config.publishConfig('a.yaml', 'a: 1', { group });
     config.watchConfig('a.yaml', { group }).subscribe();
-    await eventually(async () =>
-      expect(await admin.listeners('a.yaml', { group })).toEqual([{ ip: expect.any(String), md5: md5Of('a: 1') }]),
-    );
+    const listeners = differs('has no listens', transport) ? [] : [{ ip: expect.any(String), md5: md5Of('a: 1') }];
+    await eventually(async () => expect(await admin.listeners('a.yaml', { group })).toEqual(listeners));
   });
 
   testAdmin(

@@ -23,6 +23,8 @@ const differences = {
     { server: V3_ONLY, transport: 'http' },
     { server: /^2\.[0-4]\./, transport: 'grpc' },
   ],
+  /** The v3 HTTP API has no listens, so the client polls, and the server does not list it as a listener. */
+  'has no listens': [{ server: V3_ONLY, transport: 'http' }],
   /** Its HTTP API has no history, listeners or catalog of services, so those calls of `NacosAdmin` fail. */
   'has no admin API': [{ server: R_NACOS }],
   /** The document could not be decrypted again, so the client refuses to publish it. */

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { COUNT, RESERVE, mcpOf, registerAt, serverOf } from '../mcp/helpers.js';
 import { collect, eventually } from '../support/wait.js';
-import { connect, differs, transports, unique } from './target.js';
+import { connect, differs, transports, uniqueMcpName } from './target.js';
 
 describe.each(transports)('the MCP registry over %s', (transport) => {
   const start = async (name: string, port: number) => mcpOf(await connect(transport, registerAt(name, port)));
@@ -19,7 +19,7 @@ describe.each(transports)('the MCP registry over %s', (transport) => {
   }
 
   it('gives the URL of an app only while that is registered', async () => {
-    const name = unique('stock');
+    const name = uniqueMcpName('stock');
     const provider = await start(name, 7001);
     const { mcp } = mcpOf(await connect(transport));
     const watched = collect(mcp.watch(name));
@@ -47,7 +47,7 @@ describe.each(transports)('the MCP registry over %s', (transport) => {
   });
 
   it('makes one server of replicas that start together', async () => {
-    const name = unique('stock');
+    const name = uniqueMcpName('stock');
     const replicas = await Promise.all([7001, 7002, 7003, 7004].map((port) => start(name, port)));
     await Promise.all(replicas.map(({ registration }) => registration.register()));
     const results = await Promise.all(replicas.map(({ mcp }) => mcp.register(serverOf(name))));
@@ -62,7 +62,7 @@ describe.each(transports)('the MCP registry over %s', (transport) => {
   });
 
   it('follows a deploy and a rollback, and keeps what an operator has switched off', async () => {
-    const name = unique('stock');
+    const name = uniqueMcpName('stock');
     const [old, next] = [await start(name, 7001), await start(name, 7002)];
     await old.mcp.register(serverOf(name));
     await old.registration.register();
@@ -89,7 +89,7 @@ describe.each(transports)('the MCP registry over %s', (transport) => {
   });
 
   it('rejects a name that the server does not take, and a known version at another path', async () => {
-    const name = unique('stock');
+    const name = uniqueMcpName('stock');
     const { mcp } = await start(name, 7001);
     await expect(mcp.register(serverOf('a.b'))).rejects.toMatchObject({
       code: 'INVALID_ARGUMENT',

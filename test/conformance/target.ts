@@ -5,6 +5,7 @@ import { EmbeddedNacos } from '../../lib/embedded/index.js';
 import type { NacosModuleOptions } from '../../lib/index.js';
 import { parseServers } from '../../lib/server-list/server.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
+import { cleanup } from '../support/cleanup.js';
 import { type Difference, KNOWN_DIFFERENCES } from './known-differences.js';
 
 const given = (name: string) => process.env[`GIVEN_NACOS_${name}`] || undefined;
@@ -16,10 +17,14 @@ async function startEmbedded() {
   return { serverAddr: nacos.serverAddr, ...auth };
 }
 
+function baseUrlOf(serverAddr: string) {
+  const [{ host, port, secure, contextPath = '/nacos' }] = parseServers(serverAddr);
+  return `${secure ? 'https' : 'http'}://${host}:${port}${contextPath}`;
+}
+
 /** `r-nacos`, or the version that the server states. */
 async function identify(serverAddr: string) {
-  const [{ host, port, secure, contextPath = '/nacos' }] = parseServers(serverAddr);
-  const base = `${secure ? 'https' : 'http'}://${host}:${port}${contextPath}`;
+  const base = baseUrlOf(serverAddr);
   const hasV1 = ![404, 410].includes((await fetch(`${base}/v1/ns/operator/metrics`)).status);
   for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
     const reply = await fetch(base + path);
@@ -30,18 +35,27 @@ async function identify(serverAddr: string) {
   return 'r-nacos';
 }
 
-/** For a server with TLS on its gRPC port. The variables name PEM files. */
+/** For a server with TLS on its gRPC port: the paths of the PEM files that are given. */
+const pemFiles = ['ca', 'cert', 'key'].flatMap((name) => {
+  const path = given(`GRPC_${name.toUpperCase()}`);
+  return path ? [{ name, path }] : [];
+});
+
 function grpcTls() {
-  const [ca, cert, key] = ['CA', 'CERT', 'KEY']
-    .map((name) => given(`GRPC_${name}`))
-    .map((path) => path && readFileSync(path));
-  return ca ? { ca, cert, key, http: false } : undefined;
+  const pems = Object.fromEntries(pemFiles.map(({ name, path }) => [name, readFileSync(path)]));
+  return pemFiles.length > 0 ? { ...pems, http: false } : undefined;
 }
 
 /** The server of `NACOS_SERVER_ADDR`, or else an embedded one with auth on. */
 export const target = given('SERVER_ADDR')
   ? { serverAddr: given('SERVER_ADDR')!, username: given('USERNAME'), password: given('PASSWORD'), tls: grpcTls() }
   : await startEmbedded();
+
+/** The same for the command, where the scheme keeps the HTTP port plain. */
+export const forCommand = {
+  serverAddr: pemFiles.length > 0 ? target.serverAddr.replace(/^(?!\w+:\/\/)/, 'http://') : target.serverAddr,
+  flags: pemFiles.map(({ name, path }) => ` --tls-${name} ${path}`).join(''),
+};
 
 const server = given('SERVER_ADDR') ? await identify(target.serverAddr) : 'embedded';
 
@@ -58,6 +72,21 @@ export const transports = TRANSPORTS.filter(
 /** The server may be shared, so no name is used twice. */
 export function unique(prefix: string) {
   return `${prefix}-${randomBytes(5).toString('hex')}`;
+}
+
+/** A unique name for an MCP server, which is deleted after the test. Only the admin API can do that. */
+export function uniqueMcpName(prefix: string) {
+  const mcpName = unique(prefix);
+  const { serverAddr, username = '', password = '' } = target;
+  const base = baseUrlOf(serverAddr);
+  cleanup(async () => {
+    if (server === 'embedded') return;
+    const body = new URLSearchParams({ username, password });
+    const login = await fetch(`${base}/v3/auth/user/login`, { method: 'POST', body });
+    const { accessToken = '' }: any = await login.json().catch(() => ({}));
+    await fetch(`${base}/v3/admin/ai/mcp?mcpName=${mcpName}`, { method: 'DELETE', headers: { accessToken } });
+  });
+  return mcpName;
 }
 
 export function connect(transport: 'grpc' | 'http', options: NacosModuleOptions = {}) {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { target, unique } from '../conformance/target.js';
+import { target, unique, uniqueMcpName } from '../conformance/target.js';
 import { COUNT, mcpOf, registerAt, serverOf } from '../mcp/helpers.js';
 import { startApp } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
@@ -65,7 +65,7 @@ describe(`the official ${client.name} and a Nest app`, () => {
   });
 
   it('find each other’s MCP servers', async () => {
-    const [ours, theirs] = [unique('nest'), unique('java')];
+    const [ours, theirs] = [uniqueMcpName('nest'), uniqueMcpName('java')];
     const { mcp, registration } = await startNest(registerAt(ours, 7001));
     const java = await startDriver(client, connection);
     await java.run('connectAi', connection);
