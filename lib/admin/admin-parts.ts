@@ -2,6 +2,7 @@ import { NacosError } from '../common/nacos.error.js';
 import { DEFAULT_GROUP } from '../protocol/names.js';
 import type { Transport } from '../transport/transport.js';
 import { DocumentAdmin } from './document-admin.js';
+import { GrayAdmin } from './gray-admin.js';
 import { HistoryAdmin } from './history-admin.js';
 import { NamespaceAdmin } from './namespace-admin.js';
 import { ServiceAdmin } from './service-admin.js';
@@ -21,6 +22,7 @@ export interface AdminParts {
   readonly namespaces: NamespaceAdmin;
   readonly documents: DocumentAdmin;
   readonly history: HistoryAdmin;
+  readonly gray: GrayAdmin;
   readonly services: ServiceAdmin;
 }
 
@@ -33,6 +35,7 @@ export async function createAdminParts({ transport, settings, signal }: AdminSet
     namespaces: new NamespaceAdmin(admin.config),
     documents,
     history: new HistoryAdmin(admin.config, documents),
+    gray: new GrayAdmin(admin.config, transport.config, documents, signal),
     services: new ServiceAdmin(admin.naming, settings.naming, signal),
   };
 }

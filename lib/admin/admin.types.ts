@@ -1,3 +1,5 @@
+import type { DocumentVariant } from '../protocol/gray.js';
+
 export interface AdminScope {
   /** Default: the client's. */
   readonly namespace?: string;
@@ -25,6 +27,19 @@ export interface RollbackResult {
   readonly revision: string;
   readonly md5: string;
   /** `false` if the document already had that text, so that nothing was published. */
+  readonly changed: boolean;
+}
+
+export interface GrayScope extends AdminScope {
+  /** The variant for this tag. Default: the beta. */
+  readonly tag?: string;
+}
+
+export interface PromotionResult {
+  readonly variant: DocumentVariant;
+  /** Of the text that the base has now. */
+  readonly md5: string;
+  /** `false` if the base already had that text, so that the variant was only stopped. */
   readonly changed: boolean;
 }
 

@@ -1,14 +1,24 @@
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import type { AdminDocument, DocumentListener, DocumentSummary } from '../protocol/admin.js';
+import { readAllPages } from '../common/paging.js';
+import { sortedBy } from '../common/sorted-by.js';
+import type {
+  AdminDocument,
+  DocumentListener,
+  DocumentSummary,
+  ListScope,
+  RevisionContent,
+} from '../protocol/admin.js';
+import { typeByExtension } from '../protocol/document-type.js';
 import { describeDocument, documentId, type DocumentKey } from '../protocol/document.js';
 import { matchesPattern } from '../protocol/name-pattern.js';
 import { checkName, normalizeNamespace } from '../protocol/names.js';
-import type { ConfigAdminTransport, FullDocument, ListScope } from '../transport/admin/admin-transport.js';
+import type { ConfigAdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
 import type { ConfigTransport } from '../transport/transport.js';
 import type { AdminScope, DocumentFilter } from './admin.types.js';
-import { readAllPages, sortedBy } from './paging.js';
 
 export type DocumentDraft = Pick<AdminDocument, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
+
+type KeptText = Pick<RevisionContent, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
 
 /** No text has this MD5. Nacos creates a missing document whatever the condition, so this means "only if it is new". */
 const ONLY_IF_NEW = '0'.repeat(32);
@@ -61,11 +71,29 @@ export class DocumentAdmin {
       if (hasCode(error, 'CAS_CONFLICT')) throw changedMeanwhile(key);
       if (!hasCode(error, 'NOT_SUPPORTED')) throw writeError(key, error);
     }
-    // With no compare-and-set, a comparison just before the write is the nearest thing.
+    // With no compare-and-set, the best that we can do is to compare just before the write.
     await this.checkUnchanged(key, expected);
     await this.config.publish(key, write).catch((error: unknown) => Promise.reject(writeError(key, error)));
-    // Only now is it certain that the condition was what the server could not take.
+    // The same write without the condition has succeeded, so the condition was what the server did not support.
     this.hasCompareAndSet = false;
+  }
+
+  /**
+   * Publishes a text that the server gave us, from its history or from a gray variant. An existing document keeps its
+   * description. It gives `false` if the document already has the text.
+   */
+  async replaceText(key: DocumentKey, text: KeptText, current: FullDocument | undefined): Promise<boolean> {
+    const { content, encryptedDataKey } = text;
+    if (content === current?.content) return false;
+    const needsDataKey = current ? current.encryptedDataKey !== undefined : key.dataId.startsWith('cipher-');
+    if (needsDataKey && encryptedDataKey === undefined) {
+      const problem = `This server does not give the data key of that text, so ${key.dataId} could not be decrypted.`;
+      throw new NacosError('NOT_SUPPORTED', `Nothing was published. ${problem}`);
+    }
+    const type = text.type ?? current?.type ?? typeByExtension(key.dataId) ?? 'text';
+    const description = current ? current.description : text.description;
+    await this.replace(key, { content, type, description, encryptedDataKey: encryptedDataKey || undefined }, current);
+    return true;
   }
 
   /** No version of Nacos can make a deletion conditional, so this compares just before it. */
@@ -82,12 +110,12 @@ export class DocumentAdmin {
 function changedMeanwhile(key: DocumentKey): NacosError {
   return new NacosError(
     'CAS_CONFLICT',
-    `${describeDocument(key)} was changed on the server a moment ago, and is left so.`,
+    `${describeDocument(key)} was changed on the server a moment ago. That change was not overwritten.`,
   );
 }
 
 /** The error of a write, with the document that it concerns. */
-function writeError(key: DocumentKey, error: unknown): unknown {
+export function writeError(key: DocumentKey, error: unknown): unknown {
   if (!(error instanceof NacosError)) return error;
   const permission = `the account needs write permission on the group ${key.group} of the namespace ${key.namespace}`;
   const subject = hasCode(error, 'FORBIDDEN')

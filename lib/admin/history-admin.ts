@@ -1,13 +1,12 @@
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { checkInput, integerIn } from '../common/option-schemas.js';
+import { pagesOf } from '../common/paging.js';
 import type { Revision, RevisionContent } from '../protocol/admin.js';
-import { typeByExtension } from '../protocol/document-type.js';
 import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
 import type { ConfigAdminTransport } from '../transport/admin/admin-transport.js';
 import type { RollbackResult } from './admin.types.js';
 import type { DocumentAdmin } from './document-admin.js';
-import { pagesOf } from './paging.js';
 
 export class HistoryAdmin {
   constructor(
@@ -18,14 +17,17 @@ export class HistoryAdmin {
   async list(key: DocumentKey, limit?: number): Promise<Revision[]> {
     if (limit !== undefined) checkInput(integerIn(1, Number.MAX_SAFE_INTEGER), limit, 'The limit');
     const revisions: Revision[] = [];
-    for await (const revision of this.newestFirst(key)) if (revisions.push(revision) === limit) break;
+    for await (const revision of this.newestFirst(key)) {
+      revisions.push(revision);
+      if (revisions.length === limit) break;
+    }
     return revisions;
   }
 
   async read(key: DocumentKey, id: string): Promise<RevisionContent> {
     // Asked for the id of another document, Nacos answers as if a permission were missing.
-    const isListed = await this.find(key, (revision) => revision.id === String(id));
-    const revision = isListed && (await this.transport.readRevision(key, isListed.id));
+    const listed = await this.find(key, (revision) => revision.id === String(id));
+    const revision = listed && (await this.transport.readRevision(key, listed.id));
     if (revision) return revision;
     throw new NacosError(
       'DOCUMENT_NOT_FOUND',
@@ -40,24 +42,11 @@ export class HistoryAdmin {
     if (revision.isGray) {
       throw new NacosError(
         'INVALID_ARGUMENT',
-        `The change ${revision.id} is of a gray release, and not of the document.`,
+        `The change ${revision.id} belongs to a gray variant, and not to the document itself.`,
       );
     }
-    const { content, encryptedDataKey } = revision;
-    const result = { revision: revision.id, md5: md5Of(content), changed: content !== current?.content };
-    if (!result.changed) return result;
-    if (encryptedDataKey === undefined && (current ? current.encryptedDataKey : key.dataId.startsWith('cipher-'))) {
-      const message = `This server does not tell the data key of an earlier text, so ${key.dataId} could not be decrypted.`;
-      throw new NacosError('NOT_SUPPORTED', `Nothing was published. ${message}`);
-    }
-    const type = revision.type ?? current?.type ?? typeByExtension(key.dataId) ?? 'text';
-    const description = current ? current.description : revision.description;
-    await this.documents.replace(
-      key,
-      { content, type, description, encryptedDataKey: encryptedDataKey || undefined },
-      current,
-    );
-    return result;
+    const changed = await this.documents.replaceText(key, revision, current);
+    return { revision: revision.id, md5: md5Of(revision.content), changed };
   }
 
   private async latestUndoable(key: DocumentKey): Promise<string> {

@@ -2,6 +2,7 @@ export type {
   AdminDocument,
   DocumentListener,
   DocumentSummary,
+  GrayVariant,
   NamespaceSummary,
   Revision,
   RevisionContent,

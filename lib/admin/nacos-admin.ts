@@ -2,6 +2,7 @@ import type {
   AdminDocument,
   DocumentListener,
   DocumentSummary,
+  GrayVariant,
   NamespaceSummary,
   Revision,
   RevisionContent,
@@ -13,8 +14,10 @@ import type { AdminParts, AdminSetup } from './admin-parts.js';
 import type {
   AdminScope,
   DocumentFilter,
+  GrayScope,
   HistoryOptions,
   InstanceEdit,
+  PromotionResult,
   RollbackOptions,
   RollbackResult,
 } from './admin.types.js';
@@ -77,6 +80,24 @@ export class NacosAdmin {
   async rollback(dataId: string, options: RollbackOptions = {}): Promise<RollbackResult> {
     const { documents, history } = await this.parts();
     return history.rollback(documents.keyOf(dataId, options), options.revision);
+  }
+
+  /** The beta, or with `tag` the variant for that tag. To start one, give `betaIps` or `tag` to `publishConfig`. */
+  async getGray(dataId: string, scope: GrayScope = {}): Promise<GrayVariant | undefined> {
+    const { documents, gray } = await this.parts();
+    return gray.read(documents.keyOf(dataId, scope), scope.tag);
+  }
+
+  /** Publishes a variant's text as the base, and then stops the variant. */
+  async promoteGray(dataId: string, scope: GrayScope = {}): Promise<PromotionResult> {
+    const { documents, gray } = await this.parts();
+    return gray.promote(documents.keyOf(dataId, scope), scope.tag);
+  }
+
+  /** The variant's clients get the base again. It also succeeds if there is no such variant. */
+  async stopGray(dataId: string, scope: GrayScope = {}): Promise<void> {
+    const { documents, gray } = await this.parts();
+    return gray.stop(documents.keyOf(dataId, scope), scope.tag);
   }
 
   /** Who listens to a document, and which text each one holds. */

@@ -2,7 +2,8 @@ import * as v from 'valibot';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { checkInput, flag, port, section, text } from '../common/option-schemas.js';
-import { pause } from '../common/waiting.js';
+import { pagesOf, readAllPages } from '../common/paging.js';
+import { sortedBy } from '../common/sorted-by.js';
 import { weightSchema } from '../naming/instance-rules.js';
 import type { ServiceSubscriber, ServiceSummary } from '../protocol/admin.js';
 import { authorityOf, hostOf, type Instance, instanceId, parseServiceId, serviceId } from '../protocol/instance.js';
@@ -10,10 +11,7 @@ import { checkName } from '../protocol/names.js';
 import type { NamespacedService, NamingAdminTransport } from '../transport/admin/admin-transport.js';
 import type { AdminScope, InstanceEdit } from './admin.types.js';
 import { listScopeOf } from './document-admin.js';
-import { pagesOf, readAllPages, sortedBy } from './paging.js';
-
-/** Nacos 2 and 3 show an edit about half a second after they take it. */
-const PAUSES_UNTIL_SHOWN_MS = [0, 100, 200, 400, 800, 1600];
+import { waitUntilShown } from './until-shown.js';
 
 const editSchema = section({
   namespace: v.optional(v.string('must be text')),
@@ -54,7 +52,7 @@ export class ServiceAdmin {
   async subscribers(id: string, scope: AdminScope): Promise<ServiceSubscriber[]> {
     const service = this.serviceOf(id, scope);
     const all: ServiceSubscriber[] = [];
-    // Two copies of an app on one host look the same, so there is nothing to tell repeats by.
+    // Two copies of an app on one host look the same, so equal entries are all kept.
     for await (const { items } of pagesOf((page) => this.transport.listSubscribers(service, page))) all.push(...items);
     return sortedBy(all, ({ appName = '', ip }) => `${appName} ${ip}`);
   }
@@ -80,10 +78,8 @@ export class ServiceAdmin {
     for (const instance of edited) await this.transport.updateInstance(service, instance, edit.metadata !== undefined);
 
     // An edit sends the weight and `enabled` together. One that follows at once must not read, and restore, the old values.
-    for (const pauseMs of PAUSES_UNTIL_SHOWN_MS) {
-      await pause(pauseMs, this.signal);
-      if ((await find()).every((one) => JSON.stringify(one) === JSON.stringify(withEdit(one, edit)))) break;
-    }
+    const hasEdit = (one: Instance): boolean => JSON.stringify(one) === JSON.stringify(withEdit(one, edit));
+    await waitUntilShown(async () => (await find()).every(hasEdit), this.signal);
     return edited;
   }
 

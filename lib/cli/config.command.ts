@@ -1,15 +1,14 @@
 import { type Command, Option } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
-import { NacosError } from '../common/nacos.error.js';
-import { NAMESPACE_HINT } from '../config/layers/document-layer.js';
-import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
+import { type DocumentKey, md5Of } from '../protocol/document.js';
 import { describeVariant } from '../protocol/gray.js';
-import { DEFAULT_NAMESPACE } from '../protocol/names.js';
 import { connect, follow } from './connect.js';
+import { missingDocument, plainKeyOf } from './document-key.js';
 import { addDocumentCommands } from './documents.command.js';
 import { explain } from './explain.js';
 import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
-import { addPublishCommand, plainKeyOf } from './publish.command.js';
+import { addGrayCommands } from './gray.command.js';
+import { addPublishCommand } from './publish.command.js';
 import { addSyncCommands } from './sync/sync.command.js';
 import { endingInNewline, type Terminal } from './terminal.js';
 
@@ -29,6 +28,7 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
 
   addPublishCommand(config, terminal);
   addDocumentCommands(config, terminal);
+  addGrayCommands(config, terminal);
   addSyncCommands(config, terminal);
 
   withAppFlags(withConnectionFlags(config.command('explain')))
@@ -47,13 +47,10 @@ async function get(
   flags: Flags,
 ): Promise<void> {
   const stored = await (flags.base ? transport.config.readBase(key) : transport.config.read(key));
-  if (!stored) {
-    const hint = key.namespace === DEFAULT_NAMESPACE ? '' : ` ${NAMESPACE_HINT}`;
-    throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.${hint}`);
-  }
+  if (!stored) throw missingDocument(key);
   const { md5, type, variant, content } = stored;
-  if (variant && !terminal.json)
-    terminal.note(`This is ${describeVariant(variant)} of ${key.dataId}. To edit the document, start from --base.`);
+  if (variant)
+    terminal.hint(`This is ${describeVariant(variant)} of ${key.dataId}. To edit the document, start from --base.`);
   terminal.document({ ...key, md5, type, variant, content }, content);
 }
 
@@ -69,7 +66,7 @@ async function watch(
     const at = new Date().toISOString();
     const variant = documents.latestVariantOf(key);
     const name = variant ? `${key.dataId} (${variant})` : key.dataId;
-    if (!terminal.json) terminal.note(`${at} ${name} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
+    terminal.hint(`${at} ${name} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
     terminal.document(
       { ...key, at, md5, variant, content: content ?? null },
       content === undefined ? '' : endingInNewline(content),

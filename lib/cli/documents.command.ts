@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
 import { NacosError } from '../common/nacos.error.js';
-import { describeDocument, type DocumentKey } from '../protocol/document.js';
+import { describeDocument } from '../protocol/document.js';
 import { connect } from './connect.js';
+import { keyOf, missingDocument } from './document-key.js';
 import { type Flags, wholeNumber, withConnectionFlags } from './flags.js';
 import { requireNamespace } from './namespace.js';
 import { table, type Terminal } from './terminal.js';
@@ -34,10 +35,7 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
       connect(terminal, flags, async (client) => {
         if (id === undefined) return history(client, dataId, flags, terminal);
         const revision = await client.admin.getRevision(dataId, id.trim());
-        terminal.document(
-          { ...(await keyOf(client, dataId)), ...revision, encryptedDataKey: undefined },
-          revision.content,
-        );
+        terminal.document({ ...keyOf(client, dataId), ...revision, encryptedDataKey: undefined }, revision.content);
       }),
     );
 
@@ -50,16 +48,12 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
     );
 }
 
-async function keyOf(client: NacosClient, dataId: string): Promise<DocumentKey> {
-  return (await client.admin.parts()).documents.keyOf(dataId, {});
-}
-
 async function list(client: NacosClient, dataId: string | undefined, terminal: Terminal): Promise<void> {
   const { namespace, config } = client.parts.settings;
   const documents = await client.admin.listDocuments({ dataId, group: config.group });
   if (documents.length === 0) {
     await requireNamespace(client, namespace);
-    if (!terminal.json) terminal.note(`No such document in the namespace ${namespace}.`);
+    terminal.hint(`No such document in the namespace ${namespace}.`);
   }
   const rows = documents.map((one) => [one.group, one.dataId, one.type, one.md5]);
   terminal.result(
@@ -70,9 +64,9 @@ async function list(client: NacosClient, dataId: string | undefined, terminal: T
 
 async function remove(client: NacosClient, dataId: string, terminal: Terminal): Promise<void> {
   const { documents } = await client.admin.parts();
-  const key = await keyOf(client, dataId);
+  const key = keyOf(client, dataId);
   const present = await documents.read(key);
-  if (!present) throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.`);
+  if (!present) throw missingDocument(key);
   await documents.remove(key, present);
   terminal.result({ ...key, md5: present.md5 }, [`Deleted ${describeDocument(key)}.`]);
 }
@@ -83,7 +77,7 @@ async function history(
   { limit }: HistoryFlags,
   terminal: Terminal,
 ): Promise<void> {
-  const key = await keyOf(client, dataId);
+  const key = keyOf(client, dataId);
   const revisions = await client.admin.history(dataId, { limit });
   if (revisions.length === 0) throw new NacosError('DOCUMENT_NOT_FOUND', `${describeDocument(key)} has no history.`);
   const rows = revisions.map(({ id, at, action, isGray, username = '-', ip = '-' }) => [
@@ -102,7 +96,7 @@ async function rollback(
   id: string | undefined,
   terminal: Terminal,
 ): Promise<void> {
-  const key = await keyOf(client, dataId);
+  const key = keyOf(client, dataId);
   const result = await client.admin.rollback(dataId, { revision: id });
   const text = `the text kept with the change ${result.revision}`;
   terminal.result({ ...key, ...result }, [

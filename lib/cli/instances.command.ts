@@ -101,7 +101,7 @@ async function setInstance(
 async function listAllServices(client: NacosClient, { group }: InstanceFlags, terminal: Terminal): Promise<void> {
   const { namespace } = client.parts.settings.naming;
   const services = await client.admin.listServices({ group });
-  if (services.length === 0 && !terminal.json) terminal.note(`No service in namespace ${namespace}.`);
+  if (services.length === 0) terminal.hint(`No service in namespace ${namespace}.`);
   const rows = services.map((one) => [one.group, one.name, String(one.instanceCount), String(one.healthyCount)]);
   terminal.result(
     { namespace, services },
@@ -112,7 +112,7 @@ async function listAllServices(client: NacosClient, { group }: InstanceFlags, te
 async function listServices(client: NacosClient, terminal: Terminal): Promise<void> {
   const { namespace, group } = client.parts.settings.naming;
   const services = await client.naming.getServices();
-  if (services.length === 0 && !terminal.json) terminal.note(`No service in group ${group}, namespace ${namespace}.`);
+  if (services.length === 0) terminal.hint(`No service in group ${group}, namespace ${namespace}.`);
   terminal.result({ namespace, group, services }, services);
 }
 

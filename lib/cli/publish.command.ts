@@ -1,51 +1,49 @@
 import type { Command } from 'commander';
 import type { NacosClient } from '../client/nacos-client.js';
-import { hasCode, NacosError } from '../common/nacos.error.js';
-import { prepareWrite } from '../config/documents/document-write.js';
-import { isCipherDocument } from '../config/documents/filter-chain.js';
-import { type Format, parseParts, statedFormatOf } from '../config/formats/parse-document.js';
-import type { AdminDocument } from '../protocol/admin.js';
+import { NacosError } from '../common/nacos.error.js';
+import { prepareWrite, sendWrite } from '../config/documents/document-write.js';
+import { parseParts, statedFormatOf } from '../config/formats/parse-document.js';
 import { DOCUMENT_TYPES, typeNamed } from '../protocol/document-type.js';
 import { describeDocument, type DocumentKey, md5Of } from '../protocol/document.js';
-import { checkName, DEFAULT_GROUP } from '../protocol/names.js';
 import { connect } from './connect.js';
+import { plainKeyOf } from './document-key.js';
 import { type Flags, withConnectionFlags } from './flags.js';
 import { readInput } from './input-text.js';
 import { requireNamespace } from './namespace.js';
+import { unlessHidden } from './optional-read.js';
 import type { Terminal } from './terminal.js';
 
-interface PublishFlags extends Flags {
+export interface TextFlags {
+  readonly exact?: boolean;
+  readonly force?: boolean;
+}
+
+interface PublishFlags extends Flags, TextFlags {
   readonly type?: string;
   readonly description?: string;
   readonly casMd5?: string;
-  readonly exact?: boolean;
-  readonly force?: boolean;
   readonly createNamespace?: boolean;
 }
 
-export function addPublishCommand(config: Command, terminal: Terminal): void {
-  withConnectionFlags(config.command('publish'))
-    .description('create or replace a document')
+/** The arguments and flags of a command that publishes the text of a file. */
+export function withTextInput(command: Command): Command {
+  return command
     .argument('<dataId>')
     .argument('[file]', 'UTF-8 text; - or none reads stdin')
+    .option('--exact', 'keep a byte order mark and CRLF line ends')
+    .option('--force', 'publish even what does not parse');
+}
+
+export function addPublishCommand(config: Command, terminal: Terminal): void {
+  withTextInput(withConnectionFlags(config.command('publish')))
+    .description('create or replace a document')
     .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: as it is now, else by the extension`)
     .option('--description <text>', 'default: as it is now')
     .option('--cas-md5 <md5>', 'only if the document still has this MD5, from "config get --json"')
-    .option('--exact', 'keep a byte order mark and CRLF line ends')
-    .option('--force', 'publish even what does not parse')
     .option('--create-namespace', 'create the namespace if the server does not have it')
     .action((dataId: string, file: string | undefined, flags: PublishFlags) =>
       connect(terminal, flags, (client) => publish(client, plainKeyOf(client, dataId), file, flags, terminal)),
     );
-}
-
-/** For the commands that would need a cipher for an encrypted document. */
-export function plainKeyOf({ parts: { settings } }: NacosClient, dataId: string): DocumentKey {
-  const { namespace, config } = settings;
-  const key = { dataId: checkName('dataId', dataId), group: config.group ?? DEFAULT_GROUP, namespace };
-  if (!isCipherDocument(key)) return key;
-  const cure = 'Use ConfigManager in an app, which has the cipher.';
-  throw invalid(`${dataId} is encrypted, as its name starts with cipher-. ${cure}`);
 }
 
 async function publish(
@@ -65,11 +63,12 @@ async function publish(
 
   const write = await prepareWrite(config, key, { type: given, description: flags.description, casMd5 });
   const { type } = write;
-  const format = statedFormatOf(key.dataId, type);
-  if (format && !flags.force) await checkSyntax(content, format);
+  if (!flags.force) await checkSyntax(key, content, type);
 
   const md5 = md5Of(content);
-  const present = await readIfAllowed(client, key);
+  // Not a client's read, which can be behind.
+  const found = await unlessHidden(client.admin.getDocument(key.dataId, key));
+  const present = found === 'hidden' ? undefined : found;
   const isSame =
     present?.content === content &&
     present.type === type &&
@@ -81,22 +80,15 @@ async function publish(
   }
   if (!present && flags.createNamespace) await client.admin.createNamespace(key.namespace);
   else if (!present) await requireNamespace(client, key.namespace, 'create');
-  await config.publish(key, { ...write, content });
+  await sendWrite(config, key, { ...write, content });
   terminal.result({ ...key, md5, type, changed: true }, [
     `Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`,
   ]);
 }
 
-/** Not a client's read, which can be behind. An account that may only write, or a closed HTTP port, still publishes. */
-function readIfAllowed(client: NacosClient, key: DocumentKey): Promise<AdminDocument | undefined> {
-  return client.admin
-    .getDocument(key.dataId, key)
-    .catch((error: unknown) =>
-      hasCode(error, 'FORBIDDEN', 'NOT_SUPPORTED', 'UNAVAILABLE', 'SERVER_ERROR') ? undefined : Promise.reject(error),
-    );
-}
-
-async function checkSyntax(content: string, format: Format): Promise<void> {
+export async function checkSyntax({ dataId }: DocumentKey, content: string, type: string): Promise<void> {
+  const format = statedFormatOf(dataId, type);
+  if (!format) return;
   try {
     await parseParts(`The content, read as ${format},`, content, format);
   } catch (error) {

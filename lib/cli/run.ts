@@ -6,6 +6,7 @@ import { addDoctorCommand } from './doctor/doctor.command.js';
 import { addExecCommand } from './exec.command.js';
 import { EXIT, EXIT_HELP, exitCodeAfter, exitCodeOf } from './exit-codes.js';
 import { addInstancesCommand } from './instances.command.js';
+import { ProblemsError } from './problems.error.js';
 import { addServeCommand } from './serve.command.js';
 import { type Io, Terminal } from './terminal.js';
 
@@ -13,8 +14,9 @@ import { type Io, Terminal } from './terminal.js';
 export async function run(args: readonly string[], io: Io): Promise<number> {
   const terminal = new Terminal(io);
   const program = createProgram(terminal);
-  // Read ahead of the parser, so that its own complaints come as JSON too.
-  terminal.json = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
+  // Read ahead of the parser, so that the parser's own errors come as JSON too.
+  const ownArgs = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  terminal.json = ownArgs.includes('--json');
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
@@ -39,7 +41,7 @@ function createProgram(terminal: Terminal): Command {
       outputError() {},
     });
   addServeCommand(program, terminal);
-  addDoctorCommand(program, terminal, () => (terminal.exitCode = EXIT.failed));
+  addDoctorCommand(program, terminal);
   addConfigCommand(program, terminal);
   addInstancesCommand(program, terminal);
   addExecCommand(program, terminal);
@@ -57,9 +59,11 @@ function report(error: unknown, terminal: Terminal): number {
   // Help and the version are printed by now.
   if (error instanceof CommanderError && error.exitCode === 0) return EXIT.ok;
   if (error instanceof CommanderError && error.code === 'commander.help') return EXIT.usage;
-  const known = error instanceof CommanderError ? usageErrorOf(error) : error instanceof NacosError ? error : undefined;
-  terminal.error(known?.code ?? 'FAILED', messageOf(known ?? error));
-  return exitCodeOf(known?.code);
+  const failure = error instanceof CommanderError ? usageErrorOf(error) : error;
+  const code = failure instanceof NacosError ? failure.code : undefined;
+  const lines = error instanceof ProblemsError ? error.lines : undefined;
+  terminal.error(code ?? 'FAILED', messageOf(failure), lines);
+  return exitCodeOf(code);
 }
 
 function usageErrorOf({ message }: CommanderError): NacosError {

@@ -3,7 +3,7 @@ import type { Readable, Writable } from 'node:stream';
 import type { Log } from '../common/log.js';
 import type { Environment } from '../client/options/environment.js';
 
-/** All that a command has of its process, so that tests can run one in theirs. */
+/** What a command uses of its process. Tests pass their own, and so need no child process. */
 export interface Io {
   readonly stdin: Readable & { readonly isTTY?: boolean };
   readonly stdout: Writable & { readonly isTTY?: boolean };
@@ -32,7 +32,7 @@ function safeText(text: string): string {
 
 /** Results go to stdout, as text or as lines of JSON, and everything else to stderr. */
 export class Terminal {
-  private readonly unwanted = new AbortController();
+  private readonly stopping = new AbortController();
 
   private progressAt = -Infinity;
   private showsProgress = false;
@@ -51,18 +51,18 @@ export class Terminal {
   };
 
   constructor(readonly io: Io) {
-    io.signal.addEventListener('abort', () => this.unwanted.abort());
-    if (io.signal.aborted) this.unwanted.abort();
+    io.signal.addEventListener('abort', () => this.stopping.abort());
+    if (io.signal.aborted) this.stopping.abort();
     io.stderr.on('error', () => undefined);
     io.stdout.on('error', (error: NodeJS.ErrnoException) => {
       if (error.code !== 'EPIPE' && error.code !== 'ECONNRESET') this.writeError ??= error;
-      this.unwanted.abort();
+      this.stopping.abort();
     });
   }
 
   /** Resolves on a signal, or when nobody reads the output any more. */
   async stopped(): Promise<void> {
-    if (!this.unwanted.signal.aborted) await once(this.unwanted.signal, 'abort');
+    if (!this.stopping.signal.aborted) await once(this.stopping.signal, 'abort');
   }
 
   result(value: unknown, lines: readonly string[]): void {
@@ -70,9 +70,9 @@ export class Terminal {
   }
 
   /** With `--json` it goes to stdout, as a result does. */
-  error(code: string, message: string): void {
+  error(code: string, message: string, lines: readonly string[] = [message]): void {
     if (this.json) this.result({ error: { code, message } }, []);
-    else this.log.error(message);
+    else for (const line of lines) this.log.error(line);
   }
 
   /** One line on a terminal, which the next output replaces. A file or a pipe gets nothing. */
@@ -88,7 +88,7 @@ export class Terminal {
     this.io.stdout.write(lines.map((line) => `${safeLine(line)}\n`).join(''));
   }
 
-  /** A file or a pipe gets the very bytes. */
+  /** A file or a pipe gets the exact bytes. */
   document(value: unknown, content: string): void {
     if (this.json) this.result(value, []);
     else this.io.stdout.write(this.io.stdout.isTTY ? safeText(endingInNewline(content)) : content);
@@ -97,6 +97,11 @@ export class Terminal {
   note(message: string): void {
     this.clearProgress();
     this.io.stderr.write(`${safeLine(message)}\n`);
+  }
+
+  /** A note that is left out with `--json`, where the result says the same. */
+  hint(message: string): void {
+    if (!this.json) this.note(message);
   }
 
   /** Waits until the output is written, or known to have failed. */

@@ -3,7 +3,7 @@ import { Lifetime } from '../common/lifetime.js';
 import { quote } from '../common/log.js';
 import { messageOf, NacosError } from '../common/nacos.error.js';
 import type { DocumentKey } from '../protocol/document.js';
-import { checkGrayRule, type GrayOptions, variantToStop } from '../protocol/gray-rule.js';
+import { type GrayOptions, grayRuleIn, variantNamed } from '../protocol/gray-rule.js';
 import { grayNameOf } from '../protocol/gray.js';
 import { instanceId, type Instance } from '../protocol/instance.js';
 import { WireError } from '../protocol/messages.js';
@@ -87,7 +87,7 @@ export class EmbeddedNacos {
       const key = keyOf(dataId, options);
       if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
       checkParams(key, this.state.settings);
-      const rule = (options.betaIps ?? options.tag) === undefined ? undefined : checkGrayRule(options);
+      const rule = grayRuleIn(options);
       const type = options.type ?? defaultType(dataId);
       return this.state.documents.publish(key, { content, type, tag: rule?.tag, betaIps: rule?.betaIps?.join() });
     });
@@ -104,7 +104,7 @@ export class EmbeddedNacos {
   /** Stops the beta, or with `tag` the variant for that tag. */
   stopGray(dataId: string, options: Scope & { tag?: string } = {}): Promise<void> {
     return this.change(async () =>
-      this.state.documents.gray.stop(keyOf(dataId, options), grayNameOf(variantToStop(options.tag))),
+      this.state.documents.gray.stop(keyOf(dataId, options), grayNameOf(variantNamed(options.tag))),
     );
   }
 

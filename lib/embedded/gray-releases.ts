@@ -3,7 +3,7 @@ import { type DocumentVariant, type GrayIdentity, type GrayRule, variantOf } fro
 import type { DocumentBody, ServedDocument } from './documents.js';
 import { isStorableName } from './param-check.js';
 import { badRequest } from './rejection.js';
-import { Variants } from './variants.js';
+import { type Variant, Variants } from './variants.js';
 
 const MAX_VARIANTS = 10;
 const MAX_TAG_LENGTH = 16;
@@ -30,6 +30,10 @@ export class GrayReleases {
 
   matching(key: DocumentKey, client: GrayIdentity): ServedDocument | undefined {
     return this.variants.matching(key, client)?.body;
+  }
+
+  betaOf(key: DocumentKey): Variant<ServedDocument> | undefined {
+    return this.variants.get(key, 'beta');
   }
 
   publish(key: DocumentKey, rule: GrayRule, body: DocumentBody): void {

@@ -11,22 +11,30 @@ export interface Author {
 export interface Revision {
   readonly id: number;
   readonly key: DocumentKey;
+  readonly action: 'created' | 'updated' | 'deleted';
   readonly at: number;
   readonly author: Author;
   readonly before?: DocumentBody;
   readonly after?: DocumentBody;
 }
 
+type Change = Omit<Revision, 'id' | 'action' | 'at'>;
+
 const MAX_REVISIONS_PER_DOCUMENT = 1000;
 const MAX_REVISIONS = 100_000;
 const MAX_CHARACTERS = 32 * 1024 * 1024;
+
+function actionOf({ before, after }: Change): Revision['action'] {
+  if (!before) return 'created';
+  return after ? 'updated' : 'deleted';
+}
 
 /** Counts only the replaced text. The new text is shared with the document, or with the next revision. */
 function sizeOf({ before }: Revision): number {
   return before?.content.length ?? 0;
 }
 
-/** The latest changes, in memory. Past a limit, the oldest ones are dropped. */
+/** The latest changes, in memory. Past a limit, the oldest ones are dropped. The test double shares it. */
 export class History {
   /** Oldest first, as are the lists of each document. */
   private readonly byId = new Map<number, Revision>();
@@ -35,8 +43,8 @@ export class History {
   private oldestId = 1;
   private characters = 0;
 
-  add(change: Omit<Revision, 'id' | 'at'>): void {
-    const revision = { ...change, id: ++this.lastId, at: Date.now() };
+  add(change: Change): void {
+    const revision = { ...change, id: ++this.lastId, action: actionOf(change), at: Date.now() };
     const revisions = this.byDocument.get(documentId(change.key)) ?? [];
     this.byDocument.set(documentId(change.key), revisions);
     revisions.push(revision);

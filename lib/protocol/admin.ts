@@ -1,5 +1,12 @@
 import type { DocumentKey, StoredDocument } from './document.js';
+import type { DocumentVariant } from './gray.js';
 import type { ServiceKey } from './instance.js';
+
+/** Without `group`, all groups. */
+export interface ListScope {
+  readonly namespace: string;
+  readonly group?: string;
+}
 
 export interface NamespaceSummary {
   /** What clients give as `namespace`. `public` for the default one. */
@@ -18,6 +25,13 @@ export interface DocumentSummary extends DocumentKey {
 export interface AdminDocument extends DocumentKey, StoredDocument {
   readonly type: string;
   readonly description?: string;
+}
+
+/** The text that a gray release gives to some clients in place of the document. */
+export interface GrayVariant extends DocumentKey, Pick<StoredDocument, 'content' | 'md5' | 'encryptedDataKey'> {
+  readonly variant: DocumentVariant;
+  /** For a beta: the addresses of the clients that get it. */
+  readonly betaIps?: readonly string[];
 }
 
 /** One change of a document. */
@@ -40,7 +54,7 @@ export interface RevisionContent extends Revision {
   readonly encryptedDataKey?: string;
 }
 
-/** Nacos tells one listener for each address. */
+/** Nacos reports one listener for each address. */
 export interface DocumentListener {
   readonly ip: string;
   /** Of the text that it holds. Empty if it holds none. */

@@ -8,6 +8,7 @@ import type { LeaderElection } from '../election/leader-election.js';
 import type { McpLookupOptions } from '../mcp/mcp.types.js';
 import type { ServiceOptions } from '../naming/naming.options.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
+import { type GrayOptions, grayRuleIn, variantNamed } from '../protocol/gray-rule.js';
 import type { Instance } from '../protocol/instance.js';
 import { setLeader } from './fake-leader.js';
 import type { FakeService } from './fake-service.js';
@@ -32,16 +33,28 @@ export class FakeNacos {
     await this.whenTakenUp(this.server.mergeValues(values));
   }
 
-  async setDocument(dataId: string, content: string, options: DocumentOptions & { type?: string } = {}): Promise<void> {
+  /** With `betaIps` or `tag`, it sets a gray variant. */
+  async setDocument(
+    dataId: string,
+    content: string,
+    options: DocumentOptions & GrayOptions & { type?: string } = {},
+  ): Promise<void> {
     if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
     const key = this.server.documentKeyOf(dataId, options);
-    this.server.config.set(key, content, options.type);
+    this.server.config.set(key, content, { type: options.type, gray: grayRuleIn(options) });
     await this.whenTakenUp(key);
   }
 
   async removeDocument(dataId: string, options?: DocumentOptions): Promise<void> {
     const key = this.server.documentKeyOf(dataId, options);
     this.server.config.set(key, undefined);
+    await this.whenTakenUp(key);
+  }
+
+  /** Stops the beta, or with `tag` the variant for that tag. */
+  async stopGray(dataId: string, options: DocumentOptions & { tag?: string } = {}): Promise<void> {
+    const key = this.server.documentKeyOf(dataId, options);
+    await this.server.config.stopGray(key, variantNamed(options.tag));
     await this.whenTakenUp(key);
   }
 

@@ -9,6 +9,8 @@ type Lists = Record<'given' | 'ephemeral' | 'persistent', readonly Instance[]>;
 /** The naming side of a server, as a map. */
 export class MemoryNaming implements NamingTransport {
   private readonly services = new Map<string, Lists>();
+  /** An operator's edits, by service id and instance id. As on Nacos, they win over what is registered. */
+  private readonly edits = new Map<string, Map<string, Instance>>();
   private readonly subscribed = new Set<string>();
   private readonly updates = new Subject<ServiceUpdate>();
 
@@ -19,7 +21,9 @@ export class MemoryNaming implements NamingTransport {
   constructor(readonly connection: Connection) {}
 
   get(service: ServiceKey): readonly Instance[] {
-    return Object.freeze(Object.values(this.listsOf(service)).flat());
+    const edits = this.edits.get(serviceId(service));
+    const instances = Object.values(this.listsOf(service)).flat();
+    return Object.freeze(instances.map((instance) => edits?.get(instanceId(instance)) ?? instance));
   }
 
   /** The services that have instances. */
@@ -28,7 +32,18 @@ export class MemoryNaming implements NamingTransport {
   }
 
   set(service: ServiceKey, given: readonly Instance[]): void {
+    this.edits.delete(serviceId(service));
     this.change(service, { given });
+  }
+
+  update(service: ServiceKey, edited: Instance): void {
+    const edits = new Map(this.edits.get(serviceId(service))).set(instanceId(edited), edited);
+    this.edits.set(serviceId(service), edits);
+    this.change(service, {});
+  }
+
+  isSubscribed(service: ServiceKey): boolean {
+    return this.subscribed.has(serviceId(service));
   }
 
   async setInstances(service: ServiceKey, ephemeral: readonly Instance[]): Promise<void> {
@@ -71,7 +86,7 @@ export class MemoryNaming implements NamingTransport {
   private change(service: ServiceKey, lists: Partial<Lists>): void {
     this.services.set(serviceId(service), { ...this.listsOf(service), ...lists });
     this.written$.next();
-    if (this.subscribed.has(serviceId(service))) this.push(service);
+    if (this.isSubscribed(service)) this.push(service);
   }
 
   private push(service: ServiceKey): void {

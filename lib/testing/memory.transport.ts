@@ -8,10 +8,12 @@ import type { DocumentKey } from '../protocol/document.js';
 import type { PatternKind } from '../protocol/fuzzy-watch.js';
 import { parseServiceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../protocol/names.js';
+import type { AdminTransport } from '../transport/admin/admin-transport.js';
 import type { McpTransport, PatternTransport } from '../transport/optional-features.js';
 import type { Send } from '../transport/sender/sender.js';
 import type { RequestRecord, Transport } from '../transport/transport.js';
 import { type FakeService, senderFor } from './fake-service.js';
+import { MemoryConfigAdmin, MemoryNamingAdmin } from './memory-admin.js';
 import { MemoryConfig } from './memory-config.js';
 import { MemoryConnection } from './memory-connection.js';
 import { MemoryMcp } from './memory-mcp.js';
@@ -23,6 +25,7 @@ import { ValueSheet } from './value-sheet.js';
 
 /** Stands for a service that is answered for. No DNS knows the name. */
 const FAKE_INSTANCE = 'fake.invalid:80';
+const DEFAULT_CLIENT_IP = '127.0.0.1';
 
 /** A Nacos in memory, behind the interface of the network. */
 export class MemoryTransport implements Transport {
@@ -42,7 +45,7 @@ export class MemoryTransport implements Transport {
     private readonly settings: OfflineSettings,
     { config = {}, documents = {}, services = {}, answers = {}, mcpServers = [] }: FakeNacosState,
   ) {
-    const { clientIp = '127.0.0.1', tag } = settings.connection.gray ?? {};
+    const { clientIp = DEFAULT_CLIENT_IP, tag } = settings.connection.gray ?? {};
     this.config = new MemoryConfig(this.connection, { clientIp, tag });
     this.mergeValues(config);
     for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
@@ -106,6 +109,13 @@ export class MemoryTransport implements Transport {
 
   async openMcp(): Promise<McpTransport> {
     return this.mcp;
+  }
+
+  async loadAdmin(): Promise<AdminTransport> {
+    const { appName, namespace, naming, connection } = this.settings;
+    const ip = connection.gray?.clientIp ?? DEFAULT_CLIENT_IP;
+    const client = { ip, appName, configNamespace: namespace, namingNamespace: naming.namespace };
+    return { config: new MemoryConfigAdmin(this.config, client), naming: new MemoryNamingAdmin(this.naming, client) };
   }
 
   async probeServers(): Promise<void> {}

@@ -36,8 +36,11 @@ export interface ConfigTransport {
   readonly changed$: Observable<DocumentKey>;
   /** Namespaces whose listens have stopped while the session lives. Listen to their documents again. */
   readonly listensLost$?: Observable<string>;
-  /** `undefined` only when the server said that the document does not exist. */
-  read(key: DocumentKey): Promise<StoredDocument | undefined>;
+  /**
+   * `undefined` only when the server said that the document does not exist. With `tag` it reads the variant for that tag,
+   * and never the base. A beta for this client's address still comes first.
+   */
+  read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined>;
   /** Like `read`, but never a gray variant. */
   readBase(key: DocumentKey): Promise<StoredDocument | undefined>;
   describe(key: DocumentKey): Promise<DocumentDetails | undefined>;

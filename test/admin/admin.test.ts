@@ -1,14 +1,19 @@
 import { describe, expect, test } from '@jest/globals';
+import type { INestApplicationContext } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
 import fc from 'fast-check';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readAllPages } from '../../lib/admin/paging.js';
+import { readAllPages } from '../../lib/common/paging.js';
 import { History } from '../../lib/embedded/history.js';
-import { NacosAdmin } from '../../lib/index.js';
+import { ConfigManager, NacosAdmin, NamingService } from '../../lib/index.js';
+import { md5Of } from '../../lib/protocol/document.js';
 import { matchesPattern } from '../../lib/protocol/name-pattern.js';
+import { NacosTestingModule } from '../../lib/testing/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
-import { tempDir } from '../support/cleanup.js';
-import { eventually } from '../support/wait.js';
+import { cleanup, tempDir } from '../support/cleanup.js';
+import { scriptedHttp } from '../support/scripted-nacos.js';
+import { collect, eventually } from '../support/wait.js';
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
   test('a rejection says which permission is missing', async () => {
@@ -50,6 +55,95 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       description: '说明',
     });
   });
+});
+
+/** Uses every method. The app imports `a.yaml`, which holds `n: 1`. */
+async function useEveryMethod(app: Pick<INestApplicationContext, 'get'>) {
+  const [admin, config, naming] = [app.get(NacosAdmin), app.get(ConfigManager), app.get(NamingService)];
+  const gets = (n: number) => eventually(() => config.get('n') === n);
+  await admin.createNamespace('dev');
+  expect(await admin.listNamespaces()).toEqual(
+    expect.arrayContaining([{ id: 'dev', name: 'dev', documentCount: 0 }, expect.objectContaining({ id: 'public' })]),
+  );
+  await config.publishConfig('a.yaml', 'n: 2', { description: 'two' });
+  expect(await admin.listDocuments({ dataId: 'a*.yaml' })).toContainEqual(
+    expect.objectContaining({ dataId: 'a.yaml', type: 'yaml', md5: md5Of('n: 2') }),
+  );
+  const history = await admin.history('a.yaml');
+  expect(history).toMatchObject([{ action: 'updated' }, { action: 'created' }]);
+  expect(await admin.getRevision('a.yaml', history[0]!.id)).toMatchObject({ content: 'n: 1' });
+  await gets(2);
+  await admin.rollback('a.yaml');
+  await gets(1);
+  await eventually(async () => expect(await admin.listeners('a.yaml')).toMatchObject([{ md5: md5Of('n: 1') }]));
+
+  await config.publishConfig('a.yaml', 'n: 3', { tag: 'blue' });
+  expect(await admin.getGray('a.yaml', { tag: 'blue' })).toMatchObject({ content: 'n: 3', variant: 'tag:blue' });
+  await admin.stopGray('a.yaml', { tag: 'blue' });
+  expect(await admin.getGray('a.yaml', { tag: 'blue' })).toBeUndefined();
+  await config.publishConfig('a.yaml', 'n: 4', { betaIps: '127.0.0.9' });
+  expect(await admin.getGray('a.yaml')).toMatchObject({ content: 'n: 4', betaIps: ['127.0.0.9'] });
+  expect(await admin.promoteGray('a.yaml')).toEqual({ variant: 'beta', md5: md5Of('n: 4'), changed: true });
+  expect(await admin.getDocument('a.yaml')).toMatchObject({ content: 'n: 4', description: 'two' });
+  await gets(4);
+
+  const address = { ip: '127.0.0.1', port: 7001 };
+  await naming.registerInstance('stock', address);
+  const lists = collect(naming.watch('stock'));
+  await eventually(async () => expect(await admin.subscribers('stock')).toHaveLength(1));
+  expect(await admin.listServices()).toMatchObject([{ name: 'stock', instanceCount: 1 }]);
+  await admin.editInstance('stock', { ...address, enabled: false });
+  expect(await admin.listInstances('stock')).toMatchObject([{ ...address, enabled: false }]);
+  await eventually(() => expect(lists.values.at(-1)).toEqual([]));
+  expect(await naming.getAllInstances('stock', { subscribe: false })).toEqual([]);
+}
+
+test('every method works on the embedded server with only the v3 API', async () => {
+  const nacos = await startNacos({ v1Api: false });
+  await nacos.publish('a.yaml', 'n: 1');
+  await useEveryMethod((await startApp({ serverAddr: nacos.serverAddr, config: { imports: ['a.yaml'] } })).app);
+});
+
+test('every method works in the test double', async () => {
+  const options = { config: { imports: ['a.yaml'] } };
+  const imports = [NacosTestingModule.forRoot({ options, documents: { 'a.yaml': 'n: 1' } })];
+  const app = await (await Test.createTestingModule({ imports }).compile()).init();
+  cleanup(() => app.close());
+  await useEveryMethod(app);
+});
+
+test('the test double gives a variant to the app with the tag, until it is stopped', async () => {
+  const options = { tag: 'blue', config: { imports: ['a.yaml'] } };
+  const imports = [NacosTestingModule.forRoot({ options, documents: { 'a.yaml': 'n: 1' } })];
+  const app = await (await Test.createTestingModule({ imports }).compile()).init();
+  cleanup(() => app.close());
+  const [fake, config] = [NacosTestingModule.fakeOf(app), app.get(ConfigManager)];
+  await fake.setDocument('a.yaml', 'n: 2', { tag: 'blue' });
+  await fake.setDocument('a.yaml', 'n: 3', { tag: 'green' });
+  expect(config.get('n')).toBe(2);
+  await fake.stopGray('a.yaml', { tag: 'blue' });
+  expect(config.get('n')).toBe(1);
+});
+
+test('a host in the beta does not promote the beta in place of a tagged variant', async () => {
+  const nacos = await startNacos();
+  for (const options of [{}, { tag: 'blue' }, { betaIps: '127.0.0.1' }])
+    await nacos.publish('a', JSON.stringify(options), options);
+  const admin = (await startApp({ serverAddr: nacos.serverAddr })).app.get(NacosAdmin);
+  await expect(admin.promoteGray('a', { tag: 'blue' })).rejects.toThrow(/is in the beta/);
+  expect((await admin.getDocument('a'))?.content).toBe('{}');
+});
+
+test("a gateway's error on the way to the version never turns a rollback into an unconditional write", async () => {
+  const row = { id: 1, opType: 'U', content: 'old' };
+  const server = await scriptedHttp({
+    '/server/state': ({ response }) => response.writeHead(502).end(),
+    '/history': () => ({ ...row, totalCount: 1, pageItems: [row] }),
+    '/configs': () => ({ content: 'new', md5: md5Of('new') }),
+  });
+  const admin = (await startApp(server.options)).app.get(NacosAdmin);
+  await expect(admin.rollback('a')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+  expect(server.received('/configs').filter(({ request }) => request.method === 'POST')).toEqual([]);
 });
 
 test('a wrong argument is named, and a closed client says so', async () => {

@@ -174,7 +174,7 @@ describe('wrong namespace', () => {
   };
 
   test.each(['/v1/console/namespaces', '/v3/admin/core/namespace/list'])('is told by %s', async (path) => {
-    const line = await serverWith({ [path]: () => ({ data }) });
+    const line = await serverWith({ [path]: () => ({ code: path.startsWith('/v1') ? 200 : 0, data }) });
     await expectProblems(`${line} -n 4f2a`, []);
     await expectProblems(`${line} -a orders -n Staging`, [
       /^fail namespace: "Staging" is the display name .* => .* to "4f2a".$/,

@@ -197,7 +197,7 @@ describe('config push', () => {
     save('z.yaml', 'a: [secret');
     const { code, stderr } = await run('push');
     expect([code, await served('a.yaml')]).toEqual([2, undefined]);
-    expect(stderr).toMatch(/y\.json.*z\.yaml.*Nothing was published/);
+    expect(stderr).toMatch(/y\.json.*\n.*z\.yaml.*\n.*Nothing was published/);
     expect(stderr).not.toContain('secret');
     expect((await run('diff')).stderr).toMatch(/warning: y\.json/);
     expect((await run('push', '--no-syntax-check --dry-run')).stdout).toContain('would create: 3');

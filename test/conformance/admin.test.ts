@@ -169,6 +169,70 @@ describe.each(commandTransports)('over %s', (transport) => {
     expect(await admin.listDocuments({ namespace: id })).toMatchObject([{ dataId: 'a.yaml', namespace: id }]);
   });
 
+  const testGray = differs('has no gray releases', transport) ? test.skip : test;
+
+  /** An app that a beta for 127.0.0.9, or a variant for the tag `blue`, reaches. It notes each value that it gets. */
+  async function setUpCanary() {
+    const tools = await setUp(transport);
+    const { config, group } = tools;
+    await config.publishConfig('a.yaml', 'n: 1', { group, description: 'kept' });
+    await eventually(async () => expect(await config.getConfig('a.yaml', { group })).toBe('n: 1'));
+    const imports = [{ dataId: 'a.yaml', group }];
+    const canary = (await connect(transport, { clientIp: '127.0.0.9', tag: 'blue', config: { imports } })).config;
+    const seen: unknown[] = [];
+    canary.watch('n').subscribe((value) => seen.push(value));
+    const gets = (n: number, variant?: string) =>
+      eventually(() => expect([canary.get('n'), canary.explain('n')?.variant]).toEqual([n, variant]));
+    return { ...tools, seen, gets };
+  }
+
+  testGray(
+    'a beta is started, shown, stopped and promoted, and its app never goes back to the old base',
+    async () => {
+      const { admin, group, command, seen, gets } = await setUpCanary();
+      const start = (text: string) => command('config gray start a.yaml --beta-ips 127.0.0.8,127.0.0.9', text);
+      expect(await start('n: 2')).toMatchObject({ code: 0, variant: 'beta', md5: md5Of('n: 2') });
+      await gets(2, 'beta');
+      const betaIps = ['127.0.0.8', '127.0.0.9'];
+      expect(await command('config gray show a.yaml')).toMatchObject({ content: 'n: 2', betaIps });
+      expect(await command('config gray stop a.yaml')).toMatchObject({ code: 0 });
+      await gets(1);
+      for (const verb of ['show', 'stop', 'promote'])
+        expect(await command(`config gray ${verb} a.yaml`)).toMatchObject({ code: 5 });
+
+      await start('n: 3');
+      await gets(3, 'beta');
+      expect(await command('config gray promote a.yaml')).toMatchObject({ code: 0, changed: true });
+      expect(await admin.getGray('a.yaml', { group })).toBeUndefined();
+      const promoted = { content: 'n: 3', type: 'yaml', description: 'kept' };
+      expect(await admin.getDocument('a.yaml', { group })).toMatchObject(promoted);
+      await admin.rollback('a.yaml', { group });
+      await gets(1);
+      expect(seen).toEqual([1, 2, 1, 3, 1]);
+    },
+    SLOW_MS,
+  );
+
+  testGray(
+    'a tagged variant is replaced and at once promoted, with its newest text',
+    async () => {
+      const { admin, group, command } = await setUpCanary();
+      for (const text of ['n: 2', 'n: 3'])
+        expect(await command('config gray start a.yaml --tag blue', text)).toMatchObject({ code: 0 });
+      const promotion = await command('config gray promote a.yaml --tag blue');
+      const base = (await admin.getDocument('a.yaml', { group }))?.content;
+      if (differs('ignores tags', transport) && transport === 'http') {
+        expect([promotion.error.code, base]).toEqual(['NOT_SUPPORTED', 'n: 1']);
+        expect(await command('config gray stop a.yaml --tag blue')).toMatchObject({ code: 0 });
+        return;
+      }
+      expect([promotion.code, base]).toEqual([0, 'n: 3']);
+      await eventually(async () => expect(await admin.getGray('a.yaml', { group, tag: 'blue' })).toBeUndefined());
+      expect(await command('config gray stop a.yaml --tag green')).toMatchObject({ code: 5 });
+    },
+    SLOW_MS,
+  );
+
   testAdmin('listeners tell which text a client holds', async () => {
     const { admin, config, group } = await setUp(transport);
     await config.publishConfig('a.yaml', 'a: 1', { group });

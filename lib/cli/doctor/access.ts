@@ -10,45 +10,33 @@ import type { Credentials } from '../../transport/connection.settings.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 import type { Readings } from './readings.js';
 
-/** Also gives the token, if there is one. */
 export async function checkLogin(
-  client: ClientParts,
+  { http, servers, settings, context }: ClientParts,
   readings: Readings,
-): Promise<{ finding: Finding; token?: string }> {
-  const {
-    http,
-    servers,
-    settings,
-    context: { lifetime },
-  } = client;
+): Promise<Finding> {
   const { username, password = '', accessKey } = settings.connection.credentials as Credentials;
   const errors = [readings.read, readings.lookUp];
   if (!username) {
-    if (accessKey) return { finding: ok('login', 'requests are signed with the access key') };
-    if (!errors.some((error) => hasCode(error, 'FORBIDDEN')))
-      return { finding: ok('login', 'the server asks for none') };
+    if (accessKey) return ok('login', 'requests are signed with the access key');
+    if (!errors.some((error) => hasCode(error, 'FORBIDDEN'))) return ok('login', 'the server asks for none');
     const cure = 'Set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
-    return { finding: fail('login', 'The server wants a login, and none is set.', cure) };
+    return fail('login', 'The server wants a login, and none is set.', cure);
   }
   try {
-    const { accessToken } = await new Login(http, servers, settings.connection).request(
-      username,
-      password,
-      lifetime.signal,
-    );
-    return { finding: ok('login', `as ${quote(username)}`), token: accessToken };
+    await new Login(http, servers, settings.connection).request(username, password, context.lifetime.signal);
+    return ok('login', `as ${quote(username)}`);
   } catch (error) {
     if (!errors.some(Boolean)) {
       const cure =
         'This server serves without a login. Drop username and password, or correct them before it wants one.';
-      return { finding: warn('login', messageOf(error), cure) };
+      return warn('login', messageOf(error), cure);
     }
     const kind = kindOf(error);
     const cure =
       kind === 'wrong-credentials' || kind === 'unknown-user'
         ? 'Correct NACOS_USERNAME and NACOS_PASSWORD. A shell or an env file may have changed a $, # or quote in them.'
         : 'The login goes to the HTTP port. Make sure that it is open, and that a proxy passes the auth routes.';
-    return { finding: fail('login', messageOf(error), cure) };
+    return fail('login', messageOf(error), cure);
   }
 }
 

@@ -5,6 +5,7 @@ import type { NacosSettings } from '../../client/options/settings.js';
 import { NO_LOG } from '../../common/log.js';
 import { DEFAULT_NAMESPACE, isNamespaceId } from '../../protocol/names.js';
 import { withClient } from '../connect.js';
+import { EXIT } from '../exit-codes.js';
 import { type Flags, optionsOf, settingsOf, wholeNumber, withAppFlags, withConnectionFlags } from '../flags.js';
 import type { Terminal } from '../terminal.js';
 import { checkLogin, checkPermissions } from './access.js';
@@ -15,7 +16,7 @@ import { checkNamespace } from './namespace.js';
 import { checkPorts, checkServerList } from './ports.js';
 import { takeReadings } from './readings.js';
 
-interface Case {
+interface AppSetup {
   readonly settings: NacosSettings;
   /** As it was typed. If that cannot be an id, the settings have the default in its place. */
   readonly namespace: string;
@@ -24,7 +25,7 @@ interface Case {
 
 const SERVER_CHECKS: readonly CheckName[] = ['login', 'namespace', 'permission', 'documents'];
 
-export function addDoctorCommand(program: Command, terminal: Terminal, onFailedCheck: () => void): void {
+export function addDoctorCommand(program: Command, terminal: Terminal): void {
   withAppFlags(withConnectionFlags(program.command('doctor')))
     .description("check an app's way to Nacos, changing nothing")
     .option('--no-documents', 'the app has no config in Nacos')
@@ -36,16 +37,16 @@ export function addDoctorCommand(program: Command, terminal: Terminal, onFailedC
     .option('--cache-dir <path>', 'or false (NACOS_CACHE_DIR; default ~/nacos)')
     .option('--cache-name <name>', "the cluster's folder below it")
     .action(async (flags: Flags) => {
-      const findings = await examine(caseOf(flags, terminal.io.env), terminal);
+      const findings = await runChecks(setupOf(flags, terminal.io.env), terminal);
       const [failures, warnings] = ['fail', 'warn'].map(
         (kind) => findings.filter(({ status }) => status === kind).length,
       );
       terminal.result({ ok: failures === 0, checks: findings }, ['', `Failures: ${failures}. Warnings: ${warnings}.`]);
-      if (failures !== 0) onFailedCheck();
+      if (failures !== 0) terminal.exitCode = EXIT.failed;
     });
 }
 
-function caseOf(flags: Flags, env: Environment): Case {
+function setupOf(flags: Flags, env: Environment): AppSetup {
   const { registerIp: ip, registerPort: port, registerInterface: networkInterface, registerSubnet: subnet } = flags;
   const register = { ip, port, networkInterface, subnet };
   const isAsked = flags.register === true || Object.values(register).some((value) => value !== undefined);
@@ -65,11 +66,11 @@ function caseOf(flags: Flags, env: Environment): Case {
   };
 }
 
-function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
+function runChecks(setup: AppSetup, terminal: Terminal): Promise<Finding[]> {
   const { signal } = terminal.io;
-  return withClient(patient.settings, NO_LOG, signal, async ({ parts: client }) => {
+  return withClient(setup.settings, NO_LOG, signal, async ({ parts: client }) => {
     const findings: Finding[] = [];
-    for await (const finding of allChecks(client, patient)) {
+    for await (const finding of allChecks(client, setup)) {
       // What fails because we are closing says nothing of the set-up.
       signal.throwIfAborted();
       findings.push(finding);
@@ -79,8 +80,8 @@ function examine(patient: Case, terminal: Terminal): Promise<Finding[]> {
   });
 }
 
-async function* allChecks(client: ClientParts, patient: Case): AsyncGenerator<Finding> {
-  yield* serverChecks(client, patient);
+async function* allChecks(client: ClientParts, setup: AppSetup): AsyncGenerator<Finding> {
+  yield* serverChecks(client, setup);
   yield checkAddress(client);
   yield* describeGrayIdentity(client);
   yield* await checkCache(client);
@@ -88,7 +89,7 @@ async function* allChecks(client: ClientParts, patient: Case): AsyncGenerator<Fi
 
 async function* serverChecks(
   client: ClientParts,
-  { settings, namespace, wantsDocuments }: Case,
+  { settings, namespace, wantsDocuments }: AppSetup,
 ): AsyncGenerator<Finding> {
   const skipAll = (checks: readonly CheckName[], why: string): Finding[] => checks.map((check) => skip(check, why));
   const list = await checkServerList(client);
@@ -99,13 +100,13 @@ async function* serverChecks(
   if (!transport) return yield* skipAll(SERVER_CHECKS, 'needs a server that answers');
 
   const readings = await takeReadings(transport, settings);
-  const { finding: login, token } = await checkLogin(client, readings);
+  const login = await checkLogin(client, readings);
   yield login;
   if (login.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(1), 'needs the login');
   const hasDocuments = namespace === settings.namespace && readings.documents.some(({ stored }) => stored);
-  const place = await checkNamespace(client, namespace, hasDocuments, token);
-  yield place;
-  if (place.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(2), "needs the namespace's id");
+  const ofNamespace = await checkNamespace(transport, namespace, hasDocuments);
+  yield ofNamespace;
+  if (ofNamespace.status === 'fail') return yield* skipAll(SERVER_CHECKS.slice(2), "needs the namespace's id");
   yield* checkPermissions(settings, readings, wantsDocuments);
   if (wantsDocuments) yield* await checkDocuments(transport, settings, readings.documents);
   else yield skip('documents', '--no-documents');

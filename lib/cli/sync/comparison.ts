@@ -1,7 +1,7 @@
+import { sortedBy } from '../../common/sorted-by.js';
 import { defaultType } from '../../embedded/document-type.js';
 import { clean } from '../../embedded/folder/document-file.js';
 import { type DocumentKey, md5Of } from '../../protocol/document.js';
-import { sortedBy } from '../../admin/paging.js';
 import type { SyncedDocument } from './sync-scope.js';
 import type { Baseline } from './sync-state.js';
 

@@ -6,16 +6,10 @@ import { readDocument, writeDocument } from '../../embedded/folder/document-file
 import { Records } from '../../embedded/folder/records.js';
 import { reservePath, type Scan, scanFolder, unlessMissing } from '../../embedded/folder/scan.js';
 import { documentId, type DocumentKey } from '../../protocol/document.js';
+import { ProblemsError } from '../problems.error.js';
 import { forEachDocument, isInScope, type SyncedDocument, type SyncObserver, type SyncScope } from './sync-scope.js';
 
-const MAX_PROBLEMS_SHOWN = 20;
 const NOT_UTF8 = 'is not UTF-8 text. If it is UTF-16, GBK or Latin-1, save it as UTF-8.';
-
-/** One error for all that a check found. */
-export function problemsError(code: NacosError['code'], problems: readonly string[], advice: string): NacosError {
-  const more = problems.length > MAX_PROBLEMS_SHOWN ? [`There are ${problems.length - MAX_PROBLEMS_SHOWN} more.`] : [];
-  return new NacosError(code, [...problems.toSorted().slice(0, MAX_PROBLEMS_SHOWN), ...more, advice].join(' '));
-}
 
 /** A folder of config files, in the layout that the embedded server reads. */
 export class ConfigFolder {
@@ -36,7 +30,7 @@ export class ConfigFolder {
     }
     const scan = await scanFolder(root, { paramCheck: false }, 'is no document');
     if (scan.problems.length > 0) {
-      throw problemsError('INVALID_ARGUMENT', scan.problems, 'Names that start with a dot are ignored.');
+      throw new ProblemsError(scan.problems, 'Names that start with a dot are ignored.');
     }
     return new ConfigFolder(root, scan);
   }
@@ -62,7 +56,7 @@ export class ConfigFolder {
         problems.push(`${quote(path)} ${isNotUtf8 ? NOT_UTF8 : `cannot be read: ${messageOf(error)}`}`);
       }
     });
-    if (problems.length > 0) throw problemsError('INVALID_ARGUMENT', problems, 'Nothing was changed.');
+    if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was changed.');
     return documents;
   }
 

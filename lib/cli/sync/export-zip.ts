@@ -9,7 +9,7 @@ import { limitError, MAX_DOCUMENT_BYTES } from '../../config/limits.js';
 import { defaultType } from '../../embedded/document-type.js';
 import { isStorableName } from '../../embedded/param-check.js';
 import { typeNamed } from '../../protocol/document-type.js';
-import { problemsError } from './config-folder.js';
+import { ProblemsError } from '../problems.error.js';
 import type { SyncedDocument } from './sync-scope.js';
 
 const MAX_ZIP_BYTES = 256 * 1024 * 1024;
@@ -51,7 +51,7 @@ export async function readExportZip(path: string, namespace: string): Promise<Sy
       documents.push({ namespace, group, dataId, content, type: knownType, description: desc || undefined });
     }
   }
-  if (problems.length > 0) throw problemsError('INVALID_ARGUMENT', problems, 'Nothing was changed.');
+  if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was changed.');
   return documents;
 }
 

@@ -1,8 +1,3 @@
-import { ConfigFolder, problemsError } from './config-folder.js';
-import { conflictError, FolderSync, isWrite, type Step } from './folder-sync.js';
-import { problemOfApp, problemOfDocument } from './push-checks.js';
-import type { SyncedDocument, SyncObserver } from './sync-scope.js';
-import { SyncState } from './sync-state.js';
 import type { NacosClient } from '../../client/nacos-client.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
@@ -11,7 +6,13 @@ import { documentId, type DocumentKey } from '../../protocol/document.js';
 import { addressOf } from '../../server-list/server.js';
 import { EXIT } from '../exit-codes.js';
 import { requireNamespace } from '../namespace.js';
+import { ProblemsError } from '../problems.error.js';
 import type { Terminal } from '../terminal.js';
+import { ConfigFolder } from './config-folder.js';
+import { conflictError, FolderSync, isWrite, type Step } from './folder-sync.js';
+import { problemOfApp, problemOfDocument } from './push-checks.js';
+import type { SyncedDocument, SyncObserver } from './sync-scope.js';
+import { SyncState } from './sync-state.js';
 import { appsToCheck } from './schema-file.js';
 import { printDifferences, printSteps } from './sync-output.js';
 import type { SyncFlags } from './sync.command.js';
@@ -81,7 +82,7 @@ async function check(
   // A document that does not parse would be reported again for each profile.
   if (!found.some(Boolean)) for (const app of apps) found.push(await problemOfApp(app, readAfterPush));
   const problems = found.filter((problem) => problem !== undefined);
-  if (problems.length > 0) throw problemsError('INVALID_ARGUMENT', problems, 'Nothing was published.');
+  if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was published.');
 }
 
 /** Prints each step, also after a failure midway. */

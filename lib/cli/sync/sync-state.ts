@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
 import { NacosError } from '../../common/nacos.error.js';
+import { sortedBy } from '../../common/sorted-by.js';
 import { unlessMissing } from '../../embedded/folder/scan.js';
 import { writeAtomically } from '../../storage/atomic-file.js';
-import { sortedBy } from '../../admin/paging.js';
 
 const FORMAT_VERSION = 1;
 

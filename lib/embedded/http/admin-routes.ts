@@ -1,5 +1,5 @@
-import { parseServiceId } from '../../protocol/instance.js';
-import { DEFAULT_GROUP, DEFAULT_NAMESPACE, isNamespaceId, normalizeNamespace, tenantOf } from '../../protocol/names.js';
+import { type PageRequest, slicePage } from '../../common/paging.js';
+import { DEFAULT_NAMESPACE, isNamespaceId, normalizeNamespace, tenantOf } from '../../protocol/names.js';
 import { md5Of, type DocumentKey } from '../../protocol/document.js';
 import { matchesPattern } from '../../protocol/name-pattern.js';
 import type { Revision } from '../history.js';
@@ -10,20 +10,26 @@ import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { admitDocument } from './admit-document.js';
 import type { HttpRequest, Reply, Routes } from './exchange.js';
+import { admitService } from './naming-routes.js';
 
-function sliceOf<T>(items: readonly T[], request: HttpRequest): T[] {
-  const [pageNo, pageSize] = [Math.max(1, request.number('pageNo', 1)), Math.max(1, request.number('pageSize', 100))];
-  return items.slice((pageNo - 1) * pageSize, pageNo * pageSize);
+const OPERATION_TYPES = { created: 'I', updated: 'U', deleted: 'D' };
+
+function pageRequestOf(request: HttpRequest): PageRequest {
+  return { pageNo: Math.max(1, request.number('pageNo', 1)), pageSize: Math.max(1, request.number('pageSize', 100)) };
+}
+
+function sliceOf<T>(items: readonly T[], request: HttpRequest): readonly T[] {
+  return slicePage(items, pageRequestOf(request)).items;
+}
+
+/** How v1 sends a page of documents or of history, and v3 every page. */
+export function wirePageOf(request: HttpRequest, totalCount: number, pageItems: unknown): object {
+  const { pageNo, pageSize } = pageRequestOf(request);
+  return { totalCount, pageNumber: pageNo, pagesAvailable: Math.ceil(totalCount / pageSize), pageItems };
 }
 
 function pageOf<T>(items: readonly T[], request: HttpRequest, toWire: (item: T) => object): Reply {
-  const body = {
-    totalCount: items.length,
-    pageNumber: request.number('pageNo', 1),
-    pagesAvailable: Math.ceil(items.length / Math.max(1, request.number('pageSize', 100))),
-    pageItems: sliceOf(items, request).map(toWire),
-  };
-  return { body };
+  return { body: wirePageOf(request, items.length, sliceOf(items, request).map(toWire)) };
 }
 
 function wireKeyOf({ dataId, group, namespace }: DocumentKey): object {
@@ -31,7 +37,7 @@ function wireKeyOf({ dataId, group, namespace }: DocumentKey): object {
 }
 
 /** As on Nacos, a row describes what the change replaced. Only that of a creation describes the new text. */
-function historyRowOf({ id, key, at, author, before, after }: Revision, withContent: boolean): object {
+function historyRowOf({ id, key, action, at, author, before, after }: Revision, withContent: boolean): object {
   const { content, type, description, encryptedDataKey = '' } = (before ?? after)!;
   return {
     id: String(id),
@@ -39,7 +45,7 @@ function historyRowOf({ id, key, at, author, before, after }: Revision, withCont
     ...(withContent && { content, md5: md5Of(content), encryptedDataKey }),
     srcIp: author.ip ?? null,
     srcUser: author.username ?? null,
-    opType: (before ? (after ? 'U' : 'D') : 'I').padEnd(10),
+    opType: OPERATION_TYPES[action].padEnd(10),
     publishType: 'formal',
     extInfo: JSON.stringify({ type, c_desc: description }),
     lastModifiedTime: new Date(at).toISOString().replace('Z', '+00:00'),
@@ -54,6 +60,14 @@ export function showDocument(state: ServerState, request: HttpRequest): Reply {
   return {
     body: { ...wireKeyOf(key), content, md5, type, desc: description, encryptedDataKey, modifyTime: lastModified },
   };
+}
+
+/** The `data` of `GET /v1/cs/configs?beta=true`. */
+export function showBeta(state: ServerState, request: HttpRequest): Record<string, unknown> | null {
+  const beta = state.documents.gray.betaOf(admitDocument(state, request, 'r'));
+  if (!beta) return null;
+  const { key, content, md5, encryptedDataKey = '' } = beta.body;
+  return { ...wireKeyOf(key), content, md5, encryptedDataKey, betaIps: beta.rule.betaIps?.join() };
 }
 
 /** `GET /v1/cs/configs?search=accurate`, or `search=blur` with `*` in the names. A blank name matches all. */
@@ -101,7 +115,7 @@ export function configAdminRoutes(state: ServerState): Routes {
 
     'GET /v1/cs/configs/listener': (request) => {
       const listeners = documents.listenersOf(admitDocument(state, request, 'r'));
-      // Nacos spells the field so.
+      // The typo in this name is that of Nacos.
       const lisentersGroupkeyStatus = Object.fromEntries(listeners.map(({ ip, md5 }) => [ip, md5]));
       return { body: { collectStatus: 200, lisentersGroupkeyStatus } };
     },
@@ -109,13 +123,9 @@ export function configAdminRoutes(state: ServerState): Routes {
 }
 
 /** What operators ask of naming. Unlike a client's lookup, it shows the instances that are offline. */
-export function namingAdminRoutes({ accounts, registry }: ServerState): Routes {
-  const admit = (request: HttpRequest): ServiceRef => {
-    const namespace = normalizeNamespace(request.optional('namespaceId'));
-    const service = parseServiceId(request.required('serviceName'), request.optional('groupName') ?? DEFAULT_GROUP);
-    accounts.authorize(request.credentials, { action: 'r', namespace, group: service.group });
-    return { namespace, ...service };
-  };
+export function namingAdminRoutes(state: ServerState): Routes {
+  const { accounts, registry } = state;
+  const admit = (request: HttpRequest): ServiceRef => admitService(state, request, 'r');
 
   return {
     'GET /v1/ns/catalog/services': (request) => {

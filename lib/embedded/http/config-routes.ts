@@ -5,7 +5,7 @@ import { encodedTagOf } from '../query-reply.js';
 import { badRequest } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
-import { searchDocuments, showDocument } from './admin-routes.js';
+import { searchDocuments, showBeta, showDocument } from './admin-routes.js';
 import { admitDocument } from './admit-document.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';
 import { decodeFormText } from './form.js';
@@ -64,6 +64,9 @@ export function configRoutes(state: ServerState): Routes {
     'GET /v1/cs/configs': (request) => {
       if (request.optional('search')) return searchDocuments(state, request);
       if (request.optional('show') === 'all') return showDocument(state, request);
+      if (request.optional('beta') === 'true') {
+        return { body: { code: 200, message: 'query beta ok', data: showBeta(state, request) } };
+      }
       const key = admitDocument(state, request, 'r');
       const { identity } = request;
       const tag = request.optional('tag');

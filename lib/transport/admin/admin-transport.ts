@@ -1,7 +1,10 @@
+import type { Page, PageRequest } from '../../common/paging.js';
 import type {
   AdminDocument,
   DocumentListener,
   DocumentSummary,
+  GrayVariant,
+  ListScope,
   NamespaceSummary,
   Revision,
   RevisionContent,
@@ -11,23 +14,6 @@ import type {
 import type { DocumentKey } from '../../protocol/document.js';
 import type { Instance, ServiceKey } from '../../protocol/instance.js';
 import type { DocumentDetails } from '../transport.js';
-
-export interface PageRequest {
-  /** From 1. */
-  readonly pageNo: number;
-  readonly pageSize: number;
-}
-
-export interface Page<T> {
-  readonly total: number;
-  readonly items: readonly T[];
-}
-
-/** Without `group`, all groups. */
-export interface ListScope {
-  readonly namespace: string;
-  readonly group?: string;
-}
 
 export interface NamespacedService extends ServiceKey {
   readonly namespace: string;
@@ -41,6 +27,7 @@ export interface ConfigAdminTransport {
   createNamespace(id: string, name: string): Promise<void>;
   listDocuments(scope: ListScope, page: PageRequest): Promise<Page<DocumentSummary>>;
   readDocument(key: DocumentKey): Promise<FullDocument | undefined>;
+  readBeta(key: DocumentKey): Promise<GrayVariant | undefined>;
   /** Newest first. */
   listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>>;
   readRevision(key: DocumentKey, id: string): Promise<RevisionContent | undefined>;

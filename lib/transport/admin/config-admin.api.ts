@@ -1,40 +1,37 @@
 import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
 import { NacosError } from '../../common/nacos.error.js';
+import type { Page, PageRequest } from '../../common/paging.js';
 import type {
   DocumentListener,
   DocumentSummary,
+  GrayVariant,
+  ListScope,
   NamespaceSummary,
   Revision,
   RevisionContent,
 } from '../../protocol/admin.js';
 import { type DocumentKey, md5Of } from '../../protocol/document.js';
-import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
-import { detailsIn, V3_NOT_FOUND } from '../open-api/document-details.js';
-import type { HttpReply, Params } from '../open-api/http-client.js';
+import { normalizeNamespace } from '../../protocol/names.js';
+import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
+import { documentRequestOf, isDecrypted, rowIn, rowRequestOf } from '../open-api/document-details.js';
 import type { ConfigTransport } from '../transport.js';
-import {
-  type AdminApi,
-  type AdminReply,
-  type AdminRequest,
-  optionalText,
-  pageSchema,
-  parseReply,
-} from './admin-api.js';
-import type { ConfigAdminTransport, FullDocument, ListScope, Page, PageRequest } from './admin-transport.js';
+import type { AdminApi } from './admin-api.js';
+import type { ConfigAdminTransport, FullDocument } from './admin-transport.js';
+
+const PATHS = {
+  documents: { v1: '/cs/configs', v3: '/cs/config/list' },
+  beta: { v1: '/cs/configs', v3: '/cs/config/beta' },
+  history: { v1: '/cs/history', v3: '/cs/history/list' },
+  revision: { v1: '/cs/history', v3: '/cs/history' },
+  listeners: { v1: '/cs/configs/listener', v3: '/cs/config/listener' },
+};
 
 const ACTIONS = { I: 'created', U: 'updated', D: 'deleted' } as const;
 
-const namespaceList = v.array(
+const namespacesSchema = v.array(
   v.object({ namespace: optionalText, namespaceShowName: optionalText, configCount: v.nullish(v.number(), 0) }),
 );
-const namespacesSchema = v.union([
-  namespaceList,
-  v.pipe(
-    v.object({ data: namespaceList }),
-    v.transform(({ data }) => data),
-  ),
-]);
 
 // Nacos 1 and 2 list `group` and the content; Nacos 3 lists `groupName` and the MD5.
 const summariesSchema = pageSchema(
@@ -48,7 +45,14 @@ const summariesSchema = pageSchema(
   }),
 );
 
-const documentSchema = v.object({ content: v.string(), md5: v.string(), encryptedDataKey: optionalText });
+// Nacos 1 and 2 give the addresses in `betaIps`. Nacos 3 gives them in `expr` of the JSON in `grayRule`.
+const betaSchema = v.object({
+  content: v.string(),
+  md5: optionalText,
+  encryptedDataKey: optionalText,
+  betaIps: optionalText,
+  grayRule: optionalText,
+});
 
 const revisionFields = {
   id: v.union([v.string(), v.number()]),
@@ -72,7 +76,7 @@ const extInfoSchema = v.fallback(v.object({ type: optionalText, c_desc: optional
 });
 
 const md5ByIp = v.nullish(v.record(v.string(), v.nullish(v.string(), '')));
-// Nacos 1 and 2 spell the first one so.
+// The typo in the first name is that of Nacos 1 and 2.
 const listenersSchema = v.object({ lisentersGroupkeyStatus: md5ByIp, listenersStatus: md5ByIp });
 
 export class ConfigAdminApi implements ConfigAdminTransport {
@@ -82,11 +86,9 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   ) {}
 
   async listNamespaces(): Promise<NamespaceSummary[]> {
-    const reply = await this.api.send({
-      operation: 'admin.listNamespaces',
-      purpose: 'list the namespaces',
+    const reply = await this.api.send('listNamespaces', {
       module: 'config',
-      v1: { path: '/console/namespaces' },
+      v1: { path: '/console/namespaces', hasEnvelope: true },
       v3: { path: '/core/namespace/list' },
     });
     return parseReply(namespacesSchema, reply).map(({ namespace, namespaceShowName, configCount }) => {
@@ -97,9 +99,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async createNamespace(id: string, name: string): Promise<void> {
     const names = { namespaceName: name, namespaceDesc: name };
-    const { body } = await this.api.send({
-      operation: 'admin.createNamespace',
-      purpose: 'create a namespace',
+    const { body } = await this.api.send('createNamespace', {
       module: 'config',
       v1: { method: 'POST', path: '/console/namespaces', query: { customNamespaceId: id, ...names } },
       v3: { method: 'POST', path: '/core/namespace', query: { namespaceId: id, ...names } },
@@ -112,11 +112,11 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async listDocuments(scope: ListScope, page: PageRequest): Promise<Page<DocumentSummary>> {
-    // A blurred search would take `_` in a name for any character.
+    // The search mode `blur` would take `_` in a name for any character.
     const query = { search: 'accurate', ...page };
     const key = { dataId: '', group: scope.group ?? '', namespace: scope.namespace };
-    const request = requestFor(key, 'listDocuments', 'list documents', ['/cs/configs', '/cs/config/list'], query);
-    const { total, items } = parseReply(summariesSchema, await this.api.send({ ...request, scope }));
+    const request = { ...documentRequestOf(key, PATHS.documents, query), scope };
+    const { total, items } = parseReply(summariesSchema, await this.api.send('listDocuments', request));
     return {
       total,
       items: items.map(({ dataId, group, groupName, type = 'text', md5, content = '' }) => ({
@@ -130,29 +130,37 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async readDocument(key: DocumentKey): Promise<FullDocument | undefined> {
-    const request = requestFor(key, 'readDocument', 'read a document', ['/cs/configs', '/cs/config'], { show: 'all' });
-    const reply = await this.api.send({ ...request, saysAbsent });
-    if (reply.body === undefined) return undefined;
-    // A server that does not know `show` sends the bare content, with its MD5 in a header.
-    const isBare = reply.headers['content-md5'] !== undefined;
-    const { type, attributes } = (!isBare && detailsIn(reply.body)) || {};
-    const stored = isBare ? await this.config.read(key) : await this.storedIn(reply, key);
+    const row = rowIn(await this.api.send('readDocument', rowRequestOf(key)), key);
+    if (row === undefined) return undefined;
+    // A client's read gives the text as it is stored.
+    const stored = row && !row.isDecrypted ? row : await this.config.read(key);
     if (!stored) return undefined;
     const { content, md5, encryptedDataKey } = stored;
-    const description = attributes?.desc;
-    return { ...key, content, md5, encryptedDataKey, type: type ?? stored.type ?? 'text', description, attributes };
+    const { type = stored.type ?? 'text', attributes } = row ?? {};
+    return { ...key, content, md5, encryptedDataKey, type, description: attributes?.desc, attributes };
+  }
+
+  async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {
+    const request = documentRequestOf(key, PATHS.beta, { beta: true });
+    const reply = await this.api.send('readBeta', { ...request, v1: { ...request.v1, hasEnvelope: true } });
+    if (reply.body === undefined) return undefined;
+    const { content, md5 = md5Of(content), encryptedDataKey, betaIps, grayRule = '' } = parseReply(betaSchema, reply);
+    if (isDecrypted(key.dataId, content, md5)) {
+      throw new NacosError('NOT_SUPPORTED', `The server gives the beta of ${key.dataId} only as decrypted text.`);
+    }
+    const addresses = betaIps ?? parseObject(grayRule)?.expr;
+    const ips = typeof addresses === 'string' ? addresses.split(',') : undefined;
+    return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: ips };
   }
 
   async listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>> {
-    const query = { search: 'accurate', ...page };
-    const request = requestFor(key, 'history', 'read the history', ['/cs/history', '/cs/history/list'], query);
-    const { total, items } = parseReply(pageSchema(revisionSchema), await this.api.send(request));
+    const request = documentRequestOf(key, PATHS.history, { search: 'accurate', ...page });
+    const { total, items } = parseReply(pageSchema(revisionSchema), await this.api.send('history', request));
     return { total, items: items.map(toRevision) };
   }
 
   async readRevision(key: DocumentKey, nid: string): Promise<RevisionContent | undefined> {
-    const request = requestFor(key, 'readRevision', 'read the history', ['/cs/history', '/cs/history'], { nid });
-    const reply = await this.api.send({ ...request, saysAbsent });
+    const reply = await this.api.send('readRevision', documentRequestOf(key, PATHS.revision, { nid }));
     if (reply.body === undefined) return undefined;
     const row = parseReply(revisionContentSchema, reply);
     const { type, c_desc: description } = v.parse(extInfoSchema, parseObject(row.extInfo ?? ''));
@@ -161,41 +169,10 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
-    const request = requestFor(key, 'listeners', 'list the listeners', ['/cs/configs/listener', '/cs/config/listener']);
-    const reply = parseReply(listenersSchema, await this.api.send(request));
-    return Object.entries(reply.listenersStatus ?? reply.lisentersGroupkeyStatus ?? {}).map(([ip, md5]) => ({
-      ip,
-      md5,
-    }));
+    const reply = await this.api.send('listeners', documentRequestOf(key, PATHS.listeners));
+    const { listenersStatus, lisentersGroupkeyStatus } = parseReply(listenersSchema, reply);
+    return Object.entries(listenersStatus ?? lisentersGroupkeyStatus ?? {}).map(([ip, md5]) => ({ ip, md5 }));
   }
-
-  /** A server with an encryption plugin decrypts for its admin API. A client's read gives the text as it is stored. */
-  private storedIn(reply: AdminReply, key: DocumentKey): ReturnType<ConfigTransport['read']> {
-    const stored = parseReply(documentSchema, reply);
-    const isDecrypted = key.dataId.startsWith('cipher-') && md5Of(stored.content) !== stored.md5;
-    return isDecrypted ? this.config.read(key) : Promise.resolve(stored);
-  }
-}
-
-function requestFor(
-  { dataId, group, namespace }: DocumentKey,
-  operation: string,
-  purpose: string,
-  [v1Path, v3Path]: readonly [string, string],
-  query?: Params,
-): AdminRequest {
-  return {
-    operation: `admin.${operation}`,
-    purpose,
-    module: 'config',
-    scope: { namespace, group },
-    v1: { path: v1Path, query: { dataId, group, tenant: tenantOf(namespace), ...query } },
-    v3: { path: v3Path, query: { dataId, groupName: group, namespaceId: namespace, ...query } },
-  };
-}
-
-function saysAbsent({ status, text }: HttpReply): boolean {
-  return parseObject(text)?.code === V3_NOT_FOUND || (status === 404 && text.includes('config data not exist'));
 }
 
 function toRevision(row: v.InferOutput<typeof revisionSchema>): Revision {

@@ -1,24 +1,21 @@
 import * as v from 'valibot';
-import type { ServiceSubscriber, ServiceSummary } from '../../protocol/admin.js';
+import type { Page, PageRequest } from '../../common/paging.js';
+import type { ListScope, ServiceSubscriber, ServiceSummary } from '../../protocol/admin.js';
 import { type Instance, serviceId, toInstance } from '../../protocol/instance.js';
 import type { WireInstance } from '../../protocol/messages.js';
+import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
+import type { AdminRequest } from '../open-api/admin-request.js';
 import type { HttpReply, Params } from '../open-api/http-client.js';
-import { type AdminApi, type AdminRequest, optionalText, pageSchema, parseReply } from './admin-api.js';
-import type { ListScope, NamespacedService, NamingAdminTransport, Page, PageRequest } from './admin-transport.js';
+import { readServicePage } from '../open-api/service-catalog.js';
+import type { AdminApi } from './admin-api.js';
+import type { NamespacedService, NamingAdminTransport } from './admin-transport.js';
 
-/** Nacos 3 has one shape for every page. Nacos 1 and 2 have a `count`, and a field of its own for each list. */
-function pageIn<T>(field: string, item: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, Page<T>> {
-  return v.pipe(
-    v.record(v.string(), v.unknown()),
-    v.transform((body): unknown => (field in body ? { totalCount: body.count, pageItems: body[field] } : body)),
-    pageSchema(item),
-  );
-}
-
-const servicesSchema = pageIn(
-  'serviceList',
-  v.object({ name: v.string(), groupName: v.string(), ipCount: v.number(), healthyInstanceCount: v.number() }),
-);
+const PATHS = {
+  service: { v1: '/ns/catalog/service', v3: '/ns/service' },
+  instances: { v1: '/ns/catalog/instances', v3: '/ns/instance/list' },
+  edit: { v1: '/ns/instance', v3: '/ns/instance/partial' },
+  subscribers: { v1: '/ns/service/subscribers', v3: '/ns/service/subscribers' },
+};
 
 const clustersSchema = v.object({
   clusters: v.nullish(v.array(v.object({ name: v.string() })), []),
@@ -30,50 +27,30 @@ const instanceSchema = v.pipe(
   v.transform((wire) => toInstance(wire as WireInstance)),
 );
 
-const subscribersSchema = pageIn('subscribers', v.object({ ip: v.string(), app: optionalText, appName: optionalText }));
+const subscribersSchema = pageSchema(
+  v.object({ ip: v.string(), app: optionalText, appName: optionalText }),
+  'subscribers',
+);
 
 export class NamingAdminApi implements NamingAdminTransport {
   constructor(private readonly api: AdminApi) {}
 
-  async listServices(scope: ListScope, page: PageRequest): Promise<Page<ServiceSummary>> {
-    const { namespace, group } = scope;
-    // The permission is checked against `groupName`, and the list is filtered by `groupNameParam`.
-    const query = { namespaceId: namespace, groupName: group, groupNameParam: group, ...page };
-    const reply = await this.api.send({
-      operation: 'admin.listServices',
-      purpose: 'list services',
-      module: 'naming',
-      scope,
-      v1: { path: '/ns/catalog/services', query },
-      v3: { path: '/ns/service/list', query },
-    });
-    const { total, items } = parseReply(servicesSchema, reply);
-    return {
-      total,
-      items: items.map(({ name, groupName, ipCount, healthyInstanceCount }) => ({
-        name,
-        group: groupName,
-        namespace,
-        instanceCount: ipCount,
-        healthyCount: healthyInstanceCount,
-      })),
-    };
+  listServices(scope: ListScope, page: PageRequest): Promise<Page<ServiceSummary>> {
+    return readServicePage((request) => this.api.send('listServices', request), scope, page);
   }
 
   async listClusters(service: NamespacedService): Promise<string[]> {
-    const request = requestFor(service, 'listClusters', 'list instances', ['/ns/catalog/service', '/ns/service']);
-    const reply = await this.api.send({ ...request, saysAbsent });
+    const reply = await this.api.send('listClusters', { ...requestFor(service, PATHS.service), saysAbsent });
     if (reply.body === undefined) return [];
     const { clusters, clusterMap } = parseReply(clustersSchema, reply);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
-    const paths = ['/ns/catalog/instances', '/ns/instance/list'] as const;
-    const request = requestFor(service, 'listInstances', 'list instances', paths, { clusterName, ...page });
-    const reply = await this.api.send({ ...request, saysAbsent });
+    const request = requestFor(service, PATHS.instances, { clusterName, ...page });
+    const reply = await this.api.send('listInstances', { ...request, saysAbsent });
     if (reply.body === undefined) return { total: 0, items: [] };
-    if (!Array.isArray(reply.body)) return parseReply(pageIn('list', instanceSchema), reply);
+    if (!Array.isArray(reply.body)) return parseReply(pageSchema(instanceSchema, 'list'), reply);
     // Nacos 3 sends them all at once.
     const items = parseReply(v.array(instanceSchema), reply);
     return { total: items.length, items };
@@ -84,20 +61,17 @@ export class NamingAdminApi implements NamingAdminTransport {
     const { ip, port, clusterName, ephemeral, weight, enabled } = instance;
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
-    const request = requestFor(
-      service,
-      'editInstance',
-      'edit an instance',
-      ['/ns/instance', '/ns/instance/partial'],
-      query,
-    );
-    await this.api.send({ ...request, v1: { ...request.v1, method: 'PATCH' }, v3: { ...request.v3, method: 'PUT' } });
+    const { v1, v3, ...request } = requestFor(service, PATHS.edit, query);
+    await this.api.send('editInstance', { ...request, v1: { ...v1, method: 'PATCH' }, v3: { ...v3, method: 'PUT' } });
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const path = '/ns/service/subscribers';
-    const request = requestFor(service, 'subscribers', 'list subscribers', [path, path], { ...page });
-    const { total, items } = parseReply(subscribersSchema, await this.api.send(request));
+    const reply = await this.api.send('subscribers', {
+      ...requestFor(service, PATHS.subscribers, { ...page }),
+      saysAbsent,
+    });
+    if (reply.body === undefined) return { total: 0, items: [] };
+    const { total, items } = parseReply(subscribersSchema, reply);
     return {
       total,
       items: items.map(({ ip, app, appName = app }) => ({ ip, appName: appName === 'unknown' ? undefined : appName })),
@@ -105,21 +79,13 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 }
 
-function requestFor(
-  service: NamespacedService,
-  operation: string,
-  purpose: string,
-  [v1Path, v3Path]: readonly [string, string],
-  params?: Params,
-): AdminRequest {
+function requestFor(service: NamespacedService, paths: { v1: string; v3: string }, params?: Params): AdminRequest {
   const query = { namespaceId: service.namespace, groupName: service.group, ...params };
   return {
-    operation: `admin.${operation}`,
-    purpose,
     module: 'naming',
     scope: service,
-    v1: { path: v1Path, query: { ...query, serviceName: serviceId(service) } },
-    v3: { path: v3Path, query: { ...query, serviceName: service.name } },
+    v1: { path: paths.v1, query: { ...query, serviceName: serviceId(service) } },
+    v3: { path: paths.v3, query: { ...query, serviceName: service.name } },
   };
 }
 

@@ -48,13 +48,15 @@ export class GrpcConfigTransport implements ConfigTransport {
     if (push.type === 'ConfigChangeNotifyRequest') this.changed.next(keyOf(push.body));
   }
 
-  async read(key: DocumentKey): Promise<StoredDocument | undefined> {
-    const reply = await this.runner.call('config.read', (session, credentials) =>
-      pastWrites(
-        () => session.request('ConfigQueryRequest', wireKeyOf(key), this.headers(credentials, key)),
+  async read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
+    const query = tag ? { ...wireKeyOf(key), tag } : wireKeyOf(key);
+    const reply = await this.runner.call('config.read', async (session, credentials) => {
+      if (tag && isRNacos(session)) throw noGrayReleases();
+      return pastWrites(
+        () => session.request('ConfigQueryRequest', query, this.headers(credentials, key)),
         session.ended,
-      ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error))),
-    );
+      ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error)));
+    });
     return reply && documentInReply(reply);
   }
 

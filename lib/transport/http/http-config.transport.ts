@@ -54,9 +54,9 @@ export class HttpConfigTransport implements ConfigTransport {
     return this.runner.link;
   }
 
-  read(key: DocumentKey): Promise<StoredDocument | undefined> {
+  read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
     return this.runner.call('config.read', (session, credentials) =>
-      session.configApi.read({ session, credentials, key }),
+      session.configApi.read({ session, credentials, key }, tag),
     );
   }
 

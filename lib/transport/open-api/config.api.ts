@@ -1,15 +1,15 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
+import { type DocumentKey, type StoredDocument } from '../../protocol/document.js';
 import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../../protocol/gray.js';
-import { tenantOf } from '../../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
-import { signConfig } from '../auth/signing.js';
 import type { Session } from '../link/session.js';
 import { beingWritten, casConflict, noGrayReleases, notPublished, pastWrites } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
+import { isDecrypted, saysNoDocument } from './document-details.js';
 import { encodeForm, TOMCAT_FORM_BYTES } from './form.js';
 import type { HttpReply } from './http-client.js';
 import type { ApiRequest, OpenApi } from './open-api.js';
+import { configSignatureOf, v1ParamsOf } from './request-parts.js';
 import { isAtLeast, versionOf } from './server-version.js';
 
 /** A request about one document. */
@@ -21,7 +21,7 @@ export interface DocumentRequest {
 
 /** The config routes of one generation of the HTTP API. */
 export interface ConfigApi {
-  read(request: DocumentRequest): Promise<StoredDocument | undefined>;
+  read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined>;
   publish(request: DocumentRequest, write: DocumentWrite): Promise<void>;
   remove(request: DocumentRequest): Promise<void>;
   stopGray(request: DocumentRequest, variant: DocumentVariant): Promise<void>;
@@ -32,10 +32,11 @@ const BEING_WRITTEN = 409;
 export class ConfigApiV1 implements ConfigApi {
   constructor(private readonly api: OpenApi) {}
 
-  read(request: DocumentRequest): Promise<StoredDocument | undefined> {
-    const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysAbsent(reply);
+  async read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined> {
+    if (tag && !(await versionOf(this.api, request.session, request.credentials))) throw noGrayReleases();
+    const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysNoDocument(reply);
     return pastWrites(
-      async () => documentOf(request.key, await this.send(request, { method: 'GET', accept })),
+      async () => documentOf(request.key, await this.send(request, { method: 'GET', query: { tag }, accept })),
       request.session.ended,
     );
   }
@@ -69,11 +70,10 @@ export class ConfigApiV1 implements ConfigApi {
   }
 
   private send({ session, credentials, key }: DocumentRequest, request: Omit<ApiRequest, 'path'>): Promise<HttpReply> {
-    const { dataId, group, namespace } = key;
     return this.api.send(session, credentials, {
       ...request,
       path: '/v1/cs/configs',
-      query: { dataId, group, tenant: tenantOf(namespace) || undefined, ...request.query },
+      query: { ...v1ParamsOf(key), ...request.query },
       headers: { ...request.headers, ...configHeaders(this.api, credentials, key) },
     });
   }
@@ -82,13 +82,13 @@ export class ConfigApiV1 implements ConfigApi {
 /** The signature, and what gray rules match on. Over HTTP, Nacos takes a client's address from `X-Forwarded-For`. */
 export function configHeaders(
   { settings: { gray } }: OpenApi,
-  { keys }: AccessCredentials,
+  credentials: AccessCredentials,
   { namespace, group }: Pick<DocumentKey, 'namespace' | 'group'>,
 ): ApiRequest['headers'] {
   return {
     'X-Forwarded-For': gray?.clientIp,
     [TAG_NAME]: gray?.tag,
-    ...(keys && signConfig(keys, tenantOf(namespace), group)),
+    ...configSignatureOf(credentials, namespace, group).headers,
   };
 }
 
@@ -118,18 +118,13 @@ export function confirm(isConfirmed: boolean): void {
   if (!isConfirmed) throw new NacosError('SERVER_ERROR', 'The server did not confirm the write.');
 }
 
-/** A proxy, or a wrong context path, also answers 404. */
-function saysAbsent({ status, text }: HttpReply): boolean {
-  return status === 404 && text.includes('config data not exist');
-}
-
 function documentOf({ dataId }: DocumentKey, { status, text, headers }: HttpReply): StoredDocument | undefined {
   if (status === BEING_WRITTEN) throw beingWritten();
   if (status !== 200) return undefined;
   const md5 = headers['content-md5'];
   // A gateway's maintenance page comes with 200 too.
   if (!md5) throw new NacosError('SERVER_ERROR', 'The reply has no Content-MD5 header, so it is not from Nacos.');
-  if (dataId.startsWith('cipher-') && md5 !== md5Of(text)) {
+  if (isDecrypted(dataId, text, md5)) {
     const message = `The server decrypts ${dataId} before it sends it over HTTP. Read it with transport: 'grpc'.`;
     throw new NacosError('NOT_SUPPORTED', message);
   }

@@ -3,10 +3,10 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../protocol/instance.js';
 import type { WireServiceInfo } from '../../protocol/messages.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
-import { signNaming } from '../auth/signing.js';
 import type { HttpReply, HttpRequest, Params } from './http-client.js';
 import type { Session } from '../link/session.js';
 import type { ApiRequest, OpenApi } from './open-api.js';
+import { namingSignatureOf } from './request-parts.js';
 
 export interface BeatReply {
   /** `false` if the server has forgotten the instance. */
@@ -118,13 +118,17 @@ export function sendNaming(
   request: ApiRequest,
 ): Promise<HttpReply> {
   const { appName, namingNamespace } = api.settings;
-  const { 'Spas-SecurityToken': securityToken, ...signature } = credentials.keys
-    ? signNaming(credentials.keys, service)
-    : {};
+  const signature = namingSignatureOf(credentials, service);
   return api.send(session, credentials, {
     ...request,
-    query: { namespaceId: namingNamespace, groupName: service?.group, app: appName, ...signature, ...request.query },
-    headers: { 'Request-Module': 'Naming', 'Spas-SecurityToken': securityToken },
+    query: {
+      namespaceId: namingNamespace,
+      groupName: service?.group,
+      app: appName,
+      ...signature.query,
+      ...request.query,
+    },
+    headers: { 'Request-Module': 'Naming', ...signature.headers },
   });
 }
 

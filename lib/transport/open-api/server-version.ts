@@ -14,7 +14,9 @@ export async function versionOf(
   credentials: AccessCredentials,
 ): Promise<Version | undefined> {
   for (const path of VERSION_PATHS) {
-    const state = parseObject((await api.send(session, credentials, { method: 'GET', path, accept: () => true })).text);
+    // A gateway's 502 fails the request. It must not look like a server that has no version, and so no compare-and-set.
+    const reply = await api.send(session, credentials, { method: 'GET', path, accept: ({ status }) => status < 502 });
+    const state = parseObject(reply.text);
     const { version } = (state?.data ?? state ?? {}) as { version?: unknown };
     const [, major, minor] = (typeof version === 'string' && /^(\d+)\.(\d+)/.exec(version)) || [];
     if (major) return [Number(major), Number(minor)];

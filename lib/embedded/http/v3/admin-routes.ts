@@ -2,7 +2,7 @@ import { md5Of } from '../../../protocol/document.js';
 import { DEFAULT_CLUSTER, normalizeNamespace } from '../../../protocol/names.js';
 import { Rejection } from '../../rejection.js';
 import type { ServerState } from '../../server-state.js';
-import { searchDocuments, showDocument } from '../admin-routes.js';
+import { searchDocuments, showBeta, showDocument, wirePageOf } from '../admin-routes.js';
 import { admitDocument } from '../admit-document.js';
 import type { HttpRequest, Reply, Routes } from '../exchange.js';
 import { admitService } from '../naming-routes.js';
@@ -14,25 +14,20 @@ type Fields = Record<string, unknown>;
 const NACOS_VERSION = '3.0.3';
 
 /** A document or a row of the history, with the names that v3 gives its fields. */
-function renamed({ group, tenant, lastModifiedTime, ...rest }: Fields): Fields {
+function withV3Names({ group, tenant, lastModifiedTime, ...rest }: Fields): Fields {
   const time = typeof lastModifiedTime === 'string' && { modifyTime: Date.parse(lastModifiedTime) };
   return { ...rest, groupName: group, namespaceId: normalizeNamespace(tenant as string), ...time };
 }
 
-function pageOf(request: HttpRequest, totalCount: unknown, pageItems: unknown): Fields {
-  const pagesAvailable = Math.ceil(Number(totalCount) / Math.max(1, request.number('pageSize', 100)));
-  return { totalCount, pageNumber: request.number('pageNo', 1), pagesAvailable, pageItems };
-}
-
-function found({ body }: Reply, whatIsMissing: string): Reply {
+function successIfFound({ body }: Reply, whatIsMissing: string): Reply {
   if (typeof body === 'string') throw new Rejection(404, whatIsMissing);
-  return success(renamed(body as Fields));
+  return success(withV3Names(body as Fields));
 }
 
 /** The admin API of Nacos 3. Most routes do the work of a `v1` route, and give its answer in another shape. */
 export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
   const { accounts, documents, registry, settings } = state;
-  const like =
+  const viaV1 =
     (route: string, reshape: (body: Fields, request: HttpRequest) => unknown): Routes[string] =>
     async (request) =>
       success(reshape((await v1[route]!(request)).body as Fields, request));
@@ -44,16 +39,22 @@ export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
         success({ version: NACOS_VERSION, startup_mode: 'standalone', auth_enabled: String(accounts.enabled) }),
     }),
 
-    'GET /v3/admin/core/namespace/list': like('GET /v1/console/namespaces', ({ data }, request) => {
+    'GET /v3/admin/core/namespace/list': viaV1('GET /v1/console/namespaces', ({ data }, request) => {
       accounts.authorize(request.credentials, { action: 'r', namespace: '*' });
       return (data as Fields[]).map((one) => ({ ...one, namespace: normalizeNamespace(one.namespace as string) }));
     }),
-    'POST /v3/admin/core/namespace': like('POST /v1/console/namespaces', (isNew: unknown) => isNew === 'true'),
+    'POST /v3/admin/core/namespace': viaV1('POST /v1/console/namespaces', (isNew: unknown) => isNew === 'true'),
 
     'GET /v3/admin/cs/config': (request) =>
-      found(showDocument(state, request), 'Config not exist, please publish Config first.'),
-    'POST /v3/admin/cs/config': like('POST /v1/cs/configs', () => true),
-    'DELETE /v3/admin/cs/config': like('DELETE /v1/cs/configs', () => true),
+      successIfFound(showDocument(state, request), 'Config not exist, please publish Config first.'),
+    'POST /v3/admin/cs/config': viaV1('POST /v1/cs/configs', () => true),
+    'DELETE /v3/admin/cs/config': viaV1('DELETE /v1/cs/configs', () => true),
+    'GET /v3/admin/cs/config/beta': (request) => {
+      const { betaIps, ...beta } = showBeta(state, request) ?? {};
+      if (!betaIps) throw new Rejection(404, 'Config is not in beta.');
+      const grayRule = JSON.stringify({ type: 'beta', version: '1.0.0', expr: betaIps, priority: 2 ** 31 - 1 });
+      return success({ ...withV3Names(beta), grayName: 'beta', grayRule });
+    },
     'DELETE /v3/admin/cs/config/beta': (request) => {
       documents.gray.stop(admitDocument(state, request, 'w'), 'beta');
       return success(true);
@@ -61,25 +62,25 @@ export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
     'GET /v3/admin/cs/config/list': (request) => {
       const page = searchDocuments(state, request).body as { pageItems: Fields[] };
       const pageItems = page.pageItems.map(({ content, ...rest }) =>
-        renamed({ ...rest, md5: md5Of(content as string) }),
+        withV3Names({ ...rest, md5: md5Of(content as string) }),
       );
       return success({ ...page, pageItems });
     },
-    'GET /v3/admin/cs/config/listener': like('GET /v1/cs/configs/listener', (body) => ({
+    'GET /v3/admin/cs/config/listener': viaV1('GET /v1/cs/configs/listener', (body) => ({
       queryType: 'config',
       listenersStatus: body.lisentersGroupkeyStatus,
     })),
-    'GET /v3/admin/cs/history/list': like('GET /v1/cs/history', (page) => ({
+    'GET /v3/admin/cs/history/list': viaV1('GET /v1/cs/history', (page) => ({
       ...page,
-      pageItems: (page.pageItems as Fields[]).map(renamed),
+      pageItems: (page.pageItems as Fields[]).map(withV3Names),
     })),
     'GET /v3/admin/cs/history': async (request) =>
-      found(await v1['GET /v1/cs/history']!(request), 'certain config history not exist'),
+      successIfFound(await v1['GET /v1/cs/history']!(request), 'certain config history not exist'),
 
-    'GET /v3/admin/ns/service/list': like('GET /v1/ns/catalog/services', ({ count, serviceList }, request) =>
-      pageOf(request, count, serviceList),
+    'GET /v3/admin/ns/service/list': viaV1('GET /v1/ns/catalog/services', ({ count, serviceList }, request) =>
+      wirePageOf(request, Number(count), serviceList),
     ),
-    'GET /v3/admin/ns/service': like('GET /v1/ns/catalog/service', ({ service, clusters }) => {
+    'GET /v3/admin/ns/service': viaV1('GET /v1/ns/catalog/service', ({ service, clusters }) => {
       const { name, ...rest } = service as Fields;
       const entries = (clusters as Fields[]).map(({ name: clusterName, metadata }) => [
         clusterName,
@@ -93,11 +94,11 @@ export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
         registry.instances(admitService(state, request, 'r')).filter((one) => one.clusterName === cluster),
       );
     },
-    'PUT /v3/admin/ns/instance/partial': like('PATCH /v1/ns/instance', () => 'ok'),
-    'GET /v3/admin/ns/service/subscribers': like('GET /v1/ns/service/subscribers', ({ count, subscribers }, request) =>
-      pageOf(
+    'PUT /v3/admin/ns/instance/partial': viaV1('PATCH /v1/ns/instance', () => 'ok'),
+    'GET /v3/admin/ns/service/subscribers': viaV1('GET /v1/ns/service/subscribers', ({ count, subscribers }, request) =>
+      wirePageOf(
         request,
-        count,
+        Number(count),
         (subscribers as Fields[]).map(({ ip, port, app }) => ({ ip, port, appName: app })),
       ),
     ),

@@ -1,13 +1,14 @@
+import { NacosError } from '../../../common/nacos.error.js';
 import { pause } from '../../../common/waiting.js';
 import { documentId, type StoredDocument } from '../../../protocol/document.js';
 import { type DocumentVariant, grayNameOf } from '../../../protocol/gray.js';
 import { documentInReply } from '../../query-reply.js';
 import type { DocumentWrite } from '../../transport.js';
 import { type ConfigApi, configHeaders, confirm, type DocumentRequest, sendWrite } from '../config.api.js';
-import { V3_NOT_FOUND } from '../document-details.js';
+import { dataIn, V3_NOT_FOUND } from '../envelope.js';
 import type { HttpReply } from '../http-client.js';
 import type { ApiRequest, OpenApi } from '../open-api.js';
-import { dataIn } from './envelope.js';
+import { v3ParamsOf } from '../request-parts.js';
 
 const CONFIRM_ABSENCE_PAUSES_MS = [50, 200];
 const MAX_REMEMBERED_ABSENCES = 50_000;
@@ -20,7 +21,9 @@ export class ConfigApiV3 implements ConfigApi {
   constructor(private readonly api: OpenApi) {}
 
   /** This API also says "not found" when a read meets a write. So a new absence counts only if it lasts. */
-  async read(request: DocumentRequest): Promise<StoredDocument | undefined> {
+  async read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined> {
+    if (tag)
+      throw new NacosError('NOT_SUPPORTED', "The v3 HTTP API cannot read a tagged variant. Use transport: 'grpc'.");
     const id = documentId(request.key);
     let stored = await this.readOnce(request);
     for (const pauseMs of this.absent.has(id) ? [] : CONFIRM_ABSENCE_PAUSES_MS) {
@@ -58,7 +61,7 @@ export class ConfigApiV3 implements ConfigApi {
   private send({ session, credentials, key }: DocumentRequest, request: ApiRequest): Promise<HttpReply> {
     return this.api.send(session, credentials, {
       ...request,
-      query: { dataId: key.dataId, groupName: key.group, namespaceId: key.namespace, ...request.query },
+      query: { ...v3ParamsOf(key), ...request.query },
       headers: { ...request.headers, ...configHeaders(this.api, credentials, key) },
     });
   }

@@ -1,9 +1,10 @@
-import * as v from 'valibot';
-import { NacosError } from '../../../common/nacos.error.js';
-import { type Instance, instancesOf, type ServiceKey } from '../../../protocol/instance.js';
+import { readAllPages, slicePage } from '../../../common/paging.js';
+import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../../protocol/instance.js';
 import type { WireInstance } from '../../../protocol/messages.js';
 import type { AccessCredentials } from '../../auth/authenticator.js';
 import type { Session } from '../../link/session.js';
+import { type AdminReply, type AdminRequest, sendAdmin } from '../admin-request.js';
+import { dataIn } from '../envelope.js';
 import {
   type BeatReply,
   identityOf,
@@ -13,18 +14,12 @@ import {
   type ServicePage,
 } from '../instance.api.js';
 import type { ApiRequest, OpenApi } from '../open-api.js';
-import { dataIn } from './envelope.js';
+import { readServicePage } from '../service-catalog.js';
 
 const INSTANCE_PATH = '/v3/client/ns/instance';
 const UNKNOWN_INSTANCE = 21_003;
 /** With no `clusterName`, the server lists only the cluster `DEFAULT`. It reads this as an empty list, which means all. */
 const ALL_CLUSTERS = ',';
-const SERVICES_PER_REQUEST = 500;
-
-const servicesSchema = v.object({
-  totalCount: v.number(),
-  pageItems: v.array(v.object({ name: v.string(), groupName: v.string() })),
-});
 
 /** The naming routes of the v3 HTTP API. */
 export class InstanceApiV3 implements NamingApi {
@@ -74,19 +69,13 @@ export class InstanceApiV3 implements NamingApi {
   async listServices(
     session: Session,
     credentials: AccessCredentials,
-    { groupName, pageNo, pageSize }: ServicePage,
+    { groupName, ...wantedPage }: ServicePage,
   ): Promise<{ count: number; names: string[] }> {
-    const names = new Set<string>();
-    for (let page = 1, isLast = false; !isLast; page++) {
-      const query = { groupName, groupNameParam: groupName, pageNo: page, pageSize: SERVICES_PER_REQUEST };
-      const request = { method: 'GET', path: '/v3/admin/ns/service/list', query } as const;
-      const reply = v.safeParse(servicesSchema, await this.send(session, credentials, undefined, request));
-      if (!reply.success) throw new NacosError('SERVER_ERROR', 'The reply has no list of services.');
-      const { totalCount, pageItems } = reply.output;
-      for (const item of pageItems) if (item.groupName === groupName) names.add(item.name);
-      isLast = pageItems.length === 0 || page * SERVICES_PER_REQUEST >= totalCount;
-    }
-    return { count: names.size, names: [...names].sort().slice((pageNo - 1) * pageSize, pageNo * pageSize) };
+    const send = (request: AdminRequest): Promise<AdminReply> => sendAdmin(this.api, session, credentials, request);
+    const scope = { namespace: this.api.settings.namingNamespace, group: groupName };
+    const services = await readAllPages((page) => readServicePage(send, scope, page), serviceId);
+    const names = services.filter(({ group }) => group === groupName).map(({ name }) => name);
+    return { count: names.length, names: [...slicePage(names.sort(), wantedPage).items] };
   }
 
   /** Nacos 3 removes an instance by its address alone. */
@@ -97,11 +86,11 @@ export class InstanceApiV3 implements NamingApi {
   private async send(
     session: Session,
     credentials: AccessCredentials,
-    service: ServiceKey | undefined,
+    service: ServiceKey,
     request: ApiRequest,
     absent?: number,
   ): Promise<unknown> {
-    const query = { serviceName: service?.name, ...request.query };
+    const query = { serviceName: service.name, ...request.query };
     return dataIn(await sendNaming(this.api, session, credentials, service, { ...request, query }), absent);
   }
 }

@@ -1,4 +1,13 @@
-import type { Page, PageRequest } from '../transport/admin/admin-transport.js';
+export interface PageRequest {
+  /** From 1. */
+  readonly pageNo: number;
+  readonly pageSize: number;
+}
+
+export interface Page<T> {
+  readonly total: number;
+  readonly items: readonly T[];
+}
 
 /** Nacos gives at most 500 rows of history a page. */
 const PAGE_SIZE = 200;
@@ -18,7 +27,7 @@ export async function* pagesOf<T>(readPage: ReadPage<T>): AsyncGenerator<Page<T>
 
 /**
  * Each item once. A list that changes while it is read shifts items from one page to another, so it is read again. If it
- * never holds still, the result is every item that was seen.
+ * keeps changing, the result is every item that was seen.
  */
 export async function readAllPages<T>(readPage: ReadPage<T>, idOf: (item: T) => string): Promise<T[]> {
   const everSeen = new Map<string, T>();
@@ -35,7 +44,7 @@ export async function readAllPages<T>(readPage: ReadPage<T>, idOf: (item: T) => 
   return [...everSeen.values()];
 }
 
-/** By code unit, so that the order is the same on every machine. */
-export function sortedBy<T>(items: readonly T[], textOf: (item: T) => string): T[] {
-  return items.toSorted((a, b) => Number(textOf(a) > textOf(b)) - Number(textOf(a) < textOf(b)));
+/** One page of a list that is in memory. */
+export function slicePage<T>(items: readonly T[], { pageNo, pageSize }: PageRequest): Page<T> {
+  return { total: items.length, items: items.slice((pageNo - 1) * pageSize, pageNo * pageSize) };
 }
