@@ -1,13 +1,13 @@
 #!/usr/bin/env node
 import { VERSION } from '../common/version.js';
 
-const { argv, stdin, stdout, stderr, env } = process;
-const args = argv.slice(2);
+const args = process.argv.slice(2);
 
 // Scripts ask for the version to see whether the command is there, so that loads nothing else.
 if (args.length === 1 && (args[0] === '--version' || args[0] === '-V')) {
-  stdout.write(`${VERSION}\n`);
+  process.stdout.write(`${VERSION}\n`);
 } else {
+  const { stdin, stdout, stderr, env } = process;
   const stop = new AbortController();
   // Once, so that a second signal ends a command that is slow to stop.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort(signal));

@@ -57,8 +57,27 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   });
 });
 
-/** Uses every method. The app imports `a.yaml`, which holds `n: 1`. */
-async function useEveryMethod(app: Pick<INestApplicationContext, 'get'>) {
+const DOCUMENTS = { 'a.yaml': 'n: 1' };
+const OPTIONS = { config: { imports: ['a.yaml'] } };
+
+async function appOnV3Only(): Promise<INestApplicationContext> {
+  const nacos = await startNacos({ v1Api: false });
+  await nacos.publish('a.yaml', DOCUMENTS['a.yaml']);
+  return (await startApp({ serverAddr: nacos.serverAddr, ...OPTIONS })).app;
+}
+
+async function appOnDouble(more = {}): Promise<INestApplicationContext> {
+  const imports = [NacosTestingModule.forRoot({ options: { ...OPTIONS, ...more }, documents: DOCUMENTS })];
+  const app = await (await Test.createTestingModule({ imports }).compile()).init();
+  cleanup(() => app.close());
+  return app;
+}
+
+test.each([
+  ['the embedded server with only the v3 API', appOnV3Only],
+  ['the test double', appOnDouble],
+])('every method works on %s', async (_server, start) => {
+  const app = await start();
   const [admin, config, naming] = [app.get(NacosAdmin), app.get(ConfigManager), app.get(NamingService)];
   const gets = (n: number) => eventually(() => config.get('n') === n);
   await admin.createNamespace('dev');
@@ -96,27 +115,10 @@ async function useEveryMethod(app: Pick<INestApplicationContext, 'get'>) {
   expect(await admin.listInstances('stock')).toMatchObject([{ ...address, enabled: false }]);
   await eventually(() => expect(lists.values.at(-1)).toEqual([]));
   expect(await naming.getAllInstances('stock', { subscribe: false })).toEqual([]);
-}
-
-test('every method works on the embedded server with only the v3 API', async () => {
-  const nacos = await startNacos({ v1Api: false });
-  await nacos.publish('a.yaml', 'n: 1');
-  await useEveryMethod((await startApp({ serverAddr: nacos.serverAddr, config: { imports: ['a.yaml'] } })).app);
-});
-
-test('every method works in the test double', async () => {
-  const options = { config: { imports: ['a.yaml'] } };
-  const imports = [NacosTestingModule.forRoot({ options, documents: { 'a.yaml': 'n: 1' } })];
-  const app = await (await Test.createTestingModule({ imports }).compile()).init();
-  cleanup(() => app.close());
-  await useEveryMethod(app);
 });
 
 test('the test double gives a variant to the app with the tag, until it is stopped', async () => {
-  const options = { tag: 'blue', config: { imports: ['a.yaml'] } };
-  const imports = [NacosTestingModule.forRoot({ options, documents: { 'a.yaml': 'n: 1' } })];
-  const app = await (await Test.createTestingModule({ imports }).compile()).init();
-  cleanup(() => app.close());
+  const app = await appOnDouble({ tag: 'blue' });
   const [fake, config] = [NacosTestingModule.fakeOf(app), app.get(ConfigManager)];
   await fake.setDocument('a.yaml', 'n: 2', { tag: 'blue' });
   await fake.setDocument('a.yaml', 'n: 3', { tag: 'green' });

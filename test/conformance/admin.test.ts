@@ -244,7 +244,7 @@ describe.each(commandTransports)('over %s', (transport) => {
   testAdmin(
     'an instance gets a new weight, goes offline and comes back, and keeps the rest',
     async () => {
-      const { admin, naming, group, command } = await setUp(transport);
+      const { admin, naming, transport: wire, group, command } = await setUp(transport);
       const service = `${group}@@stock`;
       const address = { ip: '127.0.0.1', port: 7001 };
       await naming.registerInstance(service, { ...address, weight: 3, clusterName: 'east', metadata: { zone: 'a' } });
@@ -262,6 +262,14 @@ describe.each(commandTransports)('over %s', (transport) => {
       await admin.editInstance(service, { ...address, weight: 0.5, enabled: true });
       expect((await admin.listInstances(service))[0]).toMatchObject({ ...kept, weight: 0.5, enabled: true });
       expect(await command('instances set stock 127.0.0.1:7003 --weight 1')).toMatchObject({ code: 5 });
+
+      const gone = { ...(await admin.listInstances(service))[0]!, port: 7003 };
+      const edit = (await wire.loadAdmin!()).naming.updateInstance(
+        { namespace: 'public', group, name: 'stock' },
+        gone,
+        false,
+      );
+      await expect(edit).rejects.toMatchObject({ code: 'NO_INSTANCE' });
 
       if (transport === 'http') return;
       naming.watch(service).subscribe();

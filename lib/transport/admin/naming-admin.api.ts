@@ -1,7 +1,8 @@
 import * as v from 'valibot';
+import { NacosError } from '../../common/nacos.error.js';
 import type { Page, PageRequest } from '../../common/paging.js';
 import type { ListScope, ServiceSubscriber, ServiceSummary } from '../../protocol/admin.js';
-import { type Instance, serviceId, toInstance } from '../../protocol/instance.js';
+import { authorityOf, type Instance, serviceId, toInstance } from '../../protocol/instance.js';
 import type { WireInstance } from '../../protocol/messages.js';
 import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
 import type { AdminRequest } from '../open-api/admin-request.js';
@@ -62,7 +63,17 @@ export class NamingAdminApi implements NamingAdminTransport {
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
     const { v1, v3, ...request } = requestFor(service, PATHS.edit, query);
-    await this.api.send('editInstance', { ...request, v1: { ...v1, method: 'PATCH' }, v3: { ...v3, method: 'PUT' } });
+    const { body } = await this.api.send('editInstance', {
+      ...request,
+      v1: { ...v1, method: 'PATCH' },
+      v3: { ...v3, method: 'PUT' },
+      saysAbsent,
+    });
+    if (body !== undefined) return;
+    throw new NacosError(
+      'NO_INSTANCE',
+      `The instance ${authorityOf(instance)} left ${service.name} before it was edited.`,
+    );
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
@@ -91,5 +102,5 @@ function requestFor(service: NamespacedService, paths: { v1: string; v3: string 
 
 /** The status differs by version: 500, 404 or 400. */
 function saysAbsent({ text }: HttpReply): boolean {
-  return /(?:service|cluster) \S* ?is not found!|service not found/.test(text);
+  return /(?:service|cluster) \S* ?is not found!|service not found|no matched ip found/.test(text);
 }
