@@ -27,14 +27,13 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
   const refreshMs = settings.replicas?.refreshMs ?? settings.intervals.refreshMs;
   const ticksPerServerRefresh = Math.round(settings.intervals.refreshMs / refreshMs);
   let refreshTicks = 0;
+  const refreshServers = async (): Promise<void> => {
+    refreshTicks++;
+    if (settings.enabled && refreshTicks % ticksPerServerRefresh === 0) await servers.refresh();
+  };
 
   return {
-    refresh: job(
-      'refresh',
-      refreshMs,
-      () => settings.enabled && ++refreshTicks % ticksPerServerRefresh === 0 && servers.refresh(),
-      () => replicas.refresh(),
-    ),
+    refresh: job('refresh', refreshMs, refreshServers, () => replicas.refresh()),
     report: job(
       'report',
       settings.intervals.reportMs,

@@ -4,7 +4,7 @@ export interface PauseRange {
 }
 
 const OUTAGE_PAUSES: PauseRange = { firstMs: 100, maxMs: 10_000 };
-/** A rejection ends only when a person acts, so asking often is of no use. */
+/** A rejection ends only when a person acts, so frequent retries are useless. */
 export const REJECTION_PAUSES: PauseRange = { firstMs: 1000, maxMs: 30_000 };
 const SHARE_OF_FAILURE = 1 / 3;
 

@@ -42,7 +42,7 @@ export function section<T extends v.ObjectEntries>(
   });
 }
 
-/** Text that `problemOf` has nothing to say against. */
+/** Text for which `problemOf` finds no problem. */
 export function checkedText(problemOf: (value: string) => string | undefined): v.GenericSchema<string> {
   return v.pipe(
     text,

@@ -103,7 +103,7 @@ export class ProblemRegistry {
     this.changes.next();
   }
 
-  /** For something worth one warning that needs no cure, and so does not make the client `degraded`. */
+  /** For something worth one warning that needs no action, and so does not make the client `degraded`. */
   warnOnce(message: string, topic = message): void {
     if (this.isDue(topic, Infinity)) this.log.warn(message);
   }

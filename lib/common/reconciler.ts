@@ -45,7 +45,7 @@ interface Task<K> {
 /** More at once would only wait inside the server, until all of them time out together. */
 const MAX_IN_FLIGHT = 32;
 const QUIET_MS = 60_000;
-/** By then the connection has found out whether it is lost, and has said so for all keys at once. */
+/** After this many tries the connection knows whether it is lost, and has logged that once for all keys. */
 const UNANSWERED_BEFORE_LOGGING = 3;
 
 /**

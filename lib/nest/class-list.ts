@@ -1,4 +1,4 @@
-/** What our decorators note on a class. A subclass starts from its parent's list. */
+/** A list that our decorators keep in a class's metadata. A subclass starts from its parent's list. */
 export class ClassList<T> {
   constructor(private readonly key: string) {}
 
@@ -6,7 +6,7 @@ export class ClassList<T> {
     return (typeof type === 'function' && (Reflect.getMetadata(this.key, type) as T[] | undefined)) || [];
   }
 
-  add(type: object, member: T, isReplaced: (earlier: T) => boolean): void {
+  add(type: object, member: T, isReplaced: (earlier: T) => boolean = () => false): void {
     Reflect.defineMetadata(this.key, [...this.of(type).filter((earlier) => !isReplaced(earlier)), member], type);
   }
 }

@@ -4,7 +4,7 @@ import type { NacosClient } from '../client/nacos-client.js';
 import { PeriodicTask } from '../common/periodic-task.js';
 import { StartWatcher } from './start-watcher.js';
 
-const LOOK_EVERY_MS = 250;
+const START_CHECK_MS = 250;
 
 /** Closes a client with its app, and also when the app fails to start. */
 export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
@@ -18,8 +18,8 @@ export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, On
   ) {
     const { problems, lifetime } = client.parts.context;
     const watcher = new StartWatcher(modules, () => void client.close());
-    this.#startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.look()));
-    if (!isTestDouble) this.#startCheck.start(LOOK_EVERY_MS);
+    this.#startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.poll()));
+    if (!isTestDouble) this.#startCheck.start(START_CHECK_MS);
   }
 
   /** From here on the host has an app to close, whatever fails. */

@@ -16,7 +16,7 @@ export class StartWatcher {
   }
 
   /** Follows each provider that Nest has begun to build since the last call. */
-  look(): void {
+  poll(): void {
     for (const wrapper of this.notStarted) {
       if (!wrapper.settlementSignal) continue;
       this.notStarted.delete(wrapper);

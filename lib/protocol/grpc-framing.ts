@@ -18,7 +18,7 @@ export const HTTP2_OPTIONS = {
   maxSessionMemory: 1024,
 } satisfies SessionOptions;
 
-/** The settings cover each stream's window. The window of the whole connection is raised apart, once it is open. */
+/** The settings cover each stream's window. The window of the whole connection is raised separately, once it is open. */
 export function raiseConnectionWindow(session: Http2Session): void {
   if (!session.destroyed) session.setLocalWindowSize(RECEIVE_WINDOW_BYTES);
 }

@@ -64,7 +64,7 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
   };
   // Lower is better. The kind of interface counts most, then the IP version, then being on the network of Nacos.
   const rankOf = ({ name, address, cidr }: Candidate): number =>
-    (HOST_ONLY.test(name) ? 8 : TUNNEL.test(name) ? 4 : 0) +
+    4 * rankOfInterface(name) +
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
   const [best, ...others] = all.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
@@ -74,6 +74,11 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     best.address,
     `that of ${best.name}${alternatives.length > 0 ? `, rather than ${list(alternatives)}` : ''}`,
   );
+}
+
+function rankOfInterface(name: string): number {
+  if (HOST_ONLY.test(name)) return 2;
+  return TUNNEL.test(name) ? 1 : 0;
 }
 
 export function ipProblem(ip: string): string | undefined {
@@ -109,12 +114,12 @@ function list(candidates: readonly Candidate[]): string {
   return shown.join(', ') + (candidates.length > MAX_LISTED ? ` and ${candidates.length - MAX_LISTED} more` : '');
 }
 
-export const ADDRESS_CURE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
+export const ADDRESS_ADVICE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
 
 export class NoAddressError extends NacosError {
-  /** `reason` is the message without the cure. */
+  /** `reason` is the message without the advice. */
   constructor(readonly reason: string) {
-    super('NO_ADDRESS', `${reason} ${ADDRESS_CURE}`);
+    super('NO_ADDRESS', `${reason} ${ADDRESS_ADVICE}`);
   }
 }
 

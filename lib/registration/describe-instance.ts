@@ -19,8 +19,8 @@ export function chooseOwnAddress(
 ): OwnAddress {
   const port = settings.port ?? listener?.port;
   if (port === undefined) {
-    const cure = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
-    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${cure}`);
+    const advice = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
+    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${advice}`);
   }
   return { ...chooseAddress(settings, { boundTo: listener?.address, nacosHosts }), port };
 }

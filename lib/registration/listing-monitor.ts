@@ -47,7 +47,7 @@ export class ListingMonitor {
     this.lists?.unsubscribe();
   }
 
-  /** Agreement is believed at once. A difference may only be the server's delay, so it is checked again later. */
+  /** A match counts at once. A difference may only be the server's delay, so it is checked again later. */
   private compare(list: readonly Instance[]): void {
     this.lastList = list;
     const { expected } = this;
@@ -62,7 +62,9 @@ export class ListingMonitor {
       const conclude = (fresh: readonly Instance[] | undefined): void => {
         if (timer !== this.recheck) return;
         this.recheck = undefined;
-        if (fresh) this.set(differenceOf(expected, (this.lastList = fresh)));
+        if (!fresh) return;
+        this.lastList = fresh;
+        this.set(differenceOf(expected, fresh));
       };
       // After a failure, the next list starts the comparison again.
       this.transport.query(this.service).then(conclude, () => conclude(undefined));

@@ -29,7 +29,7 @@ export class OwnInstance {
     if (!isClusterWorker()) return;
     this.roster = new WorkerRoster(`${moduleName} ${serviceId(service)} ${instanceId(instance)}`);
     this.workerCheck = new PeriodicTask(context.problems, 'Looking for workers that left', () =>
-      this.coverForWorkers(),
+      this.replaceDepartedWorkers(),
     );
     this.workerCheck.start(workersMs);
   }
@@ -41,12 +41,13 @@ export class OwnInstance {
 
   async write(instance: Instance): Promise<void> {
     this.instance = instance;
-    if (this.roster) await (this.joining ??= this.roster.join().catch((error: unknown) => this.goAlone(error)));
+    if (this.roster)
+      await (this.joining ??= this.roster.join().catch((error: unknown) => this.stopCoordinating(error)));
     if (!this.isEnded) this.lastResult = await this.registry.register(this.service, instance);
   }
 
   /** A server that keys instances by address drops ours with the worker that wrote it last. */
-  private async coverForWorkers(): Promise<void> {
+  private async replaceDepartedWorkers(): Promise<void> {
     if (this.isEnded || !this.joining) return;
     const registerAgain = async (): Promise<boolean> =>
       !this.isEnded &&
@@ -66,14 +67,14 @@ export class OwnInstance {
         : this.registry.deregister(this.service, this.instance);
       await Promise.allSettled([outcome]);
     };
-    await this.roster?.leave(release).catch((error: unknown) => this.goAlone(error));
+    await this.roster?.leave(release).catch((error: unknown) => this.stopCoordinating(error));
     return outcome ?? this.registry.deregister(this.service, this.instance);
   }
 
-  private goAlone(error: unknown): void {
+  private stopCoordinating(error: unknown): void {
     this.roster = undefined;
     this.context.log.warn(
-      `This worker cannot meet the others in the temporary folder, so its exit may deregister them all. ` +
+      `This worker cannot coordinate with the others through the temporary folder, so its exit may deregister them all. ` +
         `Point TMPDIR at a writable folder. ${messageOf(error)}`,
     );
   }

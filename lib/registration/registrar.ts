@@ -115,7 +115,7 @@ export class Registrar implements HostedRegistrar {
     const { log } = this.parts.context;
     if (this.settings.mode === 'off') return 'off';
     if (!this.settings.serviceName) throw missingServiceName();
-    if (host.isDraining) throw withdrawn();
+    if (host.isDraining) throw cancelledError();
     host.watch();
     if (!this.attempt) {
       const ended = new AbortController();
@@ -126,7 +126,7 @@ export class Registrar implements HostedRegistrar {
     const { attempt } = this;
     await attempt.ready;
     if (attempt === this.attempt) await this.writes.run(attempt);
-    if (!attempt.own) throw withdrawn();
+    if (!attempt.own) throw cancelledError();
     return attempt.own.lastResult;
   }
 
@@ -172,7 +172,7 @@ export class Registrar implements HostedRegistrar {
     this.states.complete();
   }
 
-  /** The reconciler repeats it while no address is found, or while Nacos rejects it. Outages are the registry's to retry. */
+  /** The reconciler repeats it while no address is found or Nacos rejects it. The registry retries outages. */
   private async write(attempt: Attempt): Promise<void> {
     if (attempt !== this.attempt) return;
     const { host, servers, registry, directory, transport, context, name } = this.parts;
@@ -203,11 +203,10 @@ export class Registrar implements HostedRegistrar {
     const { instance = this.state.instance } = registered ?? {};
     attempt.monitor?.expect(failure ? undefined : instance);
     const difference = failure ? undefined : attempt.monitor?.difference;
-    const isFailed = failure?.retryable === false;
-    const phase = isFailed ? 'failed' : failure ? 'pending' : 'registered';
-    const reason = isFailed ? failure.message : difference?.reason;
+    const phase = phaseAfter(failure);
+    const reason = phase === 'failed' ? failure?.message : difference?.reason;
     const { log, problems } = this.parts.context;
-    if (isFailed) {
+    if (phase === 'failed') {
       const sentence = `This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`;
       problems.report(this, { kind: 'registration', reason: sentence, level: 'error' });
     } else if (reason) problems.report(this, { kind: 'registration', reason });
@@ -250,11 +249,16 @@ export class Registrar implements HostedRegistrar {
   }
 }
 
+function phaseAfter(failure: NacosError | undefined): RegistrationState['phase'] {
+  if (!failure) return 'registered';
+  return failure.retryable ? 'pending' : 'failed';
+}
+
 function announcement(service: ServiceKey, address: OwnAddress): string {
   const reach = isLoopback(address.ip) ? ' Only callers on this host can reach it.' : '';
   return `Registered as ${serviceId(service)} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`;
 }
 
-function withdrawn(): NacosError {
+function cancelledError(): NacosError {
   return new NacosError('CLOSED', 'The app was deregistered or closed before it could register.');
 }

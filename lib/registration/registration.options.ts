@@ -82,7 +82,7 @@ export function registrationSettingsOf(
 ): RegistrationSettings {
   const { register, group, cluster } = naming;
   const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
-  const mode = register === undefined ? 'unset' : register === false ? 'off' : auto ? 'auto' : 'manual';
+  const mode = modeOf(register, auto);
   if (mode === 'auto' && !serviceName) throw missingServiceName();
 
   // Whichever of the two is not given follows the other.
@@ -94,6 +94,12 @@ export function registrationSettingsOf(
     throw new NacosError('INVALID_OPTIONS', message);
   }
   return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, workersMs };
+}
+
+function modeOf(register: NamingInput['register'], auto: boolean): RegistrationSettings['mode'] {
+  if (register === undefined) return 'unset';
+  if (register === false) return 'off';
+  return auto ? 'auto' : 'manual';
 }
 
 export function missingServiceName(): NacosError {

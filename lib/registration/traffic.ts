@@ -95,7 +95,7 @@ export class Traffic {
     this.responses.add(response);
     response.on('close', () => {
       this.responses.delete(response);
-      // During the drain, a health check at any path answers 503. And a caller gains nothing from more such answers.
+      // A 503 is not counted: during the drain, that is the answer of a health check at any path.
       if (call) this.calls.end(call, response.statusCode !== SERVICE_UNAVAILABLE);
     });
   }

@@ -19,7 +19,7 @@ export interface ServerListOptions {
   readonly saved?: SavedServerList;
   /** For a source that cannot be read. Default: `server-list`. */
   readonly problemKind?: ProblemKind;
-  /** Replaces the verdicts given to `setHealthy`. Call `updateHealthy` when its answers change. */
+  /** Used in place of what `setHealthy` was told. Call `updateHealthy` when its answers change. */
   readonly isHealthy?: (address: string) => boolean;
 }
 
@@ -34,11 +34,11 @@ export class ServerListManager {
   private readonly healthy = new BehaviorSubject(NONE);
   private readonly changes = new Subject<ServerListChange>();
   private readonly reads: Reconciler<typeof LIST>;
-  private readonly silent = new Set<string>();
+  private readonly unhealthyAddresses = new Set<string>();
   private readonly closing = new AbortController();
-  // Ahead of the subjects, so that a subscriber to one list never reads an older state of the other.
+  // Updated before the subjects emit, so that a subscriber to one list never reads an older state of the other.
   private listed = NONE;
-  private answering = NONE;
+  private listedHealthy = NONE;
   private failedStartTries = 0;
 
   /** The list now, then each change of its members. A new order is no change. */
@@ -71,7 +71,7 @@ export class ServerListManager {
   }
 
   getHealthyServers(): readonly Server[] {
-    return this.answering;
+    return this.listedHealthy;
   }
 
   /** @internal */
@@ -97,7 +97,7 @@ export class ServerListManager {
     if (added.length + removed.length === 0) return;
 
     const servers = Object.freeze([...list]);
-    for (const server of removed) this.silent.delete(addressOf(server));
+    for (const server of removed) this.unhealthyAddresses.delete(addressOf(server));
     if (before.length > 0)
       this.context.log.log(`The list from ${this.source.description} is now ${describeServers(servers)}.`);
     this.listed = servers;
@@ -108,18 +108,19 @@ export class ServerListManager {
   }
 
   /** @internal */
-  setHealthy(server: Server, answers: boolean): void {
+  setHealthy(server: Server, isHealthy: boolean): void {
     const address = addressOf(server);
-    if (this.silent.has(address) !== answers) return;
-    if (answers) this.silent.delete(address);
-    else if (this.getServers().some((listed) => addressOf(listed) === address)) this.silent.add(address);
+    const wasHealthy = !this.unhealthyAddresses.has(address);
+    if (isHealthy === wasHealthy) return;
+    if (isHealthy) this.unhealthyAddresses.delete(address);
+    else if (this.getServers().some((listed) => addressOf(listed) === address)) this.unhealthyAddresses.add(address);
     this.updateHealthy();
   }
 
   /** @internal */
   updateHealthy(): void {
     this.findHealthy();
-    if (this.answering !== this.healthy.value) this.healthy.next(this.answering);
+    if (this.listedHealthy !== this.healthy.value) this.healthy.next(this.listedHealthy);
   }
 
   /** @internal */
@@ -156,10 +157,10 @@ export class ServerListManager {
   }
 
   private findHealthy(): void {
-    const { isHealthy = (address) => !this.silent.has(address) } = this.options;
+    const { isHealthy = (address) => !this.unhealthyAddresses.has(address) } = this.options;
     const healthy = this.listed.filter((server) => isHealthy(addressOf(server)));
-    if (healthy.length !== this.answering.length || missingFrom(this.answering, healthy).length > 0) {
-      this.answering = Object.freeze(healthy);
+    if (healthy.length !== this.listedHealthy.length || missingFrom(this.listedHealthy, healthy).length > 0) {
+      this.listedHealthy = Object.freeze(healthy);
     }
   }
 }

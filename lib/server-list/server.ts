@@ -57,21 +57,21 @@ function withoutRepeats(servers: readonly Server[]): Server[] {
 
 function parseServer(entry: string, defaultPort: number): Server {
   if (/[?#]/.test(entry)) throw new Error('an address has a ? or # part');
-  const refuse = (why: string): Error => new Error(`${quote(entry)} ${why}`);
+  const invalid = (why: string): Error => new Error(`${quote(entry)} ${why}`);
   // Counting colons first saves each start the milliseconds that Node takes to compile its IPv6 pattern.
   if (entry.split(':').length > 2 && isIPv6(entry))
-    throw refuse('needs brackets around its IPv6 address, as in [::1]:8848');
+    throw invalid('needs brackets around its IPv6 address, as in [::1]:8848');
   const parts = ADDRESS.exec(entry.replaceAll('：', ':'))?.groups ?? {};
 
   const scheme = parts.scheme?.toLowerCase();
-  if (scheme && !SCHEME_PORTS.has(scheme)) throw refuse('must start with http://, https:// or the host');
+  if (scheme && !SCHEME_PORTS.has(scheme)) throw invalid('must start with http://, https:// or the host');
   const host = parseHost(parts.host ?? '');
-  if (!host) throw refuse('has no valid host');
+  if (!host) throw invalid('has no valid host');
   const port = parts.port === undefined ? (SCHEME_PORTS.get(scheme ?? '') ?? defaultPort) : parsePort(parts.port);
-  if (port === undefined) throw refuse('needs a port from 1 to 65535');
-  // A lone slash is how browsers write a URL, not a wish for no context path.
+  if (port === undefined) throw invalid('needs a port from 1 to 65535');
+  // Browsers add a slash to a URL, so a lone slash does not mean that there is no context path.
   const contextPath = parseContextPath(parts.path ?? '');
-  if (contextPath === undefined) throw refuse('has a path that is no context path');
+  if (contextPath === undefined) throw invalid('has a path that is no context path');
 
   return Object.freeze({
     host,

@@ -12,7 +12,7 @@ export interface NacosHealthOptions {
 
 // A type, not an interface: only that fits the index signature in Terminus's result.
 export type NacosHealth = {
-  /** Terminus 11 drops a result with any other status, so `degraded` is told in `state`. */
+  /** Terminus 11 drops a result with any other status, so `degraded` is given in `state`. */
   readonly status: 'up' | 'down';
 } & Pick<NacosSummary, 'state' | 'since' | 'problems'>;
 

@@ -20,7 +20,7 @@ export class NacosMetrics {
     observed.transport.requests$.subscribe((request) => this.record(request));
   }
 
-  /** The API tells nobody of a new provider, so each request and a job look for one. */
+  /** The API has no event for a new provider, so we check for one on each request and in the reporter job. */
   followProvider(): void {
     const provider = this.closed ? undefined : hostTelemetry()?.metrics;
     if (provider === this.bound?.provider) return;

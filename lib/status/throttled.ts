@@ -1,11 +1,11 @@
 import { Observable } from 'rxjs';
 
 /** However busy the sources are, computing takes about a twentieth of the time at most. */
-const REST_PER_WORK = 20;
-/** A process that was paused in the middle of it must not fall silent for long. */
-const MAX_REST_MS = 2000;
+const PAUSE_FACTOR = 20;
+/** If the process stalls while it computes, the next value must still come soon. */
+const MAX_PAUSE_MS = 2000;
 
-/** Gives `compute()` at once for each `urgent$` event, and soon, once for many, after `routine$` events. */
+/** Emits `compute()` at once for each `urgent$` event. A burst of `routine$` events gives one value, a little later. */
 export function throttled<T>(
   urgent$: Observable<unknown>,
   routine$: Observable<unknown>,
@@ -13,17 +13,17 @@ export function throttled<T>(
 ): Observable<T> {
   return new Observable((subscriber) => {
     let timer: NodeJS.Timeout | undefined;
-    let restsUntil = 0;
+    let pausedUntil = 0;
     const emit = (): void => {
       clearTimeout(timer);
       timer = undefined;
       const startedAt = performance.now();
       const value = compute();
-      restsUntil = performance.now() + Math.min(MAX_REST_MS, REST_PER_WORK * (performance.now() - startedAt));
+      pausedUntil = performance.now() + Math.min(MAX_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startedAt));
       subscriber.next(value);
     };
     const emitSoon = (): void => {
-      timer ??= setTimeout(emit, Math.max(0, restsUntil - performance.now()));
+      timer ??= setTimeout(emit, Math.max(0, pausedUntil - performance.now()));
     };
     subscriber.add(() => clearTimeout(timer));
     subscriber.add(routine$.subscribe(emitSoon));

@@ -53,7 +53,7 @@ export class CacheFolder {
     if (this.root !== undefined) this.enqueue(fileOf(this.root, path), undefined);
   }
 
-  /** Writes a file in a format that operators edit, so with no header and no second try. The caller vouches for the path. */
+  /** Writes a file in a format that operators edit, so with no header and no second try. The path must be safe. */
   saveText(file: string, text: string): void {
     this.enqueue(file, () => text);
   }

@@ -84,7 +84,7 @@ export function beingWritten(): NacosError {
 }
 
 /** A read that meets a write is rejected, and succeeds a moment later. */
-export async function pastWrites<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+export async function retryWhileBeingWritten<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
   for (const pauseMs of REREAD_PAUSES_MS) {
     try {
       return await read();

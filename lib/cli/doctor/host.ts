@@ -5,7 +5,7 @@ import { isLoopback } from '../../common/loopback.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { planLayers } from '../../config/layers/layer-plan.js';
 import { authorityOf } from '../../protocol/instance.js';
-import { ADDRESS_CURE, chooseAddress, NoAddressError } from '../../registration/choose-address.js';
+import { ADDRESS_ADVICE, chooseAddress, NoAddressError } from '../../registration/choose-address.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
 
 export function checkAddress({ settings: { registration }, servers }: ClientParts): Finding {
@@ -19,13 +19,13 @@ export function checkAddress({ settings: { registration }, servers }: ClientPart
       return warn(
         'address',
         `${place} is loopback and Nacos is not, so only callers on this host can use it.`,
-        ADDRESS_CURE,
+        ADDRESS_ADVICE,
       );
     }
     return ok('address', registers ? message : `${message}; registration is off here`);
   } catch (error) {
     const cause = error instanceof NoAddressError ? error.reason : messageOf(error);
-    return registers ? fail('address', cause, ADDRESS_CURE) : skip('address', `Registration is off here. ${cause}`);
+    return registers ? fail('address', cause, ADDRESS_ADVICE) : skip('address', `Registration is off here. ${cause}`);
   }
 }
 

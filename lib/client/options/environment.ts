@@ -77,7 +77,7 @@ function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): v
   for (const [name, variable] of address.variables) naming.variables.set(`register.${name}`, variable);
 }
 
-/** Only `true` yields to the option. `false` always switches off, and a misspelt `false` must not be ignored. */
+/** Anything but `true` wins over the option: `false` always switches off, and a misspelt `false` must give an error. */
 function switchesOff(variable: string | undefined): boolean {
   return toFlag(variable?.trim() || 'true') !== true;
 }
@@ -88,7 +88,8 @@ function isSection(value: unknown): value is Options {
 
 /** Other text stays text, so that the check of the options refuses it by name. */
 function toFlag(text: string): unknown {
-  return YES.test(text.trim()) || (NO.test(text.trim()) ? false : text);
+  if (YES.test(text.trim())) return true;
+  return NO.test(text.trim()) ? false : text;
 }
 
 function toNumber(text: string): unknown {

@@ -60,7 +60,12 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     return variable ? `the variable ${variable}` : `the option ${path}`;
   };
   const inEffect = merged.enabled === false ? { ...merged, ...WITHOUT_CONNECTION } : merged;
-  const options = checkInput(optionsSchema, inEffect, (path) => `T${subjectOf(path).slice(1)}`, 'INVALID_OPTIONS');
+  const options = checkInput(
+    optionsSchema,
+    inEffect,
+    (path) => subjectOf(path).replace('the', 'The'),
+    'INVALID_OPTIONS',
+  );
   checkCombinations(options, subjectOf);
 
   const { enabled, appName, profiles, namespace, config, intervals } = options;

@@ -9,7 +9,10 @@ interface Fastify {
   addHook(name: 'onRequest', hook: (request: { raw: IncomingMessage }, reply: unknown, next: Next) => void): void;
 }
 
-/** Runs each HTTP request in a call context of its own, ahead of all the app's middleware. Without lanes and propagation, it adds nothing. */
+/**
+ * Runs each HTTP request in its own call context, before all the app's middleware. It does nothing unless lanes or
+ * propagation are on.
+ */
 export class ContextHook {
   private isInstalled = false;
 

@@ -7,6 +7,7 @@ import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../protocol/instance.js';
 import { checkName } from '../../protocol/names.js';
+import { inPlaceOf } from '../in-place-of.js';
 import { getNacosToken } from '../nacos-token.js';
 import { type Declaration, methodsOf, readDeclaration } from './client-declaration.js';
 import { invoke, type Invocation } from './remote.js';
@@ -89,12 +90,8 @@ function defineMethod(
     const fallback = this[FALLBACK]?.[name]?.bind(this[FALLBACK]);
     return invoke({ http: this[HTTP], service, options, declaration, args, fallback }, body, this);
   }
-  // Other libraries find their decorators on the method.
-  for (const key of Reflect.getOwnMetadataKeys(body))
-    Reflect.defineMetadata(key, Reflect.getMetadata(key, body), method);
   bodies.set(method, body);
-  Object.defineProperty(method, 'name', { value: name });
-  Object.defineProperty(type.prototype, name, { value: method, writable: true, configurable: true });
+  Object.defineProperty(type.prototype, name, { value: inPlaceOf(body, method), writable: true, configurable: true });
 }
 
 /** A fallback with dependencies must be a provider. One without may be. */

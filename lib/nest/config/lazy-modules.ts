@@ -17,7 +17,7 @@ export function onLazyLoad(loader: LazyModuleLoader, modules: ModulesContainer, 
     const moduleRef = await load(...args);
     if (!connecting.has(moduleRef)) connecting.set(moduleRef, afterLoad(treeOf(moduleRef, modules)));
     await connecting.get(moduleRef)!.catch((error: unknown) => {
-      // The config may be mended before the next call.
+      // The config may be corrected before the next call.
       connecting.delete(moduleRef);
       throw error;
     });

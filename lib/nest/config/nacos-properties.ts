@@ -44,7 +44,7 @@ export function NacosProperties<S extends ConfigSchema<object>>(
   }
 
   Inject(getNacosToken(ConfigManager, module))(Properties, undefined, 0);
-  BOUND_MEMBERS.add(Properties, { module, property: undefined, spec }, () => false);
+  BOUND_MEMBERS.add(Properties, { module, property: undefined, spec });
   return Properties as never;
 }
 
@@ -88,7 +88,10 @@ function forwardMethods(value: object, prototype: object): void {
 }
 
 function updatedOnUse<T extends object>(instance: T, update: () => void): T {
-  const updated = (): T => (update(), instance);
+  const updated = (): T => {
+    update();
+    return instance;
+  };
   return new Proxy(instance, {
     get: (_, name, receiver) => Reflect.get(updated(), name, receiver),
     has: (_, name) => Reflect.has(updated(), name),

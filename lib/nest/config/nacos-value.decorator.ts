@@ -63,23 +63,23 @@ export function bindProperty(instance: object, { property, spec }: BoundMember, 
 }
 
 function specOf(key: string, options: NacosValueOptions, owner: string, declared: unknown): BindingSpec {
-  const refuse = (problem: string): never => {
+  const reject = (problem: string): never => {
     throw new NacosError('INVALID_ARGUMENT', `@NacosValue on ${owner}: ${problem}.`);
   };
-  if (typeof key !== 'string') refuse('the key must be text');
-  if (key.startsWith('${')) refuse("give the bare key, and a default as an option: ('a.b', { default: 1 })");
+  if (typeof key !== 'string') reject('the key must be text');
+  if (key.startsWith('${')) reject("give the bare key, and a default as an option: ('a.b', { default: 1 })");
   if (Object(options) !== options || Object.keys(options).some((name) => !OPTION_NAMES.includes(name))) {
-    refuse(`the options are { ${OPTION_NAMES.join(', ')} }`);
+    reject(`the options are { ${OPTION_NAMES.join(', ')} }`);
   }
   if (options.type !== undefined && !isValueType(options.type)) {
-    refuse("type must be String, Number, Boolean, BigInt, 'duration', a list such as [Number], Array or Object");
+    reject("type must be String, Number, Boolean, BigInt, 'duration', a list such as [Number], Array or Object");
   }
 
   const type = options.type ?? inferType(declared, options.default);
   let value = frozenCopy(options.default);
   const conversion = options.schema ? undefined : conversionTo(type);
   if (conversion && typeof value === 'string') {
-    value = conversion.convert(value) ?? refuse(`the default must be ${conversion.expected}`);
+    value = conversion.convert(value) ?? reject(`the default must be ${conversion.expected}`);
   }
   return { key, owner, type, schema: options.schema, fallback: 'default' in options ? { value } : undefined };
 }

@@ -56,7 +56,7 @@ export function refreshable<T, S extends ConfigSchema = ConfigSchema>(
       current: { get: () => resource.current },
     }) as Refreshable<T>;
   };
-  BOUND_MEMBERS.add(useFactory, { module, property: undefined, spec: binding }, () => false);
+  BOUND_MEMBERS.add(useFactory, { module, property: undefined, spec: binding });
   return { provide, inject: [getNacosToken(NacosClient, module), ...inject], useFactory };
 }
 

@@ -1,6 +1,7 @@
 import { Inject } from '@nestjs/common';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ElectionOptions } from '../../election/election.types.js';
+import { inPlaceOf } from '../in-place-of.js';
 import { getNacosToken } from '../nacos-token.js';
 import { LEADER_ONLY_METHODS, LeaderGuard, type LeaderOnlyMethod } from './leader-guard.js';
 
@@ -24,19 +25,15 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     const slot = Symbol(`${owner}, a @LeaderOnly method, which needs NacosModule`);
     const method: LeaderOnlyMethod = { owner, name, options, module, slot };
     Inject(getNacosToken(LeaderGuard, module))(prototype, slot);
-    LEADER_ONLY_METHODS.add(prototype.constructor, method, () => false);
+    LEADER_ONLY_METHODS.add(prototype.constructor, method);
 
     function guarded(this: Record<symbol, LeaderGuard | undefined> | undefined, ...args: unknown[]): unknown {
       const guard = this?.[slot];
       if (guard) return guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
-      const cure =
+      const advice =
         'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
-      throw new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${cure}`);
+      throw new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${advice}`);
     }
-    // Decorators such as @Cron keep their settings on the function.
-    for (const key of Reflect.getOwnMetadataKeys(original)) {
-      Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), guarded);
-    }
-    descriptor.value = Object.defineProperty(guarded, 'name', { value: original.name });
+    descriptor.value = inPlaceOf(original, guarded);
   };
 }

@@ -42,8 +42,10 @@ export class NestHost extends Host {
     this.modules.getRpcTargetRegistry?.<Microservice>().subscribe((microservice) => {
       this.microservices.push(microservice);
       watchMicroservice(microservice, this.traffic, {
-        // A hybrid app is ready only when its HTTP server listens too.
-        onListening: () => (!this.adapterHost.httpAdapter || this.adapterHost.listening) && this.listening.next(),
+        onListening: () => {
+          // A hybrid app is ready only when its HTTP server listens too.
+          if (!this.adapterHost.httpAdapter || this.adapterHost.listening) this.listening.next();
+        },
         beforeClose: async () => (this.adapterHost.httpAdapter ? undefined : this.drainForClose()),
       });
     });

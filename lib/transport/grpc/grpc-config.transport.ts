@@ -13,7 +13,7 @@ import { readBaseRow, readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { isAtLeast, versionOf } from '../open-api/server-version.js';
 import { documentInReply } from '../query-reply.js';
-import { noGrayReleases, notPublished, pastWrites, unlessNoSuchVariant } from '../server-errors.js';
+import { noGrayReleases, notPublished, retryWhileBeingWritten, unlessNoSuchVariant } from '../server-errors.js';
 import { kindOf } from '../transport.error.js';
 import {
   type ConfigTransport,
@@ -52,7 +52,7 @@ export class GrpcConfigTransport implements ConfigTransport {
     const query = tag ? { ...wireKeyOf(key), tag } : wireKeyOf(key);
     const reply = await this.runner.call('config.read', async (session, credentials) => {
       if (tag && isRNacos(session)) throw noGrayReleases();
-      return pastWrites(
+      return retryWhileBeingWritten(
         () => session.request('ConfigQueryRequest', query, this.headers(credentials, key)),
         session.ended,
       ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error)));

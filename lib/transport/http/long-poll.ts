@@ -61,7 +61,7 @@ export class LongPoll {
     return promise;
   }
 
-  /** A held poll cannot take more keys, so it gives way to a new one. */
+  /** A held poll cannot take more keys, so a new one replaces it. */
   restart(): void {
     if (this.round) this.round.abort();
     else if (this.failedAfterMs === undefined) void this.run();

@@ -3,7 +3,7 @@ import { type DocumentKey, type StoredDocument } from '../../protocol/document.j
 import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../../protocol/gray.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import type { Session } from '../link/session.js';
-import { beingWritten, casConflict, noGrayReleases, notPublished, pastWrites } from '../server-errors.js';
+import { beingWritten, casConflict, noGrayReleases, notPublished, retryWhileBeingWritten } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
 import { isDecrypted, saysNoDocument } from './document-details.js';
 import { encodeForm, TOMCAT_FORM_BYTES } from './form.js';
@@ -35,7 +35,7 @@ export class ConfigApiV1 implements ConfigApi {
   async read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined> {
     if (tag && !(await versionOf(this.api, request.session, request.credentials))) throw noGrayReleases();
     const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysNoDocument(reply);
-    return pastWrites(
+    return retryWhileBeingWritten(
       async () => documentOf(request.key, await this.send(request, { method: 'GET', query: { tag }, accept })),
       request.session.ended,
     );

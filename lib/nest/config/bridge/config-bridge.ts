@@ -85,7 +85,7 @@ export class ConfigBridge {
     const token = getNacosToken(ClientLifecycle, this.name);
     const options = wrappersIn(this.modules).find((wrapper) => wrapper.token === token);
     const optionsSettled = Promise.resolve(options?.settlementSignal?.asPromise()).then(() => true);
-    // Nest finds dependencies step by step, so one look is not enough.
+    // Nest finds dependencies step by step, so one check is not enough.
     for (let isSettled = this.isConnected || !options; !isSettled;) {
       const path = findPath(options!, provider, new Set());
       if (path) return path.map(({ name }) => (typeof name === 'symbol' ? name.description : name) as string);
