@@ -1,11 +1,12 @@
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { build } from 'esbuild';
+import { setEnv } from '../support/cleanup.js';
 import { startUnderWatcher, WATCHERS } from './edit-loop.js';
 
 const root = mkdtempSync(join(tmpdir(), 'nacos-nest-package-'));
@@ -20,6 +21,17 @@ async function run(cwd: string, command: string, ...args: string[]) {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
   return stdout + stderr;
+}
+
+/** This Node, and those in the folders that `MORE_NODES` lists. */
+const NODES = [dirname(process.execPath), ...(process.env.MORE_NODES?.split(delimiter) ?? [])].map((folder) => ({
+  folder,
+  version: execFileSync(join(folder, 'node'), ['--version'], { encoding: 'utf8' }).trim(),
+}));
+
+/** The level is stated because `npm run -s` hands its own on, which would hide every warning. */
+function install(dir: string, ...packages: string[]) {
+  return run(dir, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=warn', ...packages);
 }
 
 const NEST = ['common', 'core', 'platform-express', 'testing'];
@@ -43,7 +55,8 @@ const HOSTS = {
   },
 };
 
-async function createApp(host: keyof typeof HOSTS, source: string) {
+/** An app that has all but our package. */
+async function createApp(host: keyof typeof HOSTS) {
   const { type, packages } = HOSTS[host];
   const dir = mkdtempSync(join(root, 'app-'));
   cpSync('test/package/app', dir, { recursive: true });
@@ -66,9 +79,7 @@ async function createApp(host: keyof typeof HOSTS, source: string) {
   };
   writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, type, jest }));
   writeFileSync(join(dir, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['src'] }));
-  await run(dir, 'npm', 'install', '--no-audit', '--no-fund', source, ...packages, ...SHARED);
-  // With no skipLibCheck, so that our declarations are checked too.
-  await run(dir, 'npx', 'tsc');
+  await install(dir, ...packages, ...SHARED);
   return dir;
 }
 
@@ -93,60 +104,84 @@ describe('the tarball', () => {
 
 describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (host) => {
   const ANSWER = 'limit 7 in east\n';
+  const NO_WARNING = /^\s*(added|changed) \d+ packages? in \S+\s*$/;
   let dir: string;
   beforeAll(async () => {
-    dir = await createApp(host, tarball);
+    dir = await createApp(host);
+    await install(dir, tarball);
+    // With no skipLibCheck, so that our declarations are checked too.
+    await run(dir, 'npx', 'tsc');
   });
 
-  it('compiles strictly, boots, calls by name and exits', async () => {
-    expect(await run(dir, 'node', 'dist/src/main.js')).toBe(ANSWER);
-  });
+  /** Replaces our package, and gives what npm printed. */
+  function installAgain(source: string) {
+    rmSync(join(dir, 'node_modules/nacos-nest'), { recursive: true });
+    return install(dir, source);
+  }
 
-  it('lets registerAs namespaces and lazily loaded handlers follow Nacos, and names a cycle', async () => {
-    expect(JSON.parse(await run(dir, 'node', 'dist/src/config.js'))).toEqual({
-      cycle: 'NacosModule -> Settings -> ConfigService -> NacosModule',
-      early: [2, 3, 4, 8],
-      live: [5, 6, 1, 5],
-      set: [7, 7, 7],
-      calls: 2,
+  describe.each(NODES)('on Node $version', ({ folder, version }) => {
+    beforeEach(() => setEnv({ PATH: folder + delimiter + process.env.PATH }));
+
+    it('installs with no warning', async () => {
+      expect(await run(dir, 'node', '--version')).toBe(`${version}\n`);
+      expect(await installAgain(tarball)).toMatch(NO_WARNING);
+    });
+
+    it('boots, calls by name and exits', async () => {
+      expect(await run(dir, 'node', 'dist/src/main.js')).toBe(ANSWER);
+    });
+
+    it('lets registerAs namespaces and lazily loaded handlers follow Nacos, and names a cycle', async () => {
+      expect(JSON.parse(await run(dir, 'node', 'dist/src/config.js'))).toEqual({
+        cycle: 'NacosModule -> Settings -> ConfigService -> NacosModule',
+        early: [2, 3, 4, 8],
+        live: [5, 6, 1, 5],
+        set: [7, 7, 7],
+        calls: 2,
+      });
+    });
+
+    it('passes Jest tests', async () => {
+      const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
+      const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
+      expect(output).toMatch(/Tests: +3 passed, 3 total/);
+      expect(output).not.toContain('did not exit');
+    });
+
+    it('gives the same classes by require and by import', async () => {
+      const script =
+        "import('nacos-nest').then((esm) => console.log(esm.NacosModule === require('nacos-nest').NacosModule))";
+      expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toMatch(/^true/);
+    });
+
+    it('runs from a minified single file, with no node_modules', async () => {
+      const outfile = join(mkdtempSync(join(root, 'bundle-')), 'main.mjs');
+      await build({
+        entryPoints: [join(dir, 'dist/src/main.js')],
+        outfile,
+        bundle: true,
+        minify: true,
+        platform: 'node',
+        format: 'esm',
+        banner: { js: "import { createRequire as __r } from 'node:module'; const require = __r(import.meta.url);" },
+        // What Nest itself loads only if it is there.
+        external: ['@nestjs/microservices', '@nestjs/websockets', 'class-transformer', 'class-validator'],
+      });
+      expect(await run(root, 'node', outfile)).toBe(ANSWER);
+    });
+
+    it('has its command', async () => {
+      expect(await run(dir, 'npx', '--no', '--', 'nacos-nest', '--help')).toMatch(/doctor/);
     });
   });
 
-  it('passes Jest tests', async () => {
-    const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
-    const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
-    expect(output).toMatch(/Tests: +3 passed, 3 total/);
-    expect(output).not.toContain('did not exit');
-  });
-
-  it('gives the same classes by require and by import', async () => {
-    const script =
-      "import('nacos-nest').then((esm) => console.log(esm.NacosModule === require('nacos-nest').NacosModule))";
-    expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toMatch(/^true/);
-  });
-
-  it('runs from a minified single file, with no node_modules', async () => {
-    const outfile = join(mkdtempSync(join(root, 'bundle-')), 'main.mjs');
-    await build({
-      entryPoints: [join(dir, 'dist/src/main.js')],
-      outfile,
-      bundle: true,
-      minify: true,
-      platform: 'node',
-      format: 'esm',
-      banner: { js: "import { createRequire as __r } from 'node:module'; const require = __r(import.meta.url);" },
-      // What Nest itself loads only if it is there.
-      external: ['@nestjs/microservices', '@nestjs/websockets', 'class-transformer', 'class-validator'],
-    });
-    expect(await run(root, 'node', outfile)).toBe(ANSWER);
-  });
-
-  it('has its command', async () => {
-    expect(await run(dir, 'npx', '--no', '--', 'nacos-nest', '--help')).toMatch(/doctor/);
+  it('installs from a git URL too, with no warning and no native add-on', async () => {
+    expect(await installAgain(`git+${pathToFileURL(resolve('.')).href}`)).toMatch(NO_WARNING);
+    expect(await run(dir, 'node', '--no-addons', 'dist/src/main.js')).toBe(ANSWER);
   });
 
   describe('with the Nest CLI', () => {
-    beforeAll(() => run(dir, 'npm', 'install', '--no-audit', '--no-fund', ...HOSTS[host].tools));
+    beforeAll(() => install(dir, ...HOSTS[host].tools));
 
     it.each(WATCHERS)('serves a save with no drain under %s', async (command) => {
       const app = await startUnderWatcher(dir, command);
@@ -154,10 +189,5 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
       expect(app.output()).toContain('Closing with no drain');
       expect(app.output()).not.toMatch(/EADDRINUSE|Serving for/);
     });
-  });
-
-  it('installs from a git URL too, with no native add-on', async () => {
-    const fromGit = await createApp(host, `git+${pathToFileURL(resolve('.')).href}`);
-    expect(await run(fromGit, 'node', '--no-addons', 'dist/src/main.js')).toBe(ANSWER);
   });
 });
