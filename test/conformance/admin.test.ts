@@ -32,14 +32,11 @@ async function setUp(transport: 'grpc' | 'http') {
   return { ...client, admin: client.app.get(NacosAdmin), group, command };
 }
 
-// The command has no flag for TLS on the gRPC port alone.
-const commandTransports = transports.filter((each) => each === 'http' || !('tls' in target && target.tls));
-
 // Lists go to the HTTP port whatever the transport, so one of them is enough for the large test.
 test(
   'a folder of more documents than one page holds is pushed, pulled and pruned',
   async () => {
-    const { admin, group, command } = await setUp(commandTransports[0]!);
+    const { admin, group, command } = await setUp(transports[0]!);
     const [first, second] = [tempDir(), tempDir()];
     expect(await command('config publish seed.yaml', 'n: 0\n')).toMatchObject({ code: 0 });
     expect(await command(`config pull ${first}`)).toMatchObject({ code: 0 });
@@ -69,7 +66,7 @@ test(
   SLOW_MS,
 );
 
-describe.each(commandTransports)('over %s', (transport) => {
+describe.each(transports)('over %s', (transport) => {
   const hasAdminApi = !differs('has no admin API', transport);
   const testAdmin = hasAdminApi ? test : test.skip;
 

@@ -6,10 +6,11 @@ import type { Session } from '../link/session.js';
 import { beingWritten, casConflict, noGrayReleases, notPublished, retryWhileBeingWritten } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
 import { isDecrypted, saysNoDocument } from './document-details.js';
+import { dataIn } from './envelope.js';
 import { encodeForm, TOMCAT_FORM_BYTES } from './form.js';
 import type { HttpReply } from './http-client.js';
 import type { ApiRequest, OpenApi } from './open-api.js';
-import { configSignatureOf, v1ParamsOf } from './request-parts.js';
+import { configSignatureOf, v1ParamsOf, v3ParamsOf } from './request-parts.js';
 import { isAtLeast, versionOf } from './server-version.js';
 
 /** A request about one document. */
@@ -66,6 +67,8 @@ export class ConfigApiV1 implements ConfigApi {
     if (!version) throw noGrayReleases();
     const tag = isAtLeast(version, 2, 5) ? grayNameOf(variant) : tagOf(variant);
     const { text } = await this.send(request, { method: 'DELETE', query: tag ? { tag } : { beta: true } });
+    // Nacos 3.0 answers with no text when this route fails, as it does for a variant that does not exist.
+    if (text === '' && isAtLeast(version, 3, 0)) return stopGrayOnV3(this.api, request, variant);
     confirm(tag ? text.trim() === 'true' : /"data":\s*true/.test(text));
   }
 
@@ -77,6 +80,20 @@ export class ConfigApiV1 implements ConfigApi {
       headers: { ...request.headers, ...configHeaders(this.api, credentials, key) },
     });
   }
+}
+
+export async function stopGrayOnV3(
+  api: OpenApi,
+  { session, credentials, key }: DocumentRequest,
+  variant: DocumentVariant,
+): Promise<void> {
+  const reply = await api.send(session, credentials, {
+    method: 'DELETE',
+    path: '/v3/admin/cs/config',
+    query: { ...v3ParamsOf(key), tag: grayNameOf(variant) },
+    headers: configHeaders(api, credentials, key),
+  });
+  confirm(dataIn(reply) === true);
 }
 
 /** The signature, and what gray rules match on. Over HTTP, Nacos takes a client's address from `X-Forwarded-For`. */

@@ -1,10 +1,17 @@
 import { NacosError } from '../../../common/nacos.error.js';
 import { pause } from '../../../common/waiting.js';
 import { documentId, type StoredDocument } from '../../../protocol/document.js';
-import { type DocumentVariant, grayNameOf } from '../../../protocol/gray.js';
+import type { DocumentVariant } from '../../../protocol/gray.js';
 import { documentInReply } from '../../query-reply.js';
 import type { DocumentWrite } from '../../transport.js';
-import { type ConfigApi, configHeaders, confirm, type DocumentRequest, sendWrite } from '../config.api.js';
+import {
+  type ConfigApi,
+  configHeaders,
+  confirm,
+  type DocumentRequest,
+  sendWrite,
+  stopGrayOnV3,
+} from '../config.api.js';
 import { dataIn, V3_NOT_FOUND } from '../envelope.js';
 import type { HttpReply } from '../http-client.js';
 import type { ApiRequest, OpenApi } from '../open-api.js';
@@ -46,7 +53,7 @@ export class ConfigApiV3 implements ConfigApi {
   }
 
   stopGray(request: DocumentRequest, variant: DocumentVariant): Promise<void> {
-    return this.write(request, { method: 'DELETE', query: { tag: grayNameOf(variant) } });
+    return stopGrayOnV3(this.api, request, variant);
   }
 
   private async readOnce(request: DocumentRequest): Promise<StoredDocument | undefined> {
