@@ -25,7 +25,7 @@ export interface IntervalOptions {
   backupMs?: number;
   /** HTTP only: sending the heartbeats that are due. Default: 1,000. */
   beatMs?: number;
-  /** HTTP only: reading each watched service. Default: 3,000. */
+  /** Reading each watched MCP server, and over HTTP each watched service. Default: 3,000. */
   servicePollMs?: number;
   /** Cluster workers only: looking whether another worker has left. Default: 200. */
   workersMs?: number;
