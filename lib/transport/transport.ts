@@ -19,7 +19,10 @@ export interface DocumentWrite {
 }
 
 /** What a publish must send again to keep it. A part is missing if the server does not tell it. */
-export type DocumentDetails = Partial<Pick<DocumentWrite, 'type' | 'attributes'>>;
+export interface DocumentDetails extends Partial<Pick<DocumentWrite, 'type' | 'attributes'>> {
+  /** As the server's database has it. A read comes from its cache. */
+  readonly row?: Pick<StoredDocument, 'content' | 'md5'>;
+}
 
 /** How many documents one listen request, or one long poll, carries. */
 export const KEYS_PER_LISTEN = 3000;
@@ -92,6 +95,8 @@ export interface Heartbeats {
   /** Throws for an instance that heartbeats cannot keep as it is. */
   check(instance: Instance): void;
   failureOf(service: ServiceKey, instance: Instance): NacosError | undefined;
+  /** When to set the service's instances again, because a request that got no answer may yet arrive and undo the write. */
+  rewriteInMs(service: ServiceKey): number | undefined;
   /** Stops them, and tells the server nothing: any client's deregistration would remove the instance for all. */
   forget(service: ServiceKey, instance: Instance): void;
 }

@@ -37,7 +37,7 @@ export class EphemeralInstances {
       connection: transport.connection,
       sessionKeys: () => this.batches.keys(),
       isUrgent: (id) => id === this.ownServiceId,
-      apply: (id) => this.write(id),
+      apply: (id) => this.write(id).then(() => transport.heartbeats?.rewriteInMs(parseServiceId(id))),
       problemOf: (id, error) => writeProblem(parseServiceId(id), error),
     });
     this.changed$ = merge(this.writes.settled$, transport.heartbeats?.changed$ ?? NEVER);

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Observable } from 'rxjs';
-import { isOutage, NacosError } from '../../common/nacos.error.js';
+import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { RequestRunner, SessionRequest } from '../link/request-runner.js';
+import { kindOf } from '../transport.error.js';
 import type { Heartbeats } from '../transport.js';
 import type { HttpSession } from './http-session.js';
 
@@ -16,9 +17,16 @@ interface Held {
   confirmedOn?: HttpSession;
   nextBeatAt: number;
   beating?: Promise<unknown>;
+  /** Until then, a request that got no answer may still arrive: for this version of the instance, or an earlier one. */
+  lateRequestUntil: number;
+  /** Such a request would bring an earlier version back. */
+  mayBeUndone: boolean;
 }
 
 const DEFAULT_BEAT_MS = 5000;
+/** How long a request that we have given up is taken to live on in the network, a proxy or the server's queue. */
+const LATE_REQUEST_MS = 30_000;
+const REWRITE_MS = 2000;
 const BEAT_INTERVAL_KEY = 'preserved.heart.beat.interval';
 
 /** Our ephemeral instances over HTTP, which the server keeps for as long as they send heartbeats. */
@@ -60,6 +68,11 @@ export class HttpInstances implements Heartbeats {
     return held && this.beats.failureOf(held);
   }
 
+  rewriteInMs(service: ServiceKey): number | undefined {
+    const ofService = this.held.get(serviceId(service))?.values() ?? [];
+    return [...ofService].some(({ mayBeUndone }) => mayBeUndone) ? REWRITE_MS : undefined;
+  }
+
   forget(service: ServiceKey, instance: Instance): void {
     const ofService = this.held.get(serviceId(service));
     const held = ofService?.get(instanceId(instance));
@@ -78,8 +91,9 @@ export class HttpInstances implements Heartbeats {
 
     for (const [id, held] of outdated) {
       if (wanted.has(id)) continue;
+      held.mayBeUndone = performance.now() < held.lateRequestUntil;
       await this.write('deregister', held);
-      ofService.delete(id);
+      if (!held.mayBeUndone) ofService.delete(id);
     }
     for (const instance of instances) await this.register(ofService, service, instance);
     if (ofService.size === 0) this.held.delete(serviceId(service));
@@ -88,8 +102,13 @@ export class HttpInstances implements Heartbeats {
   private async register(ofService: Map<string, Held>, service: ServiceKey, instance: Instance): Promise<void> {
     const id = instanceId(instance);
     const before = ofService.get(id);
-    if (before?.confirmedOn && before.confirmedOn === this.runner.link.session) return;
-    const held = before?.confirmedOn ? before : { service, instance, nextBeatAt: 0 };
+    if (before?.confirmedOn && before.confirmedOn === this.runner.link.session && !before.mayBeUndone) return;
+    const lateRequestUntil = before?.lateRequestUntil ?? 0;
+    const held = before?.confirmedOn
+      ? before
+      : { service, instance, nextBeatAt: 0, lateRequestUntil, mayBeUndone: false };
+    const hasEarlierVersion = before && (before.mayBeUndone || !isDeepStrictEqual(before.instance, instance));
+    held.mayBeUndone = Boolean(hasEarlierVersion) && performance.now() < lateRequestUntil;
     ofService.set(id, held);
     try {
       held.confirmedOn = await this.write('register', held);
@@ -114,22 +133,35 @@ export class HttpInstances implements Heartbeats {
     if (!held.confirmedOn) return;
     // A timer may fire a millisecond early.
     if (startedAt + 1 < held.nextBeatAt) return held.nextBeatAt - startedAt;
-    const { known, intervalMs } = await this.runner.call(
-      'naming.beat',
-      (session, credentials) => session.namingApi.beat(session, credentials, service, instance),
-      { repeatable: false },
+    const { known, intervalMs } = await this.send('beat', held, (session, credentials) =>
+      session.namingApi.beat(session, credentials, service, instance),
     );
     if (!known && held.confirmedOn) await this.write('register', held);
     held.nextBeatAt = startedAt + this.intervalOf(instance, intervalMs);
     return Math.max(0, held.nextBeatAt - performance.now());
   }
 
-  private write(verb: 'register' | 'deregister', { service, instance }: Held): Promise<HttpSession> {
-    return this.runner.call(
-      `naming.${verb}`,
-      (session, credentials) => session.namingApi[verb](session, credentials, service, instance).then(() => session),
-      { repeatable: false },
-    );
+  private write(verb: 'register' | 'deregister', held: Held): Promise<HttpSession> {
+    return this.send(verb, held, async (session, credentials) => {
+      await session.namingApi[verb](session, credentials, held.service, held.instance);
+      return session;
+    });
+  }
+
+  private send<T>(
+    verb: 'register' | 'deregister' | 'beat',
+    held: Held,
+    request: SessionRequest<HttpSession, T>,
+  ): Promise<T> {
+    const noteIfUnanswered = (error: unknown): never => {
+      const mayArrive = hasCode(error, 'UNAVAILABLE') && kindOf(error) !== 'nothing-listens';
+      // The next heartbeat repairs a late deregistration.
+      if (mayArrive && verb !== 'deregister') held.lateRequestUntil = performance.now() + LATE_REQUEST_MS;
+      throw error;
+    };
+    return this.runner.call(`naming.${verb}`, (...via) => request(...via).catch(noteIfUnanswered), {
+      repeatable: false,
+    });
   }
 
   private intervalOf({ metadata }: Instance, serversIntervalMs = 0): number {
