@@ -80,16 +80,30 @@ export class McpPublisher {
       );
       const versions = new Set([...this.servers].filter(({ name }) => name === server.name).map((one) => one.version));
       await registrar.update({ metadata: { [versionsKeyOf(server.name)]: [...versions].join(',') } });
+      this.forgetEarlierCopies(server);
       return result;
     } catch (error) {
-      this.servers.delete(server);
-      this.releases.cancel(server);
+      this.forget(server);
       throw error;
     }
   }
 
   close(): void {
     this.releases.close();
+  }
+
+  /** An app may register the same server any number of times. */
+  private forgetEarlierCopies(server: OwnServer): void {
+    if (!this.servers.has(server)) return;
+    for (const earlier of this.servers) {
+      if (earlier === server) return;
+      if (earlier.name === server.name && earlier.version === server.version) this.forget(earlier);
+    }
+  }
+
+  private forget(server: OwnServer): void {
+    this.servers.delete(server);
+    this.releases.cancel(server);
   }
 
   private async publish(server: OwnServer): Promise<void> {

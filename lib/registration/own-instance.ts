@@ -56,9 +56,10 @@ export class OwnInstance {
   }
 
   async end(): Promise<WriteResult | 'handed over'> {
+    const isRepeat = this.isEnded;
     this.isEnded = true;
     this.workerCheck?.close();
-    if (!this.roster) return this.registry.deregister(this.service, this.instance);
+    if (!this.roster || isRepeat) return this.registry.deregister(this.service, this.instance);
     await Promise.allSettled([this.joining, this.takingOver]);
     let outcome: Promise<WriteResult | 'handed over'> | undefined;
     const release = async (isTakenOver: boolean): Promise<void> => {

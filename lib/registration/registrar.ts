@@ -63,6 +63,8 @@ export class Registrar implements HostedRegistrar {
   private changes: InstanceChanges;
   private attempt?: Attempt;
   private leaving: Promise<WriteResult> = Promise.resolve('confirmed');
+  /** The server rejected its removal, so the next `deregister()` must ask again. */
+  private notRemoved?: OwnInstance;
   private readonly writes: Reconciler<Attempt>;
 
   readonly state$: Observable<RegistrationState> = this.states.asObservable();
@@ -220,18 +222,23 @@ export class Registrar implements HostedRegistrar {
 
   private endAttempt(): Promise<WriteResult> {
     const { attempt } = this;
-    if (!attempt) return this.leaving;
-    this.attempt = undefined;
-    attempt.ended.abort();
-    attempt.monitor?.close();
-    this.writes.cancel(attempt);
-    this.parts.context.problems.resolve(this, 'registration');
-    if (attempt.own) this.leaving = this.remove(attempt.own);
+    const own = attempt?.own ?? this.notRemoved;
+    this.attempt = this.notRemoved = undefined;
+    if (attempt) {
+      attempt.ended.abort();
+      attempt.monitor?.close();
+      this.writes.cancel(attempt);
+      this.parts.context.problems.resolve(this, 'registration');
+    }
+    if (own) this.leaving = this.remove(own);
     return this.leaving;
   }
 
   private async remove(own: OwnInstance): Promise<WriteResult> {
-    const outcome = await own.end();
+    const outcome = await own.end().catch((error: unknown) => {
+      this.notRemoved = own;
+      throw error;
+    });
     if (outcome !== 'pending') this.listedUntil = performance.now();
     this.wasHandedOver = outcome === 'handed over';
     const messages = {

@@ -34,6 +34,16 @@ describe('publishing an MCP server', () => {
     expect(again['state'].documents.keys().filter(({ group }) => group === 'mcp-server-versions')).toHaveLength(1);
   });
 
+  it('keeps one copy of a server that is registered again and again', async () => {
+    const proxy = await FaultProxy.start(await startNacos());
+    const { mcp, parts } = await startProvider(proxy);
+    await Promise.all([1, 2, 3].map(() => mcp.register(serverOf('stock'))));
+    await proxy.refuse();
+    await eventually(() => parts.transport.naming.connection.state.state === 'disconnected');
+    // One for the app's instance, and one for the server.
+    expect(parts.context.problems.count('registration')).toBe(2);
+  });
+
   it('waits for Nacos to come, and publishes again on one that has lost its data', async () => {
     const proxy = await FaultProxy.start(await startNacos());
     const options = { serverAddr: proxy.serverAddr, ...registerAt('stock', 7001) };

@@ -27,6 +27,23 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     expect(app.get(NacosStatus).summary()).toMatchObject({ state: 'up', subscribedServices: 0 });
   });
 
+  it("the app's deregistration can be repeated after it was rejected", async () => {
+    const nacos = await startRestricted('rw');
+    const stock = await createStock({
+      serverAddr: nacos.serverAddr,
+      transport,
+      ...PATIENT,
+      naming: { register: { auto: false }, drainMs: 0 },
+    });
+    await stock.listen();
+    await stock.registration.register();
+    setAccess(nacos, 'r');
+    await expect(stock.registration.deregister()).rejects.toMatchObject({ code: 'FORBIDDEN' });
+    setAccess(nacos, 'rw');
+    expect(await stock.registration.deregister()).toBe('confirmed');
+    expect(nacos.instances('stock')).toEqual([]);
+  });
+
   it('a watch that is rejected shows in the status, and starts when the permission comes', async () => {
     const nacos = await startRestricted('w');
     const { app, naming, log } = await startApp({ serverAddr: nacos.serverAddr, transport, ...PATIENT });
