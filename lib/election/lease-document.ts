@@ -1,6 +1,6 @@
 import { NacosError } from '../common/nacos.error.js';
 import type { Listens } from '../config/documents/listens.js';
-import { documentId, type DocumentKey, md5Of } from '../protocol/document.js';
+import { documentId, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
 import type { ConfigTransport } from '../transport/transport.js';
 import { type CompareAndSet, IMPOSSIBLE_MD5 } from './compare-and-set.js';
 import { DEFAULT_LEASE_MS, formatRecord, type LeaseRecord, parseRecord, UNKNOWN_HOLDER } from './lease-record.js';
@@ -22,6 +22,7 @@ const POLL_MS = 400;
 /** The server answers reads from a cache, which follows a write a moment later. */
 export const CACHE_LAG_MS = 100;
 const MAX_CONFLICTS_WITH_NOTHING_NEW = 30;
+const REMEMBERED_REJECTIONS = 4;
 
 /** One lease's document on the server, and the latest version of it that this process knows. */
 export class LeaseDocument {
@@ -29,6 +30,11 @@ export class LeaseDocument {
   /** `latest` is our own confirmed write, so the next write needs no read. */
   private isLatestOurs = false;
   private conflictsWithNothingNew = 0;
+  /** The MD5s of our last writes that the server turned down. */
+  private rejectedMd5s: string[] = [];
+  private mayCacheBeWrong = false;
+  /** What the server's cache has, with which it compares a listen. */
+  private cachedMd5?: string;
   private listenedMd5?: string;
   private wasChangeReported = false;
 
@@ -37,6 +43,10 @@ export class LeaseDocument {
     private readonly parts: DocumentParts,
   ) {}
 
+  get lastKnown(): LeaseRecord | undefined {
+    return this.latest;
+  }
+
   get isFollowed(): boolean {
     return this.listenedMd5 !== undefined;
   }
@@ -44,7 +54,7 @@ export class LeaseDocument {
   /** It may be out of date. That costs a conflict and nothing more, because each write names the version that it replaces. */
   async read(): Promise<LeaseVersion | undefined> {
     if (this.isLatestOurs) return this.latest;
-    const stored = await this.parts.transport.read(this.key);
+    const stored = await this.readStored();
     if (!stored) return undefined;
     if (stored.md5 === this.latest?.md5) return this.latest;
     return this.remember(parseRecord(stored.content) ?? this.lostRecord(), stored.md5);
@@ -59,21 +69,26 @@ export class LeaseDocument {
   /** `undefined` if the document no longer has that MD5. */
   async replace(md5: string, record: LeaseRecord): Promise<LeaseVersion | undefined> {
     const content = formatRecord(record);
+    const newMd5 = md5Of(content);
     this.isLatestOurs = false;
     if (await this.parts.cas.write(this.key, md5, content)) {
       this.isLatestOurs = true;
-      return this.remember(record, md5Of(content));
+      this.cachedMd5 = newMd5;
+      return this.remember(record, newMd5);
     }
+    this.rejectedMd5s = [newMd5, ...this.rejectedMd5s].slice(0, REMEMBERED_REJECTIONS);
     if (++this.conflictsWithNothingNew < MAX_CONFLICTS_WITH_NOTHING_NEW) return undefined;
     throw new NacosError(
       'SERVER_ERROR',
-      'The server says that the lease has changed, but still gives the old content.',
+      'The server says that the lease has changed, but does not give the new content. On a cluster with embedded storage, ' +
+        'the client must be able to read the lease through the HTTP port.',
     );
   }
 
   /** Asks for a push when the version is replaced. Gives the milliseconds after which to read again in any case. */
-  follow({ md5, leaseMs }: LeaseVersion): number {
+  follow({ leaseMs }: LeaseVersion): number {
     const { listens } = this.parts;
+    const md5 = this.cachedMd5!;
     const isCacheBehind = this.wasChangeReported && md5 === this.listenedMd5;
     this.wasChangeReported = this.isLatestOurs = false;
     // Another listen would be answered at once with the same report.
@@ -92,12 +107,25 @@ export class LeaseDocument {
     this.listenedMd5 = undefined;
   }
 
+  /**
+   * A cluster with embedded storage puts even a write that it turns down into its cache. No write could ever replace that
+   * version. So once we have read one of ours, we ask the database too.
+   */
+  private async readStored(): Promise<Pick<StoredDocument, 'content' | 'md5'> | undefined> {
+    const { transport } = this.parts;
+    const cached = await transport.read(this.key);
+    if (!cached) return undefined;
+    this.cachedMd5 = cached.md5;
+    this.mayCacheBeWrong ||= this.rejectedMd5s.includes(cached.md5);
+    return (this.mayCacheBeWrong && (await transport.describe(this.key))?.row) || cached;
+  }
+
   private lostRecord(): LeaseRecord {
     return { holder: UNKNOWN_HOLDER, term: this.latest?.term ?? 0, leaseMs: this.latest?.leaseMs ?? DEFAULT_LEASE_MS };
   }
 
   private remember(record: LeaseRecord, md5: string): LeaseVersion {
-    this.conflictsWithNothingNew = 0;
+    if (!this.rejectedMd5s.includes(md5)) this.conflictsWithNothingNew = 0;
     return (this.latest = { ...record, md5, seenAt: performance.now() });
   }
 }

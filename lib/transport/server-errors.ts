@@ -37,6 +37,8 @@ const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
 const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
 /** Nacos with embedded storage fails with this Java error. With MySQL it reports success. */
 const NO_SUCH_VARIANT = /oldConfigAllInfo4Gray\S* is null/;
+/** In a cluster with embedded storage, all nodes but the Raft leader say only this of a write that changed no row. */
+const NO_ROW_CHANGED = /ConsistencyException:[\s;]*$/;
 const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
@@ -49,7 +51,8 @@ export function errorOf({ address, status, message, secrets, content }: ErrorRep
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
   if (content !== undefined && !words) {
-    return new NacosError(code, `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`);
+    const text = `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`;
+    return new TransportError(code, text, NO_ROW_CHANGED.test(message) ? 'no-row-changed' : undefined);
   }
   const kind = code === 'FORBIDDEN' && NO_PERMISSION.test(message) ? 'no-permission' : undefined;
   const hint = BAD_NAMESPACE.test(message) ? ' A namespace is given by its id, not its display name.' : '';
@@ -98,6 +101,11 @@ export async function retryWhileBeingWritten<T>(read: () => Promise<T>, signal: 
 
 export function casConflict(): NacosError {
   return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
+}
+
+/** A publish with a `casMd5` that changed no row has lost the comparison. */
+export function publishErrorOf(error: unknown, casMd5: string | undefined): unknown {
+  return casMd5 && kindOf(error) === 'no-row-changed' ? casConflict() : error;
 }
 
 /** Stopping a variant that does not exist succeeds, as removing a missing document does. */

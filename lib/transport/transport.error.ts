@@ -17,6 +17,8 @@ export type FailureKind =
   | 'starting'
   /** A read met a write of the same document. */
   | 'being-written'
+  /** The server's database took a publish, and no row matched it. */
+  | 'no-row-changed'
   /** The server's API has no listens. That is no fault: documents are polled. */
   | 'polls-only'
   /** The gray variant to stop does not exist. */

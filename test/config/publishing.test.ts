@@ -3,10 +3,10 @@ import { Test } from '@nestjs/testing';
 import { ConfigManager } from '../../lib/index.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { NacosTestingModule } from '../../lib/testing/index.js';
-import { closeAfterTest, startApp, TRANSPORTS } from '../support/app.js';
+import { closeAfterTest, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
-import { eventually } from '../support/wait.js';
+import { collect, eventually } from '../support/wait.js';
 import { boot, failureOf } from './support.js';
 
 const configOver = {
@@ -143,3 +143,36 @@ describe("over HTTP, with Tomcat's limit of 2 MiB on a form", () => {
     });
   });
 });
+
+test.each(TRANSPORTS)(
+  'over %s, a casMd5 that is out of date is not sent, since some clusters would serve the rejected text',
+  async (transport) => {
+    const { config, transport: link } = await startApp({ serverAddr: (await startNacos()).serverAddr, transport });
+    await config.publishConfig('a', 'one');
+    const requests = collect(link.requests$);
+
+    expect((await failureOf(config.publishConfig('a', 'two', { casMd5: md5Of('old') }))).code).toBe('CAS_CONFLICT');
+    expect(requests.values.map(({ operation }) => operation)).toEqual(['config.describe', 'config.read']);
+  },
+);
+
+test.each(TRANSPORTS)(
+  'over %s, a Raft follower that says only "no row changed" means a conflict',
+  async (transport) => {
+    const noRowChanged = 'errCode: 500, errMsg: com.alibaba.nacos.consistency.exception.ConsistencyException:  ';
+    let message = noRowChanged;
+    const http = await scriptedHttp({
+      '/state': () => ({ version: '2.5.1' }),
+      '/configs': ({ response }) => response.writeHead(500).end(`caused: ${message};`),
+    });
+    const grpc = await scriptedGrpc({ ConfigPublishRequest: () => failure(500, message) });
+    const app = await startApp({ ...grpc.options, ...http.options, transport });
+    const key = { dataId: 'a', group: 'G', namespace: 'public' };
+    const codeWith = async (casMd5?: string) =>
+      (await failureOf(app.transport.config.publish(key, { content: 'two', type: 'text', casMd5 }))).code;
+
+    expect([await codeWith(md5Of('one')), await codeWith()]).toEqual(['CAS_CONFLICT', 'SERVER_ERROR']);
+    message = `${noRowChanged}CANCELLED: RPC cancelled`;
+    expect(await codeWith(md5Of('one'))).toBe('SERVER_ERROR');
+  },
+);

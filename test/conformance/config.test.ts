@@ -91,8 +91,10 @@ describe.each(transports)('config over %s', (transport) => {
     const { config } = await connect(transport);
     const dataId = unique('cas');
     await publish(config, dataId, 'one');
-    const code = differs('ignores casMd5', transport) ? 'NOT_SUPPORTED' : 'CAS_CONFLICT';
-    await expect(config.publishConfig(dataId, 'lost', { casMd5: md5('other') })).rejects.toMatchObject({ code });
+    const [code, casMd5] = differs('ignores casMd5', transport)
+      ? ['NOT_SUPPORTED', md5('one')]
+      : ['CAS_CONFLICT', md5('other')];
+    await expect(config.publishConfig(dataId, 'lost', { casMd5 })).rejects.toMatchObject({ code });
     expect(await config.getConfig(dataId)).toBe('one');
     if (code === 'CAS_CONFLICT') await publish(config, dataId, 'two', { casMd5: md5('one') });
   });

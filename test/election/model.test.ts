@@ -150,12 +150,15 @@ class World {
 const seed = Number(process.env.SEED ?? 1);
 
 it.each([
-  ['election', 1000],
-  ['lock', 200],
+  ['election', 1000, 'a server'],
+  ['lock', 200, 'a server'],
+  ['election', 200, 'a cluster with embedded storage'],
+  ['lock', 200, 'a cluster with embedded storage'],
 ])(
-  `five contenders for one %s never share a term or lead at once, through %i faults (seed ${seed})`,
-  async (kind, faults) => {
+  `five contenders for one %s never share a term or lead at once, through %i faults of %s (seed ${seed})`,
+  async (kind, faults, server) => {
     const world = new World(kind, seededRandom(seed));
+    world.nacos.cachesRejectedWrites = server !== 'a server';
     const restoreClocks = world.clock.install(world.random);
     try {
       for (let count = 1; count <= faults; count++) {

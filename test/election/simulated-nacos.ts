@@ -13,7 +13,10 @@ export class SimulatedNacos {
   readonly listeners = new Map<SimulatedLink, ListenEntry>();
   cached?: StoredDocument;
   cacheStuckUntil = 0;
-  private stored?: StoredDocument;
+  /** As a cluster with embedded storage does, until the next write. */
+  cachesRejectedWrites = false;
+  stored?: StoredDocument;
+  private nextCached?: StoredDocument;
   private createdAt = 0;
 
   constructor(
@@ -25,15 +28,13 @@ export class SimulatedNacos {
     if (dataId === 'cas-check') throw casConflict();
     if (this.stored && casMd5 !== this.stored.md5) {
       const hasLostCreation = /^0+$/.test(casMd5!) && this.clock.now - this.createdAt < 50;
+      if (this.cachesRejectedWrites) this.updateCache({ content, md5: md5Of(content) });
       if (hasLostCreation) return;
       throw casConflict();
     }
     if (!this.stored) this.createdAt = this.clock.now;
     this.stored = { content, md5: md5Of(content) };
-    this.clock.after(Math.max(0, this.cacheStuckUntil - this.clock.now) + this.random() * 150, () => {
-      this.cached = this.stored;
-      for (const link of this.listeners.keys()) this.pushIfOutdated(link);
-    });
+    this.updateCache(this.stored);
     // A cluster reports a write that timed out between its nodes as a conflict.
     if (this.random() < 0.02) throw casConflict();
   }
@@ -43,6 +44,14 @@ export class SimulatedNacos {
     if (md5 === (this.cached?.md5 ?? ABSENT_MD5)) return;
     this.listeners.delete(link);
     link.deliver(() => link.changed$.next(key));
+  }
+
+  private updateCache(document: StoredDocument) {
+    this.nextCached = document;
+    this.clock.after(Math.max(0, this.cacheStuckUntil - this.clock.now) + this.random() * 150, () => {
+      this.cached = this.nextCached;
+      for (const link of this.listeners.keys()) this.pushIfOutdated(link);
+    });
   }
 }
 
@@ -63,6 +72,7 @@ export class SimulatedLink {
   ) {}
 
   read = () => this.request(() => this.nacos.cached);
+  describe = () => this.request(() => this.nacos.stored && { row: this.nacos.stored });
   publish = (key: DocumentKey, write: DocumentWrite) => this.request(() => this.nacos.publish(key, write));
   unlisten = () => this.request(() => void this.nacos.listeners.delete(this));
   listen = ([entry]: ListenEntry[]) =>

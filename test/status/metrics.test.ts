@@ -22,7 +22,8 @@ test.each(TRANSPORTS)('over %s, Prometheus gets requests, gauges, reconnects and
 
   collect(naming.watch('stock'));
   await config.publishConfig('orders.yaml', 'limit: [');
-  await config.publishConfig('orders.yaml', 'limit: 3', { casMd5: '0' }).catch(() => undefined);
+  const key = { dataId: 'orders.yaml', group: 'DEFAULT_GROUP', namespace: 'public' };
+  await link.config.publish(key, { content: 'limit: 3', type: 'yaml', casMd5: '0' }).catch(() => undefined);
   const connection = `${own},nacos_connection="${transport === 'http' ? 'http' : 'config'}"`;
   await proxy.refuse();
   await eventually(() => link.config.connection.state.state === 'disconnected');

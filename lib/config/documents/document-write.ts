@@ -2,6 +2,7 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { typeByExtension, typeNamed } from '../../protocol/document-type.js';
 import { describeDocument, type DocumentKey } from '../../protocol/document.js';
 import { describeVariant } from '../../protocol/gray.js';
+import { casConflict } from '../../transport/server-errors.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
 import type { PublishOptions } from '../config.types.js';
 
@@ -23,23 +24,29 @@ export async function prepareWrite(
   if (casMd5 && present === undefined) {
     throw new NacosError('CAS_CONFLICT', `Nothing was published: ${describeDocument(key)} does not exist any more.`);
   }
+  // A cluster with embedded storage would turn the write down, and yet serve its text to every client.
+  if (casMd5 && present?.row && present.row.md5 !== casMd5) throw await conflictOf(transport, key, casMd5);
   const type = typeNamed(options.type) ?? options.type ?? present?.type ?? typeByExtension(key.dataId) ?? 'text';
   const attributes = { ...present?.attributes, desc: options.description ?? present?.attributes?.desc };
   return { type, casMd5, attributes, ...(gray && { gray }) };
 }
 
-/** Publishes, and explains a conflict that comes from editing a gray variant in the belief that it was the base. */
 export async function sendWrite(transport: ConfigTransport, key: DocumentKey, write: DocumentWrite): Promise<void> {
   try {
     await transport.publish(key, write);
   } catch (error) {
-    const seen = hasCode(error, 'CAS_CONFLICT') ? await transport.read(key).catch(() => undefined) : undefined;
-    if (!seen?.variant || seen.md5 !== write.casMd5) throw error;
-    const message =
-      `Nothing was published: casMd5 is that of ${describeVariant(seen.variant)} of ${describeDocument(key)}. Start the edit ` +
-      'from the base, which getDocument gives with { base: true }, and "config get" with --base.';
-    throw new NacosError('CAS_CONFLICT', message);
+    throw hasCode(error, 'CAS_CONFLICT') ? await conflictOf(transport, key, write.casMd5) : error;
   }
+}
+
+/** It explains a conflict that comes from editing a gray variant in the belief that it was the base. */
+async function conflictOf(transport: ConfigTransport, key: DocumentKey, casMd5?: string): Promise<NacosError> {
+  const seen = await transport.read(key).catch(() => undefined);
+  if (!seen?.variant || seen.md5 !== casMd5) return casConflict();
+  const message =
+    `Nothing was published: casMd5 is that of ${describeVariant(seen.variant)} of ${describeDocument(key)}. Start the edit ` +
+    'from the base, which getDocument gives with { base: true }, and "config get" with --base.';
+  return new NacosError('CAS_CONFLICT', message);
 }
 
 /** The server takes a blank one for no condition at all. */

@@ -13,7 +13,13 @@ import { readBaseRow, readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';
 import { isAtLeast, versionOf } from '../open-api/server-version.js';
 import { documentInReply } from '../query-reply.js';
-import { noGrayReleases, notPublished, retryWhileBeingWritten, unlessNoSuchVariant } from '../server-errors.js';
+import {
+  noGrayReleases,
+  notPublished,
+  publishErrorOf,
+  retryWhileBeingWritten,
+  unlessNoSuchVariant,
+} from '../server-errors.js';
 import { kindOf } from '../transport.error.js';
 import {
   type ConfigTransport,
@@ -100,7 +106,9 @@ export class GrpcConfigTransport implements ConfigTransport {
         const rule = { tag: gray?.tag, betaIps: gray?.betaIps?.join() };
         const additionMap = { ...attributes, ...rule, type, encryptedDataKey, src_user: author };
         const body = { ...wireKeyOf(key), content, casMd5, additionMap };
-        return session.request('ConfigPublishRequest', body, this.headers(credentials, key));
+        return session
+          .request('ConfigPublishRequest', body, this.headers(credentials, key))
+          .catch((error: unknown) => Promise.reject(publishErrorOf(error, casMd5)));
       },
       // If the first try arrived, a second would report a conflict with our own write.
       { repeatable: !casMd5 },

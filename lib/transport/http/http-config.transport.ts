@@ -6,7 +6,7 @@ import type { DocumentVariant } from '../../protocol/gray.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { readBaseRow, readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';
-import { unlessNoSuchVariant } from '../server-errors.js';
+import { publishErrorOf, unlessNoSuchVariant } from '../server-errors.js';
 import { TransportError } from '../transport.error.js';
 import {
   type ConfigTransport,
@@ -78,7 +78,10 @@ export class HttpConfigTransport implements ConfigTransport {
   publish(key: DocumentKey, write: DocumentWrite): Promise<void> {
     return this.runner.call(
       'config.publish',
-      (session, credentials) => session.configApi.publish({ session, credentials, key }, write),
+      (session, credentials) =>
+        session.configApi
+          .publish({ session, credentials, key }, write)
+          .catch((error: unknown) => Promise.reject(publishErrorOf(error, write.casMd5))),
       { repeatable: !write.casMd5 },
     );
   }

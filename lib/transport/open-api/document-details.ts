@@ -67,7 +67,7 @@ export async function readDetails(
   key: DocumentKey,
 ): Promise<DocumentDetails | undefined | null> {
   const row = await readRow(api, session, credentials, key);
-  return row && { type: row.type, attributes: row.attributes };
+  return row && { type: row.type, attributes: row.attributes, row };
 }
 
 /** The base of a document, for a client to which the server gives a variant. */
