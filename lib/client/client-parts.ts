@@ -133,6 +133,7 @@ export function createParts(setup: ClientSetup): ClientParts {
     balancers,
     registry,
     registration,
+    elections,
   };
   const metrics = lifetime.own(new NacosMetrics(observed));
   const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
@@ -143,7 +144,6 @@ export function createParts(setup: ClientSetup): ClientParts {
     cache,
     http,
     layers,
-    elections,
     documentPatterns,
     naming,
     calls,

@@ -36,3 +36,15 @@ export interface Election {
   /** Steps down at once, and waits up to two seconds for the handover. It never rejects. */
   leave(): Promise<void>;
 }
+
+/** An election that this process has joined, or a lock that it holds or waits for. */
+export interface LeaseStatus {
+  readonly kind: 'election' | 'lock';
+  readonly name: string;
+  /** Whether this process leads the election, or holds the lock. */
+  readonly isHolder: boolean;
+  /** `HOST:PID:ID` of the holder, as this process last saw it. Missing if it knows of none. */
+  readonly holder?: string;
+  /** The term of that holder. */
+  readonly term?: number;
+}

@@ -9,7 +9,8 @@ import { Candidate } from './candidate.js';
 import type { Election, ElectionOptions, LeaseContext, LockOptions } from './election.types.js';
 import type { ElectionSetup } from './leader-election.js';
 import { DEFAULT_LEASE_MS, leaseMsSchema } from './lease-record.js';
-import { type LeaseKind, Leases } from './leases.js';
+import type { LeaseKind } from './lease.js';
+import { Leases } from './leases.js';
 
 const nameSchema = checkedText((name) => nameProblem('dataId', name));
 const electionSchema = section({ leaseMs: v.optional(leaseMsSchema, DEFAULT_LEASE_MS) });
@@ -39,7 +40,7 @@ export class Elections {
     // A leader must not start work while its app drains and closes its database. Requests may still need locks then.
     setup.appClosing$.subscribe(() => {
       this.isAppClosing = true;
-      for (const candidate of this.candidates) if (!candidate.lease.parts.isLock) void candidate.leave();
+      for (const candidate of this.candidates) if (!candidate.lease.isLock) void candidate.leave();
     });
   }
 

@@ -1,2 +1,2 @@
-export type { Election, ElectionOptions, LeaseContext, LockOptions } from './election.types.js';
+export type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
 export { LeaderElection } from './leader-election.js';

@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { closedError } from '../common/nacos.error.js';
 import type { ConfigTransport } from '../transport/transport.js';
-import type { Election, ElectionOptions, LeaseContext, LockOptions } from './election.types.js';
+import type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
 import type { Elections } from './elections.js';
 
 /** @internal */
@@ -46,6 +46,11 @@ export class LeaderElection {
     options: LockOptions = {},
   ): Promise<T> {
     return (await this.load()).withLock(name, work, options);
+  }
+
+  /** @internal */
+  statuses(): LeaseStatus[] {
+    return this.#loaded?.leases.wanted().map((lease) => lease.status) ?? [];
   }
 
   /** @internal Most apps use none of this, so the rest loads on first use. */

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { isOutage, NacosError } from '../common/nacos.error.js';
 import type { CompareAndSet } from './compare-and-set.js';
+import type { LeaseStatus } from './election.types.js';
 import { CACHE_LAG_MS, type LeaseDocument, type LeaseVersion } from './lease-document.js';
 import { termAfter } from './lease-record.js';
 import { sendTime, Term, trustedMs } from './term.js';
@@ -17,11 +18,14 @@ export interface Claim {
   onFailure(error: NacosError): void;
 }
 
+export type LeaseKind = LeaseStatus['kind'];
+
 export interface LeaseParts {
   /** Such as `the lock "migrate"`. */
   readonly label: string;
   /** A lock serves its claims one by one, each with a term of its own. In an election they share the term. */
-  readonly isLock: boolean;
+  readonly kind: LeaseKind;
+  readonly name: string;
   readonly canExpire: boolean;
   readonly document: LeaseDocument;
   readonly cas: CompareAndSet;
@@ -57,10 +61,23 @@ export class Lease {
     return this.current?.number;
   }
 
+  get isLock(): boolean {
+    return this.parts.kind === 'lock';
+  }
+
+  get status(): LeaseStatus {
+    const { kind, name, document } = this.parts;
+    const isHolder = this.term !== undefined;
+    const { holder, term } = document.lastKnown ?? {};
+    // The document can still name this process after its lease has run out.
+    const isKnown = holder && (isHolder || holder !== this.holder);
+    return { kind, name, isHolder, ...(isKnown && { holder, term }) };
+  }
+
   add(claim: Claim): void {
     const { term } = this;
     this.claims.add(claim);
-    if (this.parts.isLock && this.claims.size > 1) claim.onHeldByAnother();
+    if (this.isLock && this.claims.size > 1) claim.onHeldByAnother();
     else if (term === undefined) this.parts.schedule();
     else claim.onAcquired(term);
   }
@@ -168,13 +185,13 @@ export class Lease {
   }
 
   private isTurnOver(): boolean {
-    const { isLock, canExpire } = this.parts;
+    if (!this.isLock || !this.parts.canExpire) return false;
     const now = performance.now();
-    return isLock && canExpire && now - this.lastHeldAt < GAP_MS && now - this.turnStartedAt > MAX_TURN_MS;
+    return now - this.lastHeldAt < GAP_MS && now - this.turnStartedAt > MAX_TURN_MS;
   }
 
   private served(): Claim[] {
-    if (!this.parts.isLock) return [...this.claims];
+    if (!this.isLock) return [...this.claims];
     const [first] = this.claims;
     return first ? [first] : [];
   }

@@ -10,9 +10,7 @@ import { LEASE_GROUP } from '../protocol/lease.js';
 import { CompareAndSet } from './compare-and-set.js';
 import type { ElectionSetup } from './leader-election.js';
 import { LeaseDocument } from './lease-document.js';
-import { type Claim, Lease } from './lease.js';
-
-export type LeaseKind = 'election' | 'lock';
+import { type Claim, Lease, type LeaseKind } from './lease.js';
 
 /**
  * A lease that nobody wants any more is remembered, with how long its holder has been silent. So a series of short waits
@@ -34,7 +32,7 @@ export class Leases {
     this.listens = new Listens(transport, context.problems);
     this.reconciler = new Reconciler<Lease>(context.problems, {
       connection: transport.connection,
-      sessionKeys: () => [...this.byDataId.values()].filter((lease) => lease.claims.size > 0),
+      sessionKeys: () => this.wanted(),
       isUrgent: (lease) => lease.term !== undefined,
       apply: async (lease) => {
         const nextInMs = await lease.step();
@@ -57,6 +55,10 @@ export class Leases {
     this.forgetOldest();
     this.byDataId.set(dataId, lease);
     return lease;
+  }
+
+  wanted(): Lease[] {
+    return [...this.byDataId.values()].filter((lease) => lease.claims.size > 0);
   }
 
   failureOf(lease: Lease): NacosError | undefined {
@@ -89,15 +91,15 @@ export class Leases {
     const { transport, namespace, store, context } = this.setup;
     const { cas, listens } = this;
     const label = `the ${kind} ${quote(name)}`;
-    const isLock = kind === 'lock';
     const lease: Lease = new Lease({
       label,
-      isLock,
+      kind,
+      name,
       canExpire: store !== 'memory',
       document: new LeaseDocument({ dataId, group: LEASE_GROUP, namespace }, { transport, cas, listens }),
       cas,
       schedule: () => void this.run(lease),
-      onAcquired: (term) => context.log[isLock ? 'debug' : 'log'](`Won ${label}, with term ${term}.`),
+      onAcquired: (term) => context.log[kind === 'lock' ? 'debug' : 'log'](`Won ${label}, with term ${term}.`),
       onLost: ({ message }) => context.log.warn(message),
     });
     return lease;

@@ -7,7 +7,7 @@ import type { StatusParts } from './status-parts.js';
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 
-type Observed = Pick<StatusParts, 'name' | 'context' | 'transport' | 'documents' | 'directory' | 'balancers'>;
+type Observed = Omit<StatusParts, 'replicas'>;
 
 /** Reports to the global `MeterProvider`, from whenever the host sets one. No label holds a name from outside. */
 export class NacosMetrics {
@@ -58,9 +58,10 @@ export class NacosMetrics {
       rejected: counter('nacos.config.rejected_edits', 'Edits that the app has refused.'),
       services: gauge('nacos.naming.subscribed_services', 'Services that the app follows.'),
       failover: gauge('nacos.naming.failover', '1 while the failover switch is on.'),
+      leader: gauge('nacos.election.leader', '1 while this process leads the election, 0 while it follows.'),
     };
     const collect: BatchObservableCallback = (result) => {
-      const { context, transport, documents, directory } = this.observed;
+      const { context, transport, documents, directory, elections } = this.observed;
       for (const { name, state, sessionCount } of transport.connections) {
         const attributes = { ...this.attributes, 'nacos.connection': name };
         if (state.state !== 'idle')
@@ -77,6 +78,9 @@ export class NacosMetrics {
       result.observe(instruments.rejected, documents.rejectedEdits, this.attributes);
       result.observe(instruments.services, directory.subscribedCount, this.attributes);
       result.observe(instruments.failover, Number(directory.failover.isOn), this.attributes);
+      for (const { name, isHolder } of elections.statuses().filter(({ kind }) => kind === 'election')) {
+        result.observe(instruments.leader, Number(isHolder), { ...this.attributes, 'nacos.election': name });
+      }
     };
     meter.addBatchObservableCallback(collect, Object.values(instruments));
     const duration = meter.createHistogram('nacos.request.duration', {

@@ -77,7 +77,7 @@ export class NacosStatus {
 
   /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
   report(): NacosReport {
-    const { settings, documents, directory, balancers, registry, registration, replicas } = this.#parts;
+    const { settings, documents, directory, balancers, registry, registration, elections, replicas } = this.#parts;
     const { standalone, self, members, healthCheck } = replicas.snapshot();
     const rest = frozenCopy({
       appName: settings.appName,
@@ -99,6 +99,7 @@ export class NacosStatus {
         ejected: [...ejected].map(({ address, ejection }) => ({ address, until: ejection!.until })),
         ...(breaker && { breaker: breaker.state }),
       })),
+      leases: elections.statuses(),
       failover: directory.failover.isOn,
       ...(!standalone && { replicas: { self, members, healthCheck } }),
     });

@@ -1,6 +1,7 @@
 import type { Balancers } from '../balancer/balancers.js';
 import type { ClientContext } from '../common/client-context.js';
 import type { DocumentStore } from '../config/documents/document-store.js';
+import type { LeaderElection } from '../election/leader-election.js';
 import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
 import type { ServiceDirectory } from '../naming/service-directory.js';
 import type { NacosSettings } from '../client/options/settings.js';
@@ -21,5 +22,6 @@ export interface StatusParts {
   readonly balancers: Balancers;
   readonly registry: InstanceRegistry;
   readonly registration: NacosRegistration;
+  readonly elections: LeaderElection;
   readonly replicas: ReplicaManager;
 }

@@ -2,6 +2,7 @@ import type { BreakerState } from '../balancer/circuit-breaker.js';
 import type { ConnectionState } from '../common/connection.js';
 import type { NacosProblem } from '../common/problems.js';
 import type { DocumentStatus, Refresh } from '../config/documents/config-activity.js';
+import type { LeaseStatus } from '../election/election.types.js';
 import type { ServiceInfo, WriteResult } from '../naming/naming.options.js';
 import type { Instance } from '../protocol/instance.js';
 import type { RegistrationState } from '../registration/registrar.js';
@@ -74,6 +75,8 @@ export interface NacosReport extends NacosSummary {
   readonly subscriptions: readonly SubscriptionStatus[];
   /** The services that the app calls or has a balancer for. */
   readonly calls: readonly CallStatus[];
+  /** The elections that the app has joined, and the locks that it holds or waits for. */
+  readonly leases: readonly LeaseStatus[];
   /** Whether the failover switch is on. */
   readonly failover: boolean;
   /** Only with the `replicas` option. */

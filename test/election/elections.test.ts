@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { describe, expect, it, jest } from '@jest/globals';
 import { deferred } from '../../lib/common/waiting.js';
 import type { LeaseContext } from '../../lib/index.js';
+import { startPrometheus } from '../status/prometheus.js';
 import { RESTRICTED, startRestricted } from '../support/access.js';
 import { startNacos, TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
@@ -78,6 +79,30 @@ describe('an election', () => {
     expect([election.isLeader, client.parts.context.problems.count('election')]).toEqual([false, 1]);
     await proxy.restore();
     await eventually(() => election.isLeader && client.parts.context.problems.count('election') === 0);
+  });
+
+  it('shows in the report and the metrics, with its holder, until it is left', async () => {
+    const scrape = await startPrometheus();
+    const nacos = await startNacos();
+    const [a, b] = [await startClient(nacos), await startClient(nacos)];
+    const election = await a.elections.join('jobs', LONG);
+    await b.elections.join('jobs', LONG);
+    const lease = {
+      kind: 'election',
+      name: 'jobs',
+      holder: expect.stringContaining(`:${process.pid}:`),
+      term: election.term,
+    };
+    expect(a.client.status.report().leases).toEqual([{ ...lease, isHolder: true }]);
+    expect(b.client.status.report().leases).toEqual([{ ...lease, isHolder: false }]);
+
+    await election.leave();
+    expect(a.client.status.report().leases).toEqual([]);
+    await eventually(async () =>
+      expect(await scrape()).toMatch(/^nacos_election_leader{.*nacos_election="jobs".*} 1$/m),
+    );
+    const duringLock = await a.elections.withLock('jobs', () => a.client.status.report().leases, LONG);
+    expect(duringLock).toMatchObject([{ kind: 'lock', name: 'jobs', isHolder: true }]);
   });
 
   it.each([

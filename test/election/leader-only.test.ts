@@ -103,7 +103,7 @@ it('opens no connection until it is used, and then only the one for config', asy
 });
 
 it('leads under the test double with no timer, until the test says otherwise', async () => {
-  const imports = [NacosTestingModule.forRoot({ appName: 'orders' })];
+  const imports = [NacosTestingModule.forRoot({ options: { appName: 'orders' } })];
   const app = closeAfterTest(await Test.createTestingModule({ imports, providers: [Invoices] }).compile());
   const [invoices, fake] = [app.get(Invoices), NacosTestingModule.fakeOf(app)];
   const sent = jest.spyOn(Logger, 'log').mockReturnValue();
@@ -118,7 +118,7 @@ it('leads under the test double with no timer, until the test says otherwise', a
   expect(sent).toHaveBeenCalledTimes(2);
 
   await fake.setLeader('orders', false);
-  await invoices.sendReminders();
+  await expect(invoices.sendReminders()).resolves.toBeUndefined();
   expect(sent).toHaveBeenCalledTimes(2);
   await fake.setLeader('orders', true);
   await invoices.sendReminders();

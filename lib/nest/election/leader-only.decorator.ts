@@ -1,3 +1,4 @@
+import { isAsyncFunction } from 'node:util/types';
 import { Inject } from '@nestjs/common';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ElectionOptions } from '../../election/election.types.js';
@@ -11,7 +12,7 @@ export interface LeaderOnlyOptions extends ElectionOptions {
 }
 
 /**
- * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`. The default name is
+ * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`, in a promise if the method is async. The default name is
  * the app's, so that one replica runs all such methods. It works above or below `@Cron`.
  */
 export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOptions = {}): MethodDecorator {
@@ -27,13 +28,21 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     Inject(getNacosToken(LeaderGuard, module))(prototype, slot);
     LEADER_ONLY_METHODS.add(prototype.constructor, method);
 
+    // On a follower too, the caller of such a method must get a promise.
+    const isAsync =
+      isAsyncFunction(original) || Reflect.getMetadata('design:returntype', prototype, property) === Promise;
+
     function guarded(this: Record<symbol, LeaderGuard | undefined> | undefined, ...args: unknown[]): unknown {
       const guard = this?.[slot];
-      if (guard) return guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
-      const advice =
-        'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
-      throw new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${advice}`);
+      if (!guard) throw belongsToNoApp(owner);
+      const result = guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
+      return isAsync ? Promise.resolve(result) : result;
     }
     descriptor.value = inPlaceOf(original, guarded);
   };
+}
+
+function belongsToNoApp(owner: string): NacosError {
+  const advice = 'Let Nest build the class, with NacosModule or NacosTestingModule, and call it after the constructor.';
+  return new NacosError('INVALID_ARGUMENT', `${owner} is @LeaderOnly, but its object belongs to no app. ${advice}`);
 }
