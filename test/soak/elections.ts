@@ -11,18 +11,23 @@ import { cleanup, runCleanups, tempDir } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
 import type { Leadership } from './election-contender.js';
+import { givenNodes } from './given-nacos.js';
 
 const options = new Command('npm run soak -- elections')
   .option('--faults <count>', 'how many faults to inject', Number, 1000)
-  .option('--gap <ms>', 'the mean time between faults', Number, 400)
-  .option('--lease <ms>', 'the lease', Number, 3000)
+  .option('--gap <ms>', 'the mean time between faults', Number, 150)
+  .option('--lease <ms>', 'the lease', Number, 2000)
   .option('--seed <number>', 'the seed', Number, 1)
   .parse()
   .opts();
 
 const CONTENDERS = 5;
 const HANDOVERS = 10;
-const PATIENCE_MS = 180_000;
+const FAULTS_PER_ROUND = 10;
+const KINDS = ['pause', 'cut', 'restart', 'kill'] as const;
+/** Summed up, in the order of `KINDS`. A client that is cut too often backs off, and then takes no part in a race. */
+const ODDS = { leader: [0.35, 0.65, 0.9, 1], other: [0.8, 0.93, 0.995, 1] };
+const PATIENCE_MS = 60_000;
 const random = seededRandom(options.seed);
 const now = () => Number(process.hrtime.bigint()) / 1e6;
 const name = `soak-${randomBytes(5).toString('hex')}`;
@@ -93,23 +98,31 @@ function checkOrder() {
   }
 }
 
+/** Gives the leadership that is reported from now on. An election that stays without one is a failure. */
+async function nextReport() {
+  const since = now();
+  return eventually(() => [...terms.values()].find(({ to }) => to > since) ?? false, PATIENCE_MS);
+}
+
+/** Each round begins with a fault of the leader, and the others get theirs while they race to take over. */
 async function injectFaults(contenders: Contender[]) {
   const counts = { pause: 0, cut: 0, restart: 0, kill: 0 };
-  const isFit = (each?: Contender) => each?.isReady && !each.isFaulty;
-  for (let count = 1; count <= options.faults; count++) {
+  const isFit = (each: Contender) => each.isReady && !each.isFaulty;
+  for (let count = 0; count < options.faults; count++) {
+    const hitsLeader = count % FAULTS_PER_ROUND === 0;
     await delay(random() * 2 * options.gap);
+    if (hitsLeader) await eventually(async () => (await nextReport()) && isFit(leader!), PATIENCE_MS);
     await eventually(() => contenders.some(isFit), PATIENCE_MS);
     const fit = contenders.filter(isFit);
-    const [aim, choice, draw, length] = [random(), random(), random(), random()];
-    const victim = aim < 0.5 && isFit(leader) ? leader! : fit[Math.floor(choice * fit.length)]!;
-    // Starting a process is what takes time.
-    const kind = draw < 0.45 ? 'pause' : draw < 0.85 ? 'cut' : draw < 0.985 ? 'restart' : 'kill';
+    const [choice, draw, length] = [random(), random(), random()];
+    const victim = hitsLeader ? leader! : fit[Math.floor(choice * fit.length)]!;
+    const kind = KINDS[(hitsLeader ? ODDS.leader : ODDS.other).findIndex((odds) => draw < odds)];
     counts[kind]++;
     victim.isFaulty = true;
-    // Followers get short faults, so that one of them is usually able to take over.
-    const longestMs = options.lease * (victim === leader ? 2 : 0.25);
-    void Promise.resolve(victim[kind](length * longestMs)).then(() => (victim.isFaulty = false));
-    if (count % 100 === 0) console.log(`${count} faults, ${terms.size} terms`);
+    // The leader's fault lasts about as long as its lease, where the races are. The others get short ones.
+    const forMs = options.lease * (hitsLeader ? 0.5 + length : length / 4);
+    void Promise.resolve(victim[kind](forMs)).then(() => (victim.isFaulty = false));
+    if (count % 100 === 99) console.log(`${count + 1} faults, ${terms.size} terms`);
   }
   await eventually(() => contenders.every(isFit), PATIENCE_MS);
   return counts;
@@ -120,8 +133,7 @@ async function timeHandovers() {
   const times = [];
   for (let count = 0; count < HANDOVERS; count++) {
     await delay(options.lease);
-    const startedAt = now();
-    const steady = await eventually(() => [...terms.values()].find(({ to }) => to > startedAt) ?? false, PATIENCE_MS);
+    const steady = await nextReport();
     const closedAt = now();
     leader!.restart();
     const next = await eventually(
@@ -134,7 +146,7 @@ async function timeHandovers() {
 }
 
 async function findServers() {
-  if (process.env.NACOS_SERVER_ADDR) return parseServers(process.env.NACOS_SERVER_ADDR);
+  if (process.env.NACOS_SERVER_ADDR) return givenNodes();
   const nacos = await EmbeddedNacos.start();
   cleanup(() => nacos.close());
   return parseServers(nacos.serverAddr);
@@ -142,7 +154,6 @@ async function findServers() {
 
 try {
   const servers = await findServers();
-  if (servers.some(({ host }) => host !== '127.0.0.1')) throw new Error('Every node must be on 127.0.0.1.');
   const contenders: Contender[] = [];
   while (contenders.length < CONTENDERS) {
     contenders.push(new Contender(await Promise.all(servers.map((server) => FaultProxy.start(server)))));

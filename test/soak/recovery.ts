@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { collect, eventually } from '../support/wait.js';
-import { RestartableNacos } from './cluster.js';
+import { startSoakApp } from './app.js';
+import { RestartableNacos } from './restartable-nacos.js';
 
 const OUTAGE_MS = 5000;
 
@@ -11,24 +12,24 @@ const OUTAGE_MS = 5000;
  */
 export async function timeRecovery(transport: 'grpc' | 'http', waitMs: number) {
   const nacos = await RestartableNacos.start();
-  await nacos.server.publish('orders.yaml', 'limit: 1');
-  const provider = await nacos.startApp({ transport });
+  await nacos.write('orders.yaml', 'limit: 1');
+  const provider = await startSoakApp(nacos, { transport });
   await provider.naming.registerInstance('stock', { ip: '127.0.0.1', port: 8001 });
-  const consumer = await nacos.startApp({ transport, appName: 'orders' });
+  const consumer = await startSoakApp(nacos, { transport, appName: 'orders' });
   const stock = collect(consumer.naming.watch('stock'));
   await eventually(() => stock.values.at(-1)?.length === 1);
   await delay(waitMs);
 
   await nacos.restart(async () => {
     const over = delay(OUTAGE_MS);
-    await nacos.server.publish('orders.yaml', 'limit: 2');
+    await nacos.write('orders.yaml', 'limit: 2');
     void provider.naming.registerInstance('stock', { ip: '127.0.0.1', port: 8002 });
     await over;
   });
   const upAt = performance.now();
   const timeOf = (isBack: () => boolean) => eventually(isBack).then(() => Math.round(performance.now() - upAt));
   const [instances, subscriptions, config] = await Promise.all([
-    timeOf(() => nacos.server.instances('stock').length === 2),
+    timeOf(() => nacos.instances('stock').length === 2),
     timeOf(() => stock.values.at(-1)?.length === 2),
     timeOf(() => consumer.config.get('limit') === 2),
   ]);

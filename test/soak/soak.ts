@@ -1,7 +1,9 @@
 // Plays seed after seed in one world, so that leaks add up, then times recoveries. Start it with `npm run soak`.
+// It uses the server of NACOS_SERVER_ADDR, which must be on 127.0.0.1, or else an embedded one.
 import 'reflect-metadata';
 import { Command } from 'commander';
 import { runCleanups } from '../support/cleanup.js';
+import { GivenNacos } from './given-nacos.js';
 import { timeRecovery } from './recovery.js';
 import { World } from './world.js';
 
@@ -15,11 +17,14 @@ const options = new Command('npm run soak --')
   .option('--minutes <count>', 'stop after this long, and fail if faults remain', Number, 15)
   .option('--seed <number>', 'the first seed', Number, 1)
   .option('--outages <count>', 'recoveries to time for each transport', Number, 10)
+  .option('--bail', 'stop at the first seed that goes wrong')
+  .option('--trace', 'print each step, and the log of the apps')
   .parse()
   .opts();
 
+const isServerGiven = Boolean(process.env.NACOS_SERVER_ADDR);
 const failures: string[] = [];
-let [lostChanges, unhandledRejections] = [0, 0];
+let [violations, unhandledRejections] = [0, 0];
 process.on('unhandledRejection', (error) => {
   unhandledRejections++;
   failures.push(`Unhandled rejection: ${(error as Error)?.stack}`);
@@ -39,20 +44,25 @@ function sample() {
 }
 
 async function playSeeds() {
-  const world = await World.start();
+  const world = await World.start({
+    server: isServerGiven ? await GivenNacos.start() : undefined,
+    trace: options.trace && ((line: string) => console.log(performance.now().toFixed(), line)),
+  });
   const deadline = performance.now() + options.minutes * 60_000;
   const samples = [];
-  for (let seed = options.seed; world.counts.faults < options.faults && performance.now() < deadline; seed++) {
+  for (let seed = options.seed; world.totals.faults < options.faults && performance.now() < deadline; seed++) {
     const wrong = await world.play(seed);
-    lostChanges += wrong.length;
+    violations += wrong.length;
     for (const complaint of wrong) console.log(`seed ${seed}: ${complaint}`);
     if (wrong.length > 0) failures.push(`Seed ${seed} went wrong.`);
+    if (wrong.length > 0 && options.bail) break;
     if ((seed - options.seed + 1) % SEEDS_PER_SAMPLE !== 0) continue;
     samples.push(sample());
-    console.log(JSON.stringify({ seed, ...world.counts, lostChanges, unhandledRejections, ...samples.at(-1) }));
+    console.log(JSON.stringify({ seed, ...world.totals, violations, unhandledRejections, ...samples.at(-1) }));
   }
-  console.log(`In all: ${JSON.stringify({ ...world.counts, lostChanges, unhandledRejections })}`);
-  if (world.counts.faults < options.faults) failures.push('The time ran out.');
+  console.log(`In all: ${JSON.stringify({ ...world.totals, violations, unhandledRejections })}`);
+  console.log(`Checked: ${JSON.stringify(world.referee.counts)}`);
+  if (world.totals.faults < options.faults) failures.push('It ended before the last fault.');
 
   // The first third is warm-up.
   const third = Math.floor(samples.length / 3);
@@ -77,8 +87,8 @@ async function timeRecoveries(transport: 'grpc' | 'http') {
   }
 }
 
-for (const phase of [playSeeds, () => timeRecoveries('grpc'), () => timeRecoveries('http')]) {
-  await phase().finally(runCleanups);
-}
+await playSeeds().finally(runCleanups);
+if (!isServerGiven)
+  for (const transport of ['grpc', 'http'] as const) await timeRecoveries(transport).finally(runCleanups);
 console.log(failures.length === 0 ? 'Passed.' : `Failed.\n${failures.join('\n')}`);
 process.exitCode = failures.length === 0 ? 0 : 1;

@@ -1,50 +1,22 @@
+import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 
-/** The first is also a layer of each app's merged config. */
-export const DOCUMENTS = ['shared.properties', 'a.properties', 'b.properties'];
-export const SERVICES = ['orders', 'stock'];
-export const CLIENTS = ['grpc', 'http', 'grpc', 'http'] as const;
+export const TRANSPORTS = ['grpc', 'http', 'grpc', 'http'] as const;
 
-export const FAULTS = [
-  'cut',
-  'refuse',
-  'silence',
-  'half-close',
-  'slow',
-  'stall',
-  'revoke',
-  'reset',
-  'restart',
-  'slow-start',
-  'forbid',
-  'trickle',
-  'freeze',
-] as const;
-
-const WEIGHTS = {
-  publish: 4,
-  remove: 2,
-  register: 4,
-  deregister: 3,
-  'watch-document': 2,
-  'unwatch-document': 1,
-  'watch-service': 2,
-  'unwatch-service': 1,
-  restore: 8,
-  ...(Object.fromEntries(FAULTS.map((fault) => [fault, 1])) as Record<(typeof FAULTS)[number], number>),
-};
+const STEPS_PER_SEED = 60;
+const WEIGHTS = { fault: 13, restore: 8, action: 29 };
+const anyNumber = fc.nat(2 ** 30);
 
 const step = fc.record({
   kind: fc.constantFrom(
     ...Object.entries(WEIGHTS).flatMap(([kind, weight]) => Array<keyof typeof WEIGHTS>(weight).fill(kind as never)),
   ),
-  client: fc.nat(CLIENTS.length - 1),
-  document: fc.constantFrom(...DOCUMENTS),
-  service: fc.constantFrom(...SERVICES),
-  /** Which of its two ports the client registers. */
-  slot: fc.nat(1),
-  /** Whether the write is made on the server, as from the console. */
-  byOperator: fc.boolean(),
+  /** Which of the faults, or of the actions, it is. */
+  which: anyNumber,
+  app: fc.nat(TRANSPORTS.length - 1),
+  /** Each fault and action gives these two a meaning of its own. */
+  choice: anyNumber,
+  coin: fc.boolean(),
   pauseMs: fc.constantFrom(0, 0, 0, 1, 3, 10, 30, 100),
 });
 
@@ -52,5 +24,15 @@ export type Step = typeof step extends fc.Arbitrary<infer T> ? T : never;
 
 /** A seed fixes the steps. How they interleave with the network differs from run to run. */
 export function stepsOf(seed: number): Step[] {
-  return fc.sample(step, { seed, numRuns: 40, unbiased: true });
+  return fc.sample(step, { seed, numRuns: STEPS_PER_SEED, unbiased: true });
+}
+
+/** A random half. With all features at once, the traffic of one would often repair what another has lost. */
+export function someOf<T>(features: T[], seed: number): T[] {
+  const bytes = createHash('sha256').update(String(seed)).digest();
+  return features.filter((_, index) => bytes[index] % 2 === 0 || index === seed % features.length);
+}
+
+export function pick<T>(choices: readonly T[], { choice }: Step): T {
+  return choices[choice % choices.length];
 }

@@ -95,6 +95,10 @@ export class FaultProxy {
     for (const { client, upstream } of this.pipes) for (const socket of [client, upstream]) socket.pause();
   }
 
+  get isPaused() {
+    return [...this.pipes].some(({ client }) => client.isPaused());
+  }
+
   /** Whether a client still holds one. */
   get hasSilentConnections() {
     return [...this.pipes].some(({ silent, client }) => silent && !client.destroyed);
