@@ -25,14 +25,20 @@ async function measureStart(main, folder, report) {
   const empty = join(folder, 'empty.js');
   writeFileSync(empty, '');
   const lines = { 'empty Node': [empty], 'nacos-nest --version': [main, '--version'] };
-  const figures = medians(await interleave(Object.keys(lines), STARTS, async (name) => [(await runNode(...lines[name])).ms]));
+  const figures = medians(
+    await interleave(Object.keys(lines), STARTS, async (name) => [(await runNode(...lines[name])).ms]),
+  );
   report.table('command: start to exit, ms', ['time'], figures);
-  report.judge('--version over empty Node', figures['nacos-nest --version'][0] / figures['empty Node'][0], { atMost: 1.5 });
+  report.judge('--version over empty Node', figures['nacos-nest --version'][0] / figures['empty Node'][0], {
+    atMost: 1.5,
+  });
 }
 
 /** Gives the time and the CPU time of the push, and of the pull. */
 async function pushAndPull(main, folder, count) {
-  const [source, copy, printCpu] = [`source-${count}`, `copy-${count}`, 'print-cpu.cjs'].map((name) => join(folder, name));
+  const [source, copy, printCpu] = [`source-${count}`, `copy-${count}`, 'print-cpu.cjs'].map((name) =>
+    join(folder, name),
+  );
   writeFileSync(printCpu, PRINT_CPU);
   mkdirSync(source);
   const keys = Array.from({ length: 20 }, (_, key) => `key${key}: value\n`).join('');

@@ -13,7 +13,7 @@ import { describeDocument, documentId, type DocumentKey } from '../protocol/docu
 import { matchesPattern } from '../protocol/name-pattern.js';
 import { checkName, normalizeNamespace } from '../protocol/names.js';
 import type { ConfigAdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
-import type { ConfigTransport } from '../transport/transport.js';
+import type { ConfigTransport, DocumentWrite } from '../transport/transport.js';
 import type { AdminScope, DocumentFilter } from './admin.types.js';
 
 export type DocumentDraft = Pick<AdminDocument, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
@@ -64,18 +64,14 @@ export class DocumentAdmin {
   async replace(key: DocumentKey, draft: DocumentDraft, expected: FullDocument | undefined): Promise<void> {
     const { content, type, encryptedDataKey, description } = draft;
     const write = { content, type, encryptedDataKey, attributes: { ...expected?.attributes, desc: description } };
-    try {
-      if (this.hasCompareAndSet)
-        return await this.config.publish(key, { ...write, casMd5: expected?.md5 ?? ONLY_IF_NEW });
-    } catch (error) {
-      if (hasCode(error, 'CAS_CONFLICT')) throw changedMeanwhile(key);
-      if (!hasCode(error, 'NOT_SUPPORTED')) throw writeError(key, error);
-    }
-    // With no compare-and-set, the best that we can do is to compare just before the write.
+    // A cluster with embedded storage pushes even the text of a write that it rejects, so this compares first. On a
+    // server with no compare-and-set, it is the only check.
     await this.checkUnchanged(key, expected);
-    await this.config.publish(key, write).catch((error: unknown) => Promise.reject(writeError(key, error)));
-    // The same write without the condition has succeeded, so the condition was what the server did not support.
-    this.hasCompareAndSet = false;
+    try {
+      await this.publishIf(key, write, expected?.md5 ?? ONLY_IF_NEW);
+    } catch (error) {
+      throw hasCode(error, 'CAS_CONFLICT') ? changedMeanwhile(key) : writeError(key, error);
+    }
   }
 
   /**
@@ -100,6 +96,17 @@ export class DocumentAdmin {
   async remove(key: DocumentKey, expected: FullDocument): Promise<void> {
     await this.checkUnchanged(key, expected);
     await this.config.remove(key).catch((error: unknown) => Promise.reject(writeError(key, error)));
+  }
+
+  private async publishIf(key: DocumentKey, write: DocumentWrite, casMd5: string): Promise<void> {
+    try {
+      if (this.hasCompareAndSet) return await this.config.publish(key, { ...write, casMd5 });
+    } catch (error) {
+      if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
+    }
+    await this.config.publish(key, write);
+    // The same write without the condition has succeeded, so the condition was what the server did not support.
+    this.hasCompareAndSet = false;
   }
 
   private async checkUnchanged(key: DocumentKey, expected: FullDocument | undefined): Promise<void> {
