@@ -18,7 +18,7 @@ export class NamespaceAdmin {
 
   /**
    * The error for an id that the server does not have. Nacos itself stores a document under any id, where its console
-   * never shows it. An account or a network that cannot get the list gets no error.
+   * never shows it. There is no error if the list of namespaces cannot be read.
    */
   async errorIfMissing(id: string): Promise<NacosError | undefined> {
     if (id === DEFAULT_NAMESPACE) return undefined;

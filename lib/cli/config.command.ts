@@ -59,7 +59,7 @@ async function watch(
   key: DocumentKey,
   terminal: Terminal,
 ): Promise<void> {
-  // A watch waits out any outage. At the start, that is more likely a wrong address.
+  // A watch outlasts any outage. A failure at the start is more likely a wrong address, so this read must succeed.
   await transport.config.read(key);
   await follow(terminal, documents.watch(key), (content) => {
     const md5 = content === undefined ? null : md5Of(content);

@@ -22,7 +22,7 @@ export async function withClient<T>(
   }
 }
 
-/** Only a watch tells of the connection. For a single request, the error says it all. */
+/** Only a watch logs changes of the connection. For a single request, its error is enough. */
 export function connect<T>(terminal: Terminal, flags: Flags, work: (client: NacosClient) => Promise<T>): Promise<T> {
   const { env, signal } = terminal.io;
   return withClient(settingsOf(optionsOf(flags), env), flags.watch ? terminal.log : NO_LOG, signal, async (client) => {
@@ -32,7 +32,7 @@ export function connect<T>(terminal: Terminal, flags: Flags, work: (client: Naco
   });
 }
 
-/** Shows each value until the user, or the reader of the output, has had enough. */
+/** Shows each value until a signal arrives, or the output is closed. */
 export async function follow<T>(terminal: Terminal, values$: Observable<T>, show: (value: T) => void): Promise<void> {
   await lastValueFrom(values$.pipe(takeUntil(from(terminal.stopped())), tap(show)), { defaultValue: undefined });
 }

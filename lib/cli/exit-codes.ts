@@ -20,7 +20,7 @@ Exit codes:
   2  a wrong flag, variable or input
   3  Nacos is out of reach
   4  the login or a permission was refused
-  5  no such namespace, document, key or instance
+  5  no such namespace, document, change, variant, key or instance
   6  a conflict: --cas-md5 does not match, or a change would be lost
   7  config diff found a difference
   130, 143  cut short by SIGINT, SIGTERM
@@ -43,6 +43,7 @@ export function exitCodeOf(code: NacosErrorCode | undefined): number {
   return (code && BY_CODE[code]) ?? EXIT.failed;
 }
 
+/** As a shell does: 128 plus the number of the signal. */
 export function exitCodeAfter(signal: unknown): number {
   return signal === 'SIGTERM' ? 143 : 130;
 }

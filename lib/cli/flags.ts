@@ -4,7 +4,7 @@ import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import type { Environment } from '../client/options/environment.js';
 import { type NacosSettings, resolveSettings } from '../client/options/settings.js';
 
-/** Most have the name of the module's option, and go to it as they are. */
+/** Most flags have the name of an option of the module, and are passed to it unchanged. */
 export interface Flags {
   readonly group?: string;
   readonly timeout?: number;
@@ -112,7 +112,7 @@ export function optionsOf(flags: Flags): Record<string, unknown> {
     requestTimeoutMs: timeout,
     startupTimeoutMs: timeout,
     config: { group, fileExtension, imports: flags.import?.map(toImport) },
-    // Set, so that an app's NACOS_REGISTER and its like cannot fail a command that has no use for them.
+    // Set, so that an app's variables, such as NACOS_REGISTER, cannot fail a command that has no use for them.
     // An operator wants the server's list of instances, with none kept from before a reconnection.
     naming: { group, register: false, reconnectGraceMs: 0 },
     cacheDir: false,
@@ -121,14 +121,15 @@ export function optionsOf(flags: Flags): Record<string, unknown> {
 
 export function settingsOf(options: Record<string, unknown>, env: Environment): NacosSettings {
   try {
-    // The command has no work without a server, so the switch of the app does not apply to it.
+    // The command has no work without a server, so NACOS_ENABLED does not apply to it.
     return resolveSettings(options, { ...env, NACOS_ENABLED: undefined, NODE_ENV: undefined });
   } catch (error) {
-    throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
+    throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, withFlagNames(error.message)) : error;
   }
 }
 
-export function inFlagWords(message: string): string {
+/** Turns "option config.fileExtension" in a message into "flag --file-extension". */
+export function withFlagNames(message: string): string {
   return message.replace(
     /\b(?:EmbeddedNacos )?option ([a-z]\w*(?:\.\w+)*)(?:\[\d+\][.\w]*\b|\[\d+\])?/g,
     (_all, path: string) => {

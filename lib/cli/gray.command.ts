@@ -9,7 +9,7 @@ import { checkGrayRule } from '../protocol/gray-rule.js';
 import { describeVariant, type GrayRule, variantOf } from '../protocol/gray.js';
 import { connect } from './connect.js';
 import { keyOf, missingDocument, plainKeyOf } from './document-key.js';
-import { addToList, type Flags, inFlagWords, withConnectionFlags } from './flags.js';
+import { addToList, type Flags, withFlagNames, withConnectionFlags } from './flags.js';
 import { readInput } from './input-text.js';
 import { unlessHidden } from './optional-read.js';
 import { checkSyntax, type TextFlags, withTextInput } from './publish.command.js';
@@ -85,7 +85,7 @@ function ruleIn({ betaIps, tag }: StartFlags): GrayRule {
   try {
     return checkGrayRule({ betaIps, tag });
   } catch (error) {
-    throw new NacosError('INVALID_ARGUMENT', inFlagWords(messageOf(error)));
+    throw new NacosError('INVALID_ARGUMENT', withFlagNames(messageOf(error)));
   }
 }
 

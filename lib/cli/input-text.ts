@@ -7,8 +7,8 @@ import { limitError, MAX_DOCUMENT_BYTES } from '../config/limits.js';
 import type { Io } from './terminal.js';
 
 /**
- * The text of a file, or of stdin for `-` or no path. Unless `exact`, it loses what an editor or Git adds on Windows,
- * so that one text has one MD5 from every machine.
+ * The text of a file, or of stdin for `-` or no path. Unless `exact` is set, a byte order mark and CRLF line ends are
+ * removed, so that one text has one MD5 from every machine.
  */
 export async function readInput(path: string | undefined, { stdin, signal }: Io, exact: boolean): Promise<string> {
   if (path === undefined && stdin.isTTY) throw invalid('Give a file, or pipe the content in, or give - to type it.');
@@ -17,12 +17,11 @@ export async function readInput(path: string | undefined, { stdin, signal }: Io,
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of addAbortSignal(
-      signal,
-      isFile ? createReadStream(path) : stdin,
-    ) as AsyncIterable<Buffer>) {
+    const stream: AsyncIterable<Buffer> = addAbortSignal(signal, isFile ? createReadStream(path) : stdin);
+    for await (const chunk of stream) {
       chunks.push(chunk);
-      if ((size += chunk.length) > MAX_DOCUMENT_BYTES) break;
+      size += chunk.length;
+      if (size > MAX_DOCUMENT_BYTES) break;
     }
   } catch (error) {
     // The path is left out: people pass the content itself in its place.

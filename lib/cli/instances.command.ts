@@ -47,7 +47,7 @@ export function addInstancesCommand(program: Command, terminal: Terminal): void 
     .addOption(new Option('--offline', 'it stays registered, and clients no longer see it').conflicts('online'))
     .option('--online', 'clients see it again')
     .option('--metadata <key=value>', 'add or replace an entry; repeatable', addEntry)
-    // The flags that `instances` has too are given to it, wherever they stand.
+    // Commander gives a flag that both commands have to `instances`, wherever it stands.
     .action((service: string, address: Address, _flags: unknown, command: Command) => {
       const flags = command.optsWithGlobals<EditFlags>();
       return connect(terminal, flags, (client) => setInstance(client, service, address, flags, terminal));
@@ -121,7 +121,7 @@ async function listInstances(client: NacosClient, id: string, flags: InstanceFla
   const { namespace } = client.parts.settings.naming;
   const { name: service, group } = parseServiceId(id, client.parts.settings.naming.group);
   const filter = { clusters: flags.cluster };
-  // For a watch too, which would wait out a wrong address or a refusal.
+  // A watch makes this read too. Without it, a wrong address or a rejection would look like an outage.
   const now = flags.all
     ? (await client.admin.listInstances(id)).filter(({ clusterName }) => flags.cluster?.includes(clusterName) ?? true)
     : await naming.getAllInstances(id, { ...filter, subscribe: false });

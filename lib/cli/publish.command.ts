@@ -79,7 +79,7 @@ async function publish(
     ]);
   }
   if (!present && flags.createNamespace) await client.admin.createNamespace(key.namespace);
-  else if (!present) await requireNamespace(client, key.namespace, 'create');
+  else if (!present) await requireNamespace(client, key.namespace, { canCreate: true });
   await sendWrite(config, key, { ...write, content });
   terminal.result({ ...key, md5, type, changed: true }, [
     `Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`,

@@ -5,7 +5,7 @@ import { hasCode, NacosError } from '../common/nacos.error.js';
 import type { EmbeddedAuthOptions } from '../embedded/index.js';
 import { type Environment, mergeEnvironment } from '../client/options/environment.js';
 import { DEFAULT_PORT } from '../server-list/server.js';
-import { inFlagWords, wholeNumber } from './flags.js';
+import { withFlagNames, wholeNumber } from './flags.js';
 import type { Terminal } from './terminal.js';
 
 interface ServeFlags {
@@ -38,7 +38,7 @@ async function serve(dir: string | undefined, flags: ServeFlags, terminal: Termi
   const onWarning = (message: string): void => terminal.log.warn(message);
   const nacos = await EmbeddedNacos.start({ port, host, dir, contextPath, v1Api, auth, onWarning }).catch(
     (error: unknown) => {
-      throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, inFlagWords(error.message)) : error;
+      throw hasCode(error, 'INVALID_OPTIONS') ? new NacosError(error.code, withFlagNames(error.message)) : error;
     },
   );
   try {

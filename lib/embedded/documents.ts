@@ -43,7 +43,7 @@ export interface Listener extends ClientInfo {
   readonly md5: string;
 }
 
-/** A lasting store. It tells `Documents.apply` of each change, its own writes included. */
+/** A persistent store. It calls `Documents.apply` for each change, also for its own writes. */
 export interface DocumentStorage {
   write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void>;
   remove(key: DocumentKey, author: Author): Promise<void>;
@@ -72,7 +72,7 @@ function isSameBody(a: DocumentBody | undefined, b: DocumentBody | undefined): b
 /** The config documents, their history, and who listens to them. */
 export class Documents {
   storage?: DocumentStorage;
-  /** Told when a document is created or removed. */
+  /** Called when a document is created or removed. */
   onPresence?: (key: DocumentKey, exists: boolean) => void;
   readonly history = new History();
   /** Namespaces that exist even while they are empty. */
@@ -136,7 +136,7 @@ export class Documents {
     this.apply(key, undefined, author);
   }
 
-  /** Takes a change that is already stored. Listeners hear of it only if the content differs. */
+  /** Takes a change that is already stored. Listeners are notified only if the content differs. */
   apply(key: DocumentKey, body: DocumentBody | undefined, author?: Author): void {
     const id = documentId(key);
     const before = this.byId.get(id);
@@ -148,7 +148,7 @@ export class Documents {
     const lastModified = isChanged ? Date.now() : (this.get(key)?.lastModified ?? 0);
     if (body) this.byId.set(id, { ...body, key, md5, lastModified });
     else this.byId.delete(id);
-    if (!before !== !body) this.onPresence?.(key, body !== undefined);
+    if (Boolean(before) !== Boolean(body)) this.onPresence?.(key, body !== undefined);
     // Nacos serves no variant of a document that has been removed.
     const hadVariants = !body && this.gray.dropAll(key);
     if (isChanged || hadVariants) this.listeners.notify(id);

@@ -95,7 +95,7 @@ export interface EmbeddedNacosOptions {
   /** `false` leaves only the v3 HTTP API, as on Nacos 3.2 and later. Default true. */
   v1Api?: boolean;
   timings?: Partial<EmbeddedTimings>;
-  /** Told of files in `dir` that cannot be served. Default `process.emitWarning`. */
+  /** Called for each file in `dir` that cannot be served. Default `process.emitWarning`. */
   onWarning?: (message: string) => void;
 }
 

@@ -18,14 +18,14 @@ export interface CheckedParams {
 
 const MAX_METADATA_LENGTH = 1024;
 
-function refuse(label: string, problem: string): never {
+function reject(label: string, problem: string): never {
   throw new FilterRejection(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
 }
 
 function checkText(label: string, value: Maybe<string>, maxLength: number, pattern: RegExp): void {
   if (!value?.trim()) return;
-  if (value.length > maxLength) refuse(label, `the param length should not exceed ${maxLength}`);
-  if (!pattern.test(value)) refuse(label, 'illegal characters should not appear in the param');
+  if (value.length > maxLength) reject(label, `the param length should not exceed ${maxLength}`);
+  if (!pattern.test(value)) reject(label, 'illegal characters should not appear in the param');
 }
 
 /** The validation filter of Nacos 2.3 and later. It lets blank values through. */
@@ -40,9 +40,9 @@ export function checkParams(params: CheckedParams, { paramCheck }: { paramCheck:
   checkText('mcpName', params.mcpName, 64, /^[\w-]+$/);
   checkText('ip', params.ip, 128, /^[^\s\u4e00-\u9fa5]+$/);
   const port = params.port ?? 0;
-  if (!Number.isInteger(port) || port < 0 || port > 65_535) refuse('port', 'the value should be between 0 and 65535');
+  if (!Number.isInteger(port) || port < 0 || port > 65_535) reject('port', 'the value should be between 0 and 65535');
   const length = Object.entries(params.metadata ?? {}).reduce((sum, [key, text]) => sum + key.length + text.length, 0);
-  if (length > MAX_METADATA_LENGTH) refuse('Metadata', `the param length should not exceed ${MAX_METADATA_LENGTH}`);
+  if (length > MAX_METADATA_LENGTH) reject('Metadata', `the param length should not exceed ${MAX_METADATA_LENGTH}`);
 }
 
 /** What Nacos asks of the names of a document even without the filter. Letters and digits of any script pass. */

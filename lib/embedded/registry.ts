@@ -47,7 +47,7 @@ function withEdit(instance: Instance, edit: InstanceEdit | undefined): Instance 
 export class Registry {
   /** Stores all persistent instances; a change to one is answered only after that. */
   save?: (entries: PersistentEntry[]) => Promise<void>;
-  /** Told when a service gets its first instance, or loses its last. */
+  /** Called when a service gets its first instance, or loses its last. */
   onPresence?: (ref: ServiceRef, exists: boolean) => void;
   private readonly services = new Map<string, Service>();
   private readonly subscribers = new Watchers<ClientInfo>();

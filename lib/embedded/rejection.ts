@@ -1,6 +1,6 @@
 import { WireError } from '../protocol/messages.js';
 
-/** The server's "no". Its code is both the HTTP status and the gRPC `errorCode`, and its words are those of Nacos. */
+/** A request that the server refuses. The code is both the HTTP status and the gRPC `errorCode`. The message is that of Nacos. */
 export class Rejection extends Error {
   constructor(
     readonly code: number,
@@ -17,7 +17,7 @@ export function badRequest(message: string): Rejection {
   return new Rejection(WireError.badRequest, message);
 }
 
-/** Worded as Java's `NacosRuntimeException` words itself. */
+/** With the message format of Java's `NacosRuntimeException`. */
 export function runtimeRejection(code: number, message: string): Rejection {
   return new Rejection(code, `errCode: ${code}, errMsg: ${message} `);
 }

@@ -8,7 +8,7 @@ export interface ClientInfo {
   readonly appName?: string;
 }
 
-/** Who wants to hear of which document or service. */
+/** The listeners of each document, or the subscribers of each service. */
 export class Watchers<Info> {
   private readonly byId = new Map<string, Map<() => void, () => Info>>();
 

@@ -207,7 +207,7 @@ test('broken YAML gives the place and not the text; keys that Spring reads diffe
     expect.stringMatching(/^warn spring: .* db.yaml .*: "pin", "v". => .*put those values in quotes/),
     expect.stringMatching(/^fail documents: The document flat.yaml .* one piece of text with no keys/),
     expect.stringMatching(
-      /^fail documents: The document orders.yaml .* does not parse at line \d+, column \d+.* => Mend it/,
+      /^fail documents: The document orders.yaml .* does not parse at line \d+, column \d+.* => Fix it/,
     ),
   ]);
   expect(JSON.stringify(checks)).not.toMatch(/hunter2|012345/);

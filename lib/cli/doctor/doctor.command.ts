@@ -27,7 +27,7 @@ const SERVER_CHECKS: readonly CheckName[] = ['login', 'namespace', 'permission',
 
 export function addDoctorCommand(program: Command, terminal: Terminal): void {
   withAppFlags(withConnectionFlags(program.command('doctor')))
-    .description("check an app's way to Nacos, changing nothing")
+    .description('check that an app can reach and use Nacos; it changes nothing')
     .option('--no-documents', 'the app has no config in Nacos')
     .option('--register', 'the app registers itself (NACOS_REGISTER)')
     .option('--register-ip <address>', 'the address to register (NACOS_REGISTER_IP)')
@@ -53,7 +53,7 @@ function setupOf(flags: Flags, env: Environment): AppSetup {
   const options = {
     ...optionsOf(flags),
     cacheDir: flags.cacheDir === 'false' ? false : flags.cacheDir,
-    // The name has no bearing on the address, and may well be set in the app's code.
+    // The service name does not affect the address, and the app may set it in its code.
     naming: { group: flags.group, register: isAsked ? { ...register, serviceName: 'any' } : undefined },
   };
   const typed =
@@ -71,7 +71,7 @@ function runChecks(setup: AppSetup, terminal: Terminal): Promise<Finding[]> {
   return withClient(setup.settings, NO_LOG, signal, async ({ parts: client }) => {
     const findings: Finding[] = [];
     for await (const finding of allChecks(client, setup)) {
-      // What fails because we are closing says nothing of the set-up.
+      // A check that fails because the command is stopping is no finding.
       signal.throwIfAborted();
       findings.push(finding);
       if (!terminal.json) terminal.lines(linesOf(finding));

@@ -105,7 +105,7 @@ async function checkContent(key: DocumentKey, stored: StoredDocument, settings: 
     const cure = 'This module keeps the typed text. If a Spring app shares the document, put those values in quotes.';
     return [parsed, { ...warn('spring', message, cure), keys }];
   } catch (error) {
-    const cure = 'Mend it and publish it again. Running apps keep their last good values, but none can start on it.';
+    const cure = 'Fix it and publish it again. Running apps keep their last good values, but none can start on it.';
     return [fail('documents', messageOf(error), cure)];
   }
 }

@@ -70,7 +70,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
       ? (hasGrpc ? warn : fail)(
           'grpc',
           grpc.message,
-          knownCure(grpc) ?? (http ? 'Mend the HTTP port first.' : GRPC_CURE),
+          knownCure(grpc) ?? (http ? 'Fix the HTTP port first.' : GRPC_CURE),
         )
       : ok('grpc', `${addressOf(grpcTargetOf(server, connection))} answers`);
     return [ofHttp, ofGrpc];

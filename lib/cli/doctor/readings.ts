@@ -10,7 +10,7 @@ export interface Reading extends LayerSpec {
   readonly error?: NacosError;
 }
 
-/** What the server says to the requests that the app makes at its start, less those that write. */
+/** The server's answers to the requests that the app makes at its start, except the writes. */
 export interface Readings {
   readonly documents: readonly Reading[];
   /** The first rejection of a read, of a listen, and of a lookup. */
@@ -19,7 +19,7 @@ export interface Readings {
   readonly lookUp?: NacosError;
 }
 
-/** Asked for where the app names nothing. That it does not exist is as good an answer as any. */
+/** Used where the app names no document or service. The answer "not found" also shows that we may read. */
 const ANY_NAME = 'nacos-nest-doctor';
 
 export async function takeReadings(transport: Transport, settings: NacosSettings): Promise<Readings> {

@@ -1,6 +1,6 @@
 import { sortedBy } from '../../common/sorted-by.js';
 import { defaultType } from '../../embedded/document-type.js';
-import { clean } from '../../embedded/folder/document-file.js';
+import { normalizeText } from '../../embedded/folder/document-file.js';
 import { type DocumentKey, md5Of } from '../../protocol/document.js';
 import type { SyncedDocument } from './sync-scope.js';
 import type { Baseline } from './sync-state.js';
@@ -11,7 +11,7 @@ export interface Comparison<Remote extends SyncedDocument = SyncedDocument> {
   readonly key: DocumentKey;
   readonly local?: SyncedDocument;
   readonly remote?: Remote;
-  /** What a push would make of it. */
+  /** What the server would hold after a push. */
   readonly wanted?: SyncedDocument;
   readonly isSame: boolean;
   /** Which sides have changed since they last agreed. Missing if they are not known to have ever agreed. */
@@ -22,13 +22,13 @@ export type BaselineOf = (id: string, remote: SyncedDocument | undefined) => Bas
 
 /** A byte order mark and CRLF line ends make no difference. Stored in `synced.json`, so it must never change. */
 export function fingerprintOf({ content, type, description, encryptedDataKey }: SyncedDocument): string {
-  return md5Of(JSON.stringify([md5Of(clean(content)), type, description ?? '', encryptedDataKey ?? '']));
+  return md5Of(JSON.stringify([md5Of(normalizeText(content)), type, description ?? '', encryptedDataKey ?? '']));
 }
 
 /** A plain file states no type and no description, and so leaves those of the server as they are. */
-export function completedBy(remote: SyncedDocument | undefined, local: SyncedDocument): SyncedDocument {
+export function withServerAttributes(remote: SyncedDocument | undefined, local: SyncedDocument): SyncedDocument {
   if (!remote) return local;
-  const hasSameText = clean(local.content) === clean(remote.content);
+  const hasSameText = normalizeText(local.content) === normalizeText(remote.content);
   return {
     ...local,
     content: hasSameText ? remote.content : local.content,
@@ -46,7 +46,7 @@ export function compare<Remote extends SyncedDocument>(
   return sortedBy([...new Set([...locals.keys(), ...remotes.keys()])], String).map((id) => {
     const [local, remote] = [locals.get(id), remotes.get(id)];
     const { dataId, group, namespace } = (local ?? remote)!;
-    const wanted = local && completedBy(remote, local);
+    const wanted = local && withServerAttributes(remote, local);
     const [localNow, remoteNow, wantedNow] = [local, remote, wanted].map((one) => one && fingerprintOf(one));
     const baseline = baselineOf(id, remote);
     const changed = baseline && { local: localNow !== baseline.local, remote: remoteNow !== baseline.remote };

@@ -22,15 +22,18 @@ export class ConfigFolder {
     this.records = new Records(root);
   }
 
-  /** Any entry that is no document fails it: a push would take a misplaced file for a deleted one. */
+  /** It fails for any entry that is not a document, because a push would treat a misplaced file as deleted. */
   static async open(root: string, { mayBeMissing = false } = {}): Promise<ConfigFolder> {
     const stats = await unlessMissing(stat(root));
     if (stats ? !stats.isDirectory() : !mayBeMissing) {
       throw new NacosError('INVALID_ARGUMENT', `There is no folder ${quote(root)}.`);
     }
-    const scan = await scanFolder(root, { paramCheck: false }, 'is no document');
+    const scan = await scanFolder(root, { paramCheck: false }, 'is not a document');
     if (scan.problems.length > 0) {
-      throw new ProblemsError(scan.problems, 'Names that start with a dot are ignored.');
+      throw new ProblemsError(
+        scan.problems,
+        'Nothing was changed. Move or rename them. A name that starts with a dot is ignored.',
+      );
     }
     return new ConfigFolder(root, scan);
   }

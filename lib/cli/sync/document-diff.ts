@@ -2,7 +2,7 @@ import { diffArrays } from 'diff';
 import { NacosError } from '../../common/nacos.error.js';
 import { isCipherDocument } from '../../config/documents/filter-chain.js';
 import { parseParts, statedFormatOf } from '../../config/formats/parse-document.js';
-import { clean } from '../../embedded/folder/document-file.js';
+import { normalizeText } from '../../embedded/folder/document-file.js';
 import type { SyncedDocument } from './sync-scope.js';
 
 /** A key, a line or an attribute. `before` is missing if it is added, and `after` if it is removed. */
@@ -20,7 +20,7 @@ const MAX_EDIT_LENGTH = 2000;
 /** Key by key if both texts parse and a key differs. Otherwise line by line, which also shows a changed comment. */
 export async function diffDocuments(before?: SyncedDocument, after?: SyncedDocument): Promise<Difference[]> {
   const attributes = before && after ? diffMaps('attribute', attributesOf(before), attributesOf(after)) : [];
-  const [textBefore, textAfter] = [clean(before?.content ?? ''), clean(after?.content ?? '')];
+  const [textBefore, textAfter] = [normalizeText(before?.content ?? ''), normalizeText(after?.content ?? '')];
   if (textBefore === textAfter) return attributes;
   const [keysBefore, keysAfter] = [await keysOf(before), await keysOf(after)];
   const keys = keysBefore && keysAfter ? diffMaps('key', keysBefore, keysAfter) : [];

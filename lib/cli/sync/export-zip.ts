@@ -13,7 +13,7 @@ import { ProblemsError } from '../problems.error.js';
 import type { SyncedDocument } from './sync-scope.js';
 
 const MAX_ZIP_BYTES = 256 * 1024 * 1024;
-/** Nacos 1.4.2 and later write the first. The second, of older ones, has nothing that we keep. */
+/** Nacos 1.4.2 and later write `.metadata.yml`. The older `.meta.yml` has nothing that we keep. */
 const METADATA_FILE = /(?:^|\/)\.(?:metadata|meta)\.yml$/;
 /** Folders, and what macOS adds when a zip is packed again. */
 const IGNORED = /\/$|^__MACOSX\/|(?:^|\/)\.DS_Store$/;

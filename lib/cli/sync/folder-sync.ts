@@ -1,15 +1,15 @@
+import type { DocumentAdmin } from '../../admin/document-admin.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { isCipherDocument } from '../../config/documents/filter-chain.js';
 import { isStorableName } from '../../embedded/param-check.js';
 import { describeDocument, documentId, type DocumentKey } from '../../protocol/document.js';
 import type { FullDocument } from '../../transport/admin/admin-transport.js';
-import type { DocumentAdmin } from '../../admin/document-admin.js';
 import {
   actionFor,
   type BaselineOf,
   compare,
   type Comparison,
-  completedBy,
+  withServerAttributes,
   fingerprintOf,
   type SyncAction,
   type SyncRules,
@@ -28,7 +28,7 @@ export function isWrite({ action }: Step): boolean {
   return action === 'create' || action === 'update' || action === 'delete';
 }
 
-/** Compares a folder with a server or an export, and brings one side up to the other. */
+/** Compares a folder with a server or an export, and updates one side from the other. */
 export class FolderSync {
   constructor(
     private readonly folder: ConfigFolder,
@@ -37,11 +37,11 @@ export class FolderSync {
     private readonly observer: SyncObserver,
   ) {}
 
-  /** `base` is an earlier copy of the folder. It takes the place of what the last pull or push noted. */
+  /** `base` is an earlier copy of the folder. It takes the place of what the last pull or push recorded. */
   async compareWithServer(admin: DocumentAdmin, base?: ConfigFolder): Promise<Comparison<FullDocument>[]> {
     const { scope, observer } = this;
     const locals = await this.folder.read(scope, observer);
-    const baselineOf = base ? baselinesIn(await base.read(scope, observer)) : this.notedBaselineOf;
+    const baselineOf = base ? baselinesIn(await base.read(scope, observer)) : this.recordedBaselineOf;
     // The folder's own names are read too: a list that changes while it is paged through can miss a document.
     const keys = new Map<string, DocumentKey>(locals);
     for (const namespace of scope.namespaces) {
@@ -64,7 +64,7 @@ export class FolderSync {
     }
     const locals = await this.folder.read(this.scope, this.observer);
     const remotes = new Map(inScope.map((one) => [documentId(one), one]));
-    return compare(locals, remotes, this.notedBaselineOf).filter(({ key }) => !isCipherDocument(key));
+    return compare(locals, remotes, this.recordedBaselineOf).filter(({ key }) => !isCipherDocument(key));
   }
 
   planPull(comparisons: readonly Comparison[], rules: SyncRules): Step[] {
@@ -84,7 +84,7 @@ export class FolderSync {
       await (remote ? this.folder.write(remote, local) : this.folder.remove(key)).catch((error: unknown) => {
         throw new Error(`Cannot write the file of ${describeDocument(key)}: ${messageOf(error)}`);
       });
-      this.note(id, remote, remote);
+      this.recordAgreement(id, remote, remote);
     });
   }
 
@@ -92,7 +92,7 @@ export class FolderSync {
   push(steps: readonly Step<FullDocument>[], admin: DocumentAdmin): Promise<void> {
     return this.apply('Publishing', steps, async ({ id, key, local, remote, wanted }) => {
       await (wanted ? admin.replace(key, wanted, remote) : admin.remove(key, remote!));
-      this.note(id, local, wanted);
+      this.recordAgreement(id, local, wanted);
     });
   }
 
@@ -101,10 +101,11 @@ export class FolderSync {
     steps: readonly S[],
     write: (step: S) => Promise<void>,
   ): Promise<void> {
+    // Forget the documents that neither side has any more.
     const compared = new Set(steps.map(({ id }) => id));
     for (const id of this.state.ids())
       if (!compared.has(id) && isInScope(keyOfId(id), this.scope)) this.state.set(id, undefined);
-    for (const { id, action, local, remote } of steps) if (action === 'none') this.note(id, local, remote);
+    for (const { id, action, local, remote } of steps) if (action === 'none') this.recordAgreement(id, local, remote);
 
     const tryWrite = async (step: S): Promise<void> => {
       try {
@@ -115,34 +116,25 @@ export class FolderSync {
         throw error;
       }
     };
-    const writes = steps.filter(isWrite);
+    const createsAndUpdates = steps.filter(({ action }) => action === 'create' || action === 'update');
+    const deletions = steps.filter(({ action }) => action === 'delete');
     try {
       // Deletions come last, so that after a failure a renamed document exists under at least one of its names.
-      await forEachDocument(
-        task,
-        writes.filter(({ action }) => action !== 'delete'),
-        this.observer,
-        tryWrite,
-      );
-      await forEachDocument(
-        'Deleting',
-        writes.filter(({ action }) => action === 'delete'),
-        this.observer,
-        tryWrite,
-      );
+      await forEachDocument(task, createsAndUpdates, this.observer, tryWrite);
+      await forEachDocument('Deleting', deletions, this.observer, tryWrite);
     } finally {
       await this.state.save().catch((error: unknown) => {
         this.observer.warn(
-          `Cannot note the result in the folder, so the next run may see conflicts: ${messageOf(error)}`,
+          `Cannot record the result in the folder, so the next run may see conflicts: ${messageOf(error)}`,
         );
       });
     }
   }
 
-  private readonly notedBaselineOf: BaselineOf = (id, remote) =>
+  private readonly recordedBaselineOf: BaselineOf = (id, remote) =>
     this.state.baselineOf(id, remote && fingerprintOf(remote));
 
-  private note(id: string, local: SyncedDocument | undefined, remote: SyncedDocument | undefined): void {
+  private recordAgreement(id: string, local: SyncedDocument | undefined, remote: SyncedDocument | undefined): void {
     this.state.set(id, local && remote && { local: fingerprintOf(local), remote: fingerprintOf(remote) });
   }
 
@@ -156,7 +148,7 @@ export class FolderSync {
 function baselinesIn(base: ReadonlyMap<string, SyncedDocument>): BaselineOf {
   return (id, remote) => {
     const earlier = base.get(id);
-    return earlier && { local: fingerprintOf(earlier), remote: fingerprintOf(completedBy(remote, earlier)) };
+    return earlier && { local: fingerprintOf(earlier), remote: fingerprintOf(withServerAttributes(remote, earlier)) };
   };
 }
 

@@ -24,7 +24,7 @@ export async function problemOfDocument(
   return format && checksSyntax ? problemOf(() => parseParts(subject, wanted.content, format)) : undefined;
 }
 
-/** Merges and checks an app's documents as the app would at its start, were they as `read` gives them. */
+/** Merges and checks an app's documents as the app would at its start. `read` gives each document. */
 export function problemOfApp(
   settings: ConfigSettings,
   read: (key: DocumentKey) => Promise<SyncedDocument | undefined>,

@@ -4,10 +4,12 @@ import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigSettings } from '../../config/layers/layer-plan.js';
 import { documentId, type DocumentKey } from '../../protocol/document.js';
 import { addressOf } from '../../server-list/server.js';
+import type { FullDocument } from '../../transport/admin/admin-transport.js';
 import { EXIT } from '../exit-codes.js';
 import { requireNamespace } from '../namespace.js';
 import { ProblemsError } from '../problems.error.js';
 import type { Terminal } from '../terminal.js';
+import type { Comparison } from './comparison.js';
 import { ConfigFolder } from './config-folder.js';
 import { conflictError, FolderSync, isWrite, type Step } from './folder-sync.js';
 import { problemOfApp, problemOfDocument } from './push-checks.js';
@@ -56,13 +58,19 @@ export async function push(run: SyncRun): Promise<void> {
   const steps = sync.planPush(comparisons, flags);
   await check(steps, apps, flags.syntaxCheck !== false, (key) => documents.read(key));
 
-  const inUse = new Set(steps.filter(({ remote }) => remote).map(({ key }) => key.namespace));
-  const unused = [...new Set(steps.filter(isWrite).map(({ key }) => key.namespace))].filter((id) => !inUse.has(id));
-  if (!flags.createNamespace) for (const id of unused) await requireNamespace(client, id, 'create');
+  const emptyNamespaces = emptyNamespacesWrittenBy(steps);
+  if (!flags.createNamespace) for (const id of emptyNamespaces) await requireNamespace(client, id, { canCreate: true });
   await finish(run, 'push', steps, async () => {
-    if (flags.createNamespace) for (const id of unused) await namespaces.create(id);
+    if (flags.createNamespace) for (const id of emptyNamespaces) await namespaces.create(id);
     await sync.push(steps, documents);
   });
+}
+
+/** Only a namespace with no document on the server may turn out not to exist. */
+function emptyNamespacesWrittenBy(steps: readonly Step[]): string[] {
+  const inUse = new Set(steps.filter(({ remote }) => remote).map(({ key }) => key.namespace));
+  const written = new Set(steps.filter(isWrite).map(({ key }) => key.namespace));
+  return [...written].filter((id) => !inUse.has(id));
 }
 
 async function check(
@@ -103,20 +111,21 @@ async function finish(
 
 async function compareFolder(run: SyncRun): Promise<{
   sync: FolderSync;
-  comparisons: Awaited<ReturnType<FolderSync['compareWithServer']>>;
+  comparisons: Comparison<FullDocument>[];
 }> {
   const { client, dir, flags, terminal } = run;
   const folder = await ConfigFolder.open(checkedPath(dir));
   const base = flags.base === undefined ? undefined : await ConfigFolder.open(checkedPath(flags.base));
   const { namespace } = client.parts.settings;
-  const held = [...new Set(folder.keys().map((key) => key.namespace))];
+  const inFolder = [...new Set(folder.keys().map((key) => key.namespace))];
   // With --prune, a wrong folder or a wrong namespace would empty the server.
-  if (flags.allNamespaces ? held.length === 0 : !held.includes(namespace)) throw nothingToCompare(dir, namespace, held);
-  const others = held.filter((id) => id !== namespace);
+  if (flags.allNamespaces ? inFolder.length === 0 : !inFolder.includes(namespace))
+    throw nothingToCompare(dir, namespace, inFolder);
+  const others = inFolder.filter((id) => id !== namespace);
   if (!flags.allNamespaces && others.length > 0) {
     terminal.note(`Only the namespace ${namespace} is compared. The folder also has ${others.join(', ')}.`);
   }
-  const sync = await openSync(run, folder, flags.allNamespaces ? held : [namespace]);
+  const sync = await openSync(run, folder, flags.allNamespaces ? inFolder : [namespace]);
   return { sync, comparisons: await sync.compareWithServer((await client.admin.parts()).documents, base) };
 }
 
@@ -135,9 +144,9 @@ async function openSync(
   return new FolderSync(folder, await SyncState.open(folder.root, source), scope, observer);
 }
 
-function nothingToCompare(dir: string, namespace: string, held: readonly string[]): NacosError {
-  const cure = `It has ${held.join(', ')}: give --namespace or --all-namespaces, or move the files. Those of the namespace dev belong in namespace=dev/.`;
-  const problem = held.length === 0 ? 'no documents.' : `no document of the namespace ${namespace}. ${cure}`;
+function nothingToCompare(dir: string, namespace: string, inFolder: readonly string[]): NacosError {
+  const cure = `It has ${inFolder.join(', ')}: give --namespace or --all-namespaces, or move the files. Those of the namespace dev belong in namespace=dev/.`;
+  const problem = inFolder.length === 0 ? 'no documents.' : `no document of the namespace ${namespace}. ${cure}`;
   return new NacosError('INVALID_ARGUMENT', `The folder ${quote(dir)} has ${problem}`);
 }
 

@@ -1,7 +1,7 @@
+import { table, type Terminal } from '../terminal.js';
 import type { Comparison } from './comparison.js';
 import { type Difference, diffDocuments } from './document-diff.js';
 import { isWrite, type Step } from './folder-sync.js';
-import { table, type Terminal } from '../terminal.js';
 import { problemOfDocument } from './push-checks.js';
 
 const DONE = { create: 'created', update: 'updated', delete: 'deleted' } as const;
@@ -61,6 +61,13 @@ function changeOf(before: unknown, after: unknown): keyof typeof SIGNS {
   return after === undefined ? 'removed' : 'changed';
 }
 
+/** A type is never secret, and a data key always is. */
+function mayShow({ kind, name }: Difference, showsValues: boolean): boolean {
+  if (kind === 'attribute' && name === 'type') return true;
+  if (kind === 'attribute' && name === 'dataKey') return false;
+  return showsValues;
+}
+
 function lineOf({ kind, name, before, after }: Difference, showsValues: boolean): string {
   const values = [before, after]
     .filter((value) => value !== undefined)
@@ -86,7 +93,7 @@ export async function printDifferences(
     lines.push(`${SIGNS[change]} ${id}  (${causeOf(comparison)})`);
     const differences = (await diffDocuments(remote, wanted)).map((difference) => {
       const { kind, name, before, after } = difference;
-      const isShown = kind === 'attribute' && name !== 'description' ? name === 'type' : showsValues;
+      const isShown = mayShow(difference, showsValues);
       lines.push(lineOf(difference, isShown));
       return { kind, name, change: changeOf(before, after), ...(isShown && { before, after }) };
     });

@@ -1,8 +1,8 @@
+import type { DocumentDraft } from '../../admin/document-admin.js';
 import { forEachConcurrently } from '../../common/concurrently.js';
 import type { DocumentKey } from '../../protocol/document.js';
 import { LEASE_GROUP } from '../../protocol/lease.js';
 import { matchesPattern } from '../../protocol/name-pattern.js';
-import type { DocumentDraft } from '../../admin/document-admin.js';
 
 /** A document on either side of a pull or a push. */
 export type SyncedDocument = DocumentKey & DocumentDraft;

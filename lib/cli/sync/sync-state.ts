@@ -52,12 +52,10 @@ export class SyncState {
     return new SyncState(path, new Map(servers.map(([name, lines]) => [name, new Map(Object.entries(lines))])), server);
   }
 
-  /** One server can have several addresses. So what is noted for another one counts, if this server holds that very version. */
+  /** One server can have several addresses. So a line for another address counts, if it has this server's version. */
   baselineOf(id: string, remote: string | undefined): Baseline | undefined {
-    const matching = [this.own, ...this.servers.values()]
-      .map((lines) => lines.get(id))
-      .find((line) => remote && line?.endsWith(remote));
-    const line = this.own.get(id) ?? matching;
+    const ofAllServers = Array.from(this.servers.values(), (lines) => lines.get(id));
+    const line = this.own.get(id) ?? ofAllServers.find((each) => remote && each?.endsWith(remote));
     return line === undefined ? undefined : { local: line.slice(0, 32), remote: line.slice(-32) };
   }
 

@@ -23,7 +23,12 @@ export function addSyncCommands(config: Command, terminal: Terminal): void {
     withConnectionFlags(config.command(name))
       .description(description)
       .argument('<dir>', 'a folder of config files, as "serve" reads it')
-      .addOption(new Option('--all-namespaces', 'and not only that of --namespace').conflicts(['namespace', 'zip']))
+      .addOption(
+        new Option('--all-namespaces', 'all namespaces, and not only that of --namespace').conflicts([
+          'namespace',
+          'zip',
+        ]),
+      )
       .option('--only <dataId>', 'only these documents; * stands for any text; repeatable', addToList)
       .action(async (dir: string, flags: SyncFlags) => {
         const actions = await import('./sync-actions.js');

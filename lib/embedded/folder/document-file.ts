@@ -5,8 +5,8 @@ import { defaultType } from '../document-type.js';
 import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
 import type { Attributes, Records } from './records.js';
 
-/** Without what an editor or Git adds on Windows, so that one text has one MD5 on every machine. */
-export function clean(text: string): string {
+/** Removes a byte order mark and turns CRLF into LF, so that one text has one MD5 on every machine. */
+export function normalizeText(text: string): string {
   // Not `replaceAll`, which takes some 60 bytes of heap for each line.
   return text
     .replace(/^\uFEFF/, '')
@@ -18,7 +18,7 @@ function attributesOf({ content, type, encryptedDataKey, description }: Document
   return { md5: md5Of(content), type, encryptedDataKey, description };
 }
 
-/** Gives `undefined` for a blank file. A text that a client published is served exactly; a saved one is cleaned. */
+/** Gives `undefined` for a blank file. A text that a client published is served exactly; a saved one is normalized. */
 export async function readDocument(
   path: string,
   key: DocumentKey,
@@ -29,7 +29,7 @@ export async function readDocument(
   if (!text.trim()) return undefined;
   const versions = await records.readVersions(key);
   const publishedAs = (content: string): Attributes | undefined => versions.find(({ md5 }) => md5 === md5Of(content));
-  const content = publishedAs(text) ? text : clean(text);
+  const content = publishedAs(text) ? text : normalizeText(text);
   const { type = defaultType(key.dataId), encryptedDataKey, description } = publishedAs(content) ?? versions[0] ?? {};
   return { content, type, encryptedDataKey, description };
 }
@@ -42,7 +42,7 @@ export async function writeDocument(
   records: Records,
 ): Promise<void> {
   const isPlain = ({ content, type, encryptedDataKey, description }: DocumentBody): boolean =>
-    !encryptedDataKey && !description && type === defaultType(key.dataId) && content === clean(content);
+    !encryptedDataKey && !description && type === defaultType(key.dataId) && content === normalizeText(content);
   const mode = (await stat(path).catch(() => undefined))?.mode;
   // The record comes first and describes both texts, so that after a crash either one is found with its own key.
   const bodies = previous ? [body, previous] : [body];

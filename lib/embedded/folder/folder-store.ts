@@ -13,12 +13,12 @@ import { readDocument, writeDocument } from './document-file.js';
 import { Records } from './records.js';
 import { emptyScan, reservePath, scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
 
-/** A large folder is looked at less often, so that it takes at most a tenth of the time. */
+/** A large folder is scanned less often, so that scans take at most a tenth of the time. */
 const PAUSE_PER_SCAN_TIME = 9;
 
 /**
  * Keeps the documents in a folder of ordinary files. It polls: change events miss links' targets and mounted folders.
- * A file counts once two looks in a row find it the same, which skips the steps by which editors save.
+ * A file is read once two scans in a row find it unchanged, so the steps of an editor's save are never served.
  */
 export class FolderStore implements DocumentStorage {
   private readonly records: Records;
@@ -27,7 +27,7 @@ export class FolderStore implements DocumentStorage {
   /** The stamp of each file when it was last read, and whether to read it again would change nothing. */
   private readonly readings = new Map<string, { stamp: string; isFinal: boolean }>();
   private reported = new Set<string>();
-  /** Scans and writes take turns. */
+  /** Scans and writes run one at a time. */
   private queue: Promise<unknown> = Promise.resolve();
 
   private constructor(
@@ -47,13 +47,13 @@ export class FolderStore implements DocumentStorage {
       throw new NacosError('INVALID_OPTIONS', `The EmbeddedNacos option dir must be a folder: ${messageOf(error)}`);
     }
     state.documents.storage = store;
-    state.registry.save = (entries) => store.inTurn(() => store.records.writeInstances(entries));
+    state.registry.save = (entries) => store.enqueue(() => store.records.writeInstances(entries));
     store.scanAfter(state.settings.timings.fileSettleMs);
     return store;
   }
 
   write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       if (Buffer.byteLength(body.content) > MAX_CONTENT_LENGTH) throw badRequest('A file holds at most 10 MiB.');
       const known = this.last.files.get(documentId(key));
       const path = reservePath(this.last, key);
@@ -71,7 +71,7 @@ export class FolderStore implements DocumentStorage {
   }
 
   remove(key: DocumentKey, author: Author): Promise<void> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const id = documentId(key);
       const file = this.last.files.get(id) ?? (await scanFolder(this.root, this.state.settings)).files.get(id);
       for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
@@ -86,7 +86,7 @@ export class FolderStore implements DocumentStorage {
     await this.queue;
   }
 
-  private inTurn(task: () => Promise<void>): Promise<void> {
+  private enqueue(task: () => Promise<void>): Promise<void> {
     const done = this.queue.then(task);
     this.queue = done.catch(() => undefined);
     return done;
@@ -113,7 +113,7 @@ export class FolderStore implements DocumentStorage {
 
   private scanAfter(pauseMs: number): void {
     this.timers.after(pauseMs, () => {
-      void this.inTurn(async () => {
+      void this.enqueue(async () => {
         const startedAt = performance.now();
         const scan = await scanFolder(this.root, this.state.settings).catch((error: unknown) =>
           this.report([messageOf(error)]),
@@ -160,7 +160,7 @@ export class FolderStore implements DocumentStorage {
     const outcome = this.state.documents.get(key) ? 'keeps its last content' : 'is not served';
     if (this.readings.get(documentId(key))?.stamp !== stamp)
       this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
-    // The system's errors can pass, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
+    // A system error can be temporary, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
     this.readings.set(documentId(key), { stamp, isFinal: !(error as NodeJS.ErrnoException).syscall });
   }
 

@@ -54,16 +54,17 @@ export function reservePath({ files, spellings }: Scan, key: DocumentKey): strin
 
 /**
  * Lists the documents without reading them. It follows links, and stops at the layout's depth of two folders.
- * It fails only if the root cannot be listed: any other bad entry is one problem in the result, which says
- * that the entry gets the `verdict`.
+ * It fails only if the root cannot be listed: any other bad entry is one problem in the result.
+ * `consequence` is the words that follow the entry's name there.
  */
 export async function scanFolder(
   root: string,
   settings: { paramCheck: boolean },
-  verdict = 'is not served',
+  consequence = 'is not served',
 ): Promise<Scan> {
   const scan = emptyScan();
-  const skip = (path: string, reason: string): void => void scan.problems.push(`${quote(path)} ${verdict}: ${reason}`);
+  const skip = (path: string, reason: string): void =>
+    void scan.problems.push(`${quote(path)} ${consequence}: ${reason}`);
 
   const noteUnreadable = (path: string, error: unknown): undefined => {
     if (path === '') throw error;
@@ -90,7 +91,10 @@ export async function scanFolder(
       return skip(path, `${messageOf(error)} Nacos takes such a name only with its parameter check off.`);
     }
     const first = scan.files.get(documentId(key));
-    if (!first) return void scan.files.set(documentId(key), { key, path, stamp: stampOf(stats), duplicates: [] });
+    if (!first) {
+      scan.files.set(documentId(key), { key, path, stamp: stampOf(stats), duplicates: [] });
+      return;
+    }
     first.duplicates.push(path);
     skip(path, `${quote(first.path)} is also ${describeDocument(key)}.`);
   };

@@ -18,7 +18,7 @@ const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
   NamingFuzzyWatchChangeNotifyRequest: 'naming',
 };
 
-/** One TCP connection, which is a client's whole identity: all that it holds goes when the socket closes. */
+/** One TCP connection, which is how Nacos identifies a client. All that it holds is released when the socket closes. */
 export class ClientConnection {
   readonly id: string;
   readonly timers = new Timers();
@@ -82,7 +82,7 @@ export class ClientConnection {
   /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
   push(type: keyof Pushes, body: object, onFailure: () => void = () => {}): Cancel {
     if (this.isClosed || !this.stream?.isWritable) {
-      // As on Nacos, a stream that has ended is found out only by the next push.
+      // As on Nacos, only the next push notices that the stream has ended.
       this.socket.destroy();
       return () => {};
     }
@@ -106,7 +106,7 @@ export class ClientConnection {
     this.awaitedAcks.get(String(requestId))?.(resultCode === 200);
   }
 
-  eject(): void {
+  disconnect(): void {
     this.socket.destroy();
   }
 
@@ -120,7 +120,7 @@ export class ClientConnection {
   private probeWhenIdle(): void {
     const { detectionIdleMs, ackWaitMs } = this.timings;
     const remainingMs = this.lastActiveAt + detectionIdleMs - performance.now();
-    if (remainingMs <= 0) this.push('ClientDetectionRequest', {}, () => this.eject());
+    if (remainingMs <= 0) this.push('ClientDetectionRequest', {}, () => this.disconnect());
     this.timers.after(remainingMs > 0 ? remainingMs : Math.min(detectionIdleMs, ackWaitMs), () => this.probeWhenIdle());
   }
 }

@@ -19,7 +19,7 @@ function paramsOf({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
   return [{ dataId, group, namespace: tenant }];
 }
 
-/** Pushes each change until it is acknowledged, in the listener's own spelling, by which Java looks up its cache. */
+/** Pushes each change until it is acknowledged. The key is spelled as the client sent it, since Java looks it up so. */
 function pushChanges(
   { documents, settings }: ServerState,
   client: ClientConnection,
@@ -30,7 +30,7 @@ function pushChanges(
   const push = (tries: number): void => {
     cancelPending?.();
     cancelPending = client.push('ConfigChangeNotifyRequest', { ...key, tenant: key.tenant || undefined }, () => {
-      if (tries === MAX_PUSH_TRIES) return client.eject();
+      if (tries === MAX_PUSH_TRIES) return client.disconnect();
       cancelPending = client.timers.after(tries * 2 * settings.timings.pushRetryMs, () => push(tries + 1));
     });
   };
@@ -103,17 +103,20 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
         configListenContexts: v.nullish(v.array(v.object({ ...keyFields, md5: textField })), []),
       }),
       failureFields: { changedConfigs: [] },
-      // Nacos looks at the first entry only, and wants the right to every group.
+      // Nacos looks at the first entry only, and wants permission for every group.
       access: ({ configListenContexts: [first] }) => ({ action: 'r', namespace: first?.tenant }),
       params: ({ configListenContexts }) => configListenContexts.flatMap(paramsOf),
       handle({ listen, configListenContexts }, client) {
         const changedConfigs: WireConfigKey[] = [];
         for (const { md5, ...key } of configListenContexts) {
           const name = `listen ${key.tenant}/${key.group}/${key.dataId}`;
-          if (listen) client.hold(name, () => pushChanges(state, client, key, name));
-          else client.release(name);
-          if (listen) client.heldMd5s.set(name, md5);
-          if (listen && md5 !== documents.md5Of(documentKeyOf(key), client.identity)) changedConfigs.push(key);
+          if (!listen) {
+            client.release(name);
+            continue;
+          }
+          client.hold(name, () => pushChanges(state, client, key, name));
+          client.heldMd5s.set(name, md5);
+          if (md5 !== documents.md5Of(documentKeyOf(key), client.identity)) changedConfigs.push(key);
         }
         return { changedConfigs };
       },

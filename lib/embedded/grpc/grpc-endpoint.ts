@@ -58,7 +58,7 @@ export class GrpcEndpoint {
   close(): void {
     for (const client of this.clients) {
       client.close();
-      client.eject();
+      client.disconnect();
     }
   }
 
@@ -71,7 +71,7 @@ export class GrpcEndpoint {
     });
     const session = performServerHandshake(socket, HTTP2_OPTIONS);
     raiseConnectionWindow(session);
-    session.on('error', () => client.eject());
+    session.on('error', () => client.disconnect());
     session.on('stream', (stream, headers) => {
       const call = new ServerCall(stream);
       if (headers[':path'] === UNARY_PATH) this.serveUnary(call, client);

@@ -80,7 +80,7 @@ export function mcpHandlers({ documents, registry }: ServerState): Record<string
     return { mcpId };
   };
 
-  // Nacos 3.0 does not look at the request's namespace, and checks the right to the default one.
+  // Nacos 3.0 does not look at the request's namespace, and checks the permission for the default one.
   return {
     ReleaseMcpServerRequest: handler({
       schema: releaseSchema,

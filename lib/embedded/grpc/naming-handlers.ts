@@ -53,7 +53,7 @@ export function fillSlot(registry: Registry, client: ClientConnection, ref: Serv
   client.hold(`slot ${refId(ref)}`, () => () => registry.empty(ref, client.id));
 }
 
-/** The whole slot goes, whatever address the request names. */
+/** Removes all of the client's instances of the service, whatever address the request names. */
 export function emptySlot(client: ClientConnection, ref: ServiceRef): void {
   checkNamingClient(client);
   client.release(`slot ${refId(ref)}`);
@@ -63,7 +63,7 @@ function unsupported(type: string): Rejection {
   return badRequest(`Unsupported request type ${type}`);
 }
 
-/** Pushes the list once, on which Java's recovery relies, and after every change. A retry carries fresh data. */
+/** Pushes the list at once, which the Java client needs to recover, and after every change. A retry sends the newest list. */
 function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef, clusters: string): Cancel {
   let cancelPending: Cancel | undefined;
   let isDue = false;

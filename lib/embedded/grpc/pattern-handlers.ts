@@ -33,7 +33,7 @@ function syncPushes(kind: PatternKind, watched: WatchedPattern, request: WatchRe
   if (kind === 'naming' && !receivedGroupKeys) return [];
   const { keyField, added, removed } = FUZZY_WATCH[kind];
   const held = new Set(receivedGroupKeys);
-  // What a full pattern lacks may still exist.
+  // If the pattern is at its limit, a name that it lacks may still exist.
   const gone = isFull(watched) ? [] : [...held].filter((key) => !watched.keys.has(key));
   const changes = [
     ...[...watched.keys].filter((key) => !held.has(key)).map((key) => ({ [keyField]: key, changedType: added })),
@@ -86,7 +86,7 @@ export function patternHandlers({ documents, registry, settings }: ServerState):
   const handlerOf = (kind: PatternKind): Handler =>
     handler({
       schema,
-      // For config, Nacos does not look at the pattern, and checks the right to the default namespace.
+      // For config, Nacos does not look at the pattern, and checks the permission for the default namespace.
       access: ({ namespace }) => ({ action: 'r', namespace: kind === 'naming' ? namespace : undefined }),
       params: () => [],
       handle(request, client) {
@@ -100,7 +100,7 @@ export function patternHandlers({ documents, registry, settings }: ServerState):
         if (!watched) return failure(FuzzyWatchError.tooManyPatterns, 'fuzzy watch pattern over limit');
         client.hold(name, () => indexes[kind].join(watched, client));
         for (const body of syncPushes(kind, watched, request)) push(client, FUZZY_WATCH[kind].syncPush, body);
-        // The watch stays active all the same.
+        // The watch still stays active.
         if (!isFull(watched)) return {};
         return failure(FuzzyWatchError.tooManyMatches, 'fuzzy watch pattern matched count over limit');
       },

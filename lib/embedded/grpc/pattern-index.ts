@@ -57,7 +57,7 @@ export class PatternIndex {
     };
   }
 
-  /** Gives the clients to tell. A full pattern takes no new name, and nobody hears of that. */
+  /** Gives the clients to notify. A pattern at its limit takes no new name, and no client is told of that. */
   update(name: ScopedName, exists: boolean): Set<ClientConnection> {
     const key = FUZZY_WATCH[this.kind].keyOf(name);
     const matching = [...this.patterns.values()].filter(({ pattern }) => isMatch(name, pattern));
