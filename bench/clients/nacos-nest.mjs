@@ -16,11 +16,22 @@ export async function openConfig() {
 }
 
 export async function openNaming() {
-  const naming = (await createApp()).get(library.NamingService);
-  return async (service) => {
-    if (setup.promised) return () => naming.selectOneHealthyInstance(service);
-    const balancer = await naming.balancer(service);
-    return () => balancer.pick();
+  const app = await createApp();
+  const naming = app.get(library.NamingService);
+  return {
+    selectOne: (service) => naming.selectOneHealthyInstance(service),
+    selectOneFiltered: (service) => naming.selectOneHealthyInstance(service, { metadata: { version: 'v1' } }),
+    getAll: (service) => naming.getAllInstances(service),
+    select: (service) => naming.selectInstances(service),
+    selectFiltered: (service) => naming.selectInstances(service, { metadata: { version: 'v1' } }),
+    getInfo: (service) => naming.getServiceInfo(service),
+    ask: (service) => naming.getAllInstances(service, { subscribe: false }),
+    watch: (service, listener) => naming.watch(service).subscribe(listener),
+    register: (service, instance) => naming.registerInstance(service, instance),
+    deregister: (service, instance) => naming.deregisterInstance(service, instance),
+    registerMany: (service, instances) => naming.registerInstances(service, instances),
+    deregisterMany: (service, instances) => naming.deregisterInstances(service, instances),
+    app,
   };
 }
 

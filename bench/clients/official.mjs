@@ -1,4 +1,5 @@
 import nacos from 'nacos';
+import { anyOf, ofVersion1 } from '../support/instances.mjs';
 import { GROUP, setup } from '../support/setup.mjs';
 
 const { serverAddr, username, password } = setup;
@@ -12,9 +13,16 @@ export function openConfig() {
 export async function openNaming() {
   const client = new nacos.NacosNamingClient({ logger, serverList: serverAddr, username, password });
   await client.ready();
-  // It has no call that chooses one, and this is the least that a user can add. It ignores weights.
-  return (service) => async () => {
-    const instances = await client.selectInstances(service);
-    return instances[Math.floor(Math.random() * instances.length)];
+  // It has no filter and no call that chooses one, and this is the least that a user can add. It ignores weights.
+  return {
+    selectOne: async (service) => anyOf(await client.selectInstances(service)),
+    selectOneFiltered: async (service) => anyOf(ofVersion1(await client.selectInstances(service))),
+    getAll: (service) => client.getAllInstances(service),
+    select: (service) => client.selectInstances(service),
+    selectFiltered: async (service) => ofVersion1(await client.selectInstances(service)),
+    ask: (service) => client.getAllInstances(service, GROUP, '', false),
+    watch: (service, listener) => client.subscribe(service, listener),
+    register: (service, instance) => client.registerInstance(service, instance),
+    deregister: (service, instance) => client.deregisterInstance(service, instance),
   };
 }

@@ -1,4 +1,5 @@
 import binding from 'nacos-sdk-rust-binding-node';
+import { anyOf, ofVersion1 } from '../support/instances.mjs';
 import { GROUP, setup } from '../support/setup.mjs';
 
 const { serverAddr, username, password } = setup;
@@ -16,5 +17,18 @@ export function openConfig() {
 
 export function openNaming() {
   const client = new binding.NacosNamingClient(options);
-  return (service) => () => client.selectOneHealthyInstance(service, GROUP);
+  // It has no filter by metadata.
+  const selectFiltered = async (service) => ofVersion1(await client.selectInstances(service, GROUP));
+  return {
+    selectOne: (service) => client.selectOneHealthyInstance(service, GROUP),
+    selectOneFiltered: async (service) => anyOf(await selectFiltered(service)),
+    getAll: (service) => client.getAllInstances(service, GROUP),
+    select: (service) => client.selectInstances(service, GROUP),
+    selectFiltered,
+    ask: (service) => client.getAllInstances(service, GROUP, null, false),
+    watch: (service, listener) => client.subscribe(service, GROUP, null, (_error, instances) => listener(instances)),
+    register: (service, instance) => client.registerInstance(service, GROUP, instance),
+    deregister: (service, instance) => client.deregisterInstance(service, GROUP, instance),
+    registerMany: (service, instances) => client.batchRegisterInstance(service, GROUP, instances),
+  };
 }

@@ -1,32 +1,22 @@
+import { createApp, library } from '../clients/nacos-nest.mjs';
 import { setup } from '../support/setup.mjs';
+import { nanosecondsEach } from '../support/timing.mjs';
 
-const SAMPLE_MS = 200;
+const { services, strategy, lane } = setup;
+const app = await createApp([], [], {}, lane ? { lanes: { header: 'x-lane', metadata: 'lane' } } : {});
+const naming = app.get(library.NamingService);
+const balancers = await Promise.all(services.map((service) => naming.balancer(service, { strategy })));
 
-const { openNaming } = await import(`../clients/${setup.client}.mjs`);
-const pick = await (await openNaming())(setup.service);
-const first = pick();
-await first;
-
-function sumPorts(count) {
+function sumPorts(balancer, count) {
   let sum = 0;
-  for (let n = 0; n < count; n++) sum += pick().port;
+  for (let n = 0; n < count; n++) sum += balancer.pick().port;
   return sum;
 }
 
-async function sumPromisedPorts(count) {
-  let sum = 0;
-  for (let n = 0; n < count; n++) sum += (await pick()).port;
-  return sum;
-}
-
-/** Nanoseconds for one pick. The ports are summed and checked, so that no pick can be dropped. */
-export async function sample() {
-  const loop = first instanceof Promise ? sumPromisedPorts : sumPorts;
-  const startedAt = performance.now();
-  let picks = 0;
-  for (let batch = 1; performance.now() - startedAt < SAMPLE_MS; batch = Math.min(2 * batch, 100_000)) {
-    if (!((await loop(batch)) >= batch)) throw new Error('A pick gave no instance.');
-    picks += batch;
-  }
-  return [((performance.now() - startedAt) * 1e6) / picks];
+export function sample() {
+  return app.get(library.CallContext).run({ 'x-lane': lane }, async () => {
+    const figures = [];
+    for (const balancer of balancers) figures.push(await nanosecondsEach((count) => sumPorts(balancer, count)));
+    return figures;
+  });
 }

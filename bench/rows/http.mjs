@@ -1,5 +1,9 @@
 import { interleave, mapValues, median } from '../support/statistics.mjs';
 
+export const method =
+  'The CPU time of the calling process, against a server in another. Three processes of each client take turns, with five samples each after a warm-up. Every reply is checked.';
+export const timesCpuOnly = true;
+
 const BASELINE = 'HttpService';
 const CLIENTS = [BASELINE, 'NacosHttpService', '@ServiceClient'];
 /** Two processes of the same code differ by some percent, so there are several of each. */

@@ -1,25 +1,75 @@
-import { interleave, mapValues, medians, OURS, overBestPeer } from '../support/statistics.mjs';
+import { instancesOf } from '../support/instances.mjs';
+import { interleave, mapValues, medians, OURS } from '../support/statistics.mjs';
 
-const PROMISED = 'nacos-nest, selectOneHealthyInstance';
+export const method =
+  'The CPU time of each call in a loop, in 7 samples of 40 ms after a warm-up. Every result is summed and checked. ' +
+  'The official client cannot choose an instance and no peer filters by metadata, so they get a random index and a ' +
+  '`filter`. The clients follow both services in one process.';
+export const timesCpuOnly = true;
+
+const SIZES = [10, 10_000];
+const COLUMNS = SIZES.map((size) => `of ${size.toLocaleString('en')}`);
+const WARM_UPS = 3;
+const SAMPLES = 7;
+
+const BALANCERS = {
+  'weighted-random': {},
+  'round-robin': { strategy: 'round-robin' },
+  'least-in-flight': { strategy: 'least-in-flight' },
+  'weighted-random, in a lane': { lane: 'canary' },
+};
+
+/** With the most that each may take of the best peer's time. Both sides of `getAllInstances` only read a map. */
+const LOOKUPS = {
+  selectOne: { title: 'selectOneHealthyInstance', atMost: 0.5 },
+  selectOneFiltered: { title: 'selectOneHealthyInstance by metadata', atMost: 1 },
+  getAll: { title: 'getAllInstances', atMost: 1 },
+  select: { title: 'selectInstances', atMost: 1 },
+  selectFiltered: { title: 'selectInstances by metadata', atMost: 1 },
+  getInfo: { title: 'getServiceInfo' },
+  ask: { title: 'getAllInstances, subscribe: false', atMost: 1 },
+};
+
+async function sampleAll(probes, ...args) {
+  const samples = await interleave(Object.keys(probes), WARM_UPS + SAMPLES, (name) =>
+    probes[name].call('sample', ...args),
+  );
+  return medians(mapValues(samples, (all) => all.slice(WARM_UPS)));
+}
 
 export async function run({ start, publisher, peers, report }) {
-  const services = [await publisher.service(10), await publisher.service(1000)];
-  const probes = { [OURS]: [], [PROMISED]: [] };
-  for (const service of services) {
-    probes[OURS].push(await start('pick', OURS, { service }));
-    probes[PROMISED].push(await start('pick', OURS, { service, promised: true }));
-    for (const peer of peers.filter((name) => name !== 'nestjs-nacos')) {
-      (probes[peer] ??= []).push(await start('pick', peer, { service }));
-    }
+  const services = [];
+  for (const size of SIZES) services.push(await publisher.register(`pick-${size}`, instancesOf(size)));
+
+  const balancers = {};
+  for (const [name, options] of Object.entries(BALANCERS)) {
+    balancers[name] = await start('pick', OURS, { services, ...options });
   }
-  const samples = await interleave(Object.keys(probes), 13, async (name) => {
-    const [few, many] = probes[name];
-    return [...(await few.call('sample')), ...(await many.call('sample'))];
-  });
-  // The Rust binding is slow for its first half second.
-  const figures = medians(mapValues(samples, (all) => all.slice(4)));
-  report.table('pick: one instance, ns', ['of 10', 'of 1,000'], figures);
-  report.judge('times as fast as the best peer, of 10', 1 / overBestPeer(figures, peers, 0), { atLeast: 5 });
-  report.judge('times as fast as the best peer, of 1,000', 1 / overBestPeer(figures, peers, 1), { atLeast: 50 });
-  report.judge('cost of 1,000 over cost of 10', figures[OURS][1] / figures[OURS][0], { atMost: 2 });
+  const picks = await sampleAll(balancers);
+  await Promise.all(Object.values(balancers).map((probe) => probe.stop()));
+  report.table('pick: balancer.pick(), ns', COLUMNS, picks);
+
+  const rivals = peers.filter((peer) => peer !== 'nestjs-nacos');
+  const clients = {};
+  for (const client of [OURS, ...rivals]) clients[client] = await start('lookup', client, { services });
+  const lookups = {};
+  for (const call of Object.keys(LOOKUPS)) lookups[call] = await sampleAll(clients, call);
+  const bestPeer = (call, column) =>
+    rivals.length > 0 ? Math.min(...rivals.map((peer) => lookups[call][peer][column])) : NaN;
+  const lines = Object.entries(LOOKUPS).map(([call, { title }]) => [
+    title,
+    SIZES.flatMap((_, column) => [lookups[call][OURS][column], bestPeer(call, column)]),
+  ]);
+  const titles = COLUMNS.flatMap((column) => [column, 'best peer']);
+  report.table('pick: an awaited lookup, ns', titles, Object.fromEntries(lines));
+
+  const [few, many] = picks['weighted-random'];
+  report.judge("pick() of 10, times as fast as the best peer's choice", bestPeer('selectOne', 0) / few, { atLeast: 5 });
+  report.judge('the same, of 10,000', bestPeer('selectOne', 1) / many, { atLeast: 50 });
+  report.judge('pick(), cost of 10,000 over cost of 10', many / few, { atMost: 2 });
+  for (const [call, { title, atMost }] of Object.entries(LOOKUPS)) {
+    if (!atMost) continue;
+    const ratios = SIZES.map((_, column) => lookups[call][OURS][column] / bestPeer(call, column));
+    report.judge(`${title}, over the best peer's time, at the worse size`, Math.max(...ratios), { atMost });
+  }
 }
