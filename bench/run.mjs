@@ -9,7 +9,21 @@ import { canIsolate, isolated } from './support/namespace.mjs';
 import { relayOut } from './support/relay.mjs';
 import { findRnacos, givenServer } from './support/server.mjs';
 
-const ROWS = ['read', 'inject', 'edit', 'pick', 'push', 'services', 'owner', 'calls', 'latency', 'idle', 'boot', 'http', 'scale'];
+const ROWS = [
+  'read',
+  'inject',
+  'edit',
+  'pick',
+  'push',
+  'services',
+  'owner',
+  'calls',
+  'latency',
+  'idle',
+  'boot',
+  'http',
+  'scale',
+];
 const USAGE = `Usage: npm run bench -- [--dist FOLDER] [ROW...]
   ROW     ${ROWS.join(', ')}. Default: all
   --dist  A build to measure, in place of a new one`;

@@ -6,8 +6,8 @@ export const method =
 export const timesCpuOnly = true;
 
 const INPUTS = {
-  '2 replicas, key of 12': { replicas: 2, keyLength: 12 },
-  '20 replicas, key of 200': { replicas: 20, keyLength: 200 },
+  '2 apps, key 12': { replicas: 2, keyLength: 12 },
+  '20 apps, key 200': { replicas: 20, keyLength: 200 },
 };
 
 export async function run({ start, report }) {

@@ -8,7 +8,8 @@ export class InstanceHealth {
   successes = 0;
   failuresInARow = 0;
   ejectionsInARow = 0;
-  isListed = true;
+  /** How many instances of the list have this address. They may differ in their cluster. */
+  listings = 0;
   ejection?: Ejection;
 
   constructor(readonly address: string) {}
@@ -47,7 +48,7 @@ export class Ejector {
     const { ejectAfterFailures } = this.settings;
     health.failuresInARow += count;
     if (ejectAfterFailures === 0 || health.failuresInARow < ejectAfterFailures) return;
-    if (health.ejection || !health.isListed) return;
+    if (health.ejection || health.listings === 0) return;
     if (!isLimited || 2 * (this.ejected.size + 1) <= this.usableCount) this.eject(health, isLimited);
   }
 

@@ -29,11 +29,11 @@ export interface PoolSettings {
   readonly calls: CallSettings;
 }
 
-/** The instances of one service and how our calls to them fare, shared by all its balancers. */
+/** The instances of one service and the results of our calls to them, shared by all its balancers. */
 export class ServicePool {
   private listed?: readonly Instance[];
-  private byAddress = new Map<string, InstanceHealth>();
-  private byInstance = new Map<Instance, InstanceHealth>();
+  private readonly byAddress = new Map<string, InstanceHealth>();
+  private readonly byInstance = new Map<Instance, InstanceHealth>();
   private readonly following: Subscription;
   private readonly ejector: Ejector;
   private readonly routes: RouteFailures;
@@ -84,7 +84,7 @@ export class ServicePool {
   }
 
   begin(instance: Instance): Try {
-    const health = this.healthOf(instance) ?? Object.assign(new InstanceHealth(''), { isListed: false });
+    const health = this.healthOf(instance) ?? new InstanceHealth('');
     health.inFlight++;
     return { instance, health, ejectionAtStart: health.ejection, outcome: undefined };
   }
@@ -148,24 +148,30 @@ export class ServicePool {
 
   private accept(instances: readonly Instance[]): void {
     if (instances === this.listed) return;
-    const before = this.byAddress;
+    const before = this.listed ?? [];
     this.listed = instances;
     this.isKnown ||= instances.length > 0;
-    this.byAddress = new Map();
-    this.byInstance = new Map();
-    for (const instance of instances) {
-      const address = authorityOf(instance);
-      const health = this.byAddress.get(address) ?? before.get(address) ?? new InstanceHealth(address);
-      this.byAddress.set(address, health);
-      this.byInstance.set(instance, health);
-    }
     this.ejector.usableCount = instances.filter(takesCalls).length;
-    for (const health of before.values()) if (!this.byAddress.has(health.address)) this.forget(health);
+    // Additions go first, so that an instance with new values keeps the health of its address.
+    for (const instance of instances) if (!this.byInstance.has(instance)) this.add(instance);
+    const current = new Set(instances);
+    for (const instance of before) if (!current.has(instance)) this.remove(instance);
     this.invalidate();
   }
 
-  private forget(health: InstanceHealth): void {
-    health.isListed = false;
+  private add(instance: Instance): void {
+    const address = authorityOf(instance);
+    const health = this.byAddress.get(address) ?? new InstanceHealth(address);
+    health.listings++;
+    this.byAddress.set(address, health);
+    this.byInstance.set(instance, health);
+  }
+
+  private remove(instance: Instance): void {
+    const health = this.byInstance.get(instance)!;
+    this.byInstance.delete(instance);
+    if (--health.listings > 0) return;
+    this.byAddress.delete(health.address);
     this.ejector.readmit(health);
     this.routes.forget(health);
   }

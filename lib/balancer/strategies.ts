@@ -17,12 +17,17 @@ export function strategyOf(strategy: BalancingStrategy): CustomStrategy {
 export function weightedRandom(instances: readonly Instance[]): Picker {
   const count = instances.length;
   const total = instances.reduce((sum, { weight }) => sum + weight, 0);
-  const heights = Float64Array.from(instances, ({ weight }) => (weight * count) / total);
+  const heights = new Float64Array(count);
   // Own instance and alias side by side, in a copy, since V8 reads a frozen array more slowly.
-  const columns = instances.flatMap((instance) => [instance, instance]);
+  const columns: Instance[] = [];
   const short: number[] = [];
   const tall: number[] = [];
-  heights.forEach((height, index) => (height < 1 ? short : tall).push(index));
+  for (let index = 0; index < count; index++) {
+    const instance = instances[index]!;
+    heights[index] = (instance.weight * count) / total;
+    columns.push(instance, instance);
+    (heights[index]! < 1 ? short : tall).push(index);
+  }
   while (short.length > 0 && tall.length > 0) {
     const taker = short.pop()!;
     const giver = tall.at(-1)!;

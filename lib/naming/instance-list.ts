@@ -23,6 +23,23 @@ export function normalize(instances: readonly Instance[]): readonly Instance[] {
   return toSortedList(byInstanceId(instances));
 }
 
+/**
+ * `next`, with the objects of `previous` for the instances that have not changed. Then the users of a large list work only
+ * on its changes, and the new copies are collected while that is cheap. Both lists must be sorted.
+ */
+export function reuseUnchanged(previous: readonly Instance[], next: readonly Instance[]): readonly Instance[] {
+  let index = 0;
+  const reused = next.map((instance) => {
+    for (; index < previous.length; index++) {
+      const old = previous[index]!;
+      if (isSameInstance(old, instance)) return previous[index++]!;
+      if (instanceId(old) > instanceId(instance)) break;
+    }
+    return instance;
+  });
+  return Object.freeze(reused);
+}
+
 /** A binary search, so the list must be sorted. */
 export function findInstance(sorted: readonly Instance[], id: string): Instance | undefined {
   let low = 0;
@@ -57,6 +74,7 @@ export function isSameInstance(one: Instance, other: Instance): boolean {
 }
 
 function isSameMetadata(one: Instance['metadata'], other: Instance['metadata']): boolean {
-  const keys = Object.keys(one);
-  return keys.length === Object.keys(other).length && keys.every((key) => one[key] === other[key]);
+  for (const key in one) if (one[key] !== other[key]) return false;
+  for (const key in other) if (one[key] !== other[key]) return false;
+  return true;
 }

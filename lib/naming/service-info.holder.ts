@@ -4,7 +4,7 @@ import type { Log } from '../common/log.js';
 import { type Instance, instanceId, parseServiceId, serviceId, toInstance } from '../protocol/instance.js';
 import type { CacheFolder, RecordPath } from '../storage/cache-folder.js';
 import type { ServiceUpdate } from '../transport/transport.js';
-import { byInstanceId, isSameList, NO_INSTANCES, toSortedList } from './instance-list.js';
+import { byInstanceId, isSameList, NO_INSTANCES, reuseUnchanged, toSortedList } from './instance-list.js';
 import { takesCalls } from './instance-rules.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 
@@ -86,9 +86,10 @@ export class ServiceInfoHolder {
     if (this.isClosed) return;
     const id = serviceId(service);
     const listed = byInstanceId(instances);
-    const kept = this.instancesToKeep(this.entries.get(id), listed);
+    const entry = this.entries.get(id);
+    const kept = this.instancesToKeep(entry, listed);
     for (const [keptId, instance] of kept) listed.set(keptId, instance);
-    this.store(id, toSortedList(listed), new Set(kept.keys()));
+    this.store(id, reuseUnchanged(entry?.instances ?? NO_INSTANCES, toSortedList(listed)), new Set(kept.keys()));
   }
 
   /** Drops an instance at once if it was only kept. */

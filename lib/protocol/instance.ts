@@ -75,6 +75,11 @@ export function toInstance(wire: WireInstance): Instance {
     enabled: wire.enabled ?? true,
     ephemeral: wire.ephemeral ?? true,
     clusterName: wire.clusterName || DEFAULT_CLUSTER,
-    metadata: Object.freeze({ ...wire.metadata }),
+    metadata: Object.freeze(copyOf(wire.metadata ?? {})),
   });
+}
+
+/** V8 gives each frozen result of a spread its own hidden class, which is slow. But only a spread copies `__proto__`. */
+function copyOf(metadata: Instance['metadata']): Instance['metadata'] {
+  return Object.hasOwn(metadata, '__proto__') ? { ...metadata } : Object.assign({}, metadata);
 }

@@ -35,8 +35,9 @@ export class ReplicaManager {
 
   /** Whether this replica owns the key just now. It is no lock: two can both say yes while their lists differ. */
   isResponsible(key: string): boolean {
-    const [owner, { self }] = [this.ownerOf(key), this.membership];
-    return owner !== undefined && self !== undefined && addressOf(owner) === addressOf(self);
+    const owner = this.ownerOf(key);
+    const { self } = this.membership;
+    return owner !== undefined && self !== undefined && owner.port === self.port && owner.host === self.host;
   }
 
   /** `undefined` while no replica is healthy, as before the app listens. */

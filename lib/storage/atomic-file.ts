@@ -9,14 +9,17 @@ function isTemporaryFile(name: string): boolean {
   return TEMPORARY_NAME.test(name);
 }
 
-/** A reader, or the next start after a crash, finds the old content or the new, never a part. Owner-only by default. */
-export async function writeAtomically(path: string, content: string, mode = 0o600): Promise<void> {
+/**
+ * A reader, or the next start after a crash, finds the old content or the new, never a part. Owner-only by default.
+ * A function gives the content once the file is open, so that its work does not add to the caller's.
+ */
+export async function writeAtomically(path: string, content: string | (() => string), mode = 0o600): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: mode & 0o044 ? 0o755 : 0o700 });
   const temporary = join(dirname(path), `.${randomBytes(8).toString('hex')}.tmp`);
   try {
     const file = await open(temporary, 'wx', mode);
     try {
-      await file.writeFile(content);
+      await file.writeFile(typeof content === 'string' ? content : content());
       await file.sync();
     } finally {
       await file.close();

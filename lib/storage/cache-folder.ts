@@ -107,7 +107,7 @@ export class CacheFolder {
 
   private async write(file: string, content: (() => string) | undefined): Promise<void> {
     try {
-      if (content) await writeAtomically(file, content());
+      if (content) await writeAtomically(file, content);
       else await removeIfThere(file);
       this.forgetFailure(file);
       if (content) await this.sweepOnce(dirname(file));
