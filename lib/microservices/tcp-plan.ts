@@ -81,7 +81,8 @@ export class TcpPlan implements CallPlan<Outcome> {
 
   private request(connection: TcpConnection, packet: ReadPacket, release: () => void): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      const onReply = AsyncResource.bind(this.message.onReply!);
+      // Not `AsyncResource.bind`, which on Node 20 costs a tenth of a call.
+      const context = new AsyncResource('NacosClientTcp');
       let isSent = false;
       const forget = connection.request(packet, (reply) => {
         // A handler's error arrives as plain data. An `Error` is from this side: a lost connection, or unsendable data.
@@ -92,7 +93,7 @@ export class TcpPlan implements CallPlan<Outcome> {
         this.hasReplied = true;
         resolve(reply.err ? 'rejected' : 'ok');
         // In the caller's context. The connection is shared, so its own context is that of some earlier request.
-        onReply(reply);
+        context.runInAsyncScope(this.message.onReply!, undefined, reply);
       });
       isSent = true;
       this.stop = () => (forget(), release());

@@ -1,6 +1,6 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
-import { pipeline, type Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Message, Reply } from '../../transport/sender/sender.js';
@@ -56,7 +56,8 @@ export async function callTarget(http: ServiceHttp, exchange: Exchange, isUpgrad
   let timer: NodeJS.Timeout | undefined;
   const startTimer = (): unknown => (timer = setTimeout(() => call.cancel(call.timeoutError()), timeoutMs));
   if (isUpload && timeoutMs > 0) request.once('end', startTimer);
-  response.once('close', () => call.cancel(new Error('The client has gone.')));
+  const cancel = (): void => call.cancel(new Error('The client has gone.'));
+  response.once('close', cancel);
   try {
     return await call.result;
   } catch (error) {
@@ -64,6 +65,7 @@ export async function callTarget(http: ServiceHttp, exchange: Exchange, isUpgrad
     sendStatus(response, statusFor(error));
     return undefined;
   } finally {
+    response.off('close', cancel);
     request.off('end', startTimer);
     clearTimeout(timer);
   }
@@ -75,13 +77,21 @@ export function sendReply({ request, response }: Exchange, reply: Reply): void {
   if (Buffer.isBuffer(body)) return void response.end(body);
   // An event stream can be silent at first.
   if (headers['content-length'] === undefined) response.flushHeaders();
-  // A failure on either side destroys both, which is all that can be done once the headers are out.
-  pipeline(body, response, () => {
+  const release = (): void => {
+    body.destroy();
     if (reply.request?.writableEnded !== false) return;
     // The service has answered before the end of the upload.
     discardRest(request);
     reply.request.destroy();
-  });
+  };
+  // A failure on either side destroys both, which is all that can be done once the headers are out.
+  body.on('error', () => response.destroy());
+  if (body.destroyed || response.destroyed) {
+    response.destroy();
+    return release();
+  }
+  // Not `pipeline`, which makes an abort error for each reply. That doubled the cost of a small one.
+  body.pipe(response.once('close', release));
 }
 
 /** Gives no reason, which would tell the client our services' names and addresses. */
