@@ -15,8 +15,8 @@ const WORKLOADS = {
   small: { title: 'small GET', calls: 1000, warmUps: 10, targets: { NacosHttpService: 2, '@ServiceClient': 3 } },
   download: { title: '1 MB down', calls: 16, warmUps: 2 },
   upload: { title: '1 MB up', calls: 16, warmUps: 2 },
-  streamDown: { title: 'stream down', calls: 16, warmUps: 2 },
-  streamUp: { title: 'stream up', calls: 16, warmUps: 2 },
+  streamDown: { title: 'stream down', calls: 32, warmUps: 2 },
+  streamUp: { title: 'stream up', calls: 64, warmUps: 2 },
 };
 
 export async function run({ start, publisher, report }) {

@@ -12,7 +12,8 @@ const JOBS = {
   register: { title: 'registerInstance, one for each of N services', count: 100 },
   watch: { title: 'watch, for each of N services', count: 100 },
   deregister: { title: 'deregisterInstance, for each of N services', count: 100 },
-  watchServices: { title: 'watchServices, with N matches', count: 100 },
+  // Nacos follows fewer than 500 services for one pattern.
+  watchServices: { title: 'watchServices, with N matches', count: 45 },
   registerMany: { title: 'registerInstances, with N instances', count: 1000 },
   deregisterMany: { title: 'deregisterInstances, with N instances', count: 1000 },
 };
@@ -26,12 +27,13 @@ const newPrefix = () => `bench-${randomBytes(4).toString('hex')}-`;
 
 /** By job, the medians for N and for ten times N. */
 async function measure(probe, jobs) {
+  const { count } = JOBS[jobs.at(-1)];
   const samples = Object.fromEntries(jobs.map((job) => [job, [[], []]]));
   for (let round = -1; round < ROUNDS; round++) {
     for (const [column, factor] of [1, 10].entries()) {
       const prefix = newPrefix();
       for (const job of jobs) {
-        const ms = await probe.call('time', job, prefix, JOBS[job].count * factor);
+        const ms = await probe.call('time', job, prefix, count * factor);
         if (round >= 0) samples[job][column].push(ms);
       }
     }

@@ -20,6 +20,8 @@ interface HookedAgent extends Agent {
 
 /** What axios sets for each request. Any other value costs system calls to switch there and back. */
 const AXIOS_TCP_PROBE_MS = 60_000;
+/** With Node's default, each chunk of a streamed upload is a system call of its own. */
+const WRITE_AHEAD_BYTES = 1024 * 1024;
 
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
 export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs, tls }: AgentSettings): Agent {
@@ -51,8 +53,14 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
       super.reuseSocket(socket, request);
     }
   }
+  const socketOptions = { ...tls, writableHighWaterMark: WRITE_AHEAD_BYTES };
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
-  return new KeepAliveAgent({ ...tls, keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
+  return new KeepAliveAgent({
+    ...socketOptions,
+    keepAlive: true,
+    keepAliveMsecs: AXIOS_TCP_PROBE_MS,
+    timeout: idleSocketMs,
+  });
 }
 
 function destroy(this: Socket): void {
