@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { median, OURS } from '../support/statistics.mjs';
 
 export const method =
-  "The client's CPU time until the last call is confirmed or the last first list has come, as the median of 3 rounds " +
+  "The client's CPU time until the last call is confirmed or the last first list has come, as the median of 5 rounds " +
   'with new names, after a warm-up. `watchServices` needs Nacos 3, so it runs against the embedded server. No peer ' +
   'has it, nor a call that deregisters many instances.';
 export const timesCpuOnly = true;
 
-const ROUNDS = 3;
+const ROUNDS = 5;
 const JOBS = {
   register: { title: 'registerInstance, one for each of N services', count: 100 },
   watch: { title: 'watch, for each of N services', count: 100 },

@@ -54,9 +54,12 @@ export class Selection {
   ): Instance | undefined {
     const addresses = new Set(tried.map(authorityOf));
     const isUntried = (instance: Instance): boolean => !addresses.has(authorityOf(instance));
-    if (!matching(this.pool.instances, this.filter).some(takesCalls)) return undefined;
     const { cluster } = this.settings;
     const isOnlyOwnTried = leavesCluster && tried.every(({ clusterName }) => clusterName === cluster);
+    // In a large service one more draw nearly always does, and saves going through the whole list.
+    const drawn = this.strategy === 'weighted-random' && !isOnlyOwnTried ? this.onlyPicker?.() : undefined;
+    if (drawn && isUntried(drawn)) return drawn;
+    if (!matching(this.pool.instances, this.filter).some(takesCalls)) return undefined;
     const working = this.workingOf(this.currentLanes().tiersOf(lane), isUntried);
     if (working.length === 0) return undefined;
     const best = isOnlyOwnTried ? preferring(working, (one) => one.clusterName !== cluster) : nearest(working, cluster);

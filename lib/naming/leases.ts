@@ -9,7 +9,7 @@ const MAX_EMPTY = 100;
 /** The services that the app follows only because it has looked them up lately. */
 export class Leases {
   private readonly leases = new Map<string, { resyncsLeft: number }>();
-  /** Those that had no instance when they were first looked up, oldest first. */
+  /** Those whose first lookup gave no instance, oldest first. */
   private readonly empty = new Set<string>();
   private readonly limit: number;
 

@@ -73,9 +73,14 @@ export class ServiceDirectory {
   /** With `subscribe`, it follows the service for a while, and adds the app's own writes. Without, it asks the server. */
   async lookUp(id: string, subscribe: boolean): Promise<ServiceInfo> {
     if (!subscribe) return this.find(id, 'ask');
-    const info = this.recentWrites.applyTo(id, await detached(() => this.find(id, 'lease')));
-    if (info.instances.length === 0) this.subscriptions.leases.markEmpty(id);
-    return info;
+    let info: ServiceInfo | undefined;
+    try {
+      info = this.recentWrites.applyTo(id, await detached(() => this.find(id, 'lease')));
+      return info;
+    } finally {
+      // After a failure too, or the names of a whole outage would be subscribed to at its end.
+      if (!info?.instances.length) this.subscriptions.leases.markEmpty(id);
+    }
   }
 
   /** The first list of a service that the caller follows. It fails where `follow` would wait. */

@@ -80,7 +80,7 @@ it('no more than 32 subscriptions wait for the server at once', async () => {
 it('in an outage, waiting lookups fail together and not one timeout after another', async () => {
   const proxy = await FaultProxy.start(await startNacos());
   await proxy.refuse();
-  const { naming, transport } = await startApp({
+  const { naming, parts, transport } = await startApp({
     serverAddr: proxy.serverAddr,
     requestTimeoutMs: 100,
     cacheDir: false,
@@ -91,4 +91,5 @@ it('in an outage, waiting lookups fail together and not one timeout after anothe
   );
   expect(new Set(codes)).toEqual(new Set(['UNAVAILABLE']));
   expect(requests.values.length).toBeLessThanOrEqual(32);
+  expect(parts.directory.subscribedCount).toBe(100);
 });
