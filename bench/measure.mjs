@@ -1,52 +1,79 @@
-// Starts the server, and runs the rows of the plan that run.mjs gives it.
-import { cpus, loadavg, totalmem, type } from 'node:os';
+// Runs the rows of the plan that run.mjs gives it. Each row has a server and processes of its own.
 import { Processes } from './support/processes.mjs';
 import { Publisher } from './support/publisher.mjs';
 import { Report } from './support/report.mjs';
+import { writeResults } from './support/results-page.mjs';
 import { reachGivenServer, startRnacos } from './support/server.mjs';
 
+const ROW_TIMEOUT_MS = 10 * 60_000;
+
 const plan = JSON.parse(process.argv[2]);
-const processes = new Processes(plan);
-const report = new Report();
-const interrupted = new Promise((_, reject) => {
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => reject(new Error('Interrupted.')));
-});
+const given = plan.given && (await reachGivenServer(plan));
+const report = new Report(plan.rows, given?.name ?? plan.rnacos.name);
+const rows = new Map();
+for (const name of plan.rows) {
+  // A row that cannot even be loaded fails in its turn, as any other does.
+  rows.set(name, await import(`./rows/${name}.mjs`).catch((error) => ({ run: () => Promise.reject(error) })));
+}
+
+let isInterrupted = false;
+const interrupted = new Promise((resolve) => {
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, resolve);
+}).then(() => (isInterrupted = true));
+// A row that has failed may leave calls behind, which fail when its processes stop.
+process.on('unhandledRejection', (error) => console.error(`Left over from a row: ${error?.message}`));
 
 function peersFor({ username }) {
   if (!plan.withPeers) return [];
-  if (!username) return ['official', 'rust', 'nestjs-nacos'];
-  console.log('Skipping nestjs-nacos: it cannot log in.');
-  return ['official', 'rust'];
+  // nestjs-nacos cannot log in.
+  return username ? ['official', 'rust'] : ['official', 'rust', 'nestjs-nacos'];
 }
 
-let server;
-let publisher;
+async function withinLimits(work) {
+  let timer;
+  const late = new Promise((resolve) => (timer = setTimeout(resolve, ROW_TIMEOUT_MS, 'It took too long.')));
+  const why = await Promise.race([work.then(() => undefined), late, interrupted.then(() => 'Interrupted.')]).finally(
+    () => clearTimeout(timer),
+  );
+  if (why) throw new Error(why);
+}
 
-async function measure() {
-  server = plan.given ? await reachGivenServer(plan) : await startRnacos(plan);
-  publisher = await Publisher.open(plan.entry, server.connection);
-  const peers = peersFor(server.connection);
-  const start = (probe, client, options) => processes.start(probe, client, { ...server.connection, ...options });
-  console.log(`Server:  ${server.name}`);
-  console.log(`Machine: ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}`);
-  console.log(`Node:    ${process.version}, load average ${loadavg()[0].toFixed(2)}`);
-  for (const row of plan.rows) {
-    const { run } = await import(`./rows/${row}.mjs`);
-    await run({ start, publisher, peers, report });
-    await processes.stopAll();
+const pending = new Set(plan.rows);
+
+/** It never throws, so that a row which fails costs no other row. */
+async function measure(name) {
+  if (isInterrupted || !pending.delete(name)) return;
+  const section = report.startRow(name, rows.get(name).method);
+  const processes = new Processes(plan);
+  let server;
+  let publisher;
+  try {
+    server = given || (await startRnacos(plan));
+    const { connection } = server;
+    publisher = await Publisher.open(plan.entry, connection);
+    const start = (probe, client, options) => processes.start(probe, client, { ...connection, ...options });
+    const { entry, scratch } = plan;
+    const bench = { start, publisher, peers: peersFor(connection), report: section, connection, entry, scratch };
+    await withinLimits(rows.get(name).run({ ...bench, measureCpuTimedRows }));
+  } catch (error) {
+    section.fail(error);
   }
-  report.finish();
+  await processes.close();
+  if (given) await publisher?.removeDocuments().catch(console.error);
+  await publisher?.close().catch(console.error);
+  if (!given) await server?.stop();
+  section.end();
 }
 
-try {
-  await Promise.race([measure(), interrupted]);
-} catch (error) {
-  console.error(error);
-  process.exitCode = 1;
+/** For a row that has to wait. Its resting processes do not disturb a row that counts CPU time. */
+async function measureCpuTimedRows() {
+  for (const [name, { timesCpuOnly }] of rows) if (timesCpuOnly) await measure(name);
 }
-await processes.stopAll();
-if (plan.given) await publisher?.removeDocuments();
-await publisher?.close();
-await server?.stop();
-// After an interruption, the row is still waiting for its processes.
-process.exit();
+
+for (const [name, { timesCpuOnly }] of rows) if (!timesCpuOnly) await measure(name);
+await measureCpuTimedRows();
+report.finish();
+if (plan.write && !isInterrupted) await writeResults(report);
+await given?.stop();
+// A row that was cut short is still waiting for its processes.
+process.exit(report.hasFailures || isInterrupted ? 1 : 0);

@@ -13,6 +13,10 @@ const ROWS = [
   'read',
   'inject',
   'edit',
+  'block',
+  'features',
+  'requests',
+  'coordination',
   'pick',
   'push',
   'services',
@@ -24,13 +28,15 @@ const ROWS = [
   'http',
   'scale',
 ];
-const USAGE = `Usage: npm run bench -- [--dist FOLDER] [ROW...]
-  ROW     ${ROWS.join(', ')}. Default: all
-  --dist  A build to measure, in place of a new one`;
+const USAGE = `Usage: npm run bench -- [--write] [--dist FOLDER] [ROW...]
+  ROW      ${ROWS.join(', ')}. Default: all
+  --write  Replaces the results in docs/performance.md with those of this run
+  --dist   A build to measure, in place of a new one`;
 
 function readArguments() {
   try {
-    const { values, positionals } = parseArgs({ options: { dist: { type: 'string' } }, allowPositionals: true });
+    const options = { dist: { type: 'string' }, write: { type: 'boolean' } };
+    const { values, positionals } = parseArgs({ options, allowPositionals: true });
     const unknown = positionals.find((row) => !ROWS.includes(row));
     if (unknown) throw new Error(`There is no row "${unknown}".`);
     const given = givenServer();
@@ -41,7 +47,7 @@ function readArguments() {
   }
 }
 
-const { dist, rows, given, rnacos } = readArguments();
+const { dist, write, rows, given, rnacos } = readArguments();
 const withPeers = canIsolate();
 const run = (command, cwd) => execSync(command, { cwd: resolve(import.meta.dirname, cwd), stdio: 'inherit' });
 
@@ -58,7 +64,7 @@ if (!existsSync(entry)) throw new Error(`There is no build at ${entry}.`);
 
 const scratch = mkdtempSync(join(tmpdir(), 'nacos-nest-bench-'));
 const relay = given && withPeers ? await relayOut(given, scratch) : undefined;
-const plan = JSON.stringify({ rows, entry, scratch, withPeers, given, rnacos });
+const plan = JSON.stringify({ rows, write, entry, scratch, withPeers, given, rnacos });
 const command = [process.execPath, join(import.meta.dirname, 'measure.mjs'), plan];
 const [program, ...args] = withPeers ? isolated(command) : command;
 const measuring = spawn(program, args, { stdio: 'inherit' });

@@ -10,6 +10,17 @@ export function openConfig() {
   return (dataId, listener) => client.subscribe({ dataId, group: GROUP }, listener);
 }
 
+export function openRequests() {
+  const client = new nacos.NacosConfigClient({ serverAddr, username, password });
+  return {
+    get: (dataId) => client.getConfig(dataId, GROUP),
+    publish: (dataId, text) => client.publishSingle(dataId, GROUP, text),
+  };
+}
+
+/** It only fetches the text: it neither parses nor watches it. */
+export const boot = (dataIds) => Promise.all(dataIds.map(openRequests().get));
+
 export async function openNaming() {
   const client = new nacos.NacosNamingClient({ logger, serverList: serverAddr, username, password });
   await client.ready();

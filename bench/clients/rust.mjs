@@ -15,6 +15,14 @@ export function openConfig() {
   };
 }
 
+export function openRequests() {
+  const client = new binding.NacosConfigClient(options);
+  return {
+    get: (dataId) => client.getConfig(dataId, GROUP),
+    publish: (dataId, text) => client.publishConfig(dataId, GROUP, text),
+  };
+}
+
 export function openNaming() {
   const client = new binding.NacosNamingClient(options);
   // It has no filter by metadata.

@@ -19,7 +19,7 @@ const JOBS = {
     return balancer;
   },
 
-  async document(dataId) {
+  async yaml(dataId) {
     const importing = await createApp([dataId]);
     importing.get(library.ConfigManager).getOrThrow('section0.key0');
     return importing;

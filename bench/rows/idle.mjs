@@ -7,7 +7,12 @@ const SETTLE_MS = 120_000;
 /** One period of our polling job, the slowest of any client's loops. */
 const WINDOW_MS = 180_000;
 
-export async function run({ start, publisher, peers, report }) {
+export const method =
+  'Three processes for each client and size watch documents of 200 bytes. They rest for at least 120 s, and are ' +
+  'then measured for 180 s, in which nothing else runs. No collection is forced. The official and Rust processes ' +
+  'hold no Nest app.';
+
+export async function run({ start, publisher, peers, report, measureCpuTimedRows }) {
   const dataId = await publisher.publish('idle', 'idle');
   const sizes = [await publisher.manyDocuments(0), await publisher.manyDocuments(4999)];
   const pairs = await interleave([OURS, ...peers], COPIES, async (client) => {
@@ -21,7 +26,7 @@ export async function run({ start, publisher, peers, report }) {
 
   const probes = Object.values(pairs).flat(2);
   const usages = async () => new Map(await Promise.all(probes.map(async (one) => [one, await one.call('usage')])));
-  await sleep(SETTLE_MS);
+  await Promise.all([sleep(SETTLE_MS), measureCpuTimedRows()]);
   const before = await usages();
   await sleep(WINDOW_MS);
   const after = await usages();

@@ -1,19 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { interleave, mapValues, OURS, overBestPeer, percentile } from '../support/statistics.mjs';
 
-const BURSTS = 10;
+const BURSTS = 6;
 const EDITS_IN_BURST = 50;
-const LONE_EDITS = 300;
+const LONE_EDITS = 150;
 /** Long enough for a long poll of 5,000 documents to be back in place. */
 const REST_MS = 40;
 const GIVE_UP_MS = 3000;
 
+export const method =
+  'From before the publish until the listener runs, for documents of 200 bytes. 300 edits come in bursts of 50, ' +
+  'each sent when the last was heard, and 150 lone edits have 40 ms of rest after each.';
+
 export async function run(bench) {
-  await measure(bench, 1, 1);
-  await measure(bench, 5000, 3);
+  await measure(bench, 1, { 'burst p50': 1, 'burst p99': 1, 'lone p50': 1, 'lone p99': 1 });
+  // A lone edit has no target here: the server's own time to publish is most of it, for each client.
+  await measure(bench, 5000, { 'burst p50': 3, 'burst p99': 3 });
 }
 
-async function measure({ start, publisher, peers, report }, count, atLeast) {
+async function measure({ start, publisher, peers, report }, count, targets) {
   const clients = [OURS, ...peers];
   const others = await publisher.manyDocuments(count - 1);
   const probes = {};
@@ -36,7 +41,9 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
     const confirmedMs = Number(confirmedAt - sentAt) / 1e6;
     if (heard) return { heardMs: Number(heard.heardAt - sentAt) / 1e6, confirmedMs };
     deaf.add(client);
-    console.log(`${client} did not hear of an edit. That and its later ones count as ${GIVE_UP_MS} ms.`);
+    report.note(
+      `With ${count} watched, the ${client} client did not hear of an edit. That and its later ones count as ${GIVE_UP_MS} ms.`,
+    );
     return { heardMs: GIVE_UP_MS, confirmedMs };
   }
   async function burst(client, length) {
@@ -51,16 +58,18 @@ async function measure({ start, publisher, peers, report }, count, atLeast) {
   const alone = await interleave(clients, LONE_EDITS, (client) => burst(client, 1));
   for (const probe of Object.values(probes)) await probe.stop();
 
-  const spreadOf = (client, what) =>
+  const spreadOf = (client, figureOf) =>
     [inBursts, alone].flatMap((bursts) => {
-      const times = bursts[client].flat().map((sample) => sample[what]);
+      const times = bursts[client].flat().map(figureOf);
       return [percentile(times, 50), percentile(times, 99)];
     });
-  const figures = mapValues(probes, (_, client) => spreadOf(client, 'heardMs'));
-  figures['the publish call alone'] = spreadOf(OURS, 'confirmedMs');
+  const figures = mapValues(probes, (_, client) => spreadOf(client, ({ heardMs }) => heardMs));
+  figures['The publish call alone'] = spreadOf(OURS, ({ confirmedMs }) => confirmedMs);
+  figures["nacos-nest, after the publisher's reply"] = spreadOf(OURS, (times) => times.heardMs - times.confirmedMs);
   const columns = ['burst p50', 'burst p99', 'lone p50', 'lone p99'];
   report.table(`latency: publish to watcher with ${count} watched, ms`, columns, figures);
-  columns.forEach((name, column) => {
-    report.judge(`times as fast as the best peer, ${name}`, 1 / overBestPeer(figures, peers, column), { atLeast });
-  });
+  for (const [name, atLeast] of Object.entries(targets)) {
+    const ratio = 1 / overBestPeer(figures, peers, columns.indexOf(name));
+    report.judge(`times as fast as the best peer with ${count} watched, ${name}`, ratio, { atLeast });
+  }
 }

@@ -1,6 +1,10 @@
 import { interleave, medians, OURS } from '../support/statistics.mjs';
 import { yamlOf } from '../support/yaml.mjs';
 
+export const method =
+  '3 or 5 fresh processes. The time ends at the last first value, and snapshots are written after that. Memory is ' +
+  'taken once, after a full collection.';
+
 export async function run({ start, publisher, report }) {
   async function compare(job, rounds, tiny, inputs) {
     const megabytes = {};
@@ -14,9 +18,9 @@ export async function run({ start, publisher, report }) {
     });
     const figures = medians(samples);
     const [small, large] = Object.values(figures);
-    report.table(`scale: ${job}`, ['ms', 'MB kept'], figures);
-    report.judge('time, large over small', large[0] / small[0], { atMost: 12 });
-    report.judge('memory, large over small', large[1] / small[1], { atMost: 12 });
+    report.table(`scale: ten times the input, for ${job}`, ['ms', 'MB kept'], figures);
+    report.judge(`${job}: time, large over small`, large[0] / small[0], { atMost: 12 });
+    report.judge(`${job}: memory, large over small`, large[1] / small[1], { atMost: 12 });
   }
 
   const tinyDocument = { prefix: (await publisher.publish('tiny-0', 'tiny')).slice(0, -1), count: 1 };
@@ -29,5 +33,5 @@ export async function run({ start, publisher, report }) {
     '10,000 instances': await publisher.service(10_000),
   });
   const yaml = (bytes) => publisher.publish(`${bytes}.yaml`, yamlOf(bytes));
-  await compare('document', 5, await yaml(1), { '100 kB of YAML': await yaml(1e5), '1 MB of YAML': await yaml(1e6) });
+  await compare('yaml', 5, await yaml(1), { '100 kB of YAML': await yaml(1e5), '1 MB of YAML': await yaml(1e6) });
 }

@@ -5,6 +5,8 @@ import { join } from 'node:path';
 
 const CALL_TIMEOUT_MS = 300_000;
 
+let startedProbes = 0;
+
 /** A file of probes/ that runs one client. It answers one call at a time. */
 class Probe {
   constructor(child, client) {
@@ -49,7 +51,7 @@ class Probe {
 
 export class Processes {
   #probes = [];
-  #started = 0;
+  #isClosed = false;
 
   constructor(plan) {
     this.plan = plan;
@@ -57,13 +59,14 @@ export class Processes {
 
   /** Each has an empty HOME of its own, where the clients keep their snapshots and logs. */
   async start(probe, client, options) {
+    if (this.#isClosed) throw new Error('The row has ended.');
     const home = mkdtempSync(join(this.plan.scratch, 'home-'));
     const env = {
       HOME: home,
       USERPROFILE: home,
       BENCH: JSON.stringify({ probe, client, entry: this.plan.entry, ...options }),
       // Official clients that share this port elect one leader, which then does the work of all.
-      NODE_CLUSTER_CLIENT_PORT: 10_000 + this.#started++,
+      NODE_CLUSTER_CLIENT_PORT: 10_000 + startedProbes++,
     };
     const execArgv = ['--expose-gc'];
     const host = join(import.meta.dirname, 'probe-host.mjs');
@@ -73,7 +76,8 @@ export class Processes {
     return started;
   }
 
-  async stopAll() {
+  async close() {
+    this.#isClosed = true;
     await Promise.all(this.#probes.splice(0).map((probe) => probe.stop()));
   }
 }

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
-import { createContext } from './nest.mjs';
 
 const CONCURRENT_WRITES = 32;
 
@@ -21,14 +20,13 @@ export class Publisher {
   #removing = false;
 
   static async open(entry, connection) {
-    const { NacosModule, ConfigManager, NamingService } = await import(pathToFileURL(entry));
+    const { NacosClient } = await import(pathToFileURL(entry));
     const options = { ...connection, namespace: 'public', cacheDir: false, requestTimeoutMs: 30_000 };
-    const app = await createContext({ imports: [NacosModule.forRoot(options)] });
-    return new Publisher(app, app.get(ConfigManager), app.get(NamingService));
+    return new Publisher(await NacosClient.start({ ...options, logger: false }));
   }
 
-  constructor(app, config, naming) {
-    Object.assign(this, { app, config, naming });
+  constructor(client) {
+    Object.assign(this, { client, config: client.config, naming: client.naming });
   }
 
   /** Nacos confirms a write a little before it can be read. */
@@ -45,7 +43,9 @@ export class Publisher {
     if (this.#removing) throw new Error('The run has ended.');
     const dataId = `${this.#prefix}-${name}`;
     this.#published.add(dataId);
-    await this.config.publishConfig(dataId, content);
+    // Not `publishConfig`, which first reads the document's description. That would count in each client's delay.
+    const key = { dataId, group: 'DEFAULT_GROUP', namespace: 'public' };
+    await this.client.parts.transport.config.publish(key, { content });
     return dataId;
   }
 
@@ -87,6 +87,6 @@ export class Publisher {
   }
 
   close() {
-    return this.app.close();
+    return this.client.close();
   }
 }

@@ -25,7 +25,7 @@ export function findRnacos() {
   const { RNACOS, PATH = '' } = process.env;
   const folders = [...PATH.split(delimiter), join(RNACOS_ROOT, 'bin')];
   const found = (RNACOS ? [resolve(RNACOS)] : folders.map((folder) => join(folder, 'rnacos'))).find(existsSync);
-  if (found) return found;
+  if (found) return { path: found, name: found.startsWith(RNACOS_ROOT) ? `r-nacos ${RNACOS_VERSION}` : 'r-nacos' };
   throw new Error(
     `Found no r-nacos${RNACOS ? ` at ${RNACOS}` : ''}. Set RNACOS or NACOS_SERVER_ADDR, or run: ` +
       `cargo install rnacos --version ${RNACOS_VERSION} --locked --root ${RNACOS_ROOT}`,
@@ -64,17 +64,21 @@ async function tryRnacos({ rnacos, scratch }) {
     RNACOS_NAMING_PERPETUAL_INSTANCE_PROBE_INTERVAL_SECOND: 0,
     RUST_LOG: 'error',
   };
-  const child = spawn(rnacos, { cwd, env, stdio: ['ignore', 'ignore', 'pipe'] });
+  const child = spawn(rnacos.path, { cwd, env, stdio: ['ignore', 'ignore', 'pipe'] });
   let complaint = '';
   child.stderr.on('data', (text) => (complaint += text));
   const exited = once(child, 'exit');
-  const stop = () => (child.kill('SIGKILL'), exited);
-  process.on('exit', () => child.kill('SIGKILL'));
+  const kill = () => child.kill('SIGKILL');
+  process.on('exit', kill);
+  const stop = () => {
+    process.off('exit', kill);
+    kill();
+    return exited;
+  };
   const serverAddr = `127.0.0.1:${port}`;
   for (let tries = 0; tries < 150 && !complaint; tries++) {
     await sleep(200);
-    if ((await keepsWrites(serverAddr)) && !complaint)
-      return { name: `r-nacos (${rnacos})`, connection: { serverAddr }, stop };
+    if ((await keepsWrites(serverAddr)) && !complaint) return { connection: { serverAddr }, stop };
   }
   await stop();
   console.log(`r-nacos failed to start. ${complaint.trim().split('\n')[0]}`);

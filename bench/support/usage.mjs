@@ -25,3 +25,11 @@ export async function retainedBytes() {
   const { heapUsed, external } = process.memoryUsage();
   return heapUsed + external;
 }
+
+/** Repeats the work for about this long. Gives the milliseconds for one round: by the clock, and of CPU. */
+export async function repeatFor(durationMs, work) {
+  const [startedAt, usedBefore] = [performance.now(), cpuMs()];
+  let rounds = 0;
+  for (; performance.now() - startedAt < durationMs; rounds++) await work();
+  return [(performance.now() - startedAt) / rounds, (cpuMs() - usedBefore) / rounds];
+}
