@@ -5,7 +5,7 @@ import { Report } from './support/report.mjs';
 import { writeResults } from './support/results-page.mjs';
 import { reachGivenServer, startRnacos } from './support/server.mjs';
 
-const ROW_TIMEOUT_MS = 10 * 60_000;
+const ROW_TIMEOUT_MS = 6 * 60_000;
 
 const plan = JSON.parse(process.argv[2]);
 const given = plan.given && (await reachGivenServer(plan));
@@ -29,9 +29,9 @@ function peersFor({ username }) {
   return username ? ['official', 'rust'] : ['official', 'rust', 'nestjs-nacos'];
 }
 
-async function withinLimits(work) {
+async function withinLimits(work, timeoutMs = ROW_TIMEOUT_MS) {
   let timer;
-  const late = new Promise((resolve) => (timer = setTimeout(resolve, ROW_TIMEOUT_MS, 'It took too long.')));
+  const late = new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs, 'It took too long.')));
   const why = await Promise.race([work.then(() => undefined), late, interrupted.then(() => 'Interrupted.')]).finally(
     () => clearTimeout(timer),
   );
@@ -43,7 +43,8 @@ const pending = new Set(plan.rows);
 /** It never throws, so that a row which fails costs no other row. */
 async function measure(name) {
   if (isInterrupted || !pending.delete(name)) return;
-  const section = report.startRow(name, rows.get(name).method);
+  const row = rows.get(name);
+  const section = report.startRow(name, row.method);
   const processes = new Processes(plan);
   let server;
   let publisher;
@@ -54,7 +55,7 @@ async function measure(name) {
     const start = (probe, client, options) => processes.start(probe, client, { ...connection, ...options });
     const { entry, scratch } = plan;
     const bench = { start, publisher, peers: peersFor(connection), report: section, connection, entry, scratch };
-    await withinLimits(rows.get(name).run({ ...bench, measureCpuTimedRows }));
+    await withinLimits(row.run({ ...bench, measureOtherRows }), row.timeoutMs);
   } catch (error) {
     section.fail(error);
   }
@@ -65,13 +66,14 @@ async function measure(name) {
   section.end();
 }
 
-/** For a row that has to wait. Its resting processes do not disturb a row that counts CPU time. */
-async function measureCpuTimedRows() {
-  for (const [name, { timesCpuOnly }] of rows) if (timesCpuOnly) await measure(name);
+async function measureOtherRows() {
+  for (const name of pending) await measure(name);
 }
 
-for (const [name, { timesCpuOnly }] of rows) if (!timesCpuOnly) await measure(name);
-await measureCpuTimedRows();
+// The idle row must rest for minutes, and its processes then use about 1% of a core. Only small delays can show that.
+for (const [name, { needsQuietMachine }] of rows) if (needsQuietMachine) await measure(name);
+await measure('idle');
+await measureOtherRows();
 report.finish();
 if (plan.write && !isInterrupted) await writeResults(report);
 await given?.stop();

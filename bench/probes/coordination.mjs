@@ -52,7 +52,7 @@ const CASES = {
   'withLock, one lock': locks(1),
   'withLock, 50 locks at once': locks(50),
   'watchDataIds, the first list of 10': await pattern(10),
-  'watchDataIds, the first list of 1,000': await pattern(1000),
+  'watchDataIds, the first list of 400': await pattern(400),
   'McpRegistry.resolve, 1 tool': await lookup(1),
   'McpRegistry.resolve, 200 tools': await lookup(200),
 };

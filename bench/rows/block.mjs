@@ -9,7 +9,6 @@ export const method =
   '3 edits of each document, in an app with a subscriber of `changes$`. A block is the time between two turns of ' +
   'the event loop, from the push until the copy is saved. The bare parsers are js-yaml, a split at each `=`, ' +
   '`JSON.parse` and saxes, and each is one block.';
-export const timesCpuOnly = true;
 
 export async function run({ start, publisher, report }) {
   async function measure(format, bytes) {

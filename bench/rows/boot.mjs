@@ -8,6 +8,7 @@ const WITHOUT_NEST = 'NacosClient, with no Nest';
 export const method =
   '21 starts of each, with five YAML documents of 1 kB. This package parses, merges, saves and watches them. The ' +
   'peers only fetch their text.';
+export const needsQuietMachine = true;
 
 export async function run({ start, publisher, peers, report, connection }) {
   const dataIds = [];

@@ -13,7 +13,6 @@ const smallLayer = (first) =>
 export const method =
   "9 samples of 50 edits, with a Zod schema and 50 handlers. The figure is the app's CPU time, from the push to its" +
   ' handler.';
-export const timesCpuOnly = true;
 
 export async function run({ start, publisher, report }) {
   const large = await publisher.publish('edit-large.yaml', yamlOf(1_000_000));

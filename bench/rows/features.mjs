@@ -30,7 +30,6 @@ export const method =
   'Each feature covers a YAML list of items, and one more value in a second document, which is edited. 3 samples, ' +
   "after one to warm up. The floor is the same by hand: `watchConfig` or `fs.watch`, js-yaml, and the feature's own" +
   ' library on all values. It has no placeholders, relaxed names or list of changes.';
-export const timesCpuOnly = true;
 
 export async function run({ start, publisher, report, scratch }) {
   let limit = 0;

@@ -2,17 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { interleave, mapValues, medians, OURS, overBestPeer } from '../support/statistics.mjs';
 
 const COPIES = 3;
-/** V8 cleans up after a start, and hands memory back, up to 100 s later. */
-const SETTLE_MS = 120_000;
+/** After a start, V8 cleans up and hands memory back in up to three steps, 100 s apart. */
+const SETTLE_MS = 330_000;
 /** One period of our polling job, the slowest of any client's loops. */
 const WINDOW_MS = 180_000;
 
 export const method =
-  'Three processes for each client and size watch documents of 200 bytes. They rest for at least 120 s, and are ' +
-  'then measured for 180 s, in which nothing else runs. No collection is forced. The official and Rust processes ' +
+  'Three processes for each client and size watch documents of 200 bytes. They rest for at least 330 s, and are ' +
+  'then measured for 180 s, in which no other row runs. No collection is forced. The official and Rust processes ' +
   'hold no Nest app.';
+/** The other rows run inside it. */
+export const timeoutMs = 60 * 60_000;
 
-export async function run({ start, publisher, peers, report, measureCpuTimedRows }) {
+export async function run({ start, publisher, peers, report, measureOtherRows }) {
   const dataId = await publisher.publish('idle', 'idle');
   const sizes = [await publisher.manyDocuments(0), await publisher.manyDocuments(4999)];
   const pairs = await interleave([OURS, ...peers], COPIES, async (client) => {
@@ -26,7 +28,7 @@ export async function run({ start, publisher, peers, report, measureCpuTimedRows
 
   const probes = Object.values(pairs).flat(2);
   const usages = async () => new Map(await Promise.all(probes.map(async (one) => [one, await one.call('usage')])));
-  await Promise.all([sleep(SETTLE_MS), measureCpuTimedRows()]);
+  await Promise.all([sleep(SETTLE_MS), measureOtherRows()]);
   const before = await usages();
   await sleep(WINDOW_MS);
   const after = await usages();

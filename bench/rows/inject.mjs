@@ -6,7 +6,6 @@ const [PLAIN, BRIDGED] = ['A 1 MB subtree, plain ConfigService', 'A 1 MB subtree
 const keys = (count, prefix, value) => Object.fromEntries(Array.from({ length: count }, (_, n) => [prefix + n, value]));
 
 export const method = '15 samples of 2,000 requests or 200,000 reads, by CPU time.';
-export const timesCpuOnly = true;
 
 export async function run({ start, publisher, report }) {
   const content = JSON.stringify({ a: keys(10, 'v', 7), large: keys(10_000, 'key', 'x'.repeat(88)) });

@@ -11,6 +11,7 @@ const GIVE_UP_MS = 3000;
 export const method =
   'From before the publish until the listener runs, for documents of 200 bytes. 300 edits come in bursts of 50, ' +
   'each sent when the last was heard, and 150 lone edits have 40 ms of rest after each.';
+export const needsQuietMachine = true;
 
 export async function run(bench) {
   await measure(bench, 1, { 'burst p50': 1, 'burst p99': 1, 'lone p50': 1, 'lone p99': 1 });

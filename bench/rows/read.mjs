@@ -27,7 +27,6 @@ function documentWith(extraKeys) {
 export const method =
   '9 samples of about 30 ms of CPU time. Every result is summed and checked. The last column is what one read ' +
   'allocates, and a ratio is the worse of the two sizes.';
-export const timesCpuOnly = true;
 
 export async function run({ start, publisher, report }) {
   const sizes = [];

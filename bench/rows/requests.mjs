@@ -11,6 +11,7 @@ const CALLS = [
 export const method =
   "5 samples of 150 ms, one call at a time, through `NacosClient`. A publish here first reads the document's type " +
   "and description, so that it can keep them. The peers' publish erases them.";
+export const needsQuietMachine = true;
 
 export async function run({ start, publisher, peers, report }) {
   const probes = {

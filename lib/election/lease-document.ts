@@ -1,6 +1,6 @@
 import { NacosError } from '../common/nacos.error.js';
 import type { Listens } from '../config/documents/listens.js';
-import { documentId, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
 import type { ConfigTransport } from '../transport/transport.js';
 import { type CompareAndSet, IMPOSSIBLE_MD5 } from './compare-and-set.js';
 import { DEFAULT_LEASE_MS, formatRecord, type LeaseRecord, parseRecord, UNKNOWN_HOLDER } from './lease-record.js';
@@ -94,7 +94,7 @@ export class LeaseDocument {
     // Another listen would be answered at once with the same report.
     if (isCacheBehind) return CACHE_LAG_MS;
     this.listenedMd5 = md5;
-    listens.listen(documentId(this.key), { key: this.key, md5 });
+    listens.listen({ key: this.key, md5 });
     return listens.needsPolling(this.key.namespace) ? POLL_MS : leaseMs / 2;
   }
 

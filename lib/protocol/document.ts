@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { DocumentVariant } from './gray.js';
 
 export interface DocumentKey {
@@ -24,7 +24,7 @@ export interface StoredDocument {
 export const ABSENT_MD5 = '';
 
 export function md5Of(content: string): string {
-  return createHash('md5').update(content).digest('hex');
+  return hash('md5', content);
 }
 
 /** A map key. No valid name has a slash. */

@@ -8,13 +8,24 @@ const MAX_VARINT_BYTES = 10;
 
 /** The tag and length that go before the content of a field. */
 export function fieldHeader(fieldNumber: number, length: number): Buffer {
-  return Buffer.from([...varint(fieldNumber * 8 + LENGTH_DELIMITED), ...varint(length)]);
+  return startField(fieldNumber, length, 0);
 }
 
 export function encodeField(fieldNumber: number, ...content: (string | Buffer)[]): Buffer {
-  const parts = content.map((part) => (typeof part === 'string' ? Buffer.from(part) : part));
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  return Buffer.concat([fieldHeader(fieldNumber, length), ...parts]);
+  let length = 0;
+  for (const part of content) length += Buffer.byteLength(part);
+  const field = startField(fieldNumber, length, length);
+  let offset = field.length - length;
+  for (const part of content) offset += typeof part === 'string' ? field.write(part, offset) : part.copy(field, offset);
+  return field;
+}
+
+/** The tag and the length, and after them `room` bytes that the caller must fill. */
+function startField(fieldNumber: number, length: number, room: number): Buffer {
+  const tag = fieldNumber * 8 + LENGTH_DELIMITED;
+  const field = Buffer.allocUnsafe(varintSize(tag) + varintSize(length) + room);
+  writeVarint(field, length, writeVarint(field, tag, 0));
+  return field;
 }
 
 /** Calls `visit` for each length-delimited field, and skips numeric fields. It throws if the message is malformed. */
@@ -47,8 +58,14 @@ export function readFields(message: Buffer, visit: (fieldNumber: number, content
   }
 }
 
-function varint(value: number): number[] {
-  return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, ...varint(value >>> 7)];
+function varintSize(value: number): number {
+  return value < 0x80 ? 1 : 1 + varintSize(value >>> 7);
+}
+
+/** Gives the offset after it. */
+function writeVarint(target: Buffer, value: number, offset: number): number {
+  target[offset] = value < 0x80 ? value : (value & 0x7f) | 0x80;
+  return value < 0x80 ? offset + 1 : writeVarint(target, value >>> 7, offset + 1);
 }
 
 function malformed(): Error {

@@ -1,9 +1,14 @@
-import { randomBytes } from 'node:crypto';
-import { mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs';
+import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, sep } from 'node:path';
+import { promisify } from 'node:util';
 
 const TEMPORARY_NAME = /^\.[0-9a-f]{16}\.tmp$/;
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
+
+/** `fs/promises` makes a `FileHandle` for each file, which only a full collection frees. */
+const writeWithoutHandle = promisify(writeFile);
 
 function isTemporaryFile(name: string): boolean {
   return TEMPORARY_NAME.test(name);
@@ -11,19 +16,15 @@ function isTemporaryFile(name: string): boolean {
 
 /**
  * A reader, or the next start after a crash, finds the old content or the new, never a part. Owner-only by default.
- * A function gives the content once the file is open, so that its work does not add to the caller's.
+ * A function gives the content in a later turn of the event loop, so that its work does not add to the caller's.
  */
 export async function writeAtomically(path: string, content: string | (() => string), mode = 0o600): Promise<void> {
-  await mkdir(dirname(path), { recursive: true, mode: mode & 0o044 ? 0o755 : 0o700 });
-  const temporary = join(dirname(path), `.${randomBytes(8).toString('hex')}.tmp`);
+  const folder = dirname(path);
+  await mkdir(folder, { recursive: true, mode: mode & 0o044 ? 0o755 : 0o700 });
+  const temporary = `${folder}${sep}.${randomUUID().replaceAll('-', '').slice(-16)}.tmp`;
   try {
-    const file = await open(temporary, 'wx', mode);
-    try {
-      await file.writeFile(typeof content === 'string' ? content : content());
-      await file.sync();
-    } finally {
-      await file.close();
-    }
+    const text = typeof content === 'string' ? content : content();
+    await writeWithoutHandle(temporary, text, { flag: 'wx', mode, flush: true });
     await rename(temporary, path);
   } catch (error) {
     await rm(temporary, { force: true });

@@ -1,5 +1,5 @@
 import { readFile, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import { CoalescedTask } from '../common/coalesced-task.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { ProblemRegistry } from '../common/problems.js';
@@ -16,6 +16,7 @@ const FLUSH_TIMEOUT_MS = 2000;
 const RECORD_EXTENSION = '.jsonl';
 /** On a disk that is read-only for good, what waits for another try must not grow without end. */
 const MAX_FAILED_WRITES = 1000;
+const MAX_KNOWN_FOLDERS = 100;
 
 export function isMissingFile(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
@@ -29,6 +30,8 @@ export class CacheFolder {
   /** Writes that the disk refused, and that nothing newer has replaced. */
   private readonly failed = new Map<string, (() => string) | undefined>();
   private readonly sweptFolders = new Set<string>();
+  /** Thousands of records share a few folders, and each name in a path costs a hash. */
+  private readonly knownFolders = new Map<string, string>();
   private readonly writer = new CoalescedTask(() => this.writePending());
 
   constructor(
@@ -46,11 +49,11 @@ export class CacheFolder {
   save(path: RecordPath, value: unknown): void {
     if (this.root === undefined) return;
     const savedAt = new Date();
-    this.enqueue(fileOf(this.root, path), () => encodeRecord({ savedAt, value }));
+    this.enqueue(this.fileOf(path), () => encodeRecord({ savedAt, value }));
   }
 
   remove(path: RecordPath): void {
-    if (this.root !== undefined) this.enqueue(fileOf(this.root, path), undefined);
+    if (this.root !== undefined) this.enqueue(this.fileOf(path), undefined);
   }
 
   /** Writes a file in a format that operators edit, so with no header and no second try. The path must be safe. */
@@ -60,7 +63,7 @@ export class CacheFolder {
 
   async load<T>(path: RecordPath): Promise<SavedRecord<T> | undefined> {
     if (this.root === undefined) return undefined;
-    const file = fileOf(this.root, path);
+    const file = this.fileOf(path);
     try {
       const unwritten = [this.pending, this.failed].find((writes) => writes.has(file));
       const text = unwritten ? unwritten.get(file)?.() : await readFile(file, 'utf8');
@@ -89,6 +92,19 @@ export class CacheFolder {
   close(): Promise<void> {
     this.retryFailedWrites();
     return withTimeout(this.flush(), FLUSH_TIMEOUT_MS, () => this.pending.clear());
+  }
+
+  private fileOf(path: RecordPath): string {
+    const [kind, ...names] = path;
+    const name = names.pop();
+    if (name === undefined) return this.folderOf(path) + RECORD_EXTENSION;
+    const key = JSON.stringify([kind, names]);
+    let folder = this.knownFolders.get(key);
+    if (folder === undefined) {
+      if (this.knownFolders.size >= MAX_KNOWN_FOLDERS) this.knownFolders.clear();
+      this.knownFolders.set(key, (folder = this.folderOf([kind, ...names])!));
+    }
+    return `${folder}${sep}${safeName(name)}${RECORD_EXTENSION}`;
   }
 
   private enqueue(file: string, content: (() => string) | undefined): void {
@@ -137,8 +153,4 @@ export class CacheFolder {
 /** A file that cannot even be seen cannot be loaded either. */
 async function removeIfThere(file: string): Promise<void> {
   if (await stat(file).catch(() => undefined)) await rm(file, { force: true });
-}
-
-function fileOf(root: string, [kind, ...names]: RecordPath): string {
-  return `${join(root, kind, ...names.map(safeName))}${RECORD_EXTENSION}`;
 }

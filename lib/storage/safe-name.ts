@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 const MAX_READABLE_LENGTH = 60;
 
@@ -8,7 +8,7 @@ const MAX_READABLE_LENGTH = 60;
  */
 export function safeName(text: string): string {
   const readable = text.replace(/[^\w-]/g, '_').slice(0, MAX_READABLE_LENGTH);
-  return `${readable}-${createHash('sha256').update(text).digest('hex').slice(0, 16)}`;
+  return `${readable}-${hash('sha256', text).slice(0, 16)}`;
 }
 
 const PLAIN_NAME = /^(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w.-]{0,127}(?<!\.)$/i;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { parseObject } from '../common/json.js';
 
 // A saved file is two lines of JSON: a header with the format version and the SHA-256 of the second line, then the record.
@@ -11,7 +11,7 @@ export interface SavedRecord<T> {
 }
 
 function checksumOf(line: string): string {
-  return createHash('sha256').update(line).digest('hex');
+  return hash('sha256', line);
 }
 
 export function encodeRecord(record: SavedRecord<unknown>): string {

@@ -143,7 +143,9 @@ export class DocumentStore {
   /** For the polling job. It starts the comparison and does not wait for it. */
   async resync(): Promise<void> {
     this.sync.listenToAll();
-    for (const consumer of this.sync.consumers()) if (consumer.document.forgetFailedFilter()) void consumer.update();
+    this.sync.forEachConsumer((consumer) => {
+      if (consumer.document.forgetFailedFilter()) void consumer.update();
+    });
     if (this.transport.connection.state.state === 'connected') this.singleReads.clearProblem();
   }
 

@@ -3,7 +3,7 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { documentId } from '../../protocol/document.js';
-import type { ConfigTransport } from '../../transport/transport.js';
+import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 import type { DocumentLayer } from '../layers/document-layer.js';
 import type { ContentWatch } from './content-watch.js';
 import { md5OfVersion } from './document-version.js';
@@ -83,17 +83,23 @@ export class DocumentSync {
     return [this.layers.get(id), this.watches.get(id)].filter((consumer) => consumer !== undefined);
   }
 
-  *consumers(): Generator<Consumer> {
-    yield* this.layers.values();
-    yield* this.watches.values();
+  forEachConsumer(visit: (consumer: Consumer, id: string) => void): void {
+    this.layers.forEach(visit);
+    this.watches.forEach(visit);
   }
 
   /** The safety net for a lost push: the server compares every MD5 again. */
-  listenToAll(namespace?: string): void {
-    for (const consumers of [this.layers, this.watches]) {
-      for (const [id, { document }] of consumers) {
-        if (namespace === undefined || document.key.namespace === namespace) this.listen(id, document);
-      }
+  listenToAll(onlyNamespace?: string): void {
+    const byNamespace = new Map<string, Map<string, ListenEntry>>();
+    this.forEachConsumer(({ document }, id) => {
+      const entry = listenEntryOf(document);
+      if (!entry) return;
+      const { namespace } = entry.key;
+      if (!byNamespace.has(namespace)) byNamespace.set(namespace, new Map());
+      byNamespace.get(namespace)!.set(id, entry);
+    });
+    for (const [namespace, entries] of byNamespace) {
+      if (namespace === (onlyNamespace ?? namespace)) this.listens.listenToMany(namespace, entries);
     }
   }
 
@@ -134,7 +140,7 @@ export class DocumentSync {
       const hadFailed = document.failure !== undefined;
       isNew = document.setAnswer(stored) || isNew;
       if (isNew || hadFailed) void consumer.update();
-      if (isNew || hadFailed || wasReported) this.listen(id, document);
+      if (isNew || hadFailed || wasReported) this.listen(document);
     }
     if (isNew) this.unchanged.delete(id);
     else if (wasReported) this.checkForLag(id);
@@ -169,16 +175,22 @@ export class DocumentSync {
     this.listenToAll();
   }
 
-  private listen(id: string, document: WatchedDocument): void {
-    const { key, answer } = document;
-    if (answer && !hasInvalidName(document)) this.listens.listen(id, { key, md5: md5OfVersion(answer)! });
+  private listen(document: WatchedDocument): void {
+    const entry = listenEntryOf(document);
+    if (entry) this.listens.listen(entry);
   }
 
   private readAll(namespace: string): void {
-    for (const { document } of this.consumers()) {
-      if (document.key.namespace === namespace) this.reads.schedule(documentId(document.key));
-    }
+    this.forEachConsumer(({ document }, id) => {
+      if (document.key.namespace === namespace) this.reads.schedule(id);
+    });
   }
+}
+
+/** `undefined` until the server has answered a read. */
+function listenEntryOf(document: WatchedDocument): ListenEntry | undefined {
+  const { key, answer } = document;
+  return answer && !hasInvalidName(document) ? { key, md5: md5OfVersion(answer)! } : undefined;
 }
 
 /** One name that the server does not accept would make it reject the listens of all the others. */

@@ -48,10 +48,15 @@ export class Listens {
     return this.batches.get(namespace)?.needsPolling ?? false;
   }
 
-  /** It takes the `documentId` that the caller has, since a new session repeats this for every document. */
-  listen(id: string, entry: ListenEntry): void {
-    const { namespace } = entry.key;
-    this.batchOf(namespace).toListen.set(id, entry);
+  listen(entry: ListenEntry): void {
+    this.listenToMany(entry.key.namespace, new Map([[documentId(entry.key), entry]]));
+  }
+
+  /** Takes over the map, which is by `documentId`. The polling job does this for every document, so it must be cheap. */
+  listenToMany(namespace: string, entries: Map<string, ListenEntry>): void {
+    const batch = this.batchOf(namespace);
+    if (batch.toListen.size === 0) batch.toListen = entries;
+    else entries.forEach((entry, id) => batch.toListen.set(id, entry));
     this.reconciler.schedule(namespace);
   }
 

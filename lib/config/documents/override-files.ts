@@ -1,3 +1,4 @@
+import { type Stats, unwatchFile, watchFile } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Observable, Subject } from 'rxjs';
@@ -30,6 +31,7 @@ export class OverrideFiles {
   private readonly scan = new CoalescedTask(() => this.readAll());
   private readonly timer: PeriodicTask;
   private firstCheck?: Promise<void>;
+  private isStarted = false;
   private isClosed = false;
 
   /** Until the first check has ended, `get` cannot be trusted. */
@@ -53,17 +55,32 @@ export class OverrideFiles {
     return (this.firstCheck ??= this.check());
   }
 
-  /** Sees all that was on disk when it was called. The first call starts the timer that repeats it. */
+  /** Sees all that was on disk when it was called. After the first call, it is repeated by itself. */
   check(): Promise<void> {
-    if (this.root !== undefined && !this.isClosed) this.timer.start(this.periodMs);
+    this.start();
     return this.scan.run();
   }
 
   close(): void {
     this.isClosed = true;
     this.timer.close();
+    if (this.root !== undefined) unwatchFile(join(this.root, 'data'), this.onFolderChanged);
     this.changed.complete();
   }
+
+  private start(): void {
+    if (this.root === undefined || this.isStarted || this.isClosed) return;
+    this.isStarted = true;
+    this.timer.start(this.periodMs);
+    watchFile(join(this.root, 'data'), { interval: this.periodMs, persistent: false }, this.onFolderChanged);
+  }
+
+  /** Most apps never get the folder. `watchFile` waits for it with `stat` too, but runs no JavaScript until it comes. */
+  private readonly onFolderChanged = (stats: Stats): void => {
+    if (stats.isDirectory()) this.timer.start(this.periodMs);
+    else this.timer.close();
+    void this.timer.tick();
+  };
 
   private async readAll(): Promise<void> {
     const before = this.versions;

@@ -1,4 +1,4 @@
-import { createHash, pbkdf2Sync } from 'node:crypto';
+import { hash, pbkdf2Sync } from 'node:crypto';
 import * as v from 'valibot';
 import { checkInput, integerIn, secret, section, text } from '../../common/option-schemas.js';
 import { BASE64, type CipherKey, decryptText } from './block-cipher.js';
@@ -86,23 +86,23 @@ function des(deriveKey: (password: Buffer, salt: Buffer, iterations: number) => 
 
 /** PKCS #5, version 1. OpenSSL 3 has no single DES, but triple DES with one key three times is the same. */
 function singleDesKey(password: Buffer, salt: Buffer, iterations: number): CipherKey {
-  const hash = repeatMd5(Buffer.concat([password, salt]), Buffer.alloc(0), iterations);
+  const digest = repeatMd5(Buffer.concat([password, salt]), Buffer.alloc(0), iterations);
   return {
     algorithm: 'des-ede3-cbc',
-    key: Buffer.alloc(3 * DES_BLOCK, hash.subarray(0, DES_BLOCK)),
-    iv: hash.subarray(DES_BLOCK),
+    key: Buffer.alloc(3 * DES_BLOCK, digest.subarray(0, DES_BLOCK)),
+    iv: digest.subarray(DES_BLOCK),
   };
 }
 
 /** The JDK's own scheme: each half of the salt is hashed with the password. */
 function tripleDesKey(password: Buffer, salt: Buffer, iterations: number): CipherKey {
   const halves = [salt.subarray(0, 4), salt.subarray(4)];
-  const hash = Buffer.concat(halves.map((half) => repeatMd5(half, password, iterations)));
-  return { algorithm: 'des-ede3-cbc', key: hash.subarray(0, 3 * DES_BLOCK), iv: hash.subarray(3 * DES_BLOCK) };
+  const digest = Buffer.concat(halves.map((half) => repeatMd5(half, password, iterations)));
+  return { algorithm: 'des-ede3-cbc', key: digest.subarray(0, 3 * DES_BLOCK), iv: digest.subarray(3 * DES_BLOCK) };
 }
 
 function repeatMd5(start: Buffer, suffix: Buffer, iterations: number): Buffer {
-  let hash = start;
-  for (let round = 0; round < iterations; round++) hash = createHash('md5').update(hash).update(suffix).digest();
-  return hash;
+  let digest = start;
+  for (let round = 0; round < iterations; round++) digest = hash('md5', Buffer.concat([digest, suffix]), 'buffer');
+  return digest;
 }

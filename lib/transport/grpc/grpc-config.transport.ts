@@ -157,8 +157,9 @@ export class GrpcConfigTransport implements ConfigTransport {
   }
 
   private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
-    // Not a spread, which V8 takes microseconds to add a key to: every poll does this for every document.
-    const configListenContexts = batch.map(({ key, md5 }) => Object.assign(wireKeyOf(key), { md5 }));
+    // Written out, because a spread is slow and each poll does this for every document.
+    const tenant = tenantOf(batch[0]!.key.namespace);
+    const configListenContexts = batch.map(({ key, md5 }) => ({ dataId: key.dataId, group: key.group, tenant, md5 }));
     const { changedConfigs } = await this.runner.call('config.listen', (session, credentials) =>
       session.request('ConfigBatchListenRequest', { listen, configListenContexts }, this.headers(credentials)),
     );

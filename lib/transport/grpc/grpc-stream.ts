@@ -35,12 +35,12 @@ export class GrpcStream {
   private readonly stream: ClientHttp2Stream;
   private readonly reader = new FrameReader(MAX_CLIENT_MESSAGE_BYTES, (message) => this.onMessage(message));
   private status?: StreamEnd;
-  private isOver = false;
 
   constructor(
     session: ClientHttp2Session,
     path: string,
-    private readonly listener: StreamListener,
+    /** Dropped when the call is over. Only a full collection frees Node's stream, which would keep the messages too. */
+    private listener: StreamListener | undefined,
   ) {
     // No `grpc-timeout`: the server would cut off a large reply that is still on its way to us.
     this.stream = session.request({
@@ -61,12 +61,12 @@ export class GrpcStream {
   }
 
   write(frame: Buffer): void {
-    if (!this.isOver) this.stream.write(frame);
+    if (this.listener) this.stream.write(frame);
   }
 
   /** Sends the last frame. A large one goes in chunks, so that a slow upload shows progress. */
   end(frame: Buffer): void {
-    if (this.isOver) return;
+    if (!this.listener) return;
     if (frame.length <= UPLOAD_CHUNK_BYTES) return void this.stream.end(frame);
     this.stream.write(frame.subarray(0, UPLOAD_CHUNK_BYTES), (error) => {
       if (error) return;
@@ -76,7 +76,7 @@ export class GrpcStream {
   }
 
   cancel(): void {
-    this.isOver = true;
+    this.listener = undefined;
     if (!this.stream.closed) this.stream.close(CANCEL);
     // A stream with unread data is never released.
     this.stream.resume();
@@ -91,7 +91,7 @@ export class GrpcStream {
   }
 
   private onData(chunk: Buffer): void {
-    if (this.isOver) return;
+    if (!this.listener) return;
     try {
       this.reader.push(chunk);
     } catch (error) {
@@ -102,11 +102,11 @@ export class GrpcStream {
 
   private countChunk(): void {
     this.chunks++;
-    this.listener.onProgress();
+    this.listener?.onProgress();
   }
 
   private onMessage(message: Buffer): void {
-    if (!this.isOver) this.listener.onMessage(decodePayload(message));
+    this.listener?.onMessage(decodePayload(message));
   }
 
   private onClosed(): void {
@@ -116,11 +116,12 @@ export class GrpcStream {
   }
 
   private finish(end: StreamEnd): void {
-    if (this.isOver) return;
+    const { listener } = this;
+    if (!listener) return;
+    this.listener = undefined;
     // After a status and a complete request, both directions have ended and the stream closes by itself.
-    if (this.status && this.stream.writableEnded) this.isOver = true;
-    else this.cancel();
-    this.listener.onEnd(end);
+    if (!this.status || !this.stream.writableEnded) this.cancel();
+    listener.onEnd(end);
   }
 }
 
