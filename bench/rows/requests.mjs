@@ -30,7 +30,13 @@ export async function run({ start, publisher, peers, report }) {
   const [times, cpuTimes] = [0, 1].map((at) => mapValues(probes, (_, name) => columns.map((each) => each[name][at])));
   report.table('requests: ms until getConfig or publishConfig answers', titles, times);
   report.table('requests: ms of CPU for the same', titles, cpuTimes);
-  titles.forEach((title, column) => {
-    report.judge(`${title}: time over the best peer's`, overBestPeer(times, peers, column), { atMost: 1 });
+  const likeWithLike = mapValues(times, ([getSmall, getLarge, publishSmall, publishLarge], client) =>
+    peers.includes(client)
+      ? [getSmall, getLarge, getSmall + publishSmall, getLarge + publishLarge]
+      : [getSmall, getLarge, publishSmall, publishLarge],
+  );
+  CALLS.forEach(({ title, verb }, column) => {
+    const theirs = verb === 'get' ? "the best peer's" : "the best peer's get and publish together";
+    report.judge(`${title}: time over ${theirs}`, overBestPeer(likeWithLike, peers, column), { atMost: 1 });
   });
 }

@@ -28,9 +28,9 @@ const WRITERS = {
     '"last": 0}}',
   ],
   xml: [
-    (version) => `<properties>\n<entry key="version">${version}</entry>\n`,
-    (n) => join(n, (k, v) => `<entry key="routes.r${n}.${k}">${v}</entry>\n`),
-    '</properties>',
+    (version) => `<app>\n<version>${version}</version>\n<routes>\n`,
+    (n) => `  <r${n}>\n${join(n, (k, v) => `    <${k}>${v}</${k}>\n`)}  </r${n}>\n`,
+    '</routes>\n</app>',
   ],
 };
 

@@ -112,14 +112,14 @@ export class ConfigManager<T = unknown> {
   watch<K extends ConfigKey<T>>(key: K): Observable<ConfigValue<T, K>>;
   watch<V = unknown>(key: UntypedKey<T>): Observable<V | undefined>;
   watch(key: string): Observable<unknown> {
-    return this.#live.stepped$.pipe(
+    return this.#live.replaced$.pipe(
       startWith(undefined),
-      mergeMap((_, step) => {
+      mergeMap((_, index) => {
         try {
           return of(this.#live.get(key));
         } catch (error) {
-          if (step === 0) throw error;
-          // An error would end the watch, and with no handler the process, over someone's edit.
+          if (index === 0) throw error;
+          // An edit must not end the watch with an error: with no error handler, that would end the process.
           this.#log.error(`${messageOf(error)} Its watchers keep the last value.`);
           return EMPTY;
         }

@@ -12,7 +12,7 @@ import type { WatchedDocument } from './watched-document.js';
 
 type Consumer = DocumentLayer | ContentWatch;
 
-/** Without pushes each document is read this often, or less often if there are so many that the rate would be passed. */
+/** Without pushes each document is read this often, or less often if that would exceed the rate below. */
 const POLL_MS = 2000;
 const MAX_POLLS_PER_SECOND = 200;
 const LAGGING = new NacosError('SERVER_ERROR', 'The server reports a change, but still gives the old content.');
@@ -69,14 +69,14 @@ export class DocumentSync {
   remove(consumer: Consumer): void {
     const { document } = consumer;
     const id = documentId(document.key);
-    const wasFollowed = this.consumersOf(id).includes(consumer);
+    const wasWatched = this.consumersOf(id).includes(consumer);
     for (const consumers of [this.layers, this.watches]) if (consumers.get(id) === consumer) consumers.delete(id);
     document.stopWatching();
     if (this.consumersOf(id).length > 0) return;
     this.reads.cancel(id);
     this.reported.delete(id);
     this.unchanged.delete(id);
-    if (wasFollowed && document.answer) this.listens.unlisten(document.key);
+    if (wasWatched && document.answer) this.listens.unlisten(document.key);
   }
 
   consumersOf(id: string): Consumer[] {

@@ -49,7 +49,7 @@ async function conflictOf(transport: ConfigTransport, key: DocumentKey, casMd5?:
   return new NacosError('CAS_CONFLICT', message);
 }
 
-/** The server takes a blank one for no condition at all. */
+/** With a blank MD5, the server would publish without any check. */
 function checkedMd5(given: unknown): string {
   const md5 = typeof given === 'string' ? given.trim().toLowerCase() : '';
   if (/^\w+$/.test(md5)) return md5;

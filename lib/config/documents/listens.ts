@@ -109,8 +109,8 @@ export class Listens {
   private problemOf(namespace: string, error: NacosError): ProblemReport | undefined {
     if (!this.needsPolling(namespace) || kindOf(error) === 'polls-only') return undefined;
     const { code, message } = error;
-    const cure = code === 'FORBIDDEN' ? ' To listen, the account needs the right to read the whole namespace.' : '';
-    const reason = `Cannot listen to the documents of namespace ${namespace}, so edits arrive by polling. ${message}${cure}`;
+    const advice = code === 'FORBIDDEN' ? ' To listen, the account needs the right to read the whole namespace.' : '';
+    const reason = `Cannot listen to the documents of namespace ${namespace}, so edits arrive by polling. ${message}${advice}`;
     return { kind: 'polling', reason };
   }
 

@@ -11,6 +11,7 @@ import { documentId, type DocumentKey, md5Of } from '../../protocol/document.js'
 import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
 import { isMissingFile } from '../../storage/cache-folder.js';
 import type { DocumentVersion } from './document-version.js';
+import { isCipherDocument } from './filter-chain.js';
 import { readTextFile } from './text-file.js';
 
 interface OverrideFile {
@@ -140,7 +141,7 @@ export class OverrideFiles {
 async function readOverride({ key, path, dataKeyPath }: OverrideFile): Promise<DocumentVersion | undefined> {
   const content = await readTextFile(path);
   if (content === undefined) return undefined;
-  const dataKey = key.dataId.startsWith('cipher-') ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
+  const dataKey = isCipherDocument(key) ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
   return {
     source: 'override',
     stored: { content, md5: md5Of(content), encryptedDataKey: dataKey.trim() || undefined },

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
-import { type GrayIdentity, tagOf } from '../../protocol/gray.js';
+import { type DocumentVariant, type GrayIdentity, tagOf } from '../../protocol/gray.js';
 import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
 import type { DocumentVersion } from './document-version.js';
 
@@ -34,14 +34,20 @@ export class SavedCopies {
   /** `null` replaces the content with a note that the server has no such document. */
   save(key: DocumentKey, stored: StoredDocument | null): void {
     const paths = this.pathsOf(key);
-    const index = !stored?.variant ? paths.length - 1 : tagOf(stored.variant) && paths.length > 2 ? 1 : 0;
+    const index = this.folderIndexOf(stored?.variant);
     this.cache.save(paths[index]!, stored);
-    // The server would have given these first, so they have been stopped.
+    // The server prefers these variants. It gave none of them, so they no longer exist.
     for (const path of paths.slice(0, index)) this.cache.remove(path);
   }
 
   remove(key: DocumentKey): void {
     for (const path of this.pathsOf(key)) this.cache.remove(path);
+  }
+
+  private folderIndexOf(variant: DocumentVariant | undefined): number {
+    if (!variant) return this.folders.length - 1;
+    const hasTagFolder = this.folders.length > 2;
+    return hasTagFolder && tagOf(variant) ? 1 : 0;
   }
 
   private pathsOf({ namespace, group, dataId }: DocumentKey): RecordPath[] {

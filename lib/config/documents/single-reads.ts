@@ -50,10 +50,12 @@ export class SingleReads {
     if (!stored) {
       this.saved.delete(id);
       this.snapshots.remove(key);
-    } else if (this.saved.get(id) !== stored.md5 + (stored.variant ?? '')) {
-      this.saved.set(id, stored.md5 + (stored.variant ?? ''));
-      this.snapshots.save(key, stored);
+      return;
     }
+    const version = stored.md5 + (stored.variant ?? '');
+    if (this.saved.get(id) === version) return;
+    this.saved.set(id, version);
+    this.snapshots.save(key, stored);
   }
 
   /** For a document whose snapshot someone else may replace. */

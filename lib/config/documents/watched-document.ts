@@ -1,7 +1,7 @@
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { ABSENT_MD5, describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
-import type { ConfigActivity, DocumentStatus, Rejection } from './config-activity.js';
+import type { ConfigActivity, DocumentStatus, Refresh, Rejection } from './config-activity.js';
 import { describeChange, type DocumentVersion, md5OfVersion, variantMarkOf } from './document-version.js';
 import type { FilterChain } from './filter-chain.js';
 import type { OverrideFiles } from './override-files.js';
@@ -33,12 +33,12 @@ export class WatchedDocument {
   answer?: DocumentVersion;
   /** Why the last read failed, until one succeeds. */
   failure?: NacosError;
-  /** The newest version from any source, whatever became of it. */
+  /** The newest version from any source, even if it was rejected. */
   latest?: DocumentVersion;
   /** A layer's version that has parsed and is not in use. If it was rejected, it is tried again with each other edit. */
   candidate?: DocumentVersion;
   inUse?: DocumentVersion;
-  /** Stands in while the document is absent, because Nacos had lost all of the app's documents at the start. */
+  /** Used while the document is absent, because Nacos had lost all of the app's documents at the start. */
   lostCopy?: DocumentVersion;
   /** Why `latest` is not in use. */
   rejection?: Rejection;
@@ -110,7 +110,7 @@ export class WatchedDocument {
       : stored?.content;
   }
 
-  /** A filter may have failed for a passing reason, such as its key service being down. Gives whether one did. */
+  /** A filter may have failed for a temporary reason, such as its key service being down. Gives whether one did. */
   forgetFailedFilter(): boolean {
     const hasFailed = this.rejection?.code === 'FILTER_FAILED';
     if (hasFailed) this.latest = undefined;
@@ -119,45 +119,26 @@ export class WatchedDocument {
 
   accept(version: DocumentVersion): void {
     if (!this.isWatched && this.context.role === 'raw') return;
-    const { activity, copies } = this.context;
+    const { copies } = this.context;
     const before = this.inUse;
-    const md5 = md5OfVersion(version)!;
     this.inUse = version;
     if (version === this.candidate) this.candidate = undefined;
     this.inUseSince = version.savedAt?.getTime() ?? Date.now();
     // A newer version may have been rejected while this one was being checked.
     if (version === this.latest) this.clearRejection();
     if (version.source === 'server') copies.save(this.key, version.stored);
-    if (before && md5OfVersion(before) !== md5) {
-      activity.record({
-        ...this.key,
-        at: new Date(),
-        source: version.source,
-        md5,
-        ...variantMarkOf(version),
-        outcome: 'applied',
-      });
-    }
+    if (before && md5OfVersion(before) !== md5OfVersion(version)) this.record(version, { outcome: 'applied' });
     this.reportSource();
   }
 
   reject(version: DocumentVersion, { code, message: reason }: NacosError): void {
-    const { activity, problems, role } = this.context;
+    const { problems, role } = this.context;
     const md5 = md5OfVersion(version)!;
     const isNewEdit = this.rejection?.md5 !== md5;
     if (!this.isWatched || (!isNewEdit && this.rejection?.reason === reason)) return;
     const at = new Date();
     this.rejection = Object.freeze({ at, md5, ...variantMarkOf(version), code, reason });
-    if (isNewEdit)
-      activity.record({
-        ...this.key,
-        at,
-        source: version.source,
-        md5,
-        ...variantMarkOf(version),
-        outcome: 'rejected',
-        reason,
-      });
+    if (isNewEdit) this.record(version, { outcome: 'rejected', reason }, at);
     problems.report(this, {
       kind: 'rejected-edit',
       reason: `Rejected ${describeChange(version)} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`,
@@ -198,6 +179,12 @@ export class WatchedDocument {
     };
   }
 
+  private record(version: DocumentVersion, result: Pick<Refresh, 'outcome' | 'reason'>, at = new Date()): void {
+    const { source } = version;
+    const md5 = md5OfVersion(version)!;
+    this.context.activity.record({ ...this.key, at, source, md5, ...variantMarkOf(version), ...result });
+  }
+
   private clearRejection(): void {
     this.rejection = undefined;
     this.context.problems.resolve(this, 'rejected-edit');
@@ -218,7 +205,8 @@ export class WatchedDocument {
     if (!usesCopy && !failure) return problems.resolve(this, 'stale-config');
     // The connection and the login log their own failures, and a first read fails to whoever asked for it.
     const isLoggedHere = inUse && failure && failure.code !== 'UNAVAILABLE' && failure.code !== 'LOGIN_FAILED';
-    const cause = this.lostCopy ? ' Nacos does not have it any more.' : isLoggedHere ? ` ${failure.message}` : '';
+    const loggedFailure = isLoggedHere ? ` ${failure.message}` : '';
+    const cause = this.lostCopy ? ' Nacos does not have it any more.' : loggedFailure;
     const reason = usesCopy
       ? `The saved copy of ${this.name} is in use.${cause}`
       : `Cannot read ${this.name}${inUse ? ', so its last content stays' : ''}. ${failure!.message}`;

@@ -5,7 +5,7 @@ import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
 import { namesOf } from '../values/key-path.js';
 import type { LiveValues } from './live-values.js';
-import { callWatched, safeMessageOf } from './user-code.js';
+import { callUserCode, safeMessageOf } from './user-code.js';
 
 export interface ChangeHandlerSpec {
   /** Such as `PoolService.resize`. */
@@ -38,7 +38,7 @@ export class ChangeHandler {
 
   /** Resolves when the first call, if there is one, has ended. It never rejects. */
   start(): Promise<void> {
-    this.live.stepped$.subscribe({ next: () => void this.delivery.run(), complete: () => (this.isStopped = true) });
+    this.live.replaced$.subscribe({ next: () => void this.delivery.run(), complete: () => (this.isStopped = true) });
     return this.delivery.run();
   }
 
@@ -50,7 +50,7 @@ export class ChangeHandler {
     const changes = before ? changesBetween(before, after, prefix) : allAsAdded(after, prefix);
     if (before && changes.length === 0) return;
     try {
-      await callWatched(name, this.problems, () => call(changes));
+      await callUserCode(name, this.problems, () => call(changes));
       this.problems.resolve(this, 'handler', `${name} works again.`);
     } catch (error) {
       this.problems.report(this, {

@@ -84,7 +84,7 @@ export class FirstLoad {
     this.parts.log.warn(`None of ${namesOf(own)} exists in namespace ${namespace}, group ${group}.${hint}`);
   }
 
-  /** It is an error because the logger of a Nest test shows nothing less. The wait goes on. */
+  /** It logs an error, because the logger of a Nest test hides warnings. The wait goes on. */
   private async adviseIfNoServer(): Promise<void> {
     const { lastGood, connection, timeoutMs, log } = this.parts;
     const needed = this.layers.filter(({ spec, document }) => spec.kind !== 'optional' && !document.latest);

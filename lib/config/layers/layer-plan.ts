@@ -21,7 +21,7 @@ export interface ConfigSettings extends ValueSettings {
 export interface LayerSpec {
   readonly key: DocumentKey;
   /**
-   * An `import` must exist. One of the `app`'s own documents may be absent, but only on the server's word. An `optional`
+   * An `import` must exist. One of the `app`'s own documents may be absent, but only if the server says so. An `optional`
    * one may also be skipped in an outage, and deleted while the app runs.
    */
   readonly kind: 'import' | 'app' | 'optional';

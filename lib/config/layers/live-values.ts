@@ -15,8 +15,8 @@ export class Binding {
   /** One function for all instances of a class, so that V8 can inline it. */
   readonly read = (): unknown => this.value;
 
-  /** Run when the value has changed, before anyone else hears of the edit. */
-  readonly mirrors: (() => void)[] = [];
+  /** They run when the value has changed, before the subscribers of any edit. */
+  readonly listeners: (() => void)[] = [];
 
   constructor(public value: unknown) {}
 
@@ -24,7 +24,7 @@ export class Binding {
     // An object that is equal stays the same object.
     if (isDeepStrictEqual(this.value, value)) return;
     this.value = value;
-    for (const mirror of this.mirrors) mirror();
+    for (const listener of this.listeners) listener();
   }
 }
 
@@ -50,10 +50,10 @@ export class LiveValues {
   private readonly booleans = new Reader((values, key) => values.convert(key, AS_BOOLEAN), 'getBoolean');
   private readonly durations = new Reader((values, key) => values.convert(key, AS_DURATION), 'getDuration');
   private readonly bindings = new Map<BindingSpec, Binding>();
-  private readonly steps = new Subject<void>();
+  private readonly replaced = new Subject<void>();
   private readonly changes = new Subject<readonly ConfigChange[]>();
-  /** Fires after each step, whether or not a value changed. */
-  readonly stepped$: Observable<void> = this.steps.asObservable();
+  /** Fires after each `replace`, even if no value changed. */
+  readonly replaced$: Observable<void> = this.replaced.asObservable();
   readonly changes$: Observable<readonly ConfigChange[]> = this.changes.asObservable();
 
   constructor(public values: ConfigValues) {}
@@ -107,13 +107,13 @@ export class LiveValues {
     updateCache();
     for (const [binding, value] of updates) binding.update(value);
     beforeEvents();
-    this.steps.next();
+    this.replaced.next();
     const changes = this.changes.observed ? changesBetween(before, values) : [];
     if (changes.length > 0) this.changes.next(changes);
   }
 
   close(): void {
-    this.steps.complete();
+    this.replaced.complete();
     this.changes.complete();
   }
 }

@@ -8,7 +8,7 @@ import { pause, withTimeout } from '../../common/waiting.js';
 import type { BindingSpec } from '../values/binding.js';
 import type { ConfigValues } from '../values/config-values.js';
 import type { Binding, LiveValues } from './live-values.js';
-import { callWatched, safeMessageOf, SLOW_CALL_MS } from './user-code.js';
+import { callUserCode, safeMessageOf, SLOW_CALL_MS } from './user-code.js';
 
 export interface ResourceSpec<T> {
   readonly binding: BindingSpec;
@@ -45,7 +45,7 @@ export class RefreshedResource<T> {
     this.binding = live.bind(spec.binding);
     this.problems = problems;
     this.reconciler = new Reconciler(problems, {
-      apply: () => callWatched(this.name, problems, () => this.track(this.rebuild())),
+      apply: () => callUserCode(this.name, problems, () => this.track(this.rebuild())),
       problemOf: (_, error) => this.problemOf(error),
       recoveryOf: () => `${this.name} has the current settings again.`,
     });
@@ -57,14 +57,14 @@ export class RefreshedResource<T> {
     return this.generation!.resource;
   }
 
-  /** Makes the first object. With none to fall back on, a failure is the caller's. */
+  /** Makes the first object. There is no older one to keep, so a failure rejects. */
   async start(): Promise<void> {
     await this.track(this.rebuild()).catch((error: NacosError) => {
       throw new NacosError(error.code, `${this.name} could not be created: ${error.message}`);
     });
     // The reconciler has reported the failure, and will try again.
     const refresh = (): void => void this.reconciler.run(this).catch(() => undefined);
-    this.binding.mirrors.push(refresh);
+    this.binding.listeners.push(refresh);
     // For an edit that came while the first object was made.
     refresh();
   }
@@ -80,8 +80,13 @@ export class RefreshedResource<T> {
   }
 
   private async rebuild(): Promise<void> {
-    const [old, settings, values] = [this.generation, this.binding.value, this.live.values];
-    if (old && isDeepStrictEqual(old.settings, settings)) return void (this.loggedFailure = undefined);
+    const old = this.generation;
+    const settings = this.binding.value;
+    const { values } = this.live;
+    if (old && isDeepStrictEqual(old.settings, settings)) {
+      this.loggedFailure = undefined;
+      return;
+    }
     let created: Generation<T>;
     try {
       created = { resource: await this.spec.create(settings), settings, values };

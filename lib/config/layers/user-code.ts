@@ -7,7 +7,7 @@ import type { ConfigValues } from '../values/config-values.js';
 export const SLOW_CALL_MS = 10_000;
 
 /** Calls users' code that later edits have to wait for. While it takes too long, that is a problem. */
-export async function callWatched<T>(name: string, problems: ProblemRegistry, call: () => T): Promise<Awaited<T>> {
+export async function callUserCode<T>(name: string, problems: ProblemRegistry, call: () => T): Promise<Awaited<T>> {
   const reason = `${name} has not finished with an earlier config change, and gets no other until it does.`;
   const timer = setTimeout(() => problems.report(timer, { kind: 'handler', reason }), SLOW_CALL_MS).unref();
   try {

@@ -1,3 +1,5 @@
+import { setField } from '../values/scalar.js';
+
 export interface LazyMapSource {
   /** The keys to show to code that lists them. */
   names(): Iterable<string>;
@@ -17,9 +19,7 @@ export function lazyMap(source: LazyMapSource): object {
     if (loaded.has(name) || !Object.isExtensible(target)) return;
     loaded.add(name);
     const value = source.valueOf(name);
-    // Not an assignment, because `__proto__` is a valid key.
-    if (value !== undefined)
-      Object.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true });
+    if (value !== undefined) setField(target, name, value);
   };
   const ask = (name: string | symbol): void => {
     if (typeof name === 'symbol' || loaded.has(name) || name in target) return;

@@ -43,6 +43,18 @@ export function* readingsFor(node: ConfigNode, shape: Shape, resolve: () => Scal
   yield node.isParent ? allReadings(node, shape, resolve).next().value! : { value: resolve().text };
 }
 
+/** The first of `readingsFor`. Most keys are just what the schema wants, and need no search. */
+export function firstReading(node: ConfigNode, shape: Shape, resolve: () => Scalar): Reading {
+  if (!node.occurrences?.length && !shape.preprocess && !shape.isInsidePreprocess) {
+    if (node.isParent && !node.isList && shape.takes('map')) return 'map';
+    if (!node.isParent && node.scalar) {
+      const { value } = resolve();
+      if (shape.takesValue(value)) return { value };
+    }
+  }
+  return readingsFor(node, shape, resolve).next().value as Reading;
+}
+
 /** The untyped reading comes first. */
 function* allReadings(node: ConfigNode, shape: Shape, resolve: () => Scalar): Generator<Reading, undefined> {
   const { occurrences } = node;

@@ -44,8 +44,8 @@ const EXPECTED: Record<ShapeType, string> = {
 export class SchemaCheck {
   private readonly input: SchemaInput;
   private readonly schema: CompiledSchema;
-  /** For each key, the most telling thing that the schema said about any of its readings. */
-  private readonly complaints = new Map<string, Issue>();
+  /** For each key, the most useful issue that the schema gave for any of its readings. */
+  private readonly issuesByKey = new Map<string, Issue>();
 
   constructor(
     private readonly source: Source,
@@ -89,13 +89,13 @@ export class SchemaCheck {
     const { input } = this;
     for (let round = 1; ; round++) {
       const { version } = input;
-      input.misfits.clear();
+      input.mismatches.clear();
       const result = yield input.build();
-      // The copy also reads the maps that the schema has handed back without a look.
+      // The copy also reads the maps that the schema has returned without reading them.
       const output = result.issues ? undefined : frozenCopy(result.value);
       if (input.failure) throw input.failure;
       if (input.version > version && round < MAX_ROUNDS) continue;
-      if (!result.issues && input.misfits.size === 0) {
+      if (!result.issues && input.mismatches.size === 0) {
         input.isOver = true;
         return output;
       }
@@ -123,16 +123,16 @@ export class SchemaCheck {
     for (const issue of issues) {
       const { key, node } = this.input.locate(pathOf(issue));
       refused.set(key, node);
-      const earlier = this.complaints.get(key);
-      if (!earlier || (isAboutType(earlier) && !isAboutType(issue))) this.complaints.set(key, issue);
+      const earlier = this.issuesByKey.get(key);
+      if (!earlier || (isAboutType(earlier) && !isAboutType(issue))) this.issuesByKey.set(key, issue);
       for (const path of innermostPaths(issue, [])) {
         const inner = this.input.locate(path);
         toRetry.set(inner.node, inner);
       }
     }
-    for (const { key, node, shape } of this.input.misfits.values()) {
+    for (const { key, node, shape } of this.input.mismatches.values()) {
       refused.set(key, node);
-      this.complaints.set(key, { message: `must be ${shape.types.map((type) => EXPECTED[type]).join(' or ')}` });
+      this.issuesByKey.set(key, { message: `must be ${shape.types.map((type) => EXPECTED[type]).join(' or ')}` });
     }
     for (const location of toRetry.values()) this.input.tryNextReading(location);
     return refused;
@@ -147,7 +147,7 @@ export class SchemaCheck {
         values.push(text, String(value));
       };
       for (const each of node ? [node, ...(node.occurrences ?? [])] : []) each.forEachScalar(addValue);
-      const message = redact(this.complaints.get(key)!.message.replace(QUOTED_INPUT, ''), values);
+      const message = redact(this.issuesByKey.get(key)!.message.replace(QUOTED_INPUT, ''), values);
       return `${key === '' ? 'the whole' : this.source.describeKey(key)}${node ? '' : ' is missing'}: ${message}`;
     });
     if (refused.size > lines.length) lines.push(`and ${refused.size - lines.length} more`);

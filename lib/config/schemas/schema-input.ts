@@ -1,8 +1,9 @@
 import { ConfigNode } from '../values/config-node.js';
 import { joinKey, relax } from '../values/key-path.js';
 import type { Placeholders } from '../values/placeholders.js';
+import { type Scalar, setField } from '../values/scalar.js';
 import { lazyMap } from './lazy-map.js';
-import { fits, type Reading, readingsFor } from './readings.js';
+import { firstReading, fits, type Reading, readingsFor } from './readings.js';
 import { Shape } from './shape.js';
 
 /** A key, and what the schema wants there. */
@@ -25,8 +26,8 @@ export class SchemaInput {
   version = 0;
   /** The error of a value that the schema has asked for and that cannot be read. One that it ignores does no harm. */
   failure?: unknown;
-  /** Keys with no reading that fits, where the schema would make something of a wrong one. */
-  readonly misfits = new Map<ConfigNode, Location>();
+  /** Keys with no reading that fits, where the schema would coerce a wrong value and report nothing. */
+  readonly mismatches = new Map<ConfigNode, Location>();
   /** Once the check is over, a map that the schema has kept throws like any other read. */
   isOver = false;
   /** For `config.schema`: top-level keys that it would only pass on are left out, and with them whole layers. */
@@ -45,11 +46,11 @@ export class SchemaInput {
 
   build(at = this.top): unknown {
     const reading = this.readingAt(at);
-    if (at.shape.coerces && !at.shape.preprocess && !fits(reading, at.shape)) this.misfits.set(at.node, at);
+    if (at.shape.coerces && !at.shape.preprocess && !fits(reading, at.shape)) this.mismatches.set(at.node, at);
     if (reading === 'map')
       return at.shape.isExact || at.shape === Shape.UNCHECKED ? this.plainMap(at) : this.probingMap(at);
     if ('value' in reading) return reading.value;
-    return reading.items.map((node, index) => this.build({ ...itemOf(at, String(index)), node }));
+    return reading.items.map((node, index) => this.build(itemOf(at, String(index), node)));
   }
 
   /** The key at an issue's path, and its node if there is one. */
@@ -58,7 +59,7 @@ export class SchemaInput {
       if (!isFound(at)) return { key: joinKey(at.key, name, false), shape: Shape.UNKNOWN };
       const reading = this.readingAt(at);
       const isList = typeof reading === 'object' && 'items' in reading;
-      return isList ? { ...itemOf(at, name), node: reading.items[Number(name)] } : this.memberOf(at, name);
+      return isList ? itemOf(at, name, reading.items[Number(name)]) : this.memberOf(at, name);
     }, this.top);
   }
 
@@ -78,14 +79,19 @@ export class SchemaInput {
   private readingAt(at: Found): Reading {
     const chosen = this.choices.get(at.node)?.[0];
     if (chosen) return chosen;
-    const [first] = this.readingsAt(at);
+    const first = firstReading(at.node, at.shape, () => this.scalarAt(at));
+    if (first === 'map' || 'value' in first) return first;
     // Items must be the same nodes in each round, and are worked out once, not for each issue within the list.
-    if (typeof first !== 'object' || !('items' in first)) return first!;
-    return this.choices.set(at.node, at.node.isList ? [first] : [...this.readingsAt(at)]).get(at.node)![0]!;
+    this.choices.set(at.node, at.node.isList ? [first] : [...this.readingsAt(at)]);
+    return this.readingAt(at);
   }
 
-  private readingsAt({ node, key, shape }: Found): Generator<Reading> {
-    return readingsFor(node, shape, () => this.placeholders.resolve(node.scalar!, key));
+  private readingsAt(at: Found): Generator<Reading> {
+    return readingsFor(at.node, at.shape, () => this.scalarAt(at));
+  }
+
+  private scalarAt({ node, key }: Found): Scalar {
+    return this.placeholders.resolve(node.scalar!, key);
   }
 
   private memberOf(parent: Found, name: string): Location {
@@ -109,8 +115,12 @@ export class SchemaInput {
 
   private plainMap(at: Found): object {
     const names = at.shape.ignoresOtherKeys ? at.shape.names : this.namesIn(at);
-    const entries = names.map((name) => [name, this.valueOf(at, name)] as const);
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+    const map = {};
+    for (const name of names) {
+      const value = this.valueOf(at, name);
+      if (value !== undefined) setField(map, name, value);
+    }
+    return map;
   }
 
   private probingMap(at: Found): object {
@@ -143,7 +153,7 @@ export class SchemaInput {
     return [...kept, ...(this.dottedNames.get(node)?.keys() ?? [])];
   }
 
-  /** A record that takes no map `com` is after `com.shop: warn`, as in `logging.level`. */
+  /** A record of plain values gets nested keys as dotted names, such as `com.shop` in `logging.level`. */
   private flatten(node: ConfigNode, parent: ConfigNode): boolean {
     if (!node.isParent || node.listItems() || this.flattened.has(node)) return false;
     const names = this.dottedNames.get(parent) ?? new Map<string, ConfigNode>();
@@ -164,6 +174,6 @@ function isFound(at: Location): at is Found {
   return at.node !== undefined;
 }
 
-function itemOf(list: Found, index: string): Location {
-  return { key: joinKey(list.key, index, true), shape: list.shape.member('list', index) };
+function itemOf<N extends ConfigNode | undefined>(list: Found, index: string, node: N): Location & { node: N } {
+  return { key: joinKey(list.key, index, true), node, shape: list.shape.member('list', index) };
 }

@@ -16,7 +16,7 @@ export interface Description {
   readonly otherKeys?: 'ignored' | 'unchecked';
   /** Users' code changes the input before it is checked. `text` means that such code expects text. */
   readonly preprocess?: 'value' | 'text';
-  /** It makes something of any input, as `Boolean('maybe')` does, so we must refuse what does not convert. */
+  /** It converts any input, as `Boolean('maybe')` does, so we must reject a value of the wrong type ourselves. */
   readonly coerces?: boolean;
   /** It replaces a wrong value with a fallback. */
   readonly catches?: boolean;
@@ -32,52 +32,48 @@ export function membersOf<T>(parts: object, describe: (part: T) => Describe): Ma
 /** The names and types that a schema wants at one key, as far as it tells them. */
 export class Shape {
   static readonly UNKNOWN = new Shape([ANYTHING]);
-  /** A key that the schema passes on without a look. */
+  /** A key that the schema passes on unchecked. */
   static readonly UNCHECKED = new Shape([ANYTHING]);
 
   preprocess?: Description['preprocess'];
   private readonly alternatives: Description[] = [];
-  private readonly members = new Map<string, Shape>();
+  /** The shapes of the keys and items that were asked for. Those that are not declared share the entry `undefined`. */
+  private readonly members = { map: new Map<string | undefined, Shape>(), list: new Map<string | undefined, Shape>() };
+  private readonly declared: Record<'map' | 'list', ReadonlySet<string>>;
   private catches = false;
   /** `false` if it may take anything. */
   readonly isKnown: boolean;
   /** The keys that it declares. */
   readonly names: readonly string[];
+  readonly types: readonly ShapeType[];
+  /** Whether we know every key that it will ask a map for. */
+  readonly isExact: boolean;
+  readonly passesOtherKeys: boolean;
+  readonly ignoresOtherKeys: boolean;
+  readonly coerces: boolean;
 
+  /** All is worked out here, because one shape serves each item of a long list. */
   constructor(
     parts: readonly Describe[],
     /** Users' code gets a map or a list above this key before the schema does. */
     readonly isInsidePreprocess = false,
   ) {
     for (const part of parts) this.add(part(), 0);
-    this.isKnown = this.alternatives.every(({ type, constants }) => type ?? constants);
-    this.names = [...new Set(this.all('map').flatMap(({ members }) => [...(members?.keys() ?? [])]))];
-  }
-
-  /** Whether we know every key that it will ask a map for. */
-  get isExact(): boolean {
-    const isChanged = this.preprocess !== undefined || this.isInsidePreprocess;
-    return this.isKnown && !isChanged && !this.passesOtherKeys;
-  }
-
-  get passesOtherKeys(): boolean {
-    return this.all('map').some(({ otherKeys }) => otherKeys === 'unchecked');
-  }
-
-  get ignoresOtherKeys(): boolean {
-    return this.isExact && this.all('map').every(({ otherKeys }) => otherKeys === 'ignored');
-  }
-
-  get coerces(): boolean {
-    return !this.catches && this.alternatives.some(({ coerces }) => coerces);
-  }
-
-  get types(): ShapeType[] {
-    return [...new Set(this.alternatives.flatMap(({ type }) => type ?? []))];
+    const { alternatives } = this;
+    const namesIn = (type: ShapeType): Set<string> =>
+      new Set(this.all(type).flatMap(({ members }) => [...(members?.keys() ?? [])]));
+    this.declared = { map: namesIn('map'), list: namesIn('list') };
+    this.names = [...this.declared.map];
+    this.types = [...new Set(alternatives.flatMap(({ type }) => type ?? []))];
+    this.isKnown = alternatives.every(({ type, constants }) => type ?? constants);
+    this.passesOtherKeys = this.all('map').some(({ otherKeys }) => otherKeys === 'unchecked');
+    this.isExact = this.isKnown && !this.preprocess && !isInsidePreprocess && !this.passesOtherKeys;
+    this.ignoresOtherKeys = this.isExact && this.all('map').every(({ otherKeys }) => otherKeys === 'ignored');
+    this.coerces = !this.catches && alternatives.some(({ coerces }) => coerces);
   }
 
   takes(type: ShapeType): boolean {
-    return !this.isKnown || this.alternatives.some((each) => each.type === type);
+    return !this.isKnown || this.types.includes(type);
   }
 
   takesValue(value: unknown): boolean {
@@ -88,10 +84,10 @@ export class Shape {
   /** The shape of one key of a map, or one item of a list. */
   member(type: 'map' | 'list', name: string): Shape {
     if (!this.isKnown) return this === Shape.UNCHECKED ? this : Shape.UNKNOWN;
-    const isDeclared = this.alternatives.some((each) => each.type === type && each.members?.has(name));
-    const id = isDeclared ? `${type} ${name}` : type;
-    if (!this.members.has(id)) this.members.set(id, this.findMember(type, name));
-    return this.members.get(id)!;
+    const id = this.declared[type].has(name) ? name : undefined;
+    let shape = this.members[type].get(id);
+    if (!shape) this.members[type].set(id, (shape = this.findMember(type, name)));
+    return shape;
   }
 
   /** Equal for schemas that one line of code has built. */

@@ -8,8 +8,10 @@ import type { Scalar } from './scalar.js';
 
 type Side = ConfigNode | undefined;
 type Pair = readonly [name: string, before: Side, after: Side];
+type Children = ReadonlyMap<string, ConfigNode>;
 
 const MAX_ORDERED_KEYS = 100;
+const NO_CHILDREN: Children = new Map();
 
 /** The values that differ, at or below a prefix. A new spelling of a key is no change; a new text of a number is. */
 export function changesBetween(before: ConfigValues, after: ConfigValues, prefix = ''): readonly ConfigChange[] {
@@ -18,16 +20,29 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
   const names: string[] = [];
 
   const compare = (key: string, oldNode: Side, newNode: Side): void => {
-    const [oldScalar, newScalar] = [scalarOf(before, oldNode), scalarOf(after, newNode)];
-    if (oldScalar?.text === newScalar?.text && isDeepStrictEqual(oldScalar?.value, newScalar?.value)) return;
+    const oldScalar = scalarOf(before, oldNode);
+    const newScalar = scalarOf(after, newNode);
+    if (isSameScalar(oldScalar, newScalar)) return;
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
     const oldValue = before.outputAt(names) ?? oldScalar?.value;
     const newValue = after.outputAt(names) ?? newScalar?.value;
     changes.push(Object.freeze({ key, type, oldValue, newValue }));
   };
+  // Most of an edited document is as it was. This finds that out with no keys built, and may say `false` when in doubt.
+  const isUnchanged = (oldNode: Side, newNode: Side): boolean => {
+    if (!oldNode || !newNode || oldNode.occurrences?.length || newNode.occurrences?.length) return false;
+    if (!isSameScalar(scalarOf(before, oldNode), scalarOf(after, newNode))) return false;
+    const oldChildren = oldNode.children ?? NO_CHILDREN;
+    const newChildren = newNode.children ?? NO_CHILDREN;
+    if (oldChildren.size !== newChildren.size) return false;
+    for (const child of newChildren.values()) if (!isUnchanged(oldChildren.get(child.name), child)) return false;
+    return true;
+  };
   // With no `difference`, everything below is compared.
   const visit = (key: string, oldNode: Side, newNode: Side, difference?: Difference): void => {
     const step = wanted[names.length];
+    const partial = difference?.isPartial ? difference : undefined;
+    if (step === undefined && !partial && isUnchanged(oldNode, newNode)) return;
     if (step === undefined) compare(key, oldNode, newNode);
     if (!hasChildren(oldNode) && !hasChildren(newNode)) return;
     const { isList } = hasChildren(newNode) ? newNode! : oldNode!;
@@ -39,7 +54,6 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
         names.pop();
       }
     };
-    const partial = difference?.isPartial ? difference : undefined;
     const relaxedNames = step === undefined ? partial && inMergedOrder(partial.names, oldNode!, newNode!) : [step];
     if (!relaxedNames) return visitPairs(pairUp(childrenOf(oldNode), childrenOf(newNode)));
     for (const relaxed of relaxedNames) {
@@ -67,19 +81,23 @@ function scalarOf(values: ConfigValues, node: Side): Scalar | undefined {
   return values.placeholders.tryResolve(node.scalar);
 }
 
+function isSameScalar(one: Scalar | undefined, other: Scalar | undefined): boolean {
+  return (
+    one?.text === other?.text && (Object.is(one?.value, other?.value) || isDeepStrictEqual(one?.value, other?.value))
+  );
+}
+
 function hasChildren(node: Side): boolean {
   if (!node?.isParent) return Boolean(node?.occurrences?.length);
   return node.sources.some(({ children }) => children!.size > 0);
 }
-
-type Children = ReadonlyMap<string, ConfigNode>;
 
 function byName(nodes: readonly ConfigNode[] = []): Children {
   return new Map(nodes.map((node) => [node.name, node]));
 }
 
 function childrenOf(node: Side): Children {
-  if (!node?.occurrences?.length) return node?.children ?? byName();
+  if (!node?.occurrences?.length) return node?.children ?? NO_CHILDREN;
   return new Map([...(node.children ?? []), ...byName(node.occurrences)]);
 }
 

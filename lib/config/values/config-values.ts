@@ -9,7 +9,7 @@ import { Difference, PathTree } from './difference.js';
 import type { PlaceholderContext } from './expander.js';
 import { joinKey, namesOf } from './key-path.js';
 import { Placeholders } from './placeholders.js';
-import { frozenCopy, type Scalar } from './scalar.js';
+import { frozenCopy, type Scalar, setField } from './scalar.js';
 import { SchemaResult } from './schema-result.js';
 import { treeOfObject } from './tree-builder.js';
 
@@ -161,6 +161,7 @@ function subtreeOf(node: ConfigNode, key: string, read: ReadScalar): unknown {
   if (!node.children) return node.scalar && read(node.scalar, key);
   const items = node.indexed ? node.items() : undefined;
   if (items) return Object.freeze(items.map((item) => subtreeOf(item, joinKey(key, item.name, true), read)));
-  const entries = [...node.children].map(([name, child]) => [name, subtreeOf(child, joinKey(key, name, false), read)]);
-  return Object.freeze(Object.fromEntries(entries));
+  const map = {};
+  for (const [name, child] of node.children) setField(map, name, subtreeOf(child, joinKey(key, name, false), read));
+  return Object.freeze(map);
 }

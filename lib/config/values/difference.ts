@@ -5,11 +5,11 @@ import { type KeyPath, relax } from './key-path.js';
 export class PathTree {
   readonly children = new Map<string, PathTree>();
 
-  add(path: KeyPath): void {
-    path.reduce<PathTree>((tree, name) => {
-      if (!tree.children.has(name)) tree.children.set(name, new PathTree());
-      return tree.children.get(name)!;
-    }, this);
+  add(path: KeyPath, depth = 0): void {
+    const name = path[depth];
+    if (name === undefined) return;
+    if (!this.children.has(name)) this.children.set(name, new PathTree());
+    this.children.get(name)!.add(path, depth + 1);
   }
 }
 

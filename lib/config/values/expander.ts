@@ -165,8 +165,10 @@ export class Expander {
     this.count(expansion, name.length);
     const variable = variables.get(name);
     if (variable !== undefined) return this.decrypt(variable, expansion);
-    const drawn = name.startsWith('random.') ? random.get(name, `${expansion.path.join('.')} ${offset}`) : undefined;
-    if (drawn !== undefined) return drawn;
+    const generated = name.startsWith('random.')
+      ? random.get(name, `${expansion.path.join('.')} ${offset}`)
+      : undefined;
+    if (generated !== undefined) return generated;
 
     const path = pathOf(name);
     const scalar = this.findKey({ name, path }, user, expansion.path);

@@ -87,7 +87,7 @@ function reuse(
   expander: Expander,
 ): void {
   const outdated = new Map<Scalar, Expansion>();
-  const holds = (reference: Reference, user: Scalar, userPath: KeyPath): boolean => {
+  const isUnchanged = (reference: Reference, user: Scalar, userPath: KeyPath): boolean => {
     const { path, scalar } = reference;
     // The difference does not show an edit to a value that is hidden.
     const mayDiffer = difference.affects(path) || isSamePath(path, userPath);
@@ -101,7 +101,7 @@ function reuse(
     const { result, references, ciphertexts } = expansion;
     // A failure from a cycle, or from a secret that was not yet decrypted, depends on more than its references.
     const isFinal = result !== CYCLE && !(result instanceof Failure && ciphertexts.length > 0);
-    if (isFinal && references.every((reference) => holds(reference, scalar, expansion.path)))
+    if (isFinal && references.every((reference) => isUnchanged(reference, scalar, expansion.path)))
       expander.keep(scalar, expansion);
     else outdated.set(scalar, expansion);
   }

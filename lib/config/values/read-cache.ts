@@ -42,9 +42,12 @@ export class ReadCache {
     for (const reader of this.readers) {
       reader.paths.forEach((path, key) => {
         if (!difference.affects(path)) return;
-        if (reader.guardedMethod === undefined) return void updates.push(() => this.forget(reader, key));
-        const result = readAgain(reader, values, key);
-        updates.push(() => reader.results.set(key, result === undefined ? ABSENT : result));
+        if (reader.guardedMethod === undefined) {
+          updates.push(() => this.forget(reader, key));
+        } else {
+          const result = readAgain(reader, values, key);
+          updates.push(() => reader.results.set(key, result === undefined ? ABSENT : result));
+        }
       });
     }
     return () => updates.forEach((update) => update());

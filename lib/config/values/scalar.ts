@@ -60,5 +60,14 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 export function frozenCopy<T>(value: T): T {
   if (Array.isArray(value)) return Object.freeze(value.map(frozenCopy)) as T;
   if (!isPlainObject(value)) return value;
-  return Object.freeze(Object.fromEntries(Object.entries(value).map(([key, item]) => [key, frozenCopy(item)]))) as T;
+  const copy = {};
+  for (const name of Object.keys(value)) setField(copy, name, frozenCopy(value[name]));
+  return Object.freeze(copy) as T;
+}
+
+/** Like an assignment, but `__proto__` and `toString` are keys as any other, even if `Object.prototype` is frozen. */
+export function setField(target: object, name: string, value: unknown): void {
+  if (name in target)
+    Object.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true });
+  else (target as Record<string, unknown>)[name] = value;
 }

@@ -11,7 +11,7 @@ const MAX_SIMILAR_SCHEMAS = 8;
 export class SchemaReaders {
   private readonly readers = new Map<ConfigSchema, Reader>();
   /** By the prefix of its first read, and the names and types that it asks for. */
-  private readonly looks = new Map<ConfigSchema, string>();
+  private readonly signatures = new Map<ConfigSchema, string>();
 
   constructor(private readonly cache: ReadCache) {}
 
@@ -20,21 +20,20 @@ export class SchemaReaders {
   }
 
   private add(schema: ConfigSchema, prefix: string): Reader {
-    const look = `${prefix} ${compileSchema(schema).shape.summary()}`;
-    const similar: ConfigSchema[] = [];
-    this.looks.forEach((other, each) => other === look && similar.push(each));
+    const signature = `${prefix} ${compileSchema(schema).shape.summary()}`;
+    const similar = [...this.signatures.keys()].filter((other) => this.signatures.get(other) === signature);
     if (similar.length >= MAX_SIMILAR_SCHEMAS) this.drop(similar[MAX_SIMILAR_SCHEMAS / 2]!);
     else if (this.readers.size >= MAX_SCHEMAS) this.drop([...this.readers.keys()][MAX_SCHEMAS / 2]!);
 
     const reader = new Reader((values, key) => values.read(key, schema), 'read');
     this.readers.set(schema, reader);
-    this.looks.set(schema, look);
+    this.signatures.set(schema, signature);
     return reader;
   }
 
   private drop(schema: ConfigSchema): void {
     this.cache.drop(this.readers.get(schema)!);
     this.readers.delete(schema);
-    this.looks.delete(schema);
+    this.signatures.delete(schema);
   }
 }

@@ -38,8 +38,8 @@ export function NacosProperties<S extends ConfigSchema<object>>(
       const update = memberUpdater(this, binding, Properties.prototype);
       update();
       // The binding holds only the first instance, which is the singleton. It would hold one for each request forever.
-      if (binding.mirrors.length > 0) return updatedOnUse(this, update);
-      binding.mirrors.push(update);
+      if (binding.listeners.length > 0) return updatedOnUse(this, update);
+      binding.listeners.push(update);
     }
   }
 

@@ -8,7 +8,7 @@ import { kindOf, TransportError } from '../transport.error.js';
 import type { Login } from './login.js';
 import type { SigningKeys } from './signing.js';
 
-/** What a request shows to prove who we are. */
+/** What each request carries to authenticate. */
 export interface AccessCredentials {
   readonly accessToken?: string;
   readonly keys?: SigningKeys;
@@ -17,7 +17,7 @@ export interface AccessCredentials {
 }
 
 const RENEW_AT_SHARE = 2 / 3;
-/** Past this share of its life, a request waits for a new token: the renewal is late. */
+/** When a token has used this share of its lifetime, its renewal is late, and requests wait for it. */
 const OVERDUE_AT_SHARE = 0.9;
 const HOOK_KEYS_TTL_MS = 90_000;
 const HOOK_TIMEOUT_MS = 10_000;
@@ -89,7 +89,7 @@ export class Authenticator {
     return performance.now() - (this.unknownUserSince ?? -Infinity) < ACCOUNTS_LOADED_WITHIN_MS;
   }
 
-  /** A server that has just started cannot be told from a misspelt user name, except by asking again. */
+  /** A server that has just started gives the same answer as for a wrong user name, so we ask again. */
   private async waitForAccounts(): Promise<void> {
     const { signal } = this.closing;
     while (this.mayBeLoadingAccounts() && !signal.aborted) {

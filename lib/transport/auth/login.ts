@@ -29,9 +29,13 @@ export class Login {
   ) {}
 
   async request(username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const askNode = (node: ServerNode, own: AbortSignal): Promise<Token> => this.ask(node, username, password, own);
-    const askServer = (server: Server, own: AbortSignal): Promise<Token> =>
-      this.http.hosts.firstNodeToAnswer(server, askNode, { signal: own, timeoutMs: this.settings.requestTimeoutMs });
+    const askNode = (node: ServerNode, attemptSignal: AbortSignal): Promise<Token> =>
+      this.ask(node, username, password, attemptSignal);
+    const askServer = (server: Server, attemptSignal: AbortSignal): Promise<Token> =>
+      this.http.hosts.firstNodeToAnswer(server, askNode, {
+        signal: attemptSignal,
+        timeoutMs: this.settings.requestTimeoutMs,
+      });
     try {
       const token = await firstToAnswer(candidatesOf(this.servers), askServer, signal);
       this.timeoutFactor = 1;

@@ -116,7 +116,7 @@ export class GrpcChannel {
     return unreachable(`${this.address} over gRPC`, failure);
   }
 
-  /** Closes at once. A polite close would never end if the server is silent. */
+  /** Closes at once. A graceful close would never end if the server is silent. */
   close(failure: Failure): void {
     if (this.closed) return;
     this.closed = failure;
@@ -187,8 +187,8 @@ export class GrpcChannel {
   }
 
   private onGoaway(code: number, data?: Buffer): void {
-    const words = data?.length ? ` ${quote(data.toString())}` : '';
-    this.draining = { why: `the server ended the connection (GOAWAY ${code}${words})` };
+    const detail = data?.length ? ` ${quote(data.toString())}` : '';
+    this.draining = { why: `the server ended the connection (GOAWAY ${code}${detail})` };
     if (code !== 0 || this.pending.size === 0) this.close(this.draining);
   }
 
@@ -204,8 +204,8 @@ export class GrpcChannel {
       return tooLarge(`Nacos refused a gRPC message of ${sentBytes} bytes. Its limit is 10 MiB by default.`);
     }
     // The details may quote any part of a document that we sent.
-    const words = details && !('content' in body) ? `, ${quote(withoutSecrets(details, secretsIn(headers)))}` : '';
-    return this.failure({ why: why + words });
+    const detail = details && !('content' in body) ? `, ${quote(withoutSecrets(details, secretsIn(headers)))}` : '';
+    return this.failure({ why: why + detail });
   }
 }
 

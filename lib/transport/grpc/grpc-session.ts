@@ -87,7 +87,9 @@ export class GrpcSession extends Session {
   override keepAlive(): Promise<void> {
     // A PING that crossed a reply on the wire would make our count lower than the server's.
     const needsRequest = this.channel.isBusy || performance.now() - this.lastReplyAt > MAX_MS_WITHOUT_REQUEST;
-    return needsRequest || ++this.pingsInARow > MAX_PINGS_IN_A_ROW ? this.ping() : this.channel.ping();
+    if (needsRequest || this.pingsInARow >= MAX_PINGS_IN_A_ROW) return this.ping();
+    this.pingsInARow++;
+    return this.channel.ping();
   }
 
   async ping(): Promise<void> {
@@ -198,7 +200,7 @@ export class GrpcSession extends Session {
       if (code === WireError.badRequest && !message.startsWith('Param check')) return beingWritten();
     }
     const { address } = this.channel;
-    // The server's words for an unreadable request quote that request.
+    // The server's message for an unreadable request quotes that request.
     if (code === WireError.unreadable) return errorOf({ address, status: 400, message: 'unreadable', secrets: [] });
     const status = code === WireError.noHandler ? 501 : code;
     return errorOf({ address, status, message, content, secrets: secretsIn(headers) });

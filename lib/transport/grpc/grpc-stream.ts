@@ -10,7 +10,7 @@ export interface StreamEnd {
   readonly why: string;
   /** The gRPC status, if the server sent one or our reader refused a message. */
   readonly status?: number;
-  /** The words of the server or of a proxy. They may quote the request. */
+  /** The message of the server or of a proxy. It may quote the request. */
   readonly details?: string;
 }
 

@@ -20,9 +20,9 @@ export class Dialer<S extends Session> {
   /** Opens a session on the first node that answers. Servers of a lower `rank` are tried first. */
   async open(signal: AbortSignal, rank?: (server: Server) => number): Promise<S> {
     const { servers, hosts, open, requestTimeoutMs: timeoutMs } = this.parts;
-    const attempt = (server: Server, own: AbortSignal): Promise<S> =>
-      hosts.firstNodeToAnswer(server, open, { signal: own, timeoutMs }).catch((error: unknown) => {
-        if (!own.aborted) servers.setHealthy(server, false);
+    const attempt = (server: Server, attemptSignal: AbortSignal): Promise<S> =>
+      hosts.firstNodeToAnswer(server, open, { signal: attemptSignal, timeoutMs }).catch((error: unknown) => {
+        if (!attemptSignal.aborted) servers.setHealthy(server, false);
         throw error;
       });
     const session = await firstToAnswer(candidatesOf(servers, rank), attempt, signal);

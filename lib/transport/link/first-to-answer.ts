@@ -2,7 +2,7 @@ import { closedError } from '../../common/nacos.error.js';
 import type { ServerListManager } from '../../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 
-/** Long enough that a healthy server is the only one asked; short enough that a silent one costs little. */
+/** The wait before the next server is tried too. A healthy server answers sooner. */
 const HEAD_START_MS = 500;
 
 /** Tries one target, and ends what it opened if the signal aborts, then or later. */

@@ -1,7 +1,7 @@
 import { Backoff } from '../../common/backoff.js';
 
 /** A session that ends sooner than this was not a recovery. */
-export const SETTLED_MS = 1000;
+export const STABLE_AFTER_MS = 1000;
 const SHORT_SESSIONS_TOLERATED = 2;
 
 /** Notices a server that accepts each connection and drops it at once. That is an outage too, and gets a back-off. */
@@ -16,12 +16,12 @@ export class FlapDetector {
 
   /** Gives the pause before the next try. Even the first is jittered: all clients of a node lose it in one instant. */
   sessionEnded(ageMs: number): number {
-    if (ageMs >= SETTLED_MS) {
+    if (ageMs >= STABLE_AFTER_MS) {
       this.reset();
-      return (Math.random() * SETTLED_MS) / 10;
+      return (Math.random() * STABLE_AFTER_MS) / 10;
     }
     this.shortSessions++;
-    return this.isFlapping ? this.backoff.nextPauseMs() : (Math.random() * SETTLED_MS) / 2;
+    return this.isFlapping ? this.backoff.nextPauseMs() : (Math.random() * STABLE_AFTER_MS) / 2;
   }
 
   reset(): void {

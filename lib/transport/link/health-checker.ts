@@ -8,7 +8,7 @@ export class HealthChecker {
   /** `onResult` runs before a failed session ends, so that the reconnection already knows to try its node last. */
   constructor(private readonly onResult: (session: Session, isHealthy: boolean) => void) {}
 
-  /** Nothing speaks against an idle session yet, so it gets a second chance. */
+  /** No request has failed on an idle session, so one failed check is tried again. */
   checkIdle(session: Session): Promise<void> {
     return this.run(session, () => session.keepAlive().catch(() => session.ping()));
   }

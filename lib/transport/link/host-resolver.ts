@@ -8,7 +8,7 @@ import { type Failure, kindOf, noAnswerWithin, socketFailure, unreachable } from
 import { type Attempt, firstToAnswer } from './first-to-answer.js';
 
 /** What we have learned about one host name and port. */
-interface History {
+interface HostState {
   hasSeveralNodes: boolean;
   preferredIp?: string;
   avoidedIp?: string;
@@ -19,7 +19,7 @@ interface History {
  * if nothing answers behind it, so we try the addresses with the real request.
  */
 export class HostResolver {
-  private readonly histories = new Map<string, History>();
+  private readonly states = new Map<string, HostState>();
 
   /** Runs `attempt` on the addresses of the server, as `firstToAnswer` does on servers. The name is looked up anew. */
   async firstNodeToAnswer<T>(
@@ -29,37 +29,37 @@ export class HostResolver {
   ): Promise<T> {
     if (isIP(server.host)) return attempt(server, signal);
     const addresses = await lookUp(server, timeoutMs, signal);
-    const history = this.historyOf(server);
+    const state = this.stateOf(server);
     // One IPv4 and one IPv6 address, as `localhost` has, are one machine.
-    history.hasSeveralNodes = addresses.length > new Set(addresses.map(({ family }) => family)).size;
-    const nodes = inOrderToTry(addresses, history).map((ip) => ({ ...server, ip }));
+    state.hasSeveralNodes = addresses.length > new Set(addresses.map(({ family }) => family)).size;
+    const nodes = inOrderToTry(addresses, state).map((ip) => ({ ...server, ip }));
     try {
-      const tryNode = async (node: ServerNode, own: AbortSignal): Promise<[ServerNode, T]> => [
+      const tryNode = async (node: ServerNode, attemptSignal: AbortSignal): Promise<[ServerNode, T]> => [
         node,
-        await attempt(node, own),
+        await attempt(node, attemptSignal),
       ];
       const [winner, result] = await firstToAnswer(nodes, tryNode, signal);
-      history.preferredIp = winner.ip;
+      state.preferredIp = winner.ip;
       return result;
     } catch (error) {
-      throw error instanceof AggregateError ? mostTelling(error.errors) : error;
+      throw error instanceof AggregateError ? mostUsefulError(error.errors) : error;
     }
   }
 
   /** Whether the server's name had more than one node at its last lookup. */
   hasSeveralNodes(server: Server): boolean {
-    return this.histories.get(addressOf(server))?.hasSeveralNodes ?? false;
+    return this.states.get(addressOf(server))?.hasSeveralNodes ?? false;
   }
 
   /** Puts this node after the others of its name. */
   avoid(node: ServerNode): void {
-    if (node.ip) Object.assign(this.historyOf(node), { avoidedIp: node.ip, preferredIp: undefined });
+    if (node.ip) Object.assign(this.stateOf(node), { avoidedIp: node.ip, preferredIp: undefined });
   }
 
-  private historyOf(server: Server): History {
-    const history = this.histories.get(addressOf(server)) ?? { hasSeveralNodes: false };
-    this.histories.set(addressOf(server), history);
-    return history;
+  private stateOf(server: Server): HostState {
+    const state = this.states.get(addressOf(server)) ?? { hasSeveralNodes: false };
+    this.states.set(addressOf(server), state);
+    return state;
   }
 }
 
@@ -88,24 +88,25 @@ function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise
   });
 }
 
-/** Shuffled, so that clients spread over the nodes. The families take turns, in case one of them has no route. */
-function inOrderToTry(addresses: readonly LookupAddress[], { preferredIp, avoidedIp }: History): string[] {
+/** Shuffled, so that clients spread over the nodes. IPv4 and IPv6 take turns, in case one of them has no route. */
+function inOrderToTry(addresses: readonly LookupAddress[], { preferredIp, avoidedIp }: HostState): string[] {
+  const rankOf = (address: string, turn: number): number => {
+    if (address === preferredIp) return -1;
+    return address === avoidedIp ? addresses.length : turn;
+  };
   const families = [...new Set(addresses.map(({ family }) => family))];
   const ranked = families.flatMap((family) =>
     addresses
       .filter((each) => each.family === family)
-      .map(({ address }) => ({ address, lot: Math.random() }))
-      .sort((a, b) => a.lot - b.lot)
-      .map(({ address }, turn) => ({
-        address,
-        rank: address === preferredIp ? -1 : address === avoidedIp ? addresses.length : turn,
-      })),
+      .map(({ address }) => ({ address, random: Math.random() }))
+      .sort((a, b) => a.random - b.random)
+      .map(({ address }, turn) => ({ address, rank: rankOf(address, turn) })),
   );
   return ranked.sort((a, b) => a.rank - b.rank).map(({ address }) => address);
 }
 
-/** A rejection says most. A closed port says least: a server on `localhost` often listens on only one family. */
-function mostTelling(errors: unknown[]): unknown {
+/** Prefers a rejection. A closed port comes last, because a server on `localhost` often has only IPv4 or only IPv6. */
+function mostUsefulError(errors: unknown[]): unknown {
   const rank = (error: unknown): number => (!isOutage(error) ? 0 : kindOf(error) === 'nothing-listens' ? 2 : 1);
   return errors.toSorted((a, b) => rank(a) - rank(b) || messageOf(a).localeCompare(messageOf(b)))[0];
 }

@@ -8,7 +8,7 @@ import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
 import { addressOf, type Server } from '../../server-list/server.js';
 import { Dialer, type DialerParts } from './dialer.js';
-import { FlapDetector, SETTLED_MS } from './flap-detector.js';
+import { FlapDetector, STABLE_AFTER_MS } from './flap-detector.js';
 import { HealthChecker } from './health-checker.js';
 import type { Session } from './session.js';
 import { WaitQueue } from './wait-queue.js';
@@ -44,9 +44,9 @@ export class Link<S extends Session> implements Connection {
   private readonly purpose: string;
   private active?: S;
   private activeSince = 0;
-  private leaving?: S;
-  private moving = false;
-  private answeredLately = false;
+  private previous?: S;
+  private isMoving = false;
+  private hasRecentReply = false;
   private failuresInARow = 0;
 
   readonly name: string;
@@ -79,7 +79,7 @@ export class Link<S extends Session> implements Connection {
       const session = await this.whenOpen();
       try {
         const result = await request(session);
-        this.answeredLately = true;
+        this.hasRecentReply = true;
         this.parts.servers.setHealthy(session.server, true);
         this.failuresInARow = 0;
         return result;
@@ -93,10 +93,10 @@ export class Link<S extends Session> implements Connection {
 
   /** Checks the session, unless a request has succeeded since the last call. */
   async checkHealth(): Promise<void> {
-    const quiet = !this.answeredLately;
-    this.answeredLately = false;
-    if (quiet && this.active) await this.health.checkIdle(this.active);
-    if (!this.flapping.isFlapping || !this.active || performance.now() - this.activeSince < SETTLED_MS) return;
+    const isQuiet = !this.hasRecentReply;
+    this.hasRecentReply = false;
+    if (isQuiet && this.active) await this.health.checkIdle(this.active);
+    if (!this.flapping.isFlapping || !this.active || performance.now() - this.activeSince < STABLE_AFTER_MS) return;
     this.flapping.reset();
     this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);
   }
@@ -104,19 +104,19 @@ export class Link<S extends Session> implements Connection {
   /** Changes to another node, or to `wanted`, and keeps the present session if none answers. */
   async move(why: string, wanted?: (server: Server) => boolean): Promise<void> {
     const old = this.active;
-    if (!old || this.moving) return;
-    this.moving = true;
+    if (!old || this.isMoving) return;
+    this.isMoving = true;
     const rank = (server: Server): number =>
       wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
     this.dialer.avoid(old.server);
     const session = await this.dialer.open(this.closing.signal, rank).catch(() => undefined);
-    this.moving = false;
+    this.isMoving = false;
     if (!session) return;
     if (this.active !== old) return session.end('not needed');
     this.parts.context.log.log(`Moving ${this.purpose} to Nacos at ${addressOf(session.server)}: ${why}.`);
-    this.leaving?.end('replaced');
-    this.leaving = old;
-    this.adopt(session);
+    this.previous?.end('replaced');
+    this.previous = old;
+    this.activate(session);
     await pause(HANDOVER_MS, this.closing.signal);
     old.end('replaced');
   }
@@ -125,7 +125,7 @@ export class Link<S extends Session> implements Connection {
     if (this.closing.signal.aborted) return;
     this.closing.abort();
     this.healthCheck.close();
-    const sessions = [this.active, this.leaving];
+    const sessions = [this.active, this.previous];
     this.active = undefined;
     for (const session of sessions) session?.end('the app closed');
     this.waiting.rejectAll(closedError);
@@ -169,7 +169,7 @@ export class Link<S extends Session> implements Connection {
         log[this.flapping.isFlapping ? 'debug' : 'log'](
           `Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`,
         );
-        return this.adopt(session);
+        return this.activate(session);
       } catch (error) {
         if (signal.aborted) return;
         const reason = this.explain(error);
@@ -183,7 +183,7 @@ export class Link<S extends Session> implements Connection {
     }
   }
 
-  private adopt(session: S): void {
+  private activate(session: S): void {
     this.active = session;
     this.activeSince = performance.now();
     this.sessionCount++;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { ServerNode } from '../connection.settings.js';
 
-/** A conversation with one node. It is never reopened. */
+/** A connection to one node. It is never reopened. */
 export abstract class Session {
   /** When it opened, if that ended an outage. The node may then have just started. */
   recoveredAt?: number;

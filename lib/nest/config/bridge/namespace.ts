@@ -31,7 +31,7 @@ export class Namespace {
       const type = isPlainObject(local) ? Object : inferType(undefined, local);
       const owner = `registerAs(${quote(this.name)})`;
       const binding = live.bind({ key, type, owner, fallback: { value: undefined } });
-      binding.mirrors.push(() => this.update());
+      binding.listeners.push(() => this.update());
       return binding;
     };
     // Each local value is bound by itself, so that it keeps its type: a port stays a number, and `012345` stays text.

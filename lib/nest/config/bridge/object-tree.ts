@@ -1,5 +1,5 @@
 import { type KeyPath, namesOf, relax } from '../../../config/values/key-path.js';
-import { isPlainObject } from '../../../config/values/scalar.js';
+import { isPlainObject, setField } from '../../../config/values/scalar.js';
 
 export type Fields = Record<string, unknown>;
 
@@ -33,7 +33,9 @@ export function valueAt(root: unknown, path: KeyPath): unknown {
 export function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copyOf(item)]));
+  const copy = {};
+  for (const name of Object.keys(value)) setField(copy, name, copyOf(value[name]));
+  return copy;
 }
 
 /** `remote` over `own`. A key that both have keeps the spelling of `own`. */
