@@ -39,10 +39,19 @@ async function joinModules(dir) {
   });
 }
 
+/** Puts the finished page in place of the module that bundles it, so that users need none of its libraries. */
+function embedConsolePage(dir, declaration) {
+  const body = `${declaration} = async () => (${consolePage});\n`;
+  writeFileSync(join(dir, 'embedded/console/assets.js'), body);
+}
+
+const consolePage = execFileSync(process.execPath, ['scripts/bundle-console.mjs'], { maxBuffer: Infinity }).toString();
 rmSync('dist', { recursive: true, force: true });
 run('node_modules/@nestjs/cli/bin/nest.js', 'build');
+embedConsolePage('dist/esm', 'export const loadAssets');
 await joinModules(resolve('dist/esm'));
 run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.cjs.json');
+embedConsolePage('dist/cjs', 'exports.loadAssets');
 // TypeScript leaves `import.meta` as it is, and in CommonJS that is a syntax error.
 const loader = 'dist/cjs/common/optional-peer.js';
 writeFileSync(loader, readFileSync(loader, 'utf8').replace('import.meta.url', '__filename'));

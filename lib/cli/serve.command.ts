@@ -45,11 +45,19 @@ async function serve(dir: string | undefined, flags: ServeFlags, terminal: Termi
     if (!auth && !isLoopback(host)) {
       terminal.log.warn(`Anyone who can reach ${host} may read and change everything. Add --auth.`);
     }
-    const [{ serverAddr }, grpcPort, folder] = [nacos, nacos.port + GRPC_PORT_OFFSET, dir && resolve(dir)];
-    terminal.result({ serverAddr, port: nacos.port, grpcPort, dir: folder ?? null, auth: auth !== undefined }, [
-      `Nacos for development is at ${serverAddr}, with gRPC on ${grpcPort}. Ctrl+C stops it.`,
-      folder ? `Config is in ${folder}. Saving a file publishes it.` : 'Config is in memory. Give a folder to keep it.',
-    ]);
+    const { serverAddr, consoleUrl } = nacos;
+    const grpcPort = nacos.port + GRPC_PORT_OFFSET;
+    const folder = dir && resolve(dir);
+    terminal.result(
+      { serverAddr, port: nacos.port, grpcPort, consoleUrl, dir: folder ?? null, auth: auth !== undefined },
+      [
+        `Nacos for development is at ${serverAddr}, with gRPC on ${grpcPort}. Ctrl+C stops it.`,
+        `Its console is at ${consoleUrl}`,
+        folder
+          ? `Config is in ${folder}. Saving a file publishes it.`
+          : 'Config is in memory. Give a folder to keep it.',
+      ],
+    );
     await terminal.stopped();
   } finally {
     await nacos.close();

@@ -82,6 +82,11 @@ export class Accounts {
     if (!isAllowed) throw forbidden('authorization failed!');
   }
 
+  /** Fails as `authorize` does. `undefined` while there are no accounts. */
+  usernameOf(credentials: RequestCredentials): string | undefined {
+    return this.auth && this.authenticate(credentials).username;
+  }
+
   revokeTokens(): void {
     this.keySalt = randomUUID();
   }

@@ -41,6 +41,7 @@ export interface Publication {
 /** A client that listens to a document, and the MD5 of the text that it holds. */
 export interface Listener extends ClientInfo {
   readonly md5: string;
+  readonly identity: GrayIdentity;
 }
 
 /** A persistent store. It calls `Documents.apply` for each change, also for its own writes. */
@@ -77,9 +78,9 @@ export class Documents {
   readonly history = new History();
   /** Namespaces that exist even while they are empty. */
   readonly createdNamespaces = new Set<string>();
-  readonly gray = new GrayReleases((key) => this.listeners.notify(documentId(key)));
+  readonly gray = new GrayReleases((key) => this.listeners.notify(key));
   private readonly byId = new Map<string, ServedDocument>();
-  private readonly listeners = new Watchers<Listener>();
+  private readonly listeners = new Watchers<DocumentKey, Listener>(documentId);
 
   get(key: DocumentKey): ServedDocument | undefined {
     return this.byId.get(documentId(key));
@@ -151,18 +152,23 @@ export class Documents {
     if (Boolean(before) !== Boolean(body)) this.onPresence?.(key, body !== undefined);
     // Nacos serves no variant of a document that has been removed.
     const hadVariants = !body && this.gray.dropAll(key);
-    if (isChanged || hadVariants) this.listeners.notify(id);
+    if (isChanged || hadVariants) this.listeners.notify(key);
   }
 
   listen(key: DocumentKey, onChange: () => void, describe: () => Listener): Cancel {
-    return this.listeners.add(documentId(key), onChange, describe);
+    return this.listeners.add(key, onChange, describe);
+  }
+
+  /** The documents that have a listener, whether they exist or not. */
+  listenedKeys(): DocumentKey[] {
+    return this.listeners.keys();
   }
 
   listenersOf(key: DocumentKey): Listener[] {
-    return this.listeners.list(documentId(key));
+    return this.listeners.list(key);
   }
 
   listenerCount(key: DocumentKey): number {
-    return this.listeners.count(documentId(key));
+    return this.listeners.count(key);
   }
 }

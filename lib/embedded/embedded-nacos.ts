@@ -17,6 +17,7 @@ import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
 import { McpServers } from './mcp-servers.js';
 import { checkParams } from './param-check.js';
+import { Pollers } from './pollers.js';
 import { PortPair } from './port-pair.js';
 import { Rejection } from './rejection.js';
 import { Registry, type InstanceEdit, type ServiceRef } from './registry.js';
@@ -55,6 +56,8 @@ function refOf(service: string, scope: Scope): ServiceRef {
 export class EmbeddedNacos {
   /** `host:port`, for a client's `serverAddr`. */
   readonly serverAddr: string;
+  /** Where a browser finds the console. */
+  readonly consoleUrl: string;
 
   private constructor(
     /** The HTTP port. gRPC listens 1000 above it. */
@@ -65,6 +68,8 @@ export class EmbeddedNacos {
   ) {
     const host = LOOPBACK_OF_WILDCARD.get(state.settings.host) ?? state.settings.host;
     this.serverAddr = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    const { tls, contextPath } = state.settings;
+    this.consoleUrl = `${tls?.http ? 'https' : 'http'}://${this.serverAddr}${contextPath}/`;
   }
 
   static async start(options: EmbeddedNacosOptions = {}): Promise<EmbeddedNacos> {
@@ -72,7 +77,8 @@ export class EmbeddedNacos {
     const lifetime = new Lifetime();
     return lifetime.guard(async () => {
       const registry = lifetime.own(new Registry(settings.timings.retentionMs));
-      const state = { settings, registry, accounts: new Accounts(settings.auth), documents: new Documents() };
+      const pollers = new Pollers(settings.timings.retentionMs);
+      const state = { settings, registry, pollers, accounts: new Accounts(settings.auth), documents: new Documents() };
       if (settings.dir) lifetime.own(await FolderStore.open(settings.dir, state));
       const http = lifetime.own(new HttpEndpoint(state));
       const grpc = lifetime.own(new GrpcEndpoint(state));

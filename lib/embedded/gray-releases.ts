@@ -36,6 +36,15 @@ export class GrayReleases {
     return this.variants.get(key, 'beta');
   }
 
+  list(key: DocumentKey): Variant<ServedDocument>[] {
+    return this.variants.list(key);
+  }
+
+  /** The document of each variant. Its base need not exist. */
+  keys(): DocumentKey[] {
+    return this.variants.all().map(({ body }) => body.key);
+  }
+
   publish(key: DocumentKey, rule: GrayRule, body: DocumentBody): void {
     const variant = variantOf(rule);
     if (!this.variants.get(key, variant) && this.variants.count(key) >= MAX_VARIANTS) {

@@ -58,6 +58,11 @@ export class History {
     }
   }
 
+  /** The documents that have a history, the deleted ones included. */
+  keys(): DocumentKey[] {
+    return Array.from(this.byDocument.values(), ([oldest]) => oldest!.key);
+  }
+
   /** Newest first. */
   of(key: DocumentKey): Revision[] {
     return this.byDocument.get(documentId(key))?.toReversed() ?? [];

@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { parseObject } from '../common/json.js';
 import { WireError } from '../protocol/messages.js';
 import type { Documents } from './documents.js';
+import type { Author } from './history.js';
 import { badRequest, Rejection } from './rejection.js';
 
 const optionalText = v.nullish(v.string());
@@ -52,14 +53,19 @@ export interface NewMcpVersion {
   readonly serviceRef?: McpServiceRef;
 }
 
-const GROUPS = { versions: 'mcp-server-versions', server: 'mcp-server', tools: 'mcp-tools' };
+export const MCP_GROUPS = { versions: 'mcp-server-versions', server: 'mcp-server', tools: 'mcp-tools' };
 
 /** The MCP servers of one namespace. As on Nacos they are config documents, which an operator can edit. */
 export class McpServers {
   constructor(
     private readonly documents: Documents,
     private readonly namespace: string,
+    private readonly author: Author = { username: 'nacos' },
   ) {}
+
+  list(): McpVersions[] {
+    return this.indexes().filter((stored) => v.is(versionsSchema, stored));
+  }
 
   has(name: string): boolean {
     return this.find(name) !== undefined;
@@ -71,7 +77,7 @@ export class McpServers {
     if (!versions) throw this.notFound(name);
     const { id, latestPublishedVersion, versionDetails } = versions;
     const version = wanted || versionDetails.at(-1)?.version;
-    const stored = this.read(GROUPS.server, `${id}-${version}-mcp-server.json`, serverSchema);
+    const stored = this.read(MCP_GROUPS.server, `${id}-${version}-mcp-server.json`, serverSchema);
     if (!stored) throw new Rejection(WireError.notFound, `mcp server \`${id}\` for version \`${version}\` not found`);
     const { toolsDescriptionRef, ...server } = stored;
     return {
@@ -80,7 +86,7 @@ export class McpServers {
       namespaceId: this.namespace,
       versionDetail: { ...server.versionDetail, is_latest: version === latestPublishedVersion },
       allVersions: versionDetails.map((each) => ({ ...each, is_latest: each.version === latestPublishedVersion })),
-      toolSpec: toolsDescriptionRef ? this.read(GROUPS.tools, toolsDescriptionRef, toolsSchema) : undefined,
+      toolSpec: toolsDescriptionRef ? this.read(MCP_GROUPS.tools, toolsDescriptionRef, toolsSchema) : undefined,
     };
   }
 
@@ -108,8 +114,8 @@ export class McpServers {
     const isLatest = !before || server.versionDetail?.is_latest === true;
     const dated = { version, release_date: new Date().toISOString().replace(/\.\d+/, '') };
     const toolsDescriptionRef = tools ? `${id}-${version}-mcp-tools.json` : undefined;
-    if (toolsDescriptionRef) await this.write(GROUPS.tools, toolsDescriptionRef, tools);
-    await this.write(GROUPS.server, `${id}-${version}-mcp-server.json`, {
+    if (toolsDescriptionRef) await this.write(MCP_GROUPS.tools, toolsDescriptionRef, tools);
+    await this.write(MCP_GROUPS.server, `${id}-${version}-mcp-server.json`, {
       enabled: true,
       ...server,
       id,
@@ -119,7 +125,7 @@ export class McpServers {
       remoteServerConfig: serviceRef ? { ...server.remoteServerConfig, serviceRef } : server.remoteServerConfig,
     });
     const { description, protocol, frontProtocol } = server;
-    await this.write(GROUPS.versions, `${id}-mcp-versions.json`, {
+    await this.write(MCP_GROUPS.versions, `${id}-mcp-versions.json`, {
       ...before,
       ...(isLatest && { id, name, description, protocol, frontProtocol, latestPublishedVersion: version }),
       versionDetails: [...(before?.versionDetails ?? []), isLatest ? dated : { version }],
@@ -132,15 +138,21 @@ export class McpServers {
     const { id, versionDetail, toolSpec } = this.detail(name, version ?? this.find(name)?.latestPublishedVersion);
     if (!toolSpec?.tools.some((each) => each.name === tool)) throw badRequest(`${name} has no tool \`${tool}\``);
     const toolsMeta = { ...toolSpec.toolsMeta, [tool]: { ...toolSpec.toolsMeta[tool], enabled } };
-    await this.write(GROUPS.tools, `${id}-${versionDetail?.version}-mcp-tools.json`, { ...toolSpec, toolsMeta });
+    await this.write(MCP_GROUPS.tools, `${id}-${versionDetail?.version}-mcp-tools.json`, { ...toolSpec, toolsMeta });
   }
 
   private find(name: string): McpVersions | undefined {
+    return this.indexes().find(
+      (stored): stored is McpVersions => stored?.name === name && v.is(versionsSchema, stored),
+    );
+  }
+
+  /** Each server has one document that lists its versions. */
+  private indexes(): (Record<string, unknown> | undefined)[] {
     return this.documents
       .list(this.namespace)
-      .filter(({ key }) => key.group === GROUPS.versions)
-      .map(({ content }) => parseObject(content))
-      .find((stored): stored is McpVersions => stored?.name === name && v.is(versionsSchema, stored));
+      .filter(({ key }) => key.group === MCP_GROUPS.versions)
+      .map(({ content }) => parseObject(content));
   }
 
   private read<T>(group: string, dataId: string, schema: v.GenericSchema<unknown, T>): T | undefined {
@@ -153,6 +165,6 @@ export class McpServers {
 
   private write(group: string, dataId: string, value: unknown): Promise<void> {
     const publication = { content: JSON.stringify(value), type: 'json' };
-    return this.documents.publish({ namespace: this.namespace, group, dataId }, publication, { username: 'nacos' });
+    return this.documents.publish({ namespace: this.namespace, group, dataId }, publication, this.author);
   }
 }

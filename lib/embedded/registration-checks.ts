@@ -6,6 +6,8 @@ export type BeatTimings = Pick<EmbeddedTimings, 'beatIntervalMs' | 'beatTimeoutM
 
 const NACOS_TIMINGS: BeatTimings = { beatIntervalMs: 5000, beatTimeoutMs: 15_000, beatExpiryMs: 30_000 };
 
+const MAX_WEIGHT = 10_000;
+
 /** An instance may set its own timings in its metadata. */
 export function beatTimingsOf({ metadata }: Instance, defaults: BeatTimings = NACOS_TIMINGS): BeatTimings {
   const read = (key: string, fallback: number): number =>
@@ -29,4 +31,9 @@ export function checkRegistration(instance: Instance): Instance {
     );
   }
   return instance;
+}
+
+export function checkWeight(weight: number): number {
+  if (weight >= 0 && weight <= MAX_WEIGHT) return weight;
+  throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
 }

@@ -50,7 +50,7 @@ export class Registry {
   /** Called when a service gets its first instance, or loses its last. */
   onPresence?: (ref: ServiceRef, exists: boolean) => void;
   private readonly services = new Map<string, Service>();
-  private readonly subscribers = new Watchers<ClientInfo>();
+  private readonly subscribers = new Watchers<ServiceRef, ClientInfo>(refId);
   private readonly timers = new Timers();
   private lastRefTime = 0;
   private isChangedSinceRead = false;
@@ -131,16 +131,21 @@ export class Registry {
   }
 
   subscribe(ref: ServiceRef, onChange: () => void, client: ClientInfo): Cancel {
-    return this.subscribers.add(refId(ref), onChange, () => client);
+    return this.subscribers.add(ref, onChange, () => client);
   }
 
-  /** The gRPC clients. HTTP clients poll, and are not known. */
+  /** The services that have a subscriber, whether they exist or not. */
+  subscribedRefs(): ServiceRef[] {
+    return this.subscribers.keys();
+  }
+
+  /** The gRPC clients. HTTP clients poll: see `Pollers`. */
   subscribersOf(ref: ServiceRef): ClientInfo[] {
-    return this.subscribers.list(refId(ref));
+    return this.subscribers.list(ref);
   }
 
   subscriberCount(ref: ServiceRef): number {
-    return this.subscribers.count(refId(ref));
+    return this.subscribers.count(ref);
   }
 
   close(): void {
@@ -163,7 +168,7 @@ export class Registry {
     }
     if (service.edits.size > 0) this.expireOrphanedEdits(service);
     this.isChangedSinceRead = true;
-    this.subscribers.notify(id);
+    this.subscribers.notify(service.ref);
   }
 
   private expireOrphanedEdits({ slots, edits }: Service): void {

@@ -15,6 +15,14 @@ export class Variants<Body> {
     return this.byDocument.get(documentId(key))?.get(name);
   }
 
+  list(key: DocumentKey): Variant<Body>[] {
+    return [...(this.byDocument.get(documentId(key))?.values() ?? [])];
+  }
+
+  all(): Variant<Body>[] {
+    return [...this.byDocument.values()].flatMap((variants) => [...variants.values()]);
+  }
+
   count(key: DocumentKey): number {
     return this.byDocument.get(documentId(key))?.size ?? 0;
   }

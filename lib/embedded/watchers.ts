@@ -8,32 +8,52 @@ export interface ClientInfo {
   readonly appName?: string;
 }
 
-/** The listeners of each document, or the subscribers of each service. */
-export class Watchers<Info> {
-  private readonly byId = new Map<string, Map<() => void, () => Info>>();
+interface Watched<Key, Info> {
+  readonly key: Key;
+  /** For each watcher's callback, the function that describes the watcher. */
+  readonly watchers: Map<() => void, () => Info>;
+}
 
-  add(id: string, onChange: () => void, describe: () => Info): Cancel {
-    const watchers = this.byId.get(id) ?? new Map<() => void, () => Info>();
-    this.byId.set(id, watchers.set(onChange, describe));
+/** The listeners of each document, or the subscribers of each service. */
+export class Watchers<Key, Info> {
+  private readonly byId = new Map<string, Watched<Key, Info>>();
+
+  constructor(private readonly idOf: (key: Key) => string) {}
+
+  add(key: Key, onChange: () => void, describe: () => Info): Cancel {
+    const id = this.idOf(key);
+    const watched: Watched<Key, Info> = this.byId.get(id) ?? { key, watchers: new Map() };
+    watched.watchers.set(onChange, describe);
+    this.byId.set(id, watched);
     return () => {
-      if (watchers.delete(onChange) && watchers.size === 0) this.byId.delete(id);
+      if (watched.watchers.delete(onChange) && watched.watchers.size === 0) this.byId.delete(id);
     };
   }
 
-  count(id: string): number {
-    return this.byId.get(id)?.size ?? 0;
+  /** All that have a watcher. */
+  keys(): Key[] {
+    return Array.from(this.byId.values(), ({ key }) => key);
   }
 
-  list(id: string): Info[] {
-    return Array.from(this.byId.get(id)?.values() ?? [], (describe) => describe());
+  count(key: Key): number {
+    return this.byId.get(this.idOf(key))?.watchers.size ?? 0;
   }
 
-  notify(id: string): void {
-    for (const onChange of this.byId.get(id)?.keys() ?? []) onChange();
+  list(key: Key): Info[] {
+    return Array.from(this.byId.get(this.idOf(key))?.watchers.values() ?? [], (describe) => describe());
+  }
+
+  notify(key: Key): void {
+    for (const onChange of this.byId.get(this.idOf(key))?.watchers.keys() ?? []) onChange();
   }
 }
 
 /** A server that listens on both IP versions sees an IPv4 address as `::ffff:1.2.3.4`. */
 export function plainAddress(address: string | undefined): string {
   return address?.replace(/^::ffff:(?=\d+\.)/, '') ?? '';
+}
+
+/** A client with no name calls itself `unknown`. */
+export function knownAppName(name: string | undefined): string | undefined {
+  return name && name !== 'unknown' ? name : undefined;
 }

@@ -63,6 +63,9 @@ async function sayWhatToTry(): Promise<boolean> {
     );
   const [[{ port } = { port: 0 }]] = await Promise.all([instancesOf('orders', 1), instancesOf('stock', stocks.length)]);
   const document = embedded ? join(configDir, 'orders.yaml') : 'orders.yaml in the Nacos console';
+  const consoleStep = embedded
+    ? `\n  7. Open the console at ${embedded.consoleUrl}\n     Edit a document there, or take a stock instance offline.`
+    : '';
   console.log(`
 The shop runs on Nacos at ${serverAddr}. Try:
 
@@ -75,7 +78,7 @@ The shop runs on Nacos at ${serverAddr}. Try:
   5. kill ${stocks[0]?.pid}
      One stock instance drains and leaves, and no call fails.
   6. curl http://127.0.0.1:${port}/status
-     It shows the rejected edit. There are also /health and /metrics.
+     It shows the rejected edit. There are also /health and /metrics.${consoleStep}
 
 Ctrl-C stops everything.`);
   return true;

@@ -236,7 +236,14 @@ test('serve runs a folder with a login until it is stopped, and names a port tha
   const server = startCommand(['serve', dir, '--port', '0', '--auth', '--json'], { env });
   const { serverAddr, port } = await eventually(() => server.output.jsonLines()[0] ?? false);
   expect(server.output.jsonLines()).toEqual([
-    { serverAddr: `127.0.0.1:${port}`, port, grpcPort: port + 1000, dir, auth: true },
+    {
+      serverAddr: `127.0.0.1:${port}`,
+      port,
+      grpcPort: port + 1000,
+      consoleUrl: `http://${serverAddr}/nacos/`,
+      dir,
+      auth: true,
+    },
   ]);
 
   expect((await nacosNest(`config get orders.yaml -s ${serverAddr}`, { env })).stdout).toBe(TEXT);

@@ -5,6 +5,18 @@ const LOOKALIKE = /[\u00a0\u2000-\u200b\u202f\u3000：，＝“”‘’]/;
 /** An indented fence may be part of a long value, unless nothing comes before it. */
 const MARKDOWN_FENCE = /(?:^\s*|\n)(?:```|~~~)/;
 
+/** It has the place in fields too, for an editor to mark. Both count from 1. */
+export class DocumentSyntaxError extends NacosError {
+  constructor(
+    subject: string,
+    reason: string,
+    readonly line: number,
+    readonly column: number,
+  ) {
+    super('DOCUMENT_INVALID', `${subject} does not parse at line ${line}, column ${column}: ${reason}.`);
+  }
+}
+
 /** The reason must be our own words or a parser's fixed ones, never the document's. */
 export function syntaxError(subject: string, text: string, offset: number, reason: string): NacosError {
   const fence = MARKDOWN_FENCE.exec(text);
@@ -24,8 +36,7 @@ export function syntaxError(subject: string, text: string, offset: number, reaso
 export function errorAt(subject: string, text: string, offset: number, reason: string): NacosError {
   let line = 1;
   for (let end = text.indexOf('\n'); end !== -1 && end < offset; end = text.indexOf('\n', end + 1)) line++;
-  const place = `line ${line}, column ${offset - startOfLine(text, offset) + 1}`;
-  return new NacosError('DOCUMENT_INVALID', `${subject} does not parse at ${place}: ${reason}.`);
+  return new DocumentSyntaxError(subject, reason, line, offset - startOfLine(text, offset) + 1);
 }
 
 export function startOfLine(text: string, offset: number): number {

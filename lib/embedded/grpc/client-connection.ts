@@ -3,7 +3,7 @@ import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../protocol/gray.j
 import type { Pushes } from '../../protocol/messages.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers, type Cancel } from '../timers.js';
-import { plainAddress, type ClientInfo } from '../watchers.js';
+import { knownAppName, plainAddress, type ClientInfo } from '../watchers.js';
 import type { ServerCall } from './server-call.js';
 
 const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
@@ -59,7 +59,7 @@ export class ClientConnection {
     this.module = module;
     const ip = clientIp || this.info.ip;
     this.identity = { clientIp: ip, tag };
-    this.info = { ...this.info, ip, appName: appName === 'unknown' ? undefined : appName };
+    this.info = { ...this.info, ip, appName: knownAppName(appName) };
     this.touch();
     this.probeWhenIdle();
   }

@@ -37,7 +37,7 @@ function pushChanges(
   const stopListening = documents.listen(
     documentKeyOf(key),
     () => push(1),
-    () => ({ ...client.info, md5: client.heldMd5s.get(name) ?? '' }),
+    () => ({ ...client.info, identity: client.identity, md5: client.heldMd5s.get(name) ?? '' }),
   );
   return () => {
     stopListening();

@@ -50,7 +50,7 @@ export function configRoutes(state: ServerState): Routes {
         documents.listen(
           documentKeyOf(key),
           () => resolve(pollReply([key])),
-          () => ({ ...request.client, md5: key.md5 }),
+          () => ({ ...request.client, identity: request.identity, md5: key.md5 }),
         ),
       );
       timers.after(holdMs, () => resolve(pollReply([])));

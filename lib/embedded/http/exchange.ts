@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
+import { unescape } from 'node:querystring';
 import { type GrayIdentity, TAG_NAME } from '../../protocol/gray.js';
 import type { RequestCredentials } from '../accounts.js';
 import { badRequest } from '../rejection.js';
-import { plainAddress, type ClientInfo } from '../watchers.js';
+import { knownAppName, plainAddress, type ClientInfo } from '../watchers.js';
 import type { Form } from './form.js';
 
 export interface Reply {
@@ -43,7 +44,8 @@ export class HttpRequest {
     const { remoteAddress, remotePort = 0 } = this.message.socket;
     // As Nacos does, it believes these headers. So the address describes a client, and must never grant a right.
     const stated = this.header('x-forwarded-for')?.split(',')[0]?.trim() || this.header('x-real-ip');
-    return { ip: stated || plainAddress(remoteAddress), port: remotePort, appName: this.header('client-appname') };
+    const appName = knownAppName(unescape(this.header('client-appname') ?? ''));
+    return { ip: stated || plainAddress(remoteAddress), port: remotePort, appName };
   }
 
   get identity(): GrayIdentity {

@@ -1,12 +1,17 @@
 import { createServer, STATUS_CODES, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { isLoopback } from '../../common/loopback.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { WireError } from '../../protocol/messages.js';
+import { apiRoutes } from '../console/api-routes.js';
+import { pageRoutes } from '../console/page-routes.js';
 import { tlsOptionsOf } from '../port-pair.js';
 import { FilterRejection, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { configAdminRoutes, namingAdminRoutes } from './admin-routes.js';
 import { BeatingInstances } from './beating-instances.js';
+import { BROWSER_HEADERS, checkLoopbackHost, checkOrigin, isFromBrowser } from './browser-guard.js';
 import { configRoutes } from './config-routes.js';
 import { HttpRequest, type Reply, type Routes } from './exchange.js';
 import { Form, readForm } from './form.js';
@@ -52,16 +57,23 @@ function send(response: ServerResponse, { status = 200, headers, body }: Reply):
   response.end(text);
 }
 
-/** The HTTP port: the logins, and the v1 and v3 APIs. */
+/** The HTTP port: the logins, the v1 and v3 APIs, and the console. */
 export class HttpEndpoint {
   readonly server: Server;
   private readonly routes: Map<string, Routes[string]>;
+  private readonly page: Routes;
+  private readonly consoleApi: Routes;
   private readonly beating: BeatingInstances;
+  private isOnLoopback = true;
 
   constructor(private readonly state: ServerState) {
-    const { tls, timings } = state.settings;
+    const { tls, timings, contextPath } = state.settings;
+    this.page = pageRoutes(contextPath);
+    this.consoleApi = apiRoutes(state);
     this.beating = new BeatingInstances(state.registry, timings);
     const routes = {
+      ...this.page,
+      ...this.consoleApi,
       ...serverRoutes(state),
       ...configRoutes(state),
       ...configAdminRoutes(state),
@@ -72,6 +84,9 @@ export class HttpEndpoint {
     this.routes = new Map(Object.entries({ ...(state.settings.v1Api ? routes : withoutV1(routes)), ...v3 }));
     this.server = tls?.http ? createHttpsServer(tlsOptionsOf(tls)) : createServer();
     this.server.keepAliveTimeout = KEEP_ALIVE_MS;
+    this.server.on('listening', () => {
+      this.isOnLoopback = isLoopback((this.server.address() as AddressInfo).address);
+    });
     this.server.on(
       'request',
       (message: IncomingMessage, response: ServerResponse) => void this.serve(message, response),
@@ -85,10 +100,9 @@ export class HttpEndpoint {
   private async serve(message: IncomingMessage, response: ServerResponse): Promise<void> {
     const [, path = '', query = ''] = /^([^?]*)\??(.*)$/.exec(message.url ?? '') ?? [];
     try {
-      const route = this.routeOf(message.method, path);
-      // Any web page may post a form to a loopback port, and so write to the developer's config files.
-      if (message.headers.origin)
-        throw new FilterRejection(WireError.forbidden, 'Requests from web pages are refused.');
+      const routeName = this.routeNameOf(message.method, path);
+      if (isFromBrowser(message.headers)) this.admitBrowser(message, response, routeName);
+      const route = this.routes.get(routeName);
       if (!route) throw new FilterRejection(404, 'No message available');
       const params = [new Form(Buffer.from(query)), await readForm(message)] as const;
       const onEnd = (listener: () => void): void =>
@@ -102,9 +116,19 @@ export class HttpEndpoint {
     }
   }
 
-  private routeOf(method: string | undefined, path: string): Routes[string] | undefined {
+  private admitBrowser({ headers }: IncomingMessage, response: ServerResponse, routeName: string): void {
+    for (const [name, value] of Object.entries(BROWSER_HEADERS)) response.setHeader(name, value);
+    if (this.isOnLoopback) checkLoopbackHost(headers, this.state.settings.host);
+    // A link on any site may lead to the page, which holds no data.
+    if (Object.hasOwn(this.page, routeName)) return;
+    checkOrigin(headers, { allowOwn: Object.hasOwn(this.consoleApi, routeName) });
+  }
+
+  /** Empty for a path outside the context path. The root leads to the console too. */
+  private routeNameOf(method: string | undefined, path: string): string {
     const { contextPath } = this.state.settings;
-    if (!path.startsWith(`${contextPath}/`)) return undefined;
-    return this.routes.get(`${method} ${path.slice(contextPath.length).replace(/\/$/, '')}`);
+    if (path === '/') return `${method} `;
+    if (!`${path}/`.startsWith(`${contextPath}/`)) return '';
+    return `${method} ${path.slice(contextPath.length).replace(/\/$/, '')}`;
   }
 }

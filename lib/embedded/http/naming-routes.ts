@@ -4,20 +4,20 @@ import { instanceId, parseServiceId, serviceId, toInstance, type Instance } from
 import { DEFAULT_GROUP, normalizeNamespace } from '../../protocol/names.js';
 import type { Access } from '../accounts.js';
 import type { Settings } from '../embedded.options.js';
-import { beatTimingsOf, checkRegistration } from '../registration-checks.js';
+import { beatTimingsOf, checkRegistration, checkWeight } from '../registration-checks.js';
 import { textField, textMap } from '../json-fields.js';
 import { checkParams } from '../param-check.js';
 import { badRequest } from '../rejection.js';
 import type { ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
 import { serviceInfoOf } from '../service-info.js';
+import { knownAppName } from '../watchers.js';
 import type { BeatingInstances } from './beating-instances.js';
 import type { HttpRequest, Routes } from './exchange.js';
 
 const OK = { body: 'ok' };
 const BEAT_ACCEPTED = 10_200;
 const BEAT_UNKNOWN_INSTANCE = 20_404;
-const MAX_WEIGHT = 10_000;
 
 const beatSchema = v.object({
   ip: textField,
@@ -42,10 +42,7 @@ function checked(instance: Instance, settings: Settings): Instance {
 }
 
 export function instanceOf(request: HttpRequest, settings: Settings): Instance {
-  const weight = request.number('weight', 1);
-  if (weight < 0 || weight > MAX_WEIGHT) {
-    throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
-  }
+  const weight = checkWeight(request.number('weight', 1));
   return checked(
     toInstance({
       ip: request.required('ip'),
@@ -88,6 +85,14 @@ export function admitService(
     throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
   }
   return { namespace, ...service };
+}
+
+/** As `admitService`, for a request for the instances. Clients state their app in it, and other programs do not. */
+export function admitPoll(state: ServerState, request: HttpRequest): ServiceRef {
+  const ref = admitService(state, request, 'r');
+  const app = request.optional('app');
+  if (app) state.pollers.note(ref, { ip: request.client.ip, appName: knownAppName(app) });
+  return ref;
 }
 
 export function namingRoutes(state: ServerState, beating: BeatingInstances): Routes {
@@ -146,7 +151,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'GET /v1/ns/instance/list': (request) => {
-      const ref = admitService(state, request, 'r');
+      const ref = admitPoll(state, request);
       const clusters = request.optional('clusters') ?? '';
       checkParams({ clusters }, settings);
       const info = serviceInfoOf(state, ref, clusters, request.flag('healthyOnly', false));

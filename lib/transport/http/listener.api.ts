@@ -93,6 +93,8 @@ export class ListenerApi {
         form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
         headers: {
           'Long-Pulling-Timeout': String(this.holdMs),
+          // Encoded, because a header holds only Latin-1.
+          'Client-AppName': this.api.settings.appName && encodeURIComponent(this.api.settings.appName),
           ...configHeaders(this.api, credentials, { namespace, group: '' }),
         },
         timeoutMs: 1.5 * HOLD_MS,

@@ -5,7 +5,7 @@ import { serviceInfoOf } from '../../service-info.js';
 import { admitDocument } from '../admit-document.js';
 import type { BeatingInstances } from '../beating-instances.js';
 import type { Routes } from '../exchange.js';
-import { admitService, instanceOf } from '../naming-routes.js';
+import { admitPoll, admitService, instanceOf } from '../naming-routes.js';
 import { NOT_FOUND, success } from './envelope.js';
 
 const UNKNOWN_INSTANCE = { code: 21_003, message: 'instance not found', data: null };
@@ -43,7 +43,7 @@ export function v3ClientRoutes(state: ServerState, beating: BeatingInstances, v1
     'GET /v3/client/ns/instance/list': (request) => {
       // With no name it lists only the default cluster. A list with no item in it, such as `,`, means all.
       const clusters = (request.optional('clusterName') ?? DEFAULT_CLUSTER).split(',').filter(Boolean).join();
-      return success(serviceInfoOf(state, admitService(state, request, 'r'), clusters, false).hosts);
+      return success(serviceInfoOf(state, admitPoll(state, request), clusters, false).hosts);
     },
   };
 }

@@ -1,0 +1,59 @@
+import type { Access } from '../accounts.js';
+import type { HttpRequest } from '../http/exchange.js';
+import { MCP_GROUPS, McpServers } from '../mcp-servers.js';
+import { Rejection } from '../rejection.js';
+import type { ServerState } from '../server-state.js';
+import type { McpEntry, McpView } from './views.js';
+import { type ConsoleRoutes, namespaceOf, type Visitor } from './visitor.js';
+
+/** MCP servers are stored as documents, so the rights to those documents count. */
+function mayUse(request: HttpRequest, visitor: Visitor, action: Access['action']): boolean {
+  return Object.values(MCP_GROUPS).every((group) => visitor.may(action, { namespace: namespaceOf(request), group }));
+}
+
+export function mcpRoutes({ documents }: ServerState): ConsoleRoutes {
+  const admit = (request: HttpRequest, visitor: Visitor, action: Access['action']): McpServers => {
+    if (!mayUse(request, visitor, action)) throw new Rejection(403, 'The account has no permission for MCP servers.');
+    return new McpServers(documents, namespaceOf(request), visitor.author);
+  };
+
+  return {
+    'GET mcp-servers': (request, visitor): McpEntry[] =>
+      admit(request, visitor, 'r')
+        .list()
+        .map(({ name, latestPublishedVersion }) => ({ name, latest: latestPublishedVersion })),
+
+    'GET mcp-server': (request, visitor): McpView => {
+      const servers = admit(request, visitor, 'r');
+      const index = servers.list().find(({ name }) => name === request.required('name'));
+      if (!index) throw servers.notFound(request.required('name'));
+      const version = request.optional('version') ?? index.latestPublishedVersion;
+      const { description, protocol, remoteServerConfig, toolSpec } = servers.detail(index.name, version);
+      const ref = remoteServerConfig?.serviceRef;
+      return {
+        mayWrite: mayUse(request, visitor, 'w'),
+        version,
+        versions: index.versionDetails.map((each) => each.version),
+        description: typeof description === 'string' ? description : undefined,
+        protocol: protocol ?? undefined,
+        path: remoteServerConfig?.exportPath ?? undefined,
+        service: ref ? { namespace: ref.namespaceId, group: ref.groupName, name: ref.serviceName } : undefined,
+        tools: (toolSpec?.tools ?? []).map((tool) => ({
+          name: tool.name ?? '',
+          description: tool.description ?? undefined,
+          enabled: toolSpec?.toolsMeta[tool.name ?? '']?.enabled ?? true,
+        })),
+      };
+    },
+
+    'POST switch-tool': async (request, visitor) => {
+      await admit(request, visitor, 'w').switchTool(
+        request.required('name'),
+        request.required('version'),
+        request.required('tool'),
+        request.flag('enabled', true),
+      );
+      return {};
+    },
+  };
+}
