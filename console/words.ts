@@ -81,7 +81,7 @@ export const WORDS = {
   author: ['Author', '操作人'],
   version: ['Version', '版本'],
   created: ['Created', '已创建'],
-  changed: ['Changed', '已修改'],
+  updated: ['Updated', '已修改'],
   deleted: ['Deleted', '已删除'],
   showChanges: ['Show changes', '查看变更'],
   rollBack: ['Roll back', '回滚'],

@@ -32,13 +32,13 @@ export function History({ id, document }: DocumentProps) {
         row={(entry) => {
           const choose = (isRollback: boolean) => () => setChoice({ revision: String(entry.id), isRollback });
           const isCurrent = current !== undefined && entry === history[0];
-          const rollbackWord = entry.change === 'deleted' ? 'restore' : 'rollBackHere';
+          const rollbackWord = entry.action === 'deleted' ? 'restore' : 'rollBackHere';
           return (
             <tr key={entry.id}>
               <td>
                 <Time at={entry.at} />
               </td>
-              <td>{t(entry.change)}</td>
+              <td>{t(entry.action)}</td>
               <td>{entry.author.username ?? entry.author.ip ?? '–'}</td>
               <td>
                 <Version md5={entry.md5} /> {isCurrent && <Badge word="current" tone="good" />}

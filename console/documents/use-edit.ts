@@ -1,5 +1,5 @@
 import { merge } from 'node-diff3';
-import { useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { VersionView } from '../../lib/embedded/console/views.js';
 import { typeByExtension } from '../../lib/protocol/document-type.js';
 import type { Params } from '../api.js';
@@ -33,8 +33,11 @@ export function useEdit(id: Params, current: VersionView | undefined) {
     type: current?.type ?? typeByExtension(id.dataId!) ?? 'text',
     description: current?.description ?? '',
   };
+  // A publish ends several renders after it began.
+  const latestStored = useRef(stored);
+  latestStored.current = stored;
   const keep = (next: Draft | undefined): void => {
-    setDraft(id, trimmed(next, stored));
+    setDraft(id, trimmed(next, latestStored.current));
     setShownDraft(draftOf(id));
   };
   // The server may have come to hold just what the draft has.
@@ -52,12 +55,11 @@ export function useEdit(id: Params, current: VersionView | undefined) {
     hasConflict: base !== stored.content,
     change: (fields: Partial<Fields>): void => keep({ ...draftOf(id), ...fields }),
     merge: (): void => keep({ ...changes, content: mergeLines(edited.content, base, stored.content) }),
-    /** After a publish. Keys that were pressed while the review opened are not in it, and stay as a draft. */
+    /** What was not published stays: keys pressed while the review opened, or a description beside a gray release. */
     end: (published: Fields): void => {
-      const { content } = draftOf(id) ?? {};
+      const { content, ...rest } = draftOf(id) ?? {};
       const publishedText = withLineFeeds(published.content);
-      setDraft(id, content === undefined || content === publishedText ? undefined : { content, base: publishedText });
-      setShownDraft(draftOf(id));
+      keep({ ...rest, content: content === publishedText ? undefined : content, base: publishedText });
     },
     discard: (): void => keep(undefined),
   };

@@ -49,6 +49,15 @@ function goToProblem(view: EditorView, { line = 1, column = 1 }: SyntaxProblem):
   view.focus();
 }
 
+/** Left to itself, Chromium gives the new text the colour of the old, by an inline style that our policy forbids. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== 'insertText' || !data || view.state.selection.main.empty || view.state.readOnly) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+    return true;
+  },
+});
+
 /** Tab is not bound, so that it leaves the editor as it leaves any field. */
 export function Editor(props: EditorProps) {
   const { text, type, readOnly, problem } = props;
@@ -72,7 +81,7 @@ export function Editor(props: EditorProps) {
     const extensions = [
       history(),
       search({ top: true }),
-      keys,
+      keys, typeOverSelection,
       reportEdits,
       settings.of(codeView(type, label, readOnly)),
     ];

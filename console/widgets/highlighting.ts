@@ -11,7 +11,9 @@ import { NONCE } from '../api.js';
 import { language } from '../language.js';
 import { CHINESE_EDITOR_PHRASES } from '../words.js';
 
-const MODES: Record<string, StreamParser<unknown>> = { yaml, json, properties, toml, xml, html };
+/** Without the table, a JSON key looks like any other string. */
+const jsonWithKeys = { ...json, tokenTable: { property: tags.propertyName } };
+const MODES: Record<string, StreamParser<unknown>> = { yaml, json: jsonWithKeys, properties, toml, xml, html };
 const LANGUAGES = new Map(Object.entries(MODES).map(([type, mode]) => [type, StreamLanguage.define(mode)]));
 
 const COMMON: Extension = [

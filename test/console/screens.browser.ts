@@ -101,7 +101,7 @@ describe('screens', () => {
     await visit(page, 'History', 'Show more (100 / 1000)', 'many-history');
     await visit(page, 'Clients', 'Behind', 'many-clients');
     await follow(page, 'Services');
-    await visit(page, /^stock/, 'Show more (100 / 1000)', 'many-services');
+    await visit(page, /^stock \d/, 'Show more (100 / 1000)', 'many-services');
     await page.getByRole('searchbox', { name: 'Search instances' }).fill(':7999');
     await expectTexts(page.locator('tbody td:first-child'), ['127.0.0.1:7999']);
     await visit(page, 'Subscriptions', 'Show more (100 / 1000)', 'many-subscriptions');
@@ -124,7 +124,7 @@ describe('screens', () => {
     await press(page, 'Cancel');
     await visit(page, 'Gray releases', 'Tag: canary', 'shop-gray');
     await follow(page, 'Services');
-    await visit(page, /^stock/, 'lane=canary', 'shop-services');
+    await visit(page, /^stock \d/, 'lane=canary', 'shop-services');
     await press(page.getByRole('row', { name: '7002' }), 'Edit');
     await checkScreen(page, 'shop-instance');
     await press(page, 'Cancel');

@@ -22,10 +22,9 @@ const entries = new WeakMap<Revision, RevisionEntry>();
 let syntaxCheck: Promise<typeof import('./syntax-check.js')> | undefined;
 
 function entryOf(revision: Revision): RevisionEntry {
-  const { id, at, author, before, after } = revision;
+  const { id, at, author, action, after } = revision;
   if (!entries.has(revision)) {
-    const change = after ? (before ? 'changed' : 'created') : 'deleted';
-    entries.set(revision, { id, at, author, change, md5: after ? md5Of(after.content) : ABSENT_MD5 });
+    entries.set(revision, { id, at, author, action, md5: after ? md5Of(after.content) : ABSENT_MD5 });
   }
   return entries.get(revision)!;
 }

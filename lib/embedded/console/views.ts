@@ -29,7 +29,7 @@ export interface RevisionEntry {
   readonly id: number;
   readonly at: number;
   readonly author: { readonly username?: string; readonly ip?: string };
-  readonly change: 'created' | 'changed' | 'deleted';
+  readonly action: 'created' | 'updated' | 'deleted';
   /** Of the text after the change. Empty for a deletion. */
   readonly md5: string;
 }

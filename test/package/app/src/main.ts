@@ -8,6 +8,8 @@ async function main(): Promise<void> {
   const nacos = await EmbeddedNacos.start({ auth });
   await nacos.publish('orders.yaml', 'limit: 7');
   await nacos.publish('other.xml', '<region>east</region>');
+  const script = await (await fetch(`${nacos.consoleUrl}console/page.js`)).text();
+  if (!script.includes('/*! preact')) throw new Error('The package lacks the console, or its licences.');
   Object.assign(process.env, {
     NACOS_SERVER_ADDR: nacos.serverAddr,
     NACOS_USERNAME: auth.username,
