@@ -25,6 +25,7 @@ const ROWS = [
   'latency',
   'idle',
   'boot',
+  'command',
   'http',
   'scale',
 ];

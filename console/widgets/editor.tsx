@@ -81,7 +81,8 @@ export function Editor(props: EditorProps) {
     const extensions = [
       history(),
       search({ top: true }),
-      keys, typeOverSelection,
+      keys,
+      typeOverSelection,
       reportEdits,
       settings.of(codeView(type, label, readOnly)),
     ];

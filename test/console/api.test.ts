@@ -22,7 +22,9 @@ function api(server: EmbeddedNacos, call: string, params = {}, headers = {}) {
 
 /** `fetch` cannot set `Host`. */
 async function getFrom({ port }: EmbeddedNacos, path: string, headers: Record<string, string>) {
-  const [response] = (await once(get({ host: '127.0.0.1', port, path, headers, agent: false }), 'response')) as [IncomingMessage];
+  const [response] = (await once(get({ host: '127.0.0.1', port, path, headers, agent: false }), 'response')) as [
+    IncomingMessage,
+  ];
   return { status: response.statusCode, text: await text(response) };
 }
 
@@ -69,7 +71,12 @@ describe('a foreign Host', () => {
 it('takes a write only from its own page', async () => {
   const server = await startWithDocument();
   const Origin = `http://${server.serverAddr}`;
-  const foreign = [{ Origin: 'http://127.0.0.1:1' }, { Origin: 'null' }, { 'Sec-Fetch-Site': 'same-site' }, { [CONSOLE_HEADER]: '' }];
+  const foreign = [
+    { Origin: 'http://127.0.0.1:1' },
+    { Origin: 'null' },
+    { 'Sec-Fetch-Site': 'same-site' },
+    { [CONSOLE_HEADER]: '' },
+  ];
   for (const headers of foreign) expect((await api(server, 'POST publish', EDIT, headers)).status).toBe(403);
   expect((await http(server, 'POST /v1/cs/configs', EDIT, { headers: { Origin } })).status).toBe(403);
   expect((await api(server, 'POST publish', EDIT, { Origin })).status).toBe(200);
@@ -81,11 +88,26 @@ it('shows and changes only what the account may', async () => {
   const server = await startWithDocument({ auth: { ...ADMIN, users: [{ ...reader, permissions }] } });
   await server.publish('secret.yaml', 'a: 1', { group: 'SECRET' });
   await server.publish('secret.yaml', 'a: 1', { namespace: 'prod' });
-  await http(server, 'POST /v1/ns/instance', { ...(await login(server)), serviceName: 'SECRET@@vault', ip: '127.0.0.1', port: 1 });
+  await http(server, 'POST /v1/ns/instance', {
+    ...(await login(server)),
+    serviceName: 'SECRET@@vault',
+    ip: '127.0.0.1',
+    port: 1,
+  });
   const token = await login(server, reader);
   const secret = { ...EDIT, group: 'SECRET', dataId: 'secret.yaml', name: 'vault', revision: 2 };
   const reads = ['GET document', 'GET revision', 'POST syntax', 'GET service', 'GET mcp-servers', 'GET mcp-server'];
-  const writes = ['publish', 'delete', 'rollback', 'start-gray', 'promote-gray', 'stop-gray', 'edit-instance', 'reset-instance', 'switch-tool'].map((name) => `POST ${name}`);
+  const writes = [
+    'publish',
+    'delete',
+    'rollback',
+    'start-gray',
+    'promote-gray',
+    'stop-gray',
+    'edit-instance',
+    'reset-instance',
+    'switch-tool',
+  ].map((name) => `POST ${name}`);
   const expectStatus = async (calls: string[], params: object, status: number) => {
     for (const call of calls) expect([call, (await api(server, call, params)).status]).toEqual([call, status]);
   };
@@ -95,7 +117,9 @@ it('shows and changes only what the account may', async () => {
   await expectStatus(writes, { ...EDIT, ...INSTANCE, ...token }, 403);
   await expectStatus(['GET revision'], { ...DOCUMENT, revision: 2, ...token }, 404);
   expect((await api(server, 'GET session', token)).json()).toEqual({ username: 'reader', namespaces: ['public'] });
-  expect((await api(server, 'GET documents', { ...token, search: 'a: 1', withDeleted: true })).json()).toMatchObject([{ name: 'app.yaml' }]);
+  expect((await api(server, 'GET documents', { ...token, search: 'a: 1', withDeleted: true })).json()).toMatchObject([
+    { name: 'app.yaml' },
+  ]);
   expect((await api(server, 'GET services', token)).json()).toEqual([]);
 });
 
@@ -103,7 +127,10 @@ it('overwrites no file that was saved a moment ago', async () => {
   const dir = tempDir();
   writeFileSync(join(dir, 'app.yaml'), 'a: 1');
   const server = await startServer({ dir, timings: { fileSettleMs: 600_000 } });
-  for (const [dataId, md5] of [['app.yaml', EDIT.md5], ['new.yaml', '']] as const) {
+  for (const [dataId, md5] of [
+    ['app.yaml', EDIT.md5],
+    ['new.yaml', ''],
+  ] as const) {
     writeFileSync(join(dir, dataId), 'a: saved');
     expect((await api(server, 'POST publish', { ...EDIT, dataId, md5 })).status).toBe(409);
     expect(readFileSync(join(dir, dataId), 'utf8')).toBe('a: saved');
@@ -112,9 +139,11 @@ it('overwrites no file that was saved a moment ago', async () => {
 
 it('keeps the data key from the page, edits no ciphertext, and rolls back with the old key', async () => {
   const server = await startServer();
-  for (const n of [1, 2]) await http(server, 'POST /v1/cs/configs', { ...DOCUMENT, content: `text${n}`, encryptedDataKey: `key${n}` });
+  for (const n of [1, 2])
+    await http(server, 'POST /v1/cs/configs', { ...DOCUMENT, content: `text${n}`, encryptedDataKey: `key${n}` });
   const shown = { ...EDIT, md5: md5Of('text2'), revision: 1 };
-  for (const call of ['GET document', 'GET revision']) expect((await api(server, call, shown)).text).not.toMatch(/key\d/);
+  for (const call of ['GET document', 'GET revision'])
+    expect((await api(server, call, shown)).text).not.toMatch(/key\d/);
   expect((await api(server, 'POST publish', shown)).status).toBe(400);
   await api(server, 'POST rollback', shown);
   const { headers, text: content } = await http(server, 'GET /v1/cs/configs', DOCUMENT);

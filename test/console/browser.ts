@@ -1,7 +1,14 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import axe from 'axe-core';
-import { type Browser, type BrowserContext, type BrowserContextOptions, chromium, type Locator, type Page } from 'playwright-core';
+import {
+  type Browser,
+  type BrowserContext,
+  type BrowserContextOptions,
+  chromium,
+  type Locator,
+  type Page,
+} from 'playwright-core';
 import type { EmbeddedNacos } from '../../lib/embedded/index.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
@@ -49,7 +56,8 @@ export async function openConsole(nacos: EmbeddedNacos, route = {}, options?: Br
   page.on('pageerror', ({ message }) => faults.push(message));
   page.on('console', (message) => {
     // Chromium logs each reply with an error status too.
-    if (message.type() === 'error' && !message.text().startsWith('Failed to load resource')) faults.push(message.text());
+    if (message.type() === 'error' && !message.text().startsWith('Failed to load resource'))
+      faults.push(message.text());
   });
   page.on('request', (request) => {
     if (!request.url().startsWith(nacos.consoleUrl)) faults.push(request.url());
@@ -113,7 +121,9 @@ export function expectLines(page: Page, expected: string[]) {
 export async function checkScreen(page: Page, name: string) {
   if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate<axe.AxeResults>(`axe.run({ preload: false, resultTypes: ['violations'] })`);
+  const { violations } = await page.evaluate<axe.AxeResults>(
+    `axe.run({ preload: false, resultTypes: ['violations'] })`,
+  );
   const problems = violations.map(({ id, nodes }) => `${name}: ${id}: ${nodes[0]?.html}`);
   expect(problems).toEqual([]);
   const overflow = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);

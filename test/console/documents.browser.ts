@@ -8,7 +8,19 @@ import { DOCUMENT, http } from '../embedded/helpers.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { confirm, documentRoute, editorOf, expectLines, expectTexts, follow, openConsole, press, publishText, replaceText, shows } from './browser.js';
+import {
+  confirm,
+  documentRoute,
+  editorOf,
+  expectLines,
+  expectTexts,
+  follow,
+  openConsole,
+  press,
+  publishText,
+  replaceText,
+  shows,
+} from './browser.js';
 
 async function served(nacos: EmbeddedNacos, key = {}) {
   const { status, text } = await http(nacos, 'GET /v1/cs/configs', { ...DOCUMENT, ...key });
@@ -30,7 +42,10 @@ describe('an edit', () => {
       @NacosValue('limit') limit!: number;
     }
     const { nacos, page, dialog } = await openDocument('limit: 1');
-    const { app } = await startApp({ appName: 'app', serverAddr: nacos.serverAddr, transport }, { providers: [Limits] });
+    const { app } = await startApp(
+      { appName: 'app', serverAddr: nacos.serverAddr, transport },
+      { providers: [Limits] },
+    );
 
     await replaceText(page, 'limit: 2');
     await press(page, 'Review and publish');
@@ -41,7 +56,12 @@ describe('an edit', () => {
     await eventually(() => app.get(Limits).limit === 2);
 
     await follow(page, 'Clients');
-    await expectTexts(page.locator('tbody td'), ['app', expect.stringMatching(/^127\.0\.0\.1:\d+$/), expect.any(String), 'Current']);
+    await expectTexts(page.locator('tbody td'), [
+      'app',
+      expect.stringMatching(/^127\.0\.0\.1:\d+$/),
+      expect.any(String),
+      'Current',
+    ]);
     await follow(page, 'History');
     await press(page, 'Roll back to this');
     await confirm(page, 'Roll back');

@@ -3,7 +3,21 @@ import { startBackend } from '../calls/helpers.js';
 import { ADMIN, DOCUMENT, http } from '../embedded/helpers.js';
 import { startApp, startNacos } from '../support/app.js';
 import { eventually } from '../support/wait.js';
-import { checkScreen, confirm, documentRoute, editorOf, expectLines, expectTexts, follow, newPage, openConsole, press, REBOUND_HOST, replaceText, shows } from './browser.js';
+import {
+  checkScreen,
+  confirm,
+  documentRoute,
+  editorOf,
+  expectLines,
+  expectTexts,
+  follow,
+  newPage,
+  openConsole,
+  press,
+  REBOUND_HOST,
+  replaceText,
+  shows,
+} from './browser.js';
 
 it('shows names and content as text, and its policy stops markup that gets in', async () => {
   const markup = '<img/src=x/onerror=document.title=1>';
@@ -96,7 +110,9 @@ it('gives nothing to a page whose name has been rebound to loopback', async () =
   const page = await newPage();
   expect((await page.goto(`http://${REBOUND_HOST}:${nacos.port}/nacos/`))?.status()).toBe(403);
   const reply = await page.evaluate(async () => {
-    const response = await fetch('/nacos/v1/cs/configs?dataId=app.yaml&group=DEFAULT_GROUP', { referrerPolicy: 'no-referrer' });
+    const response = await fetch('/nacos/v1/cs/configs?dataId=app.yaml&group=DEFAULT_GROUP', {
+      referrerPolicy: 'no-referrer',
+    });
     return response.text();
   });
   expect(reply).toContain('open this server as localhost');

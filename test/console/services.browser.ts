@@ -16,7 +16,8 @@ describe('an instance', () => {
       for (let call = 0; call < 30; call++) ports.add((await http.axiosRef.get('http://stock/')).data.port);
       return ports;
     };
-    const expectCalled = (...ports: number[]) => eventually(async () => expect(await calledPorts()).toEqual(new Set(ports)));
+    const expectCalled = (...ports: number[]) =>
+      eventually(async () => expect(await calledPorts()).toEqual(new Set(ports)));
     await expectCalled(first.port, second.port);
 
     const page = await openConsole(nacos, serviceRoute('stock'));
@@ -89,7 +90,9 @@ it('switches a tool of an MCP server off', async () => {
   await follow(page, 'inventory');
   await press(page.getByRole('row', { name: 'reserve' }), 'Switch off');
   await expectTexts(page.locator('tbody .badge'), ['On', 'Off']);
-  await eventually(async () => expect((await mcp.resolve('inventory')).tools.map(({ enabled }) => enabled)).toEqual([true, false]));
+  await eventually(async () =>
+    expect((await mcp.resolve('inventory')).tools.map(({ enabled }) => enabled)).toEqual([true, false]),
+  );
   await follow(page, 'Endpoints');
   await shows(page, '127.0.0.1:7001');
 });

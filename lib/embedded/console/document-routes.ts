@@ -101,15 +101,13 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
         isEncrypted: documents.get(key)?.encryptedDataKey !== undefined,
         mayWrite: visitor.may('w', key),
         history: documents.history.of(key).map(entryOf),
-        variants: documents.gray
-          .list(key)
-          .map(({ name, rule, body }) => ({
-            name,
-            ...rule,
-            md5: body.md5,
-            at: body.lastModified,
-            content: body.content,
-          })),
+        variants: documents.gray.list(key).map(({ name, rule, body }) => ({
+          name,
+          ...rule,
+          md5: body.md5,
+          at: body.lastModified,
+          content: body.content,
+        })),
         listeners: listenersOf(documents, key),
       };
     },

@@ -20,7 +20,9 @@ it('reads from the embedded server', async () => {
   const imports = [NacosModule.forRoot({ serverAddr: nacos.serverAddr, appName: 'orders', ...auth })];
   const app = await Test.createTestingModule({ imports }).compile();
   expect(app.get(ConfigManager).get('limit')).toBe(7);
-  expect(await (await fetch(`${nacos.consoleUrl}console/page.js`)).text()).toContain('/*! @codemirror/view\nMIT License');
+  expect(await (await fetch(`${nacos.consoleUrl}console/page.js`)).text()).toContain(
+    '/*! @codemirror/view\nMIT License',
+  );
   await app.close();
   await nacos.close();
 }, 60_000);
