@@ -31,8 +31,8 @@ async function request(method: 'GET' | 'POST', name: string, params: Params): Pr
   let response: Response;
   let text: string;
   try {
-    const body = method === 'POST' ? form : undefined;
-    response = await fetch(url, { method, headers, body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const sent = method === 'POST' ? { method, body: form } : {};
+    response = await fetch(url, { ...sent, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
     text = await response.text();
   } catch {
     throw new ApiError(Status.noAnswer, '');

@@ -65,7 +65,7 @@ export class ServiceDirectory {
   /** What `lookUp` with `subscribe` would give, if that needs no wait. */
   peek(id: string): ServiceInfo | undefined {
     const { subscriptions } = this;
-    const isCurrent = subscriptions.leases.renew(id) ? subscriptions.isLive(id) : this.settings.fixedServices.has(id);
+    const isCurrent = subscriptions.lookups.renew(id) ? subscriptions.isLive(id) : this.settings.fixedServices.has(id);
     const info = isCurrent && !this.isClosed ? this.current(id) : undefined;
     return info && this.recentWrites.applyTo(id, info);
   }
@@ -75,11 +75,11 @@ export class ServiceDirectory {
     if (!subscribe) return this.find(id, 'ask');
     let info: ServiceInfo | undefined;
     try {
-      info = this.recentWrites.applyTo(id, await detached(() => this.find(id, 'lease')));
+      info = this.recentWrites.applyTo(id, await detached(() => this.find(id, 'follow')));
       return info;
     } finally {
       // After a failure too, or the names of a whole outage would be subscribed to at its end.
-      if (!info?.instances.length) this.subscriptions.leases.markEmpty(id);
+      if (!info?.instances.length) this.subscriptions.lookups.markEmpty(id);
     }
   }
 
@@ -141,12 +141,12 @@ export class ServiceDirectory {
     for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher.complete();
   }
 
-  private async find(id: string, mode: 'ask' | 'lease' | 'load'): Promise<ServiceInfo> {
+  private async find(id: string, mode: 'ask' | 'follow' | 'load'): Promise<ServiceInfo> {
     if (this.isClosed) throw closedError();
     const fixed = this.settings.fixedServices.get(id);
     if (fixed) return fixed;
     if (!this.failover.isStarted) await this.startFailover();
-    if (mode === 'lease') this.subscriptions.leases.take(id);
+    if (mode === 'follow') this.subscriptions.lookups.add(id);
     const usesMemory = mode !== 'ask' && this.subscriptions.isLive(id);
     const isFollowed = this.subscriptions.ids.has(id);
     const known = usesMemory ? this.current(id) : this.failover.get(id);
@@ -233,7 +233,7 @@ export class ServiceDirectory {
     } catch (error) {
       if (isOutage(error) || this.subscriptions.isLive(id)) throw error;
       // The caller gets the error, and the next lookup asks again.
-      this.subscriptions.leases.end(id);
+      this.subscriptions.lookups.drop(id);
       if (hasCode(error, 'FORBIDDEN')) this.holder.forget(id);
       throw error;
     }

@@ -4,14 +4,14 @@ import type { ProblemRegistry, ProblemReport } from '../common/problems.js';
 import { Reconciler } from '../common/reconciler.js';
 import { parseServiceId } from '../protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
-import { Leases } from './leases.js';
+import { RecentLookups } from './recent-lookups.js';
 
 /** Who wants the lists of one service. */
 interface Demand {
   watchers: number;
   /** Like watchers, but on the client's own behalf: they are not shown, and their failures are no problem. */
   observers: number;
-  /** The server has answered a subscription for a watcher or a lease, so updates are coming. */
+  /** The server has answered a subscription for a watcher or a lookup, so updates are coming. */
   isLive: boolean;
 }
 
@@ -23,7 +23,7 @@ export class Subscriptions {
   private readonly followed = new Set<string>();
 
   /** Call `confirm` after taking one, to start following. */
-  readonly leases: Leases;
+  readonly lookups: RecentLookups;
   /** Gives a service when the app starts or stops following it, and after each try to subscribe or unsubscribe. */
   readonly changed$: Observable<string> = this.changed.asObservable();
 
@@ -31,7 +31,7 @@ export class Subscriptions {
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
   ) {
-    this.leases = new Leases(transport.isPolled ?? false, (id) => this.update(id, this.demandOf(id)));
+    this.lookups = new RecentLookups(transport.isPolled ?? false, (id) => this.update(id, this.demandOf(id)));
     this.reconciler = new Reconciler(problems, {
       connection: transport.connection,
       sessionKeys: () => this.demands.keys(),
@@ -41,7 +41,7 @@ export class Subscriptions {
     this.reconciler.settled$.subscribe((id) => this.changed.next(id));
   }
 
-  /** The services that a watcher or a lease follows. */
+  /** The services that a watcher or a lookup follows. */
   get ids(): ReadonlySet<string> {
     return this.followed;
   }
@@ -71,10 +71,10 @@ export class Subscriptions {
     return this.reconciler.run(id);
   }
 
-  /** Ends unused leases, and reads the other lists again in case a push was lost. */
+  /** Drops the services that are no longer looked up, and reads the other lists again in case a push was lost. */
   async resync(): Promise<void> {
     const ids = [...this.demands.keys()];
-    this.leases.endUnused();
+    this.lookups.dropUnused();
     if (this.transport.connection.state.state !== 'connected') return;
     await Promise.allSettled(ids.map((id) => this.reconciler.run(id)));
   }
@@ -101,7 +101,7 @@ export class Subscriptions {
   }
 
   private update(id: string, demand: Demand): void {
-    const isFollowed = demand.watchers > 0 || this.leases.has(id);
+    const isFollowed = demand.watchers > 0 || this.lookups.has(id);
     const wasFollowed = this.followed.has(id);
     if (isFollowed) this.followed.add(id);
     else this.followed.delete(id);

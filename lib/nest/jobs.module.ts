@@ -8,7 +8,7 @@ import { getNacosToken } from './nacos-token.js';
 
 /** The scheduler that the host app has imported. */
 interface HostScheduler {
-  Interval(name: string, periodMs: number): MethodDecorator;
+  Interval: (name: string, periodMs: number) => MethodDecorator;
   /** Nest may still be building it until the app bootstraps. */
   getRegistry(): SchedulerRegistry;
 }

@@ -71,7 +71,7 @@ test.each(TRANSPORTS)(
 );
 
 describe.each(TRANSPORTS)('over %s, the description stays and the author is sent', (transport) => {
-  const details = { md5: md5Of('a=1'), type: 'properties', desc: 'For the shop', use: 'tests' };
+  const details = { content: 'a=1', md5: md5Of('a=1'), type: 'properties', desc: 'For the shop', use: 'tests' };
   const gone = ({ response }: HttpCall) => response.writeHead(410).end();
 
   test.each([

@@ -243,7 +243,7 @@ describe('the list', () => {
     const page = await openConsole(nacos);
     await follow(page, /app.yaml\s*Not published/);
     await publishText(page, 'limit: 3');
-    await eventually(() => config.get('limit') === 3);
+    await eventually(() => expect(config.get('limit')).toBe(3));
   });
 
   it('creates a document, deletes it and restores it', async () => {

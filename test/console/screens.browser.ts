@@ -114,7 +114,7 @@ describe('screens', () => {
       for (const index of MANY.slice(1)) holdLongPoll(nacos, `app-${index}`, md5Of(`revision: 999\n${longText}`));
       await eventually(() => nacos.listenerCount('app.yaml') === 1000, 60_000);
       const { mcp, registration } = mcpOf(
-        await startApp({ serverAddr: nacos.serverAddr, ...registerAt('tools', 7001) }),
+        await startApp({ appName: 'tools', serverAddr: nacos.serverAddr, ...registerAt('tools', 7001) }),
       );
       await registration.register();
       await mcp.register(serverOf('toolbox', { tools: MANY.map((index) => ({ ...COUNT, name: `count-${index}` })) }));

@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { firstValueFrom } from 'rxjs';
 import { startBackend, startCaller } from '../calls/helpers.js';
 import { COUNT, mcpOf, registerAt, RESERVE, serverOf } from '../mcp/helpers.js';
 import { startApp, startNacos } from '../support/app.js';
@@ -13,7 +14,7 @@ describe('an instance', () => {
     await list(second.port);
     const calledPorts = async () => {
       const ports = new Set<number>();
-      for (let call = 0; call < 30; call++) ports.add((await http.axiosRef.get('http://stock/')).data.port);
+      for (let call = 0; call < 30; call++) ports.add((await firstValueFrom(http.get('http://stock/'))).data.port);
       return ports;
     };
     const expectCalled = (...ports: number[]) =>

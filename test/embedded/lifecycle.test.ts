@@ -47,12 +47,15 @@ describe('EmbeddedNacos', () => {
       entryPoints: ['lib/embedded/index.ts'],
       bundle: true,
       platform: 'node',
+      format: 'esm',
       packages: 'external',
       write: false,
       metafile: true,
     });
     const imports = Object.values(metafile.outputs).flatMap((output) => output.imports.map(({ path }) => path));
-    expect(new Set(imports.filter((path) => !path.startsWith('node:')))).toEqual(new Set(['valibot']));
+    expect(new Set(imports.filter((path) => !path.startsWith('node:')))).toEqual(
+      new Set(['valibot', 'js-yaml', 'saxes']),
+    );
   });
 
   it.each<[any, RegExp]>([

@@ -96,7 +96,13 @@ describe('the README', () => {
           .replace(/[^\p{L}\d_ -]/gu, '')
           .replaceAll(' ', '-'),
       );
-    const pages = ['README.md', 'README.zh-CN.md', ...readdirSync('docs').map((page) => join('docs', page))];
+    const pages = [
+      'README.md',
+      'README.zh-CN.md',
+      ...readdirSync('docs')
+        .filter((name) => name.endsWith('.md'))
+        .map((page) => join('docs', page)),
+    ];
     const dead = pages.flatMap((page) =>
       [...readFileSync(page, 'utf8').matchAll(/\]\((?!http)([^)#]*)(?:#([^)]+))?\)/g)]
         .filter(([, path, anchor]) => {

@@ -109,7 +109,7 @@ describe.each(TRANSPORTS)('over %s, given the replies of official Nacos 2.5.1, a
     replay.answer('register a persistent instance');
     expect(await naming.registerInstance('database', at(9, { ephemeral: false }))).toBe('confirmed');
     replay.answer(transport === 'grpc' ? 'query a persistent service' : 'list a persistent service');
-    expect(await naming.getAllInstances('database')).toEqual([
+    expect(await naming.getAllInstances('database', { subscribe: false })).toEqual([
       at(9, { ...ORDINARY, ephemeral: false, healthy: false }),
     ]);
     replay.answer('list services');
