@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { setTimeout as delay } from 'node:timers/promises';
+import { NacosStatus } from '../../lib/index.js';
 import { md5Of } from '../../lib/protocol/document.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
@@ -27,6 +28,18 @@ async function slowApp(transport: 'grpc' | 'http') {
     const reads = [config.getConfig('large'), delay(100).then(() => config.getConfig('small'))];
     expect(await Promise.all(reads)).toEqual([large, 'y']);
     expect(sessions()).toBe(before);
+  });
+
+  it('the status says so while a reply takes more than three timeouts', async () => {
+    const { nacos, relay, app, config } = await slowApp(transport);
+    const status = app.get(NacosStatus);
+    await nacos.publish('large', 'x'.repeat(5_000_000));
+    const reading = config.getConfig('large');
+    const slow = { kind: 'connection', reason: expect.stringContaining(`more than ${3 * TIMEOUT_MS} ms`) };
+    await eventually(() => expect(status.report()).toMatchObject({ state: 'degraded', problems: [slow] }));
+    relay.bytesPerSecond = Infinity;
+    expect(await reading).toHaveLength(5_000_000);
+    await eventually(() => expect(status.report().state).toBe('up'));
   });
 
   it('many small replies may together take longer than the timeout', async () => {

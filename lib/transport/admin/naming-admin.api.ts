@@ -102,5 +102,7 @@ function requestFor(service: NamespacedService, paths: { v1: string; v3: string 
 
 /** The status differs by version: 500, 404 or 400. */
 function saysAbsent({ text }: HttpReply): boolean {
-  return /(?:service|cluster) \S* ?is not found!|service not found|no matched ip found|no ips found/.test(text);
+  return /(?:service|cluster) \S* ?is not found!|(?:service|instance) not found|no matched ip found|no ips found/.test(
+    text,
+  );
 }

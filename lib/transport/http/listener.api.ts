@@ -51,7 +51,7 @@ export class ListenerApi {
     let sentAt = Infinity;
     const heldMs = (): number => performance.now() - sentAt;
     const text = await this.runner
-      .callUntimed((session, credentials) => {
+      .longPoll((session, credentials) => {
         sentAt = performance.now();
         onSent();
         return this.send(session, credentials, namespace, entries, signal);

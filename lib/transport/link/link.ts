@@ -10,6 +10,7 @@ import { addressOf, type Server } from '../../server-list/server.js';
 import { Dialer, type DialerParts } from './dialer.js';
 import { FlapDetector, STABLE_AFTER_MS } from './flap-detector.js';
 import { HealthChecker } from './health-checker.js';
+import { LagDetector } from './lag-detector.js';
 import type { Session } from './session.js';
 import { WaitQueue } from './wait-queue.js';
 
@@ -20,6 +21,13 @@ export interface LinkParts<S extends Session> extends DialerParts<S>, Pick<Conne
   readonly probe: (server: Server) => void;
   readonly healthCheckMs: number;
   readonly context: ClientContext;
+}
+
+export interface RequestOptions {
+  /** Whether it is safe to send the request again on the next session. Default: `true`. */
+  readonly repeatable?: boolean;
+  /** The server holds it on purpose, so its duration says nothing of the link. */
+  readonly isLongPoll?: boolean;
 }
 
 /** After a move the old session lives this long, so that our instances are on the new one before they leave the old. */
@@ -40,6 +48,7 @@ export class Link<S extends Session> implements Connection {
     if (session === this.active) this.parts.servers.setHealthy(session.server, isHealthy);
   });
   private readonly healthCheck: PeriodicTask;
+  private readonly lag: LagDetector;
   /** What the link carries, for the log. */
   private readonly purpose: string;
   private active?: S;
@@ -60,6 +69,7 @@ export class Link<S extends Session> implements Connection {
     this.roles = parts.roles;
     this.purpose = parts.roles.join(' and ');
     this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
+    this.lag = new LagDetector(parts.context.problems, parts.requestTimeoutMs);
     this.dialer = new Dialer(parts);
     this.waiting = new WaitQueue(parts.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
@@ -74,11 +84,15 @@ export class Link<S extends Session> implements Connection {
   }
 
   /** Runs a request, and again on the next session if this one is lost, unless repeating it is not safe. */
-  async use<T>(request: (session: S) => Promise<T>, { repeatable = true } = {}): Promise<T> {
+  async use<T>(
+    request: (session: S) => Promise<T>,
+    { repeatable = true, isLongPoll }: RequestOptions = {},
+  ): Promise<T> {
     for (let tries = 1; ; tries++) {
       const session = await this.whenOpen();
       try {
-        const result = await request(session);
+        const reply = request(session);
+        const result = await (isLongPoll ? reply : this.lag.watch(reply, session.server));
         this.hasRecentReply = true;
         this.parts.servers.setHealthy(session.server, true);
         this.failuresInARow = 0;
@@ -95,7 +109,7 @@ export class Link<S extends Session> implements Connection {
   async checkHealth(): Promise<void> {
     const isQuiet = !this.hasRecentReply;
     this.hasRecentReply = false;
-    if (isQuiet && this.active) await this.health.checkIdle(this.active);
+    if (isQuiet && this.active) await this.lag.watch(this.health.checkIdle(this.active), this.active.server);
     if (!this.flapping.isFlapping || !this.active || performance.now() - this.activeSince < STABLE_AFTER_MS) return;
     this.flapping.reset();
     this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);

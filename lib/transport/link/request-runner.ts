@@ -1,7 +1,7 @@
 import { NacosError } from '../../common/nacos.error.js';
 import { addressOf } from '../../server-list/server.js';
 import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
-import type { Link } from './link.js';
+import type { Link, RequestOptions } from './link.js';
 import type { Session } from './session.js';
 import { kindOf, unreachable } from '../transport.error.js';
 import type { RequestRecord } from '../transport.js';
@@ -16,11 +16,11 @@ export class RequestRunner<S extends Session> {
     private readonly record: (request: RequestRecord) => void,
   ) {}
 
-  async call<T>(operation: string, request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
+  async call<T>(operation: string, request: SessionRequest<S, T>, options?: RequestOptions): Promise<T> {
     const startedAt = performance.now();
     let outcome = 'ok';
     try {
-      return await this.callUntimed(request, options);
+      return await this.link.use((session) => this.authorized(session, request), options);
     } catch (error) {
       outcome = error instanceof NacosError ? error.code : 'error';
       throw error;
@@ -29,9 +29,9 @@ export class RequestRunner<S extends Session> {
     }
   }
 
-  /** For long polls, whose duration says nothing of the server. */
-  callUntimed<T>(request: SessionRequest<S, T>, options?: { repeatable: boolean }): Promise<T> {
-    return this.link.use((session) => this.authorized(session, request), options);
+  /** It is not recorded, because its duration says nothing of the server. */
+  longPoll<T>(request: SessionRequest<S, T>, options?: RequestOptions): Promise<T> {
+    return this.link.use((session) => this.authorized(session, request), { ...options, isLongPoll: true });
   }
 
   private async authorized<T>(session: S, request: SessionRequest<S, T>): Promise<T> {

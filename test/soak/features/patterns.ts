@@ -33,13 +33,20 @@ export class Patterns implements Feature {
   }
 
   differencesOf(app: App) {
-    return this.watches.differencesOf(app, (pattern) => this.namesOf(pattern).toSorted());
+    return this.watches.differencesOf(app, (pattern) => this.namesOf(pattern, app).toSorted());
   }
 
-  private namesOf(pattern: string) {
+  private namesOf(pattern: string, app: App) {
     const { server } = this.referee;
-    if (pattern === OF_SERVICES) return [...SERVICES, ECHO].filter((service) => server.instances(service).length > 0);
+    if (pattern === OF_SERVICES) return [...SERVICES, ECHO].filter((service) => this.isListed(service, app));
     const matcher = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
     return DOCUMENTS.filter((dataId) => matcher.test(dataId) && server.contentOf(dataId) !== undefined);
+  }
+
+  /** To a client, a service with only offline instances looks the same as one with none. So either answer is right. */
+  private isListed(service: string, app: App) {
+    const instances = this.referee.server.instances(service);
+    if (instances.some(({ enabled }) => enabled)) return true;
+    return instances.length > 0 && this.watches.of(app).get(OF_SERVICES)?.last?.value.includes(service);
   }
 }

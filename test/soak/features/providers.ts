@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { hasCode } from '../../../lib/common/nacos.error.js';
 import { type Instance, NacosRegistration } from '../../../lib/index.js';
 import { cleanup } from '../../support/cleanup.js';
 import { portOf } from '../../support/fault-proxy.js';
@@ -46,6 +47,7 @@ export class Providers implements Feature {
   private readonly watches: Watches<readonly Instance[]>;
   private readonly serving = new Set<App>();
   private readonly refused = new Set<App>();
+  private readonly withdrawals = new Map<App, number>();
 
   constructor(private readonly referee: Referee) {
     this.watches = new Watches(
@@ -98,7 +100,18 @@ export class Providers implements Feature {
     this.serving[isServing ? 'add' : 'delete'](app);
     if (isServing) this.longGone.delete(this.ports[app.index]);
     const registration = app.nest.get(NacosRegistration);
-    const send = () => (this.serving.has(app) ? registration.register() : registration.deregister());
+    const register = async () => {
+      const before = this.withdrawals.get(app);
+      await registration.register().catch((error) => {
+        // A deregistration cancels a registration that has not been sent yet.
+        if (!hasCode(error, 'CLOSED') || this.withdrawals.get(app) === before) throw error;
+      });
+    };
+    const deregister = () => {
+      this.withdrawals.set(app, (this.withdrawals.get(app) ?? 0) + 1);
+      return registration.deregister();
+    };
+    const send = () => (this.serving.has(app) ? register() : deregister());
     return this.referee.insist(send, this.refused, app);
   }
 
