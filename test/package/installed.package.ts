@@ -1,5 +1,5 @@
 import { execFile, execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -33,6 +33,9 @@ const NODES = [dirname(process.execPath), ...(process.env.MORE_NODES?.split(deli
 function install(dir: string, ...packages: string[]) {
   return run(dir, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=warn', ...packages);
 }
+
+const { name: ownName, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const OUR_PACKAGES = new RegExp(`(${[ownName, ...Object.keys(dependencies)].join('|')})@`);
 
 const NEST = ['common', 'core', 'platform-express', 'testing'];
 const SHARED = ['axios', 'rxjs', 'reflect-metadata', 'jest@30', 'ts-jest@29', '@types/node@20'];
@@ -104,7 +107,6 @@ describe('the tarball', () => {
 
 describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (host) => {
   const ANSWER = 'limit 7 in east\n';
-  const NO_WARNING = /^\s*(added|changed) \d+ packages? in \S+\s*$/;
   let dir: string;
   beforeAll(async () => {
     dir = await createApp(host);
@@ -113,10 +115,12 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     await run(dir, 'npx', 'tsc');
   });
 
-  /** Replaces our package, and gives what npm printed. */
-  function installAgain(source: string) {
+  /** Replaces our package. npm also warns of the app's own packages and of its settings, which are not ours. */
+  async function warningsOfInstall(source: string) {
     rmSync(join(dir, 'node_modules/nacos-nest'), { recursive: true });
-    return install(dir, source);
+    const output = await install(dir, source);
+    expect(output).toMatch(/(added|changed) \d+ package/);
+    return output.split('\n').filter((line) => OUR_PACKAGES.test(line));
   }
 
   describe.each(NODES)('on Node $version', ({ folder, version }) => {
@@ -124,7 +128,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
 
     it('installs with no warning', async () => {
       expect(await run(dir, 'node', '--version')).toBe(`${version}\n`);
-      expect(await installAgain(tarball)).toMatch(NO_WARNING);
+      expect(await warningsOfInstall(tarball)).toEqual([]);
     });
 
     it('boots, calls by name and exits', async () => {
@@ -175,8 +179,14 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     });
   });
 
+  it('names the optional peer that the gRPC resolver needs', async () => {
+    const start = "require('nacos-nest/client').NacosClient.start({ enabled: false, naming: { grpcResolver: true } })";
+    const script = `${start}.catch((error) => console.log(error.message))`;
+    expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toContain('npm install @grpc/grpc-js');
+  });
+
   it('installs from a git URL too, with no warning and no native add-on', async () => {
-    expect(await installAgain(`git+${pathToFileURL(resolve('.')).href}`)).toMatch(NO_WARNING);
+    expect(await warningsOfInstall(`git+${pathToFileURL(resolve('.')).href}`)).toEqual([]);
     expect(await run(dir, 'node', '--no-addons', 'dist/src/main.js')).toBe(ANSWER);
   });
 

@@ -1,9 +1,10 @@
-import { type ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
+import type { ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
 import { messageOf } from '../../common/nacos.error.js';
 import { preferring } from '../../balancer/candidates.js';
 import { Lanes, NO_LANE } from '../../balancer/lanes.js';
 import { strategyOf } from '../../balancer/strategies.js';
 import type { Instance } from '../../protocol/instance.js';
+import { grpc } from './grpc-js.js';
 
 export const BALANCER_NAME = 'nacos_weighted';
 
@@ -46,7 +47,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
   private readonly childHelper: experimental.ChannelControlHelper;
 
   constructor(private readonly helper: experimental.ChannelControlHelper) {
-    this.childHelper = experimental.createChildChannelControlHelper(helper, {
+    this.childHelper = grpc.experimental.createChildChannelControlHelper(helper, {
       updateState: (_state, _picker, error) => {
         this.lastError = error ?? this.lastError;
         if (!this.isUpdating) this.report();
@@ -69,7 +70,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
     // The new leaves take over the open connections, since grpc-js shares those by address.
     this.children = new Map(
       (endpoints.value as NacosEndpoint[]).map((endpoint) => {
-        const leaf = new experimental.LeafLoadBalancer(endpoint, this.childHelper, options, '');
+        const leaf = new grpc.experimental.LeafLoadBalancer(endpoint, this.childHelper, options, '');
         leaf.startConnecting();
         return [endpoint.instance, { endpoint, leaf }];
       }),
@@ -81,7 +82,8 @@ export class WeightedBalancer implements experimental.LoadBalancer {
   }
 
   exitIdle(): void {
-    for (const { leaf } of this.children.values()) if (leaf.getConnectivityState() === State.IDLE) leaf.exitIdle();
+    const { IDLE } = grpc.connectivityState;
+    for (const { leaf } of this.children.values()) if (leaf.getConnectivityState() === IDLE) leaf.exitIdle();
   }
 
   resetBackoff(): void {}
@@ -96,26 +98,28 @@ export class WeightedBalancer implements experimental.LoadBalancer {
   }
 
   private report(): void {
+    const { READY, CONNECTING, IDLE, TRANSIENT_FAILURE } = grpc.connectivityState;
     const states = new Set([...this.children.values()].map(({ leaf }) => leaf.getConnectivityState()));
-    const state = [State.READY, State.CONNECTING, State.IDLE].find((one) => states.has(one));
+    const state = [READY, CONNECTING, IDLE].find((one) => states.has(one));
     if (state === undefined) {
-      const picker = new experimental.UnavailablePicker({ details: this.lastError });
-      return this.helper.updateState(State.TRANSIENT_FAILURE, picker, this.lastError);
+      const picker = new grpc.experimental.UnavailablePicker({ details: this.lastError });
+      return this.helper.updateState(TRANSIENT_FAILURE, picker, this.lastError);
     }
     this.helper.updateState(state, this.buildPicker(), null);
     this.exitIdle();
   }
 
   private buildPicker(): experimental.Picker {
+    const { READY, TRANSIENT_FAILURE } = grpc.connectivityState;
     const { children } = this;
     const { service, lanes: laneOptions } = children.values().next().value!.endpoint.target;
     const stateOf = (instance: Instance): State => children.get(instance)!.leaf.getConnectivityState();
     const lanes = new Lanes(service, [...children.keys()], laneOptions?.metadata, (tiers) => {
       // A leaf that is still connecting queues the call, and one that has failed says why.
-      const tier = tiers.find((each) => each.some((one) => stateOf(one) !== State.TRANSIENT_FAILURE)) ?? tiers[0]!;
-      const connected = preferring(tier, (one) => stateOf(one) !== State.TRANSIENT_FAILURE);
+      const tier = tiers.find((each) => each.some((one) => stateOf(one) !== TRANSIENT_FAILURE)) ?? tiers[0]!;
+      const connected = preferring(tier, (one) => stateOf(one) !== TRANSIENT_FAILURE);
       return strategyOf('round-robin')(
-        preferring(connected, (one) => stateOf(one) === State.READY),
+        preferring(connected, (one) => stateOf(one) === READY),
         () => 0,
       );
     });
@@ -125,7 +129,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
         try {
           return children.get(lanes.pickerOf(lane)())!.leaf.getPicker().pick(args);
         } catch (error) {
-          return new experimental.UnavailablePicker({ details: messageOf(error) }).pick(args);
+          return new grpc.experimental.UnavailablePicker({ details: messageOf(error) }).pick(args);
         }
       },
     };

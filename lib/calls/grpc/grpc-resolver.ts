@@ -1,4 +1,4 @@
-import { type ChannelOptions, experimental, type ServiceConfig, status } from '@grpc/grpc-js';
+import type { ChannelOptions, experimental, ServiceConfig } from '@grpc/grpc-js';
 import type { Subscription } from 'rxjs';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
@@ -9,11 +9,13 @@ import type { WatchOptions } from '../../naming/naming.options.js';
 import { GRPC_PORT_KEY, hostOf, type Instance } from '../../protocol/instance.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { BALANCER_NAME, BalancerConfig, type NacosEndpoint, WeightedBalancer } from './grpc-balancer.js';
+import { grpc, loadGrpcJs } from './grpc-js.js';
 
 /** grpc-js keeps its schemes and policies for the whole process. */
-export function registerGrpcScheme(): void {
-  experimental.registerResolver('nacos', NacosResolver);
-  experimental.registerLoadBalancerType(BALANCER_NAME, WeightedBalancer, BalancerConfig);
+export async function registerGrpcScheme(): Promise<void> {
+  await loadGrpcJs();
+  grpc.experimental.registerResolver('nacos', NacosResolver);
+  grpc.experimental.registerLoadBalancerType(BALANCER_NAME, WeightedBalancer, BalancerConfig);
 }
 
 class NacosResolver implements experimental.Resolver {
@@ -84,18 +86,23 @@ class NacosResolver implements experimental.Resolver {
   }
 
   private give(endpoints: NacosEndpoint[]): void {
-    this.tell(experimental.statusOrFromValue(endpoints));
+    this.tell(grpc.experimental.statusOrFromValue(endpoints));
   }
 
   private giveError(error: unknown): void {
-    this.tell(experimental.statusOrFromError({ code: status.UNAVAILABLE, details: messageOf(error) }));
+    this.tell(grpc.experimental.statusOrFromError({ code: grpc.status.UNAVAILABLE, details: messageOf(error) }));
   }
 
   private tell(result: experimental.StatusOr<experimental.Endpoint[]>): void {
     const own = this.ownConfig();
     // With no policy, a channel would send every call to one instance.
     const loadBalancingConfig = own.loadBalancingConfig?.length ? own.loadBalancingConfig : [{ [BALANCER_NAME]: {} }];
-    this.listener(result, {}, experimental.statusOrFromValue({ methodConfig: [], ...own, loadBalancingConfig }), '');
+    this.listener(
+      result,
+      {},
+      grpc.experimental.statusOrFromValue({ methodConfig: [], ...own, loadBalancingConfig }),
+      '',
+    );
   }
 
   /** grpc-js has checked it when the channel was made. */
