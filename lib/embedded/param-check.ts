@@ -1,7 +1,6 @@
+import type { Maybe } from '../common/json.js';
 import { WireError } from '../protocol/messages.js';
 import { FilterRejection } from './rejection.js';
-
-type Maybe<T> = T | null | undefined;
 
 export interface CheckedParams {
   namespace?: Maybe<string>;

@@ -1,6 +1,5 @@
+import type { Maybe } from '../common/json.js';
 import type { ServiceKey } from './instance.js';
-
-type Maybe<T> = T | null | undefined;
 
 /** One entry of an MCP server's `tools/list` result. Nacos keeps only these fields. */
 export interface McpTool {

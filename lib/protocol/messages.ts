@@ -1,8 +1,7 @@
 // The JSON bodies of the gRPC protocol. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
+import type { Maybe } from '../common/json.js';
 import type { FuzzyWatchChange, FuzzyWatchRequest, FuzzyWatchSync } from './fuzzy-watch.js';
 import type { WireMcpDetail, WireMcpRelease } from './mcp.js';
-
-type Maybe<T> = T | null | undefined;
 
 export interface WireReply {
   /** 200 is the only success. */

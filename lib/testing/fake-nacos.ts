@@ -30,7 +30,7 @@ export class FakeNacos {
   /** Merges values into those set so far, as one edit. `undefined` removes a key. */
   async setConfig(values: object): Promise<void> {
     if (!isPlainObject(values)) throw new NacosError('INVALID_ARGUMENT', 'The values must be an object.');
-    await this.whenTakenUp(this.server.mergeValues(values));
+    await this.untilApplied(this.server.mergeValues(values));
   }
 
   /** With `betaIps` or `tag`, it sets a gray variant. */
@@ -42,20 +42,20 @@ export class FakeNacos {
     if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
     const key = this.server.documentKeyOf(dataId, options);
     this.server.config.set(key, content, { type: options.type, gray: grayRuleIn(options) });
-    await this.whenTakenUp(key);
+    await this.untilApplied(key);
   }
 
   async removeDocument(dataId: string, options?: DocumentOptions): Promise<void> {
     const key = this.server.documentKeyOf(dataId, options);
     this.server.config.set(key, undefined);
-    await this.whenTakenUp(key);
+    await this.untilApplied(key);
   }
 
   /** Stops the beta, or with `tag` the variant for that tag. */
   async stopGray(dataId: string, options: DocumentOptions & { tag?: string } = {}): Promise<void> {
     const key = this.server.documentKeyOf(dataId, options);
     await this.server.config.stopGray(key, variantNamed(options.tag));
-    await this.whenTakenUp(key);
+    await this.untilApplied(key);
   }
 
   /** The text of a document, such as one that the app has published. */
@@ -104,7 +104,7 @@ export class FakeNacos {
     await nextTurn();
   }
 
-  private async whenTakenUp(key: DocumentKey): Promise<void> {
+  private async untilApplied(key: DocumentKey): Promise<void> {
     const { config } = this.server;
     const skipsLayer = this.server.isPinned(key);
     for (;;) {

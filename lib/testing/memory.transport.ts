@@ -21,7 +21,7 @@ import { MemoryNaming } from './memory-naming.js';
 import { MemoryPatterns } from './memory-patterns.js';
 import type { OfflineSettings } from './offline-settings.js';
 import type { FakeInstance, FakeMcpServer, FakeNacosState } from './testing.options.js';
-import { ValueSheet } from './value-sheet.js';
+import { TestValues } from './test-values.js';
 
 /** Stands for a service that is answered for. No DNS knows the name. */
 const FAKE_INSTANCE = 'fake.invalid:80';
@@ -30,7 +30,7 @@ const DEFAULT_CLIENT_IP = '127.0.0.1';
 /** A Nacos in memory, behind the interface of the network. */
 export class MemoryTransport implements Transport {
   private readonly connection = new MemoryConnection();
-  private readonly values = new ValueSheet();
+  private readonly values = new TestValues();
 
   readonly config: MemoryConfig;
   readonly naming = new MemoryNaming(this.connection);

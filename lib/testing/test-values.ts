@@ -9,7 +9,7 @@ interface Entry {
 }
 
 /** The values that a test has set, as the text of one JSON document. */
-export class ValueSheet {
+export class TestValues {
   #entries: Entry[] = [];
 
   /** Maps merge and lists are replaced whole, as between layers. `undefined` removes a key and all below it. */
