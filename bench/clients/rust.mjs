@@ -34,7 +34,11 @@ export function openNaming() {
     select: (service) => client.selectInstances(service, GROUP),
     selectFiltered,
     ask: (service) => client.getAllInstances(service, GROUP, null, false),
-    watch: (service, listener) => client.subscribe(service, GROUP, null, (_error, instances) => listener(instances)),
+    // A listener may miss the first list, so that takes a read.
+    async watch(service, listener) {
+      await client.subscribe(service, GROUP, null, (_error, instances) => listener(instances));
+      listener(await client.getAllInstances(service, GROUP));
+    },
     register: (service, instance) => client.registerInstance(service, GROUP, instance),
     deregister: (service, instance) => client.deregisterInstance(service, GROUP, instance),
     registerMany: (service, instances) => client.batchRegisterInstance(service, GROUP, instances),

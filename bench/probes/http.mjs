@@ -27,7 +27,8 @@ const CLIENTS = {
   '@ServiceClient': async () => (await startServiceClient(setup.service)).client,
 };
 
-const client = await CLIENTS[setup.client]();
+const clients = {};
+for (const [name, create] of Object.entries(CLIENTS)) clients[name] = await create();
 
 async function sizeOf(stream) {
   let bytes = 0;
@@ -37,14 +38,14 @@ async function sizeOf(stream) {
 
 /** Each makes one call, and gives whether its reply is right. */
 const WORKLOADS = {
-  small: async () => (await client.get('items')).sku === 'A1',
-  download: async () => (await client.get('large')).length === LARGE.length,
-  upload: async () => (await client.post(LARGE)).bytes === LARGE_BYTES,
-  streamDown: async () => (await sizeOf(await client.stream())) === STREAM_BYTES,
-  streamUp: async () => (await client.post(streamOfChunks())).bytes === STREAM_BYTES,
+  small: async (client) => (await client.get('items')).sku === 'A1',
+  download: async (client) => (await client.get('large')).length === LARGE.length,
+  upload: async (client) => (await client.post(LARGE)).bytes === LARGE_BYTES,
+  streamDown: async (client) => (await sizeOf(await client.stream())) === STREAM_BYTES,
+  streamUp: async (client) => (await client.post(streamOfChunks())).bytes === STREAM_BYTES,
 };
 
 /** Microseconds of CPU for one call. */
-export async function sample(workload, calls) {
-  return [await microsecondsEach(WORKLOADS[workload], calls)];
+export async function sample(client, workload, calls) {
+  return microsecondsEach(() => WORKLOADS[workload](clients[client]), calls);
 }

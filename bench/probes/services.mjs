@@ -8,9 +8,16 @@ const { openNaming } = await import(`../clients/${setup.client}.mjs`);
 const naming = await openNaming();
 const [INSTANCE] = instancesOf(1);
 
-/** One call after another, for the services `${prefix}0` and so on. */
+/** One at a time would take minutes, because each call of the Rust binding waits 40 ms. */
+const CALLS_AT_ONCE = 50;
+
+/** For the services `${prefix}0` and so on. */
 async function forEachService(prefix, count, work) {
-  for (let n = 0; n < count; n++) await work(prefix + n);
+  let next = 0;
+  const caller = async () => {
+    while (next < count) await work(prefix + next++);
+  };
+  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, caller));
 }
 
 const JOBS = {

@@ -1,14 +1,16 @@
-import { interleave, mapValues, median } from '../support/statistics.mjs';
+import { interleave, mapValues, median, OURS } from '../support/statistics.mjs';
 
 export const method =
-  'The CPU time of the calling process, against a server in another. Three processes of each client take turns, with five samples each after a warm-up. Every reply is checked.';
+  'The CPU time of the calling process, against a server in another. The three clients take turns in one process, ' +
+  'because the cost of a large body depends most on the state of the heap. Each of three such processes gives nine ' +
+  'samples after a warm-up. Every reply is checked.';
 export const timesCpuOnly = true;
 
 const BASELINE = 'HttpService';
 const CLIENTS = [BASELINE, 'NacosHttpService', '@ServiceClient'];
-/** Two processes of the same code differ by some percent, so there are several of each. */
+/** Two processes of the same code differ by some percent, so there are several. */
 const COPIES = 3;
-const SAMPLES = 5;
+const SAMPLES = 9;
 
 /** V8 is still optimising axios for the first 10,000 calls or so. */
 const WORKLOADS = {
@@ -24,14 +26,12 @@ export async function run({ start, publisher, report }) {
   const service = await publisher.register('stock', [{ ip: '127.0.0.1', port }]);
   const samples = Object.fromEntries(CLIENTS.map((client) => [client, mapValues(WORKLOADS, () => [])]));
   for (let copy = 0; copy < COPIES; copy++) {
-    const probes = await interleave(CLIENTS, 1, (client) => start('http', client, { port, service }));
+    const probe = await start('http', OURS, { port, service });
     for (const [name, { calls, warmUps }] of Object.entries(WORKLOADS)) {
-      const taken = await interleave(CLIENTS, warmUps + SAMPLES, (client) =>
-        probes[client][0].call('sample', name, calls),
-      );
-      for (const client of CLIENTS) samples[client][name].push(...taken[client].slice(warmUps).flat());
+      const taken = await interleave(CLIENTS, warmUps + SAMPLES, (client) => probe.call('sample', client, name, calls));
+      for (const client of CLIENTS) samples[client][name].push(...taken[client].slice(warmUps));
     }
-    await Promise.all(CLIENTS.map((client) => probes[client][0].stop()));
+    await probe.stop();
   }
   const figures = mapValues(samples, (byWorkload) => Object.values(byWorkload).map(median));
   const workloads = Object.values(WORKLOADS);

@@ -3,7 +3,7 @@ import { yamlOf } from '../support/yaml.mjs';
 
 export const method =
   '3 or 5 fresh processes. The time ends at the last first value, and snapshots are written after that. Memory is ' +
-  'taken once, after a full collection.';
+  'taken after a full collection.';
 
 export async function run({ start, publisher, report }) {
   async function compare(job, rounds, tiny, inputs) {
@@ -11,8 +11,8 @@ export async function run({ start, publisher, report }) {
     const samples = await interleave(Object.keys(inputs), rounds, async (size) => {
       const probe = await start('scale', OURS);
       const ms = await probe.call('time', job, tiny, inputs[size]);
-      // Only once: it hardly varies, and has to wait until every snapshot is on disk.
-      megabytes[size] ??= await probe.call('megabytesKept');
+      // For documents only once: it hardly varies, and has to wait until every snapshot is on disk.
+      if (job !== 'documents' || !megabytes[size]) megabytes[size] = await probe.call('megabytesKept');
       await probe.stop();
       return [ms, megabytes[size]];
     });

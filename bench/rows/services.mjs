@@ -3,11 +3,12 @@ import { median, OURS } from '../support/statistics.mjs';
 
 export const method =
   "The client's CPU time until the last call is confirmed or the last first list has come, as the median of 5 rounds " +
-  'with new names, after a warm-up. `watchServices` needs Nacos 3, so it runs against the embedded server. No peer ' +
+  'with new names and 50 calls at a time, after a warm-up. `watchServices` needs Nacos 3, so it runs against the embedded server. No peer ' +
   'has it, nor a call that deregisters many instances.';
 export const timesCpuOnly = true;
 
 const ROUNDS = 5;
+const MIN_ITEMS_IN_SAMPLE = 900;
 const JOBS = {
   register: { title: 'registerInstance, one for each of N services', count: 100 },
   watch: { title: 'watch, for each of N services', count: 100 },
@@ -25,17 +26,25 @@ const SEQUENCES = [
 
 const newPrefix = () => `bench-${randomBytes(4).toString('hex')}-`;
 
+/** A small run is repeated. Alone, it would end before the garbage collection and the file writes that it causes. */
+async function meansOf(probe, jobs, count) {
+  const runs = Math.ceil(MIN_ITEMS_IN_SAMPLE / count);
+  const means = Object.fromEntries(jobs.map((job) => [job, 0]));
+  for (let run = 0; run < runs; run++) {
+    const prefix = newPrefix();
+    for (const job of jobs) means[job] += (await probe.call('time', job, prefix, count)) / runs;
+  }
+  return means;
+}
+
 /** By job, the medians for N and for ten times N. */
 async function measure(probe, jobs) {
   const { count } = JOBS[jobs.at(-1)];
   const samples = Object.fromEntries(jobs.map((job) => [job, [[], []]]));
   for (let round = -1; round < ROUNDS; round++) {
     for (const [column, factor] of [1, 10].entries()) {
-      const prefix = newPrefix();
-      for (const job of jobs) {
-        const ms = await probe.call('time', job, prefix, count * factor);
-        if (round >= 0) samples[job][column].push(ms);
-      }
+      const means = await meansOf(probe, jobs, count * factor);
+      if (round >= 0) for (const job of jobs) samples[job][column].push(means[job]);
     }
   }
   return Object.fromEntries(jobs.map((job) => [job, samples[job].map(median)]));
