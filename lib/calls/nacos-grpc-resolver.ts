@@ -4,5 +4,5 @@ export class NacosGrpcResolver {}
 /** grpc-js is an optional peer, so it is loaded only for an app that asks for the resolver. */
 export async function enableGrpcScheme(): Promise<void> {
   const { registerGrpcScheme } = await import('./grpc/grpc-resolver.js');
-  await registerGrpcScheme();
+  registerGrpcScheme();
 }

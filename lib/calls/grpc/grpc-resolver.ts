@@ -9,11 +9,10 @@ import type { WatchOptions } from '../../naming/naming.options.js';
 import { GRPC_PORT_KEY, hostOf, type Instance } from '../../protocol/instance.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { BALANCER_NAME, BalancerConfig, type NacosEndpoint, WeightedBalancer } from './grpc-balancer.js';
-import { grpc, loadGrpcJs } from './grpc-js.js';
+import { grpc } from './grpc-js.js';
 
 /** grpc-js keeps its schemes and policies for the whole process. */
-export async function registerGrpcScheme(): Promise<void> {
-  await loadGrpcJs();
+export function registerGrpcScheme(): void {
   grpc.experimental.registerResolver('nacos', NacosResolver);
   grpc.experimental.registerLoadBalancerType(BALANCER_NAME, WeightedBalancer, BalancerConfig);
 }
