@@ -12,6 +12,7 @@ import type {
   RevisionContent,
 } from '../../protocol/admin.js';
 import { type DocumentKey, md5Of } from '../../protocol/document.js';
+import { typeByExtension } from '../../protocol/document-type.js';
 import { normalizeNamespace } from '../../protocol/names.js';
 import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
 import { documentRequestOf, isDecrypted, rowIn, rowRequestOf } from '../open-api/document-details.js';
@@ -119,11 +120,12 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     const { total, items } = parseReply(summariesSchema, await this.api.send('listDocuments', request));
     return {
       total,
-      items: items.map(({ dataId, group, groupName, type = 'text', md5, content = '' }) => ({
+      items: items.map(({ dataId, group, groupName, type, md5, content = '' }) => ({
         dataId,
         group: group ?? groupName ?? '',
         namespace: scope.namespace,
-        type,
+        // r-nacos lists no type.
+        type: type ?? typeByExtension(dataId) ?? 'text',
         md5: md5 ?? md5Of(content),
       })),
     };
