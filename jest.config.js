@@ -15,5 +15,7 @@ export default {
   setupFilesAfterEnv: ['<rootDir>/test/support/setup.ts'],
   testTimeout: 60_000,
   // The tests mostly wait on sockets, so more workers than cores pay off.
-  maxWorkers: 3,
+  maxWorkers: 5,
+  // Jest keeps the modules of each test file, and a large heap makes a worker slow.
+  workerIdleMemoryLimit: '700MB',
 };
