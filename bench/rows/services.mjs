@@ -8,11 +8,10 @@ export const method =
 export const timesCpuOnly = true;
 
 const ROUNDS = 5;
-const MIN_ITEMS_IN_SAMPLE = 900;
 const JOBS = {
   register: { title: 'registerInstance, one for each of N services', count: 100 },
   watch: { title: 'watch, for each of N services', count: 100 },
-  deregister: { title: 'deregisterInstance, for each of N services', count: 100 },
+  deregister: { title: 'deregisterInstance, for each of N services', count: 100, smallRuns: 10 },
   // Nacos follows fewer than 500 services for one pattern.
   watchServices: { title: 'watchServices, with N matches', count: 45 },
   registerMany: { title: 'registerInstances, with N instances', count: 1000 },
@@ -27,8 +26,7 @@ const SEQUENCES = [
 const newPrefix = () => `bench-${randomBytes(4).toString('hex')}-`;
 
 /** A small run is repeated. Alone, it would end before the garbage collection and the file writes that it causes. */
-async function meansOf(probe, jobs, count) {
-  const runs = Math.ceil(MIN_ITEMS_IN_SAMPLE / count);
+async function meansOf(probe, jobs, count, runs) {
   const means = Object.fromEntries(jobs.map((job) => [job, 0]));
   for (let run = 0; run < runs; run++) {
     const prefix = newPrefix();
@@ -39,11 +37,11 @@ async function meansOf(probe, jobs, count) {
 
 /** By job, the medians for N and for ten times N. */
 async function measure(probe, jobs) {
-  const { count } = JOBS[jobs.at(-1)];
+  const { count, smallRuns = 1 } = JOBS[jobs.at(-1)];
   const samples = Object.fromEntries(jobs.map((job) => [job, [[], []]]));
   for (let round = -1; round < ROUNDS; round++) {
     for (const [column, factor] of [1, 10].entries()) {
-      const means = await meansOf(probe, jobs, count * factor);
+      const means = await meansOf(probe, jobs, count * factor, factor === 1 ? smallRuns : 1);
       if (round >= 0) for (const job of jobs) samples[job][column].push(means[job]);
     }
   }
