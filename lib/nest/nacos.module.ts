@@ -1,5 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { clientProviders } from './client.provider.js';
+import { NacosHookOrderModule } from './host/hook-order.js';
 import { NacosHostModule } from './host/host.module.js';
 import { NacosJobsModule } from './jobs.module.js';
 import { checkAsyncOptions, type NacosModuleAsyncOptions, type NacosModuleOptions } from './module.options.js';
@@ -20,7 +21,7 @@ export class NacosModule {
     return {
       module: NacosModule,
       global: true,
-      imports: [...imports, NacosHostModule, NacosJobsModule.forModule(name)],
+      imports: [...imports, NacosHostModule, NacosHookOrderModule, NacosJobsModule.forModule(name)],
       // Not `useValue`: on Nest 11, a factory that overrides a value is never called.
       providers: [...providers, { provide: TEST_DOUBLE, useFactory: () => null }],
       exports: providers,

@@ -70,7 +70,7 @@ export class Host {
   }
 
   /** The drain of an app that is being closed, usually by a signal. */
-  protected drainForClose(): Promise<void> {
+  drainForClose(): Promise<void> {
     if (!this.isClosing) this.secondSignal?.restart();
     this.isClosing = true;
     this.closing.next();

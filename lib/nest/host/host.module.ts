@@ -10,7 +10,5 @@ import { NestHost } from './nest-host.js';
 export class NacosHostModule {}
 
 function createHost(adapterHost: HttpAdapterHost, modules: ModulesContainer): NestHost {
-  // Nest tears modules down by their distance from the root, and no documented hook comes before the root's own.
-  for (const module of modules.values()) if (module.metatype === NacosHostModule) module.distance = -1;
   return new NestHost(adapterHost, modules, new Logger('Nacos'));
 }

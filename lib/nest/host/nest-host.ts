@@ -11,6 +11,8 @@ import { failTerminusChecks } from './terminus.js';
 export class NestHost extends Host {
   private readonly microservices: Microservice[] = [];
 
+  hasBegunInit = false;
+
   constructor(
     private readonly adapterHost: HttpAdapterHost,
     private readonly modules: ModulesContainer,
@@ -51,13 +53,9 @@ export class NestHost extends Host {
     });
   }
 
-  onApplicationBootstrap(): void {
+  /** Called when the app has booted, before it listens. */
+  start(): void {
     for (const registrar of this.registrars) registrar.start();
-  }
-
-  /** The module of this provider is the first to be torn down. */
-  onModuleDestroy(): Promise<void> {
-    return this.drainForClose();
   }
 
   protected override onDrainStart(): void {
