@@ -1,3 +1,4 @@
+import { hideFields } from '../common/hide-fields.js';
 import type {
   AdminDocument,
   DocumentListener,
@@ -27,17 +28,20 @@ import type {
  * the server stores them: no filter or cipher runs.
  */
 export class NacosAdmin {
-  readonly #setup: AdminSetup;
-  #parts?: Promise<AdminParts>;
+  private readonly setup: AdminSetup;
+  private loadedParts?: Promise<AdminParts>;
 
   /** @internal */
   constructor(setup: AdminSetup) {
-    this.#setup = setup;
+    this.setup = setup;
+    hideFields(this);
   }
 
   /** @internal Most apps never use these, so their code is loaded by the first call. */
   parts(): Promise<AdminParts> {
-    return (this.#parts ??= import('./admin-parts.js').then(({ createAdminParts }) => createAdminParts(this.#setup)));
+    return (this.loadedParts ??= import('./admin-parts.js').then(({ createAdminParts }) =>
+      createAdminParts(this.setup),
+    ));
   }
 
   /** On Nacos 3 only an administrator may. */

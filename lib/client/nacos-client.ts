@@ -1,5 +1,6 @@
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
+import { hideFields } from '../common/hide-fields.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
@@ -21,17 +22,20 @@ import { resolveSettings } from './options/settings.js';
  * own where there is no Nest app, as in a migration or a script.
  */
 export class NacosClient<T = unknown> {
-  readonly #parts: ClientParts;
-  readonly #jobs: Readonly<Record<JobName, Job>>;
-  readonly #admin: NacosAdmin;
-  #config?: ConfigManager<T>;
+  /** @internal */
+  readonly parts: ClientParts;
+  /** @internal */
+  readonly jobs: Readonly<Record<JobName, Job>>;
+  readonly admin: NacosAdmin;
+  private manager?: ConfigManager<T>;
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
-    this.#parts = createParts(setup);
-    this.#jobs = createJobs(this.#parts);
-    const { transport, settings, context } = this.#parts;
-    this.#admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
+    this.parts = createParts(setup);
+    this.jobs = createJobs(this.parts);
+    const { transport, settings, context } = this.parts;
+    this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
+    hideFields(this);
   }
 
   /** Resolves once the config is loaded. It takes the options and the `NACOS_*` variables of `NacosModule`. */
@@ -47,51 +51,37 @@ export class NacosClient<T = unknown> {
   }
 
   get config(): ConfigManager<T> {
-    return this.#config!;
+    return this.manager!;
   }
 
   get naming(): NamingService {
-    return this.#parts.naming;
+    return this.parts.naming;
   }
 
   get elections(): LeaderElection {
-    return this.#parts.elections;
+    return this.parts.elections;
   }
 
   get mcp(): McpRegistry {
-    return this.#parts.mcp;
+    return this.parts.mcp;
   }
 
   get servers(): ServerListManager {
-    return this.#parts.servers;
-  }
-
-  get admin(): NacosAdmin {
-    return this.#admin;
+    return this.parts.servers;
   }
 
   get status(): NacosStatus {
-    return this.#parts.status;
-  }
-
-  /** @internal */
-  get parts(): ClientParts {
-    return this.#parts;
-  }
-
-  /** @internal */
-  get jobs(): Readonly<Record<JobName, Job>> {
-    return this.#jobs;
+    return this.parts.status;
   }
 
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.#parts;
+    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
       const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
-      this.#config = new ConfigManager<T>(live, documents, documentPatterns, settings, context.log);
+      this.manager = new ConfigManager<T>(live, documents, documentPatterns, settings, context.log);
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });
@@ -99,12 +89,12 @@ export class NacosClient<T = unknown> {
 
   /** @internal For a client outside Nest, where no scheduler runs them. */
   startJobs(): void {
-    for (const { periodMs, tasks } of Object.values(this.#jobs)) for (const task of tasks) task.start(periodMs);
+    for (const { periodMs, tasks } of Object.values(this.jobs)) for (const task of tasks) task.start(periodMs);
   }
 
   /** Deregisters what this client has registered, and closes its sockets and timers, so that the process can exit. */
   close(): Promise<void> {
-    return this.#parts.context.lifetime.close();
+    return this.parts.context.lifetime.close();
   }
 }
 

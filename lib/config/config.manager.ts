@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith } from 'rxjs';
+import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { PatternWatcher } from '../patterns/pattern-watcher.js';
@@ -18,7 +19,7 @@ import type {
 } from './config.types.js';
 import type { DocumentStore } from './documents/document-store.js';
 import type { ConfigSettings } from './layers/layer-plan.js';
-import type { LiveValues } from './layers/live-values.js';
+import { LiveValues } from './layers/live-values.js';
 import type { ConfigSchema, SchemaOutput } from './schemas/config-schema.js';
 
 /**
@@ -29,27 +30,22 @@ import type { ConfigSchema, SchemaOutput } from './schemas/config-schema.js';
 export class ConfigManager<T = unknown> {
   /** One event for each edit that changes values. Every read already gives the new ones. */
   readonly changes$: Observable<readonly ConfigChange[]>;
-  // Private to JavaScript, so that logging a provider that holds the manager prints no config.
-  readonly #live: LiveValues;
-  readonly #store: DocumentStore;
-  readonly #patterns: PatternWatcher;
-  readonly #settings: ConfigSettings;
-  readonly #log: Log;
 
   /** @internal */
-  constructor(live: LiveValues, store: DocumentStore, patterns: PatternWatcher, settings: ConfigSettings, log: Log) {
-    this.#live = live;
-    this.#store = store;
-    this.#patterns = patterns;
-    this.#settings = settings;
-    this.#log = log;
+  constructor(
+    private readonly live: LiveValues,
+    private readonly store: DocumentStore,
+    private readonly patterns: PatternWatcher,
+    private readonly settings: ConfigSettings,
+    private readonly log: Log,
+  ) {
     this.changes$ = live.changes$;
-    Object.defineProperty(this, 'changes$', { enumerable: false });
+    hideFields(this);
   }
 
-  /** @internal */
-  static liveValuesOf(manager: ConfigManager): LiveValues {
-    return manager.#live;
+  /** @internal `undefined` for a mock, such as one from `useMocker`. */
+  static liveValuesOf({ live }: ConfigManager): LiveValues | undefined {
+    return live instanceof LiveValues ? live : undefined;
   }
 
   /** A value, or a frozen subtree. `''` is the whole config. A number or boolean fallback converts the value to its type. */
@@ -58,41 +54,41 @@ export class ConfigManager<T = unknown> {
   get<V = unknown>(key: UntypedKey<T>): V | undefined;
   get<V>(key: UntypedKey<T>, fallback: V): V;
   get(key: string, fallback?: unknown): unknown {
-    return this.#live.get(key, fallback);
+    return this.live.get(key, fallback);
   }
 
   getOrThrow<K extends ConfigKey<T>>(key: K): Exclude<ConfigValue<T, K>, undefined>;
   getOrThrow<V = unknown>(key: UntypedKey<T>): V;
   getOrThrow(key: string): unknown {
-    return this.#live.getOrThrow(key);
+    return this.live.getOrThrow(key);
   }
 
   /** The text as it was typed: `012345` and `1.10` stay so. */
   getString(key: string): string | undefined;
   getString(key: string, fallback: string): string;
   getString(key: string, fallback?: string): string | undefined {
-    return this.#live.getString(key) ?? fallback;
+    return this.live.getString(key) ?? fallback;
   }
 
   /** Throws for text that is no number. An empty value counts as absent. */
   getNumber(key: string): number | undefined;
   getNumber(key: string, fallback: number): number;
   getNumber(key: string, fallback?: number): number | undefined {
-    return this.#live.getNumber(key) ?? fallback;
+    return this.live.getNumber(key) ?? fallback;
   }
 
   /** Takes `true`, `on`, `yes`, `1` and their opposites, in any letter case. */
   getBoolean(key: string): boolean | undefined;
   getBoolean(key: string, fallback: boolean): boolean;
   getBoolean(key: string, fallback?: boolean): boolean | undefined {
-    return this.#live.getBoolean(key) ?? fallback;
+    return this.live.getBoolean(key) ?? fallback;
   }
 
   /** Milliseconds, from `500`, `30s`, `2h` or `PT1M30S`. */
   getDuration(key: string): number | undefined;
   getDuration(key: string, fallbackMs: number): number;
   getDuration(key: string, fallbackMs?: number): number | undefined {
-    return this.#live.getDuration(key) ?? fallbackMs;
+    return this.live.getDuration(key) ?? fallbackMs;
   }
 
   /**
@@ -100,27 +96,27 @@ export class ConfigManager<T = unknown> {
    * result is frozen. From now on, an edit that fails this schema is rejected.
    */
   read<S extends ConfigSchema>(prefix: string, schema: S): SchemaOutput<S> {
-    return this.#live.read(prefix, schema) as SchemaOutput<S>;
+    return this.live.read(prefix, schema) as SchemaOutput<S>;
   }
 
   /** Which layer gives a key, and which it hides. */
   explain(key: string): ConfigExplanation | undefined {
-    return this.#live.values.explain(key);
+    return this.live.values.explain(key);
   }
 
   /** What `get` gives now, and then each different value. */
   watch<K extends ConfigKey<T>>(key: K): Observable<ConfigValue<T, K>>;
   watch<V = unknown>(key: UntypedKey<T>): Observable<V | undefined>;
   watch(key: string): Observable<unknown> {
-    return this.#live.replaced$.pipe(
+    return this.live.replaced$.pipe(
       startWith(undefined),
       mergeMap((_, index) => {
         try {
-          return of(this.#live.get(key));
+          return of(this.live.get(key));
         } catch (error) {
           if (index === 0) throw error;
           // An edit must not end the watch with an error: with no error handler, that would end the process.
-          this.#log.error(`${messageOf(error)} Its watchers keep the last value.`);
+          this.log.error(`${messageOf(error)} Its watchers keep the last value.`);
           return EMPTY;
         }
       }),
@@ -135,34 +131,34 @@ export class ConfigManager<T = unknown> {
 
   /** Like `getConfig`, with the MD5 for `casMd5`, the type, the source and the gray variant. */
   async getDocument(dataId: string, options?: ReadOptions): Promise<ConfigDocument | undefined> {
-    const key = this.#keyOf(dataId, options);
-    return options?.base ? this.#store.readBase(key) : this.#store.read(key);
+    const key = this.keyOf(dataId, options);
+    return options?.base ? this.store.readBase(key) : this.store.read(key);
   }
 
   async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {
-    await this.#store.publish(this.#keyOf(dataId, options), content, options);
+    await this.store.publish(this.keyOf(dataId, options), content, options);
   }
 
   async removeConfig(dataId: string, options?: DocumentOptions): Promise<void> {
-    await this.#store.remove(this.#keyOf(dataId, options));
+    await this.store.remove(this.keyOf(dataId, options));
   }
 
   /** The text of a document now, and then each different text. `undefined` while it does not exist. */
   watchConfig(dataId: string, options?: DocumentOptions): Observable<string | undefined> {
-    return this.#store.watch(this.#keyOf(dataId, options));
+    return this.store.watch(this.keyOf(dataId, options));
   }
 
   /** The sorted dataIds that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
   watchDataIds(pattern: string, options?: DocumentOptions): Observable<readonly string[]> {
-    const { dataId: name, ...scope } = this.#keyOf(pattern, options);
-    return this.#patterns.watch({ name, ...scope });
+    const { dataId: name, ...scope } = this.keyOf(pattern, options);
+    return this.patterns.watch({ name, ...scope });
   }
 
-  #keyOf(dataId: string, { group, namespace }: DocumentOptions = {}): DocumentKey {
+  private keyOf(dataId: string, { group, namespace }: DocumentOptions = {}): DocumentKey {
     return Object.freeze({
       dataId: checkName('dataId', dataId),
-      group: checkName('group', group ?? this.#settings.config.group ?? DEFAULT_GROUP),
-      namespace: checkName('namespace', normalizeNamespace(namespace ?? this.#settings.namespace)),
+      group: checkName('group', group ?? this.settings.config.group ?? DEFAULT_GROUP),
+      namespace: checkName('namespace', normalizeNamespace(namespace ?? this.settings.namespace)),
     });
   }
 }

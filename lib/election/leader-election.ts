@@ -18,14 +18,14 @@ export interface ElectionSetup {
 
 /** Leader elections and locks, on leases that are kept in Nacos. A name is shared by all apps of the namespace. */
 export class LeaderElection {
-  readonly #setup: ElectionSetup;
-  #loading?: Promise<Elections>;
-  #loaded?: Elections;
+  private readonly setup: ElectionSetup;
+  private loading?: Promise<Elections>;
+  private loaded?: Elections;
 
   /** @internal */
   constructor(setup: ElectionSetup) {
-    this.#setup = setup;
-    setup.context.lifetime.own({ close: () => this.#loaded?.close() });
+    this.setup = setup;
+    setup.context.lifetime.own({ close: () => this.loaded?.close() });
   }
 
   /**
@@ -50,14 +50,14 @@ export class LeaderElection {
 
   /** @internal */
   statuses(): LeaseStatus[] {
-    return this.#loaded?.leases.wanted().map((lease) => lease.status) ?? [];
+    return this.loaded?.leases.wanted().map((lease) => lease.status) ?? [];
   }
 
   /** @internal Most apps use none of this, so the rest loads on first use. */
   load(): Promise<Elections> {
-    return (this.#loading ??= import('./elections.js').then(({ Elections }) => {
-      if (this.#setup.context.lifetime.signal.aborted) throw closedError();
-      return (this.#loaded = new Elections(this.#setup));
+    return (this.loading ??= import('./elections.js').then(({ Elections }) => {
+      if (this.setup.context.lifetime.signal.aborted) throw closedError();
+      return (this.loaded = new Elections(this.setup));
     }));
   }
 }

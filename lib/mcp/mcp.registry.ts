@@ -24,14 +24,14 @@ export interface McpParts {
 
 /** Publishes this app's MCP tools in Nacos, and finds those of others. It needs Nacos 3.0.3 or later, over gRPC. */
 export class McpRegistry {
-  readonly #parts: McpParts;
-  #transport?: Promise<McpTransport | undefined>;
-  #publisher?: Promise<McpPublisher>;
-  #directory?: Promise<McpDirectory>;
+  private readonly parts: McpParts;
+  private transport?: Promise<McpTransport | undefined>;
+  private publisher?: Promise<McpPublisher>;
+  private directory?: Promise<McpDirectory>;
 
   /** @internal The rest loads with the first call. */
   constructor(parts: McpParts) {
-    this.#parts = parts;
+    this.parts = parts;
   }
 
   /**
@@ -39,31 +39,31 @@ export class McpRegistry {
    * address only once the app has registered. It gives `off`, and does nothing, where registration is switched off.
    */
   async register(server: McpServerOptions): Promise<WriteResult | 'off'> {
-    if (this.#parts.registrar.settings.mode === 'off') return 'off';
-    this.#publisher ??= this.#open(async () => (await import('./mcp-publisher.js')).McpPublisher);
-    return (await this.#publisher).register(server);
+    if (this.parts.registrar.settings.mode === 'off') return 'off';
+    this.publisher ??= this.open(async () => (await import('./mcp-publisher.js')).McpPublisher);
+    return (await this.publisher).register(server);
   }
 
   /** A URL to connect to, with the tools. Throws `NO_INSTANCE` if there is none. With Nacos down it uses the last answer. */
   async resolve(name: string, options: McpLookupOptions = {}): Promise<ResolvedMcpServer> {
-    return (await this.#openDirectory()).resolve(name, options);
+    return (await this.openDirectory()).resolve(name, options);
   }
 
   /** The server now, and after each change of its URLs, version or switches. `undefined` while Nacos does not have it. */
   watch(name: string, options: McpLookupOptions = {}): Observable<McpServerInfo | undefined> {
-    return defer(() => this.#openDirectory()).pipe(mergeMap((directory) => directory.watch(name, options)));
+    return defer(() => this.openDirectory()).pipe(mergeMap((directory) => directory.watch(name, options)));
   }
 
-  #openDirectory(): Promise<McpDirectory> {
-    return (this.#directory ??= this.#open(async () => (await import('./mcp-directory.js')).McpDirectory));
+  private openDirectory(): Promise<McpDirectory> {
+    return (this.directory ??= this.open(async () => (await import('./mcp-directory.js')).McpDirectory));
   }
 
-  async #open<T extends { close(): void }>(
+  private async open<T extends { close(): void }>(
     load: () => Promise<new (transport: McpTransport, parts: McpParts) => T>,
   ): Promise<T> {
-    const transport = await (this.#transport ??= this.#parts.transport.openMcp?.());
+    const transport = await (this.transport ??= this.parts.transport.openMcp?.());
     if (!transport) throw lacksAbility('mcp');
     const Part = await loadInTurn(load);
-    return this.#parts.context.lifetime.own(new Part(transport, this.#parts));
+    return this.parts.context.lifetime.own(new Part(transport, this.parts));
   }
 }

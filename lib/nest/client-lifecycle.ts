@@ -8,7 +8,7 @@ const START_CHECK_MS = 250;
 
 /** Closes a client with its app, and also when the app fails to start. */
 export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
-  readonly #startCheck: PeriodicTask;
+  private readonly startCheck: PeriodicTask;
 
   constructor(
     readonly client: NacosClient,
@@ -18,13 +18,13 @@ export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, On
   ) {
     const { problems, lifetime } = client.parts.context;
     const watcher = new StartWatcher(modules, () => void client.close());
-    this.#startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.poll()));
-    if (!isTestDouble) this.#startCheck.start(START_CHECK_MS);
+    this.startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.poll()));
+    if (!isTestDouble) this.startCheck.start(START_CHECK_MS);
   }
 
   /** From here on the host has an app to close, whatever fails. */
   onModuleInit(): void {
-    this.#startCheck.close();
+    this.startCheck.close();
   }
 
   onApplicationBootstrap(): void {

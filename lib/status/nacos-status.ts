@@ -23,19 +23,19 @@ import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types
 
 /** What the module is doing, for operators. It gives no secret and no config value. */
 export class NacosStatus {
-  readonly #parts: StatusParts;
-  readonly #closed = new ReplaySubject<void>(1);
-  readonly #status$: Observable<NacosSummary>;
-  #closedAt?: Date;
+  private readonly parts: StatusParts;
+  private readonly closed = new ReplaySubject<void>(1);
+  private readonly summaries$: Observable<NacosSummary>;
+  private closedAt?: Date;
 
   /** @internal */
   constructor(parts: StatusParts) {
-    this.#parts = parts;
+    this.parts = parts;
     const now$ = defer(() => of(this.summary()));
-    const later$ = defer(() => this.#changes()).pipe(share());
+    const later$ = defer(() => this.changes()).pipe(share());
     // Subscribed to first, so that nothing is missed that the first value itself sets off.
-    this.#status$ = merge(later$, now$).pipe(
-      takeUntil(this.#closed),
+    this.summaries$ = merge(later$, now$).pipe(
+      takeUntil(this.closed),
       concatWith(now$),
       distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
     );
@@ -43,15 +43,15 @@ export class NacosStatus {
 
   /** The summary now, then each different one. The last has the state `closed`. */
   get status$(): Observable<NacosSummary> {
-    return this.#status$;
+    return this.summaries$;
   }
 
   summary(): NacosSummary {
-    const { transport, servers, documents, directory, registration } = this.#parts;
-    const closed = this.#closedAt && ({ state: 'closed', since: this.#closedAt } as const);
+    const { transport, servers, documents, directory, registration } = this.parts;
+    const closed = this.closedAt && ({ state: 'closed', since: this.closedAt } as const);
     // Whoever asks must hear of a failover switch, even if the app has looked up no service yet.
     if (!closed) void directory.failover.start();
-    const problems = closed ? [] : this.#parts.context.problems.list();
+    const problems = closed ? [] : this.parts.context.problems.list();
     const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
     const healthy = new Set(servers.getHealthyServers().map(addressOf));
     const connections = transport.connections.flatMap(({ roles, state }) =>
@@ -77,7 +77,7 @@ export class NacosStatus {
 
   /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
   report(): NacosReport {
-    const { settings, documents, directory, balancers, registry, registration, elections, replicas } = this.#parts;
+    const { settings, documents, directory, balancers, registry, registration, elections, replicas } = this.parts;
     const { standalone, self, members, healthCheck } = replicas.snapshot();
     const rest = frozenCopy({
       appName: settings.appName,
@@ -110,12 +110,12 @@ export class NacosStatus {
 
   /** @internal */
   close(): void {
-    this.#closedAt ??= new Date();
-    this.#closed.next();
+    this.closedAt ??= new Date();
+    this.closed.next();
   }
 
-  #changes(): Observable<NacosSummary> {
-    const { context, transport, servers, documents, directory, registration } = this.#parts;
+  private changes(): Observable<NacosSummary> {
+    const { context, transport, servers, documents, directory, registration } = this.parts;
     const routine$ = merge(
       ...[servers.servers$, servers.healthyServers$, registration.state$].map((state$: Observable<unknown>) =>
         state$.pipe(skip(1)),

@@ -17,18 +17,18 @@ function resolveTo(addresses: string[] | 'silence') {
   const answer = (host: string, options: any, done: any) => {
     if (host !== NAME) return lookup(host, options, done);
     if (addresses === 'silence') return;
-    setImmediate(() =>
+    setImmediate(() => {
+      // Only for a moment: Nest draws the ids of providers at random, and takes equal ones for a cycle.
+      const random = jest.spyOn(Math, 'random').mockReturnValue(0.5);
+      setImmediate(() => random.mockRestore());
       done(
         null,
         addresses.map((address) => ({ address, family: 4 })),
-      ),
-    );
+      );
+    });
   };
-  const spies = [
-    jest.spyOn(dns, 'lookup').mockImplementation(answer as any),
-    jest.spyOn(Math, 'random').mockReturnValue(0.5),
-  ];
-  cleanup(() => spies.forEach((spy) => spy.mockRestore()));
+  const spy = jest.spyOn(dns, 'lookup').mockImplementation(answer as any);
+  cleanup(() => spy.mockRestore());
 }
 
 (HAS_MORE_LOOPBACKS ? describe : describe.skip)('a host name with several addresses', () => {

@@ -39,7 +39,7 @@ export class ConfigExplorer implements OnModuleInit, OnApplicationBootstrap {
     private readonly modules: ModulesContainer,
     lazyLoader: LazyModuleLoader,
   ) {
-    this.live = ConfigManager.liveValuesOf(client.config);
+    this.live = ConfigManager.liveValuesOf(client.config)!;
     this.name = client.parts.name;
     this.add(modules.values(), this.live.values);
     onLazyLoad(lazyLoader, modules, () => {

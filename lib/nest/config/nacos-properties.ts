@@ -33,7 +33,9 @@ export function NacosProperties<S extends ConfigSchema<object>>(
 
   class Properties {
     constructor(manager: ConfigManager) {
-      const binding = ConfigManager.liveValuesOf(manager).bind(spec);
+      const binding = ConfigManager.liveValuesOf(manager)?.bind(spec);
+      // Under a mock of `ConfigManager` it is a plain object, which a test can fill.
+      if (!binding) return;
       Object.defineProperty(this, BINDING, { value: binding });
       const update = memberUpdater(this, binding, Properties.prototype);
       update();

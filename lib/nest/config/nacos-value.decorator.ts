@@ -47,7 +47,9 @@ function injectBindings(prototype: object, module: string | undefined, owner: st
     set(this: object, manager: ConfigManager) {
       const live = ConfigManager.liveValuesOf(manager);
       for (const member of BOUND_MEMBERS.of(this.constructor)) {
-        if (isPropertyOf(member, module)) bindProperty(this, member, live);
+        if (!isPropertyOf(member, module)) continue;
+        if (live) bindProperty(this, member, live);
+        else setDefault(this, member);
       }
     },
   });
@@ -60,6 +62,11 @@ function isPropertyOf(member: BoundMember, module: string | undefined): boolean 
 export function bindProperty(instance: object, { property, spec }: BoundMember, live: LiveValues): void {
   // Not enumerable, so that logging or serialising the instance shows no secret.
   Object.defineProperty(instance, property!, { get: live.bind(spec).read, enumerable: false, configurable: true });
+}
+
+/** With no config to read, as under a mock of `ConfigManager`, the property is a plain one that a test can assign. */
+function setDefault(instance: object, { property, spec }: BoundMember): void {
+  if (spec.fallback) Reflect.set(instance, property!, spec.fallback.value);
 }
 
 function specOf(key: string, options: NacosValueOptions, owner: string, declared: unknown): BindingSpec {

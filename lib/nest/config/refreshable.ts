@@ -48,6 +48,8 @@ export function refreshable<T, S extends ConfigSchema = ConfigSchema>(
   const useFactory = async ({ config, parts }: NacosClient, ...injected: unknown[]): Promise<Refreshable<T>> => {
     const create = (settings: unknown): T | Promise<T> => options.create(settings as SchemaOutput<S>, ...injected);
     const live = ConfigManager.liveValuesOf(config);
+    if (!live)
+      throw new NacosError('INVALID_ARGUMENT', 'refreshable() cannot run on a mock. Import NacosTestingModule.');
     const resource = new RefreshedResource({ binding, graceMs, create, dispose }, live, parts.context);
     await resource.start();
     const isSubclass = typeof provide === 'function' && provide.prototype instanceof Refreshable;

@@ -60,7 +60,8 @@ export class ConfigBridge {
 
   connect(manager: ConfigManager): void {
     if (this.isConnected) return;
-    this.merged.connect(ConfigManager.liveValuesOf(manager));
+    const live = ConfigManager.liveValuesOf(manager);
+    if (live) this.merged.connect(live);
     this.isConnected = true;
     this.connected.resolve();
   }
