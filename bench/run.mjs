@@ -60,7 +60,7 @@ if (!withPeers) {
   run('npm install --no-save --ignore-scripts --no-audit --no-fund --loglevel=error', '.');
 }
 if (!dist) run('npm run -s build', '..');
-const entry = resolve(dist ?? join(import.meta.dirname, '../dist'), 'esm/index.js');
+const entry = resolve(dist ?? join(import.meta.dirname, '../dist'), 'esm/lib/index.js');
 if (!existsSync(entry)) throw new Error(`There is no build at ${entry}.`);
 
 const scratch = mkdtempSync(join(tmpdir(), 'nacos-nest-bench-'));

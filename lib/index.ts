@@ -7,5 +7,5 @@ export type { NacosModuleAsyncOptions, NacosModuleOptions } from './nest/module.
 export { getNacosToken } from './nest/nacos-token.js';
 export { NacosModule } from './nest/nacos.module.js';
 export * from './registration/index.js';
-export { ReplicaManager } from './replicas/replica.manager.js';
-export type { ReplicaOptions } from './replicas/replicas.options.js';
+export { ReplicaManager } from './coordination/replicas/replica.manager.js';
+export type { ReplicaOptions } from './coordination/replicas/replicas.options.js';

@@ -5,7 +5,14 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { rollup } from 'rollup';
 import ts from 'typescript';
 
-const ENTRIES = ['index', 'client/index', 'embedded/index', 'microservices/index', 'testing/index', 'cli/main'];
+const ENTRIES = [
+  'lib/index',
+  'lib/client/index',
+  'lib/calls/tcp/index',
+  'tools/embedded/index',
+  'tools/testing/index',
+  'tools/cli/main',
+];
 
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
 
@@ -42,7 +49,7 @@ async function joinModules(dir) {
 /** Puts the finished page in place of the module that bundles it, so that users need none of its libraries. */
 function embedConsolePage(dir, declaration) {
   const body = `${declaration} = async () => (${consolePage});\n`;
-  writeFileSync(join(dir, 'embedded/console/assets.js'), body);
+  writeFileSync(join(dir, 'tools/embedded/console/assets.js'), body);
 }
 
 const consolePage = execFileSync(process.execPath, ['scripts/bundle-console.mjs'], { maxBuffer: Infinity }).toString();
@@ -53,6 +60,6 @@ await joinModules(resolve('dist/esm'));
 run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.cjs.json');
 embedConsolePage('dist/cjs', 'exports.loadAssets');
 // TypeScript leaves `import.meta` as it is, and in CommonJS that is a syntax error.
-const loader = 'dist/cjs/common/optional-peer.js';
+const loader = 'dist/cjs/lib/common/optional-peer.js';
 writeFileSync(loader, readFileSync(loader, 'utf8').replace('import.meta.url', '__filename'));
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

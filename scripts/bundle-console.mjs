@@ -7,7 +7,7 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { outputFiles, metafile } = await build({
   absWorkingDir: root,
-  entryPoints: ['console/main.tsx', 'console/page.css'],
+  entryPoints: ['tools/console/main.tsx', 'tools/console/page.css'],
   outdir: 'dist',
   bundle: true,
   minify: true,

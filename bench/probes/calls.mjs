@@ -59,7 +59,7 @@ const INTERFACES = {
 
   async tcp() {
     const { ClientTCP } = await import('@nestjs/microservices');
-    const { NacosClientTcp } = await import(new URL('microservices/index.js', pathToFileURL(setup.entry)));
+    const { NacosClientTcp } = await import(new URL('calls/tcp/index.js', pathToFileURL(setup.entry)));
     if (!isFloor) await startApp();
     const client = isFloor ? new ClientTCP({ host, port }) : new NacosClientTcp({ service });
     return (size) => firstValueFrom(client.send('list', { size }));

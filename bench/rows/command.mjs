@@ -64,7 +64,7 @@ async function pushAndPull(main, folder, count) {
 }
 
 export async function run({ entry, scratch, report }) {
-  const main = join(dirname(entry), 'cli/main.js');
+  const main = join(dirname(entry), '../tools/cli/main.js');
   const folder = mkdtempSync(join(scratch, 'command-'));
   await measureStart(main, folder, report);
 

@@ -1,5 +1,5 @@
 import { NacosError } from '../common/nacos.error.js';
-import { DEFAULT_GROUP } from '../protocol/names.js';
+import { DEFAULT_GROUP } from '../transport/protocol/names.js';
 import type { Transport } from '../transport/transport.js';
 import { DocumentAdmin } from './document-admin.js';
 import { GrayAdmin } from './gray-admin.js';

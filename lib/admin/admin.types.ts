@@ -1,4 +1,4 @@
-import type { DocumentVariant } from '../protocol/gray.js';
+import type { DocumentVariant } from '../transport/protocol/gray.js';
 
 export interface AdminScope {
   /** Default: the client's. */

@@ -7,11 +7,11 @@ import type {
   DocumentSummary,
   ListScope,
   RevisionContent,
-} from '../protocol/admin.js';
-import { typeByExtension } from '../protocol/document-type.js';
-import { describeDocument, documentId, type DocumentKey } from '../protocol/document.js';
-import { matchesPattern } from '../protocol/name-pattern.js';
-import { checkName, normalizeNamespace } from '../protocol/names.js';
+} from '../transport/protocol/admin.js';
+import { typeByExtension } from '../transport/protocol/document-type.js';
+import { describeDocument, documentId, type DocumentKey } from '../transport/protocol/document.js';
+import { matchesPattern } from '../transport/protocol/name-pattern.js';
+import { checkName, normalizeNamespace } from '../transport/protocol/names.js';
 import type { ConfigAdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
 import type { ConfigTransport, DocumentWrite } from '../transport/transport.js';
 import type { AdminScope, DocumentFilter } from './admin.types.js';

@@ -1,8 +1,8 @@
 import { NacosError, toNacosError } from '../common/nacos.error.js';
-import type { GrayVariant } from '../protocol/admin.js';
-import { describeDocument, type DocumentKey } from '../protocol/document.js';
-import { variantNamed } from '../protocol/gray-rule.js';
-import { describeVariant, type DocumentVariant, tagOf } from '../protocol/gray.js';
+import type { GrayVariant } from '../transport/protocol/admin.js';
+import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
+import { variantNamed } from '../transport/protocol/gray-rule.js';
+import { describeVariant, type DocumentVariant, tagOf } from '../transport/protocol/gray.js';
 import type { ConfigAdminTransport } from '../transport/admin/admin-transport.js';
 import type { ConfigTransport } from '../transport/transport.js';
 import type { PromotionResult } from './admin.types.js';

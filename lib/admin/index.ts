@@ -8,6 +8,6 @@ export type {
   RevisionContent,
   ServiceSubscriber,
   ServiceSummary,
-} from '../protocol/admin.js';
+} from '../transport/protocol/admin.js';
 export type * from './admin.types.js';
 export { NacosAdmin } from './nacos-admin.js';

@@ -9,8 +9,8 @@ import type {
   RevisionContent,
   ServiceSubscriber,
   ServiceSummary,
-} from '../protocol/admin.js';
-import type { Instance } from '../protocol/instance.js';
+} from '../transport/protocol/admin.js';
+import type { Instance } from '../transport/protocol/instance.js';
 import type { AdminParts, AdminSetup } from './admin-parts.js';
 import type {
   AdminScope,

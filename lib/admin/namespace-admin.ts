@@ -1,7 +1,7 @@
 import { quote } from '../common/log.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import type { NamespaceSummary } from '../protocol/admin.js';
-import { checkName, DEFAULT_NAMESPACE } from '../protocol/names.js';
+import type { NamespaceSummary } from '../transport/protocol/admin.js';
+import { checkName, DEFAULT_NAMESPACE } from '../transport/protocol/names.js';
 import type { ConfigAdminTransport } from '../transport/admin/admin-transport.js';
 
 export class NamespaceAdmin {

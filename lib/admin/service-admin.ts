@@ -4,10 +4,17 @@ import { NacosError } from '../common/nacos.error.js';
 import { checkInput, flag, port, section, text } from '../common/option-schemas.js';
 import { pagesOf, readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
-import { weightSchema } from '../naming/instance-rules.js';
-import type { ServiceSubscriber, ServiceSummary } from '../protocol/admin.js';
-import { authorityOf, hostOf, type Instance, instanceId, parseServiceId, serviceId } from '../protocol/instance.js';
-import { checkName } from '../protocol/names.js';
+import { weightSchema } from '../discovery/instance-rules.js';
+import type { ServiceSubscriber, ServiceSummary } from '../transport/protocol/admin.js';
+import {
+  authorityOf,
+  hostOf,
+  type Instance,
+  instanceId,
+  parseServiceId,
+  serviceId,
+} from '../transport/protocol/instance.js';
+import { checkName } from '../transport/protocol/names.js';
 import type { NamespacedService, NamingAdminTransport } from '../transport/admin/admin-transport.js';
 import type { AdminScope, InstanceEdit } from './admin.types.js';
 import { listScopeOf } from './document-admin.js';

@@ -1,13 +1,13 @@
 import type { AxiosInstance, AxiosResponse } from 'axios';
 import { defer, mergeMap, type Observable } from 'rxjs';
-import type { CallSettings } from '../balancer/call.options.js';
-import type { NamingService } from '../naming/naming.service.js';
-import type { Send } from '../transport/sender/sender.js';
+import type { CallSettings } from '../discovery/balancer/call.options.js';
+import type { NamingService } from '../discovery/naming.service.js';
+import type { Send } from '../common/http/sender.js';
 import type { AxiosClient } from './axios/axios-client.js';
 import { fetchFromService, type ServiceFetch } from './http/service-fetch.js';
 import { ServiceHttp } from './http/service-http.js';
-import type { ProxyRouter, ServiceProxy } from './proxy/proxy.options.js';
-import { createProxy } from './proxy/service-proxy.js';
+import type { ProxyRouter, ServiceProxy } from './gateway/proxy.options.js';
+import { createProxy } from './gateway/service-proxy.js';
 import type { NacosRequestConfig } from './routing.options.js';
 
 /* oxlint-disable typescript/no-explicit-any -- The defaults of `HttpService`, so that code moves over unchanged. */

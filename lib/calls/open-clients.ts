@@ -1,5 +1,5 @@
-import type { Balancers } from '../balancer/balancers.js';
-import type { NamingService } from '../naming/naming.service.js';
+import type { Balancers } from '../discovery/balancer/balancers.js';
+import type { NamingService } from '../discovery/naming.service.js';
 
 /** What a client that Nest builds without injection needs of a `NacosModule`. */
 export interface OpenClient {

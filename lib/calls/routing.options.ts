@@ -1,7 +1,7 @@
 import type { AxiosRequestConfig } from 'axios';
 import { checkInput, section } from '../common/option-schemas.js';
-import { balancerEntries, type BalancerOptions } from '../balancer/balancer.options.js';
-import { deadlineEntries, retryEntries, type RetryOptions } from '../balancer/call.options.js';
+import { balancerEntries, type BalancerOptions } from '../discovery/balancer/balancer.options.js';
+import { deadlineEntries, retryEntries, type RetryOptions } from '../discovery/balancer/call.options.js';
 
 /** Which instances one call may go to, and how it is retried. */
 export interface RoutingOptions extends BalancerOptions, RetryOptions {}

@@ -1,10 +1,15 @@
 import type { ClientContext } from '../common/client-context.js';
 import { NacosError } from '../common/nacos.error.js';
-import { MAX_LIST_BYTES } from '../server-list/list-text.js';
-import { SavedServerList } from '../server-list/saved-server-list.js';
-import { ServerListManager } from '../server-list/server-list.manager.js';
-import { clusterConfSource, endpointSource, type FetchText, fixedSource } from '../server-list/server-sources.js';
-import type { CacheFolder } from '../storage/cache-folder.js';
+import { MAX_LIST_BYTES } from '../transport/server-list/list-text.js';
+import { SavedServerList } from '../transport/server-list/saved-server-list.js';
+import { ServerListManager } from '../transport/server-list/server-list.manager.js';
+import {
+  clusterConfSource,
+  endpointSource,
+  type FetchText,
+  fixedSource,
+} from '../transport/server-list/server-sources.js';
+import type { CacheFolder } from '../common/storage/cache-folder.js';
 import { DisabledTransport } from '../transport/disabled.transport.js';
 import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../transport/http/http.transport.js';

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { callback, checkedText, flag, listOf, section, text } from '../common/option-schemas.js';
-import type { DocumentKey } from '../protocol/document.js';
-import { DEFAULT_NAMESPACE, nameProblem } from '../protocol/names.js';
+import type { DocumentKey } from '../transport/protocol/document.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../transport/protocol/names.js';
 import { formatOfFile } from './formats/parse-document.js';
 import { type ConfigSchema, isConfigSchema, SCHEMA_KINDS } from './schemas/config-schema.js';
 import type { ConfigDecryptor } from './secrets/plain-texts.js';

@@ -1,6 +1,6 @@
-import type { DocumentKey } from '../protocol/document.js';
-import type { GrayOptions } from '../protocol/gray-rule.js';
-import type { DocumentVariant } from '../protocol/gray.js';
+import type { DocumentKey } from '../transport/protocol/document.js';
+import type { GrayOptions } from '../transport/protocol/gray-rule.js';
+import type { DocumentVariant } from '../transport/protocol/gray.js';
 
 /** Where a document's content came from: Nacos, the copy saved on disk, an operator's override file, or `config.files`. */
 export type DocumentSource = 'server' | 'snapshot' | 'override' | 'file';

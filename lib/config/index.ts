@@ -1,4 +1,4 @@
-export type { DocumentVariant } from '../protocol/gray.js';
+export type { DocumentVariant } from '../transport/protocol/gray.js';
 export { ConfigManager } from './config.manager.js';
 export type {
   ConfigCipher,

@@ -6,10 +6,10 @@ import { Server as TlsServer } from 'node:tls';
 import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { chooseOwnAddress } from '../registration/describe-instance.js';
-import { statusPathOf } from '../replicas/create-membership.js';
-import { serversAt } from '../replicas/member-source.js';
-import type { OwnAddress, ClusterMembership } from '../replicas/cluster-membership.js';
-import { NO_PORT, type Server } from '../server-list/server.js';
+import { statusPathOf } from '../coordination/replicas/create-membership.js';
+import { serversAt } from '../coordination/replicas/member-source.js';
+import type { OwnAddress, ClusterMembership } from '../coordination/replicas/cluster-membership.js';
+import { NO_PORT, type Server } from '../transport/server-list/server.js';
 
 /**
  * Ties the replicas to the host's HTTP server. The route is put on the adapter, since a controller would have to be

@@ -2,7 +2,7 @@ import { BlockList, isIP, isIPv6 } from 'node:net';
 import os from 'node:os';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { hostOf } from '../protocol/instance.js';
+import { hostOf } from '../transport/protocol/instance.js';
 
 export interface AddressOptions {
   /** The address or host name that callers dial. Default: the one the app is bound to, else the likeliest interface's. */

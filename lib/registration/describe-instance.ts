@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
 import { checkInput, section } from '../common/option-schemas.js';
-import { checkInstance, metadataSchema, weightSchema } from '../naming/instance-rules.js';
-import type { NewInstance } from '../naming/naming.options.js';
-import { GRPC_PORT_KEY, type Instance } from '../protocol/instance.js';
+import { checkInstance, metadataSchema, weightSchema } from '../discovery/instance-rules.js';
+import type { NewInstance } from '../discovery/naming.options.js';
+import { GRPC_PORT_KEY, type Instance } from '../transport/protocol/instance.js';
 import { chooseAddress, type ChosenAddress } from './choose-address.js';
 import type { Listener } from './host.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';

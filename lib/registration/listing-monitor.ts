@@ -1,10 +1,10 @@
 import { isClusterWorker } from '../common/cluster-worker.js';
 import type { Subscription } from 'rxjs';
 import { quote } from '../common/log.js';
-import { LISTING_DELAY_MS } from '../naming/recent-writes.js';
-import { isAt } from '../naming/registry/instance-writes.js';
-import type { ServiceDirectory } from '../naming/service-directory.js';
-import { type Instance, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { LISTING_DELAY_MS } from '../discovery/recent-writes.js';
+import { isAt } from '../discovery/registry/instance-writes.js';
+import type { ServiceDirectory } from '../discovery/service-directory.js';
+import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
 
 /** How callers see the app's instance, where that is not what the app registered. */

@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { WriteResult } from '../naming/naming.options.js';
+import type { WriteResult } from '../discovery/naming.options.js';
 import type { Host } from './host.js';
 import type { Registrar, RegistrationState } from './registrar.js';
 import type { InstanceChanges, ReadinessCheck } from './registration.options.js';

@@ -2,10 +2,10 @@ import type { ClientContext } from '../common/client-context.js';
 import { isClusterWorker } from '../common/cluster-worker.js';
 import { messageOf } from '../common/nacos.error.js';
 import { PeriodicTask } from '../common/periodic-task.js';
-import type { InstanceRegistry } from '../naming/registry/instance-registry.js';
-import type { WriteResult } from '../naming/naming.options.js';
-import type { RegisteredInstance } from '../naming/registry/instance-writes.js';
-import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
+import type { WriteResult } from '../discovery/naming.options.js';
+import type { RegisteredInstance } from '../discovery/registry/instance-writes.js';
+import { type Instance, instanceId, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
 import { WorkerRoster } from './worker-roster.js';
 
 /** The app's instance, from its first write until it is deregistered. In a cluster, the workers keep it up between them. */

@@ -1,8 +1,8 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
 import { callback, checkedText, flag, MAX_TIMER_MS, port, section, text } from '../common/option-schemas.js';
-import { metadataSchema, weightSchema } from '../naming/instance-rules.js';
-import { nameProblem } from '../protocol/names.js';
+import { metadataSchema, weightSchema } from '../discovery/instance-rules.js';
+import { nameProblem } from '../transport/protocol/names.js';
 import { type AddressOptions, ipProblem, parseSubnet } from './choose-address.js';
 
 /** `true` means ready. A throw means not yet. */

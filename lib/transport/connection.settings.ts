@@ -1,7 +1,7 @@
 import type { ConnectionOptions as NodeTlsOptions } from 'node:tls';
 import { VERSION } from '../common/version.js';
-import type { GrayIdentity } from '../protocol/gray.js';
-import { addressOf, type Server } from '../server-list/server.js';
+import type { GrayIdentity } from './protocol/gray.js';
+import { addressOf, type Server } from './server-list/server.js';
 
 export interface TlsOptions {
   /** The PEM text of the CA to trust in place of the system's. */

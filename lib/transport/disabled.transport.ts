@@ -2,7 +2,7 @@ import { NEVER, type Observable, of, Subject } from 'rxjs';
 import type { Connection, ConnectionState } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { ProblemRegistry } from '../common/problems.js';
-import { type Instance, serviceId, type ServiceKey } from '../protocol/instance.js';
+import { type Instance, serviceId, type ServiceKey } from './protocol/instance.js';
 import type { McpTransport, PatternTransport } from './optional-features.js';
 import type { ConfigTransport, NamingTransport, RequestRecord, ServiceUpdate, Transport } from './transport.js';
 

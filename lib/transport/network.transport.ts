@@ -1,8 +1,8 @@
 import { Subject } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { messageOf } from '../common/nacos.error.js';
-import type { ServerListManager } from '../server-list/server-list.manager.js';
-import { addressOf, type Server } from '../server-list/server.js';
+import type { ServerListManager } from './server-list/server-list.manager.js';
+import { addressOf, type Server } from './server-list/server.js';
 import type { AdminTransport } from './admin/admin-transport.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';

@@ -1,8 +1,8 @@
 import type { Observable } from 'rxjs';
 import type { Connection } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
-import type { PatternKind } from '../protocol/fuzzy-watch.js';
-import type { McpDefinition, McpRelease } from '../protocol/mcp.js';
+import type { PatternKind } from './protocol/fuzzy-watch.js';
+import type { McpDefinition, McpRelease } from './protocol/mcp.js';
 
 /** Watches the names of documents, or of services. A pattern is a `patternId` with `*` at its ends only. */
 export interface PatternTransport {

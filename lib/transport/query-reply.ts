@@ -1,7 +1,7 @@
 import { NacosError } from '../common/nacos.error.js';
-import { md5Of, type StoredDocument } from '../protocol/document.js';
-import { variantInReply } from '../protocol/gray.js';
-import type { ReplyOf } from '../protocol/messages.js';
+import { md5Of, type StoredDocument } from './protocol/document.js';
+import { variantInReply } from './protocol/gray.js';
+import type { ReplyOf } from './protocol/messages.js';
 
 /** gRPC and the v3 HTTP API answer a read with the same object. */
 export function documentInReply(reply: Partial<ReplyOf<'ConfigQueryRequest'>>): StoredDocument {

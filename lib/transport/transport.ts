@@ -1,9 +1,9 @@
 import type { Observable } from 'rxjs';
 import type { Connection } from '../common/connection.js';
 import type { NacosError } from '../common/nacos.error.js';
-import type { DocumentKey, StoredDocument } from '../protocol/document.js';
-import type { DocumentVariant, GrayRule } from '../protocol/gray.js';
-import type { Instance, ServiceKey } from '../protocol/instance.js';
+import type { DocumentKey, StoredDocument } from './protocol/document.js';
+import type { DocumentVariant, GrayRule } from './protocol/gray.js';
+import type { Instance, ServiceKey } from './protocol/instance.js';
 import type { AdminTransport } from './admin/admin-transport.js';
 import type { OptionalFeatures } from './optional-features.js';
 

@@ -1,6 +1,6 @@
 // Saves ever new values of one record, as fast as the disk takes them. Each value is a long run of one character.
 import { ProblemRegistry } from '../../lib/common/problems.js';
-import { CacheFolder } from '../../lib/storage/cache-folder.js';
+import { CacheFolder } from '../../lib/common/storage/cache-folder.js';
 
 const cache = new CacheFolder(process.argv[2], new ProblemRegistry(console));
 for (let count = 0; count < 20_000; count++) {

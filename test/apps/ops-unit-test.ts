@@ -17,7 +17,7 @@ const loadedByMain = scripts.filter((url) =>
   /\/lib\/(cli|testing|embedded)\/|\/(commander|@opentelemetry)\//.test(url),
 );
 
-const { NacosTestingModule } = await import('../../lib/testing/index.js');
+const { NacosTestingModule } = await import('../../tools/testing/index.js');
 const opened = new Set<string>();
 const timers = new Set<number>();
 const hook = createHook({

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom, filter } from 'rxjs';
 import type { Balancer, CustomStrategy } from '../../lib/index.js';
-import { MAX_IDLE_SELECTIONS } from '../../lib/balancer/balancers.js';
+import { MAX_IDLE_SELECTIONS } from '../../lib/discovery/balancer/balancers.js';
 import { partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';

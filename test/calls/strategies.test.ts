@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { strategyOf } from '../../lib/balancer/strategies.js';
-import { type Instance, toInstance } from '../../lib/protocol/instance.js';
+import { strategyOf } from '../../lib/discovery/balancer/strategies.js';
+import { type Instance, toInstance } from '../../lib/transport/protocol/instance.js';
 import { tally } from './tally.js';
 
 const weighted = (weights: number[]) => weights.map((weight, port) => toInstance({ ip: '127.0.0.1', port, weight }));

@@ -13,7 +13,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
 import { firstValueFrom as first, interval, lastValueFrom, take, toArray } from 'rxjs';
 import { CallContext, NacosStatus, type NamingOptions } from '../../lib/index.js';
-import { NacosClientTcp, type NacosClientTcpOptions } from '../../lib/microservices/index.js';
+import { NacosClientTcp, type NacosClientTcpOptions } from '../../lib/calls/tcp/index.js';
 import { closeAfterTest, moduleOf, startApp } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { portOf } from '../support/fault-proxy.js';

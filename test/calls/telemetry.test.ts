@@ -1,7 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
-import { startPrometheus } from '../status/prometheus.js';
+import { startPrometheus } from '../client/status/prometheus.js';
 import { deadPort, startBackend, startCaller } from './helpers.js';
 
 it("a call's span names the service, and our own requests make no spans", async () => {

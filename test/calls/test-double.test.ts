@@ -4,7 +4,7 @@ import { Test } from '@nestjs/testing';
 import { Socket } from 'node:net';
 import { firstValueFrom as first } from 'rxjs';
 import { NacosHttpService, remote, ServiceClient } from '../../lib/index.js';
-import { NacosTestingModule, type NacosTestingOptions } from '../../lib/testing/index.js';
+import { NacosTestingModule, type NacosTestingOptions } from '../../tools/testing/index.js';
 import { closeAfterTest } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 

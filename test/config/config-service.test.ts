@@ -5,7 +5,7 @@ import { LazyModuleLoader } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosModule, OnConfigChange, withNacosConfig } from '../../lib/index.js';
-import { NacosTestingModule } from '../../lib/testing/index.js';
+import { NacosTestingModule } from '../../tools/testing/index.js';
 import { closeAfterTest, moduleOf, startContext } from '../support/app.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
 import { collect } from '../support/wait.js';

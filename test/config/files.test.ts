@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { ConfigManager, type NacosModuleOptions } from '../../lib/index.js';
-import { NacosTestingModule } from '../../lib/testing/index.js';
+import { NacosTestingModule } from '../../tools/testing/index.js';
 import { closeAfterTest, startApp } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { z } from 'zod';
 import { NacosStatus } from '../../lib/index.js';
-import { nacosNest } from '../cli/support.js';
+import { nacosNest } from '../tools/cli/support.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { setEnv, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';

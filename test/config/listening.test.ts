@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { md5Of } from '../../lib/protocol/document.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { type HttpCall, scriptedHttp } from '../support/scripted-nacos.js';

@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { Inject, Injectable, Scope } from '@nestjs/common';
 import { z } from 'zod';
 import { type ConfigChange, ConfigManager, NacosValue, OnConfigChange } from '../../lib/index.js';
-import { md5Of } from '../../lib/protocol/document.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { TRANSPORTS } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 import { boot, nacosWith, startOrders } from './support.js';

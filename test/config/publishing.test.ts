@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { ConfigManager } from '../../lib/index.js';
-import { md5Of } from '../../lib/protocol/document.js';
-import { NacosTestingModule } from '../../lib/testing/index.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
+import { NacosTestingModule } from '../../tools/testing/index.js';
 import { closeAfterTest, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';

@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { z } from 'zod';
 import { deferred } from '../../lib/common/waiting.js';
 import { NacosStatus, refreshable, Refreshable, type RefreshableOptions } from '../../lib/index.js';
-import { NacosTestingModule } from '../../lib/testing/index.js';
+import { NacosTestingModule } from '../../tools/testing/index.js';
 import { TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';

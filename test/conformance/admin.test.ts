@@ -3,8 +3,8 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { forEachConcurrently } from '../../lib/common/concurrently.js';
 import { NacosAdmin } from '../../lib/index.js';
-import { md5Of } from '../../lib/protocol/document.js';
-import { nacosNest } from '../cli/support.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
+import { nacosNest } from '../tools/cli/support.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 import { connect, differs, forCommand, target, transports, unique } from './target.js';

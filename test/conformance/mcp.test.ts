@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
-import { COUNT, RESERVE, mcpOf, registerAt, serverOf } from '../mcp/helpers.js';
+import { COUNT, RESERVE, mcpOf, registerAt, serverOf } from '../registration/mcp/helpers.js';
 import { collect, eventually } from '../support/wait.js';
 import { connect, differs, transports, uniqueMcpName } from './target.js';
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { afterAll } from '@jest/globals';
-import { EmbeddedNacos } from '../../lib/embedded/index.js';
+import { EmbeddedNacos } from '../../tools/embedded/index.js';
 import type { NacosModuleOptions } from '../../lib/index.js';
-import { parseServers } from '../../lib/server-list/server.js';
+import { parseServers } from '../../lib/transport/server-list/server.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { type Difference, KNOWN_DIFFERENCES } from './known-differences.js';

@@ -2,7 +2,7 @@ import { describe, expect, jest, test } from '@jest/globals';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseFailoverFile, SWITCH_FILE } from '../../lib/naming/failover/failover-files.js';
+import { parseFailoverFile, SWITCH_FILE } from '../../lib/discovery/failover/failover-files.js';
 import { partsOf, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';

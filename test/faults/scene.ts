@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { EmbeddedNacos } from '../../lib/embedded/index.js';
+import type { EmbeddedNacos } from '../../tools/embedded/index.js';
 import type { Instance, NacosModuleOptions } from '../../lib/index.js';
 import { startApp, startNacos } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { target, unique, uniqueMcpName } from '../conformance/target.js';
-import { COUNT, mcpOf, registerAt, serverOf } from '../mcp/helpers.js';
+import { COUNT, mcpOf, registerAt, serverOf } from '../registration/mcp/helpers.js';
 import { startApp } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 import { JAVA_CLIENTS, startDriver } from './drivers.js';

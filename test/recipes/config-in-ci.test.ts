@@ -22,7 +22,7 @@ test('the CI script checks a branch, publishes each merge, and stops at an edit 
     return sh('git add -A && git -c user.name=ci -c user.email=ci@localhost commit -qm edit');
   };
   const script = recipe!
-    .replaceAll('npx nacos-nest', `"${process.execPath}" "${build}/lib/cli/main.js"`)
+    .replaceAll('npx nacos-nest', `"${process.execPath}" "${build}/tools/cli/main.js"`)
     .replace('dist/config-schema.js', `${build}/sample/recipes/config-schema.js`);
   const ci = (BRANCH: string) => sh(script, { BRANCH });
 

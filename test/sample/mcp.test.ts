@@ -3,7 +3,7 @@ import { NestFactory } from '@nestjs/core';
 import { NacosModule } from '../../lib/index.js';
 import { connectTo } from '../../sample/mcp/agent.js';
 import { StockModule } from '../../sample/mcp/stock.module.js';
-import { mcpOf } from '../mcp/helpers.js';
+import { mcpOf } from '../registration/mcp/helpers.js';
 import { closeAfterTest, moduleOf, QUICK, startApp, startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { EmbeddedNacos } from '../../lib/embedded/index.js';
-import { Rejection } from '../../lib/embedded/rejection.js';
-import type { GrayIdentity } from '../../lib/protocol/gray.js';
+import { EmbeddedNacos } from '../../tools/embedded/index.js';
+import { Rejection } from '../../tools/embedded/rejection.js';
+import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { setAccess } from '../support/access.js';
 import { cleanup } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';

@@ -1,5 +1,5 @@
 import { aesCipher, type Instance } from '../../lib/index.js';
-import type { GrayIdentity } from '../../lib/protocol/gray.js';
+import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import type { FaultProxy } from '../support/fault-proxy.js';
 
 export const CIPHER = aesCipher();

@@ -1,4 +1,4 @@
-import type { EmbeddedNacos } from '../../lib/embedded/index.js';
+import type { EmbeddedNacos } from '../../tools/embedded/index.js';
 import { startNacos } from './app.js';
 
 export const RESTRICTED = { username: 'restricted', password: 'restricted-password' };

@@ -1,6 +1,6 @@
 import { type INestApplicationContext, Module, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { EmbeddedNacos } from '../../lib/embedded/index.js';
+import { EmbeddedNacos } from '../../tools/embedded/index.js';
 import {
   ConfigManager,
   NacosClient,

@@ -10,11 +10,11 @@ export default async function compileForChildProcesses() {
   const exports = {
     '.': './lib/index.js',
     './client': './lib/client/index.js',
-    './embedded': './lib/embedded/index.js',
-    './testing': './lib/testing/index.js',
+    './embedded': './tools/embedded/index.js',
+    './testing': './tools/testing/index.js',
   };
   await writeFile(join(out, 'package.json'), JSON.stringify({ name: 'nacos-nest', type: 'module', exports }));
-  for (const folder of ['lib', 'test', 'sample']) {
+  for (const folder of ['lib', 'tools', 'test', 'sample']) {
     const files = (await readdir(folder, { recursive: true })).filter((file) => /(?<!\.test|\.d)\.ts$/.test(file));
     await Promise.all(
       files

@@ -1,6 +1,6 @@
 // Nacos's two gRPC methods for grpc-js, with protobufjs for the envelope. They share no code with our own framing.
 import protobuf from 'protobufjs';
-import type { Payload } from '../../lib/protocol/payload.codec.js';
+import type { Payload } from '../../lib/transport/protocol/payload.codec.js';
 
 export const envelope = protobuf
   .parse(

@@ -2,8 +2,8 @@ import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-j
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { replyTypeOf } from '../../lib/protocol/messages.js';
-import type { Payload } from '../../lib/protocol/payload.codec.js';
+import { replyTypeOf } from '../../lib/transport/protocol/messages.js';
+import type { Payload } from '../../lib/transport/protocol/payload.codec.js';
 import { STREAM_METHOD, UNARY_METHOD } from './grpc-methods.js';
 import { cleanup } from './cleanup.js';
 import { portOf } from './fault-proxy.js';

@@ -1,8 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import protobuf from 'protobufjs';
-import { encodeFrame, FrameReader, FramingError } from '../../lib/protocol/grpc-framing.js';
-import { decodePayload, encodePayload } from '../../lib/protocol/payload.codec.js';
+import { encodeFrame, FrameReader, FramingError } from '../../lib/transport/protocol/grpc-framing.js';
+import { decodePayload, encodePayload } from '../../lib/transport/protocol/payload.codec.js';
 import { deserialize, envelope, serialize } from '../support/grpc-methods.js';
 
 /** `FUZZ_RUNS=200000 FUZZ_SEED=7` turns these tests into a long fuzzing run. */

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { NacosStatus } from '../../lib/index.js';
-import { nacosNest } from '../cli/support.js';
+import { nacosNest } from '../tools/cli/support.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 

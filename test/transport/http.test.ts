@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import axios from 'axios';
-import { md5Of } from '../../lib/protocol/document.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { startApp, startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { type HttpCall, scriptedHttp } from '../support/scripted-nacos.js';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosStatus } from '../../lib/index.js';
-import { md5Of } from '../../lib/protocol/document.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
 import { eventually } from '../support/wait.js';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { getEventListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { md5Of } from '../../lib/protocol/document.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { startApp, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';

@@ -9,7 +9,7 @@ import axios, {
 import type { OutgoingHttpHeaders } from 'node:http';
 import { type Readable, Stream } from 'node:stream';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
-import type { Reply } from '../../transport/sender/sender.js';
+import type { Reply } from '../../common/http/sender.js';
 import type { ServiceRequest } from '../http/http-plan.js';
 import { urlOf } from '../http/redirects.js';
 import type { HttpCall, ServiceHttp } from '../http/service-http.js';

@@ -1,7 +1,7 @@
 import axios, { type AxiosError, AxiosHeaders, type InternalAxiosRequestConfig } from 'axios';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
-import { failWhenSilent, type Send, type Sender } from '../../transport/sender/sender.js';
+import { failWhenSilent, type Send, type Sender } from '../../common/http/sender.js';
 import { urlOf } from '../http/redirects.js';
 import { hideSecrets } from './axios-errors.js';
 

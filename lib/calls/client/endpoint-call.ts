@@ -1,10 +1,10 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import type { Call } from '../../balancer/call.js';
-import { failureOfError } from '../../balancer/failure.js';
-import { ServiceCallError } from '../../balancer/service-call.error.js';
-import type { Reply } from '../../transport/sender/sender.js';
+import type { Call } from '../../discovery/balancer/call.js';
+import { failureOfError } from '../../discovery/balancer/failure.js';
+import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
+import type { Reply } from '../../common/http/sender.js';
 import type { ServiceHttp } from '../http/service-http.js';
 import { readWebBody } from '../http/web-body.js';
 import type { Endpoint } from './endpoint.js';

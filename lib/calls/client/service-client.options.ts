@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { callback, flag, integerIn, section, text } from '../../common/option-schemas.js';
-import { deadlineEntries, type DeadlineOptions } from '../../balancer/call.options.js';
+import { deadlineEntries, type DeadlineOptions } from '../../discovery/balancer/call.options.js';
 import { routingEntries, type RoutingOptions } from '../routing.options.js';
 import type { ResponseType } from './reply-body.js';
 

@@ -1,9 +1,9 @@
 import type { ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
 import { messageOf } from '../../common/nacos.error.js';
-import { preferring } from '../../balancer/candidates.js';
-import { Lanes, NO_LANE } from '../../balancer/lanes.js';
-import { strategyOf } from '../../balancer/strategies.js';
-import type { Instance } from '../../protocol/instance.js';
+import { preferring } from '../../discovery/balancer/candidates.js';
+import { Lanes, NO_LANE } from '../../discovery/balancer/lanes.js';
+import { strategyOf } from '../../discovery/balancer/strategies.js';
+import type { Instance } from '../../transport/protocol/instance.js';
 import { grpc } from './grpc-js.js';
 
 export const BALANCER_NAME = 'nacos_weighted';

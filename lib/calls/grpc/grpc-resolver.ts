@@ -2,11 +2,11 @@ import type { ChannelOptions, experimental, ServiceConfig } from '@grpc/grpc-js'
 import type { Subscription } from 'rxjs';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import { eligible, nearest } from '../../balancer/candidates.js';
-import { groupByLane, laneKeyOf, NO_LANE } from '../../balancer/lanes.js';
-import type { SelectionSettings } from '../../balancer/selection.js';
-import type { WatchOptions } from '../../naming/naming.options.js';
-import { GRPC_PORT_KEY, hostOf, type Instance } from '../../protocol/instance.js';
+import { eligible, nearest } from '../../discovery/balancer/candidates.js';
+import { groupByLane, laneKeyOf, NO_LANE } from '../../discovery/balancer/lanes.js';
+import type { SelectionSettings } from '../../discovery/balancer/selection.js';
+import type { WatchOptions } from '../../discovery/naming.options.js';
+import { GRPC_PORT_KEY, hostOf, type Instance } from '../../transport/protocol/instance.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { BALANCER_NAME, BalancerConfig, type NacosEndpoint, WeightedBalancer } from './grpc-balancer.js';
 import { grpc } from './grpc-js.js';

@@ -1,8 +1,8 @@
-import type { CallPlan, RunningCall } from '../../balancer/call-plan.js';
-import type { DeadlineOptions } from '../../balancer/call.options.js';
-import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../balancer/failure.js';
-import { hostOf, type Instance, isSecure } from '../../protocol/instance.js';
-import type { Message, Origin, Reply, Send } from '../../transport/sender/sender.js';
+import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
+import type { DeadlineOptions } from '../../discovery/balancer/call.options.js';
+import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../discovery/balancer/failure.js';
+import { hostOf, type Instance, isSecure } from '../../transport/protocol/instance.js';
+import type { Message, Origin, Reply, Send } from '../../common/http/sender.js';
 import type { RoutingOptions } from '../routing.options.js';
 import { type Hop, isRedirect, isSameOrigin, nextHop, redirectError } from './redirects.js';
 import type { ServiceTarget } from './service-url.js';

@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { Stream } from 'node:stream';
-import { authorityOf, parseServiceId } from '../../protocol/instance.js';
-import { type Message, type Origin, originOfUrl, type Reply } from '../../transport/sender/sender.js';
+import { authorityOf, parseServiceId } from '../../transport/protocol/instance.js';
+import { type Message, type Origin, originOfUrl, type Reply } from '../../common/http/sender.js';
 import { pathOf, withoutPort } from './service-url.js';
 
 /** One request of a chain of redirects. */

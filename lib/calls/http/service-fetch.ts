@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { NacosError } from '../../common/nacos.error.js';
-import type { Reply } from '../../transport/sender/sender.js';
+import type { Reply } from '../../common/http/sender.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
 import { isRedirect, urlOf } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';

@@ -1,7 +1,7 @@
-import type { Call } from '../../balancer/call.js';
-import type { CallSettings } from '../../balancer/call.options.js';
-import type { NamingService } from '../../naming/naming.service.js';
-import { type Reply, type Send, Sender } from '../../transport/sender/sender.js';
+import type { Call } from '../../discovery/balancer/call.js';
+import type { CallSettings } from '../../discovery/balancer/call.options.js';
+import type { NamingService } from '../../discovery/naming.service.js';
+import { type Reply, type Send, Sender } from '../../common/http/sender.js';
 import { HttpPlan, type ServiceRequest } from './http-plan.js';
 import { withoutPort } from './service-url.js';
 

@@ -1,5 +1,5 @@
-import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
-import { addressOf, parseServers, type Server } from '../../server-list/server.js';
+import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
+import { addressOf, parseServers, type Server } from '../../transport/server-list/server.js';
 
 export interface Endpoint {
   /** Its `contextPath` is the whole path of the list, if one was given. */

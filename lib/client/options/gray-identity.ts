@@ -1,5 +1,5 @@
-import type { GrayIdentity } from '../../protocol/gray.js';
-import { hostOf } from '../../protocol/instance.js';
+import type { GrayIdentity } from '../../transport/protocol/gray.js';
+import { hostOf } from '../../transport/protocol/instance.js';
 import { type AddressOptions, chooseAddress, ipProblem } from '../../registration/choose-address.js';
 import type { Environment } from './environment.js';
 

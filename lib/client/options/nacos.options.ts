@@ -1,10 +1,10 @@
-import type { CallOptions, LaneOptions } from '../../balancer/call.options.js';
+import type { CallOptions, LaneOptions } from '../../discovery/balancer/call.options.js';
 import type { Log } from '../../common/log.js';
 import type { ConfigOptions } from '../../config/config.options.js';
-import type { BalancingOptions } from '../../balancer/balancer.options.js';
-import type { FixedInstance } from '../../naming/naming.options.js';
+import type { BalancingOptions } from '../../discovery/balancer/balancer.options.js';
+import type { FixedInstance } from '../../discovery/naming.options.js';
 import type { RegisterOptions } from '../../registration/registration.options.js';
-import type { ReplicaOptions } from '../../replicas/replicas.options.js';
+import type { ReplicaOptions } from '../../coordination/replicas/replicas.options.js';
 import type { CredentialsHook, TlsOptions } from '../../transport/connection.settings.js';
 
 /** The periods of the three jobs and of the client's own timers, in milliseconds. */

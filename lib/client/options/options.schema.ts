@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { callsSchema, lanesSchema } from '../../balancer/call.options.js';
+import { callsSchema, lanesSchema } from '../../discovery/balancer/call.options.js';
 import {
   callback,
   checkedText,
@@ -17,15 +17,15 @@ import {
   textOrList,
 } from '../../common/option-schemas.js';
 import { configOptionsSchema } from '../../config/config.options.js';
-import { balancingSchema } from '../../balancer/balancer.options.js';
+import { balancingSchema } from '../../discovery/balancer/balancer.options.js';
 import { isPlainObject } from '../../config/values/scalar.js';
-import { clusterSchema, groupSchema } from '../../naming/instance-rules.js';
-import { DEFAULT_NAMESPACE, nameProblem } from '../../protocol/names.js';
+import { clusterSchema, groupSchema } from '../../discovery/instance-rules.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.js';
 import { ipProblem } from '../../registration/choose-address.js';
 import { registerSchema } from '../../registration/registration.options.js';
-import { replicaEntries } from '../../replicas/replicas.options.js';
-import { parseContextPath, parseServers } from '../../server-list/server.js';
-import { plainName } from '../../storage/safe-name.js';
+import { replicaEntries } from '../../coordination/replicas/replicas.options.js';
+import { parseContextPath, parseServers } from '../../transport/server-list/server.js';
+import { plainName } from '../../common/storage/safe-name.js';
 import type { CredentialsHook } from '../../transport/connection.settings.js';
 import { parseEndpoint } from './endpoint.js';
 

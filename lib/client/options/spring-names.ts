@@ -1,8 +1,8 @@
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
-import { DEFAULT_GROUP } from '../../protocol/names.js';
+import { DEFAULT_GROUP } from '../../transport/protocol/names.js';
 import { chooseAddress } from '../../registration/choose-address.js';
 import type { RegistrationSettings } from '../../registration/registration.options.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import { addressOf, type Server } from '../../transport/server-list/server.js';
 import type { CheckedOptions } from './options.schema.js';
 
 /**

@@ -1,7 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
 import type { NacosErrorCode } from '../../common/nacos.error.js';
-import type { DocumentKey } from '../../protocol/document.js';
-import type { DocumentVariant } from '../../protocol/gray.js';
+import type { DocumentKey } from '../../transport/protocol/document.js';
+import type { DocumentVariant } from '../../transport/protocol/gray.js';
 import type { DocumentSource } from '../config.types.js';
 
 // Nothing here holds a config value.

@@ -2,7 +2,7 @@ import { Subscription } from 'rxjs';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { documentId } from '../../protocol/document.js';
+import { documentId } from '../../transport/protocol/document.js';
 import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 import type { DocumentLayer } from '../layers/document-layer.js';
 import type { ContentWatch } from './content-watch.js';

@@ -1,5 +1,5 @@
-import { ABSENT_MD5, type StoredDocument } from '../../protocol/document.js';
-import { describeVariant } from '../../protocol/gray.js';
+import { ABSENT_MD5, type StoredDocument } from '../../transport/protocol/document.js';
+import { describeVariant } from '../../transport/protocol/gray.js';
 import type { DocumentSource } from '../config.types.js';
 
 /** One state of a document, before any filter. */

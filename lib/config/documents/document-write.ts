@@ -1,7 +1,7 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { typeByExtension, typeNamed } from '../../protocol/document-type.js';
-import { describeDocument, type DocumentKey } from '../../protocol/document.js';
-import { describeVariant } from '../../protocol/gray.js';
+import { typeByExtension, typeNamed } from '../../transport/protocol/document-type.js';
+import { describeDocument, type DocumentKey } from '../../transport/protocol/document.js';
+import { describeVariant } from '../../transport/protocol/gray.js';
 import { casConflict } from '../../transport/server-errors.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
 import type { PublishOptions } from '../config.types.js';
@@ -18,7 +18,7 @@ export async function prepareWrite(
   options: WriteOptions,
 ): Promise<Omit<DocumentWrite, 'content'>> {
   const isGray = options.betaIps !== undefined || options.tag !== undefined;
-  const gray = isGray ? (await import('../../protocol/gray-rule.js')).checkGrayRule(options) : undefined;
+  const gray = isGray ? (await import('../../transport/protocol/gray-rule.js')).checkGrayRule(options) : undefined;
   const casMd5 = options.casMd5 === undefined ? undefined : checkedMd5(options.casMd5);
   const present = await detailsOf(transport, key, !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId)));
   if (casMd5 && present === undefined) {

@@ -1,5 +1,5 @@
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import { describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
+import { describeDocument, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { ConfigCipher, ConfigOptions, EncryptedContent } from '../config.options.js';
 import { redact } from '../redact.js';
 

@@ -2,7 +2,7 @@ import { type Observable, Subject } from 'rxjs';
 import type { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { documentId, type DocumentKey } from '../../protocol/document.js';
+import { documentId, type DocumentKey } from '../../transport/protocol/document.js';
 import { kindOf } from '../../transport/transport.error.js';
 import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
-import { type DocumentVariant, type GrayIdentity, tagOf } from '../../protocol/gray.js';
-import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
+import type { DocumentKey, StoredDocument } from '../../transport/protocol/document.js';
+import { type DocumentVariant, type GrayIdentity, tagOf } from '../../transport/protocol/gray.js';
+import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
 import type { DocumentVersion } from './document-version.js';
 
 /**

@@ -1,6 +1,11 @@
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { describeDocument, documentId, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
+import {
+  describeDocument,
+  documentId,
+  type DocumentKey,
+  type StoredDocument,
+} from '../../transport/protocol/document.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { DocumentVersion } from './document-version.js';
 import type { SavedCopies } from './saved-copies.js';

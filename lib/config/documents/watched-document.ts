@@ -1,6 +1,11 @@
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { ABSENT_MD5, describeDocument, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
+import {
+  ABSENT_MD5,
+  describeDocument,
+  type DocumentKey,
+  type StoredDocument,
+} from '../../transport/protocol/document.js';
 import type { ConfigActivity, DocumentStatus, Refresh, Rejection } from './config-activity.js';
 import { describeChange, type DocumentVersion, md5OfVersion, variantMarkOf } from './document-version.js';
 import type { FilterChain } from './filter-chain.js';

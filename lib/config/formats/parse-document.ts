@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { extensionOf, typeNamed } from '../../protocol/document-type.js';
+import { extensionOf, typeNamed } from '../../transport/protocol/document-type.js';
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
 import { type Steps, TreeBuilder } from '../values/tree-builder.js';

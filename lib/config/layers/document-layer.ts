@@ -1,6 +1,6 @@
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
+import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { type DocumentVersion, variantMarkOf } from '../documents/document-version.js';
 import type { WatchedDocument } from '../documents/watched-document.js';
 import { formatOf, parseDocument } from '../formats/parse-document.js';

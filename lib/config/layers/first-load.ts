@@ -2,7 +2,7 @@ import type { Connection } from '../../common/connection.js';
 import type { Log } from '../../common/log.js';
 import { closedError, hasCode, NacosError } from '../../common/nacos.error.js';
 import { withTimeout } from '../../common/waiting.js';
-import { DEFAULT_NAMESPACE } from '../../protocol/names.js';
+import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { type DocumentLayer, NAMESPACE_HINT } from './document-layer.js';
 import type { LastGoodCopies } from './last-good-copies.js';
 

@@ -1,6 +1,6 @@
-import { documentId, type DocumentKey, type StoredDocument } from '../../protocol/document.js';
-import type { GrayIdentity } from '../../protocol/gray.js';
-import type { CacheFolder, RecordPath } from '../../storage/cache-folder.js';
+import { documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
+import type { GrayIdentity } from '../../transport/protocol/gray.js';
+import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 

@@ -1,7 +1,7 @@
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { documentId, type DocumentKey } from '../../protocol/document.js';
-import { DEFAULT_GROUP, nameProblem } from '../../protocol/names.js';
+import { documentId, type DocumentKey } from '../../transport/protocol/document.js';
+import { DEFAULT_GROUP, nameProblem } from '../../transport/protocol/names.js';
 import type { ConfigOptions } from '../config.options.js';
 import type { FileFormat } from '../formats/parse-document.js';
 import type { ValueSettings } from '../values/values-builder.js';

@@ -1,8 +1,8 @@
 import type { ClientContext } from '../../common/client-context.js';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { documentId } from '../../protocol/document.js';
-import type { CacheFolder } from '../../storage/cache-folder.js';
+import { documentId } from '../../transport/protocol/document.js';
+import type { CacheFolder } from '../../common/storage/cache-folder.js';
 import type { DocumentStore } from '../documents/document-store.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { WatchedDocument } from '../documents/watched-document.js';

@@ -2,8 +2,8 @@ import { stat } from 'node:fs/promises';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { md5Of } from '../../protocol/document.js';
-import { isMissingFile } from '../../storage/cache-folder.js';
+import { md5Of } from '../../transport/protocol/document.js';
+import { isMissingFile } from '../../common/storage/cache-folder.js';
 import { readTextFile } from '../documents/text-file.js';
 import type { DocumentLayer } from './document-layer.js';
 

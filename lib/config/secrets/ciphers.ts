@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { NacosError } from '../../common/nacos.error.js';
-import type { DocumentKey } from '../../protocol/document.js';
+import type { DocumentKey } from '../../transport/protocol/document.js';
 import type { ConfigCipher } from '../config.options.js';
 import { BASE64, type CipherKey, decryptText, encryptText } from './block-cipher.js';
 

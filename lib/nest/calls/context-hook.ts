@@ -1,7 +1,7 @@
 import type { AbstractHttpAdapter, HttpAdapterHost } from '@nestjs/core';
 import type { EventEmitter } from 'node:events';
 import type { IncomingMessage } from 'node:http';
-import type { CallContext } from '../../balancer/call-context.js';
+import type { CallContext } from '../../discovery/balancer/call-context.js';
 
 type Next = () => void;
 

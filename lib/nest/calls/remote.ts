@@ -1,5 +1,5 @@
 import { firstValueFrom, isObservable, Observable, type Subscriber } from 'rxjs';
-import { ServiceCallError } from '../../balancer/service-call.error.js';
+import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { EndpointCall } from '../../calls/client/endpoint-call.js';
 import {
   type RemoteOptions,

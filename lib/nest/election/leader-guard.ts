@@ -2,7 +2,7 @@ import type { OnApplicationBootstrap, OnModuleInit } from '@nestjs/common';
 import type { LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import type { ClientParts } from '../../client/client-parts.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { Election, ElectionOptions } from '../../election/election.types.js';
+import type { Election, ElectionOptions } from '../../coordination/election/election.types.js';
 import { ClassList } from '../class-list.js';
 import { onLazyLoad } from '../config/lazy-modules.js';
 import { instancesOf, type Module, wrappersIn } from '../wrappers.js';

@@ -1,7 +1,7 @@
 import { isAsyncFunction } from 'node:util/types';
 import { Inject } from '@nestjs/common';
 import { NacosError } from '../../common/nacos.error.js';
-import type { ElectionOptions } from '../../election/election.types.js';
+import type { ElectionOptions } from '../../coordination/election/election.types.js';
 import { inPlaceOf } from '../in-place-of.js';
 import { getNacosToken } from '../nacos-token.js';
 import { LEADER_ONLY_METHODS, LeaderGuard, type LeaderOnlyMethod } from './leader-guard.js';

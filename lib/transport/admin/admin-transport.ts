@@ -10,9 +10,9 @@ import type {
   RevisionContent,
   ServiceSubscriber,
   ServiceSummary,
-} from '../../protocol/admin.js';
-import type { DocumentKey } from '../../protocol/document.js';
-import type { Instance, ServiceKey } from '../../protocol/instance.js';
+} from '../protocol/admin.js';
+import type { DocumentKey } from '../protocol/document.js';
+import type { Instance, ServiceKey } from '../protocol/instance.js';
 import type { DocumentDetails } from '../transport.js';
 
 export interface NamespacedService extends ServiceKey {

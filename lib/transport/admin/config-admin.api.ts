@@ -10,10 +10,10 @@ import type {
   NamespaceSummary,
   Revision,
   RevisionContent,
-} from '../../protocol/admin.js';
-import { type DocumentKey, md5Of } from '../../protocol/document.js';
-import { typeByExtension } from '../../protocol/document-type.js';
-import { normalizeNamespace } from '../../protocol/names.js';
+} from '../protocol/admin.js';
+import { type DocumentKey, md5Of } from '../protocol/document.js';
+import { typeByExtension } from '../protocol/document-type.js';
+import { normalizeNamespace } from '../protocol/names.js';
 import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
 import { documentRequestOf, isDecrypted, rowIn, rowRequestOf } from '../open-api/document-details.js';
 import type { ConfigTransport } from '../transport.js';

@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Page, PageRequest } from '../../common/paging.js';
-import type { ListScope, ServiceSubscriber, ServiceSummary } from '../../protocol/admin.js';
-import { authorityOf, type Instance, serviceId, toInstance } from '../../protocol/instance.js';
-import type { WireInstance } from '../../protocol/messages.js';
+import type { ListScope, ServiceSubscriber, ServiceSummary } from '../protocol/admin.js';
+import { authorityOf, type Instance, serviceId, toInstance } from '../protocol/instance.js';
+import type { WireInstance } from '../protocol/messages.js';
 import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
 import type { AdminRequest } from '../open-api/admin-request.js';
 import type { HttpReply, Params } from '../open-api/http-client.js';

@@ -1,8 +1,8 @@
 import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
-import type { ServerListManager } from '../../server-list/server-list.manager.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { addressOf, type Server } from '../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { type ServiceKey, serviceId } from '../../protocol/instance.js';
+import { type ServiceKey, serviceId } from '../protocol/instance.js';
 
 /** Alibaba Cloud's keys. The open-source server ignores them. */
 export interface SigningKeys {

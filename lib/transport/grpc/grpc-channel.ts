@@ -3,15 +3,9 @@ import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../protocol/grpc-framing.js';
-import {
-  encodePayload,
-  MAX_MESSAGE_BYTES,
-  type Payload,
-  STREAM_PATH,
-  UNARY_PATH,
-} from '../../protocol/payload.codec.js';
-import { addressOf } from '../../server-list/server.js';
+import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
+import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
+import { addressOf } from '../server-list/server.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { secretsIn, withoutSecrets } from '../server-errors.js';

@@ -1,10 +1,10 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
 import { hasCode } from '../../common/nacos.error.js';
-import { ABSENT_MD5, type DocumentKey, groupByNamespace, type StoredDocument } from '../../protocol/document.js';
-import { type DocumentVariant, grayNameOf } from '../../protocol/gray.js';
-import type { WireConfigKey } from '../../protocol/messages.js';
-import { normalizeNamespace, tenantOf } from '../../protocol/names.js';
+import { ABSENT_MD5, type DocumentKey, groupByNamespace, type StoredDocument } from '../protocol/document.js';
+import { type DocumentVariant, grayNameOf } from '../protocol/gray.js';
+import type { WireConfigKey } from '../protocol/messages.js';
+import { normalizeNamespace, tenantOf } from '../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';

@@ -1,6 +1,6 @@
 import type { Connection } from '../../common/connection.js';
-import { type McpDefinition, type McpRelease, toDefinition, toWireRelease } from '../../protocol/mcp.js';
-import { type ReplyOf, type RequestOf, WireError } from '../../protocol/messages.js';
+import { type McpDefinition, type McpRelease, toDefinition, toWireRelease } from '../protocol/mcp.js';
+import { type ReplyOf, type RequestOf, WireError } from '../protocol/messages.js';
 import { signNaming } from '../auth/signing.js';
 import type { ConnectionSettings } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';

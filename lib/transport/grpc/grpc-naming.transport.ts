@@ -8,8 +8,8 @@ import {
   type ServiceKey,
   serviceId,
   serviceKeyOf,
-} from '../../protocol/instance.js';
-import type { ReplyOf, RequestOf, RequestType, WireServiceKey } from '../../protocol/messages.js';
+} from '../protocol/instance.js';
+import type { ReplyOf, RequestOf, RequestType, WireServiceKey } from '../protocol/messages.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signNaming } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';

@@ -13,9 +13,9 @@ import {
   parsePatternId,
   type PatternKind,
   SyncType,
-} from '../../protocol/fuzzy-watch.js';
-import type { WireReply } from '../../protocol/messages.js';
-import { tenantOf } from '../../protocol/names.js';
+} from '../protocol/fuzzy-watch.js';
+import type { WireReply } from '../protocol/messages.js';
+import { tenantOf } from '../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig, signNaming } from '../auth/signing.js';
 import type { ConnectionSettings } from '../connection.settings.js';

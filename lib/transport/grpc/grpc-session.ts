@@ -1,6 +1,6 @@
 import { NacosError } from '../../common/nacos.error.js';
 import { pause } from '../../common/waiting.js';
-import { grayLabelsOf } from '../../protocol/gray.js';
+import { grayLabelsOf } from '../protocol/gray.js';
 import {
   type ConnectionSetup,
   type Pushes,
@@ -10,9 +10,9 @@ import {
   type RequestType,
   WireError,
   type WireReply,
-} from '../../protocol/messages.js';
-import type { Payload } from '../../protocol/payload.codec.js';
-import { addressOf } from '../../server-list/server.js';
+} from '../protocol/messages.js';
+import type { Payload } from '../protocol/payload.codec.js';
+import { addressOf } from '../server-list/server.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { type Ability, lacksAbility } from '../optional-features.js';
 import { beingWritten, errorOf, secretsIn } from '../server-errors.js';

@@ -1,8 +1,8 @@
 import type { ClientHttp2Session, ClientHttp2Stream, IncomingHttpHeaders } from 'node:http2';
 import { unescape } from 'node:querystring';
 import { messageOf } from '../../common/nacos.error.js';
-import { FrameReader, FramingError, GRPC_CONTENT_TYPE, GrpcStatus } from '../../protocol/grpc-framing.js';
-import { decodePayload, MAX_MESSAGE_BYTES, type Payload } from '../../protocol/payload.codec.js';
+import { FrameReader, FramingError, GRPC_CONTENT_TYPE, GrpcStatus } from '../protocol/grpc-framing.js';
+import { decodePayload, MAX_MESSAGE_BYTES, type Payload } from '../protocol/payload.codec.js';
 import { CLIENT_VERSION } from '../connection.settings.js';
 
 /** How a stream ended. */

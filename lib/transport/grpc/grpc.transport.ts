@@ -1,6 +1,6 @@
 import { loadInTurn } from '../../common/load-in-turn.js';
-import type { PatternKind } from '../../protocol/fuzzy-watch.js';
-import type { Server } from '../../server-list/server.js';
+import type { PatternKind } from '../protocol/fuzzy-watch.js';
+import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { InstanceApi } from '../open-api/instance.api.js';

@@ -1,8 +1,8 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import type { DocumentKey, StoredDocument } from '../../protocol/document.js';
-import type { DocumentVariant } from '../../protocol/gray.js';
+import type { DocumentKey, StoredDocument } from '../protocol/document.js';
+import type { DocumentVariant } from '../protocol/gray.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { readBaseRow, readDetails } from '../open-api/document-details.js';
 import type { OpenApi } from '../open-api/open-api.js';

@@ -3,7 +3,7 @@ import type { Observable } from 'rxjs';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../../protocol/instance.js';
+import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
 import type { RequestRunner, SessionRequest } from '../link/request-runner.js';
 import { kindOf } from '../transport.error.js';
 import type { Heartbeats } from '../transport.js';

@@ -1,7 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import type { Instance, ServiceKey } from '../../protocol/instance.js';
+import type { Instance, ServiceKey } from '../protocol/instance.js';
 import type { ConnectionSettings } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';

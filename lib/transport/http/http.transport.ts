@@ -1,5 +1,5 @@
 import { distinctUntilChanged, map } from 'rxjs';
-import { addressOf } from '../../server-list/server.js';
+import { addressOf } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { HttpConfigTransport } from './http-config.transport.js';

@@ -1,8 +1,8 @@
 import { unescape } from 'node:querystring';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { type DocumentKey, documentId } from '../../protocol/document.js';
-import { tenantOf } from '../../protocol/names.js';
+import { type DocumentKey, documentId } from '../protocol/document.js';
+import { tenantOf } from '../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { configHeaders } from '../open-api/config.api.js';

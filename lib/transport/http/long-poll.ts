@@ -1,6 +1,6 @@
 import { hasCode, type NacosError, toNacosError } from '../../common/nacos.error.js';
 import { type Deferred, deferred, pause } from '../../common/waiting.js';
-import { type DocumentKey, documentId } from '../../protocol/document.js';
+import { type DocumentKey, documentId } from '../protocol/document.js';
 import type { ListenEntry } from '../transport.js';
 import { HELD_AT_LEAST_MS, type ListenerApi } from './listener.api.js';
 

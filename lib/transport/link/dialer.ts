@@ -1,6 +1,6 @@
 import { NacosError } from '../../common/nacos.error.js';
-import type { ServerListManager } from '../../server-list/server-list.manager.js';
-import type { Server } from '../../server-list/server.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { candidatesOf, firstToAnswer } from './first-to-answer.js';
 import type { HostResolver } from './host-resolver.js';

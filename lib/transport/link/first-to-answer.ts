@@ -1,6 +1,6 @@
 import { closedError } from '../../common/nacos.error.js';
-import type { ServerListManager } from '../../server-list/server-list.manager.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { addressOf, type Server } from '../server-list/server.js';
 
 /** The wait before the next server is tried too. A healthy server answers sooner. */
 const HEAD_START_MS = 500;

@@ -1,7 +1,7 @@
 import type { LookupAddress } from 'node:dns';
 import { isIP } from 'node:net';
 import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import { addressOf, type Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { type Failure, kindOf, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';

@@ -1,5 +1,5 @@
 import type { ProblemRegistry } from '../../common/problems.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import { addressOf, type Server } from '../server-list/server.js';
 import { IdleTimeout } from '../idle-timeout.js';
 
 const LATE_AFTER_TIMEOUTS = 3;

@@ -6,7 +6,7 @@ import { detached } from '../../common/detached.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
-import { addressOf, type Server } from '../../server-list/server.js';
+import { addressOf, type Server } from '../server-list/server.js';
 import { Dialer, type DialerParts } from './dialer.js';
 import { FlapDetector, STABLE_AFTER_MS } from './flap-detector.js';
 import { HealthChecker } from './health-checker.js';

@@ -1,5 +1,5 @@
 import { NacosError } from '../../common/nacos.error.js';
-import { addressOf } from '../../server-list/server.js';
+import { addressOf } from '../server-list/server.js';
 import type { Authenticator, AccessCredentials } from '../auth/authenticator.js';
 import type { Link, RequestOptions } from './link.js';
 import type { Session } from './session.js';

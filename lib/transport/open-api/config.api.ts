@@ -1,6 +1,6 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { type DocumentKey, type StoredDocument } from '../../protocol/document.js';
-import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../../protocol/gray.js';
+import { type DocumentKey, type StoredDocument } from '../protocol/document.js';
+import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../protocol/gray.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import type { Session } from '../link/session.js';
 import { beingWritten, casConflict, noGrayReleases, notPublished, retryWhileBeingWritten } from '../server-errors.js';

@@ -1,7 +1,7 @@
 // The admin API reads a document from the database, so its answer is never behind and never a gray variant.
 import { parseObject } from '../../common/json.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from '../../protocol/document.js';
+import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import type { Session } from '../link/session.js';
 import type { DocumentDetails } from '../transport.js';

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { type Observable, Subject } from 'rxjs';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { untraced } from '../../common/telemetry.js';
-import { addressOf } from '../../server-list/server.js';
+import { addressOf } from '../server-list/server.js';
 import type { TlsOptions } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/host-resolver.js';

@@ -3,7 +3,7 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { firstValueFrom } from 'rxjs';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
-import { type Abortable, originOfUrl, Sender } from '../sender/sender.js';
+import { type Abortable, originOfUrl, Sender } from '../../common/http/sender.js';
 
 export interface WireRequest {
   readonly method: string;

@@ -1,7 +1,7 @@
 import { parseObject } from '../../common/json.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../protocol/instance.js';
-import type { WireServiceInfo } from '../../protocol/messages.js';
+import { type Instance, instancesOf, type ServiceKey, serviceId } from '../protocol/instance.js';
+import type { WireServiceInfo } from '../protocol/messages.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import type { HttpReply, HttpRequest, Params } from './http-client.js';
 import type { Session } from '../link/session.js';

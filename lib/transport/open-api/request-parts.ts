@@ -1,7 +1,7 @@
 // What the client API and the admin API both send.
-import type { DocumentKey } from '../../protocol/document.js';
-import type { ServiceKey } from '../../protocol/instance.js';
-import { tenantOf } from '../../protocol/names.js';
+import type { DocumentKey } from '../protocol/document.js';
+import type { ServiceKey } from '../protocol/instance.js';
+import { tenantOf } from '../protocol/names.js';
 import type { AccessCredentials } from '../auth/authenticator.js';
 import { signConfig, signNaming } from '../auth/signing.js';
 import type { HttpRequest, Params } from './http-client.js';

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { Page, PageRequest } from '../../common/paging.js';
-import type { ListScope, ServiceSummary } from '../../protocol/admin.js';
+import type { ListScope, ServiceSummary } from '../protocol/admin.js';
 import { pageSchema, parseReply } from './admin-reply.js';
 import type { AdminReply, AdminRequest } from './admin-request.js';
 

@@ -1,7 +1,7 @@
 import { NacosError } from '../../../common/nacos.error.js';
 import { pause } from '../../../common/waiting.js';
-import { documentId, type StoredDocument } from '../../../protocol/document.js';
-import type { DocumentVariant } from '../../../protocol/gray.js';
+import { documentId, type StoredDocument } from '../../protocol/document.js';
+import type { DocumentVariant } from '../../protocol/gray.js';
 import { documentInReply } from '../../query-reply.js';
 import type { DocumentWrite } from '../../transport.js';
 import {

@@ -1,6 +1,6 @@
 import { readAllPages, slicePage } from '../../../common/paging.js';
-import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../../protocol/instance.js';
-import type { WireInstance } from '../../../protocol/messages.js';
+import { type Instance, instancesOf, type ServiceKey, serviceId } from '../../protocol/instance.js';
+import type { WireInstance } from '../../protocol/messages.js';
 import type { AccessCredentials } from '../../auth/authenticator.js';
 import type { Session } from '../../link/session.js';
 import { type AdminReply, type AdminRequest, sendAdmin } from '../admin-request.js';

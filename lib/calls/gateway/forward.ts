@@ -1,0 +1,123 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { Http2ServerRequest } from 'node:http2';
+import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
+import type { Message, Reply } from '../../common/http/sender.js';
+import type { ServiceHttp } from '../http/service-http.js';
+import { checkRequestOptions } from '../routing.options.js';
+import { endToEndHeaders, forwardedHeaders } from './forwarded-headers.js';
+import type { ProxyTarget } from './proxy.options.js';
+
+/** A body up to this size is read first, so that another instance can be tried with it. */
+const MAX_BUFFERED_BYTES = 64 * 1024;
+/** `..` in each spelling that some server resolves, such as Tomcat's `..;`. */
+const PARENT_SEGMENT = /(?:^|[/\\]|%2f|%5c)(?:\.|%2e){2}(?:$|[/\\;#]|%2f|%5c)/i;
+
+export interface Exchange {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly target: ProxyTarget;
+}
+
+export function pathOf({ url = '' }: IncomingMessage): string {
+  return url.split('?', 1)[0]!;
+}
+
+/** Calls the target. Gives nothing if the client has been told of a failure, or has gone. */
+export async function callTarget(http: ServiceHttp, exchange: Exchange, isUpgrade = false): Promise<Reply | undefined> {
+  const { request, response, target } = exchange;
+  const ownPath = pathOf(request);
+  const { service, path = ownPath } = target;
+  // It would lead out of the part of the service that the route opens.
+  if (PARENT_SEGMENT.test(ownPath) || PARENT_SEGMENT.test(path)) {
+    sendStatus(response, 400);
+    return undefined;
+  }
+
+  const { timeoutMs = http.settings.timeoutMs, ...routing } = checkRequestOptions(target.nacos);
+  const body = isUpgrade ? undefined : await bodyOf(request);
+  if (response.destroyed) return undefined;
+  const upgrade = isUpgrade ? { connection: 'Upgrade', upgrade: 'websocket' } : {};
+  const message: Message = {
+    method: request.method!,
+    path: (path.startsWith('/') ? path : `/${path}`) + request.url!.slice(ownPath.length),
+    headers: { ...forwardedHeaders(request, target.headers), ...upgrade },
+    body,
+    stream: true,
+    decompress: false,
+    upgrade: isUpgrade,
+  };
+  const isUpload = body === request;
+  const options = { ...routing, timeoutMs: isUpload ? 0 : timeoutMs };
+  const { call } = http.start({ service, secure: false, message, options, maxRedirects: 0 });
+
+  // An upload takes as long as the client needs, so its timeout starts at its end.
+  let timer: NodeJS.Timeout | undefined;
+  const startTimer = (): unknown => (timer = setTimeout(() => call.cancel(call.timeoutError()), timeoutMs));
+  if (isUpload && timeoutMs > 0) request.once('end', startTimer);
+  const cancel = (): void => call.cancel(new Error('The client has gone.'));
+  response.once('close', cancel);
+  try {
+    return await call.result;
+  } catch (error) {
+    discardRest(request);
+    sendStatus(response, statusFor(error));
+    return undefined;
+  } finally {
+    response.off('close', cancel);
+    request.off('end', startTimer);
+    clearTimeout(timer);
+  }
+}
+
+export function sendReply({ request, response }: Exchange, reply: Reply): void {
+  const { status, headers, body } = reply;
+  response.writeHead(status, endToEndHeaders(headers));
+  if (Buffer.isBuffer(body)) return void response.end(body);
+  // An event stream can be silent at first.
+  if (headers['content-length'] === undefined) response.flushHeaders();
+  const release = (): void => {
+    body.destroy();
+    if (reply.request?.writableEnded !== false) return;
+    // The service has answered before the end of the upload.
+    discardRest(request);
+    reply.request.destroy();
+  };
+  // A failure on either side destroys both, which is all that can be done once the headers are out.
+  body.on('error', () => response.destroy());
+  if (body.destroyed || response.destroyed) {
+    response.destroy();
+    return release();
+  }
+  // Not `pipeline`, which makes an abort error for each reply. That doubled the cost of a small one.
+  body.pipe(response.once('close', release));
+}
+
+/** Gives no reason, which would tell the client our services' names and addresses. */
+export function sendStatus(response: ServerResponse, statusCode: number): void {
+  response.writeHead(statusCode, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ statusCode, message: STATUS_CODES[statusCode] }));
+}
+
+async function bodyOf(request: IncomingMessage): Promise<Buffer | Readable | undefined> {
+  const { 'content-length': length, 'transfer-encoding': encoding } = request.headers;
+  const isOpenHttp2Stream = (request as unknown as Partial<Http2ServerRequest>).stream?.endAfterHeaders === false;
+  if (length === undefined ? !encoding && !isOpenHttp2Stream : Number(length) === 0) return undefined;
+  if (request.readableDidRead) {
+    const message = 'The body of a proxied request has already been read. Add the proxy before any body parser.';
+    throw new NacosError('INVALID_ARGUMENT', message);
+  }
+  return Number(length) <= MAX_BUFFERED_BYTES ? buffer(request) : request;
+}
+
+/** Many clients read the reply only once they have sent the whole body. */
+function discardRest(request: IncomingMessage): void {
+  request.unpipe().resume();
+}
+
+function statusFor(error: unknown): number {
+  if (hasCode(error, 'CALL_TIMEOUT')) return 504;
+  // Our other errors mean that there was no instance to call.
+  return error instanceof NacosError ? 503 : 502;
+}

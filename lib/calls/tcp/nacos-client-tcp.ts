@@ -1,0 +1,116 @@
+import { ClientProxy, type ReadPacket, type WritePacket } from '@nestjs/microservices';
+import * as v from 'valibot';
+import type { Call } from '../../discovery/balancer/call.js';
+import { deadlineEntries } from '../../discovery/balancer/call.options.js';
+import type { Outcome } from '../../discovery/balancer/failure.js';
+import { findClient, type OpenClient } from '../open-clients.js';
+import { routingEntries, type RoutingOptions } from '../routing.options.js';
+import { quote } from '../../common/log.js';
+import { NacosError } from '../../common/nacos.error.js';
+import { checkInput, text } from '../../common/option-schemas.js';
+import type { NamingService } from '../../discovery/naming.service.js';
+import { authorityOf, hostOf, type Instance } from '../../transport/protocol/instance.js';
+import { TcpConnection, type TcpOptions } from './tcp-connection.js';
+import { type TcpMessage, TcpPlan } from './tcp-plan.js';
+
+/** With the options of Nest's TCP client, such as `tlsOptions` and `serializer`, apart from the address. */
+export interface NacosClientTcpOptions
+  extends Omit<RoutingOptions, 'idempotent' | 'key'>, Omit<TcpOptions, 'host' | 'port'> {
+  service: string;
+  /** Until the first reply. 0 means none. Default: `naming.calls.timeoutMs`. */
+  timeoutMs?: number;
+  /** Whether a message may be handled twice: for all, or by its pattern. Default: `false`. */
+  idempotent?: boolean | ((pattern: unknown) => boolean);
+  /** The name of the `NacosModule` to use, if it has one. */
+  module?: string;
+  /** The module's `NamingService`. Needed only where one process runs several apps on different Nacos servers. */
+  naming?: NamingService;
+}
+
+const noAddress = v.optional(v.never('must be left out: the address comes from Nacos'));
+const { key: _key, ...routing } = routingEntries;
+
+const optionsSchema = v.object(
+  {
+    ...routing,
+    service: text,
+    timeoutMs: deadlineEntries.timeoutMs,
+    idempotent: v.optional(v.union([v.boolean(), v.function()], 'must be true, false or a function')),
+    module: v.optional(text),
+    host: noAddress,
+    port: noAddress,
+  },
+  'is required',
+);
+
+/** A `ClientProxy` for a TCP microservice that Nacos knows: `{ customClass: NacosClientTcp, options: { service } }`. */
+export class NacosClientTcp extends ClientProxy {
+  private readonly connections = new Map<string, TcpConnection>();
+  private readonly routing: RoutingOptions & { service: string; timeoutMs?: number };
+
+  constructor(private readonly options: NacosClientTcpOptions) {
+    super();
+    const checked = checkInput(optionsSchema, options ?? {}, 'The NacosClientTcp option', 'INVALID_OPTIONS');
+    this.routing = { ...checked, idempotent: undefined };
+  }
+
+  /** There is nothing to wait for: each message opens the connection that it needs. */
+  async connect(): Promise<void> {}
+
+  close(): void {
+    for (const connection of this.connections.values()) connection.close();
+  }
+
+  unwrap<T>(): T {
+    throw new NacosError('NOT_SUPPORTED', 'NacosClientTcp has a socket for each instance, so there is none to unwrap.');
+  }
+
+  protected publish(packet: ReadPacket, onReply: (reply: WritePacket) => void): () => void {
+    const { call, plan } = this.start(packet, onReply);
+    call.result.catch((err: unknown) => onReply({ err }));
+    return () => {
+      plan.stop();
+      // A first reply ends the subscription before the engine has heard of it, and is no cancellation.
+      if (!plan.hasReplied) call.cancel(new Error('The call was cancelled.'));
+    };
+  }
+
+  protected async dispatchEvent<T>(packet: ReadPacket): Promise<T> {
+    await this.start(packet).call.result;
+    return undefined as T;
+  }
+
+  private start(packet: ReadPacket, onReply?: TcpMessage['onReply']): { call: Call<Outcome>; plan: TcpPlan } {
+    const { idempotent = false } = this.options;
+    const { service } = this.routing;
+    const client = this.findClient();
+    const isIdempotent = typeof idempotent === 'function' ? idempotent(packet.pattern) : idempotent;
+    const pattern = this.normalizePattern(packet.pattern);
+    const message = { service, options: this.routing, pattern, packet, isIdempotent, onReply };
+    const plan = new TcpPlan(message, (instance) => this.connectionTo(instance, client));
+    const balancer = client.naming.openBalancer(service, this.routing);
+    const call = balancer.start(plan);
+    balancer.close();
+    return { call, plan };
+  }
+
+  private findClient(): OpenClient {
+    const { module, naming } = this.options;
+    const client = findClient((one) => (naming ? one.naming === naming : one.name === module));
+    if (client) return client;
+    const which = module === undefined ? '' : ` named ${quote(module)}`;
+    throw new NacosError('CLOSED', `NacosClientTcp finds no open NacosModule${which}.`);
+  }
+
+  private connectionTo(instance: Instance, { balancers }: OpenClient): TcpConnection {
+    const address = authorityOf(instance);
+    const known = this.connections.get(address);
+    if (known) return known;
+    const options = { ...this.options, host: hostOf(instance), port: instance.port };
+    const connection: TcpConnection = new TcpConnection(options, balancers.settings.calls, () => {
+      if (this.connections.get(address) === connection) this.connections.delete(address);
+    });
+    this.connections.set(address, connection);
+    return connection;
+  }
+}

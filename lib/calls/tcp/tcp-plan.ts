@@ -1,0 +1,102 @@
+import type { ReadPacket, WritePacket } from '@nestjs/microservices';
+import { AsyncResource } from 'node:async_hooks';
+import { isNativeError } from 'node:util/types';
+import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
+import type { Failure, Outcome } from '../../discovery/balancer/failure.js';
+import type { Instance } from '../../transport/protocol/instance.js';
+import type { TcpConnection } from './tcp-connection.js';
+
+export interface TcpMessage {
+  readonly service: string;
+  readonly options: CallPlan<unknown>['options'];
+  readonly pattern: string;
+  readonly packet: ReadPacket;
+  readonly isIdempotent: boolean;
+  /** Gets each reply. An event has none. */
+  readonly onReply?: (reply: WritePacket) => void;
+}
+
+/** Makes the tries of one message. The call ends with the first reply; a handler's further replies follow it. */
+export class TcpPlan implements CallPlan<Outcome> {
+  readonly service: string;
+  readonly operation: string;
+  readonly options: TcpMessage['options'];
+  readonly isIdempotent: boolean;
+  /** What a failure would mean at this point of the try. */
+  private risk: Failure = 'unsent';
+
+  hasReplied = false;
+  /** Stops listening for replies. */
+  stop = (): void => undefined;
+
+  constructor(
+    private readonly message: TcpMessage,
+    private readonly connectionTo: (instance: Instance) => TcpConnection,
+  ) {
+    this.service = message.service;
+    this.operation = message.onReply ? 'send' : 'emit';
+    this.options = message.options;
+    this.isIdempotent = message.isIdempotent;
+  }
+
+  async attempt(instance: Instance, call: RunningCall): Promise<Outcome> {
+    const connection = this.connectionTo(instance);
+    const release = connection.use();
+    this.stop = release;
+    call.onAbort = () => this.stop();
+    try {
+      this.risk = 'unsent';
+      await connection.open();
+      this.risk = 'local';
+      if (call.isOver) return 'local';
+      const { packet } = this.message;
+      // Nest 12 carries a packet's metadata to the handler's context.
+      const hasHeaders = Object.keys(call.headers).length > 0;
+      const sent = hasHeaders ? { ...packet, metadata: { ...call.headers, ...packet.metadata } } : packet;
+      if (this.message.onReply) return await this.request(connection, sent, release);
+      await connection.notify(sent);
+      release();
+      return 'ok';
+    } catch (error) {
+      this.stop();
+      throw error;
+    }
+  }
+
+  outcomeOf(outcome: Outcome): Outcome {
+    return outcome;
+  }
+
+  failureOf(): Failure {
+    return this.risk;
+  }
+
+  discard(): void {
+    this.stop();
+  }
+
+  routeOf(): string {
+    return this.message.pattern;
+  }
+
+  private request(connection: TcpConnection, packet: ReadPacket, release: () => void): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      // Not `AsyncResource.bind`, which on Node 20 costs a tenth of a call.
+      const context = new AsyncResource('NacosClientTcp');
+      let isSent = false;
+      const forget = connection.request(packet, (reply) => {
+        // A handler's error arrives as plain data. An `Error` is from this side: a lost connection, or unsendable data.
+        if (!this.hasReplied && isNativeError(reply.err)) {
+          if (isSent) this.risk = 'broken';
+          return reject(reply.err);
+        }
+        this.hasReplied = true;
+        resolve(reply.err ? 'rejected' : 'ok');
+        // In the caller's context. The connection is shared, so its own context is that of some earlier request.
+        context.runInAsyncScope(this.message.onReply!, undefined, reply);
+      });
+      isSent = true;
+      this.stop = () => (forget(), release());
+    });
+  }
+}

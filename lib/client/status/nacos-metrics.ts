@@ -1,0 +1,98 @@
+import type { Attributes, BatchObservableCallback, Histogram, MeterProvider, Observable } from '@opentelemetry/api';
+import { PROBLEM_KINDS } from '../../common/problems.js';
+import { hostTelemetry } from '../../common/telemetry.js';
+import type { RequestRecord } from '../../transport/transport.js';
+import { reportCalls } from './call-metrics.js';
+import type { StatusParts } from './status-parts.js';
+
+const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
+
+type Observed = Omit<StatusParts, 'replicas'>;
+
+/** Reports to the global `MeterProvider`, from whenever the host sets one. No label holds a name from outside. */
+export class NacosMetrics {
+  private readonly attributes: Attributes;
+  private bound?: { readonly provider: MeterProvider; readonly duration: Histogram; readonly release: () => void };
+  private closed = false;
+
+  constructor(private readonly observed: Observed) {
+    this.attributes = { 'nacos.module': observed.name ?? 'default' };
+    observed.transport.requests$.subscribe((request) => this.record(request));
+  }
+
+  /** The API has no event for a new provider, so we check for one on each request and in the reporter job. */
+  followProvider(): void {
+    const provider = this.closed ? undefined : hostTelemetry()?.metrics;
+    if (provider === this.bound?.provider) return;
+    this.bound?.release();
+    this.bound = provider && this.bind(provider);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.followProvider();
+  }
+
+  private record({ operation, outcome, durationMs }: RequestRecord): void {
+    this.followProvider();
+    this.bound?.duration.record(durationMs / 1000, {
+      ...this.attributes,
+      'nacos.operation': operation,
+      'nacos.outcome': outcome,
+    });
+  }
+
+  private bind(provider: MeterProvider): NacosMetrics['bound'] {
+    const meter = provider.getMeter('nacos-nest');
+    const gauge = (name: string, description: string): Observable => meter.createObservableGauge(name, { description });
+    const counter = (name: string, description: string): Observable =>
+      meter.createObservableCounter(name, { description });
+    const instruments = {
+      connected: gauge(
+        'nacos.connected',
+        '1 while the connection is open, 0 while it is not. Absent until first used.',
+      ),
+      reconnects: counter('nacos.reconnects', 'Connections opened after the first.'),
+      problems: gauge('nacos.problems', 'Problems that the status has just now.'),
+      documents: gauge('nacos.config.watched_documents', 'Documents that the app follows.'),
+      rejected: counter('nacos.config.rejected_edits', 'Edits that the app has refused.'),
+      services: gauge('nacos.naming.subscribed_services', 'Services that the app follows.'),
+      failover: gauge('nacos.naming.failover', '1 while the failover switch is on.'),
+      leader: gauge('nacos.election.leader', '1 while this process leads the election, 0 while it follows.'),
+    };
+    const collect: BatchObservableCallback = (result) => {
+      const { context, transport, documents, directory, elections } = this.observed;
+      for (const { name, state, sessionCount } of transport.connections) {
+        const attributes = { ...this.attributes, 'nacos.connection': name };
+        if (state.state !== 'idle')
+          result.observe(instruments.connected, Number(state.state === 'connected'), attributes);
+        result.observe(instruments.reconnects, Math.max(0, sessionCount - 1), attributes);
+      }
+      for (const kind of PROBLEM_KINDS) {
+        result.observe(instruments.problems, context.problems.count(kind), {
+          ...this.attributes,
+          'nacos.problem': kind,
+        });
+      }
+      result.observe(instruments.documents, documents.watchedDocuments, this.attributes);
+      result.observe(instruments.rejected, documents.rejectedEdits, this.attributes);
+      result.observe(instruments.services, directory.subscribedCount, this.attributes);
+      result.observe(instruments.failover, Number(directory.failover.isOn), this.attributes);
+      for (const { name, isHolder } of elections.statuses().filter(({ kind }) => kind === 'election')) {
+        result.observe(instruments.leader, Number(isHolder), { ...this.attributes, 'nacos.election': name });
+      }
+    };
+    meter.addBatchObservableCallback(collect, Object.values(instruments));
+    const duration = meter.createHistogram('nacos.request.duration', {
+      description: 'The time of a request to Nacos, with its waits and retries.',
+      unit: 's',
+      advice: { explicitBucketBoundaries: SECONDS_BUCKETS },
+    });
+    const stopCalls = reportCalls(this.observed.balancers, meter, this.attributes, SECONDS_BUCKETS);
+    const release = (): void => {
+      meter.removeBatchObservableCallback(collect, Object.values(instruments));
+      stopCalls();
+    };
+    return { provider, duration, release };
+  }
+}

@@ -1,0 +1,140 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  concatWith,
+  defer,
+  distinctUntilChanged,
+  merge,
+  type Observable,
+  of,
+  ReplaySubject,
+  share,
+  skip,
+  takeUntil,
+} from 'rxjs';
+import { frozenCopy } from '../../config/values/scalar.js';
+import { takesCalls } from '../../discovery/instance-rules.js';
+import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
+import { instanceId, serviceId } from '../../transport/protocol/instance.js';
+import type { RegistrationState } from '../../registration/registrar.js';
+import { addressOf } from '../../transport/server-list/server.js';
+import { throttled } from './throttled.js';
+import type { StatusParts } from './status-parts.js';
+import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
+
+/** What the module is doing, for operators. It gives no secret and no config value. */
+export class NacosStatus {
+  private readonly parts: StatusParts;
+  private readonly closed = new ReplaySubject<void>(1);
+  private readonly summaries$: Observable<NacosSummary>;
+  private closedAt?: Date;
+
+  /** @internal */
+  constructor(parts: StatusParts) {
+    this.parts = parts;
+    const now$ = defer(() => of(this.summary()));
+    const later$ = defer(() => this.changes()).pipe(share());
+    // Subscribed to first, so that nothing is missed that the first value itself sets off.
+    this.summaries$ = merge(later$, now$).pipe(
+      takeUntil(this.closed),
+      concatWith(now$),
+      distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
+    );
+  }
+
+  /** The summary now, then each different one. The last has the state `closed`. */
+  get status$(): Observable<NacosSummary> {
+    return this.summaries$;
+  }
+
+  summary(): NacosSummary {
+    const { transport, servers, documents, directory, registration } = this.parts;
+    const closed = this.closedAt && ({ state: 'closed', since: this.closedAt } as const);
+    // Whoever asks must hear of a failover switch, even if the app has looked up no service yet.
+    if (!closed) void directory.failover.start();
+    const problems = closed ? [] : this.parts.context.problems.list();
+    const starts = problems.flatMap(({ since }) => since?.getTime() ?? []);
+    const healthy = new Set(servers.getHealthyServers().map(addressOf));
+    const connections = transport.connections.flatMap(({ roles, state }) =>
+      roles.map((role) => [role, closed ?? state]),
+    );
+    return frozenCopy({
+      state: problems.length > 0 ? 'degraded' : 'up',
+      ...(starts.length > 0 && { since: new Date(Math.min(...starts)) }),
+      ...closed,
+      problems,
+      connections: Object.fromEntries(connections) as NacosSummary['connections'],
+      servers: servers.getServers().map((server) => ({
+        address: addressOf(server),
+        healthy: healthy.has(addressOf(server)),
+      })),
+      registration: registration.state.phase,
+      refreshes: documents.refreshes,
+      watchedDocuments: documents.watchedDocuments,
+      subscribedServices: directory.subscribedCount,
+      rejectedEdits: documents.rejectedEdits,
+    });
+  }
+
+  /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
+  report(): NacosReport {
+    const { settings, documents, directory, balancers, registry, registration, elections, replicas } = this.parts;
+    const { standalone, self, members, healthCheck } = replicas.snapshot();
+    const rest = frozenCopy({
+      appName: settings.appName,
+      namespace: settings.namespace,
+      transport: settings.connection.transport,
+      ...this.summary(),
+      instances: registry.list().map((registered) => statusOf(registered, registration.state)),
+      subscriptions: directory.subscribed().map(({ id, info, failure }) => ({
+        service: id,
+        instances: info?.instances.length ?? 0,
+        usable: info?.instances.filter(takesCalls).length ?? 0,
+        source: info?.source,
+        updatedAt: info?.updatedAt,
+        stale: info?.stale ?? true,
+        failure,
+      })),
+      calls: balancers.pools.map(({ id, ejected, breaker }) => ({
+        service: id,
+        ejected: [...ejected].map(({ address, ejection }) => ({ address, until: ejection!.until })),
+        ...(breaker && { breaker: breaker.state }),
+      })),
+      leases: elections.statuses(),
+      failover: directory.failover.isOn,
+      ...(!standalone && { replicas: { self, members, healthCheck } }),
+    });
+    // These are made for this call, and too many to copy.
+    const statuses = documents.report().documents.map((document) => Object.freeze(document));
+    return Object.freeze({ ...rest, documents: Object.freeze(statuses) });
+  }
+
+  /** @internal */
+  close(): void {
+    this.closedAt ??= new Date();
+    this.closed.next();
+  }
+
+  private changes(): Observable<NacosSummary> {
+    const { context, transport, servers, documents, directory, registration } = this.parts;
+    const routine$ = merge(
+      ...[servers.servers$, servers.healthyServers$, registration.state$].map((state$: Observable<unknown>) =>
+        state$.pipe(skip(1)),
+      ),
+      context.problems.changed$,
+      documents.reportChanged$,
+      directory.subscribedChanged$,
+    );
+    return throttled(transport.stateChanged$, routine$, () => this.summary());
+  }
+}
+
+/** The app's own instance is shown as callers see it. */
+function statusOf({ service, instance, state, failure }: RegisteredInstance, own: RegistrationState): RegisteredStatus {
+  const isOwn =
+    own.service &&
+    serviceId(own.service) === serviceId(service) &&
+    own.instance &&
+    instanceId(own.instance) === instanceId(instance);
+  const { metadata: _metadata, ...shown } = isOwn ? own.instance : instance;
+  return { service: serviceId(service), ...shown, state, ...(failure && { failure: failure.message }) };
+}

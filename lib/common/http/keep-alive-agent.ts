@@ -1,0 +1,68 @@
+import type { Agent } from 'node:http';
+import type { AgentOptions } from 'node:https';
+import type { Socket } from 'node:net';
+import { afterSocketPoll } from '../waiting.js';
+
+export interface AgentSettings {
+  /** For one connection to open, with its TLS handshake. */
+  readonly connectTimeoutMs: number;
+  /** How long an unused connection is kept. */
+  readonly idleSocketMs: number;
+  readonly tls?: AgentOptions;
+}
+
+/** The documented hooks of an agent, which Node's types leave out. */
+interface HookedAgent extends Agent {
+  createConnection(...args: unknown[]): Socket;
+  keepSocketAlive(socket: Socket): boolean;
+  reuseSocket(socket: Socket, request: unknown): void;
+}
+
+/** What axios sets for each request. Any other value costs system calls to switch there and back. */
+const AXIOS_TCP_PROBE_MS = 60_000;
+/** With Node's default, each chunk of a streamed upload is a system call of its own. */
+const WRITE_AHEAD_BYTES = 1024 * 1024;
+
+/** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
+export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs, tls }: AgentSettings): Agent {
+  class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
+    override createConnection(...args: unknown[]): Socket {
+      const socket = super.createConnection(...args);
+      let isOpening = true;
+      const giveUp = (): void => {
+        const error = new Error(`No connection within ${connectTimeoutMs} ms`);
+        if (isOpening) socket.destroy(Object.assign(error, { code: 'ETIMEDOUT', syscall: 'connect' }));
+      };
+      const timer = setTimeout(() => void afterSocketPoll().then(giveUp), connectTimeoutMs);
+      const stop = (): void => {
+        isOpening = false;
+        clearTimeout(timer);
+      };
+      return socket.once('encrypted' in socket ? 'secureConnect' : 'connect', stop).once('close', stop);
+    }
+
+    override keepSocketAlive(socket: Socket): boolean {
+      // Node leaves an ended socket in the pool until it has closed, some turns of the event loop later.
+      socket.once('end', destroy);
+      return super.keepSocketAlive(socket);
+    }
+
+    override reuseSocket(socket: Socket, request: unknown): void {
+      // Older releases of axios leave a listener behind that would end a long call at the idle limit.
+      socket.off('end', destroy).setTimeout(0);
+      super.reuseSocket(socket, request);
+    }
+  }
+  const socketOptions = { ...tls, writableHighWaterMark: WRITE_AHEAD_BYTES };
+  // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
+  return new KeepAliveAgent({
+    ...socketOptions,
+    keepAlive: true,
+    keepAliveMsecs: AXIOS_TCP_PROBE_MS,
+    timeout: idleSocketMs,
+  });
+}
+
+function destroy(this: Socket): void {
+  this.destroy();
+}

@@ -1,0 +1,156 @@
+import { readFile, rm, stat } from 'node:fs/promises';
+import { dirname, join, sep } from 'node:path';
+import { CoalescedTask } from '../coalesced-task.js';
+import { messageOf } from '../nacos.error.js';
+import type { ProblemRegistry } from '../problems.js';
+import { withTimeout } from '../waiting.js';
+import { removeAbandonedFiles, writeAtomically } from './atomic-file.js';
+import { safeName } from './safe-name.js';
+import { decodeRecord, encodeRecord, type SavedRecord } from './saved-record.js';
+
+/** A fixed folder name, then any texts, which are escaped. */
+export type RecordPath = readonly [kind: string, ...names: string[]];
+
+/** A hung disk must not hold up a shutdown. */
+const FLUSH_TIMEOUT_MS = 2000;
+const RECORD_EXTENSION = '.jsonl';
+/** On a disk that is read-only for good, what waits for another try must not grow without end. */
+const MAX_FAILED_WRITES = 1000;
+const MAX_KNOWN_FOLDERS = 100;
+
+export function isMissingFile(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'ENOENT' || code === 'ENOTDIR';
+}
+
+/** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */
+export class CacheFolder {
+  /** The latest content for each file that is still to be written; `undefined` removes the file. */
+  private readonly pending = new Map<string, (() => string) | undefined>();
+  /** Writes that the disk refused, and that nothing newer has replaced. */
+  private readonly failed = new Map<string, (() => string) | undefined>();
+  private readonly sweptFolders = new Set<string>();
+  /** Thousands of records share a few folders, and each name in a path costs a hash. */
+  private readonly knownFolders = new Map<string, string>();
+  private readonly writer = new CoalescedTask(() => this.writePending());
+
+  constructor(
+    /** `undefined` when saving is turned off. */
+    readonly root: string | undefined,
+    private readonly problems: ProblemRegistry,
+  ) {}
+
+  /** Where the records whose paths start with `path` lie. */
+  folderOf([kind, ...names]: RecordPath): string | undefined {
+    return this.root && join(this.root, kind, ...names.map(safeName));
+  }
+
+  /** The value must not change afterwards: it is serialised when its turn comes. */
+  save(path: RecordPath, value: unknown): void {
+    if (this.root === undefined) return;
+    const savedAt = new Date();
+    this.enqueue(this.fileOf(path), () => encodeRecord({ savedAt, value }));
+  }
+
+  remove(path: RecordPath): void {
+    if (this.root !== undefined) this.enqueue(this.fileOf(path), undefined);
+  }
+
+  /** Writes a file in a format that operators edit, so with no header and no second try. The path must be safe. */
+  saveText(file: string, text: string): void {
+    this.enqueue(file, () => text);
+  }
+
+  async load<T>(path: RecordPath): Promise<SavedRecord<T> | undefined> {
+    if (this.root === undefined) return undefined;
+    const file = this.fileOf(path);
+    try {
+      const unwritten = [this.pending, this.failed].find((writes) => writes.has(file));
+      const text = unwritten ? unwritten.get(file)?.() : await readFile(file, 'utf8');
+      return text === undefined ? undefined : decodeRecord<T>(text);
+    } catch (error) {
+      // Each lookup in an outage meets the same damaged file, or the same error of the disk, again.
+      const topic = (error as NodeJS.ErrnoException).code ?? file;
+      if (!isMissingFile(error)) this.problems.warnOnce(`Ignoring the saved file ${file}: ${messageOf(error)}.`, topic);
+      return undefined;
+    }
+  }
+
+  /** A value that seldom changes would otherwise stay old on a disk that has long had room again. */
+  retryFailedWrites(): void {
+    for (const [file, content] of this.failed) {
+      // An operator may have edited a text file since, so only its owner may write it again.
+      if (!file.endsWith(RECORD_EXTENSION)) this.forgetFailure(file);
+      else if (!this.pending.has(file)) this.enqueue(file, content);
+    }
+  }
+
+  flush(): Promise<void> {
+    return this.writer.run();
+  }
+
+  close(): Promise<void> {
+    this.retryFailedWrites();
+    return withTimeout(this.flush(), FLUSH_TIMEOUT_MS, () => this.pending.clear());
+  }
+
+  private fileOf(path: RecordPath): string {
+    const [kind, ...names] = path;
+    const name = names.pop();
+    if (name === undefined) return this.folderOf(path) + RECORD_EXTENSION;
+    const key = JSON.stringify([kind, names]);
+    let folder = this.knownFolders.get(key);
+    if (folder === undefined) {
+      if (this.knownFolders.size >= MAX_KNOWN_FOLDERS) this.knownFolders.clear();
+      this.knownFolders.set(key, (folder = this.folderOf([kind, ...names])!));
+    }
+    return `${folder}${sep}${safeName(name)}${RECORD_EXTENSION}`;
+  }
+
+  private enqueue(file: string, content: (() => string) | undefined): void {
+    this.pending.set(file, content);
+    void this.writer.run();
+  }
+
+  private async writePending(): Promise<void> {
+    for (const [file, content] of this.pending) {
+      await this.write(file, content);
+      // The entry stayed so that `load` could see it. One that was replaced meanwhile goes to the back of the queue.
+      const latest = this.pending.get(file);
+      if (this.pending.delete(file) && latest !== content) this.pending.set(file, latest);
+    }
+  }
+
+  private async write(file: string, content: (() => string) | undefined): Promise<void> {
+    try {
+      if (content) await writeAtomically(file, content);
+      else await removeIfThere(file);
+      this.forgetFailure(file);
+      if (content) await this.sweepOnce(dirname(file));
+    } catch (error) {
+      const reason =
+        `Cannot write to the cache folder, so a start with Nacos down may fail or use older values: ` +
+        `${messageOf(error)}. Set cacheDir to a writable folder, or to false.`;
+      if (this.failed.size === 0) this.problems.report(this, { kind: 'storage', reason });
+      this.failed.set(file, content);
+      const [oldest = file] = this.failed.keys();
+      if (this.failed.size > MAX_FAILED_WRITES) this.failed.delete(oldest);
+    }
+  }
+
+  private forgetFailure(file: string): void {
+    if (this.failed.delete(file) && this.failed.size === 0) this.problems.resolve(this, 'storage');
+  }
+
+  private async sweepOnce(folder: string): Promise<void> {
+    if (this.sweptFolders.has(folder)) return;
+    this.sweptFolders.add(folder);
+    // Another process may be renaming or sweeping the same files.
+    await removeAbandonedFiles(folder).catch(() => undefined);
+  }
+}
+
+/** A file that cannot even be seen cannot be loaded either. */
+async function removeIfThere(file: string): Promise<void> {
+  if (await stat(file).catch(() => undefined)) await rm(file, { force: true });
+}

@@ -1,0 +1,127 @@
+import { isPromise } from 'node:util/types';
+import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
+import { NacosError } from '../../common/nacos.error.js';
+import { deferred, withTimeout } from '../../common/waiting.js';
+import type { Election, LeaseContext } from './election.types.js';
+import type { Claim, Lease } from './lease.js';
+import type { Leases } from './leases.js';
+
+/** After this, the handover goes on in the background. If the client closes first, the lease runs out by itself. */
+const LEAVE_WAIT_MS = 2000;
+
+/** One claim on a lease, with the signal and the work that belong to it. */
+export class Candidate implements Claim {
+  private held?: { readonly term: number; readonly controller: AbortController };
+  private readonly changes = new BehaviorSubject<void>(undefined);
+  private readonly running = new Set<Promise<unknown>>();
+  private readonly decision = deferred();
+  private readonly rejection = deferred<NacosError>();
+  private readonly departure = deferred();
+  private leaving?: Promise<void>;
+
+  isLeaving = false;
+  /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
+  readonly decided = this.decision.promise;
+  /** Resolves if the server says no, as opposed to not answering. */
+  readonly rejected = this.rejection.promise;
+  /** Resolves once it has no claim any more, and the server has been told if it could be. */
+  readonly left = this.departure.promise;
+  readonly leader$: Observable<boolean> = this.changes.pipe(
+    map(() => this.context !== undefined),
+    distinctUntilChanged(),
+  );
+
+  constructor(
+    private readonly leases: Leases,
+    readonly lease: Lease,
+    readonly leaseMs: number,
+  ) {}
+
+  /** Why the last step of the lease failed, until one succeeds. */
+  get failure(): NacosError | undefined {
+    return this.leases.failureOf(this.lease);
+  }
+
+  get context(): LeaseContext | undefined {
+    if (this.lease.term === undefined || !this.held) return undefined;
+    return { term: this.held.term, signal: this.held.controller.signal };
+  }
+
+  /** What users get. It leads to no other part of the client, so it is safe to log. */
+  toElection(): Election {
+    const contextOf = (): LeaseContext | undefined => this.context;
+    return {
+      get isLeader() {
+        return contextOf() !== undefined;
+      },
+      get term() {
+        return contextOf()?.term;
+      },
+      leader$: this.leader$,
+      runIfLeader: (work) => {
+        const { context } = this;
+        return context && this.run(work, context);
+      },
+      leave: () => this.leave(),
+    };
+  }
+
+  /** The lease is not released until the work has ended. */
+  run<T>(work: (context: LeaseContext) => T, context: LeaseContext): T {
+    const { promise: ended, resolve } = deferred();
+    this.running.add(ended);
+    const end = (): void => {
+      this.running.delete(ended);
+      resolve();
+    };
+    let isAsync = false;
+    try {
+      const result = work(context);
+      isAsync = isPromise(result);
+      // The caller gets the new promise, so that a rejection that it ignores is still an unhandled one.
+      return isPromise(result) ? (result.finally(end) as T) : result;
+    } finally {
+      if (!isAsync) end();
+    }
+  }
+
+  leave(): Promise<void> {
+    if (!this.isLeaving) {
+      this.isLeaving = true;
+      this.leaving = withTimeout(this.withdraw(), LEAVE_WAIT_MS, () => undefined);
+      this.onLost(new NacosError('LEASE_LOST', `This process is leaving ${this.lease.parts.label}.`));
+      this.changes.complete();
+      this.decision.resolve();
+    }
+    return this.leaving!;
+  }
+
+  onAcquired(term: number): void {
+    if (this.isLeaving) return;
+    this.held = { term, controller: new AbortController() };
+    this.decision.resolve();
+    this.changes.next();
+  }
+
+  onLost(reason: NacosError): void {
+    const { held } = this;
+    this.held = undefined;
+    held?.controller.abort(reason);
+    this.changes.next();
+  }
+
+  onHeldByAnother(): void {
+    this.decision.resolve();
+  }
+
+  onFailure(error: NacosError): void {
+    if (!error.retryable) this.rejection.resolve(error);
+    this.decision.resolve();
+  }
+
+  private async withdraw(): Promise<void> {
+    await Promise.all(this.running);
+    await this.leases.withdraw(this.lease, this);
+    this.departure.resolve();
+  }
+}

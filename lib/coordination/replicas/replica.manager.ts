@@ -1,0 +1,81 @@
+import { distinctUntilChanged, map, type Observable, startWith } from 'rxjs';
+import { NacosError } from '../../common/nacos.error.js';
+import { checkInput } from '../../common/option-schemas.js';
+import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
+import { addressOf, type Server } from '../../transport/server-list/server.js';
+import type { HealthCheckState, MemberState } from './failure-detector.js';
+import { ownerAmong } from './ownership.js';
+import { adWeightsSchema } from './replicas.options.js';
+import type { Membership } from './membership.js';
+
+/** @internal */
+export interface ReplicaSnapshot {
+  readonly standalone: boolean;
+  /** Missing until the app listens. */
+  readonly self?: string;
+  readonly members: readonly MemberState[];
+  readonly healthCheck: HealthCheckState;
+}
+
+/** Shares keys out among this app's replicas. Without the `replicas` option it is standalone, and owns every key. */
+export class ReplicaManager {
+  /** All replicas, and those of them that own keys. Both lists are sorted, and empty until the app listens. */
+  readonly members: ServerListManager;
+  /**
+   * `false` from each change of the healthy replicas until they have been stable for a while, and enough of them are
+   * there. While it is, do not expire or alert on a key for want of recent history: it may have just changed hands.
+   */
+  readonly healthCheckEnabled$: Observable<boolean>;
+
+  /** @internal */
+  constructor(private readonly membership: Membership) {
+    this.members = membership.members;
+    this.healthCheckEnabled$ = membership.healthCheckEnabled$;
+  }
+
+  /** Whether this replica owns the key just now. It is no lock: two can both say yes while their lists differ. */
+  isResponsible(key: string): boolean {
+    const owner = this.ownerOf(key);
+    const { self } = this.membership;
+    return owner !== undefined && self !== undefined && owner.port === self.port && owner.host === self.host;
+  }
+
+  /** `undefined` while no replica is healthy, as before the app listens. */
+  ownerOf(key: string): Server | undefined {
+    // A number has no length, so all numbers would go to one replica.
+    if (typeof key !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The key must be text.');
+    return ownerAmong(this.members.getHealthyServers(), key);
+  }
+
+  /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
+  setAdWeights(adWeights: Readonly<Record<string, number>>): void {
+    this.membership.setAdWeights(checkInput(adWeightsSchema, adWeights, 'The adWeight'));
+  }
+
+  /** `false` holds `healthCheckEnabled$` at `false` in this process until `true` is given, which ends no pause. */
+  setHealthCheckEnabled(enabled: boolean): void {
+    this.membership.setHealthCheckEnabled(enabled);
+  }
+
+  /** @internal */
+  snapshot(): ReplicaSnapshot {
+    const { standalone, self, detector } = this.membership;
+    return Object.freeze({
+      standalone,
+      self: self && addressOf(self),
+      members: Object.freeze(detector.states()),
+      healthCheck: Object.freeze(detector.healthCheck),
+    });
+  }
+
+  /** @internal The snapshot now, then whenever more than the time of a last report has changed. */
+  get snapshot$(): Observable<ReplicaSnapshot> {
+    const withoutTimes = (snapshot: ReplicaSnapshot): string =>
+      JSON.stringify(snapshot, (key, value: unknown) => (key === 'lastReportAt' ? undefined : value));
+    return this.membership.checked$.pipe(
+      startWith(undefined),
+      map(() => this.snapshot()),
+      distinctUntilChanged((before, after) => before === after, withoutTimes),
+    );
+  }
+}

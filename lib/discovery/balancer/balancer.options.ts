@@ -1,0 +1,66 @@
+import * as v from 'valibot';
+import { integerIn, listOf, periodMs, section } from '../../common/option-schemas.js';
+import type { Instance } from '../../transport/protocol/instance.js';
+import { clusterSchema, groupSchema } from '../instance-rules.js';
+import type { InstanceFilter, ServiceOptions } from '../naming.options.js';
+
+/** Chooses one instance. `key` is whatever the caller gave to `pick`. */
+export type Picker = (key?: string) => Instance;
+
+/** Called whenever the instances to choose from have changed. The list is never empty. */
+export type CustomStrategy = (instances: readonly Instance[], inFlightAt: (instance: Instance) => number) => Picker;
+
+const BUILT_IN = ['weighted-random', 'round-robin', 'least-in-flight'] as const;
+
+export type BalancingStrategy = (typeof BUILT_IN)[number] | CustomStrategy;
+
+export interface BalancingOptions {
+  /** Default: `weighted-random`. */
+  strategy?: BalancingStrategy;
+  /** How many failed calls in a row eject an instance. 0 ejects none. Default: 3. */
+  ejectAfterFailures?: number;
+  /** How long it stays out. This doubles, up to eightfold, while it fails again on its return. Default: 10,000. */
+  ejectionMs?: number;
+}
+
+export interface BalancerOptions extends ServiceOptions, InstanceFilter {
+  /** Default: `naming.balancing.strategy`. */
+  strategy?: BalancingStrategy;
+}
+
+const strategySchema = v.custom<BalancingStrategy>(
+  (input) => typeof input === 'function' || BUILT_IN.some((name) => name === input),
+  `must be ${BUILT_IN.join(', ')} or a function`,
+);
+
+/** A key with no value stays in the filter: it asks for instances that lack the key. */
+const metadataFilterSchema = v.pipe(
+  v.custom<Record<string, unknown>>(
+    (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
+    'must be an object',
+  ),
+  v.transform((metadata) => Object.entries(metadata)),
+  v.everyItem(
+    ([, value]) => value == null || ['string', 'number', 'boolean'].includes(typeof value),
+    'must have only text, numbers and booleans as values',
+  ),
+  v.transform((entries) =>
+    Object.fromEntries(entries.map(([key, value]) => [key, (value as string | number | undefined)?.toString()])),
+  ),
+);
+
+export const balancingSchema = section({
+  strategy: v.optional(strategySchema, 'weighted-random'),
+  ejectAfterFailures: v.optional(integerIn(0, 1_000_000), 3),
+  ejectionMs: v.optional(periodMs, 10_000),
+});
+
+export const balancerEntries = {
+  group: v.optional(groupSchema),
+  clusters: v.optional(listOf(clusterSchema)),
+  metadata: v.optional(metadataFilterSchema),
+  strategy: v.optional(strategySchema),
+};
+
+/** Strict, because a misspelt filter would send calls to the wrong version. */
+export const balancerSchema = section(balancerEntries);

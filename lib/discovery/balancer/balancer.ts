@@ -1,0 +1,70 @@
+import { NacosError } from '../../common/nacos.error.js';
+import { checkInput } from '../../common/option-schemas.js';
+import { type Instance, parseServiceId } from '../../transport/protocol/instance.js';
+import { type Attempt, AttemptPlan } from './attempt-plan.js';
+import { Call } from './call.js';
+import type { CallHost, CallPlan } from './call-plan.js';
+import { type BalancerCallOptions, balancerCallSchema } from './call.options.js';
+import { NO_LANE } from './lanes.js';
+import type { Selection } from './selection.js';
+import type { CallOutcome, ServicePool } from './service-pool.js';
+
+/** Chooses among the current instances of one service. Get it from `NamingService.balancer`. */
+export class Balancer {
+  private selection?: Selection;
+  private readonly hasLanes: boolean;
+  /** @internal */
+  readonly pool: ServicePool;
+
+  /** @internal */
+  constructor(
+    selection: Selection,
+    private readonly host: CallHost,
+  ) {
+    this.selection = selection;
+    this.pool = selection.pool;
+    this.hasLanes = host.settings.lanes !== undefined;
+    host.hold(selection);
+  }
+
+  /** Throws `NO_INSTANCE` if none matches. `key` is for a strategy of your own. */
+  pick(key?: string): Instance {
+    return this.open().pick(key, this.lane);
+  }
+
+  /** For a retry: an instance at none of these addresses, if there is one. */
+  pickAnother(tried: readonly Instance[], key?: string): Instance | undefined {
+    return this.open().pickAnother(tried, key, this.lane);
+  }
+
+  /** Runs `attempt` on an instance, with the deadline, retries, ejection, breaker and lane of every call by name. */
+  async call<T>(attempt: Attempt<T>, options?: BalancerCallOptions): Promise<T> {
+    const checked = options ? checkInput(balancerCallSchema, options, "The call's option") : {};
+    return this.start(new AttemptPlan(parseServiceId(this.pool.id).name, attempt, checked)).result;
+  }
+
+  /** Counts a call as in flight until you give its outcome. This feeds `least-in-flight` and ejection. */
+  track(instance: Instance): (outcome: CallOutcome) => void {
+    return this.pool.track(instance);
+  }
+
+  /** Lets the service go. Needed only where names or filters keep changing: equal balancers share their state. */
+  close(): void {
+    if (this.selection) this.host.release(this.selection);
+    this.selection = undefined;
+  }
+
+  /** @internal The call goes to `otherwise` if this service has no instances. It may outlive both balancers. */
+  start<T>(plan: CallPlan<T>, otherwise?: Balancer): Call<T> {
+    return new Call(this.host, otherwise ? [this.open(), otherwise.open()] : [this.open()], plan);
+  }
+
+  private get lane(): string {
+    return this.hasLanes ? (this.host.context.lane ?? NO_LANE) : NO_LANE;
+  }
+
+  private open(): Selection {
+    if (!this.selection) throw new NacosError('CLOSED', 'The balancer is closed.');
+    return this.selection;
+  }
+}

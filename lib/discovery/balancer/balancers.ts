@@ -1,0 +1,120 @@
+import type { ClientContext } from '../../common/client-context.js';
+import { detached } from '../../common/detached.js';
+import { closedError } from '../../common/nacos.error.js';
+import type { Instance } from '../../transport/protocol/instance.js';
+import { filterKeyOf, ListCache } from '../list-cache.js';
+import type { InstanceFilter } from '../naming.options.js';
+import type { ServiceDirectory } from '../service-directory.js';
+import { Balancer } from './balancer.js';
+import type { BalancerOptions, CustomStrategy } from './balancer.options.js';
+import { CallContext } from './call-context.js';
+import type { BalancerSettings, CallHost } from './call-plan.js';
+import { eligible, nearest } from './candidates.js';
+import { laneKeyOf, Lanes, NO_LANE } from './lanes.js';
+import { Selection } from './selection.js';
+import { ServicePool } from './service-pool.js';
+import { weightedRandom } from './strategies.js';
+
+/** Names and filters can come from outside, so only this many are remembered with no balancer open. */
+export const MAX_IDLE_SELECTIONS = 500;
+
+/** Shares state between equal balancers, and keeps it for a while after the last has closed. */
+export class Balancers implements CallHost {
+  private readonly poolsById = new Map<string, ServicePool>();
+  private readonly selections = new Map<string, Selection>();
+  /** Least recently used first. */
+  private readonly idle = new Set<Selection>();
+  private readonly strategyIds = new WeakMap<CustomStrategy, number>();
+  private readonly lanesOfLookups = new ListCache((listed, filter, id) => this.lanesOf(id, listed, filter));
+  private strategyCount = 0;
+  private closed = false;
+
+  readonly context: CallContext;
+  onCallEnd?: CallHost['onCallEnd'];
+
+  constructor(
+    private readonly directory: ServiceDirectory,
+    readonly settings: BalancerSettings,
+    private readonly client: Pick<ClientContext, 'problems'>,
+  ) {
+    this.context = new CallContext(settings.calls.propagate, settings.lanes);
+  }
+
+  /** The services that are being called, or were lately. */
+  get pools(): readonly ServicePool[] {
+    return [...this.poolsById.values()];
+  }
+
+  /** Its pool may not be loaded yet. */
+  open(id: string, options: BalancerOptions): Balancer {
+    if (this.closed) throw closedError();
+    const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
+    const key = `${id} ${typeof strategy === 'function' ? this.idOf(strategy) : strategy} ${filterKeyOf(options)}`;
+    let selection = this.selections.get(key);
+    if (!selection) {
+      selection = new Selection(key, this.poolOf(id), { clusters, metadata }, strategy, this.settings);
+      this.selections.set(key, selection);
+    }
+    return new Balancer(selection, this);
+  }
+
+  /** By weight, from a list that the caller has looked up. */
+  pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
+    return this.lanesOfLookups.get(id, listed, filter).pickerOf(this.context.lane ?? NO_LANE)();
+  }
+
+  hold(selection: Selection): void {
+    if (selection.holders++ === 0) this.idle.delete(selection);
+  }
+
+  release(selection: Selection): void {
+    if (--selection.holders > 0 || this.closed) return;
+    // Nacos refused the lookup or is down. The next caller asks again.
+    if (!selection.pool.isLoaded && !selection.isOptional) return this.drop(selection);
+    selection.wasUsedSinceSweep = true;
+    this.idle.add(selection);
+    if (this.idle.size > MAX_IDLE_SELECTIONS) this.drop(this.idle.values().next().value!);
+  }
+
+  /** Drops what has had no balancer open since the last sweep. */
+  sweep(): void {
+    for (const selection of this.idle) {
+      if (!selection.wasUsedSinceSweep) this.drop(selection);
+      selection.wasUsedSinceSweep = false;
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const selection of this.selections.values()) this.drop(selection);
+  }
+
+  private lanesOf(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
+    const { cluster, lanes: laneOptions } = this.settings;
+    return new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
+      weightedRandom(nearest(first!, cluster)),
+    );
+  }
+
+  private poolOf(id: string): ServicePool {
+    const create = (): ServicePool => new ServicePool(id, this.directory, this.settings, this.client.problems);
+    const pool = this.poolsById.get(id) ?? detached(create);
+    this.poolsById.set(id, pool);
+    return pool;
+  }
+
+  private drop(selection: Selection): void {
+    const { pool } = selection;
+    selection.close();
+    this.selections.delete(selection.key);
+    this.idle.delete(selection);
+    if (pool.selections.size > 0) return;
+    this.poolsById.delete(pool.id);
+    pool.close();
+  }
+
+  private idOf(strategy: CustomStrategy): number {
+    if (!this.strategyIds.has(strategy)) this.strategyIds.set(strategy, this.strategyCount++);
+    return this.strategyIds.get(strategy)!;
+  }
+}

@@ -1,0 +1,183 @@
+import type { Span } from '@opentelemetry/api';
+import { detached } from '../../common/detached.js';
+import { quote } from '../../common/log.js';
+import { hasCode } from '../../common/nacos.error.js';
+import { afterSocketPoll } from '../../common/waiting.js';
+import type { Instance } from '../../transport/protocol/instance.js';
+import type { Abortable } from '../../common/http/sender.js';
+import type { CallHost, CallPlan, CallResult } from './call-plan.js';
+import type { CarriedHeaders } from './call-context.js';
+import { endSpan, traceCall, withTraceHeaders } from './call-span.js';
+import { Deadline } from './deadline.js';
+import type { Failure, Outcome } from './failure.js';
+import { NO_LANE } from './lanes.js';
+import type { Selection } from './selection.js';
+import { ServiceCallError } from './service-call.error.js';
+import type { Try } from './service-pool.js';
+
+/** One call by service name, of any protocol, through all its tries. */
+export class Call<T> implements Abortable {
+  readonly result: Promise<T>;
+  /** The lane header and the propagated headers, for each try to send. */
+  headers: CarriedHeaders;
+  /** Set by each try, to stop its request. */
+  onAbort?: (reason: Error) => void = undefined;
+  request?: Abortable['request'] = undefined;
+  isOver = false;
+
+  private readonly startedAt = performance.now();
+  private readonly timeoutMs: number;
+  private readonly deadline?: Deadline;
+  private readonly lane: string;
+  private readonly tries: Try[] = [];
+  private selection: Selection;
+  private triedAt = this.startedAt;
+  private permit?: number = undefined;
+  private span?: Span = undefined;
+  private onSignal?: () => void = undefined;
+  private resolve!: (value: T) => void;
+  private reject!: (error: unknown) => void;
+
+  /** It holds the selections, of which the first that has instances is called, and releases them when it ends. */
+  constructor(
+    private readonly host: CallHost,
+    private readonly selections: readonly Selection[],
+    private readonly plan: CallPlan<T>,
+  ) {
+    const { context, settings } = host;
+    const { signal, timeoutMs = settings.calls.timeoutMs } = plan.options;
+    this.result = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+    this.selection = selections[0]!;
+    for (const selection of selections) host.hold(selection);
+    this.headers = context.headers;
+    this.lane = settings.lanes ? context.laneOf({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
+    this.timeoutMs = timeoutMs;
+    if (timeoutMs > 0) this.deadline = new Deadline(this.startedAt, timeoutMs, (stalled) => this.timeOut(stalled));
+    signal?.addEventListener('abort', (this.onSignal = () => this.cancel(signal.reason)));
+    if (signal?.aborted) this.cancel(signal.reason);
+    else traceCall(plan.service, plan.operation, (span) => void this.run(span));
+  }
+
+  get remainingMs(): number {
+    return this.deadline?.remainingMs ?? Infinity;
+  }
+
+  /** Stops the call, which fails with `reason`. Once it has ended, this does nothing. */
+  cancel(reason: unknown): void {
+    this.abort('cancelled', 'local', reason);
+  }
+
+  timeoutError(): ServiceCallError {
+    const { service } = this.plan;
+    const isAsking = this.tries.length === 0 && !this.selections.every(({ pool }) => pool.isLoaded);
+    const during = isAsking ? `while asking Nacos for ${quote(service)}` : `in a call to ${quote(service)}`;
+    return new ServiceCallError('CALL_TIMEOUT', `timeout of ${this.timeoutMs}ms exceeded ${during}`, service);
+  }
+
+  private async run(span?: Span): Promise<void> {
+    try {
+      this.span = span;
+      if (span) this.headers = withTraceHeaders(this.headers);
+      if (!this.selection.pool.isLoaded || this.selections.length > 1) {
+        await this.findInstances();
+        this.triedAt = performance.now();
+      }
+      // A request written to a socket that the server has already closed could not be told from a lost reply.
+      if (!this.plan.isIdempotent && !this.plan.usesNoSocket) await afterSocketPoll();
+      if (this.isOver) return;
+      for (let instance = this.admit(); ;) {
+        const attempt = this.selection.pool.begin(instance);
+        this.tries.push(attempt);
+        let outcome: Outcome;
+        let result: { value: T } | { error: unknown };
+        try {
+          const value = await this.plan.attempt(instance, this);
+          result = { value };
+          outcome = this.plan.outcomeOf(value);
+        } catch (error) {
+          result = { error };
+          outcome = this.plan.failureOf(error);
+        }
+        this.selection.pool.end(attempt, outcome);
+        const next = this.isOver || outcome === 'ok' ? undefined : this.nextAfter(instance, outcome);
+        if (!next && this.finish(outcome === 'local' ? 'cancelled' : outcome, outcome)) {
+          return 'value' in result ? this.resolve(result.value) : this.reject(result.error);
+        }
+        if ('value' in result) this.plan.discard(result.value);
+        if (!next) return;
+        instance = next;
+        this.triedAt = performance.now();
+      }
+    } catch (error) {
+      this.abort(hasCode(error, 'CIRCUIT_OPEN') ? 'circuit-open' : 'no-instance', 'local', error);
+    }
+  }
+
+  private async findInstances(): Promise<void> {
+    const [exact, other] = this.selections as [Selection, Selection?];
+    const load = ({ pool }: Selection): Promise<void> => detached(() => pool.load());
+    if (!other) return load(exact);
+    if (!exact.isOptional) await load(exact).catch(() => (exact.isOptional = true));
+    if (exact.pool.instances.length > 0) return;
+    await load(other);
+    if (other.pool.instances.length > 0 || !exact.pool.isLoaded) this.selection = other;
+  }
+
+  /** Gives the instance for the first try, or throws. */
+  private admit(): Instance {
+    const { breaker, budget } = this.selection.pool;
+    const { service, options } = this.plan;
+    this.permit = breaker?.admit();
+    if (breaker && this.permit === undefined) {
+      const message = `The circuit breaker of ${quote(service)} is open, because most recent calls failed.`;
+      throw new ServiceCallError('CIRCUIT_OPEN', message, service);
+    }
+    budget.earn();
+    return this.selection.pick(options.key, this.lane);
+  }
+
+  private nextAfter(instance: Instance, failure: Failure): Instance | undefined {
+    const { options, isIdempotent, isSingleUse } = this.plan;
+    const { retries = this.host.settings.calls.retries, key } = options;
+    const isSafe = failure === 'unsent' || (isIdempotent && (failure === 'broken' || failure === 'unavailable'));
+    if (!isSafe || isSingleUse || this.tries.length > retries || this.remainingMs <= 0) return undefined;
+    const tried = this.tries.map((attempt) => attempt.instance);
+    const another = this.selection.pickAnother(tried, key, this.lane, tried.length === retries);
+    // With no other instance, a broken connection is worth a new one: it may only have been idle too long.
+    const next = another ?? (failure === 'broken' ? instance : undefined);
+    // An unsent request has put no load on the service.
+    return next && (failure === 'unsent' || this.selection.pool.budget.trySpend()) ? next : undefined;
+  }
+
+  private timeOut(wasStalled: boolean): void {
+    // Not the instance's fault: our own stall, an upload that may be slow itself, or a try with little time left.
+    const isExcused = wasStalled || this.plan.isSingleUse || this.triedAt - this.startedAt > this.timeoutMs / 2;
+    this.abort('timeout', isExcused || this.tries.length === 0 ? 'local' : 'timeout', this.timeoutError());
+  }
+
+  private abort(result: CallResult, outcome: Failure, reason: unknown): void {
+    if (!this.finish(result, outcome)) return;
+    this.reject(reason);
+    this.onAbort?.(reason as Error);
+  }
+
+  /** Gives `false` if the call had ended before. */
+  private finish(result: CallResult, outcome: Outcome): boolean {
+    if (this.isOver) return false;
+    this.isOver = true;
+    const { host, plan, tries } = this;
+    const { pool } = this.selection;
+    this.deadline?.clear();
+    if (this.onSignal) plan.options.signal!.removeEventListener('abort', this.onSignal);
+    if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
+    pool.judge(tries, plan);
+    if (this.permit !== undefined) pool.breaker!.record(this.permit, outcome);
+    if (this.span) endSpan(this.span, result, tries.length);
+    host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);
+    for (const selection of this.selections) host.release(selection);
+    return true;
+  }
+}

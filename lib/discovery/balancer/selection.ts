@@ -1,0 +1,109 @@
+import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
+import { matching, takesCalls } from '../instance-rules.js';
+import type { InstanceFilter } from '../naming.options.js';
+import type { BalancingStrategy, Picker } from './balancer.options.js';
+import type { LaneOptions } from './call.options.js';
+import { eligible, nearest, preferring } from './candidates.js';
+import { laneKeyOf, Lanes } from './lanes.js';
+import type { ServicePool } from './service-pool.js';
+import { strategyOf, weightedRandom } from './strategies.js';
+
+type Tiers = readonly (readonly Instance[])[];
+
+export interface SelectionSettings {
+  /** This app's own cluster, if it names one. */
+  readonly cluster?: string;
+  readonly lanes?: LaneOptions;
+}
+
+/** One filter and one strategy over a service. Equal balancers share one. */
+export class Selection {
+  /** Built by the first pick after a change, so that a burst of pushes costs one build. */
+  private lanes?: Lanes;
+  /** The picker of all calls when lanes are off. */
+  private onlyPicker?: Picker;
+  private readonly laneKey?: string;
+
+  /** How many balancers and calls use it. */
+  holders = 0;
+  wasUsedSinceSweep = true;
+  /** Set when the first list could not be had and a call went on without it. Later calls do not wait for it. */
+  isOptional = false;
+
+  constructor(
+    readonly key: string,
+    readonly pool: ServicePool,
+    private readonly filter: InstanceFilter,
+    private readonly strategy: BalancingStrategy,
+    private readonly settings: SelectionSettings,
+  ) {
+    this.laneKey = laneKeyOf(settings.lanes, filter);
+    pool.selections.add(this);
+  }
+
+  pick(key: string | undefined, lane: string): Instance {
+    return (this.onlyPicker ?? this.pickerOf(lane))(key);
+  }
+
+  /** With `leavesCluster`, it prefers another cluster: the app's own may have failed as a whole. */
+  pickAnother(
+    tried: readonly Instance[],
+    key: string | undefined,
+    lane: string,
+    leavesCluster = false,
+  ): Instance | undefined {
+    const addresses = new Set(tried.map(authorityOf));
+    const isUntried = (instance: Instance): boolean => !addresses.has(authorityOf(instance));
+    const { cluster } = this.settings;
+    const isOnlyOwnTried = leavesCluster && tried.every(({ clusterName }) => clusterName === cluster);
+    // In a large service one more draw nearly always does, and saves going through the whole list.
+    const drawn = this.strategy === 'weighted-random' && !isOnlyOwnTried ? this.onlyPicker?.() : undefined;
+    if (drawn && isUntried(drawn)) return drawn;
+    if (!matching(this.pool.instances, this.filter).some(takesCalls)) return undefined;
+    const working = this.workingOf(this.currentLanes().tiersOf(lane), isUntried);
+    if (working.length === 0) return undefined;
+    const best = isOnlyOwnTried ? preferring(working, (one) => one.clusterName !== cluster) : nearest(working, cluster);
+    // A user's strategy may route by key, so it chooses here too. Do not build a round-robin table for a single retry.
+    const strategy = typeof this.strategy === 'function' ? this.strategy : weightedRandom;
+    return strategy(Object.freeze(best), this.pool.inFlightAt)(key);
+  }
+
+  invalidate(): void {
+    this.lanes = this.onlyPicker = undefined;
+  }
+
+  close(): void {
+    this.pool.selections.delete(this);
+    this.invalidate();
+  }
+
+  private pickerOf(lane: string): Picker {
+    const picker = this.currentLanes().pickerOf(lane);
+    if (this.laneKey === undefined) this.onlyPicker = picker;
+    return picker;
+  }
+
+  private currentLanes(): Lanes {
+    const { id, instances, inFlightAt } = this.pool;
+    return (this.lanes ??= new Lanes(id, eligible(id, instances, this.filter), this.laneKey, (tiers) => {
+      const best = nearest(this.workingOf(tiers), this.settings.cluster);
+      return strategyOf(this.strategy)(Object.freeze(best), inFlightAt);
+    }));
+  }
+
+  /** The wanted instances of the first tier that has some which are not ejected. If all are ejected, they are used. */
+  private workingOf(tiers: Tiers, isWanted: (instance: Instance) => boolean = () => true): readonly Instance[] {
+    const choices = [...tiers.map((tier) => this.withoutEjected(tier)), ...tiers];
+    return choices.map((choice) => choice.filter(isWanted)).find(({ length }) => length > 0) ?? [];
+  }
+
+  private withoutEjected(instances: readonly Instance[]): readonly Instance[] {
+    if (this.pool.ejected.size === 0) return instances;
+    // The pool limits ejections to half of the service. A filter or a lane may cover only a few of its instances.
+    let limitedLeft = Math.floor(instances.length / 2);
+    return instances.filter((instance) => {
+      const ejection = this.pool.ejectionOf(instance);
+      return !ejection || (ejection.isLimited && limitedLeft-- <= 0);
+    });
+  }
+}

@@ -1,0 +1,191 @@
+import type { Subscription } from 'rxjs';
+import { closedError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
+import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
+import { takesCalls } from '../instance-rules.js';
+import type { ServiceDirectory } from '../service-directory.js';
+import type { BalancingOptions } from './balancer.options.js';
+import type { CallSettings } from './call.options.js';
+import { CircuitBreaker } from './circuit-breaker.js';
+import { type Ejection, Ejector, InstanceHealth } from './ejector.js';
+import { isInstanceFailure, type Outcome } from './failure.js';
+import { RetryBudget } from './retry-budget.js';
+import { RouteFailures } from './route-failures.js';
+
+/** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
+export type CallOutcome = 'ok' | 'failed' | 'ignored';
+
+/** One request to one instance. */
+export interface Try {
+  readonly instance: Instance;
+  readonly health: InstanceHealth;
+  readonly ejectionAtStart?: Ejection;
+  /** Missing while it is in flight. */
+  outcome?: Outcome;
+}
+
+export interface PoolSettings {
+  readonly balancing: Required<BalancingOptions>;
+  readonly calls: CallSettings;
+}
+
+/** The instances of one service and the results of our calls to them, shared by all its balancers. */
+export class ServicePool {
+  private listed?: readonly Instance[];
+  private readonly byAddress = new Map<string, InstanceHealth>();
+  private readonly byInstance = new Map<Instance, InstanceHealth>();
+  private readonly following: Subscription;
+  private readonly ejector: Ejector;
+  private readonly routes: RouteFailures;
+
+  /** Told when the instances to choose from may have changed. */
+  readonly selections = new Set<{ invalidate(): void }>();
+  readonly budget = new RetryBudget();
+  readonly breaker?: CircuitBreaker;
+  /** Whether the service has had an instance. Until then its name may be anything that came from outside. */
+  isKnown = false;
+
+  constructor(
+    readonly id: string,
+    private readonly directory: ServiceDirectory,
+    { balancing, calls }: PoolSettings,
+    problems: ProblemRegistry,
+  ) {
+    this.ejector = new Ejector(id, balancing, problems, () => this.invalidate());
+    this.routes = new RouteFailures(this.ejector);
+    this.breaker = calls.breaker && new CircuitBreaker(id, calls.breaker, problems);
+    this.following = directory.follow(id).subscribe(({ instances }) => this.accept(instances));
+  }
+
+  get isLoaded(): boolean {
+    return this.listed !== undefined;
+  }
+
+  get instances(): readonly Instance[] {
+    if (this.following.closed) throw closedError();
+    return this.listed ?? [];
+  }
+
+  get ejected(): ReadonlySet<InstanceHealth> {
+    return this.ejector.ejected;
+  }
+
+  /** Waits for the first list. Unlike following, it fails when Nacos refuses or is down with no copy here. */
+  async load(): Promise<void> {
+    if (this.listed) return;
+    const { instances } = await this.directory.load(this.id);
+    if (!this.listed) this.accept(instances);
+  }
+
+  readonly inFlightAt = (instance: Instance): number => this.healthOf(instance)?.inFlight ?? 0;
+
+  ejectionOf(instance: Instance): Ejection | undefined {
+    return this.healthOf(instance)?.ejection;
+  }
+
+  begin(instance: Instance): Try {
+    const health = this.healthOf(instance) ?? new InstanceHealth('');
+    health.inFlight++;
+    return { instance, health, ejectionAtStart: health.ejection, outcome: undefined };
+  }
+
+  end(attempt: Try, outcome: Outcome): void {
+    if (attempt.outcome) return;
+    attempt.outcome = outcome;
+    attempt.health.inFlight--;
+    if (isInstanceFailure(outcome)) this.directory.reportFailure(this.id, attempt.instance);
+  }
+
+  /** For calls that the user makes and judges. */
+  track(instance: Instance): (outcome: CallOutcome) => void {
+    const attempt = this.begin(instance);
+    return (outcome) => {
+      if (attempt.outcome) return;
+      this.end(attempt, 'local');
+      if (outcome === 'ok' && isCurrent(attempt)) this.ejector.countSuccess(attempt.health);
+      if (outcome !== 'failed') return;
+      this.countFailure(attempt, false);
+      this.directory.reportFailure(this.id, instance);
+    };
+  }
+
+  /** Judges the instances by all the tries of one call. `routeOf` names what was called, such as a method and a path. */
+  judge(tries: readonly Try[], call: { routeOf(): string }): void {
+    const last = tries.at(-1);
+    if (!last || last.outcome === 'local') return;
+    if (isInstanceFailure(last.outcome!)) return this.judgeFailedCall(tries, call.routeOf());
+    if (!this.routes.isEmpty) this.routes.recordSuccess(call.routeOf(), last.health);
+    for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, isLimited(earlier));
+    if (!isCurrent(last)) return;
+    // An ejected instance is called only when the others are out too. Alone, it would now get all the load.
+    if (last.health.ejection && tries.length === 1) this.ejector.readmitAll();
+    this.ejector.countSuccess(last.health);
+  }
+
+  close(): void {
+    this.following.unsubscribe();
+    this.accept([]);
+    this.breaker?.close();
+  }
+
+  private judgeFailedCall(tries: readonly Try[], route: string): void {
+    const first = tries[0]!;
+    if (tries.length === 1 && first.outcome === 'unsent') return this.countFailure(first, false);
+    // A failure that every tried instance gave counts against none.
+    const count = tries.every(({ health }) => health === first.health) && isCurrent(first) ? 1 : 0;
+    for (const attempt of count === 1 ? [first] : tries) {
+      if (attempt.outcome !== 'unsent') this.routes.recordFailure(route, attempt.health, count, isLimited(attempt));
+    }
+  }
+
+  private countFailure(attempt: Try, limited: boolean): void {
+    if (isCurrent(attempt)) this.ejector.countFailures(attempt.health, 1, limited);
+  }
+
+  private healthOf(instance: Instance): InstanceHealth | undefined {
+    return this.byInstance.get(instance) ?? this.byAddress.get(authorityOf(instance));
+  }
+
+  private accept(instances: readonly Instance[]): void {
+    if (instances === this.listed) return;
+    const before = this.listed ?? [];
+    this.listed = instances;
+    this.isKnown ||= instances.length > 0;
+    this.ejector.usableCount = instances.filter(takesCalls).length;
+    // Additions go first, so that an instance with new values keeps the health of its address.
+    for (const instance of instances) if (!this.byInstance.has(instance)) this.add(instance);
+    const current = new Set(instances);
+    for (const instance of before) if (!current.has(instance)) this.remove(instance);
+    this.invalidate();
+  }
+
+  private add(instance: Instance): void {
+    const address = authorityOf(instance);
+    const health = this.byAddress.get(address) ?? new InstanceHealth(address);
+    health.listings++;
+    this.byAddress.set(address, health);
+    this.byInstance.set(instance, health);
+  }
+
+  private remove(instance: Instance): void {
+    const health = this.byInstance.get(instance)!;
+    this.byInstance.delete(instance);
+    if (--health.listings > 0) return;
+    this.byAddress.delete(health.address);
+    this.ejector.readmit(health);
+    this.routes.forget(health);
+  }
+
+  private invalidate(): void {
+    for (const selection of this.selections) selection.invalidate();
+  }
+}
+
+/** A try that began before its instance was ejected says nothing new about it. */
+function isCurrent({ health, ejectionAtStart }: Try): boolean {
+  return !health.ejection || health.ejection === ejectionAtStart;
+}
+
+function isLimited({ outcome }: Try): boolean {
+  return outcome === 'unavailable' || outcome === 'timeout';
+}

@@ -1,0 +1,89 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { type Observable, Subject } from 'rxjs';
+import type { ClientContext } from '../../common/client-context.js';
+import { messageOf } from '../../common/nacos.error.js';
+import { PeriodicTask } from '../../common/periodic-task.js';
+import { plainName } from '../../common/storage/safe-name.js';
+import type { NamingSettings, ServiceInfo } from '../naming.options.js';
+import { readServices, readSwitch } from './failover-folder.js';
+
+/** While an operator's switch file says 1, the files of the failover folder replace what Nacos says. */
+export class FailoverReactor {
+  private readonly changed = new Subject<string>();
+  private readonly checks: PeriodicTask;
+  private services = new Map<string, ServiceInfo>();
+  private warnings = new Set<string>();
+  private firstCheck?: Promise<void>;
+
+  /** `undefined` when saving is off. */
+  readonly folder?: string;
+  readonly changed$: Observable<string> = this.changed.asObservable();
+  /** Until then, `get` cannot be trusted. */
+  isStarted: boolean;
+  isOn = false;
+
+  constructor(
+    cacheRoot: string | undefined,
+    private readonly settings: NamingSettings,
+    private readonly context: ClientContext,
+  ) {
+    this.folder = cacheRoot && join(cacheRoot, 'naming', plainName(settings.namespace), 'failover');
+    this.isStarted = !this.folder;
+    this.checks = context.lifetime.own(new PeriodicTask(context.problems, 'Checking for failover', () => this.check()));
+  }
+
+  get(id: string): ServiceInfo | undefined {
+    return this.services.get(id);
+  }
+
+  /** Checks now, and from now on. An app that looks up no service never touches the folder. */
+  start(): Promise<void> {
+    return (this.firstCheck ??= this.check().then(() => {
+      this.isStarted = true;
+      if (!this.context.lifetime.signal.aborted) this.checks.start(this.settings.failoverMs);
+    }));
+  }
+
+  /** Compares contents, not times, so that a restored or quickly rewritten file is seen. */
+  async check(): Promise<void> {
+    const { folder } = this;
+    if (!folder) return;
+    const { log, problems } = this.context;
+    const warnings = new Set<string>();
+    try {
+      const isOn = await readSwitch(folder);
+      const services = isOn ? await readServices(folder, warnings) : new Map<string, ServiceInfo>();
+      if (isOn && !this.isOn) log.warn(`Failover is on: the files in ${folder} replace what Nacos says.`);
+      if (!isOn && this.isOn) log.log('Failover is off: instances come from Nacos again.');
+      this.isOn = isOn;
+      this.replace(services);
+    } catch (error) {
+      warnings.add(`Failover stays ${this.isOn ? 'on' : 'off'}. Cannot read ${folder}: ${messageOf(error)}.`);
+    }
+    for (const reason of this.warnings) if (!warnings.has(reason)) problems.resolve(reason, 'failover');
+    for (const reason of warnings) problems.report(reason, { kind: 'failover', reason });
+    this.warnings = warnings;
+  }
+
+  close(): void {
+    this.changed.complete();
+  }
+
+  private replace(services: Map<string, ServiceInfo>): void {
+    const before = this.services;
+    const changedIds = [...new Set([...before.keys(), ...services.keys()])].filter((id) => {
+      const old = before.get(id);
+      if (!old || !isDeepStrictEqual(old.instances, services.get(id)?.instances)) return true;
+      services.set(id, old);
+      return false;
+    });
+    this.services = services;
+    for (const id of changedIds) {
+      const reason = `A failover file replaces the instances of ${id}.`;
+      if (services.has(id)) this.context.problems.report(id, { kind: 'failover', reason, level: 'debug' });
+      else this.context.problems.resolve(id, 'failover');
+      this.changed.next(id);
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import { type Instance, instanceId } from '../transport/protocol/instance.js';
+import { takesCalls } from './instance-rules.js';
+
+export const NO_INSTANCES: readonly Instance[] = Object.freeze([]);
+
+/** The enabled instances by their id. Nacos lists an address once for each client that registered it. */
+export function byInstanceId(instances: readonly Instance[]): Map<string, Instance> {
+  const byId = new Map<string, Instance>();
+  for (const instance of instances) {
+    const id = instanceId(instance);
+    const other = byId.get(id);
+    if (instance.enabled && !(other && takesCalls(other))) byId.set(id, instance);
+  }
+  return byId;
+}
+
+/** In a fixed order, whatever that of the server. */
+export function toSortedList(byId: ReadonlyMap<string, Instance>): readonly Instance[] {
+  return Object.freeze([...byId.keys()].sort().map((id) => byId.get(id)!));
+}
+
+export function normalize(instances: readonly Instance[]): readonly Instance[] {
+  return toSortedList(byInstanceId(instances));
+}
+
+/**
+ * `next`, with the objects of `previous` for the instances that have not changed. Then the users of a large list work only
+ * on its changes, and the new copies are collected while that is cheap. Both lists must be sorted.
+ */
+export function reuseUnchanged(previous: readonly Instance[], next: readonly Instance[]): readonly Instance[] {
+  let index = 0;
+  const reused = next.map((instance) => {
+    for (; index < previous.length; index++) {
+      const old = previous[index]!;
+      if (isSameInstance(old, instance)) return previous[index++]!;
+      if (instanceId(old) > instanceId(instance)) break;
+    }
+    return instance;
+  });
+  return Object.freeze(reused);
+}
+
+/** A binary search, so the list must be sorted. */
+export function findInstance(sorted: readonly Instance[], id: string): Instance | undefined {
+  let low = 0;
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    const middleId = instanceId(sorted[middle]!);
+    if (middleId === id) return sorted[middle];
+    if (middleId < id) low = middle + 1;
+    else high = middle;
+  }
+  return undefined;
+}
+
+/** Several times faster than a general deep comparison, which matters for a push of thousands. */
+export function isSameList(one: readonly Instance[], other: readonly Instance[]): boolean {
+  return one.length === other.length && one.every((instance, index) => isSameInstance(instance, other[index]!));
+}
+
+export function isSameInstance(one: Instance, other: Instance): boolean {
+  return (
+    one === other ||
+    (one.ip === other.ip &&
+      one.port === other.port &&
+      one.weight === other.weight &&
+      one.healthy === other.healthy &&
+      one.enabled === other.enabled &&
+      one.ephemeral === other.ephemeral &&
+      one.clusterName === other.clusterName &&
+      isSameMetadata(one.metadata, other.metadata))
+  );
+}
+
+function isSameMetadata(one: Instance['metadata'], other: Instance['metadata']): boolean {
+  for (const key in one) if (one[key] !== other[key]) return false;
+  for (const key in other) if (one[key] !== other[key]) return false;
+  return true;
+}

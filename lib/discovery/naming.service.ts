@@ -1,0 +1,179 @@
+import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import { checkInput } from '../common/option-schemas.js';
+import type { PatternWatcher } from './patterns/pattern-watcher.js';
+import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
+import { checkName } from '../transport/protocol/names.js';
+import type { NamingTransport } from '../transport/transport.js';
+import type { Balancer } from './balancer/balancer.js';
+import { type BalancerOptions, balancerSchema } from './balancer/balancer.options.js';
+import type { Balancers } from './balancer/balancers.js';
+import { isSameList } from './instance-list.js';
+import type { InstanceRegistry } from './registry/instance-registry.js';
+import { resultOfAll } from './registry/instance-writes.js';
+import { checkAddress, checkInstance, checkList, matching, withHealth } from './instance-rules.js';
+import { ListCache } from './list-cache.js';
+import type {
+  InstanceAddress,
+  LookupOptions,
+  NamingSettings,
+  NewInstance,
+  SelectOptions,
+  ServiceInfo,
+  ServiceOptions,
+  WatchOptions,
+  WriteResult,
+} from './naming.options.js';
+import type { ServiceDirectory } from './service-directory.js';
+import { listServiceNames } from './service-names.js';
+
+const NO_OPTIONS = Object.freeze({});
+/** Names can come from outside. */
+const MAX_CHECKED_NAMES = 1000;
+
+/** Registers instances, and finds those of other services. A service is `name`, or `group@@name`. */
+export class NamingService {
+  /** Checking a name would take most of the time of a lookup from memory. */
+  private readonly idsByName = new Map<string, { readonly group: string; readonly id: string }>();
+  private readonly matches = new ListCache(matching);
+  private readonly healthyMatches = new ListCache((listed, filter) => withHealth(matching(listed, filter), true));
+  private readonly unhealthyMatches = new ListCache((listed, filter) => withHealth(matching(listed, filter), false));
+
+  /** @internal */
+  constructor(
+    private readonly registry: InstanceRegistry,
+    private readonly directory: ServiceDirectory,
+    private readonly transport: NamingTransport,
+    private readonly settings: NamingSettings,
+    private readonly balancers: Balancers,
+    private readonly patterns: PatternWatcher,
+  ) {}
+
+  /** Registers the instance, or updates it, and keeps it registered through reconnections. */
+  async registerInstance(service: string, instance: NewInstance): Promise<WriteResult> {
+    const checked = checkInstance(instance, this.settings.cluster);
+    return this.registry.register(this.keyOf(service, instance), checked);
+  }
+
+  /**
+   * As `registerInstance` for each, in one write. Nacos wants all of an app's instances of a service in each write, so
+   * many single calls, one after another, are slow. If Nacos rejects some, the call fails and the others stay registered.
+   */
+  async registerInstances(service: string, instances: readonly NewInstance[]): Promise<WriteResult> {
+    const writes = checkList(instances).map((each) => ({
+      instance: checkInstance(each, this.settings.cluster),
+      key: this.keyOf(service, each),
+    }));
+    return resultOfAll(writes.map(({ key, instance }) => this.registry.register(key, instance)));
+  }
+
+  /** Removes an instance that this app registered, or a persistent one that anybody did. */
+  deregisterInstance(service: string, address: InstanceAddress): Promise<WriteResult> {
+    return this.deregisterInstances(service, [address]);
+  }
+
+  /** As `deregisterInstance` for each, in one write. */
+  async deregisterInstances(service: string, addresses: readonly InstanceAddress[]): Promise<WriteResult> {
+    const removals = checkList(addresses).map((each) => ({
+      address: checkAddress(each),
+      key: this.keyOf(service, each),
+      orPersistent: each.ephemeral !== true,
+    }));
+    return resultOfAll(
+      removals.map(({ key, address, orPersistent }) => this.registry.deregisterAt(key, address, orPersistent)),
+    );
+  }
+
+  /** The instances, with their source and whether they are stale. */
+  async getServiceInfo(service: string, options: LookupOptions = NO_OPTIONS): Promise<ServiceInfo> {
+    const id = this.idOf(service, options);
+    const info = this.peek(id, options) ?? (await this.lookUp(id, options));
+    const instances = this.matches.get(id, info.instances, options);
+    return instances === info.instances ? info : Object.freeze({ ...info, instances });
+  }
+
+  /** Healthy or not, but never disabled ones. With Nacos down it gives the last known list, if there is one. */
+  async getAllInstances(service: string, options: LookupOptions = NO_OPTIONS): Promise<readonly Instance[]> {
+    const id = this.idOf(service, options);
+    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
+    return this.matches.get(id, instances, options);
+  }
+
+  /** The healthy instances with a weight above 0. */
+  async selectInstances(service: string, options: SelectOptions = NO_OPTIONS): Promise<readonly Instance[]> {
+    const id = this.idOf(service, options);
+    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
+    return (options.healthy === false ? this.unhealthyMatches : this.healthyMatches).get(id, instances, options);
+  }
+
+  /** One healthy instance, at random by weight, from this app's cluster if it has any. */
+  async selectOneHealthyInstance(service: string, options: LookupOptions = NO_OPTIONS): Promise<Instance> {
+    const id = this.idOf(service, options);
+    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
+    return this.balancers.pickOnce(id, instances, options);
+  }
+
+  /** Follows the service, and resolves once its instances are known, even if there are none yet. */
+  async balancer(service: string, options: BalancerOptions = {}): Promise<Balancer> {
+    const balancer = this.openBalancer(service, checkInput(balancerSchema, options, "The balancer's option"));
+    try {
+      if (!balancer.pool.isLoaded) await balancer.pool.load();
+      return balancer;
+    } catch (error) {
+      balancer.close();
+      throw error;
+    }
+  }
+
+  /** @internal */
+  openBalancer(service: string, checked: BalancerOptions): Balancer {
+    return this.balancers.open(this.idOf(service, checked), checked);
+  }
+
+  /** The names of all services of a group, sorted. */
+  async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
+    const listed = await listServiceNames(this.transport, checkName('group', group));
+    return Object.freeze([...new Set([...listed, ...this.fixedNamesIn(group)])].sort());
+  }
+
+  /** The sorted service names that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
+  watchServices(pattern: string, options: ServiceOptions = {}): Observable<readonly string[]> {
+    const key = this.keyOf(pattern, options);
+    return this.patterns.watch({ ...key, namespace: this.settings.namespace }, this.fixedNamesIn(key.group));
+  }
+
+  /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */
+  watch(service: string, options: WatchOptions = {}): Observable<readonly Instance[]> {
+    return this.directory.follow(this.idOf(service, options)).pipe(
+      map(({ instances }) => instances),
+      distinctUntilChanged(),
+      map((instances) => matching(instances, options)),
+      distinctUntilChanged(isSameList),
+    );
+  }
+
+  private peek(id: string, { subscribe }: LookupOptions): ServiceInfo | undefined {
+    return subscribe === false ? undefined : this.directory.peek(id);
+  }
+
+  private lookUp(id: string, { subscribe }: LookupOptions): Promise<ServiceInfo> {
+    return this.directory.lookUp(id, subscribe !== false);
+  }
+
+  private fixedNamesIn(group: string): string[] {
+    return [...this.settings.fixedServices.values()].filter((each) => each.group === group).map(({ name }) => name);
+  }
+
+  private idOf(service: string, { group = this.settings.group }: ServiceOptions): string {
+    const known = this.idsByName.get(service);
+    if (known?.group === group) return known.id;
+    const id = serviceId(this.keyOf(service, { group }));
+    if (this.idsByName.size >= MAX_CHECKED_NAMES) this.idsByName.clear();
+    this.idsByName.set(service, { group, id });
+    return id;
+  }
+
+  private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
+    const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
+    return { name: checkName('service', name), group: checkName('group', prefix) };
+  }
+}

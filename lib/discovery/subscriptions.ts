@@ -1,0 +1,134 @@
+import { type Observable, Subject } from 'rxjs';
+import { hasCode, type NacosError } from '../common/nacos.error.js';
+import type { ProblemRegistry, ProblemReport } from '../common/problems.js';
+import { Reconciler } from '../common/reconciler.js';
+import { parseServiceId } from '../transport/protocol/instance.js';
+import type { NamingTransport } from '../transport/transport.js';
+import { RecentLookups } from './recent-lookups.js';
+
+/** Who wants the lists of one service. */
+interface Demand {
+  watchers: number;
+  /** Like watchers, but on the client's own behalf: they are not shown, and their failures are no problem. */
+  observers: number;
+  /** The server has answered a subscription for a watcher or a lookup, so updates are coming. */
+  isLive: boolean;
+}
+
+/** Which services the app follows. Any number of watchers of one service share one subscription. */
+export class Subscriptions {
+  private readonly demands = new Map<string, Demand>();
+  private readonly reconciler: Reconciler<string>;
+  private readonly changed = new Subject<string>();
+  private readonly followed = new Set<string>();
+
+  /** Call `confirm` after taking one, to start following. */
+  readonly lookups: RecentLookups;
+  /** Gives a service when the app starts or stops following it, and after each try to subscribe or unsubscribe. */
+  readonly changed$: Observable<string> = this.changed.asObservable();
+
+  constructor(
+    private readonly transport: NamingTransport,
+    problems: ProblemRegistry,
+  ) {
+    this.lookups = new RecentLookups(transport.isPolled ?? false, (id) => this.update(id, this.demandOf(id)));
+    this.reconciler = new Reconciler(problems, {
+      connection: transport.connection,
+      sessionKeys: () => this.demands.keys(),
+      apply: (id) => this.apply(id),
+      problemOf: (id, error) => this.problemOf(id, error),
+    });
+    this.reconciler.settled$.subscribe((id) => this.changed.next(id));
+  }
+
+  /** The services that a watcher or a lookup follows. */
+  get ids(): ReadonlySet<string> {
+    return this.followed;
+  }
+
+  failureOf(id: string): NacosError | undefined {
+    return this.followed.has(id) ? this.reconciler.failureOf(id) : undefined;
+  }
+
+  isLive(id: string): boolean {
+    return this.demands.get(id)?.isLive ?? false;
+  }
+
+  /** Follows the service until the returned function is called. Call `confirm` to start. */
+  watch(id: string): () => void {
+    return this.addDemand(id, 'watchers');
+  }
+
+  /** Keeps the server's lists coming, at once and until the returned function is called. */
+  observe(id: string): () => void {
+    const release = this.addDemand(id, 'observers');
+    this.reconciler.schedule(id);
+    return release;
+  }
+
+  /** Resolves when the server's list has been delivered. After a failure the tries go on. */
+  confirm(id: string): Promise<void> {
+    return this.reconciler.run(id);
+  }
+
+  /** Drops the services that are no longer looked up, and reads the other lists again in case a push was lost. */
+  async resync(): Promise<void> {
+    const ids = [...this.demands.keys()];
+    this.lookups.dropUnused();
+    if (this.transport.connection.state.state !== 'connected') return;
+    await Promise.allSettled(ids.map((id) => this.reconciler.run(id)));
+  }
+
+  close(): void {
+    this.reconciler.close();
+    this.changed.complete();
+  }
+
+  private demandOf(id: string): Demand {
+    let demand = this.demands.get(id);
+    if (!demand) this.demands.set(id, (demand = { watchers: 0, observers: 0, isLive: false }));
+    return demand;
+  }
+
+  private addDemand(id: string, role: 'watchers' | 'observers'): () => void {
+    const demand = this.demandOf(id);
+    demand[role]++;
+    this.update(id, demand);
+    return () => {
+      demand[role]--;
+      this.update(id, demand);
+    };
+  }
+
+  private update(id: string, demand: Demand): void {
+    const isFollowed = demand.watchers > 0 || this.lookups.has(id);
+    const wasFollowed = this.followed.has(id);
+    if (isFollowed) this.followed.add(id);
+    else this.followed.delete(id);
+    demand.isLive &&= isFollowed;
+    const isUnwanted = !isFollowed && demand.observers === 0;
+    if (isUnwanted) this.demands.delete(id);
+    // At once, even after a rejection, since this run ends the retries and their problem.
+    if (isUnwanted || (wasFollowed && !isFollowed)) this.reconciler.run(id).catch(() => undefined);
+    if (isFollowed !== wasFollowed) this.changed.next(id);
+  }
+
+  private async apply(id: string): Promise<number | void> {
+    const service = parseServiceId(id);
+    const demand = this.demands.get(id);
+    try {
+      if (!demand) return await this.transport.unsubscribe(service);
+      const wasFollowed = this.followed.has(id);
+      const pollAfterMs = await this.transport.subscribe(service);
+      demand.isLive = wasFollowed && this.followed.has(id);
+      return pollAfterMs;
+    } catch (error) {
+      // A subscription that outlives us costs only pushes that we ignore, and an observer can do without.
+      if (this.followed.has(id) || !hasCode(error, 'FORBIDDEN', 'INVALID_ARGUMENT', 'NOT_SUPPORTED')) throw error;
+    }
+  }
+
+  private problemOf(id: string, { message }: NacosError): ProblemReport | undefined {
+    return this.followed.has(id) ? { kind: 'stale-instances', reason: `Cannot follow ${id}. ${message}` } : undefined;
+  }
+}

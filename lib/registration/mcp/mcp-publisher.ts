@@ -1,0 +1,158 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { quote } from '../../common/log.js';
+import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
+import { Reconciler } from '../../common/reconciler.js';
+import { pause } from '../../common/waiting.js';
+import type { WriteResult } from '../../discovery/naming.options.js';
+import { type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
+import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
+import { missingServiceName } from '../registration.options.js';
+import type { McpTransport } from '../../transport/optional-features.js';
+import { versionsKeyOf } from './endpoints.js';
+import { type CheckedServer, checkServer } from './mcp.options.js';
+import type { McpParts } from './mcp.registry.js';
+import type { McpServerOptions } from './mcp.types.js';
+
+type OwnServer = CheckedServer & { readonly service: ServiceKey };
+
+/** The pauses before each look for a release that another replica is making. Nacos reads from caches that lag. */
+const RACE_PAUSES_MS = [0, 100, 200, 400, 800, 1500];
+
+/**
+ * Nacos gives each first release a random id, so replicas that start together would make one server each. It also takes
+ * an id from the client. With one that follows from the name, they all write the same server, and need no lock.
+ */
+function idOf(namespace: string, name: string): string {
+  const hex = createHash('sha256').update(`${namespace}/${name}`).digest('hex');
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
+}
+
+function isHigher(version: string, other: string): boolean {
+  // A pre-release, such as 2.0.0-rc.1, comes before its release.
+  if (other.startsWith(`${version}-`) || version.startsWith(`${other}-`)) return version.length < other.length;
+  return version.localeCompare(other, 'en', { numeric: true }) > 0;
+}
+
+function describe({ name, version }: Pick<OwnServer, 'name' | 'version'>): string {
+  return `Version ${quote(version)} of the MCP server ${quote(name)}`;
+}
+
+/** Operators may edit descriptions, so those are not compared. */
+function schemasOf(tools: readonly McpTool[]): Map<string, object> {
+  return new Map(tools.map(({ name, inputSchema }) => [name, inputSchema]));
+}
+
+/** Keeps this app's MCP servers in Nacos. It checks them on each new connection, in case Nacos has lost its data. */
+export class McpPublisher {
+  private readonly servers = new Set<OwnServer>();
+  private readonly releases: Reconciler<OwnServer>;
+
+  constructor(
+    private readonly transport: McpTransport,
+    private readonly parts: McpParts,
+  ) {
+    this.releases = new Reconciler(parts.context.problems, {
+      connection: transport.connection,
+      sessionKeys: () => this.servers,
+      apply: (server) => this.publish(server),
+      problemOf: (server, { message }) => ({
+        kind: 'registration',
+        reason: `${describe(server)} is not confirmed by Nacos. ${message}`,
+      }),
+    });
+  }
+
+  async register(options: McpServerOptions): Promise<WriteResult> {
+    const { registrar, context } = this.parts;
+    const { serviceName, group, mode } = registrar.settings;
+    const checked = checkServer(options);
+    if (!serviceName) throw missingServiceName();
+    const server = { ...checked, service: { name: serviceName, group } };
+    if (mode === 'unset' && !registrar.isInUse) {
+      context.problems.warnOnce(`${describe(server)} has no endpoint until this app registers. Set naming.register.`);
+    }
+    this.servers.add(server);
+    try {
+      const result = await this.releases.run(server).then(
+        (): WriteResult => 'confirmed',
+        (error: unknown) => (isOutage(error) ? 'pending' : Promise.reject(error)),
+      );
+      const versions = new Set([...this.servers].filter(({ name }) => name === server.name).map((one) => one.version));
+      await registrar.update({ metadata: { [versionsKeyOf(server.name)]: [...versions].join(',') } });
+      this.forgetEarlierCopies(server);
+      return result;
+    } catch (error) {
+      this.forget(server);
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.releases.close();
+  }
+
+  /** An app may register the same server any number of times. */
+  private forgetEarlierCopies(server: OwnServer): void {
+    if (!this.servers.has(server)) return;
+    for (const earlier of this.servers) {
+      if (earlier === server) return;
+      if (earlier.name === server.name && earlier.version === server.version) this.forget(earlier);
+    }
+  }
+
+  private forget(server: OwnServer): void {
+    this.servers.delete(server);
+    this.releases.cancel(server);
+  }
+
+  private async publish(server: OwnServer): Promise<void> {
+    if (!this.servers.has(server)) return;
+    const found = (await this.transport.query(server.name, server.version)) ?? (await this.release(server));
+    if (found) this.compare(server, found);
+  }
+
+  /** Gives what another replica has released, if that one was quicker. */
+  private async release(server: OwnServer): Promise<McpDefinition | undefined> {
+    const { namespace, context } = this.parts;
+    const { name, version } = server;
+    const before = await this.transport.query(name);
+    // A deploy must not switch on what an operator has switched off.
+    const switchedOff = new Set(before?.tools.filter(({ enabled }) => !enabled).map((tool) => tool.name));
+    try {
+      await this.transport.release({
+        ...server,
+        id: before?.id ?? idOf(namespace, name),
+        tools: server.tools.map((tool) => ({ ...tool, enabled: !switchedOff.has(tool.name) })),
+        isLatest: !before?.latestVersion || !isHigher(before.latestVersion, version),
+      });
+      context.log.log(`${describe(server)} is published, with ${serviceId(server.service)} as its endpoint.`);
+      return undefined;
+    } catch (error) {
+      // The loser of a race gets 400, 409 or 500, by how far the winner has come.
+      if (!hasCode(error, 'INVALID_ARGUMENT', 'SERVER_ERROR')) throw error;
+      for (const pauseMs of RACE_PAUSES_MS) {
+        await pause(pauseMs, context.lifetime.signal);
+        if (context.lifetime.signal.aborted) throw closedError();
+        const found = await this.transport.query(name, version);
+        if (found) return found;
+      }
+      throw error;
+    }
+  }
+
+  private compare(server: OwnServer, found: McpDefinition): void {
+    const cure = 'Nacos never changes a version that it has: raise the version.';
+    const [ours, theirs] = [server, found].map(
+      ({ protocol, path, service }) => `${protocol} at ${quote(service ? `${serviceId(service)}${path}` : path)}`,
+    );
+    if (ours !== theirs) {
+      throw new NacosError('INVALID_ARGUMENT', `${describe(server)} is in Nacos as ${theirs}, not as ${ours}. ${cure}`);
+    }
+    if (!isDeepStrictEqual(schemasOf(server.tools), schemasOf(found.tools))) {
+      this.parts.context.problems.warnOnce(
+        `${describe(server)} is in Nacos with other tools than this app has. ${cure}`,
+      );
+    }
+  }
+}

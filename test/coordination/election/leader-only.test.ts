@@ -1,0 +1,126 @@
+import { expect, it, jest } from '@jest/globals';
+import { Injectable, Logger, Scope } from '@nestjs/common';
+import { LazyModuleLoader } from '@nestjs/core';
+import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { Test } from '@nestjs/testing';
+import { deferred } from '../../../lib/common/waiting.js';
+import { LeaderElection, LeaderOnly } from '../../../lib/index.js';
+import { NacosTestingModule } from '../../../tools/testing/index.js';
+import { Invoices } from '../../../sample/recipes/one-replica.js';
+import { closeAfterTest, moduleOf, startApp, startNacos } from '../../support/app.js';
+import { cleanup } from '../../support/cleanup.js';
+import { FaultProxy } from '../../support/fault-proxy.js';
+import { eventually } from '../../support/wait.js';
+import { LONG, startClient } from './helpers.js';
+
+@Injectable()
+class Jobs {
+  runs = 0;
+
+  @LeaderOnly(undefined, LONG)
+  @Cron('0 0 1 1 *', { name: 'below', disabled: true })
+  below() {
+    return ++this.runs;
+  }
+
+  @Cron('0 0 1 1 *', { name: 'above', disabled: true })
+  @LeaderOnly(undefined, LONG)
+  above() {
+    this.runs++;
+  }
+}
+
+it('runs a job on one replica, above or below @Cron, and on the next after a close', async () => {
+  const { serverAddr } = await startNacos();
+  const start = () =>
+    startApp({ serverAddr, appName: 'orders' }, { imports: [ScheduleModule.forRoot()], providers: [Jobs] });
+  const [a, b] = [(await start()).app, (await start()).app];
+  for (const app of [a, b]) for (const job of app.get(SchedulerRegistry).getCronJobs().values()) await job.fireOnTick();
+  expect([a.get(Jobs).below(), b.get(Jobs).below(), b.get(Jobs).runs]).toEqual([3, undefined, 0]);
+  await a.close();
+  await eventually(() => b.get(Jobs).below() === 1);
+});
+
+it('hands over when the close begins, while locks still work for the teardown', async () => {
+  const nacos = await startNacos();
+  const teardown = deferred();
+  const slow = { provide: 'database', useValue: { onModuleDestroy: () => teardown.promise } };
+  const { app } = await startApp({ serverAddr: nacos.serverAddr, appName: 'orders' }, { providers: [Jobs, slow] });
+  cleanup(teardown.resolve);
+  const next = await (await startClient(nacos)).elections.join('orders', LONG);
+  void app.close();
+  await eventually(() => next.isLeader);
+  expect(app.get(Jobs).below()).toBeUndefined();
+  expect(await app.get(LeaderElection).withLock('flush', () => 'ran')).toBe('ran');
+});
+
+it('guards providers of every kind, and a call that comes before the start', async () => {
+  @Injectable()
+  class Early {
+    hasRun = false;
+
+    @LeaderOnly('early', LONG)
+    onModuleInit() {
+      this.hasRun = true;
+    }
+  }
+  class Lazy {
+    @LeaderOnly('lazy', LONG)
+    run() {
+      return 'ran';
+    }
+  }
+  const { serverAddr } = await startNacos();
+  const providers = [
+    Early,
+    { provide: 'value', useValue: new Jobs() },
+    { provide: 'factory', useFactory: () => new Jobs() },
+    { provide: 'request', useClass: Jobs, scope: Scope.REQUEST },
+  ];
+  const { app } = await startApp({ serverAddr, appName: 'orders' }, { providers });
+  expect(app.get(Early).hasRun).toBe(true);
+  for (const token of ['value', 'factory']) expect(app.get<Jobs>(token).below()).toBe(1);
+  expect((await app.resolve<Jobs>('request')).below()).toBe(1);
+  const lazy = await app.get(LazyModuleLoader).load(() => moduleOf({ providers: [Lazy] }));
+  expect(lazy.get(Lazy).run()).toBe('ran');
+});
+
+it('says what is missing: a name, or an app', async () => {
+  const { serverAddr } = await startNacos();
+  await expect(startApp({ serverAddr }, { providers: [Jobs] })).rejects.toThrow(
+    '@LeaderOnly on Jobs.below: Give it a name, or set the option appName.',
+  );
+  expect(() => new Jobs().below()).toThrow('Jobs.below is @LeaderOnly, but its object belongs to no app.');
+});
+
+it('opens no connection until it is used, and then only the one for config', async () => {
+  const proxy = await FaultProxy.start(await startNacos());
+  const { app } = await startApp({ serverAddr: proxy.serverAddr });
+  expect(proxy.accepted).toEqual({ http: 0, grpc: 0 });
+  await app.get(LeaderElection).join('jobs', LONG);
+  await app.get(LeaderElection).withLock('jobs', () => 1, LONG);
+  expect(proxy.accepted).toEqual({ http: 0, grpc: 1 });
+});
+
+it('leads under the test double with no timer, until the test says otherwise', async () => {
+  const imports = [NacosTestingModule.forRoot({ options: { appName: 'orders' } })];
+  const app = closeAfterTest(await Test.createTestingModule({ imports, providers: [Invoices] }).compile());
+  const [invoices, fake] = [app.get(Invoices), NacosTestingModule.fakeOf(app)];
+  const sent = jest.spyOn(Logger, 'log').mockReturnValue();
+  jest.useFakeTimers();
+  cleanup(() => (jest.useRealTimers(), sent.mockRestore()));
+
+  await invoices.sendReminders();
+  expect(await app.get(LeaderElection).withLock('migrate', () => 'ran')).toBe('ran');
+  expect(jest.getTimerCount()).toBe(0);
+  jest.advanceTimersByTime(86_400_000);
+  await invoices.sendReminders();
+  expect(sent).toHaveBeenCalledTimes(2);
+
+  await fake.setLeader('orders', false);
+  await expect(invoices.sendReminders()).resolves.toBeUndefined();
+  expect(sent).toHaveBeenCalledTimes(2);
+  await fake.setLeader('orders', true);
+  await invoices.sendReminders();
+  expect(sent).toHaveBeenCalledTimes(3);
+});

@@ -1,0 +1,82 @@
+import type { INestApplication, ModuleMetadata, NestApplicationOptions } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { createHmac } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { NacosModule, type NacosModuleOptions, ReplicaManager, type ReplicaOptions } from '../../../lib/index.js';
+import { addressOf } from '../../../lib/transport/server-list/server.js';
+import { closeAfterTest, moduleOf } from '../../support/app.js';
+import { deadAddress } from '../../support/fault-proxy.js';
+import { RecordingLog } from '../../support/recording-log.js';
+
+export const SECRET = 'a secret of the replicas';
+export const KEYS = Array.from({ length: 1000 }, (_, index) => `job-${index}`);
+export const PLATFORMS = ['express', 'fastify'] as const;
+/** For tests that show what happens with no tick. */
+export const NEVER = { reportMs: 600_000, refreshMs: 600_000 };
+
+/** Sorted, and below the ports that the kernel hands out, so that each stays free while its replica is down. */
+export async function freeAddresses(count: number) {
+  const addresses = new Set<string>();
+  while (addresses.size < count) {
+    const port = 29_000 + Math.floor(Math.random() * 3700);
+    const server = createServer().listen(port, '127.0.0.1');
+    if (await once(server, 'listening').catch(() => false)) addresses.add(`127.0.0.1:${port}`);
+    await new Promise((done) => server.close(done));
+  }
+  return [...addresses].sort();
+}
+
+export const portIn = (address: string) => Number(address.split(':').at(-1));
+export const healthyOf = (replicas: ReplicaManager) => replicas.members.getHealthyServers().map(addressOf);
+export const listedBy = (replicas: ReplicaManager) => replicas.members.getServers().map(addressOf);
+export const ownedBy = (replicas: ReplicaManager) => KEYS.filter((key) => replicas.isResponsible(key));
+
+export interface AppSetup extends ModuleMetadata {
+  platform?: (typeof PLATFORMS)[number];
+  appOptions?: NestApplicationOptions;
+  configure?: (app: INestApplication) => void;
+}
+
+export async function createHttpApp({ platform = 'express', appOptions, configure, ...metadata }: AppSetup) {
+  const log = new RecordingLog();
+  const adapter = platform === 'express' ? new ExpressAdapter() : new FastifyAdapter();
+  const options = { logger: log, abortOnError: false, forceCloseConnections: true, ...appOptions };
+  const app = closeAfterTest(await NestFactory.create(moduleOf(metadata), adapter, options));
+  configure?.(app);
+  return { app, log };
+}
+
+export async function optionsOf(replicas: Partial<ReplicaOptions>, more: NacosModuleOptions = {}) {
+  const options = { serverAddr: await deadAddress(), intervals: NEVER, ...more };
+  return { ...options, replicas: { secret: SECRET, members: [], ...replicas } };
+}
+
+export async function createReplica(replicas: Partial<ReplicaOptions>, more?: NacosModuleOptions, setup?: AppSetup) {
+  const { app, log } = await createHttpApp({
+    imports: [NacosModule.forRoot(await optionsOf(replicas, more))],
+    ...setup,
+  });
+  return { app, log, replicas: app.get(ReplicaManager) };
+}
+
+export async function startReplica(address: string, ...rest: Parameters<typeof createReplica>) {
+  const replica = await createReplica(...rest);
+  await replica.app.listen(portIn(address), '127.0.0.1');
+  return replica;
+}
+
+let time = 0;
+
+export const statusOf = (address: string, weight = 1) => `unknown#${address}#${++time}#${weight}`;
+
+/** Sends a report as version 0.1 does, with no handshake. */
+export async function post(to: string, status: string, secret = SECRET, path = '/nacos-nest/replicas/status') {
+  const signature = createHmac('sha256', secret).update(status).digest('hex');
+  const headers = { 'nacos-replica-status': status, 'nacos-replica-signature': signature };
+  const reply = await fetch(`http://${to}${path}`, { method: 'POST', headers });
+  await reply.arrayBuffer();
+  return reply;
+}

@@ -1,0 +1,140 @@
+import { describe, expect, it } from '@jest/globals';
+import type { Instance, InstanceFilter } from '../../lib/index.js';
+import { matching } from '../../lib/discovery/instance-rules.js';
+import { untilState } from '../faults/scene.js';
+import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
+import { FaultProxy } from '../support/fault-proxy.js';
+import { scriptedGrpc } from '../support/scripted-nacos.js';
+import { collect, eventually } from '../support/wait.js';
+
+const ip = '127.0.0.1';
+const NO_POLLS = { servicePollMs: 3_600_000 };
+const portsOf = (instances: readonly Instance[]) => instances.map(({ port }) => port);
+
+describe.each(TRANSPORTS)('a lookup over %s', (transport) => {
+  async function connect() {
+    const nacos = await startNacos();
+    const options = { serverAddr: nacos.serverAddr, transport, intervals: NO_POLLS, cacheDir: false as const };
+    return { nacos, options, ...(await startApp(options)) };
+  }
+
+  it('is answered from memory, until it has gone unused for a polling period', async () => {
+    const { naming, parts, transport: wire } = await connect();
+    await naming.registerInstance('stock', { ip, port: 1, metadata: { version: 'v2' } });
+    const first = await naming.getAllInstances('stock');
+    await parts.directory.resync();
+    const requests = collect(wire.requests$);
+    const v2 = { metadata: { version: 'v2' } };
+    expect(await naming.getAllInstances('stock')).toBe(first);
+    expect(await naming.selectInstances('stock', v2)).toBe(await naming.selectInstances('stock', { ...v2 }));
+    expect(await naming.selectOneHealthyInstance('stock')).toBe(first[0]);
+    expect(requests.values).toEqual([]);
+    await parts.directory.resync();
+    expect(parts.directory.subscribedCount).toBe(1);
+    await parts.directory.resync();
+    expect(parts.directory.subscribedCount).toBe(0);
+  });
+
+  it('with subscribe: false asks the server, whether the service is followed or not', async () => {
+    const { naming, options, parts, transport: wire } = await connect();
+    const other = (await startApp(options)).naming;
+    expect(await naming.getAllInstances('stock', { subscribe: false })).toEqual([]);
+    expect(parts.directory.subscribedCount).toBe(0);
+    await naming.getAllInstances('stock');
+    await other.registerInstance('stock', { ip, port: 1 });
+    const requests = collect(wire.requests$);
+    expect(portsOf(await naming.getAllInstances('stock', { subscribe: false }))).toEqual([1]);
+    expect(requests.values).toHaveLength(1);
+    expect(portsOf(await naming.getAllInstances('stock'))).toEqual([1]);
+  });
+
+  it.each([true, false])("shows each of the app's confirmed writes, with ephemeral: %s", async (ephemeral) => {
+    const { naming } = await connect();
+    const listed = async () => (await naming.getAllInstances('stock')).map(({ port, weight }) => [port, weight]);
+    expect(await listed()).toEqual([]);
+    await naming.registerInstance('stock', { ip, port: 1, ephemeral });
+    expect(await listed()).toEqual([[1, 1]]);
+    await naming.registerInstance('stock', { ip, port: 1, ephemeral, weight: 5 });
+    expect(await listed()).toEqual([[1, 5]]);
+    await naming.registerInstance('stock', { ip, port: 1, ephemeral, enabled: false });
+    expect(await listed()).toEqual([]);
+    await Promise.all([
+      naming.deregisterInstance('stock', { ip, port: 1 }),
+      naming.registerInstance('stock', { ip, port: 1, ephemeral, weight: 2 }),
+    ]);
+    expect(await listed()).toEqual([[1, 2]]);
+    await naming.deregisterInstance('stock', { ip, port: 1 });
+    expect(await listed()).toEqual([]);
+  });
+
+  it('goes on from memory in an outage, and shows no write that is only pending', async () => {
+    const proxy = await FaultProxy.start(await startNacos());
+    const intervals = { servicePollMs: 50 };
+    const started = await startApp({ serverAddr: proxy.serverAddr, transport, intervals, requestTimeoutMs: 1000 });
+    const { naming } = started;
+    await naming.registerInstance('stock', { ip, port: 1 });
+    await naming.getAllInstances('stock');
+    await proxy.refuse();
+    await untilState(started, 'disconnected');
+    expect(await naming.registerInstance('stock', { ip, port: 2 })).toBe('pending');
+    for (const subscribe of [true, false]) {
+      expect(await naming.getServiceInfo('stock', { subscribe })).toMatchObject({
+        stale: true,
+        instances: [{ port: 1 }],
+      });
+    }
+  });
+});
+
+it("believes the server's list when that goes on differing from the app's write", async () => {
+  const hosts = [{ ip, port: 1, weight: 9 }];
+  const server = await scriptedGrpc({ SubscribeServiceRequest: () => ({ serviceInfo: { name: 'stock', hosts } }) });
+  const { naming } = await startApp(server.options);
+  await naming.registerInstance('stock', { ip, port: 1 });
+  expect(await naming.getAllInstances('stock')).toMatchObject([{ weight: 1 }]);
+  await eventually(async () => expect(await naming.getAllInstances('stock')).toMatchObject([{ weight: 9 }]));
+});
+
+it('lookups of unknown names neither pile up nor end the subscription of a real service', async () => {
+  const nacos = await startNacos();
+  const { naming, parts } = await startApp({ serverAddr: nacos.serverAddr, cacheDir: false });
+  await naming.registerInstance('stock', { ip, port: 1 });
+  await naming.getAllInstances('stock');
+  await Promise.all(Array.from({ length: 150 }, (_, index) => naming.getAllInstances(`unknown-${index}`)));
+  expect(parts.directory.subscribedCount).toBe(101);
+  await eventually(() => nacos.subscriberCount('unknown-0') === 0);
+  expect(nacos.subscriberCount('stock')).toBe(1);
+});
+
+it('over HTTP, lookups poll at most 300 services, and ask for the others', async () => {
+  const { serverAddr } = await startNacos();
+  const options = { serverAddr, cacheDir: false as const, requestTimeoutMs: 30_000 };
+  const names = Array.from({ length: 310 }, (_, index) => `service-${index}`);
+  const provider = (await startApp(options)).naming;
+  await Promise.all(names.map((name) => provider.registerInstance(name, { ip, port: 1 })));
+  const { naming, parts } = await startApp({ ...options, transport: 'http', intervals: NO_POLLS });
+  const lists = await Promise.all(names.map((name) => naming.getAllInstances(name)));
+  expect(lists.flat()).toHaveLength(310);
+  expect(parts.directory.subscribedCount).toBe(300);
+});
+
+it('keeps apart filters and groups that look alike', async () => {
+  const stock = [{ a: 'b' }, { a: 'null' }, { a: '1' }, { ab: '' }, { a: 'b', c: 'd' }, { a: 'b1:c1:d' }].map(
+    (metadata, index) => ({ ip, port: 1 + index, metadata: metadata as Record<string, string>, clusterName: 'a' }),
+  );
+  const services = { stock, 'SHOP@@stock': ['127.0.0.1:99'] };
+  const { naming } = await startApp({ enabled: false, naming: { services } });
+  const all = await naming.getAllInstances('stock');
+  const filters = [
+    ...stock.map(({ metadata }) => ({ metadata })),
+    { metadata: { a: undefined } },
+    { metadata: { a: 1 } },
+    { clusters: ['a', 'b'] },
+    { clusters: ['ab'] },
+  ] as InstanceFilter[];
+  for (const filter of [...filters, ...filters]) {
+    expect(await naming.getAllInstances('stock', filter)).toEqual(matching(all, filter));
+  }
+  expect(portsOf(await naming.getAllInstances('stock', { group: 'SHOP' }))).toEqual([99]);
+  expect(await naming.getAllInstances('stock')).toBe(all);
+});

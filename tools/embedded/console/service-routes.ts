@@ -1,0 +1,96 @@
+import * as v from 'valibot';
+import { parseObject } from '../../../lib/common/json.js';
+import { instanceId } from '../../../lib/transport/protocol/instance.js';
+import type { Access } from '../accounts.js';
+import type { HttpRequest } from '../http/exchange.js';
+import { textMap } from '../json-fields.js';
+import { checkParams } from '../param-check.js';
+import { checkWeight } from '../registration-checks.js';
+import { type InstanceEdit, refId, type ServiceRef } from '../registry.js';
+import { badRequest, Rejection } from '../rejection.js';
+import type { ServerState } from '../server-state.js';
+import type { ClientInfo } from '../watchers.js';
+import type { ServiceEntry, ServiceView } from './views.js';
+import { type ConsoleRoutes, namespaceOf } from './visitor.js';
+
+interface KnownService {
+  readonly ref: ServiceRef;
+  readonly subscribers: Set<string>;
+}
+
+/** It has the services that apps ask for in vain too: such a name is often a typing mistake. */
+function knownServices({ registry, pollers }: ServerState): KnownService[] {
+  const services = new Map<string, KnownService>();
+  const add = (ref: ServiceRef, clients: Omit<ClientInfo, 'port'>[]): void => {
+    const service = services.get(refId(ref)) ?? { ref, subscribers: new Set() };
+    services.set(refId(ref), service);
+    for (const { appName, ip } of clients) service.subscribers.add(appName ?? ip);
+  };
+  for (const ref of registry.refs()) add(ref, []);
+  for (const ref of registry.subscribedRefs()) add(ref, registry.subscribersOf(ref));
+  for (const { ref, client } of pollers.list()) add(ref, [client]);
+  return [...services.values()];
+}
+
+export function serviceRoutes(state: ServerState): ConsoleRoutes {
+  const { accounts, registry, settings } = state;
+
+  const admit = (request: HttpRequest, action: Access['action']): ServiceRef => {
+    const ref = { namespace: namespaceOf(request), group: request.required('group'), name: request.required('name') };
+    accounts.authorize(request.credentials, { action, ...ref });
+    return ref;
+  };
+
+  const entryOf = ({ ref, subscribers }: KnownService): ServiceEntry => {
+    const instances = registry.instances(ref);
+    return {
+      name: ref.name,
+      group: ref.group,
+      instanceCount: instances.length,
+      availableCount: instances.filter(({ healthy, enabled, weight }) => healthy && enabled && weight > 0).length,
+      // An app also subscribes to its own service, to see that it is listed. That is no dependency.
+      subscribers: [...subscribers].filter((app) => app !== ref.name).sort(),
+    };
+  };
+
+  const edit = async (request: HttpRequest, revise: (before: InstanceEdit) => InstanceEdit): Promise<object> => {
+    const ref = admit(request, 'w');
+    const id = request.required('id');
+    if (!registry.instances(ref).some((instance) => instanceId(instance) === id)) {
+      throw new Rejection(404, 'This instance is no longer registered.');
+    }
+    await registry.edit(ref, id, revise);
+    return {};
+  };
+
+  return {
+    'GET services': (request, visitor): ServiceEntry[] => {
+      const namespace = namespaceOf(request);
+      return knownServices(state)
+        .filter(({ ref }) => ref.namespace === namespace && visitor.may('r', ref))
+        .map(entryOf);
+    },
+
+    'GET service': (request, visitor): ServiceView => {
+      const ref = admit(request, 'r');
+      const instances = registry.instances(ref).map((instance) => ({ ...instance, id: instanceId(instance) }));
+      return { mayWrite: visitor.may('w', ref), instances };
+    },
+
+    'POST edit-instance': (request) =>
+      edit(request, (before) => {
+        const added = v.safeParse(textMap, parseObject(request.optional('metadata') ?? '{}') ?? false);
+        if (!added.success) throw badRequest('The metadata must be a JSON object of texts.');
+        const metadata = { ...before.metadata, ...added.output };
+        checkParams({ metadata }, settings);
+        return {
+          ...before,
+          metadata,
+          ...(request.optional('weight') && { weight: checkWeight(request.number('weight')) }),
+          ...(request.optional('enabled') && { enabled: request.flag('enabled', true) }),
+        };
+      }),
+
+    'POST reset-instance': (request) => edit(request, () => ({})),
+  };
+}

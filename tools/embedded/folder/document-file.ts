@@ -1,0 +1,52 @@
+import { readFile, stat } from 'node:fs/promises';
+import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { writeAtomically } from '../../../lib/common/storage/atomic-file.js';
+import { defaultType } from '../document-type.js';
+import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
+import type { Attributes, Records } from './records.js';
+
+/** Removes a byte order mark and turns CRLF into LF, so that one text has one MD5 on every machine. */
+export function normalizeText(text: string): string {
+  // Not `replaceAll`, which takes some 60 bytes of heap for each line.
+  return text
+    .replace(/^\uFEFF/, '')
+    .split('\r\n')
+    .join('\n');
+}
+
+function attributesOf({ content, type, encryptedDataKey, description }: DocumentBody): Attributes {
+  return { md5: md5Of(content), type, encryptedDataKey, description };
+}
+
+/** Gives `undefined` for a blank file. A text that a client published is served exactly; a saved one is normalized. */
+export async function readDocument(
+  path: string,
+  key: DocumentKey,
+  records: Records,
+): Promise<DocumentBody | undefined> {
+  if ((await stat(path)).size > MAX_CONTENT_LENGTH) throw new Error('it is over the limit of 10 MiB.');
+  const text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
+  if (!text.trim()) return undefined;
+  const versions = await records.readVersions(key);
+  const publishedAs = (content: string): Attributes | undefined => versions.find(({ md5 }) => md5 === md5Of(content));
+  const content = publishedAs(text) ? text : normalizeText(text);
+  const { type = defaultType(key.dataId), encryptedDataKey, description } = publishedAs(content) ?? versions[0] ?? {};
+  return { content, type, encryptedDataKey, description };
+}
+
+export async function writeDocument(
+  path: string,
+  key: DocumentKey,
+  body: DocumentBody,
+  previous: DocumentBody | undefined,
+  records: Records,
+): Promise<void> {
+  const isPlain = ({ content, type, encryptedDataKey, description }: DocumentBody): boolean =>
+    !encryptedDataKey && !description && type === defaultType(key.dataId) && content === normalizeText(content);
+  const mode = (await stat(path).catch(() => undefined))?.mode;
+  // The record comes first and describes both texts, so that after a crash either one is found with its own key.
+  const bodies = previous ? [body, previous] : [body];
+  if (!bodies.every(isPlain)) await records.writeVersions(key, bodies.map(attributesOf));
+  await writeAtomically(path, body.content, mode && mode & 0o777);
+  if (isPlain(body)) await records.removeVersions(key);
+}

@@ -1,0 +1,126 @@
+import type { Socket } from 'node:net';
+import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../../lib/transport/protocol/gray.js';
+import type { Pushes } from '../../../lib/transport/protocol/messages.js';
+import type { EmbeddedTimings } from '../embedded.options.js';
+import { Timers, type Cancel } from '../timers.js';
+import { knownAppName, plainAddress, type ClientInfo } from '../watchers.js';
+import type { ServerCall } from './server-call.js';
+
+const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
+  SetupAckRequest: 'internal',
+  ClientDetectionRequest: 'internal',
+  ConnectResetRequest: 'internal',
+  ConfigChangeNotifyRequest: 'config',
+  ConfigFuzzyWatchSyncRequest: 'config',
+  ConfigFuzzyWatchChangeNotifyRequest: 'config',
+  NotifySubscriberRequest: 'naming',
+  NamingFuzzyWatchSyncRequest: 'naming',
+  NamingFuzzyWatchChangeNotifyRequest: 'naming',
+};
+
+/** One TCP connection, which is how Nacos identifies a client. All that it holds is released when the socket closes. */
+export class ClientConnection {
+  readonly id: string;
+  readonly timers = new Timers();
+  /** The `module` label of the setup. */
+  module?: string;
+  info: ClientInfo;
+  /** From the setup. Nacos ignores the `clientIp` of later requests. */
+  identity: GrayIdentity = {};
+  /** The MD5 that the client last gave for each of its listens. */
+  readonly heldMd5s = new Map<string, string>();
+  private stream?: ServerCall;
+  /** How to release each listen, subscription and registration. */
+  private readonly resources = new Map<string, Cancel>();
+  private readonly awaitedAcks = new Map<string, (isSuccess: boolean) => void>();
+  private lastRequestId = 0;
+  private lastActiveAt = performance.now();
+  private isClosed = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly timings: EmbeddedTimings,
+  ) {
+    this.id = `${Date.now()}_${socket.remoteAddress}_${socket.remotePort}`;
+    this.info = { ip: plainAddress(socket.remoteAddress), port: socket.remotePort ?? 0 };
+  }
+
+  get isRegistered(): boolean {
+    return this.stream !== undefined;
+  }
+
+  /** A second setup changes nothing: the first labels and the first stream stay. */
+  register(stream: ServerCall, labels: Readonly<Record<string, unknown>> | undefined, clientIp?: string): void {
+    if (this.stream) return;
+    this.stream = stream;
+    const [module, appName, tag] = [labels?.module, labels?.AppName, labels?.[LABEL_PREFIX + TAG_NAME]].map((label) =>
+      typeof label === 'string' ? label : undefined,
+    );
+    this.module = module;
+    const ip = clientIp || this.info.ip;
+    this.identity = { clientIp: ip, tag };
+    this.info = { ...this.info, ip, appName: knownAppName(appName) };
+    this.touch();
+    this.probeWhenIdle();
+  }
+
+  touch(): void {
+    this.lastActiveAt = performance.now();
+  }
+
+  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
+  hold(name: string, acquire: () => Cancel): void {
+    if (!this.resources.has(name)) this.resources.set(name, acquire());
+  }
+
+  release(name: string): void {
+    this.resources.get(name)?.();
+    this.resources.delete(name);
+    this.heldMd5s.delete(name);
+  }
+
+  /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
+  push(type: keyof Pushes, body: object, onFailure: () => void = () => {}): Cancel {
+    if (this.isClosed || !this.stream?.isWritable) {
+      // As on Nacos, only the next push notices that the stream has ended.
+      this.socket.destroy();
+      return () => {};
+    }
+    const requestId = String(++this.lastRequestId);
+    const stopWaiting = (): void => {
+      this.awaitedAcks.delete(requestId);
+      cancelTimer();
+    };
+    const settle = (isSuccess: boolean): void => {
+      stopWaiting();
+      if (!isSuccess) onFailure();
+    };
+    const cancelTimer = this.timers.after(this.timings.ackWaitMs, () => settle(false));
+    this.awaitedAcks.set(requestId, settle);
+    this.stream.write({ type, body: { headers: {}, requestId, ...body, module: MODULE_OF_PUSH[type] } });
+    return stopWaiting;
+  }
+
+  acknowledge({ requestId, resultCode = 200 }: { requestId?: unknown; resultCode?: unknown }): void {
+    this.touch();
+    this.awaitedAcks.get(String(requestId))?.(resultCode === 200);
+  }
+
+  disconnect(): void {
+    this.socket.destroy();
+  }
+
+  /** Called when the socket has closed. */
+  close(): void {
+    this.isClosed = true;
+    this.timers.close();
+    for (const name of this.resources.keys()) this.release(name);
+  }
+
+  private probeWhenIdle(): void {
+    const { detectionIdleMs, ackWaitMs } = this.timings;
+    const remainingMs = this.lastActiveAt + detectionIdleMs - performance.now();
+    if (remainingMs <= 0) this.push('ClientDetectionRequest', {}, () => this.disconnect());
+    this.timers.after(remainingMs > 0 ? remainingMs : Math.min(detectionIdleMs, ackWaitMs), () => this.probeWhenIdle());
+  }
+}

@@ -1,0 +1,125 @@
+import * as v from 'valibot';
+import { messageOf } from '../../../lib/common/nacos.error.js';
+import { WireError, type WireConfigKey } from '../../../lib/transport/protocol/messages.js';
+import { documentKeyOf } from '../documents.js';
+import { textField, textMap } from '../json-fields.js';
+import type { CheckedParams } from '../param-check.js';
+import { queryReplyOf } from '../query-reply.js';
+import { Rejection } from '../rejection.js';
+import type { ServerState } from '../server-state.js';
+import type { Cancel } from '../timers.js';
+import type { ClientConnection } from './client-connection.js';
+import { failure, handler, type Handler } from './handler.js';
+
+const MAX_PUSH_TRIES = 50;
+
+const keyFields = { dataId: textField, group: textField, tenant: textField };
+
+function paramsOf({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
+  return [{ dataId, group, namespace: tenant }];
+}
+
+/** Pushes each change until it is acknowledged. The key is spelled as the client sent it, since Java looks it up so. */
+function pushChanges(
+  { documents, settings }: ServerState,
+  client: ClientConnection,
+  key: WireConfigKey,
+  name: string,
+): Cancel {
+  let cancelPending: Cancel | undefined;
+  const push = (tries: number): void => {
+    cancelPending?.();
+    cancelPending = client.push('ConfigChangeNotifyRequest', { ...key, tenant: key.tenant || undefined }, () => {
+      if (tries === MAX_PUSH_TRIES) return client.disconnect();
+      cancelPending = client.timers.after(tries * 2 * settings.timings.pushRetryMs, () => push(tries + 1));
+    });
+  };
+  const stopListening = documents.listen(
+    documentKeyOf(key),
+    () => push(1),
+    () => ({ ...client.info, identity: client.identity, md5: client.heldMd5s.get(name) ?? '' }),
+  );
+  return () => {
+    stopListening();
+    cancelPending?.();
+  };
+}
+
+export function configHandlers(state: ServerState): Record<string, Handler> {
+  const { documents } = state;
+  const queryFailureFields = { lastModified: 0, beta: false };
+  return {
+    ConfigQueryRequest: handler({
+      schema: v.object({ ...keyFields, tag: textField }),
+      failureFields: queryFailureFields,
+      access: ({ tenant, group }) => ({ action: 'r', namespace: tenant, group }),
+      params: paramsOf,
+      handle(request, { identity }) {
+        const tag = request.tag || undefined;
+        const document = documents.servedTo(documentKeyOf(request), { ...identity, tag: tag ?? identity.tag });
+        // A tag in the request does not fall back to the base, as one in the connection's labels does.
+        if (!document || (tag && !document.variant)) {
+          return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields, tag };
+        }
+        return queryReplyOf(document);
+      },
+    }),
+
+    ConfigPublishRequest: handler({
+      schema: v.object({ ...keyFields, content: textField, casMd5: textField, additionMap: textMap }),
+      access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
+      params: paramsOf,
+      handle: ({ content, casMd5, additionMap, ...key }, client) =>
+        documents
+          .publish(
+            documentKeyOf(key),
+            { ...additionMap, content, casMd5 },
+            { username: additionMap?.src_user, ip: client.info.ip },
+          )
+          .then(
+            () => ({}),
+            (error: unknown) => failure(error instanceof Rejection ? error.code : WireError.failed, messageOf(error)),
+          ),
+    }),
+
+    ConfigRemoveRequest: handler({
+      schema: v.object({ ...keyFields, tag: textField }),
+      access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
+      params: paramsOf,
+      async handle(request, client) {
+        try {
+          if (request.tag) documents.gray.stop(documentKeyOf(request), request.tag);
+          else await documents.remove(documentKeyOf(request), { ip: client.info.ip });
+          return {};
+        } catch (error) {
+          return failure(0, messageOf(error));
+        }
+      },
+    }),
+
+    ConfigBatchListenRequest: handler({
+      schema: v.object({
+        listen: v.nullish(v.boolean(), true),
+        configListenContexts: v.nullish(v.array(v.object({ ...keyFields, md5: textField })), []),
+      }),
+      failureFields: { changedConfigs: [] },
+      // Nacos looks at the first entry only, and wants permission for every group.
+      access: ({ configListenContexts: [first] }) => ({ action: 'r', namespace: first?.tenant }),
+      params: ({ configListenContexts }) => configListenContexts.flatMap(paramsOf),
+      handle({ listen, configListenContexts }, client) {
+        const changedConfigs: WireConfigKey[] = [];
+        for (const { md5, ...key } of configListenContexts) {
+          const name = `listen ${key.tenant}/${key.group}/${key.dataId}`;
+          if (!listen) {
+            client.release(name);
+            continue;
+          }
+          client.hold(name, () => pushChanges(state, client, key, name));
+          client.heldMd5s.set(name, md5);
+          if (md5 !== documents.md5Of(documentKeyOf(key), client.identity)) changedConfigs.push(key);
+        }
+        return { changedConfigs };
+      },
+    }),
+  };
+}

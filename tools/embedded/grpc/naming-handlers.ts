@@ -1,0 +1,167 @@
+import * as v from 'valibot';
+import { toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
+import { WireError, type WireInstance, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
+import type { Access } from '../accounts.js';
+import { checkRegistration } from '../registration-checks.js';
+import { textField, textMap } from '../json-fields.js';
+import type { CheckedParams } from '../param-check.js';
+import { badRequest, Rejection, runtimeRejection } from '../rejection.js';
+import { refId, type Registry, type ServiceRef } from '../registry.js';
+import type { ServerState } from '../server-state.js';
+import { serviceInfoOf } from '../service-info.js';
+import type { Cancel } from '../timers.js';
+import type { ClientConnection } from './client-connection.js';
+import { handler, type Handler } from './handler.js';
+
+const serviceFields = { namespace: textField, groupName: textField, serviceName: textField };
+const instanceSchema = v.object({
+  ip: textField,
+  port: v.nullish(v.number(), 0),
+  weight: v.nullish(v.number()),
+  healthy: v.nullish(v.boolean()),
+  enabled: v.nullish(v.boolean()),
+  clusterName: textField,
+  metadata: textMap,
+});
+const instanceWrite = v.object({ ...serviceFields, type: textField, instance: instanceSchema });
+
+/** Nacos supplies no defaults here: an empty namespace is not `public`. */
+function refOf({ namespace, groupName, serviceName }: WireServiceKey): ServiceRef {
+  for (const [label, value] of Object.entries({ serviceName, groupName })) {
+    if (!value.trim()) throw new Rejection(WireError.failed, `Param '${label}' is illegal, ${label} is blank`);
+  }
+  return { namespace, group: groupName, name: serviceName };
+}
+
+function paramsOf({ namespace, groupName, serviceName }: WireServiceKey, instance?: WireInstance): CheckedParams {
+  return { ...instance, clusters: instance?.clusterName, namespace, group: groupName, serviceName };
+}
+
+function accessTo(action: Access['action']): (request: WireServiceKey) => Access {
+  return ({ namespace, groupName }) => ({ action, namespace, group: groupName });
+}
+
+function checkNamingClient({ id, module }: ClientConnection): void {
+  if (module === 'naming' || module === 'ai') return;
+  const message = `Client [${id}] connection already disconnect, can't register ephemeral instance.`;
+  throw runtimeRejection(WireError.noNamingClient, message);
+}
+
+export function fillSlot(registry: Registry, client: ClientConnection, ref: ServiceRef, instances: Instance[]): void {
+  checkNamingClient(client);
+  registry.fill(ref, client.id, instances);
+  client.hold(`slot ${refId(ref)}`, () => () => registry.empty(ref, client.id));
+}
+
+/** Removes all of the client's instances of the service, whatever address the request names. */
+export function emptySlot(client: ClientConnection, ref: ServiceRef): void {
+  checkNamingClient(client);
+  client.release(`slot ${refId(ref)}`);
+}
+
+function unsupported(type: string): Rejection {
+  return badRequest(`Unsupported request type ${type}`);
+}
+
+/** Pushes the list at once, which the Java client needs to recover, and after every change. A retry sends the newest list. */
+function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef, clusters: string): Cancel {
+  let cancelPending: Cancel | undefined;
+  let isDue = false;
+  const pushAfter = (delayMs: number): void => {
+    cancelPending?.();
+    cancelPending = client.timers.after(delayMs, () => {
+      isDue = false;
+      const body = { serviceInfo: serviceInfoOf(state, ref, clusters) };
+      cancelPending = client.push('NotifySubscriberRequest', body, () => pushAfter(state.settings.timings.pushRetryMs));
+    });
+  };
+  const onChange = (): void => {
+    if (!isDue) pushAfter(state.settings.pushDelayMs);
+    isDue = true;
+  };
+  const unsubscribe = state.registry.subscribe(ref, onChange, client.info);
+  onChange();
+  return () => {
+    unsubscribe();
+    cancelPending?.();
+  };
+}
+
+export function namingHandlers(state: ServerState): Record<string, Handler> {
+  const { registry } = state;
+
+  return {
+    InstanceRequest: handler({
+      schema: instanceWrite,
+      access: accessTo('w'),
+      params: (request) => [paramsOf(request, request.instance)],
+      handle({ type, instance, ...service }, client) {
+        const ref = refOf(service);
+        if (type === 'registerInstance') {
+          fillSlot(registry, client, ref, [checkRegistration(toInstance(instance))]);
+        } else if (type === 'deregisterInstance') {
+          emptySlot(client, ref);
+        } else throw unsupported(type);
+        return { type };
+      },
+    }),
+
+    BatchInstanceRequest: handler({
+      schema: v.object({ ...serviceFields, type: textField, instances: v.array(instanceSchema) }),
+      access: accessTo('w'),
+      params: (request) => [paramsOf(request), ...request.instances.map((one) => paramsOf(request, one))],
+      handle({ type, instances, ...service }, client) {
+        if (type !== 'batchRegisterInstance') throw unsupported(type);
+        fillSlot(registry, client, refOf(service), instances.map(toInstance));
+        return { type };
+      },
+    }),
+
+    PersistentInstanceRequest: handler({
+      schema: instanceWrite,
+      access: accessTo('w'),
+      params: (request) => [paramsOf(request, request.instance)],
+      async handle({ type, instance, ...service }) {
+        if (type === 'registerInstance') await registry.registerPersistent(refOf(service), toInstance(instance));
+        else if (type === 'deregisterInstance') await registry.deregisterPersistent(refOf(service), instance);
+        else throw unsupported(type);
+        return { type };
+      },
+    }),
+
+    SubscribeServiceRequest: handler({
+      schema: v.object({ ...serviceFields, subscribe: v.nullish(v.boolean(), false), clusters: textField }),
+      access: accessTo('r'),
+      params: (request) => [{ ...paramsOf(request), clusters: request.clusters }],
+      handle({ subscribe, clusters, ...service }, client) {
+        const ref = refOf(service);
+        checkNamingClient(client);
+        // One subscription for each service: a second replaces the first and its cluster filter.
+        const name = `subscription ${refId(ref)}`;
+        client.release(name);
+        if (subscribe) client.hold(name, () => pushLists(state, client, ref, clusters));
+        return { message: 'success', serviceInfo: serviceInfoOf(state, ref, clusters) };
+      },
+    }),
+
+    ServiceQueryRequest: handler({
+      schema: v.object({ ...serviceFields, cluster: textField, healthyOnly: v.nullish(v.boolean(), false) }),
+      access: accessTo('r'),
+      params: (request) => [{ ...paramsOf(request), clusters: request.cluster }],
+      handle: (request) => ({
+        serviceInfo: serviceInfoOf(state, refOf(request), request.cluster, request.healthyOnly),
+      }),
+    }),
+
+    ServiceListRequest: handler({
+      schema: v.object({ ...serviceFields, pageNo: v.nullish(v.number(), 0), pageSize: v.nullish(v.number(), 0) }),
+      failureFields: { count: 0 },
+      access: accessTo('r'),
+      params: (request) => [paramsOf(request)],
+      handle({ namespace, groupName, pageNo, pageSize }) {
+        const { count, names } = registry.page(namespace, groupName, pageNo, pageSize);
+        return { count, serviceNames: names };
+      },
+    }),
+  };
+}

@@ -1,0 +1,87 @@
+import {
+  FUZZY_WATCH,
+  isMatch,
+  parsePatternId,
+  type PatternKind,
+  type ScopedName,
+} from '../../../lib/transport/protocol/fuzzy-watch.js';
+import type { Cancel } from '../timers.js';
+import type { ClientConnection } from './client-connection.js';
+
+/** The defaults of Nacos. */
+const MAX_PATTERNS = 20;
+const MAX_MATCHES = 500;
+
+export interface WatchedPattern {
+  readonly pattern: ScopedName;
+  /** No more than the limit, however many names match. */
+  readonly keys: Set<string>;
+  readonly clients: Set<ClientConnection>;
+  lastLeftAt: number;
+}
+
+/** Nacos takes `*` at the ends of a pattern. It drops the others, and with none at an end it matches nothing. */
+function asNacosReads(pattern: string): string {
+  if (!pattern.includes('*')) return pattern;
+  const [first, last] = [pattern.startsWith('*') ? '*' : '', pattern.endsWith('*') ? '*' : ''];
+  return first || last ? `${first}${pattern.replaceAll('*', '')}${last}` : '';
+}
+
+export function isFull({ keys }: WatchedPattern): boolean {
+  return keys.size >= MAX_MATCHES;
+}
+
+/** The watched patterns of one kind, with the keys that they match. All clients share it and its limits. */
+export class PatternIndex {
+  private readonly patterns = new Map<string, WatchedPattern>();
+
+  constructor(
+    private readonly kind: PatternKind,
+    private readonly listNames: () => ScopedName[],
+    /** How long a pattern keeps its place after its last client has left. */
+    private readonly retentionMs: number,
+  ) {}
+
+  /** `undefined` if there is no room for a new pattern. */
+  open(id: string): WatchedPattern | undefined {
+    for (const [other, { clients, lastLeftAt }] of this.patterns) {
+      if (clients.size === 0 && performance.now() - lastLeftAt >= this.retentionMs) this.patterns.delete(other);
+    }
+    if (!this.patterns.has(id) && this.patterns.size < MAX_PATTERNS) {
+      const { namespace, group, name } = parsePatternId(id);
+      const pattern = { namespace, group: asNacosReads(group), name: asNacosReads(name) };
+      this.patterns.set(id, this.fill({ pattern, keys: new Set(), clients: new Set(), lastLeftAt: 0 }));
+    }
+    return this.patterns.get(id);
+  }
+
+  join(watched: WatchedPattern, client: ClientConnection): Cancel {
+    watched.clients.add(client);
+    return () => {
+      watched.clients.delete(client);
+      watched.lastLeftAt = performance.now();
+    };
+  }
+
+  /** Gives the clients to notify. A pattern at its limit takes no new name, and no client is told of that. */
+  update(name: ScopedName, exists: boolean): Set<ClientConnection> {
+    const key = FUZZY_WATCH[this.kind].keyOf(name);
+    const matching = [...this.patterns.values()].filter(({ pattern }) => isMatch(name, pattern));
+    let isChanged = false;
+    for (const watched of matching) {
+      const wasFull = isFull(watched);
+      if (exists === watched.keys.has(key) || (exists && wasFull)) continue;
+      isChanged = true;
+      if (exists) watched.keys.add(key);
+      else if (watched.keys.delete(key) && wasFull) this.fill(watched);
+    }
+    return new Set(isChanged ? matching.flatMap(({ clients }) => [...clients]) : []);
+  }
+
+  private fill(watched: WatchedPattern): WatchedPattern {
+    for (const name of this.listNames()) {
+      if (!isFull(watched) && isMatch(name, watched.pattern)) watched.keys.add(FUZZY_WATCH[this.kind].keyOf(name));
+    }
+    return watched;
+  }
+}

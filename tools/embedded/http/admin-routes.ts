@@ -1,0 +1,185 @@
+import { type PageRequest, slicePage } from '../../../lib/common/paging.js';
+import {
+  DEFAULT_NAMESPACE,
+  isNamespaceId,
+  normalizeNamespace,
+  tenantOf,
+} from '../../../lib/transport/protocol/names.js';
+import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { matchesPattern } from '../../../lib/transport/protocol/name-pattern.js';
+import type { Revision } from '../history.js';
+import { listNamespaces } from '../namespaces.js';
+import { checkParams } from '../param-check.js';
+import type { ServiceRef } from '../registry.js';
+import { Rejection } from '../rejection.js';
+import type { ServerState } from '../server-state.js';
+import { admitDocument } from './admit-document.js';
+import type { HttpRequest, Reply, Routes } from './exchange.js';
+import { admitService } from './naming-routes.js';
+
+const OPERATION_TYPES = { created: 'I', updated: 'U', deleted: 'D' };
+
+function pageRequestOf(request: HttpRequest): PageRequest {
+  return { pageNo: Math.max(1, request.number('pageNo', 1)), pageSize: Math.max(1, request.number('pageSize', 100)) };
+}
+
+function sliceOf<T>(items: readonly T[], request: HttpRequest): readonly T[] {
+  return slicePage(items, pageRequestOf(request)).items;
+}
+
+/** How v1 sends a page of documents or of history, and v3 every page. */
+export function wirePageOf(request: HttpRequest, totalCount: number, pageItems: unknown): object {
+  const { pageNo, pageSize } = pageRequestOf(request);
+  return { totalCount, pageNumber: pageNo, pagesAvailable: Math.ceil(totalCount / pageSize), pageItems };
+}
+
+function pageOf<T>(items: readonly T[], request: HttpRequest, toWire: (item: T) => object): Reply {
+  return { body: wirePageOf(request, items.length, sliceOf(items, request).map(toWire)) };
+}
+
+function wireKeyOf({ dataId, group, namespace }: DocumentKey): object {
+  return { dataId, group, tenant: tenantOf(namespace) };
+}
+
+/** As on Nacos, a row describes what the change replaced. Only that of a creation describes the new text. */
+function historyRowOf({ id, key, action, at, author, before, after }: Revision, withContent: boolean): object {
+  const { content, type, description, encryptedDataKey = '' } = (before ?? after)!;
+  return {
+    id: String(id),
+    ...wireKeyOf(key),
+    ...(withContent && { content, md5: md5Of(content), encryptedDataKey }),
+    srcIp: author.ip ?? null,
+    srcUser: author.username ?? null,
+    opType: OPERATION_TYPES[action].padEnd(10),
+    publishType: 'formal',
+    extInfo: JSON.stringify({ type, c_desc: description }),
+    lastModifiedTime: new Date(at).toISOString().replace('Z', '+00:00'),
+  };
+}
+
+/** `GET /v1/cs/configs?show=all`. Nacos answers an empty 200 for a document that does not exist. */
+export function showDocument(state: ServerState, request: HttpRequest): Reply {
+  const document = state.documents.get(admitDocument(state, request, 'r'));
+  if (!document) return { body: '' };
+  const { key, content, md5, type, description = null, encryptedDataKey = '', lastModified } = document;
+  return {
+    body: { ...wireKeyOf(key), content, md5, type, desc: description, encryptedDataKey, modifyTime: lastModified },
+  };
+}
+
+/** The `data` of `GET /v1/cs/configs?beta=true`. */
+export function showBeta(state: ServerState, request: HttpRequest): Record<string, unknown> | null {
+  const beta = state.documents.gray.betaOf(admitDocument(state, request, 'r'));
+  if (!beta) return null;
+  const { key, content, md5, encryptedDataKey = '' } = beta.body;
+  return { ...wireKeyOf(key), content, md5, encryptedDataKey, betaIps: beta.rule.betaIps?.join() };
+}
+
+/** `GET /v1/cs/configs?search=accurate`, or `search=blur` with `*` in the names. A blank name matches all. */
+export function searchDocuments({ accounts, documents }: ServerState, request: HttpRequest): Reply {
+  const [namespace, group] = [normalizeNamespace(request.optional('tenant')), request.optional('group')];
+  accounts.authorize(request.credentials, { action: 'r', namespace, group });
+  const [dataId, isBlur] = [request.optional('dataId'), request.optional('search') === 'blur'];
+  const matches = (name: string, wanted = name): boolean => (isBlur ? matchesPattern(name, wanted) : name === wanted);
+  const found = documents.list(namespace).filter(({ key }) => matches(key.group, group) && matches(key.dataId, dataId));
+  return pageOf(found, request, ({ key, content, type }) => ({ ...wireKeyOf(key), content, md5: null, type }));
+}
+
+/** What operators ask of config: namespaces, history and listeners. */
+export function configAdminRoutes(state: ServerState): Routes {
+  const { accounts, documents, settings } = state;
+  return {
+    'GET /v1/console/namespaces': () => {
+      const data = listNamespaces(state).map(({ id, documentCount }) => ({
+        namespace: tenantOf(id),
+        namespaceShowName: id,
+        namespaceDesc: null,
+        quota: 200,
+        configCount: documentCount,
+        type: id === DEFAULT_NAMESPACE ? 0 : 2,
+      }));
+      return { body: { code: 200, message: null, data } };
+    },
+
+    'POST /v1/console/namespaces': (request) => {
+      accounts.authorize(request.credentials, { action: 'w', namespace: '*' });
+      const namespace = request.required('customNamespaceId');
+      checkParams({ namespace }, settings);
+      const isNew = isNamespaceId(namespace) && !listNamespaces(state).some(({ id }) => id === namespace);
+      if (isNew) documents.createdNamespaces.add(namespace);
+      return { body: String(isNew) };
+    },
+
+    'GET /v1/cs/history': (request) => {
+      const key = admitDocument(state, request, 'r');
+      if (request.optional('search'))
+        return pageOf(documents.history.of(key), request, (one) => historyRowOf(one, false));
+      const revision = documents.history.get(key, request.number('nid'));
+      return { body: revision ? historyRowOf(revision, true) : '' };
+    },
+
+    'GET /v1/cs/configs/listener': (request) => {
+      const listeners = documents.listenersOf(admitDocument(state, request, 'r'));
+      // The typo in this name is that of Nacos.
+      const lisentersGroupkeyStatus = Object.fromEntries(listeners.map(({ ip, md5 }) => [ip, md5]));
+      return { body: { collectStatus: 200, lisentersGroupkeyStatus } };
+    },
+  };
+}
+
+/** What operators ask of naming. Unlike a client's lookup, it shows the instances that are offline. */
+export function namingAdminRoutes(state: ServerState): Routes {
+  const { accounts, registry } = state;
+  const admit = (request: HttpRequest): ServiceRef => admitService(state, request, 'r');
+
+  return {
+    'GET /v1/ns/catalog/services': (request) => {
+      const namespace = normalizeNamespace(request.optional('namespaceId'));
+      accounts.authorize(request.credentials, { action: 'r', namespace, group: request.optional('groupName') });
+      const [name = '', group = ''] = [request.optional('serviceNameParam'), request.optional('groupNameParam')];
+      const allowedGroup = request.optional('groupName');
+      const refs = registry
+        .refs()
+        .filter((ref) => ref.namespace === namespace && ref.group === (allowedGroup ?? ref.group))
+        .filter((ref) => ref.name.includes(name) && ref.group.includes(group));
+      const serviceList = sliceOf(refs, request).map((ref) => {
+        const instances = registry.instances(ref);
+        return {
+          name: ref.name,
+          groupName: ref.group,
+          clusterCount: new Set(instances.map(({ clusterName }) => clusterName)).size,
+          ipCount: instances.length,
+          healthyInstanceCount: instances.filter(({ healthy }) => healthy).length,
+          triggerFlag: 'false',
+        };
+      });
+      return { body: { count: refs.length, serviceList } };
+    },
+
+    'GET /v1/ns/catalog/service': (request) => {
+      const ref = admit(request);
+      if (!registry.has(ref)) throw new Rejection(404, `service ${ref.group}@@${ref.name} is not found!`);
+      const names = new Set(registry.instances(ref).map(({ clusterName }) => clusterName));
+      const service = { name: ref.name, groupName: ref.group, protectThreshold: 0, metadata: {} };
+      return { body: { service, clusters: Array.from(names, (name) => ({ name, metadata: {} })) } };
+    },
+
+    'GET /v1/ns/catalog/instances': (request) => {
+      const cluster = request.required('clusterName');
+      const instances = registry.instances(admit(request)).filter(({ clusterName }) => clusterName === cluster);
+      if (instances.length === 0) throw new Rejection(404, `cluster ${cluster} is not found!`);
+      return { body: { list: sliceOf(instances, request), count: instances.length } };
+    },
+
+    'GET /v1/ns/service/subscribers': (request) => {
+      const all = registry.subscribersOf(admit(request));
+      const subscribers = sliceOf(all, request).map(({ ip, appName = 'unknown' }) => ({
+        addrStr: ip,
+        ip,
+        port: 0,
+        app: appName,
+      }));
+      return { body: { subscribers, count: all.length } };
+    },
+  };
+}

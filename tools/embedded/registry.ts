@@ -1,0 +1,185 @@
+import { instanceId, serviceId, type Instance, type ServiceKey } from '../../lib/transport/protocol/instance.js';
+import { WireError } from '../../lib/transport/protocol/messages.js';
+import { badRequest, runtimeRejection } from './rejection.js';
+import { Timers, type Cancel } from './timers.js';
+import { Watchers, type ClientInfo } from './watchers.js';
+
+export interface ServiceRef extends ServiceKey {
+  readonly namespace: string;
+}
+
+export type Address = Pick<Instance, 'ip' | 'port'>;
+
+/** What an operator may change. It overrides what the instance registers; metadata is merged. */
+export type InstanceEdit = Partial<Pick<Instance, 'weight' | 'enabled' | 'healthy' | 'metadata'>>;
+
+export interface PersistentEntry {
+  readonly service: ServiceRef;
+  readonly instance: Instance;
+}
+
+interface Service {
+  readonly ref: ServiceRef;
+  /** Set by the first registration. */
+  readonly ephemeral: boolean;
+  /** One slot for each owner: a gRPC connection, or the address of an HTTP or persistent instance. */
+  readonly slots: Map<string, readonly Instance[]>;
+  readonly edits: Map<string, { edit: InstanceEdit; cancelExpiry?: Cancel }>;
+  cancelPurge?: Cancel;
+}
+
+export function refId(ref: ServiceRef): string {
+  return `${ref.namespace}/${serviceId(ref)}`;
+}
+
+export function ownerAt({ ip, port }: Address, ephemeral: boolean): string {
+  return `${ip}:${port}#${ephemeral}`;
+}
+
+function withEdit(instance: Instance, edit: InstanceEdit | undefined): Instance {
+  if (!edit) return instance;
+  const { weight = instance.weight, enabled = instance.enabled, healthy = instance.healthy } = edit;
+  const metadata = Object.freeze({ ...instance.metadata, ...edit.metadata });
+  return Object.freeze({ ...instance, weight, enabled, healthy, metadata });
+}
+
+/** The services, their instances and their subscribers. */
+export class Registry {
+  /** Stores all persistent instances; a change to one is answered only after that. */
+  save?: (entries: PersistentEntry[]) => Promise<void>;
+  /** Called when a service gets its first instance, or loses its last. */
+  onPresence?: (ref: ServiceRef, exists: boolean) => void;
+  private readonly services = new Map<string, Service>();
+  private readonly subscribers = new Watchers<ServiceRef, ClientInfo>(refId);
+  private readonly timers = new Timers();
+  private lastRefTime = 0;
+  private isChangedSinceRead = false;
+
+  constructor(private readonly retentionMs: number) {}
+
+  /** Replaces all that the owner holds of the service. */
+  fill(ref: ServiceRef, owner: string, instances: readonly Instance[], ephemeral = true): void {
+    const service = this.services.get(refId(ref)) ?? { ref, ephemeral, slots: new Map(), edits: new Map() };
+    if (service.ephemeral !== ephemeral) {
+      const [kind, other] = ephemeral ? ['persistent', 'ephemeral'] : ['ephemeral', 'persistent'];
+      const verb = instances.length === 1 ? 'register' : 'batch register';
+      const message = `Current service ${serviceId(ref)} is ${kind} service, can't ${verb} ${other} instance.`;
+      throw runtimeRejection(WireError.badRequest, message);
+    }
+    this.services.set(refId(ref), service);
+    if (service.slots.size === 0) this.onPresence?.(ref, true);
+    service.slots.set(
+      owner,
+      instances.map((instance) => Object.freeze({ ...instance, ephemeral })),
+    );
+    this.changed(service);
+  }
+
+  empty(ref: ServiceRef, owner: string): void {
+    const service = this.services.get(refId(ref));
+    if (!service?.slots.delete(owner)) return;
+    if (service.slots.size === 0) this.onPresence?.(ref, false);
+    this.changed(service);
+  }
+
+  async registerPersistent(ref: ServiceRef, instance: Instance): Promise<void> {
+    this.fill(ref, ownerAt(instance, false), [instance], false);
+    await this.savePersistent();
+  }
+
+  async deregisterPersistent(ref: ServiceRef, address: Address): Promise<void> {
+    this.empty(ref, ownerAt(address, false));
+    await this.savePersistent();
+  }
+
+  /** Replaces the operator's edit of an instance with what `revise` makes of it. */
+  async edit(ref: ServiceRef, id: string, revise: (before: InstanceEdit) => InstanceEdit): Promise<void> {
+    const service = this.services.get(refId(ref));
+    if (!service) throw badRequest(`service not found, namespace: ${ref.namespace}, service: ${serviceId(ref)}`);
+    const before = service.edits.get(id);
+    service.edits.set(id, { ...before, edit: revise(before?.edit ?? {}) });
+    this.changed(service);
+    if (!service.ephemeral) await this.savePersistent();
+  }
+
+  /** Disabled ones included. Nacos too lists an instance once when two connections register the same. */
+  instances(ref: ServiceRef): Instance[] {
+    const service = this.services.get(refId(ref));
+    const distinct = new Map([...(service?.slots.values() ?? [])].flat().map((one) => [JSON.stringify(one), one]));
+    return Array.from(distinct.values(), (one) => withEdit(one, service?.edits.get(instanceId(one))?.edit));
+  }
+
+  has(ref: ServiceRef): boolean {
+    return this.services.has(refId(ref));
+  }
+
+  refs(): ServiceRef[] {
+    return Array.from(this.services.values(), ({ ref }) => ref);
+  }
+
+  page(namespace: string, group: string, pageNo: number, pageSize: number): { count: number; names: string[] } {
+    const refs = this.refs().filter((ref) => ref.namespace === namespace && ref.group === group);
+    const start = Math.max(0, (pageNo - 1) * pageSize);
+    return { count: refs.length, names: refs.slice(start, start + Math.max(0, pageSize)).map(({ name }) => name) };
+  }
+
+  /** The clock, but it never goes back and always moves with a change: clients order lists by it. */
+  refTime(): number {
+    this.lastRefTime = Math.max(Date.now(), this.lastRefTime + Number(this.isChangedSinceRead));
+    this.isChangedSinceRead = false;
+    return this.lastRefTime;
+  }
+
+  subscribe(ref: ServiceRef, onChange: () => void, client: ClientInfo): Cancel {
+    return this.subscribers.add(ref, onChange, () => client);
+  }
+
+  /** The services that have a subscriber, whether they exist or not. */
+  subscribedRefs(): ServiceRef[] {
+    return this.subscribers.keys();
+  }
+
+  /** The gRPC clients. HTTP clients poll: see `Pollers`. */
+  subscribersOf(ref: ServiceRef): ClientInfo[] {
+    return this.subscribers.list(ref);
+  }
+
+  subscriberCount(ref: ServiceRef): number {
+    return this.subscribers.count(ref);
+  }
+
+  close(): void {
+    this.timers.close();
+  }
+
+  private async savePersistent(): Promise<void> {
+    await this.save?.(
+      [...this.services.values()]
+        .filter(({ ephemeral }) => !ephemeral)
+        .flatMap(({ ref }) => this.instances(ref).map((instance) => ({ service: ref, instance }))),
+    );
+  }
+
+  private changed(service: Service): void {
+    const id = refId(service.ref);
+    service.cancelPurge?.();
+    if (service.slots.size === 0) {
+      service.cancelPurge = this.timers.after(this.retentionMs, () => this.services.delete(id));
+    }
+    if (service.edits.size > 0) this.expireOrphanedEdits(service);
+    this.isChangedSinceRead = true;
+    this.subscribers.notify(service.ref);
+  }
+
+  private expireOrphanedEdits({ slots, edits }: Service): void {
+    const present = new Set([...slots.values()].flat().map(instanceId));
+    for (const [id, entry] of edits) {
+      if (present.has(id)) {
+        entry.cancelExpiry?.();
+        entry.cancelExpiry = undefined;
+      } else {
+        entry.cancelExpiry ??= this.timers.after(this.retentionMs, () => edits.delete(id));
+      }
+    }
+  }
+}
