@@ -1,4 +1,5 @@
 import { type Observable, Subject } from 'rxjs';
+import { BoundedMap } from './bounded-map.js';
 import type { Log } from './log.js';
 
 /** In the order that the status lists them: causes before their effects. */
@@ -67,7 +68,7 @@ export class ProblemRegistry {
   private readonly kinds = new Map<ProblemKind, EntriesOfKind>(
     PROBLEM_KINDS.map((kind) => [kind, { bySubject: new Map(), loggedCount: 0 }]),
   );
-  private readonly loggedAt = new Map<string, number>();
+  private readonly loggedAt = new BoundedMap<string, number>(MAX_REMEMBERED_LINES);
   private readonly changes = new Subject<void>();
 
   readonly changed$: Observable<void> = this.changes.asObservable();
@@ -134,9 +135,7 @@ export class ProblemRegistry {
     if (quietMs === 0) return true;
     const now = performance.now();
     if (now - (this.loggedAt.get(topic) ?? -Infinity) < quietMs) return false;
-    this.loggedAt.delete(topic);
     this.loggedAt.set(topic, now);
-    if (this.loggedAt.size > MAX_REMEMBERED_LINES) this.loggedAt.delete(this.loggedAt.keys().next().value!);
     return true;
   }
 }

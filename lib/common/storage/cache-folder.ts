@@ -1,5 +1,6 @@
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
+import { BoundedMap } from '../bounded-map.js';
 import { CoalescedTask } from '../coalesced-task.js';
 import { messageOf } from '../nacos.error.js';
 import type { ProblemRegistry } from '../problems.js';
@@ -28,10 +29,10 @@ export class CacheFolder {
   /** The latest content for each file that is still to be written; `undefined` removes the file. */
   private readonly pending = new Map<string, (() => string) | undefined>();
   /** Writes that the disk refused, and that nothing newer has replaced. */
-  private readonly failed = new Map<string, (() => string) | undefined>();
+  private readonly failed = new BoundedMap<string, (() => string) | undefined>(MAX_FAILED_WRITES);
   private readonly sweptFolders = new Set<string>();
   /** Thousands of records share a few folders, and each name in a path costs a hash. */
-  private readonly knownFolders = new Map<string, string>();
+  private readonly knownFolders = new BoundedMap<string, string>(MAX_KNOWN_FOLDERS);
   private readonly writer = new CoalescedTask(() => this.writePending());
 
   constructor(
@@ -100,10 +101,7 @@ export class CacheFolder {
     if (name === undefined) return this.folderOf(path) + RECORD_EXTENSION;
     const key = JSON.stringify([kind, names]);
     let folder = this.knownFolders.get(key);
-    if (folder === undefined) {
-      if (this.knownFolders.size >= MAX_KNOWN_FOLDERS) this.knownFolders.clear();
-      this.knownFolders.set(key, (folder = this.folderOf([kind, ...names])!));
-    }
+    if (folder === undefined) this.knownFolders.set(key, (folder = this.folderOf([kind, ...names])!));
     return `${folder}${sep}${safeName(name)}${RECORD_EXTENSION}`;
   }
 
@@ -133,8 +131,6 @@ export class CacheFolder {
         `${messageOf(error)}. Set cacheDir to a writable folder, or to false.`;
       if (this.failed.size === 0) this.problems.report(this, { kind: 'storage', reason });
       this.failed.set(file, content);
-      const [oldest = file] = this.failed.keys();
-      if (this.failed.size > MAX_FAILED_WRITES) this.failed.delete(oldest);
     }
   }
 
