@@ -2,10 +2,9 @@ import type { AxiosInstance, AxiosResponse } from 'axios';
 import { defer, mergeMap, type Observable } from 'rxjs';
 import type { CallSettings } from '../discovery/balancer/call.options.js';
 import type { NamingService } from '../discovery/naming.service.js';
-import type { Send } from '../common/http/sender.js';
 import type { AxiosClient } from './axios/axios-client.js';
 import { fetchFromService, type ServiceFetch } from './http/service-fetch.js';
-import { ServiceHttp } from './http/service-http.js';
+import { type CallTransport, ServiceHttp } from './http/service-http.js';
 import type { ProxyRouter, ServiceProxy } from './gateway/proxy.options.js';
 import { createProxy } from './gateway/service-proxy.js';
 import type { NacosRequestConfig } from './routing.options.js';
@@ -26,8 +25,8 @@ export class NacosHttpService {
   readonly fetch: ServiceFetch = (input, init) => fetchFromService(this.serviceHttp, input, init);
 
   /** @internal */
-  constructor(naming: NamingService, settings: CallSettings, stubs?: ReadonlyMap<string, Send>) {
-    this.serviceHttp = new ServiceHttp(naming, settings, stubs);
+  constructor(naming: NamingService, settings: CallSettings, transport?: CallTransport) {
+    this.serviceHttp = new ServiceHttp(naming, settings, transport);
   }
 
   request<T = any>(config: NacosRequestConfig): Reply<T> {

@@ -1,10 +1,14 @@
 import { Balancers } from '../discovery/balancer/balancers.js';
+import type { CallTransport } from '../calls/http/service-http.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { announceClient } from '../calls/open-clients.js';
 import { type ClientContext, createContext } from '../common/client-context.js';
+import type { Clock } from '../common/clock.js';
 import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { DocumentStore } from '../config/documents/document-store.js';
+import { planAllLayers } from '../config/layers/file-plan.js';
+import type { LayerSpec } from '../config/layers/layer-plan.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
 import { LeaderElection } from '../coordination/election/leader-election.js';
 import { McpRegistry } from '../registration/mcp/mcp.registry.js';
@@ -25,7 +29,6 @@ import { NacosMetrics } from './status/nacos-metrics.js';
 import { NacosStatus } from './status/nacos-status.js';
 import { CacheFolder } from '../common/storage/cache-folder.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
-import type { Send } from '../common/http/sender.js';
 import type { Transport } from '../transport/transport.js';
 import { createServerList, createTransport } from './network.js';
 import type { NacosSettings } from './options/settings.js';
@@ -38,10 +41,14 @@ export interface ClientSetup {
   readonly name?: string;
   /** The app whose server is registered. Default: one with no server. */
   readonly host?: Host;
-  /** Takes the place of the network, in unit tests. */
+  /** How Nacos is reached. Default: over the network, as the settings say. */
   readonly transport?: Transport;
-  /** Answer for services in unit tests, by service id. */
-  readonly stubs?: ReadonlyMap<string, Send>;
+  /** How the instances of a service are reached. Default: over the client's own connections. */
+  readonly callTransport?: CallTransport;
+  /** The documents and files of the merged values, lowest first. Default: those that the settings name. */
+  readonly layers?: readonly LayerSpec[];
+  /** Default: that of the system. */
+  readonly clock?: Clock;
 }
 
 /** Every part of one client. Only the layers of this package reach them; users get the public ones. */
@@ -75,7 +82,7 @@ export interface ClientParts {
 /** Builds the parts, each after those that it needs. They close in the opposite order. Nothing is read or dialled yet. */
 export function createParts(setup: ClientSetup): ClientParts {
   const { settings, log, name, host = new Host(log) } = setup;
-  const context = createContext(log);
+  const context = createContext(log, setup.clock);
   const { lifetime, problems } = context;
 
   const cache = lifetime.own(new CacheFolder(settings.cacheRoot, problems));
@@ -84,12 +91,13 @@ export function createParts(setup: ClientSetup): ClientParts {
   const transport = lifetime.own(setup.transport ?? createTransport(settings, context, http, servers));
 
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
-  const layers = lifetime.own(new LayerStack(documents, cache, settings, context, name));
+  const layerSpecs = setup.layers ?? planAllLayers(settings);
+  const layers = lifetime.own(new LayerStack(layerSpecs, documents, cache, settings, context, name));
   const elections = new LeaderElection({
     transport: transport.config,
     context,
     namespace: settings.namespace,
-    store: setup.transport ? 'memory' : settings.enabled ? 'nacos' : 'disabled',
+    enabled: settings.enabled,
     appClosing$: host.closing$,
   });
 
@@ -101,7 +109,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const documentPatterns = new PatternWatcher('config', { transport, directory, context });
   const servicePatterns = new PatternWatcher('naming', { transport, directory, context });
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);
-  const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.stubs));
+  const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
   const registrar = lifetime.own(

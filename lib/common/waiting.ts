@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 
 /** Waits, but no longer than until the signal aborts. It never rejects. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
@@ -17,8 +17,9 @@ export async function withTimeout<T>(work: Promise<T>, timeoutMs: number, onTime
 }
 
 /** Resolves once the event loop has polled the sockets. After a busy spell, timers fire before it has. */
-export function afterSocketPoll(): Promise<void> {
-  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+export async function afterSocketPoll(): Promise<void> {
+  await nextTurn();
+  await nextTurn();
 }
 
 export interface Deferred<T> {

@@ -1,5 +1,6 @@
 import { Logger, type Provider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
+import type { ClientSetup } from '../client/client-parts.js';
 import { NacosClient } from '../client/nacos-client.js';
 import { resolveSettings } from '../client/options/settings.js';
 import { NacosError } from '../common/nacos.error.js';
@@ -8,7 +9,21 @@ import { findBindings } from './config/config.explorer.js';
 import { NestHost } from './host/nest-host.js';
 import type { NacosModuleAsyncOptions } from './module.options.js';
 import { getNacosToken } from './nacos-token.js';
-import { TEST_DOUBLE, type TestDouble } from './test-double.js';
+
+type ModuleSetup = Omit<ClientSetup, 'log' | 'name' | 'host'>;
+
+/** Turns the options of a module into its client's settings, and whatever else the client is built with. */
+export type SetupFactory = (options: unknown, name: string | undefined) => ModuleSetup | Promise<ModuleSetup>;
+
+/** Every `NacosModule` provides it to itself, so that one override reaches all of them, named or not. */
+export const SETUP_FACTORY = Symbol.for('The setup of a NacosClient');
+
+const setupFromEnvironment: SetupFactory = (options, name) => ({
+  settings: resolveSettings(options, process.env, name),
+});
+
+/** Not `useValue`: on Nest 11, a factory that overrides a value is never called. */
+export const setupProvider: Provider = { provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment };
 
 /** Builds the module's client, and gives it to other providers once its config is loaded. */
 export function clientProviders({ name, inject = [], useFactory }: NacosModuleAsyncOptions): Provider[] {
@@ -16,21 +31,21 @@ export function clientProviders({ name, inject = [], useFactory }: NacosModuleAs
   const build = async (
     modules: ModulesContainer,
     host: NestHost,
-    double: TestDouble | null,
+    createSetup: SetupFactory,
     ...injected: unknown[]
   ): Promise<ClientLifecycle> => {
     if ([...modules.values()].filter((module) => module.hasProvider(lifecycleToken)).length > 1) throw setUpTwice(name);
     const options = await useFactory(...injected);
-    const setup = double?.(options, name) ?? { settings: resolveSettings(options, process.env, name) };
+    const setup = await createSetup(options, name);
     const log = new Logger(name === undefined ? 'Nacos' : `Nacos:${name}`);
-    return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules, double !== null);
+    return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules, setup.clock !== undefined);
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
     await client.load(findBindings(modules, name));
     return client;
   };
   return [
-    { provide: lifecycleToken, inject: [ModulesContainer, NestHost, TEST_DOUBLE, ...inject], useFactory: build },
+    { provide: lifecycleToken, inject: [ModulesContainer, NestHost, SETUP_FACTORY, ...inject], useFactory: build },
     { provide: getNacosToken(NacosClient, name), inject: [lifecycleToken, ModulesContainer], useFactory: load },
   ];
 }

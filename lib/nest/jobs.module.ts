@@ -23,8 +23,8 @@ export class NacosJobsModule {
     const jobs = JOB_NAMES.map((job) => ({
       provide: `The ${job} job of NacosModule ${name ?? ''}`.trim(),
       inject: [getNacosToken(ClientLifecycle, name), HOST_SCHEDULER],
-      useFactory: ({ client, isTestDouble }: ClientLifecycle, hostScheduler: HostScheduler | null) =>
-        isTestDouble ? {} : asInterval(client.jobs[job], hostScheduler),
+      useFactory: ({ client }: ClientLifecycle, hostScheduler: HostScheduler | null) =>
+        client.jobs[job].periodMs < Infinity ? asInterval(client.jobs[job], hostScheduler) : {},
     }));
     return { module: NacosJobsModule, providers: [scheduler, ...jobs] };
   }

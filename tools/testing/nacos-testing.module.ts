@@ -6,10 +6,10 @@ import { checkInput } from '../../lib/common/option-schemas.js';
 import { getNacosToken } from '../../lib/nest/nacos-token.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
 import { NacosModule } from '../../lib/nest/nacos.module.js';
-import { TEST_DOUBLE, type TestDouble } from '../../lib/nest/test-double.js';
+import { SETUP_FACTORY, type SetupFactory } from '../../lib/nest/client.provider.js';
 import { FakeNacos } from './fake-nacos.js';
 import { MemoryTransport } from './memory.transport.js';
-import { offlineSettings } from './offline-settings.js';
+import { offlineLayers, offlineSettings, STOPPED_CLOCK } from './offline-settings.js';
 import {
   type FakeNacosState,
   forRootSchema,
@@ -32,7 +32,7 @@ export class NacosTestingModule {
     checkInput(forRootSchema, testingOptions, subjectOf, 'INVALID_OPTIONS');
     const real = NacosModule.forRoot(testingOptions.options);
     // Of two providers with one token, the later counts.
-    const double = { provide: TEST_DOUBLE, useValue: doubleFor(() => testingOptions) };
+    const double = { provide: SETUP_FACTORY, useValue: doubleFor(() => testingOptions) };
     return { ...real, providers: [...(real.providers ?? []), double] };
   }
 
@@ -42,11 +42,11 @@ export class NacosTestingModule {
     const { appName, profiles, modules = {} } = options;
     const stateOf = (name?: string): NacosOverrideOptions =>
       name === undefined ? options : { appName, profiles, ...modules[name] };
-    const factory = (container: ModulesContainer): TestDouble => {
+    const factory = (container: ModulesContainer): SetupFactory => {
       for (const name of Object.keys(modules)) checkModuleExists(container, name);
       return doubleFor(stateOf);
     };
-    builder.overrideProvider(TEST_DOUBLE).useFactory({ inject: [ModulesContainer], factory });
+    builder.overrideProvider(SETUP_FACTORY).useFactory({ inject: [ModulesContainer], factory });
     return builder;
   }
 
@@ -63,11 +63,17 @@ export class NacosTestingModule {
   }
 }
 
-function doubleFor(stateOf: (name?: string) => FakeNacosState): TestDouble {
+function doubleFor(stateOf: (name?: string) => FakeNacosState): SetupFactory {
   return (options, name) => {
     const settings = offlineSettings(options, stateOf(name), name);
     const transport = new MemoryTransport(settings, stateOf(name));
-    return { settings, transport, stubs: transport.stubs };
+    return {
+      settings,
+      transport,
+      callTransport: (id) => transport.stubs.get(id),
+      layers: offlineLayers(settings),
+      clock: STOPPED_CLOCK,
+    };
   };
 }
 

@@ -1,4 +1,6 @@
 import { WITHOUT_CONNECTION } from '../../lib/client/options/without-connection.js';
+import type { Clock } from '../../lib/common/clock.js';
+import { planAllLayers } from '../../lib/config/layers/file-plan.js';
 import type { ConfigCipher } from '../../lib/config/config.options.js';
 import type { LayerSpec } from '../../lib/config/layers/layer-plan.js';
 import { type NacosSettings, resolveSettings } from '../../lib/client/options/settings.js';
@@ -8,7 +10,15 @@ import type { NacosOverrideOptions } from './testing.options.js';
 export interface OfflineSettings extends NacosSettings {
   /** Holds the test's values. */
   readonly topLayer: LayerSpec;
-  readonly watchesFiles: false;
+}
+
+/** No timer is set, and nothing runs out. */
+export const STOPPED_CLOCK: Clock = { now: () => 0, timeOfDay: () => 0, after: () => () => {} };
+
+/** Files are read once, since a watch would hold a timer. */
+export function offlineLayers(settings: OfflineSettings): LayerSpec[] {
+  const layers = planAllLayers(settings).map((spec) => (spec.file ? { ...spec, refresh: false } : spec));
+  return [...layers, settings.topLayer];
 }
 
 /** Real ciphers and filters call key services. */
@@ -35,7 +45,7 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
   return {
     ...settings,
     topLayer,
-    watchesFiles: false,
+    intervals: { ...settings.intervals, refreshMs: Infinity, reportMs: Infinity, pollMs: Infinity },
     // They name real ports, and would hide the instances that the test sets.
     naming: { ...settings.naming, fixedServices: new Map() },
     config: { ...config, imports, filters: undefined, cipher: NO_CIPHER },

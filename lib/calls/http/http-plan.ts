@@ -42,7 +42,6 @@ export class HttpPlan implements CallPlan<Reply> {
   constructor(
     private readonly request: ServiceRequest,
     private readonly send: Send,
-    readonly usesNoSocket: boolean,
   ) {
     const { method, headers, body } = request.message;
     this.service = request.service;

@@ -5,6 +5,9 @@ import { type Reply, type Send, Sender } from '../../common/http/sender.js';
 import { HttpPlan, type ServiceRequest } from './http-plan.js';
 import { withoutPort } from './service-url.js';
 
+/** Gives what carries the requests to a service. With nothing, they go over the network. */
+export type CallTransport = (serviceId: string) => Send | undefined;
+
 export interface HttpCall {
   readonly call: Call<Reply>;
   readonly plan: HttpPlan;
@@ -17,8 +20,7 @@ export class ServiceHttp {
   constructor(
     private readonly naming: NamingService,
     readonly settings: CallSettings,
-    /** By service id. The test double answers through these, with no socket. */
-    private readonly stubs?: ReadonlyMap<string, Send>,
+    private readonly transport?: CallTransport,
   ) {}
 
   get sender(): Sender {
@@ -33,8 +35,8 @@ export class ServiceHttp {
       // A URL that was written for DNS has a port. A service may have a colon in its name, though.
       const shortName = withoutPort(service);
       const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options);
-      const stub = this.stubs?.get(balancer.pool.id) ?? (otherwise && this.stubs?.get(otherwise.pool.id));
-      const plan = new HttpPlan(request, stub ?? request.send ?? this.sender.send, stub !== undefined);
+      const send = this.transport?.(balancer.pool.id) ?? (otherwise && this.transport?.(otherwise.pool.id));
+      const plan = new HttpPlan(request, send ?? request.send ?? this.sender.send);
       const call = balancer.start(plan, otherwise);
       otherwise?.close();
       return { call, plan };

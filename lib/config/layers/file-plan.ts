@@ -1,14 +1,11 @@
 import { basename, extname } from 'node:path';
 import { absolutePath } from '../../common/absolute-path.js';
 import { formatOfFile } from '../formats/parse-document.js';
-import type { ConfigSettings, LayerSpec } from './layer-plan.js';
+import { type ConfigSettings, type LayerSpec, planLayers } from './layer-plan.js';
 
-/** The layers of `config.files` that lie below Nacos and those above it, each lowest first. */
-export function planFiles({
-  config,
-  profiles,
-  watchesFiles = true,
-}: ConfigSettings): Record<'below' | 'above', LayerSpec[]> {
+/** The documents of Nacos, with `config.files` below and above them. Lowest first. */
+export function planAllLayers(settings: ConfigSettings): LayerSpec[] {
+  const { config, profiles } = settings;
   const entries = (config.files ?? []).map((given) => (typeof given === 'string' ? { path: given } : given));
   const listed = new Set(entries.map(({ path }) => absolutePath(path)));
   const specs = new Map<string, { spec: LayerSpec; override: boolean }>();
@@ -23,12 +20,12 @@ export function planFiles({
       const kind = optional || name !== given ? 'optional' : 'import';
       // A file that is listed twice takes the later place.
       specs.delete(path);
-      specs.set(path, { spec: { key, kind, refresh: watchesFiles, file: { path, format } }, override });
+      specs.set(path, { spec: { key, kind, refresh: true, file: { path, format } }, override });
     }
   }
   const specsWith = (override: boolean): LayerSpec[] =>
     [...specs.values()].filter((entry) => entry.override === override).map(({ spec }) => spec);
-  return { below: specsWith(false), above: specsWith(true) };
+  return [...specsWith(false), ...planLayers(settings), ...specsWith(true)];
 }
 
 /** `application.yaml` has `application-dev.yaml`, as in Spring. `.env` has `.env.dev`, as in other Node tools. */

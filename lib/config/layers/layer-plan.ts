@@ -12,10 +12,6 @@ export interface ConfigSettings extends ValueSettings {
   readonly namespace: string;
   readonly startupTimeoutMs: number;
   readonly config: ConfigOptions;
-  /** A document above all others and above the files, for the testing module's values. */
-  readonly topLayer?: LayerSpec;
-  /** `false` in the testing module, which holds no timer. */
-  readonly watchesFiles?: boolean;
 }
 
 export interface LayerSpec {

@@ -12,10 +12,9 @@ import type { ConfigValues, Layer } from '../values/config-values.js';
 import { treeOfObject } from '../values/tree-builder.js';
 import { ValuesBuilder } from '../values/values-builder.js';
 import { DocumentLayer } from './document-layer.js';
-import { planFiles } from './file-plan.js';
 import { FirstLoad } from './first-load.js';
 import { LastGoodCopies } from './last-good-copies.js';
-import { type ConfigSettings, planLayers } from './layer-plan.js';
+import type { ConfigSettings, LayerSpec } from './layer-plan.js';
 import { LiveValues } from './live-values.js';
 import { LocalFiles } from './local-files.js';
 
@@ -36,20 +35,20 @@ export class LayerStack {
   private isClosed = false;
 
   constructor(
+    specs: readonly LayerSpec[],
     private readonly store: DocumentStore,
     cache: CacheFolder,
     private readonly settings: ConfigSettings,
     { log, problems }: ClientContext,
     moduleName?: string,
   ) {
-    const { appName, profiles, config, startupTimeoutMs, topLayer } = settings;
-    const specs = planLayers(settings);
+    const { appName, profiles, config, startupTimeoutMs } = settings;
+    const documentIds = specs.filter(({ file }) => !file).map(({ key }) => documentId(key));
     // One app may reject what another takes. An app with no name is known by what it imports.
-    const app = [appName ?? specs.map(({ key }) => documentId(key)).join(), ...profiles, moduleName].join(' ').trim();
+    const app = [appName ?? documentIds.join(), ...profiles, moduleName].join(' ').trim();
     const lastGood = new LastGoodCopies(cache, app, store.grayIdentity);
     const context = { ...store.context, role: 'layer', copies: lastGood } as const;
-    const { below, above } = planFiles(settings);
-    this.layers = [...below, ...specs, ...above, ...(topLayer ? [topLayer] : [])].map((spec) => {
+    this.layers = specs.map((spec) => {
       const document = new WatchedDocument(spec.key, { ...context, isFile: spec.file !== undefined });
       return new DocumentLayer(spec, document, settings, this);
     });

@@ -48,10 +48,10 @@ export class Elections {
     const name = checkInput(nameSchema, givenName, 'The name of an election');
     const { leaseMs } = checkInput(electionSchema, options, 'The election option');
     this.checkOpen();
-    if (this.setup.store === 'disabled') {
+    if (!this.setup.enabled) {
       this.setup.context.problems.warnOnce(`${SWITCHED_OFF}, so this process never leads the election ${quote(name)}.`);
     }
-    if (this.setup.store === 'disabled' || this.isAppClosing) return NEVER_LEADER;
+    if (!this.setup.enabled || this.isAppClosing) return NEVER_LEADER;
 
     const candidate = this.enter('election', name, leaseMs);
     await candidate.decided;
@@ -71,7 +71,7 @@ export class Elections {
     const { leaseMs, ...wait } = checkInput(lockSchema, options, 'The lock option');
     this.checkOpen();
     wait.signal?.throwIfAborted();
-    if (this.setup.store === 'disabled') {
+    if (!this.setup.enabled) {
       throw new NacosError('NOT_SUPPORTED', `${SWITCHED_OFF}, so the lock ${quote(name)} cannot be taken.`);
     }
 

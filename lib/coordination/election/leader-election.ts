@@ -10,8 +10,8 @@ export interface ElectionSetup {
   readonly transport: ConfigTransport;
   readonly context: ClientContext;
   readonly namespace: string;
-  /** With `memory`, in unit tests, no lease runs out and no timer is set. */
-  readonly store: 'nacos' | 'memory' | 'disabled';
+  /** `false` when Nacos is switched off. */
+  readonly enabled: boolean;
   /** Fires when the app begins to close, long before the client does. */
   readonly appClosing$: Observable<void>;
 }

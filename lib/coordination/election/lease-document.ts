@@ -1,3 +1,4 @@
+import type { Clock } from '../../common/clock.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Listens } from '../../config/documents/listens.js';
 import { type DocumentKey, md5Of, type StoredDocument } from '../../transport/protocol/document.js';
@@ -15,6 +16,7 @@ export interface DocumentParts {
   readonly transport: ConfigTransport;
   readonly cas: CompareAndSet;
   readonly listens: Listens;
+  readonly clock: Clock;
 }
 
 /** Without pushes, a follower reads this often, so that it still takes over within a second of a release. */
@@ -126,6 +128,6 @@ export class LeaseDocument {
 
   private remember(record: LeaseRecord, md5: string): LeaseVersion {
     if (!this.rejectedMd5s.includes(md5)) this.conflictsWithNothingNew = 0;
-    return (this.latest = { ...record, md5, seenAt: performance.now() });
+    return (this.latest = { ...record, md5, seenAt: this.parts.clock.now() });
   }
 }

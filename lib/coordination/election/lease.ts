@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Clock } from '../../common/clock.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
 import type { CompareAndSet } from './compare-and-set.js';
 import type { LeaseStatus } from './election.types.js';
@@ -26,7 +27,7 @@ export interface LeaseParts {
   /** A lock serves its claims one by one, each with a term of its own. In an election they share the term. */
   readonly kind: LeaseKind;
   readonly name: string;
-  readonly canExpire: boolean;
+  readonly clock: Clock;
   readonly document: LeaseDocument;
   readonly cas: CompareAndSet;
   readonly schedule: () => void;
@@ -94,7 +95,8 @@ export class Lease {
   async step(): Promise<number | void> {
     if (this.term === undefined) {
       if (!this.wantingClaim()) return this.release();
-      if (this.isTurnOver()) return (await this.release()) ?? Math.max(1, this.lastHeldAt + GAP_MS - performance.now());
+      if (this.isTurnOver())
+        return (await this.release()) ?? Math.max(1, this.lastHeldAt + GAP_MS - this.parts.clock.now());
       await this.parts.cas.checkServer();
     }
     return (await this.contend()) ?? (await this.contend()) ?? CACHE_LAG_MS;
@@ -116,7 +118,7 @@ export class Lease {
     if (version.holder === this.holder) return this.hold(version);
 
     this.lose(new NacosError('LEASE_LOST', `Lost ${this.parts.label}: its document no longer names this process.`));
-    const waitMs = version.holder === null ? 0 : version.seenAt + version.leaseMs - performance.now();
+    const waitMs = version.holder === null ? 0 : version.seenAt + version.leaseMs - this.parts.clock.now();
     if (waitMs <= 0) return this.hold(version);
     this.mayBeOurs = false;
     for (const claim of this.served()) claim.onHeldByAnother();
@@ -124,25 +126,25 @@ export class Lease {
   }
 
   private async hold(version: LeaseVersion): Promise<number | undefined> {
-    const { document, canExpire } = this.parts;
+    const { document, clock } = this.parts;
     const renewed = this.term === undefined ? undefined : this.current;
     const leaseMs = (renewed ?? this.wantingClaim())?.leaseMs;
     if (leaseMs === undefined) return 0;
     const number = renewed?.number ?? termAfter(version);
-    const sentAt = sendTime();
+    const sentAt = sendTime(clock);
     this.mayBeOurs = true;
     if (!(await document.replace(version.md5, { holder: this.holder, term: number, leaseMs }))) return undefined;
     document.unfollow();
 
     // A term that has ended meanwhile never comes back: its signal has aborted. The next step starts a new one.
     if (renewed ? this.term === undefined : !this.wantingClaim()) return 0;
-    if (canExpire && trustedMs(leaseMs, sentAt) <= 0) {
+    if (trustedMs(clock, leaseMs, sentAt) <= 0) {
       throw new NacosError('UNAVAILABLE', `The server took too long to confirm a lease of ${leaseMs} ms.`);
     }
-    const term = renewed ?? new Term(number, leaseMs, () => this.expire());
-    if (canExpire) term.renew(sentAt);
+    const term = renewed ?? new Term(clock, number, leaseMs, () => this.expire());
+    term.renew(sentAt);
     if (!renewed) this.startTerm(term);
-    return Math.max(0, sentAt.monotonic + leaseMs / RENEWALS_PER_LEASE - performance.now());
+    return Math.max(0, sentAt.monotonic + leaseMs / RENEWALS_PER_LEASE - clock.now());
   }
 
   /** Gives the milliseconds until the next try, if one is needed. */
@@ -155,7 +157,7 @@ export class Lease {
       if (version?.holder === this.holder) {
         const { md5, term, leaseMs } = version;
         if (!(await document.replace(md5, { holder: null, term, leaseMs }))) return CACHE_LAG_MS;
-        this.lastHeldAt = performance.now();
+        this.lastHeldAt = this.parts.clock.now();
       }
     } catch (error) {
       // After a rejection, the lease is left to run out.
@@ -167,7 +169,7 @@ export class Lease {
 
   private startTerm(term: Term): void {
     this.current = term;
-    if (performance.now() - this.lastHeldAt >= GAP_MS) this.turnStartedAt = performance.now();
+    if (this.parts.clock.now() - this.lastHeldAt >= GAP_MS) this.turnStartedAt = this.parts.clock.now();
     this.parts.onAcquired(term.number);
     for (const claim of this.served()) if (this.current === term) claim.onAcquired(term.number);
   }
@@ -176,7 +178,7 @@ export class Lease {
     if (!this.current) return;
     this.current.end();
     this.current = undefined;
-    this.lastHeldAt = performance.now();
+    this.lastHeldAt = this.parts.clock.now();
   }
 
   private expire(): void {
@@ -185,8 +187,8 @@ export class Lease {
   }
 
   private isTurnOver(): boolean {
-    if (!this.isLock || !this.parts.canExpire) return false;
-    const now = performance.now();
+    if (!this.isLock) return false;
+    const now = this.parts.clock.now();
     return now - this.lastHeldAt < GAP_MS && now - this.turnStartedAt > MAX_TURN_MS;
   }
 

@@ -25,6 +25,8 @@ export class Leases {
   private readonly cas: CompareAndSet;
   private readonly listens: Listens;
   private readonly subscription = new Subscription();
+  /** For each lease with a planned step, how to cancel that. */
+  private readonly plannedSteps = new Map<Lease, () => void>();
 
   constructor(private readonly setup: ElectionSetup) {
     const { transport, namespace, context } = setup;
@@ -34,10 +36,7 @@ export class Leases {
       connection: transport.connection,
       sessionKeys: () => this.wanted(),
       isUrgent: (lease) => lease.term !== undefined,
-      apply: async (lease) => {
-        const nextInMs = await lease.step();
-        return setup.store === 'memory' ? undefined : nextInMs;
-      },
+      apply: (lease) => this.step(lease),
       problemOf,
       recoveryOf: ({ parts }) => `Nacos answers again for ${parts.label}.`,
     });
@@ -81,22 +80,35 @@ export class Leases {
     this.subscription.unsubscribe();
     this.reconciler.close();
     this.listens.close();
+    for (const cancel of this.plannedSteps.values()) cancel();
     for (const lease of this.byDataId.values()) {
       lease.lose(new NacosError('CLOSED', `The app closed while it still worked under ${lease.parts.label}.`));
       lease.claims.clear();
     }
   }
 
+  private async step(lease: Lease): Promise<void> {
+    this.plannedSteps.get(lease)?.();
+    this.plannedSteps.delete(lease);
+    const nextInMs = await lease.step();
+    if (nextInMs === undefined || this.subscription.closed) return;
+    const cancel = this.setup.context.clock.after(nextInMs, () => this.reconciler.schedule(lease));
+    this.plannedSteps.set(lease, cancel);
+  }
+
   private create(kind: LeaseKind, name: string, dataId: string): Lease {
-    const { transport, namespace, store, context } = this.setup;
+    const { transport, namespace, context } = this.setup;
     const { cas, listens } = this;
     const label = `the ${kind} ${quote(name)}`;
     const lease: Lease = new Lease({
       label,
       kind,
       name,
-      canExpire: store !== 'memory',
-      document: new LeaseDocument({ dataId, group: LEASE_GROUP, namespace }, { transport, cas, listens }),
+      clock: context.clock,
+      document: new LeaseDocument(
+        { dataId, group: LEASE_GROUP, namespace },
+        { transport, cas, listens, clock: context.clock },
+      ),
       cas,
       schedule: () => void this.run(lease),
       onAcquired: (term) => context.log[kind === 'lock' ? 'debug' : 'log'](`Won ${label}, with term ${term}.`),

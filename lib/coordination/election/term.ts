@@ -1,3 +1,5 @@
+import type { Clock } from '../../common/clock.js';
+
 /** The holder stops this early. The rest of the lease is the time for its work to end, and covers clocks that drift. */
 const TRUSTED_SHARE = 0.8;
 /** Timers do not count a machine's sleep, so one long timer could fire after the next holder has begun. */
@@ -9,29 +11,29 @@ export interface SendTime {
   readonly ofDay: number;
 }
 
-export function sendTime(): SendTime {
-  return { monotonic: performance.now(), ofDay: Date.now() };
+export function sendTime(clock: Clock): SendTime {
+  return { monotonic: clock.now(), ofDay: clock.timeOfDay() };
 }
 
 /** How much longer a lease can be trusted, counted from before its write was sent, by the clock that is further on. */
-export function trustedMs(leaseMs: number, sentAt: SendTime): number {
-  return leaseMs * TRUSTED_SHARE - Math.max(performance.now() - sentAt.monotonic, Date.now() - sentAt.ofDay);
+export function trustedMs(clock: Clock, leaseMs: number, sentAt: SendTime): number {
+  return leaseMs * TRUSTED_SHARE - Math.max(clock.now() - sentAt.monotonic, clock.timeOfDay() - sentAt.ofDay);
 }
 
 /** One unbroken period for which this process holds a lease. */
 export class Term {
   private renewedAt?: SendTime;
-  private timer?: NodeJS.Timeout;
+  private cancelCheck?: () => void;
 
-  /** It never runs out unless `renew` is called. */
   constructor(
+    private readonly clock: Clock,
     readonly number: number,
     readonly leaseMs: number,
     private readonly onExpired: () => void,
   ) {}
 
   get hasExpired(): boolean {
-    return this.renewedAt !== undefined && trustedMs(this.leaseMs, this.renewedAt) <= 0;
+    return this.renewedAt !== undefined && trustedMs(this.clock, this.leaseMs, this.renewedAt) <= 0;
   }
 
   renew(sentAt: SendTime): void {
@@ -40,13 +42,13 @@ export class Term {
   }
 
   end(): void {
-    clearTimeout(this.timer);
+    this.cancelCheck?.();
   }
 
   private planCheck(sentAt: SendTime): void {
     const check = (): void => (this.hasExpired ? this.onExpired() : this.planCheck(sentAt));
-    const inMs = Math.min(trustedMs(this.leaseMs, sentAt), this.leaseMs / CHECKS_PER_LEASE);
-    clearTimeout(this.timer);
-    this.timer = setTimeout(check, Math.max(1, inMs));
+    const inMs = Math.min(trustedMs(this.clock, this.leaseMs, sentAt), this.leaseMs / CHECKS_PER_LEASE);
+    this.cancelCheck?.();
+    this.cancelCheck = this.clock.after(Math.max(1, inMs), check);
   }
 }

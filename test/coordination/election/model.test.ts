@@ -78,7 +78,7 @@ class World {
     // Clocks drift by up to 5%. Times of day differ by hours, so that only the document can make terms rise.
     const machine = new Machine(0.95 + this.random() / 10, this.random() * 100 * HOUR_MS);
     const link = new SimulatedLink(this.nacos, machine);
-    const setup = { context: createContext(NO_LOG), namespace: 'public', store: 'nacos', appClosing$: NEVER } as const;
+    const setup = { context: createContext(NO_LOG), namespace: 'public', enabled: true, appClosing$: NEVER } as const;
     const contender: Contender = {
       machine,
       link,
