@@ -1,3 +1,4 @@
+import { detached } from '../common/detached.js';
 import { type Log, NO_LOG } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 
@@ -19,6 +20,16 @@ export function logOf(logger: Partial<Log> | false | undefined): Log {
     warn: (message) => logger.warn?.(message),
     error: (message) => logger.error?.(message),
     debug: (message) => logger.debug?.(message),
+  };
+}
+
+/** A line tells of the whole client, so it is written in no request's context. */
+export function detachLog(log: Log): Log {
+  return {
+    log: (message) => detached(() => log.log(message)),
+    warn: (message) => detached(() => log.warn(message)),
+    error: (message) => detached(() => log.error(message)),
+    debug: (message) => detached(() => log.debug(message)),
   };
 }
 

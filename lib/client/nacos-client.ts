@@ -1,5 +1,6 @@
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
+import { bindObservables } from '../common/detached.js';
 import { hideFields } from '../common/hide-fields.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
@@ -13,7 +14,7 @@ import type { ServerListManager } from '../transport/server-list/server-list.man
 import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
 import { createJobs, type Job, type JobName } from './jobs.js';
-import { logOf } from './logger.js';
+import { detachLog, logOf } from './logger.js';
 import type { NacosClientOptions } from './options/nacos.options.js';
 import { resolveSettings } from './options/settings.js';
 
@@ -31,10 +32,12 @@ export class NacosClient<T = unknown> {
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
-    this.parts = createParts(setup);
+    this.parts = createParts({ ...setup, log: detachLog(setup.log) });
     this.jobs = createJobs(this.parts);
     const { transport, settings, context } = this.parts;
     this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
+    const { naming, mcp, servers, status, registration, replicaManager } = this.parts;
+    [naming, mcp, servers, status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
     hideFields(this);
   }
 
@@ -81,7 +84,7 @@ export class NacosClient<T = unknown> {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
       const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
-      this.manager = new ConfigManager<T>(live, documents, documentPatterns, settings, context.log);
+      this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });

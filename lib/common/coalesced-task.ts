@@ -1,3 +1,4 @@
+import { detached } from './detached.js';
 import { type Deferred, deferred } from './waiting.js';
 
 /** Work that runs once at a time. All requests that come during a run share the one run that follows it. */
@@ -19,7 +20,7 @@ export class CoalescedTask {
   /** Starts at once if nothing runs. Gives the outcome of a run that began after this call. */
   run(): Promise<void> {
     const { promise } = (this.next ??= deferred());
-    if (!this.running) void this.runWhileRequested();
+    if (!this.running) void detached(() => this.runWhileRequested());
     return promise;
   }
 

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { detachCallback } from './detached.js';
 import { quote } from './log.js';
 import { messageOf, NacosError, type NacosErrorCode } from './nacos.error.js';
 
@@ -24,8 +25,12 @@ export const port = integerIn(1, 65_535);
 export const periodMs = numberIn(1, MAX_TIMER_MS);
 export const durationMs = numberIn(0, MAX_TIMER_MS);
 
-export function callback<T>(): v.GenericSchema<T> {
-  return v.custom<T>((input) => typeof input === 'function', 'must be a function');
+/** A function of the user's that the client calls. It runs in no request's context. */
+export function callback<T extends (...args: never[]) => unknown>(): v.GenericSchema<T> {
+  return v.pipe(
+    v.custom<T>((input) => typeof input === 'function', 'must be a function'),
+    v.transform((given) => detachCallback(given) as T),
+  );
 }
 
 export function listOf<T extends v.GenericSchema>(item: T): v.ArraySchema<T, string> {

@@ -1,6 +1,7 @@
 import { type Observable, Subject, Subscription } from 'rxjs';
 import { Backoff, type PauseRange, REJECTION_PAUSES } from './backoff.js';
 import type { Connection, ConnectionState } from './connection.js';
+import { detached } from './detached.js';
 import { closedError, NacosError, toNacosError } from './nacos.error.js';
 import type { ProblemKind, ProblemRegistry, ProblemReport } from './problems.js';
 import { type Deferred, deferred } from './waiting.js';
@@ -142,7 +143,7 @@ export class Reconciler<K> {
     task.isDue = true;
     if (task.isRunning) return;
     // Both ways start a moment later, so that changes made in one go become one run.
-    if (this.state.isUrgent?.(task.key)) return void Promise.resolve().then(() => this.start(task));
+    if (this.state.isUrgent?.(task.key)) return void Promise.resolve().then(() => detached(() => this.start(task)));
     this.queue.add(task);
     if (this.isStartPlanned) return;
     this.isStartPlanned = true;
@@ -156,7 +157,8 @@ export class Reconciler<K> {
     while (this.inFlight < MAX_IN_FLIGHT && this.queue.size > 0) {
       const task = this.queueHead.next().value!;
       this.queue.delete(task);
-      void this.start(task);
+      // A run serves all who asked for it, and starts when some other key's run ends.
+      void detached(() => this.start(task));
     }
   }
 

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Observable, ReplaySubject } from 'rxjs';
-import { detached } from './detached.js';
 import { hasCode, isOutage } from './nacos.error.js';
 import type { ProblemRegistry } from './problems.js';
 import { type DesiredState, Reconciler } from './reconciler.js';
@@ -59,7 +58,7 @@ export class SharedWatches<T> {
 
   refresh(key: string): void {
     // The reconciler reports a failure, and tries again.
-    detached(() => this.reconciler.run(key)).catch(() => undefined);
+    this.reconciler.run(key).catch(() => undefined);
   }
 
   close(): void {

@@ -5,7 +5,6 @@ import type { ServiceHttp } from '../http/service-http.js';
 import type { NacosRequestConfig } from '../routing.options.js';
 import { callService } from './adapter.js';
 import { hideSecrets } from './axios-errors.js';
-import { SubscriptionToken } from './subscription-token.js';
 
 /** What makes axios read and write JSON. Its other defaults are the host's, and may hold its credentials. */
 const KEPT_DEFAULTS = new Set(['transformRequest', 'transformResponse', 'transitional', 'validateStatus', 'env']);
@@ -32,16 +31,13 @@ export class AxiosClient extends HttpService {
     return this.axiosRef;
   }
 
-  /**
-   * The base class makes an `AbortController` and a `CancelToken` for each request, which is a fifth of a call's cost, and
-   * never aborts a request for a stream. Until a stream is handed over, nobody else can.
-   */
+  /** The base class never aborts a request for a stream. Until a stream is handed over, nobody else can. */
   override request<T>(config: NacosRequestConfig): Observable<AxiosResponse<T>> {
     if (config.cancelToken) {
       return super.request<T>(config).pipe(catchError((error: unknown) => throwError(() => hideSecrets(error))));
     }
     return new Observable((subscriber) => {
-      const cancelToken = new SubscriptionToken();
+      const { token: cancelToken, cancel } = axios.CancelToken.source();
       let isSettled = false;
       this.axiosRef.request<T>({ ...config, cancelToken }).then(
         (response) => {
@@ -54,7 +50,7 @@ export class AxiosClient extends HttpService {
           subscriber.error(hideSecrets(error));
         },
       );
-      return () => isSettled || cancelToken.cancel();
+      return () => isSettled || cancel();
     });
   }
 }

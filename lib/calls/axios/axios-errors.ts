@@ -1,5 +1,6 @@
 import { AxiosError, type AxiosResponse, type InternalAxiosRequestConfig, isAxiosError } from 'axios';
 import type { ClientRequest } from 'node:http';
+import { hideFields } from '../../common/hide-fields.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 
 /** They hold the headers and bodies of the call. */
@@ -10,12 +11,7 @@ export function hideSecrets<T>(error: T): T {
   // Node's HTTP parser attaches the bytes that it could not read.
   delete (error as { rawPacket?: Buffer } | undefined)?.rawPacket;
   if (!isAxiosError(error)) return error;
-  for (const field of SECRET_FIELDS) {
-    // Accessors, because `%o` and `showHidden` print a plain field even if it is not enumerable.
-    let value: unknown = error[field];
-    const accessors = { get: () => value, set: (next: unknown) => (value = next) };
-    Object.defineProperty(error, field, { ...accessors, enumerable: false, configurable: true });
-  }
+  hideFields(error, SECRET_FIELDS);
   if (error.name === 'SyntaxError') {
     // The parser's message quotes the body.
     error.message = 'The reply is not valid JSON';

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { callback, flag, integerIn, section, text } from '../../common/option-schemas.js';
+import { flag, integerIn, section, text } from '../../common/option-schemas.js';
 import { deadlineEntries, type DeadlineOptions } from '../../discovery/balancer/call.options.js';
 import { routingEntries, type RoutingOptions } from '../routing.options.js';
 import type { ResponseType } from './reply-body.js';
@@ -49,6 +49,8 @@ export const serviceClientSchema = section({
     ),
   ),
   secure: v.optional(flag),
-  fallback: v.optional(callback<NonNullable<ServiceClientOptions['fallback']>>()),
+  fallback: v.optional(
+    v.custom<NonNullable<ServiceClientOptions['fallback']>>((input) => typeof input === 'function', 'must be a class'),
+  ),
   module: v.optional(text),
 });

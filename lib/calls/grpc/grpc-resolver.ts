@@ -1,5 +1,6 @@
 import type { ChannelOptions, experimental, ServiceConfig } from '@grpc/grpc-js';
 import type { Subscription } from 'rxjs';
+import { detached } from '../../common/detached.js';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { eligible, nearest } from '../../discovery/balancer/candidates.js';
@@ -39,7 +40,8 @@ class NacosResolver implements experimental.Resolver {
     this.isWanted = true;
     // grpc-js must not hear from us before this call has returned.
     Promise.resolve()
-      .then(() => this.resolve())
+      // The first call wakes the resolver, but all calls share it.
+      .then(() => detached(() => this.resolve()))
       .catch((error: unknown) => this.isWanted && !this.hasList && this.giveError(error));
   }
 

@@ -1,6 +1,6 @@
 import type { ReadPacket, WritePacket } from '@nestjs/microservices';
-import { AsyncResource } from 'node:async_hooks';
 import { isNativeError } from 'node:util/types';
+import { captureContext } from '../../common/detached.js';
 import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
 import type { Failure, Outcome } from '../../discovery/balancer/failure.js';
 import type { Instance } from '../../transport/protocol/instance.js';
@@ -81,8 +81,7 @@ export class TcpPlan implements CallPlan<Outcome> {
 
   private request(connection: TcpConnection, packet: ReadPacket, release: () => void): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      // Not `AsyncResource.bind`, which on Node 20 costs a tenth of a call.
-      const context = new AsyncResource('NacosClientTcp');
+      const asCaller = captureContext();
       let isSent = false;
       const forget = connection.request(packet, (reply) => {
         // A handler's error arrives as plain data. An `Error` is from this side: a lost connection, or unsendable data.
@@ -93,7 +92,7 @@ export class TcpPlan implements CallPlan<Outcome> {
         this.hasReplied = true;
         resolve(reply.err ? 'rejected' : 'ok');
         // In the caller's context. The connection is shared, so its own context is that of some earlier request.
-        context.runInAsyncScope(this.message.onReply!, undefined, reply);
+        asCaller(() => this.message.onReply!(reply));
       });
       isSent = true;
       this.stop = () => (forget(), release());

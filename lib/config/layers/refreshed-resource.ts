@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientContext } from '../../common/client-context.js';
+import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
@@ -89,7 +90,7 @@ export class RefreshedResource<T> {
     }
     let created: Generation<T>;
     try {
-      created = { resource: await this.spec.create(settings), settings, values };
+      created = { resource: await detached(() => this.spec.create(settings)), settings, values };
     } catch (error) {
       throw new NacosError('CREATE_FAILED', safeMessageOf(error, [old?.values ?? values, values]));
     }
@@ -109,7 +110,7 @@ export class RefreshedResource<T> {
 
   private async dispose({ resource, values }: Generation<T>): Promise<void> {
     try {
-      await this.spec.dispose?.(resource);
+      await detached(() => this.spec.dispose?.(resource));
       this.problems.resolve(this, 'handler');
     } catch (error) {
       const reason = `${this.name} could not dispose of an old object.`;

@@ -1,5 +1,6 @@
 import { isPromise } from 'node:util/types';
 import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
+import { bindObservables, detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { deferred, withTimeout } from '../../common/waiting.js';
 import type { Election, LeaseContext } from './election.types.js';
@@ -50,7 +51,7 @@ export class Candidate implements Claim {
   /** What users get. It leads to no other part of the client, so it is safe to log. */
   toElection(): Election {
     const contextOf = (): LeaseContext | undefined => this.context;
-    return {
+    return bindObservables<Election>({
       get isLeader() {
         return contextOf() !== undefined;
       },
@@ -63,7 +64,7 @@ export class Candidate implements Claim {
         return context && this.run(work, context);
       },
       leave: () => this.leave(),
-    };
+    });
   }
 
   /** The lease is not released until the work has ended. */
@@ -106,7 +107,8 @@ export class Candidate implements Claim {
   onLost(reason: NacosError): void {
     const { held } = this;
     this.held = undefined;
-    held?.controller.abort(reason);
+    // Any request may be the one that notices the loss, and the signal's listeners are not its work.
+    detached(() => held?.controller.abort(reason));
     this.changes.next();
   }
 
