@@ -20,7 +20,7 @@ import { serviceId } from '../transport/protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
 import { Registrar } from '../registration/registrar.js';
-import { createMembership } from '../coordination/replicas/create-membership.js';
+import { createMembership } from '../coordination/replicas/cluster-membership.js';
 import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
 import type { Membership } from '../coordination/replicas/membership.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';

@@ -6,9 +6,12 @@ import { Server as TlsServer } from 'node:tls';
 import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { chooseOwnAddress } from '../registration/describe-instance.js';
-import { statusPathOf } from '../coordination/replicas/create-membership.js';
 import { serversAt } from '../coordination/replicas/member-source.js';
-import type { OwnAddress, ClusterMembership } from '../coordination/replicas/cluster-membership.js';
+import {
+  buildStatusPath,
+  type ClusterMembership,
+  type OwnAddress,
+} from '../coordination/replicas/cluster-membership.js';
 import { NO_PORT, type Server } from '../transport/server-list/server.js';
 
 /**
@@ -44,7 +47,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   private addRoute(): AbstractHttpAdapter<HttpServer> | undefined {
     const adapter = this.host.httpAdapter as AbstractHttpAdapter<HttpServer> | null | undefined;
     if (!adapter || this.adapter) return this.adapter;
-    adapter.post(statusPathOf(this.parts.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
+    adapter.post(buildStatusPath(this.parts.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
       const { status, headers = {} } = this.membership.receive(request.headers);
       for (const [name, value] of Object.entries(headers)) adapter.setHeader(response, name, value);
       adapter.reply(response, undefined, status);

@@ -23,8 +23,9 @@ class AppModule {}
 
 const app = await NestFactory.create(AppModule);
 // Timed here, so that the test's own delays do not count.
-app.get(ReplicaManager).snapshot$.subscribe(({ members }) => {
-  for (const { address, alive, lastReportAt } of members) {
+const replicas = app.get(ReplicaManager);
+replicas.members.healthyServers$.subscribe(() => {
+  for (const { address, alive, lastReportAt } of replicas.snapshot().members) {
     if (!alive && lastReportAt) console.log(`${address} has been silent for ${Date.now() - +lastReportAt} ms`);
   }
 });

@@ -1,18 +1,23 @@
 import type { AddressInfo } from 'node:net';
-import type { Observable } from 'rxjs';
-import type { Instance } from '../../transport/protocol/instance.js';
+import type { ClientContext } from '../../common/client-context.js';
+import { isClusterWorker } from '../../common/cluster-worker.js';
+import { NacosError } from '../../common/nacos.error.js';
+import type { NamingService } from '../../discovery/naming.service.js';
+import { HttpClient } from '../../transport/open-api/http-client.js';
 import { describeServers, ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../transport/server-list/server.js';
-import { arrange, MemberSource } from './member-source.js';
-import { findOwnMember } from './own-member.js';
+import { arrange, findOwnMember, MemberSource } from './member-source.js';
+import { Membership, StandaloneMembership } from './membership.js';
 import type { Headers } from './replica-status.js';
-import { Membership } from './membership.js';
-import { Reporter, type ReporterParts } from './reporter.js';
-import type { StatusReply } from './status-exchange.js';
+import type { ReplicaSettings } from './replicas.options.js';
+import { Reporter, type StatusReply } from './reporter.js';
 
-export interface ClusterParts extends ReporterParts {
-  /** For members from a service. */
-  readonly instances$?: Observable<readonly Instance[]>;
+interface ReplicaParts {
+  /** Of the module. */
+  readonly name: string | undefined;
+  readonly requestTimeoutMs: number;
+  readonly naming: NamingService;
+  readonly context: ClientContext;
 }
 
 export interface OwnAddress {
@@ -25,19 +30,41 @@ export interface OwnAddress {
 
 const NOT_LISTENING = 503;
 
+export function createMembership(settings: ReplicaSettings | undefined, parts: ReplicaParts): Membership {
+  if (settings && isClusterWorker()) {
+    throw new NacosError(
+      'INVALID_OPTIONS',
+      'The option replicas cannot be used in a worker of a Node or pm2 cluster: the workers share one address, and ' +
+        "would all own the same keys. Run each replica as a process with its own port, as pm2's fork mode does.",
+    );
+  }
+  const { context } = parts;
+  return context.lifetime.own(settings ? new ClusterMembership(settings, parts) : new StandaloneMembership(context));
+}
+
+/** Express ignores letter case in paths, and the names of modules do not. */
+export function buildStatusPath(name: string | undefined): string {
+  const suffix = name === undefined ? '' : `-${name.replace(/[A-Z]/g, (letter) => `~${letter.toLowerCase()}`)}`;
+  return `/nacos-nest/replicas${suffix}/status`;
+}
+
 /** This app among its replicas, from the time that it listens until it closes. */
 export class ClusterMembership extends Membership {
   readonly standalone = false;
   private listedAtStart: readonly Server[] = [];
+  /** Not the client for Nacos, whose CA and client certificate are not meant for the peers. */
+  private readonly http: HttpClient;
   private reporter?: Reporter;
   private ticksUnlisted = 0;
 
   constructor(
-    private readonly parts: ClusterParts,
-    private readonly source: MemberSource = new MemberSource(parts.settings.members),
+    private readonly settings: ReplicaSettings,
+    private readonly parts: ReplicaParts,
+    private readonly source: MemberSource = new MemberSource(settings.members),
   ) {
-    super(source, parts.settings, parts.context);
-    this.setAdWeights(parts.settings.adWeights);
+    super(source, settings, parts.context);
+    this.http = parts.context.lifetime.own(new HttpClient(settings.tls));
+    this.setAdWeights(settings.adWeights);
     this.members.changes$.subscribe(({ added, removed }) => {
       this.reporter?.forget(removed);
       if (added.length > 0) void this.reporter?.report();
@@ -55,7 +82,7 @@ export class ClusterMembership extends Membership {
 
   /** Reads a list or a file, so that a bad one fails the start. Its ports may depend on ours, so it is not used yet. */
   override async prepare(): Promise<void> {
-    if (this.parts.instances$) return;
+    if ('service' in this.settings.members) return;
     const preview = new ServerListManager(this.source, this.parts.context);
     await preview.start().finally(() => preview.close());
     this.listedAtStart = preview.getServers();
@@ -63,18 +90,19 @@ export class ClusterMembership extends Membership {
 
   /** Called once the app listens. It throws if a list or a file leaves this replica out. */
   join({ server, bound, secure }: OwnAddress): void {
-    const { instances$, context } = this.parts;
+    const { settings, parts, http } = this;
+    const { members, expiryMs } = settings;
+    const { context } = parts;
     const listed = arrange(this.listedAtStart, server.port);
-    const { host, port } = instances$ ? server : findOwnMember(listed, server, bound);
+    const { host, port } = 'service' in members ? server : findOwnMember(listed, server, bound);
     this.source.ownPort = port;
-    this.reporter = new Reporter(
-      this.parts,
-      { host, port, secure },
-      { detector: this.detector, members: () => this.members.getServers(), check: () => this.check() },
-    );
+    const timeoutMs = Math.min(parts.requestTimeoutMs, expiryMs);
+    const path = buildStatusPath(parts.name);
+    this.reporter = new Reporter({ settings, path, http, timeoutMs, context }, { host, port, secure }, this);
     context.log.log(`This replica is ${addressOf({ host, port })}.`);
     this.members.accept(listed);
-    instances$?.subscribe((instances) => {
+    if (!('service' in members)) return;
+    parts.naming.watch(members.service, { group: members.group }).subscribe((instances) => {
       this.source.instances = instances;
       // The first replica finds the service empty until it has registered, which is normal.
       if (instances.length > 0 || this.members.getServers().length > 0) void this.members.refresh();
@@ -82,7 +110,7 @@ export class ClusterMembership extends Membership {
   }
 
   override async refresh(): Promise<void> {
-    if (this.isActive() && this.parts.settings.refreshMs) await this.members.refresh();
+    if (this.isActive() && this.settings.refreshMs) await this.members.refresh();
   }
 
   /** It does not wait for the peers, so that a silent one never delays the next round. */

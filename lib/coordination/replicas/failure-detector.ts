@@ -27,7 +27,7 @@ export interface HealthCheckState {
 interface Member {
   alive: boolean;
   weight: number;
-  last?: { readonly status: ReplicaStatus; readonly at: number; readonly date: Date };
+  last?: { readonly isLeaving: boolean; readonly at: number; readonly date: Date };
 }
 
 /** Who is alive, and whether that has been so for long enough. It has no timer: the healthy members change only in `check`. */
@@ -71,13 +71,13 @@ export class FailureDetector {
   /** Unlike `isHealthy`, this does not wait for the next `check`. */
   hasFreshBeat(address: string): boolean {
     const last = this.members.get(address)?.last;
-    return last !== undefined && last.status.weight !== LEAVING && this.now() - last.at < this.rules.expiryMs;
+    return last !== undefined && !last.isLeaving && this.now() - last.at < this.rules.expiryMs;
   }
 
   record(status: ReplicaStatus): void {
     const member = this.members.get(status.address);
     if (!member) return;
-    member.last = { status, at: this.now(), date: new Date() };
+    member.last = { isLeaving: status.weight === LEAVING, at: this.now(), date: new Date() };
     if (status.weight !== LEAVING) member.weight = status.weight;
   }
 
@@ -86,7 +86,7 @@ export class FailureDetector {
     let counted = 0;
     for (const [address, member] of this.members) {
       member.alive = this.hasFreshBeat(address);
-      if (member.weight + this.adWeightOf(address) <= 0) continue;
+      if (member.weight + (this.adWeights.get(address) ?? 0) <= 0) continue;
       counted++;
       if (member.alive) healthy.add(address);
     }
@@ -104,13 +104,9 @@ export class FailureDetector {
         healthy: this.isHealthy(address),
         lastReportAt: last?.date,
         weight,
-        adWeight: this.adWeightOf(address),
+        adWeight: this.adWeights.get(address) ?? 0,
       }),
     );
-  }
-
-  private adWeightOf(address: string): number {
-    return this.adWeights.get(address) ?? 0;
   }
 
   private reasonToPause(counted: number): string | undefined {

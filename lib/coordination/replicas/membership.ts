@@ -1,4 +1,4 @@
-import { BehaviorSubject, type Observable, Subject } from 'rxjs';
+import { BehaviorSubject, type Observable } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
 import { ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { fixedSource, type ServerSource } from '../../transport/server-list/server-sources.js';
@@ -12,11 +12,8 @@ export abstract class Membership {
   readonly members: ServerListManager;
   readonly detector: FailureDetector;
   private readonly switchStates = new BehaviorSubject(false);
-  private readonly checks = new Subject<void>();
 
   readonly healthCheckEnabled$: Observable<boolean> = this.switchStates.asObservable();
-  /** After each check, whether or not it changed anything. */
-  readonly checked$: Observable<void> = this.checks.asObservable();
 
   constructor(source: ServerSource, rules: DetectorRules, context: ClientContext) {
     this.detector = new FailureDetector(rules);
@@ -53,16 +50,15 @@ export abstract class Membership {
   close(): void {
     this.members.close();
     this.switchStates.complete();
-    this.checks.complete();
   }
 
-  protected check(): void {
+  /** Works out the healthy members anew, and publishes them. */
+  check(): void {
     this.detector.check();
     // The pause comes first, so that nobody judges keys that they have only just been given.
     const { enabled } = this.detector.healthCheck;
     if (enabled !== this.switchStates.value) this.switchStates.next(enabled);
     this.members.updateHealthy();
-    this.checks.next();
   }
 }
 
@@ -77,7 +73,7 @@ export class StandaloneMembership extends Membership {
   constructor(context: ClientContext) {
     super(fixedSource([ONLY_MEMBER]), NEVER_PAUSED, context);
     this.members.accept([ONLY_MEMBER]);
-    this.detector.record({ address: addressOf(ONLY_MEMBER), time: 0, weight: 1 });
+    this.detector.record({ address: addressOf(ONLY_MEMBER), weight: 1 });
     this.check();
   }
 }

@@ -1,25 +1,28 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
+import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
+import { BoundedMap } from '../../common/bounded-map.js';
+import { hideFields } from '../../common/hide-fields.js';
+
+// A report and its reply are three headers with no body, so that the route needs none of the host's parsers:
+//
+//   nacos-replica-status: unknown#10.0.0.1:3000#01700000000000#4    (site, address, 0 and the sender's time, weight)
+//   nacos-replica-signature: HMAC of the status
+//   nacos-replica-handshake: CHALLENGE#ECHO#HMAC of four lines: the status, the challenge, the echo, the MessageKind
+//
+// An HMAC is SHA-256 under the secret, in hex, so the secret itself is never sent. Each message has a new challenge. Its
+// status counts only if it echoes a recent challenge of the receiver, so a recorded message is useless and clocks need not
+// agree. A report is therefore two requests: the first has an empty echo, and only fetches a challenge.
 
 /** What a replica says of itself. */
 export interface ReplicaStatus {
   readonly address: string;
-  /** The sender's clock. It only orders one sender's reports, so clocks need not agree. */
-  readonly time: number;
   /** `LEAVING`, or from 1 to `MAX_WEIGHT`. */
   readonly weight: number;
 }
 
-/** Shows that a status is recent: only a message written after a challenge can quote it. */
-export interface Handshake {
-  /** For the other side to quote in its next message. */
-  readonly challenge: string;
-  /** The other side's challenge. Empty in the first request of a report. */
-  readonly echo: string;
-}
-
 export interface StatusMessage extends ReplicaStatus {
-  /** Version 0.1 sends none. */
-  readonly handshake?: Handshake;
+  /** For the other side to echo in its next message. */
+  readonly challenge: string;
+  readonly echo: string;
 }
 
 /** A request, or a reply with this HTTP status. It is signed, so that neither can be passed off as another. */
@@ -30,30 +33,22 @@ export type Headers = Readonly<Record<string, string | string[] | undefined>>;
 export const LEAVING = 0;
 export const MAX_WEIGHT = 10_000;
 
-// Headers and no body, so that the route needs none of the host's parsers.
 const STATUS_HEADER = 'nacos-replica-status';
 const SIGNATURE_HEADER = 'nacos-replica-signature';
 const HANDSHAKE_HEADER = 'nacos-replica-handshake';
 /** Nacos counts only the members of this site. */
 const SITE = 'unknown';
-const STATUS = new RegExp(`^${SITE}#([\\w.:[\\]-]{1,270})#(\\d{1,15})#(\\d{1,5})$`);
-const HANDSHAKE = /^([^#]*)#([^#]*)#([^#]*)$/;
+const STATUS = new RegExp(`^${SITE}#([\\w.:[\\]-]{1,270})#\\d{1,15}#(\\d{1,5})$`);
+/** Peers are remembered after they leave the list, since their addresses can return to it. */
+const MAX_REMEMBERED_PEERS = 1000;
 
-/**
- * Writes and reads `site#ip:port#time#weight`. It is signed, so the secret itself reaches no listed address.
- * A leading zero in the time says that a handshake belongs to the status, so that nobody can strip the handshake off.
- * Version 0.1 reads the same number and ignores the extra header.
- */
 export class StatusCodec {
-  readonly #secret: string;
-
-  constructor(secret: string) {
-    this.#secret = secret;
+  constructor(private readonly secret: string) {
+    hideFields(this);
   }
 
-  encode({ address, time, weight }: ReplicaStatus, handshake: Handshake, kind: MessageKind): Record<string, string> {
-    const text = [SITE, address, `0${time}`, weight].join('#');
-    const { challenge, echo } = handshake;
+  encode({ address, weight, challenge, echo }: StatusMessage, kind: MessageKind): Record<string, string> {
+    const text = [SITE, address, `0${Date.now()}`, weight].join('#');
     return {
       [STATUS_HEADER]: text,
       [SIGNATURE_HEADER]: this.sign(text),
@@ -62,24 +57,46 @@ export class StatusCodec {
   }
 
   decode(headers: Headers, kind: MessageKind): StatusMessage | 'unsigned' | 'malformed' {
-    const { [STATUS_HEADER]: text, [SIGNATURE_HEADER]: signature } = headers;
+    const { [STATUS_HEADER]: text, [SIGNATURE_HEADER]: signature, [HANDSHAKE_HEADER]: handshake } = headers;
     if (typeof text !== 'string' || !isSame(signature, this.sign(text))) return 'unsigned';
-    const [, address, time = '', weight] = STATUS.exec(text) ?? [];
-    if (!address || Number(weight) > MAX_WEIGHT) return 'malformed';
-    const status = { address, time: Number(time), weight: Number(weight) };
-    if (!/^0\d/.test(time)) return status;
-    const [, challenge = '', echo = '', given] = HANDSHAKE.exec(String(headers[HANDSHAKE_HEADER])) ?? [];
-    return isSame(given, this.sign(text, challenge, echo, kind))
-      ? { ...status, handshake: { challenge, echo } }
-      : 'unsigned';
+    const [challenge = '', echo = ''] = String(handshake).split('#');
+    if (!isSame(handshake, [challenge, echo, this.sign(text, challenge, echo, kind)].join('#'))) return 'unsigned';
+    const [, address, weight] = STATUS.exec(text) ?? [];
+    return address && Number(weight) <= MAX_WEIGHT ? { address, weight: Number(weight), challenge, echo } : 'malformed';
   }
 
   private sign(...lines: (string | number)[]): string {
-    return createHmac('sha256', this.#secret).update(lines.join('\n')).digest('hex');
+    return createHmac('sha256', this.secret).update(lines.join('\n')).digest('hex');
   }
 }
 
-function isSame(signature: unknown, expected: string): boolean {
-  const given = Buffer.from(typeof signature === 'string' ? signature : '');
-  return given.length === expected.length && timingSafeEqual(given, Buffer.from(expected));
+function isSame(header: unknown, expected: string): boolean {
+  const [given, wanted] = [Buffer.from(typeof header === 'string' ? header : ''), Buffer.from(expected)];
+  return given.length === wanted.length && timingSafeEqual(given, wanted);
+}
+
+/** A challenge names this process and a moment of its own clock. So it needs no storage, and fits no other replica. */
+export class ReplayGuard {
+  private readonly prefix = `${randomUUID()}:`;
+  /** By peer: when we issued the newest challenge that it has echoed. */
+  private readonly echoed = new BoundedMap<string, number>(MAX_REMEMBERED_PEERS);
+  private lastIssuedAt = -Infinity;
+
+  constructor(
+    private readonly expiryMs: number,
+    private readonly now: () => number = () => performance.now(),
+  ) {}
+
+  newChallenge(): string {
+    this.lastIssuedAt = Math.max(this.now(), this.lastIssuedAt + 0.001);
+    return `${this.prefix}${this.lastIssuedAt}`;
+  }
+
+  /** Gives `false` for a message that is recorded, or that a later one has overtaken. It accepts each at most once. */
+  accept({ address, echo }: StatusMessage): boolean {
+    const issuedAt = echo.startsWith(this.prefix) ? Number(echo.slice(this.prefix.length)) : NaN;
+    const isNew = issuedAt > (this.echoed.get(address) ?? -Infinity) && this.now() - issuedAt < this.expiryMs;
+    if (isNew) this.echoed.set(address, issuedAt);
+    return isNew;
+  }
 }

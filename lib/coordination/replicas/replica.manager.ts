@@ -1,12 +1,13 @@
-import { distinctUntilChanged, map, type Observable, startWith } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../transport/server-list/server.js';
 import type { HealthCheckState, MemberState } from './failure-detector.js';
-import { ownerAmong } from './ownership.js';
 import { adWeightsSchema } from './replicas.options.js';
 import type { Membership } from './membership.js';
+
+const INT_MAX = 2 ** 31 - 1;
 
 /** @internal */
 export interface ReplicaSnapshot {
@@ -44,7 +45,8 @@ export class ReplicaManager {
   ownerOf(key: string): Server | undefined {
     // A number has no length, so all numbers would go to one replica.
     if (typeof key !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The key must be text.');
-    return ownerAmong(this.members.getHealthyServers(), key);
+    const healthy = this.members.getHealthyServers();
+    return healthy[distroHash(key) % healthy.length];
   }
 
   /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
@@ -67,15 +69,11 @@ export class ReplicaManager {
       healthCheck: Object.freeze(detector.healthCheck),
     });
   }
+}
 
-  /** @internal The snapshot now, then whenever more than the time of a last report has changed. */
-  get snapshot$(): Observable<ReplicaSnapshot> {
-    const withoutTimes = (snapshot: ReplicaSnapshot): string =>
-      JSON.stringify(snapshot, (key, value: unknown) => (key === 'lastReportAt' ? undefined : value));
-    return this.membership.checked$.pipe(
-      startWith(undefined),
-      map(() => this.snapshot()),
-      distinctUntilChanged((before, after) => before === after, withoutTimes),
-    );
-  }
+/** Nacos's Distro hash, which is Java's `String.hashCode` made non-negative. */
+function distroHash(key: string): number {
+  let hashCode = 0;
+  for (let index = 0; index < key.length; index++) hashCode = (Math.imul(hashCode, 31) + key.charCodeAt(index)) | 0;
+  return Math.abs(hashCode % INT_MAX);
 }

@@ -68,15 +68,23 @@ export async function startReplica(address: string, ...rest: Parameters<typeof c
   return replica;
 }
 
-let time = 0;
+export const statusOf = (address: string, weight = 1) => `unknown#${address}#0${Date.now()}#${weight}`;
 
-export const statusOf = (address: string, weight = 1) => `unknown#${address}#${++time}#${weight}`;
+export const sign = (secret: string, ...lines: string[]) =>
+  createHmac('sha256', secret).update(lines.join('\n')).digest('hex');
 
-/** Sends a report as version 0.1 does, with no handshake. */
+/** Sends a report as a peer does: one request for a challenge, and one that echoes it. */
 export async function post(to: string, status: string, secret = SECRET, path = '/nacos-nest/replicas/status') {
-  const signature = createHmac('sha256', secret).update(status).digest('hex');
-  const headers = { 'nacos-replica-status': status, 'nacos-replica-signature': signature };
-  const reply = await fetch(`http://${to}${path}`, { method: 'POST', headers });
-  await reply.arrayBuffer();
-  return reply;
+  const send = async (echo: string) => {
+    const headers = {
+      'nacos-replica-status': status,
+      'nacos-replica-signature': sign(secret, status),
+      'nacos-replica-handshake': `ours#${echo}#${sign(secret, status, 'ours', echo, 'request')}`,
+    };
+    const reply = await fetch(`http://${to}${path}`, { method: 'POST', headers });
+    await reply.arrayBuffer();
+    return reply;
+  };
+  const first = await send('');
+  return first.status === 204 ? send(first.headers.get('nacos-replica-handshake')!.split('#')[0]) : first;
 }

@@ -1,10 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { arrange } from '../../../lib/coordination/replicas/member-source.js';
 import { FailureDetector } from '../../../lib/coordination/replicas/failure-detector.js';
-import { distroHash, ownerAmong } from '../../../lib/coordination/replicas/ownership.js';
+import { arrange } from '../../../lib/coordination/replicas/member-source.js';
 import { StatusCodec } from '../../../lib/coordination/replicas/replica-status.js';
 import { addressOf, parseServers } from '../../../lib/transport/server-list/server.js';
+import { eventually } from '../../support/wait.js';
+import { freeAddresses, healthyOf, portIn, post, startReplica, statusOf } from './helpers.js';
 
 const RULES = { expiryMs: 45_000, stablePeriodMs: 60_000, threshold: 0.7 };
 
@@ -14,7 +15,7 @@ function detectorOf(addresses: string[]) {
   detector.setMembers(addresses);
   const at = (now: number, reporting: string[] = []) => {
     clock.now = now;
-    for (const address of reporting) detector.record({ address, time: now, weight: 1 });
+    for (const address of reporting) detector.record({ address, weight: 1 });
     detector.check();
     return detector.healthCheck.enabled;
   };
@@ -23,16 +24,24 @@ function detectorOf(addresses: string[]) {
 
 describe('ownership', () => {
   // Computed on OpenJDK 17.
-  it.each([
-    ['DEFAULT_GROUP@@order-service', 490904149, [1, 1, 4]],
-    ['DEFAULT_GROUP@@user-service', 49554356, [0, 2, 1]],
-    ['DEFAULT_GROUP@@nacos.test.1', 301437168, [0, 0, 3]],
-    ['DEFAULT_GROUP@@订单服务', 168824216, [0, 2, 1]],
-    ['polygenelubricants', 1, [1, 1, 1]],
-    ['job-😀', 1153030797, [1, 0, 2]],
-  ])('hashes %s as Nacos does', (key, hash, owners) => {
-    expect(distroHash(key)).toBe(hash);
-    expect([2, 3, 5].map((size) => ownerAmong([0, 1, 2, 3, 4].slice(0, size), key))).toEqual(owners);
+  const HASHES = {
+    'DEFAULT_GROUP@@order-service': 490904149,
+    'DEFAULT_GROUP@@user-service': 49554356,
+    'DEFAULT_GROUP@@nacos.test.1': 301437168,
+    'DEFAULT_GROUP@@订单服务': 168824216,
+    polygenelubricants: 1,
+    'job-😀': 1153030797,
+  };
+
+  it.each([2, 3, 5])('among %i replicas follows the hash of Nacos', async (size) => {
+    const members = await freeAddresses(size);
+    const { replicas } = await startReplica(members[0], { members });
+    for (const peer of members.slice(1)) await post(members[0], statusOf(peer));
+    await eventually(() => expect(healthyOf(replicas)).toEqual(members));
+
+    expect(Object.keys(HASHES).map((key) => replicas.ownerOf(key)?.port)).toEqual(
+      Object.values(HASHES).map((hash) => portIn(members[hash % size])),
+    );
   });
 
   it('orders the members by code unit, not by number', () => {
@@ -46,14 +55,13 @@ describe('a status', () => {
   it('survives the trip, and no change to its text does', () => {
     const status = fc.record({
       address: fc.constantFrom('10.0.0.1:80', '[::1]:3000', 'orders-0.orders:65535'),
-      time: fc.integer({ min: 0, max: 2 ** 45 }),
       weight: fc.nat(10_000),
     });
     const handshake = { challenge: 'ours:1', echo: 'theirs:2' };
     const codec = new StatusCodec('secret');
     const property = fc.property(status, fc.nat(), fc.string({ minLength: 1 }), (sent, place, added) => {
-      const headers = codec.encode(sent, handshake, 204);
-      expect(codec.decode(headers, 204)).toEqual({ ...sent, handshake });
+      const headers = codec.encode({ ...sent, ...handshake }, 204);
+      expect(codec.decode(headers, 204)).toEqual({ ...sent, ...handshake });
       expect([codec.decode(headers, 403), codec.decode(headers, 'request')]).toEqual(['unsigned', 'unsigned']);
       for (const [name, text] of Object.entries(headers)) {
         const cut = place % text.length;
@@ -113,9 +121,8 @@ describe('the failure detector', () => {
       let [listed, adWeights, switchedOn] = [all, new Map<string, number>(), true];
       let reports: { from: string; at: number; weight: number }[] = [];
       const checks: { at: number; healthy: string; ratio: number }[] = [];
-      let time = 0;
       const report = (from: string, weight: number) => {
-        detector.record({ address: from, time: ++time, weight });
+        detector.record({ address: from, weight });
         if (listed.includes(from)) reports.push({ from, at: clock.now, weight });
       };
 

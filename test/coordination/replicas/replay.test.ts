@@ -2,10 +2,10 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { ReplayGuard } from '../../../lib/coordination/replicas/replay-guard.js';
+import { ReplayGuard } from '../../../lib/coordination/replicas/replica-status.js';
 import { cleanup } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
-import { freeAddresses, healthyOf, portIn, startReplica } from './helpers.js';
+import { freeAddresses, healthyOf, portIn, SECRET, sign, startReplica } from './helpers.js';
 
 const EXPIRY_MS = 45_000;
 const PATH = '/nacos-nest/replicas/status';
@@ -64,17 +64,32 @@ it('recorded reports and goodbyes change nothing, also without their handshake a
   expect(healthyOf(replicas)).toEqual(members);
 });
 
+it('a replica that has just started believes no signed report or reply that lacks a handshake', async () => {
+  const [self, peer] = await freeAddresses(2);
+  const status = `unknown#${peer}#${Date.now()}#1`;
+  const headers = { 'nacos-replica-status': status, 'nacos-replica-signature': sign(SECRET, status) };
+  const server = createServer((_, response) => response.writeHead(204, headers).end());
+  await once(server.listen(portIn(peer), '127.0.0.1'), 'listening');
+  cleanup(() => (server.close(), server.closeAllConnections()));
+  const { replicas, log } = await startReplica(self, { members: [self, peer] });
+  await eventually(() => expect(healthyOf(replicas)).toEqual([self]));
+  expect(log.text).toContain('Its reply has no valid handshake');
+
+  expect((await send(self, headers)).status).toBe(401);
+  expect(healthyOf(replicas)).toEqual([self]);
+});
+
 describe('the replay guard', () => {
   const guardWithClock = () => {
     const clock = { now: 0 };
     return { clock, guard: new ReplayGuard(EXPIRY_MS, () => clock.now) };
   };
 
-  it("admits just the answers to its own recent challenges, once and in order, whatever the peer's clock says", () => {
+  it('accepts just the answers to its own recent challenges, once and in order', () => {
     const step = fc.oneof(
       fc.record({ wait: fc.constantFrom(1, 20_000, EXPIRY_MS) }),
       fc.record({ issue: fc.constantFrom('here', 'elsewhere') }),
-      fc.record({ answer: fc.nat(2), address: fc.constantFrom('a', 'b'), time: fc.nat(5) }),
+      fc.record({ answer: fc.nat(2), address: fc.constantFrom('a', 'b') }),
     );
     const outcomes = new Set<boolean>();
     const property = fc.property(fc.array(step, { maxLength: 50, size: 'max' }), (steps) => {
@@ -92,7 +107,7 @@ describe('the replay guard', () => {
           // Challenges of one instant lie microseconds apart.
           if (clock.now - at === EXPIRY_MS) continue;
           const expected = isOurs && clock.now - at < EXPIRY_MS && index > (answered.get(one.address) ?? -1);
-          expect(guard.admit({ ...one, weight: 1, handshake: { challenge: '', echo } }, 'request')).toBe(expected);
+          expect(guard.accept({ address: one.address, weight: 1, challenge: '', echo })).toBe(expected);
           if (expected) answered.set(one.address, index);
           outcomes.add(expected);
         }
@@ -100,23 +115,5 @@ describe('the replay guard', () => {
     });
     fc.assert(property, { seed: 4 });
     expect(outcomes.size).toBe(2);
-  });
-
-  it('admits a status of version 0.1 only if it is later, or is the reply of a peer whose clock was set back', () => {
-    const { clock, guard } = guardWithClock();
-    const history = [
-      [0, 100, 'request', true],
-      [1, 102, 'request', true],
-      [2, 101, 'reply', false],
-      [100_000, 100, 'request', false],
-      [100_000, 102, 'request', false],
-      [100_000, 102, 'reply', false],
-      [100_000, 50, 'reply', true],
-    ] as const;
-
-    for (const [now, time, origin, isAdmitted] of history) {
-      clock.now = now;
-      expect(guard.admit({ address: 'a', time, weight: 1 }, origin)).toBe(isAdmitted);
-    }
   });
 });

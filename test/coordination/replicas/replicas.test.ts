@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import os from 'node:os';
 import { join } from 'node:path';
 import { NacosModule, NamingService, ReplicaManager, ServerListManager } from '../../../lib/index.js';
-import { findOwnMember } from '../../../lib/coordination/replicas/own-member.js';
+import { findOwnMember } from '../../../lib/coordination/replicas/member-source.js';
 import { addressOf, parseServers } from '../../../lib/transport/server-list/server.js';
 import { startApp, startNacos, TRANSPORTS } from '../../support/app.js';
 import { cleanup, tempDir } from '../../support/cleanup.js';
@@ -77,8 +77,8 @@ describe('replicas', () => {
     const members = await freeAddresses(2);
     const [stays, goes] = [await startReplica(members[0], { members }), await startReplica(members[1], { members })];
     await eventually(() => [stays, goes].every(({ replicas }) => healthyOf(replicas).length === 2));
-    const { members: list, healthCheckEnabled$, snapshot$ } = goes.replicas;
-    const streams = [list.servers$, list.healthyServers$, list.changes$, healthCheckEnabled$, snapshot$];
+    const { members: list, healthCheckEnabled$ } = goes.replicas;
+    const streams = [list.servers$, list.healthyServers$, list.changes$, healthCheckEnabled$];
     const seen = streams.map((stream) => collect<unknown>(stream));
     await goes.app.close();
 
@@ -92,7 +92,6 @@ describe('replicas', () => {
     const options = { members: [self, peer], stablePeriodMs: 50, expiryMs: 60_000 };
     const { replicas } = await startReplica(self, options, { intervals: { reportMs: 20 } });
     const switches = collect(replicas.healthCheckEnabled$);
-    const snapshots = collect(replicas.snapshot$);
     const reason = () => replicas.snapshot().healthCheck.reason;
     await eventually(() =>
       expect(reason()).toBe('1 of 2 replicas are healthy, which is not above the threshold of 0.7'),
@@ -100,13 +99,10 @@ describe('replicas', () => {
 
     await post(self, statusOf(peer));
     await eventually(() => expect(switches.values).toEqual([false, true]));
-    const quiet = snapshots.values.length;
-    await post(self, statusOf(peer));
-    expect(snapshots.values).toHaveLength(quiet);
     expect(replicas.snapshot().members[1].lastReportAt).toBeInstanceOf(Date);
 
     replicas.setHealthCheckEnabled(false);
-    expect(snapshots.values.at(-1)?.healthCheck).toEqual({ enabled: false, reason: 'the app has switched them off' });
+    expect(replicas.snapshot().healthCheck).toEqual({ enabled: false, reason: 'the app has switched them off' });
     replicas.setHealthCheckEnabled(true);
     await post(self, statusOf(peer, 0));
     expect(switches.values).toEqual([false, true, false, true, false]);
