@@ -93,13 +93,15 @@ export function createParts(setup: ClientSetup): ClientParts {
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
   const layerSpecs = setup.layers ?? planAllLayers(settings);
   const layers = lifetime.own(new LayerStack(layerSpecs, documents, cache, settings, context, name));
-  const elections = new LeaderElection({
-    transport: transport.config,
-    context,
-    namespace: settings.namespace,
-    enabled: settings.enabled,
-    appClosing$: host.closing$,
-  });
+  const elections = lifetime.own(
+    new LeaderElection({
+      transport: transport.config,
+      context,
+      namespace: settings.namespace,
+      enabled: settings.enabled,
+      host,
+    }),
+  );
 
   const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));

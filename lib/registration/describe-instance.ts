@@ -5,7 +5,7 @@ import { checkInstance, metadataSchema, weightSchema } from '../discovery/instan
 import type { NewInstance } from '../discovery/naming.options.js';
 import { GRPC_PORT_KEY, type Instance } from '../transport/protocol/instance.js';
 import { chooseAddress, type ChosenAddress } from './choose-address.js';
-import type { Listener } from './host.js';
+import type { BoundAddress } from './host.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
 
 export interface OwnAddress extends ChosenAddress {
@@ -14,24 +14,24 @@ export interface OwnAddress extends ChosenAddress {
 
 export function chooseOwnAddress(
   settings: RegistrationSettings,
-  listener: Listener | undefined,
+  bound: BoundAddress | undefined,
   nacosHosts: string[],
 ): OwnAddress {
-  const port = settings.port ?? listener?.port;
+  const port = settings.port ?? bound?.port;
   if (port === undefined) {
     const advice = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
     throw new NacosError('NO_ADDRESS', `The app listens on no port. ${advice}`);
   }
-  return { ...chooseAddress(settings, { boundTo: listener?.address, nacosHosts }), port };
+  return { ...chooseAddress(settings, { boundTo: bound?.address, nacosHosts }), port };
 }
 
 export function describeInstance(
   { ip, port }: Pick<OwnAddress, 'ip' | 'port'>,
   { cluster, ephemeral }: RegistrationSettings,
-  listener: Listener | undefined,
+  bound: BoundAddress | undefined,
   { weight, metadata: given }: InstanceChanges,
 ): Instance {
-  const metadata = { secure: listener?.secure || undefined, [GRPC_PORT_KEY]: listener?.grpcPort, ...given };
+  const metadata = { secure: bound?.secure || undefined, [GRPC_PORT_KEY]: bound?.grpcPort, ...given };
   return checkInstance({ ip, port, weight, ephemeral, metadata: metadata as NewInstance['metadata'] }, cluster);
 }
 

@@ -1,10 +1,11 @@
 import type { Log } from '../common/log.js';
 import { afterSocketPoll, pause, withTimeout } from '../common/waiting.js';
+import type { RegistrationSettings } from './registration.options.js';
 import type { Traffic } from './traffic.js';
 
 /** One registration, as the drain sees it. */
 export interface Drainable {
-  readonly settings: DrainTimes;
+  readonly settings: RegistrationSettings;
   /** Whether it was ever asked to register. */
   readonly isInUse: boolean;
   /** When Nacos stopped listing the instance: `Infinity` while it is listed, `-Infinity` if it never was. */
@@ -12,20 +13,15 @@ export interface Drainable {
   /** Other cluster workers keep the address listed, so callers go on calling it. */
   readonly wasHandedOver: boolean;
   /** Deregisters. It never rejects. */
-  leave(): Promise<void>;
-  afterDrain(): void;
-}
-
-interface DrainTimes {
-  readonly drainMs: number;
-  readonly drainTimeoutMs: number;
+  beginDrain(): Promise<void>;
+  endDrain(): void;
 }
 
 export interface DrainContext {
   readonly traffic: Traffic;
   readonly log: Log;
-  /** The name of the file watcher that runs this process, if one does. */
-  readonly fileWatcher: string | undefined;
+  readonly drainMs: number;
+  readonly drainTimeoutMs: number;
   /** Ends all waiting, except for Nacos to confirm the deregistration. */
   readonly signal: AbortSignal;
 }
@@ -34,86 +30,79 @@ export interface DrainContext {
 const MAX_DEREGISTER_MS = 2500;
 /** The end of the drain is kept for the last requests, even if calls still arrive. */
 const MAX_LAST_REQUESTS_MS = 3000;
-const UNDER_FILE_WATCHER_MS = 400;
-/** A connection just accepted has a request on its way, and a handler just finished has a reply to write. */
-const IDLE_MS = 250;
 /** Longer than `NacosHttpService` keeps an idle connection, so that the caller is the one to close it. */
 const HANDED_OVER_IDLE_MS = 5000;
 const CHECK_EVERY_MS = 20;
 
-/** Deregisters, serves on while calls arrive, and lets the last requests end, all by one deadline. */
+/** Deregisters, serves until no call has come for `drainMs`, and lets the last requests end, all within `drainTimeoutMs`. */
 export async function drain(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
-  await (context.fileWatcher ? stopForRestart : drainFully)(registrations, context);
-  for (const registration of registrations) registration.afterDrain();
-}
-
-/** The watcher may start the new process before this one has exited, so the port is released first. */
-async function stopForRestart(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
-  const { traffic, log, fileWatcher } = context;
-  const deadline = performance.now() + UNDER_FILE_WATCHER_MS;
-  traffic.stopKeepingAlive();
-  traffic.stopAccepting();
-  log.log(`Closing with no drain, because ${fileWatcher} runs this app.`);
-  await deregister(registrations, UNDER_FILE_WATCHER_MS);
-  await waitWhile(() => traffic.inFlight > 0, deadline, context.signal);
-  traffic.disconnect(deadline);
-}
-
-async function drainFully(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
-  const { traffic, log, signal } = context;
-  const drainMs = Math.max(...registrations.map(({ settings }) => settings.drainMs));
-  const drainTimeoutMs = Math.max(...registrations.map(({ settings }) => settings.drainTimeoutMs));
-  const deadline = performance.now() + drainTimeoutMs;
+  const { traffic, log, drainMs, drainTimeoutMs, signal } = context;
+  const startedAt = performance.now();
+  const deadline = startedAt + drainTimeoutMs;
+  const acceptUntil = deadline - Math.min(MAX_LAST_REQUESTS_MS, (drainTimeoutMs - drainMs) / 4);
 
   traffic.stopKeepingAlive();
   await deregister(registrations, Math.min(MAX_DEREGISTER_MS, (drainTimeoutMs - drainMs) / 2));
 
   const leftAt = Math.min(performance.now(), Math.max(...registrations.map(({ listedUntil }) => listedUntil)));
-  const isHandedOver = registrations.some(({ wasHandedOver }) => wasHandedOver);
   if (traffic.hasServed && leftAt !== -Infinity) {
-    await serveUntil(Math.min(leftAt + drainMs, deadline), context);
-    // Calls to a shared address never stop, and the other workers will take them.
-    if (!isHandedOver) await serveWhileCallsArrive({ drainMs, drainTimeoutMs }, deadline, context);
+    await serveForDrainMs(leftAt, context);
+    if (registrations.some(({ wasHandedOver }) => wasHandedOver)) {
+      // Calls to a shared address never stop. The other workers take them, once callers have closed their connections.
+      const until = Math.min(startedAt + HANDED_OVER_IDLE_MS, acceptUntil);
+      await waitWhile(() => traffic.connections.hasOneFromBefore(startedAt), until, signal);
+    } else await serveWhileCallsArrive(acceptUntil, context);
   }
 
+  await waitWhile(() => !traffic.canStopAccepting, acceptUntil, signal);
   traffic.stopAccepting();
-  await waitWhile(() => traffic.isBusy(isHandedOver ? HANDED_OVER_IDLE_MS : IDLE_MS, IDLE_MS), deadline, signal);
+  await waitWhile(() => traffic.isBusy, deadline, signal);
   const { inFlight } = traffic;
-  traffic.disconnect(deadline);
-  if (inFlight === 0) return;
-  const cause = signal.aborted ? 'a second signal came' : `drainTimeoutMs (${drainTimeoutMs}) is over`;
-  log.warn(`Closing with ${inFlight} requests unfinished: ${cause}.`);
+  traffic.dropRequests();
+  if (inFlight > 0) log.warn(`Closing with ${inFlight} requests unfinished: ${describeCutoff(context)}.`);
+}
+
+/** A file watcher may start the new process before this one has exited, so the port is released first. */
+export async function stopForRestart(registrations: readonly Drainable[], context: DrainContext): Promise<void> {
+  const { traffic, drainTimeoutMs, signal } = context;
+  const deadline = performance.now() + drainTimeoutMs;
+  traffic.stopKeepingAlive();
+  traffic.stopAccepting();
+  await deregister(registrations, drainTimeoutMs);
+  await waitWhile(() => traffic.inFlight > 0, deadline, signal);
+  traffic.dropRequests();
+}
+
+export function describeCutoff({ signal, drainTimeoutMs }: DrainContext): string {
+  return signal.aborted ? 'a second signal came' : `drainTimeoutMs (${drainTimeoutMs}) is over`;
 }
 
 async function deregister(registrations: readonly Drainable[], timeoutMs: number): Promise<void> {
-  await withTimeout(Promise.all(registrations.map((registration) => registration.leave())), timeoutMs, () => []);
+  await withTimeout(Promise.all(registrations.map((registration) => registration.beginDrain())), timeoutMs, () => []);
 }
 
-async function serveUntil(time: number, { traffic, log, signal }: DrainContext): Promise<void> {
-  const ms = time - performance.now();
-  if (ms <= 0) return traffic.sendGoAway();
-  const seconds = Math.round(ms / 100) / 10;
+async function serveForDrainMs(leftAt: number, { traffic, log, drainMs, signal }: DrainContext): Promise<void> {
+  const remainingMs = (): number => Math.max(0, leftAt + drainMs - performance.now());
+  if (remainingMs() === 0) return traffic.connections.sendGoAwayOnNextRequest();
   log.log(
-    `Serving for at least ${seconds} s more, while callers learn that this instance has left. ` +
+    `Serving for at least ${Math.round(remainingMs() / 100) / 10} s more, while callers learn that this instance has left. ` +
       'A second signal, such as Ctrl-C, ends the wait.',
   );
-  await pause(ms / 2, signal);
+  await pause(remainingMs() / 2, signal);
   // A GOAWAY can cost a request, so the callers that follow Nacos get time to leave first.
-  traffic.sendGoAway();
-  await pause(Math.max(0, time - performance.now()), signal);
+  traffic.connections.sendGoAwayOnNextRequest();
+  await pause(remainingMs(), signal);
 }
 
-async function serveWhileCallsArrive(times: DrainTimes, deadline: number, context: DrainContext): Promise<void> {
-  const { drainMs, drainTimeoutMs } = times;
-  const { traffic, log, signal } = context;
-  const until = deadline - Math.min(MAX_LAST_REQUESTS_MS, (drainTimeoutMs - drainMs) / 4);
-  const areArriving = (): boolean => traffic.calls.areArriving(drainMs);
-  await waitWhile(areArriving, until, signal);
-  if (!areArriving() || signal.aborted) return;
+async function serveWhileCallsArrive(until: number, context: DrainContext): Promise<void> {
+  const { traffic, log, drainMs, drainTimeoutMs, signal } = context;
+  const silenceMs = (): number => performance.now() - traffic.lastCallAt;
+  await waitWhile(() => silenceMs() < drainMs, until, signal);
+  if (silenceMs() >= drainMs / 2 || signal.aborted) return;
   log.warn(
     `Calls still arrive, but the drain must end by naming.drainTimeoutMs (${drainTimeoutMs}), so the next ones will fail. ` +
-      'Some callers keep old instance lists: Spring Cloud LoadBalancer does so for 35 s, which needs 45000. ' +
-      'Raise the setting, and keep the stop timeout of the container above it.',
+      'If they are health checks, add their path to naming.probes. If callers keep old instance lists, raise the setting ' +
+      'and the stop timeout of the container: Spring Cloud LoadBalancer keeps them for 35 s, which needs 45000.',
   );
 }
 

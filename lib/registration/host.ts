@@ -1,12 +1,18 @@
-import { type Observable, ReplaySubject, Subject } from 'rxjs';
+import { once } from 'node:events';
+import { type Observable, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
-import { drain, type Drainable } from './drain.js';
+import { withTimeout } from '../common/waiting.js';
+import { describeCutoff, drain, type Drainable, type DrainContext, stopForRestart } from './drain.js';
 import { findFileWatcher } from './file-watcher.js';
-import { SecondSignal } from './second-signal.js';
+import { onSecondSignal } from './second-signal.js';
 import { Traffic } from './traffic.js';
 
+const UNDER_FILE_WATCHER = { drainMs: 0, drainTimeoutMs: 400 };
+/** Time for a WebSocket's closing handshake, which the app may have begun in its teardown. */
+const CLOSE_HANDSHAKE_MS = 250;
+
 /** Where the app takes calls. */
-export interface Listener {
+export interface BoundAddress {
   readonly address: string;
   readonly port: number;
   readonly secure: boolean;
@@ -14,54 +20,62 @@ export interface Listener {
   readonly grpcPort?: number;
 }
 
-export interface HostedRegistrar extends Drainable {
+interface HostedRegistration extends Drainable {
   /** Called when the app has booted, before it listens. A throw fails the start. */
   start(): void;
 }
 
-/**
- * The app, as registration sees it. All clients of one app share it, so that they drain together. This base class is an
- * app with no server.
- */
+/** The elections and locks of one client, as the shutdown sees them. */
+interface LeaseHolder {
+  /** Starts no more work as a leader, and tells the running work to stop. */
+  stepDown(): void;
+  /** Resolves when the work that runs now has ended. Its leases are renewed meanwhile. */
+  finishWork(): Promise<unknown>;
+}
+
+/** The app that the clients run in. They share it, so that they shut down together. This base class has no server. */
 export class Host {
-  protected readonly registrars: HostedRegistrar[] = [];
+  protected readonly registrations: HostedRegistration[] = [];
   protected readonly traffic = new Traffic();
   protected readonly listening = new Subject<void>();
-  private readonly closing = new ReplaySubject<void>(1);
+  private readonly leaseHolders = new Set<LeaseHolder>();
+  private readonly secondSignal = new AbortController();
   private isWatching = false;
+  private hasLookedForFileWatcher = false;
   private fileWatcher?: string;
-  private secondSignal?: SecondSignal;
   private draining?: Promise<void>;
-  private isClosing = false;
+  private shuttingDown?: Promise<void>;
 
   /** Fires when the server to register has begun to listen, and for each further one after that. */
   readonly listening$: Observable<void> = this.listening.asObservable();
-  /** Fires when the app begins to close, before its drain. */
-  readonly closing$: Observable<void> = this.closing.asObservable();
+  isClosing = false;
+  isDraining = false;
 
-  constructor(private readonly log: Log) {}
-
-  get isDraining(): boolean {
-    return this.draining !== undefined;
-  }
+  constructor(protected readonly log: Log) {}
 
   get canListen(): boolean {
     return false;
   }
 
-  get listener(): Listener | undefined {
+  get boundAddress(): BoundAddress | undefined {
     return undefined;
   }
 
-  add(registrar: HostedRegistrar): void {
-    this.registrars.push(registrar);
+  addRegistration(registration: HostedRegistration): void {
+    this.registrations.push(registration);
+  }
+
+  addLeaseHolder(holder: LeaseHolder): void {
+    this.leaseHolders.add(holder);
+    this.lookForFileWatcher();
   }
 
   /** Begins to collect what the drain will need. Until this is called, the app's servers are left alone. */
-  watch(): void {
+  watch(probes: readonly string[]): void {
+    this.traffic.addProbes(probes);
     if (this.isWatching) return;
     this.isWatching = true;
-    void findFileWatcher().then((name) => (this.fileWatcher = name));
+    this.lookForFileWatcher();
     this.watchServers();
   }
 
@@ -69,28 +83,66 @@ export class Host {
     return (this.draining ??= this.runDrain());
   }
 
-  /** The drain of an app that is being closed, usually by a signal. */
-  drainForClose(): Promise<void> {
-    if (!this.isClosing) this.secondSignal?.restart();
-    this.isClosing = true;
-    this.closing.next();
-    return this.drain();
+  /** All that comes before the app's own teardown. */
+  shutDown(): Promise<void> {
+    return (this.shuttingDown ??= this.runShutdown());
+  }
+
+  /** After the app's goodbyes. Its server would wait for ever for a WebSocket that no gateway closes. */
+  protected closeConnections(): void {
+    this.traffic.connections.closeAllAfter(CLOSE_HANDSHAKE_MS);
   }
 
   protected watchServers(): void {}
 
-  protected onDrainStart(): void {}
+  private async runShutdown(): Promise<void> {
+    const context = this.createDrainContext();
+    const deadline = performance.now() + context.drainTimeoutMs;
+    const stopListening = onSecondSignal(() => this.secondSignal.abort());
+    this.isClosing = true;
+    try {
+      for (const holder of this.leaseHolders) holder.stepDown();
+      await this.drain();
+      await this.finishLeaseWork(deadline, context);
+    } finally {
+      stopListening();
+    }
+    // A teardown hook may wait for its WebSockets.
+    this.traffic.connections.closeAllAfter(Math.max(CLOSE_HANDSHAKE_MS, deadline - performance.now()));
+  }
 
   private async runDrain(): Promise<void> {
-    const registrars = this.registrars.filter(({ isInUse }) => isInUse);
-    if (registrars.length === 0) return;
-    this.onDrainStart();
-    const { traffic, log, fileWatcher } = this;
-    const secondSignal = (this.secondSignal = new SecondSignal());
-    try {
-      await drain(registrars, { traffic, log, fileWatcher, signal: secondSignal.received });
-    } finally {
-      secondSignal.close();
-    }
+    this.isDraining = true;
+    const inUse = this.registrations.filter(({ isInUse }) => isInUse);
+    if (inUse.length === 0) return;
+    if (this.fileWatcher) this.log.log(`Closing with no drain, because ${this.fileWatcher} runs this app.`);
+    await (this.fileWatcher ? stopForRestart : drain)(inUse, this.createDrainContext());
+    for (const registration of inUse) registration.endDrain();
+  }
+
+  private async finishLeaseWork(deadline: number, context: DrainContext): Promise<void> {
+    const { signal } = context;
+    let hasEnded = false;
+    const work = Promise.all([...this.leaseHolders].map((holder) => holder.finishWork())).then(() => (hasEnded = true));
+    const remainingMs = signal.aborted ? 0 : Math.max(0, deadline - performance.now());
+    await withTimeout<unknown>(Promise.race([work, once(signal, 'abort')]), remainingMs, () => undefined);
+    if (hasEnded || this.fileWatcher) return;
+    this.log.warn(`Closing while work still runs under an election or a lock: ${describeCutoff(context)}.`);
+  }
+
+  /** Of several modules, the longest times count. One that does not register counts only if none does. */
+  private createDrainContext(): DrainContext {
+    const inUse = this.registrations.filter(({ isInUse }) => isInUse);
+    const longest = (key: 'drainMs' | 'drainTimeoutMs'): number =>
+      Math.max(0, ...(inUse.length > 0 ? inUse : this.registrations).map(({ settings }) => settings[key]));
+    const times = { drainMs: longest('drainMs'), drainTimeoutMs: longest('drainTimeoutMs') };
+    const { traffic, log, secondSignal } = this;
+    return { traffic, log, signal: secondSignal.signal, ...(this.fileWatcher ? UNDER_FILE_WATCHER : times) };
+  }
+
+  private lookForFileWatcher(): void {
+    if (this.hasLookedForFileWatcher) return;
+    this.hasLookedForFileWatcher = true;
+    void findFileWatcher().then((name) => (this.fileWatcher = name));
   }
 }

@@ -11,7 +11,7 @@ import { authorityOf, type Instance, type ServiceKey, serviceId } from '../trans
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { NamingTransport } from '../transport/transport.js';
 import { chooseAddress } from './choose-address.js';
-import type { Host, HostedRegistrar } from './host.js';
+import type { Host } from './host.js';
 import { ListingMonitor } from './listing-monitor.js';
 import { OwnInstance } from './own-instance.js';
 import { chooseOwnAddress, describeInstance, mergeChanges, type OwnAddress } from './describe-instance.js';
@@ -58,7 +58,7 @@ interface Attempt {
 }
 
 /** Takes the app's instance through its phases. */
-export class Registrar implements HostedRegistrar {
+export class Registrar {
   private readonly states = new BehaviorSubject<RegistrationState>(Object.freeze({ phase: 'off' }));
   private changes: InstanceChanges;
   private attempt?: Attempt;
@@ -84,8 +84,8 @@ export class Registrar implements HostedRegistrar {
       problemOf: () => undefined,
     });
     merge(this.writes.settled$, parts.registry.changed$).subscribe(() => this.followServer());
-    parts.host.add(this);
-    if (settings.mode === 'auto' || settings.mode === 'manual') parts.host.watch();
+    parts.host.addRegistration(this);
+    if (settings.mode === 'auto' || settings.mode === 'manual') parts.host.watch(settings.probes);
   }
 
   get state(): RegistrationState {
@@ -118,7 +118,7 @@ export class Registrar implements HostedRegistrar {
     if (this.settings.mode === 'off') return 'off';
     if (!this.settings.serviceName) throw missingServiceName();
     if (host.isDraining) throw cancelledError();
-    host.watch();
+    host.watch(this.settings.probes);
     if (!this.attempt) {
       const ended = new AbortController();
       const ready = this.leaving.catch(() => undefined).then(() => untilReady(this.checks, ended.signal, log));
@@ -153,7 +153,7 @@ export class Registrar implements HostedRegistrar {
     return this.endAttempt();
   }
 
-  async leave(): Promise<void> {
+  async beginDrain(): Promise<void> {
     this.enter({ ...this.state, phase: 'draining' });
     const leaving = this.endAttempt().catch((error: unknown) => {
       if (!hasCode(error, 'CLOSED')) this.parts.context.log.warn(`Deregistering failed: ${messageOf(error)}`);
@@ -163,7 +163,7 @@ export class Registrar implements HostedRegistrar {
     await Promise.race([leaving, firstValueFrom(down$, { defaultValue: undefined })]);
   }
 
-  afterDrain(): void {
+  endDrain(): void {
     if (this.listedUntil === Infinity) this.parts.registry.closeWithoutWaiting();
     this.enter({ ...this.state, phase: 'drained' });
   }
@@ -180,8 +180,8 @@ export class Registrar implements HostedRegistrar {
     const { host, servers, registry, directory, transport, context, name } = this.parts;
     const { service } = this;
     const nacosHosts = servers.getServers().map((server) => server.host);
-    const address = (attempt.address ??= chooseOwnAddress(this.settings, host.listener, nacosHosts));
-    const instance = describeInstance(address, this.settings, host.listener, this.changes);
+    const address = (attempt.address ??= chooseOwnAddress(this.settings, host.boundAddress, nacosHosts));
+    const instance = describeInstance(address, this.settings, host.boundAddress, this.changes);
     if (!attempt.own) this.enter({ phase: 'pending', service, instance });
     registry.prioritize(service);
     attempt.own ??= new OwnInstance(service, instance, registry, context, this.settings.workersMs, name);

@@ -38,6 +38,7 @@ export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'au
   readonly cluster?: string;
   readonly drainMs: number;
   readonly drainTimeoutMs: number;
+  readonly probes: readonly string[];
   readonly workersMs: number;
 }
 
@@ -62,13 +63,13 @@ const registerSection = v.pipe(
 
 export const registerSchema = v.lazy((input) => (typeof input === 'object' ? registerSection : flag));
 
-interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster'> {
+interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster' | 'probes'> {
   readonly register?: boolean | RegisterOptions;
   readonly drainMs?: number;
   readonly drainTimeoutMs?: number;
 }
 
-/** An app whose callers have left then tears down inside Docker's default stop timeout of 10 s. */
+/** An app whose callers leave at once then tears down inside Docker's default stop timeout of 10 s. */
 const DRAIN_MS = 8000;
 /** Inside the default grace period of Kubernetes, which is 30 s. */
 const DRAIN_TIMEOUT_MS = 25_000;
@@ -80,7 +81,7 @@ export function registrationSettingsOf(
   appName: string | undefined,
   workersMs: number,
 ): RegistrationSettings {
-  const { register, group, cluster } = naming;
+  const { register, group, cluster, probes } = naming;
   const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
   const mode = modeOf(register, auto);
   if (mode === 'auto' && !serviceName) throw missingServiceName();
@@ -93,7 +94,7 @@ export function registrationSettingsOf(
     const message = `The option naming.drainTimeoutMs must be at least naming.drainMs or NACOS_DRAIN_MS (${drainMs}).`;
     throw new NacosError('INVALID_OPTIONS', message);
   }
-  return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, workersMs };
+  return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, probes, workersMs };
 }
 
 function modeOf(register: NamingInput['register'], auto: boolean): RegistrationSettings['mode'] {

@@ -1,16 +1,19 @@
-import type { Server as HttpServer } from 'node:http';
+import type { Server as HttpServer, ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
-import { Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 
-/** Time for a WebSocket's closing handshake, which the app may have begun in its teardown. */
-const CLOSE_HANDSHAKE_MS = 250;
+/** For this long, a connection just accepted may have a request on its way. */
+const NEW_CONNECTION_MS = 250;
 
-/** The open connections of one HTTP/1 or HTTP/2 server. */
+/** The open connections of the app's HTTP/1 or HTTP/2 server, if it has one. */
 export class ServerConnections {
+  private server?: HttpServer;
   private readonly openedAt = new Map<Socket, number>();
   private readonly sessions = new Set<ServerHttp2Session>();
+  private longPolls = 0;
 
-  constructor(private readonly server: HttpServer) {
+  watch(server: HttpServer): void {
+    this.server = server;
     server.on('connection', (socket: Socket) => {
       this.openedAt.set(socket, performance.now());
       socket.on('close', () => this.openedAt.delete(socket));
@@ -25,9 +28,21 @@ export class ServerConnections {
     return this.openedAt.size > 0;
   }
 
-  /** Of the connections that are open. */
-  get lastOpenedAt(): number {
-    return [...this.openedAt.values()].at(-1) ?? -Infinity;
+  get hasNewOne(): boolean {
+    return [...this.openedAt.values()].some(isNew);
+  }
+
+  get awaitsFirstRequest(): boolean {
+    return [...this.openedAt].some(([socket, openedAt]) => isNew(openedAt) && socket.bytesRead === 0);
+  }
+
+  hasOneFromBefore(time: number): boolean {
+    return [...this.openedAt.values()].some((openedAt) => openedAt < time);
+  }
+
+  addLongPoll(response: ServerResponse): void {
+    this.longPolls++;
+    response.on('close', () => this.longPolls--);
   }
 
   /**
@@ -39,28 +54,23 @@ export class ServerConnections {
   }
 
   stopAccepting(): void {
-    // The HTTP server's own `close` would also drop the idle connections, which may be about to be used.
-    if (this.server.listening) Server.prototype.close.call(this.server);
+    if (this.server?.listening) this.server.close();
     for (const session of this.sessions) session.close();
   }
 
-  /** Drops the HTTP connections now. WebSockets stay through the app's teardown hooks, so that it can say goodbye. */
-  disconnect(deadline: number): void {
-    const { server } = this;
+  /** WebSockets and long polls stay, so that the app can say goodbye in its teardown hooks. */
+  closeHttp(): void {
+    // An HTTP/2 server has neither method.
+    if (this.longPolls > 0) return this.server?.closeIdleConnections?.();
+    this.server?.closeAllConnections?.();
     for (const session of this.sessions) session.destroy();
-    // An HTTP/2 server has no such method.
-    server.closeAllConnections?.();
-    // Nest closes the server after those hooks, and would wait for ever for a WebSocket that no gateway closes.
-    const close = server.close.bind(server);
-    server.close = (callback) => {
-      this.destroySocketsAfter(CLOSE_HANDSHAKE_MS);
-      return close(callback);
-    };
-    // A hook may wait for its WebSockets too.
-    this.destroySocketsAfter(Math.max(CLOSE_HANDSHAKE_MS, deadline - performance.now()));
   }
 
-  private destroySocketsAfter(ms: number): void {
+  closeAllAfter(ms: number): void {
     if (this.areOpen) setTimeout(() => this.openedAt.forEach((_, socket) => socket.destroy()), ms).unref();
   }
+}
+
+function isNew(openedAt: number): boolean {
+  return performance.now() < openedAt + NEW_CONNECTION_MS;
 }

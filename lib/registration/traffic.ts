@@ -1,56 +1,80 @@
 import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
-import { CallArrivals } from './call-arrivals.js';
-import { isProbe } from './probes.js';
 import { ServerConnections } from './server-connections.js';
 
-const SERVICE_UNAVAILABLE = 503;
+const PROBE_AGENT = /^(?:kube-probe|Prometheus)\//;
+const REPLICA_REPORT_PATH = '/nacos-nest/';
+/** How Socket.IO's protocol marks the requests that stand in for a WebSocket. */
+const LONG_POLL = /[?&]EIO=\d+&transport=polling(?:&|$)/;
+/** A message's handler has ended, but its reply may not be written yet. */
+const REPLY_MS = 250;
 
-/** The HTTP requests and microservice messages that the app is serving. */
+/** The HTTP requests and microservice messages that the app is serving. Each is a call, unless it is a probe. */
 export class Traffic {
+  private readonly probes = new Set<string>();
   private readonly responses = new Set<ServerResponse>();
-  private connections?: ServerConnections;
+  /** Responses with no connection, whose handlers may still run. A handler that ends with no answer lets go of its own. */
+  private readonly unanswered = new Set<WeakRef<ServerResponse>>();
+  private readonly collector = new FinalizationRegistry((ref: WeakRef<ServerResponse>) => this.unanswered.delete(ref));
   private messagesInFlight = 0;
   private lastMessageEndedAt = -Infinity;
-  private drainStartedAt?: number;
+  private isKeepingAlive = true;
   private isAccepting = true;
-  private wasUsed = false;
 
-  readonly calls = new CallArrivals();
+  readonly connections = new ServerConnections();
+  lastCallAt = -Infinity;
 
-  /** A WebSocket counts too, though it makes no request. */
+  /** An open connection counts too, since a WebSocket makes no request. */
   get hasServed(): boolean {
-    return this.wasUsed || Boolean(this.connections?.areOpen);
+    return this.lastCallAt !== -Infinity || this.connections.areOpen;
   }
 
   get inFlight(): number {
-    return this.responses.size + this.messagesInFlight;
+    for (const ref of this.unanswered) if (hasAnswered(ref.deref())) this.unanswered.delete(ref);
+    return this.responses.size + this.unanswered.size + this.messagesInFlight;
+  }
+
+  get isBusy(): boolean {
+    return this.inFlight > 0 || performance.now() < this.lastMessageEndedAt + REPLY_MS || this.connections.hasNewOne;
+  }
+
+  /** Node's `close()` also drops the connections whose reply is complete but not yet sent, and those just accepted. */
+  get canStopAccepting(): boolean {
+    const isSending = [...this.responses].some((response) => response.writableEnded);
+    return !isSending && !this.connections.awaitsFirstRequest;
+  }
+
+  addProbes(routes: readonly string[]): void {
+    for (const route of routes) this.probes.add(trimSlashes(route));
+  }
+
+  /** Takes a path with no query, or a message's pattern. */
+  isProbeRoute(route: string): boolean {
+    return this.probes.has(trimSlashes(route));
   }
 
   watch(server: HttpServer): void {
-    this.connections = new ServerConnections(server);
+    this.connections.watch(server);
     server.prependListener('request', (request: IncomingMessage, response: ServerResponse) => {
-      this.wasUsed = true;
+      if (LONG_POLL.test(request.url!)) return this.connections.addLongPoll(response);
+      if (!this.isProbe(request)) this.noteCall();
+      if (request.httpVersionMajor !== 1 || response.socket) return this.track(response);
       // A pipelined response that never gets its turn never closes either.
-      const isQueued = request.httpVersionMajor === 1 && !response.socket;
-      if (isQueued) response.once('socket', () => this.track(request, response));
-      else this.track(request, response);
+      this.awaitAnswer(response);
+      response.once('socket', () => this.track(response));
     });
   }
 
-  /** For a server whose earlier traffic we could not see. */
-  assumeServed(): void {
-    this.wasUsed = true;
+  noteCall(): void {
+    this.lastCallAt = performance.now();
   }
 
   /** Counts a microservice's message until the returned function is called. */
-  beginMessage(isHealthCheck: boolean): () => void {
-    this.wasUsed = true;
+  beginMessage(): (() => void) | undefined {
     // We cannot stop that transport from accepting, and callers that bypass Nacos would keep us waiting for ever.
-    if (!this.isAccepting || isHealthCheck) return () => undefined;
-    const call = this.calls.begin();
+    if (!this.isAccepting) return undefined;
+    this.noteCall();
     this.messagesInFlight++;
     return () => {
-      this.calls.end(call);
       this.messagesInFlight--;
       this.lastMessageEndedAt = performance.now();
     };
@@ -58,45 +82,46 @@ export class Traffic {
 
   /** Answers with `Connection: close` from now on. Closing an idle connection ourselves would race with its next use. */
   stopKeepingAlive(): void {
-    this.drainStartedAt = performance.now();
-    this.calls.startMeasuringGaps();
+    this.isKeepingAlive = false;
     for (const response of this.responses) response.shouldKeepAlive = false;
-  }
-
-  /** Moves the HTTP/2 callers that keep one connection, as those behind a TCP load balancer do. */
-  sendGoAway(): void {
-    this.connections?.sendGoAwayOnNextRequest();
   }
 
   /** A caller can safely retry a refused connection elsewhere, but not a request that met a half-closed app. */
   stopAccepting(): void {
     this.isAccepting = false;
-    this.connections?.stopAccepting();
+    this.connections.stopAccepting();
   }
 
-  /** Whether a request is in flight, or a new connection may yet send one, or a message's reply may be unwritten. */
-  isBusy(connectionIdleMs: number, replyMs: number): boolean {
-    const now = performance.now();
-    if (this.inFlight > 0 || now < this.lastMessageEndedAt + replyMs) return true;
-    const { connections, drainStartedAt = now } = this;
-    if (!connections?.areOpen) return false;
-    return now < Math.max(connections.lastOpenedAt, drainStartedAt) + connectionIdleMs;
-  }
-
-  /** Drops the requests that are still in flight, and all connections by the deadline. */
-  disconnect(deadline: number): void {
+  dropRequests(): void {
     for (const response of this.responses) response.destroy();
-    this.connections?.disconnect(deadline);
+    this.connections.closeHttp();
   }
 
-  private track(request: IncomingMessage, response: ServerResponse): void {
-    if (this.drainStartedAt !== undefined) response.shouldKeepAlive = false;
-    const call = isProbe(request) ? undefined : this.calls.begin();
+  private isProbe({ method, url = '', headers }: IncomingMessage): boolean {
+    if (method !== 'GET' && method !== 'HEAD') return url.startsWith(REPLICA_REPORT_PATH);
+    return this.isProbeRoute(url.split('?', 1)[0]!) || PROBE_AGENT.test(headers['user-agent'] ?? '');
+  }
+
+  private track(response: ServerResponse): void {
+    if (!this.isKeepingAlive) response.shouldKeepAlive = false;
     this.responses.add(response);
     response.on('close', () => {
       this.responses.delete(response);
-      // A 503 is not counted: during the drain, that is the answer of a health check at any path.
-      if (call) this.calls.end(call, response.statusCode !== SERVICE_UNAVAILABLE);
+      if (!hasAnswered(response)) this.awaitAnswer(response);
     });
   }
+
+  private awaitAnswer(response: ServerResponse): void {
+    const ref = new WeakRef(response);
+    this.unanswered.add(ref);
+    this.collector.register(response, ref);
+  }
+}
+
+function hasAnswered(response: ServerResponse | undefined): boolean {
+  return !response || response.headersSent || response.writableEnded;
+}
+
+function trimSlashes(route: string): string {
+  return route.slice(route.startsWith('/') ? 1 : 0, route.endsWith('/') ? -1 : undefined);
 }

@@ -1,9 +1,10 @@
 import { describe, expect, it } from '@jest/globals';
-import { Controller, Get, Query, UseGuards } from '@nestjs/common';
+import { Controller, Get, Query, Res, UseGuards } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microservices';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { once } from 'node:events';
+import type { ServerResponse } from 'node:http';
 import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
 import { connect, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
@@ -95,6 +96,29 @@ it.each(PLATFORMS)('a WebSocket stays open for the teardown hooks, and then is c
   expect(stock.log.text).toContain('Serving for');
 });
 
+it.each(PLATFORMS)('a long poll of Socket.IO is not waited for, and gets the goodbye (%s)', async (platform) => {
+  const { serverAddr } = await startNacos();
+  let poll: ServerResponse | undefined;
+  @Controller()
+  class PollController {
+    @Get('socket.io')
+    hold(@Res() response: ServerResponse & { raw?: ServerResponse }) {
+      poll = response.raw ?? response;
+    }
+
+    beforeApplicationShutdown() {
+      poll!.end('goodbye');
+    }
+  }
+  const naming = { register: true, drainMs: 100, drainTimeoutMs: 600_000 };
+  const stock = await createStock({ serverAddr, naming }, { platform, controllers: [PollController] });
+  const reply = fetch(`http://127.0.0.1:${await stock.listen()}/socket.io?EIO=4&transport=polling&sid=a1`);
+  await stock.reaches('registered');
+  await eventually(() => poll !== undefined);
+  await stock.app.close();
+  expect(await (await reply).text()).toBe('goodbye');
+});
+
 it('a WebSocket that a teardown hook waits for is closed at the deadline', async () => {
   const { serverAddr } = await startNacos();
   let closed: Promise<unknown> | undefined;
@@ -124,7 +148,7 @@ it('a hybrid app waits for a TCP message that is still in a guard, but not for h
   }
   const { serverAddr } = await startNacos();
   const hook = { provide: 'hook', useValue: { onModuleDestroy: () => events.push('teardown') } };
-  const naming = { register: true, drainMs: 200, drainTimeoutMs: 600_000 };
+  const naming = { register: true, drainMs: 200, drainTimeoutMs: 600_000, probes: ['{"cmd":"ping"}'] };
   const stock = await createStock({ serverAddr, naming }, { controllers: [StockController], providers: [hook] });
   const tcp = stock.app.connectMicroservice({ transport: Transport.TCP, options: { host: '127.0.0.1', port: 0 } });
   await stock.app.startAllMicroservices();

@@ -1,11 +1,9 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { All, Controller, Get, ServiceUnavailableException } from '@nestjs/common';
 import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosHealthIndicator, type NamingOptions } from '../../lib/index.js';
-import { CallArrivals } from '../../lib/registration/call-arrivals.js';
 import { startNacos } from '../support/app.js';
-import { cleanup } from '../support/cleanup.js';
 import { createStock, PLATFORMS } from './helpers.js';
 
 @Controller()
@@ -72,10 +70,35 @@ describe('the drain', () => {
     expect(log.lines('warn').join()).toMatch(/Calls still arrive.*naming\.drainTimeoutMs \(1600\)/);
   });
 
-  it('is not prolonged by probes', async () => {
-    const { app, repeat } = await startStock({ drainMs: 600, drainTimeoutMs: 600_000 });
-    const agents = ['kube-probe/1.31', 'ELB-HealthChecker/2.0', 'Prometheus/3.1.0', 'Consul Health Check'];
-    const paths = ['/health', '/api/v1/healthz?full=1', '/actuator/health', '/metrics', '/check/nacos'];
+  it('serves each call that comes within drainMs of the one before, however close the earlier ones were', async () => {
+    const { app, statusOf } = await startStock({ drainMs: 2000, drainTimeoutMs: 600_000 });
+    const closing = app.close();
+    for (const gapMs of [300, 300, 300, 300, 1400]) expect(await delay(gapMs).then(() => statusOf('/items'))).toBe(200);
+    await closing;
+  });
+
+  it.each([
+    ['GET', '/live/room-1'],
+    ['GET', '/api/v1/metrics/sales'],
+    ['GET', '/health/records/5'],
+    ['GET', '/healthy'],
+    ['POST', '/metrics'],
+    ['GET', '/check/own'],
+  ])('takes %s %s for a call', async (method, path) => {
+    const { app, repeat, log } = await startStock({ drainMs: 600, drainTimeoutMs: 800 });
+    await Promise.all([app.close(), repeat([path, { method }])]);
+    expect(log.text).toMatch(/Calls still arrive.*naming\.probes/);
+  });
+
+  it.each([
+    [undefined, ['/health', '/healthz?full=1', '/metrics/']],
+    [
+      ['check/nacos', ' /api/status/ '],
+      ['/check/nacos', '/api/status'],
+    ],
+  ])('is not prolonged by probes, with naming.probes of %j', async (probes, paths) => {
+    const { app, repeat } = await startStock({ drainMs: 600, drainTimeoutMs: 600_000, probes });
+    const agents = ['kube-probe/1.31', 'Prometheus/3.1.0'];
     const probing = repeat(
       ...agents.map((agent): [string, RequestInit] => ['/items', { headers: { 'user-agent': agent } }]),
       ...paths.map((path): [string] => [path]),
@@ -85,33 +108,16 @@ describe('the drain', () => {
     expect(app.getHttpServer().listening).toBe(false);
   });
 
-  it.each(PLATFORMS)('fails each kind of health check from its first moment, and serves on (%s)', async (platform) => {
-    const { app, statusOf } = await startStock({ drainMs: 1000 }, platform);
-    const ask = () =>
-      Promise.all(['/check/nacos', '/check/plain', '/check/own', '/items'].map((path) => statusOf(path)));
-    expect(await ask()).toEqual([200, 200, 200, 200]);
-    const closing = app.close();
-    expect(await ask()).toEqual([503, 503, 503, 200]);
-    await closing;
-  });
-});
-
-describe('with the default drainMs, the calls count as ended', () => {
-  const every = (gapMs: number, untilMs: number) => Array.from({ length: untilMs / gapMs }, (_, i) => (i + 1) * gapMs);
-
-  it.each([
-    ['at once if none came', [], 8000],
-    ['inside 10 s if a caller polled its list after 3 s', [3000], 9000],
-    ['3 s after heavy traffic', every(5, 35_000), 38_000],
-    ['after two missed calls of a light caller', every(3000, 33_000), 39_000],
-    ['after drainMs at most', every(7000, 35_000), 43_000],
-  ])('%s', (_, arrivals, endsAt) => {
-    let now = 0;
-    const clock = jest.spyOn(performance, 'now').mockImplementation(() => now);
-    cleanup(() => clock.mockRestore());
-    const calls = new CallArrivals();
-    calls.startMeasuringGaps();
-    for (; now < 8000 || calls.areArriving(8000); now += 5) if (arrivals.includes(now)) calls.end(calls.begin());
-    expect(now).toBe(endsAt);
-  });
+  it.each(PLATFORMS)(
+    'fails the checks that ask NacosHealthIndicator from its first moment, and serves on (%s)',
+    async (platform) => {
+      const { app, statusOf } = await startStock({ drainMs: 1000 }, platform);
+      const ask = () =>
+        Promise.all(['/check/nacos', '/check/plain', '/check/own', '/items'].map((path) => statusOf(path)));
+      expect(await ask()).toEqual([200, 200, 200, 200]);
+      const closing = app.close();
+      expect(await ask()).toEqual([503, 200, 503, 200]);
+      await closing;
+    },
+  );
 });

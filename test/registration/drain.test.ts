@@ -14,6 +14,8 @@ import { createStock, PLATFORMS } from './helpers.js';
 
 /** Longer than a test may take, so a close that waits for it fails the test. */
 const FOR_EVER = 600_000;
+/** More than the buffers of a socket take. */
+const LARGE_BYTES = 30_000_000;
 
 async function startStock(naming: NamingOptions, extras: Parameters<typeof createStock>[1] = {}) {
   const nacos = await startNacos();
@@ -28,6 +30,11 @@ async function startStock(naming: NamingOptions, extras: Parameters<typeof creat
       if (hold) await new Promise<void>((resolve) => held.push(resolve));
       events.push('answered');
       return 'done';
+    }
+
+    @Get('large')
+    large() {
+      return 'x'.repeat(LARGE_BYTES);
     }
   }
   const hookOf = (name: string) => ({ provide: name, useValue: { onModuleDestroy: () => events.push(name) } });
@@ -81,8 +88,41 @@ describe('a closing app', () => {
     },
   );
 
-  it('closes at once if it never served a request', async () => {
-    const { app, nacos } = await startStock({ drainMs: FOR_EVER });
+  it.each(PLATFORMS)('serves through its drain under return503OnClosing (%s)', async (platform) => {
+    const { app, call, reaches } = await startStock({ drainMs: 800 }, { platform, return503OnClosing: true });
+    await call();
+    const closing = app.close();
+    await reaches('draining');
+    expect((await call()).body).toBe('done');
+    await closing;
+  });
+
+  it.each(PLATFORMS)('waits for a handler whose caller has gone (%s)', async (platform) => {
+    const { app, port, held, events } = await startStock({ drainMs: 0, drainTimeoutMs: FOR_EVER }, { platform });
+    const request = get({ host: '127.0.0.1', port, path: '/?hold=1' }).on('error', () => undefined);
+    await eventually(() => held.length === 1);
+    request.destroy();
+    const closing = app.close();
+    await delay(800);
+    held[0]();
+    await closing;
+    expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
+  });
+
+  it('sends a large reply whole to a caller that reads slowly', async () => {
+    const { app, port } = await startStock({ drainMs: 0, drainTimeoutMs: FOR_EVER });
+    const [response] = await once(get({ host: '127.0.0.1', port, path: '/large' }), 'response');
+    const closing = app.close();
+    await delay(600);
+    expect((await text(response)).length).toBe(LARGE_BYTES);
+    await closing;
+  });
+
+  it('closes at once if it served only probes', async () => {
+    const { app, nacos, port } = await startStock({ drainMs: FOR_EVER });
+    const closed = once(app.getHttpServer(), 'connection').then(([socket]) => once(socket, 'close'));
+    get({ host: '127.0.0.1', port, path: '/health', agent: false }, (response) => response.resume());
+    await closed;
     await app.close();
     expect(nacos.instances('stock')).toEqual([]);
   });
@@ -116,13 +156,16 @@ describe('a closing app', () => {
     expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
   });
 
-  it('is not held up by pipelined requests whose client has gone', async () => {
-    const { app, port, held } = await startStock({ drainMs: 0, drainTimeoutMs: FOR_EVER });
+  it('waits for the handlers of pipelined requests whose client has gone, and no longer', async () => {
+    const { app, port, held, events } = await startStock({ drainMs: 0, drainTimeoutMs: FOR_EVER });
     const socket = connect(port, '127.0.0.1');
     socket.write('GET /?hold=1 HTTP/1.1\r\nHost: stock\r\n\r\n'.repeat(3));
     await eventually(() => expect(held).toHaveLength(3));
     socket.destroy();
-    await app.close();
+    const closing = app.close();
+    for (const release of held) await delay(300).then(release);
+    await closing;
+    expect(events).toEqual(['answered', 'answered', 'answered', 'root teardown', 'global teardown']);
   });
 
   it('counts drainMs from an earlier deregister()', async () => {

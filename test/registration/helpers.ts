@@ -13,17 +13,18 @@ export const PLATFORMS = ['express', 'fastify'] as const;
 interface Extras extends ModuleMetadata {
   platform?: (typeof PLATFORMS)[number];
   httpsOptions?: { cert: string; key: string };
+  return503OnClosing?: boolean;
 }
 
 /** An HTTP app named `stock`, which does not listen yet. */
 export async function createStock(options: NacosModuleOptions, extras: Extras = {}) {
-  const { platform = 'express', httpsOptions, imports = [], ...metadata } = extras;
+  const { platform = 'express', httpsOptions, return503OnClosing, imports = [], ...metadata } = extras;
   const log = new RecordingLog();
   const nacos = NacosModule.forRoot({ appName: 'stock', intervals: QUICK, ...options });
   const app: INestApplication = await NestFactory.create(
     moduleOf({ ...metadata, imports: [...imports, nacos] }),
     platform === 'express' ? new ExpressAdapter() : new FastifyAdapter(),
-    { logger: log, abortOnError: false, httpsOptions },
+    { logger: log, abortOnError: false, httpsOptions, return503OnClosing },
   );
   closeAfterTest(app);
   const registration = app.get(NacosRegistration);

@@ -48,13 +48,18 @@ export interface NamingOptions {
   reconnectGraceMs?: number;
   /** Registers this app once it listens. `NACOS_REGISTER=false` overrides it. Default: that variable, else off. */
   register?: boolean | RegisterOptions;
-  /** The least time that a closing app serves on after it has deregistered. Default: `NACOS_DRAIN_MS`, else 8,000. */
+  /** A closing app deregisters, and serves until no call has come for this long. Default: `NACOS_DRAIN_MS`, else 8,000. */
   drainMs?: number;
   /**
    * When the whole drain ends, even if calls still arrive. Use 45,000 for Spring Cloud callers, and keep the container's stop
    * timeout above it. Default: 25,000, or 15,000 more than `drainMs` if that is later.
    */
   drainTimeoutMs?: number;
+  /**
+   * The exact paths or message patterns of health checks and scrapes, which do not prolong the drain. Default: `/health`,
+   * `/healthz`, `/livez`, `/readyz` and `/metrics`.
+   */
+  probes?: readonly string[];
   balancing?: BalancingOptions;
   calls?: CallOptions;
   /** Keeps a request that has the header on the instances whose metadata has its value. Default: no lanes. */

@@ -99,6 +99,7 @@ const naming = section({
   register: v.optional(registerSchema),
   drainMs: v.optional(durationMs),
   drainTimeoutMs: v.optional(durationMs),
+  probes: v.optional(listOf(text), ['/health', '/healthz', '/livez', '/readyz', '/metrics']),
   balancing: v.optional(balancingSchema, {}),
   calls: v.optional(callsSchema, {}),
   lanes: v.optional(lanesSchema),

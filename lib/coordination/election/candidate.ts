@@ -18,7 +18,6 @@ export class Candidate implements Claim {
   private readonly decision = deferred();
   private readonly rejection = deferred<NacosError>();
   private readonly departure = deferred();
-  private leaving?: Promise<void>;
 
   isLeaving = false;
   /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
@@ -89,12 +88,17 @@ export class Candidate implements Claim {
   leave(): Promise<void> {
     if (!this.isLeaving) {
       this.isLeaving = true;
-      this.leaving = withTimeout(this.withdraw(), LEAVE_WAIT_MS, () => undefined);
+      void this.withdraw();
       this.onLost(new NacosError('LEASE_LOST', `This process is leaving ${this.lease.parts.label}.`));
       this.changes.complete();
       this.decision.resolve();
     }
-    return this.leaving!;
+    return withTimeout(this.left, LEAVE_WAIT_MS, () => undefined);
+  }
+
+  /** Resolves when the work that runs now has ended. */
+  finishWork(): Promise<unknown> {
+    return Promise.all(this.running);
   }
 
   onAcquired(term: number): void {
@@ -122,7 +126,7 @@ export class Candidate implements Claim {
   }
 
   private async withdraw(): Promise<void> {
-    await Promise.all(this.running);
+    await this.finishWork();
     await this.leases.withdraw(this.lease, this);
     this.departure.resolve();
   }

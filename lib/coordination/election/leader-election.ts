@@ -1,63 +1,178 @@
-import type { Observable } from 'rxjs';
-import type { ClientContext } from '../../common/client-context.js';
-import { closedError } from '../../common/nacos.error.js';
-import type { ConfigTransport } from '../../transport/transport.js';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { of } from 'rxjs';
+import * as v from 'valibot';
+import { quote } from '../../common/log.js';
+import { closedError, NacosError } from '../../common/nacos.error.js';
+import { callback, checkedText, checkInput, durationMs, section } from '../../common/option-schemas.js';
+import { deferred } from '../../common/waiting.js';
+import { nameProblem } from '../../transport/protocol/names.js';
+import { Candidate } from './candidate.js';
 import type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
-import type { Elections } from './elections.js';
+import { DEFAULT_LEASE_MS, leaseMsSchema } from './lease-record.js';
+import type { LeaseKind } from './lease.js';
+import { type ElectionSetup, Leases } from './leases.js';
 
-/** @internal */
-export interface ElectionSetup {
-  readonly transport: ConfigTransport;
-  readonly context: ClientContext;
-  readonly namespace: string;
-  /** `false` when Nacos is switched off. */
-  readonly enabled: boolean;
-  /** Fires when the app begins to close, long before the client does. */
-  readonly appClosing$: Observable<void>;
-}
+const nameSchema = checkedText((name) => nameProblem('dataId', name));
+const electionSchema = section({ leaseMs: v.optional(leaseMsSchema, DEFAULT_LEASE_MS) });
+const lockSchema = section({
+  ...electionSchema.entries,
+  waitMs: v.optional(durationMs),
+  signal: v.optional(v.instance(AbortSignal, 'must be an AbortSignal')),
+});
+
+const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
+const NEVER_LEADER: Election = Object.freeze({
+  isLeader: false,
+  term: undefined,
+  leader$: of(false),
+  runIfLeader: () => undefined,
+  leave: () => Promise.resolve(),
+});
 
 /** Leader elections and locks, on leases that are kept in Nacos. A name is shared by all apps of the namespace. */
 export class LeaderElection {
-  private readonly setup: ElectionSetup;
-  private loading?: Promise<Elections>;
-  private loaded?: Elections;
+  private readonly candidates = new Set<Candidate>();
+  /** The locks whose work is running, and those among them that the current code runs inside. */
+  private readonly heldLocks = new Set<Candidate>();
+  private readonly outerLocks = new AsyncLocalStorage<readonly Candidate[]>();
 
   /** @internal */
-  constructor(setup: ElectionSetup) {
-    this.setup = setup;
-    setup.context.lifetime.own({ close: () => this.loaded?.close() });
+  readonly leases: Leases;
+
+  /** @internal */
+  constructor(private readonly setup: ElectionSetup) {
+    this.leases = new Leases(setup);
   }
 
   /**
    * Stands for election until `leave()`, or until the app closes. It resolves once it is known whether this process leads,
    * and as a follower if Nacos cannot be reached. It rejects if the server refuses, or cannot keep a lease.
    */
-  async join(name: string, options: ElectionOptions = {}): Promise<Election> {
-    return (await this.load()).join(name, options);
+  async join(givenName: string, options: ElectionOptions = {}): Promise<Election> {
+    const name = checkInput(nameSchema, givenName, 'The name of an election');
+    const { leaseMs } = checkInput(electionSchema, options, 'The election option');
+    this.checkOpen();
+    if (!this.setup.enabled) {
+      this.setup.context.problems.warnOnce(`${SWITCHED_OFF}, so this process never leads the election ${quote(name)}.`);
+    }
+    if (!this.setup.enabled || this.setup.host.isClosing) return NEVER_LEADER;
+
+    const candidate = this.enter('election', name, leaseMs);
+    await candidate.decided;
+    const { failure } = candidate;
+    if (!failure || failure.retryable) return candidate.toElection();
+    await candidate.leave();
+    throw failure;
   }
 
   /**
    * Waits for the lock, runs `work`, releases the lock, and gives the work's result. If the lease ended before the work
-   * did, it rejects with `LEASE_LOST`. The lock is not reentrant.
+   * did, it rejects with `LEASE_LOST`. It rejects at once inside the work of the same lock.
    */
   async withLock<T>(
-    name: string,
+    givenName: string,
     work: (context: LeaseContext) => T | PromiseLike<T>,
     options: LockOptions = {},
   ): Promise<T> {
-    return (await this.load()).withLock(name, work, options);
+    const name = checkInput(nameSchema, givenName, 'The name of a lock');
+    checkInput(callback(), work, 'The work under a lock');
+    const { leaseMs, ...wait } = checkInput(lockSchema, options, 'The lock option');
+    this.checkOpen();
+    wait.signal?.throwIfAborted();
+    if (!this.setup.enabled) {
+      throw new NacosError('NOT_SUPPORTED', `${SWITCHED_OFF}, so the lock ${quote(name)} cannot be taken.`);
+    }
+    const outer = (this.outerLocks.getStore() ?? []).filter((lock) => this.heldLocks.has(lock));
+    if (outer.some(({ lease }) => lease.parts.name === name)) {
+      const message = `The lock ${quote(name)} was asked for inside its own work, so it would wait for ever.`;
+      throw new NacosError('INVALID_ARGUMENT', message);
+    }
+
+    const candidate = this.enter('lock', name, leaseMs);
+    try {
+      const context = await whenAcquired(candidate, wait);
+      // Others have run since the lock was won, and may have blocked the process or closed the client.
+      if (!candidate.context) throw context.signal.reason;
+      // Once lost, the lock must not be won again for work that has been told to stop.
+      context.signal.addEventListener('abort', () => void candidate.leave());
+      this.heldLocks.add(candidate);
+      return await candidate.run(async () => {
+        const value = await this.outerLocks.run([...outer, candidate], work, context);
+        if (candidate.lease.term !== context.term) throw context.signal.reason;
+        return value;
+      }, context);
+    } finally {
+      this.heldLocks.delete(candidate);
+      // While it is enabled, it slows every `await` of the process.
+      if (this.heldLocks.size === 0) this.outerLocks.disable();
+      await candidate.leave();
+    }
   }
 
   /** @internal */
   statuses(): LeaseStatus[] {
-    return this.loaded?.leases.wanted().map((lease) => lease.status) ?? [];
+    return this.leases.wanted().map((lease) => lease.status);
   }
 
-  /** @internal Most apps use none of this, so the rest loads on first use. */
-  load(): Promise<Elections> {
-    return (this.loading ??= import('./elections.js').then(({ Elections }) => {
-      if (this.setup.context.lifetime.signal.aborted) throw closedError();
-      return (this.loaded = new Elections(this.setup));
-    }));
+  /** @internal Locks stay, because the last requests and the app's teardown may need them. */
+  stepDown(): void {
+    for (const candidate of this.candidates) if (!candidate.lease.isLock) void candidate.leave();
+  }
+
+  /** @internal */
+  finishWork(): Promise<unknown> {
+    return Promise.all([...this.candidates].map((candidate) => candidate.finishWork()));
+  }
+
+  /** @internal */
+  async close(): Promise<void> {
+    await Promise.all([...this.candidates].map((candidate) => candidate.leave()));
+    this.leases.close();
+    this.outerLocks.disable();
+  }
+
+  /** @internal */
+  load(): Promise<this> {
+    return Promise.resolve(this);
+  }
+
+  private enter(kind: LeaseKind, name: string, leaseMs: number): Candidate {
+    const candidate = new Candidate(this.leases, this.leases.get(kind, name), leaseMs);
+    this.candidates.add(candidate);
+    this.setup.host.addLeaseHolder(this);
+    void candidate.left.then(() => this.candidates.delete(candidate));
+    candidate.lease.add(candidate);
+    return candidate;
+  }
+
+  private checkOpen(): void {
+    if (this.setup.context.lifetime.signal.aborted) throw closedError();
+  }
+}
+
+async function whenAcquired(candidate: Candidate, { waitMs, signal }: LockOptions): Promise<LeaseContext> {
+  const outcome = deferred<LeaseContext>();
+  const onAbort = (): void => outcome.reject(signal!.reason);
+  const giveUp = (): void => {
+    const message = `Another holder kept ${candidate.lease.parts.label} for the ${waitMs} ms of waitMs.`;
+    outcome.reject(candidate.failure ?? new NacosError('LOCK_TIMEOUT', message));
+  };
+  // However short the wait, the server is asked once.
+  const timer = waitMs === undefined ? undefined : setTimeout(() => void candidate.decided.then(giveUp), waitMs);
+  signal?.addEventListener('abort', onAbort);
+  void candidate.rejected.then(outcome.reject);
+  const subscription = candidate.leader$.subscribe({
+    next: () => {
+      const { context } = candidate;
+      if (context) outcome.resolve(context);
+    },
+    complete: () => outcome.reject(closedError()),
+  });
+  try {
+    return await outcome.promise;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', onAbort);
+    subscription.unsubscribe();
   }
 }

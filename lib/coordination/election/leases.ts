@@ -1,16 +1,27 @@
 import { Subscription } from 'rxjs';
+import type { ClientContext } from '../../common/client-context.js';
 import { detached } from '../../common/detached.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { Listens } from '../../config/documents/listens.js';
+import type { Host } from '../../registration/host.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import { LEASE_GROUP } from '../../transport/protocol/lease.js';
+import type { ConfigTransport } from '../../transport/transport.js';
 import { CompareAndSet } from './compare-and-set.js';
-import type { ElectionSetup } from './leader-election.js';
 import { LeaseDocument } from './lease-document.js';
 import { type Claim, Lease, type LeaseKind } from './lease.js';
+
+export interface ElectionSetup {
+  readonly transport: ConfigTransport;
+  readonly context: ClientContext;
+  readonly namespace: string;
+  /** `false` when Nacos is switched off. */
+  readonly enabled: boolean;
+  readonly host: Pick<Host, 'isClosing' | 'addLeaseHolder'>;
+}
 
 /**
  * A lease that nobody wants any more is remembered, with how long its holder has been silent. So a series of short waits

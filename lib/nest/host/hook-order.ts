@@ -6,7 +6,7 @@ import {
   type OnModuleDestroy,
   type OnModuleInit,
 } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
+import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { NacosHostModule } from './host.module.js';
 import { NestHost } from './nest-host.js';
 
@@ -19,6 +19,7 @@ import { NestHost } from './nest-host.js';
 class NacosDrainModule implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     @Inject(NestHost) private readonly host: NestHost,
+    @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
     for (const module of modules.values()) if (module.metatype === NacosDrainModule) module.distance = -1;
@@ -34,10 +35,14 @@ class NacosDrainModule implements OnModuleInit, OnApplicationBootstrap, OnModule
 
   onApplicationBootstrap(): void {
     this.host.start();
+    // Newer releases call this before any hook, and `return503OnClosing` refuses requests from then on.
+    const adapter = this.adapterHost.httpAdapter as { beforeClose?(): unknown } | undefined;
+    const beforeClose = adapter?.beforeClose?.bind(adapter);
+    if (beforeClose) adapter!.beforeClose = () => this.host.shutDown().then(beforeClose);
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.host.drainForClose();
+    return this.host.shutDown();
   }
 }
 

@@ -1,8 +1,9 @@
-import { Logger, Module } from '@nestjs/common';
+import { Global, Logger, Module } from '@nestjs/common';
 import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { NestHost } from './nest-host.js';
 
-/** Static, so that an app has one however many `NacosModule`s import it. */
+/** Static, so that an app has one however many `NacosModule`s import it. Global, so that its teardown hook runs late. */
+@Global()
 @Module({
   providers: [{ provide: NestHost, inject: [HttpAdapterHost, ModulesContainer], useFactory: createHost }],
   exports: [NestHost],

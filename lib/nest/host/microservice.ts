@@ -1,17 +1,18 @@
+import type { ModulesContainer } from '@nestjs/core';
 import { Server } from 'node:net';
-import { finalize, isObservable } from 'rxjs';
+import { EMPTY, filter, finalize, isObservable, type Observable } from 'rxjs';
+import type { Log } from '../../common/log.js';
 import type { Traffic } from '../../registration/traffic.js';
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 
-/** The gRPC health service, and a TCP pattern such as `health` or `{ cmd: 'ping' }`. */
-const HEALTH_PATTERN = /"service":"(?:grpc\.health\.v1\.)?Health"|^(?:\{"cmd":")?(?:health|ping)(?:"\})?$/;
+const GRPC_HEALTH_PATTERN = /"service":"(?:grpc\.health\.v1\.)?Health"/;
 
 /** The part of a `@nestjs/microservices` server that we use. That package is not a dependency. */
 export interface Microservice {
   listen(callback: (error?: unknown, ...rest: unknown[]) => void): unknown;
   close(): unknown;
-  getHandlers?(): Map<string, Handler>;
+  getHandlers(): Map<string, Handler>;
   /** TCP. */
   readonly server?: unknown;
   /** gRPC. Neither Nest nor grpc-js has a public way to the port that was bound. */
@@ -23,12 +24,29 @@ export interface MicroserviceEvents {
   beforeClose(): Promise<void>;
 }
 
+/** Gives each microservice of the app, now and later. It logs an error for what this release of Nest does not let us see. */
+export function findMicroservices(modules: ModulesContainer, log: Log): Observable<Microservice> {
+  const advice = 'so it can neither register by itself nor drain. Use Nest 11.1.4 or later, and the newest nacos-nest.';
+  if (typeof modules.getRpcTargetRegistry !== 'function') {
+    log.error(`This release of Nest does not list a microservice, ${advice}`);
+    return EMPTY;
+  }
+  const isWatchable = (microservice: Microservice): boolean => {
+    const missing = (['listen', 'close', 'getHandlers'] as const).find(
+      (name) => typeof microservice[name] !== 'function',
+    );
+    if (missing) log.error(`The server of a microservice has no ${missing}(), ${advice}`);
+    return !missing;
+  };
+  return modules.getRpcTargetRegistry<Microservice>().pipe(filter(isWatchable));
+}
+
 /** Nest has no hook for after a microservice listens, and `app.close()` closes it before any hook. So we wrap both. */
 export function watchMicroservice(microservice: Microservice, traffic: Traffic, events: MicroserviceEvents): void {
   const listen = microservice.listen.bind(microservice);
   const close = microservice.close.bind(microservice);
   // It listens already, so it is too late to count its messages.
-  if (serversOf(microservice).length > 0) traffic.assumeServed();
+  if (findServers(microservice).length > 0) traffic.noteCall();
   microservice.listen = (callback) => {
     countMessages(microservice, traffic);
     return listen((error, ...rest) => {
@@ -39,7 +57,7 @@ export function watchMicroservice(microservice: Microservice, traffic: Traffic, 
   microservice.close = () => events.beforeClose().then(close);
 }
 
-export function serversOf({ server, grpcClient }: Microservice): Server[] {
+export function findServers({ server, grpcClient }: Microservice): Server[] {
   return server instanceof Server ? [server] : [...(grpcClient?.http2Servers?.keys() ?? [])];
 }
 
@@ -48,12 +66,12 @@ export function serversOf({ server, grpcClient }: Microservice): Server[] {
  * runs it only after the guards.
  */
 function countMessages(microservice: Microservice, traffic: Traffic): void {
-  const handlers = microservice.getHandlers?.() ?? new Map<string, Handler>();
+  const handlers = microservice.getHandlers();
   for (const [pattern, handler] of handlers) {
-    const isHealthCheck = HEALTH_PATTERN.test(pattern);
+    if (GRPC_HEALTH_PATTERN.test(pattern) || traffic.isProbeRoute(pattern)) continue;
     // A broker has no port here. Its messages do not come through Nacos, so they are no reason to wait.
     const begin = (): (() => void) | undefined =>
-      serversOf(microservice).length > 0 ? traffic.beginMessage(isHealthCheck) : undefined;
+      findServers(microservice).length > 0 ? traffic.beginMessage() : undefined;
     handlers.set(pattern, counted(handler, begin));
   }
 }

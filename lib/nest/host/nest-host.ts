@@ -1,14 +1,14 @@
+import type { BeforeApplicationShutdown } from '@nestjs/common';
 import type { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv4, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import type { Log } from '../../common/log.js';
-import { Host, type Listener } from '../../registration/host.js';
-import { type Microservice, serversOf, watchMicroservice } from './microservice.js';
-import { failTerminusChecks } from './terminus.js';
+import { Host, type BoundAddress } from '../../registration/host.js';
+import { findMicroservices, findServers, type Microservice, watchMicroservice } from './microservice.js';
 
 /** Finds the servers of a Nest app, and ties registration and the drain to its hooks. */
-export class NestHost extends Host {
+export class NestHost extends Host implements BeforeApplicationShutdown {
   private readonly microservices: Microservice[] = [];
 
   hasBegunInit = false;
@@ -27,10 +27,10 @@ export class NestHost extends Host {
   }
 
   /** The HTTP server if that listens, else the first microservice with a port. */
-  override get listener(): Listener | undefined {
-    const [main] = listenersOf([this.httpServer, ...this.microservices.flatMap(serversOf)]);
+  override get boundAddress(): BoundAddress | undefined {
+    const [main] = findBoundAddresses([this.httpServer, ...this.microservices.flatMap(findServers)]);
     if (!main) return undefined;
-    const [grpc] = listenersOf(this.microservices.filter(({ grpcClient }) => grpcClient).flatMap(serversOf));
+    const [grpc] = findBoundAddresses(this.microservices.filter(({ grpcClient }) => grpcClient).flatMap(findServers));
     return { ...main, grpcPort: grpc?.port === main.port ? undefined : grpc?.port };
   }
 
@@ -40,26 +40,25 @@ export class NestHost extends Host {
       this.traffic.watch(this.httpServer!);
       this.listening.next();
     });
-    // Early releases of Nest 11 have no such registry.
-    this.modules.getRpcTargetRegistry?.<Microservice>().subscribe((microservice) => {
+    findMicroservices(this.modules, this.log).subscribe((microservice) => {
       this.microservices.push(microservice);
       watchMicroservice(microservice, this.traffic, {
         onListening: () => {
           // A hybrid app is ready only when its HTTP server listens too.
           if (!this.adapterHost.httpAdapter || this.adapterHost.listening) this.listening.next();
         },
-        beforeClose: async () => (this.adapterHost.httpAdapter ? undefined : this.drainForClose()),
+        beforeClose: async () => (this.adapterHost.httpAdapter ? undefined : this.shutDown()),
       });
     });
   }
 
   /** Called when the app has booted, before it listens. */
   start(): void {
-    for (const registrar of this.registrars) registrar.start();
+    for (const registration of this.registrations) registration.start();
   }
 
-  protected override onDrainStart(): void {
-    failTerminusChecks(this.modules);
+  beforeApplicationShutdown(): void {
+    this.closeConnections();
   }
 
   private get httpServer(): HttpServer | undefined {
@@ -68,12 +67,12 @@ export class NestHost extends Host {
 }
 
 /** The servers that listen on a port. Where a port is bound for both IPv4 and IPv6, only IPv4 is given. */
-function listenersOf(servers: readonly (Server | undefined)[]): Listener[] {
-  const listeners = servers.flatMap((server) => {
+function findBoundAddresses(servers: readonly (Server | undefined)[]): BoundAddress[] {
+  const addresses = servers.flatMap((server) => {
     const address = server?.address() as AddressInfo | string | null | undefined;
     return typeof address === 'object' && address ? [{ ...address, secure: server instanceof TlsServer }] : [];
   });
-  const hasIPv4Twin = ({ port }: Listener): boolean =>
-    listeners.some((one) => one.port === port && isIPv4(one.address));
-  return listeners.filter((listener) => isIPv4(listener.address) || !hasIPv4Twin(listener));
+  const hasIPv4Twin = ({ port }: BoundAddress): boolean =>
+    addresses.some((one) => one.port === port && isIPv4(one.address));
+  return addresses.filter((bound) => isIPv4(bound.address) || !hasIPv4Twin(bound));
 }

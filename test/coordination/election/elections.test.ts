@@ -115,7 +115,7 @@ describe('an election', () => {
     const election = await elections.join('jobs', LONG);
     if (content) await client.config.publishConfig('election.jobs', content, IN_LEASE_GROUP);
     else await client.config.removeConfig('election.jobs', IN_LEASE_GROUP);
-    const { leases } = await elections.load();
+    const { leases } = elections;
     const lookAgain = () => leases.run(leases.get('election', 'jobs'));
     await lookAgain();
     expect(election.isLeader).toBe(false);
@@ -152,6 +152,19 @@ describe('a lock', () => {
     end.resolve();
     await holding;
     expect(work).not.toHaveBeenCalled();
+  });
+
+  it('rejects at once inside its own work, also through another lock, and not beside it or after it', async () => {
+    const { elections } = await startClient(await startNacos());
+    const lock = <T>(name: string, work: () => T) => elections.withLock(name, work, LONG);
+    const again = () => lock('a', () => 'ran');
+    await expect(lock('a', again)).rejects.toThrow('The lock "a" was asked for inside its own work');
+    await expect(lock('a', () => lock('b', again))).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+    expect(await Promise.all([lock('b', again), again(), again()])).toEqual(['ran', 'ran', 'ran']);
+
+    const released = deferred();
+    const { later } = await lock('a', () => ({ later: released.promise.then(again) }));
+    expect(await lock('b', () => (released.resolve(), later))).toBe('ran');
   });
 
   it('rejects if the lease ended before the work did', async () => {

@@ -3,6 +3,7 @@ import { Injectable, Logger, Scope } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
+import { setTimeout as delay } from 'node:timers/promises';
 import { deferred } from '../../../lib/common/waiting.js';
 import { LeaderElection, LeaderOnly } from '../../../lib/index.js';
 import { NacosTestingModule } from '../../../tools/testing/index.js';
@@ -52,6 +53,54 @@ it('hands over when the close begins, while locks still work for the teardown', 
   await eventually(() => next.isLeader);
   expect(app.get(Jobs).below()).toBeUndefined();
   expect(await app.get(LeaderElection).withLock('flush', () => 'ran')).toBe('ran');
+});
+
+it('finishes a running method and a lock before the teardown, and keeps their leases meanwhile', async () => {
+  const nacos = await startNacos();
+  const [report, migration] = [deferred(), deferred()];
+  const events: string[] = [];
+  @Injectable()
+  class Reports {
+    @LeaderOnly('reports', { leaseMs: 3000 })
+    async send() {
+      await report.promise;
+      events.push('sent');
+    }
+
+    onModuleDestroy() {
+      events.push('teardown');
+    }
+  }
+  const { app } = await startApp({ serverAddr: nacos.serverAddr }, { providers: [Reports] });
+  cleanup(() => (report.resolve(), migration.resolve()));
+  const next = await (await startClient(nacos)).elections.join('reports', LONG);
+  const migrate = async () => (events.push('locked'), await migration.promise, events.push('migrated'));
+  const work = [app.get(Reports).send(), app.get(LeaderElection).withLock('migrate', migrate, LONG)];
+  await eventually(() => events.length > 0);
+
+  const closing = app.close();
+  // Longer than the lease.
+  await delay(3500);
+  expect(next.isLeader).toBe(false);
+  report.resolve();
+  await eventually(() => next.isLeader);
+  migration.resolve();
+  await Promise.all([closing, ...work]);
+  expect(events).toEqual(['locked', 'sent', 'migrated', 'teardown']);
+});
+
+it('hands over at the end of work that outlasts leave(), and waits no longer than drainTimeoutMs', async () => {
+  const nacos = await startNacos();
+  const close = async (name: string, drainTimeoutMs: number, workMs: number) => {
+    const { app, log } = await startApp({ serverAddr: nacos.serverAddr, naming: { drainTimeoutMs } });
+    const election = await app.get(LeaderElection).join(name, LONG);
+    void election.runIfLeader(() => delay(workMs, undefined, { ref: false }));
+    await app.close();
+    const next = await (await startClient(nacos)).elections.join(name, LONG);
+    return { isHandedOver: next.isLeader, hasWarned: log.text.includes('work still runs under an election') };
+  };
+  expect(await close('slow', 600_000, 2300)).toEqual({ isHandedOver: true, hasWarned: false });
+  expect(await close('endless', 100, 600_000)).toEqual({ isHandedOver: false, hasWarned: true });
 });
 
 it('guards providers of every kind, and a call that comes before the start', async () => {

@@ -1,10 +1,9 @@
 import { expect, it } from '@jest/globals';
-import { NEVER } from 'rxjs';
 import { createContext } from '../../../lib/common/client-context.js';
 import { NO_LOG } from '../../../lib/common/log.js';
 import { hasCode } from '../../../lib/common/nacos.error.js';
 import type { LeaseContext } from '../../../lib/coordination/election/election.types.js';
-import { Elections } from '../../../lib/coordination/election/elections.js';
+import { LeaderElection } from '../../../lib/coordination/election/leader-election.js';
 import { seededRandom } from './seeded-random.js';
 import { Machine, SimulatedClock } from './simulated-clock.js';
 import { SimulatedLink, SimulatedNacos } from './simulated-nacos.js';
@@ -18,7 +17,7 @@ const HOUR_MS = 3_600_000;
 interface Contender {
   machine: Machine;
   link: SimulatedLink;
-  elections: Elections;
+  elections: LeaderElection;
   /** The work that it was last told to do. It leads, as far as that work knows, until the signal aborts. */
   work?: LeaseContext;
   /** What an app may ask at any time. A lock has only its signal. */
@@ -78,11 +77,16 @@ class World {
     // Clocks drift by up to 5%. Times of day differ by hours, so that only the document can make terms rise.
     const machine = new Machine(0.95 + this.random() / 10, this.random() * 100 * HOUR_MS);
     const link = new SimulatedLink(this.nacos, machine);
-    const setup = { context: createContext(NO_LOG), namespace: 'public', enabled: true, appClosing$: NEVER } as const;
+    const setup = {
+      context: createContext(NO_LOG),
+      namespace: 'public',
+      enabled: true,
+      host: { isClosing: false, addLeaseHolder() {} },
+    } as const;
     const contender: Contender = {
       machine,
       link,
-      elections: new Elections({ ...setup, transport: link as never }),
+      elections: new LeaderElection({ ...setup, transport: link as never }),
       askIsLeader() {},
     };
     const options = { leaseMs: this.pick(LEASES_MS) };
