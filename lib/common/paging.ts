@@ -7,6 +7,8 @@ export interface PageRequest {
 export interface Page<T> {
   readonly total: number;
   readonly items: readonly T[];
+  /** How many more entries the page had, which could not be read. */
+  readonly skipped?: number;
 }
 
 /** Nacos gives at most 500 rows of history a page. */
@@ -20,8 +22,9 @@ export async function* pagesOf<T>(readPage: ReadPage<T>): AsyncGenerator<Page<T>
   for (let pageNo = 1, count = 0; ; pageNo++) {
     const page = await readPage({ pageNo, pageSize: PAGE_SIZE });
     yield page;
-    count += page.items.length;
-    if (page.items.length === 0 || count >= page.total) return;
+    const size = page.items.length + (page.skipped ?? 0);
+    count += size;
+    if (size === 0 || count >= page.total) return;
   }
 }
 

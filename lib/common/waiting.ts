@@ -5,6 +5,39 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => undefined);
 }
 
+const FIRST_REPEAT_MS = 40;
+const LONGEST_REPEAT_MS = 1000;
+
+interface Patience<T> {
+  /** It stops when its pauses, which double, add up to this. */
+  readonly forMs: number;
+  readonly firstPauseMs?: number;
+  /** It also stops when this aborts. */
+  readonly signal: AbortSignal;
+  readonly until?: (result: T) => boolean;
+  readonly onError?: (error: unknown) => boolean;
+}
+
+/**
+ * For a state of the server that passes in moments, while a caller waits. It repeats `work` until a result passes `until`,
+ * and after each error that passes `onError`. It gives the last result or error.
+ */
+export async function repeat<T>(work: () => Promise<T>, patience: Patience<T>): Promise<T> {
+  const { forMs, firstPauseMs = FIRST_REPEAT_MS, signal, until, onError } = patience;
+  for (let pauseMs = firstPauseMs, pausedMs = 0; ; pauseMs = Math.min(2 * pauseMs, LONGEST_REPEAT_MS)) {
+    const isLast = pausedMs >= forMs || signal.aborted;
+    try {
+      const result = await work();
+      if (isLast || !until || until(result)) return result;
+    } catch (error) {
+      if (isLast || !onError?.(error)) throw error;
+    }
+    // Spread, so that requests which were turned away together do not come back together.
+    await pause(pauseMs * (0.75 + Math.random() / 2), signal);
+    pausedMs += pauseMs;
+  }
+}
+
 /** Gives the result of `work`, or of `onTimeout` when that takes too long. The work itself goes on. */
 export async function withTimeout<T>(work: Promise<T>, timeoutMs: number, onTimeout: () => T): Promise<T> {
   let timer: NodeJS.Timeout | undefined;

@@ -9,10 +9,12 @@ import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
 import type { ConnectionSettings, ServerNode } from './connection.settings.js';
 import type { HttpClient } from './open-api/http-client.js';
-import { OpenApi } from './open-api/open-api.js';
 import { Link } from './link/link.js';
 import type { Session, SessionOpener } from './link/session.js';
 import type { ConfigTransport, NamingTransport, RequestRecord, Transport } from './transport.js';
+import { createAdminSender } from './admin/admin-sender.js';
+import { ConfigAdminApi } from './admin/config-admin.api.js';
+import { NamingAdminApi } from './admin/naming-admin.api.js';
 
 export interface NetworkParts {
   readonly settings: ConnectionSettings;
@@ -32,14 +34,12 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   readonly connections: Link<S>[] = [];
   readonly stateChanged$ = new Subject<void>();
   readonly requests$ = new Subject<RequestRecord>();
-  protected readonly api: OpenApi;
   private readonly auth: Authenticator;
   private readonly closing = new AbortController();
   private configRunner?: RequestRunner<S>;
 
   constructor(protected readonly parts: NetworkParts) {
     const { settings, servers, http, context } = parts;
-    this.api = new OpenApi(http, settings);
     this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems);
   }
 
@@ -51,12 +51,8 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
 
   /** Its requests go to the node of the config connection. */
   async loadAdmin(): Promise<AdminTransport> {
-    const { createAdminTransport } = await import('./admin/create-admin-transport.js');
-    return createAdminTransport(this.configRunner!, this.api, this.config);
-  }
-
-  async checkHealth(): Promise<void> {
-    await Promise.all(this.connections.map((link) => link.checkHealth()));
+    const send = createAdminSender(this.configRunner!);
+    return { config: new ConfigAdminApi(send, this.config), naming: new NamingAdminApi(send) };
   }
 
   async probeServers(): Promise<void> {
@@ -91,7 +87,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     });
     this.connections.push(link);
     link.state$.subscribe(() => this.stateChanged$.next());
-    const runner = new RequestRunner(link, this.auth, (request) => this.requests$.next(request));
+    const runner = new RequestRunner(link, this.parts, this.auth, (request) => this.requests$.next(request));
     if (label.roles.includes('config')) this.configRunner ??= runner;
     return runner;
   }

@@ -42,16 +42,4 @@ export interface OptionalFeatures {
   openMcp?(): Promise<McpTransport>;
 }
 
-/** By the name of the server's ability. */
-const REQUIREMENTS = {
-  fuzzyWatch: 'A watch by pattern needs Nacos 3.0 or later',
-  mcp: 'The MCP registry needs Nacos 3.0.3 or later',
-};
-
-export type Ability = keyof typeof REQUIREMENTS;
-
-/** With no address, it is the transport that lacks the ability. */
-export function lacksAbility(ability: Ability, address?: string): NacosError {
-  const lack = address ? `. The server at ${address} does not have it.` : ", and transport: 'grpc'.";
-  return new NacosError('NOT_SUPPORTED', REQUIREMENTS[ability] + lack);
-}
+export { lacksAbility } from './server-versions.js';

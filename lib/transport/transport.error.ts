@@ -15,6 +15,8 @@ export type FailureKind =
   /** A health check got a status of 500 or more. */
   | 'unhealthy'
   | 'starting'
+  /** The server did not run the request, because it gets too many. */
+  | 'throttled'
   /** A read met a write of the same document. */
   | 'being-written'
   /** The server's database took a publish, and no row matched it. */

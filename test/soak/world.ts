@@ -66,7 +66,8 @@ export class World {
     for (const index of TRANSPORTS.keys()) apps.push(await world.startApp(index));
     if (server instanceof RestartableNacos) {
       // A restart of Nacos takes seconds, so no client can miss it. A missed one heals with the next heartbeat.
-      server.whileDown = () => Promise.all(apps.map(({ parts }) => parts.transport.checkHealth()));
+      server.whileDown = () =>
+        Promise.all(apps.flatMap(({ parts }) => parts.transport.connections.map((link: any) => link.checkHealth())));
     }
     for (const feature of features) await feature.start?.(apps);
     await world.settle();

@@ -13,14 +13,13 @@ import type {
 } from '../protocol/admin.js';
 import type { DocumentKey } from '../protocol/document.js';
 import type { Instance, ServiceKey } from '../protocol/instance.js';
-import type { DocumentDetails } from '../transport.js';
 
 export interface NamespacedService extends ServiceKey {
   readonly namespace: string;
 }
 
 /** With the attributes that a publish must send again to keep them. */
-export type FullDocument = AdminDocument & Pick<DocumentDetails, 'attributes'>;
+export type FullDocument = AdminDocument & { readonly attributes?: Readonly<Record<string, string | undefined>> };
 
 export interface ConfigAdminTransport {
   listNamespaces(): Promise<NamespaceSummary[]>;

@@ -14,11 +14,12 @@ import type {
 import { type DocumentKey, md5Of } from '../protocol/document.js';
 import { typeByExtension } from '../protocol/document-type.js';
 import { normalizeNamespace } from '../protocol/names.js';
-import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
-import { documentRequestOf, isDecrypted, rowIn, rowRequestOf } from '../open-api/document-details.js';
 import type { ConfigTransport } from '../transport.js';
-import type { AdminApi } from './admin-api.js';
+import type { AdminSender } from './admin-sender.js';
 import type { ConfigAdminTransport, FullDocument } from './admin-transport.js';
+import { parseAdminReply, parsePage } from '../open-api/admin-request.js';
+import { buildDocumentRequest, buildRowRequest, isDecrypted, parseRow } from '../open-api/document-row.js';
+import { optionalText, validEntries } from '../protocol/replies.js';
 
 const PATHS = {
   documents: { v1: '/cs/configs', v3: '/cs/config/list' },
@@ -30,21 +31,19 @@ const PATHS = {
 
 const ACTIONS = { I: 'created', U: 'updated', D: 'deleted' } as const;
 
-const namespacesSchema = v.array(
+const namespacesSchema = validEntries(
   v.object({ namespace: optionalText, namespaceShowName: optionalText, configCount: v.nullish(v.number(), 0) }),
 );
 
 // Nacos 1 and 2 list `group` and the content; Nacos 3 lists `groupName` and the MD5.
-const summariesSchema = pageSchema(
-  v.object({
-    dataId: v.string(),
-    group: optionalText,
-    groupName: optionalText,
-    type: optionalText,
-    md5: optionalText,
-    content: optionalText,
-  }),
-);
+const summarySchema = v.object({
+  dataId: v.string(),
+  group: optionalText,
+  groupName: optionalText,
+  type: optionalText,
+  md5: optionalText,
+  content: optionalText,
+});
 
 // Nacos 1 and 2 give the addresses in `betaIps`. Nacos 3 gives them in `expr` of the JSON in `grayRule`.
 const betaSchema = v.object({
@@ -55,11 +54,12 @@ const betaSchema = v.object({
   grayRule: optionalText,
 });
 
+const time = v.nullish(v.pipe(v.union([v.string(), v.number()]), v.toDate()));
 const revisionFields = {
   id: v.union([v.string(), v.number()]),
   opType: v.pipe(v.string(), v.trim(), v.picklist(['I', 'U', 'D'])),
-  lastModifiedTime: v.nullish(v.union([v.string(), v.number()])),
-  modifyTime: v.nullish(v.number()),
+  lastModifiedTime: time,
+  modifyTime: time,
   srcUser: optionalText,
   srcIp: optionalText,
   publishType: optionalText,
@@ -76,23 +76,23 @@ const extInfoSchema = v.fallback(v.object({ type: optionalText, c_desc: optional
   c_desc: undefined,
 });
 
-const md5ByIp = v.nullish(v.record(v.string(), v.nullish(v.string(), '')));
+const md5ByIp = v.nullish(v.record(v.string(), v.fallback(v.string(), '')));
 // The typo in the first name is that of Nacos 1 and 2.
 const listenersSchema = v.object({ lisentersGroupkeyStatus: md5ByIp, listenersStatus: md5ByIp });
 
 export class ConfigAdminApi implements ConfigAdminTransport {
   constructor(
-    private readonly api: AdminApi,
+    private readonly send: AdminSender,
     private readonly config: ConfigTransport,
   ) {}
 
   async listNamespaces(): Promise<NamespaceSummary[]> {
-    const reply = await this.api.send('listNamespaces', {
+    const reply = await this.send('listNamespaces', {
       module: 'config',
       v1: { path: '/console/namespaces', hasEnvelope: true },
       v3: { path: '/core/namespace/list' },
     });
-    return parseReply(namespacesSchema, reply).map(({ namespace, namespaceShowName, configCount }) => {
+    return parseAdminReply(namespacesSchema, reply.body).map(({ namespace, namespaceShowName, configCount }) => {
       const id = normalizeNamespace(namespace);
       return { id, name: namespaceShowName ?? id, documentCount: configCount };
     });
@@ -100,7 +100,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async createNamespace(id: string, name: string): Promise<void> {
     const names = { namespaceName: name, namespaceDesc: name };
-    const { body } = await this.api.send('createNamespace', {
+    const { body } = await this.send('createNamespace', {
       module: 'config',
       v1: { method: 'POST', path: '/console/namespaces', query: { customNamespaceId: id, ...names } },
       v3: { method: 'POST', path: '/core/namespace', query: { namespaceId: id, ...names } },
@@ -116,10 +116,10 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     // The search mode `blur` would take `_` in a name for any character.
     const query = { search: 'accurate', ...page };
     const key = { dataId: '', group: scope.group ?? '', namespace: scope.namespace };
-    const request = { ...documentRequestOf(key, PATHS.documents, query), scope };
-    const { total, items } = parseReply(summariesSchema, await this.api.send('listDocuments', request));
+    const request = { ...buildDocumentRequest(key, PATHS.documents, query), scope };
+    const { items, ...counts } = parsePage(summarySchema, await this.send('listDocuments', request));
     return {
-      total,
+      ...counts,
       items: items.map(({ dataId, group, groupName, type, md5, content = '' }) => ({
         dataId,
         group: group ?? groupName ?? '',
@@ -132,7 +132,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async readDocument(key: DocumentKey): Promise<FullDocument | undefined> {
-    const row = rowIn(await this.api.send('readDocument', rowRequestOf(key)), key);
+    const row = parseRow(await this.send('readDocument', buildRowRequest(key)), key);
     if (row === undefined) return undefined;
     // A client's read gives the text as it is stored.
     const stored = row && !row.isDecrypted ? row : await this.config.read(key);
@@ -143,10 +143,16 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {
-    const request = documentRequestOf(key, PATHS.beta, { beta: true });
-    const reply = await this.api.send('readBeta', { ...request, v1: { ...request.v1, hasEnvelope: true } });
+    const request = buildDocumentRequest(key, PATHS.beta, { beta: true });
+    const reply = await this.send('readBeta', { ...request, v1: { ...request.v1, hasEnvelope: true } });
     if (reply.body === undefined) return undefined;
-    const { content, md5 = md5Of(content), encryptedDataKey, betaIps, grayRule = '' } = parseReply(betaSchema, reply);
+    const {
+      content,
+      md5 = md5Of(content),
+      encryptedDataKey,
+      betaIps,
+      grayRule = '',
+    } = parseAdminReply(betaSchema, reply.body);
     if (isDecrypted(key.dataId, content, md5)) {
       throw new NacosError('NOT_SUPPORTED', `The server gives the beta of ${key.dataId} only as decrypted text.`);
     }
@@ -156,23 +162,23 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>> {
-    const request = documentRequestOf(key, PATHS.history, { search: 'accurate', ...page });
-    const { total, items } = parseReply(pageSchema(revisionSchema), await this.api.send('history', request));
-    return { total, items: items.map(toRevision) };
+    const request = buildDocumentRequest(key, PATHS.history, { search: 'accurate', ...page });
+    const { items, ...counts } = parsePage(revisionSchema, await this.send('history', request));
+    return { ...counts, items: items.map(toRevision) };
   }
 
   async readRevision(key: DocumentKey, nid: string): Promise<RevisionContent | undefined> {
-    const reply = await this.api.send('readRevision', documentRequestOf(key, PATHS.revision, { nid }));
+    const reply = await this.send('readRevision', buildDocumentRequest(key, PATHS.revision, { nid }));
     if (reply.body === undefined) return undefined;
-    const row = parseReply(revisionContentSchema, reply);
+    const row = parseAdminReply(revisionContentSchema, reply.body);
     const { type, c_desc: description } = v.parse(extInfoSchema, parseObject(row.extInfo ?? ''));
     const encryptedDataKey = row.encryptedDataKey ?? undefined;
     return { ...toRevision(row), content: row.content, type, description, encryptedDataKey };
   }
 
   async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
-    const reply = await this.api.send('listeners', documentRequestOf(key, PATHS.listeners));
-    const { listenersStatus, lisentersGroupkeyStatus } = parseReply(listenersSchema, reply);
+    const reply = await this.send('listeners', buildDocumentRequest(key, PATHS.listeners));
+    const { listenersStatus, lisentersGroupkeyStatus } = parseAdminReply(listenersSchema, reply.body);
     return Object.entries(listenersStatus ?? lisentersGroupkeyStatus ?? {}).map(([ip, md5]) => ({ ip, md5 }));
   }
 }
@@ -181,7 +187,7 @@ function toRevision(row: v.InferOutput<typeof revisionSchema>): Revision {
   return {
     id: String(row.id),
     action: ACTIONS[row.opType],
-    at: new Date(row.lastModifiedTime ?? row.modifyTime ?? 0),
+    at: row.lastModifiedTime ?? row.modifyTime ?? new Date(0),
     username: row.srcUser,
     ip: row.srcIp,
     isGray: row.publishType === 'gray',

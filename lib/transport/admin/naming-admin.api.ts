@@ -2,14 +2,21 @@ import * as v from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Page, PageRequest } from '../../common/paging.js';
 import type { ListScope, ServiceSubscriber, ServiceSummary } from '../protocol/admin.js';
-import { authorityOf, type Instance, serviceId, toInstance } from '../protocol/instance.js';
-import type { WireInstance } from '../protocol/messages.js';
-import { optionalText, pageSchema, parseReply } from '../open-api/admin-reply.js';
-import type { AdminRequest } from '../open-api/admin-request.js';
+import {
+  authorityOf,
+  type Instance,
+  isWireInstance,
+  parseInstances,
+  serviceId,
+  toInstance,
+} from '../protocol/instance.js';
+import { type AdminRequest, parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import type { HttpReply, Params } from '../open-api/http-client.js';
-import { readServicePage } from '../open-api/service-catalog.js';
-import type { AdminApi } from './admin-api.js';
+import type { AdminSender } from './admin-sender.js';
 import type { NamespacedService, NamingAdminTransport } from './admin-transport.js';
+import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
+import { optionalText } from '../protocol/replies.js';
+import type { WireInstance } from '../protocol/messages.js';
 
 const PATHS = {
   service: { v1: '/ns/catalog/service', v3: '/ns/service' },
@@ -19,41 +26,34 @@ const PATHS = {
 };
 
 const clustersSchema = v.object({
-  clusters: v.nullish(v.array(v.object({ name: v.string() })), []),
+  clusters: v.nullish(clusterListSchema, []),
   clusterMap: v.nullish(v.record(v.string(), v.unknown()), {}),
 });
 
-const instanceSchema = v.pipe(
-  v.looseObject({ ip: v.string(), port: v.number() }),
-  v.transform((wire) => toInstance(wire as WireInstance)),
-);
-
-const subscribersSchema = pageSchema(
-  v.object({ ip: v.string(), app: optionalText, appName: optionalText }),
-  'subscribers',
-);
+const instanceSchema = v.pipe(v.custom<WireInstance>(isWireInstance), v.transform(toInstance));
+const subscriberSchema = v.object({ ip: v.string(), app: optionalText, appName: optionalText });
 
 export class NamingAdminApi implements NamingAdminTransport {
-  constructor(private readonly api: AdminApi) {}
+  constructor(private readonly send: AdminSender) {}
 
   listServices(scope: ListScope, page: PageRequest): Promise<Page<ServiceSummary>> {
-    return readServicePage((request) => this.api.send('listServices', request), scope, page);
+    return readServicePage((request) => this.send('listServices', request), scope, page);
   }
 
   async listClusters(service: NamespacedService): Promise<string[]> {
-    const reply = await this.api.send('listClusters', { ...requestFor(service, PATHS.service), saysAbsent });
+    const reply = await this.send('listClusters', { ...requestFor(service, PATHS.service), saysAbsent });
     if (reply.body === undefined) return [];
-    const { clusters, clusterMap } = parseReply(clustersSchema, reply);
+    const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply.body);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
     const request = requestFor(service, PATHS.instances, { clusterName, ...page });
-    const reply = await this.api.send('listInstances', { ...request, saysAbsent });
+    const reply = await this.send('listInstances', { ...request, saysAbsent });
     if (reply.body === undefined) return { total: 0, items: [] };
-    if (!Array.isArray(reply.body)) return parseReply(pageSchema(instanceSchema, 'list'), reply);
+    if (!Array.isArray(reply.body)) return parsePage(instanceSchema, reply, 'list');
     // Nacos 3 sends them all at once.
-    const items = parseReply(v.array(instanceSchema), reply);
+    const items = parseInstances(reply.body);
     return { total: items.length, items };
   }
 
@@ -63,7 +63,7 @@ export class NamingAdminApi implements NamingAdminTransport {
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
     const { v1, v3, ...request } = requestFor(service, PATHS.edit, query);
-    const { body } = await this.api.send('editInstance', {
+    const { body } = await this.send('editInstance', {
       ...request,
       v1: { ...v1, method: 'PATCH' },
       v3: { ...v3, method: 'PUT' },
@@ -77,14 +77,14 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const reply = await this.api.send('subscribers', {
+    const reply = await this.send('subscribers', {
       ...requestFor(service, PATHS.subscribers, { ...page }),
       saysAbsent,
     });
     if (reply.body === undefined) return { total: 0, items: [] };
-    const { total, items } = parseReply(subscribersSchema, reply);
+    const { items, ...counts } = parsePage(subscriberSchema, reply, 'subscribers');
     return {
-      total,
+      ...counts,
       items: items.map(({ ip, app, appName = app }) => ({ ip, appName: appName === 'unknown' ? undefined : appName })),
     };
   }

@@ -6,15 +6,7 @@ import { pause, withTimeout } from '../../common/waiting.js';
 import type { ConnectionSettings, Credentials } from '../connection.settings.js';
 import { kindOf, TransportError } from '../transport.error.js';
 import type { Login } from './login.js';
-import type { SigningKeys } from './signing.js';
-
-/** What each request carries to authenticate. */
-export interface AccessCredentials {
-  readonly accessToken?: string;
-  readonly keys?: SigningKeys;
-  /** Nacos records it as the author of a publish. */
-  readonly username?: string;
-}
+import type { AccessCredentials } from './signing.js';
 
 const RENEW_AT_SHARE = 2 / 3;
 /** When a token has used this share of its lifetime, its renewal is late, and requests wait for it. */
@@ -148,10 +140,6 @@ export class Authenticator {
     if (given) return given;
     throw new NacosError('LOGIN_FAILED', `The credentials hook threw, or gave nothing within ${HOOK_TIMEOUT_MS} ms.`);
   }
-}
-
-export function secretsOf({ accessToken, keys }: AccessCredentials): (string | undefined)[] {
-  return [accessToken, keys?.securityToken, keys?.accessKey];
 }
 
 function explain(rejection: NacosError, { accessToken, keys }: AccessCredentials): NacosError {

@@ -6,7 +6,7 @@ import { addressOf, type Server } from '../server-list/server.js';
 import { baseUrlOf, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';
-import { NO_SUCH_PATH } from '../open-api/open-api.js';
+import { NO_SUCH_PATH } from '../open-api/node-client.js';
 import { kindOf, TransportError } from '../transport.error.js';
 
 export interface Token {
@@ -64,19 +64,20 @@ export class Login {
         signals: [signal],
         direct: true,
       });
-      const token = tokenOf(reply);
+      const token = parseToken(reply);
       if (token) return token;
       // After any failure we try the older path, because Nacos 1.x answers unknown paths in several ways.
       if (!NO_SUCH_PATH.has(reply.status)) failures.push(reply);
     }
-    throw errorOf(failures, node, baseUrl, username);
+    throw explainRefusal(failures, node, baseUrl, username);
   }
 }
 
-function tokenOf({ status, text }: HttpReply): Token | undefined {
+function parseToken({ status, text }: HttpReply): Token | undefined {
   const { accessToken, tokenTtl } = (status === 200 && parseObject(text)) || {};
   if (typeof accessToken !== 'string' || accessToken === '') return undefined;
-  return { accessToken, ttlMs: 1000 * (Number(tokenTtl) > 0 ? Number(tokenTtl) : DEFAULT_TTL_SECONDS) };
+  const seconds = typeof tokenTtl === 'number' || typeof tokenTtl === 'string' ? Number(tokenTtl) : 0;
+  return { accessToken, ttlMs: 1000 * (seconds > 0 ? seconds : DEFAULT_TTL_SECONDS) };
 }
 
 /** Nacos 2 answers an unknown user with 500 "User NAME not found", and Nacos 3.0 with Spring's own 403. */
@@ -91,7 +92,7 @@ function isWrongPassword({ status, text }: HttpReply): boolean {
 }
 
 /** It shows no text of a reply, which may quote the password. */
-function errorOf(replies: HttpReply[], server: Server, baseUrl: string, username: string): NacosError {
+function explainRefusal(replies: HttpReply[], server: Server, baseUrl: string, username: string): NacosError {
   const refused = `Nacos at ${addressOf(server)} refused the login of ${quote(username)}.`;
   if (replies.some(isUnknownUser)) {
     const cause = 'It knows no such user: check username. A server that has just started says so for a few seconds.';

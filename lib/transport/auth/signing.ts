@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { type ServiceKey, serviceId } from '../protocol/instance.js';
+import { tenantOf } from '../protocol/names.js';
 
 /** Alibaba Cloud's keys. The open-source server ignores them. */
 export interface SigningKeys {
@@ -8,6 +9,14 @@ export interface SigningKeys {
   readonly securityToken?: string;
   /** Turns on version 4, which signs with a key derived from the day and this region. */
   readonly regionId?: string;
+}
+
+/** What each request carries to authenticate. */
+export interface AccessCredentials {
+  readonly accessToken?: string;
+  readonly keys?: SigningKeys;
+  /** Nacos records it as the author of a publish. */
+  readonly username?: string;
 }
 
 export function signConfig(keys: SigningKeys, tenant: string, group: string, now = Date.now()): Record<string, string> {
@@ -19,6 +28,28 @@ export function signConfig(keys: SigningKeys, tenant: string, group: string, now
 export function signNaming(keys: SigningKeys, service?: ServiceKey, now = Date.now()): Record<string, string> {
   const data = service ? `${now}@@${serviceId(service)}` : String(now);
   return { ak: keys.accessKey, data, signature: sign(keys, data, now), ...extras(keys) };
+}
+
+/** Empty for a client with no access key. */
+export function signConfigRequest({ keys }: AccessCredentials, namespace = '', group = ''): Record<string, string> {
+  return keys ? signConfig(keys, tenantOf(namespace), group) : {};
+}
+
+/** Empty for a client with no access key. The security token goes in a header, so that no access log keeps it. */
+export function signNamingOverHttp(
+  { keys }: AccessCredentials,
+  service?: ServiceKey,
+): { query?: Record<string, string>; headers?: Record<string, string | undefined> } {
+  if (!keys) return {};
+  const { 'Spas-SecurityToken': securityToken, ...query } = signNaming(keys, service);
+  return { query, headers: { 'Spas-SecurityToken': securityToken } };
+}
+
+export function signNamingOverGrpc(
+  { accessToken, keys }: AccessCredentials,
+  service?: ServiceKey,
+): Record<string, string> {
+  return { ...(accessToken && { accessToken }), ...(keys && signNaming(keys, service)) };
 }
 
 function extras({ securityToken, regionId }: SigningKeys): Record<string, string> {

@@ -77,7 +77,7 @@ export class GrpcChannel {
         onProgress: () => this.chunks++,
         onEnd: (end) => {
           if (end.status === GrpcStatus.ok && reply) resolve(reply);
-          else this.unlessClosed(() => reject(this.errorOf(end, request, frame.length)));
+          else this.unlessClosed(() => reject(this.explainEnd(end, request, frame.length)));
         },
       });
       stream.end(frame);
@@ -186,7 +186,11 @@ export class GrpcChannel {
     if (code !== 0 || this.pending.size === 0) this.close(this.draining);
   }
 
-  private errorOf({ why, status, details }: StreamEnd, { body, headers = {} }: Payload, sentBytes: number): NacosError {
+  private explainEnd(
+    { why, status, details }: StreamEnd,
+    { body, headers = {} }: Payload,
+    sentBytes: number,
+  ): NacosError {
     const isOurLimit = status === GrpcStatus.resourceExhausted && details === undefined;
     if (isOurLimit) return tooLarge(`The reply from ${this.address} is too large: ${why}.`);
     // Older servers refuse a large message by resetting the stream, with no status.

@@ -1,22 +1,15 @@
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
-import {
-  type Instance,
-  instanceId,
-  instancesOf,
-  type ServiceKey,
-  serviceId,
-  serviceKeyOf,
-} from '../protocol/instance.js';
-import type { ReplyOf, RequestOf, RequestType, WireServiceKey } from '../protocol/messages.js';
-import type { AccessCredentials } from '../auth/authenticator.js';
-import { signNaming } from '../auth/signing.js';
+import { signNamingOverGrpc } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import type { ConnectionSettings } from '../connection.settings.js';
-import type { InstanceApi } from '../open-api/instance.api.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';
-import type { GrpcSession, Push } from './grpc-session.js';
+import type { GrpcSession } from './grpc-session.js';
+import { writeInstance } from '../open-api/naming.api.js';
+import type { NodeClient } from '../open-api/node-client.js';
+import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import type { WireServiceKey } from '../protocol/messages.js';
+import type { CheckedPush } from '../protocol/replies.js';
 
 /** What the server has of us on one session. */
 class SessionState {
@@ -28,46 +21,38 @@ class SessionState {
   readonly pushes = new Map<string, number>();
 }
 
-type Send = <T extends RequestType>(type: T, fields: Omit<RequestOf<T>, keyof WireServiceKey>) => Promise<ReplyOf<T>>;
+type GrpcNode = NodeClient<GrpcSession>;
 
 export class GrpcNamingTransport implements NamingTransport {
-  private readonly updates = new Subject<ServiceUpdate>();
+  readonly updates$ = new Subject<ServiceUpdate>();
+  readonly connection: Connection;
   private readonly states = new WeakMap<GrpcSession, SessionState>();
 
-  readonly updates$: Observable<ServiceUpdate> = this.updates.asObservable();
-
-  constructor(
-    private readonly runner: RequestRunner<GrpcSession>,
-    private readonly overHttp: InstanceApi,
-    private readonly settings: ConnectionSettings,
-  ) {}
-
-  get connection(): Connection {
-    return this.runner.link;
+  constructor(private readonly runner: RequestRunner<GrpcSession>) {
+    this.connection = runner.link;
   }
 
-  onPush(push: Push, session: GrpcSession): void {
+  onPush(push: CheckedPush, session: GrpcSession): void {
     // A session that we are leaving may be behind the new one.
     if (push.type !== 'NotifySubscriberRequest' || session !== this.runner.link.session) return;
-    // Nacos leaves the push's own name fields out.
-    const service = serviceKeyOf(push.body.serviceInfo);
-    const { pushes } = this.stateOf(session);
+    const { service } = push.body;
+    const { pushes } = this.getState(session);
     const count = pushes.get(serviceId(service));
     if (count === undefined) return;
     pushes.set(serviceId(service), count + 1);
-    this.updates.next({ service, instances: instancesOf(push.body.serviceInfo) });
+    this.updates$.next(push.body);
   }
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
     const { session: current } = this.runner.link;
-    const confirmed = current && this.stateOf(current).confirmed.get(serviceId(service));
-    const isHeld = current && this.stateOf(current).held.has(serviceId(service));
+    const confirmed = current && this.getState(current).confirmed.get(serviceId(service));
+    const isHeld = current && this.getState(current).held.has(serviceId(service));
     // After a rejected change has been undone, there is nothing to write.
     if (current && (isHeld ? confirmed && areIdentical(confirmed, instances) : instances.length === 0))
       return Promise.resolve();
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
     // A new session gets the instances of that moment, not those of this call.
-    return this.runner.call(operation, (session, credentials) => this.write(session, credentials, service, instances), {
+    return this.runner.call(operation, (node) => this.write(node, service, instances), {
       repeatable: false,
     });
   }
@@ -81,72 +66,67 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.runner.call('naming.query', async (session, credentials) => {
-      const send = this.sender(session, credentials, service);
-      const { serviceInfo } = await send('ServiceQueryRequest', { cluster: '', healthyOnly: false, udpPort: 0 });
-      return instancesOf(serviceInfo);
+    return this.runner.call('naming.query', async (node) => {
+      const body = { ...toWireKey(node, service), cluster: '', healthyOnly: false, udpPort: 0 };
+      const { serviceInfo } = await node.session.query('ServiceQueryRequest', body, buildHeaders(node, service));
+      return serviceInfo.hosts;
     });
   }
 
   subscribe(service: ServiceKey): Promise<void> {
-    return this.runner.call('naming.subscribe', async (session, credentials) => {
-      const { pushes } = this.stateOf(session);
+    return this.runner.call('naming.subscribe', async (node) => {
+      const { pushes } = this.getState(node.session);
       const wasSubscribed = pushes.has(serviceId(service));
       const pushesBefore = pushes.get(serviceId(service)) ?? 0;
       pushes.set(serviceId(service), pushesBefore);
       // No cluster filter: the server keeps one subscription for a service, so callers filter for themselves.
-      const send = this.sender(session, credentials, service);
-      const { serviceInfo } = await send('SubscribeServiceRequest', { subscribe: true, clusters: '' }).catch(
-        (error: unknown) => {
-          // A rejected subscription needs no unsubscribing, which would be rejected too.
-          if (!wasSubscribed && !isOutage(error)) pushes.delete(serviceId(service));
-          throw error;
-        },
-      );
+      const body = { ...toWireKey(node, service), subscribe: true, clusters: '' };
+      const reply = node.session.query('SubscribeServiceRequest', body, buildHeaders(node, service));
+      const { serviceInfo } = await reply.catch((error: unknown) => {
+        // A rejected subscription needs no unsubscribing, which would be rejected too.
+        if (!wasSubscribed && !isOutage(error)) pushes.delete(serviceId(service));
+        throw error;
+      });
       // A push that overtook the reply is at least as new. The server's timestamps cannot tell: clocks differ.
       if (pushes.get(serviceId(service)) !== pushesBefore) return;
-      this.updates.next({ service, instances: instancesOf(serviceInfo) });
+      this.updates$.next({ service, instances: serviceInfo.hosts });
     });
   }
 
   async unsubscribe(service: ServiceKey): Promise<void> {
     const { session: current } = this.runner.link;
-    if (!current || !this.stateOf(current).pushes.has(serviceId(service))) return;
-    await this.runner.call('naming.unsubscribe', async (session, credentials) => {
-      await this.sender(session, credentials, service)('SubscribeServiceRequest', { subscribe: false, clusters: '' });
-      this.stateOf(session).pushes.delete(serviceId(service));
+    if (!current || !this.getState(current).pushes.has(serviceId(service))) return;
+    await this.runner.call('naming.unsubscribe', async (node) => {
+      const body = { ...toWireKey(node, service), subscribe: false, clusters: '' };
+      await node.session.request('SubscribeServiceRequest', body, buildHeaders(node, service));
+      this.getState(node.session).pushes.delete(serviceId(service));
     });
   }
 
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.runner.call('naming.list', async (session, credentials) => {
-      const send = this.sender(session, credentials, { group, name: '' });
-      const { count, serviceNames } = await send('ServiceListRequest', { pageNo, pageSize });
-      return { count, names: serviceNames ?? [] };
+    return this.runner.call('naming.list', async (node) => {
+      const all = { group, name: '' };
+      const body = { ...toWireKey(node, all), pageNo, pageSize };
+      const { count, serviceNames } = await node.session.query('ServiceListRequest', body, buildHeaders(node, all));
+      return { count, names: serviceNames };
     });
   }
 
-  private async write(
-    session: GrpcSession,
-    credentials: AccessCredentials,
-    service: ServiceKey,
-    instances: readonly Instance[],
-  ): Promise<void> {
+  private async write(node: GrpcNode, service: ServiceKey, instances: readonly Instance[]): Promise<void> {
     const id = serviceId(service);
-    const send = this.sender(session, credentials, service);
-    const { held, confirmed } = this.stateOf(session);
+    const { held, confirmed } = this.getState(node.session);
     const before = { held: held.get(id), confirmed: confirmed.get(id) };
     const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
     const gone = [...(before.held ?? [])].filter(([ownId]) => !wanted.has(ownId));
     held.set(id, new Map([...gone, ...wanted]));
     confirmed.delete(id);
     try {
-      // Nacos has one slot for a service, which a write replaces and any deregistration empties. r-nacos only adds.
-      for (const [, instance] of session.abilities ? gone.slice(0, wanted.size === 0 ? 1 : 0) : gone) {
-        await send('InstanceRequest', { type: 'deregisterInstance', instance });
+      const toRemove = (await node.traits.has('oneSlotPerService')) ? gone.slice(0, wanted.size === 0 ? 1 : 0) : gone;
+      for (const [, instance] of toRemove) {
+        await sendInstance(node, 'InstanceRequest', 'deregister', service, instance);
         before.confirmed = undefined;
       }
-      await fillSlot(send, instances);
+      await fillSlot(node, service, instances);
     } catch (error) {
       // A rejection has changed nothing, so there is nothing new to deregister later.
       if (!isOutage(error)) {
@@ -160,32 +140,35 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   private writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call(`naming.${verb}`, async (session, credentials) => {
-      if (!session.abilities?.supportPersistentInstanceByGrpc)
-        return this.overHttp[verb](session, credentials, service, instance);
-      await this.sender(
-        session,
-        credentials,
-        service,
-      )('PersistentInstanceRequest', { type: `${verb}Instance`, instance });
+    return this.runner.call(`naming.${verb}`, async (node) => {
+      if (!(await node.traits.has('persistentOverGrpc'))) return writeInstance(node, verb, service, instance);
+      await sendInstance(node, 'PersistentInstanceRequest', verb, service, instance);
     });
   }
 
-  private sender(session: GrpcSession, { accessToken, keys }: AccessCredentials, service: ServiceKey): Send {
-    const { appName, namingNamespace } = this.settings;
-    const key: WireServiceKey = { namespace: namingNamespace, groupName: service.group, serviceName: service.name };
-    const headers = {
-      ...(appName && { app: appName }),
-      ...(accessToken && { accessToken }),
-      ...(keys && signNaming(keys, service)),
-    };
-    return (type, fields) => session.request(type, { ...key, ...fields } as RequestOf<typeof type>, headers);
-  }
-
-  private stateOf(session: GrpcSession): SessionState {
+  private getState(session: GrpcSession): SessionState {
     if (!this.states.has(session)) this.states.set(session, new SessionState());
     return this.states.get(session) as SessionState;
   }
+}
+
+function toWireKey({ settings }: GrpcNode, { group, name }: ServiceKey): WireServiceKey {
+  return { namespace: settings.namingNamespace, groupName: group, serviceName: name };
+}
+
+function buildHeaders({ settings, credentials }: GrpcNode, service: ServiceKey): Record<string, string> {
+  return { ...(settings.appName && { app: settings.appName }), ...signNamingOverGrpc(credentials, service) };
+}
+
+async function sendInstance(
+  node: GrpcNode,
+  type: 'InstanceRequest' | 'PersistentInstanceRequest',
+  verb: 'register' | 'deregister',
+  service: ServiceKey,
+  instance: Instance,
+): Promise<void> {
+  const body = { ...toWireKey(node, service), type: `${verb}Instance` as const, instance };
+  await node.session.request(type, body, buildHeaders(node, service));
 }
 
 function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {
@@ -197,15 +180,13 @@ function areIdentical(one: readonly Instance[], other: readonly Instance[]): boo
   return one.length === other.length && one.every((instance, index) => instance === other[index]);
 }
 
-async function fillSlot(send: Send, instances: readonly Instance[]): Promise<void> {
+async function fillSlot(node: GrpcNode, service: ServiceKey, instances: readonly Instance[]): Promise<void> {
   const [instance, another] = instances;
   if (!instance) return;
-  if (!another) {
-    await send('InstanceRequest', { type: 'registerInstance', instance });
-    return;
-  }
+  if (!another) return sendInstance(node, 'InstanceRequest', 'register', service, instance);
   try {
-    await send('BatchInstanceRequest', { type: 'batchRegisterInstance', instances: [...instances] });
+    const body = { ...toWireKey(node, service), type: 'batchRegisterInstance' as const, instances: [...instances] };
+    await node.session.request('BatchInstanceRequest', body, buildHeaders(node, service));
   } catch (error) {
     if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
     throw new NacosError(

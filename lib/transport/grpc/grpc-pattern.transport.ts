@@ -1,31 +1,27 @@
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
 import { quote } from '../../common/log.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
 import { type Deferred, deferred, withTimeout } from '../../common/waiting.js';
 import {
   FUZZY_WATCH,
-  type FuzzyWatchChange,
   FuzzyWatchError,
   type FuzzyWatchRequest,
-  type FuzzyWatchSync,
   isMatch,
   parsePatternId,
   type PatternKind,
   SyncType,
 } from '../protocol/fuzzy-watch.js';
-import type { WireReply } from '../protocol/messages.js';
-import { tenantOf } from '../protocol/names.js';
-import type { AccessCredentials } from '../auth/authenticator.js';
-import { signConfig, signNaming } from '../auth/signing.js';
-import type { ConnectionSettings } from '../connection.settings.js';
+import { signConfigRequest, signNamingOverGrpc } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { type PatternTransport, TooManyMatchesError } from '../optional-features.js';
-import type { GrpcSession, Push } from './grpc-session.js';
-import { explainGlobalPermission } from './global-permission.js';
+import type { GrpcSession } from './grpc-session.js';
+import type { NodeClient } from '../open-api/node-client.js';
+import type { CheckedPush, PatternChange } from '../protocol/replies.js';
+import { explainGlobalPermission } from '../server-errors.js';
 
 /** One pattern on one session. */
-interface Watch {
+interface PatternState {
   readonly keys: Set<string>;
   /** Resolves when the server has sent all names that matched at the start. */
   readonly firstList: Deferred<void>;
@@ -37,32 +33,35 @@ const FIRST_LIST_DELAY_MS = 3000;
 const LIMIT_ERRORS = Object.values(FuzzyWatchError);
 
 export class GrpcPatternTransport implements PatternTransport {
-  private readonly changed = new Subject<string>();
-  private readonly sessions = new WeakMap<GrpcSession, Map<string, Watch>>();
+  private readonly sessions = new WeakMap<GrpcSession, Map<string, PatternState>>();
   private readonly wire: (typeof FUZZY_WATCH)[PatternKind];
 
-  readonly changed$: Observable<string> = this.changed.asObservable();
+  readonly changed$ = new Subject<string>();
+  readonly connection: Connection;
   /** As the Java client does. */
   readonly refreshMs = 180_000;
 
   constructor(
     private readonly kind: PatternKind,
     private readonly runner: RequestRunner<GrpcSession>,
-    private readonly settings: ConnectionSettings,
   ) {
     this.wire = FUZZY_WATCH[kind];
+    this.connection = runner.link;
   }
 
-  get connection(): Connection {
-    return this.runner.link;
-  }
-
-  onPush(push: Push, session: GrpcSession): void {
-    if (push.type === this.wire.syncPush) this.onSync(push.body, session);
+  onPush(push: CheckedPush, session: GrpcSession): void {
+    if (push.type === this.wire.syncPush) {
+      const { groupKeyPattern, syncType, contexts } = push.body;
+      const watch = this.getWatches(session).get(groupKeyPattern);
+      if (watch) this.apply(groupKeyPattern, watch, contexts);
+      if (!watch || syncType !== SyncType.finish) return;
+      watch.hasFirstList = true;
+      watch.firstList.resolve();
+    }
     if (push.type !== this.wire.changePush) return;
     // A change names no pattern.
-    const name = this.wire.parseKey(push.body[this.wire.keyField] ?? '');
-    for (const [pattern, watch] of this.watchesOf(session)) {
+    const name = this.wire.parseKey(push.body.key);
+    for (const [pattern, watch] of this.getWatches(session)) {
       if (isMatch(name, parsePatternId(pattern))) this.apply(pattern, watch, [push.body]);
     }
   }
@@ -70,17 +69,17 @@ export class GrpcPatternTransport implements PatternTransport {
   /** Only the reply to this request tells that a pattern has grown to the server's limit. */
   async sync(pattern: string): Promise<string[]> {
     const { session, watch } = await this.runner
-      .call(`${this.kind}.watchPattern`, (current, credentials) => this.sendWatch(current, credentials, pattern))
+      .call(`${this.kind}.watchPattern`, (node) => this.sendWatch(node, pattern))
       .catch(explainGlobalPermission);
     if (!watch.hasFirstList) await this.waitForFirstList(session, watch);
-    return Array.from(watch.keys, (key) => this.wire.parseKey(key).name);
+    return Array.from(watch.keys, (key) => this.wire.parseKey(key).name).filter(Boolean);
   }
 
   async unwatch(pattern: string): Promise<void> {
     const { session: current } = this.runner.link;
-    if (!current || !this.watchesOf(current).delete(pattern)) return;
-    await this.runner.call(`${this.kind}.unwatchPattern`, (session, credentials) =>
-      this.send(session, credentials, pattern, {
+    if (!current || !this.getWatches(current).delete(pattern)) return;
+    await this.runner.call(`${this.kind}.unwatchPattern`, (node) =>
+      this.send(node, pattern, {
         watchType: 'CANCEL_WATCH',
         receivedGroupKeys: [],
         initializing: false,
@@ -89,17 +88,17 @@ export class GrpcPatternTransport implements PatternTransport {
   }
 
   private async sendWatch(
-    session: GrpcSession,
-    credentials: AccessCredentials,
+    node: NodeClient<GrpcSession>,
     pattern: string,
-  ): Promise<{ session: GrpcSession; watch: Watch }> {
-    session.requireAbility('fuzzyWatch');
-    const watches = this.watchesOf(session);
+  ): Promise<{ session: GrpcSession; watch: PatternState }> {
+    await node.traits.require('fuzzyWatch');
+    const { session } = node;
+    const watches = this.getWatches(session);
     const known = watches.get(pattern);
     const watch = known ?? { keys: new Set<string>(), firstList: deferred(), hasFirstList: false };
     // Before the request, because a push can overtake the reply.
     watches.set(pattern, watch);
-    const { errorCode } = await this.send(session, credentials, pattern, {
+    const { errorCode } = await this.send(node, pattern, {
       watchType: 'WATCH',
       receivedGroupKeys: [...watch.keys],
       initializing: !watch.hasFirstList,
@@ -114,50 +113,39 @@ export class GrpcPatternTransport implements PatternTransport {
   }
 
   private send(
-    session: GrpcSession,
-    { accessToken, keys }: AccessCredentials,
+    { session, credentials }: NodeClient<GrpcSession>,
     groupKeyPattern: string,
     fields: Omit<FuzzyWatchRequest, 'groupKeyPattern'>,
-  ): Promise<WireReply> {
+  ): Promise<{ errorCode?: number }> {
     const { namespace, group } = parsePatternId(groupKeyPattern);
     const isConfig = this.kind === 'config';
-    const headers = {
-      ...(accessToken && { accessToken }),
-      ...(keys && (isConfig ? signConfig(keys, tenantOf(namespace), group) : signNaming(keys))),
-    };
+    const { accessToken } = credentials;
+    const headers = isConfig
+      ? { ...(accessToken && { accessToken }), ...signConfigRequest(credentials, namespace, group) }
+      : signNamingOverGrpc(credentials);
     const body = { ...fields, groupKeyPattern, ...(!isConfig && { namespace }) };
     return session.request(this.wire.request, body, headers, LIMIT_ERRORS);
   }
 
-  private async waitForFirstList({ ended }: GrpcSession, watch: Watch): Promise<void> {
+  private async waitForFirstList({ ended }: GrpcSession, watch: PatternState): Promise<void> {
     const stop = (): void => watch.firstList.resolve();
     ended.addEventListener('abort', stop);
-    const timeoutMs = this.settings.requestTimeoutMs + FIRST_LIST_DELAY_MS;
+    const timeoutMs = this.runner.network.settings.requestTimeoutMs + FIRST_LIST_DELAY_MS;
     if (!ended.aborted) await withTimeout(watch.firstList.promise, timeoutMs, () => undefined);
     ended.removeEventListener('abort', stop);
     if (!watch.hasFirstList) throw new NacosError('UNAVAILABLE', 'Nacos has not sent all names that match.');
   }
 
-  private onSync({ groupKeyPattern, syncType, contexts }: FuzzyWatchSync, session: GrpcSession): void {
-    const watch = this.watchesOf(session).get(groupKeyPattern);
-    if (!watch) return;
-    this.apply(groupKeyPattern, watch, contexts ?? []);
-    if (syncType !== SyncType.finish) return;
-    watch.hasFirstList = true;
-    watch.firstList.resolve();
-  }
-
   /** Pushes can come in the wrong order. The `sync` that follows each change has the server correct that. */
-  private apply(pattern: string, { keys }: Watch, changes: readonly FuzzyWatchChange[]): void {
-    for (const change of changes) {
-      const key = change[this.wire.keyField] ?? '';
-      if ((change.changedType ?? change.changeType) === this.wire.removed) keys.delete(key);
+  private apply(pattern: string, { keys }: PatternState, changes: readonly PatternChange[]): void {
+    for (const { key, type } of changes) {
+      if (type === this.wire.removed) keys.delete(key);
       else keys.add(key);
     }
-    if (changes.length > 0) this.changed.next(pattern);
+    if (changes.length > 0) this.changed$.next(pattern);
   }
 
-  private watchesOf(session: GrpcSession): Map<string, Watch> {
+  private getWatches(session: GrpcSession): Map<string, PatternState> {
     if (!this.sessions.has(session)) this.sessions.set(session, new Map());
     return this.sessions.get(session)!;
   }

@@ -1,38 +1,33 @@
+import type { InferOutput } from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
-import { pause } from '../../common/waiting.js';
-import { grayLabelsOf } from '../protocol/gray.js';
-import {
-  type ConnectionSetup,
-  type Pushes,
-  type ReplyOf,
-  replyTypeOf,
-  type RequestOf,
-  type RequestType,
-  WireError,
-  type WireReply,
-} from '../protocol/messages.js';
+import { repeat } from '../../common/waiting.js';
+import { toGrayLabels } from '../protocol/gray.js';
 import type { Payload } from '../protocol/payload.codec.js';
-import { addressOf } from '../server-list/server.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
-import { type Ability, lacksAbility } from '../optional-features.js';
-import { beingWritten, errorOf, secretsIn } from '../server-errors.js';
+import { beingWritten, translateRefusal, secretsIn } from '../server-errors.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { STILL_STARTING } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import { GrpcChannel } from './grpc-channel.js';
+import {
+  type ConnectionSetup,
+  replyTypeOf,
+  type RequestOf,
+  type RequestType,
+  WireError,
+} from '../protocol/messages.js';
+import { type CheckedPush, outcomeSchema, parsePush, parseReply, REPLY_SCHEMAS } from '../protocol/replies.js';
 
-export type Push = { [T in keyof Pushes]: { type: T; body: Pushes[T] } }[keyof Pushes];
+type Outcome = InferOutput<typeof outcomeSchema>;
+type QueryType = keyof typeof REPLY_SCHEMAS;
 
 export interface GrpcSessionParts {
   readonly settings: ConnectionSettings;
   /** The server keeps instances and subscriptions only for a connection labelled `naming`. */
   readonly module: 'config' | 'naming';
-  /** More labels for the setup, beside those that every connection has. */
-  readonly labels?: Readonly<Record<string, string>>;
-  readonly onPush: (push: Push, session: GrpcSession) => void;
+  readonly onPush: (push: CheckedPush, session: GrpcSession) => void;
 }
 
-const SETUP_POLL_MS = 10;
 /** Nacos ends a connection at the third PING with no reply of its own in between. */
 const MAX_PINGS_IN_A_ROW = 2;
 /** Nacos probes and then ejects a client that has sent no request for 20 s. A PING is no request. */
@@ -40,9 +35,6 @@ const MAX_MS_WITHOUT_REQUEST = 12_500;
 
 /** One registered connection: the handshake, requests, and pushes with their acks. */
 export class GrpcSession extends Session {
-  /** `undefined` if the server does not negotiate: Nacos before 2.3, and r-nacos. */
-  abilities?: Readonly<Record<string, boolean>>;
-  connectionId = '';
   private established = false;
   private lastReplyAt = 0;
   private pingsInARow = 0;
@@ -93,48 +85,53 @@ export class GrpcSession extends Session {
   }
 
   async ping(): Promise<void> {
-    await this.request('HealthCheckRequest', {});
+    // A node that limits its load has answered too.
+    await this.request('HealthCheckRequest', {}, {}, [WireError.rateLimited]);
   }
 
-  requireAbility(ability: Ability): void {
-    if (!this.abilities?.[ability]) throw lacksAbility(ability, addressOf(this.server));
+  /** A request whose reply has more than its outcome. */
+  async query<T extends QueryType>(
+    type: T,
+    body: RequestOf<T>,
+    headers?: Record<string, string>,
+    expectedErrors?: readonly number[],
+  ): Promise<InferOutput<(typeof REPLY_SCHEMAS)[T]>> {
+    const { fields } = await this.request(type, body, headers, expectedErrors);
+    return parseReply<InferOutput<(typeof REPLY_SCHEMAS)[T]>>(REPLY_SCHEMAS[type], fields);
   }
 
-  /** A failure whose code is among `expectedErrors` is given back as a reply, for the caller to judge. */
+  /** A failure whose code is among `expectedErrors` is given back, for the caller to decide. */
   async request<T extends RequestType>(
     type: T,
     body: RequestOf<T>,
     headers: Record<string, string> = {},
     expectedErrors: readonly number[] = [],
-  ): Promise<ReplyOf<T> & WireReply> {
-    const reply = (await this.channel.call({ type, body, headers })) as Payload<WireReply>;
+  ): Promise<{ errorCode?: number; fields: unknown }> {
+    const reply = await this.channel.call({ type, body, headers });
     this.lastReplyAt = performance.now();
     this.pingsInARow = 0;
-    const isSuccess = reply.body.resultCode === 200 && reply.type === replyTypeOf(type);
-    if (isSuccess || expectedErrors.includes(reply.body.errorCode ?? 0)) return reply.body as ReplyOf<T> & WireReply;
-    const content = 'content' in body ? String(body.content) : undefined;
-    throw this.translate(reply, headers, content);
+    const outcome = parseReply(outcomeSchema, reply.body);
+    const { resultCode, errorCode } = outcome;
+    const isSuccess = resultCode === 200 && reply.type === replyTypeOf(type);
+    if (isSuccess || expectedErrors.includes(errorCode ?? 0)) return { errorCode, fields: reply.body };
+    throw this.translate(reply.type, outcome, headers, 'content' in body ? String(body.content) : undefined);
   }
 
   private async handshake(): Promise<void> {
     const { settings, module } = this.parts;
-    const { connectionId, supportAbilityNegotiation } = await this.request('ServerCheckRequest', {});
-    this.connectionId = connectionId ?? '';
+    const { connectionId, supportAbilityNegotiation } = await this.query('ServerCheckRequest', {});
+    this.facts.connectionId = connectionId;
 
     const acked = new AbortController();
     const write = this.channel.openStream((message) => {
-      const push = message as Push & { body: { requestId?: string } };
-      if (push.type === 'SetupAckRequest') {
-        this.abilities = push.body.abilityTable ?? {};
-        return acked.abort();
-      }
+      const { type, body } = message as Payload<{ requestId?: unknown }>;
       // The ack comes first: no subscriber may delay it, or the server would repeat the push and then eject us.
-      write({ type: replyTypeOf(push.type), body: { resultCode: 200, requestId: push.body.requestId } });
-      if (this.established) this.deliver(push);
+      if (type !== 'SetupAckRequest')
+        write({ type: replyTypeOf(type), body: { resultCode: 200, requestId: body.requestId } });
+      this.deliver(message, acked);
     });
     const labels = {
-      ...grayLabelsOf(settings.gray),
-      ...this.parts.labels,
+      ...toGrayLabels(settings.gray),
       source: 'sdk',
       module,
       AppName: settings.appName ?? 'unknown',
@@ -165,29 +162,27 @@ export class GrpcSession extends Session {
 
   /** Older servers register a connection some time after its setup, and do not say when. */
   private async pollUntilRegistered(): Promise<void> {
-    const deadline = performance.now() + this.parts.settings.requestTimeoutMs;
-    for (let pauseMs = SETUP_POLL_MS; ; pauseMs *= 2) {
-      try {
-        return await this.ping();
-      } catch (error) {
-        if (this.ended.aborted || performance.now() + pauseMs > deadline) throw error;
-      }
-      await pause(pauseMs, this.ended);
-    }
+    const { ended: signal } = this;
+    const forMs = this.parts.settings.requestTimeoutMs;
+    const deadline = performance.now() + forMs;
+    await repeat(() => this.ping(), { forMs, firstPauseMs: 10, signal, onError: () => performance.now() < deadline });
   }
 
-  private deliver(push: Push): void {
+  private deliver({ type, body }: Payload, setupAcked: AbortController): void {
     try {
-      this.parts.onPush(push, this);
+      const push = parsePush(type, body);
+      if (push?.type === 'SetupAckRequest') {
+        this.facts.abilities = push.body.abilityTable;
+        setupAcked.abort();
+      } else if (push && this.established) this.parts.onPush(push, this);
     } catch {
       // A new session reads everything again, so nothing is lost.
       this.end('the server sent a push that we cannot read');
     }
   }
 
-  private translate({ type, body }: Payload<WireReply>, headers: Record<string, string>, content?: string): NacosError {
-    const code = body.errorCode ?? WireError.failed;
-    const message = typeof body.message === 'string' ? body.message : '';
+  private translate(type: string, outcome: Outcome, headers: Record<string, string>, content?: string): NacosError {
+    const { errorCode: code = WireError.failed, message } = outcome;
     if (type === 'ErrorResponse') {
       if (code === WireError.serverStarting) return this.channel.failure(STILL_STARTING);
       if (code === WireError.connectionUnknown || code === WireError.noNamingClient) {
@@ -201,8 +196,9 @@ export class GrpcSession extends Session {
     }
     const { address } = this.channel;
     // The server's message for an unreadable request quotes that request.
-    if (code === WireError.unreadable) return errorOf({ address, status: 400, message: 'unreadable', secrets: [] });
+    if (code === WireError.unreadable)
+      return translateRefusal({ address, status: 400, message: 'unreadable', secrets: [] });
     const status = code === WireError.noHandler ? 501 : code;
-    return errorOf({ address, status, message, content, secrets: secretsIn(headers) });
+    return translateRefusal({ address, status, message, content, secrets: secretsIn(headers) });
   }
 }

@@ -52,7 +52,7 @@ export class GrpcStream {
     });
     this.stream
       .on('response', (headers) => this.onHeaders(headers))
-      .on('trailers', (trailers: IncomingHttpHeaders) => (this.status = statusOf(trailers)))
+      .on('trailers', (trailers: IncomingHttpHeaders) => (this.status = parseStatus(trailers)))
       .on('data', (chunk: Buffer) => this.onData(chunk))
       .on('end', () => this.onClosed())
       .on('close', () => this.onClosed())
@@ -84,7 +84,7 @@ export class GrpcStream {
 
   private onHeaders(headers: IncomingHttpHeaders): void {
     // A call that fails at once has its status in the headers.
-    this.status = statusOf(headers);
+    this.status = parseStatus(headers);
     const httpStatus = Number(headers[':status']);
     if (this.status || (httpStatus === 200 && headers['content-type']?.startsWith(GRPC_CONTENT_TYPE))) return;
     this.finish({ why: `it answered HTTP ${httpStatus}, and not as a gRPC server does` });
@@ -125,7 +125,7 @@ export class GrpcStream {
   }
 }
 
-function statusOf(headers: IncomingHttpHeaders): StreamEnd | undefined {
+function parseStatus(headers: IncomingHttpHeaders): StreamEnd | undefined {
   if (headers['grpc-status'] === undefined) return undefined;
   const status = Number(headers['grpc-status']);
   if (status === GrpcStatus.ok) return { status, why: 'the server ended the stream' };

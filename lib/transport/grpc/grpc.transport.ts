@@ -3,13 +3,13 @@ import type { PatternKind } from '../protocol/fuzzy-watch.js';
 import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { InstanceApi } from '../open-api/instance.api.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import type { McpTransport, PatternTransport } from '../optional-features.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
 import type { GrpcPatternTransport } from './grpc-pattern.transport.js';
-import { GrpcSession, type Push } from './grpc-session.js';
+import { GrpcSession } from './grpc-session.js';
+import type { CheckedPush } from '../protocol/replies.js';
 
 const ADVICE =
   'Nacos 2 and later serve gRPC 1000 above the HTTP port of serverAddr. If it is mapped elsewhere, set grpcPort or ' +
@@ -24,18 +24,18 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
 
   constructor(parts: NetworkParts) {
     super(parts);
-    this.config = new GrpcConfigTransport(this.runners.config, this.api);
-    this.naming = new GrpcNamingTransport(this.runners.naming, new InstanceApi(this.api), parts.settings);
+    this.config = new GrpcConfigTransport(this.runners.config);
+    this.naming = new GrpcNamingTransport(this.runners.naming);
   }
 
   async openPatterns(kind: PatternKind): Promise<PatternTransport> {
     const { GrpcPatternTransport } = await loadInTurn(() => import('./grpc-pattern.transport.js'));
-    return (this.patterns[kind] ??= new GrpcPatternTransport(kind, this.runners[kind], this.parts.settings));
+    return (this.patterns[kind] ??= new GrpcPatternTransport(kind, this.runners[kind]));
   }
 
   async openMcp(): Promise<McpTransport> {
     const { GrpcMcpTransport } = await loadInTurn(() => import('./grpc-mcp.transport.js'));
-    return new GrpcMcpTransport(this.runners.naming, this.parts.settings);
+    return new GrpcMcpTransport(this.runners.naming);
   }
 
   protected probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
@@ -43,7 +43,7 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
   }
 
   private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {
-    const onPush = (push: Push, session: GrpcSession): void => {
+    const onPush = (push: CheckedPush, session: GrpcSession): void => {
       this.patterns[module]?.onPush(push, session);
       if (push.type !== 'ConnectResetRequest') return this[module].onPush(push, session);
       const { serverIp, serverPort } = push.body;

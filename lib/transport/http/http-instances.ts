@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Observable } from 'rxjs';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { authorityOf, type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
-import type { RequestRunner, SessionRequest } from '../link/request-runner.js';
+import type { RequestRunner, NodeRequest } from '../link/request-runner.js';
 import { kindOf } from '../transport.error.js';
 import type { Heartbeats } from '../transport.js';
 import type { HttpSession } from './http-session.js';
+import { sendBeat, writeInstance } from '../open-api/naming.api.js';
 
 /** An instance that the server has, or may have: a write that timed out may have arrived. */
-interface Held {
+interface BeatingInstance {
   readonly service: ServiceKey;
   readonly instance: Instance;
   /** The session that confirmed the registration. Without one, it sends no heartbeat. */
@@ -32,13 +34,12 @@ const BEAT_INTERVAL_KEY = 'preserved.heart.beat.interval';
 /** Our ephemeral instances over HTTP, which the server keeps for as long as they send heartbeats. */
 export class HttpInstances implements Heartbeats {
   /** By service, then by instance. */
-  private readonly held = new Map<string, Map<string, Held>>();
-  private readonly beats: Reconciler<Held>;
+  private readonly held = new Map<string, Map<string, BeatingInstance>>();
+  private readonly beats: Reconciler<BeatingInstance>;
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
     problems: ProblemRegistry,
-    private readonly shortestBeatMs: number,
   ) {
     this.beats = new Reconciler(problems, {
       connection: runner.link,
@@ -81,7 +82,7 @@ export class HttpInstances implements Heartbeats {
   }
 
   async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
-    const ofService = this.held.get(serviceId(service)) ?? new Map<string, Held>();
+    const ofService = this.held.get(serviceId(service)) ?? new Map<string, BeatingInstance>();
     this.held.set(serviceId(service), ofService);
     const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
     const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
@@ -99,7 +100,11 @@ export class HttpInstances implements Heartbeats {
     if (ofService.size === 0) this.held.delete(serviceId(service));
   }
 
-  private async register(ofService: Map<string, Held>, service: ServiceKey, instance: Instance): Promise<void> {
+  private async register(
+    ofService: Map<string, BeatingInstance>,
+    service: ServiceKey,
+    instance: Instance,
+  ): Promise<void> {
     const id = instanceId(instance);
     const before = ofService.get(id);
     if (before?.confirmedOn && before.confirmedOn === this.runner.link.session && !before.mayBeUndone) return;
@@ -117,55 +122,56 @@ export class HttpInstances implements Heartbeats {
       if (!before && !isOutage(error)) ofService.delete(id);
       throw error;
     }
-    held.nextBeatAt = performance.now() + this.intervalOf(instance);
+    held.nextBeatAt = performance.now() + this.chooseBeatMs(instance);
     this.beats.run(held).catch(() => undefined);
   }
 
-  private stopBeating(held: Held): void {
+  private stopBeating(held: BeatingInstance): void {
     held.confirmedOn = undefined;
     this.beats.cancel(held);
   }
 
   /** Gives the time until the next one. */
-  private async beatIfDue(held: Held): Promise<number | void> {
+  private async beatIfDue(held: BeatingInstance): Promise<number | void> {
     const { service, instance } = held;
     const startedAt = performance.now();
     if (!held.confirmedOn) return;
     // A timer may fire a millisecond early.
     if (startedAt + 1 < held.nextBeatAt) return held.nextBeatAt - startedAt;
-    const { known, intervalMs } = await this.send('beat', held, (session, credentials) =>
-      session.namingApi.beat(session, credentials, service, instance),
-    );
+    const { known, intervalMs } = await this.send('beat', held, (node) => sendBeat(node, service, instance));
     if (!known && held.confirmedOn) await this.write('register', held);
-    held.nextBeatAt = startedAt + this.intervalOf(instance, intervalMs);
+    held.nextBeatAt = startedAt + this.chooseBeatMs(instance, intervalMs);
     return Math.max(0, held.nextBeatAt - performance.now());
   }
 
-  private write(verb: 'register' | 'deregister', held: Held): Promise<HttpSession> {
-    return this.send(verb, held, async (session, credentials) => {
-      await session.namingApi[verb](session, credentials, held.service, held.instance);
-      return session;
+  private write(verb: 'register' | 'deregister', held: BeatingInstance): Promise<HttpSession> {
+    return this.send(verb, held, async (node) => {
+      await writeInstance(node, verb, held.service, held.instance);
+      return node.session;
     });
   }
 
   private send<T>(
     verb: 'register' | 'deregister' | 'beat',
-    held: Held,
-    request: SessionRequest<HttpSession, T>,
+    held: BeatingInstance,
+    request: NodeRequest<HttpSession, T>,
   ): Promise<T> {
     const noteIfUnanswered = (error: unknown): never => {
-      const mayArrive = hasCode(error, 'UNAVAILABLE') && kindOf(error) !== 'nothing-listens';
+      const mayArrive =
+        hasCode(error, 'UNAVAILABLE') && kindOf(error) !== 'nothing-listens' && kindOf(error) !== 'throttled';
       // The next heartbeat repairs a late deregistration.
       if (mayArrive && verb !== 'deregister') held.lateRequestUntil = performance.now() + LATE_REQUEST_MS;
       throw error;
     };
-    return this.runner.call(`naming.${verb}`, (...via) => request(...via).catch(noteIfUnanswered), {
+    return this.runner.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), {
       repeatable: false,
     });
   }
 
-  private intervalOf({ metadata }: Instance, serversIntervalMs = 0): number {
-    const intervalMs = [Number(metadata[BEAT_INTERVAL_KEY]), serversIntervalMs].find((ms) => ms > 0);
-    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.shortestBeatMs);
+  private chooseBeatMs({ metadata }: Instance, serversIntervalMs = 0): number {
+    const intervalMs = [Number(metadata[BEAT_INTERVAL_KEY]), serversIntervalMs].find(
+      (ms) => ms > 0 && ms <= MAX_TIMER_MS,
+    );
+    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.runner.network.settings.intervals.beatMs);
   }
 }

@@ -19,22 +19,22 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
   constructor(parts: NetworkParts) {
     super(parts);
     const runner = this.addLink({ name: 'http', roles: ['config', 'naming'] }, (server, signal) =>
-      HttpSession.open(server, this.api, signal),
+      HttpSession.open(server, this.parts, signal),
     );
     runner.link.opened$
       .pipe(
-        map(() => runner.link.session?.generation),
+        map(() => runner.link.session?.facts.clientApi),
         distinctUntilChanged(),
       )
       .subscribe((generation) => generation === 'v3' && parts.context.log.log(POLLS_ON_V3));
-    this.config = new HttpConfigTransport(runner, this.api, parts.context.problems);
-    this.naming = new HttpNamingTransport(runner, parts.context.problems, parts.settings.intervals);
+    this.config = new HttpConfigTransport(runner, parts.context.problems);
+    this.naming = new HttpNamingTransport(runner, parts.context.problems);
   }
 
   protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
-    const session = await HttpSession.open(node, this.api, signal);
+    const session = await HttpSession.open(node, this.parts, signal);
     session.end('not needed');
-    if (session.generation === 'v3') this.v3Nodes.add(addressOf(node));
+    if (session.facts.clientApi === 'v3') this.v3Nodes.add(addressOf(node));
     else this.v3Nodes.delete(addressOf(node));
   }
 }

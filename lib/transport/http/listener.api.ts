@@ -3,10 +3,9 @@ import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { type DocumentKey, documentId } from '../protocol/document.js';
 import { tenantOf } from '../protocol/names.js';
-import type { AccessCredentials } from '../auth/authenticator.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { configHeaders } from '../open-api/config.api.js';
-import type { OpenApi } from '../open-api/open-api.js';
+import type { NodeClient } from '../open-api/node-client.js';
 import { kindOf } from '../transport.error.js';
 import type { ListenEntry } from '../transport.js';
 import type { HttpSession } from './http-session.js';
@@ -31,7 +30,6 @@ export class ListenerApi {
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
-    private readonly api: OpenApi,
     private readonly problems: ProblemRegistry,
   ) {
     // What ended the polls may have been an outage, and the next node may have no proxy.
@@ -51,10 +49,10 @@ export class ListenerApi {
     let sentAt = Infinity;
     const heldMs = (): number => performance.now() - sentAt;
     const text = await this.runner
-      .longPoll((session, credentials) => {
+      .longPoll((node) => {
         sentAt = performance.now();
         onSent();
-        return this.send(session, credentials, namespace, entries, signal);
+        return this.send(node, namespace, entries, signal);
       })
       .catch((error: unknown) => {
         if (kindOf(error) !== 'connection-reset' || heldMs() < HELD_AT_LEAST_MS) throw error;
@@ -62,14 +60,13 @@ export class ListenerApi {
         return '';
       });
     const asked = new Set(text.trim() === '' ? [] : entries.map(({ key }) => documentId(key)));
-    const changed = parseReply(text, namespace).filter((key) => asked.has(documentId(key)));
+    const changed = parseChangedKeys(text, namespace).filter((key) => asked.has(documentId(key)));
     if (changed.length > 0 || heldMs() >= HELD_AT_LEAST_MS) return changed;
     throw new NacosError('SERVER_ERROR', 'The server, or a proxy before it, ends each long poll at once.');
   }
 
   private async send(
-    session: HttpSession,
-    credentials: AccessCredentials,
+    node: NodeClient,
     namespace: string,
     entries: readonly ListenEntry[],
     signal: AbortSignal,
@@ -85,7 +82,7 @@ export class ListenerApi {
     signal.addEventListener('abort', stop);
     try {
       signal.throwIfAborted();
-      const { status, text } = await this.api.send(session, credentials, {
+      const { status, text } = await node.send({
         method: 'POST',
         path: '/v1/cs/configs/listener',
         // The server checks the permission against this, not against the keys.
@@ -94,8 +91,8 @@ export class ListenerApi {
         headers: {
           'Long-Pulling-Timeout': String(this.holdMs),
           // Encoded, because a header holds only Latin-1.
-          'Client-AppName': this.api.settings.appName && encodeURIComponent(this.api.settings.appName),
-          ...configHeaders(this.api, credentials, { namespace, group: '' }),
+          'Client-AppName': node.settings.appName && encodeURIComponent(node.settings.appName),
+          ...configHeaders(node, namespace),
         },
         timeoutMs: 1.5 * HOLD_MS,
         signal: end.signal,
@@ -138,7 +135,7 @@ export class ListenerApi {
   }
 }
 
-function parseReply(text: string, namespace: string): DocumentKey[] {
+function parseChangedKeys(text: string, namespace: string): DocumentKey[] {
   return unescape(text.trim())
     .split(KEY_END)
     .map((line) => line.split(FIELD_END))

@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import type { ServerNode } from '../connection.settings.js';
+import type { ServerFacts } from '../server-versions.js';
 
 /** A connection to one node. It is never reopened. */
 export abstract class Session {
   /** When it opened, if that ended an outage. The node may then have just started. */
   recoveredAt?: number;
+  readonly facts: ServerFacts = { clientApi: 'v1', adminApi: 'v1' };
   private readonly ending = new AbortController();
 
   constructor(readonly server: ServerNode) {
@@ -22,11 +24,6 @@ export abstract class Session {
   /** The check of an idle session. It may be cheaper than `ping`, and prove less. */
   keepAlive(): Promise<void> {
     return this.ping();
-  }
-
-  /** Whether the node may be rejecting permitted requests because it has only just started. */
-  async mayStillLoadPermissions(): Promise<boolean> {
-    return false;
   }
 
   end(reason: string): void {

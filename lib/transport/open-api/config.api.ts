@@ -1,141 +1,119 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
-import { type DocumentKey, type StoredDocument } from '../protocol/document.js';
+import { repeat } from '../../common/waiting.js';
+import { BoundedMap } from '../../common/bounded-map.js';
+import { signConfigRequest } from '../auth/signing.js';
+import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../protocol/gray.js';
-import type { AccessCredentials } from '../auth/authenticator.js';
-import type { Session } from '../link/session.js';
-import { beingWritten, casConflict, noGrayReleases, notPublished, retryWhileBeingWritten } from '../server-errors.js';
+import { documentSchema, parseReply } from '../protocol/replies.js';
+import { beingWritten, casConflict, retryWhileBeingWritten } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
-import { isDecrypted, saysNoDocument } from './document-details.js';
-import { dataIn } from './envelope.js';
-import { encodeForm, TOMCAT_FORM_BYTES } from './form.js';
-import type { HttpReply } from './http-client.js';
-import type { ApiRequest, OpenApi } from './open-api.js';
-import { configSignatureOf, v1ParamsOf, v3ParamsOf } from './request-parts.js';
-import { isAtLeast, versionOf } from './server-version.js';
+import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './document-row.js';
+import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
+import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 
-/** A request about one document. */
-export interface DocumentRequest {
-  readonly session: Session;
-  readonly credentials: AccessCredentials;
-  readonly key: DocumentKey;
-}
-
-/** The config routes of one generation of the HTTP API. */
-export interface ConfigApi {
-  read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined>;
-  publish(request: DocumentRequest, write: DocumentWrite): Promise<void>;
-  remove(request: DocumentRequest): Promise<void>;
-  stopGray(request: DocumentRequest, variant: DocumentVariant): Promise<void>;
-}
+type ConfigRequest = Omit<ApiRequest, 'path'>;
 
 const BEING_WRITTEN = 409;
+const CONFIRM_ABSENCE_FOR_MS = 250;
 
-export class ConfigApiV1 implements ConfigApi {
-  constructor(private readonly api: OpenApi) {}
+/** The config routes of the HTTP API, in the generation that the node has. */
+export class ConfigApi {
+  /** The documents whose last read on the v3 API found nothing, by `documentId`. */
+  private readonly absent = new BoundedMap<string, true>(50_000);
 
-  async read(request: DocumentRequest, tag?: string): Promise<StoredDocument | undefined> {
-    if (tag && !(await versionOf(this.api, request.session, request.credentials))) throw noGrayReleases();
+  async read(node: NodeClient, key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
+    if (node.session.facts.clientApi === 'v3') return this.readOnV3(node, key, tag);
+    if (tag) await node.traits.require('grayOverHttp');
     const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysNoDocument(reply);
     return retryWhileBeingWritten(
-      async () => documentOf(request.key, await this.send(request, { method: 'GET', query: { tag }, accept })),
-      request.session.ended,
+      async () => parseDocument(key, await sendOnV1(node, key, { method: 'GET', query: { tag }, accept })),
+      node.session.ended,
     );
   }
 
-  async publish(request: DocumentRequest, write: DocumentWrite): Promise<void> {
-    const { casMd5, encryptedDataKey, gray } = write;
-    if (casMd5 || encryptedDataKey || gray) {
-      const version = await versionOf(this.api, request.session, request.credentials);
-      if (gray && !version) throw noGrayReleases();
-      if ((casMd5 || encryptedDataKey) && !isAtLeast(version, 2, 3)) {
-        throw notPublished(casMd5 ? 'casMd5' : 'encryptedDataKey', 'Over HTTP that needs Nacos 2.3 or later.');
-      }
-    }
+  async publish(
+    node: NodeClient,
+    key: DocumentKey,
+    { casMd5, attributes, gray, ...fields }: DocumentWrite,
+  ): Promise<void> {
+    const { username } = node.credentials;
+    // Nacos 1 takes the author from `username`, and later ones from `src_user`.
+    const form = { ...fields, ...attributes, tag: gray?.tag, username, src_user: username ?? node.settings.appName };
+    const headers = { casMd5, betaIps: gray?.betaIps?.join() };
+    const post: ConfigRequest = { method: 'POST', form, headers, repeatable: !casMd5 };
+    const explain = (error: unknown): never => {
+      throw explainIfTooLarge(error, encodeForm(form).length);
+    };
+    if (node.session.facts.clientApi === 'v3') return writeOnV3(node, key, post).catch(explain);
+    if (gray) await node.traits.require('grayOverHttp');
+    if (casMd5) await node.traits.require('casOverHttp');
+    if (fields.encryptedDataKey) await node.traits.require('dataKeyOverHttp');
     // All that Nacos 3.0 says of a conflict.
     const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
-    const reply = await sendWrite(this.api, request, write, (post) => this.send(request, { ...post, accept }));
+    const reply = await sendOnV1(node, key, { ...post, accept }).catch(explain);
     if (accept(reply)) throw casConflict();
     confirm(reply.text.trim() === 'true');
   }
 
-  async remove(request: DocumentRequest): Promise<void> {
-    confirm((await this.send(request, { method: 'DELETE' })).text.trim() === 'true');
+  async remove(node: NodeClient, key: DocumentKey): Promise<void> {
+    if (node.session.facts.clientApi === 'v3') return writeOnV3(node, key, { method: 'DELETE' });
+    confirm((await sendOnV1(node, key, { method: 'DELETE' })).text.trim() === 'true');
   }
 
-  async stopGray(request: DocumentRequest, variant: DocumentVariant): Promise<void> {
-    const version = await versionOf(this.api, request.session, request.credentials);
-    if (!version) throw noGrayReleases();
-    const tag = isAtLeast(version, 2, 5) ? grayNameOf(variant) : tagOf(variant);
-    const { text } = await this.send(request, { method: 'DELETE', query: tag ? { tag } : { beta: true } });
-    // Nacos 3.0 answers with no text when this route fails, as it does for a variant that does not exist.
-    if (text === '' && isAtLeast(version, 3, 0)) return stopGrayOnV3(this.api, request, variant);
-    confirm(tag ? text.trim() === 'true' : /"data":\s*true/.test(text));
+  async stopGray(node: NodeClient, key: DocumentKey, variant: DocumentVariant): Promise<void> {
+    if (node.session.facts.clientApi === 'v1') {
+      await node.traits.require('grayOverHttp');
+      const tag = (await node.traits.has('grayNames')) ? grayNameOf(variant) : tagOf(variant);
+      const { text } = await sendOnV1(node, key, { method: 'DELETE', query: tag ? { tag } : { beta: true } });
+      // After a failure with no text, the v3 route tells the cause, such as a variant that does not exist.
+      const hidesCause = text === '' && (await node.traits.has('silentStopGray'));
+      if (!hidesCause) return confirm(tag ? text.trim() === 'true' : /"data":\s*true/.test(text));
+    }
+    await writeOnV3(node, key, { method: 'DELETE', query: { tag: grayNameOf(variant) } });
   }
 
-  private send({ session, credentials, key }: DocumentRequest, request: Omit<ApiRequest, 'path'>): Promise<HttpReply> {
-    return this.api.send(session, credentials, {
-      ...request,
-      path: '/v1/cs/configs',
-      query: { ...v1ParamsOf(key), ...request.query },
-      headers: { ...request.headers, ...configHeaders(this.api, credentials, key) },
+  /** This API also says "not found" when a read meets a write. So a new absence counts only if it lasts. */
+  private async readOnV3(node: NodeClient, key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
+    if (tag)
+      throw new NacosError('NOT_SUPPORTED', "The v3 HTTP API cannot read a tagged variant. Use transport: 'grpc'.");
+    const id = documentId(key);
+    const request: ApiRequest = { method: 'GET', path: '/v3/client/cs/config', query: toV3Params(key) };
+    const data = await repeat(async () => openEnvelope(await send(node, key, request), V3_NOT_FOUND), {
+      forMs: this.absent.has(id) ? 0 : CONFIRM_ABSENCE_FOR_MS,
+      signal: node.session.ended,
+      until: (found) => found !== undefined,
     });
+    if (data === undefined) return void this.absent.set(id, true);
+    this.absent.delete(id);
+    return parseReply(documentSchema, data);
   }
-}
-
-export async function stopGrayOnV3(
-  api: OpenApi,
-  { session, credentials, key }: DocumentRequest,
-  variant: DocumentVariant,
-): Promise<void> {
-  const reply = await api.send(session, credentials, {
-    method: 'DELETE',
-    path: '/v3/admin/cs/config',
-    query: { ...v3ParamsOf(key), tag: grayNameOf(variant) },
-    headers: configHeaders(api, credentials, key),
-  });
-  confirm(dataIn(reply) === true);
 }
 
 /** The signature, and what gray rules match on. Over HTTP, Nacos takes a client's address from `X-Forwarded-For`. */
-export function configHeaders(
-  { settings: { gray } }: OpenApi,
-  credentials: AccessCredentials,
-  { namespace, group }: Pick<DocumentKey, 'namespace' | 'group'>,
-): ApiRequest['headers'] {
-  return {
-    'X-Forwarded-For': gray?.clientIp,
-    [TAG_NAME]: gray?.tag,
-    ...configSignatureOf(credentials, namespace, group).headers,
-  };
+export function configHeaders(node: NodeClient, namespace: string, group?: string): ApiRequest['headers'] {
+  const { clientIp, tag } = node.settings.gray ?? {};
+  return { 'X-Forwarded-For': clientIp, [TAG_NAME]: tag, ...signConfigRequest(node.credentials, namespace, group) };
 }
 
-/** Both generations take the same form and headers for a publish. */
-export async function sendWrite<T>(
-  api: OpenApi,
-  { credentials }: DocumentRequest,
-  { casMd5, attributes, gray, ...fields }: DocumentWrite,
-  send: (post: Omit<ApiRequest, 'path'>) => Promise<T>,
-): Promise<T> {
-  const { username } = credentials;
-  // Nacos 1 takes the author from `username`, and later ones from `src_user`.
-  const form = { ...fields, ...attributes, tag: gray?.tag, username, src_user: username ?? api.settings.appName };
-  try {
-    return await send({
-      method: 'POST',
-      form,
-      headers: { casMd5, betaIps: gray?.betaIps?.join() },
-      repeatable: !casMd5,
-    });
-  } catch (error) {
-    throw explainIfTooLarge(error, encodeForm(form).length);
-  }
+function send(node: NodeClient, { namespace, group }: DocumentKey, request: ApiRequest): Promise<HttpReply> {
+  return node.send({ ...request, headers: { ...request.headers, ...configHeaders(node, namespace, group) } });
 }
 
-export function confirm(isConfirmed: boolean): void {
+function sendOnV1(node: NodeClient, key: DocumentKey, request: ConfigRequest): Promise<HttpReply> {
+  return send(node, key, { ...request, path: '/v1/cs/configs', query: { ...toV1Params(key), ...request.query } });
+}
+
+/** The client API of Nacos 3 can only read. Writes go to its admin API, which an account with write permission may use. */
+async function writeOnV3(node: NodeClient, key: DocumentKey, request: ConfigRequest): Promise<void> {
+  const query = { ...toV3Params(key), ...request.query };
+  confirm(openEnvelope(await send(node, key, { ...request, path: '/v3/admin/cs/config', query })) === true);
+}
+
+function confirm(isConfirmed: boolean): void {
   if (!isConfirmed) throw new NacosError('SERVER_ERROR', 'The server did not confirm the write.');
 }
 
-function documentOf({ dataId }: DocumentKey, { status, text, headers }: HttpReply): StoredDocument | undefined {
+function parseDocument({ dataId }: DocumentKey, { status, text, headers }: HttpReply): StoredDocument | undefined {
   if (status === BEING_WRITTEN) throw beingWritten();
   if (status !== 200) return undefined;
   const md5 = headers['content-md5'];

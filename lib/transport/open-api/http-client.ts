@@ -9,7 +9,6 @@ import type { TlsOptions } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/host-resolver.js';
 import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
-import { encodeForm, encodeParams } from './form.js';
 import type { HttpConnections, WireRequest } from './http-connections.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -44,6 +43,8 @@ export interface HttpReply {
 
 /** Room for the largest document in any script, and for a service of 100,000 instances. */
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
+/** The largest form that Nacos's web server takes by default. */
+export const TOMCAT_FORM_BYTES = 2 * 1024 * 1024;
 const UPLOAD_CHUNK_BYTES = 64 * 1024;
 const FORM_TYPE = 'application/x-www-form-urlencoded;charset=UTF-8';
 
@@ -98,7 +99,7 @@ export class HttpClient {
     for (const signal of signals) signal.addEventListener('abort', cancel);
     if (signals.some((signal) => signal.aborted)) cancel();
     try {
-      const { status, headers, body } = await untraced(() => send(wireRequestOf(request, onChunk), controller.signal));
+      const { status, headers, body } = await untraced(() => send(toWireRequest(request, onChunk), controller.signal));
       onChunk();
       return { status, headers, text: await readText(body, request, onChunk) };
     } catch (error) {
@@ -121,7 +122,7 @@ export class HttpClient {
   }
 }
 
-function wireRequestOf(request: HttpRequest, onChunk: () => void): WireRequest {
+function toWireRequest(request: HttpRequest, onChunk: () => void): WireRequest {
   const { method, ip, query, form, repeatable = true } = request;
   const url = new URL(query ? `${request.url}?${encodeParams(query)}` : request.url);
   const body = form && encodeForm(form);
@@ -133,11 +134,13 @@ function wireRequestOf(request: HttpRequest, onChunk: () => void): WireRequest {
   };
   if (ip) url.host = addressOf({ host: ip, port: Number(url.port) }).replace(/:0$/, '');
   const createBody = (): Buffer | Readable | undefined =>
-    body && body.length > UPLOAD_CHUNK_BYTES ? Readable.from(chunksOf(body, onChunk), { objectMode: false }) : body;
+    body && body.length > UPLOAD_CHUNK_BYTES
+      ? Readable.from(cutIntoChunks(body, onChunk), { objectMode: false })
+      : body;
   return { method, url, headers, createBody, repeatable };
 }
 
-function* chunksOf(body: Buffer, onChunk: () => void): Generator<Buffer> {
+function* cutIntoChunks(body: Buffer, onChunk: () => void): Generator<Buffer> {
   for (let start = 0; start < body.length; start += UPLOAD_CHUNK_BYTES) {
     onChunk();
     yield body.subarray(start, start + UPLOAD_CHUNK_BYTES);
@@ -157,4 +160,23 @@ async function readText(body: Readable, request: HttpRequest, onChunk: () => voi
   }
   // Unlike a text decoder, this keeps a BOM, without which a document's MD5 would not match.
   return Buffer.concat(chunks).toString();
+}
+
+function encodeParams(params: object): string {
+  return new URLSearchParams(toPairs(params)).toString();
+}
+
+/**
+ * Escaping makes Chinese text three times as large. If that would pass Tomcat's limit, only the characters that have a
+ * meaning in a form are escaped, and the rest goes as UTF-8, which Tomcat reads too.
+ */
+export function encodeForm(form: object): Buffer {
+  const escaped = encodeParams(form);
+  if (escaped.length <= TOMCAT_FORM_BYTES) return Buffer.from(escaped);
+  const pairs = toPairs(form).map(([name, value]) => `${name}=${value.replace(/[%&+]/g, encodeURIComponent)}`);
+  return Buffer.from(pairs.join('&'));
+}
+
+function toPairs(params: object): [string, string][] {
+  return Object.entries(params).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
 }

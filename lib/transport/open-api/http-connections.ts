@@ -21,7 +21,7 @@ export interface WireResponse {
 }
 
 /** Resolves when the headers arrive. The signal ends the request, and also the body. */
-type Send = (request: WireRequest, signal: AbortSignal) => Promise<WireResponse>;
+type WireSender = (request: WireRequest, signal: AbortSignal) => Promise<WireResponse>;
 
 /** The sender puts `reusedSocket` on the error, and axios puts the request there. */
 interface SendError {
@@ -35,7 +35,7 @@ const IDLE_SOCKET_MS = 15_000;
 /** One pool of kept connections, and the two ways to send on it. Neither follows a redirect or uses a proxy. */
 export class HttpConnections {
   private readonly sender: Sender;
-  private axios?: Promise<Send>;
+  private axios?: Promise<WireSender>;
 
   constructor(tls: TlsOptions | undefined) {
     // Each request's own timeout covers the time to connect.
@@ -43,14 +43,14 @@ export class HttpConnections {
     this.sender = new Sender({ connectTimeoutMs, idleSocketMs: IDLE_SOCKET_MS, tls: nodeTlsOptions(tls) });
   }
 
-  readonly sendDirectly: Send = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
+  readonly sendDirectly: WireSender = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
     const owner: Abortable = {};
     signal.addEventListener('abort', () => owner.onAbort?.(new Error('aborted')));
     const message = { method, path: url.pathname + url.search, headers, body: createBody(), stream: true };
     return (await this.sender.send(originOfUrl(url), message, owner)) as WireResponse;
   });
 
-  loadAxios(): Promise<Send> {
+  loadAxios(): Promise<WireSender> {
     return (this.axios ??= this.createAxios());
   }
 
@@ -62,7 +62,7 @@ export class HttpConnections {
     this.sender.close();
   }
 
-  private async createAxios(): Promise<Send> {
+  private async createAxios(): Promise<WireSender> {
     // One after the other: Jest fails to link two ES modules at once when one imports the other.
     const { Axios } = await import('axios');
     const { HttpService } = await import('@nestjs/axios');
@@ -80,7 +80,7 @@ export class HttpConnections {
 }
 
 /** A server may close a kept connection just as we reuse it. Each such failure uses one up, so the loop ends. */
-function retryingStaleSockets(send: Send): Send {
+function retryingStaleSockets(send: WireSender): WireSender {
   return async (request, signal) => {
     for (;;) {
       signal.throwIfAborted();

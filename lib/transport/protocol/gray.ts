@@ -22,7 +22,7 @@ export const TAG_NAME = 'Vipserver-Tag';
 export const LABEL_PREFIX = 'app_';
 
 /** The labels for the setup of a gRPC connection. */
-export function grayLabelsOf({ labels, tag }: GrayIdentity = {}): Record<string, string> {
+export function toGrayLabels({ labels, tag }: GrayIdentity = {}): Record<string, string> {
   const all = { ...labels, ...(tag && { [TAG_NAME]: tag }) };
   return Object.fromEntries(Object.entries(all).map(([name, value]) => [LABEL_PREFIX + name, value]));
 }

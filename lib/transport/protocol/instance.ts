@@ -1,6 +1,6 @@
 import { NacosError } from '../../common/nacos.error.js';
-import type { WireInstance, WireServiceInfo } from './messages.js';
-import { DEFAULT_CLUSTER, DEFAULT_GROUP } from './names.js';
+import type { WireInstance } from './messages.js';
+import { DEFAULT_CLUSTER, DEFAULT_GROUP, nameProblem } from './names.js';
 
 export interface ServiceKey {
   readonly name: string;
@@ -32,10 +32,6 @@ export function parseServiceId(id: string, defaultGroup: string = DEFAULT_GROUP)
   return second === undefined ? { group: defaultGroup, name: first } : { group: first, name: second };
 }
 
-export function serviceKeyOf(info: WireServiceInfo): ServiceKey {
-  return parseServiceId(info.name, info.groupName || DEFAULT_GROUP);
-}
-
 /** What tells the instances of one service apart. The server's own `instanceId` is often absent. */
 export function instanceId({ ip, port, clusterName }: Pick<Instance, 'ip' | 'port' | 'clusterName'>): string {
   return `${ip}#${port}#${clusterName}`;
@@ -59,10 +55,21 @@ export function authorityOf({ ip, port }: Pick<Instance, 'ip' | 'port'>): string
   return ip.includes(':') && !ip.startsWith('[') ? `[${ip}]:${port}` : `${ip}:${port}`;
 }
 
-export function instancesOf(info: WireServiceInfo | null | undefined): Instance[] {
+/** Skips each entry that is no instance: Nacos even accepts one with no `ip`. By hand, since a list may have 10,000. */
+export function parseInstances(list: unknown): Instance[] {
   // Read as empty, a broken reply would take a whole service out of use.
-  if (!Array.isArray(info?.hosts)) throw new NacosError('SERVER_ERROR', 'The reply has no list of instances.');
-  return info.hosts.map(toInstance);
+  if (!Array.isArray(list)) throw new NacosError('SERVER_ERROR', 'The reply has no list of instances.');
+  return list.filter(isWireInstance).map(toInstance);
+}
+
+export function isWireInstance(entry: unknown): entry is WireInstance {
+  const { ip, port, weight, healthy, enabled, ephemeral, clusterName, metadata } = (entry ?? {}) as WireInstance;
+  const hasAddress = nameProblem('ip', ip) === undefined && Number.isInteger(port) && port >= 0 && port <= 65_535;
+  const hasFlags = [healthy, enabled, ephemeral].every((flag) => typeof (flag ?? true) === 'boolean');
+  const hasMetadata = typeof (metadata ?? {}) === 'object' && !Array.isArray(metadata);
+  return (
+    hasAddress && hasFlags && hasMetadata && Number.isFinite(weight ?? 1) && typeof (clusterName ?? '') === 'string'
+  );
 }
 
 /** Fills in Java's defaults for what was left out, and freezes the result. */
@@ -75,11 +82,16 @@ export function toInstance(wire: WireInstance): Instance {
     enabled: wire.enabled ?? true,
     ephemeral: wire.ephemeral ?? true,
     clusterName: wire.clusterName || DEFAULT_CLUSTER,
-    metadata: Object.freeze(copyOf(wire.metadata ?? {})),
+    metadata: Object.freeze(copyMetadata(wire.metadata ?? {})),
   });
 }
 
 /** V8 gives each frozen result of a spread its own hidden class, which is slow. But only a spread copies `__proto__`. */
-function copyOf(metadata: Instance['metadata']): Instance['metadata'] {
-  return Object.hasOwn(metadata, '__proto__') ? { ...metadata } : Object.assign({}, metadata);
+function copyMetadata(metadata: Instance['metadata']): Instance['metadata'] {
+  const copy = Object.hasOwn(metadata, '__proto__')
+    ? { ...metadata }
+    : Object.assign<Record<string, string>, object>({}, metadata);
+  // Java's maps may hold null.
+  for (const key in copy) if (typeof copy[key] !== 'string') delete copy[key];
+  return copy;
 }

@@ -2,7 +2,6 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import type { Session } from '../link/session.js';
 import { type AdminReply, type AdminRequest, sendAdmin } from '../open-api/admin-request.js';
-import type { OpenApi } from '../open-api/open-api.js';
 import { kindOf, TransportError } from '../transport.error.js';
 
 /** Each operation's name in the metrics, and its words in an error. */
@@ -22,27 +21,20 @@ const PURPOSES = {
   subscribers: 'list subscribers',
 };
 
-/** Sends an operator's request to the connected node, and explains a rejection. */
-export class AdminApi {
-  constructor(
-    private readonly runner: Pick<RequestRunner<Session>, 'call'>,
-    private readonly api: OpenApi,
-  ) {}
+export type AdminSender = (operation: keyof typeof PURPOSES, request: AdminRequest) => Promise<AdminReply>;
 
-  async send(operation: keyof typeof PURPOSES, request: AdminRequest): Promise<AdminReply> {
-    const purpose = PURPOSES[operation];
+/** Sends an operator's request to the connected node, and explains a rejection. */
+export function createAdminSender(runner: Pick<RequestRunner<Session>, 'call'>): AdminSender {
+  return async (operation, request) => {
+    const repeatable = request.v1.method !== 'POST';
     try {
-      return await this.runner.call(
-        `admin.${operation}`,
-        (session, credentials) => sendAdmin(this.api, session, credentials, request),
-        { repeatable: request.v1.method !== 'POST' },
-      );
+      return await runner.call(`admin.${operation}`, (node) => sendAdmin(node, request), { repeatable });
     } catch (error) {
-      if (hasCode(error, 'FORBIDDEN')) throw missingPermission(error, purpose, request);
+      if (hasCode(error, 'FORBIDDEN')) throw missingPermission(error, PURPOSES[operation], request);
       if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
-      throw new NacosError(error.code, `This server has no API to ${purpose}. ${error.message}`);
+      throw new NacosError(error.code, `This server has no API to ${PURPOSES[operation]}. ${error.message}`);
     }
-  }
+  };
 }
 
 function missingPermission(error: NacosError, purpose: string, { scope, v1 }: AdminRequest): NacosError {

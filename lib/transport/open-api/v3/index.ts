@@ -1,2 +1,0 @@
-export { ConfigApiV3 } from './config.api.js';
-export { InstanceApiV3 } from './instance.api.js';
