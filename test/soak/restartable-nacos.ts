@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EmbeddedNacos } from '../../tools/embedded/index.js';
-import { Rejection } from '../../tools/embedded/rejection.js';
+import { Rejection } from '../../tools/memory/rejection.js';
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { setAccess } from '../support/access.js';
 import { cleanup } from '../support/cleanup.js';

@@ -2,8 +2,8 @@ import { createHash, createHmac, randomUUID, timingSafeEqual } from 'node:crypto
 import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
+import { FilterRejection, Rejection } from '../memory/rejection.js';
 import type { EmbeddedUser, Settings } from './embedded.options.js';
-import { FilterRejection, Rejection } from './rejection.js';
 
 /** Nacos takes a token or, failing that, a user name and password with each request. */
 export interface RequestCredentials {

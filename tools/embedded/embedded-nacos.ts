@@ -3,25 +3,21 @@ import { Lifetime } from '../../lib/common/lifetime.js';
 import { quote } from '../../lib/common/log.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
-import { type GrayOptions, grayRuleIn, variantNamed } from '../../lib/transport/protocol/gray-rule.js';
+import { type GrayOptions, variantNamed } from '../../lib/transport/protocol/gray-rule.js';
 import { grayNameOf } from '../../lib/transport/protocol/gray.js';
 import { instanceId, type Instance } from '../../lib/transport/protocol/instance.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
-import { Accounts } from './accounts.js';
-import { defaultType } from './document-type.js';
-import { Documents } from './documents.js';
+import { McpServers } from '../memory/mcp-servers.js';
+import type { OperatorEdit, ServiceRef } from '../memory/registry.js';
+import { Rejection } from '../memory/rejection.js';
 import { resolveServerSettings, type EmbeddedNacosOptions } from './embedded.options.js';
 import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
 import { HttpEndpoint } from './http/http-endpoint.js';
-import { McpServers } from './mcp-servers.js';
-import { checkParams } from './param-check.js';
-import { Pollers } from './pollers.js';
 import { PortPair } from './port-pair.js';
-import { Rejection } from './rejection.js';
-import { Registry, type InstanceEdit, type ServiceRef } from './registry.js';
-import type { ServerState } from './server-state.js';
+import { ServerState } from './server-state.js';
+import { Timers } from './timers.js';
 
 export interface Scope {
   /** Default `DEFAULT_GROUP`. */
@@ -30,7 +26,7 @@ export interface Scope {
   namespace?: string;
 }
 
-export interface InstanceUpdate extends InstanceEdit, Scope {
+export interface InstanceUpdate extends OperatorEdit, Scope {
   ip: string;
   port: number;
 }
@@ -44,11 +40,11 @@ function checkedScope({ group = DEFAULT_GROUP, namespace }: Scope): Required<Sco
   return { group: checkName('group', group), namespace: checkName('namespace', normalizeNamespace(namespace)) };
 }
 
-function keyOf(dataId: string, scope: Scope): DocumentKey {
+function checkedKey(dataId: string, scope: Scope): DocumentKey {
   return { dataId: checkName('dataId', dataId), ...checkedScope(scope) };
 }
 
-function refOf(service: string, scope: Scope): ServiceRef {
+function checkedRef(service: string, scope: Scope): ServiceRef {
   return { name: checkName('service', service), ...checkedScope(scope) };
 }
 
@@ -76,9 +72,7 @@ export class EmbeddedNacos {
     const settings = resolveServerSettings(options);
     const lifetime = new Lifetime();
     return lifetime.guard(async () => {
-      const registry = lifetime.own(new Registry(settings.timings.retentionMs));
-      const pollers = new Pollers(settings.timings.retentionMs);
-      const state = { settings, registry, pollers, accounts: new Accounts(settings.auth), documents: new Documents() };
+      const state = new ServerState(settings, lifetime.own(new Timers()));
       if (settings.dir) lifetime.own(await FolderStore.open(settings.dir, state));
       const http = lifetime.own(new HttpEndpoint(state));
       const grpc = lifetime.own(new GrpcEndpoint(state));
@@ -89,34 +83,23 @@ export class EmbeddedNacos {
 
   /** Without `type`, the extension of `dataId` gives it. With `betaIps` or `tag`, it publishes a gray variant. */
   publish(dataId: string, content: string, options: Scope & GrayOptions & { type?: string } = {}): Promise<void> {
-    return this.change(() => {
-      const key = keyOf(dataId, options);
-      if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
-      checkParams(key, this.state.settings);
-      const rule = grayRuleIn(options);
-      const type = options.type ?? defaultType(dataId);
-      return this.state.documents.publish(key, { content, type, tag: rule?.tag, betaIps: rule?.betaIps?.join() });
-    });
+    return this.change(() => this.state.publish(checkedKey(dataId, options), content, options));
   }
 
   remove(dataId: string, scope: Scope = {}): Promise<void> {
-    return this.change(() => {
-      const key = keyOf(dataId, scope);
-      checkParams(key, this.state.settings);
-      return this.state.documents.remove(key);
-    });
+    return this.change(() => this.state.documents.remove(this.state.checkDocument(checkedKey(dataId, scope))));
   }
 
   /** Stops the beta, or with `tag` the variant for that tag. */
   stopGray(dataId: string, options: Scope & { tag?: string } = {}): Promise<void> {
     return this.change(async () =>
-      this.state.documents.gray.stop(keyOf(dataId, options), grayNameOf(variantNamed(options.tag))),
+      this.state.documents.gray.stop(checkedKey(dataId, options), grayNameOf(variantNamed(options.tag))),
     );
   }
 
   /** All instances of a service as they are now, the disabled ones included. */
   instances(service: string, scope: Scope = {}): Instance[] {
-    return this.state.registry.instances(refOf(service, scope));
+    return this.state.registry.instances(checkedRef(service, scope));
   }
 
   /** Edits an instance as an operator does in the console. The edit wins over what the instance registers. */
@@ -130,13 +113,15 @@ export class EmbeddedNacos {
           `The service ${quote(service)} has no instance at ${quote(`${ip}:${port}`)}.`,
         );
       }
-      const revise = (before: InstanceEdit): InstanceEdit => ({
+      const revise = (before: OperatorEdit): OperatorEdit => ({
         weight: weight ?? before.weight,
         enabled: enabled ?? before.enabled,
         healthy: healthy ?? before.healthy,
         metadata: { ...before.metadata, ...metadata },
       });
-      await Promise.all(matches.map((one) => this.state.registry.edit(refOf(service, scope), instanceId(one), revise)));
+      await Promise.all(
+        matches.map((one) => this.state.registry.edit(checkedRef(service, scope), instanceId(one), revise)),
+      );
     });
   }
 
@@ -153,12 +138,12 @@ export class EmbeddedNacos {
 
   /** How many gRPC connections and held long polls listen to the document. */
   listenerCount(dataId: string, scope: Scope = {}): number {
-    return this.state.documents.listenerCount(keyOf(dataId, scope));
+    return this.state.documents.listenerCount(checkedKey(dataId, scope));
   }
 
   /** How many gRPC connections subscribe to the service. HTTP clients poll, and are not counted. */
   subscriberCount(service: string, scope: Scope = {}): number {
-    return this.state.registry.subscriberCount(refOf(service, scope));
+    return this.state.registry.subscriberCount(checkedRef(service, scope));
   }
 
   /** Voids every token given out so far, as a change of the signing key does. */

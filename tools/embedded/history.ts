@@ -1,5 +1,5 @@
 import { documentId, type DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { DocumentBody } from './documents.js';
+import type { DocumentBody } from '../memory/document-type.js';
 
 /** Who made a change. A saved file has neither. */
 export interface Author {
@@ -34,7 +34,7 @@ function sizeOf({ before }: Revision): number {
   return before?.content.length ?? 0;
 }
 
-/** The latest changes, in memory. Past a limit, the oldest ones are dropped. The test double shares it. */
+/** The latest changes, in memory. Past a limit, the oldest ones are dropped. */
 export class History {
   /** Oldest first, as are the lists of each document. */
   private readonly byId = new Map<number, Revision>();

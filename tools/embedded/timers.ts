@@ -1,6 +1,5 @@
 import { MAX_TIMER_MS } from '../../lib/common/option-schemas.js';
-
-export type Cancel = () => void;
+import type { Cancel } from '../memory/watchers.js';
 
 /** Timers that end together with their owner. */
 export class Timers {

@@ -1,144 +1,83 @@
-import { type Page, type PageRequest, slicePage } from '../../lib/common/paging.js';
-import { defaultType } from '../embedded/document-type.js';
-import type { Revision as Change } from '../embedded/history.js';
-import type {
-  DocumentListener,
-  DocumentSummary,
-  GrayVariant,
-  ListScope,
-  NamespaceSummary,
-  Revision,
-  RevisionContent,
-  ServiceSubscriber,
-  ServiceSummary,
-} from '../../lib/transport/protocol/admin.js';
+import { NacosError } from '../../lib/common/nacos.error.js';
+import { slicePage } from '../../lib/common/paging.js';
+import type { AdminTransport } from '../../lib/transport/admin/admin-transport.js';
+import type { Revision } from '../../lib/transport/protocol/admin.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { Instance } from '../../lib/transport/protocol/instance.js';
-import { DEFAULT_NAMESPACE } from '../../lib/transport/protocol/names.js';
-import type {
-  ConfigAdminTransport,
-  FullDocument,
-  NamespacedService,
-  NamingAdminTransport,
-} from '../../lib/transport/admin/admin-transport.js';
-import type { MemoryConfig } from './memory-config.js';
-import type { MemoryNaming } from './memory-naming.js';
+import { instanceId } from '../../lib/transport/protocol/instance.js';
+import type { Revision as HistoryEntry } from '../embedded/history.js';
+import type { ServiceRef } from '../memory/registry.js';
+import type { MemorySession } from './memory-session.js';
 
-/** The app under test, which is the only client. */
-export interface OnlyClient {
-  readonly ip: string;
-  readonly appName?: string;
-  readonly configNamespace: string;
-  readonly namingNamespace: string;
+function toRevision({ id, at, action, author }: HistoryEntry): Revision {
+  return { id: String(id), action, at: new Date(at), ...author, isGray: false };
 }
 
-/** Answers `NacosAdmin` from the documents of the test double. */
-export class MemoryConfigAdmin implements ConfigAdminTransport {
-  private readonly createdNames = new Map<string, string>();
+/** Answers `NacosAdmin` from a Nacos in memory. */
+export function createAdminTransport(session: MemorySession): AdminTransport {
+  const { nacos } = session;
+  const { documents, registry } = nacos;
+  const checkDocument = (key: DocumentKey): Promise<DocumentKey> => session.request(() => nacos.checkDocument(key));
+  const checkService = (ref: ServiceRef): Promise<ServiceRef> => session.request(() => nacos.checkService(ref));
 
-  constructor(
-    private readonly config: MemoryConfig,
-    private readonly client: OnlyClient,
-  ) {}
+  const config: AdminTransport['config'] = {
+    listNamespaces: async () => nacos.listNamespaces(),
+    createNamespace: (id, name) => session.request(() => void nacos.createNamespace(id, name)),
+    async listDocuments({ namespace }, page) {
+      const summaries = documents.list(namespace).map(({ key, type, md5 }) => ({ ...key, type, md5 }));
+      return slicePage(summaries, page);
+    },
+    async readDocument(key) {
+      const document = documents.get(await checkDocument(key));
+      if (!document) return undefined;
+      const { content, md5, type, description, encryptedDataKey } = document;
+      return { ...key, content, md5, type, description, encryptedDataKey, attributes: { desc: description } };
+    },
+    async readBeta(key) {
+      const beta = documents.gray.get(await checkDocument(key), 'beta');
+      if (!beta) return undefined;
+      const { content, md5, encryptedDataKey } = beta.body;
+      return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: beta.rule.betaIps };
+    },
+    listRevisions: async (key, page) => slicePage(documents.history.of(await checkDocument(key)).map(toRevision), page),
+    async readRevision(key, id) {
+      const entry = documents.history.get(await checkDocument(key), Number(id));
+      if (!entry) return undefined;
+      const { content, type, description, encryptedDataKey = '' } = (entry.before ?? entry.after)!;
+      return { ...toRevision(entry), content, type, description, encryptedDataKey };
+    },
+    listListeners: async (key) => documents.listListeners(await checkDocument(key)).map(({ ip, md5 }) => ({ ip, md5 })),
+  };
 
-  async listNamespaces(): Promise<NamespaceSummary[]> {
-    const { configNamespace, namingNamespace } = this.client;
-    const ofDocuments = this.config.names().map(({ namespace }) => namespace);
-    const ids = [DEFAULT_NAMESPACE, configNamespace, namingNamespace, ...this.createdNames.keys(), ...ofDocuments];
-    return Array.from(new Set(ids), (id) => ({
-      id,
-      name: this.createdNames.get(id) ?? id,
-      documentCount: ofDocuments.filter((namespace) => namespace === id).length,
-    }));
-  }
-
-  async createNamespace(id: string, name: string): Promise<void> {
-    this.createdNames.set(id, name);
-  }
-
-  async listDocuments({ namespace }: ListScope, page: PageRequest): Promise<Page<DocumentSummary>> {
-    const names = this.config.names().filter((name) => name.namespace === namespace);
-    const summaries = names.map(({ name: dataId, group }) => {
-      const { type, md5 } = this.documentAt({ dataId, group, namespace })!;
-      return { dataId, group, namespace, type, md5 };
-    });
-    return slicePage(summaries, page);
-  }
-
-  async readDocument(key: DocumentKey): Promise<FullDocument | undefined> {
-    return this.documentAt(key);
-  }
-
-  async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {
-    const beta = this.config.getVariant(key, 'beta');
-    if (!beta) return undefined;
-    const { content, md5, encryptedDataKey } = beta.body;
-    return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: beta.rule.betaIps };
-  }
-
-  async listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>> {
-    return slicePage(this.config.history.of(key).map(toRevision), page);
-  }
-
-  async readRevision(key: DocumentKey, id: string): Promise<RevisionContent | undefined> {
-    const change = this.config.history.get(key, Number(id));
-    if (!change) return undefined;
-    const { content, type, description, encryptedDataKey = '' } = (change.before ?? change.after)!;
-    return { ...toRevision(change), content, type, description, encryptedDataKey };
-  }
-
-  async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
-    const md5 = this.config.listenedMd5Of(key);
-    return md5 === undefined ? [] : [{ ip: this.client.ip, md5 }];
-  }
-
-  private documentAt(key: DocumentKey): FullDocument | undefined {
-    const stored = this.config.getBase(key);
-    return stored && { ...key, ...stored, type: stored.type ?? defaultType(key.dataId) };
-  }
-}
-
-function toRevision({ id, at, action }: Change): Revision {
-  return { id: String(id), action, at: new Date(at), isGray: false };
-}
-
-/** Answers `NacosAdmin` from the services of the test double, which are all in the app's namespace. */
-export class MemoryNamingAdmin implements NamingAdminTransport {
-  constructor(
-    private readonly naming: MemoryNaming,
-    private readonly client: OnlyClient,
-  ) {}
-
-  async listServices({ namespace }: ListScope, page: PageRequest): Promise<Page<ServiceSummary>> {
-    const keys = namespace === this.client.namingNamespace ? this.naming.keys() : [];
-    const summaries = keys.map((key) => {
-      const instances = this.naming.get(key);
-      const healthyCount = instances.filter(({ healthy }) => healthy).length;
-      return { ...key, namespace, instanceCount: instances.length, healthyCount };
-    });
-    return slicePage(summaries, page);
-  }
-
-  async listClusters(service: NamespacedService): Promise<string[]> {
-    return [...new Set(this.instancesOf(service).map(({ clusterName }) => clusterName))];
-  }
-
-  async listInstances(service: NamespacedService, cluster: string, page: PageRequest): Promise<Page<Instance>> {
-    const instances = this.instancesOf(service).filter(({ clusterName }) => clusterName === cluster);
-    return slicePage(instances, page);
-  }
-
-  async updateInstance(service: NamespacedService, instance: Instance): Promise<void> {
-    this.naming.update(service, instance);
-  }
-
-  async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const { ip, appName, namingNamespace } = this.client;
-    const isSubscribed = service.namespace === namingNamespace && this.naming.isSubscribed(service);
-    return slicePage(isSubscribed ? [{ ip, appName }] : [], page);
-  }
-
-  private instancesOf(service: NamespacedService): readonly Instance[] {
-    return service.namespace === this.client.namingNamespace ? this.naming.get(service) : [];
-  }
+  const naming: AdminTransport['naming'] = {
+    async listServices({ namespace }, page) {
+      const refs = registry.refs().filter((ref) => ref.namespace === namespace);
+      const summaries = refs.map((ref) => {
+        const instances = registry.instances(ref);
+        const healthyCount = instances.filter(({ healthy }) => healthy).length;
+        return { ...ref, instanceCount: instances.length, healthyCount };
+      });
+      return slicePage(summaries, page);
+    },
+    async listClusters(ref) {
+      return [...new Set(registry.instances(await checkService(ref)).map(({ clusterName }) => clusterName))];
+    },
+    async listInstances(ref, cluster, page) {
+      const instances = registry
+        .instances(await checkService(ref))
+        .filter(({ clusterName }) => clusterName === cluster);
+      return slicePage(instances, page);
+    },
+    updateInstance: (ref, instance, withMetadata) =>
+      session.request(() => {
+        const { weight, enabled, metadata } = nacos.checkInstance(instance);
+        const id = instanceId(instance);
+        if (!registry.hasInstance(ref, id)) throw new NacosError('NO_INSTANCE', `The instance has left ${ref.name}.`);
+        return registry.edit(ref, id, (before) => ({ ...before, weight, enabled, ...(withMetadata && { metadata }) }));
+      }),
+    async listSubscribers(ref, page) {
+      const subscribers = registry.listSubscribers(await checkService(ref)).map(({ ip, appName }) => ({ ip, appName }));
+      return slicePage(subscribers, page);
+    },
+  };
+  return { config, naming };
 }

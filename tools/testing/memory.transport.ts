@@ -1,126 +1,139 @@
-import { NEVER, type Observable } from 'rxjs';
-import type { DocumentOptions } from '../../lib/config/config.types.js';
-import { planLayers } from '../../lib/config/layers/layer-plan.js';
-import { checkServer } from '../../lib/registration/mcp/mcp.options.js';
-import { instancesIn } from '../../lib/discovery/fixed-services.js';
-import type { ServiceOptions } from '../../lib/discovery/naming.options.js';
-import type { DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
-import { parseServiceId, serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
-import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
+import { randomUUID } from 'node:crypto';
+import { NEVER, type Observable, Subject } from 'rxjs';
 import type { AdminTransport } from '../../lib/transport/admin/admin-transport.js';
 import type { McpTransport, PatternTransport } from '../../lib/transport/optional-features.js';
-import type { Send } from '../../lib/common/http/sender.js';
-import type { RequestRecord, Transport } from '../../lib/transport/transport.js';
-import { type FakeService, senderFor } from './fake-service.js';
-import { MemoryConfigAdmin, MemoryNamingAdmin } from './memory-admin.js';
-import { MemoryConfig } from './memory-config.js';
-import { MemoryConnection } from './memory-connection.js';
-import { MemoryMcp } from './memory-mcp.js';
-import { MemoryNaming } from './memory-naming.js';
-import { MemoryPatterns } from './memory-patterns.js';
-import type { OfflineSettings } from './offline-settings.js';
-import type { FakeInstance, FakeMcpServer, FakeNacosState } from './testing.options.js';
-import { TestValues } from './test-values.js';
+import { documentId, type DocumentKey, type StoredDocument } from '../../lib/transport/protocol/document.js';
+import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
+import { grayNameOf } from '../../lib/transport/protocol/gray.js';
+import { serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
+import type { ConfigTransport, NamingTransport, ServiceUpdate, Transport } from '../../lib/transport/transport.js';
+import { checkRegistration } from '../memory/checks.js';
+import type { ServedDocument } from '../memory/document-type.js';
+import type { ServiceRef } from '../memory/registry.js';
+import { createAdminTransport } from './memory-admin.js';
+import { createMcpTransport, createPatternTransport } from './memory-features.js';
+import type { MemorySession } from './memory-session.js';
 
-/** Stands for a service that is answered for. No DNS knows the name. */
-const FAKE_INSTANCE = 'fake.invalid:80';
-const DEFAULT_CLIENT_IP = '127.0.0.1';
-
-/** A Nacos in memory, behind the interface of the network. */
+/** Gives a client a Nacos in memory in place of the network. It behaves as gRPC does. */
 export class MemoryTransport implements Transport {
-  private readonly connection = new MemoryConnection();
-  private readonly values = new TestValues();
+  readonly config: ConfigTransport;
+  readonly naming: NamingTransport;
+  readonly connections: readonly MemorySession[];
+  readonly requests$: Observable<never> = NEVER;
+  readonly stateChanged$: Observable<never> = NEVER;
 
-  readonly config: MemoryConfig;
-  readonly naming = new MemoryNaming(this.connection);
-  readonly mcp = new MemoryMcp(this.connection);
-  readonly requests$: Observable<RequestRecord> = NEVER;
-  readonly connections = [this.connection];
-  readonly stateChanged$: Observable<void> = NEVER;
-  /** Answer calls in place of the network, by service id. */
-  readonly stubs = new Map<string, Send>();
-
-  constructor(
-    private readonly settings: OfflineSettings,
-    { config = {}, documents = {}, services = {}, answers = {}, mcpServers = [] }: FakeNacosState,
-  ) {
-    const { clientIp = DEFAULT_CLIENT_IP, tag } = settings.connection.gray ?? {};
-    this.config = new MemoryConfig(this.connection, { clientIp, tag });
-    this.mergeValues(config);
-    for (const [dataId, content] of Object.entries(documents)) this.config.set(this.documentKeyOf(dataId), content);
-    for (const [service, instances] of Object.entries(services)) this.setInstances(service, instances);
-    for (const [service, answer] of Object.entries(answers)) this.answer(service, answer);
-    for (const server of mcpServers) this.setMcpServer(server);
-  }
-
-  /** Gives the document that holds the values. */
-  mergeValues(values: object): DocumentKey {
-    const { key } = this.settings.topLayer;
-    this.values.merge(values);
-    this.config.set(key, this.values.toText());
-    return key;
-  }
-
-  setInstances(service: string, instances: readonly FakeInstance[], options?: ServiceOptions): void {
-    const checked = instances.flatMap((instance) => instancesIn(instance, this.settings.naming.cluster));
-    this.naming.set(this.serviceKeyOf(service, options), checked);
-  }
-
-  answer(service: string, answer: FakeService, options?: ServiceOptions): void {
-    const key = this.serviceKeyOf(service, options);
-    this.stubs.set(serviceId(key), senderFor(answer));
-    if (this.naming.get(key).length === 0) this.setInstances(service, [FAKE_INSTANCE], options);
-  }
-
-  setMcpServer({ service, ...options }: FakeMcpServer): void {
-    const server = checkServer(options);
-    const tools = server.tools.map((tool) => ({ ...tool, enabled: true }));
-    this.mcp.set({ ...server, id: server.name, service: this.serviceKeyOf(service), tools, isLatest: true });
-  }
-
-  /** A dataId alone means the document that the app imports by that name, in whatever group. */
-  documentKeyOf(dataId: string, options: DocumentOptions = {}): DocumentKey {
-    const { config, namespace } = this.settings;
-    const imported = planLayers(this.settings).findLast(({ key }) => key.dataId === dataId)?.key;
-    return {
-      dataId: checkName('dataId', dataId),
-      group: checkName('group', options.group ?? imported?.group ?? config.group ?? DEFAULT_GROUP),
-      namespace: checkName('namespace', normalizeNamespace(options.namespace ?? imported?.namespace ?? namespace)),
-    };
-  }
-
-  serviceKeyOf(service: string, options: ServiceOptions = {}): ServiceKey {
-    const { name, group } = parseServiceId(service, options.group ?? this.settings.naming.group);
-    return { name: checkName('service', name), group: checkName('group', group) };
-  }
-
-  /** `refresh: false` ends the watch of a layer. */
-  isPinned({ dataId }: DocumentKey): boolean {
-    return planLayers(this.settings).some(({ key, refresh }) => key.dataId === dataId && !refresh);
+  constructor(private readonly session: MemorySession) {
+    this.config = createConfigTransport(session);
+    this.naming = createNamingTransport(session);
+    this.connections = [session];
   }
 
   async openPatterns(kind: PatternKind): Promise<PatternTransport> {
-    const { connection, config, naming } = this;
-    if (kind === 'config') return new MemoryPatterns(connection, () => config.names(), config.written$);
-    const { namespace } = this.settings.naming;
-    return new MemoryPatterns(connection, () => naming.keys().map((key) => ({ ...key, namespace })), naming.written$);
+    return createPatternTransport(this.session, kind);
   }
 
   async openMcp(): Promise<McpTransport> {
-    return this.mcp;
+    return createMcpTransport(this.session);
   }
 
   async loadAdmin(): Promise<AdminTransport> {
-    const { appName, namespace, naming, connection } = this.settings;
-    const ip = connection.gray?.clientIp ?? DEFAULT_CLIENT_IP;
-    const client = { ip, appName, configNamespace: namespace, namingNamespace: naming.namespace };
-    return { config: new MemoryConfigAdmin(this.config, client), naming: new MemoryNamingAdmin(this.naming, client) };
+    return createAdminTransport(this.session);
   }
 
   async probeServers(): Promise<void> {}
 
   close(): void {
-    this.connection.close();
+    this.session.close();
   }
+}
+
+function toStored(document: ServedDocument | undefined): StoredDocument | undefined {
+  if (!document) return undefined;
+  const { content, md5, type, encryptedDataKey, variant } = document;
+  return { content, md5, type, encryptedDataKey, variant };
+}
+
+function createConfigTransport(session: MemorySession): ConfigTransport {
+  const { nacos, client, identity } = session;
+  const { documents } = nacos;
+  const changed$ = new Subject<DocumentKey>();
+  const heldMd5s = new Map<string, string>();
+  const about = <T>(key: DocumentKey, action: () => T | Promise<T>): Promise<T> =>
+    session.request(() => {
+      nacos.checkDocument(key);
+      return action();
+    });
+
+  const listen = (key: DocumentKey, md5: string): void => {
+    const id = documentId(nacos.checkDocument(key));
+    const push = (): void => changed$.next(key);
+    heldMd5s.set(id, md5);
+    session.hold(`listen ${id}`, () =>
+      documents.listen(key, push, () => ({ ...client, identity, md5: heldMd5s.get(id)! })),
+    );
+    if (md5 !== documents.servedMd5(key, identity)) push();
+  };
+
+  return {
+    connection: session,
+    changed$,
+    read: (key, tag) => about(key, () => toStored(documents.query(key, identity, tag))),
+    readBase: (key) => about(key, () => toStored(documents.get(key))),
+    describe: (key) =>
+      about(key, () => {
+        const base = documents.get(key);
+        return base && { type: base.type, attributes: { desc: base.description } };
+      }),
+    publish(key, { gray, attributes, ...write }) {
+      const publication = { ...write, desc: attributes?.desc, tag: gray?.tag, betaIps: gray?.betaIps?.join() };
+      return about(key, () => documents.publish(key, publication, { username: client.appName, ip: client.ip }));
+    },
+    remove: (key) => about(key, () => documents.remove(key, { ip: client.ip })),
+    stopGray: (key, variant) => about(key, () => documents.gray.stop(key, grayNameOf(variant))),
+    listen: (entries) => session.request(() => entries.forEach(({ key, md5 }) => listen(key, md5))),
+    async unlisten(keys) {
+      for (const id of keys.map(documentId)) {
+        session.release(`listen ${id}`);
+        heldMd5s.delete(id);
+      }
+    },
+  };
+}
+
+function createNamingTransport(session: MemorySession): NamingTransport {
+  const { nacos, namingNamespace: namespace } = session;
+  const { registry } = nacos;
+  const updates$ = new Subject<ServiceUpdate>();
+  const owner = randomUUID();
+  const about = <T>({ name, group }: ServiceKey, action: (ref: ServiceRef) => T | Promise<T>): Promise<T> =>
+    session.request(() => action(nacos.checkService({ namespace, group, name })));
+
+  return {
+    connection: session,
+    updates$,
+    async setInstances(service, instances) {
+      const slot = `slot ${serviceId(service)}`;
+      if (instances.length === 0) return session.release(slot);
+      await about(service, (ref) => {
+        for (const instance of instances) nacos.checkInstance(instance);
+        // More than one go as a batch, for which Nacos skips this check.
+        if (instances.length === 1) checkRegistration(instances[0]!);
+        registry.fill(ref, owner, instances);
+        session.hold(slot, () => () => registry.empty(ref, owner));
+      });
+    },
+    registerPersistent: (service, instance) =>
+      about(service, (ref) => registry.registerPersistent(ref, nacos.checkInstance(instance))),
+    deregisterPersistent: (service, instance) => about(service, (ref) => registry.deregisterPersistent(ref, instance)),
+    query: (service) => about(service, (ref) => registry.lookUp(ref)),
+    subscribe: (service) =>
+      about(service, (ref) => {
+        const push = (): void => updates$.next({ service, instances: registry.lookUp(ref) });
+        session.hold(`subscription ${serviceId(service)}`, () => registry.subscribe(ref, push, session.client));
+        push();
+      }),
+    unsubscribe: async (service) => session.release(`subscription ${serviceId(service)}`),
+    listServices: (group, pageNo, pageSize) =>
+      about({ group, name: '' }, () => registry.page(namespace, group, pageNo, pageSize)),
+  };
 }

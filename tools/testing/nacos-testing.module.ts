@@ -2,16 +2,18 @@ import type { DynamicModule, INestApplicationContext, InjectionToken } from '@ne
 import { ModulesContainer } from '@nestjs/core';
 import { NacosClient } from '../../lib/client/nacos-client.js';
 import { quote } from '../../lib/common/log.js';
-import { checkInput } from '../../lib/common/option-schemas.js';
-import { getNacosToken } from '../../lib/nest/nacos-token.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
-import { NacosModule } from '../../lib/nest/nacos.module.js';
+import { checkInput } from '../../lib/common/option-schemas.js';
 import { SETUP_FACTORY, type SetupFactory } from '../../lib/nest/client.provider.js';
+import { getNacosToken } from '../../lib/nest/nacos-token.js';
+import { NacosModule } from '../../lib/nest/nacos.module.js';
+import type { Transport } from '../../lib/transport/transport.js';
+import { MemoryNacos } from '../memory/memory-nacos.js';
 import { FakeNacos } from './fake-nacos.js';
+import { MemorySession } from './memory-session.js';
 import { MemoryTransport } from './memory.transport.js';
-import { offlineLayers, offlineSettings, STOPPED_CLOCK } from './offline-settings.js';
+import { offlineLayers, offlineSettings, STOPPED_CLOCK } from './offline-setup.js';
 import {
-  type FakeNacosState,
   forRootSchema,
   type NacosOverrideOptions,
   type NacosTestingOptions,
@@ -25,26 +27,28 @@ export interface OverridableBuilder {
   };
 }
 
+const fakes = new WeakMap<Transport, FakeNacos>();
+
 /** The providers of `NacosModule` on a Nacos in memory: no socket, timer or file, and no `NACOS_*` variable. */
 export class NacosTestingModule {
   /** Import it in place of `NacosModule.forRoot()`. */
   static forRoot(testingOptions: NacosTestingOptions = {}): DynamicModule {
-    checkInput(forRootSchema, testingOptions, subjectOf, 'INVALID_OPTIONS');
+    checkInput(forRootSchema, testingOptions, describeOption, 'INVALID_OPTIONS');
     const real = NacosModule.forRoot(testingOptions.options);
     // Of two providers with one token, the later counts.
-    const double = { provide: SETUP_FACTORY, useValue: doubleFor(() => testingOptions) };
+    const double = { provide: SETUP_FACTORY, useValue: setUpInMemory(() => testingOptions) };
     return { ...real, providers: [...(real.providers ?? []), double] };
   }
 
   /** Fakes every `NacosModule` that the builder's modules import, and gives the builder back. */
   static override<B extends OverridableBuilder>(builder: B, options: NacosOverrideOptions = {}): B {
-    checkInput(overrideSchema, options, subjectOf, 'INVALID_OPTIONS');
-    const { appName, profiles, modules = {} } = options;
-    const stateOf = (name?: string): NacosOverrideOptions =>
-      name === undefined ? options : { appName, profiles, ...modules[name] };
+    checkInput(overrideSchema, options, describeOption, 'INVALID_OPTIONS');
+    const { appName, profiles, paramCheck, modules = {} } = options;
+    const stateFor = (name?: string): NacosOverrideOptions =>
+      name === undefined ? options : { appName, profiles, paramCheck, ...modules[name] };
     const factory = (container: ModulesContainer): SetupFactory => {
       for (const name of Object.keys(modules)) checkModuleExists(container, name);
-      return doubleFor(stateOf);
+      return setUpInMemory(stateFor);
     };
     builder.overrideProvider(SETUP_FACTORY).useFactory({ inject: [ModulesContainer], factory });
     return builder;
@@ -52,32 +56,34 @@ export class NacosTestingModule {
 
   /** The fake behind a compiled module or an app, or behind its `NacosModule` of that name. */
   static fakeOf(app: Pick<INestApplicationContext, 'get'>, name?: string): FakeNacos {
-    const { transport, documents, elections } = app.get<NacosClient>(getNacosToken(NacosClient, name), {
-      strict: false,
-    }).parts;
-    if (!(transport instanceof MemoryTransport)) {
+    const client = app.get<NacosClient>(getNacosToken(NacosClient, name), { strict: false });
+    const fake = fakes.get(client.parts.transport);
+    if (!fake) {
       const cure = 'Build it with NacosTestingModule.forRoot or NacosTestingModule.override.';
       throw new NacosError('INVALID_ARGUMENT', `This app has a real NacosModule. ${cure}`);
     }
-    return new FakeNacos(transport, documents, elections);
+    fake.client = client;
+    return fake;
   }
 }
 
-function doubleFor(stateOf: (name?: string) => FakeNacosState): SetupFactory {
-  return (options, name) => {
-    const settings = offlineSettings(options, stateOf(name), name);
-    const transport = new MemoryTransport(settings, stateOf(name));
-    return {
-      settings,
-      transport,
-      callTransport: (id) => transport.stubs.get(id),
-      layers: offlineLayers(settings),
-      clock: STOPPED_CLOCK,
-    };
+/** Each module gets a Nacos of its own, unless one is given to share. */
+export function setUpInMemory(stateFor: (name?: string) => NacosOverrideOptions, shared?: MemoryNacos): SetupFactory {
+  return async (options, name) => {
+    const state = stateFor(name);
+    const settings = offlineSettings(options, state, name);
+    const nacos =
+      shared ?? new MemoryNacos(STOPPED_CLOCK, { paramCheck: state.paramCheck ?? true, retentionMs: Infinity });
+    const session = new MemorySession(nacos, settings.connection);
+    const [transport, fake] = [new MemoryTransport(session), new FakeNacos(session, settings)];
+    fakes.set(transport, fake);
+    await fake.seed(state);
+    const layers = offlineLayers(settings);
+    return { settings, transport, layers, callTransport: (id) => fake.answers.get(id), clock: STOPPED_CLOCK };
   };
 }
 
-function subjectOf(path: string): string {
+function describeOption(path: string): string {
   return `The NacosTestingModule option${path ? ` ${path}` : 's'}`;
 }
 

@@ -1,9 +1,9 @@
 import * as v from 'valibot';
-import { callback, listOf, section, text, textOrList } from '../../lib/common/option-schemas.js';
+import { callback, flag, listOf, section, text, textOrList } from '../../lib/common/option-schemas.js';
 import { isPlainObject } from '../../lib/config/values/scalar.js';
-import type { McpServerOptions } from '../../lib/registration/mcp/mcp.types.js';
 import type { FixedInstance } from '../../lib/discovery/naming.options.js';
 import type { NacosModuleOptions } from '../../lib/nest/module.options.js';
+import type { McpServerOptions } from '../../lib/registration/mcp/mcp.types.js';
 import type { FakeService } from './fake-service.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
@@ -26,6 +26,8 @@ export interface FakeNacosState {
   answers?: Readonly<Record<string, FakeService>>;
   /** Other apps' MCP servers. Of two with one name, the later is the latest version. */
   mcpServers?: readonly FakeMcpServer[];
+  /** `false` switches off the check of names and metadata, as `nacos.core.param.check.enabled` does. Default true. */
+  paramCheck?: boolean;
 }
 
 export interface NacosTestingOptions extends FakeNacosState {
@@ -51,6 +53,7 @@ const state = {
   services: v.optional(mapOf(listOf(v.unknown()))),
   answers: v.optional(mapOf(callback<FakeService>())),
   mcpServers: v.optional(listOf(object)),
+  paramCheck: v.optional(flag),
 };
 
 export const forRootSchema = section({ ...state, options: v.optional(object) });

@@ -1,5 +1,5 @@
 import { sortedBy } from '../../../lib/common/sorted-by.js';
-import { defaultType } from '../../embedded/document-type.js';
+import { defaultType } from '../../memory/document-type.js';
 import { normalizeText } from '../../embedded/folder/document-file.js';
 import { type DocumentKey, md5Of } from '../../../lib/transport/protocol/document.js';
 import type { SyncedDocument } from './sync-scope.js';

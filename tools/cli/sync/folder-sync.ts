@@ -1,7 +1,7 @@
 import type { DocumentAdmin } from '../../../lib/admin/document-admin.js';
 import { hasCode, messageOf, NacosError } from '../../../lib/common/nacos.error.js';
 import { isCipherDocument } from '../../../lib/config/documents/filter-chain.js';
-import { isStorableName } from '../../embedded/param-check.js';
+import { isStorableName } from '../../memory/checks.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import type { FullDocument } from '../../../lib/transport/admin/admin-transport.js';
 import {

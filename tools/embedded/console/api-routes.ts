@@ -1,9 +1,8 @@
 import { hasCode, messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
-import { CasRejection } from '../documents.js';
+import { CasRejection } from '../../memory/documents.js';
+import { Rejection } from '../../memory/rejection.js';
 import type { HttpRequest, Routes } from '../http/exchange.js';
-import { listNamespaces } from '../namespaces.js';
-import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { documentRoutes } from './document-routes.js';
 import { mcpRoutes } from './mcp-routes.js';
@@ -32,7 +31,7 @@ function answering(handle: (request: HttpRequest) => object | Promise<object>): 
 function readableNamespaces(state: ServerState, visitor: Visitor): string[] {
   const { documents, registry } = state;
   const scopes = [
-    ...listNamespaces(state).map(({ id }) => ({ namespace: id })),
+    ...state.listNamespaces().map(({ id }) => ({ namespace: id })),
     ...documents.keys(),
     ...documents.listenedKeys(),
     ...registry.refs(),

@@ -1,5 +1,5 @@
 import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
-import type { Documents } from '../documents.js';
+import type { Documents } from '../../memory/documents.js';
 import type { DocumentEntry } from './views.js';
 
 const EXCERPT_LEAD = 16;

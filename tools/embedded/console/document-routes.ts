@@ -1,13 +1,13 @@
 import { ABSENT_MD5, md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { checkGrayRule } from '../../../lib/transport/protocol/gray-rule.js';
 import { grayNameOf } from '../../../lib/transport/protocol/gray.js';
-import { CasRejection, type DocumentBody, type Documents, type ServedDocument } from '../documents.js';
+import type { DocumentBody } from '../../memory/document-type.js';
+import { CasRejection, type Documents } from '../../memory/documents.js';
+import type { StoredVariant } from '../../memory/gray-releases.js';
+import { Rejection } from '../../memory/rejection.js';
 import type { Revision } from '../history.js';
-import { admitDocument } from '../http/admit-document.js';
-import type { HttpRequest } from '../http/exchange.js';
-import { Rejection } from '../rejection.js';
+import { authorizeDocument, type HttpRequest } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
-import type { Variant } from '../variants.js';
 import { listDocuments } from './document-list.js';
 import type { DocumentEntry, DocumentView, ListenerView, RevisionEntry, RevisionView, VersionView } from './views.js';
 import { type ConsoleRoutes, namespaceOf, type Visitor } from './visitor.js';
@@ -35,10 +35,10 @@ function versionOf(body: DocumentBody | undefined): VersionView | undefined {
 }
 
 function listenersOf(documents: Documents, key: DocumentKey): ListenerView[] {
-  return documents.listenersOf(key).map(({ identity, ...listener }) => ({
+  return documents.listListeners(key).map(({ identity, ...listener }) => ({
     ...listener,
     variant: documents.servedTo(key, identity)?.variant,
-    isCurrent: listener.md5 === documents.md5Of(key, identity),
+    isCurrent: listener.md5 === documents.servedMd5(key, identity),
   }));
 }
 
@@ -52,7 +52,7 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
   };
 
   /** Fails if the variant is no longer the one that the page showed. */
-  const variantOf = (key: DocumentKey, request: HttpRequest): Variant<ServedDocument> => {
+  const variantOf = (key: DocumentKey, request: HttpRequest): StoredVariant => {
     const variant = documents.gray.list(key).find(({ name }) => name === request.raw('variant'));
     if (!variant || variant.body.md5 !== request.optional('variantMd5')) throw new CasRejection();
     return variant;
@@ -64,15 +64,19 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
       write: (key: DocumentKey, request: HttpRequest, visitor: Visitor) => void | Promise<void>,
     ): ConsoleRoutes[string] =>
     async (request, visitor) => {
-      const key = admitDocument(state, request, 'w');
-      if ((request.optional('md5') ?? ABSENT_MD5) !== documents.md5Of(key)) throw new CasRejection();
+      const key = authorizeDocument(state, request, 'w');
+      if ((request.optional('md5') ?? ABSENT_MD5) !== documents.servedMd5(key)) throw new CasRejection();
       await write(key, request, visitor);
       return {};
     };
 
   /** The store compares again: a folder may hold a saved file that is not served yet. */
   const replace = (key: DocumentKey, body: DocumentBody, { author }: Visitor): Promise<void> =>
-    documents.publish(key, { ...body, desc: body.description, casMd5: documents.md5Of(key) || CREATE_ONLY }, author);
+    documents.publish(
+      key,
+      { ...body, desc: body.description, casMd5: documents.servedMd5(key) || CREATE_ONLY },
+      author,
+    );
 
   const editedBody = (key: DocumentKey, request: HttpRequest): DocumentBody => {
     if (documents.get(key)?.encryptedDataKey) throw new Rejection(400, 'The console cannot encrypt a document.');
@@ -94,10 +98,10 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
     },
 
     'GET document': (request, visitor): DocumentView => {
-      const key = admitDocument(state, request, 'r');
+      const key = authorizeDocument(state, request, 'r');
       return {
         current: versionOf(documents.get(key)),
-        md5: documents.md5Of(key),
+        md5: documents.servedMd5(key),
         isEncrypted: documents.get(key)?.encryptedDataKey !== undefined,
         mayWrite: visitor.may('w', key),
         history: documents.history.of(key).map(entryOf),
@@ -113,14 +117,14 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
     },
 
     'GET revision': (request): RevisionView => {
-      const { before, after } = revisionOf(admitDocument(state, request, 'r'), request);
+      const { before, after } = revisionOf(authorizeDocument(state, request, 'r'), request);
       return { before: versionOf(before), after: versionOf(after) };
     },
 
-    'POST check-name': (request) => admitDocument(state, request, 'w'),
+    'POST check-name': (request) => authorizeDocument(state, request, 'w'),
 
     'POST syntax': async (request) => {
-      const { dataId } = admitDocument(state, request, 'r');
+      const { dataId } = authorizeDocument(state, request, 'r');
       const { checkSyntax } = await (syntaxCheck ??= import('./syntax-check.js'));
       return checkSyntax(dataId, request.optional('type'), request.raw('content') ?? '');
     },

@@ -1,7 +1,7 @@
+import { MCP_GROUPS, McpServers } from '../../memory/mcp-servers.js';
+import { Rejection } from '../../memory/rejection.js';
 import type { Access } from '../accounts.js';
 import type { HttpRequest } from '../http/exchange.js';
-import { MCP_GROUPS, McpServers } from '../mcp-servers.js';
-import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import type { McpEntry, McpView } from './views.js';
 import { type ConsoleRoutes, namespaceOf, type Visitor } from './visitor.js';
@@ -12,19 +12,19 @@ function mayUse(request: HttpRequest, visitor: Visitor, action: Access['action']
 }
 
 export function mcpRoutes({ documents }: ServerState): ConsoleRoutes {
-  const admit = (request: HttpRequest, visitor: Visitor, action: Access['action']): McpServers => {
+  const authorizeServers = (request: HttpRequest, visitor: Visitor, action: Access['action']): McpServers => {
     if (!mayUse(request, visitor, action)) throw new Rejection(403, 'The account has no permission for MCP servers.');
     return new McpServers(documents, namespaceOf(request), visitor.author);
   };
 
   return {
     'GET mcp-servers': (request, visitor): McpEntry[] =>
-      admit(request, visitor, 'r')
+      authorizeServers(request, visitor, 'r')
         .list()
         .map(({ name, latestPublishedVersion }) => ({ name, latest: latestPublishedVersion })),
 
     'GET mcp-server': (request, visitor): McpView => {
-      const servers = admit(request, visitor, 'r');
+      const servers = authorizeServers(request, visitor, 'r');
       const index = servers.list().find(({ name }) => name === request.required('name'));
       if (!index) throw servers.notFound(request.required('name'));
       const version = request.optional('version') ?? index.latestPublishedVersion;
@@ -47,7 +47,7 @@ export function mcpRoutes({ documents }: ServerState): ConsoleRoutes {
     },
 
     'POST switch-tool': async (request, visitor) => {
-      await admit(request, visitor, 'w').switchTool(
+      await authorizeServers(request, visitor, 'w').switchTool(
         request.required('name'),
         request.required('version'),
         request.required('tool'),

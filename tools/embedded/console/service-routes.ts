@@ -1,15 +1,14 @@
 import * as v from 'valibot';
 import { parseObject } from '../../../lib/common/json.js';
 import { instanceId } from '../../../lib/transport/protocol/instance.js';
+import { checkParams, checkWeight } from '../../memory/checks.js';
+import { type OperatorEdit, refId, type ServiceRef } from '../../memory/registry.js';
+import { badRequest, Rejection } from '../../memory/rejection.js';
+import type { ClientInfo } from '../../memory/watchers.js';
 import type { Access } from '../accounts.js';
 import type { HttpRequest } from '../http/exchange.js';
-import { textMap } from '../json-fields.js';
-import { checkParams } from '../param-check.js';
-import { checkWeight } from '../registration-checks.js';
-import { type InstanceEdit, refId, type ServiceRef } from '../registry.js';
-import { badRequest, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
-import type { ClientInfo } from '../watchers.js';
+import { textMap } from '../wire.js';
 import type { ServiceEntry, ServiceView } from './views.js';
 import { type ConsoleRoutes, namespaceOf } from './visitor.js';
 
@@ -27,7 +26,7 @@ function knownServices({ registry, pollers }: ServerState): KnownService[] {
     for (const { appName, ip } of clients) service.subscribers.add(appName ?? ip);
   };
   for (const ref of registry.refs()) add(ref, []);
-  for (const ref of registry.subscribedRefs()) add(ref, registry.subscribersOf(ref));
+  for (const ref of registry.subscribedRefs()) add(ref, registry.listSubscribers(ref));
   for (const { ref, client } of pollers.list()) add(ref, [client]);
   return [...services.values()];
 }
@@ -35,7 +34,7 @@ function knownServices({ registry, pollers }: ServerState): KnownService[] {
 export function serviceRoutes(state: ServerState): ConsoleRoutes {
   const { accounts, registry, settings } = state;
 
-  const admit = (request: HttpRequest, action: Access['action']): ServiceRef => {
+  const authorizeService = (request: HttpRequest, action: Access['action']): ServiceRef => {
     const ref = { namespace: namespaceOf(request), group: request.required('group'), name: request.required('name') };
     accounts.authorize(request.credentials, { action, ...ref });
     return ref;
@@ -53,12 +52,10 @@ export function serviceRoutes(state: ServerState): ConsoleRoutes {
     };
   };
 
-  const edit = async (request: HttpRequest, revise: (before: InstanceEdit) => InstanceEdit): Promise<object> => {
-    const ref = admit(request, 'w');
+  const edit = async (request: HttpRequest, revise: (before: OperatorEdit) => OperatorEdit): Promise<object> => {
+    const ref = authorizeService(request, 'w');
     const id = request.required('id');
-    if (!registry.instances(ref).some((instance) => instanceId(instance) === id)) {
-      throw new Rejection(404, 'This instance is no longer registered.');
-    }
+    if (!registry.hasInstance(ref, id)) throw new Rejection(404, 'This instance is no longer registered.');
     await registry.edit(ref, id, revise);
     return {};
   };
@@ -72,7 +69,7 @@ export function serviceRoutes(state: ServerState): ConsoleRoutes {
     },
 
     'GET service': (request, visitor): ServiceView => {
-      const ref = admit(request, 'r');
+      const ref = authorizeService(request, 'r');
       const instances = registry.instances(ref).map((instance) => ({ ...instance, id: instanceId(instance) }));
       return { mayWrite: visitor.may('w', ref), instances };
     },

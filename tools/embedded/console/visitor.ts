@@ -1,9 +1,9 @@
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { normalizeNamespace } from '../../../lib/transport/protocol/names.js';
+import { Rejection } from '../../memory/rejection.js';
 import type { Access, Accounts } from '../accounts.js';
 import type { Author } from '../history.js';
 import type { HttpRequest } from '../http/exchange.js';
-import { Rejection } from '../rejection.js';
 
 /** The person behind a request of the console, and what their account allows. */
 export class Visitor {

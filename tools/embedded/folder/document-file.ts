@@ -1,8 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
-import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { writeAtomically } from '../../../lib/common/storage/atomic-file.js';
-import { defaultType } from '../document-type.js';
-import { MAX_CONTENT_LENGTH, type DocumentBody } from '../documents.js';
+import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { defaultType, type DocumentBody } from '../../memory/document-type.js';
+import { MAX_CONTENT_LENGTH } from '../../memory/documents.js';
 import type { Attributes, Records } from './records.js';
 
 /** Removes a byte order mark and turns CRLF into LF, so that one text has one MD5 on every machine. */

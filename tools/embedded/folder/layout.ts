@@ -3,8 +3,8 @@
 import { unescape } from 'node:querystring';
 import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../../../lib/transport/protocol/names.js';
-import { isStorableName } from '../param-check.js';
-import { badRequest } from '../rejection.js';
+import { isStorableName } from '../../memory/checks.js';
+import { badRequest } from '../../memory/rejection.js';
 
 const MAX_FILE_NAME_BYTES = 255;
 const NAMESPACE_PREFIX = 'namespace=';

@@ -5,10 +5,10 @@ import { createHash } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
-import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { writeAtomically } from '../../../lib/common/storage/atomic-file.js';
 import { decodeRecord, encodeRecord } from '../../../lib/common/storage/saved-record.js';
-import type { PersistentEntry } from '../registry.js';
+import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import type { PersistentEntry } from '../../memory/registry.js';
 import { unlessMissing } from './scan.js';
 
 /** How one text of a document was published. */

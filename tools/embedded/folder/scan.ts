@@ -3,9 +3,9 @@ import { readdir, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { quote } from '../../../lib/common/log.js';
 import { messageOf } from '../../../lib/common/nacos.error.js';
-import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { isMissingFile } from '../../../lib/common/storage/cache-folder.js';
-import { checkParams } from '../param-check.js';
+import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { checkParams } from '../../memory/checks.js';
 import { dataIdOfFile, isLeftover, pathFor, scopeOfFolder } from './layout.js';
 
 export interface DocumentFile {

@@ -1,9 +1,11 @@
 import type { Socket } from 'node:net';
+import { FUZZY_WATCH, type PatternKind } from '../../../lib/transport/protocol/fuzzy-watch.js';
 import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../../lib/transport/protocol/gray.js';
 import type { Pushes } from '../../../lib/transport/protocol/messages.js';
+import type { Cancel, ClientInfo } from '../../memory/watchers.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
-import { Timers, type Cancel } from '../timers.js';
-import { knownAppName, plainAddress, type ClientInfo } from '../watchers.js';
+import { Timers } from '../timers.js';
+import { knownAppName, plainAddress } from '../wire.js';
 import type { ServerCall } from './server-call.js';
 
 const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
@@ -99,6 +101,20 @@ export class ClientConnection {
     this.awaitedAcks.set(requestId, settle);
     this.stream.write({ type, body: { headers: {}, requestId, ...body, module: MODULE_OF_PUSH[type] } });
     return stopWaiting;
+  }
+
+  pushUntilAcknowledged(type: keyof Pushes, body: object): void {
+    const again = (): void => this.pushUntilAcknowledged(type, body);
+    this.push(type, body, () => this.timers.after(this.timings.pushRetryMs, again));
+  }
+
+  onPresence(kind: PatternKind, key: string, exists: boolean): void {
+    const { changePush, added, removed } = FUZZY_WATCH[kind];
+    const body =
+      kind === 'config'
+        ? { groupKey: key, changeType: exists ? 'CONFIG_CHANGED' : removed }
+        : { serviceKey: key, changedType: exists ? added : removed, syncType: 'FUZZY_WATCH_RESOURCE_CHANGED' };
+    this.pushUntilAcknowledged(changePush, body);
   }
 
   acknowledge({ requestId, resultCode = 200 }: { requestId?: unknown; resultCode?: unknown }): void {

@@ -1,13 +1,12 @@
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError, type WireConfigKey } from '../../../lib/transport/protocol/messages.js';
-import { documentKeyOf } from '../documents.js';
-import { textField, textMap } from '../json-fields.js';
-import type { CheckedParams } from '../param-check.js';
-import { queryReplyOf } from '../query-reply.js';
-import { Rejection } from '../rejection.js';
+import type { CheckedParams } from '../../memory/checks.js';
+import { toDocumentKey } from '../../memory/documents.js';
+import { Rejection } from '../../memory/rejection.js';
+import type { Cancel } from '../../memory/watchers.js';
 import type { ServerState } from '../server-state.js';
-import type { Cancel } from '../timers.js';
+import { textField, textMap, toQueryReply } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
 import { failure, handler, type Handler } from './handler.js';
 
@@ -35,7 +34,7 @@ function pushChanges(
     });
   };
   const stopListening = documents.listen(
-    documentKeyOf(key),
+    toDocumentKey(key),
     () => push(1),
     () => ({ ...client.info, identity: client.identity, md5: client.heldMd5s.get(name) ?? '' }),
   );
@@ -56,12 +55,11 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       params: paramsOf,
       handle(request, { identity }) {
         const tag = request.tag || undefined;
-        const document = documents.servedTo(documentKeyOf(request), { ...identity, tag: tag ?? identity.tag });
-        // A tag in the request does not fall back to the base, as one in the connection's labels does.
-        if (!document || (tag && !document.variant)) {
+        const document = documents.query(toDocumentKey(request), identity, tag);
+        if (!document) {
           return { ...failure(WireError.configNotFound, 'config data not exist'), ...queryFailureFields, tag };
         }
-        return queryReplyOf(document);
+        return toQueryReply(document);
       },
     }),
 
@@ -72,7 +70,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       handle: ({ content, casMd5, additionMap, ...key }, client) =>
         documents
           .publish(
-            documentKeyOf(key),
+            toDocumentKey(key),
             { ...additionMap, content, casMd5 },
             { username: additionMap?.src_user, ip: client.info.ip },
           )
@@ -88,8 +86,8 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       params: paramsOf,
       async handle(request, client) {
         try {
-          if (request.tag) documents.gray.stop(documentKeyOf(request), request.tag);
-          else await documents.remove(documentKeyOf(request), { ip: client.info.ip });
+          if (request.tag) documents.gray.stop(toDocumentKey(request), request.tag);
+          else await documents.remove(toDocumentKey(request), { ip: client.info.ip });
           return {};
         } catch (error) {
           return failure(0, messageOf(error));
@@ -116,7 +114,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
           }
           client.hold(name, () => pushChanges(state, client, key, name));
           client.heldMd5s.set(name, md5);
-          if (md5 !== documents.md5Of(documentKeyOf(key), client.identity)) changedConfigs.push(key);
+          if (md5 !== documents.servedMd5(toDocumentKey(key), client.identity)) changedConfigs.push(key);
         }
         return { changedConfigs };
       },

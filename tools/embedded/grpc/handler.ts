@@ -1,6 +1,6 @@
 import * as v from 'valibot';
+import type { CheckedParams } from '../../memory/checks.js';
 import type { Access } from '../accounts.js';
-import type { CheckedParams } from '../param-check.js';
 import type { ClientConnection } from './client-connection.js';
 
 /** How one type of unary request is read, checked and answered. */

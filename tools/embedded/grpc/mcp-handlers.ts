@@ -2,12 +2,12 @@ import * as v from 'valibot';
 import { toInstance } from '../../../lib/transport/protocol/instance.js';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../../lib/transport/protocol/names.js';
-import { textField, textMap } from '../json-fields.js';
-import { type McpDetail, McpServers, type McpServiceRef, serverSchema, toolsSchema } from '../mcp-servers.js';
-import { checkRegistration } from '../registration-checks.js';
-import type { ServiceRef } from '../registry.js';
-import { badRequest, Rejection } from '../rejection.js';
+import { checkRegistration } from '../../memory/checks.js';
+import { type McpDetail, McpServers, type McpServiceRef, serverSchema, toolsSchema } from '../../memory/mcp-servers.js';
+import type { ServiceRef } from '../../memory/registry.js';
+import { badRequest, Rejection } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
+import { textField, textMap } from '../wire.js';
 import { failure, handler, type Handler } from './handler.js';
 import { emptySlot, fillSlot } from './naming-handlers.js';
 
@@ -47,8 +47,8 @@ export function mcpHandlers({ documents, registry }: ServerState): Record<string
     const { serviceRef, exportPath: path } = detail.remoteServerConfig ?? {};
     if (!serviceRef) return detail;
     const backendEndpoints = registry
-      .instances(refOf(serviceRef))
-      .filter(({ healthy, enabled }) => healthy && enabled)
+      .lookUp(refOf(serviceRef))
+      .filter(({ healthy }) => healthy)
       .map(({ ip, port }) => ({ address: ip, port, path, protocol: serviceRef.transportProtocol }));
     return { ...detail, backendEndpoints, frontendEndpoints: [] };
   };

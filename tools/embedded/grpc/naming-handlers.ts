@@ -1,15 +1,13 @@
 import * as v from 'valibot';
 import { toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
 import { WireError, type WireInstance, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
+import { checkRegistration, type CheckedParams } from '../../memory/checks.js';
+import { refId, type Registry, type ServiceRef } from '../../memory/registry.js';
+import { badRequest, Rejection, runtimeRejection } from '../../memory/rejection.js';
+import type { Cancel } from '../../memory/watchers.js';
 import type { Access } from '../accounts.js';
-import { checkRegistration } from '../registration-checks.js';
-import { textField, textMap } from '../json-fields.js';
-import type { CheckedParams } from '../param-check.js';
-import { badRequest, Rejection, runtimeRejection } from '../rejection.js';
-import { refId, type Registry, type ServiceRef } from '../registry.js';
 import type { ServerState } from '../server-state.js';
-import { serviceInfoOf } from '../service-info.js';
-import type { Cancel } from '../timers.js';
+import { textField, textMap, toServiceInfo } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
 import { handler, type Handler } from './handler.js';
 
@@ -71,7 +69,7 @@ function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef
     cancelPending?.();
     cancelPending = client.timers.after(delayMs, () => {
       isDue = false;
-      const body = { serviceInfo: serviceInfoOf(state, ref, clusters) };
+      const body = { serviceInfo: toServiceInfo(state, ref, clusters) };
       cancelPending = client.push('NotifySubscriberRequest', body, () => pushAfter(state.settings.timings.pushRetryMs));
     });
   };
@@ -140,7 +138,7 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
         const name = `subscription ${refId(ref)}`;
         client.release(name);
         if (subscribe) client.hold(name, () => pushLists(state, client, ref, clusters));
-        return { message: 'success', serviceInfo: serviceInfoOf(state, ref, clusters) };
+        return { message: 'success', serviceInfo: toServiceInfo(state, ref, clusters) };
       },
     }),
 
@@ -149,7 +147,7 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
       access: accessTo('r'),
       params: (request) => [{ ...paramsOf(request), clusters: request.cluster }],
       handle: (request) => ({
-        serviceInfo: serviceInfoOf(state, refOf(request), request.cluster, request.healthyOnly),
+        serviceInfo: toServiceInfo(state, refOf(request), request.cluster, request.healthyOnly),
       }),
     }),
 

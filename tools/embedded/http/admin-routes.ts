@@ -1,21 +1,11 @@
 import { type PageRequest, slicePage } from '../../../lib/common/paging.js';
-import {
-  DEFAULT_NAMESPACE,
-  isNamespaceId,
-  normalizeNamespace,
-  tenantOf,
-} from '../../../lib/transport/protocol/names.js';
 import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { matchesPattern } from '../../../lib/transport/protocol/name-pattern.js';
+import { DEFAULT_NAMESPACE, normalizeNamespace, tenantOf } from '../../../lib/transport/protocol/names.js';
+import { Rejection } from '../../memory/rejection.js';
 import type { Revision } from '../history.js';
-import { listNamespaces } from '../namespaces.js';
-import { checkParams } from '../param-check.js';
-import type { ServiceRef } from '../registry.js';
-import { Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
-import { admitDocument } from './admit-document.js';
-import type { HttpRequest, Reply, Routes } from './exchange.js';
-import { admitService } from './naming-routes.js';
+import { authorizeDocument, type HttpRequest, type Reply, type Routes, authorizeService } from './exchange.js';
 
 const OPERATION_TYPES = { created: 'I', updated: 'U', deleted: 'D' };
 
@@ -59,7 +49,7 @@ function historyRowOf({ id, key, action, at, author, before, after }: Revision, 
 
 /** `GET /v1/cs/configs?show=all`. Nacos answers an empty 200 for a document that does not exist. */
 export function showDocument(state: ServerState, request: HttpRequest): Reply {
-  const document = state.documents.get(admitDocument(state, request, 'r'));
+  const document = state.documents.get(authorizeDocument(state, request, 'r'));
   if (!document) return { body: '' };
   const { key, content, md5, type, description = null, encryptedDataKey = '', lastModified } = document;
   return {
@@ -69,7 +59,7 @@ export function showDocument(state: ServerState, request: HttpRequest): Reply {
 
 /** The `data` of `GET /v1/cs/configs?beta=true`. */
 export function showBeta(state: ServerState, request: HttpRequest): Record<string, unknown> | null {
-  const beta = state.documents.gray.betaOf(admitDocument(state, request, 'r'));
+  const beta = state.documents.gray.get(authorizeDocument(state, request, 'r'), 'beta');
   if (!beta) return null;
   const { key, content, md5, encryptedDataKey = '' } = beta.body;
   return { ...wireKeyOf(key), content, md5, encryptedDataKey, betaIps: beta.rule.betaIps?.join() };
@@ -87,12 +77,12 @@ export function searchDocuments({ accounts, documents }: ServerState, request: H
 
 /** What operators ask of config: namespaces, history and listeners. */
 export function configAdminRoutes(state: ServerState): Routes {
-  const { accounts, documents, settings } = state;
+  const { accounts, documents } = state;
   return {
     'GET /v1/console/namespaces': () => {
-      const data = listNamespaces(state).map(({ id, documentCount }) => ({
+      const data = state.listNamespaces().map(({ id, name, documentCount }) => ({
         namespace: tenantOf(id),
-        namespaceShowName: id,
+        namespaceShowName: name,
         namespaceDesc: null,
         quota: 200,
         configCount: documentCount,
@@ -103,15 +93,12 @@ export function configAdminRoutes(state: ServerState): Routes {
 
     'POST /v1/console/namespaces': (request) => {
       accounts.authorize(request.credentials, { action: 'w', namespace: '*' });
-      const namespace = request.required('customNamespaceId');
-      checkParams({ namespace }, settings);
-      const isNew = isNamespaceId(namespace) && !listNamespaces(state).some(({ id }) => id === namespace);
-      if (isNew) documents.createdNamespaces.add(namespace);
+      const isNew = state.createNamespace(request.required('customNamespaceId'), request.optional('namespaceName'));
       return { body: String(isNew) };
     },
 
     'GET /v1/cs/history': (request) => {
-      const key = admitDocument(state, request, 'r');
+      const key = authorizeDocument(state, request, 'r');
       if (request.optional('search'))
         return pageOf(documents.history.of(key), request, (one) => historyRowOf(one, false));
       const revision = documents.history.get(key, request.number('nid'));
@@ -119,7 +106,7 @@ export function configAdminRoutes(state: ServerState): Routes {
     },
 
     'GET /v1/cs/configs/listener': (request) => {
-      const listeners = documents.listenersOf(admitDocument(state, request, 'r'));
+      const listeners = documents.listListeners(authorizeDocument(state, request, 'r'));
       // The typo in this name is that of Nacos.
       const lisentersGroupkeyStatus = Object.fromEntries(listeners.map(({ ip, md5 }) => [ip, md5]));
       return { body: { collectStatus: 200, lisentersGroupkeyStatus } };
@@ -130,7 +117,6 @@ export function configAdminRoutes(state: ServerState): Routes {
 /** What operators ask of naming. Unlike a client's lookup, it shows the instances that are offline. */
 export function namingAdminRoutes(state: ServerState): Routes {
   const { accounts, registry } = state;
-  const admit = (request: HttpRequest): ServiceRef => admitService(state, request, 'r');
 
   return {
     'GET /v1/ns/catalog/services': (request) => {
@@ -157,7 +143,7 @@ export function namingAdminRoutes(state: ServerState): Routes {
     },
 
     'GET /v1/ns/catalog/service': (request) => {
-      const ref = admit(request);
+      const ref = authorizeService(state, request, 'r');
       if (!registry.has(ref)) throw new Rejection(404, `service ${ref.group}@@${ref.name} is not found!`);
       const names = new Set(registry.instances(ref).map(({ clusterName }) => clusterName));
       const service = { name: ref.name, groupName: ref.group, protectThreshold: 0, metadata: {} };
@@ -166,13 +152,15 @@ export function namingAdminRoutes(state: ServerState): Routes {
 
     'GET /v1/ns/catalog/instances': (request) => {
       const cluster = request.required('clusterName');
-      const instances = registry.instances(admit(request)).filter(({ clusterName }) => clusterName === cluster);
+      const instances = registry
+        .instances(authorizeService(state, request, 'r'))
+        .filter(({ clusterName }) => clusterName === cluster);
       if (instances.length === 0) throw new Rejection(404, `cluster ${cluster} is not found!`);
       return { body: { list: sliceOf(instances, request), count: instances.length } };
     },
 
     'GET /v1/ns/service/subscribers': (request) => {
-      const all = registry.subscribersOf(admit(request));
+      const all = registry.listSubscribers(authorizeService(state, request, 'r'));
       const subscribers = sliceOf(all, request).map(({ ip, appName = 'unknown' }) => ({
         addrStr: ip,
         ip,

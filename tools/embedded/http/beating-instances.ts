@@ -1,6 +1,6 @@
 import type { Instance } from '../../../lib/transport/protocol/instance.js';
-import { beatTimingsOf, type BeatTimings } from '../registration-checks.js';
-import { ownerAt, refId, type Address, type Registry, type ServiceRef } from '../registry.js';
+import { readBeatTimings, type BeatTimings } from '../../memory/checks.js';
+import { ownerAt, refId, type InstanceAddress, type Registry, type ServiceRef } from '../../memory/registry.js';
 import { Timers } from '../timers.js';
 
 interface Lease {
@@ -8,7 +8,7 @@ interface Lease {
   timers: Timers;
 }
 
-function leaseId(ref: ServiceRef, address: Address): string {
+function leaseId(ref: ServiceRef, address: InstanceAddress): string {
   return `${refId(ref)} ${ownerAt(address, true)}`;
 }
 
@@ -26,14 +26,14 @@ export class BeatingInstances {
     this.renew(ref, instance);
   }
 
-  deregister(ref: ServiceRef, address: Address): void {
+  deregister(ref: ServiceRef, address: InstanceAddress): void {
     this.leases.get(leaseId(ref, address))?.timers.close();
     this.leases.delete(leaseId(ref, address));
     this.registry.empty(ref, ownerAt(address, true));
   }
 
   /** Gives the instance, now healthy, if it is known. */
-  beat(ref: ServiceRef, address: Address): Instance | undefined {
+  beat(ref: ServiceRef, address: InstanceAddress): Instance | undefined {
     const instance = this.leases.get(leaseId(ref, address))?.instance;
     if (instance?.healthy) this.renew(ref, instance);
     else if (instance) this.register(ref, { ...instance, healthy: true });
@@ -48,7 +48,7 @@ export class BeatingInstances {
     const lease = { instance, timers: new Timers() };
     this.leases.get(leaseId(ref, instance))?.timers.close();
     this.leases.set(leaseId(ref, instance), lease);
-    const { beatTimeoutMs, beatExpiryMs } = beatTimingsOf(instance, this.defaults);
+    const { beatTimeoutMs, beatExpiryMs } = readBeatTimings(instance, this.defaults);
     lease.timers.after(beatTimeoutMs, () => {
       lease.instance = { ...instance, healthy: false };
       this.registry.fill(ref, ownerAt(instance, true), [lease.instance]);

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
-import { FilterRejection } from '../rejection.js';
+import { FilterRejection } from '../../memory/rejection.js';
 
 /** They keep another page from loading a reply as a script or a style sheet, and the browser from storing it. */
 export const BROWSER_HEADERS = {

@@ -1,13 +1,12 @@
 import type { WireConfigKey } from '../../../lib/transport/protocol/messages.js';
-import { documentKeyOf } from '../documents.js';
-import { checkParams } from '../param-check.js';
-import { encodedTagOf } from '../query-reply.js';
-import { badRequest } from '../rejection.js';
+import { checkParams } from '../../memory/checks.js';
+import { toDocumentKey } from '../../memory/documents.js';
+import { badRequest } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
+import { encodeTag } from '../wire.js';
 import { searchDocuments, showBeta, showDocument } from './admin-routes.js';
-import { admitDocument } from './admit-document.js';
-import type { Reply, HttpRequest, Routes } from './exchange.js';
+import { authorizeDocument, type Reply, type HttpRequest, type Routes } from './exchange.js';
 import { decodeFormText } from './form.js';
 
 const DONE = { body: 'true', headers: { 'Content-Type': 'application/json' } };
@@ -48,7 +47,7 @@ export function configRoutes(state: ServerState): Routes {
       const timers = new Timers();
       const stops = keys.map((key) =>
         documents.listen(
-          documentKeyOf(key),
+          toDocumentKey(key),
           () => resolve(pollReply([key])),
           () => ({ ...request.client, identity: request.identity, md5: key.md5 }),
         ),
@@ -67,14 +66,11 @@ export function configRoutes(state: ServerState): Routes {
       if (request.optional('beta') === 'true') {
         return { body: { code: 200, message: 'query beta ok', data: showBeta(state, request) } };
       }
-      const key = admitDocument(state, request, 'r');
-      const { identity } = request;
-      const tag = request.optional('tag');
-      const document = documents.servedTo(key, { ...identity, tag: tag ?? identity.tag });
-      // A tag in the query does not fall back to the base, as one in the header does.
-      if (!document || (tag && !document.variant)) return { status: 404, body: 'config data not exist\n' };
+      const key = authorizeDocument(state, request, 'r');
+      const document = documents.query(key, request.identity, request.optional('tag'));
+      if (!document) return { status: 404, body: 'config data not exist\n' };
       const { content, md5, type, lastModified, encryptedDataKey, variant } = document;
-      const servedTag = encodedTagOf(document);
+      const servedTag = encodeTag(document);
       const headers = {
         'Content-MD5': md5,
         'Config-Type': type,
@@ -89,7 +85,7 @@ export function configRoutes(state: ServerState): Routes {
 
     'POST /v1/cs/configs': async (request) => {
       await documents.publish(
-        admitDocument(state, request, 'w'),
+        authorizeDocument(state, request, 'w'),
         {
           content: request.raw('content') ?? '',
           type: request.optional('type'),
@@ -105,7 +101,7 @@ export function configRoutes(state: ServerState): Routes {
     },
 
     'DELETE /v1/cs/configs': async (request) => {
-      const key = admitDocument(state, request, 'w');
+      const key = authorizeDocument(state, request, 'w');
       const isBeta = request.optional('beta') === 'true';
       const grayName = isBeta ? 'beta' : request.optional('tag');
       if (grayName) documents.gray.stop(key, grayName);
@@ -122,7 +118,7 @@ export function configRoutes(state: ServerState): Routes {
       const keys = parsePoll(text);
       for (const key of keys) checkParams({ ...key, namespace: key.tenant }, settings);
       const { identity } = request;
-      const changed = keys.filter((key) => key.md5 !== documents.md5Of(documentKeyOf(key), identity));
+      const changed = keys.filter((key) => key.md5 !== documents.servedMd5(toDocumentKey(key), identity));
       const timeoutMs = Number(request.header('long-pulling-timeout'));
       const isHeld = !Number.isNaN(timeoutMs) && request.header('long-pulling-timeout-no-hangup') !== 'true';
       if (changed.length > 0 || !isHeld) return pollReply(changed);

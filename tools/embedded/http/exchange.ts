@@ -1,9 +1,16 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
+import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { type GrayIdentity, TAG_NAME } from '../../../lib/transport/protocol/gray.js';
-import type { RequestCredentials } from '../accounts.js';
-import { badRequest } from '../rejection.js';
-import { knownAppName, plainAddress, type ClientInfo } from '../watchers.js';
+import { parseServiceId } from '../../../lib/transport/protocol/instance.js';
+import { DEFAULT_GROUP, normalizeNamespace } from '../../../lib/transport/protocol/names.js';
+import { toDocumentKey } from '../../memory/documents.js';
+import type { ServiceRef } from '../../memory/registry.js';
+import { badRequest } from '../../memory/rejection.js';
+import type { ClientInfo } from '../../memory/watchers.js';
+import type { Access, RequestCredentials } from '../accounts.js';
+import type { ServerState } from '../server-state.js';
+import { knownAppName, plainAddress } from '../wire.js';
 import type { Form } from './form.js';
 
 export interface Reply {
@@ -83,4 +90,29 @@ export class HttpRequest {
     const value = this.optional(name);
     return value === undefined ? fallback : /^(true|t|yes|y|on)$/i.test(value);
   }
+}
+
+/** The document that a request names, once its permission and its names are checked. */
+export function authorizeDocument(state: ServerState, request: HttpRequest, action: Access['action']): DocumentKey {
+  const [dataId = '', group = '', tenant] = ['dataId', 'group', 'tenant'].map((name) => request.raw(name));
+  const key = toDocumentKey({ dataId, group, tenant });
+  state.accounts.authorize(request.credentials, { action, ...key });
+  return state.checkDocument(key);
+}
+
+/** The service that a request names, once its permission and its names are checked. */
+export function authorizeService(
+  state: ServerState,
+  request: HttpRequest,
+  action: Access['action'],
+  name = request.required('serviceName'),
+): ServiceRef {
+  const namespace = normalizeNamespace(request.optional('namespaceId'));
+  const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
+  state.accounts.authorize(request.credentials, { action, namespace, group: service.group });
+  const ref = state.checkService({ namespace, ...service });
+  if (name && !(service.group && service.name)) {
+    throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
+  }
+  return ref;
 }

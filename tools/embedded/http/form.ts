@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
-import { MAX_CONTENT_LENGTH } from '../documents.js';
-import { badRequest, Rejection } from '../rejection.js';
+import { MAX_CONTENT_LENGTH } from '../../memory/documents.js';
+import { badRequest, Rejection } from '../../memory/rejection.js';
 
 /** The largest document, with every byte percent-encoded, and room for the other fields. */
 export const MAX_BODY_BYTES = 3 * MAX_CONTENT_LENGTH + 64 * 1024;

@@ -4,10 +4,10 @@ import type { AddressInfo } from 'node:net';
 import { isLoopback } from '../../../lib/common/loopback.js';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
+import { FilterRejection, Rejection } from '../../memory/rejection.js';
 import { apiRoutes } from '../console/api-routes.js';
 import { pageRoutes } from '../console/page-routes.js';
 import { tlsOptionsOf } from '../port-pair.js';
-import { FilterRejection, Rejection } from '../rejection.js';
 import type { ServerState } from '../server-state.js';
 import { configAdminRoutes, namingAdminRoutes } from './admin-routes.js';
 import { BeatingInstances } from './beating-instances.js';
@@ -101,7 +101,7 @@ export class HttpEndpoint {
     const [, path = '', query = ''] = /^([^?]*)\??(.*)$/.exec(message.url ?? '') ?? [];
     try {
       const routeName = this.routeNameOf(message.method, path);
-      if (isFromBrowser(message.headers)) this.admitBrowser(message, response, routeName);
+      if (isFromBrowser(message.headers)) this.checkBrowser(message, response, routeName);
       const route = this.routes.get(routeName);
       if (!route) throw new FilterRejection(404, 'No message available');
       const params = [new Form(Buffer.from(query)), await readForm(message)] as const;
@@ -116,7 +116,7 @@ export class HttpEndpoint {
     }
   }
 
-  private admitBrowser({ headers }: IncomingMessage, response: ServerResponse, routeName: string): void {
+  private checkBrowser({ headers }: IncomingMessage, response: ServerResponse, routeName: string): void {
     for (const [name, value] of Object.entries(BROWSER_HEADERS)) response.setHeader(name, value);
     if (this.isOnLoopback) checkLoopbackHost(headers, this.state.settings.host);
     // A link on any site may lead to the page, which holds no data.

@@ -1,25 +1,13 @@
 import * as v from 'valibot';
 import { parseObject } from '../../../lib/common/json.js';
-import {
-  instanceId,
-  parseServiceId,
-  serviceId,
-  toInstance,
-  type Instance,
-} from '../../../lib/transport/protocol/instance.js';
-import { DEFAULT_GROUP, normalizeNamespace } from '../../../lib/transport/protocol/names.js';
-import type { Access } from '../accounts.js';
-import type { Settings } from '../embedded.options.js';
-import { beatTimingsOf, checkRegistration, checkWeight } from '../registration-checks.js';
-import { textField, textMap } from '../json-fields.js';
-import { checkParams } from '../param-check.js';
-import { badRequest } from '../rejection.js';
-import type { ServiceRef } from '../registry.js';
+import { instanceId, serviceId, toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
+import { readBeatTimings, checkRegistration, checkWeight, checkParams } from '../../memory/checks.js';
+import type { ServiceRef } from '../../memory/registry.js';
+import { badRequest } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
-import { serviceInfoOf } from '../service-info.js';
-import { knownAppName } from '../watchers.js';
+import { textField, textMap, toServiceInfo, knownAppName } from '../wire.js';
 import type { BeatingInstances } from './beating-instances.js';
-import type { HttpRequest, Routes } from './exchange.js';
+import { authorizeService, type HttpRequest, type Routes } from './exchange.js';
 
 const OK = { body: 'ok' };
 const BEAT_ACCEPTED = 10_200;
@@ -42,14 +30,9 @@ function parseMetadata(text: string | undefined): Record<string, string> {
   return result.output;
 }
 
-function checked(instance: Instance, settings: Settings): Instance {
-  checkParams({ ...instance, clusters: instance.clusterName }, settings);
-  return instance;
-}
-
-export function instanceOf(request: HttpRequest, settings: Settings): Instance {
+export function parseInstance(request: HttpRequest, state: ServerState): Instance {
   const weight = checkWeight(request.number('weight', 1));
-  return checked(
+  return state.checkInstance(
     toInstance({
       ip: request.required('ip'),
       port: request.number('port'),
@@ -60,42 +43,23 @@ export function instanceOf(request: HttpRequest, settings: Settings): Instance {
       clusterName: request.optional('clusterName') ?? request.optional('cluster'),
       metadata: parseMetadata(request.optional('metadata')),
     }),
-    settings,
   );
 }
 
 /** The instance that a full beat describes. A light beat has only the address. */
-function fullBeatOf(request: HttpRequest, settings: Settings): Instance | undefined {
+function parseFullBeat(request: HttpRequest, state: ServerState): Instance | undefined {
   const text = request.optional('beat');
   if (text === undefined) return undefined;
   const result = v.safeParse(beatSchema, parseObject(text));
   if (!result.success) throw badRequest("Param 'beat' is illegal.");
-  return checked(
+  return state.checkInstance(
     toInstance({ ...result.output, clusterName: result.output.cluster || request.optional('clusterName') }),
-    settings,
   );
 }
 
-/** The service that a request names, once its permission and its names are checked. */
-export function admitService(
-  { accounts, settings }: ServerState,
-  request: HttpRequest,
-  action: Access['action'],
-  name = request.required('serviceName'),
-): ServiceRef {
-  const namespace = normalizeNamespace(request.optional('namespaceId'));
-  const service = parseServiceId(name, request.optional('groupName') ?? DEFAULT_GROUP);
-  accounts.authorize(request.credentials, { action, namespace, group: service.group });
-  checkParams({ namespace, group: service.group, serviceName: service.name }, settings);
-  if (name && !(service.group && service.name)) {
-    throw badRequest("Param 'serviceName' is illegal, it should be format as 'groupName@@serviceName'");
-  }
-  return { namespace, ...service };
-}
-
-/** As `admitService`, for a request for the instances. Clients state their app in it, and other programs do not. */
-export function admitPoll(state: ServerState, request: HttpRequest): ServiceRef {
-  const ref = admitService(state, request, 'r');
+/** As `authorizeService`, for a request for the instances. Clients state their app in it, and other programs do not. */
+export function authorizePoll(state: ServerState, request: HttpRequest): ServiceRef {
+  const ref = authorizeService(state, request, 'r');
   const app = request.optional('app');
   if (app) state.pollers.note(ref, { ip: request.client.ip, appName: knownAppName(app) });
   return ref;
@@ -106,24 +70,24 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
 
   return {
     'POST /v1/ns/instance': async (request) => {
-      const ref = admitService(state, request, 'w');
-      const instance = checkRegistration(instanceOf(request, settings));
+      const ref = authorizeService(state, request, 'w');
+      const instance = checkRegistration(parseInstance(request, state));
       if (instance.ephemeral) beating.register(ref, instance);
       else await registry.registerPersistent(ref, instance);
       return OK;
     },
 
     'DELETE /v1/ns/instance': async (request) => {
-      const ref = admitService(state, request, 'w');
-      const instance = instanceOf(request, settings);
+      const ref = authorizeService(state, request, 'w');
+      const instance = parseInstance(request, state);
       if (instance.ephemeral) beating.deregister(ref, instance);
       else await registry.deregisterPersistent(ref, instance);
       return OK;
     },
 
     'PUT /v1/ns/instance': async (request) => {
-      const ref = admitService(state, request, 'w');
-      const instance = checkRegistration(instanceOf(request, settings));
+      const ref = authorizeService(state, request, 'w');
+      const instance = checkRegistration(parseInstance(request, state));
       const { weight, enabled, metadata } = instance;
       await registry.edit(ref, instanceId(instance), () => ({ weight, enabled, metadata }));
       return OK;
@@ -131,11 +95,9 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
 
     // Unlike a PUT, it keeps the operator's earlier metadata unless it brings some.
     'PATCH /v1/ns/instance': async (request) => {
-      const ref = admitService(state, request, 'w');
-      const { weight, enabled, metadata, ...identity } = checkRegistration(instanceOf(request, settings));
-      if (!registry.instances(ref).some((one) => instanceId(one) === instanceId(identity))) {
-        throw badRequest('no matched ip found!');
-      }
+      const ref = authorizeService(state, request, 'w');
+      const { weight, enabled, metadata, ...identity } = checkRegistration(parseInstance(request, state));
+      if (!registry.hasInstance(ref, instanceId(identity))) throw badRequest('no matched ip found!');
       await registry.edit(ref, instanceId(identity), (before) => ({
         ...before,
         ...(request.optional('weight') && { weight }),
@@ -146,26 +108,26 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
     },
 
     'PUT /v1/ns/instance/beat': (request) => {
-      const ref = admitService(state, request, 'w');
-      const described = fullBeatOf(request, settings);
+      const ref = authorizeService(state, request, 'w');
+      const described = parseFullBeat(request, state);
       const address = described ?? { ip: request.optional('ip') ?? '', port: request.number('port', 0) };
       let instance = beating.beat(ref, address);
       if (!instance && described) beating.register(ref, (instance = checkRegistration(described)));
-      const { beatIntervalMs } = instance ? beatTimingsOf(instance, settings.timings) : settings.timings;
+      const { beatIntervalMs } = instance ? readBeatTimings(instance, settings.timings) : settings.timings;
       const code = instance ? BEAT_ACCEPTED : BEAT_UNKNOWN_INSTANCE;
       return { body: { clientBeatInterval: beatIntervalMs, code, lightBeatEnabled: true } };
     },
 
     'GET /v1/ns/instance/list': (request) => {
-      const ref = admitPoll(state, request);
+      const ref = authorizePoll(state, request);
       const clusters = request.optional('clusters') ?? '';
       checkParams({ clusters }, settings);
-      const info = serviceInfoOf(state, ref, clusters, request.flag('healthyOnly', false));
+      const info = toServiceInfo(state, ref, clusters, request.flag('healthyOnly', false));
       return { body: { ...info, name: serviceId(ref) } };
     },
 
     'GET /v1/ns/service/list': (request) => {
-      const { namespace, group } = admitService(state, request, 'r', '');
+      const { namespace, group } = authorizeService(state, request, 'r', '');
       const { count, names } = registry.page(namespace, group, request.number('pageNo'), request.number('pageSize'));
       return { body: { count, doms: names } };
     },

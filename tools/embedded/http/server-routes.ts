@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
-import { FilterRejection } from '../rejection.js';
+import { FilterRejection } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
-import { plainAddress } from '../watchers.js';
+import { plainAddress } from '../wire.js';
 import type { Reply, HttpRequest, Routes } from './exchange.js';
 
 /** The release of Nacos whose replies these are. Clients tell by it what a server can do. */

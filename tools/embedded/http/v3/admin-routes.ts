@@ -1,11 +1,9 @@
 import { md5Of } from '../../../../lib/transport/protocol/document.js';
 import { DEFAULT_CLUSTER, normalizeNamespace } from '../../../../lib/transport/protocol/names.js';
-import { Rejection } from '../../rejection.js';
+import { Rejection } from '../../../memory/rejection.js';
 import type { ServerState } from '../../server-state.js';
 import { searchDocuments, showBeta, showDocument, wirePageOf } from '../admin-routes.js';
-import { admitDocument } from '../admit-document.js';
-import type { HttpRequest, Reply, Routes } from '../exchange.js';
-import { admitService } from '../naming-routes.js';
+import { authorizeDocument, type HttpRequest, type Reply, type Routes, authorizeService } from '../exchange.js';
 import { success } from './envelope.js';
 
 type Fields = Record<string, unknown>;
@@ -56,7 +54,7 @@ export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
       return success({ ...withV3Names(beta), grayName: 'beta', grayRule });
     },
     'DELETE /v3/admin/cs/config/beta': (request) => {
-      documents.gray.stop(admitDocument(state, request, 'w'), 'beta');
+      documents.gray.stop(authorizeDocument(state, request, 'w'), 'beta');
       return success(true);
     },
     'GET /v3/admin/cs/config/list': (request) => {
@@ -91,7 +89,7 @@ export function v3AdminRoutes(state: ServerState, v1: Routes): Routes {
     'GET /v3/admin/ns/instance/list': (request) => {
       const cluster = request.optional('clusterName') ?? DEFAULT_CLUSTER;
       return success(
-        registry.instances(admitService(state, request, 'r')).filter((one) => one.clusterName === cluster),
+        registry.instances(authorizeService(state, request, 'r')).filter((one) => one.clusterName === cluster),
       );
     },
     'PUT /v3/admin/ns/instance/partial': viaV1('PATCH /v1/ns/instance', () => 'ok'),

@@ -1,11 +1,9 @@
 import { DEFAULT_CLUSTER } from '../../../../lib/transport/protocol/names.js';
-import { queryReplyOf } from '../../query-reply.js';
 import type { ServerState } from '../../server-state.js';
-import { serviceInfoOf } from '../../service-info.js';
-import { admitDocument } from '../admit-document.js';
+import { toQueryReply, toServiceInfo } from '../../wire.js';
 import type { BeatingInstances } from '../beating-instances.js';
-import type { Routes } from '../exchange.js';
-import { admitPoll, admitService, instanceOf } from '../naming-routes.js';
+import { authorizeDocument, type Routes, authorizeService } from '../exchange.js';
+import { authorizePoll, parseInstance } from '../naming-routes.js';
 import { NOT_FOUND, success } from './envelope.js';
 
 const UNKNOWN_INSTANCE = { code: 21_003, message: 'instance not found', data: null };
@@ -20,15 +18,17 @@ export function v3ClientRoutes(state: ServerState, beating: BeatingInstances, v1
 
     'GET /v3/client/cs/config': (request) => {
       // It matches a beta, but takes no tag.
-      const document = state.documents.servedTo(admitDocument(state, request, 'r'), { clientIp: request.client.ip });
+      const document = state.documents.servedTo(authorizeDocument(state, request, 'r'), {
+        clientIp: request.client.ip,
+      });
       if (!document) return { body: { ...NOT_FOUND, data: null } };
-      const { tag = null, encryptedDataKey = null, ...fields } = queryReplyOf(document);
+      const { tag = null, encryptedDataKey = null, ...fields } = toQueryReply(document);
       return success({ ...QUERY_REPLY, ...fields, tag, encryptedDataKey });
     },
 
     'POST /v3/client/ns/instance': async (request) => {
       if (request.flag('heartBeat', false)) {
-        const known = beating.beat(admitService(state, request, 'w'), instanceOf(request, state.settings));
+        const known = beating.beat(authorizeService(state, request, 'w'), parseInstance(request, state));
         return known ? success('ok') : { body: UNKNOWN_INSTANCE };
       }
       await v1['POST /v1/ns/instance']!(request);
@@ -43,7 +43,7 @@ export function v3ClientRoutes(state: ServerState, beating: BeatingInstances, v1
     'GET /v3/client/ns/instance/list': (request) => {
       // With no name it lists only the default cluster. A list with no item in it, such as `,`, means all.
       const clusters = (request.optional('clusterName') ?? DEFAULT_CLUSTER).split(',').filter(Boolean).join();
-      return success(serviceInfoOf(state, admitPoll(state, request), clusters, false).hosts);
+      return success(toServiceInfo(state, authorizePoll(state, request), clusters, false).hosts);
     },
   };
 }

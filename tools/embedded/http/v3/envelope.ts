@@ -1,7 +1,7 @@
 import { messageOf } from '../../../../lib/common/nacos.error.js';
 import { WireError } from '../../../../lib/transport/protocol/messages.js';
-import { CasRejection } from '../../documents.js';
-import { Rejection } from '../../rejection.js';
+import { CasRejection } from '../../../memory/documents.js';
+import { Rejection } from '../../../memory/rejection.js';
 import type { Reply } from '../exchange.js';
 
 export const NOT_FOUND = { code: 20_004, message: 'resource not found' };

@@ -1,15 +1,15 @@
+import { type NacosSettings, resolveSettings } from '../../lib/client/options/settings.js';
 import { WITHOUT_CONNECTION } from '../../lib/client/options/without-connection.js';
 import type { Clock } from '../../lib/common/clock.js';
-import { planAllLayers } from '../../lib/config/layers/file-plan.js';
 import type { ConfigCipher } from '../../lib/config/config.options.js';
+import { planAllLayers } from '../../lib/config/layers/file-plan.js';
 import type { LayerSpec } from '../../lib/config/layers/layer-plan.js';
-import { type NacosSettings, resolveSettings } from '../../lib/client/options/settings.js';
 import { DEFAULT_GROUP } from '../../lib/transport/protocol/names.js';
 import type { NacosOverrideOptions } from './testing.options.js';
 
 export interface OfflineSettings extends NacosSettings {
   /** Holds the test's values. */
-  readonly topLayer: LayerSpec;
+  readonly valuesLayer: LayerSpec;
 }
 
 /** No timer is set, and nothing runs out. */
@@ -18,7 +18,7 @@ export const STOPPED_CLOCK: Clock = { now: () => 0, timeOfDay: () => 0, after: (
 /** Files are read once, since a watch would hold a timer. */
 export function offlineLayers(settings: OfflineSettings): LayerSpec[] {
   const layers = planAllLayers(settings).map((spec) => (spec.file ? { ...spec, refresh: false } : spec));
-  return [...layers, settings.topLayer];
+  return [...layers, settings.valuesLayer];
 }
 
 /** Real ciphers and filters call key services. */
@@ -37,14 +37,14 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
   // Named as one of the app's own, so that the start does not warn of having none.
   const dataId = `${appName ?? 'app'}.test-values.json`;
   const key = Object.freeze({ dataId, group: config.group ?? DEFAULT_GROUP, namespace });
-  const topLayer: LayerSpec = { key, kind: 'import', refresh: true };
+  const valuesLayer: LayerSpec = { key, kind: 'import', refresh: true };
   const imports = (config.imports ?? []).map((each) => {
     const entry = typeof each === 'string' ? { dataId: each } : each;
     return Object.hasOwn(given.documents ?? {}, entry.dataId) ? entry : { ...entry, optional: true };
   });
   return {
     ...settings,
-    topLayer,
+    valuesLayer,
     intervals: { ...settings.intervals, refreshMs: Infinity, reportMs: Infinity, pollMs: Infinity },
     // They name real ports, and would hide the instances that the test sets.
     naming: { ...settings.naming, fixedServices: new Map() },

@@ -1,4 +1,20 @@
 import { DOCUMENT_TYPES, typeByExtension } from '../../lib/transport/protocol/document-type.js';
+import type { DocumentKey } from '../../lib/transport/protocol/document.js';
+import type { DocumentVariant } from '../../lib/transport/protocol/gray.js';
+
+export interface DocumentBody {
+  readonly content: string;
+  readonly type: string;
+  readonly encryptedDataKey?: string;
+  readonly description?: string;
+}
+
+export interface ServedDocument extends DocumentBody {
+  readonly key: DocumentKey;
+  readonly md5: string;
+  readonly lastModified: number;
+  readonly variant?: DocumentVariant;
+}
 
 /** Nacos stores a missing or unknown type as `text`, and knows no other spellings. */
 export function knownType(type: string | null | undefined): string {

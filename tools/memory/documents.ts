@@ -1,31 +1,16 @@
 import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { DocumentVariant, GrayIdentity } from '../../lib/transport/protocol/gray.js';
+import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
-import { knownType } from './document-type.js';
-import { GrayReleases, ruleOf } from './gray-releases.js';
-import { History, type Author } from './history.js';
-import { isStorableName } from './param-check.js';
+import { History, type Author } from '../embedded/history.js';
+import { isStorableName } from './checks.js';
+import { type DocumentBody, knownType, type ServedDocument } from './document-type.js';
+import { GrayReleases, parseRule } from './gray-releases.js';
 import { badRequest, Rejection } from './rejection.js';
-import type { Cancel } from './timers.js';
-import { Watchers, type ClientInfo } from './watchers.js';
+import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 
 export const MAX_CONTENT_LENGTH = 10 * 1024 * 1024;
 const MAX_DESCRIPTION_LENGTH = 128;
-
-export interface DocumentBody {
-  readonly content: string;
-  readonly type: string;
-  readonly encryptedDataKey?: string;
-  readonly description?: string;
-}
-
-export interface ServedDocument extends DocumentBody {
-  readonly key: DocumentKey;
-  readonly md5: string;
-  readonly lastModified: number;
-  readonly variant?: DocumentVariant;
-}
 
 export interface Publication {
   content: string;
@@ -39,7 +24,7 @@ export interface Publication {
 }
 
 /** A client that listens to a document, and the MD5 of the text that it holds. */
-export interface Listener extends ClientInfo {
+export interface ListeningClient extends ClientInfo {
   readonly md5: string;
   readonly identity: GrayIdentity;
 }
@@ -56,7 +41,7 @@ export class CasRejection extends Rejection {
   }
 }
 
-export function documentKeyOf(wire: { dataId: string; group: string; tenant?: string | null }): DocumentKey {
+export function toDocumentKey(wire: { dataId: string; group: string; tenant?: string | null }): DocumentKey {
   return { dataId: wire.dataId, group: wire.group, namespace: normalizeNamespace(wire.tenant?.trim()) };
 }
 
@@ -73,14 +58,15 @@ function isSameBody(a: DocumentBody | undefined, b: DocumentBody | undefined): b
 /** The config documents, their history, and who listens to them. */
 export class Documents {
   storage?: DocumentStorage;
-  /** Called when a document is created or removed. */
-  onPresence?: (key: DocumentKey, exists: boolean) => void;
+  /** Each is called after every write to any document. */
+  readonly observers = new Set<(key: DocumentKey) => void>();
   readonly history = new History();
-  /** Namespaces that exist even while they are empty. */
-  readonly createdNamespaces = new Set<string>();
   readonly gray = new GrayReleases((key) => this.listeners.notify(key));
   private readonly byId = new Map<string, ServedDocument>();
-  private readonly listeners = new Watchers<DocumentKey, Listener>(documentId);
+  private readonly listeners = new Watchers<DocumentKey, ListeningClient>(documentId);
+
+  /** `onPresence` is called when a document is created or removed. */
+  constructor(private readonly onPresence: (key: DocumentKey, exists: boolean) => void) {}
 
   get(key: DocumentKey): ServedDocument | undefined {
     return this.byId.get(documentId(key));
@@ -92,8 +78,14 @@ export class Documents {
     return variant ? { ...variant, type: base?.type ?? variant.type } : base;
   }
 
+  /** A tag in the request does not fall back to the base, as the client's own tag does. */
+  query(key: DocumentKey, client: GrayIdentity, tag?: string): ServedDocument | undefined {
+    const document = this.servedTo(key, { ...client, tag: tag ?? client.tag });
+    return tag && !document?.variant ? undefined : document;
+  }
+
   /** Without `client`, that of the base. */
-  md5Of(key: DocumentKey, client: GrayIdentity = {}): string {
+  servedMd5(key: DocumentKey, client: GrayIdentity = {}): string {
     return this.servedTo(key, client)?.md5 ?? ABSENT_MD5;
   }
 
@@ -114,7 +106,7 @@ export class Documents {
     // It goes back to HTTP clients in a header.
     if (/[^ -~]/.test(rest.encryptedDataKey ?? '')) throw badRequest('invalid encryptedDataKey');
     if (desc && desc.length > MAX_DESCRIPTION_LENGTH) throw badRequest('invalid desc');
-    const rule = ruleOf({ betaIps, tag });
+    const rule = parseRule({ betaIps, tag });
     const body = {
       content,
       type: knownType(rest.type),
@@ -127,7 +119,7 @@ export class Documents {
     }
     if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined);
     // Nacos creates a missing document whatever the MD5.
-    if (casMd5 && this.get(key) && casMd5 !== this.md5Of(key)) throw new CasRejection();
+    if (casMd5 && this.get(key) && casMd5 !== this.servedMd5(key)) throw new CasRejection();
     this.apply(key, body, author);
   }
 
@@ -145,17 +137,18 @@ export class Documents {
     const isRevision = !isSameBody(before, body) || (author && body);
     if (isRevision) this.history.add({ key, author: author ?? {}, before, after: body });
     const md5 = body ? md5Of(body.content) : ABSENT_MD5;
-    const isChanged = md5 !== this.md5Of(key);
+    const isChanged = md5 !== this.servedMd5(key);
     const lastModified = isChanged ? Date.now() : (this.get(key)?.lastModified ?? 0);
     if (body) this.byId.set(id, { ...body, key, md5, lastModified });
     else this.byId.delete(id);
-    if (Boolean(before) !== Boolean(body)) this.onPresence?.(key, body !== undefined);
+    if (Boolean(before) !== Boolean(body)) this.onPresence(key, body !== undefined);
     // Nacos serves no variant of a document that has been removed.
     const hadVariants = !body && this.gray.dropAll(key);
     if (isChanged || hadVariants) this.listeners.notify(key);
+    for (const observer of this.observers) observer(key);
   }
 
-  listen(key: DocumentKey, onChange: () => void, describe: () => Listener): Cancel {
+  listen(key: DocumentKey, onChange: () => void, describe: () => ListeningClient): Cancel {
     return this.listeners.add(key, onChange, describe);
   }
 
@@ -164,7 +157,7 @@ export class Documents {
     return this.listeners.keys();
   }
 
-  listenersOf(key: DocumentKey): Listener[] {
+  listListeners(key: DocumentKey): ListeningClient[] {
     return this.listeners.list(key);
   }
 

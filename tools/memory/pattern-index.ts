@@ -1,22 +1,27 @@
+import type { Clock } from '../../lib/common/clock.js';
 import {
   FUZZY_WATCH,
   isMatch,
   parsePatternId,
   type PatternKind,
   type ScopedName,
-} from '../../../lib/transport/protocol/fuzzy-watch.js';
-import type { Cancel } from '../timers.js';
-import type { ClientConnection } from './client-connection.js';
+} from '../../lib/transport/protocol/fuzzy-watch.js';
+import type { Cancel } from './watchers.js';
 
 /** The defaults of Nacos. */
 const MAX_PATTERNS = 20;
 const MAX_MATCHES = 500;
 
-export interface WatchedPattern {
+export interface PatternClient {
+  /** A name that one of its patterns matches has appeared or gone. */
+  onPresence(kind: PatternKind, key: string, exists: boolean): void;
+}
+
+export interface IndexedPattern {
   readonly pattern: ScopedName;
   /** No more than the limit, however many names match. */
   readonly keys: Set<string>;
-  readonly clients: Set<ClientConnection>;
+  readonly clients: Set<PatternClient>;
   lastLeftAt: number;
 }
 
@@ -27,25 +32,26 @@ function asNacosReads(pattern: string): string {
   return first || last ? `${first}${pattern.replaceAll('*', '')}${last}` : '';
 }
 
-export function isFull({ keys }: WatchedPattern): boolean {
+export function isFull({ keys }: IndexedPattern): boolean {
   return keys.size >= MAX_MATCHES;
 }
 
 /** The watched patterns of one kind, with the keys that they match. All clients share it and its limits. */
 export class PatternIndex {
-  private readonly patterns = new Map<string, WatchedPattern>();
+  private readonly patterns = new Map<string, IndexedPattern>();
 
   constructor(
     private readonly kind: PatternKind,
     private readonly listNames: () => ScopedName[],
+    private readonly clock: Clock,
     /** How long a pattern keeps its place after its last client has left. */
     private readonly retentionMs: number,
   ) {}
 
   /** `undefined` if there is no room for a new pattern. */
-  open(id: string): WatchedPattern | undefined {
+  open(id: string): IndexedPattern | undefined {
     for (const [other, { clients, lastLeftAt }] of this.patterns) {
-      if (clients.size === 0 && performance.now() - lastLeftAt >= this.retentionMs) this.patterns.delete(other);
+      if (clients.size === 0 && this.clock.now() - lastLeftAt >= this.retentionMs) this.patterns.delete(other);
     }
     if (!this.patterns.has(id) && this.patterns.size < MAX_PATTERNS) {
       const { namespace, group, name } = parsePatternId(id);
@@ -55,16 +61,16 @@ export class PatternIndex {
     return this.patterns.get(id);
   }
 
-  join(watched: WatchedPattern, client: ClientConnection): Cancel {
+  join(watched: IndexedPattern, client: PatternClient): Cancel {
     watched.clients.add(client);
     return () => {
       watched.clients.delete(client);
-      watched.lastLeftAt = performance.now();
+      watched.lastLeftAt = this.clock.now();
     };
   }
 
-  /** Gives the clients to notify. A pattern at its limit takes no new name, and no client is told of that. */
-  update(name: ScopedName, exists: boolean): Set<ClientConnection> {
+  /** A pattern at its limit takes no new name, and no client is told of that. */
+  update(name: ScopedName, exists: boolean): void {
     const key = FUZZY_WATCH[this.kind].keyOf(name);
     const matching = [...this.patterns.values()].filter(({ pattern }) => isMatch(name, pattern));
     let isChanged = false;
@@ -75,10 +81,12 @@ export class PatternIndex {
       if (exists) watched.keys.add(key);
       else if (watched.keys.delete(key) && wasFull) this.fill(watched);
     }
-    return new Set(isChanged ? matching.flatMap(({ clients }) => [...clients]) : []);
+    if (!isChanged) return;
+    const toNotify = new Set(matching.flatMap(({ clients }) => [...clients]));
+    for (const client of toNotify) client.onPresence(this.kind, key, exists);
   }
 
-  private fill(watched: WatchedPattern): WatchedPattern {
+  private fill(watched: IndexedPattern): IndexedPattern {
     for (const name of this.listNames()) {
       if (!isFull(watched) && isMatch(name, watched.pattern)) watched.keys.add(FUZZY_WATCH[this.kind].keyOf(name));
     }

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
+import type { Author } from '../embedded/history.js';
 import type { Documents } from './documents.js';
-import type { Author } from './history.js';
 import { badRequest, Rejection } from './rejection.js';
 
 const optionalText = v.nullish(v.string());
@@ -36,21 +36,23 @@ const versionsSchema = v.looseObject({
   versionDetails: v.array(v.looseObject({ version: v.string() })),
 });
 
-export type McpServer = v.InferOutput<typeof serverSchema>;
+export type StoredMcpServer = v.InferOutput<typeof serverSchema>;
 export type McpTools = v.InferOutput<typeof toolsSchema>;
 export type McpServiceRef = v.InferOutput<typeof serviceRefSchema>;
 type McpVersions = v.InferOutput<typeof versionsSchema>;
 
-export interface McpDetail extends McpServer {
+export interface McpDetail extends StoredMcpServer {
   toolSpec?: McpTools;
 }
 
 export interface NewMcpVersion {
   readonly name: string;
   readonly version: string;
-  readonly server: McpServer;
+  readonly server: StoredMcpServer;
   readonly tools?: McpTools | null;
   readonly serviceRef?: McpServiceRef;
+  /** Rewrites the version if it exists, as only an operator can. */
+  readonly replaces?: boolean;
 }
 
 export const MCP_GROUPS = { versions: 'mcp-server-versions', server: 'mcp-server', tools: 'mcp-tools' };
@@ -67,8 +69,9 @@ export class McpServers {
     return this.indexes().filter((stored) => v.is(versionsSchema, stored));
   }
 
-  has(name: string): boolean {
-    return this.find(name) !== undefined;
+  has(name: string, version?: string): boolean {
+    const versions = this.find(name)?.versionDetails;
+    return versions !== undefined && (!version || versions.some((each) => each.version === version));
   }
 
   /** With no version it gives the last one released, which need not be the latest. */
@@ -95,7 +98,7 @@ export class McpServers {
   }
 
   /** Gives the server's id. As on Nacos, nothing stops two first releases that overlap from making two servers. */
-  async release({ name, version, server, tools, serviceRef }: NewMcpVersion): Promise<string> {
+  async release({ name, version, server, tools, serviceRef, replaces }: NewMcpVersion): Promise<string> {
     const before = this.find(name);
     const id = server.id || before?.id || randomUUID();
     if (!v.is(v.pipe(v.string(), v.uuid()), id)) {
@@ -107,7 +110,8 @@ export class McpServers {
         `mcp server \`${name}\` has existed, please update it rather than create.`,
       );
     }
-    if (before?.versionDetails.some((each) => each.version === version)) {
+    const exists = before?.versionDetails.some((each) => each.version === version);
+    if (exists && !replaces) {
       const message = `Mcp Server ${name} and target version ${version} already exist, do not do release`;
       throw new Rejection(WireError.conflict, message);
     }
@@ -124,6 +128,7 @@ export class McpServers {
       versionDetail: { ...server.versionDetail, ...(!before && dated) },
       remoteServerConfig: serviceRef ? { ...server.remoteServerConfig, serviceRef } : server.remoteServerConfig,
     });
+    if (exists) return id;
     const { description, protocol, frontProtocol } = server;
     await this.write(MCP_GROUPS.versions, `${id}-mcp-versions.json`, {
       ...before,

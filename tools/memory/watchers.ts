@@ -1,4 +1,4 @@
-import type { Cancel } from './timers.js';
+export type Cancel = () => void;
 
 /** A client, as operators see it. */
 export interface ClientInfo {
@@ -18,10 +18,10 @@ interface Watched<Key, Info> {
 export class Watchers<Key, Info> {
   private readonly byId = new Map<string, Watched<Key, Info>>();
 
-  constructor(private readonly idOf: (key: Key) => string) {}
+  constructor(private readonly toId: (key: Key) => string) {}
 
   add(key: Key, onChange: () => void, describe: () => Info): Cancel {
-    const id = this.idOf(key);
+    const id = this.toId(key);
     const watched: Watched<Key, Info> = this.byId.get(id) ?? { key, watchers: new Map() };
     watched.watchers.set(onChange, describe);
     this.byId.set(id, watched);
@@ -36,24 +36,14 @@ export class Watchers<Key, Info> {
   }
 
   count(key: Key): number {
-    return this.byId.get(this.idOf(key))?.watchers.size ?? 0;
+    return this.byId.get(this.toId(key))?.watchers.size ?? 0;
   }
 
   list(key: Key): Info[] {
-    return Array.from(this.byId.get(this.idOf(key))?.watchers.values() ?? [], (describe) => describe());
+    return Array.from(this.byId.get(this.toId(key))?.watchers.values() ?? [], (describe) => describe());
   }
 
   notify(key: Key): void {
-    for (const onChange of this.byId.get(this.idOf(key))?.watchers.keys() ?? []) onChange();
+    for (const onChange of this.byId.get(this.toId(key))?.watchers.keys() ?? []) onChange();
   }
-}
-
-/** A server that listens on both IP versions sees an IPv4 address as `::ffff:1.2.3.4`. */
-export function plainAddress(address: string | undefined): string {
-  return address?.replace(/^::ffff:(?=\d+\.)/, '') ?? '';
-}
-
-/** A client with no name calls itself `unknown`. */
-export function knownAppName(name: string | undefined): string | undefined {
-  return name && name !== 'unknown' ? name : undefined;
 }

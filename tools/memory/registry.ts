@@ -1,30 +1,30 @@
+import type { Clock } from '../../lib/common/clock.js';
 import { instanceId, serviceId, type Instance, type ServiceKey } from '../../lib/transport/protocol/instance.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { badRequest, runtimeRejection } from './rejection.js';
-import { Timers, type Cancel } from './timers.js';
-import { Watchers, type ClientInfo } from './watchers.js';
+import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 
 export interface ServiceRef extends ServiceKey {
   readonly namespace: string;
 }
 
-export type Address = Pick<Instance, 'ip' | 'port'>;
+export type InstanceAddress = Pick<Instance, 'ip' | 'port'>;
 
 /** What an operator may change. It overrides what the instance registers; metadata is merged. */
-export type InstanceEdit = Partial<Pick<Instance, 'weight' | 'enabled' | 'healthy' | 'metadata'>>;
+export type OperatorEdit = Partial<Pick<Instance, 'weight' | 'enabled' | 'healthy' | 'metadata'>>;
 
 export interface PersistentEntry {
   readonly service: ServiceRef;
   readonly instance: Instance;
 }
 
-interface Service {
+interface StoredService {
   readonly ref: ServiceRef;
   /** Set by the first registration. */
   readonly ephemeral: boolean;
   /** One slot for each owner: a gRPC connection, or the address of an HTTP or persistent instance. */
   readonly slots: Map<string, readonly Instance[]>;
-  readonly edits: Map<string, { edit: InstanceEdit; cancelExpiry?: Cancel }>;
+  readonly edits: Map<string, { edit: OperatorEdit; cancelExpiry?: Cancel }>;
   cancelPurge?: Cancel;
 }
 
@@ -32,11 +32,11 @@ export function refId(ref: ServiceRef): string {
   return `${ref.namespace}/${serviceId(ref)}`;
 }
 
-export function ownerAt({ ip, port }: Address, ephemeral: boolean): string {
+export function ownerAt({ ip, port }: InstanceAddress, ephemeral: boolean): string {
   return `${ip}:${port}#${ephemeral}`;
 }
 
-function withEdit(instance: Instance, edit: InstanceEdit | undefined): Instance {
+function withEdit(instance: Instance, edit: OperatorEdit | undefined): Instance {
   if (!edit) return instance;
   const { weight = instance.weight, enabled = instance.enabled, healthy = instance.healthy } = edit;
   const metadata = Object.freeze({ ...instance.metadata, ...edit.metadata });
@@ -47,15 +47,17 @@ function withEdit(instance: Instance, edit: InstanceEdit | undefined): Instance 
 export class Registry {
   /** Stores all persistent instances; a change to one is answered only after that. */
   save?: (entries: PersistentEntry[]) => Promise<void>;
-  /** Called when a service gets its first instance, or loses its last. */
-  onPresence?: (ref: ServiceRef, exists: boolean) => void;
-  private readonly services = new Map<string, Service>();
+  private readonly services = new Map<string, StoredService>();
   private readonly subscribers = new Watchers<ServiceRef, ClientInfo>(refId);
-  private readonly timers = new Timers();
   private lastRefTime = 0;
   private isChangedSinceRead = false;
 
-  constructor(private readonly retentionMs: number) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly retentionMs: number,
+    /** Called when a service gets its first instance, or loses its last. */
+    private readonly onPresence: (ref: ServiceRef, exists: boolean) => void,
+  ) {}
 
   /** Replaces all that the owner holds of the service. */
   fill(ref: ServiceRef, owner: string, instances: readonly Instance[], ephemeral = true): void {
@@ -67,7 +69,7 @@ export class Registry {
       throw runtimeRejection(WireError.badRequest, message);
     }
     this.services.set(refId(ref), service);
-    if (service.slots.size === 0) this.onPresence?.(ref, true);
+    if (service.slots.size === 0) this.onPresence(ref, true);
     service.slots.set(
       owner,
       instances.map((instance) => Object.freeze({ ...instance, ephemeral })),
@@ -78,7 +80,7 @@ export class Registry {
   empty(ref: ServiceRef, owner: string): void {
     const service = this.services.get(refId(ref));
     if (!service?.slots.delete(owner)) return;
-    if (service.slots.size === 0) this.onPresence?.(ref, false);
+    if (service.slots.size === 0) this.onPresence(ref, false);
     this.changed(service);
   }
 
@@ -87,13 +89,13 @@ export class Registry {
     await this.savePersistent();
   }
 
-  async deregisterPersistent(ref: ServiceRef, address: Address): Promise<void> {
+  async deregisterPersistent(ref: ServiceRef, address: InstanceAddress): Promise<void> {
     this.empty(ref, ownerAt(address, false));
     await this.savePersistent();
   }
 
   /** Replaces the operator's edit of an instance with what `revise` makes of it. */
-  async edit(ref: ServiceRef, id: string, revise: (before: InstanceEdit) => InstanceEdit): Promise<void> {
+  async edit(ref: ServiceRef, id: string, revise: (before: OperatorEdit) => OperatorEdit): Promise<void> {
     const service = this.services.get(refId(ref));
     if (!service) throw badRequest(`service not found, namespace: ${ref.namespace}, service: ${serviceId(ref)}`);
     const before = service.edits.get(id);
@@ -107,6 +109,15 @@ export class Registry {
     const service = this.services.get(refId(ref));
     const distinct = new Map([...(service?.slots.values() ?? [])].flat().map((one) => [JSON.stringify(one), one]));
     return Array.from(distinct.values(), (one) => withEdit(one, service?.edits.get(instanceId(one))?.edit));
+  }
+
+  /** What a client gets. */
+  lookUp(ref: ServiceRef): Instance[] {
+    return this.instances(ref).filter(({ enabled }) => enabled);
+  }
+
+  hasInstance(ref: ServiceRef, id: string): boolean {
+    return this.instances(ref).some((instance) => instanceId(instance) === id);
   }
 
   has(ref: ServiceRef): boolean {
@@ -139,17 +150,13 @@ export class Registry {
     return this.subscribers.keys();
   }
 
-  /** The gRPC clients. HTTP clients poll: see `Pollers`. */
-  subscribersOf(ref: ServiceRef): ClientInfo[] {
+  /** HTTP clients poll, and are not among them. */
+  listSubscribers(ref: ServiceRef): ClientInfo[] {
     return this.subscribers.list(ref);
   }
 
   subscriberCount(ref: ServiceRef): number {
     return this.subscribers.count(ref);
-  }
-
-  close(): void {
-    this.timers.close();
   }
 
   private async savePersistent(): Promise<void> {
@@ -160,25 +167,25 @@ export class Registry {
     );
   }
 
-  private changed(service: Service): void {
+  private changed(service: StoredService): void {
     const id = refId(service.ref);
     service.cancelPurge?.();
     if (service.slots.size === 0) {
-      service.cancelPurge = this.timers.after(this.retentionMs, () => this.services.delete(id));
+      service.cancelPurge = this.clock.after(this.retentionMs, () => this.services.delete(id));
     }
     if (service.edits.size > 0) this.expireOrphanedEdits(service);
     this.isChangedSinceRead = true;
     this.subscribers.notify(service.ref);
   }
 
-  private expireOrphanedEdits({ slots, edits }: Service): void {
+  private expireOrphanedEdits({ slots, edits }: StoredService): void {
     const present = new Set([...slots.values()].flat().map(instanceId));
     for (const [id, entry] of edits) {
       if (present.has(id)) {
         entry.cancelExpiry?.();
         entry.cancelExpiry = undefined;
       } else {
-        entry.cancelExpiry ??= this.timers.after(this.retentionMs, () => edits.delete(id));
+        entry.cancelExpiry ??= this.clock.after(this.retentionMs, () => edits.delete(id));
       }
     }
   }

@@ -1,0 +1,64 @@
+import { BehaviorSubject, NEVER, type Observable } from 'rxjs';
+import type { Connection, ConnectionState } from '../../lib/common/connection.js';
+import type { ConnectionSettings } from '../../lib/transport/connection.settings.js';
+import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
+import { errorOf } from '../../lib/transport/server-errors.js';
+import type { MemoryNacos } from '../memory/memory-nacos.js';
+import { Rejection } from '../memory/rejection.js';
+import type { Cancel, ClientInfo } from '../memory/watchers.js';
+
+/** One client's connection to a Nacos in memory. What the client holds there goes when it closes. */
+export class MemorySession implements Connection {
+  private readonly resources = new Map<string, Cancel>();
+  private readonly states = new BehaviorSubject<ConnectionState>(
+    Object.freeze({ state: 'connected', since: new Date() }),
+  );
+
+  readonly name = 'memory';
+  readonly roles = ['config', 'naming'];
+  readonly sessionCount = 1;
+  readonly state$: Observable<ConnectionState> = this.states.asObservable();
+  readonly opened$: Observable<void> = NEVER;
+  readonly client: ClientInfo;
+  readonly identity: GrayIdentity;
+  readonly namingNamespace: string;
+
+  constructor(
+    readonly nacos: MemoryNacos,
+    { gray, appName, namingNamespace }: ConnectionSettings,
+  ) {
+    this.client = { ip: gray?.clientIp ?? '127.0.0.1', port: 0, appName };
+    this.identity = { clientIp: this.client.ip, tag: gray?.tag };
+    this.namingNamespace = namingNamespace;
+  }
+
+  get state(): ConnectionState {
+    return this.states.value;
+  }
+
+  /** Turns a rejection into the error that the same answer gives over the network. */
+  async request<T>(action: (nacos: MemoryNacos) => T | Promise<T>): Promise<T> {
+    try {
+      return await action(this.nacos);
+    } catch (error) {
+      if (!(error instanceof Rejection)) throw error;
+      throw errorOf({ address: this.name, status: error.code, message: error.message, secrets: [] });
+    }
+  }
+
+  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
+  hold(name: string, acquire: () => Cancel): void {
+    if (!this.resources.has(name)) this.resources.set(name, acquire());
+  }
+
+  release(name: string): void {
+    this.resources.get(name)?.();
+    this.resources.delete(name);
+  }
+
+  close(): void {
+    for (const name of this.resources.keys()) this.release(name);
+    this.states.next(Object.freeze({ state: 'closed', since: new Date() }));
+    this.states.complete();
+  }
+}
