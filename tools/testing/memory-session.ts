@@ -2,7 +2,7 @@ import { BehaviorSubject, NEVER, type Observable } from 'rxjs';
 import type { Connection, ConnectionState } from '../../lib/common/connection.js';
 import type { ConnectionSettings } from '../../lib/transport/connection.settings.js';
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
-import { errorOf } from '../../lib/transport/server-errors.js';
+import { translateRefusal } from '../../lib/transport/server-errors.js';
 import type { MemoryNacos } from '../memory/memory-nacos.js';
 import { Rejection } from '../memory/rejection.js';
 import type { Cancel, ClientInfo } from '../memory/watchers.js';
@@ -42,7 +42,7 @@ export class MemorySession implements Connection {
       return await action(this.nacos);
     } catch (error) {
       if (!(error instanceof Rejection)) throw error;
-      throw errorOf({ address: this.name, status: error.code, message: error.message, secrets: [] });
+      throw translateRefusal({ address: this.name, status: error.code, message: error.message, secrets: [] });
     }
   }
 
