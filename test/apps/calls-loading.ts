@@ -4,9 +4,8 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Session } from 'node:inspector';
 import { firstValueFrom } from 'rxjs';
-import { NacosHttpService, NacosModule } from '../../lib/index.js';
 
-function printLoaded() {
+function listLoaded() {
   const loaded = new Set<string>();
   const session = new Session();
   session.connect();
@@ -16,8 +15,13 @@ function printLoaded() {
   });
   session.post('Debugger.enable');
   session.disconnect();
-  console.log(JSON.stringify([...loaded].sort()));
+  return [...loaded].sort();
 }
+
+// Nest 11 itself loads @nestjs/microservices where that is installed.
+const loadedByNest = listLoaded();
+const printLoaded = () => console.log(JSON.stringify(listLoaded().filter((name) => !loadedByNest.includes(name))));
+const { NacosHttpService, NacosModule } = await import('../../lib/index.js');
 
 @Module({
   imports: [NacosModule.forRoot({ serverAddr: process.argv[2], naming: { register: { serviceName: 'idle' } } })],

@@ -1,27 +1,13 @@
-import { execFile, execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { execFileSync } from 'node:child_process';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
-import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { build } from 'esbuild';
-import { setEnv } from '../support/cleanup.js';
+import { setEnv, tempDir } from '../support/cleanup.js';
+import { createFolder, install, run, TARBALL } from './commands.js';
 import { startUnderWatcher, WATCHERS } from './edit-loop.js';
-
-const root = mkdtempSync(join(tmpdir(), 'nacos-nest-package-'));
-afterAll(() => rmSync(root, { recursive: true, force: true }), 120_000);
-
-async function run(cwd: string, command: string, ...args: string[]) {
-  const { stdout, stderr } = await promisify(execFile)(command, args, {
-    cwd,
-    env: process.env,
-    timeout: 500_000,
-  }).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`);
-  });
-  return stdout + stderr;
-}
+import { type Host, HOSTS, installHost, manifest, REQUIRED_PEERS } from './hosts.js';
 
 /** This Node, and those in the folders that `MORE_NODES` lists. */
 const NODES = [dirname(process.execPath), ...(process.env.MORE_NODES?.split(delimiter) ?? [])].map((folder) => ({
@@ -29,39 +15,18 @@ const NODES = [dirname(process.execPath), ...(process.env.MORE_NODES?.split(deli
   version: execFileSync(join(folder, 'node'), ['--version'], { encoding: 'utf8' }).trim(),
 }));
 
-/** The level is stated because `npm run -s` hands its own on, which would hide every warning. */
-function install(dir: string, ...packages: string[]) {
-  return run(dir, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=warn', ...packages);
-}
+const OUR_PACKAGES = new RegExp(`(${[manifest.name, ...Object.keys(manifest.dependencies)].join('|')})@`);
 
-const { name: ownName, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const OUR_PACKAGES = new RegExp(`(${[ownName, ...Object.keys(dependencies)].join('|')})@`);
-
-const NEST = ['common', 'core', 'platform-express', 'testing'];
-const SHARED = ['axios', 'rxjs', 'reflect-metadata', 'jest@30', 'ts-jest@29', '@types/node@20'];
-const HOSTS = {
-  'Nest 11, CommonJS': {
-    type: 'commonjs',
-    packages: [
-      ...NEST.map((name) => `@nestjs/${name}@11`),
-      '@nestjs/schedule@6',
-      '@nestjs/axios@4',
-      '@nestjs/config@4',
-      'typescript@5',
-    ],
-    tools: ['@nestjs/cli@11', '@swc/cli', '@swc/core', 'chokidar'],
-  },
-  'Nest 12, ESM': {
-    type: 'module',
-    packages: [...[...NEST, 'schedule', 'axios', 'config'].map((name) => `@nestjs/${name}@12`), 'typescript@~6.0'],
-    tools: ['@nestjs/cli@12', '@swc/cli', '@swc/core', 'chokidar'],
-  },
+/** What `nest new` of each major chooses. */
+const TOOLCHAINS = {
+  11: { type: 'commonjs', typescript: 'typescript@5' },
+  12: { type: 'module', typescript: 'typescript@~6.0' },
 };
 
-/** An app that has all but our package. */
-async function createApp(host: keyof typeof HOSTS) {
-  const { type, packages } = HOSTS[host];
-  const dir = mkdtempSync(join(root, 'app-'));
+/** An app that has all but our package, and none of the optional peers. */
+async function createApp(host: Host) {
+  const { type, typescript } = TOOLCHAINS[host.major];
+  const dir = createFolder(host.name);
   cpSync('test/package/app', dir, { recursive: true });
   const jest = {
     testRegex: '\\.spec\\.ts$',
@@ -82,35 +47,27 @@ async function createApp(host: keyof typeof HOSTS) {
   };
   writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, type, jest }));
   writeFileSync(join(dir, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['src'] }));
-  await install(dir, ...packages, ...SHARED);
+  const names = [...REQUIRED_PEERS, '@nestjs/platform-express', '@nestjs/testing'];
+  await installHost(dir, host, names, [typescript, 'jest@30', 'ts-jest@29', '@types/node@20']);
   return dir;
 }
 
-let tarball: string;
-beforeAll(async () => {
-  await run('.', 'npm', 'pack', '--pack-destination', root);
-  tarball = join(
-    root,
-    readdirSync(root).find((name) => name.endsWith('.tgz'))!,
-  );
-});
-
 describe('the tarball', () => {
   it('is clean by publint', async () => {
-    expect(await run('.', 'npx', 'publint', '--strict', tarball)).toContain('All good');
+    expect(await run('.', 'npx', 'publint', '--strict', TARBALL)).toContain('All good');
   });
 
   it('has the right types for every resolver, by attw', async () => {
-    expect(await run('.', 'npx', 'attw', tarball)).toContain('No problems found');
+    expect(await run('.', 'npx', 'attw', TARBALL)).toContain('No problems found');
   });
 });
 
-describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (host) => {
+describe.each(HOSTS)('in an app of the $name', (host) => {
   const ANSWER = 'limit 7 in east\n';
   let dir: string;
   beforeAll(async () => {
     dir = await createApp(host);
-    await install(dir, tarball);
+    await install(dir, TARBALL);
     // With no skipLibCheck, so that our declarations are checked too.
     await run(dir, 'npx', 'tsc');
   });
@@ -123,12 +80,12 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     return output.split('\n').filter((line) => OUR_PACKAGES.test(line));
   }
 
-  describe.each(NODES)('on Node $version', ({ folder, version }) => {
+  describe.each(host.end === 'newest' ? NODES : NODES.slice(0, 1))('on Node $version', ({ folder, version }) => {
     beforeEach(() => setEnv({ PATH: folder + delimiter + process.env.PATH }));
 
     it('installs with no warning', async () => {
       expect(await run(dir, 'node', '--version')).toBe(`${version}\n`);
-      expect(await warningsOfInstall(tarball)).toEqual([]);
+      expect(await warningsOfInstall(TARBALL)).toEqual([]);
     });
 
     it('boots, calls by name and exits', async () => {
@@ -146,7 +103,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     });
 
     it('passes Jest tests', async () => {
-      const flags = HOSTS[host].type === 'module' ? ['--experimental-vm-modules'] : [];
+      const flags = TOOLCHAINS[host.major].type === 'module' ? ['--experimental-vm-modules'] : [];
       const output = await run(dir, 'node', ...flags, 'node_modules/jest/bin/jest.js');
       expect(output).toMatch(/Tests: +3 passed, 3 total/);
       expect(output).not.toContain('did not exit');
@@ -159,7 +116,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     });
 
     it('runs from a minified single file, with no node_modules', async () => {
-      const outfile = join(mkdtempSync(join(root, 'bundle-')), 'main.mjs');
+      const outfile = join(tempDir(), 'main.mjs');
       await build({
         entryPoints: [join(dir, 'dist/src/main.js')],
         outfile,
@@ -171,7 +128,7 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
         // What Nest itself loads only if it is there.
         external: ['@nestjs/microservices', '@nestjs/websockets', 'class-transformer', 'class-validator'],
       });
-      expect(await run(root, 'node', outfile)).toBe(ANSWER);
+      expect(await run(dirname(outfile), 'node', outfile)).toBe(ANSWER);
     });
 
     it('has its command', async () => {
@@ -185,13 +142,16 @@ describe.each(Object.keys(HOSTS) as (keyof typeof HOSTS)[])('in an app of %s', (
     expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toContain('npm install @grpc/grpc-js');
   });
 
+  // The rest depends on npm and on the CLI, and not on the release of Nest.
+  if (host.end === 'lowest') return;
+
   it('installs from a git URL too, with no warning and no native add-on', async () => {
     expect(await warningsOfInstall(`git+${pathToFileURL(resolve('.')).href}`)).toEqual([]);
     expect(await run(dir, 'node', '--no-addons', 'dist/src/main.js')).toBe(ANSWER);
   });
 
   describe('with the Nest CLI', () => {
-    beforeAll(() => install(dir, ...HOSTS[host].tools));
+    beforeAll(() => install(dir, `@nestjs/cli@${host.major}`, '@swc/cli', '@swc/core', 'chokidar'));
 
     it.each(WATCHERS)('serves a save with no drain under %s', async (command) => {
       const app = await startUnderWatcher(dir, command);

@@ -8,12 +8,12 @@ import { startBackend } from '../calls/helpers.js';
 import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { eventually } from '../support/wait.js';
+import { readExamples } from './readme-examples.js';
 
-/** Each example starts with a comment that names its file. A diff gives the file as it is after the edit. */
+/** A diff gives the file as it is after the edit. */
 function examplesOf(readme: string) {
-  const blocks = readFileSync(readme, 'utf8').matchAll(/^```(ts|yaml|diff)\n ?(?:\/\/|#) (\S+)\n(.*?)^```/gms);
   return Object.fromEntries(
-    [...blocks].map(([, language, file, code]) => [file, language === 'diff' ? code.replace(/^[+ ]/gm, '') : code]),
+    readExamples(readme).map(({ file, code, isDiff }) => [file, isDiff ? code.replace(/^[+ ]/gm, '') : code]),
   );
 }
 
