@@ -118,7 +118,8 @@ describe("the app of the newest `nest new`, after the README's steps", () => {
   });
 
   it('passes its own unit and e2e tests', async () => {
-    for (const script of ['test', 'test:e2e']) expect(await run(dir, 'npm', 'run', script)).toMatch(/Tests:? +1 passed/);
+    for (const script of ['test', 'test:e2e'])
+      expect(await run(dir, 'npm', 'run', script)).toMatch(/Tests:? +1 passed/);
   });
 
   describe('with handlers that use a pool, which onModuleDestroy closes', () => {
