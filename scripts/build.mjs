@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { rollup } from 'rollup';
-import ts from 'typescript';
 
 const ENTRIES = [
   'lib/index',
@@ -15,17 +14,6 @@ const ENTRIES = [
 ];
 
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
-
-/**
- * Node reads ASCII faster than other text, and it has to read each comment too. The type declarations keep the comments,
- * and the code keeps its names and its lines.
- */
-function quickToRead(code) {
-  const compilerOptions = { target: 'esnext', module: 'esnext', removeComments: true };
-  const { outputText } = ts.transpileModule(code, { fileName: 'chunk.mjs', compilerOptions });
-  if (/String\.raw`[^`]*[\u0080-\uffff]/.test(outputText)) throw new Error('String.raw must hold only ASCII.');
-  return outputText.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 /** Node takes about a millisecond to load an ES module, so an app starts sooner on a few large ones. */
 async function joinModules(dir) {
@@ -42,7 +30,6 @@ async function joinModules(dir) {
     chunkFileNames: 'chunks/[name].js',
     minifyInternalExports: false,
     hoistTransitiveImports: false,
-    plugins: [{ name: 'quick-to-read', renderChunk: quickToRead }],
   });
 }
 
