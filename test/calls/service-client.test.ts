@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { All, Body, Get, Header, Headers, Injectable, Param, Post, Put, Query, Req, type Type } from '@nestjs/common';
 import fc from 'fast-check';
 import { once } from 'node:events';
@@ -11,6 +11,7 @@ import { type FallbackOf, remote, ServiceCallError, ServiceClient } from '../../
 import { startApp } from '../support/app.js';
 import { deadPort, type Handler, startBackend, startCaller } from './helpers.js';
 
+type Done = Promise<void>;
 type Unrecorded = Promise<any> & Observable<any>;
 
 @ServiceClient('stock', { path: '/api/', headers: async () => ({ 'X-Token': 'secret', 'X-None': undefined }) })
@@ -39,6 +40,11 @@ class StockClient {
   @Get('export')
   export(): Promise<Readable> {
     return remote({ responseType: 'stream' });
+  }
+
+  @Post('done')
+  done(): Done {
+    return remote();
   }
 
   @Get('either')
@@ -179,6 +185,26 @@ describe('a @ServiceClient', () => {
     expect([(await client.either()).url, (await first(client.either())).url]).toEqual(['/api/either', '/api/either']);
   });
 
+  it('sends at once if the return type is an alias, and again only for a second subscriber', async () => {
+    const { client, seen, server } = await clientOf(StockClient);
+    void client.done();
+    expect((await once(server, 'request'))[0].url).toBe('/api/done');
+    const either$ = client.either();
+    await once(server, 'request');
+    await first(either$);
+    expect(seen.requests).toBe(2);
+    await first(either$);
+    expect(seen.requests).toBe(3);
+  });
+
+  it('aborts a call with an alias as its type when it is unsubscribed', async () => {
+    const { client, server } = await clientOf(StockClient, () => undefined);
+    const subscription = client.either().subscribe();
+    const [, response] = await once(server, 'request');
+    subscription.unsubscribe();
+    await once(response, 'close');
+  });
+
   it('aborts when it is unsubscribed, or by a signal among its arguments', async () => {
     const { client, server } = await clientOf(StockClient, () => undefined);
     const subscription = client.file({ shop: 's', path: 'p' }).subscribe();
@@ -304,7 +330,7 @@ describe('a wrong declaration', () => {
       @Get() sync(): string {
         return remote() as never;
       }
-      noRoute(): Promise<void> {
+      noRoute(@Query('a') _a: string): Promise<void> {
         return remote();
       }
       helper() {
@@ -318,6 +344,35 @@ describe('a wrong declaration', () => {
       "Bad.unbound is declared wrongly: its path has :id, but no parameter has @Param('id').",
     );
   });
+
+  it('is not taken from the text of a method, and a missing route fails the call', async () => {
+    @ServiceClient('stock')
+    class Plain {
+      describe() {
+        return 'a remote(ish) service';
+      }
+      noRoute(): Promise<void> {
+        return remote();
+      }
+    }
+    const client = (await start(Plain)).app.get(Plain);
+    expect(client.describe()).toBe('a remote(ish) service');
+    expect(() => client.noRoute()).toThrow('has a route decorator');
+  });
+
+  it.each(['path', 'method', '__headers__', '__routeArguments__'])(
+    'is not blamed for a Nest that keeps %s elsewhere',
+    async (moved) => {
+      const define = Reflect.defineMetadata as (...args: unknown[]) => void;
+      const otherNest = jest
+        .spyOn(Reflect, 'defineMetadata')
+        .mockImplementation((key, ...rest) => define(key === moved ? 'elsewhere' : key, ...rest));
+      @ServiceClient('stock')
+      class Good {}
+      otherNest.mockRestore();
+      await expect(start(Good)).rejects.toThrow('cannot read the route decorators of this release of @nestjs/common');
+    },
+  );
 
   it.each([
     ['http://stock', {}, 'give a service name'],

@@ -3,6 +3,7 @@ import { Body, Controller, type INestApplication, Post, UnauthorizedException } 
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { type IncomingMessage, request, type RequestOptions, type ServerResponse } from 'node:http';
+import https from 'node:https';
 import { buffer, json, text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
@@ -12,6 +13,7 @@ import { useGateway } from '../../sample/recipes/gateway.js';
 import { deadPort, type Handler, startBackend } from '../calls/helpers.js';
 import { nacosWith } from '../config/support.js';
 import { createStock, PLATFORMS } from '../registration/helpers.js';
+import { certificates } from '../support/certificates.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 
@@ -80,6 +82,16 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     const h2c = { ...headers, connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };
     expect(await json(await send('/own', { method: 'POST', headers: h2c }, '{"a":2}'))).toEqual({ a: 2 });
     expect(await json(await send('/stock/', { method: 'PUT', headers: h2c }, '2'))).toMatchObject({ body: '2' });
+  });
+
+  it("takes upgrades that a listener of the app's passes on", async () => {
+    const { backend, dial, statusOf } = await startGateway(undefined, (app) => {
+      const proxy = app.get(NacosHttpService).proxy(() => ({ service: 'stock' }));
+      app.getHttpServer().on('upgrade', (request, socket, head) => proxy.upgrade(request, socket, head));
+    });
+    new WebSocketServer({ server: backend.server }).on('connection', (socket) => socket.close(4000));
+    expect((await once(dial('/'), 'close'))[0]).toBe(4000);
+    expect(await statusOf('/', { headers: { connection: 'Upgrade', upgrade: 'h2c' } })).toBe(400);
   });
 
   it('gives the reply as it came, redirects and compression included', async () => {
@@ -200,3 +212,15 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     expect(await statusOf('/stock/a..b/...')).toBe(200);
   });
 });
+
+  it('a gateway serves a request over TLS that offers another upgrade', async () => {
+    const { ca, server: httpsOptions } = await certificates();
+    const { app, listen } = await createStock({ enabled: false }, { httpsOptions, controllers: [OwnController] });
+    withRouter(() => undefined)(app);
+    const port = await listen();
+    const headers = { 'content-type': 'application/json', connection: 'Upgrade', upgrade: 'h2c' };
+    const sent = https.request({ host: '127.0.0.1', port, ca, path: '/own', method: 'POST', headers, agent: false });
+    const [reply] = await once(sent.end('{"a":1}'), 'response');
+    expect(await json(reply)).toEqual({ a: 1 });
+  });
+

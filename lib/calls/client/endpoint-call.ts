@@ -18,7 +18,7 @@ const MAX_STREAMED_ERROR_BYTES = 1024 * 1024;
 /** One call of a method of a `@ServiceClient`. */
 export class EndpointCall {
   private call?: Call<Reply> = undefined;
-  private isCancelled = false;
+  isCancelled = false;
 
   constructor(
     private readonly http: ServiceHttp,

@@ -22,6 +22,6 @@ export type ProxyRouter = (
 /** Middleware for `app.use()`, on Express or Fastify. */
 export interface ServiceProxy {
   (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void): void;
-  /** For the HTTP server's `upgrade` event. It forwards WebSockets, which pass no middleware. */
+  /** A listener for the HTTP server's `upgrade` event, with that server as `this`. It forwards WebSockets, which pass no middleware. */
   readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 }

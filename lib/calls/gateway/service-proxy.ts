@@ -1,4 +1,5 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { EventEmitter } from 'node:events';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { ServiceHttp } from '../http/service-http.js';
 import { callTarget, pathOf, sendReply } from './forward.js';
 import type { ProxyRouter, ServiceProxy } from './proxy.options.js';
@@ -19,6 +20,8 @@ export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProx
     const fail = (error: unknown): unknown => request.readableAborted || next(error);
     void forward(request, response).then((isForwarded) => isForwarded || next(), fail);
   };
-  const upgrade: ServiceProxy['upgrade'] = (request, _socket, head) => void forwardUpgrade(http, router, request, head);
+  function upgrade(this: unknown, request: IncomingMessage, _socket: unknown, head: Buffer): void {
+    void forwardUpgrade(http, router, this instanceof EventEmitter ? (this as Server) : undefined, request, head);
+  }
   return Object.assign(middleware, { upgrade });
 }

@@ -1,4 +1,4 @@
-import { type IncomingMessage, type Server, ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import type { ServiceHttp } from '../http/service-http.js';
@@ -8,19 +8,21 @@ import type { ProxyRouter } from './proxy.options.js';
 
 const SWITCHING_PROTOCOLS = 101;
 
-/** Handles one `upgrade` event. It never rejects. */
+/** Handles one `upgrade` event. It never rejects. `server` is missing if a listener of the user's has passed the event on. */
 export async function forwardUpgrade(
   http: ServiceHttp,
   router: ProxyRouter,
+  server: Server | undefined,
   request: IncomingMessage,
   head: Buffer,
 ): Promise<void> {
-  const socket = request.socket as Socket & { server: Server };
-  const hasOtherListeners = socket.server.listenerCount('upgrade') > 1;
+  const { socket } = request;
+  const hasOtherListeners = server !== undefined && server.listenerCount('upgrade') > 1;
   // Node has taken its own listener off, and an error with no listener ends the process.
   socket.on('error', () => socket.destroy());
   if (request.headers.upgrade?.toLowerCase() !== 'websocket') {
-    return hasOtherListeners ? undefined : serveWithoutUpgrade(socket.server, request, head);
+    if (!server) return sendStatus(responseTo(request), 400);
+    return hasOtherListeners ? undefined : serveWithoutUpgrade(server, request, head);
   }
 
   let response: ServerResponse | undefined;
@@ -80,5 +82,14 @@ function serveWithoutUpgrade(server: Server, request: IncomingMessage, head: Buf
     if (rawHeaders[i]!.toLowerCase() !== 'upgrade') lines.push(`${rawHeaders[i]}: ${rawHeaders[i + 1]}`);
   }
   socket.unshift(Buffer.concat([Buffer.from(`${lines.join('\r\n')}\r\n\r\n`, 'latin1'), head]));
-  server.emit('encrypted' in socket ? 'secureConnection' : 'connection', socket);
+  // Node documents this event as the way to hand a server a connection.
+  ('encrypted' in socket ? createPlainReader(server) : server).emit('connection', socket);
+}
+
+/** An HTTPS server would begin TLS again on a connection that it is handed. This one reads a single request for it. */
+function createPlainReader(server: Server): Server {
+  return createServer((request, response) => {
+    response.setHeader('connection', 'close');
+    server.emit('request', request, response);
+  });
 }

@@ -10,10 +10,11 @@ import type { WatchOptions } from '../../discovery/naming.options.js';
 import { GRPC_PORT_KEY, hostOf, type Instance } from '../../transport/protocol/instance.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { BALANCER_NAME, BalancerConfig, type NacosEndpoint, WeightedBalancer } from './grpc-balancer.js';
-import { grpc } from './grpc-js.js';
+import { checkGrpcJs, grpc } from './grpc-js.js';
 
 /** grpc-js keeps its schemes and policies for the whole process. */
 export function registerGrpcScheme(): void {
+  checkGrpcJs();
   grpc.experimental.registerResolver('nacos', NacosResolver);
   grpc.experimental.registerLoadBalancerType(BALANCER_NAME, WeightedBalancer, BalancerConfig);
 }

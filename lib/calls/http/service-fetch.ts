@@ -5,6 +5,7 @@ import type { Reply } from '../../common/http/sender.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
 import { isRedirect, urlOf } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';
+import { createResponse } from './service-response.js';
 import { parseServiceUrl } from './service-url.js';
 import { readWebBody, toWebBody } from './web-body.js';
 
@@ -13,7 +14,6 @@ export type ServiceFetch = (input: string | URL | Request, init?: NacosRequestIn
 /** The least time that reading a body gets, even after the deadline. */
 const MIN_READ_MS = 100;
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
-const WHOLE_BODY_READERS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'] as const;
 /** These belong to one connection. A gateway that forwards a request's headers would otherwise send them on. */
 const CONNECTION_HEADERS = new Set(['host', 'connection', 'keep-alive', 'transfer-encoding', 'expect']);
 
@@ -62,28 +62,21 @@ function responseOf(
   const hasBody = request.method !== 'HEAD' && !STATUSES_WITHOUT_BODY.has(status);
   const body = hasBody ? toWebBody(content) : null;
   if (!hasBody) content.on('error', () => undefined).resume();
-  const response = new Response(body, { status, statusText, headers: headersOf(reply.headers) });
 
   const abort = (): void => void content.destroy((signal ?? request.signal).reason as Error);
   signal?.addEventListener('abort', abort);
   content.on('close', () => signal?.removeEventListener('abort', abort));
 
   // Reading the whole body is a part of the call, with its deadline. Reading `body` as a stream is not.
-  const withDeadline = (read: () => Promise<unknown>) => (): Promise<unknown> => {
+  const withinDeadline = <T>(reading: Promise<T>): Promise<T> => {
     const { remainingMs } = call;
     const expire = (): unknown => content.destroy(call.timeoutError());
     const timer = remainingMs < Infinity ? setTimeout(expire, Math.max(remainingMs, MIN_READ_MS)) : undefined;
-    return read.call(response).finally(() => clearTimeout(timer));
+    return reading.finally(() => clearTimeout(timer));
   };
-  for (const name of WHOLE_BODY_READERS) {
-    const read = Reflect.get(response, name) as (() => Promise<unknown>) | undefined;
-    if (read) Object.defineProperty(response, name, { value: withDeadline(read) });
-  }
   const redirected = plan.redirectedTo !== undefined;
-  return Object.defineProperties(response, {
-    url: { value: redirected ? urlOf(plan.hop!) : url },
-    redirected: { value: redirected },
-  });
+  const source = { url: redirected ? urlOf(plan.hop!) : url, redirected, withinDeadline };
+  return createResponse(body, { status, statusText, headers: headersOf(reply.headers) }, source);
 }
 
 function headersOf(headers: IncomingHttpHeaders): [string, string][] {

@@ -1,7 +1,8 @@
-import { RequestMethod, type Type } from '@nestjs/common';
+import type { Type } from '@nestjs/common';
 import { type Binding, type Endpoint, parsePath } from '../../calls/client/endpoint.js';
+import { hasOwnParameters, readRouteMetadata, type RouteMetadata } from './route-metadata.js';
 
-/** `either` is for a return type that the compiler did not record, as with `import type`. */
+/** `either` is for a return type that the compiler did not record, as with an alias or `import type`. */
 export type ReturnKind = 'promise' | 'observable' | 'either';
 
 export interface Declaration extends Endpoint {
@@ -11,21 +12,6 @@ export interface Declaration extends Endpoint {
 }
 
 type Method = (...args: unknown[]) => unknown;
-
-// Where Nest's decorators keep what they were given. Nest exports these names only from its internal files.
-const PATH = 'path';
-const METHOD = 'method';
-const HEADERS = '__headers__';
-const ARGUMENTS = '__routeArguments__';
-const UNSUPPORTED = {
-  __sse__: "@Sse is not supported. Use @Get, with remote({ responseType: 'stream' })",
-  __version__: '@Version is not supported. Put the version in the path or in a @Header',
-};
-/** By the number in Nest's `RouteParamtypes`. */
-const PLACES: Record<string, Binding['place']> = { 3: 'body', 4: 'query', 5: 'path', 6: 'header' };
-
-/** Matches the call after any compiler, such as `(0, nacos_nest_1.remote)()`, and not a method of that name. */
-const CALLS_REMOTE = /(?<!this\.)\bremote\)?\(/;
 
 /** The methods of a class and of its base classes, by name. */
 export function methodsOf(type: Type): Map<string, Method> {
@@ -40,20 +26,18 @@ export function methodsOf(type: Type): Map<string, Method> {
 
 /** Gives nothing for an ordinary method. Throws what is wrong with a declaration. */
 export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Declaration | undefined {
-  const verb = RequestMethod[Reflect.getMetadata(METHOD, method) as number];
-  const decorated = (Reflect.getMetadata(ARGUMENTS, type, name) ?? {}) as Record<string, { index: number }>;
+  const { verb, path, headers: fixed, parameters, isSse, hasVersion } = readRouteMetadata(type, name, method);
   if (verb === undefined) {
-    const isMeantRemote = Reflect.hasOwnMetadata(ARGUMENTS, type, name) || CALLS_REMOTE.test(String(method));
-    if (isMeantRemote) throw new Error('it has no route decorator, such as @Get or @Post');
+    if (hasOwnParameters(type, name)) throw new Error('it has no route decorator, such as @Get or @Post');
     return undefined;
   }
   if (verb === 'ALL') throw new Error('@All does not say which HTTP method to send');
-  for (const [key, why] of Object.entries(UNSUPPORTED)) if (Reflect.hasMetadata(key, method)) throw new Error(why);
-  const template: unknown = Reflect.getMetadata(PATH, method);
-  if (typeof template !== 'string') throw new Error('it must have one path, not a list');
+  if (isSse) throw new Error("@Sse is not supported. Use @Get, with remote({ responseType: 'stream' })");
+  if (hasVersion) throw new Error('@Version is not supported. Put the version in the path or in a @Header');
+  if (typeof path !== 'string') throw new Error('it must have one path, not a list');
 
   const types = (Reflect.getMetadata('design:paramtypes', type.prototype, name) ?? []) as unknown[];
-  const bindings = Object.entries(decorated).map(([key, given]) => bindingOf(key, given));
+  const bindings = parameters.map(toBinding);
   const arity = Math.max(types.length, method.length, ...bindings.map(({ index }) => index + 1));
   for (let index = 0; index < arity; index++) {
     if (bindings.some((binding) => binding.index === index)) continue;
@@ -62,25 +46,23 @@ export function readDeclaration(type: Type, name: string, method: Method, basePa
   }
   bindings.sort((a, b) => a.index - b.index);
 
-  const fixed = (Reflect.getMetadata(HEADERS, method) ?? []) as { name: string; value: unknown }[];
   if (fixed.some(({ value }) => typeof value !== 'string')) throw new Error('the value of a @Header must be text');
   const declaration = {
     label: `${type.name}.${name}`,
     method: verb,
-    path: parsePath(basePath, template),
+    path: parsePath(basePath, path),
     headers: Object.fromEntries(fixed.map((header) => [header.name.toLowerCase(), header.value as string])),
     bindings,
     arity,
-    returns: returnKindOf(type, name),
+    returns: readReturnKind(type, name),
   };
   checkBindings(declaration);
   return declaration;
 }
 
-function bindingOf(key: string, { index, data }: { index: number; data?: unknown }): Binding {
-  const place = PLACES[key.split(':')[0]!];
+function toBinding({ place, index, name }: RouteMetadata['parameters'][number]): Binding {
   if (!place) throw new Error(`parameter ${index + 1} has a decorator other than @Param, @Query, @Headers and @Body`);
-  return { place, index, name: typeof data === 'string' && data ? data : undefined };
+  return { place, index, name };
 }
 
 function checkBindings({ method, path, bindings }: Endpoint): void {
@@ -101,7 +83,7 @@ function checkBindings({ method, path, bindings }: Endpoint): void {
   }
 }
 
-function returnKindOf({ prototype }: Type, name: string): ReturnKind {
+function readReturnKind({ prototype }: Type, name: string): ReturnKind {
   if (!Reflect.hasMetadata('design:returntype', prototype, name)) return 'either';
   const returned = Reflect.getMetadata('design:returntype', prototype, name) as Type | undefined;
   // By name: under Jest, and with two copies of rxjs, the classes differ.

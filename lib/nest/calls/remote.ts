@@ -22,6 +22,13 @@ export interface Invocation {
   readonly fallback?: (...args: unknown[]) => unknown;
 }
 
+interface SentCall {
+  readonly call: EndpointCall;
+  /** The reply's body, or what the fallback gave, which may be an observable. */
+  readonly result: Promise<unknown>;
+}
+
+/** Set only while a method's body runs up to its first `await`, so no two calls ever share it. */
 let current: Invocation | undefined;
 
 /** Runs the body of a declared method, so that `remote()` inside it knows what to send. */
@@ -42,41 +49,48 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
     throw new NacosError('INVALID_ARGUMENT', `remote() must be called in ${where}.`);
   }
   const invocation = current;
-  const { http, service, declaration, args } = invocation;
+  const { http, service, declaration } = invocation;
   if (!http) {
     throw new NacosError('INVALID_ARGUMENT', `${declaration.label} works only on an instance that Nest has provided.`);
   }
   const own = options && checkInput(remoteSchema, options, `In ${declaration.label}, the option`);
   const merged = own ? { ...invocation.options, ...withoutUndefined(own) } : invocation.options;
   const prepare = (): EndpointCall => new EndpointCall(http, service, declaration, merged);
-  if (declaration.returns === 'promise') {
-    const result = prepare().run(args);
-    const orFallback = (error: unknown): unknown => {
-      const value = fallBack(invocation, error);
-      return isObservable(value) ? firstValueFrom(value) : value;
-    };
-    return (invocation.fallback ? result.catch(orFallback) : result) as Promise<T> & Observable<T>;
-  }
-  const result$ = new Observable((subscriber) => observe(prepare(), invocation, subscriber));
-  return (declaration.returns === 'either' ? alsoPromise(result$) : result$) as Promise<T> & Observable<T>;
+  return start(prepare, invocation) as Promise<T> & Observable<T>;
+}
+
+/** Sends the call at once, unless the method declares an `Observable`. */
+function start(prepare: () => EndpointCall, invocation: Invocation): unknown {
+  const { returns } = invocation.declaration;
+  if (returns === 'observable') return new Observable((subscriber) => observe(send(prepare(), invocation), subscriber));
+  const first = send(prepare(), invocation);
+  if (returns === 'promise') return invocation.fallback ? first.result.then(toSingleValue) : first.result;
+  return asEither(first, () => send(prepare(), invocation));
 }
 
 function withoutUndefined<T extends object>(options: T): Partial<T> {
   return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
 }
 
-function observe(call: EndpointCall, invocation: Invocation, subscriber: Subscriber<unknown>): () => void {
-  call
-    .run(invocation.args)
-    .catch((error: unknown) => (subscriber.closed ? undefined : fallBack(invocation, error)))
-    .then(
-      (value) => {
-        if (isObservable(value)) return void value.subscribe(subscriber);
-        subscriber.next(value);
-        subscriber.complete();
-      },
-      (error: unknown) => subscriber.error(error),
-    );
+function send(call: EndpointCall, invocation: Invocation): SentCall {
+  const result = call.run(invocation.args);
+  const orFallback = (error: unknown): unknown => (call.isCancelled ? undefined : fallBack(invocation, error));
+  return { call, result: invocation.fallback ? result.catch(orFallback) : result };
+}
+
+function toSingleValue(value: unknown): unknown {
+  return isObservable(value) ? firstValueFrom(value) : value;
+}
+
+function observe({ call, result }: SentCall, subscriber: Subscriber<unknown>): () => void {
+  result.then(
+    (value) => {
+      if (isObservable(value)) return void value.subscribe(subscriber);
+      subscriber.next(value);
+      subscriber.complete();
+    },
+    (error: unknown) => subscriber.error(error),
+  );
   return () => call.cancel();
 }
 
@@ -86,8 +100,12 @@ function fallBack({ fallback, declaration, args }: Invocation, error: unknown): 
   return fallback(...Array.from({ length: declaration.arity }, (_, index) => args[index]), error);
 }
 
-/** Sends the call when it is first subscribed to or awaited. */
-function alsoPromise(result$: Observable<unknown>): Observable<unknown> {
+/** An observable that can also be awaited. Its first subscriber gets the call that is under way, and each later one a new call. */
+function asEither(first: SentCall, sendAgain: () => SentCall): Observable<unknown> {
+  // The subscriber may come after the failure, which must not end the process as an unhandled rejection meanwhile.
+  first.result.catch(() => undefined);
+  let subscriberCount = 0;
+  const result$ = new Observable((subscriber) => observe(subscriberCount++ === 0 ? first : sendAgain(), subscriber));
   let result: Promise<unknown> | undefined;
   const forward =
     (name: 'then' | 'catch' | 'finally') =>

@@ -11,6 +11,7 @@ import { inPlaceOf } from '../in-place-of.js';
 import { getNacosToken } from '../nacos-token.js';
 import { type Declaration, methodsOf, readDeclaration } from './client-declaration.js';
 import { invoke, type Invocation } from './remote.js';
+import { findMetadataMismatch } from './route-metadata.js';
 
 /** The type of a fallback class. Each method gets the arguments of the call, then the error. */
 export type FallbackOf<Client> = {
@@ -43,6 +44,7 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
     const type = target as unknown as Type;
     // Reported when Nest builds the client, so that a mistake fails the start and not the import of a file.
     const mistakes: string[] = [];
+    const mismatch = findMetadataMismatch();
     const attempt = <T>(subject: string, step: () => T): T | undefined => {
       try {
         return step();
@@ -62,6 +64,7 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
     if (fallback) injectFallback(type, fallback);
     Object.defineProperty(type.prototype, INJECTED, {
       set(this: Client, { serviceHttp }: NacosHttpService) {
+        if (mismatch) throw mismatch;
         if (mistakes.length > 0) throw new NacosError('INVALID_OPTIONS', [...new Set(mistakes)].join(' '));
         // Not enumerable, so that logging a client does not print the Nacos client behind it.
         Object.defineProperty(this, HTTP, { value: serviceHttp, configurable: true });

@@ -1,0 +1,68 @@
+import { Body, Header, Headers, Param, Put, Query, RequestMethod, type Type } from '@nestjs/common';
+import * as keys from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Binding } from '../../calls/client/endpoint.js';
+import { NacosError } from '../../common/nacos.error.js';
+
+// Nest has no public way to read what its route and parameter decorators were given. Only this file knows where it is.
+
+/** What the decorators of one method say. */
+export interface RouteMetadata {
+  /** Such as `GET`. Missing if the method has no route decorator. */
+  readonly verb?: string;
+  readonly path: unknown;
+  readonly headers: readonly { readonly name: string; readonly value: unknown }[];
+  /** In their order. `place` is missing for a decorator that sends nothing, such as `@Req`. */
+  readonly parameters: readonly { readonly index: number; readonly place?: Binding['place']; readonly name?: string }[];
+  readonly isSse: boolean;
+  readonly hasVersion: boolean;
+}
+
+/** By `TYPE:INDEX`. */
+type RouteArguments = Record<string, { index: number; data?: unknown }>;
+
+const PLACES: Record<string, Binding['place']> = {
+  [RouteParamtypes.BODY]: 'body',
+  [RouteParamtypes.QUERY]: 'query',
+  [RouteParamtypes.PARAM]: 'path',
+  [RouteParamtypes.HEADERS]: 'header',
+};
+
+export function readRouteMetadata(type: Type, name: string, method: object): RouteMetadata {
+  const decorated = (Reflect.getMetadata(keys.ROUTE_ARGS_METADATA, type, name) ?? {}) as RouteArguments;
+  const parameters = Object.entries(decorated).map(([key, { index, data }]) => ({
+    index,
+    place: PLACES[key.split(':')[0]!],
+    name: typeof data === 'string' && data ? data : undefined,
+  }));
+  return {
+    verb: RequestMethod[Reflect.getMetadata(keys.METHOD_METADATA, method) as number],
+    path: Reflect.getMetadata(keys.PATH_METADATA, method),
+    headers: (Reflect.getMetadata(keys.HEADERS_METADATA, method) ?? []) as RouteMetadata['headers'],
+    parameters: parameters.sort((a, b) => a.index - b.index),
+    isSse: Reflect.hasMetadata(keys.SSE_METADATA, method),
+    hasVersion: Reflect.hasMetadata(keys.VERSION_METADATA, method),
+  };
+}
+
+/** Whether this very class, and not a base class, has decorated a parameter of the method. */
+export function hasOwnParameters(type: Type, name: string): boolean {
+  return Reflect.hasOwnMetadata(keys.ROUTE_ARGS_METADATA, type, name);
+}
+
+/** Declares a method and reads it back. If the host's Nest stores it in another way, calls would lose arguments. */
+export function findMetadataMismatch(): NacosError | undefined {
+  class Sample {
+    @Put('items')
+    @Header('fixed', 'text')
+    send(@Param('a') _a: 0, @Query('b') _b: 0, @Headers('c') _c: 0, @Body('d') _d: 0): void {}
+  }
+  const { verb, path, headers, parameters } = readRouteMetadata(Sample, 'send', Reflect.get(Sample.prototype, 'send'));
+  const found = [verb, path, ...headers.map(({ name, value }) => [name, value])];
+  found.push(...parameters.map(({ place, name }) => [place, name]));
+  const declared = ['PUT', 'items', ['fixed', 'text'], ['path', 'a'], ['query', 'b'], ['header', 'c'], ['body', 'd']];
+  if (isDeepStrictEqual(found, declared)) return undefined;
+  const message = '@ServiceClient cannot read the route decorators of this release of @nestjs/common.';
+  return new NacosError('NOT_SUPPORTED', `${message} Update nacos-nest, or go back to the Nest that you had.`);
+}
