@@ -203,6 +203,7 @@ describe('a @ServiceClient', () => {
     const [, response] = await once(server, 'request');
     subscription.unsubscribe();
     await once(response, 'close');
+    expect(response.writableEnded).toBe(false);
   });
 
   it('aborts when it is unsubscribed, or by a signal among its arguments', async () => {

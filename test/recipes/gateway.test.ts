@@ -213,14 +213,13 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
   });
 });
 
-  it('a gateway serves a request over TLS that offers another upgrade', async () => {
-    const { ca, server: httpsOptions } = await certificates();
-    const { app, listen } = await createStock({ enabled: false }, { httpsOptions, controllers: [OwnController] });
-    withRouter(() => undefined)(app);
-    const port = await listen();
-    const headers = { 'content-type': 'application/json', connection: 'Upgrade', upgrade: 'h2c' };
-    const sent = https.request({ host: '127.0.0.1', port, ca, path: '/own', method: 'POST', headers, agent: false });
-    const [reply] = await once(sent.end('{"a":1}'), 'response');
-    expect(await json(reply)).toEqual({ a: 1 });
-  });
-
+it('a gateway serves a request over TLS that offers another upgrade', async () => {
+  const { ca, server: httpsOptions } = await certificates();
+  const { app, listen } = await createStock({ enabled: false }, { httpsOptions, controllers: [OwnController] });
+  withRouter(() => undefined)(app);
+  const port = await listen();
+  const headers = { 'content-type': 'application/json', connection: 'Upgrade', upgrade: 'h2c' };
+  const sent = https.request({ host: '127.0.0.1', port, ca, path: '/own', method: 'POST', headers, agent: false });
+  const [reply] = await once(sent.end('{"a":1}'), 'response');
+  expect(await json(reply)).toEqual({ a: 1 });
+});

@@ -11,12 +11,12 @@ import { type Readable, Stream } from 'node:stream';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { Reply } from '../../common/http/sender.js';
 import type { ServiceRequest } from '../http/http-plan.js';
-import { urlOf } from '../http/redirects.js';
+import { formatUrl } from '../http/redirects.js';
 import type { HttpCall, ServiceHttp } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
 import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
 import { hideSecrets, statusError, toAxiosError } from './axios-errors.js';
-import { basicAuthorization, redirectHookOf } from './before-redirect.js';
+import { basicAuthorization, adaptRedirectHook } from './before-redirect.js';
 import { needsStockAdapter, stockSender } from './stock-adapter.js';
 
 export type Config = InternalAxiosRequestConfig & NacosRequestConfig;
@@ -29,7 +29,7 @@ export async function callService(http: ServiceHttp, config: Config): Promise<Ax
   let unwatch: (() => void) | undefined;
   let started: HttpCall | undefined;
   try {
-    started = http.start(requestOf(config, http));
+    started = http.start(buildRequest(config, http));
     unwatch = watchCancellation(config, started);
     const reply = await started.call.result;
     if (!Buffer.isBuffer(reply.body)) {
@@ -37,7 +37,7 @@ export async function callService(http: ServiceHttp, config: Config): Promise<Ax
       reply.body.once('close', unwatch);
       unwatch = undefined;
     }
-    const response = responseOf(reply, config, started);
+    const response = buildResponse(reply, config, started);
     if (config.validateStatus && !config.validateStatus(response.status)) throw statusError(response);
     return response;
   } catch (error) {
@@ -47,12 +47,12 @@ export async function callService(http: ServiceHttp, config: Config): Promise<Ax
   }
 }
 
-function requestOf(config: Config, http: ServiceHttp): ServiceRequest {
+function buildRequest(config: Config, http: ServiceHttp): ServiceRequest {
   // Older releases of axios hand over a request that has been cancelled already.
   if (config.signal?.aborted || config.cancelToken?.reason) throw new CanceledError();
-  const { service, secure, path } = parseServiceUrl(fullUrlOf(config));
+  const { service, secure, path } = parseServiceUrl(joinUrl(config));
   const { params, paramsSerializer, maxRedirects, beforeRedirect } = config;
-  const timeoutMs = timeoutOf(config);
+  const timeoutMs = parseTimeout(config);
   const usesStock = needsStockAdapter(config);
   return {
     service,
@@ -60,8 +60,8 @@ function requestOf(config: Config, http: ServiceHttp): ServiceRequest {
     message: {
       method: config.method!.toUpperCase(),
       path: params ? urls.getUri({ url: path, params, paramsSerializer }) : path,
-      headers: headersOf(config),
-      body: bodyOf(config.data),
+      headers: buildHeaders(config),
+      body: toBody(config.data),
       stream: config.responseType === 'stream',
       idleMs: timeoutMs,
       decompress: config.decompress,
@@ -70,26 +70,26 @@ function requestOf(config: Config, http: ServiceHttp): ServiceRequest {
     },
     options: config.nacos ? { ...checkRouting(config.nacos), timeoutMs } : { timeoutMs },
     maxRedirects,
-    beforeRedirect: beforeRedirect && redirectHookOf(beforeRedirect),
+    beforeRedirect: beforeRedirect && adaptRedirectHook(beforeRedirect),
     send: usesStock ? stockSender(config, http.sender) : undefined,
   };
 }
 
-function fullUrlOf({ baseURL, url = '', allowAbsoluteUrls }: Config): string {
+function joinUrl({ baseURL, url = '', allowAbsoluteUrls }: Config): string {
   if (!baseURL) return String(url);
   // Axios would refuse the scheme.
   const asHttp = (text: string): string => text.replace(/^lb:/i, 'http:');
   return urls.getUri({ baseURL: asHttp(baseURL), url: asHttp(url), allowAbsoluteUrls });
 }
 
-function timeoutOf({ timeout }: Config): number {
+function parseTimeout({ timeout }: Config): number {
   const timeoutMs = typeof timeout === 'string' ? parseInt(timeout, 10) : (timeout ?? 0);
   if (timeoutMs >= 0) return Math.min(timeoutMs, MAX_TIMER_MS);
   throw new AxiosError('error trying to parse `config.timeout` to int', AxiosError.ERR_BAD_OPTION_VALUE);
 }
 
 /** A header that is `false` or `null` is not sent. */
-function headersOf({ headers: given, auth }: Config): OutgoingHttpHeaders {
+function buildHeaders({ headers: given, auth }: Config): OutgoingHttpHeaders {
   const headers: OutgoingHttpHeaders = {};
   let hasUserAgent = false;
   for (const name of Object.keys(given)) {
@@ -108,7 +108,7 @@ function asLatin1(value: string): string {
 }
 
 /** A form or a blob is sent by axios's own adapter. Like a stream, it is not sent twice. */
-function bodyOf(data: unknown): Buffer | Readable | undefined {
+function toBody(data: unknown): Buffer | Readable | undefined {
   if (!data) return undefined;
   if (typeof data === 'string') return Buffer.from(data);
   if (data instanceof Stream || Buffer.isBuffer(data)) return data as Buffer | Readable;
@@ -132,17 +132,17 @@ function watchCancellation(config: Config, { call }: HttpCall): () => void {
   };
 }
 
-function responseOf(reply: Reply, config: Config, { plan }: HttpCall): AxiosResponse {
+function buildResponse(reply: Reply, config: Config, { plan }: HttpCall): AxiosResponse {
   const { status, statusText, body, request } = reply;
   // Where users of axios look for the last URL of a chain of redirects.
   const { res } = (request ?? {}) as { res?: { responseUrl?: string } };
-  if (res) res.responseUrl = urlOf(plan.hop!);
+  if (res) res.responseUrl = formatUrl(plan.hop!);
   // Node has checked the headers already. The constructor would check each again.
   const headers = Object.assign(new AxiosHeaders(), reply.headers as Record<string, string>);
-  return { status, statusText, headers, config, request, data: dataOf(body, config) };
+  return { status, statusText, headers, config, request, data: decodeData(body, config) };
 }
 
-function dataOf(body: Reply['body'], { responseType, responseEncoding = 'utf8' }: Config): unknown {
+function decodeData(body: Reply['body'], { responseType, responseEncoding = 'utf8' }: Config): unknown {
   if (!Buffer.isBuffer(body) || responseType === 'arraybuffer') return body;
   const text = body.toString(responseEncoding as BufferEncoding);
   return responseEncoding === 'utf8' && text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;

@@ -2,19 +2,19 @@ import type { AxiosRequestConfig } from 'axios';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { messageOf } from '../../common/nacos.error.js';
 import type { ServiceRequest } from '../http/http-plan.js';
-import { redirectError, urlOf } from '../http/redirects.js';
+import { redirectError, formatUrl } from '../http/redirects.js';
 
 /** Shows axios's `beforeRedirect` the options that it knows, and takes over what it changes. */
-export function redirectHookOf(
+export function adaptRedirectHook(
   hook: NonNullable<AxiosRequestConfig['beforeRedirect']>,
 ): ServiceRequest['beforeRedirect'] {
   return (next, from, reply) => {
-    const { href, protocol, host, pathname, search } = new URL(urlOf(next));
+    const { href, protocol, host, pathname, search } = new URL(formatUrl(next));
     const { method, path } = next.message;
     const headers: OutgoingHttpHeaders = { ...next.message.headers };
     const address = { hostname: next.origin.host, port: String(next.origin.port) };
     const options = { href, protocol, host, ...address, pathname, search, path, method, headers, auth: '' };
-    const before = { url: urlOf(from), method: from.message.method, headers: from.message.headers };
+    const before = { url: formatUrl(from), method: from.message.method, headers: from.message.headers };
     try {
       (hook as (...args: unknown[]) => void)(options, { headers: reply.headers, statusCode: reply.status }, before);
     } catch (error) {

@@ -2,7 +2,7 @@ import axios, { type AxiosError, AxiosHeaders, type InternalAxiosRequestConfig }
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { failWhenSilent, type Send, type Sender } from '../../common/http/sender.js';
-import { urlOf } from '../http/redirects.js';
+import { formatUrl } from '../http/redirects.js';
 import { hideSecrets } from './axios-errors.js';
 
 /** The options that our own sender lacks. Axios's adapter has them all, at twice the cost. */
@@ -42,7 +42,7 @@ export function stockSender(config: InternalAxiosRequestConfig, own: Sender): Se
     const hopConfig = {
       ...config,
       baseURL: undefined,
-      url: urlOf({ origin, message }),
+      url: formatUrl({ origin, message }),
       httpAgent: message.httpAgent ?? own.httpAgent,
       httpsAgent: message.httpsAgent ?? own.httpsAgent,
       params: undefined,

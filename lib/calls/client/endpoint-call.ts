@@ -47,9 +47,9 @@ export class EndpointCall {
       }).call;
       reply = await this.call.result;
     } catch (error) {
-      throw signal?.aborted ? error : this.errorOf(error);
+      throw signal?.aborted ? error : this.toCallError(error);
     }
-    if (reply.status >= 300) throw await this.statusErrorOf(reply);
+    if (reply.status >= 300) throw await this.readStatusError(reply);
     if (!Buffer.isBuffer(reply.body)) return signal ? addAbortSignal(signal, reply.body) : reply.body;
     try {
       return decodeBody(reply.body, reply.headers['content-type'], options.responseType);
@@ -72,7 +72,7 @@ export class EndpointCall {
     }
   }
 
-  private errorOf(error: unknown): unknown {
+  private toCallError(error: unknown): unknown {
     if (error instanceof NacosError) {
       return new ServiceCallError(error.code, `${this.endpoint.label} failed: ${error.message}`, this.service);
     }
@@ -80,7 +80,7 @@ export class EndpointCall {
     return this.failure(`gave no answer: ${messageOf(error) || (error as NodeJS.ErrnoException).code}`);
   }
 
-  private async statusErrorOf(reply: Reply): Promise<ServiceCallError> {
+  private async readStatusError(reply: Reply): Promise<ServiceCallError> {
     const bytes = Buffer.isBuffer(reply.body) ? reply.body : await this.readStart(reply.body);
     const why = `answered ${reply.status}`;
     try {

@@ -12,7 +12,7 @@ export function decodeBody(body: Buffer, contentType = 'application/json', as?: 
   if (body.length === 0) return as === 'text' ? '' : undefined;
   const isJson = JSON_TYPE.test(contentType);
   if (as !== 'text' && !isJson && !TEXT_TYPE.test(contentType)) return body;
-  const text = decoderOf(CHARSET.exec(contentType)?.[1]).decode(body);
+  const text = decoderFor(CHARSET.exec(contentType)?.[1]).decode(body);
   if (as === 'text' || !isJson) return text;
   try {
     return parseExactJson(text);
@@ -26,6 +26,6 @@ export function decodeBody(body: Buffer, contentType = 'application/json', as?: 
 
 const utf8 = new TextDecoder();
 
-function decoderOf(charset: string | undefined): typeof utf8 {
+function decoderFor(charset: string | undefined): typeof utf8 {
   return charset === undefined || charset.toLowerCase() === 'utf-8' ? utf8 : new TextDecoder(charset);
 }

@@ -31,29 +31,29 @@ export function buildRequest(endpoint: Endpoint, args: readonly unknown[], commo
     if (value === undefined || place === 'path') continue;
     if (place === 'signal') signal = value as AbortSignal;
     else if (place === 'body') body = name === undefined ? value : { ...(body as object), [name]: value };
-    else if (place === 'query') query += queryOf(entriesOf(binding, value));
-    else addHeaders(headers, entriesOf(binding, value));
+    else if (place === 'query') query += encodeQuery(toEntries(binding, value));
+    else addHeaders(headers, toEntries(binding, value));
   }
   let path = '';
-  for (const part of endpoint.path) path += typeof part === 'string' ? part : segmentsOf(part, endpoint, args);
+  for (const part of endpoint.path) path += typeof part === 'string' ? part : encodeSegments(part, endpoint, args);
   return { path: path + query.replace('&', '?'), headers, body: encodeBody(body, headers), signal };
 }
 
-function segmentsOf({ name, isWildcard }: PathVariable, { bindings }: Endpoint, args: readonly unknown[]): string {
+function encodeSegments({ name, isWildcard }: PathVariable, { bindings }: Endpoint, args: readonly unknown[]): string {
   const ofPath = bindings.filter(({ place }) => place === 'path');
   const named = ofPath.find((binding) => binding.name === name);
   const whole = named ?? ofPath.find((binding) => binding.name === undefined)!;
   const value = named ? args[named.index] : (args[whole.index] as Record<string, unknown> | undefined)?.[name];
   if (value == null) throw new Error(`the path parameter ${quote(name)} is missing`);
-  const given = isWildcard && Array.isArray(value) ? value : isWildcard ? textOf(value, name).split('/') : [value];
-  const segments = given.map((one) => textOf(one, name));
+  const given = isWildcard && Array.isArray(value) ? value : isWildcard ? toText(value, name).split('/') : [value];
+  const segments = given.map((one) => toText(one, name));
   if (segments.some((segment) => NOT_A_SEGMENT.has(segment))) {
     throw new Error(`the path parameter ${quote(name)} must not be empty, "." or ".."`);
   }
   return segments.map(encodeURIComponent).join('/');
 }
 
-function entriesOf({ name, place, index }: Binding, value: unknown): [string, unknown][] {
+function toEntries({ name, place, index }: Binding, value: unknown): [string, unknown][] {
   if (name !== undefined) return [[name, value]];
   if (value === null) return [];
   if (typeof value !== 'object' || Array.isArray(value)) {
@@ -64,17 +64,17 @@ function entriesOf({ name, place, index }: Binding, value: unknown): [string, un
 }
 
 /** A list repeats its name, which is how Express, Fastify and Spring all read one. */
-function queryOf(entries: [string, unknown][]): string {
+function encodeQuery(entries: [string, unknown][]): string {
   let query = '';
   for (const [name, value] of entries) {
-    for (const text of textsOf(value, name)) query += `&${encodeURIComponent(name)}=${encodeURIComponent(text)}`;
+    for (const text of toTexts(value, name)) query += `&${encodeURIComponent(name)}=${encodeURIComponent(text)}`;
   }
   return query;
 }
 
 function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): void {
   for (const [name, value] of entries) {
-    const texts = textsOf(value, name);
+    const texts = toTexts(value, name);
     if (!HEADER_NAME.test(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
     if (!texts.every((text) => HEADER_VALUE.test(text))) {
       throw new Error(`the header ${quote(name)} has a line break or a character outside Latin-1. Encode it first`);
@@ -83,13 +83,13 @@ function addHeaders(headers: Record<string, string>, entries: [string, unknown][
   }
 }
 
-function textsOf(value: unknown, name: string): string[] {
+function toTexts(value: unknown, name: string): string[] {
   const values: unknown[] = Array.isArray(value) ? value : value instanceof Set ? [...value] : [value];
-  return values.filter((one) => one != null).map((one) => textOf(one, name));
+  return values.filter((one) => one != null).map((one) => toText(one, name));
 }
 
 /** A date, or an id class of a database driver, becomes what it would be in JSON. */
-function textOf(value: unknown, name: string): string {
+function toText(value: unknown, name: string): string {
   const plain: unknown = (value as { toJSON?: () => unknown } | undefined)?.toJSON?.() ?? value;
   if (typeof plain === 'string') return plain;
   if (typeof plain === 'number' || typeof plain === 'boolean' || typeof plain === 'bigint') return String(plain);
@@ -114,7 +114,7 @@ function encodeBody(body: unknown, headers: Record<string, string>): BuiltReques
     return typed(encoded.headers.get('content-type') ?? 'application/octet-stream', encoded.body!);
   }
   if (kind === 'URLSearchParams' || headers['content-type']?.includes('x-www-form-urlencoded')) {
-    const form = queryOf(entriesOf({ place: 'body', index: 0 }, body)).slice(1);
+    const form = encodeQuery(toEntries({ place: 'body', index: 0 }, body)).slice(1);
     return typed('application/x-www-form-urlencoded; charset=utf-8', Buffer.from(form));
   }
   return typed('application/json', Buffer.from(stringifyExactJson(body)));

@@ -20,14 +20,14 @@ export interface Exchange {
   readonly target: ProxyTarget;
 }
 
-export function pathOf({ url = '' }: IncomingMessage): string {
+export function requestPath({ url = '' }: IncomingMessage): string {
   return url.split('?', 1)[0]!;
 }
 
 /** Calls the target. Gives nothing if the client has been told of a failure, or has gone. */
 export async function callTarget(http: ServiceHttp, exchange: Exchange, isUpgrade = false): Promise<Reply | undefined> {
   const { request, response, target } = exchange;
-  const ownPath = pathOf(request);
+  const ownPath = requestPath(request);
   const { service, path = ownPath } = target;
   // It would lead out of the part of the service that the route opens.
   if (PARENT_SEGMENT.test(ownPath) || PARENT_SEGMENT.test(path)) {
@@ -36,7 +36,7 @@ export async function callTarget(http: ServiceHttp, exchange: Exchange, isUpgrad
   }
 
   const { timeoutMs = http.settings.timeoutMs, ...routing } = checkRequestOptions(target.nacos);
-  const body = isUpgrade ? undefined : await bodyOf(request);
+  const body = isUpgrade ? undefined : await takeBody(request);
   if (response.destroyed) return undefined;
   const upgrade = isUpgrade ? { connection: 'Upgrade', upgrade: 'websocket' } : {};
   const message: Message = {
@@ -100,7 +100,7 @@ export function sendStatus(response: ServerResponse, statusCode: number): void {
   response.end(JSON.stringify({ statusCode, message: STATUS_CODES[statusCode] }));
 }
 
-async function bodyOf(request: IncomingMessage): Promise<Buffer | Readable | undefined> {
+async function takeBody(request: IncomingMessage): Promise<Buffer | Readable | undefined> {
   const { 'content-length': length, 'transfer-encoding': encoding } = request.headers;
   const isOpenHttp2Stream = (request as unknown as Partial<Http2ServerRequest>).stream?.endAfterHeaders === false;
   if (length === undefined ? !encoding && !isOpenHttp2Stream : Number(length) === 0) return undefined;

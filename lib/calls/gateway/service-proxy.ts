@@ -1,14 +1,14 @@
 import { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { ServiceHttp } from '../http/service-http.js';
-import { callTarget, pathOf, sendReply } from './forward.js';
+import { callTarget, requestPath, sendReply } from './forward.js';
 import type { ProxyRouter, ServiceProxy } from './proxy.options.js';
 import { forwardUpgrade } from './upgrade.js';
 
 export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProxy {
   /** Gives `false` if the request has no route. */
   const forward = async (request: IncomingMessage, response: ServerResponse): Promise<boolean> => {
-    const target = await router(pathOf(request), request);
+    const target = await router(requestPath(request), request);
     if (!target) return false;
     const exchange = { request, response, target };
     const reply = await callTarget(http, exchange);

@@ -2,7 +2,7 @@ import { createServer, type IncomingMessage, type Server, ServerResponse } from 
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import type { ServiceHttp } from '../http/service-http.js';
-import { callTarget, pathOf, sendReply, sendStatus } from './forward.js';
+import { callTarget, requestPath, sendReply, sendStatus } from './forward.js';
 import { endToEndHeaders } from './forwarded-headers.js';
 import type { ProxyRouter } from './proxy.options.js';
 
@@ -27,7 +27,7 @@ export async function forwardUpgrade(
 
   let response: ServerResponse | undefined;
   try {
-    const target = await router(pathOf(request), request);
+    const target = await router(requestPath(request), request);
     if (socket.destroyed || (!target && hasOtherListeners)) return;
     response = responseTo(request);
     if (!target) return sendStatus(response, 404);

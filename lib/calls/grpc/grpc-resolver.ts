@@ -55,12 +55,12 @@ class NacosResolver implements experimental.Resolver {
 
   private async resolve(): Promise<void> {
     if (!this.isWanted || this.hasList) return;
-    const { naming, balancers } = clientOf(this.target);
+    const { naming, balancers } = requireClient(this.target);
     const { service, options } = parseTarget(this.target.path);
     this.watching ??= naming.watch(service, { group: options.group }).subscribe((listed) => {
       this.hasList = true;
       try {
-        this.give(this.endpointsOf(service, listed, options, balancers.settings));
+        this.give(this.buildEndpoints(service, listed, options, balancers.settings));
       } catch (error) {
         // Both are needed: after an error grpc-js goes on with the old list, and with an empty one it queues calls.
         this.give([]);
@@ -71,7 +71,7 @@ class NacosResolver implements experimental.Resolver {
     if (!this.hasList) await naming.getAllInstances(service, { ...options, subscribe: false });
   }
 
-  private endpointsOf(
+  private buildEndpoints(
     service: string,
     listed: readonly Instance[],
     filter: WatchOptions,
@@ -84,7 +84,7 @@ class NacosResolver implements experimental.Resolver {
     const target = { service, lanes: laneKey === undefined ? undefined : lanes };
     return groups
       .flatMap((group) => nearest(group, cluster))
-      .map((instance) => ({ addresses: [{ host: hostOf(instance), port: grpcPortOf(instance) }], instance, target }));
+      .map((instance) => ({ addresses: [{ host: hostOf(instance), port: readGrpcPort(instance) }], instance, target }));
   }
 
   private give(endpoints: NacosEndpoint[]): void {
@@ -113,7 +113,7 @@ class NacosResolver implements experimental.Resolver {
   }
 }
 
-function clientOf({ authority }: experimental.GrpcUri): OpenClient {
+function requireClient({ authority }: experimental.GrpcUri): OpenClient {
   const client = findClient(({ name = '', servesGrpc }) => servesGrpc && name === (authority ?? ''));
   if (client) return client;
   const which = authority ? `named ${quote(authority)}` : 'without a name';
@@ -136,7 +136,7 @@ function parseTarget(path: string): { service: string; options: WatchOptions } {
   return { service, options };
 }
 
-function grpcPortOf({ port, metadata }: Instance): number {
+function readGrpcPort({ port, metadata }: Instance): number {
   const stated = Number(metadata[GRPC_PORT_KEY]);
   return Number.isInteger(stated) && stated > 0 && stated <= 65_535 ? stated : port;
 }

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import { Stream } from 'node:stream';
 import { authorityOf, parseServiceId } from '../../transport/protocol/instance.js';
 import { type Message, type Origin, originOfUrl, type Reply } from '../../common/http/sender.js';
-import { pathOf, withoutPort } from './service-url.js';
+import { pathWithQuery, withoutPort } from './service-url.js';
 
 /** One request of a chain of redirects. */
 export interface Hop {
@@ -22,7 +22,7 @@ export function isSameOrigin(a: Origin, b: Origin): boolean {
   return a.host === b.host && a.port === b.port && a.secure === b.secure;
 }
 
-export function urlOf({ origin: { secure, host, port }, message }: Hop): string {
+export function formatUrl({ origin: { secure, host, port }, message }: Hop): string {
   return `${secure ? 'https' : 'http'}://${authorityOf({ ip: host, port })}${message.path}`;
 }
 
@@ -31,7 +31,8 @@ export function urlOf({ origin: { secure, host, port }, message }: Hop): string 
  * goes to any other host. Gives nothing if the redirect asks for a streamed body again, which is used up.
  */
 export function nextHop(from: Hop, reply: Reply, service: string, instance: Origin): Hop | undefined {
-  const url = URL.canParse(reply.headers.location!, urlOf(from)) && new URL(reply.headers.location!, urlOf(from));
+  const url =
+    URL.canParse(reply.headers.location!, formatUrl(from)) && new URL(reply.headers.location!, formatUrl(from));
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw redirectError('ERR_FR_REDIRECTION_FAILURE', 'Redirected request failed: the Location is not an HTTP URL');
   }
@@ -47,7 +48,7 @@ export function nextHop(from: Hop, reply: Reply, service: string, instance: Orig
     Object.entries(from.message.headers).filter(([name]) => isKept(name)),
   );
   const asGet = becomesGet && { method: 'GET', body: undefined };
-  return { origin, message: { ...from.message, path: pathOf(url), headers, ...asGet } };
+  return { origin, message: { ...from.message, path: pathWithQuery(url), headers, ...asGet } };
 }
 
 export function redirectError(code: string, message: string): Error {

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Reply } from '../../common/http/sender.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
-import { isRedirect, urlOf } from './redirects.js';
+import { isRedirect, formatUrl } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';
 import { createResponse } from './service-response.js';
 import { parseServiceUrl } from './service-url.js';
@@ -43,14 +43,14 @@ export async function fetchFromService(
   try {
     const reply = await started.call.result;
     if (request.redirect === 'error' && isRedirect(reply)) throw new Error('unexpected redirect');
-    return responseOf(reply, started, url, request, signal);
+    return buildResponse(reply, started, url, request, signal);
   } catch (error) {
     started.call.onAbort?.(error as Error);
     throw error instanceof NacosError || signal?.aborted ? error : new TypeError('fetch failed', { cause: error });
   }
 }
 
-function responseOf(
+function buildResponse(
   reply: Reply,
   { call, plan }: HttpCall,
   url: string,
@@ -75,11 +75,11 @@ function responseOf(
     return reading.finally(() => clearTimeout(timer));
   };
   const redirected = plan.redirectedTo !== undefined;
-  const source = { url: redirected ? urlOf(plan.hop!) : url, redirected, withinDeadline };
-  return createResponse(body, { status, statusText, headers: headersOf(reply.headers) }, source);
+  const source = { url: redirected ? formatUrl(plan.hop!) : url, redirected, withinDeadline };
+  return createResponse(body, { status, statusText, headers: toHeaderPairs(reply.headers) }, source);
 }
 
-function headersOf(headers: IncomingHttpHeaders): [string, string][] {
+function toHeaderPairs(headers: IncomingHttpHeaders): [string, string][] {
   return Object.entries(headers).flatMap(([name, value = []]) =>
     [value].flat().map((one): [string, string] => [name, one]),
   );

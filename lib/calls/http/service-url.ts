@@ -24,11 +24,11 @@ export function parseServiceUrl(url: string): ServiceUrl {
   if (service.includes('@') && LONE_AT_SIGN.test(service)) {
     throw new NacosError('INVALID_ARGUMENT', 'The URL must have no user name or password. Use the auth option.');
   }
-  const path = PLAIN_PATH.test(rest) ? rest : pathOf(new URL(`http://service${rest}`));
+  const path = PLAIN_PATH.test(rest) ? rest : pathWithQuery(new URL(`http://service${rest}`));
   return { service, secure: scheme.length === 'https'.length, path };
 }
 
-export function pathOf({ pathname, search }: URL): string {
+export function pathWithQuery({ pathname, search }: URL): string {
   return pathname + search;
 }
 

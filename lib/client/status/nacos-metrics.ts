@@ -3,7 +3,7 @@ import { PROBLEM_KINDS } from '../../common/problems.js';
 import { hostTelemetry } from '../../common/telemetry.js';
 import type { RequestRecord } from '../../transport/transport.js';
 import { reportCalls } from './call-metrics.js';
-import type { StatusParts } from './status-parts.js';
+import type { StatusParts } from './nacos-status.js';
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 

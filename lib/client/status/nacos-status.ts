@@ -17,9 +17,35 @@ import type { RegisteredInstance } from '../../discovery/registry/instance-write
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
 import type { RegistrationState } from '../../registration/registrar.js';
 import { addressOf } from '../../transport/server-list/server.js';
+import type { Balancers } from '../../discovery/balancer/balancers.js';
+import type { ClientContext } from '../../common/client-context.js';
+import type { DocumentStore } from '../../config/documents/document-store.js';
+import type { LeaderElection } from '../../coordination/election/leader-election.js';
+import type { InstanceRegistry } from '../../discovery/registry/instance-registry.js';
+import type { ServiceDirectory } from '../../discovery/service-directory.js';
+import type { NacosSettings } from '../options/settings.js';
+import type { NacosRegistration } from '../../registration/nacos-registration.js';
+import type { ReplicaManager } from '../../coordination/replicas/replica.manager.js';
+import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
+import type { Transport } from '../../transport/transport.js';
 import { throttled } from './throttled.js';
-import type { StatusParts } from './status-parts.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
+
+/** What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
+export interface StatusParts {
+  readonly name: string | undefined;
+  readonly settings: NacosSettings;
+  readonly context: ClientContext;
+  readonly servers: ServerListManager;
+  readonly transport: Transport;
+  readonly documents: DocumentStore;
+  readonly directory: ServiceDirectory;
+  readonly balancers: Balancers;
+  readonly registry: InstanceRegistry;
+  readonly registration: NacosRegistration;
+  readonly elections: LeaderElection;
+  readonly replicas: ReplicaManager;
+}
 
 /** What the module is doing, for operators. It gives no secret and no config value. */
 export class NacosStatus {
@@ -84,7 +110,7 @@ export class NacosStatus {
       namespace: settings.namespace,
       transport: settings.connection.transport,
       ...this.summary(),
-      instances: registry.list().map((registered) => statusOf(registered, registration.state)),
+      instances: registry.list().map((registered) => describeRegistered(registered, registration.state)),
       subscriptions: directory.subscribed().map(({ id, info, failure }) => ({
         service: id,
         instances: info?.instances.length ?? 0,
@@ -129,7 +155,10 @@ export class NacosStatus {
 }
 
 /** The app's own instance is shown as callers see it. */
-function statusOf({ service, instance, state, failure }: RegisteredInstance, own: RegistrationState): RegisteredStatus {
+function describeRegistered(
+  { service, instance, state, failure }: RegisteredInstance,
+  own: RegistrationState,
+): RegisteredStatus {
   const isOwn =
     own.service &&
     serviceId(own.service) === serviceId(service) &&

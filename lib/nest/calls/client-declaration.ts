@@ -14,7 +14,7 @@ export interface Declaration extends Endpoint {
 type Method = (...args: unknown[]) => unknown;
 
 /** The methods of a class and of its base classes, by name. */
-export function methodsOf(type: Type): Map<string, Method> {
+export function listMethods(type: Type): Map<string, Method> {
   const methods = new Map<string, Method>();
   for (let owner = type.prototype; owner && Object.getPrototypeOf(owner); owner = Object.getPrototypeOf(owner)) {
     for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(owner))) {

@@ -9,7 +9,7 @@ import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
 import { inPlaceOf } from '../in-place-of.js';
 import { getNacosToken } from '../nacos-token.js';
-import { type Declaration, methodsOf, readDeclaration } from './client-declaration.js';
+import { type Declaration, listMethods, readDeclaration } from './client-declaration.js';
 import { invoke, type Invocation } from './remote.js';
 import { findMetadataMismatch } from './route-metadata.js';
 
@@ -54,7 +54,7 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
       }
     };
     const options = attempt(type.name, () => checkOptions(service, given)) ?? {};
-    for (const [name, method] of methodsOf(type)) {
+    for (const [name, method] of listMethods(type)) {
       const body = bodies.get(method) ?? method;
       const declaration = attempt(`${type.name}.${name}`, () => readDeclaration(type, name, body, options.path ?? ''));
       if (declaration) defineMethod(type, name, body, { service, options, declaration });
