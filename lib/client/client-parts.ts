@@ -5,6 +5,7 @@ import { announceClient } from '../calls/open-clients.js';
 import { type ClientContext, createContext } from '../common/client-context.js';
 import type { Clock } from '../common/clock.js';
 import { hideFields } from '../common/hide-fields.js';
+import { Lifetime } from '../common/lifetime.js';
 import type { Log } from '../common/log.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { planAllLayers } from '../config/layers/file-plan.js';
@@ -19,7 +20,6 @@ import { PatternWatcher } from '../discovery/patterns/pattern-watcher.js';
 import { serviceId } from '../transport/protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
-import { Registrar } from '../registration/registrar.js';
 import { createMembership } from '../coordination/replicas/cluster-membership.js';
 import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
 import type { Membership } from '../coordination/replicas/membership.js';
@@ -69,7 +69,6 @@ export interface ClientParts {
   readonly balancers: Balancers;
   readonly naming: NamingService;
   readonly calls: NacosHttpService;
-  readonly registrar: Registrar;
   readonly registration: NacosRegistration;
   readonly mcp: McpRegistry;
   readonly replicas: Membership;
@@ -79,16 +78,21 @@ export interface ClientParts {
   readonly health: NacosHealthIndicator;
 }
 
-/** Builds the parts, each after those that it needs. They close in the opposite order. Nothing is read or dialled yet. */
+/** Builds the parts, each after those that it needs. Nothing is read or dialled yet. */
 export function createParts(setup: ClientSetup): ClientParts {
   const { settings, log, name, host = new Host(log) } = setup;
   const context = createContext(log, setup.clock);
   const { lifetime, problems } = context;
 
-  const cache = lifetime.own(new CacheFolder(settings.cacheRoot, problems));
-  const http = lifetime.own(new HttpClient(settings.connection.tls));
-  const servers = lifetime.own(createServerList(settings, context, http, cache));
-  const transport = lifetime.own(setup.transport ?? createTransport(settings, context, http, servers));
+  // A client closes in three stages. First come the features, which may still write to Nacos. Then the network closes,
+  // and last the disk, to which both write. Within a stage, a part closes before those that it was built from.
+  const disk = lifetime.own(new Lifetime());
+  const network = lifetime.own(new Lifetime());
+
+  const cache = disk.own(new CacheFolder(settings.cacheRoot, problems));
+  const http = network.own(new HttpClient(settings.connection.tls));
+  const servers = network.own(createServerList(settings, context, http, cache));
+  const transport = network.own(setup.transport ?? createTransport(settings, context, http, servers));
 
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
   const layerSpecs = setup.layers ?? planAllLayers(settings);
@@ -114,8 +118,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
-  const registrar = lifetime.own(
-    new Registrar(settings.registration, {
+  const registration = lifetime.own(
+    new NacosRegistration(settings.registration, {
       name,
       host,
       registry,
@@ -125,9 +129,8 @@ export function createParts(setup: ClientSetup): ClientParts {
       context,
     }),
   );
-  const registration = new NacosRegistration(registrar, host);
   const { namespace } = settings.naming;
-  const mcp = new McpRegistry({ transport, registrar, directory, balancers, cache, namespace, context });
+  const mcp = new McpRegistry({ transport, registrar: registration, directory, balancers, cache, namespace, context });
   const { requestTimeoutMs } = settings.connection;
   const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
@@ -157,7 +160,6 @@ export function createParts(setup: ClientSetup): ClientParts {
     documentPatterns,
     naming,
     calls,
-    registrar,
     mcp,
     replicas,
     replicaManager,

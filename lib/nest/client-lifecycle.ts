@@ -8,6 +8,7 @@ const START_CHECK_MS = 250;
 
 /** Closes a client with its app, and also when the app fails to start. */
 export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
+  private readonly watcher: StartWatcher;
   private readonly startCheck: PeriodicTask;
 
   constructor(
@@ -17,14 +18,15 @@ export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, On
     readonly isTestDouble: boolean,
   ) {
     const { problems, lifetime } = client.parts.context;
-    const watcher = new StartWatcher(modules, () => void client.close());
-    this.startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => watcher.poll()));
+    this.watcher = new StartWatcher(modules, () => void client.close());
+    this.startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => this.watcher.poll()));
     if (!isTestDouble) this.startCheck.start(START_CHECK_MS);
   }
 
   /** From here on the host has an app to close, whatever fails. */
   onModuleInit(): void {
     this.startCheck.close();
+    this.watcher.check(this.client.parts.context.log);
   }
 
   onApplicationBootstrap(): void {

@@ -1,4 +1,5 @@
 import type { ModulesContainer } from '@nestjs/core';
+import type { Log } from '../common/log.js';
 import { type Wrapper, wrappersIn } from './wrappers.js';
 
 /**
@@ -9,16 +10,26 @@ export class StartWatcher {
   private readonly notStarted: Set<Wrapper>;
 
   constructor(
-    modules: ModulesContainer,
+    private readonly modules: ModulesContainer,
     private readonly onFailure: () => void,
   ) {
     this.notStarted = new Set(wrappersIn(modules));
   }
 
+  /** Call it once the providers are built. By then, Nest must have left a signal on some of them. */
+  check(log: Log): void {
+    if (wrappersIn(this.modules).some(({ settlementSignal }) => typeof settlementSignal?.asPromise === 'function'))
+      return;
+    log.warn(
+      'This release of Nest does not show when a provider fails to build. Under abortOnError: false, the connection to ' +
+        'Nacos would then keep the process alive. Upgrade nacos-nest.',
+    );
+  }
+
   /** Follows each provider that Nest has begun to build since the last call. */
   poll(): void {
     for (const wrapper of this.notStarted) {
-      if (!wrapper.settlementSignal) continue;
+      if (!wrapper.settlementSignal?.asPromise) continue;
       this.notStarted.delete(wrapper);
       // The failure of a request-scoped provider is that of one request.
       const isPartOfStart = (): boolean => wrapper.isDependencyTreeStatic() && !wrapper.isTransient;

@@ -63,11 +63,11 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     return isNamed && (!subnet || contains(subnet, address));
   };
   // Lower is better. The kind of interface counts most, then the IP version, then being on the network of Nacos.
-  const rankOf = ({ name, address, cidr }: Candidate): number =>
-    4 * rankOfInterface(name) +
+  const rank = ({ name, address, cidr }: Candidate): number =>
+    4 * rankInterface(name) +
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
-  const [best, ...others] = all.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
+  const [best, ...others] = all.filter(fits).sort((a, b) => rank(a) - rank(b));
   if (!best) throw noAddress(options, all);
   const alternatives = others.filter(({ name }) => name !== best.name);
   return chosen(
@@ -76,7 +76,7 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
   );
 }
 
-function rankOfInterface(name: string): number {
+function rankInterface(name: string): number {
   if (HOST_ONLY.test(name)) return 2;
   return TUNNEL.test(name) ? 1 : 0;
 }
@@ -91,15 +91,15 @@ export function parseSubnet(cidr: string): BlockList | undefined {
   const [, network = '', bits] = /^(.+)\/(\d{1,3})$/.exec(cidr) ?? [];
   if (!isIP(network) || Number(bits) > (isIPv6(network) ? 128 : 32)) return undefined;
   const range = new BlockList();
-  range.addSubnet(network, Number(bits), familyOf(network));
+  range.addSubnet(network, Number(bits), detectFamily(network));
   return range;
 }
 
 function contains(cidr: string, address: string): boolean {
-  return isIP(address) !== 0 && (parseSubnet(cidr)?.check(address, familyOf(address)) ?? false);
+  return isIP(address) !== 0 && (parseSubnet(cidr)?.check(address, detectFamily(address)) ?? false);
 }
 
-function familyOf(address: string): 'ipv4' | 'ipv6' {
+function detectFamily(address: string): 'ipv4' | 'ipv6' {
   return isIPv6(address) ? 'ipv6' : 'ipv4';
 }
 

@@ -1,3 +1,2 @@
-export { NacosRegistration } from './nacos-registration.js';
-export type { RegistrationState } from './registrar.js';
+export { NacosRegistration, type RegistrationState } from './nacos-registration.js';
 export type { InstanceChanges, ReadinessCheck, RegisterOptions } from './registration.options.js';

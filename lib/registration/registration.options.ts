@@ -83,7 +83,7 @@ export function registrationSettingsOf(
 ): RegistrationSettings {
   const { register, group, cluster, probes } = naming;
   const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
-  const mode = modeOf(register, auto);
+  const mode = chooseMode(register, auto);
   if (mode === 'auto' && !serviceName) throw missingServiceName();
 
   // Whichever of the two is not given follows the other.
@@ -97,7 +97,7 @@ export function registrationSettingsOf(
   return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, probes, workersMs };
 }
 
-function modeOf(register: NamingInput['register'], auto: boolean): RegistrationSettings['mode'] {
+function chooseMode(register: NamingInput['register'], auto: boolean): RegistrationSettings['mode'] {
   if (register === undefined) return 'unset';
   if (register === false) return 'off';
   return auto ? 'auto' : 'manual';

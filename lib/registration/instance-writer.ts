@@ -8,8 +8,8 @@ import type { RegisteredInstance } from '../discovery/registry/instance-writes.j
 import { type Instance, instanceId, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
 import { WorkerRoster } from './worker-roster.js';
 
-/** The app's instance, from its first write until it is deregistered. In a cluster, the workers keep it up between them. */
-export class OwnInstance {
+/** Writes the app's instance, until it is deregistered. In a cluster, the workers keep it up between them. */
+export class InstanceWriter {
   private roster?: WorkerRoster;
   private readonly workerCheck?: PeriodicTask;
   private joining?: Promise<void>;

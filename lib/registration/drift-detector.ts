@@ -8,7 +8,7 @@ import { type Instance, type ServiceKey, serviceId } from '../transport/protocol
 import type { NamingTransport } from '../transport/transport.js';
 
 /** How callers see the app's instance, where that is not what the app registered. */
-export interface ListingDifference {
+export interface Drift {
   readonly instance: Instance;
   readonly reason: string;
 }
@@ -17,13 +17,13 @@ export interface ListingDifference {
 const WEIGHT_PRECISION = 0.01;
 
 /** Compares the app's instance with the server's list. What an operator sets in the console wins over what the app writes. */
-export class ListingMonitor {
+export class DriftDetector {
   private expected?: Instance;
   private lastList?: readonly Instance[];
   private lists?: Subscription;
   private recheck?: NodeJS.Timeout;
 
-  difference?: ListingDifference;
+  drift?: Drift;
 
   constructor(
     private readonly service: ServiceKey,
@@ -47,15 +47,15 @@ export class ListingMonitor {
     this.lists?.unsubscribe();
   }
 
-  /** A match counts at once. A difference may only be the server's delay, so it is checked again later. */
+  /** A match counts at once. A drift may only be the server's delay, so it is checked again later. */
   private compare(list: readonly Instance[]): void {
     this.lastList = list;
     const { expected } = this;
     if (!expected) return;
-    const difference = differenceOf(expected, list);
-    if (!difference || difference.reason === this.difference?.reason) {
+    const drift = findDrift(expected, list);
+    if (!drift || drift.reason === this.drift?.reason) {
       this.cancelRecheck();
-      return this.set(difference);
+      return this.set(drift);
     }
     if (this.recheck) return;
     const timer = setTimeout(() => {
@@ -64,7 +64,7 @@ export class ListingMonitor {
         this.recheck = undefined;
         if (!fresh) return;
         this.lastList = fresh;
-        this.set(differenceOf(expected, fresh));
+        this.set(findDrift(expected, fresh));
       };
       // After a failure, the next list starts the comparison again.
       this.transport.query(this.service).then(conclude, () => conclude(undefined));
@@ -77,25 +77,25 @@ export class ListingMonitor {
     this.recheck = undefined;
   }
 
-  private set(difference: ListingDifference | undefined): void {
-    if (difference?.reason === this.difference?.reason) return;
-    this.difference = difference;
+  private set(drift: Drift | undefined): void {
+    if (drift?.reason === this.drift?.reason) return;
+    this.drift = drift;
     this.onChange();
   }
 }
 
-function differenceOf(own: Instance, list: readonly Instance[]): ListingDifference | undefined {
+function findDrift(own: Instance, list: readonly Instance[]): Drift | undefined {
   const listed = list.filter((instance) => instance.enabled && isAt(instance, own));
   const [first] = listed;
   if (!first) {
     const reason = 'Nacos does not show this instance to callers: an operator has taken it offline or removed it.';
     return { instance: Object.freeze({ ...own, enabled: false }), reason };
   }
-  const reason = changeOf(own, first);
-  return reason && listed.every((instance) => changeOf(own, instance)) ? { instance: first, reason } : undefined;
+  const reason = describeDrift(own, first);
+  return reason && listed.every((instance) => describeDrift(own, instance)) ? { instance: first, reason } : undefined;
 }
 
-function changeOf(own: Instance, listed: Instance): string | undefined {
+function describeDrift(own: Instance, listed: Instance): string | undefined {
   if (!listed.healthy) return 'Nacos shows this instance as unhealthy, so it gets no calls.';
   // The workers of a cluster share one instance, and may each have written other values.
   if (isClusterWorker()) return undefined;
