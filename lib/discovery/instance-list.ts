@@ -23,23 +23,6 @@ export function normalize(instances: readonly Instance[]): readonly Instance[] {
   return toSortedList(byInstanceId(instances));
 }
 
-/**
- * `next`, with the objects of `previous` for the instances that have not changed. Then the users of a large list work only
- * on its changes, and the new copies are collected while that is cheap. Both lists must be sorted.
- */
-export function reuseUnchanged(previous: readonly Instance[], next: readonly Instance[]): readonly Instance[] {
-  let index = 0;
-  const reused = next.map((instance) => {
-    for (; index < previous.length; index++) {
-      const old = previous[index]!;
-      if (isSameInstance(old, instance)) return previous[index++]!;
-      if (instanceId(old) > instanceId(instance)) break;
-    }
-    return instance;
-  });
-  return Object.freeze(reused);
-}
-
 /** A binary search, so the list must be sorted. */
 export function findInstance(sorted: readonly Instance[], id: string): Instance | undefined {
   let low = 0;

@@ -4,7 +4,7 @@ import { checkedText, checkInput, flag, numberIn, port, section } from '../commo
 import { type Instance, toInstance } from '../transport/protocol/instance.js';
 import { nameProblem } from '../transport/protocol/names.js';
 import type { InstanceAddress, InstanceFilter, NewInstance } from './naming.options.js';
-import type { Address } from './registry/instance-writes.js';
+import type { AddressFilter } from './registry/instance-writes.js';
 
 const ipSchema = checkedText((ip) => nameProblem('ip', ip));
 export const groupSchema = checkedText((name) => nameProblem('group', name));
@@ -42,7 +42,7 @@ export function checkInstance(input: NewInstance | InstanceAddress, defaultClust
   return toInstance({ ...checked, clusterName: checked.clusterName ?? defaultCluster });
 }
 
-export function checkAddress(input: InstanceAddress): Address {
+export function checkAddress(input: InstanceAddress): AddressFilter {
   const { ip, port: checkedPort, clusterName } = checkInstance(input);
   return { ip, port: checkedPort, clusterName: input.clusterName === undefined ? undefined : clusterName };
 }
@@ -72,4 +72,9 @@ export function matching(instances: readonly Instance[], { clusters, metadata }:
         labels.every(([key, value]) => instance.metadata[key] === (value ?? undefined)),
     ),
   );
+}
+
+/** The same text only for filters that match the same instances. */
+export function buildFilterKey({ clusters, metadata }: InstanceFilter): string {
+  return clusters || metadata ? JSON.stringify([clusters, Object.entries(metadata ?? {})]) : '';
 }

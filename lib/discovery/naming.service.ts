@@ -1,4 +1,5 @@
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import { BoundedMap } from '../common/bounded-map.js';
 import { checkInput } from '../common/option-schemas.js';
 import type { PatternWatcher } from './patterns/pattern-watcher.js';
 import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
@@ -11,7 +12,6 @@ import { isSameList } from './instance-list.js';
 import type { InstanceRegistry } from './registry/instance-registry.js';
 import { resultOfAll } from './registry/instance-writes.js';
 import { checkAddress, checkInstance, checkList, matching, withHealth } from './instance-rules.js';
-import { ListCache } from './list-cache.js';
 import type {
   InstanceAddress,
   LookupOptions,
@@ -33,10 +33,7 @@ const MAX_CHECKED_NAMES = 1000;
 /** Registers instances, and finds those of other services. A service is `name`, or `group@@name`. */
 export class NamingService {
   /** Checking a name would take most of the time of a lookup from memory. */
-  private readonly idsByName = new Map<string, { readonly group: string; readonly id: string }>();
-  private readonly matches = new ListCache(matching);
-  private readonly healthyMatches = new ListCache((listed, filter) => withHealth(matching(listed, filter), true));
-  private readonly unhealthyMatches = new ListCache((listed, filter) => withHealth(matching(listed, filter), false));
+  private readonly idsByName = new BoundedMap<string, { group: string; id: string }>(MAX_CHECKED_NAMES);
 
   /** @internal */
   constructor(
@@ -51,7 +48,7 @@ export class NamingService {
   /** Registers the instance, or updates it, and keeps it registered through reconnections. */
   async registerInstance(service: string, instance: NewInstance): Promise<WriteResult> {
     const checked = checkInstance(instance, this.settings.cluster);
-    return this.registry.register(this.keyOf(service, instance), checked);
+    return this.registry.register(this.parseKey(service, instance), checked);
   }
 
   /**
@@ -61,7 +58,7 @@ export class NamingService {
   async registerInstances(service: string, instances: readonly NewInstance[]): Promise<WriteResult> {
     const writes = checkList(instances).map((each) => ({
       instance: checkInstance(each, this.settings.cluster),
-      key: this.keyOf(service, each),
+      key: this.parseKey(service, each),
     }));
     return resultOfAll(writes.map(({ key, instance }) => this.registry.register(key, instance)));
   }
@@ -75,7 +72,7 @@ export class NamingService {
   async deregisterInstances(service: string, addresses: readonly InstanceAddress[]): Promise<WriteResult> {
     const removals = checkList(addresses).map((each) => ({
       address: checkAddress(each),
-      key: this.keyOf(service, each),
+      key: this.parseKey(service, each),
       orPersistent: each.ephemeral !== true,
     }));
     return resultOfAll(
@@ -85,29 +82,29 @@ export class NamingService {
 
   /** The instances, with their source and whether they are stale. */
   async getServiceInfo(service: string, options: LookupOptions = NO_OPTIONS): Promise<ServiceInfo> {
-    const id = this.idOf(service, options);
+    const id = this.parseId(service, options);
     const info = this.peek(id, options) ?? (await this.lookUp(id, options));
-    const instances = this.matches.get(id, info.instances, options);
+    const instances = matching(info.instances, options);
     return instances === info.instances ? info : Object.freeze({ ...info, instances });
   }
 
   /** Healthy or not, but never disabled ones. With Nacos down it gives the last known list, if there is one. */
   async getAllInstances(service: string, options: LookupOptions = NO_OPTIONS): Promise<readonly Instance[]> {
-    const id = this.idOf(service, options);
+    const id = this.parseId(service, options);
     const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
-    return this.matches.get(id, instances, options);
+    return matching(instances, options);
   }
 
   /** The healthy instances with a weight above 0. */
   async selectInstances(service: string, options: SelectOptions = NO_OPTIONS): Promise<readonly Instance[]> {
-    const id = this.idOf(service, options);
+    const id = this.parseId(service, options);
     const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
-    return (options.healthy === false ? this.unhealthyMatches : this.healthyMatches).get(id, instances, options);
+    return withHealth(matching(instances, options), options.healthy !== false);
   }
 
   /** One healthy instance, at random by weight, from this app's cluster if it has any. */
   async selectOneHealthyInstance(service: string, options: LookupOptions = NO_OPTIONS): Promise<Instance> {
-    const id = this.idOf(service, options);
+    const id = this.parseId(service, options);
     const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
     return this.balancers.pickOnce(id, instances, options);
   }
@@ -126,7 +123,7 @@ export class NamingService {
 
   /** @internal */
   openBalancer(service: string, checked: BalancerOptions): Balancer {
-    return this.balancers.open(this.idOf(service, checked), checked);
+    return this.balancers.open(this.parseId(service, checked), checked);
   }
 
   /** The names of all services of a group, sorted. */
@@ -137,13 +134,13 @@ export class NamingService {
 
   /** The sorted service names that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
   watchServices(pattern: string, options: ServiceOptions = {}): Observable<readonly string[]> {
-    const key = this.keyOf(pattern, options);
+    const key = this.parseKey(pattern, options);
     return this.patterns.watch({ ...key, namespace: this.settings.namespace }, this.fixedNamesIn(key.group));
   }
 
-  /** The instances now, then after each change. With Nacos down and no saved list, the first value waits for it. */
+  /** The instances as Nacos lists them, now and after each change. With Nacos down and no saved list, the first value waits for it. */
   watch(service: string, options: WatchOptions = {}): Observable<readonly Instance[]> {
-    return this.directory.follow(this.idOf(service, options)).pipe(
+    return this.directory.followListed(this.parseId(service, options)).pipe(
       map(({ instances }) => instances),
       distinctUntilChanged(),
       map((instances) => matching(instances, options)),
@@ -163,16 +160,15 @@ export class NamingService {
     return [...this.settings.fixedServices.values()].filter((each) => each.group === group).map(({ name }) => name);
   }
 
-  private idOf(service: string, { group = this.settings.group }: ServiceOptions): string {
+  private parseId(service: string, { group = this.settings.group }: ServiceOptions): string {
     const known = this.idsByName.get(service);
     if (known?.group === group) return known.id;
-    const id = serviceId(this.keyOf(service, { group }));
-    if (this.idsByName.size >= MAX_CHECKED_NAMES) this.idsByName.clear();
+    const id = serviceId(this.parseKey(service, { group }));
     this.idsByName.set(service, { group, id });
     return id;
   }
 
-  private keyOf(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
+  private parseKey(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
     const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
     return { name: checkName('service', name), group: checkName('group', prefix) };
   }

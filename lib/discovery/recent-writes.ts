@@ -6,7 +6,7 @@ import type { ConfirmedWrite } from './registry/instance-writes.js';
 /** Nacos takes half a second to list a write, and a cluster takes longer. */
 export const LISTING_DELAY_MS = 2000;
 
-interface Write {
+interface UnlistedWrite {
   /** What the list should show. `undefined` if it should lack the instance. */
   readonly instance?: Instance;
   readonly confirmedAt: number;
@@ -14,21 +14,26 @@ interface Write {
 
 interface ServiceWrites {
   /** By instance id. */
-  readonly writes: Map<string, Write>;
+  readonly writes: Map<string, UnlistedWrite>;
   timer?: NodeJS.Timeout;
   merged?: { readonly base: ServiceInfo; readonly info: ServiceInfo };
 }
 
 /**
- * The app's own writes that Nacos has confirmed but does not list yet, so that lookups can show them. A write is dropped
+ * The app's own writes that Nacos has confirmed but does not list yet, so that lookups and calls can use them. A write is dropped
  * when a list shows it. If none does, as when an operator has set other values, the server's list wins after a short time.
  */
 export class RecentWrites {
   private readonly services = new Map<string, ServiceWrites>();
+  private readonly unannounced = new Set<string>();
   private isClosed = false;
 
-  /** `refresh` reads a service's list again, since a poll or a push may not have come yet. */
-  constructor(private readonly refresh: (id: string) => Promise<unknown>) {}
+  constructor(
+    /** Reads a service's list again, since a poll or a push may not have come yet. */
+    private readonly refresh: (id: string) => Promise<unknown>,
+    /** Called when `applyTo` may give another result for the same list. */
+    private readonly onChange: (id: string) => void,
+  ) {}
 
   /** `listed` is the service's current list, if we have one. */
   record({ service, instance, isRemoval }: ConfirmedWrite, listed: readonly Instance[] | undefined): void {
@@ -43,6 +48,9 @@ export class RecentWrites {
     entry.merged = undefined;
     this.services.set(id, entry);
     if (!entry.timer) this.planExpiry(id, entry);
+    // Once for all instances of a request, and still before its caller hears of the result.
+    this.unannounced.add(id);
+    void Promise.resolve().then(() => this.unannounced.delete(id) && this.onChange(id));
   }
 
   onList(id: string, listed: readonly Instance[]): void {
@@ -75,12 +83,13 @@ export class RecentWrites {
     const expire = async (): Promise<void> => {
       await this.refresh(id).catch(() => undefined);
       this.drop(id, (_, { confirmedAt }) => confirmedAt <= plannedAt);
+      this.onChange(id);
       if (this.services.get(id) === entry) this.planExpiry(id, entry);
     };
     entry.timer = setTimeout(() => void expire(), LISTING_DELAY_MS).unref();
   }
 
-  private drop(id: string, isOver: (ownId: string, write: Write) => boolean): void {
+  private drop(id: string, isOver: (ownId: string, write: UnlistedWrite) => boolean): void {
     const entry = this.services.get(id);
     if (!entry) return;
     for (const [ownId, write] of entry.writes) {
@@ -94,7 +103,7 @@ export class RecentWrites {
   }
 }
 
-function shows(listed: readonly Instance[], ownId: string, { instance }: Write): boolean {
+function shows(listed: readonly Instance[], ownId: string, { instance }: UnlistedWrite): boolean {
   const found = findInstance(listed, ownId);
   return found && instance ? isSameInstance(found, instance) : found === instance;
 }

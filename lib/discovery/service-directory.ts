@@ -19,7 +19,10 @@ export class ServiceDirectory {
   readonly backups: FailoverBackups;
   private readonly holder: ServiceInfoHolder;
   private readonly subscriptions: Subscriptions;
-  private readonly recentWrites = new RecentWrites(async (id) => this.subscriptions.isLive(id) && this.confirm(id));
+  private readonly recentWrites = new RecentWrites(
+    async (id) => this.subscriptions.isLive(id) && this.confirm(id),
+    (id) => this.subscriptions.isLive(id) && this.tellWatchers(id),
+  );
   /** By service, so that an update costs the same however many other services are watched. */
   private readonly watchers = new Map<string, Set<Subscriber<ServiceInfo>>>();
   /** The latest query of each service. Once that has ended, an earlier one's reply is out of date. */
@@ -33,7 +36,7 @@ export class ServiceDirectory {
     private readonly context: ClientContext,
   ) {
     // Before the subscriptions, so that it learns of a new session before their replies come.
-    this.holder = new ServiceInfoHolder(transport.connection, settings, cache, context.log);
+    this.holder = new ServiceInfoHolder(transport.connection, settings, cache, context);
     this.subscriptions = new Subscriptions(transport, context.problems);
     this.failover = new FailoverReactor(cache.root, settings, context);
     this.backups = new FailoverBackups(this.failover.folder, this.holder, cache, settings.backupMs);
@@ -50,7 +53,7 @@ export class ServiceDirectory {
     return [...this.settings.fixedServices.keys(), ...this.subscriptions.ids].map((id) => ({
       id,
       info: this.current(id),
-      failure: this.subscriptions.failureOf(id)?.message,
+      failure: this.subscriptions.getFailure(id)?.message,
     }));
   }
 
@@ -84,8 +87,8 @@ export class ServiceDirectory {
   }
 
   /** The first list of a service that the caller follows. It fails where `follow` would wait. */
-  load(id: string): Promise<ServiceInfo> {
-    return this.find(id, 'load');
+  async load(id: string): Promise<ServiceInfo> {
+    return this.recentWrites.applyTo(id, await this.find(id, 'load'));
   }
 
   recordWrite(write: ConfirmedWrite): void {
@@ -93,8 +96,13 @@ export class ServiceDirectory {
     this.recentWrites.record(write, this.subscriptions.isLive(id) ? this.holder.get(id)?.instances : undefined);
   }
 
-  /** The answer now, once there is one, and again whenever it may have changed. It completes when the app closes. */
+  /** As `followListed`, with the app's own writes. */
   follow(id: string): Observable<ServiceInfo> {
+    return this.followListed(id).pipe(map((info) => this.recentWrites.applyTo(id, info)));
+  }
+
+  /** The answer now, once there is one, and again whenever it may have changed. It completes when the app closes. */
+  followListed(id: string): Observable<ServiceInfo> {
     return new Observable((subscriber) => {
       if (this.isClosed) return subscriber.complete();
       const watchers = this.watchers.get(id) ?? new Set();
@@ -155,11 +163,11 @@ export class ServiceDirectory {
     const fresh = isFollowed ? this.confirm(id) : this.query(id);
     // An early answer leaves it running with nobody waiting.
     fresh.catch(() => undefined);
-    const early = known ?? (this.prefersCopy() && (await this.copyOf(id)));
+    const early = known ?? (this.prefersCopy() && (await this.loadCopy(id)));
     try {
       return early || (await fresh);
     } catch (error) {
-      const copy = isOutage(error) && (await this.copyOf(id));
+      const copy = isOutage(error) && (await this.loadCopy(id));
       if (!copy) throw error;
       return asStale(copy);
     }
@@ -174,13 +182,17 @@ export class ServiceDirectory {
     const replacement = this.settings.fixedServices.get(id) ?? this.failover.get(id);
     if (replacement) return replacement;
     const info = this.holder.get(id);
-    return info && this.subscriptions.failureOf(id) ? asStale(info) : info;
+    return info && this.subscriptions.getFailure(id) ? asStale(info) : info;
   }
 
   private onListChanged(id: string): void {
-    const reason = this.subscriptions.ids.has(id) && this.holder.differenceOf(id);
+    const reason = this.subscriptions.ids.has(id) && this.holder.describeDifference(id);
     if (reason) this.context.problems.report(id, { kind: 'stale-instances', reason });
     else this.context.problems.resolve(id, 'stale-instances');
+    this.tellWatchers(id);
+  }
+
+  private tellWatchers(id: string): void {
     // A copy, since a watcher may add another.
     for (const watcher of Array.from(this.watchers.get(id) ?? [])) {
       const info = this.current(id);
@@ -199,7 +211,7 @@ export class ServiceDirectory {
     return state === 'disconnected' || (state !== 'connected' && this.settings.loadCacheAtStart);
   }
 
-  private async copyOf(id: string): Promise<ServiceInfo | undefined> {
+  private async loadCopy(id: string): Promise<ServiceInfo | undefined> {
     await this.holder.loadSaved(id);
     return this.current(id);
   }

@@ -1,10 +1,10 @@
 import { type Observable, Subject } from 'rxjs';
+import type { ClientContext } from '../common/client-context.js';
 import type { Connection } from '../common/connection.js';
-import type { Log } from '../common/log.js';
 import { type Instance, instanceId, parseServiceId, serviceId, toInstance } from '../transport/protocol/instance.js';
 import type { CacheFolder, RecordPath } from '../common/storage/cache-folder.js';
 import type { ServiceUpdate } from '../transport/transport.js';
-import { byInstanceId, isSameList, NO_INSTANCES, reuseUnchanged, toSortedList } from './instance-list.js';
+import { byInstanceId, isSameList, NO_INSTANCES, toSortedList } from './instance-list.js';
 import { takesCalls } from './instance-rules.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 
@@ -13,6 +13,8 @@ interface Entry {
   instances: readonly Instance[];
   source: 'server' | 'cache';
   updatedAt: Date;
+  /** As in the record on disk. */
+  confirmedAt?: Date;
   /** The session on which the server last gave a list. */
   session: number;
   /** The ids of instances from before the reconnection that this session has not shown yet. */
@@ -24,6 +26,9 @@ interface Entry {
 }
 
 const NO_SESSION = -1;
+const DAY_MS = 24 * 3_600_000;
+/** The addresses of an older list may belong to others by now, who would get our calls and their tokens. */
+const MAX_SAVED_AGE_MS = 7 * DAY_MS;
 
 /**
  * The last list of each service, in memory and on disk. After a reconnection, providers may still be registering again, so
@@ -44,7 +49,7 @@ export class ServiceInfoHolder {
     private readonly connection: Connection,
     private readonly settings: NamingSettings,
     private readonly cache: CacheFolder,
-    private readonly log: Log,
+    private readonly context: ClientContext,
   ) {
     connection.state$.subscribe(({ state }) => {
       this.wasEverDown ||= state === 'disconnected';
@@ -72,7 +77,7 @@ export class ServiceInfoHolder {
   }
 
   /** Why the list has instances that the server's lacks, if it has. */
-  differenceOf(id: string): string | undefined {
+  describeDifference(id: string): string | undefined {
     const { isProtected, kept } = this.entries.get(id) ?? {};
     if (isProtected) {
       return `Nacos lists no usable instance of ${id}. Keeping the previous ones because pushEmptyProtection is on.`;
@@ -89,7 +94,7 @@ export class ServiceInfoHolder {
     const entry = this.entries.get(id);
     const kept = this.instancesToKeep(entry, listed);
     for (const [keptId, instance] of kept) listed.set(keptId, instance);
-    this.store(id, reuseUnchanged(entry?.instances ?? NO_INSTANCES, toSortedList(listed)), new Set(kept.keys()));
+    this.store(id, toSortedList(listed), new Set(kept.keys()));
   }
 
   /** Drops an instance at once if it was only kept. */
@@ -101,21 +106,26 @@ export class ServiceInfoHolder {
     this.store(id, Object.freeze(rest), entry.kept!, entry.session);
   }
 
-  /** Brings in the copy on disk, unless the server's list is here by then. */
+  /** Brings in the copy on disk, unless it is too old, or the server's list is here by then. */
   async loadSaved(id: string): Promise<void> {
     if (this.entries.has(id)) return;
-    const saved = await this.cache.load<Instance[]>(this.pathOf(id));
+    const saved = await this.cache.load<Instance[]>(this.recordPath(id));
     if (!saved || this.entries.has(id)) return;
-    const instances = Object.freeze(saved.value.map(toInstance));
-    this.entries.set(id, { instances, source: 'cache', updatedAt: saved.savedAt, session: NO_SESSION });
-    this.log.warn(`Using the instances of ${id} as saved at ${saved.savedAt.toISOString()}, until Nacos answers.`);
+    const { savedAt, confirmedAt, value } = saved;
+    if (confirmedAt && Date.now() - confirmedAt.getTime() > MAX_SAVED_AGE_MS) {
+      const age = `Nacos last confirmed them over a week ago, at ${confirmedAt.toISOString()}`;
+      return this.context.problems.warnOnce(`Not using the saved instances of ${id}: ${age}.`);
+    }
+    const instances = Object.freeze(value.map(toInstance));
+    this.entries.set(id, { instances, source: 'cache', updatedAt: savedAt, confirmedAt, session: NO_SESSION });
+    this.context.log.warn(`Using the instances of ${id} as saved at ${savedAt.toISOString()}, until Nacos answers.`);
     this.changed.next(id);
   }
 
   /** Drops all copies, for a service that we may no longer read. */
   forget(id: string): void {
     this.entries.delete(id);
-    this.cache.remove(this.pathOf(id));
+    this.cache.remove(this.recordPath(id));
   }
 
   /** Lookups by names from outside would otherwise grow the map without end. */
@@ -162,16 +172,21 @@ export class ServiceInfoHolder {
     entry.isProtected = pushEmptyProtection && !instances.some(takesCalls) && entry.instances.some(takesCalls);
     entry.kept = kept.size > 0 && !entry.isProtected ? kept : undefined;
     entry.session = session;
-    if (!entry.isProtected && (known?.source !== 'server' || !isSameList(entry.instances, instances))) {
-      Object.assign(entry, { instances, source: 'server', updatedAt: new Date(), info: undefined });
-      if (instances.length > 0 || known) this.cache.save(this.pathOf(id), instances);
-      else this.cache.remove(this.pathOf(id));
+    const isChanged = !entry.isProtected && (known?.source !== 'server' || !isSameList(entry.instances, instances));
+    if (isChanged) Object.assign(entry, { instances, source: 'server', updatedAt: new Date(), info: undefined });
+    const isConfirmed = !entry.isProtected && !entry.kept && session === this.connection.sessionCount;
+    // A list that stays the same is saved once a day, to renew its date.
+    const isDateOld = Date.now() - (entry.confirmedAt?.getTime() ?? 0) > DAY_MS;
+    if (isChanged || (isConfirmed && isDateOld)) {
+      if (isConfirmed) entry.confirmedAt = new Date();
+      if (instances.length > 0 || known) this.cache.save(this.recordPath(id), instances, entry.confirmedAt);
+      else this.cache.remove(this.recordPath(id));
     }
     this.entries.set(id, entry);
     this.changed.next(id);
   }
 
-  private pathOf(id: string): RecordPath {
+  private recordPath(id: string): RecordPath {
     return ['services', this.settings.namespace, id];
   }
 }

@@ -7,7 +7,7 @@ import type { NamingTransport } from '../transport/transport.js';
 import { RecentLookups } from './recent-lookups.js';
 
 /** Who wants the lists of one service. */
-interface Demand {
+interface Subscribers {
   watchers: number;
   /** Like watchers, but on the client's own behalf: they are not shown, and their failures are no problem. */
   observers: number;
@@ -17,7 +17,7 @@ interface Demand {
 
 /** Which services the app follows. Any number of watchers of one service share one subscription. */
 export class Subscriptions {
-  private readonly demands = new Map<string, Demand>();
+  private readonly subscribersById = new Map<string, Subscribers>();
   private readonly reconciler: Reconciler<string>;
   private readonly changed = new Subject<string>();
   private readonly followed = new Set<string>();
@@ -31,12 +31,12 @@ export class Subscriptions {
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
   ) {
-    this.lookups = new RecentLookups(transport.isPolled ?? false, (id) => this.update(id, this.demandOf(id)));
+    this.lookups = new RecentLookups(transport.isPolled ?? false, (id) => this.update(id, this.getOrCreate(id)));
     this.reconciler = new Reconciler(problems, {
       connection: transport.connection,
-      sessionKeys: () => this.demands.keys(),
+      sessionKeys: () => this.subscribersById.keys(),
       apply: (id) => this.apply(id),
-      problemOf: (id, error) => this.problemOf(id, error),
+      problemOf: (id, error) => this.describeProblem(id, error),
     });
     this.reconciler.settled$.subscribe((id) => this.changed.next(id));
   }
@@ -46,22 +46,22 @@ export class Subscriptions {
     return this.followed;
   }
 
-  failureOf(id: string): NacosError | undefined {
+  getFailure(id: string): NacosError | undefined {
     return this.followed.has(id) ? this.reconciler.failureOf(id) : undefined;
   }
 
   isLive(id: string): boolean {
-    return this.demands.get(id)?.isLive ?? false;
+    return this.subscribersById.get(id)?.isLive ?? false;
   }
 
   /** Follows the service until the returned function is called. Call `confirm` to start. */
   watch(id: string): () => void {
-    return this.addDemand(id, 'watchers');
+    return this.addSubscriber(id, 'watchers');
   }
 
   /** Keeps the server's lists coming, at once and until the returned function is called. */
   observe(id: string): () => void {
-    const release = this.addDemand(id, 'observers');
+    const release = this.addSubscriber(id, 'observers');
     this.reconciler.schedule(id);
     return release;
   }
@@ -73,7 +73,7 @@ export class Subscriptions {
 
   /** Drops the services that are no longer looked up, and reads the other lists again in case a push was lost. */
   async resync(): Promise<void> {
-    const ids = [...this.demands.keys()];
+    const ids = [...this.subscribersById.keys()];
     this.lookups.dropUnused();
     if (this.transport.connection.state.state !== 'connected') return;
     await Promise.allSettled(ids.map((id) => this.reconciler.run(id)));
@@ -84,30 +84,30 @@ export class Subscriptions {
     this.changed.complete();
   }
 
-  private demandOf(id: string): Demand {
-    let demand = this.demands.get(id);
-    if (!demand) this.demands.set(id, (demand = { watchers: 0, observers: 0, isLive: false }));
-    return demand;
+  private getOrCreate(id: string): Subscribers {
+    let subscribers = this.subscribersById.get(id);
+    if (!subscribers) this.subscribersById.set(id, (subscribers = { watchers: 0, observers: 0, isLive: false }));
+    return subscribers;
   }
 
-  private addDemand(id: string, role: 'watchers' | 'observers'): () => void {
-    const demand = this.demandOf(id);
-    demand[role]++;
-    this.update(id, demand);
+  private addSubscriber(id: string, role: 'watchers' | 'observers'): () => void {
+    const subscribers = this.getOrCreate(id);
+    subscribers[role]++;
+    this.update(id, subscribers);
     return () => {
-      demand[role]--;
-      this.update(id, demand);
+      subscribers[role]--;
+      this.update(id, subscribers);
     };
   }
 
-  private update(id: string, demand: Demand): void {
-    const isFollowed = demand.watchers > 0 || this.lookups.has(id);
+  private update(id: string, subscribers: Subscribers): void {
+    const isFollowed = subscribers.watchers > 0 || this.lookups.has(id);
     const wasFollowed = this.followed.has(id);
     if (isFollowed) this.followed.add(id);
     else this.followed.delete(id);
-    demand.isLive &&= isFollowed;
-    const isUnwanted = !isFollowed && demand.observers === 0;
-    if (isUnwanted) this.demands.delete(id);
+    subscribers.isLive &&= isFollowed;
+    const isUnwanted = !isFollowed && subscribers.observers === 0;
+    if (isUnwanted) this.subscribersById.delete(id);
     // At once, even after a rejection, since this run ends the retries and their problem.
     if (isUnwanted || (wasFollowed && !isFollowed)) this.reconciler.run(id).catch(() => undefined);
     if (isFollowed !== wasFollowed) this.changed.next(id);
@@ -115,12 +115,12 @@ export class Subscriptions {
 
   private async apply(id: string): Promise<number | void> {
     const service = parseServiceId(id);
-    const demand = this.demands.get(id);
+    const subscribers = this.subscribersById.get(id);
     try {
-      if (!demand) return await this.transport.unsubscribe(service);
+      if (!subscribers) return await this.transport.unsubscribe(service);
       const wasFollowed = this.followed.has(id);
       const pollAfterMs = await this.transport.subscribe(service);
-      demand.isLive = wasFollowed && this.followed.has(id);
+      subscribers.isLive = wasFollowed && this.followed.has(id);
       return pollAfterMs;
     } catch (error) {
       // A subscription that outlives us costs only pushes that we ignore, and an observer can do without.
@@ -128,7 +128,7 @@ export class Subscriptions {
     }
   }
 
-  private problemOf(id: string, { message }: NacosError): ProblemReport | undefined {
+  private describeProblem(id: string, { message }: NacosError): ProblemReport | undefined {
     return this.followed.has(id) ? { kind: 'stale-instances', reason: `Cannot follow ${id}. ${message}` } : undefined;
   }
 }

@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
 import type { Instance, InstanceFilter } from '../../lib/index.js';
-import { matching } from '../../lib/discovery/instance-rules.js';
 import { untilState } from '../faults/scene.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';
@@ -24,9 +23,8 @@ describe.each(TRANSPORTS)('a lookup over %s', (transport) => {
     const first = await naming.getAllInstances('stock');
     await parts.directory.resync();
     const requests = collect(wire.requests$);
-    const v2 = { metadata: { version: 'v2' } };
     expect(await naming.getAllInstances('stock')).toBe(first);
-    expect(await naming.selectInstances('stock', v2)).toBe(await naming.selectInstances('stock', { ...v2 }));
+    expect(await naming.selectInstances('stock', { metadata: { version: 'v2' } })).toEqual(first);
     expect(await naming.selectOneHealthyInstance('stock')).toBe(first[0]);
     expect(requests.values).toEqual([]);
     await parts.directory.resync();
@@ -91,8 +89,11 @@ it("believes the server's list when that goes on differing from the app's write"
   const server = await scriptedGrpc({ SubscribeServiceRequest: () => ({ serviceInfo: { name: 'stock', hosts } }) });
   const { naming } = await startApp(server.options);
   await naming.registerInstance('stock', { ip, port: 1 });
+  const balancer = await naming.balancer('stock');
   expect(await naming.getAllInstances('stock')).toMatchObject([{ weight: 1 }]);
+  expect(balancer.pick().weight).toBe(1);
   await eventually(async () => expect(await naming.getAllInstances('stock')).toMatchObject([{ weight: 9 }]));
+  expect(balancer.pick().weight).toBe(9);
 });
 
 it('lookups of unknown names neither pile up nor end the subscription of a real service', async () => {
@@ -124,17 +125,32 @@ it('keeps apart filters and groups that look alike', async () => {
   );
   const services = { stock, 'SHOP@@stock': ['127.0.0.1:99'] };
   const { naming } = await startApp({ enabled: false, naming: { services } });
-  const all = await naming.getAllInstances('stock');
-  const filters = [
-    ...stock.map(({ metadata }) => ({ metadata })),
-    { metadata: { a: undefined } },
-    { metadata: { a: 1 } },
-    { clusters: ['a', 'b'] },
-    { clusters: ['ab'] },
-  ] as InstanceFilter[];
-  for (const filter of [...filters, ...filters]) {
-    expect(await naming.getAllInstances('stock', filter)).toEqual(matching(all, filter));
+  const pick = (filter: object) =>
+    naming.selectOneHealthyInstance('stock', filter as InstanceFilter).then(
+      ({ port }) => port,
+      ({ code }) => code,
+    );
+  for (const [filter, ports] of [
+    [{ metadata: { a: 'b' } }, [1, 5]],
+    [{ metadata: { a: 'null' } }, [2]],
+    [{ metadata: { a: undefined } }, [4]],
+    [{ metadata: { a: '1' } }, [3]],
+    [{ metadata: { a: 1 } }, ['NO_INSTANCE']],
+    [{ metadata: { ab: '' } }, [4]],
+    [{ metadata: { a: 'b', c: 'd' } }, [5]],
+    [{ metadata: { a: 'b1:c1:d' } }, [6]],
+    [{ clusters: ['a', 'b'] }, [1, 2, 3, 4, 5, 6]],
+    [{ clusters: ['ab'] }, ['NO_INSTANCE']],
+  ] as const) {
+    expect(ports).toContain(await pick(filter));
   }
   expect(portsOf(await naming.getAllInstances('stock', { group: 'SHOP' }))).toEqual([99]);
-  expect(await naming.getAllInstances('stock')).toBe(all);
+  expect(await naming.getAllInstances('stock')).toHaveLength(6);
+});
+
+it('an instance keeps a metadata key named __proto__', async () => {
+  const stock = [{ ip, port: 1, metadata: JSON.parse('{"__proto__":"x"}') }];
+  const { naming } = await startApp({ enabled: false, naming: { services: { stock } } });
+  const [{ metadata }] = await naming.getAllInstances('stock');
+  expect(Object.entries(metadata)).toEqual([['__proto__', 'x']]);
 });

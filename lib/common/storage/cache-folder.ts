@@ -47,10 +47,10 @@ export class CacheFolder {
   }
 
   /** The value must not change afterwards: it is serialised when its turn comes. */
-  save(path: RecordPath, value: unknown): void {
+  save(path: RecordPath, value: unknown, confirmedAt?: Date): void {
     if (this.root === undefined) return;
     const savedAt = new Date();
-    this.enqueue(this.fileOf(path), () => encodeRecord({ savedAt, value }));
+    this.enqueue(this.fileOf(path), () => encodeRecord({ savedAt, confirmedAt, value }));
   }
 
   remove(path: RecordPath): void {

@@ -7,6 +7,8 @@ const FORMAT_VERSION = 1;
 
 export interface SavedRecord<T> {
   readonly savedAt: Date;
+  /** When Nacos last gave this value. Only lists of instances have it, and not those of the first releases. */
+  readonly confirmedAt?: Date;
   readonly value: T;
 }
 
@@ -26,6 +28,6 @@ export function decodeRecord<T>(text: string): SavedRecord<T> {
     throw new Error(`a later release wrote it, in format ${header.format}`);
   }
   if (header?.format !== FORMAT_VERSION || header.sha256 !== checksumOf(line)) throw new Error('it is damaged');
-  const { savedAt, value } = JSON.parse(line) as { savedAt: string; value: T };
-  return { savedAt: new Date(savedAt), value };
+  const { savedAt, confirmedAt, value } = JSON.parse(line) as { savedAt: string; confirmedAt?: string; value: T };
+  return { savedAt: new Date(savedAt), confirmedAt: confirmedAt ? new Date(confirmedAt) : undefined, value };
 }

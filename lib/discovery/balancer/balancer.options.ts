@@ -1,18 +1,8 @@
 import * as v from 'valibot';
 import { integerIn, listOf, periodMs, section } from '../../common/option-schemas.js';
-import type { Instance } from '../../transport/protocol/instance.js';
 import { clusterSchema, groupSchema } from '../instance-rules.js';
 import type { InstanceFilter, ServiceOptions } from '../naming.options.js';
-
-/** Chooses one instance. `key` is whatever the caller gave to `pick`. */
-export type Picker = (key?: string) => Instance;
-
-/** Called whenever the instances to choose from have changed. The list is never empty. */
-export type CustomStrategy = (instances: readonly Instance[], inFlightAt: (instance: Instance) => number) => Picker;
-
-const BUILT_IN = ['weighted-random', 'round-robin', 'least-in-flight'] as const;
-
-export type BalancingStrategy = (typeof BUILT_IN)[number] | CustomStrategy;
+import { type BalancingStrategy, STRATEGIES } from './strategies.js';
 
 export interface BalancingOptions {
   /** Default: `weighted-random`. */
@@ -29,8 +19,8 @@ export interface BalancerOptions extends ServiceOptions, InstanceFilter {
 }
 
 const strategySchema = v.custom<BalancingStrategy>(
-  (input) => typeof input === 'function' || BUILT_IN.some((name) => name === input),
-  `must be ${BUILT_IN.join(', ')} or a function`,
+  (input) => typeof input === 'function' || Object.keys(STRATEGIES).some((name) => name === input),
+  `must be ${Object.keys(STRATEGIES).join(', ')} or a function`,
 );
 
 /** A key with no value stays in the filter: it asks for instances that lack the key. */

@@ -1,22 +1,24 @@
+import { BoundedMap } from '../../common/bounded-map.js';
 import type { ClientContext } from '../../common/client-context.js';
 import { detached } from '../../common/detached.js';
 import { closedError } from '../../common/nacos.error.js';
 import type { Instance } from '../../transport/protocol/instance.js';
-import { filterKeyOf, ListCache } from '../list-cache.js';
+import { buildFilterKey } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { ServiceDirectory } from '../service-directory.js';
 import { Balancer } from './balancer.js';
-import type { BalancerOptions, CustomStrategy } from './balancer.options.js';
+import type { BalancerOptions } from './balancer.options.js';
 import { CallContext } from './call-context.js';
 import type { BalancerSettings, CallHost } from './call-plan.js';
 import { eligible, nearest } from './candidates.js';
 import { laneKeyOf, Lanes, NO_LANE } from './lanes.js';
 import { Selection } from './selection.js';
 import { ServicePool } from './service-pool.js';
-import { weightedRandom } from './strategies.js';
+import { type CustomStrategy, weightedRandom } from './strategies.js';
 
 /** Names and filters can come from outside, so only this many are remembered with no balancer open. */
-export const MAX_IDLE_SELECTIONS = 500;
+const MAX_IDLE_SELECTIONS = 500;
+const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
 export class Balancers implements CallHost {
@@ -25,7 +27,8 @@ export class Balancers implements CallHost {
   /** Least recently used first. */
   private readonly idle = new Set<Selection>();
   private readonly strategyIds = new WeakMap<CustomStrategy, number>();
-  private readonly lanesOfLookups = new ListCache((listed, filter, id) => this.lanesOf(id, listed, filter));
+  /** By list and filter, so that `pickOnce` goes through a list only once. */
+  private readonly lanesByList = new WeakMap<readonly Instance[], Map<string, Lanes>>();
   private strategyCount = 0;
   private closed = false;
 
@@ -49,10 +52,10 @@ export class Balancers implements CallHost {
   open(id: string, options: BalancerOptions): Balancer {
     if (this.closed) throw closedError();
     const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
-    const key = `${id} ${typeof strategy === 'function' ? this.idOf(strategy) : strategy} ${filterKeyOf(options)}`;
+    const key = `${id} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
     let selection = this.selections.get(key);
     if (!selection) {
-      selection = new Selection(key, this.poolOf(id), { clusters, metadata }, strategy, this.settings);
+      selection = new Selection(key, this.getOrCreatePool(id), { clusters, metadata }, strategy, this.settings);
       this.selections.set(key, selection);
     }
     return new Balancer(selection, this);
@@ -60,7 +63,10 @@ export class Balancers implements CallHost {
 
   /** By weight, from a list that the caller has looked up. */
   pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
-    return this.lanesOfLookups.get(id, listed, filter).pickerOf(this.context.lane ?? NO_LANE)();
+    const byFilter = this.lanesByList.get(listed) ?? new BoundedMap<string, Lanes>(MAX_FILTERS_OF_A_LIST);
+    const key = buildFilterKey(filter);
+    if (!byFilter.has(key)) this.lanesByList.set(listed, byFilter.set(key, this.buildLanes(id, listed, filter)));
+    return byFilter.get(key)!.pickerOf(this.context.lane ?? NO_LANE)();
   }
 
   hold(selection: Selection): void {
@@ -70,7 +76,7 @@ export class Balancers implements CallHost {
   release(selection: Selection): void {
     if (--selection.holders > 0 || this.closed) return;
     // Nacos refused the lookup or is down. The next caller asks again.
-    if (!selection.pool.isLoaded && !selection.isOptional) return this.drop(selection);
+    if (!selection.pool.isLoaded && !selection.skipsFirstLoad) return this.drop(selection);
     selection.wasUsedSinceSweep = true;
     this.idle.add(selection);
     if (this.idle.size > MAX_IDLE_SELECTIONS) this.drop(this.idle.values().next().value!);
@@ -89,14 +95,14 @@ export class Balancers implements CallHost {
     for (const selection of this.selections.values()) this.drop(selection);
   }
 
-  private lanesOf(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
+  private buildLanes(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
     const { cluster, lanes: laneOptions } = this.settings;
     return new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
       weightedRandom(nearest(first!, cluster)),
     );
   }
 
-  private poolOf(id: string): ServicePool {
+  private getOrCreatePool(id: string): ServicePool {
     const create = (): ServicePool => new ServicePool(id, this.directory, this.settings, this.client.problems);
     const pool = this.poolsById.get(id) ?? detached(create);
     this.poolsById.set(id, pool);
@@ -113,7 +119,7 @@ export class Balancers implements CallHost {
     pool.close();
   }
 
-  private idOf(strategy: CustomStrategy): number {
+  private getStrategyId(strategy: CustomStrategy): number {
     if (!this.strategyIds.has(strategy)) this.strategyIds.set(strategy, this.strategyCount++);
     return this.strategyIds.get(strategy)!;
   }

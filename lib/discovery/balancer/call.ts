@@ -120,7 +120,7 @@ export class Call<T> implements Abortable {
     const [exact, other] = this.selections as [Selection, Selection?];
     const load = ({ pool }: Selection): Promise<void> => detached(() => pool.load());
     if (!other) return load(exact);
-    if (!exact.isOptional) await load(exact).catch(() => (exact.isOptional = true));
+    if (!exact.skipsFirstLoad) await load(exact).catch(() => (exact.skipsFirstLoad = true));
     if (exact.pool.instances.length > 0) return;
     await load(other);
     if (other.pool.instances.length > 0 || !exact.pool.isLoaded) this.selection = other;
@@ -173,7 +173,7 @@ export class Call<T> implements Abortable {
     this.deadline?.clear();
     if (this.onSignal) plan.options.signal!.removeEventListener('abort', this.onSignal);
     if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
-    pool.judge(tries, plan);
+    pool.recordCall(tries, plan);
     if (this.permit !== undefined) pool.breaker!.record(this.permit, outcome);
     if (this.span) endSpan(this.span, result, tries.length);
     host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);

@@ -8,17 +8,18 @@ export class InstanceHealth {
   successes = 0;
   failuresInARow = 0;
   ejectionsInARow = 0;
-  /** How many instances of the list have this address. They may differ in their cluster. */
-  listings = 0;
   ejection?: Ejection;
 
-  constructor(readonly address: string) {}
+  constructor(
+    readonly address: string,
+    public isListed = true,
+  ) {}
 }
 
 export interface Ejection {
   readonly until: Date;
   /** It followed statuses or timeouts. Such ejections take out at most half of the instances. */
-  readonly isLimited: boolean;
+  readonly isCapped: boolean;
   /** A timer ends the ejection, so that a pick never reads the clock. */
   readonly timer: NodeJS.Timeout;
 }
@@ -44,12 +45,12 @@ export class Ejector {
     this.readmit(health);
   }
 
-  countFailures(health: InstanceHealth, count: number, isLimited: boolean): void {
+  countFailures(health: InstanceHealth, count: number, isCapped: boolean): void {
     const { ejectAfterFailures } = this.settings;
     health.failuresInARow += count;
     if (ejectAfterFailures === 0 || health.failuresInARow < ejectAfterFailures) return;
-    if (health.ejection || health.listings === 0) return;
-    if (!isLimited || 2 * (this.ejected.size + 1) <= this.usableCount) this.eject(health, isLimited);
+    if (health.ejection || !health.isListed) return;
+    if (!isCapped || 2 * (this.ejected.size + 1) <= this.usableCount) this.eject(health, isCapped);
   }
 
   /** For failures that turned out not to be the instance's fault. */
@@ -73,11 +74,11 @@ export class Ejector {
     for (const health of this.ejected) this.readmit(health);
   }
 
-  private eject(health: InstanceHealth, isLimited: boolean): void {
+  private eject(health: InstanceHealth, isCapped: boolean): void {
     const doublings = Math.min(health.ejectionsInARow++, MAX_DOUBLINGS);
     const forMs = Math.min(MAX_TIMER_MS, this.settings.ejectionMs * 2 ** doublings);
     const timer = setTimeout(() => this.readmit(health), forMs).unref();
-    health.ejection = { until: new Date(Date.now() + forMs), isLimited, timer };
+    health.ejection = { until: new Date(Date.now() + forMs), isCapped, timer };
     this.ejected.add(health);
     const cause = `${health.failuresInARow} calls in a row to ${this.serviceId} at ${health.address} failed`;
     this.problems.report(health, {

@@ -1,8 +1,8 @@
 import type { Instance } from '../../transport/protocol/instance.js';
 import type { InstanceFilter } from '../naming.options.js';
-import type { Picker } from './balancer.options.js';
 import type { LaneOptions } from './call.options.js';
 import { noInstanceError } from './candidates.js';
+import type { Picker } from './strategies.js';
 
 /** The lane of the instances, and of the requests, that name none. */
 export const NO_LANE = '';
@@ -38,7 +38,7 @@ export class Lanes {
   }
 
   /** The instances of the lane, then those in no lane. No tier is empty. */
-  tiersOf(lane: string): readonly (readonly Instance[])[] {
+  getTiers(lane: string): readonly (readonly Instance[])[] {
     return [...new Set([lane, NO_LANE])].map((name) => this.byLane.get(name)).filter((tier) => !!tier);
   }
 
@@ -49,7 +49,7 @@ export class Lanes {
   }
 
   private addPicker(lane: string): Picker {
-    const tiers = this.tiersOf(lane);
+    const tiers = this.getTiers(lane);
     if (tiers.length === 0)
       throw noInstanceError(this.serviceId, "each healthy one is in a lane that is not the call's");
     const picker = this.buildPicker(tiers);

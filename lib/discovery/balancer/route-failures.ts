@@ -27,16 +27,16 @@ export class RouteFailures {
   }
 
   /** With a `count` of 0 it only notes that the route fails on this instance. */
-  recordFailure(route: string, health: InstanceHealth, count: number, isLimited: boolean): void {
+  recordFailure(route: string, health: InstanceHealth, count: number, isCapped: boolean): void {
     const streak = (this.streak ??= { route, hasOtherRoutes: false });
     const isJoining = route !== streak.route && !this.routes.has(route);
     streak.hasOtherRoutes ||= isJoining;
-    const tallies = this.talliesOf(isJoining ? streak.route : route);
+    const tallies = this.getOrCreateTallies(isJoining ? streak.route : route);
     if (tallies.size === 1 && !tallies.has(health)) {
-      for (const [other, tally] of tallies) this.ejector.discountFailures(other, countOf(other, tally));
+      for (const [other, tally] of tallies) this.ejector.discountFailures(other, countSinceSuccess(other, tally));
     }
-    tallies.set(health, { count: countOf(health, tallies.get(health)) + count, successes: health.successes });
-    if (count > 0 && tallies.size === 1) this.ejector.countFailures(health, count, isLimited);
+    tallies.set(health, { count: countSinceSuccess(health, tallies.get(health)) + count, successes: health.successes });
+    if (count > 0 && tallies.size === 1) this.ejector.countFailures(health, count, isCapped);
   }
 
   recordSuccess(route: string, health: InstanceHealth): void {
@@ -56,11 +56,11 @@ export class RouteFailures {
     // If this instance had failed too, the route has recovered, and that says nothing against the others.
     if (!tallies || tallies.size === 1 || tallies.has(health)) return;
     for (const [other, tally] of tallies) {
-      if (countOf(other, tally) > 0) this.ejector.countFailures(other, tally.count, true);
+      if (countSinceSuccess(other, tally) > 0) this.ejector.countFailures(other, tally.count, true);
     }
   }
 
-  private talliesOf(route: string): Map<InstanceHealth, Tally> {
+  private getOrCreateTallies(route: string): Map<InstanceHealth, Tally> {
     let tallies = this.routes.get(route);
     if (!tallies) this.routes.set(route, (tallies = new Map<InstanceHealth, Tally>()));
     if (this.routes.size > MAX_ROUTES) this.routes.delete(this.routes.keys().next().value!);
@@ -68,6 +68,6 @@ export class RouteFailures {
   }
 }
 
-function countOf(health: InstanceHealth, tally?: Tally): number {
+function countSinceSuccess(health: InstanceHealth, tally?: Tally): number {
   return tally?.successes === health.successes ? tally.count : 0;
 }

@@ -1,12 +1,11 @@
 import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
-import type { BalancingStrategy, Picker } from './balancer.options.js';
 import type { LaneOptions } from './call.options.js';
 import { eligible, nearest, preferring } from './candidates.js';
 import { laneKeyOf, Lanes } from './lanes.js';
 import type { ServicePool } from './service-pool.js';
-import { strategyOf, weightedRandom } from './strategies.js';
+import { type BalancingStrategy, type Picker, strategyOf, weightedRandom } from './strategies.js';
 
 type Tiers = readonly (readonly Instance[])[];
 
@@ -28,7 +27,7 @@ export class Selection {
   holders = 0;
   wasUsedSinceSweep = true;
   /** Set when the first list could not be had and a call went on without it. Later calls do not wait for it. */
-  isOptional = false;
+  skipsFirstLoad = false;
 
   constructor(
     readonly key: string,
@@ -60,7 +59,7 @@ export class Selection {
     const drawn = this.strategy === 'weighted-random' && !isOnlyOwnTried ? this.onlyPicker?.() : undefined;
     if (drawn && isUntried(drawn)) return drawn;
     if (!matching(this.pool.instances, this.filter).some(takesCalls)) return undefined;
-    const working = this.workingOf(this.currentLanes().tiersOf(lane), isUntried);
+    const working = this.chooseWorking(this.currentLanes().getTiers(lane), isUntried);
     if (working.length === 0) return undefined;
     const best = isOnlyOwnTried ? preferring(working, (one) => one.clusterName !== cluster) : nearest(working, cluster);
     // A user's strategy may route by key, so it chooses here too. Do not build a round-robin table for a single retry.
@@ -86,13 +85,13 @@ export class Selection {
   private currentLanes(): Lanes {
     const { id, instances, inFlightAt } = this.pool;
     return (this.lanes ??= new Lanes(id, eligible(id, instances, this.filter), this.laneKey, (tiers) => {
-      const best = nearest(this.workingOf(tiers), this.settings.cluster);
+      const best = nearest(this.chooseWorking(tiers), this.settings.cluster);
       return strategyOf(this.strategy)(Object.freeze(best), inFlightAt);
     }));
   }
 
   /** The wanted instances of the first tier that has some which are not ejected. If all are ejected, they are used. */
-  private workingOf(tiers: Tiers, isWanted: (instance: Instance) => boolean = () => true): readonly Instance[] {
+  private chooseWorking(tiers: Tiers, isWanted: (instance: Instance) => boolean = () => true): readonly Instance[] {
     const choices = [...tiers.map((tier) => this.withoutEjected(tier)), ...tiers];
     return choices.map((choice) => choice.filter(isWanted)).find(({ length }) => length > 0) ?? [];
   }
@@ -100,10 +99,10 @@ export class Selection {
   private withoutEjected(instances: readonly Instance[]): readonly Instance[] {
     if (this.pool.ejected.size === 0) return instances;
     // The pool limits ejections to half of the service. A filter or a lane may cover only a few of its instances.
-    let limitedLeft = Math.floor(instances.length / 2);
+    let cappedLeft = Math.floor(instances.length / 2);
     return instances.filter((instance) => {
-      const ejection = this.pool.ejectionOf(instance);
-      return !ejection || (ejection.isLimited && limitedLeft-- <= 0);
+      const ejection = this.pool.findEjection(instance);
+      return !ejection || (ejection.isCapped && cappedLeft-- <= 0);
     });
   }
 }

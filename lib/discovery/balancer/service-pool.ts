@@ -9,7 +9,6 @@ import type { CallSettings } from './call.options.js';
 import { CircuitBreaker } from './circuit-breaker.js';
 import { type Ejection, Ejector, InstanceHealth } from './ejector.js';
 import { isInstanceFailure, type Outcome } from './failure.js';
-import { RetryBudget } from './retry-budget.js';
 import { RouteFailures } from './route-failures.js';
 
 /** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
@@ -29,11 +28,30 @@ export interface PoolSettings {
   readonly calls: CallSettings;
 }
 
+const RETRIES_PER_CALL = 0.2;
+const RETRIES_AT_FIRST = 50;
+const MAX_SAVED_RETRIES = 1000;
+
+/** Keeps retries from multiplying the load on a service that is failing. Each call earns a part of one. */
+class RetryBudget {
+  private balance = RETRIES_AT_FIRST;
+
+  earn(): void {
+    this.balance = Math.min(MAX_SAVED_RETRIES, this.balance + RETRIES_PER_CALL);
+  }
+
+  trySpend(): boolean {
+    if (this.balance < 1) return false;
+    this.balance--;
+    return true;
+  }
+}
+
 /** The instances of one service and the results of our calls to them, shared by all its balancers. */
 export class ServicePool {
   private listed?: readonly Instance[];
-  private readonly byAddress = new Map<string, InstanceHealth>();
-  private readonly byInstance = new Map<Instance, InstanceHealth>();
+  /** Instances that differ only in their cluster share one entry. */
+  private byAddress = new Map<string, InstanceHealth>();
   private readonly following: Subscription;
   private readonly ejector: Ejector;
   private readonly routes: RouteFailures;
@@ -77,14 +95,14 @@ export class ServicePool {
     if (!this.listed) this.accept(instances);
   }
 
-  readonly inFlightAt = (instance: Instance): number => this.healthOf(instance)?.inFlight ?? 0;
+  readonly inFlightAt = (instance: Instance): number => this.findHealth(instance)?.inFlight ?? 0;
 
-  ejectionOf(instance: Instance): Ejection | undefined {
-    return this.healthOf(instance)?.ejection;
+  findEjection(instance: Instance): Ejection | undefined {
+    return this.findHealth(instance)?.ejection;
   }
 
   begin(instance: Instance): Try {
-    const health = this.healthOf(instance) ?? new InstanceHealth('');
+    const health = this.findHealth(instance) ?? new InstanceHealth('', false);
     health.inFlight++;
     return { instance, health, ejectionAtStart: health.ejection, outcome: undefined };
   }
@@ -96,7 +114,7 @@ export class ServicePool {
     if (isInstanceFailure(outcome)) this.directory.reportFailure(this.id, attempt.instance);
   }
 
-  /** For calls that the user makes and judges. */
+  /** For calls that the user makes, and gives the outcome of. */
   track(instance: Instance): (outcome: CallOutcome) => void {
     const attempt = this.begin(instance);
     return (outcome) => {
@@ -109,13 +127,13 @@ export class ServicePool {
     };
   }
 
-  /** Judges the instances by all the tries of one call. `routeOf` names what was called, such as a method and a path. */
-  judge(tries: readonly Try[], call: { routeOf(): string }): void {
+  /** Counts all the tries of one call for or against their instances. `routeOf` names what was called, such as a method and a path. */
+  recordCall(tries: readonly Try[], call: { routeOf(): string }): void {
     const last = tries.at(-1);
     if (!last || last.outcome === 'local') return;
-    if (isInstanceFailure(last.outcome!)) return this.judgeFailedCall(tries, call.routeOf());
+    if (isInstanceFailure(last.outcome!)) return this.recordFailedCall(tries, call.routeOf());
     if (!this.routes.isEmpty) this.routes.recordSuccess(call.routeOf(), last.health);
-    for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, isLimited(earlier));
+    for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, causesCappedEjection(earlier));
     if (!isCurrent(last)) return;
     // An ejected instance is called only when the others are out too. Alone, it would now get all the load.
     if (last.health.ejection && tries.length === 1) this.ejector.readmitAll();
@@ -128,50 +146,39 @@ export class ServicePool {
     this.breaker?.close();
   }
 
-  private judgeFailedCall(tries: readonly Try[], route: string): void {
+  private recordFailedCall(tries: readonly Try[], route: string): void {
     const first = tries[0]!;
     if (tries.length === 1 && first.outcome === 'unsent') return this.countFailure(first, false);
     // A failure that every tried instance gave counts against none.
     const count = tries.every(({ health }) => health === first.health) && isCurrent(first) ? 1 : 0;
     for (const attempt of count === 1 ? [first] : tries) {
-      if (attempt.outcome !== 'unsent') this.routes.recordFailure(route, attempt.health, count, isLimited(attempt));
+      if (attempt.outcome !== 'unsent')
+        this.routes.recordFailure(route, attempt.health, count, causesCappedEjection(attempt));
     }
   }
 
-  private countFailure(attempt: Try, limited: boolean): void {
-    if (isCurrent(attempt)) this.ejector.countFailures(attempt.health, 1, limited);
+  private countFailure(attempt: Try, isCapped: boolean): void {
+    if (isCurrent(attempt)) this.ejector.countFailures(attempt.health, 1, isCapped);
   }
 
-  private healthOf(instance: Instance): InstanceHealth | undefined {
-    return this.byInstance.get(instance) ?? this.byAddress.get(authorityOf(instance));
+  private findHealth(instance: Instance): InstanceHealth | undefined {
+    return this.byAddress.get(authorityOf(instance));
   }
 
   private accept(instances: readonly Instance[]): void {
     if (instances === this.listed) return;
-    const before = this.listed ?? [];
     this.listed = instances;
     this.isKnown ||= instances.length > 0;
     this.ejector.usableCount = instances.filter(takesCalls).length;
-    // Additions go first, so that an instance with new values keeps the health of its address.
-    for (const instance of instances) if (!this.byInstance.has(instance)) this.add(instance);
-    const current = new Set(instances);
-    for (const instance of before) if (!current.has(instance)) this.remove(instance);
+    const before = this.byAddress;
+    const addresses = instances.map(authorityOf);
+    this.byAddress = new Map(addresses.map((address) => [address, before.get(address) ?? new InstanceHealth(address)]));
+    for (const [address, health] of before) if (!this.byAddress.has(address)) this.forget(health);
     this.invalidate();
   }
 
-  private add(instance: Instance): void {
-    const address = authorityOf(instance);
-    const health = this.byAddress.get(address) ?? new InstanceHealth(address);
-    health.listings++;
-    this.byAddress.set(address, health);
-    this.byInstance.set(instance, health);
-  }
-
-  private remove(instance: Instance): void {
-    const health = this.byInstance.get(instance)!;
-    this.byInstance.delete(instance);
-    if (--health.listings > 0) return;
-    this.byAddress.delete(health.address);
+  private forget(health: InstanceHealth): void {
+    health.isListed = false;
     this.ejector.readmit(health);
     this.routes.forget(health);
   }
@@ -186,6 +193,6 @@ function isCurrent({ health, ejectionAtStart }: Try): boolean {
   return !health.ejection || health.ejection === ejectionAtStart;
 }
 
-function isLimited({ outcome }: Try): boolean {
+function causesCappedEjection({ outcome }: Try): boolean {
   return outcome === 'unavailable' || outcome === 'timeout';
 }

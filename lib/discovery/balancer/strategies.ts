@@ -1,7 +1,19 @@
 import type { Instance } from '../../transport/protocol/instance.js';
-import type { BalancingStrategy, CustomStrategy, Picker } from './balancer.options.js';
 
-// Each strategy does its work when the list changes, so that a pick costs the same among 10 and 10,000.
+/** Chooses one instance. `key` is whatever the caller gave to `pick`. */
+export type Picker = (key?: string) => Instance;
+
+/** Called whenever the instances to choose from have changed. The list is never empty. */
+export type CustomStrategy = (instances: readonly Instance[], inFlightAt: (instance: Instance) => number) => Picker;
+
+export type BalancingStrategy = keyof typeof STRATEGIES | CustomStrategy;
+
+/** The options take these names. A strategy prepares when the list changes, so that no pick goes through the list. */
+export const STRATEGIES = {
+  'weighted-random': weightedRandom,
+  'round-robin': roundRobin,
+  'least-in-flight': leastInFlight,
+} satisfies Record<string, CustomStrategy>;
 
 /** Past this, the weights of a round are scaled down. */
 const MAX_TURNS = 16_384;
@@ -9,46 +21,30 @@ const MAX_TURNS = 16_384;
 const TURNS_PER_WEIGHT = 100;
 
 export function strategyOf(strategy: BalancingStrategy): CustomStrategy {
-  if (typeof strategy === 'function') return strategy;
-  return { 'weighted-random': weightedRandom, 'round-robin': roundRobin, 'least-in-flight': leastInFlight }[strategy];
+  return typeof strategy === 'function' ? strategy : STRATEGIES[strategy];
 }
 
-/** Walker's alias method: equally likely columns, each shared between its own instance and at most one other. */
+/** Lays the weights end to end, and finds a random point among them by a binary search. */
 export function weightedRandom(instances: readonly Instance[]): Picker {
-  const count = instances.length;
-  const total = instances.reduce((sum, { weight }) => sum + weight, 0);
-  const heights = new Float64Array(count);
-  // Own instance and alias side by side, in a copy, since V8 reads a frozen array more slowly.
-  const columns: Instance[] = [];
-  const short: number[] = [];
-  const tall: number[] = [];
-  for (let index = 0; index < count; index++) {
-    const instance = instances[index]!;
-    heights[index] = (instance.weight * count) / total;
-    columns.push(instance, instance);
-    (heights[index]! < 1 ? short : tall).push(index);
-  }
-  while (short.length > 0 && tall.length > 0) {
-    const taker = short.pop()!;
-    const giver = tall.at(-1)!;
-    columns[2 * taker + 1] = instances[giver]!;
-    heights[giver]! -= 1 - heights[taker]!;
-    if (heights[giver]! < 1) short.push(tall.pop()!);
-  }
-  // A point in a column, plus its shift, lands on the own instance or the alias with no branch to mispredict.
-  const shifts = heights.map((height, column) => column + 1 - Math.min(1, height));
-  // Rounding can carry the very last point one further.
-  columns.push(columns.at(-1)!);
+  let total = 0;
+  const ends = instances.map(({ weight }) => (total += weight));
   return () => {
-    const point = Math.random() * count;
-    return columns[(point + shifts[point | 0]!) | 0]!;
+    const point = Math.random() * total;
+    let low = 0;
+    let high = ends.length - 1;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (ends[middle]! <= point) low = middle + 1;
+      else high = middle;
+    }
+    return instances[low]!;
   };
 }
 
 /** Each instance gets its exact share of a round, with its turns spread evenly over it. */
 function roundRobin(instances: readonly Instance[]): Picker {
   const alike = new Map<number, Instance[]>();
-  turnsOf(instances).forEach((turns, index) => {
+  countTurns(instances).forEach((turns, index) => {
     if (!alike.has(turns)) alike.set(turns, []);
     alike.get(turns)!.push(instances[index]!);
   });
@@ -67,7 +63,7 @@ function roundRobin(instances: readonly Instance[]): Picker {
   return () => round[(next = next + 1 === round.length ? 0 : next + 1)]!;
 }
 
-function turnsOf(instances: readonly Instance[]): number[] {
+function countTurns(instances: readonly Instance[]): number[] {
   const whole = instances.map(({ weight }) => Math.max(1, Math.round(weight * TURNS_PER_WEIGHT)));
   const total = whole.reduce((sum, turns) => sum + turns, 0);
   const unit = Math.max(whole.reduce(greatestDivisor), total / Math.max(MAX_TURNS, 16 * instances.length));

@@ -12,7 +12,13 @@ import {
 } from '../../transport/protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
-import { type Address, commit, type ConfirmedWrite, type RegisteredInstance, writeProblem } from './instance-writes.js';
+import {
+  type AddressFilter,
+  commit,
+  type ConfirmedWrite,
+  type RegisteredInstance,
+  writeProblem,
+} from './instance-writes.js';
 
 /** The instances of one service, which go to the server in one write. */
 interface Batch {
@@ -56,7 +62,7 @@ export class EphemeralInstances {
     });
   }
 
-  find(service: ServiceKey, { ip, port, clusterName }: Address): RegisteredInstance[] {
+  find(service: ServiceKey, { ip, port, clusterName }: AddressFilter): RegisteredInstance[] {
     const batch = this.batches.get(serviceId(service));
     return (clusterName === undefined ? [...(batch?.clusters ?? [])] : [clusterName])
       .flatMap((cluster) => batch?.instances.get(instanceId({ ip, port, clusterName: cluster })) ?? [])

@@ -4,7 +4,7 @@ import { type Instance, type ServiceKey, serviceId } from '../../transport/proto
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
 import { EphemeralInstances } from './ephemeral-instances.js';
-import { type Address, type ConfirmedWrite, type RegisteredInstance, resultOfAll } from './instance-writes.js';
+import { type AddressFilter, type ConfirmedWrite, type RegisteredInstance, resultOfAll } from './instance-writes.js';
 import { PersistentInstances } from './persistent-instances.js';
 
 /** The server drops ephemeral instances by itself soon after, so a shutdown does not wait long for it. */
@@ -39,7 +39,7 @@ export class InstanceRegistry {
     return [...this.ephemeral.list(), ...this.persistent.list()];
   }
 
-  find(service: ServiceKey, address: Address): RegisteredInstance[] {
+  find(service: ServiceKey, address: AddressFilter): RegisteredInstance[] {
     return [...this.ephemeral.find(service, address), ...this.persistent.find(service, address)];
   }
 
@@ -59,7 +59,7 @@ export class InstanceRegistry {
   }
 
   /** Removes our instances at the address. If there are none, and `orPersistent` is set, it removes anybody's persistent one. */
-  async deregisterAt(service: ServiceKey, address: Address, orPersistent: boolean): Promise<WriteResult> {
+  async deregisterAt(service: ServiceKey, address: AddressFilter, orPersistent: boolean): Promise<WriteResult> {
     const removals = this.find(service, address).map(({ instance }) => this.deregister(service, instance));
     if (removals.length === 0) {
       // An earlier removal of ours may still be on its way.

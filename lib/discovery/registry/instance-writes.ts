@@ -19,9 +19,9 @@ export interface ConfirmedWrite {
 }
 
 /** An instance to remove. With no `clusterName`, it is that of any cluster. */
-export type Address = Pick<Instance, 'ip' | 'port'> & Partial<Pick<Instance, 'clusterName'>>;
+export type AddressFilter = Pick<Instance, 'ip' | 'port'> & Partial<Pick<Instance, 'clusterName'>>;
 
-export function isAt({ ip, port, clusterName }: Instance, address: Address): boolean {
+export function isAt({ ip, port, clusterName }: Instance, address: AddressFilter): boolean {
   return ip === address.ip && port === address.port && clusterName === (address.clusterName ?? clusterName);
 }
 

@@ -7,7 +7,7 @@ import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
 import { listServiceNames } from '../service-names.js';
 import {
-  type Address,
+  type AddressFilter,
   commit,
   type ConfirmedWrite,
   isAt,
@@ -16,7 +16,7 @@ import {
 } from './instance-writes.js';
 
 /** What is wanted at one `ip:port` of a service. Its writes run one at a time, so none overtakes another. */
-interface Slot {
+interface WantedAtAddress {
   readonly service: ServiceKey;
   /** By cluster. */
   readonly registered: Map<string, Instance>;
@@ -26,11 +26,11 @@ interface Slot {
 }
 
 /** An instance of ours, or an address at which another app may have left one. */
-type Removal = { readonly instance: Instance } | { readonly address: Address };
+type Removal = { readonly instance: Instance } | { readonly address: AddressFilter };
 
 /** The instances that outlive this app. The server keeps them, so each is written once. */
 export class PersistentInstances {
-  private readonly slots = new Map<string, Slot>();
+  private readonly byAddress = new Map<string, WantedAtAddress>();
   private readonly writes: Reconciler<string>;
 
   constructor(
@@ -41,7 +41,7 @@ export class PersistentInstances {
     this.writes = new Reconciler(problems, {
       connection: transport.connection,
       apply: (id) => this.write(id),
-      problemOf: (id, error) => this.slots.get(id) && writeProblem(this.slots.get(id)!.service, error),
+      problemOf: (id, error) => this.byAddress.get(id) && writeProblem(this.byAddress.get(id)!.service, error),
     });
   }
 
@@ -50,20 +50,20 @@ export class PersistentInstances {
   }
 
   list(): RegisteredInstance[] {
-    return [...this.slots.keys()].flatMap((id) => this.describe(id));
+    return [...this.byAddress.keys()].flatMap((id) => this.describe(id));
   }
 
-  find(service: ServiceKey, address: Address): RegisteredInstance[] {
-    return this.describe(slotId(service, address)).filter(({ instance }) => isAt(instance, address));
+  find(service: ServiceKey, address: AddressFilter): RegisteredInstance[] {
+    return this.describe(buildAddressKey(service, address)).filter(({ instance }) => isAt(instance, address));
   }
 
   register(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    const { registered, unwritten } = this.slotOf(service, instance);
+    const { registered, unwritten } = this.getOrCreate(service, instance);
     const before = registered.get(instance.clusterName);
     const wasUnwritten = before !== undefined && unwritten.delete(before);
     registered.set(instance.clusterName, instance);
     unwritten.add(instance);
-    return commit(this.writes, slotId(service, instance), {
+    return commit(this.writes, buildAddressKey(service, instance), {
       undo: () => {
         if (!unwritten.delete(instance)) return;
         if (before) registered.set(instance.clusterName, before);
@@ -74,49 +74,54 @@ export class PersistentInstances {
   }
 
   deregister(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    const slot = this.slotOf(service, instance);
-    const before = slot.registered.get(instance.clusterName);
+    const entry = this.getOrCreate(service, instance);
+    const before = entry.registered.get(instance.clusterName);
     this.forget(service, instance);
     return this.remove(service, instance, { instance }, () => {
-      if (before && !slot.registered.has(instance.clusterName)) slot.registered.set(instance.clusterName, before);
+      if (before && !entry.registered.has(instance.clusterName)) entry.registered.set(instance.clusterName, before);
     });
   }
 
   /** Removes what any app has registered at the address. */
-  deregisterAt(service: ServiceKey, address: Address): Promise<WriteResult> {
+  deregisterAt(service: ServiceKey, address: AddressFilter): Promise<WriteResult> {
     return this.remove(service, address, { address });
   }
 
   /** Leaves the instance on the server, as no longer ours. */
   forget(service: ServiceKey, instance: Instance): void {
-    const slot = this.slots.get(slotId(service, instance));
-    slot?.unwritten.delete(slot.registered.get(instance.clusterName)!);
-    slot?.registered.delete(instance.clusterName);
+    const entry = this.byAddress.get(buildAddressKey(service, instance));
+    entry?.unwritten.delete(entry.registered.get(instance.clusterName)!);
+    entry?.registered.delete(instance.clusterName);
   }
 
   close(): void {
     this.writes.close();
   }
 
-  private remove(service: ServiceKey, address: Address, removal: Removal, undo?: () => void): Promise<WriteResult> {
-    const { removals } = this.slotOf(service, address);
+  private remove(
+    service: ServiceKey,
+    address: AddressFilter,
+    removal: Removal,
+    undo?: () => void,
+  ): Promise<WriteResult> {
+    const { removals } = this.getOrCreate(service, address);
     removals.add(removal);
-    return commit(this.writes, slotId(service, address), { undo: () => removals.delete(removal) && undo?.() });
+    return commit(this.writes, buildAddressKey(service, address), { undo: () => removals.delete(removal) && undo?.() });
   }
 
-  private slotOf(service: ServiceKey, address: Address): Slot {
-    const id = slotId(service, address);
-    if (!this.slots.has(id)) {
-      this.slots.set(id, { service, registered: new Map(), removals: new Set(), unwritten: new Set() });
+  private getOrCreate(service: ServiceKey, address: AddressFilter): WantedAtAddress {
+    const id = buildAddressKey(service, address);
+    if (!this.byAddress.has(id)) {
+      this.byAddress.set(id, { service, registered: new Map(), removals: new Set(), unwritten: new Set() });
     }
-    return this.slots.get(id)!;
+    return this.byAddress.get(id)!;
   }
 
   /** Removals go first. One that is left over from before a registration must not undo it. */
   private async write(id: string): Promise<void> {
-    const slot = this.slots.get(id);
-    if (!slot) return;
-    const { service, registered, removals, unwritten } = slot;
+    const entry = this.byAddress.get(id);
+    if (!entry) return;
+    const { service, registered, removals, unwritten } = entry;
     for (const removal of Array.from(removals)) {
       const instances = 'instance' in removal ? [removal.instance] : await this.candidatesAt(service, removal.address);
       for (const instance of instances) {
@@ -132,14 +137,14 @@ export class PersistentInstances {
       unwritten.delete(instance);
       this.onConfirmed({ service, instance, isRemoval: false });
     }
-    if (registered.size + removals.size === 0) this.slots.delete(id);
+    if (registered.size + removals.size === 0) this.byAddress.delete(id);
   }
 
   /**
    * Lookups hide an instance that an operator has taken offline, so an empty answer proves nothing. But a removal from a
    * service that does not exist creates it as a persistent one, which would then reject every ephemeral instance.
    */
-  private async candidatesAt(service: ServiceKey, address: Address): Promise<Instance[]> {
+  private async candidatesAt(service: ServiceKey, address: AddressFilter): Promise<Instance[]> {
     const { transport } = this;
     try {
       const listed = await transport.query(service);
@@ -159,15 +164,15 @@ export class PersistentInstances {
   }
 
   private describe(id: string): RegisteredInstance[] {
-    const slot = this.slots.get(id);
-    return Array.from(slot?.registered.values() ?? [], (instance) =>
-      slot!.unwritten.has(instance)
-        ? { service: slot!.service, instance, state: 'pending', failure: this.writes.failureOf(id) }
-        : { service: slot!.service, instance, state: 'confirmed' },
+    const entry = this.byAddress.get(id);
+    return Array.from(entry?.registered.values() ?? [], (instance) =>
+      entry!.unwritten.has(instance)
+        ? { service: entry!.service, instance, state: 'pending', failure: this.writes.failureOf(id) }
+        : { service: entry!.service, instance, state: 'confirmed' },
     );
   }
 }
 
-function slotId(service: ServiceKey, { ip, port }: Address): string {
+function buildAddressKey(service: ServiceKey, { ip, port }: AddressFilter): string {
   return `${serviceId(service)}#${ip}#${port}`;
 }

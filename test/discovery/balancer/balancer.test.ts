@@ -1,13 +1,13 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom, filter } from 'rxjs';
-import type { Balancer, CustomStrategy } from '../../lib/index.js';
-import { MAX_IDLE_SELECTIONS } from '../../lib/discovery/balancer/balancers.js';
-import { partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
-import { deadAddress } from '../support/fault-proxy.js';
-import { eventually } from '../support/wait.js';
-import { startCaller } from './helpers.js';
+import type { Balancer, CustomStrategy } from '../../../lib/index.js';
+import { partsOf, startApp, startNacos, TRANSPORTS } from '../../support/app.js';
+import { deadAddress } from '../../support/fault-proxy.js';
+import { eventually } from '../../support/wait.js';
+import { startCaller } from '../../calls/helpers.js';
 import { tally } from './tally.js';
 
+const MAX_IDLE_SELECTIONS = 500;
 const portsOf = (balancer: Balancer) => [...tally(300, () => balancer.pick().port).keys()].sort((a, b) => a - b);
 
 function fail(balancer: Balancer, port: number, times = 3) {

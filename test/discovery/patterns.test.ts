@@ -1,14 +1,14 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
-import { ConfigManager, NacosStatus, NamingService } from '../../../lib/index.js';
-import { widenPattern } from '../../../lib/discovery/patterns/pattern-watches.js';
-import { matchesPattern } from '../../../lib/transport/protocol/name-pattern.js';
-import { NacosTestingModule } from '../../../tools/testing/index.js';
-import { RESTRICTED, setAccess, startRestricted } from '../../support/access.js';
-import { startApp, startContext, startNacos } from '../../support/app.js';
-import { FaultProxy } from '../../support/fault-proxy.js';
-import { collect, eventually } from '../../support/wait.js';
+import { ConfigManager, NacosStatus, NamingService } from '../../lib/index.js';
+import { widenPattern } from '../../lib/discovery/patterns/pattern-watches.js';
+import { matchesPattern } from '../../lib/transport/protocol/name-pattern.js';
+import { NacosTestingModule } from '../../tools/testing/index.js';
+import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
+import { startApp, startContext, startNacos } from '../support/app.js';
+import { FaultProxy } from '../support/fault-proxy.js';
+import { collect, eventually } from '../support/wait.js';
 
 const at = { ip: '127.0.0.1', port: 7001 };
 

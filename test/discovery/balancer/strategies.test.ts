@@ -1,0 +1,111 @@
+import { afterEach, describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
+import type { BalancingStrategy } from '../../../lib/index.js';
+import { startApp } from '../../support/app.js';
+import { tally } from './tally.js';
+
+/** A balancer over instances with these weights. The first has port 1. */
+async function openBalancer(strategy: BalancingStrategy, weights: number[]) {
+  const stock = weights.map((weight, index) => ({ ip: '127.0.0.1', port: 1 + index, weight }));
+  const { naming } = await startApp({ enabled: false, naming: { services: { stock } } });
+  return naming.balancer('stock', { strategy });
+}
+
+/** Gives the index of each picked instance. */
+async function openPicker(...given: Parameters<typeof openBalancer>) {
+  const balancer = await openBalancer(...given);
+  return () => balancer.pick().port - 1;
+}
+
+const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
+const SEEDED = { seed: 6, numRuns: 20 };
+const { random } = Math;
+
+afterEach(() => void (Math.random = random));
+
+describe('weighted-random', () => {
+  it('gives each instance its share of all possible draws', async () => {
+    const weights = fc.array(
+      fc.integer({ min: 1, max: 1_000_000 }).map((hundredths) => hundredths / 100),
+      { minLength: 1, maxLength: 12 },
+    );
+    const DRAWS = 5000;
+    const property = fc.asyncProperty(weights, async (given) => {
+      const pick = await openPicker('weighted-random', given);
+      let draw = 0;
+      Math.random = () => (draw++ + 0.5) / DRAWS;
+      const counts = tally(DRAWS, pick);
+      Math.random = random;
+      given.forEach((weight, index) =>
+        expect(Math.abs((counts.get(index) ?? 0) - (DRAWS * weight) / sum(given))).toBeLessThanOrEqual(given.length),
+      );
+    });
+    await fc.assert(property, SEEDED);
+  });
+
+  it.each([1, 3, 1000])('gives an instance for the lowest and the highest draw among %d', async (count) => {
+    const pick = await openPicker(
+      'weighted-random',
+      Array.from({ length: count }, (_, index) => 0.1 + (index % 7)),
+    );
+    for (const draw of [0, 1 - 2 ** -53]) {
+      Math.random = () => draw;
+      expect(pick()).toBeLessThan(count);
+    }
+  });
+});
+
+describe('round-robin', () => {
+  it('gives exact shares in any one round', async () => {
+    const property = fc.asyncProperty(
+      fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1, maxLength: 12 }),
+      async (turns) => {
+        const pick = await openPicker(
+          'round-robin',
+          turns.map((each) => each / 10),
+        );
+        const counts = tally(sum(turns), pick);
+        expect(turns.map((_, index) => counts.get(index))).toEqual(turns);
+      },
+    );
+    await fc.assert(property, SEEDED);
+  });
+
+  it('spreads the turns of a heavy instance', async () => {
+    const orderOf = async (weights: number[]) => {
+      const pick = await openPicker('round-robin', weights);
+      return Array.from({ length: 50 }, pick).join('');
+    };
+    expect(await orderOf([5, 1, 1])).not.toMatch(/0000|12|21/);
+    expect(await orderOf([4, 1, 1, 1, 1])).not.toMatch(/00|[1-4]{2}/);
+  });
+
+  it('leaves nobody out when the weights are far apart', async () => {
+    const pick = await openPicker('round-robin', [10_000, 5000.01, 0.01]);
+    const counts = tally(16_400, pick);
+    expect(counts.get(0)! / counts.get(1)!).toBeCloseTo(2, 1);
+    expect(counts.get(2)).toBeLessThanOrEqual(2);
+  });
+});
+
+describe('least-in-flight', () => {
+  async function load(weights: number[], calls: number, stuck: number[] = []) {
+    const balancer = await openBalancer('least-in-flight', weights);
+    const inFlight = weights.map(() => 0);
+    const begin = (port: number) => (inFlight[port - 1]++, balancer.track({ ip: '127.0.0.1', port } as never));
+    stuck.forEach((count, index) => tally(count, () => begin(1 + index)));
+    tally(calls, () => begin(balancer.pick().port));
+    return inFlight;
+  }
+
+  it('avoids an instance on which calls pile up', async () => {
+    expect(await load([1, 1], 50, [100])).toEqual([100, 50]);
+    expect((await load([1, 1, 1], 50, [0, 100]))[1]).toBe(100);
+  });
+
+  it('shares calls out by weight, and spares a light canary', async () => {
+    expect(Math.abs((await load([1, 3], 400))[0] - 100)).toBeLessThanOrEqual(2);
+    expect((await load([1, 1000], 100))[0]).toBeLessThanOrEqual(6);
+    expect(await load([1], 3)).toEqual([3]);
+  });
+});
