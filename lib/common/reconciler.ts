@@ -3,20 +3,17 @@ import { Backoff, type PauseRange, REJECTION_PAUSES } from './backoff.js';
 import type { Connection, ConnectionState } from './connection.js';
 import { detached } from './detached.js';
 import { closedError, NacosError, toNacosError } from './nacos.error.js';
-import type { ProblemKind, ProblemRegistry, ProblemReport } from './problems.js';
+import type { ProblemRegistry } from './problems.js';
+import { RetryProblems, type RetryWording, type Witness } from './retry-problems.js';
 import { type Deferred, deferred } from './waiting.js';
 
 /** One kind of state that the app wants the server to have, such as its subscriptions. */
-export interface DesiredState<K> {
+export interface DesiredState<K> extends RetryWording<K> {
   /**
    * Reads what is wanted for the key now, and tells the server. If nothing is wanted any more, it just returns.
    * For what must be repeated, such as a heartbeat, it gives the milliseconds until the next run.
    */
   apply(key: K): Promise<number | void>;
-  /** What to enter in the problem registry while a key is failing, if anything. */
-  problemOf(key: K, error: NacosError): ProblemReport | undefined;
-  /** What to log when a key whose failure was logged succeeds. */
-  recoveryOf?(key: K): string;
   /** While it is down, failed keys wait for its next session and not for a timer. */
   readonly connection?: Connection;
   /** The keys that the server forgets with a session. They count as failed from its loss, and run on the next one. */
@@ -27,27 +24,34 @@ export interface DesiredState<K> {
   isUrgent?(key: K): boolean;
 }
 
+type TaskState =
+  /** A run is due, and waits for its turn. */
+  | 'queued'
+  | 'running'
+  /** Running, and another run must follow, to see the latest desired state. */
+  | 'outdated'
+  /** A timer starts the next run: a retry after a failure, or a repeat after a success. */
+  | 'paused'
+  /** It failed with the connection down. The next session starts the next run. */
+  | 'offline'
+  /** Nothing is left to do, so the reconciler does not hold the task. */
+  | 'done';
+
 interface Task<K> {
   readonly key: K;
-  /** Another run is wanted, which will see the latest desired state. */
-  isDue: boolean;
-  isRunning: boolean;
-  /** The run began with no session, so its request goes out on the next one. */
-  awaitsSession: boolean;
+  /** Only `moveTo` changes these two. */
+  state: TaskState;
+  timer?: NodeJS.Timeout;
   /** For the callers that wait for the next run. */
   outcome?: Deferred<void>;
-  timer?: NodeJS.Timeout;
+  /** The run began with no session, so its request goes out on the next one. */
+  awaitsSession?: boolean;
   failure?: NacosError;
-  failuresInARow: number;
   backoff?: Backoff;
-  problemKind?: ProblemKind;
 }
 
 /** More at once would only wait inside the server, until all of them time out together. */
 const MAX_IN_FLIGHT = 32;
-const QUIET_MS = 60_000;
-/** After this many tries the connection knows whether it is lost, and has logged that once for all keys. */
-const UNANSWERED_BEFORE_LOGGING = 3;
 
 /**
  * The one retry rule. It brings the server in line with a desired state, key by key. A key has one run at a time, repeated
@@ -60,6 +64,7 @@ export class Reconciler<K> {
   private readonly queueHead = this.queue.values();
   private readonly settled = new Subject<K>();
   private readonly subscription = new Subscription();
+  private readonly problems: RetryProblems<K>;
   private inFlight = 0;
   private isStartPlanned = false;
   private isClosed = false;
@@ -68,17 +73,18 @@ export class Reconciler<K> {
   readonly settled$: Observable<K> = this.settled.asObservable();
 
   constructor(
-    private readonly problems: ProblemRegistry,
-    private readonly state: DesiredState<K>,
+    problems: ProblemRegistry,
+    private readonly desired: DesiredState<K>,
   ) {
-    this.subscription.add(state.connection?.opened$.subscribe(() => this.onSessionOpened()));
-    this.subscription.add(state.connection?.state$.subscribe((next) => this.onConnectionState(next)));
+    this.problems = new RetryProblems(problems, desired);
+    this.subscription.add(desired.connection?.opened$.subscribe(() => this.onSessionOpened()));
+    this.subscription.add(desired.connection?.state$.subscribe((next) => this.onConnectionState(next)));
   }
 
   /** Whether the server has yet to confirm the key. */
   isPending(key: K): boolean {
     const task = this.tasks.get(key);
-    return task !== undefined && (task.isDue || task.isRunning || task.failure !== undefined);
+    return task !== undefined && (task.state !== 'paused' || task.failure !== undefined);
   }
 
   /** Why the last run failed, until one succeeds. */
@@ -93,16 +99,16 @@ export class Reconciler<K> {
   /** Asks for a run in the background. After a rejection, or with the connection down, the planned retry is that run. */
   schedule(key: K): void {
     if (this.isClosed) return;
-    const task = this.taskOf(key);
-    const waits = task.failure && !task.isRunning && (!task.failure.retryable || !task.timer);
-    if (!waits) this.enqueue(task);
+    const task = this.findOrCreate(key);
+    const waits = task.state === 'offline' || (task.state === 'paused' && task.failure?.retryable === false);
+    if (!waits) this.requestRun(task);
   }
 
   /** Asks for a run without any pause, and gives its outcome. After a failure the retries go on. */
   run(key: K): Promise<void> {
     if (this.isClosed) return Promise.reject(closedError());
-    const task = this.taskOf(key);
-    this.enqueue(task);
+    const task = this.findOrCreate(key);
+    this.requestRun(task);
     return (task.outcome ??= deferred()).promise;
   }
 
@@ -110,40 +116,45 @@ export class Reconciler<K> {
   cancel(key: K): void {
     const task = this.tasks.get(key);
     if (!task) return;
-    if (task.isRunning || task.outcome) return this.enqueue(task);
-    clearTimeout(task.timer);
-    this.queue.delete(task);
-    this.tasks.delete(key);
-    this.setProblem(task, undefined);
+    if (isRunning(task) || task.outcome) this.requestRun(task);
+    else this.forget(task);
   }
 
   close(): void {
     this.isClosed = true;
     this.subscription.unsubscribe();
-    for (const task of this.tasks.values()) {
-      clearTimeout(task.timer);
-      task.outcome?.reject(closedError());
-      this.setProblem(task, undefined);
-    }
-    this.tasks.clear();
-    this.queue.clear();
+    for (const task of this.tasks.values()) this.forget(task);
     this.settled.complete();
   }
 
-  private taskOf(key: K): Task<K> {
-    let task = this.tasks.get(key);
-    if (!task)
-      this.tasks.set(key, (task = { key, isDue: false, isRunning: false, awaitsSession: false, failuresInARow: 0 }));
-    return task;
+  /** The only place where a task's state changes, and with it its timer and its place in the queue. */
+  private moveTo(task: Task<K>, state: TaskState, pauseMs?: number): void {
+    clearTimeout(task.timer);
+    task.timer = state === 'paused' ? setTimeout(() => this.moveTo(task, 'queued'), pauseMs) : undefined;
+    task.state = state;
+    if (state === 'done') this.tasks.delete(task.key);
+    else this.tasks.set(task.key, task);
+    if (state === 'queued') this.planStart(task);
+    else this.queue.delete(task);
   }
 
-  private enqueue(task: Task<K>): void {
-    clearTimeout(task.timer);
-    task.timer = undefined;
-    task.isDue = true;
-    if (task.isRunning) return;
-    // Both ways start a moment later, so that changes made in one go become one run.
-    if (this.state.isUrgent?.(task.key)) return void Promise.resolve().then(() => detached(() => this.start(task)));
+  private findOrCreate(key: K): Task<K> {
+    return this.tasks.get(key) ?? { key, state: 'done' };
+  }
+
+  private requestRun(task: Task<K>): void {
+    this.moveTo(task, isRunning(task) ? 'outdated' : 'queued');
+  }
+
+  private forget(task: Task<K>): void {
+    task.outcome?.reject(closedError());
+    this.moveTo(task, 'done');
+    this.problems.resolve(task.key, 'forgotten');
+  }
+
+  /** A run starts a moment later, so that changes made in one go become one run. */
+  private planStart(task: Task<K>): void {
+    if (this.desired.isUrgent?.(task.key)) return void Promise.resolve().then(() => detached(() => this.start(task)));
     this.queue.add(task);
     if (this.isStartPlanned) return;
     this.isStartPlanned = true;
@@ -155,35 +166,30 @@ export class Reconciler<K> {
 
   private startQueued(): void {
     while (this.inFlight < MAX_IN_FLIGHT && this.queue.size > 0) {
-      const task = this.queueHead.next().value!;
-      this.queue.delete(task);
       // A run serves all who asked for it, and starts when some other key's run ends.
-      void detached(() => this.start(task));
+      void detached(() => this.start(this.queueHead.next().value!));
     }
   }
 
   private async start(task: Task<K>): Promise<void> {
-    if (!task.isDue || task.isRunning || this.tasks.get(task.key) !== task) return;
-    const { outcome } = task;
-    task.outcome = undefined;
-    task.isDue = false;
-    task.isRunning = true;
+    if (task.state !== 'queued') return;
+    const outcome = takeOutcome(task);
+    this.moveTo(task, 'running');
     task.awaitsSession = !this.isConnected();
     this.inFlight++;
     let repeatAfterMs: number | void = undefined;
     let failure: NacosError | undefined;
     try {
-      repeatAfterMs = await this.state.apply(task.key);
+      repeatAfterMs = await this.desired.apply(task.key);
     } catch (error) {
       failure = toNacosError(error);
     }
     this.inFlight--;
-    task.isRunning = false;
     if (failure) this.fail(task, failure, outcome);
     else this.succeed(task, repeatAfterMs, outcome);
     // Each of the others would wait out its own timeout, only to learn the same.
-    if (failure?.retryable && this.state.connection?.state.state === 'disconnected') {
-      for (const queued of Array.from(this.queue)) this.failWithoutRun(queued, failure);
+    if (failure?.retryable && this.desired.connection?.state.state === 'disconnected') {
+      for (const next of Array.from(this.queue)) if (this.queue.has(next)) this.fail(next, failure, takeOutcome(next));
     }
     this.startQueued();
   }
@@ -192,78 +198,65 @@ export class Reconciler<K> {
     outcome?.resolve();
     if (this.isClosed) return;
     task.failure = task.backoff = undefined;
-    task.failuresInARow = 0;
-    if (task.isDue) this.enqueue(task);
-    else if (repeatAfterMs === undefined) this.tasks.delete(task.key);
-    else task.timer = setTimeout(() => this.enqueue(task), repeatAfterMs);
-    if (task.problemKind) this.setProblem(task, undefined, this.state.recoveryOf?.(task.key));
+    if (task.state === 'outdated') this.moveTo(task, 'queued');
+    else if (repeatAfterMs === undefined) this.moveTo(task, 'done');
+    else this.moveTo(task, 'paused', repeatAfterMs);
+    this.problems.resolve(task.key, 'recovered');
     this.settled.next(task.key);
   }
 
   private fail(task: Task<K>, failure: NacosError, outcome?: Deferred<void>): void {
     outcome?.reject(failure);
     if (this.isClosed) return;
-    if (failure.code === 'CLOSED') return this.cancel(task.key);
+    if (failure.code === 'CLOSED') return this.forget(task);
     const isOutage = failure.retryable && !this.isConnected();
-    const isFirst = ++task.failuresInARow === 1;
-    const isLoggedElsewhere =
-      isOutage ||
-      failure.code === 'LOGIN_FAILED' ||
-      (failure.code === 'UNAVAILABLE' && task.failuresInARow < UNANSWERED_BEFORE_LOGGING) ||
-      // The caller gets this rejection.
-      (isFirst && outcome !== undefined && !failure.retryable);
-    if (failure.retryable !== task.failure?.retryable) task.backoff = undefined;
-    if (task.isDue) this.enqueue(task);
-    else if (!isOutage) {
-      task.backoff ??= new Backoff(failure.retryable ? this.state.outagePauses : REJECTION_PAUSES);
-      task.timer = setTimeout(() => this.enqueue(task), task.backoff.nextPauseMs());
+    if (!task.backoff || failure.retryable !== task.failure?.retryable) {
+      task.backoff = new Backoff(failure.retryable ? this.desired.outagePauses : REJECTION_PAUSES);
     }
-    this.setFailure(task, failure, !isLoggedElsewhere);
+    if (task.state === 'outdated') this.moveTo(task, 'queued');
+    else if (isOutage) this.moveTo(task, 'offline');
+    else this.moveTo(task, 'paused', task.backoff.nextPauseMs());
+    this.setFailure(task, failure, isOutage ? 'connection' : outcome && 'caller');
   }
 
-  private setFailure(task: Task<K>, failure: NacosError, isWorthLogging: boolean): void {
+  private setFailure(task: Task<K>, failure: NacosError, witness: Witness): void {
     task.failure = failure;
-    const problem = this.state.problemOf(task.key, failure);
-    this.setProblem(task, problem && { quietMs: QUIET_MS, ...(!isWorthLogging && { level: 'debug' }), ...problem });
+    this.problems.report(task.key, failure, witness);
     this.settled.next(task.key);
-  }
-
-  private failWithoutRun(task: Task<K>, failure: NacosError): void {
-    const { outcome } = task;
-    clearTimeout(task.timer);
-    task.timer = task.outcome = undefined;
-    task.isDue = false;
-    this.queue.delete(task);
-    this.fail(task, failure, outcome);
   }
 
   private onConnectionState({ state, reason }: ConnectionState): void {
     const isLoss = state === 'connecting' && reason !== undefined;
     if (!isLoss) return;
     const failure = new NacosError('UNAVAILABLE', reason);
-    for (const key of this.state.sessionKeys?.() ?? []) {
-      const task = this.taskOf(key);
-      if (!this.isPending(key)) this.failWithoutRun(task, failure);
-      else if (!task.failure) this.setFailure(task, failure, false);
+    for (const key of this.desired.sessionKeys?.() ?? []) {
+      const task = this.findOrCreate(key);
+      if (!this.isPending(key)) this.fail(task, failure);
+      else if (!task.failure) this.setFailure(task, failure, 'connection');
     }
   }
 
   private onSessionOpened(): void {
     const failedKeys = [...this.tasks.values()].filter((task) => task.failure).map((task) => task.key);
-    for (const key of new Set([...(this.state.sessionKeys?.() ?? []), ...failedKeys])) {
-      const task = this.taskOf(key);
-      if (!(task.isRunning && task.awaitsSession)) this.enqueue(task);
+    for (const key of new Set([...(this.desired.sessionKeys?.() ?? []), ...failedKeys])) {
+      const task = this.findOrCreate(key);
+      if (!(isRunning(task) && task.awaitsSession)) this.requestRun(task);
     }
     for (const task of this.tasks.values()) task.awaitsSession = false;
   }
 
   private isConnected(): boolean {
-    return this.state.connection === undefined || this.state.connection.state.state === 'connected';
+    return this.desired.connection === undefined || this.desired.connection.state.state === 'connected';
   }
+}
 
-  private setProblem(task: Task<K>, problem: ProblemReport | undefined, recovery?: string): void {
-    if (task.problemKind && task.problemKind !== problem?.kind) this.problems.resolve(task, task.problemKind, recovery);
-    task.problemKind = problem?.kind;
-    if (problem) this.problems.report(task, problem);
-  }
+function isRunning({ state }: Task<unknown>): boolean {
+  return state === 'running' || state === 'outdated';
+}
+
+/** Whoever asks after this waits for a later run. */
+function takeOutcome(task: Task<unknown>): Deferred<void> | undefined {
+  const { outcome } = task;
+  task.outcome = undefined;
+  return outcome;
 }
