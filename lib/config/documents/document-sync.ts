@@ -176,7 +176,8 @@ export class DocumentSync {
   }
 
   private listen(document: WatchedDocument): void {
-    const entry = listenEntryOf(document);
+    // A subscriber may have left on its first value, and nothing would end this listen.
+    const entry = document.isWatched && listenEntryOf(document);
     if (entry) this.listens.listen(entry);
   }
 
