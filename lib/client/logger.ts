@@ -1,20 +1,23 @@
 import { detached } from '../common/detached.js';
+import * as v from 'valibot';
 import { type Log, NO_LOG } from '../common/log.js';
-import { NacosError } from '../common/nacos.error.js';
+import { checkInput } from '../common/option-schemas.js';
 
 const LEVELS = ['log', 'warn', 'error', 'debug'] as const;
+
+const loggerSchema = v.custom<Partial<Log>>(
+  (logger) => LEVELS.some((level) => typeof (logger as Partial<Log> | null)?.[level] === 'function'),
+  `must be false, or an object with some of the methods ${LEVELS.join(', ')}`,
+);
 
 /** A script's standard output is its result, so only warnings and errors are written, and to standard error. */
 const STDERR_LOG: Log = { ...NO_LOG, warn: writeLine, error: writeLine };
 
 /** For the `logger` option of a client outside Nest. */
-export function logOf(logger: Partial<Log> | false | undefined): Log {
+export function createLog(logger: Partial<Log> | false | undefined): Log {
   if (logger === undefined) return STDERR_LOG;
   if (logger === false) return NO_LOG;
-  if (Object(logger) !== logger || !LEVELS.some((level) => typeof logger[level] === 'function')) {
-    const message = `The option logger must be false, or an object with some of the methods ${LEVELS.join(', ')}.`;
-    throw new NacosError('INVALID_OPTIONS', message);
-  }
+  checkInput(loggerSchema, logger, 'The option logger', 'INVALID_OPTIONS');
   return {
     log: (message) => logger.log?.(message),
     warn: (message) => logger.warn?.(message),

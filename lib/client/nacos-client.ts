@@ -2,7 +2,7 @@ import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
 import { bindObservables } from '../common/detached.js';
 import { hideFields } from '../common/hide-fields.js';
-import { hasCode, NacosError } from '../common/nacos.error.js';
+import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
 import type { ConfigSchema, SchemaOutput } from '../config/schemas/config-schema.js';
@@ -14,7 +14,7 @@ import type { ServerListManager } from '../transport/server-list/server-list.man
 import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
 import { createJobs, type Job, type JobName } from './jobs.js';
-import { detachLog, logOf } from './logger.js';
+import { detachLog, createLog } from './logger.js';
 import type { NacosClientOptions } from './options/nacos.options.js';
 import { resolveSettings } from './options/settings.js';
 
@@ -47,7 +47,7 @@ export class NacosClient<T = unknown> {
   ): Promise<NacosClient<SchemaOutput<S>>>;
   static start<T = unknown>(options?: NacosClientOptions): Promise<NacosClient<T>>;
   static async start({ logger, ...options }: NacosClientOptions = {}): Promise<NacosClient> {
-    const client = new NacosClient({ settings: resolveSettings(options, process.env), log: logOf(logger) });
+    const client = new NacosClient({ settings: resolveSettings(options, process.env), log: createLog(logger) });
     await client.load();
     client.startJobs();
     return client;
@@ -97,7 +97,9 @@ export class NacosClient<T = unknown> {
 
   /** Deregisters what this client has registered, and closes its sockets and timers, so that the process can exit. */
   close(): Promise<void> {
-    return this.parts.context.lifetime.close();
+    const { lifetime, log } = this.parts.context;
+    // A rejection would keep Nest from closing the modules that come after ours.
+    return lifetime.close().catch((error: unknown) => log.error(`A part failed to close: ${messageOf(error)}`));
   }
 }
 

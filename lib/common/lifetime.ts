@@ -26,17 +26,27 @@ export class Lifetime {
     try {
       return await start();
     } catch (error) {
-      await this.close();
+      // The cause of the failed start matters more than a fault in closing.
+      await this.close().catch(() => undefined);
       throw error;
     }
   }
 
+  /** Closes every resource, even after one has thrown, and then rejects with the first error. */
   close(): Promise<void> {
     return (this.closing ??= this.closeAll());
   }
 
   private async closeAll(): Promise<void> {
     this.controller.abort();
-    for (const close of this.closers.splice(0).reverse()) await close();
+    const errors: unknown[] = [];
+    for (const close of this.closers.splice(0).reverse()) {
+      try {
+        await close();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    if (errors.length > 0) throw errors[0];
   }
 }

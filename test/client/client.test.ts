@@ -64,6 +64,19 @@ describe('a client outside Nest', () => {
     await eventually(() => proxy.accepted.grpc > 0 && proxy.openConnections() === 0);
   });
 
+  it('closes its other parts when one throws, and logs that', async () => {
+    const proxy = await FaultProxy.start(await startNacos());
+    const logger = new RecordingLog();
+    const client = await startClient({ serverAddr: proxy.serverAddr, logger });
+    await client.config.getConfig('orders.yaml');
+    // The status closes first.
+    Object.assign(client.status, { close: () => Promise.reject(new Error('stuck')) });
+
+    await client.close();
+    await eventually(() => proxy.accepted.grpc > 0 && proxy.openConnections() === 0);
+    expect(logger.lines('error')).toEqual(['A part failed to close: stuck']);
+  });
+
   it('prints no password, and refuses a logger that is none', async () => {
     const client = await startClient({ username: 'app', password: 'hunter2' });
     expect(inspect([client, client.config, client.naming, client.servers, client.status], { depth: 20 })).not.toContain(

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { absolutePath } from '../../common/absolute-path.js';
+import { hideFields } from '../../common/hide-fields.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import type { ConfigOptions } from '../../config/config.options.js';
@@ -172,7 +173,7 @@ function connectionOf(options: CheckedOptions, namingNamespace: string, gray: Gr
     usesDefaultAddress: !(options.serverAddr ?? options.endpoint ?? options.clusterConf),
   };
   // People log whole providers, and every provider leads here.
-  return Object.defineProperties(connection, { credentials: { enumerable: false }, tls: { enumerable: false } });
+  return hideFields(connection, ['credentials', 'tls']);
 }
 
 function replicasOf({ enabled, replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
@@ -190,7 +191,7 @@ function replicasOf({ enabled, replicas, intervals }: CheckedOptions): ReplicaSe
     expiryMs,
     refreshMs: 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined,
   };
-  return Object.defineProperties(settings, { secret: { enumerable: false }, tls: { enumerable: false } });
+  return hideFields(settings, ['secret', 'tls']);
 }
 
 function cacheRootOf(

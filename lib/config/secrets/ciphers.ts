@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { NacosError } from '../../common/nacos.error.js';
+import * as v from 'valibot';
+import { callback, checkInput } from '../../common/option-schemas.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import type { ConfigCipher } from '../config.options.js';
 import { BASE64, type CipherKey, decryptText, encryptText } from './block-cipher.js';
@@ -53,9 +54,10 @@ const KMS_NAME = /^cipher-kms-aes-(128|256)-/;
 
 /** A `config.cipher` in the formats of Alibaba Cloud's hosted Nacos: `cipher-kms-aes-128-`, `cipher-kms-aes-256-` and `cipher-`. */
 export function kmsCipher(kms: KmsCipherOptions): ConfigCipher {
-  if (typeof kms?.generateDataKey !== 'function' || typeof kms.decrypt !== 'function') {
-    throw new NacosError('INVALID_OPTIONS', 'kmsCipher() needs the functions generateDataKey and decrypt.');
-  }
+  // Not `section`: the object may be a KMS client with more members.
+  const calls = { generateDataKey: callback(), decrypt: callback(), encrypt: v.nullish(callback()) };
+  const schema = v.object(calls, 'is missing: it needs the functions generateDataKey and decrypt');
+  checkInput(schema, kms, 'The kmsCipher() option', 'INVALID_OPTIONS');
   const keyOf = (key: string | Uint8Array): CipherKey =>
     aesKey(typeof key === 'string' ? Buffer.from(key, 'base64') : Buffer.from(key), null);
   return {
