@@ -24,7 +24,9 @@ const canTell = transports.includes(transport) && !differs('has no admin API', t
       // Requests keep their order, so a wrong listen would be there before this one.
       collect(config.watchConfig(kept));
       await eventually(async () => (await admin.listeners(kept)).length === 1);
-      await eventually(async () => expect((await Promise.all(left.map((id) => admin.listeners(id)))).flat()).toEqual([]));
+      await eventually(async () =>
+        expect((await Promise.all(left.map((id) => admin.listeners(id)))).flat()).toEqual([]),
+      );
       expect(app.get(NacosStatus).summary().problems).toEqual([]);
     });
 
@@ -36,7 +38,9 @@ const canTell = transports.includes(transport) && !differs('has no admin API', t
 
       collect(naming.watch(kept));
       await eventually(async () => (await admin.subscribers(kept)).length === 1);
-      await eventually(async () => expect((await Promise.all(left.map((id) => admin.subscribers(id)))).flat()).toEqual([]));
+      await eventually(async () =>
+        expect((await Promise.all(left.map((id) => admin.subscribers(id)))).flat()).toEqual([]),
+      );
     });
 
     if (differs('no watches by pattern', transport)) return;
@@ -49,10 +53,14 @@ const canTell = transports.includes(transport) && !differs('has no admin API', t
       await Promise.all([config.getConfig(unique('doc')), naming.getAllInstances(unique('service'))]);
 
       // No API lists the patterns of a server.
-      const last = (kind: string) =>
-        requests.values.findLast(({ operation }) => operation.startsWith(kind) && operation.endsWith('Pattern'));
-      await eventually(() => ['config', 'naming'].every((kind) => last(kind)?.operation !== `${kind}.watchPattern`));
-      if (leave !== leaveAtOnce) expect([last('config'), last('naming')]).not.toContain(undefined);
+      for (const kind of ['config', 'naming']) {
+        const sent = () =>
+          requests.values
+            .map(({ operation }) => operation)
+            .filter((name) => name.startsWith(kind) && /Pattern/.test(name));
+        const isNeverSent = leave === leaveAtOnce && sent().length === 0;
+        await eventually(() => expect(isNeverSent || sent().at(-1) === `${kind}.unwatchPattern`).toBe(true));
+      }
     });
   });
 });
