@@ -1,6 +1,6 @@
 // Builds the dual package: ES modules into dist/esm, CommonJS into dist/cjs.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { rollup } from 'rollup';
 
@@ -19,7 +19,7 @@ const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit'
 async function joinModules(dir) {
   const bundle = await rollup({
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, join(dir, `${entry}.js`)])),
-    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    external: (id) => id.endsWith('.cjs') || (!id.startsWith('.') && !isAbsolute(id)),
     // What TypeScript's decorator helpers take `this` for in an ES module.
     context: '(void 0)',
     treeshake: false,
@@ -50,3 +50,6 @@ embedConsolePage('dist/cjs', 'exports.loadAssets');
 const loader = 'dist/cjs/lib/common/optional-peer.js';
 writeFileSync(loader, readFileSync(loader, 'utf8').replace('import.meta.url', '__filename'));
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+// TypeScript does not copy a source that is JavaScript already.
+const telemetry = 'lib/common/optional-telemetry.cjs';
+for (const dir of ['dist/esm', 'dist/cjs']) copyFileSync(telemetry, join(dir, telemetry));

@@ -1,4 +1,5 @@
 import { PeriodicTask } from '../common/periodic-task.js';
+import { loadTelemetry } from '../common/telemetry.js';
 import type { ClientParts } from './client-parts.js';
 
 export const JOB_NAMES = ['refresh', 'report', 'poll'] as const;
@@ -39,6 +40,7 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
       settings.intervals.reportMs,
       () => replicas.report(),
       () => transport.probeServers(),
+      loadTelemetry,
       () => metrics.followProvider(),
     ),
     poll: job(

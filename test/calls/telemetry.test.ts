@@ -1,4 +1,10 @@
-import { expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
+import { build } from 'esbuild';
+import { execFile } from 'node:child_process';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { tempDir } from '../support/cleanup.js';
 import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { startPrometheus } from '../client/status/prometheus.js';
@@ -52,4 +58,56 @@ it('metrics count calls by service and outcome, and name no service that does no
   ]);
   expect(valueOf('duration_count', '(unknown)', 'no-instance')).toBe('1');
   expect(text).not.toContain('typed-by');
+});
+
+describe("the host's OpenTelemetry API", () => {
+  const client = () => JSON.stringify(join(process.env.TEST_BUILD_DIR!, 'lib/client/index.js'));
+  const node = async (...args: string[]) => (await promisify(execFile)(process.execPath, args)).stdout.trim();
+  /** Prints whose metrics the SDK has. */
+  const reporting = () => `
+    import { metrics } from '@opentelemetry/api';
+    import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+    import { NacosClient } from ${client()};
+    const reader = new (class extends MetricReader {})();
+    metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
+    const client = await NacosClient.start({ enabled: false });
+    const { resourceMetrics } = await reader.collect();
+    console.log(resourceMetrics.scopeMetrics[0]?.scope.name);
+    await client.close();`;
+
+  it('is not loaded by the start of an app that does not use it', async () => {
+    const script = `
+      const client = await (await import(${client()})).NacosClient.start({ enabled: false });
+      const { cache } = (await import('node:module')).createRequire(${client()});
+      console.log(Object.keys(cache).filter((path) => path.includes('@opentelemetry')).length);
+      await client.close();`;
+    expect(await node('--input-type=module', '-e', script)).toBe('0');
+  });
+
+  it('gets our metrics in a single file, with no node_modules', async () => {
+    const outfile = join(tempDir(), 'main.mjs');
+    await build({
+      stdin: { contents: reporting(), resolveDir: process.cwd() },
+      outfile,
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      banner: { js: "import { createRequire as __r } from 'node:module'; const require = __r(import.meta.url);" },
+    });
+    expect(await node(outfile)).toBe('nacos-nest');
+  });
+
+  it('gets our metrics when an agent has set the provider through a copy of its own', async () => {
+    const copy = join(tempDir(), 'api');
+    cpSync('node_modules/@opentelemetry/api', copy, { recursive: true });
+    const script = `
+      const { metrics } = await import(${JSON.stringify(join(copy, 'build/src/index.js'))});
+      const asked = new Promise((getMeter) => metrics.setGlobalMeterProvider({ getMeter }));
+      const client = await (await import(${client()})).NacosClient.start({ enabled: false, intervals: { reportMs: 20 }, logger: false });
+      const alive = setTimeout(() => undefined, 30_000);
+      console.log(await asked);
+      clearTimeout(alive);
+      await client.close();`;
+    expect(await node('--input-type=module', '-e', script)).toBe('nacos-nest');
+  });
 });

@@ -1,6 +1,6 @@
 // Child processes cannot use Jest's transform, so the library, the samples and test/apps are compiled once for them.
 import { transformFile } from '@swc/core';
-import { mkdir, mkdtemp, readdir, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 
 export default async function compileForChildProcesses() {
@@ -15,14 +15,17 @@ export default async function compileForChildProcesses() {
   };
   await writeFile(join(out, 'package.json'), JSON.stringify({ name: 'nacos-nest', type: 'module', exports }));
   for (const folder of ['lib', 'tools', 'test', 'sample']) {
-    const files = (await readdir(folder, { recursive: true })).filter((file) => /(?<!\.test|\.d)\.ts$/.test(file));
+    const files = (await readdir(folder, { recursive: true })).filter((file) =>
+      /(?<!\.test|\.d)\.ts$|\.cjs$/.test(file),
+    );
     await Promise.all(
       files
         .filter((file) => !file.includes('node_modules'))
         .map(async (file) => {
           const target = join(out, folder, file.replace(/\.ts$/, '.js'));
           await mkdir(dirname(target), { recursive: true });
-          await writeFile(target, (await transformFile(join(folder, file))).code);
+          if (file.endsWith('.cjs')) await copyFile(join(folder, file), target);
+          else await writeFile(target, (await transformFile(join(folder, file))).code);
         }),
     );
   }

@@ -22,7 +22,7 @@ export class NacosMetrics {
 
   /** The API has no event for a new provider, so we check for one on each request and in the reporter job. */
   followProvider(): void {
-    const provider = this.closed ? undefined : hostTelemetry()?.metrics;
+    const provider = this.closed ? undefined : hostTelemetry()?.metrics.getMeterProvider();
     if (provider === this.bound?.provider) return;
     this.bound?.release();
     this.bound = provider && this.bind(provider);
