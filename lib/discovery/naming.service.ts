@@ -14,6 +14,7 @@ import { resultOfAll } from './registry/instance-writes.js';
 import { checkAddress, checkInstance, checkList, matching, withHealth } from './instance-rules.js';
 import type {
   InstanceAddress,
+  InstanceFilter,
   LookupOptions,
   NamingSettings,
   NewInstance,
@@ -138,14 +139,14 @@ export class NamingService {
     return this.patterns.watch({ ...key, namespace: this.settings.namespace }, this.fixedNamesIn(key.group));
   }
 
-  /** The instances as Nacos lists them, now and after each change. With Nacos down and no saved list, the first value waits for it. */
+  /** Nacos's list now, then after each change. With Nacos down and no saved list, the first value waits for it. */
   watch(service: string, options: WatchOptions = {}): Observable<readonly Instance[]> {
-    return this.directory.followListed(this.parseId(service, options)).pipe(
-      map(({ instances }) => instances),
-      distinctUntilChanged(),
-      map((instances) => matching(instances, options)),
-      distinctUntilChanged(isSameList),
-    );
+    return selectChanges(this.directory.followListed(this.parseId(service, options)), options);
+  }
+
+  /** @internal */
+  watchWithOwnWrites(service: string, options: WatchOptions): Observable<readonly Instance[]> {
+    return selectChanges(this.directory.follow(this.parseId(service, options)), options);
   }
 
   private peek(id: string, { subscribe }: LookupOptions): ServiceInfo | undefined {
@@ -172,4 +173,13 @@ export class NamingService {
     const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
     return { name: checkName('service', name), group: checkName('group', prefix) };
   }
+}
+
+function selectChanges(infos$: Observable<ServiceInfo>, filter: InstanceFilter): Observable<readonly Instance[]> {
+  return infos$.pipe(
+    map(({ instances }) => instances),
+    distinctUntilChanged(),
+    map((instances) => matching(instances, filter)),
+    distinctUntilChanged(isSameList),
+  );
 }

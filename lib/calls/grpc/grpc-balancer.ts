@@ -1,8 +1,7 @@
 import type { ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
 import { messageOf } from '../../common/nacos.error.js';
-import { preferring } from '../../discovery/balancer/candidates.js';
-import { Lanes, NO_LANE } from '../../discovery/balancer/lanes.js';
-import { strategyOf } from '../../discovery/balancer/strategies.js';
+import { Lanes, NO_LANE, preferring } from '../../discovery/balancer/candidates.js';
+import { resolveStrategy } from '../../discovery/balancer/strategies.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import { grpc } from './grpc-js.js';
 
@@ -118,7 +117,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
       // A leaf that is still connecting queues the call, and one that has failed says why.
       const tier = tiers.find((each) => each.some((one) => stateOf(one) !== TRANSIENT_FAILURE)) ?? tiers[0]!;
       const connected = preferring(tier, (one) => stateOf(one) !== TRANSIENT_FAILURE);
-      return strategyOf('round-robin')(
+      return resolveStrategy('round-robin')(
         preferring(connected, (one) => stateOf(one) === READY),
         () => 0,
       );
@@ -127,7 +126,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
       pick: (args) => {
         const lane = (laneOptions && args.metadata.get(laneOptions.header)[0]?.toString().trim()) ?? NO_LANE;
         try {
-          return children.get(lanes.pickerOf(lane)())!.leaf.getPicker().pick(args);
+          return children.get(lanes.getPicker(lane)())!.leaf.getPicker().pick(args);
         } catch (error) {
           return new grpc.experimental.UnavailablePicker({ details: messageOf(error) }).pick(args);
         }

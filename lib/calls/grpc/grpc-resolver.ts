@@ -3,8 +3,7 @@ import type { Subscription } from 'rxjs';
 import { detached } from '../../common/detached.js';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import { eligible, nearest } from '../../discovery/balancer/candidates.js';
-import { groupByLane, laneKeyOf, NO_LANE } from '../../discovery/balancer/lanes.js';
+import { eligible, groupByLane, findLaneKey, nearest, NO_LANE } from '../../discovery/balancer/candidates.js';
 import type { SelectionSettings } from '../../discovery/balancer/selection.js';
 import type { WatchOptions } from '../../discovery/naming.options.js';
 import { GRPC_PORT_KEY, hostOf, type Instance } from '../../transport/protocol/instance.js';
@@ -57,7 +56,7 @@ class NacosResolver implements experimental.Resolver {
     if (!this.isWanted || this.hasList) return;
     const { naming, balancers } = requireClient(this.target);
     const { service, options } = parseTarget(this.target.path);
-    this.watching ??= naming.watch(service, { group: options.group }).subscribe((listed) => {
+    this.watching ??= naming.watchWithOwnWrites(service, { group: options.group }).subscribe((listed) => {
       this.hasList = true;
       try {
         this.give(this.buildEndpoints(service, listed, options, balancers.settings));
@@ -77,7 +76,7 @@ class NacosResolver implements experimental.Resolver {
     filter: WatchOptions,
     { cluster, lanes }: SelectionSettings,
   ): NacosEndpoint[] {
-    const laneKey = laneKeyOf(lanes, filter);
+    const laneKey = findLaneKey(lanes, filter);
     const byLane = groupByLane(eligible(service, listed, filter), laneKey);
     // A policy of the user's knows no lanes, so it must not see their instances.
     const groups = this.ownConfig().loadBalancingConfig?.length ? [byLane.get(NO_LANE) ?? []] : [...byLane.values()];

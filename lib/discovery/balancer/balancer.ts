@@ -5,7 +5,7 @@ import { type Attempt, AttemptPlan } from './attempt-plan.js';
 import { Call } from './call.js';
 import type { CallHost, CallPlan } from './call-plan.js';
 import { type BalancerCallOptions, balancerCallSchema } from './call.options.js';
-import { NO_LANE } from './lanes.js';
+import { NO_LANE } from './candidates.js';
 import type { Selection } from './selection.js';
 import type { CallOutcome, ServicePool } from './service-pool.js';
 

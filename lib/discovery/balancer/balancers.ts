@@ -10,8 +10,7 @@ import { Balancer } from './balancer.js';
 import type { BalancerOptions } from './balancer.options.js';
 import { CallContext } from './call-context.js';
 import type { BalancerSettings, CallHost } from './call-plan.js';
-import { eligible, nearest } from './candidates.js';
-import { laneKeyOf, Lanes, NO_LANE } from './lanes.js';
+import { eligible, findLaneKey, Lanes, nearest, NO_LANE } from './candidates.js';
 import { Selection } from './selection.js';
 import { ServicePool } from './service-pool.js';
 import { type CustomStrategy, weightedRandom } from './strategies.js';
@@ -66,7 +65,7 @@ export class Balancers implements CallHost {
     const byFilter = this.lanesByList.get(listed) ?? new BoundedMap<string, Lanes>(MAX_FILTERS_OF_A_LIST);
     const key = buildFilterKey(filter);
     if (!byFilter.has(key)) this.lanesByList.set(listed, byFilter.set(key, this.buildLanes(id, listed, filter)));
-    return byFilter.get(key)!.pickerOf(this.context.lane ?? NO_LANE)();
+    return byFilter.get(key)!.getPicker(this.context.lane ?? NO_LANE)();
   }
 
   hold(selection: Selection): void {
@@ -97,7 +96,7 @@ export class Balancers implements CallHost {
 
   private buildLanes(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
     const { cluster, lanes: laneOptions } = this.settings;
-    return new Lanes(id, eligible(id, listed, filter), laneKeyOf(laneOptions, filter), ([first]) =>
+    return new Lanes(id, eligible(id, listed, filter), findLaneKey(laneOptions, filter), ([first]) =>
       weightedRandom(nearest(first!, cluster)),
     );
   }

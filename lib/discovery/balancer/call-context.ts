@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { LaneOptions } from './call.options.js';
-import { NO_LANE } from './lanes.js';
+import { NO_LANE } from './candidates.js';
 
 /** With lower-case names. */
 export type CarriedHeaders = Readonly<Record<string, string>>;

@@ -10,7 +10,7 @@ import type { CarriedHeaders } from './call-context.js';
 import { endSpan, traceCall, withTraceHeaders } from './call-span.js';
 import { Deadline } from './deadline.js';
 import type { Failure, Outcome } from './failure.js';
-import { NO_LANE } from './lanes.js';
+import { NO_LANE } from './candidates.js';
 import type { Selection } from './selection.js';
 import { ServiceCallError } from './service-call.error.js';
 import type { Try } from './service-pool.js';

@@ -3,6 +3,8 @@ import { NacosError } from '../../common/nacos.error.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
+import type { LaneOptions } from './call.options.js';
+import type { Picker } from './strategies.js';
 
 /** The instances that may take a call. With none, the error says at which step they ran out. */
 export function eligible(id: string, listed: readonly Instance[], filter: InstanceFilter): readonly Instance[] {
@@ -21,7 +23,7 @@ export function eligible(id: string, listed: readonly Instance[], filter: Instan
   throw noInstanceError(id, why);
 }
 
-export function noInstanceError(id: string, why: string): NacosError {
+function noInstanceError(id: string, why: string): NacosError {
   return new NacosError('NO_INSTANCE', `No instance of ${quote(id)} can take the call: ${why}.`);
 }
 
@@ -33,4 +35,58 @@ export function preferring(instances: readonly Instance[], passes: (one: Instanc
 
 export function nearest(instances: readonly Instance[], ownCluster: string | undefined): readonly Instance[] {
   return preferring(instances, ({ clusterName }) => clusterName === ownCluster);
+}
+
+/** The lane of the instances, and of the requests, that name none. */
+export const NO_LANE = '';
+
+/** The metadata key that divides these instances into lanes. A filter that names that key has chosen by itself. */
+export function findLaneKey(lanes: LaneOptions | undefined, { metadata }: InstanceFilter): string | undefined {
+  return lanes && !(metadata && lanes.metadata in metadata) ? lanes.metadata : undefined;
+}
+
+/** Without a `key`, all are in no lane. */
+export function groupByLane(instances: readonly Instance[], key: string | undefined): Map<string, Instance[]> {
+  const byLane = new Map<string, Instance[]>();
+  for (const instance of instances) {
+    const lane = key === undefined ? NO_LANE : (instance.metadata[key]?.trim() ?? NO_LANE);
+    if (!byLane.has(lane)) byLane.set(lane, []);
+    byLane.get(lane)!.push(instance);
+  }
+  return byLane;
+}
+
+/** The instances that may take a call, and a picker for each lane. */
+export class Lanes {
+  private readonly byLane: ReadonlyMap<string, readonly Instance[]>;
+  private readonly pickers = new Map<string, Picker>();
+
+  constructor(
+    private readonly serviceId: string,
+    instances: readonly Instance[],
+    key: string | undefined,
+    private readonly buildPicker: (tiers: readonly (readonly Instance[])[]) => Picker,
+  ) {
+    this.byLane = groupByLane(instances, key);
+  }
+
+  /** The instances of the lane, then those in no lane. No tier is empty. */
+  getTiers(lane: string): readonly (readonly Instance[])[] {
+    return [...new Set([lane, NO_LANE])].map((name) => this.byLane.get(name)).filter((tier) => !!tier);
+  }
+
+  getPicker(asked: string): Picker {
+    // Anybody can send a header, so only lanes that exist get a picker of their own.
+    const lane = this.byLane.has(asked) ? asked : NO_LANE;
+    return this.pickers.get(lane) ?? this.addPicker(lane);
+  }
+
+  private addPicker(lane: string): Picker {
+    const tiers = this.getTiers(lane);
+    if (tiers.length === 0)
+      throw noInstanceError(this.serviceId, "each healthy one is in a lane that is not the call's");
+    const picker = this.buildPicker(tiers);
+    this.pickers.set(lane, picker);
+    return picker;
+  }
 }

@@ -2,10 +2,9 @@ import { authorityOf, type Instance } from '../../transport/protocol/instance.js
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { LaneOptions } from './call.options.js';
-import { eligible, nearest, preferring } from './candidates.js';
-import { laneKeyOf, Lanes } from './lanes.js';
+import { eligible, findLaneKey, Lanes, nearest, preferring } from './candidates.js';
 import type { ServicePool } from './service-pool.js';
-import { type BalancingStrategy, type Picker, strategyOf, weightedRandom } from './strategies.js';
+import { type BalancingStrategy, type Picker, resolveStrategy, weightedRandom } from './strategies.js';
 
 type Tiers = readonly (readonly Instance[])[];
 
@@ -36,12 +35,12 @@ export class Selection {
     private readonly strategy: BalancingStrategy,
     private readonly settings: SelectionSettings,
   ) {
-    this.laneKey = laneKeyOf(settings.lanes, filter);
+    this.laneKey = findLaneKey(settings.lanes, filter);
     pool.selections.add(this);
   }
 
   pick(key: string | undefined, lane: string): Instance {
-    return (this.onlyPicker ?? this.pickerOf(lane))(key);
+    return (this.onlyPicker ?? this.getPicker(lane))(key);
   }
 
   /** With `leavesCluster`, it prefers another cluster: the app's own may have failed as a whole. */
@@ -76,8 +75,8 @@ export class Selection {
     this.invalidate();
   }
 
-  private pickerOf(lane: string): Picker {
-    const picker = this.currentLanes().pickerOf(lane);
+  private getPicker(lane: string): Picker {
+    const picker = this.currentLanes().getPicker(lane);
     if (this.laneKey === undefined) this.onlyPicker = picker;
     return picker;
   }
@@ -86,7 +85,7 @@ export class Selection {
     const { id, instances, inFlightAt } = this.pool;
     return (this.lanes ??= new Lanes(id, eligible(id, instances, this.filter), this.laneKey, (tiers) => {
       const best = nearest(this.chooseWorking(tiers), this.settings.cluster);
-      return strategyOf(this.strategy)(Object.freeze(best), inFlightAt);
+      return resolveStrategy(this.strategy)(Object.freeze(best), inFlightAt);
     }));
   }
 

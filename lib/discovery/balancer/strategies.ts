@@ -20,7 +20,7 @@ const MAX_TURNS = 16_384;
 /** Nacos keeps no weight between 0 and 0.01. */
 const TURNS_PER_WEIGHT = 100;
 
-export function strategyOf(strategy: BalancingStrategy): CustomStrategy {
+export function resolveStrategy(strategy: BalancingStrategy): CustomStrategy {
   return typeof strategy === 'function' ? strategy : STRATEGIES[strategy];
 }
 

@@ -57,7 +57,7 @@ export function parseFailoverFile(fileName: string, text: string): FailoverFile 
   const service = lines.find((line) => line && 'hosts' in line);
   const hosts = v.safeParse(hostsSchema, service ? service.hosts : lines);
   if (!hosts.success) throw new Error(`hosts.${v.getDotPath(hosts.issues[0]) ?? ''} is missing or wrong`);
-  return { id: idOf(fileName, service), instances: hosts.output.map(toInstance) };
+  return { id: findServiceId(fileName, service), instances: hosts.output.map(toInstance) };
 }
 
 /** Java's name where every file system takes it. `taken` has the lower-case names given so far. */
@@ -72,7 +72,7 @@ export function backupNameOf(id: string, taken: Set<string>): string {
 export function encodeBackup({ id, instances }: FailoverFile): string {
   const { name, group } = parseServiceId(id);
   const service = { name, groupName: group, clusters: '', hosts: instances };
-  return `${JSON.stringify({ ...service, nacosNest: { format: BACKUP_FORMAT, sha256: checksumOf(service) } })}\n`;
+  return `${JSON.stringify({ ...service, nacosNest: { format: BACKUP_FORMAT, sha256: computeChecksum(service) } })}\n`;
 }
 
 /** Whether we wrote this text for this service, and nobody has edited it since. Only then may a backup replace it. */
@@ -80,15 +80,15 @@ export function isOwnBackup(text: string, id: string): boolean {
   const { nacosNest, ...service } = parseObject(text) ?? {};
   const { format, sha256 } = (nacosNest ?? {}) as { format?: unknown; sha256?: unknown };
   const isForService = id === `${String(service.groupName)}@@${String(service.name)}`;
-  return isForService && format === BACKUP_FORMAT && sha256 === checksumOf(service);
+  return isForService && format === BACKUP_FORMAT && sha256 === computeChecksum(service);
 }
 
-function checksumOf(service: object): string {
+function computeChecksum(service: object): string {
   return createHash('sha256').update(JSON.stringify(service)).digest('hex');
 }
 
 /** The file's name decides, as in Java, so that a copied file needs no edit. */
-function idOf(fileName: string, service: Record<string, unknown> | undefined): string {
+function findServiceId(fileName: string, service: Record<string, unknown> | undefined): string {
   const decoded = unescape(fileName.replaceAll('+', ' '));
   const named = decoded.includes('@@') ? serviceId(parseServiceId(decoded)) : undefined;
   const { name, groupName } = service ?? {};
