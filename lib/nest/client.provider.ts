@@ -5,10 +5,11 @@ import { NacosClient } from '../client/nacos-client.js';
 import { resolveSettings } from '../client/options/settings.js';
 import { NacosError } from '../common/nacos.error.js';
 import { ClientLifecycle } from './client-lifecycle.js';
-import { findBindings } from './config/config.explorer.js';
 import { NestHost } from './host/nest-host.js';
+import { findBindings } from './member-explorer.js';
 import type { NacosModuleAsyncOptions } from './module.options.js';
 import { getNacosToken } from './nacos-token.js';
+import { wrappersIn } from './wrappers.js';
 
 type ModuleSetup = Omit<ClientSetup, 'log' | 'name' | 'host'>;
 
@@ -41,7 +42,7 @@ export function clientProviders({ name, inject = [], useFactory }: NacosModuleAs
     return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules, setup.clock !== undefined);
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
-    await client.load(findBindings(modules, name));
+    await client.load(findBindings(wrappersIn(modules), name));
     return client;
   };
   return [

@@ -4,7 +4,9 @@ import type { SchedulerRegistry } from '@nestjs/schedule';
 import { type Job, JOB_NAMES } from '../client/jobs.js';
 import { loadInTurn } from '../common/load-in-turn.js';
 import { ClientLifecycle } from './client-lifecycle.js';
+import { MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
+import { wrappersIn } from './wrappers.js';
 
 /** The scheduler that the host app has imported. */
 interface HostScheduler {
@@ -15,7 +17,10 @@ interface HostScheduler {
 
 const HOST_SCHEDULER = Symbol('The scheduler of the app');
 
-/** Not global, so that its hooks run after those of the host's `ScheduleModule`, and see which jobs that took. */
+/**
+ * Not global, because Nest starts global modules first, and `ScheduleModule` is one. So our jobs see which of them the
+ * host's scheduler took, and an `immediate` handler finds the app's cron jobs.
+ */
 @Module({})
 export class NacosJobsModule {
   static forModule(name: string | undefined): DynamicModule {
@@ -26,13 +31,18 @@ export class NacosJobsModule {
       useFactory: ({ client }: ClientLifecycle, hostScheduler: HostScheduler | null) =>
         client.jobs[job].periodMs < Infinity ? asInterval(client.jobs[job], hostScheduler) : {},
     }));
-    return { module: NacosJobsModule, providers: [scheduler, ...jobs] };
+    const members = {
+      provide: Symbol('The start of the decorated members'),
+      inject: [getNacosToken(MemberExplorer, name)],
+      useFactory: (explorer: MemberExplorer) => ({ onApplicationBootstrap: () => explorer.startAll() }),
+    };
+    return { module: NacosJobsModule, providers: [scheduler, ...jobs, members] };
   }
 }
 
 /** `@nestjs/schedule` is slow to load, and only a scheduler reads `@Interval`. So it is loaded only if the app has one. */
 async function findScheduler(modules: ModulesContainer, moduleRef: ModuleRef): Promise<HostScheduler | null> {
-  const tokens = [...modules.values()].flatMap(({ providers }) => [...providers.keys()]);
+  const tokens = wrappersIn(modules).map(({ token }) => token);
   if (!tokens.some((token) => typeof token === 'function' && token.name === 'SchedulerRegistry')) return null;
   const { Interval, SchedulerRegistry } = await loadInTurn(() => import('@nestjs/schedule'));
   // The app may have a class of its own with that name.

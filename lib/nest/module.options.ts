@@ -1,6 +1,7 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
+import * as v from 'valibot';
 import type { NacosOptions } from '../client/options/nacos.options.js';
-import { NacosError } from '../common/nacos.error.js';
+import { callback, checkInput, listOf, section } from '../common/option-schemas.js';
 
 export interface NacosModuleOptions extends NacosOptions {
   /** Makes this a further module, for another namespace or cluster. Inject from it with `getNacosToken(Class, name)`. */
@@ -12,18 +13,16 @@ export interface NacosModuleAsyncOptions
   useFactory: FactoryProvider<NacosOptions>['useFactory'];
 }
 
-const MODULE_NAME = /^[\w.-]{1,64}$/;
+const NAME_RULE = 'must be 1 to 64 letters, digits and _ . - signs';
+
+const asyncOptionsSchema = section({
+  name: v.optional(v.pipe(v.string(NAME_RULE), v.regex(/^[\w.-]{1,64}$/, NAME_RULE))),
+  imports: v.optional(listOf(v.unknown())),
+  inject: v.optional(listOf(v.unknown())),
+  useFactory: callback(),
+});
 
 export function checkAsyncOptions(options: NacosModuleAsyncOptions): NacosModuleAsyncOptions {
-  const { name, imports: _imports, inject: _inject, useFactory, ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown) {
-    const message = `The option ${unknown} is unknown to forRootAsync. It takes name, imports, inject and useFactory.`;
-    throw new NacosError('INVALID_OPTIONS', message);
-  }
-  if (typeof useFactory !== 'function') throw new NacosError('INVALID_OPTIONS', 'The option useFactory is required.');
-  if (name !== undefined && !MODULE_NAME.test(name)) {
-    throw new NacosError('INVALID_OPTIONS', 'The option name must be 1 to 64 letters, digits, _ - and .');
-  }
+  checkInput(asyncOptionsSchema, options, 'The option', 'INVALID_OPTIONS');
   return options;
 }

@@ -17,8 +17,7 @@ import { ServerListManager } from '../transport/server-list/server-list.manager.
 import { NacosHealthIndicator } from '../client/status/nacos-health.indicator.js';
 import { NacosStatus } from '../client/status/nacos-status.js';
 import { ContextHook } from './calls/context-hook.js';
-import { ConfigExplorer } from './config/config.explorer.js';
-import { LeaderGuard } from './election/leader-guard.js';
+import { MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
 import { ReplicaEndpoint } from './replica-endpoint.js';
 
@@ -48,8 +47,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] =
 /** The providers that tie the client to the host app. */
 const HOST_HOOKS: readonly (readonly [Type, (client: NacosClient, app: App) => object])[] = [
   [ContextHook, ({ parts }, { adapterHost }) => new ContextHook(parts.balancers.context, adapterHost)],
-  [LeaderGuard, ({ parts }, { modules, lazyLoader }) => new LeaderGuard(parts, modules, lazyLoader)],
-  [ConfigExplorer, (client, { modules, lazyLoader }) => new ConfigExplorer(client, modules, lazyLoader)],
+  [MemberExplorer, (client, { modules, lazyLoader }) => new MemberExplorer(client, modules, lazyLoader)],
   [
     ReplicaEndpoint,
     ({ parts }, { adapterHost }) =>

@@ -1,20 +1,18 @@
-import type { ModulesContainer } from '@nestjs/core';
+import { DiscoveryService, type ModulesContainer } from '@nestjs/core';
 
-export type Module = ModulesContainer extends Map<string, infer M> ? M : never;
+/** What `DiscoveryService` gives for each provider. */
+export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
+export type Module = NonNullable<Wrapper['host']>;
 
-/** What Nest keeps for each provider. */
-export type Wrapper = Module['providers'] extends Map<unknown, infer W> ? W : never;
-
-export function wrappersIn(modules: { values(): Iterable<Module> }): Wrapper[] {
-  return [...modules.values()].flatMap(({ providers, controllers, injectables }) => [
-    ...providers.values(),
-    ...controllers.values(),
-    ...injectables.values(),
-  ]);
+/** The providers and controllers of the app, or of some of its modules, with their guards, pipes and interceptors. */
+export function wrappersIn(modules: ModulesContainer, only?: Module[]): Wrapper[] {
+  const discovery = new DiscoveryService(modules);
+  const hosts = [...discovery.getProviders({}, only), ...discovery.getControllers({}, only)];
+  return [...new Set(hosts.flatMap((host) => [host, ...(host.getEnhancersMetadata() ?? [])]))];
 }
 
 /** The objects that live as long as the app does. */
-export function instancesOf(wrappers: readonly Wrapper[]): object[] {
+export function listInstances(wrappers: readonly Wrapper[]): object[] {
   return wrappers
     .filter((wrapper) => wrapper.isDependencyTreeStatic())
     .flatMap((wrapper): unknown[] =>

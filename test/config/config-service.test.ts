@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { type DynamicModule, Inject, Injectable, type ModuleMetadata } from '@nestjs/common';
 import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
-import { LazyModuleLoader } from '@nestjs/core';
+import { LazyModuleLoader, NestFactory } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosModule, OnConfigChange, withNacosConfig } from '../../lib/index.js';
@@ -100,6 +100,84 @@ describe('a registerAs namespace', () => {
     expect(read()).toEqual(['smtp://b', ['y', 'z'], { cache: { size: 8 } }]);
   });
 
+  test('keeps the spelling and the type of list items, objects of classes, getters and unset variables', async () => {
+    class Retry {
+      maxCount = 1;
+      pauseMs = 5;
+      total() {
+        return this.maxCount * this.pauseMs;
+      }
+    }
+    const db = registerAs('db', () => ({
+      host: 'local',
+      replicas: [{ hostName: 'x', port: 1 }, { readOnly: true }],
+      url: new URL('pg://local/'),
+      mirrors: [new URL('pg://local/')],
+      since: new Date(0),
+      tables: /a/,
+      roles: new Set([1]),
+      limits: new Map([['maxRows', 1]]),
+      retry: new Retry(),
+      password: process.env.NOT_SET,
+      timeout: Number(process.env.NOT_SET),
+      token: null,
+      codes: [],
+      get label() {
+        return `at ${this.host}`;
+      },
+      get maxIdle() {
+        return 1;
+      },
+    }));
+    const content = `db:
+      host: a
+      replicas: [{host-name: 1.10, port: "2", read-only: "off"}, {host-name: c}]
+      url: pg://a/orders
+      mirrors: pg://b/, pg://c/
+      since: 2020-01-02
+      tables: ^t_
+      roles: ["2"]
+      limits: {max-rows: "3"}
+      retry: {max-count: "2"}
+      password: 123456
+      timeout: "9"
+      token: 1.10
+      codes: [007, 8]
+      max-idle: "4"
+      synchronize: false`;
+    const { app, edit, log } = await boot({ 'orders.yaml': content }, {}, { imports: [root({ load: [db] })] });
+    const [injected, service] = [app.get(db.KEY), app.get(ConfigService)];
+    const expected = {
+      host: 'a',
+      replicas: [{ hostName: '1.10', port: 2, readOnly: false }, { hostName: 'c' }],
+      url: new URL('pg://a/orders'),
+      mirrors: [new URL('pg://b/'), new URL('pg://c/')],
+      since: new Date('2020-01-02'),
+      tables: /^t_/,
+      roles: new Set([2]),
+      limits: new Map([['maxRows', 3]]),
+      retry: { maxCount: 2, pauseMs: 5 },
+      password: '123456',
+      timeout: 9,
+      token: '1.10',
+      codes: ['007', '8'],
+      label: 'at a',
+      maxIdle: 4,
+      synchronize: false,
+    };
+    expect({ ...injected }).toEqual(expected);
+    expect([injected.retry.total(), service.get('db.replicas[0].host-name')]).toEqual([10, '1.10']);
+
+    await edit('db.url: not one');
+    await edit('db.replicas: [{port: many}]');
+    expect(log.lines('error')).toEqual([
+      expect.stringMatching(/"db.url".*must be a URL/),
+      expect.stringMatching(/"db.replicas\[0].port".*must be a number/),
+    ]);
+    await edit('db.host: b');
+    expect([service.get('db.label'), injected.maxIdle, injected.password]).toEqual(['at b', 1, undefined]);
+  });
+
   test.each([false, true])('follows Nacos in a lazily loaded module (wrapped: %s)', async (isWrapped) => {
     const db = dbConfig();
     const { app, edit } = await boot({ 'orders.yaml': DB }, {}, { imports: [root()] });
@@ -144,6 +222,46 @@ describe('a registerAs namespace', () => {
 
     expect({ ...app.get('early') }).toEqual(MERGED);
   });
+
+  test('can give NacosModule its options through other providers, while one beside it waits', async () => {
+    const { serverAddr } = await nacosWith({ 'orders.yaml': DB });
+    const [own, db] = [registerAs('nacos', () => ({ serverAddr, appName: 'orders' })), dbConfig()];
+    @Injectable()
+    class Settings {
+      constructor(@Inject('given') readonly given: object) {}
+    }
+    const given = { provide: 'given', inject: [{ token: own.KEY, optional: true }], useFactory: Object };
+    const settings = moduleOf({
+      imports: [ConfigModule.forFeature(own), ConfigModule.forFeature(db)],
+      providers: [Settings, given, snapshot('early', db.KEY)],
+      exports: [Settings],
+    });
+    const useFactory = ({ given }: Settings) => given;
+    const app = await startContext({
+      imports: [root(), NacosModule.forRootAsync({ imports: [settings], inject: [Settings], useFactory })],
+    });
+
+    expect({ ...app.get('early') }).toEqual(MERGED);
+  });
+});
+
+describe('on a Nest that builds providers in another way, the start fails', () => {
+  const startWith = async (change: (provider: any) => void) => {
+    const wrapped = await root();
+    const [provider] = Reflect.getMetadata('providers', wrapped.imports!.at(-1)!);
+    const before = { ...provider };
+    cleanup(() => Object.assign(provider, { inject: undefined }, before));
+    change(provider);
+    const imports = [NacosTestingModule.forRoot(), ConfigModule.forFeature(dbConfig()), wrapped];
+    return NestFactory.createApplicationContext(moduleOf({ imports }), { logger: false, abortOnError: false });
+  };
+
+  test.each([
+    ['if a factory has no `this`', (provider: any) => (provider.useFactory = provider.useFactory.bind(undefined))],
+    ['if a namespace is built before the bridge', (provider: any) => (provider.inject = [LazyModuleLoader])],
+  ])('%s', async (_, change) => {
+    await expect(startWith(change)).rejects.toThrow('withNacosConfig does not work with this release of Nest');
+  });
 });
 
 describe('ConfigService', () => {
@@ -168,6 +286,19 @@ describe('ConfigService', () => {
 
     service.set('db', { host: 'y' });
     expect(['db', 'db.host', 'db.port'].map((key) => service.get(key))).toEqual([{ host: 'y' }, 'y', undefined]);
+  });
+
+  test('takes only the exact name for a variable where process.env ignores case, as on Windows', async () => {
+    const content = 'username: app\npath.data: /d\nconstructor: c';
+    const { app } = await boot({ 'orders.yaml': content }, {}, { imports: [root()] });
+    const { env } = process;
+    cleanup(() => (process.env = env));
+    process.env = new Proxy({ USERNAME: 'system', PATH: '/bin' } as NodeJS.ProcessEnv, {
+      get: (variables, name: string) => variables[name.toUpperCase()] ?? variables[name],
+    });
+
+    const values = ['username', 'USERNAME', 'path', 'constructor'].map((key) => app.get(ConfigService).get(key));
+    expect(values).toEqual(['app', 'system', { data: '/d' }, 'c']);
   });
 
   test('is a subclass, and merges a subtree once for each edit', async () => {

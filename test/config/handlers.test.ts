@@ -1,18 +1,22 @@
 import { describe, expect, test } from '@jest/globals';
-import { Injectable, Scope } from '@nestjs/common';
+import { Controller, Injectable, Scope, UseGuards } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
+import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { Test } from '@nestjs/testing';
 import { setTimeout as delay } from 'node:timers/promises';
 import {
   type ConfigChange,
   NacosHealthIndicator,
+  NacosModule,
   NacosStatus,
   NacosValue,
   OnConfigChange,
   refreshable,
 } from '../../lib/index.js';
-import { moduleOf } from '../support/app.js';
+import { closeAfterTest, moduleOf, startContext } from '../support/app.js';
+import { RecordingLog } from '../support/recording-log.js';
 import { eventually } from '../support/wait.js';
-import { boot } from './support.js';
+import { boot, nacosWith } from './support.js';
 
 test('an immediate handler has finished when the app has started, and then gets each change once', async () => {
   @Injectable()
@@ -37,6 +41,62 @@ test('an immediate handler has finished when the app has started, and then gets 
   await edit('log.level: debug');
   await eventually(() => calls.length > 2);
   expect(calls.slice(2)).toEqual([[{ key: 'log.level', type: 'modified', oldValue: 'warn', newValue: 'debug' }]]);
+});
+
+test.each(['before', 'after'])('an immediate handler finds the jobs of a scheduler imported %s', async (place) => {
+  @Injectable()
+  class Reports {
+    @NacosValue('cron') declare readonly expression: string;
+    constructor(private readonly registry: SchedulerRegistry) {}
+    @Cron('0 0 1 1 *', { name: 'report' }) send() {}
+    @OnConfigChange('cron', { immediate: true }) reschedule() {
+      const job = this.registry.getCronJob('report');
+      job.setTime(Reflect.construct(job.cronTime.constructor, [this.expression]));
+    }
+  }
+  const { serverAddr } = await nacosWith({ 'orders.yaml': 'cron: 0 0 2 2 *' });
+  const imports = [ScheduleModule.forRoot(), NacosModule.forRoot({ serverAddr, appName: 'orders' })];
+  const app = await startContext({ imports: place === 'before' ? imports : imports.reverse(), providers: [Reports] });
+
+  expect(app.get(SchedulerRegistry).getCronJob('report').cronTime.source).toBe('0 0 2 2 *');
+});
+
+test('handlers run on a controller, its guard and each instance of a transient provider', async () => {
+  const heard: string[] = [];
+  class Listener {
+    @OnConfigChange('n', { immediate: true }) on() {
+      heard.push(this.constructor.name);
+    }
+  }
+  @Injectable({ scope: Scope.TRANSIENT })
+  class Transient extends Listener {}
+  @Injectable()
+  class Guard extends Listener {
+    constructor(readonly own: Transient) {
+      super();
+    }
+    canActivate = () => true;
+  }
+  @Controller()
+  @UseGuards(Guard)
+  class Shop extends Listener {
+    constructor(readonly own: Transient) {
+      super();
+    }
+  }
+  await boot({ 'orders.yaml': 'n: 1' }, {}, { controllers: [Shop], providers: [Transient] });
+
+  expect(heard.sort()).toEqual(['Guard', 'Shop', 'Transient', 'Transient']);
+});
+
+test('the start says so if Nest does not let it follow lazy loads', async () => {
+  const { serverAddr } = await nacosWith({});
+  const log = new RecordingLog();
+  const builder = Test.createTestingModule({ imports: [NacosModule.forRoot({ serverAddr })] }).setLogger(log);
+  const loader = Object.freeze({ load: () => {} });
+  closeAfterTest(await builder.overrideProvider(LazyModuleLoader).useValue(loader).compile());
+
+  expect(log.lines('error')).toEqual([expect.stringContaining('never called in a lazily loaded module')]);
 });
 
 test('a handler that fails is a problem until it next succeeds, with no value of any key', async () => {
@@ -93,6 +153,21 @@ describe('in a lazily loaded module', () => {
     expect(seen()).toEqual([1, 2, 1, 2]);
     await app.close();
     expect(disposed).toEqual([1, 2]);
+  });
+
+  test('two modules that share an import, loaded at once and again, start each handler once', async () => {
+    const { app, edit } = await boot({ 'orders.yaml': 'n: 1' });
+    const shared = moduleOf({ providers: [Listener] });
+    const modules = [0, 1].map(() =>
+      moduleOf({ imports: [shared], providers: [{ provide: 'own', useClass: Listener }] }),
+    );
+    const loadAll = () => Promise.all(modules.map((module) => app.get(LazyModuleLoader).load(() => module)));
+    await loadAll();
+    const [first, second] = await loadAll();
+    await edit('n: 2');
+
+    const listeners = [first!.get('own'), second!.get('own'), first!.get(Listener, { strict: false })];
+    expect(listeners.map(({ seen }) => seen.join())).toEqual(['1,2', '1,2', '1,2']);
   });
 
   test('an edit during the load is not lost, and a load during the start works too', async () => {

@@ -140,6 +140,21 @@ describe('@NacosValue', () => {
     ]);
   });
 
+  test('gives its default on an object that no app has built, where a test can assign it', async () => {
+    class Orders {
+      @NacosValue('max-items', { default: 20 }) declare readonly maxItems: number;
+      @NacosValue('timeout', { type: 'duration', default: '5s' }) declare readonly timeoutMs: number;
+      @NacosValue('size', { default: 3 }) readonly size: number = 3;
+    }
+    const read = ({ maxItems, timeoutMs, size }: Orders) => [maxItems, timeoutMs, size];
+    const providers = [Orders, { provide: 'made', useFactory: () => new Orders() }];
+    const { app } = await boot({ 'orders.yaml': 'max-items: 1\nsize: 2' }, {}, { providers });
+
+    expect([app.get(Orders), app.get('made')].flatMap(read)).toEqual([1, 5000, 2, 1, 5000, 2]);
+    expect(read(Object.assign(new Orders(), { maxItems: 7 }))).toEqual([7, 5000, 3]);
+    expect(read(new Orders())).toEqual([20, 5000, 3]);
+  });
+
   test('logging a provider shows no value', async () => {
     @Injectable()
     class Db {
@@ -153,9 +168,9 @@ describe('@NacosValue', () => {
   });
 
   test.each([
-    ['${a.b:1}', {}, 'give the bare key'],
-    ['a', { defualt: 1 }, 'the options are'],
-    ['a', 20, 'the options are'],
+    ['${a.b:1}', {}, 'the key must be bare'],
+    ['a', { defualt: 1 }, 'the option defualt is unknown'],
+    ['a', 20, 'the options must be an object'],
     ['a', { type: Date }, 'type must be'],
     ['a', { type: Number, default: 'x' }, 'the default must be a number'],
   ])('refuses (%j, %j)', (key, options, message) => {

@@ -178,7 +178,7 @@ describe('under the test double', () => {
 });
 
 test.each([
-  [{ graceMS: 1 }, 'the options are'],
+  [{ graceMS: 1 }, 'the option graceMS is unknown'],
   [{ create: undefined }, 'create must be a function'],
   [{ prefix: undefined }, 'prefix must be text'],
   [{ graceMs: -1 }, 'graceMs must be'],

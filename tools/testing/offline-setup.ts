@@ -33,9 +33,9 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
     : options;
   const settings = resolveSettings(offline, variables, name);
 
-  const { appName, namespace, config, registration } = settings;
+  const { appName = 'app', namespace, config, registration } = settings;
   // Named as one of the app's own, so that the start does not warn of having none.
-  const dataId = `${appName ?? 'app'}.test-values.json`;
+  const dataId = `${appName}.test-values.json`;
   const key = Object.freeze({ dataId, group: config.group ?? DEFAULT_GROUP, namespace });
   const valuesLayer: LayerSpec = { key, kind: 'import', refresh: true };
   const imports = (config.imports ?? []).map((each) => {
@@ -45,6 +45,7 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
   return {
     ...settings,
     valuesLayer,
+    electionName: appName,
     intervals: { ...settings.intervals, refreshMs: Infinity, reportMs: Infinity, pollMs: Infinity },
     // They name real ports, and would hide the instances that the test sets.
     naming: { ...settings.naming, fixedServices: new Map() },

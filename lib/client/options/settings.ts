@@ -32,6 +32,8 @@ export interface NacosSettings {
   /** `false` opens no connection. */
   readonly enabled: boolean;
   readonly appName?: string;
+  /** Of a `@LeaderOnly` that gives none. */
+  readonly electionName?: string;
   readonly profiles: readonly string[];
   readonly namespace: string;
   readonly startupTimeoutMs: number;
@@ -93,6 +95,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
   return {
     enabled,
     appName,
+    electionName: appName,
     profiles,
     namespace,
     startupTimeoutMs: options.startupTimeoutMs ?? (failsEarly ? TEST_STARTUP_TIMEOUT_MS : STARTUP_TIMEOUT_MS),

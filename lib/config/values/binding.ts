@@ -18,6 +18,8 @@ export interface BindingSpec {
   readonly owner: string;
   readonly type?: ValueType;
   readonly schema?: ConfigSchema;
+  /** Reads the key in a way of its own, in place of `type` and `schema`. */
+  readonly read?: (values: ConfigValues) => unknown;
   /** Present, even as `undefined`, when the key may be absent. */
   readonly fallback?: { readonly value: unknown };
 }
@@ -72,7 +74,8 @@ export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
   }
 }
 
-function readTyped(values: ConfigValues, { key, type, schema, fallback }: BindingSpec): unknown {
+function readTyped(values: ConfigValues, { key, type, schema, read, fallback }: BindingSpec): unknown {
+  if (read) return read(values);
   if (schema) return fallback && !values.root.find(namesOf(key)) ? undefined : values.read(key, schema);
   if (type === undefined) return values.get(key);
   if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));

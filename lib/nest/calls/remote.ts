@@ -51,7 +51,10 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
   const invocation = current;
   const { http, service, declaration } = invocation;
   if (!http) {
-    throw new NacosError('INVALID_ARGUMENT', `${declaration.label} works only on an instance that Nest has provided.`);
+    throw new NacosError(
+      'INVALID_ARGUMENT',
+      `${declaration.label} works only on an instance that Nest has provided, with NacosModule or NacosTestingModule.`,
+    );
   }
   const own = options && checkInput(remoteSchema, options, `In ${declaration.label}, the option`);
   const merged = own ? { ...invocation.options, ...withoutUndefined(own) } : invocation.options;

@@ -1,14 +1,13 @@
 import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
 import { type ServiceClientOptions, serviceClientSchema } from '../../calls/client/service-client.options.js';
 import type { ServiceHttp } from '../../calls/http/service-http.js';
-import { NacosHttpService } from '../../calls/nacos-http.service.js';
+import type { NacosClient } from '../../client/nacos-client.js';
 import type { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
-import { inPlaceOf } from '../in-place-of.js';
-import { getNacosToken } from '../nacos-token.js';
+import { addMember, standInFor } from '../members.js';
 import { type Declaration, listMethods, readDeclaration } from './client-declaration.js';
 import { invoke, type Invocation } from './remote.js';
 import { findMetadataMismatch } from './route-metadata.js';
@@ -29,8 +28,6 @@ interface Client {
 
 const HTTP = Symbol('ServiceHttp');
 const FALLBACK = Symbol('fallback');
-/** Nest sets it when it builds the client. */
-const INJECTED = Symbol('NacosHttpService');
 
 /** The methods as they were written, for a client that extends another. */
 const bodies = new WeakMap<Method, Method>();
@@ -62,16 +59,14 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
 
     const { fallback, module } = options;
     if (fallback) injectFallback(type, fallback);
-    Object.defineProperty(type.prototype, INJECTED, {
-      set(this: Client, { serviceHttp }: NacosHttpService) {
-        if (mismatch) throw mismatch;
-        if (mistakes.length > 0) throw new NacosError('INVALID_OPTIONS', [...new Set(mistakes)].join(' '));
-        // Not enumerable, so that logging a client does not print the Nacos client behind it.
-        Object.defineProperty(this, HTTP, { value: serviceHttp, configurable: true });
-        if (fallback && !needsInjection(fallback)) this[FALLBACK] ??= new fallback() as Client[typeof FALLBACK];
-      },
-    });
-    Inject(getNacosToken(NacosHttpService, module))(type.prototype, INJECTED);
+    const attach = (instance: Client, client: NacosClient | undefined): void => {
+      if (mismatch) throw mismatch;
+      if (mistakes.length > 0) throw new NacosError('INVALID_OPTIONS', [...new Set(mistakes)].join(' '));
+      // Not enumerable, so that logging a client does not print the Nacos client behind it.
+      Object.defineProperty(instance, HTTP, { value: client?.parts.calls.serviceHttp, configurable: true });
+      if (fallback && !needsInjection(fallback)) instance[FALLBACK] ??= new fallback() as Client[typeof FALLBACK];
+    };
+    addMember(type, { module, id: HTTP, attach });
     Injectable()(type);
   };
 }
@@ -91,10 +86,12 @@ function defineMethod(
 ): void {
   function method(this: Client, ...args: unknown[]): unknown {
     const fallback = this[FALLBACK]?.[name]?.bind(this[FALLBACK]);
-    return invoke({ http: this[HTTP], service, options, declaration, args, fallback }, body, this);
+    // An instance from `useFactory` lacks a fallback that has dependencies, and must not run without it.
+    const http = options.fallback && !this[FALLBACK] ? undefined : this[HTTP];
+    return invoke({ http, service, options, declaration, args, fallback }, body, this);
   }
   bodies.set(method, body);
-  Object.defineProperty(type.prototype, name, { value: inPlaceOf(body, method), writable: true, configurable: true });
+  Object.defineProperty(type.prototype, name, { value: standInFor(body, method), writable: true, configurable: true });
 }
 
 /** A fallback with dependencies must be a provider. One without may be. */

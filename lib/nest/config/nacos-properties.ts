@@ -3,8 +3,8 @@ import { quote } from '../../common/log.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import type { Binding } from '../../config/layers/live-values.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
+import { addMember } from '../members.js';
 import { getNacosToken } from '../nacos-token.js';
-import { BOUND_MEMBERS } from './class-metadata.js';
 
 export interface NacosPropertiesOptions {
   /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
@@ -46,7 +46,7 @@ export function NacosProperties<S extends ConfigSchema<object>>(
   }
 
   Inject(getNacosToken(ConfigManager, module))(Properties, undefined, 0);
-  BOUND_MEMBERS.add(Properties, { module, property: undefined, spec });
+  addMember(Properties, { module, binding: spec });
   return Properties as never;
 }
 

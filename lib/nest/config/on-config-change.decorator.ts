@@ -1,4 +1,4 @@
-import { HANDLER_MEMBERS } from './class-metadata.js';
+import { addMember } from '../members.js';
 
 export interface OnConfigChangeOptions {
   /** Also call it once at the start, with every value below the prefix as `added`. Default: `false`. */
@@ -16,10 +16,7 @@ export function OnConfigChange(
   { module, immediate = false }: OnConfigChangeOptions = {},
 ): MethodDecorator {
   return ({ constructor }, method) => {
-    HANDLER_MEMBERS.add(
-      constructor,
-      { module, method, prefix, immediate },
-      (earlier) => earlier.method === method && earlier.prefix === prefix && earlier.module === module,
-    );
+    const id = JSON.stringify([String(method), prefix, module]);
+    addMember(constructor, { module, id, handler: { method, prefix, immediate } });
   };
 }

@@ -1,12 +1,12 @@
 import type { FactoryProvider, InjectionToken } from '@nestjs/common';
+import * as v from 'valibot';
 import { NacosClient } from '../../client/nacos-client.js';
-import { NacosError } from '../../common/nacos.error.js';
-import { MAX_TIMER_MS } from '../../common/option-schemas.js';
+import { callback, checkInput, durationMs, listOf, section, text } from '../../common/option-schemas.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import { RefreshedResource } from '../../config/layers/refreshed-resource.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
+import { addMember, unlessMock } from '../members.js';
 import { getNacosToken } from '../nacos-token.js';
-import { BOUND_MEMBERS } from './class-metadata.js';
 
 /** What `refreshable()` provides. A subclass makes a typed token: `class Database extends Refreshable<Pool> {}`. */
 export abstract class Refreshable<T> {
@@ -34,44 +34,39 @@ export interface RefreshableOptions<T, S extends ConfigSchema = ConfigSchema> {
 }
 
 const DEFAULT_GRACE_MS = 10_000;
-const OPTION_NAMES = ['provide', 'prefix', 'schema', 'inject', 'create', 'dispose', 'graceMs', 'module'];
+
+const optionsSchema = section({
+  provide: v.custom(Boolean, 'must be a class, a text or a symbol'),
+  prefix: v.string('must be text'),
+  schema: v.optional(v.unknown()),
+  inject: v.optional(listOf(v.unknown())),
+  create: callback(),
+  dispose: v.optional(callback()),
+  graceMs: v.optional(durationMs),
+  module: v.optional(text),
+});
 
 /** A provider of an object that is made again when its settings change, such as a pool or an SDK's client. */
 export function refreshable<T, S extends ConfigSchema = ConfigSchema>(
   options: RefreshableOptions<T, S>,
 ): FactoryProvider<Refreshable<T>> {
-  checkOptions(options);
+  checkInput(optionsSchema, options, (path) => `refreshable(): the ${path ? `option ${path}` : 'options'}`);
   const { provide, prefix, schema, inject = [], dispose, graceMs = DEFAULT_GRACE_MS, module } = options;
   const owner = `refreshable(${typeof provide === 'function' ? provide.name : String(provide)})`;
   const binding = { key: prefix, schema, owner };
+  const isSubclass = typeof provide === 'function' && provide.prototype instanceof Refreshable;
 
-  const useFactory = async ({ config, parts }: NacosClient, ...injected: unknown[]): Promise<Refreshable<T>> => {
+  const useFactory = async (client: NacosClient, ...injected: unknown[]): Promise<Refreshable<T>> => {
+    const provided = Object.create(isSubclass ? provide.prototype : Refreshable.prototype) as Refreshable<T>;
+    // A mock has no settings, so the test assigns `current`.
+    if (!unlessMock(client)) return provided;
     const create = (settings: unknown): T | Promise<T> => options.create(settings as SchemaOutput<S>, ...injected);
-    const live = ConfigManager.liveValuesOf(config);
-    if (!live)
-      throw new NacosError('INVALID_ARGUMENT', 'refreshable() cannot run on a mock. Import NacosTestingModule.');
-    const resource = new RefreshedResource({ binding, graceMs, create, dispose }, live, parts.context);
+    const live = ConfigManager.liveValuesOf(client.config)!;
+    const resource = new RefreshedResource({ binding, graceMs, create, dispose }, live, client.parts.context);
     await resource.start();
-    const isSubclass = typeof provide === 'function' && provide.prototype instanceof Refreshable;
     // Not enumerable, so that logging it shows no password.
-    return Object.create(isSubclass ? provide.prototype : Refreshable.prototype, {
-      current: { get: () => resource.current },
-    }) as Refreshable<T>;
+    return Object.defineProperty(provided, 'current', { get: () => resource.current });
   };
-  BOUND_MEMBERS.add(useFactory, { module, property: undefined, spec: binding });
+  addMember(useFactory, { module, binding });
   return { provide, inject: [getNacosToken(NacosClient, module), ...inject], useFactory };
-}
-
-function checkOptions<T, S extends ConfigSchema>(options: RefreshableOptions<T, S>): void {
-  const check = (isRight: boolean, rule: string): void => {
-    if (!isRight) throw new NacosError('INVALID_ARGUMENT', `refreshable(): ${rule}.`);
-  };
-  const hasKnownNames = Object(options) === options && Object.keys(options).every((n) => OPTION_NAMES.includes(n));
-  check(hasKnownNames, `the options are { ${OPTION_NAMES.join(', ')} }`);
-  const { provide, prefix, create, dispose, graceMs = 0 } = options;
-  check(Boolean(provide), 'provide must be a class, a text or a symbol');
-  check(typeof prefix === 'string', 'prefix must be text');
-  check(typeof create === 'function', 'create must be a function');
-  check(dispose === undefined || typeof dispose === 'function', 'dispose must be a function');
-  check(Number.isFinite(graceMs) && graceMs >= 0 && graceMs <= MAX_TIMER_MS, `graceMs must be 0 to ${MAX_TIMER_MS}`);
 }

@@ -1,9 +1,13 @@
 import type { DynamicModule, FactoryProvider, InjectionToken, Provider } from '@nestjs/common';
 import { NacosClient } from '../../client/nacos-client.js';
 import { NacosError } from '../../common/nacos.error.js';
+import { unlessMock } from '../members.js';
 import { getNacosToken } from '../nacos-token.js';
 import type { Wrapper } from '../wrappers.js';
-import { BRIDGE, ConfigBridge, isServiceToken, namespaceOf } from './bridge/config-bridge.js';
+import { BRIDGE_OPTIONS, ConfigBridges, NacosConfigBridgeModule } from './bridge/bridge.module.js';
+import { type ConfigBridge, isBridged, isServiceToken } from './bridge/config-bridge.js';
+
+const BRIDGE = Symbol('The bridge from Nacos to ConfigModule');
 
 export interface WithNacosConfigOptions {
   /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
@@ -21,7 +25,7 @@ export async function withNacosConfig(
   configModule: DynamicModule | Promise<DynamicModule>,
   { module }: WithNacosConfigOptions = {},
 ): Promise<DynamicModule> {
-  const { providers = [], ...rest } = await configModule;
+  const { imports = [], providers = [], ...rest } = await configModule;
   const factories = providers.filter(isFactory);
   if (!factories.some(({ provide }) => isServiceToken(provide))) {
     throw new NacosError('INVALID_ARGUMENT', 'withNacosConfig takes the result of ConfigModule.forRoot().');
@@ -29,7 +33,7 @@ export async function withNacosConfig(
   // The module's own providers go on under hidden tokens. They do not wait for Nacos, whose options may come from them.
   const hiddenTokens = new Map<unknown, InjectionToken>(
     factories
-      .filter(({ provide, useFactory }) => isServiceToken(provide) || namespaceOf(useFactory) !== undefined)
+      .filter(isBridged)
       .map(({ provide }) => [provide, Symbol(typeof provide === 'function' ? provide.name : String(provide))]),
   );
   const bridged = providers.flatMap((provider): Provider[] => {
@@ -38,7 +42,11 @@ export async function withNacosConfig(
     const hiddenToken = hiddenTokens.get(provider.provide);
     return hiddenToken ? splitInTwo({ ...provider, inject }, hiddenToken) : [{ ...provider, inject }];
   });
-  return { ...rest, providers: [...bridgeProviders(module), ...bridged] };
+  return {
+    ...rest,
+    imports: [...imports, NacosConfigBridgeModule],
+    providers: [...bridgeProviders(module), ...bridged],
+  };
 }
 
 function isFactory(provider: Provider): provider is FactoryProvider {
@@ -47,16 +55,12 @@ function isFactory(provider: Provider): provider is FactoryProvider {
 
 function bridgeProviders(module: string | undefined): Provider[] {
   return [
-    {
-      provide: BRIDGE,
-      useFactory(this: Wrapper): ConfigBridge {
-        return ConfigBridge.install(this, module);
-      },
-    },
+    { provide: BRIDGE_OPTIONS, useValue: { module } },
+    { provide: BRIDGE, inject: [ConfigBridges], useFactory: (bridges: ConfigBridges) => bridges.get(module) },
     {
       provide: Symbol('withNacosConfig, which needs NacosModule'),
       inject: [BRIDGE, getNacosToken(NacosClient, module)],
-      useFactory: (bridge: ConfigBridge, client: NacosClient) => bridge.connect(client.config),
+      useFactory: (bridge: ConfigBridge, client: NacosClient) => bridge.connect(unlessMock(client)),
     },
   ];
 }
@@ -74,16 +78,17 @@ function splitInTwo(provider: FactoryProvider, hiddenToken: InjectionToken): Fac
     {
       provide,
       inject: [BRIDGE, hiddenToken],
-      async useFactory(this: Wrapper, bridge: ConfigBridge, adopted: unknown): Promise<unknown> {
-        const cycle = await bridge.waitForNacos(this);
+      useFactory: (bridge: ConfigBridge, adopted: unknown) => {
+        const cycle = [...bridge.neededByOptions].find(([wrapper]) => wrapper.inject?.includes(hiddenToken))?.[1];
         if (cycle && isServiceToken(provide)) throw cycleError(cycle);
-        return bridge.currentOf(provider, adopted);
+        return cycle ? adopted : bridge.waitForNacos(provider, adopted);
       },
     },
   ];
 }
 
-function cycleError(names: readonly string[]): NacosError {
+function cycleError(chain: readonly Wrapper[]): NacosError {
+  const names = chain.map(({ name }) => (typeof name === 'symbol' ? name.description : name) as string);
   return new NacosError(
     'INVALID_OPTIONS',
     `The ConfigService of withNacosConfig waits for Nacos, whose options wait for it: a circular dependency ` +

@@ -1,10 +1,8 @@
 import { isAsyncFunction } from 'node:util/types';
-import { Inject } from '@nestjs/common';
+import type { ClientParts } from '../../client/client-parts.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { ElectionOptions } from '../../coordination/election/election.types.js';
-import { inPlaceOf } from '../in-place-of.js';
-import { getNacosToken } from '../nacos-token.js';
-import { LEADER_ONLY_METHODS, LeaderGuard, type LeaderOnlyMethod } from './leader-guard.js';
+import type { Election, ElectionOptions } from '../../coordination/election/election.types.js';
+import { addMember, standInFor } from '../members.js';
 
 export interface LeaderOnlyOptions extends ElectionOptions {
   /** The `name` of the `NacosModule` that keeps the lease. Default: the one with no name. */
@@ -12,8 +10,9 @@ export interface LeaderOnlyOptions extends ElectionOptions {
 }
 
 /**
- * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`, in a promise if the method is async. The default name is
- * the app's, so that one replica runs all such methods. It works above or below `@Cron`.
+ * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`, in a promise if
+ * the method is async. The default name is the app's, so that one replica runs all such methods. It works above or below
+ * `@Cron`.
  */
 export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOptions = {}): MethodDecorator {
   return (prototype, property, descriptor: PropertyDescriptor | undefined) => {
@@ -23,23 +22,71 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     if (isStatic || !descriptor || typeof original !== 'function') {
       throw new NacosError('INVALID_ARGUMENT', `@LeaderOnly on ${owner}: it must be a method that is not static.`);
     }
-    const slot = Symbol(`${owner}, a @LeaderOnly method, which needs NacosModule`);
-    const method: LeaderOnlyMethod = { owner, name, options, module, slot };
-    Inject(getNacosToken(LeaderGuard, module))(prototype, slot);
-    LEADER_ONLY_METHODS.add(prototype.constructor, method);
+    const guard = new LeaderGuard(owner, name, options);
+    const partsKey = Symbol(owner);
+    addMember(prototype.constructor, {
+      module,
+      attach: (instance, client) =>
+        Object.defineProperty(instance, partsKey, { value: client?.parts, configurable: true }),
+      start: async ({ parts }) => guard.join(parts),
+    });
 
     // On a follower too, the caller of such a method must get a promise.
     const isAsync =
       isAsyncFunction(original) || Reflect.getMetadata('design:returntype', prototype, property) === Promise;
 
-    function guarded(this: Record<symbol, LeaderGuard | undefined> | undefined, ...args: unknown[]): unknown {
-      const guard = this?.[slot];
-      if (!guard) throw belongsToNoApp(owner);
-      const result = guard.run(method, () => Reflect.apply(original as () => unknown, this, args));
+    function guarded(this: Record<symbol, ClientParts | undefined> | undefined, ...args: unknown[]): unknown {
+      if (!this || !(partsKey in this)) throw belongsToNoApp(owner);
+      const parts = this[partsKey];
+      const call = (): unknown => Reflect.apply(original as () => unknown, this, args);
+      // A test that mocks Nacos has no other replica.
+      const result = parts ? guard.run(parts, call) : call();
       return isAsync ? Promise.resolve(result) : result;
     }
-    descriptor.value = inPlaceOf(original, guarded);
+    descriptor.value = standInFor(original, guarded);
   };
+}
+
+/** Joins the election of one method, once in each app, and decides on each of its calls. */
+class LeaderGuard {
+  private readonly elections = new WeakMap<ClientParts, Election | Promise<Election>>();
+
+  constructor(
+    /** Such as `Reports.send`. */
+    private readonly owner: string,
+    private readonly name: string | undefined,
+    private readonly options: ElectionOptions,
+  ) {}
+
+  /** A call that comes before the app has started joins first, and so gives a promise. */
+  run(parts: ClientParts, call: () => unknown): unknown {
+    const election = this.join(parts);
+    return 'then' in election ? election.then((joined) => joined.runIfLeader(call)) : election.runIfLeader(call);
+  }
+
+  join(parts: ClientParts): Election | Promise<Election> {
+    if (!this.elections.has(parts)) {
+      const joining = this.joinOnce(parts);
+      this.elections.set(parts, joining);
+      joining.then(
+        (election) => this.elections.set(parts, election),
+        // A lazy module can be loaded again after a failure.
+        () => this.elections.delete(parts),
+      );
+    }
+    return this.elections.get(parts)!;
+  }
+
+  private async joinOnce({ elections, settings }: ClientParts): Promise<Election> {
+    const name = this.name ?? settings.electionName;
+    try {
+      if (name === undefined) throw new NacosError('INVALID_OPTIONS', 'Give it a name, or set the option appName.');
+      return await elections.join(name, this.options);
+    } catch (error) {
+      if (!(error instanceof NacosError)) throw error;
+      throw new NacosError(error.code, `@LeaderOnly on ${this.owner}: ${error.message}`);
+    }
+  }
 }
 
 function belongsToNoApp(owner: string): NacosError {

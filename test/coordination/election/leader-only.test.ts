@@ -151,6 +151,16 @@ it('opens no connection until it is used, and then only the one for config', asy
   expect(proxy.accepted).toEqual({ http: 0, grpc: 1 });
 });
 
+it('runs under the test double with no appName', async () => {
+  const builder = Test.createTestingModule({ imports: [NacosTestingModule.forRoot()], providers: [Jobs] });
+  const app = closeAfterTest(await builder.compile());
+  await app.init();
+  expect(app.get(Jobs).below()).toBe(1);
+
+  await NacosTestingModule.fakeOf(app).setLeader('app', false);
+  expect(app.get(Jobs).below()).toBeUndefined();
+});
+
 it('leads under the test double with no timer, until the test says otherwise', async () => {
   const imports = [NacosTestingModule.forRoot({ options: { appName: 'orders' } })];
   const app = closeAfterTest(await Test.createTestingModule({ imports, providers: [Invoices] }).compile());

@@ -7,12 +7,20 @@ import { type Assignment, overlay, startsWith, valueAt, withAssignments } from '
 /** Keys that are built from requests would otherwise fill the memory. */
 const MAX_ROUTES = 10_000;
 
+/** The part of `@nestjs/config`'s class that we use. */
+export interface ConfigService {
+  get changes$(): unknown;
+  get(path: unknown, ...rest: unknown[]): unknown;
+  set(path: unknown, value: unknown): void;
+}
+
 /** Where a key is read from, and the last subtree that was merged for it. */
 interface Route {
   readonly path: KeyPath;
   readonly namespace?: Namespace;
   /** The calls of `set` at, above or below the key. */
   readonly assignments: readonly Assignment[];
+  isVariable?: boolean;
   last?: { readonly own: unknown; readonly remote: unknown; readonly merged: unknown };
 }
 
@@ -42,22 +50,54 @@ export class MergedConfig {
     const route = this.routes.get(key) ?? this.addRoute(key);
     const { path, namespace, assignments } = route;
     if (namespace) return valueAt(namespace.value, path.slice(namespace.path.length));
-    // `get('PORT')` means the variable, which the key `port` must not take over.
-    const remote = process.env[key] === undefined ? this.live?.get(key) : undefined;
+    // `get('PORT')` means the variable, which the key `port` must not take over. Listing the variables is slow.
+    const isOwn = process.env[key] !== undefined && (route.isVariable ??= isVariable(key));
+    const remote = isOwn ? undefined : this.live?.get(key);
     if (assignments.length === 0 && !isPlainObject(remote)) return remote;
     const own = getOwn(key);
     if (!route.last || route.last.own !== own || route.last.remote !== remote) {
-      const merged = overlay(own, remote, (value) => this.namespaces.some((each) => each.value === value));
-      route.last = { own, remote, merged: withAssignments(merged, path, assignments) };
+      const below = this.namespaces.filter(({ name }) => name.startsWith(`${key}.`));
+      const namespaces = below.map(({ name, path: at, value }) => ({ key: name, path: at, value }));
+      const merged = withAssignments(overlay(own, remote), path, [...namespaces, ...assignments]);
+      route.last = { own, remote, merged };
     }
     return route.last.merged;
   }
 
-  set(key: string, value: unknown): void {
+  private set(key: string, value: unknown): void {
     const path = pathOf(key);
     this.assignments = [...this.assignments.filter((earlier) => !startsWith(earlier.path, path)), { key, path, value }];
     this.routes.clear();
     for (const namespace of this.namespaces) if (overlaps(namespace.path, path)) namespace.update();
+  }
+
+  /**
+   * A `ConfigService` that reads this over the original. Copying the values in with `set` would be the official way, but
+   * that writes each of them, secrets too, to `process.env`.
+   */
+  extend(original: ConfigService): ConfigService {
+    const getOwn = (key: string): unknown => original.get(key);
+    const get = (key: string): unknown => this.get(key, getOwn);
+    const set = this.set.bind(this);
+
+    // `getOrThrow` is inherited, and calls `get`.
+    class NacosConfigService extends (original.constructor as new () => ConfigService) {
+      override get changes$(): unknown {
+        return original.changes$;
+      }
+
+      override get(path: unknown, ...rest: unknown[]): unknown {
+        const value = typeof path === 'string' ? get(path) : undefined;
+        return value === undefined ? original.get(path, ...rest) : value;
+      }
+
+      override set(path: unknown, value: unknown): void {
+        // First, so that the subscribers of `changes$` read the new value.
+        if (typeof path === 'string') set(path, value);
+        original.set(path, value);
+      }
+    }
+    return new NacosConfigService();
   }
 
   private addRoute(key: string): Route {
@@ -83,5 +123,10 @@ function overlaps(a: KeyPath, b: KeyPath): boolean {
 
 /** `set('port', …)` leaves the variable `PORT` alone. */
 function isSameVariable(assignedKey: string, key: string): boolean {
-  return assignedKey === key || process.env[key] === undefined;
+  return assignedKey === key || !isVariable(key);
+}
+
+/** By the exact name. On Windows, `process.env.username` also gives the variable `USERNAME`. */
+function isVariable(key: string): boolean {
+  return process.env[key] !== undefined && Object.keys(process.env).includes(key);
 }

@@ -1,5 +1,5 @@
 import { type KeyPath, namesOf, relax } from '../../../config/values/key-path.js';
-import { isPlainObject, setField } from '../../../config/values/scalar.js';
+import { isPlainObject } from '../../../config/values/scalar.js';
 
 export type Fields = Record<string, unknown>;
 
@@ -14,9 +14,21 @@ export function startsWith(path: KeyPath, prefix: KeyPath): boolean {
   return prefix.every((name, index) => path[index] === name);
 }
 
+/** A plain object or an instance of a user's class, but no list, `URL`, `Date` or the like. */
+export function hasFields(value: unknown): value is Fields {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
 /** The object's own spelling of a relaxed name. */
 function spellingIn(fields: object, relaxed: string): string | undefined {
   return Object.hasOwn(fields, relaxed) ? relaxed : Object.keys(fields).find((name) => relax(name) === relaxed);
+}
+
+/** The entries of `remote`. A key that `own` has too is spelt as it is there. */
+export function respellEntries(remote: Fields, own: Fields): [string, unknown][] {
+  const ownNames = new Map(Object.keys(own).map((name) => [relax(name), name]));
+  const respell = (name: string): string => (Object.hasOwn(own, name) ? name : (ownNames.get(relax(name)) ?? name));
+  return Object.entries(remote).map(([name, value]) => [respell(name), value]);
 }
 
 export function valueAt(root: unknown, path: KeyPath): unknown {
@@ -29,26 +41,36 @@ export function valueAt(root: unknown, path: KeyPath): unknown {
   return value;
 }
 
-/** A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. */
-export function copyOf(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(copyOf);
-  if (!isPlainObject(value)) return value;
-  const copy = {};
-  for (const name of Object.keys(value)) setField(copy, name, copyOf(value[name]));
-  return copy;
+/** Not an assignment, which would run a setter, and give the key `__proto__` its special meaning. */
+function defineField(target: object, name: string, value: unknown): void {
+  Reflect.defineProperty(target, name, { value, writable: true, enumerable: true, configurable: true });
 }
 
-/** `remote` over `own`. A key that both have keeps the spelling of `own`. */
-export function overlay(own: unknown, remote: unknown, isFinal?: (own: unknown) => boolean): unknown {
-  if (remote === undefined || isFinal?.(own)) return own;
-  if (!isPlainObject(own) || !isPlainObject(remote)) return remote;
-  const ownNames = new Map(Object.keys(own).map((name) => [relax(name), name]));
-  const merged = new Map(Object.entries(own));
-  for (const [name, value] of Object.entries(remote)) {
-    const ownName = Object.hasOwn(own, name) ? name : ownNames.get(relax(name));
-    merged.set(ownName ?? name, ownName === undefined ? value : overlay(own[ownName], value, isFinal));
+/** A getter stays a getter, so that it follows the fields beside it. */
+export function copyFields(source: object, target: object, copyValue = (value: unknown) => value): Fields {
+  for (const name of Object.keys(source)) {
+    const descriptor = Object.getOwnPropertyDescriptor(source, name)!;
+    if ('value' in descriptor) defineField(target, name, copyValue(descriptor.value));
+    else Reflect.defineProperty(target, name, { ...descriptor, configurable: true });
   }
-  return Object.fromEntries(merged);
+  return target as Fields;
+}
+
+/** A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. */
+export function copyTree(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyTree);
+  return isPlainObject(value) ? copyFields(value, {}, copyTree) : value;
+}
+
+/** `remote` over `own`. Neither is changed. */
+export function overlay(own: unknown, remote: unknown): unknown {
+  if (remote === undefined) return own;
+  if (!hasFields(own) || !isPlainObject(remote)) return remote;
+  const merged = copyFields(own, Object.create(Reflect.getPrototypeOf(own)));
+  for (const [name, value] of respellEntries(remote, own)) {
+    defineField(merged, name, Object.hasOwn(own, name) ? overlay(own[name], value) : value);
+  }
+  return merged;
 }
 
 /** The value at `path`, after the assignments. `value` itself is not changed. */
@@ -64,6 +86,7 @@ function withValueAt(root: unknown, [first, ...rest]: readonly string[], value: 
   if (first === undefined) return value;
   const fields = (Object(root) === root ? root : {}) as Fields;
   const name = spellingIn(fields, relax(first));
-  const changed = { [name ?? first]: withValueAt(name === undefined ? undefined : fields[name], rest, value) };
-  return Array.isArray(fields) ? Object.assign([...fields], changed) : { ...fields, ...changed };
+  const copy = copyFields(fields, Array.isArray(fields) ? [] : {});
+  defineField(copy, name ?? first, withValueAt(name === undefined ? undefined : fields[name], rest, value));
+  return copy;
 }

@@ -1,0 +1,39 @@
+import { type LazyModuleLoader, ModuleRef, type ModulesContainer } from '@nestjs/core';
+import type { Module } from './wrappers.js';
+
+/** Gets the modules that a load has added to the app. `load()` waits for it. */
+type AfterLoad = (modules: Module[]) => Promise<void>;
+
+/**
+ * Calls `beforeLoad` each time the app loads a module lazily, and its result once the module is built. Nest calls no
+ * lifecycle hook in such a module and has no event for it, so the loader's method is wrapped. Gives `false` if this
+ * release of Nest does not allow that.
+ */
+export function onLazyLoad(loader: LazyModuleLoader, modules: ModulesContainer, beforeLoad: () => AfterLoad): boolean {
+  const atStart = new Set(modules.values());
+  if (typeof loader.load !== 'function' || ![...atStart].every(findModuleRef)) return false;
+  const load = loader.load.bind(loader);
+  // Apps call `load()` for each request. It then only finds the module again.
+  const connecting = new WeakMap<ModuleRef, Promise<void>>();
+
+  const listAdded = (moduleRef: ModuleRef): Module[] => {
+    const tree = new Set([...modules.values()].filter((module) => findModuleRef(module) === moduleRef));
+    for (const module of tree) for (const imported of module.imports) tree.add(imported);
+    return [...tree].filter((module) => !atStart.has(module));
+  };
+  return Reflect.set(loader, 'load', async (...args: Parameters<typeof load>): Promise<ModuleRef> => {
+    const afterLoad = beforeLoad();
+    const moduleRef = await load(...args);
+    if (!connecting.has(moduleRef)) connecting.set(moduleRef, afterLoad(listAdded(moduleRef)));
+    await connecting.get(moduleRef)!.catch((error: unknown) => {
+      // The config may be corrected before the next call.
+      connecting.delete(moduleRef);
+      throw error;
+    });
+    return moduleRef;
+  });
+}
+
+function findModuleRef(module: Module): unknown {
+  return module.providers.get(ModuleRef)?.instance;
+}
