@@ -5,7 +5,13 @@ import { Agent, get, type IncomingMessage } from 'node:http';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
-import { getNacosToken, NacosModule, NacosRegistration, type NamingOptions } from '../../lib/index.js';
+import {
+  getNacosToken,
+  NacosHttpService,
+  NacosModule,
+  NacosRegistration,
+  type NamingOptions,
+} from '../../lib/index.js';
 import { startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
@@ -107,6 +113,20 @@ describe('a closing app', () => {
     held[0]();
     await closing;
     expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
+  });
+
+  it('does not wait for an upload to a gateway that its caller gave up', async () => {
+    const { serverAddr } = await startNacos();
+    const stock = await createStock({ serverAddr, naming: { register: true, drainMs: 0, drainTimeoutMs: FOR_EVER } });
+    let isRouted = false;
+    stock.app.use(stock.app.get(NacosHttpService).proxy(() => ((isRouted = true), { service: 'orders' })));
+    const socket = connect(await stock.listen(), '127.0.0.1');
+    await stock.reaches('registered');
+    socket.write('POST / HTTP/1.1\r\nHost: stock\r\nContent-Length: 10\r\n\r\nhalf');
+    await eventually(() => isRouted);
+    socket.destroy();
+    await stock.app.close();
+    expect(stock.log.text).not.toContain('unfinished');
   });
 
   it('sends a large reply whole to a caller that reads slowly', async () => {

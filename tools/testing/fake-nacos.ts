@@ -147,7 +147,7 @@ export class FakeNacos {
 
   /** The app leads every election, until this says that another replica does. */
   async setLeader(election: string, isLeader: boolean): Promise<void> {
-    const { leases } = await this.client!.elections.load();
+    const { leases } = this.client!.elections;
     const lease = leases.get('election', election);
     const { key } = lease.parts.document;
     const { holder, term = 0 } = parseRecord(this.getDocument(key.dataId, key) ?? '') ?? {};

@@ -13,11 +13,13 @@ export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProx
     const exchange = { request, response, target };
     const reply = await callTarget(http, exchange);
     if (reply) sendReply(exchange, reply);
+    // The drain waits for an answer, even to a client that has gone.
+    if (response.destroyed) response.end();
     return true;
   };
   const middleware = (...[request, response, next]: Parameters<ServiceProxy>): void => {
     // A client that has gone in the middle of its body is no fault of the app's.
-    const fail = (error: unknown): unknown => request.readableAborted || next(error);
+    const fail = (error: unknown): unknown => (request.readableAborted ? response.end() : next(error));
     void forward(request, response).then((isForwarded) => isForwarded || next(), fail);
   };
   function upgrade(this: unknown, request: IncomingMessage, _socket: unknown, head: Buffer): void {

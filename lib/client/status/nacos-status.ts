@@ -15,7 +15,7 @@ import { frozenCopy } from '../../config/values/scalar.js';
 import { takesCalls } from '../../discovery/instance-rules.js';
 import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
-import type { RegistrationState } from '../../registration/registrar.js';
+import type { RegistrationState } from '../../registration/nacos-registration.js';
 import { addressOf } from '../../transport/server-list/server.js';
 import type { Balancers } from '../../discovery/balancer/balancers.js';
 import type { ClientContext } from '../../common/client-context.js';

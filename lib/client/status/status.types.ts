@@ -5,7 +5,7 @@ import type { DocumentStatus, Refresh } from '../../config/documents/config-acti
 import type { LeaseStatus } from '../../coordination/election/election.types.js';
 import type { ServiceInfo, WriteResult } from '../../discovery/naming.options.js';
 import type { Instance } from '../../transport/protocol/instance.js';
-import type { RegistrationState } from '../../registration/registrar.js';
+import type { RegistrationState } from '../../registration/nacos-registration.js';
 import type { HealthCheckState, MemberState } from '../../coordination/replicas/failure-detector.js';
 
 // Nothing here holds a secret, a config value or an instance's metadata.

@@ -131,11 +131,6 @@ export class LeaderElection {
     this.outerLocks.disable();
   }
 
-  /** @internal */
-  load(): Promise<this> {
-    return Promise.resolve(this);
-  }
-
   private enter(kind: LeaseKind, name: string, leaseMs: number): Candidate {
     const candidate = new Candidate(this.leases, this.leases.get(kind, name), leaseMs);
     this.candidates.add(candidate);

@@ -26,7 +26,7 @@ export interface MicroserviceEvents {
 
 /** Gives each microservice of the app, now and later. It logs an error for what this release of Nest does not let us see. */
 export function findMicroservices(modules: ModulesContainer, log: Log): Observable<Microservice> {
-  const advice = 'so it can neither register by itself nor drain. Use Nest 11.1.4 or later, and the newest nacos-nest.';
+  const advice = 'so it can neither register by itself nor drain. Use Nest 11.2 or later, and the newest nacos-nest.';
   if (typeof modules.getRpcTargetRegistry !== 'function') {
     log.error(`This release of Nest does not list a microservice, ${advice}`);
     return EMPTY;
