@@ -1,19 +1,14 @@
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
-import type {
-  AdminDocument,
-  DocumentListener,
-  DocumentSummary,
-  ListScope,
-  RevisionContent,
-} from '../transport/protocol/admin.js';
+import { repeat } from '../common/waiting.js';
+import type { AdminDocument, DocumentSummary, ListScope, RevisionContent } from '../transport/protocol/admin.js';
 import { typeByExtension } from '../transport/protocol/document-type.js';
 import { describeDocument, documentId, type DocumentKey } from '../transport/protocol/document.js';
 import { matchesPattern } from '../transport/protocol/name-pattern.js';
 import { checkName, normalizeNamespace } from '../transport/protocol/names.js';
-import type { ConfigAdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
-import type { ConfigTransport, DocumentWrite } from '../transport/transport.js';
+import type { AdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
+import type { DocumentWrite, Transport } from '../transport/transport.js';
 import type { AdminScope, DocumentFilter } from './admin.types.js';
 
 export type DocumentDraft = Pick<AdminDocument, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
@@ -23,41 +18,43 @@ type KeptText = Pick<RevisionContent, 'content' | 'type' | 'description' | 'encr
 /** No text has this MD5. Nacos creates a missing document whatever the condition, so this means "only if it is new". */
 const ONLY_IF_NEW = '0'.repeat(32);
 
-export function listScopeOf({ namespace, group }: AdminScope, defaultNamespace: string): ListScope {
+export function resolveScope({ namespace, group }: AdminScope, defaultNamespace: string): ListScope {
   return {
     namespace: checkName('namespace', normalizeNamespace(namespace ?? defaultNamespace)),
     group: group === undefined ? undefined : checkName('group', group),
   };
 }
 
+export function requireAdmin({ admin }: Transport): AdminTransport {
+  if (admin) return admin;
+  throw new NacosError('NOT_SUPPORTED', 'NacosAdmin needs a server, and this client has none.');
+}
+
+/** Nacos confirms a write before its reads show it. This waits for that, for about 3 s at most. */
+export async function waitUntilShown(isShown: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
+  await repeat(isShown, { forMs: 3000, signal, until: Boolean });
+}
+
+/** Lists documents, and writes them on the condition that nobody else has. `NacosAdmin` and the command share it. */
 export class DocumentAdmin {
   private hasCompareAndSet = true;
 
   constructor(
-    private readonly admin: ConfigAdminTransport,
-    private readonly config: ConfigTransport,
-    private readonly defaults: Required<AdminScope>,
+    private readonly transport: Transport,
+    private readonly defaultNamespace: string,
   ) {}
 
-  keyOf(dataId: string, scope: AdminScope): DocumentKey {
-    const { namespace, group = this.defaults.group } = listScopeOf(scope, this.defaults.namespace);
-    return { dataId: checkName('dataId', dataId), group, namespace };
-  }
-
   async list({ dataId = '*', ...given }: DocumentFilter): Promise<DocumentSummary[]> {
-    const scope = listScopeOf(given, this.defaults.namespace);
-    const all = await readAllPages((page) => this.admin.listDocuments(scope, page), documentId);
+    const scope = resolveScope(given, this.defaultNamespace);
+    const { config } = requireAdmin(this.transport);
+    const all = await readAllPages((page) => config.listDocuments(scope, page), documentId);
     // MySQL compares names without regard to letter case.
     const found = all.filter((one) => one.group === (scope.group ?? one.group) && matchesPattern(one.dataId, dataId));
     return sortedBy(found, documentId);
   }
 
-  read(key: DocumentKey): Promise<FullDocument | undefined> {
-    return this.admin.readDocument(key);
-  }
-
-  async listeners(key: DocumentKey): Promise<DocumentListener[]> {
-    return sortedBy(await this.admin.listListeners(key), ({ ip }) => ip);
+  async read(key: DocumentKey): Promise<FullDocument | undefined> {
+    return requireAdmin(this.transport).config.readDocument(key);
   }
 
   /** Publishes only if the server still holds `expected`, or still has no such document. */
@@ -95,16 +92,16 @@ export class DocumentAdmin {
   /** No version of Nacos can make a deletion conditional, so this compares just before it. */
   async remove(key: DocumentKey, expected: FullDocument): Promise<void> {
     await this.checkUnchanged(key, expected);
-    await this.config.remove(key).catch((error: unknown) => Promise.reject(writeError(key, error)));
+    await this.transport.config.remove(key).catch((error: unknown) => Promise.reject(writeError(key, error)));
   }
 
   private async publishIf(key: DocumentKey, write: DocumentWrite, casMd5: string): Promise<void> {
     try {
-      if (this.hasCompareAndSet) return await this.config.publish(key, { ...write, casMd5 });
+      if (this.hasCompareAndSet) return await this.transport.config.publish(key, { ...write, casMd5 });
     } catch (error) {
       if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
     }
-    await this.config.publish(key, write);
+    await this.transport.config.publish(key, write);
     // The same write without the condition has succeeded, so the condition was what the server did not support.
     this.hasCompareAndSet = false;
   }

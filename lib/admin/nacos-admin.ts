@@ -10,8 +10,6 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../transport/protocol/admin.js';
-import type { Instance } from '../transport/protocol/instance.js';
-import type { AdminParts, AdminSetup } from './admin-parts.js';
 import type {
   AdminScope,
   DocumentFilter,
@@ -22,6 +20,31 @@ import type {
   RollbackOptions,
   RollbackResult,
 } from './admin.types.js';
+import { NacosError, toNacosError } from '../common/nacos.error.js';
+import { checkInput, integerIn } from '../common/option-schemas.js';
+import { pagesOf, readAllPages } from '../common/paging.js';
+import { sortedBy } from '../common/sorted-by.js';
+import type { AdminTransport, NamespacedService } from '../transport/admin/admin-transport.js';
+import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
+import { variantNamed } from '../transport/protocol/gray-rule.js';
+import { describeVariant, type DocumentVariant, tagOf } from '../transport/protocol/gray.js';
+import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
+import { checkName, DEFAULT_GROUP } from '../transport/protocol/names.js';
+import type { Transport } from '../transport/transport.js';
+import { DocumentAdmin, requireAdmin, resolveScope, waitUntilShown, writeError } from './document-admin.js';
+import { findChangeToUndo, readHistory, readRevision } from './history.js';
+import { checkEdit, editInstances, readInstances } from './instances.js';
+
+interface AdminSetup {
+  readonly transport: Transport;
+  readonly settings: {
+    readonly namespace: string;
+    readonly config: { readonly group?: string };
+    readonly naming: { readonly namespace: string; readonly group: string };
+  };
+  /** Aborts when the client closes. */
+  readonly signal: AbortSignal;
+}
 
 /**
  * Operators' requests, the same on Nacos 1, 2 and 3. Every list is complete, however many pages it takes. Documents are as
@@ -29,40 +52,36 @@ import type {
  */
 export class NacosAdmin {
   private readonly setup: AdminSetup;
-  private loadedParts?: Promise<AdminParts>;
+  /** @internal */
+  readonly documents: DocumentAdmin;
 
   /** @internal */
   constructor(setup: AdminSetup) {
     this.setup = setup;
+    this.documents = new DocumentAdmin(setup.transport, setup.settings.namespace);
     hideFields(this);
-  }
-
-  /** @internal Most apps never use these, so their code is loaded by the first call. */
-  parts(): Promise<AdminParts> {
-    return (this.loadedParts ??= import('./admin-parts.js').then(({ createAdminParts }) =>
-      createAdminParts(this.setup),
-    ));
   }
 
   /** On Nacos 3 only an administrator may. */
   async listNamespaces(): Promise<NamespaceSummary[]> {
-    return (await this.parts()).namespaces.list();
+    return this.getApi().config.listNamespaces();
   }
 
   /** It does nothing if the namespace exists. `name` is the display name, and by default the id. */
   async createNamespace(id: string, options: { readonly name?: string } = {}): Promise<void> {
-    return (await this.parts()).namespaces.create(id, options.name);
+    checkName('namespace', id);
+    const exists = (await this.listNamespaces()).some((each) => each.id === id);
+    if (!exists) await this.getApi().config.createNamespace(id, options.name ?? id);
   }
 
   /** Sorted by group and name. */
   async listDocuments(filter: DocumentFilter = {}): Promise<DocumentSummary[]> {
-    return (await this.parts()).documents.list(filter);
+    return this.documents.list(filter);
   }
 
   /** From the database, so it is never behind and never a gray variant. */
   async getDocument(dataId: string, scope: AdminScope = {}): Promise<AdminDocument | undefined> {
-    const { documents } = await this.parts();
-    const found = await documents.read(documents.keyOf(dataId, scope));
+    const found = await this.documents.read(this.resolveKey(dataId, scope));
     if (!found) return undefined;
     const { attributes: _attributes, ...document } = found;
     return document;
@@ -70,63 +89,134 @@ export class NacosAdmin {
 
   /** Newest first. A deleted document has a history too. */
   async history(dataId: string, options: HistoryOptions = {}): Promise<Revision[]> {
-    const { documents, history } = await this.parts();
-    return history.list(documents.keyOf(dataId, options), options.limit);
+    const { limit } = options;
+    if (limit !== undefined) checkInput(integerIn(1, Number.MAX_SAFE_INTEGER), limit, 'The limit');
+    return readHistory(this.getApi().config, this.resolveKey(dataId, options), (_revision, count) => count === limit);
   }
 
   /** One change, with the text that a rollback to it would publish. */
   async getRevision(dataId: string, id: string, scope: AdminScope = {}): Promise<RevisionContent> {
-    const { documents, history } = await this.parts();
-    return history.read(documents.keyOf(dataId, scope), id);
+    return readRevision(this.getApi().config, this.resolveKey(dataId, scope), String(id));
   }
 
   /** Publishes the text that a change replaced or deleted, or that a creation added. */
   async rollback(dataId: string, options: RollbackOptions = {}): Promise<RollbackResult> {
-    const { documents, history } = await this.parts();
-    return history.rollback(documents.keyOf(dataId, options), options.revision);
+    const key = this.resolveKey(dataId, options);
+    // Before the history, so that an edit between the two reads fails the write.
+    const current = await this.documents.read(key);
+    const id = options.revision ?? (await findChangeToUndo(this.getApi().config, key));
+    const revision = await this.getRevision(dataId, id, key);
+    if (revision.isGray) {
+      const message = `The change ${revision.id} belongs to a gray variant, and not to the document itself.`;
+      throw new NacosError('INVALID_ARGUMENT', message);
+    }
+    const changed = await this.documents.replaceText(key, revision, current);
+    return { revision: revision.id, md5: md5Of(revision.content), changed };
   }
 
   /** The beta, or with `tag` the variant for that tag. To start one, give `betaIps` or `tag` to `publishConfig`. */
   async getGray(dataId: string, scope: GrayScope = {}): Promise<GrayVariant | undefined> {
-    const { documents, gray } = await this.parts();
-    return gray.read(documents.keyOf(dataId, scope), scope.tag);
+    const key = this.resolveKey(dataId, scope);
+    const { config } = this.getApi();
+    const variant = variantNamed(scope.tag);
+    if (variant === 'beta') return config.readBeta(key);
+    // No admin API up to Nacos 3.0 shows a tagged variant, so this asks as a client with the tag would.
+    const stored = await this.setup.transport.config.read(key, tagOf(variant));
+    if (!stored) return undefined;
+    if (stored.variant === 'beta') {
+      const problem = `This host is in the beta of ${describeDocument(key)}, which hides ${describeVariant(variant)} from it.`;
+      throw new NacosError('NOT_SUPPORTED', `${problem} Use another host, or stop the beta first.`);
+    }
+    const { content, md5, encryptedDataKey } = stored;
+    return { ...key, variant, content, md5, encryptedDataKey };
   }
 
   /** Publishes a variant's text as the base, and then stops the variant. */
   async promoteGray(dataId: string, scope: GrayScope = {}): Promise<PromotionResult> {
-    const { documents, gray } = await this.parts();
-    return gray.promote(documents.keyOf(dataId, scope), scope.tag);
+    const key = this.resolveKey(dataId, scope);
+    const current = await this.documents.read(key);
+    const gray = await this.getGray(dataId, scope);
+    if (!gray) throw noSuchVariant(key, variantNamed(scope.tag));
+    const { variant, md5, content, encryptedDataKey } = gray;
+    const changed = await this.documents.replaceText(key, { content, encryptedDataKey }, current);
+    try {
+      // If the variant stopped first, its clients would go back to the old base for a moment.
+      if (changed) await waitUntilShown(() => this.servesBase(key, md5), this.setup.signal);
+      await this.stopGray(dataId, scope);
+    } catch (error) {
+      const { code, message } = toNacosError(error);
+      const state = `The base has the new text, but ${describeVariant(variant)} may still be in force. Promote it again.`;
+      throw new NacosError(code, `${state} ${message}`);
+    }
+    return { variant, md5, changed };
   }
 
   /** The variant's clients get the base again. It also succeeds if there is no such variant. */
   async stopGray(dataId: string, scope: GrayScope = {}): Promise<void> {
-    const { documents, gray } = await this.parts();
-    return gray.stop(documents.keyOf(dataId, scope), scope.tag);
+    const key = this.resolveKey(dataId, scope);
+    const stopping = this.setup.transport.config.stopGray(key, variantNamed(scope.tag));
+    await stopping.catch((error: unknown) => Promise.reject(writeError(key, error)));
   }
 
   /** Who listens to a document, and which text each one holds. */
   async listeners(dataId: string, scope: AdminScope = {}): Promise<DocumentListener[]> {
-    const { documents } = await this.parts();
-    return documents.listeners(documents.keyOf(dataId, scope));
+    return sortedBy(await this.getApi().config.listListeners(this.resolveKey(dataId, scope)), ({ ip }) => ip);
   }
 
   /** Sorted by group and name. */
   async listServices(scope: AdminScope = {}): Promise<ServiceSummary[]> {
-    return (await this.parts()).services.list(scope);
+    const wanted = resolveScope(scope, this.setup.settings.naming.namespace);
+    const all = await readAllPages((page) => this.getApi().naming.listServices(wanted, page), serviceId);
+    const inGroup = all.filter(({ group }) => group === (wanted.group ?? group));
+    return sortedBy(inGroup, serviceId);
   }
 
   /** All of them, also those that are offline. `service` is a name or `group@@name`. */
   async listInstances(service: string, scope: AdminScope = {}): Promise<Instance[]> {
-    return (await this.parts()).services.instances(service, scope);
+    return readInstances(this.getApi().naming, this.resolveService(service, scope));
   }
 
   /** Changes what is given and keeps the rest. It gives the edited instances. */
   async editInstance(service: string, edit: InstanceEdit): Promise<Instance[]> {
-    return (await this.parts()).services.edit(service, edit);
+    const checked = checkEdit(edit);
+    return editInstances(this.getApi().naming, this.resolveService(service, checked), checked, this.setup.signal);
   }
 
   /** The clients that Nacos pushes the service's changes to. */
   async subscribers(service: string, scope: AdminScope = {}): Promise<ServiceSubscriber[]> {
-    return (await this.parts()).services.subscribers(service, scope);
+    const key = this.resolveService(service, scope);
+    const all: ServiceSubscriber[] = [];
+    // Two copies of an app on one host look the same, so equal entries are all kept.
+    for await (const { items } of pagesOf((page) => this.getApi().naming.listSubscribers(key, page)))
+      all.push(...items);
+    return sortedBy(all, ({ appName = '', ip }) => `${appName} ${ip}`);
   }
+
+  private getApi(): AdminTransport {
+    return requireAdmin(this.setup.transport);
+  }
+
+  private resolveKey(dataId: string, scope: AdminScope): DocumentKey {
+    const { settings } = this.setup;
+    const { namespace, group = settings.config.group ?? DEFAULT_GROUP } = resolveScope(scope, settings.namespace);
+    return { dataId: checkName('dataId', dataId), group, namespace };
+  }
+
+  private resolveService(id: string, scope: AdminScope): NamespacedService {
+    const { naming } = this.setup.settings;
+    const { namespace, group: givenGroup = naming.group } = resolveScope(scope, naming.namespace);
+    const { name, group } = parseServiceId(String(id), givenGroup);
+    return { namespace, group: checkName('group', group), name: checkName('service', name) };
+  }
+
+  /** A host that gets a variant itself cannot see the base, and does not wait. */
+  private async servesBase(key: DocumentKey, md5: string): Promise<boolean> {
+    const served = await this.setup.transport.config.read(key);
+    return served?.variant !== undefined || served?.md5 === md5;
+  }
+}
+
+export function noSuchVariant(key: DocumentKey, variant: DocumentVariant): NacosError {
+  const missing = variant === 'beta' ? 'beta' : `variant for the tag ${tagOf(variant)}`;
+  return new NacosError('DOCUMENT_NOT_FOUND', `${describeDocument(key)} has no ${missing}.`);
 }

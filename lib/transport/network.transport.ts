@@ -50,7 +50,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   }
 
   /** Its requests go to the node of the config connection. */
-  async loadAdmin(): Promise<AdminTransport> {
+  get admin(): AdminTransport {
     const send = createAdminSender(this.configRunner!);
     return { config: new ConfigAdminApi(send, this.config), naming: new NamingAdminApi(send) };
   }

@@ -119,8 +119,8 @@ export interface Transport extends OptionalFeatures {
   /** Fires when any of the connections changes its state. */
   readonly stateChanged$: Observable<unknown>;
   readonly requests$: Observable<RequestRecord>;
-  /** Loads the code for operators' requests. Missing where there is no server. */
-  loadAdmin?(): Promise<AdminTransport>;
+  /** Operators' requests. Missing where there is no server. */
+  readonly admin?: AdminTransport;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
   probeServers(): Promise<void>;
   close(): void;

@@ -63,7 +63,7 @@ async function list(client: NacosClient, dataId: string | undefined, terminal: T
 }
 
 async function remove(client: NacosClient, dataId: string, terminal: Terminal): Promise<void> {
-  const { documents } = await client.admin.parts();
+  const { documents } = client.admin;
   const key = keyOf(client, dataId);
   const present = await documents.read(key);
   if (!present) throw missingDocument(key);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { noSuchVariant } from '../../lib/admin/gray-admin.js';
-import { waitUntilShown } from '../../lib/admin/until-shown.js';
+import { noSuchVariant } from '../../lib/admin/nacos-admin.js';
+import { waitUntilShown } from '../../lib/admin/document-admin.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';
 import { prepareWrite } from '../../lib/config/documents/document-write.js';

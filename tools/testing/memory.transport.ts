@@ -36,7 +36,7 @@ export class MemoryTransport implements Transport {
     return createMcpTransport(this.session);
   }
 
-  async loadAdmin(): Promise<AdminTransport> {
+  get admin(): AdminTransport {
     return createAdminTransport(this.session);
   }
 

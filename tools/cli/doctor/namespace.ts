@@ -38,6 +38,5 @@ export async function checkNamespace(transport: Transport, typed: string, hasDoc
 
 /** `undefined` if the server does not give the list. Nacos 3 gives it to administrators only. */
 async function listNamespaces(transport: Transport): Promise<NamespaceSummary[] | undefined> {
-  const admin = await transport.loadAdmin?.();
-  return admin?.config.listNamespaces().catch(() => undefined);
+  return transport.admin?.config.listNamespaces().catch(() => undefined);
 }

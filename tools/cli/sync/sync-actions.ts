@@ -28,10 +28,10 @@ interface SyncRun {
 
 export async function pull(run: SyncRun): Promise<void> {
   const { client, dir, flags } = run;
-  const { documents, namespaces } = await client.admin.parts();
+  const { documents } = client.admin;
   const { namespace } = client.parts.settings;
   const folder = await ConfigFolder.open(checkedPath(dir), { mayBeMissing: true });
-  const ids = flags.allNamespaces ? (await namespaces.list()).map(({ id }) => id) : [namespace];
+  const ids = flags.allNamespaces ? (await client.admin.listNamespaces()).map(({ id }) => id) : [namespace];
   const sync = await openSync(run, folder, ids);
   const { zip } = flags;
   const comparisons =
@@ -53,7 +53,7 @@ export async function diff(run: SyncRun): Promise<void> {
 export async function push(run: SyncRun): Promise<void> {
   const { client, flags, terminal } = run;
   const apps = await appsToCheck(flags, terminal.io.env);
-  const { documents, namespaces } = await client.admin.parts();
+  const { documents } = client.admin;
   const { sync, comparisons } = await compareFolder(run);
   const steps = sync.planPush(comparisons, flags);
   await check(steps, apps, flags.syntaxCheck !== false, (key) => documents.read(key));
@@ -61,7 +61,7 @@ export async function push(run: SyncRun): Promise<void> {
   const emptyNamespaces = emptyNamespacesWrittenBy(steps);
   if (!flags.createNamespace) for (const id of emptyNamespaces) await requireNamespace(client, id, { canCreate: true });
   await finish(run, 'push', steps, async () => {
-    if (flags.createNamespace) for (const id of emptyNamespaces) await namespaces.create(id);
+    if (flags.createNamespace) for (const id of emptyNamespaces) await client.admin.createNamespace(id);
     await sync.push(steps, documents);
   });
 }
@@ -126,7 +126,7 @@ async function compareFolder(run: SyncRun): Promise<{
     terminal.note(`Only the namespace ${namespace} is compared. The folder also has ${others.join(', ')}.`);
   }
   const sync = await openSync(run, folder, flags.allNamespaces ? inFolder : [namespace]);
-  return { sync, comparisons: await sync.compareWithServer((await client.admin.parts()).documents, base) };
+  return { sync, comparisons: await sync.compareWithServer(client.admin.documents, base) };
 }
 
 async function openSync(
