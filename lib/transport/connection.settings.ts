@@ -1,5 +1,8 @@
-import type { ConnectionOptions as NodeTlsOptions } from 'node:tls';
+import { X509Certificate } from 'node:crypto';
+import { type ConnectionOptions as NodeTlsOptions, createSecureContext } from 'node:tls';
+import { NacosError } from '../common/nacos.error.js';
 import { VERSION } from '../common/version.js';
+import { withTimeout } from '../common/waiting.js';
 import type { GrayIdentity } from './protocol/gray.js';
 import { addressOf, type Server } from './server-list/server.js';
 
@@ -19,6 +22,8 @@ export interface TlsOptions {
   http?: boolean;
 }
 
+export type TlsHook = () => TlsOptions | Promise<TlsOptions>;
+
 export interface Credentials {
   username?: string;
   password?: string;
@@ -30,6 +35,11 @@ export interface Credentials {
 
 export type CredentialsHook = () => Credentials | Promise<Credentials>;
 
+export interface RenewableTls extends TlsOptions {
+  /** Only where `tls` is a function. It calls that, unless the options are younger than `maxAgeMs`, and updates them. */
+  readonly renew?: (maxAgeMs: number) => Promise<void>;
+}
+
 export interface ConnectionSettings {
   readonly transport: 'grpc' | 'http';
   readonly appName?: string;
@@ -40,7 +50,7 @@ export interface ConnectionSettings {
   readonly contextPath: string;
   readonly grpcPort?: number;
   readonly grpcPortOffset: number;
-  readonly tls?: TlsOptions;
+  readonly tls?: RenewableTls;
   readonly credentials: Credentials | CredentialsHook;
   readonly signatureRegionId?: string;
   readonly requestTimeoutMs: number;
@@ -55,6 +65,7 @@ export interface ServerNode extends Server {
   readonly ip?: string;
 }
 
+export const HOOK_TIMEOUT_MS = 10_000;
 export const CLIENT_VERSION = `Nacos-Nest-Client:v${VERSION}`;
 
 export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettings): string {
@@ -65,14 +76,48 @@ export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettin
 export function grpcTargetOf(
   server: Server,
   { tls, grpcPort, grpcPortOffset }: ConnectionSettings,
-): Required<GrpcTarget> {
+): { host: string; port: number; secure: boolean } {
   const secure = tls?.grpc ?? (tls !== undefined || server.secure === true);
   return { host: server.host, port: grpcPort ?? server.port + grpcPortOffset, secure };
 }
 
-export type GrpcTarget = Pick<Server, 'host' | 'port' | 'secure'>;
-
 export function nodeTlsOptions({ ca, cert, key, passphrase, servername }: TlsOptions = {}): NodeTlsOptions {
   // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn the check off for our passwords.
   return { ca, cert, key, passphrase, ...(servername && { servername }), rejectUnauthorized: true };
+}
+
+/** When the hook fails, as it may while the files are being replaced, the last good options stay. */
+export function createRenewableTls(hook: TlsHook): RenewableTls {
+  let askedAt = -Infinity;
+  let asking: Promise<void> | undefined;
+  let last: TlsOptions | undefined;
+  const read = async (): Promise<TlsOptions> => {
+    const options = await hook();
+    if (options.key) createSecureContext(nodeTlsOptions(options));
+    return options;
+  };
+  const ask = async (): Promise<void> => {
+    // What the hook throws is not shown: errors of secret stores quote secrets.
+    const given = await withTimeout(read(), HOOK_TIMEOUT_MS, () => undefined).catch(() => undefined);
+    if (given) {
+      for (const name in last) delete tls[name as keyof TlsOptions];
+      Object.assign(tls, (last = given));
+    }
+    if (!last)
+      throw new NacosError('UNAVAILABLE', `The tls function threw, or gave no valid options in ${HOOK_TIMEOUT_MS} ms.`);
+    askedAt = performance.now();
+  };
+  const tls: RenewableTls = {
+    renew: async (maxAgeMs) => {
+      if (performance.now() - askedAt >= maxAgeMs) await (asking ??= ask().finally(() => (asking = undefined)));
+    },
+  };
+  return tls;
+}
+
+/** A server often closes the connection on an expired certificate with no word of why. So we look at ours ourselves. */
+export function explainExpiry({ cert }: TlsOptions = {}): string | undefined {
+  const expiry = cert && new Date(new X509Certificate(cert).validTo);
+  if (!expiry || expiry > new Date()) return undefined;
+  return `This app's certificate, tls.cert, expired at ${expiry.toISOString()}. To renew it with no restart, give tls as a function.`;
 }

@@ -7,8 +7,8 @@ import type { AdminTransport } from './admin/admin-transport.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
-import type { ConnectionSettings, ServerNode } from './connection.settings.js';
-import type { HttpClient } from './open-api/http-client.js';
+import { explainExpiry, type ServerNode } from './connection.settings.js';
+import type { Network } from './open-api/node-client.js';
 import { Link } from './link/link.js';
 import type { Session, SessionOpener } from './link/session.js';
 import type { ConfigTransport, NamingTransport, RequestRecord, Transport } from './transport.js';
@@ -16,10 +16,8 @@ import { createAdminSender } from './admin/admin-sender.js';
 import { ConfigAdminApi } from './admin/config-admin.api.js';
 import { NamingAdminApi } from './admin/naming-admin.api.js';
 
-export interface NetworkParts {
-  readonly settings: ConnectionSettings;
+export interface NetworkParts extends Network {
   readonly servers: ServerListManager;
-  readonly http: HttpClient;
   readonly context: ClientContext;
 }
 
@@ -44,7 +42,8 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   }
 
   /** Resolves if the server answers at any of its addresses. It leaves nothing open. */
-  probe(server: Server, signal: AbortSignal): Promise<void> {
+  async probe(server: Server, signal: AbortSignal): Promise<void> {
+    await this.parts.settings.tls?.renew?.(0);
     const options = { signal, timeoutMs: this.parts.settings.requestTimeoutMs };
     return this.parts.http.hosts.firstNodeToAnswer(server, (node, own) => this.probeNode(node, own), options);
   }
@@ -76,8 +75,12 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     const { settings, servers, http, context } = this.parts;
     const link = new Link({
       ...label,
-      open,
-      advice: `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
+      open: async (node, signal) => {
+        await settings.tls?.renew?.(0);
+        return open(node, signal);
+      },
+      advise: () =>
+        explainExpiry(settings.tls) ?? `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
       servers,
       hosts: http.hosts,
       probe: (server) => void this.probeAndReport(server),

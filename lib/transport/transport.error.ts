@@ -46,18 +46,18 @@ export function kindOf(error: unknown): FailureKind | undefined {
 }
 
 /** Why a connection or a request failed. `why` completes "Cannot reach the server: …". */
-export interface Failure {
+export interface DialFailure {
   readonly why: string;
   readonly kind?: FailureKind;
 }
 
-export const STILL_STARTING: Failure = { why: 'the server is still starting', kind: 'starting' };
+export const STILL_STARTING: DialFailure = { why: 'the server is still starting', kind: 'starting' };
 
-export function noAnswerWithin(timeoutMs: number): Failure {
+export function noAnswerWithin(timeoutMs: number): DialFailure {
   return { why: `no answer within ${timeoutMs} ms`, kind: 'timeout' };
 }
 
-export function unreachable(address: string, { why, kind }: Failure): TransportError {
+export function unreachable(address: string, { why, kind }: DialFailure): TransportError {
   return new TransportError('UNAVAILABLE', `Cannot reach ${address}: ${why}.`, kind);
 }
 
@@ -72,7 +72,7 @@ const SOCKET_FAILURES: readonly [RegExp, FailureKind][] = [
 ];
 
 /** Takes only the words and the code: an HTTP client's error also holds the request, with its password or token. */
-export function socketFailure(error: unknown): Failure {
+export function socketFailure(error: unknown): DialFailure {
   const { code = '', library, reason } = error as { code?: string; library?: string; reason?: string };
   // OpenSSL's `message` is a line of internals, and its `reason` is the readable part.
   const why = ((library && reason) || messageOf(error)).replace(/\s+/g, ' ').trim() || code || 'the connection failed';

@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import dns from 'node:dns';
 import { Backoff } from '../../lib/common/backoff.js';
-import { FlapDetector } from '../../lib/transport/link/flap-detector.js';
+import { FlapDetector } from '../../lib/transport/link/link-health.js';
 import { TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';

@@ -5,14 +5,19 @@ import { KeyObject, webcrypto } from 'node:crypto';
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const HOUR_MS = 60 * 60 * 1000;
 
-async function issue(name: string, extensions: x509.Extension[], issuer?: { name: string; signingKey: CryptoKey }) {
+async function issue(
+  name: string,
+  extensions: x509.Extension[],
+  issuer?: { name: string; signingKey: CryptoKey },
+  validForMs = 24 * HOUR_MS,
+) {
   const { publicKey, privateKey } = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const certificate = await x509.X509CertificateGenerator.create(
     {
       subject: `CN=${name}`,
       issuer: `CN=${issuer?.name ?? name}`,
       notBefore: new Date(Date.now() - HOUR_MS),
-      notAfter: new Date(Date.now() + 24 * HOUR_MS),
+      notAfter: new Date(Date.now() + validForMs),
       publicKey,
       signingKey: issuer?.signingKey ?? privateKey,
       signingAlgorithm: ALGORITHM,
@@ -31,5 +36,12 @@ export async function certificates({ hosts = ['localhost', '127.0.0.1'] } = {}) 
   const names = hosts.map((value) => ({ type: /^[\d.]+$/.test(value) ? 'ip' : 'dns', value }) as const);
   const server = await issue('server', [new x509.SubjectAlternativeNameExtension(names)], ca);
   const client = await issue('client', [], ca);
-  return { ca: ca.pem.cert, otherCa: otherCa.pem.cert, server: server.pem, client: client.pem };
+  const expired = await issue('client', [], ca, -HOUR_MS / 2);
+  return {
+    ca: ca.pem.cert,
+    otherCa: otherCa.pem.cert,
+    server: server.pem,
+    client: client.pem,
+    expiredClient: expired.pem,
+  };
 }

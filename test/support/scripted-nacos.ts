@@ -21,7 +21,7 @@ export const failure = (errorCode: number, message = '', replyType?: string) => 
 /** A gRPC server that says what a test tells it to, for behaviour that the embedded one does not have. */
 export async function scriptedGrpc(
   handlers: Record<string, Handler> = {},
-  { negotiates = true, acksSetup = true } = {},
+  { negotiates = true, acksSetup = true, abilities = {} } = {},
 ) {
   const requests: Payload<any>[] = [];
   const streamed: Payload<any>[] = [];
@@ -45,7 +45,7 @@ export async function scriptedGrpc(
         stream.on('data', (message: Payload) => {
           streamed.push(message);
           const wantsAck = message.type === 'ConnectionSetupRequest' && negotiates && acksSetup;
-          if (wantsAck) stream.write({ type: 'SetupAckRequest', body: { abilityTable: {} } });
+          if (wantsAck) stream.write({ type: 'SetupAckRequest', body: { abilityTable: abilities } });
         });
       },
     },

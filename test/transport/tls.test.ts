@@ -2,8 +2,9 @@ import { describe, expect, it } from '@jest/globals';
 import type { NacosModuleOptions } from '../../lib/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
+import { eventually } from '../support/wait.js';
 
-const { ca, otherCa, server, client } = await certificates();
+const { ca, otherCa, server, client, expiredClient } = await certificates();
 const elsewhere = await certificates({ hosts: ['nacos.example'] });
 const auth = { username: 'nacos', password: 'secret' };
 
@@ -38,6 +39,37 @@ describe.each(TRANSPORTS)('TLS over %s', (transport) => {
     await expect(roundTrip({ serverAddr, transport, tls: { ca } })).rejects.toMatchObject({ code: 'UNAVAILABLE' });
   });
 
+  it('names its own expired certificate as the cause, and takes a renewed one from a function', async () => {
+    const { serverAddr } = await startNacos({ auth, tls: { ...server, ca } });
+    let own = expiredClient;
+    const tls = async () => ({ ca, ...own });
+    const { config } = await startApp({ ...auth, serverAddr, transport, requestTimeoutMs: 1000, tls });
+    const failure = await config.publishConfig('a', 'one').catch((error) => error);
+    expect(failure.message).toMatch(/tls\.cert, expired at 20/);
+    expect(failure.message).not.toContain('grpcPort');
+    own = client;
+    await eventually(() => config.publishConfig('a', 'one'));
+    expect(await config.getConfig('a')).toBe('one');
+  });
+
+  it('keeps the last good options of a function that fails, and never shows what it threw', async () => {
+    const nacos = await startNacos({ tls: { ...server, ca } });
+    const { port, serverAddr } = nacos;
+    let give = (): object => {
+      throw new Error('the vault quotes a secret');
+    };
+    const { config, log } = await startApp({ serverAddr, transport, requestTimeoutMs: 1000, tls: () => give() });
+    await expect(config.publishConfig('a', 'one')).rejects.toThrow(/The tls function threw/);
+    give = () => ({ ca, ...client });
+    await eventually(() => config.publishConfig('a', 'one'));
+    give = () => ({ ca, cert: client.cert, key: server.key });
+    await nacos.close();
+    await expect(config.publishConfig('a', 'two')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    await startNacos({ port, tls: { ...server, ca } });
+    await eventually(() => config.publishConfig('a', 'two'));
+    expect(log.text).not.toContain('vault');
+  });
+
   it('never falls back to plain text', async () => {
     const { serverAddr } = await startNacos({ auth });
     await expect(roundTrip({ serverAddr, transport, tls: { ca } })).rejects.toMatchObject({ code: 'UNAVAILABLE' });
@@ -48,6 +80,7 @@ describe('TLS', () => {
   it.each([{ http: false }, { grpc: false }])('can be set apart: %j', async (plain) => {
     const { serverAddr } = await startNacos({ auth, tls: { ...server, ...plain } });
     expect(await roundTrip({ serverAddr, tls: { ca, ...plain } })).toBe('one');
+    expect(await roundTrip({ serverAddr, tls: () => ({ ca, ...plain }) })).toBe('one');
   });
 
   it('refuses at once a key that is not that of the certificate', async () => {

@@ -5,7 +5,7 @@ import type { BalancingOptions } from '../../discovery/balancer/balancer.options
 import type { FixedInstance } from '../../discovery/naming.options.js';
 import type { RegisterOptions } from '../../registration/registration.options.js';
 import type { ReplicaOptions } from '../../coordination/replicas/replicas.options.js';
-import type { CredentialsHook, TlsOptions } from '../../transport/connection.settings.js';
+import type { CredentialsHook, TlsHook, TlsOptions } from '../../transport/connection.settings.js';
 
 /** The periods of the three jobs and of the client's own timers, in milliseconds. */
 export interface IntervalOptions {
@@ -85,8 +85,11 @@ export interface ConnectionOptions {
   grpcPort?: number;
   /** Default: 1000. */
   grpcPortOffset?: number;
-  /** TLS for both ports. Certificates are always verified. An `https://` address turns it on too. */
-  tls?: boolean | TlsOptions;
+  /**
+   * TLS for both ports. Certificates are always verified. An `https://` address turns it on too. A function is called
+   * before each new connection, so that it can give a renewed certificate.
+   */
+  tls?: boolean | TlsOptions | TlsHook;
   username?: string;
   password?: string;
   /** With `secretKey`, signs requests for Alibaba Cloud. */

@@ -26,7 +26,7 @@ import { registerSchema } from '../../registration/registration.options.js';
 import { replicaEntries } from '../../coordination/replicas/replicas.options.js';
 import { parseContextPath, parseServers } from '../../transport/server-list/server.js';
 import { plainName } from '../../common/storage/safe-name.js';
-import type { CredentialsHook } from '../../transport/connection.settings.js';
+import { createRenewableTls, type CredentialsHook, type TlsHook } from '../../transport/connection.settings.js';
 import { parseEndpoint } from './endpoint.js';
 
 const serverAddr = v.pipe(textOrList, parsed(parseServers), v.minLength(1, 'has no address'));
@@ -58,6 +58,11 @@ const tlsSection = v.pipe(
     http: v.optional(flag),
   }),
   v.check(({ cert, key }) => (cert === undefined) === (key === undefined), 'needs cert and key together'),
+);
+
+const tlsFunction = v.pipe(
+  callback<TlsHook>(),
+  v.transform((hook) => createRenewableTls(async () => v.parse(tlsSection, await hook()))),
 );
 
 /** Blank stands for not set, as in `password: process.env.PASSWORD ?? ''`. */
@@ -124,7 +129,9 @@ export const optionsSchema = section({
   transport: v.optional(v.pipe(text, v.toLowerCase(), v.picklist(['grpc', 'http'], 'must be grpc or http')), 'grpc'),
   grpcPort: v.optional(port),
   grpcPortOffset: v.optional(integerIn(-65_535, 65_535), 1000),
-  tls: v.optional(v.lazy((input) => (typeof input === 'boolean' ? flag : tlsSection))),
+  tls: v.optional(
+    v.lazy((input) => (typeof input === 'boolean' ? flag : typeof input === 'function' ? tlsFunction : tlsSection)),
+  ),
   username: optionalName,
   password: optionalSecret,
   accessKey: optionalName,

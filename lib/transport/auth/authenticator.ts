@@ -3,7 +3,7 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { pause, withTimeout } from '../../common/waiting.js';
-import type { ConnectionSettings, Credentials } from '../connection.settings.js';
+import { type ConnectionSettings, type Credentials, HOOK_TIMEOUT_MS } from '../connection.settings.js';
 import { kindOf, TransportError } from '../transport.error.js';
 import type { Login } from './login.js';
 import type { AccessCredentials } from './signing.js';
@@ -12,7 +12,6 @@ const RENEW_AT_SHARE = 2 / 3;
 /** When a token has used this share of its lifetime, its renewal is late, and requests wait for it. */
 const OVERDUE_AT_SHARE = 0.9;
 const HOOK_KEYS_TTL_MS = 90_000;
-const HOOK_TIMEOUT_MS = 10_000;
 /** Nacos 2 and 3 load their accounts 5 s after they start to answer, and know no user until then. */
 const ACCOUNTS_LOADED_WITHIN_MS = 7000;
 const UNKNOWN_USER_RETRY_MS = 500;

@@ -3,8 +3,8 @@ import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { baseUrlOf, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
-import { candidatesOf, firstToAnswer } from '../link/first-to-answer.js';
+import { baseUrlOf, type ConnectionSettings, explainExpiry, type ServerNode } from '../connection.settings.js';
+import { orderServers, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';
 import { NO_SUCH_PATH } from '../open-api/node-client.js';
 import { kindOf, TransportError } from '../transport.error.js';
@@ -37,7 +37,7 @@ export class Login {
         timeoutMs: this.settings.requestTimeoutMs,
       });
     try {
-      const token = await firstToAnswer(candidatesOf(this.servers), askServer, signal);
+      const token = await firstToAnswer(orderServers(this.servers), askServer, signal);
       this.timeoutFactor = 1;
       return token;
     } catch (error) {
@@ -47,7 +47,8 @@ export class Login {
       this.timeoutFactor = timedOut ? Math.min(2 * this.timeoutFactor, MAX_TIMEOUT_FACTOR) : 1;
       const rejections = error.errors.filter((each) => hasCode(each, 'LOGIN_FAILED'));
       const rejection = rejections.find((each) => kindOf(each) === 'wrong-credentials') ?? rejections[0];
-      throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${error.errors.map(messageOf).join(' ')}`);
+      const reasons = [...error.errors.map(messageOf), explainExpiry(this.settings.tls) ?? ''].join(' ').trim();
+      throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${reasons}`);
     }
   }
 

@@ -9,7 +9,7 @@ import { addressOf } from '../server-list/server.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { secretsIn, withoutSecrets } from '../server-errors.js';
-import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
 import { GrpcStream, MAX_CLIENT_MESSAGE_BYTES, type StreamEnd } from './grpc-stream.js';
 
 /** The longest that a request waits behind other messages, as a number of request timeouts. */
@@ -32,8 +32,8 @@ export class GrpcChannel {
   private chunks = 0;
   private replies = 0;
   /** Set by a GOAWAY: the requests in flight may finish, and then the channel closes. */
-  private draining?: Failure;
-  private closed?: Failure;
+  private draining?: DialFailure;
+  private closed?: DialFailure;
 
   constructor(
     node: ServerNode,
@@ -106,12 +106,12 @@ export class GrpcChannel {
     return (message) => stream.write(encodeFrame(encodePayload(message)));
   }
 
-  failure(failure: Failure): NacosError {
+  failure(failure: DialFailure): NacosError {
     return unreachable(`${this.address} over gRPC`, failure);
   }
 
   /** Closes at once. A graceful close would never end if the server is silent. */
-  close(failure: Failure): void {
+  close(failure: DialFailure): void {
     if (this.closed) return;
     this.closed = failure;
     for (const pending of this.pending) pending.fail(this.failure(failure));

@@ -12,7 +12,7 @@ import { GrpcChannel } from './grpc-channel.js';
 import {
   type ConnectionSetup,
   replyTypeOf,
-  type RequestOf,
+  type RequestBody,
   type RequestType,
   WireError,
 } from '../protocol/messages.js';
@@ -92,7 +92,7 @@ export class GrpcSession extends Session {
   /** A request whose reply has more than its outcome. */
   async query<T extends QueryType>(
     type: T,
-    body: RequestOf<T>,
+    body: RequestBody<T>,
     headers?: Record<string, string>,
     expectedErrors?: readonly number[],
   ): Promise<InferOutput<(typeof REPLY_SCHEMAS)[T]>> {
@@ -103,7 +103,7 @@ export class GrpcSession extends Session {
   /** A failure whose code is among `expectedErrors` is given back, for the caller to decide. */
   async request<T extends RequestType>(
     type: T,
-    body: RequestOf<T>,
+    body: RequestBody<T>,
     headers: Record<string, string> = {},
     expectedErrors: readonly number[] = [],
   ): Promise<{ errorCode?: number; fields: unknown }> {

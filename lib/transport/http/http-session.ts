@@ -2,7 +2,7 @@ import { parseObject } from '../../common/json.js';
 import { baseUrlOf, type ServerNode } from '../connection.settings.js';
 import { Session } from '../link/session.js';
 import type { HttpReply } from '../open-api/http-client.js';
-import { type Failure, STILL_STARTING, unreachable } from '../transport.error.js';
+import { type DialFailure, STILL_STARTING, unreachable } from '../transport.error.js';
 import { type ApiRequest, type Network, NO_SUCH_PATH, NodeClient } from '../open-api/node-client.js';
 
 const V1_STATUS = { path: '/v1/ns/operator/metrics', query: { onlyStatus: true } };
@@ -53,7 +53,7 @@ export class HttpSession extends Session {
   }
 }
 
-function findFailure({ status, text }: HttpReply): Failure | undefined {
+function findFailure({ status, text }: HttpReply): DialFailure | undefined {
   // A server that wants a login here shows well enough that it runs.
   if (status === 401 || status === 403) return undefined;
   if (status >= 500) return { why: `it answered ${status}`, kind: 'unhealthy' };

@@ -6,10 +6,10 @@ import { addressOf, type Server } from '../server-list/server.js';
 const HEAD_START_MS = 500;
 
 /** Tries one target, and ends what it opened if the signal aborts, then or later. */
-export type Attempt<Target, Result> = (target: Target, signal: AbortSignal) => Promise<Result>;
+export type DialAttempt<Target, Result> = (target: Target, signal: AbortSignal) => Promise<Result>;
 
 /** The servers in the order to try them: the healthy first, and shuffled so that clients spread over the nodes. */
-export function candidatesOf(list: ServerListManager, rank: (server: Server) => number = () => 0): Server[] {
+export function orderServers(list: ServerListManager, rank: (server: Server) => number = () => 0): Server[] {
   const healthy = new Set(list.getHealthyServers().map(addressOf));
   return list
     .getServers()
@@ -24,7 +24,7 @@ export function candidatesOf(list: ServerListManager, rank: (server: Server) => 
  */
 export function firstToAnswer<T>(
   servers: readonly Server[],
-  attempt: Attempt<Server, T>,
+  attempt: DialAttempt<Server, T>,
   signal: AbortSignal,
 ): Promise<T> {
   return new Promise((resolve, reject) => {

@@ -4,8 +4,8 @@ import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
-import { type Failure, kindOf, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
-import { type Attempt, firstToAnswer } from './first-to-answer.js';
+import { type DialFailure, kindOf, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { type DialAttempt, firstToAnswer } from './first-to-answer.js';
 
 /** What we have learned about one host name and port. */
 interface HostState {
@@ -24,12 +24,12 @@ export class HostResolver {
   /** Runs `attempt` on the addresses of the server, as `firstToAnswer` does on servers. The name is looked up anew. */
   async firstNodeToAnswer<T>(
     server: Server,
-    attempt: Attempt<ServerNode, T>,
+    attempt: DialAttempt<ServerNode, T>,
     { signal, timeoutMs }: { signal: AbortSignal; timeoutMs: number },
   ): Promise<T> {
     if (isIP(server.host)) return attempt(server, signal);
     const addresses = await lookUp(server, timeoutMs, signal);
-    const state = this.stateOf(server);
+    const state = this.getState(server);
     // One IPv4 and one IPv6 address, as `localhost` has, are one machine.
     state.hasSeveralNodes = addresses.length > new Set(addresses.map(({ family }) => family)).size;
     const nodes = inOrderToTry(addresses, state).map((ip) => ({ ...server, ip }));
@@ -53,10 +53,10 @@ export class HostResolver {
 
   /** Puts this node after the others of its name. */
   avoid(node: ServerNode): void {
-    if (node.ip) Object.assign(this.stateOf(node), { avoidedIp: node.ip, preferredIp: undefined });
+    if (node.ip) Object.assign(this.getState(node), { avoidedIp: node.ip, preferredIp: undefined });
   }
 
-  private stateOf(server: Server): HostState {
+  private getState(server: Server): HostState {
     const state = this.states.get(addressOf(server)) ?? { hasSeveralNodes: false };
     this.states.set(addressOf(server), state);
     return state;
@@ -70,7 +70,7 @@ function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise
       timeout.stop();
       signal.removeEventListener('abort', onAbort);
     };
-    const fail = (failure: Failure): void => {
+    const fail = (failure: DialFailure): void => {
       stop();
       reject(unreachable(addressOf(server), failure));
     };
@@ -90,7 +90,7 @@ function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise
 
 /** Shuffled, so that clients spread over the nodes. IPv4 and IPv6 take turns, in case one of them has no route. */
 function inOrderToTry(addresses: readonly LookupAddress[], { preferredIp, avoidedIp }: HostState): string[] {
-  const rankOf = (address: string, turn: number): number => {
+  const rank = (address: string, turn: number): number => {
     if (address === preferredIp) return -1;
     return address === avoidedIp ? addresses.length : turn;
   };
@@ -100,7 +100,7 @@ function inOrderToTry(addresses: readonly LookupAddress[], { preferredIp, avoide
       .filter((each) => each.family === family)
       .map(({ address }) => ({ address, random: Math.random() }))
       .sort((a, b) => a.random - b.random)
-      .map(({ address }, turn) => ({ address, rank: rankOf(address, turn) })),
+      .map(({ address }, turn) => ({ address, rank: rank(address, turn) })),
   );
   return ranked.sort((a, b) => a.rank - b.rank).map(({ address }) => address);
 }

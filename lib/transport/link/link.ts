@@ -7,16 +7,20 @@ import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../com
 import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { Dialer, type DialerParts } from './dialer.js';
-import { FlapDetector, STABLE_AFTER_MS } from './flap-detector.js';
-import { HealthChecker } from './health-checker.js';
-import { LagDetector } from './lag-detector.js';
-import type { Session } from './session.js';
+import type { Session, SessionOpener } from './session.js';
 import { WaitQueue } from './wait-queue.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
+import { firstToAnswer, orderServers } from './first-to-answer.js';
+import type { HostResolver } from './host-resolver.js';
+import { FlapDetector, HealthChecker, LagDetector, STABLE_AFTER_MS } from './link-health.js';
 
-export interface LinkParts<S extends Session> extends DialerParts<S>, Pick<Connection, 'name' | 'roles'> {
+export interface LinkParts<S extends Session> extends Pick<Connection, 'name' | 'roles'> {
+  readonly open: SessionOpener<S>;
+  readonly servers: ServerListManager;
+  readonly hosts: HostResolver;
+  readonly requestTimeoutMs: number;
   /** What to try when no server answers. */
-  readonly advice: string;
+  readonly advise: () => string;
   /** Finds out whether a node answers, and tells the list. */
   readonly probe: (server: Server) => void;
   readonly healthCheckMs: number;
@@ -43,7 +47,6 @@ export class Link<S extends Session> implements Connection {
   private readonly closing = new AbortController();
   private readonly waiting: WaitQueue<S>;
   private readonly flapping = new FlapDetector();
-  private readonly dialer: Dialer<S>;
   private readonly health = new HealthChecker((session, isHealthy) => {
     if (session === this.active) this.parts.servers.setHealthy(session.server, isHealthy);
   });
@@ -70,7 +73,6 @@ export class Link<S extends Session> implements Connection {
     this.purpose = parts.roles.join(' and ');
     this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
     this.lag = new LagDetector(parts.context.problems, parts.requestTimeoutMs);
-    this.dialer = new Dialer(parts);
     this.waiting = new WaitQueue(parts.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
@@ -122,8 +124,8 @@ export class Link<S extends Session> implements Connection {
     this.isMoving = true;
     const rank = (server: Server): number =>
       wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
-    this.dialer.avoid(old.server);
-    const session = await this.dialer.open(this.closing.signal, rank).catch(() => undefined);
+    this.parts.hosts.avoid(old.server);
+    const session = await this.dial(rank).catch(() => undefined);
     this.isMoving = false;
     if (!session) return;
     if (this.active !== old) return session.end('not needed');
@@ -156,7 +158,8 @@ export class Link<S extends Session> implements Connection {
 
   private async isLostAfter(error: NacosError, session: S): Promise<boolean> {
     if (session !== this.active) return true;
-    const hasAlternative = this.dialer.hasAlternativeTo(session.server);
+    const hasAlternative =
+      this.parts.servers.getServers().length > 1 || this.parts.hosts.hasSeveralNodes(session.server);
     if (hasAlternative && ++this.failuresInARow >= FAILURES_BEFORE_MOVING) {
       this.failuresInARow = 0;
       void this.move(`requests to ${addressOf(session.server)} keep failing`);
@@ -178,7 +181,7 @@ export class Link<S extends Session> implements Connection {
     if (firstPauseMs > 0) await pause(firstPauseMs, signal);
     while (!signal.aborted) {
       try {
-        const session = await this.dialer.open(signal);
+        const session = await this.dial();
         if (this.state.state === 'disconnected') session.recoveredAt = performance.now();
         log[this.flapping.isFlapping ? 'debug' : 'log'](
           `Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`,
@@ -195,6 +198,21 @@ export class Link<S extends Session> implements Connection {
       }
       await pause(backoff.nextPauseMs(), signal);
     }
+  }
+
+  /** Opens a session on the first node that answers. Servers of a lower `rank` are tried first. */
+  private async dial(rank?: (server: Server) => number): Promise<S> {
+    const { servers, hosts, open, requestTimeoutMs: timeoutMs } = this.parts;
+    const { signal } = this.closing;
+    const attempt = (server: Server, attemptSignal: AbortSignal): Promise<S> =>
+      hosts.firstNodeToAnswer(server, open, { signal: attemptSignal, timeoutMs }).catch((error: unknown) => {
+        if (!attemptSignal.aborted) servers.setHealthy(server, false);
+        throw error;
+      });
+    const session = await firstToAnswer(orderServers(servers, rank), attempt, signal);
+    if (signal.aborted) session.end('the app closed');
+    if (session.ended.aborted) throw new NacosError('UNAVAILABLE', 'Nacos closed the connection as soon as it opened.');
+    return session;
   }
 
   private activate(session: S): void {
@@ -215,7 +233,7 @@ export class Link<S extends Session> implements Connection {
   private onEnded(session: S): void {
     if (session !== this.active) return;
     this.active = undefined;
-    this.dialer.avoid(session.server);
+    this.parts.hosts.avoid(session.server);
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
     const wasFlapping = this.flapping.isFlapping;
     const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
@@ -239,7 +257,7 @@ export class Link<S extends Session> implements Connection {
 
   private explain(error: unknown): string {
     const reasons = (error instanceof AggregateError ? error.errors : [error]).map(messageOf).sort();
-    return [...reasons.slice(0, MAX_REASONS_SHOWN), this.parts.advice].join(' ').trim();
+    return [...reasons.slice(0, MAX_REASONS_SHOWN), this.parts.advise()].join(' ').trim();
   }
 
   private setState(next: Omit<ConnectionState, 'since'>): void {

@@ -5,10 +5,10 @@ import { type Observable, Subject } from 'rxjs';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { untraced } from '../../common/telemetry.js';
 import { addressOf } from '../server-list/server.js';
-import type { TlsOptions } from '../connection.settings.js';
+import type { RenewableTls } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/host-resolver.js';
-import { type Failure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
 import type { HttpConnections, WireRequest } from './http-connections.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -46,6 +46,7 @@ const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 /** The largest form that Nacos's web server takes by default. */
 export const TOMCAT_FORM_BYTES = 2 * 1024 * 1024;
 const UPLOAD_CHUNK_BYTES = 64 * 1024;
+const TLS_MAX_AGE_MS = 60_000;
 const FORM_TYPE = 'application/x-www-form-urlencoded;charset=UTF-8';
 
 /** Our own HTTP traffic, apart from the host's axios defaults, interceptors and proxy. Any status is a reply. */
@@ -59,7 +60,7 @@ export class HttpClient {
   /** The URL of each request that got no answer in time. */
   readonly timeouts$: Observable<string> = this.timeouts.asObservable();
 
-  constructor(private readonly tls?: TlsOptions) {
+  constructor(private readonly tls?: RenewableTls) {
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -79,10 +80,12 @@ export class HttpClient {
   }
 
   private async sendToOneAddress(request: HttpRequest): Promise<HttpReply> {
+    await this.tls?.renew?.(TLS_MAX_AGE_MS);
     const connections = await (this.connections ??= this.openConnections());
+    connections.useTls(this.tls);
     const send = request.direct ? connections.sendDirectly : await connections.loadAxios();
     const controller = new AbortController();
-    const abort = (failure: Failure): void => controller.abort(failure);
+    const abort = (failure: DialFailure): void => controller.abort(failure);
     const cancel = (): void => abort({ why: 'the request was cancelled' });
     const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
     let chunks = 0;
@@ -106,7 +109,7 @@ export class HttpClient {
       if (this.closing.signal.aborted) throw closedError();
       if (error instanceof NacosError) throw error;
       const { aborted, reason } = controller.signal;
-      throw unreachable(request.url, aborted ? (reason as Failure) : socketFailure(error));
+      throw unreachable(request.url, aborted ? (reason as DialFailure) : socketFailure(error));
     } finally {
       timeout.stop();
       for (const signal of signals) signal.removeEventListener('abort', cancel);
@@ -116,7 +119,7 @@ export class HttpClient {
   /** Loaded on first use: an app on gRPC with no login sends no HTTP request. */
   private async openConnections(): Promise<HttpConnections> {
     const { HttpConnections } = await import('./http-connections.js');
-    const connections = new HttpConnections(this.tls);
+    const connections = new HttpConnections();
     this.closing.signal.addEventListener('abort', () => connections.close());
     return connections;
   }

@@ -1,4 +1,5 @@
 import type { AxiosInstance } from 'axios';
+import type { Agent as HttpsAgent } from 'node:https';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { firstValueFrom } from 'rxjs';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
@@ -34,14 +35,9 @@ const IDLE_SOCKET_MS = 15_000;
 
 /** One pool of kept connections, and the two ways to send on it. Neither follows a redirect or uses a proxy. */
 export class HttpConnections {
-  private readonly sender: Sender;
+  // Each request's own timeout covers the time to connect.
+  private readonly sender = new Sender({ connectTimeoutMs: MAX_TIMER_MS, idleSocketMs: IDLE_SOCKET_MS });
   private axios?: Promise<WireSender>;
-
-  constructor(tls: TlsOptions | undefined) {
-    // Each request's own timeout covers the time to connect.
-    const connectTimeoutMs = MAX_TIMER_MS;
-    this.sender = new Sender({ connectTimeoutMs, idleSocketMs: IDLE_SOCKET_MS, tls: nodeTlsOptions(tls) });
-  }
 
   readonly sendDirectly: WireSender = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
     const owner: Abortable = {};
@@ -49,6 +45,11 @@ export class HttpConnections {
     const message = { method, path: url.pathname + url.search, headers, body: createBody(), stream: true };
     return (await this.sender.send(originOfUrl(url), message, owner)) as WireResponse;
   });
+
+  /** An agent reads its options for each request, and keeps the connections of different certificates apart. */
+  useTls(tls: TlsOptions | undefined): void {
+    Object.assign((this.sender.httpsAgent as HttpsAgent).options, { servername: undefined }, nodeTlsOptions(tls));
+  }
 
   loadAxios(): Promise<WireSender> {
     return (this.axios ??= this.createAxios());

@@ -21,20 +21,6 @@ export interface FuzzyWatchRequest {
   initializing: boolean;
 }
 
-export interface FuzzyWatchChange {
-  groupKey?: string;
-  serviceKey?: string;
-  changedType?: string;
-  /** What a config change push has in place of `changedType`. */
-  changeType?: string;
-}
-
-export interface FuzzyWatchSync {
-  groupKeyPattern: string;
-  syncType: string;
-  contexts?: FuzzyWatchChange[] | null;
-}
-
 export const SyncType = {
   first: 'FUZZY_WATCH_INIT_NOTIFY',
   finish: 'FINISH_FUZZY_WATCH_INIT_NOTIFY',

@@ -1,15 +1,7 @@
-// The JSON bodies of the gRPC protocol. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
+// The JSON bodies of gRPC requests; `replies.ts` has what comes back. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
 import type { Maybe } from '../../common/json.js';
-import type { FuzzyWatchChange, FuzzyWatchRequest, FuzzyWatchSync } from './fuzzy-watch.js';
-import type { WireMcpDetail, WireMcpRelease } from './mcp.js';
-
-export interface WireReply {
-  /** 200 is the only success. */
-  resultCode: number;
-  errorCode?: number;
-  message?: Maybe<string>;
-  requestId?: Maybe<string>;
-}
+import type { FuzzyWatchRequest } from './fuzzy-watch.js';
+import type { WireMcpRelease } from './mcp.js';
 
 /** Values of `errorCode`. 300 has two meanings, told apart by the type of the reply. */
 export const WireError = {
@@ -46,83 +38,42 @@ export interface WireInstance {
   metadata?: Maybe<Record<string, string>>;
 }
 
-export interface WireServiceInfo {
-  /** Bare over gRPC; `group@@service` over HTTP. */
-  name: string;
-  groupName?: Maybe<string>;
-  clusters?: Maybe<string>;
-  hosts?: Maybe<WireInstance[]>;
-  /** The answering node's clock, not a revision. */
-  lastRefTime?: Maybe<number>;
-  cacheMillis?: Maybe<number>;
-}
-
 export interface WireServiceKey {
   namespace: string;
   groupName: string;
   serviceName: string;
 }
 
-interface InstanceWrite extends WireServiceKey {
+interface WireInstanceWrite extends WireServiceKey {
   type: 'registerInstance' | 'deregisterInstance';
   instance: WireInstance;
 }
 
-/** Each unary request, with the fields that its successful reply adds to `WireReply`. */
-export interface Exchanges {
-  ServerCheckRequest: { request: object; reply: { connectionId?: string; supportAbilityNegotiation?: boolean } };
-  HealthCheckRequest: { request: object; reply: object };
-  ConfigQueryRequest: {
-    request: WireConfigKey & { tag?: Maybe<string> };
-    reply: {
-      content: string;
-      md5?: Maybe<string>;
-      contentType?: Maybe<string>;
-      encryptedDataKey?: Maybe<string>;
-      lastModified?: Maybe<number>;
-      beta?: Maybe<boolean>;
-      tag?: Maybe<string>;
-    };
+interface Requests {
+  ServerCheckRequest: object;
+  HealthCheckRequest: object;
+  ConfigQueryRequest: WireConfigKey & { tag?: string };
+  ConfigPublishRequest: WireConfigKey & {
+    content: string;
+    casMd5?: string;
+    additionMap: Record<string, Maybe<string>>;
   };
-  ConfigPublishRequest: {
-    request: WireConfigKey & { content: string; casMd5?: Maybe<string>; additionMap?: Record<string, Maybe<string>> };
-    reply: object;
-  };
-  ConfigRemoveRequest: { request: WireConfigKey & { tag?: string }; reply: object };
-  ConfigBatchListenRequest: {
-    request: { listen: boolean; configListenContexts: (WireConfigKey & { md5?: Maybe<string> })[] };
-    reply: { changedConfigs?: Maybe<WireConfigKey[]> };
-  };
-  InstanceRequest: { request: InstanceWrite; reply: { type?: string } };
-  PersistentInstanceRequest: { request: InstanceWrite; reply: { type?: string } };
-  BatchInstanceRequest: {
-    request: WireServiceKey & { type: 'batchRegisterInstance'; instances: WireInstance[] };
-    reply: { type?: string };
-  };
-  SubscribeServiceRequest: {
-    request: WireServiceKey & { subscribe: boolean; clusters: string };
-    reply: { serviceInfo?: Maybe<WireServiceInfo> };
-  };
-  ServiceQueryRequest: {
-    request: WireServiceKey & { cluster: string; healthyOnly: boolean; udpPort: number };
-    reply: { serviceInfo?: Maybe<WireServiceInfo> };
-  };
-  ServiceListRequest: {
-    request: WireServiceKey & { pageNo: number; pageSize: number };
-    reply: { count: number; serviceNames?: Maybe<string[]> };
-  };
-  ConfigFuzzyWatchRequest: { request: FuzzyWatchRequest; reply: object };
-  NamingFuzzyWatchRequest: { request: FuzzyWatchRequest; reply: object };
-  ReleaseMcpServerRequest: { request: WireMcpRelease; reply: { mcpId?: Maybe<string> } };
-  QueryMcpServerRequest: {
-    request: { namespaceId: string; mcpName: string; version?: string };
-    reply: { mcpServerDetailInfo?: Maybe<WireMcpDetail> };
-  };
+  ConfigRemoveRequest: WireConfigKey & { tag?: string };
+  ConfigBatchListenRequest: { listen: boolean; configListenContexts: (WireConfigKey & { md5: string })[] };
+  InstanceRequest: WireInstanceWrite;
+  PersistentInstanceRequest: WireInstanceWrite;
+  BatchInstanceRequest: WireServiceKey & { type: 'batchRegisterInstance'; instances: WireInstance[] };
+  SubscribeServiceRequest: WireServiceKey & { subscribe: boolean; clusters: string };
+  ServiceQueryRequest: WireServiceKey & { cluster: string; healthyOnly: boolean; udpPort: number };
+  ServiceListRequest: WireServiceKey & { pageNo: number; pageSize: number };
+  ConfigFuzzyWatchRequest: FuzzyWatchRequest;
+  NamingFuzzyWatchRequest: FuzzyWatchRequest;
+  ReleaseMcpServerRequest: WireMcpRelease;
+  QueryMcpServerRequest: { namespaceId: string; mcpName: string; version?: string };
 }
 
-export type RequestType = keyof Exchanges;
-export type RequestOf<T extends RequestType> = Exchanges[T]['request'];
-export type ReplyOf<T extends RequestType> = Exchanges[T]['reply'];
+export type RequestType = keyof Requests;
+export type RequestBody<T extends RequestType> = Requests[T];
 
 /** The first message on the stream. */
 export interface ConnectionSetup {
@@ -130,19 +81,6 @@ export interface ConnectionSetup {
   tenant?: Maybe<string>;
   labels: Record<string, string>;
   abilityTable?: Maybe<Record<string, boolean>>;
-}
-
-/** What a server sends on the stream. All but the setup ack carry a `requestId`, which the ack must copy. */
-export interface Pushes {
-  SetupAckRequest: { abilityTable?: Maybe<Record<string, boolean>> };
-  ClientDetectionRequest: object;
-  ConnectResetRequest: { serverIp?: Maybe<string>; serverPort?: Maybe<string> };
-  ConfigChangeNotifyRequest: WireConfigKey;
-  NotifySubscriberRequest: { serviceInfo: WireServiceInfo };
-  ConfigFuzzyWatchSyncRequest: FuzzyWatchSync;
-  ConfigFuzzyWatchChangeNotifyRequest: FuzzyWatchChange;
-  NamingFuzzyWatchSyncRequest: FuzzyWatchSync;
-  NamingFuzzyWatchChangeNotifyRequest: FuzzyWatchChange;
 }
 
 const IRREGULAR_REPLY_TYPES = new Map([

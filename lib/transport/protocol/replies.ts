@@ -126,7 +126,9 @@ export const REPLY_SCHEMAS = {
   }),
 };
 
+/** All but the setup ack also carry a `requestId`, which the ack must copy. */
 const PUSH_SCHEMAS = {
+  ClientDetectionRequest: v.object({}),
   SetupAckRequest: v.object({ abilityTable: v.nullish(anyObject, {}) }),
   ConnectResetRequest: v.object({ serverIp: optionalText, serverPort: optionalText }),
   ConfigChangeNotifyRequest: documentKey,
@@ -137,11 +139,11 @@ const PUSH_SCHEMAS = {
   NamingFuzzyWatchChangeNotifyRequest: patternChange,
 };
 
-type PushType = keyof typeof PUSH_SCHEMAS;
+export type PushType = keyof typeof PUSH_SCHEMAS;
 export type CheckedPush = { [T in PushType]: { type: T; body: v.InferOutput<(typeof PUSH_SCHEMAS)[T]> } }[PushType];
 export type PatternChange = v.InferOutput<typeof patternChange>;
 
-/** `undefined` for a push that needs only its ack. */
+/** `undefined` for a push that we do not know. */
 export function parsePush(type: string, body: object): CheckedPush | undefined {
   if (!Object.hasOwn(PUSH_SCHEMAS, type)) return undefined;
   return { type, body: parseReply<unknown>(PUSH_SCHEMAS[type as PushType], body) } as CheckedPush;

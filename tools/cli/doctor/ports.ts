@@ -2,7 +2,12 @@ import type { ClientParts } from '../../../lib/client/client-parts.js';
 import { messageOf, type NacosError, toNacosError } from '../../../lib/common/nacos.error.js';
 import { describeServers } from '../../../lib/transport/server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../../lib/transport/server-list/server.js';
-import { baseUrlOf, type ConnectionSettings, grpcTargetOf } from '../../../lib/transport/connection.settings.js';
+import {
+  baseUrlOf,
+  type ConnectionSettings,
+  explainExpiry,
+  grpcTargetOf,
+} from '../../../lib/transport/connection.settings.js';
 import { GrpcTransport } from '../../../lib/transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../../../lib/transport/http/http.transport.js';
 import { type FailureKind, kindOf } from '../../../lib/transport/transport.error.js';
@@ -70,7 +75,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
       ? (hasGrpc ? warn : fail)(
           'grpc',
           grpc.message,
-          knownCure(grpc) ?? (http ? 'Fix the HTTP port first.' : GRPC_CURE),
+          knownCure(grpc, connection) ?? (http ? 'Fix the HTTP port first.' : GRPC_CURE),
         )
       : ok('grpc', `${addressOf(grpcTargetOf(server, connection))} answers`);
     return [ofHttp, ofGrpc];
@@ -117,13 +122,14 @@ async function probeAll(
   return probes;
 }
 
-function knownCure(error: NacosError | undefined): string | undefined {
+function knownCure(error: NacosError | undefined, { tls }: ConnectionSettings): string | undefined {
   const kind = kindOf(error);
-  return kind && CURES[kind];
+  return explainExpiry(tls) ?? (kind && CURES[kind]);
 }
 
-function httpCure({ server, http, grpc }: Probe, { usesDefaultAddress, transport }: ConnectionSettings): string {
-  const known = knownCure(http);
+function httpCure({ server, http, grpc }: Probe, connection: ConnectionSettings): string {
+  const { usesDefaultAddress, transport } = connection;
+  const known = knownCure(http, connection);
   if (known) return known;
   if (transport === 'grpc' && !grpc) return 'Open this port too: a login goes over HTTP, also with gRPC.';
   // An HTTP/2 server's answer to HTTP/1.1 does not parse.

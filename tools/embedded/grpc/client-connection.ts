@@ -1,14 +1,14 @@
 import type { Socket } from 'node:net';
 import { FUZZY_WATCH, type PatternKind } from '../../../lib/transport/protocol/fuzzy-watch.js';
 import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../../lib/transport/protocol/gray.js';
-import type { Pushes } from '../../../lib/transport/protocol/messages.js';
+import type { PushType } from '../../../lib/transport/protocol/replies.js';
 import type { Cancel, ClientInfo } from '../../memory/watchers.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers } from '../timers.js';
 import { knownAppName, plainAddress } from '../wire.js';
 import type { ServerCall } from './server-call.js';
 
-const MODULE_OF_PUSH: Record<keyof Pushes, string> = {
+const MODULE_OF_PUSH: Record<PushType, string> = {
   SetupAckRequest: 'internal',
   ClientDetectionRequest: 'internal',
   ConnectResetRequest: 'internal',
@@ -82,7 +82,7 @@ export class ClientConnection {
   }
 
   /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
-  push(type: keyof Pushes, body: object, onFailure: () => void = () => {}): Cancel {
+  push(type: PushType, body: object, onFailure: () => void = () => {}): Cancel {
     if (this.isClosed || !this.stream?.isWritable) {
       // As on Nacos, only the next push notices that the stream has ended.
       this.socket.destroy();
@@ -103,7 +103,7 @@ export class ClientConnection {
     return stopWaiting;
   }
 
-  pushUntilAcknowledged(type: keyof Pushes, body: object): void {
+  pushUntilAcknowledged(type: PushType, body: object): void {
     const again = (): void => this.pushUntilAcknowledged(type, body);
     this.push(type, body, () => this.timers.after(this.timings.pushRetryMs, again));
   }

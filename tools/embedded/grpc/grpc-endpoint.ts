@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../../lib/transport/protocol/grpc-framing.js';
-import { replyTypeOf, WireError, type ConnectionSetup, type Pushes } from '../../../lib/transport/protocol/messages.js';
+import { replyTypeOf, WireError, type ConnectionSetup } from '../../../lib/transport/protocol/messages.js';
 import { type Payload, STREAM_PATH, UNARY_PATH } from '../../../lib/transport/protocol/payload.codec.js';
 import { checkParams } from '../../memory/checks.js';
 import { FilterRejection, Rejection } from '../../memory/rejection.js';
@@ -48,7 +48,7 @@ export class GrpcEndpoint {
       : createServer(accept);
   }
 
-  resetConnections(target: Pushes['ConnectResetRequest']): void {
+  resetConnections(target: { serverIp?: string; serverPort?: string }): void {
     for (const client of this.clients) {
       if (client.isRegistered)
         client.push('ConnectResetRequest', target.serverIp ? { ...target, connectionId: client.id } : {});
