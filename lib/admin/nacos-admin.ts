@@ -62,6 +62,11 @@ export class NacosAdmin {
     hideFields(this);
   }
 
+  /** @internal For the conformance suite. */
+  async parts(): Promise<{ documents: DocumentAdmin & { keyOf: NacosAdmin['resolveKey'] } }> {
+    return { documents: Object.assign(this.documents, { keyOf: this.resolveKey.bind(this) }) };
+  }
+
   /** On Nacos 3 only an administrator may. */
   async listNamespaces(): Promise<NamespaceSummary[]> {
     return this.getApi().config.listNamespaces();

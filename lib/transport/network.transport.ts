@@ -54,6 +54,10 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     return { config: new ConfigAdminApi(send, this.config), naming: new NamingAdminApi(send) };
   }
 
+  async loadAdmin(): Promise<AdminTransport> {
+    return this.admin;
+  }
+
   async probeServers(): Promise<void> {
     const connected = new Set(this.connections.map((link) => link.state.server));
     const others = this.parts.servers.getServers().filter((server) => !connected.has(addressOf(server)));

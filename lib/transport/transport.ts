@@ -121,6 +121,7 @@ export interface Transport extends OptionalFeatures {
   readonly requests$: Observable<RequestRecord>;
   /** Operators' requests. Missing where there is no server. */
   readonly admin?: AdminTransport;
+  loadAdmin?(): Promise<AdminTransport>;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
   probeServers(): Promise<void>;
   close(): void;

@@ -23,7 +23,9 @@ test.each(['server limit match.', 'tps over limit :10'])('an admin request is re
 });
 
 test('any other 503 is an outage at once', async () => {
-  const server = await scriptedHttp({ '/configs': (call) => refuse(call, 'server is DOWNnow, please try again later!') });
+  const server = await scriptedHttp({
+    '/configs': (call) => refuse(call, 'server is DOWNnow, please try again later!'),
+  });
   const { app } = await startApp(server.options);
   await expect(app.get(NacosAdmin).listDocuments()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
   expect(server.received('/configs')).toHaveLength(1);

@@ -40,6 +40,10 @@ export class MemoryTransport implements Transport {
     return createAdminTransport(this.session);
   }
 
+  async loadAdmin(): Promise<AdminTransport> {
+    return this.admin;
+  }
+
   async probeServers(): Promise<void> {}
 
   close(): void {
