@@ -1,4 +1,5 @@
 import { Balancers } from '../discovery/balancer/balancers.js';
+import { CallContext } from '../discovery/balancer/call-context.js';
 import type { CallTransport } from '../calls/http/service-http.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { announceClient } from '../calls/open-clients.js';
@@ -83,6 +84,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const { settings, log, name, host = new Host(log) } = setup;
   const context = createContext(log, setup.clock);
   const { lifetime, problems } = context;
+  // It outlives all other parts, whose subscribers complete in their own contexts.
+  const callContext = lifetime.own(new CallContext(settings.naming.calls.propagate, settings.naming.lanes));
 
   // A client closes in three stages. First come the features, which may still write to Nacos. Then the network closes,
   // and last the disk, to which both write. Within a stage, a part closes before those that it was built from.
@@ -111,7 +114,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
   registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
   registry.confirmed$.subscribe((write) => directory.recordWrite(write));
-  const balancers = lifetime.own(new Balancers(directory, settings.naming, context));
+  const balancers = lifetime.own(new Balancers(directory, settings.naming, context, callContext));
   const documentPatterns = new PatternWatcher('config', { transport, directory, context });
   const servicePatterns = new PatternWatcher('naming', { transport, directory, context });
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);

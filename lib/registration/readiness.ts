@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { detached } from '../common/detached.js';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
 import { pause } from '../common/waiting.js';
@@ -24,7 +25,7 @@ export async function untilReady(checks: readonly ReadinessCheck[], signal: Abor
 async function reasonToWait(checks: readonly ReadinessCheck[]): Promise<string | undefined> {
   try {
     for (const check of checks) {
-      const answer: unknown = await check();
+      const answer: unknown = await detached(check);
       if (!answer) return answer === undefined ? 'gave no answer: it must return true' : 'said no';
     }
     return undefined;

@@ -1,6 +1,5 @@
 import { Subscription } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
-import { detached } from '../../common/detached.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemReport } from '../../common/problems.js';
@@ -84,7 +83,7 @@ export class Leases {
 
   /** Takes the lease's next step now. It never rejects: the claims hear of a failure, and the reconciler tries again. */
   run(lease: Lease): Promise<void> {
-    return detached(() => this.reconciler.run(lease)).catch(() => undefined);
+    return this.reconciler.run(lease).catch(() => undefined);
   }
 
   close(): void {

@@ -8,7 +8,7 @@ import type { InstanceFilter } from '../naming.options.js';
 import type { ServiceDirectory } from '../service-directory.js';
 import { Balancer } from './balancer.js';
 import type { BalancerOptions } from './balancer.options.js';
-import { CallContext } from './call-context.js';
+import type { CallContext } from './call-context.js';
 import type { BalancerSettings, CallHost } from './call-plan.js';
 import { eligible, findLaneKey, Lanes, nearest, NO_LANE } from './candidates.js';
 import { Selection } from './selection.js';
@@ -31,16 +31,14 @@ export class Balancers implements CallHost {
   private strategyCount = 0;
   private closed = false;
 
-  readonly context: CallContext;
   onCallEnd?: CallHost['onCallEnd'];
 
   constructor(
     private readonly directory: ServiceDirectory,
     readonly settings: BalancerSettings,
     private readonly client: Pick<ClientContext, 'problems'>,
-  ) {
-    this.context = new CallContext(settings.calls.propagate, settings.lanes);
-  }
+    readonly context: CallContext,
+  ) {}
 
   /** The services that are being called, or were lately. */
   get pools(): readonly ServicePool[] {

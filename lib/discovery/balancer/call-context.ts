@@ -12,6 +12,7 @@ export class CallContext {
   /** It costs nothing until its first `run`. */
   private readonly storage = new AsyncLocalStorage<CarriedHeaders>();
   private readonly names: readonly string[];
+  private isClosed = false;
   /** @internal */
   readonly laneHeader?: string;
 
@@ -23,7 +24,7 @@ export class CallContext {
 
   /** @internal */
   get isInUse(): boolean {
-    return this.names.length > 0;
+    return this.names.length > 0 && !this.isClosed;
   }
 
   /** The headers that a call made now would carry. Add them to a message that you send in another way. */
@@ -42,8 +43,14 @@ export class CallContext {
   }
 
   /** @internal */
-  laneOf(headers: Readonly<Record<string, unknown>>): string {
+  readLane(headers: Readonly<Record<string, unknown>>): string {
     return this.laneHeader === undefined ? NO_LANE : (this.select(headers)[this.laneHeader]?.trim() ?? NO_LANE);
+  }
+
+  /** @internal Before Node 24, a storage slows every `await` of the process until it is disabled. */
+  close(): void {
+    this.isClosed = true;
+    this.storage.disable();
   }
 
   private select(headers: Readonly<Record<string, unknown>>): CarriedHeaders {

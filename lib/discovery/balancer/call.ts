@@ -53,7 +53,7 @@ export class Call<T> implements Abortable {
     this.selection = selections[0]!;
     for (const selection of selections) host.hold(selection);
     this.headers = context.headers;
-    this.lane = settings.lanes ? context.laneOf({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
+    this.lane = settings.lanes ? context.readLane({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
     this.timeoutMs = timeoutMs;
     if (timeoutMs > 0) this.deadline = new Deadline(this.startedAt, timeoutMs, (stalled) => this.timeOut(stalled));
     signal?.addEventListener('abort', (this.onSignal = () => this.cancel(signal.reason)));

@@ -62,7 +62,7 @@ export class Selection {
     if (working.length === 0) return undefined;
     const best = isOnlyOwnTried ? preferring(working, (one) => one.clusterName !== cluster) : nearest(working, cluster);
     // A user's strategy may route by key, so it chooses here too. Do not build a round-robin table for a single retry.
-    const strategy = typeof this.strategy === 'function' ? this.strategy : weightedRandom;
+    const strategy = typeof this.strategy === 'function' ? resolveStrategy(this.strategy) : weightedRandom;
     return strategy(Object.freeze(best), this.pool.inFlightAt)(key);
   }
 

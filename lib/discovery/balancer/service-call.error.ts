@@ -1,3 +1,4 @@
+import { hideFields } from '../../common/hide-fields.js';
 import { NacosError, type NacosErrorCode } from '../../common/nacos.error.js';
 
 export interface ServiceReply {
@@ -11,7 +12,9 @@ export class ServiceCallError extends NacosError {
   override readonly name: string = 'ServiceCallError';
   /** Missing if no answer came. */
   readonly status?: number;
-  readonly #reply?: ServiceReply;
+  readonly headers: ServiceReply['headers'] | undefined;
+  /** The body of the answer, parsed if it is JSON. */
+  readonly body: unknown;
 
   constructor(
     code: NacosErrorCode,
@@ -22,16 +25,9 @@ export class ServiceCallError extends NacosError {
   ) {
     super(code, message);
     this.status = reply?.status;
-    this.#reply = reply;
-  }
-
-  get headers(): ServiceReply['headers'] | undefined {
-    return this.#reply?.headers;
-  }
-
-  /** The body of the answer, parsed if it is JSON. */
-  get body(): unknown {
-    return this.#reply?.body;
+    this.headers = reply?.headers;
+    this.body = reply?.body;
+    hideFields(this, ['headers', 'body']);
   }
 
   /** Whether the service could not answer, as opposed to saying no. A fallback takes over for these errors. */

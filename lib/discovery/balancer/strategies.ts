@@ -1,3 +1,4 @@
+import { detachCallback } from '../../common/detached.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 
 /** Chooses one instance. `key` is whatever the caller gave to `pick`. */
@@ -21,7 +22,8 @@ const MAX_TURNS = 16_384;
 const TURNS_PER_WEIGHT = 100;
 
 export function resolveStrategy(strategy: BalancingStrategy): CustomStrategy {
-  return typeof strategy === 'function' ? strategy : STRATEGIES[strategy];
+  // All calls share the picker that a strategy builds, whichever of them asked for it.
+  return typeof strategy === 'function' ? detachCallback(strategy) : STRATEGIES[strategy];
 }
 
 /** Lays the weights end to end, and finds a random point among them by a binary search. */
