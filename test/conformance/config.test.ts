@@ -3,7 +3,7 @@ import { describe, expect, it } from '@jest/globals';
 import type { ConfigManager, DocumentOptions, PublishOptions } from '../../lib/index.js';
 import { cleanup } from '../support/cleanup.js';
 import { collect, eventually } from '../support/wait.js';
-import { connect, differs, target, transports, unique } from './target.js';
+import { connect, differs, target, transportsAndDouble, unique } from './target.js';
 
 const md5 = (text: string) => createHash('md5').update(text).digest('hex');
 
@@ -15,7 +15,7 @@ async function publish(config: ConfigManager, dataId: string, content: string, o
   await eventually(async () => expect(await config.getConfig(dataId, { group, namespace })).toBe(content));
 }
 
-describe.each(transports)('config over %s', (transport) => {
+describe.each(transportsAndDouble)('config over %s', (transport) => {
   it('gives undefined for a document that does not exist, and removes it without complaint', async () => {
     const { config } = await connect(transport);
     expect(await config.getConfig(unique('absent'))).toBeUndefined();
@@ -99,7 +99,9 @@ describe.each(transports)('config over %s', (transport) => {
     if (code === 'CAS_CONFLICT') await publish(config, dataId, 'two', { casMd5: md5('one') });
   });
 
-  it('keeps the data key of an encrypted document, or refuses where the server would drop it', async () => {
+  const overNetwork = !differs('has no login, cipher or port', transport);
+
+  (overNetwork ? it : it.skip)('keeps the data key of an encrypted document, or refuses where the server would drop it', async () => {
     const cipher = {
       encrypt: (text: string) => ({ content: Buffer.from(text).toString('hex'), encryptedDataKey: 'a+b/c=' }),
       decrypt: ({ content, encryptedDataKey }: any) =>
@@ -156,7 +158,7 @@ describe.each(transports)('config over %s', (transport) => {
     await eventually(() => expect(config.getNumber('ttl')).toBe(12));
   });
 
-  (target.username ? describe : describe.skip)('with auth on', () => {
+  (target.username && overNetwork ? describe : describe.skip)('with auth on', () => {
     it.each([
       ['a wrong password', { password: 'wrong-password' }],
       ['an unknown user', { username: unique('nobody') }],

@@ -4,12 +4,12 @@ import { LeaderElection } from '../../lib/index.js';
 import { LEASE_GROUP } from '../../lib/transport/protocol/lease.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { connect, differs, transports, unique } from './target.js';
+import { connect, differs, transportsAndDouble, unique } from './target.js';
 
 /** So long that a test which passes cannot have waited for a lease to run out. */
 const LONG = { leaseMs: 600_000 };
 
-describe.each(transports)('elections over %s', (transport) => {
+describe.each(transportsAndDouble)('elections over %s', (transport) => {
   async function contenders(count: number) {
     const name = unique('lease');
     const { config } = await connect(transport);
@@ -62,7 +62,7 @@ describe.each(transports)('elections over %s', (transport) => {
     expect(terms).toEqual([...new Set(terms)].toSorted((a, b) => a - b));
   });
 
-  it('takes over from a silent holder after its whole lease, and no sooner', async () => {
+  (differs('lets no lease run out', transport) ? it.skip : it)('takes over from a silent holder after its whole lease, and no sooner', async () => {
     const { name, config, apps } = await contenders(1);
     const silent = { holder: 'gone', term: 2 ** 50, leaseMs: 1000 };
     await config.publishConfig(`lock.${name}`, JSON.stringify(silent), { group: LEASE_GROUP });

@@ -1,9 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { connect, differs, transports, unique } from './target.js';
+import { connect, differs, transportsAndDouble, unique } from './target.js';
 
-describe.each(transports)('gray releases over %s', (transport) => {
+describe.each(transportsAndDouble)('gray releases over %s', (transport) => {
   /** A published base, an operator, and an app with these options that imports the document. */
   async function arrange(options: object) {
     const dataId = `${unique('gray')}.yaml`;

@@ -3,6 +3,8 @@ const V3_ONLY = / without v1$/;
 const BEFORE_2 = /^1\./;
 const BEFORE_2_3 = /^(1|2\.[012])\./;
 const BEFORE_3 = /^[12]\./;
+const BEFORE_2_5 = /^(1|2\.[0-4])\./;
+const DOUBLE = /^double$/;
 const ANY = /./;
 
 const differences = {
@@ -29,13 +31,21 @@ const differences = {
   'has no admin API': [{ server: R_NACOS }],
   /** The document could not be decrypted again, so the client refuses to publish it. */
   'drops encryptedDataKey': [{ server: R_NACOS }, { server: /^2\.0\./ }, { server: BEFORE_2_3, transport: 'http' }],
+  /** Names and metadata past the limits of Nacos 2.3 are taken. */
+  'checks no names or sizes': [{ server: R_NACOS }, { server: BEFORE_2_3 }],
+  /** The limit of ten for a document came with Nacos 2.5. */
+  'has no limit on variants': [{ server: R_NACOS }, { server: BEFORE_2_5 }],
   /** These came with Nacos 3.0, and only gRPC has them. */
   'no watches by pattern': [{ server: R_NACOS }, { server: BEFORE_3 }, { server: ANY, transport: 'http' }],
   /** Clients can use it since Nacos 3.0.3, and only over gRPC. */
   'no MCP registry': [{ server: R_NACOS }, { server: /^([12]\.|3\.0\.[012]\b)/ }, { server: ANY, transport: 'http' }],
+  /** The double ignores credentials and ciphers, and has no port for the command. */
+  'has no login, cipher or port': [{ server: DOUBLE }],
+  /** The double holds no timer. */
+  'lets no lease run out': [{ server: DOUBLE }],
 };
 
 export type Difference = keyof typeof differences;
 
-/** Where servers depart from official Nacos 2.5. The tests check the other behaviour there. */
+/** Where servers depart from official Nacos 2.5. docs/compatibility.md has the same table. */
 export const KNOWN_DIFFERENCES: Record<Difference, { server: RegExp; transport?: string }[]> = differences;

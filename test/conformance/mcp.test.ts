@@ -2,9 +2,9 @@ import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { COUNT, RESERVE, mcpOf, registerAt, serverOf } from '../registration/mcp/helpers.js';
 import { collect, eventually } from '../support/wait.js';
-import { connect, differs, transports, uniqueMcpName } from './target.js';
+import { connect, differs, transportsAndDouble, uniqueMcpName } from './target.js';
 
-describe.each(transports)('the MCP registry over %s', (transport) => {
+describe.each(transportsAndDouble)('the MCP registry over %s', (transport) => {
   const start = async (name: string, port: number) => mcpOf(await connect(transport, registerAt(name, port)));
 
   if (differs('no MCP registry', transport)) {

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import type { Instance, LookupOptions, NamingService } from '../../lib/index.js';
 import { cleanup } from '../support/cleanup.js';
 import { collect, eventually } from '../support/wait.js';
-import { connect, differs, transports, unique } from './target.js';
+import { connect, differs, transportsAndDouble, unique } from './target.js';
 
 const ip = '127.0.0.1';
 const portsOf = (instances: readonly Instance[] | undefined) => instances?.map(({ port }) => port);
@@ -13,7 +13,7 @@ function listed(naming: NamingService, service: string, ports: number[], options
   return eventually(async () => expect(portsOf(await ask())).toEqual(ports));
 }
 
-describe.each(transports)('naming over %s', (transport) => {
+describe.each(transportsAndDouble)('naming over %s', (transport) => {
   it('has no instances for an unknown service', async () => {
     const { naming } = await connect(transport);
     expect(await naming.getAllInstances(unique('absent'))).toEqual([]);
@@ -51,7 +51,7 @@ describe.each(transports)('naming over %s', (transport) => {
   it('registers and deregisters many instances in one call', async () => {
     const [{ naming }, other] = [await connect(transport), await connect(transport)];
     const service = unique('many');
-    const ports = Array.from({ length: transport === 'grpc' ? 500 : 20 }, (_, index) => 7001 + index);
+    const ports = Array.from({ length: transport === 'http' ? 20 : 500 }, (_, index) => 7001 + index);
     const instances = ports.map((port) => ({ ip, port }));
     expect(await naming.registerInstances(service, instances)).toBe('confirmed');
     await listed(other.naming, service, ports);

@@ -1,11 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { collect, eventually } from '../support/wait.js';
-import { connect, differs, transports, unique } from './target.js';
+import { connect, differs, transportsAndDouble, unique } from './target.js';
 
 const at = { ip: '127.0.0.1', port: 7001 };
 
-describe.each(transports)('watches by pattern over %s', (transport) => {
+describe.each(transportsAndDouble)('watches by pattern over %s', (transport) => {
   if (differs('no watches by pattern', transport)) {
     it('fail with the version that has them', async () => {
       const { config, naming } = await connect(transport);

@@ -2,9 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { afterAll } from '@jest/globals';
 import { EmbeddedNacos } from '../../tools/embedded/index.js';
-import type { NacosModuleOptions } from '../../lib/index.js';
+import { MemoryNacos } from '../../tools/memory/memory-nacos.js';
+import { setUpInMemory } from '../../tools/testing/nacos-testing.module.js';
+import { STOPPED_CLOCK } from '../../tools/testing/offline-setup.js';
+import {
+ConfigManager, NacosAdmin, NacosModule, type NacosModuleOptions, NamingService, ServerListManager } from '../../lib/index.js';
+import { SETUP_FACTORY } from '../../lib/nest/client.provider.js';
 import { parseServers } from '../../lib/transport/server-list/server.js';
-import { startApp, TRANSPORTS } from '../support/app.js';
+import { partsOf, startApp, startContext, TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { type Difference, KNOWN_DIFFERENCES } from './known-differences.js';
 
@@ -60,14 +65,18 @@ export const forCommand = {
 const server = given('SERVER_ADDR') ? await identify(target.serverAddr) : 'embedded';
 
 export function differs(name: Difference, transport: string) {
+  const other = transport === 'the double' ? 'double' : server;
   return KNOWN_DIFFERENCES[name].some(
-    (where) => where.server.test(server) && (where.transport ?? transport) === transport,
+    (where) => where.server.test(other) && (where.transport ?? transport) === transport,
   );
 }
 
 export const transports = TRANSPORTS.filter(
   (each) => (given('TRANSPORT') ?? each) === each && !differs('no such transport', each),
 );
+
+/** With no server given, the suite also runs on the test double. */
+export const transportsAndDouble = [...transports, ...(server === 'embedded' ? ['the double' as const] : [])];
 
 /** The server may be shared, so no name is used twice. */
 export function unique(prefix: string) {
@@ -89,6 +98,21 @@ export function uniqueMcpName(prefix: string) {
   return mcpName;
 }
 
-export function connect(transport: 'grpc' | 'http', options: NacosModuleOptions = {}) {
-  return startApp({ ...target, transport, requestTimeoutMs: 10_000, intervals: { servicePollMs: 150 }, ...options });
+/** Users get one for each app. Here all apps share it, as they share a server. */
+const sharedMemory = new MemoryNacos(STOPPED_CLOCK, { paramCheck: true, retentionMs: Infinity });
+
+async function startOnDouble(options: NacosModuleOptions) {
+  const real = NacosModule.forRoot(options);
+  const setup = { provide: SETUP_FACTORY, useValue: setUpInMemory(() => ({}), sharedMemory) };
+  const app = await startContext({ imports: [{ ...real, providers: [...real.providers!, setup] }] });
+  const [config, naming, servers] = [app.get(ConfigManager), app.get(NamingService), app.get(ServerListManager)];
+  return { app, config, naming, servers, parts: partsOf(app), transport: partsOf(app).transport };
+}
+
+export async function connect(transport: (typeof transportsAndDouble)[number], options: NacosModuleOptions = {}) {
+  const patience = { requestTimeoutMs: 10_000, intervals: { servicePollMs: 150 } };
+  const started = await (transport === 'the double'
+    ? startOnDouble(options)
+    : startApp({ ...target, transport, ...patience, ...options }));
+  return { ...started, admin: started.app.get(NacosAdmin) };
 }
