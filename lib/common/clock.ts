@@ -6,6 +6,8 @@ export interface Clock {
   timeOfDay(): number;
   /** Gives the function that cancels the timer. */
   after(delayMs: number, action: () => void): () => void;
+  /** Like `after`, but it repeats, and does not keep the process alive. */
+  every(periodMs: number, action: () => void): () => void;
 }
 
 export const SYSTEM_CLOCK: Clock = {
@@ -14,5 +16,9 @@ export const SYSTEM_CLOCK: Clock = {
   after(delayMs, action) {
     const timer = setTimeout(action, delayMs);
     return () => clearTimeout(timer);
+  },
+  every(periodMs, action) {
+    const timer = setInterval(action, periodMs).unref();
+    return () => clearInterval(timer);
   },
 };

@@ -9,23 +9,26 @@ const START_CHECK_MS = 250;
 /** Closes a client with its app, and also when the app fails to start. */
 export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
   private readonly watcher: StartWatcher;
-  private readonly startCheck: PeriodicTask;
+  private readonly stopWatching: () => void;
 
   constructor(
     readonly client: NacosClient,
     modules: ModulesContainer,
-    /** A test double has no socket to close and no use for jobs. */
-    readonly isTestDouble: boolean,
   ) {
-    const { problems, lifetime } = client.parts.context;
+    const { clock, problems, lifetime } = client.parts.context;
     this.watcher = new StartWatcher(modules, () => void client.close());
-    this.startCheck = lifetime.own(new PeriodicTask(problems, 'Watching the start', () => this.watcher.poll()));
-    if (!isTestDouble) this.startCheck.start(START_CHECK_MS);
+    const check = new PeriodicTask(problems, 'Watching the start', () => this.watcher.poll());
+    const stopTimer = clock.every(START_CHECK_MS, () => void check.tick());
+    this.stopWatching = () => {
+      stopTimer();
+      check.close();
+    };
+    lifetime.own({ close: this.stopWatching });
   }
 
   /** From here on the host has an app to close, whatever fails. */
   onModuleInit(): void {
-    this.startCheck.close();
+    this.stopWatching();
     this.watcher.check(this.client.parts.context.log);
   }
 

@@ -39,7 +39,7 @@ export function clientProviders({ name, inject = [], useFactory }: NacosModuleAs
     const options = await useFactory(...injected);
     const setup = await createSetup(options, name);
     const log = new Logger(name === undefined ? 'Nacos' : `Nacos:${name}`);
-    return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules, setup.clock !== undefined);
+    return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules);
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
     await client.load(findBindings(wrappersIn(modules), name));

@@ -101,19 +101,22 @@ describe.each(transportsAndDouble)('config over %s', (transport) => {
 
   const overNetwork = !differs('has no login, cipher or port', transport);
 
-  (overNetwork ? it : it.skip)('keeps the data key of an encrypted document, or refuses where the server would drop it', async () => {
-    const cipher = {
-      encrypt: (text: string) => ({ content: Buffer.from(text).toString('hex'), encryptedDataKey: 'a+b/c=' }),
-      decrypt: ({ content, encryptedDataKey }: any) =>
-        encryptedDataKey === 'a+b/c=' ? Buffer.from(content, 'hex').toString() : '',
-    };
-    const { config } = await connect(transport, { config: { cipher } });
-    const publishing = publish(config, unique('cipher-test'), 'secret').then(
-      () => 'kept',
-      (error) => error.code,
-    );
-    expect(await publishing).toBe(differs('drops encryptedDataKey', transport) ? 'NOT_SUPPORTED' : 'kept');
-  });
+  (overNetwork ? it : it.skip)(
+    'keeps the data key of an encrypted document, or refuses where the server would drop it',
+    async () => {
+      const cipher = {
+        encrypt: (text: string) => ({ content: Buffer.from(text).toString('hex'), encryptedDataKey: 'a+b/c=' }),
+        decrypt: ({ content, encryptedDataKey }: any) =>
+          encryptedDataKey === 'a+b/c=' ? Buffer.from(content, 'hex').toString() : '',
+      };
+      const { config } = await connect(transport, { config: { cipher } });
+      const publishing = publish(config, unique('cipher-test'), 'secret').then(
+        () => 'kept',
+        (error) => error.code,
+      );
+      expect(await publishing).toBe(differs('drops encryptedDataKey', transport) ? 'NOT_SUPPORTED' : 'kept');
+    },
+  );
 
   it.each([undefined, 'public', 'own'])('follows creation, edit and removal in the namespace %s', async (kind) => {
     const namespace = kind === 'own' ? unique('ns') : kind;

@@ -62,13 +62,16 @@ describe.each(transportsAndDouble)('elections over %s', (transport) => {
     expect(terms).toEqual([...new Set(terms)].toSorted((a, b) => a - b));
   });
 
-  (differs('lets no lease run out', transport) ? it.skip : it)('takes over from a silent holder after its whole lease, and no sooner', async () => {
-    const { name, config, apps } = await contenders(1);
-    const silent = { holder: 'gone', term: 2 ** 50, leaseMs: 1000 };
-    await config.publishConfig(`lock.${name}`, JSON.stringify(silent), { group: LEASE_GROUP });
-    const startedAt = performance.now();
-    const won = await apps[0].elections.withLock(name, ({ term }) => ({ term, at: performance.now() }), LONG);
-    expect(won.term).toBe(silent.term + 1);
-    expect(won.at - startedAt).toBeGreaterThanOrEqual(silent.leaseMs);
-  });
+  (differs('lets no lease run out', transport) ? it.skip : it)(
+    'takes over from a silent holder after its whole lease, and no sooner',
+    async () => {
+      const { name, config, apps } = await contenders(1);
+      const silent = { holder: 'gone', term: 2 ** 50, leaseMs: 1000 };
+      await config.publishConfig(`lock.${name}`, JSON.stringify(silent), { group: LEASE_GROUP });
+      const startedAt = performance.now();
+      const won = await apps[0].elections.withLock(name, ({ term }) => ({ term, at: performance.now() }), LONG);
+      expect(won.term).toBe(silent.term + 1);
+      expect(won.at - startedAt).toBeGreaterThanOrEqual(silent.leaseMs);
+    },
+  );
 });

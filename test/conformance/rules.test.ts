@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import type { DocumentOptions, PublishOptions } from '../../lib/index.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
+import { KNOWN_DIFFERENCES } from './known-differences.js';
 import { connect, differs, transportsAndDouble, unique } from './target.js';
 
 const at = { ip: '127.0.0.1', port: 7001 };
@@ -50,7 +52,11 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
 
     it.each([
       ['a cluster with an underscore', unique('s'), { clusterName: 'cn_east' }],
-      ['heartbeats that are slower than their timeout', unique('s'), { metadata: { 'preserved.heart.beat.interval': '60000' } }],
+      [
+        'heartbeats that are slower than their timeout',
+        unique('s'),
+        { metadata: { 'preserved.heart.beat.interval': '60000' } },
+      ],
       ['a service in Chinese', unique('订单'), {}],
       ['a service of 513 characters', named(513), {}],
     ])('refuses %s', async (_, service, fields) => {
@@ -80,7 +86,15 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
         cleanup(() => admin.stopGray(dataId, { tag: `t${index}` }).catch(() => undefined));
       }
       await publish({ tag: 't0' });
-      await expect(publish({ tag: 't10' })).rejects.toMatchObject({ message: expect.stringContaining('over max count') });
+      await expect(publish({ tag: 't10' })).rejects.toMatchObject({
+        message: expect.stringContaining('over max count'),
+      });
     },
   );
+});
+
+it('the manual lists the same differences as this suite', () => {
+  const [, table] = /^\| Difference .*\n.*\n((?:\|.*\n)+)/m.exec(readFileSync('docs/compatibility.md', 'utf8'))!;
+  const listed = table.trim().split('\n').map((row) => row.split('|')[1].trim().toLowerCase());
+  expect(listed.sort()).toEqual(Object.keys(KNOWN_DIFFERENCES).map((name) => name.toLowerCase()).sort());
 });

@@ -6,7 +6,13 @@ import { MemoryNacos } from '../../tools/memory/memory-nacos.js';
 import { setUpInMemory } from '../../tools/testing/nacos-testing.module.js';
 import { STOPPED_CLOCK } from '../../tools/testing/offline-setup.js';
 import {
-ConfigManager, NacosAdmin, NacosModule, type NacosModuleOptions, NamingService, ServerListManager } from '../../lib/index.js';
+  ConfigManager,
+  NacosAdmin,
+  NacosModule,
+  type NacosModuleOptions,
+  NamingService,
+  ServerListManager,
+} from '../../lib/index.js';
 import { SETUP_FACTORY } from '../../lib/nest/client.provider.js';
 import { parseServers } from '../../lib/transport/server-list/server.js';
 import { partsOf, startApp, startContext, TRANSPORTS } from '../support/app.js';

@@ -25,7 +25,10 @@ export function createPatternTransport(session: MemorySession, kind: PatternKind
       const [pattern, name] = [index.open(id), quote(parsePatternId(id).name)];
       if (!pattern) throw new NacosError('LIMIT_EXCEEDED', `Nacos has no room for the pattern ${name}.`);
       session.hold(`pattern ${kind} ${id}`, () => index.join(pattern, { onPresence: () => changed$.next(id) }));
-      if (isFull(pattern)) throw new TooManyMatchesError(`The pattern ${name} matches as many names as Nacos follows.`);
+      if (isFull(pattern)) {
+        const setting = `nacos.${kind}.fuzzy.watch.max.pattern.match.${kind === 'config' ? kind : 'service'}.count`;
+        throw new TooManyMatchesError(`The pattern ${name} matches as many names as ${setting} allows by default.`);
+      }
       return Array.from(pattern.keys, (key) => FUZZY_WATCH[kind].parseKey(key).name);
     },
     unwatch: async (id) => session.release(`pattern ${kind} ${id}`),

@@ -13,7 +13,7 @@ export interface OfflineSettings extends NacosSettings {
 }
 
 /** No timer is set, and nothing runs out. */
-export const STOPPED_CLOCK: Clock = { now: () => 0, timeOfDay: () => 0, after: () => () => {} };
+export const STOPPED_CLOCK: Clock = { now: () => 0, timeOfDay: () => 0, after: () => () => {}, every: () => () => {} };
 
 /** Files are read once, since a watch would hold a timer. */
 export function offlineLayers(settings: OfflineSettings): LayerSpec[] {

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import {
   ConfigManager,
   getNacosToken,
+  McpRegistry,
   NacosHealthIndicator,
   NacosModule,
   NacosRegistration,
@@ -148,6 +149,51 @@ test('instances reach lookups, watches and balancers, at the start and midway', 
   await naming.registerInstance('stock', { ip: '127.0.0.1', port: 7004 });
   await nacos.setInstances('stock', ['127.0.0.1:7005']);
   expect(nacos.getInstances('stock').map(({ port }) => port)).toEqual([7005, 7004]);
+});
+
+describe('what a server refuses', () => {
+  const refused = { code: 'INVALID_ARGUMENT' };
+  const at = { ip: '127.0.0.1', port: 7001 };
+
+  test('cannot be set by the test either, and leaves what was there', async () => {
+    const { nacos } = await withRoot({ services: { stock: [at] } });
+    for (const fields of [{ clusterName: 'cn_east' }, { metadata: { k: 'x'.repeat(1024) } }]) {
+      await expect(nacos.setInstances('stock', [{ ...at, ...fields }])).rejects.toMatchObject(refused);
+      await expect(withRoot({ services: { stock: [{ ...at, ...fields }] } })).rejects.toMatchObject(refused);
+    }
+    expect(nacos.getInstances('stock')).toMatchObject([{ ...at, clusterName: 'DEFAULT', metadata: {} }]);
+
+    await expect(nacos.setDocument('d'.repeat(257), 'a')).rejects.toMatchObject(refused);
+    await expect(withRoot({ documents: { ['d'.repeat(257)]: 'a' } })).rejects.toThrow(/should not exceed 256/);
+    for (let index = 0; index < 10; index++) await nacos.setDocument('rules', 'a', { tag: `t${index}` });
+    await expect(nacos.setDocument('rules', 'a', { tag: 't10' })).rejects.toThrow(/over max count/);
+  });
+
+  test('is taken with paramCheck: false, as on such a server', async () => {
+    const { config, naming } = await withRoot({ paramCheck: false, documents: { 报表: 'a' } });
+    expect(await config.getConfig('报表')).toBe('a');
+    expect(await naming.registerInstance('订单', { ...at, metadata: { k: 'x'.repeat(2000) } })).toBe('confirmed');
+  });
+});
+
+test('persistent instances that the test has set can be replaced, and deregistered by the app', async () => {
+  const persistent = (port: number) => ({ ip: '127.0.0.1', port, ephemeral: false });
+  const { naming, nacos } = await withRoot({ services: { db: [persistent(7001), persistent(7002)] } });
+  await nacos.setInstances('db', [persistent(7002), persistent(7003)]);
+  await naming.deregisterInstance('db', persistent(7002));
+  expect(nacos.getInstances('db')).toMatchObject([persistent(7003)]);
+});
+
+test('an MCP version that is set again is replaced, and the latest stays the latest', async () => {
+  const server = (version: string, path = '/mcp') => ({ name: 'stock', version, path, tools: [], service: 'stock' });
+  const { app, nacos } = await withRoot({
+    services: { stock: ['127.0.0.1:7001'] },
+    mcpServers: [server('1'), server('2')],
+  });
+  await nacos.setMcpServer(server('1', '/new'));
+  const mcp = app.get(McpRegistry);
+  expect(await mcp.resolve('stock', { version: '1' })).toMatchObject({ url: 'http://127.0.0.1:7001/new' });
+  expect(await mcp.resolve('stock')).toMatchObject({ version: '2' });
 });
 
 describe('override', () => {
