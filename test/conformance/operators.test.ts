@@ -10,7 +10,7 @@ for (const transport of transportsAndDouble) {
     async function register(metadata: Record<string, string>) {
       const { admin, naming } = await connect(transport);
       const service = unique('edited');
-      const shows = (...expected: object[]) =>
+      const expectListed = (...expected: object[]) =>
         eventually(async () =>
           expect(await naming.getAllInstances(service, { subscribe: false })).toEqual(
             expected.map((fields) => expect.objectContaining(fields)),
@@ -18,32 +18,32 @@ for (const transport of transportsAndDouble) {
         );
       await naming.registerInstance(service, { ...at, metadata });
       await eventually(async () => expect(await admin.listInstances(service)).toHaveLength(1));
-      return { admin, naming, service, shows };
+      return { admin, naming, service, expectListed };
     }
 
     it('sets a weight that stays, while the metadata follows what the instance registers', async () => {
-      const { admin, naming, service, shows } = await register({ rev: '1', old: 'x' });
+      const { admin, naming, service, expectListed } = await register({ rev: '1', old: 'x' });
       await admin.editInstance(service, { ...at, weight: 5 });
       await naming.registerInstance(service, { ...at, weight: 2, metadata: { rev: '2' } });
-      await shows({ weight: 5, metadata: { rev: '2' } });
+      await expectListed({ weight: 5, metadata: { rev: '2' } });
     });
 
     it('adds metadata, which lies over what the instance registers later', async () => {
-      const { admin, naming, service, shows } = await register({});
+      const { admin, naming, service, expectListed } = await register({});
       await admin.editInstance(service, { ...at, metadata: { zone: 'b' } });
       await naming.registerInstance(service, { ...at, metadata: { zone: 'a', rev: '2' } });
-      await shows({ metadata: { zone: 'b', rev: '2' } });
+      await expectListed({ metadata: { zone: 'b', rev: '2' } });
     });
 
     it('takes an instance offline, also for its next registration, and still lists it', async () => {
-      const { admin, naming, service, shows } = await register({});
+      const { admin, naming, service, expectListed } = await register({});
       await admin.editInstance(service, { ...at, enabled: false });
-      await shows();
+      await expectListed();
       await naming.deregisterInstance(service, at);
       await naming.registerInstance(service, { ...at, metadata: { rev: '2' } });
       const offline = { enabled: false, metadata: { rev: '2' } };
       await eventually(async () => expect(await admin.listInstances(service)).toMatchObject([offline]));
-      await shows();
+      await expectListed();
     });
 
     it('reads the history, and rolls back an edit and a deletion', async () => {

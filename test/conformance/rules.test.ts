@@ -95,6 +95,13 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
 
 it('the manual lists the same differences as this suite', () => {
   const [, table] = /^\| Difference .*\n.*\n((?:\|.*\n)+)/m.exec(readFileSync('docs/compatibility.md', 'utf8'))!;
-  const listed = table.trim().split('\n').map((row) => row.split('|')[1].trim().toLowerCase());
-  expect(listed.sort()).toEqual(Object.keys(KNOWN_DIFFERENCES).map((name) => name.toLowerCase()).sort());
+  const listed = table
+    .trim()
+    .split('\n')
+    .map((row) => row.split('|')[1].trim().toLowerCase());
+  expect(listed.sort()).toEqual(
+    Object.keys(KNOWN_DIFFERENCES)
+      .map((name) => name.toLowerCase())
+      .sort(),
+  );
 });

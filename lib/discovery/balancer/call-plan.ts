@@ -22,8 +22,6 @@ export interface CallPlan<T> {
   readonly isIdempotent: boolean;
   /** The first try uses the request up, as it does a streamed body. */
   readonly isSingleUse?: boolean;
-  /** The test double answers, perhaps under fake timers, so the call must wait for no timer. */
-  readonly usesNoSocket?: boolean;
   /** A lane header among these wins over that of the request being served. */
   readonly ownHeaders?: Readonly<Record<string, unknown>>;
 

@@ -86,7 +86,7 @@ export class Call<T> implements Abortable {
         this.triedAt = performance.now();
       }
       // A request written to a socket that the server has already closed could not be told from a lost reply.
-      if (!this.plan.isIdempotent && !this.plan.usesNoSocket) await afterSocketPoll();
+      if (!this.plan.isIdempotent) await afterSocketPoll();
       if (this.isOver) return;
       for (let instance = this.admit(); ;) {
         const attempt = this.selection.pool.begin(instance);
