@@ -1,7 +1,6 @@
 import type { ClientContext } from '../common/client-context.js';
 import { NacosError } from '../common/nacos.error.js';
 import { MAX_LIST_BYTES } from '../transport/server-list/list-text.js';
-import { SavedServerList } from '../transport/server-list/saved-server-list.js';
 import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import {
   clusterConfSource,
@@ -32,8 +31,7 @@ export function createServerList(
     if (status !== 200) throw new NacosError('UNAVAILABLE', `it answered ${status}`);
     return text;
   };
-  const saved = new SavedServerList(cache, list.url);
-  return new ServerListManager(endpointSource(list.url, fetchText), context, { saved });
+  return new ServerListManager(endpointSource(list.url, fetchText, cache), context);
 }
 
 export function createTransport(

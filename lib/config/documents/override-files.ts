@@ -1,6 +1,6 @@
 import { type Stats, unwatchFile, watchFile } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { type Observable, Subject } from 'rxjs';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { quote } from '../../common/log.js';
@@ -10,13 +10,13 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import { documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { isMissingFile } from '../../common/storage/cache-folder.js';
+import { PolledFolder } from '../../common/storage/polled-file.js';
 import type { DocumentVersion } from './document-version.js';
 import { isCipherDocument } from './filter-chain.js';
 import { readTextFile } from './text-file.js';
 
 interface OverrideFile {
   readonly key: DocumentKey;
-  readonly path: string;
   readonly dataKeyPath: string;
 }
 
@@ -30,10 +30,11 @@ export class OverrideFiles {
   private readonly unreadable = new Set<string>();
   private readonly changed = new Subject<string>();
   private readonly scan = new CoalescedTask(() => this.readAll());
+  private readonly files = new PolledFolder(readTextFile);
+  private readonly closing = new AbortController();
   private readonly timer: PeriodicTask;
   private firstCheck?: Promise<void>;
   private isStarted = false;
-  private isClosed = false;
 
   /** Until the first check has ended, `get` cannot be trusted. */
   isChecked = false;
@@ -63,14 +64,14 @@ export class OverrideFiles {
   }
 
   close(): void {
-    this.isClosed = true;
+    this.closing.abort();
     this.timer.close();
     if (this.root !== undefined) unwatchFile(join(this.root, 'data'), this.onFolderChanged);
     this.changed.complete();
   }
 
   private start(): void {
-    if (this.root === undefined || this.isStarted || this.isClosed) return;
+    if (this.root === undefined || this.isStarted || this.closing.signal.aborted) return;
     this.isStarted = true;
     this.timer.start(this.periodMs);
     watchFile(join(this.root, 'data'), { interval: this.periodMs, persistent: false }, this.onFolderChanged);
@@ -88,9 +89,13 @@ export class OverrideFiles {
     const after = new Map<string, DocumentVersion>();
     const wereUnreadable = [...this.unreadable];
     this.unreadable.clear();
-    for (const file of this.root === undefined ? [] : await this.list(this.root)) {
-      const id = documentId(file.key);
-      const version = await this.attempt(file.path, () => readOverride(file), before.get(id));
+    // A Java 3.x client keeps the default namespace among the tenants. The plain folder sorts later, and wins.
+    for (const file of this.files.follow(await this.list())) {
+      const override = parsePath(this.root!, file.path);
+      const id = documentId(override.key);
+      const read = async (): Promise<DocumentVersion | undefined> =>
+        toVersion(override, await file.read(this.closing.signal));
+      const version = await this.attempt(file.path, read, before.get(id));
       if (version) after.set(id, isSame(version, before.get(id)) ? before.get(id)! : version);
     }
     this.versions = after;
@@ -101,27 +106,17 @@ export class OverrideFiles {
     }
   }
 
-  private async list(root: string): Promise<OverrideFile[]> {
-    const namesIn = async (folder: string): Promise<string[]> =>
-      (await this.attempt(folder, () => readdir(folder), undefined)) ?? [];
-    if ((await namesIn(join(root, 'data'))).length === 0) return [];
-    const tenants = await namesIn(join(root, 'data', 'config-data-tenant'));
-    const files: OverrideFile[] = [];
-    // A Java 3.x client keeps the default namespace among the tenants. The plain folder comes later, and wins.
-    for (const tenant of [...tenants, undefined]) {
-      const below = (kind: string): string => (tenant === undefined ? kind : join(`${kind}-tenant`, tenant));
-      const folder = join(root, 'data', below('config-data'));
-      for (const group of await namesIn(folder)) {
-        for (const dataId of await namesIn(join(folder, group))) {
-          files.push({
-            key: { namespace: tenant ?? DEFAULT_NAMESPACE, group, dataId },
-            path: join(folder, group, dataId),
-            dataKeyPath: join(root, 'encrypted-data-key', below('failover'), group, dataId),
-          });
-        }
-      }
-    }
-    return files;
+  private async list(): Promise<string[]> {
+    const data = this.root && join(this.root, 'data');
+    if (!data || (await this.listBelow(data, 1)).length === 0) return [];
+    const ofTenants = await this.listBelow(join(data, 'config-data-tenant'), 3);
+    return [...ofTenants, ...(await this.listBelow(join(data, 'config-data'), 2))];
+  }
+
+  private async listBelow(folder: string, depth: number): Promise<string[]> {
+    if (depth === 0) return [folder];
+    const names = (await this.attempt(folder, () => readdir(folder), undefined)) ?? [];
+    return (await Promise.all(names.map((name) => this.listBelow(join(folder, name), depth - 1)))).flat();
   }
 
   /** A file that is there but cannot be read is reported, and changes nothing. */
@@ -138,8 +133,16 @@ export class OverrideFiles {
   }
 }
 
-async function readOverride({ key, path, dataKeyPath }: OverrideFile): Promise<DocumentVersion | undefined> {
-  const content = await readTextFile(path);
+function parsePath(root: string, path: string): OverrideFile {
+  const steps = relative(join(root, 'data'), path).split(sep).slice(1);
+  const [dataId, group, tenant] = steps.toReversed() as [string, string, string?];
+  return {
+    key: { namespace: tenant ?? DEFAULT_NAMESPACE, group, dataId },
+    dataKeyPath: join(root, 'encrypted-data-key', tenant ? 'failover-tenant' : 'failover', ...steps),
+  };
+}
+
+async function toVersion({ key, dataKeyPath }: OverrideFile, content?: string): Promise<DocumentVersion | undefined> {
   if (content === undefined) return undefined;
   const dataKey = isCipherDocument(key) ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
   return {

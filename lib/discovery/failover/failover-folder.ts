@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { isMissingFile } from '../../common/storage/cache-folder.js';
+import type { PolledFolder } from '../../common/storage/polled-file.js';
 import { normalize } from '../instance-list.js';
 import type { ServiceInfo } from '../naming.options.js';
 import { isOwnBackup, NOT_A_SERVICE, parseFailoverFile, parseSwitch, SWITCH_FILE } from './failover-files.js';
@@ -28,15 +29,32 @@ export async function readSwitch(folder: string): Promise<boolean> {
   return on;
 }
 
+interface ServiceFile {
+  readonly text: string;
+  readonly updatedAt: Date;
+}
+
+export async function readServiceFile(path: string): Promise<ServiceFile | undefined> {
+  const stats = await stat(path);
+  return stats.isFile() ? { text: await readLimited(path), updatedAt: stats.mtime } : undefined;
+}
+
 /** Adds a sentence to `warnings` for each file that cannot be used. */
-export async function readServices(folder: string, warnings: Set<string>): Promise<Map<string, ServiceInfo>> {
+export async function readServices(
+  folder: string,
+  files: PolledFolder<ServiceFile | undefined>,
+  warnings: Set<string>,
+  signal: AbortSignal,
+): Promise<Map<string, ServiceInfo>> {
   const services = new Map<string, ServiceInfo>();
   const ownBackups = new Map<string, ServiceInfo>();
-  for (const name of (await readdir(folder)).filter((each) => !NOT_A_SERVICE.test(each)).sort()) {
+  const names = (await readdir(folder)).filter((name) => !NOT_A_SERVICE.test(name));
+  for (const file of files.follow(names.map((name) => join(folder, name)))) {
+    const name = basename(file.path);
     try {
-      const stats = await stat(join(folder, name));
-      if (!stats.isFile()) continue;
-      const text = await readLimited(join(folder, name));
+      const content = await file.read(signal);
+      if (!content) continue;
+      const { text, updatedAt } = content;
       const { id, instances } = parseFailoverFile(name, text);
       if (instances.length === 0) throw new Error('it lists no instance');
       // Java writes one file for each set of clusters that was asked for.
@@ -47,7 +65,7 @@ export async function readServices(folder: string, warnings: Set<string>): Promi
         instances: all,
         source: 'failover',
         stale: true,
-        updatedAt: stats.mtime,
+        updatedAt,
       } as const;
       target.set(id, Object.freeze(info));
     } catch (error) {

@@ -4,14 +4,18 @@ import { type Observable, Subject } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
+import { PolledFile, PolledFolder } from '../../common/storage/polled-file.js';
 import { plainName } from '../../common/storage/safe-name.js';
 import type { NamingSettings, ServiceInfo } from '../naming.options.js';
-import { readServices, readSwitch } from './failover-folder.js';
+import { SWITCH_FILE } from './failover-files.js';
+import { readServiceFile, readServices, readSwitch } from './failover-folder.js';
 
 /** While an operator's switch file says 1, the files of the failover folder replace what Nacos says. */
 export class FailoverReactor {
   private readonly changed = new Subject<string>();
   private readonly checks: PeriodicTask;
+  private readonly files = new PolledFolder(readServiceFile);
+  private switchFile?: PolledFile<boolean>;
   private services = new Map<string, ServiceInfo>();
   private warnings = new Set<string>();
   private firstCheck?: Promise<void>;
@@ -45,15 +49,17 @@ export class FailoverReactor {
     }));
   }
 
-  /** Compares contents, not times, so that a restored or quickly rewritten file is seen. */
   async check(): Promise<void> {
     const { folder } = this;
     if (!folder) return;
-    const { log, problems } = this.context;
+    const { log, problems, lifetime } = this.context;
     const warnings = new Set<string>();
     try {
-      const isOn = await readSwitch(folder);
-      const services = isOn ? await readServices(folder, warnings) : new Map<string, ServiceInfo>();
+      this.switchFile ??= new PolledFile(join(folder, SWITCH_FILE), () => readSwitch(folder));
+      const isOn = (await this.switchFile.read(lifetime.signal)) ?? false;
+      const services = isOn
+        ? await readServices(folder, this.files, warnings, lifetime.signal)
+        : new Map<string, ServiceInfo>();
       if (isOn && !this.isOn) log.warn(`Failover is on: the files in ${folder} replace what Nacos says.`);
       if (!isOn && this.isOn) log.log('Failover is off: instances come from Nacos again.');
       this.isOn = isOn;

@@ -3,7 +3,6 @@ import type { ClientContext } from '../../common/client-context.js';
 import { closedError, messageOf, NacosError } from '../../common/nacos.error.js';
 import type { ProblemKind } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import type { SavedServerList } from './saved-server-list.js';
 import type { ServerSource } from './server-sources.js';
 import { addressOf, type Server } from './server.js';
 
@@ -16,7 +15,6 @@ export interface ServerListChange {
 
 /** @internal */
 export interface ServerListOptions {
-  readonly saved?: SavedServerList;
   /** For a source that cannot be read. Default: `server-list`. */
   readonly problemKind?: ProblemKind;
   /** Used in place of what `setHealthy` was told. Call `updateHealthy` when its answers change. */
@@ -141,10 +139,10 @@ export class ServerListManager {
       if (servers.length === 0) throw new Error('the list is empty');
       const before = this.listed;
       this.accept(servers);
-      if (this.listed !== before) this.options.saved?.save(this.listed);
+      if (this.listed !== before) this.source.save?.(this.listed);
     } catch (error) {
       if (this.listed.length === 0) await this.countFailedStart();
-      const message = `Cannot get the server list from ${this.source.description}: ${problemOf(error)}.`;
+      const message = `Cannot get the server list from ${this.source.description}: ${messageOf(error).replace(/\.$/, '')}.`;
       // An address server may be back in a moment. A wrong file stays wrong until someone edits it.
       throw new NacosError(this.source.startTries ? 'UNAVAILABLE' : 'INVALID_OPTIONS', message);
     }
@@ -152,7 +150,7 @@ export class ServerListManager {
 
   private async countFailedStart(): Promise<void> {
     this.failedStartTries++;
-    const saved = this.hasNoTryLeft && (await this.options.saved?.load());
+    const saved = this.hasNoTryLeft && (await this.source.loadSaved?.());
     if (saved) this.accept(saved);
   }
 
@@ -170,10 +168,6 @@ function missingFrom(list: readonly Server[], candidates: readonly Server[]): re
   const identity = (server: Server): string => `${server.secure} ${addressOf(server)} ${server.contextPath}`;
   const listed = new Set(list.map(identity));
   return Object.freeze(candidates.filter((server) => !listed.has(identity(server))));
-}
-
-function problemOf(error: unknown): string {
-  return messageOf(error).replace(/\.$/, '');
 }
 
 /** For a log line, so of bounded length. */

@@ -1,7 +1,8 @@
-import { mkdir, rm, stat } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { quote } from '../../../lib/common/log.js';
 import { hasCode, messageOf, NacosError } from '../../../lib/common/nacos.error.js';
+import { PolledFile } from '../../../lib/common/storage/polled-file.js';
 import { removeAbandonedFiles } from '../../../lib/common/storage/atomic-file.js';
 import { documentId, md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import type { DocumentBody } from '../../memory/document-type.js';
@@ -12,21 +13,18 @@ import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import { readDocument, writeDocument } from './document-file.js';
 import { Records } from './records.js';
-import { emptyScan, reservePath, scanFolder, stampOf, unlessMissing, type DocumentFile, type Scan } from './scan.js';
+import { emptyScan, reservePath, scanFolder, unlessMissing, type DocumentFile, type Scan } from './scan.js';
 
 /** A large folder is scanned less often, so that scans take at most a tenth of the time. */
 const PAUSE_PER_SCAN_TIME = 9;
 
-/**
- * Keeps the documents in a folder of ordinary files. It polls: change events miss links' targets and mounted folders.
- * A file is read once two scans in a row find it unchanged, so the steps of an editor's save are never served.
- */
+/** Keeps the documents in a folder of ordinary files. */
 export class FolderStore implements DocumentStorage {
   private readonly records: Records;
   private readonly timers = new Timers();
   private last = emptyScan();
-  /** The stamp of each file when it was last read, and whether to read it again would change nothing. */
-  private readonly readings = new Map<string, { stamp: string; isFinal: boolean }>();
+  /** By document id. */
+  private readonly polled = new Map<string, PolledFile<DocumentBody>>();
   private reported = new Set<string>();
   /** Scans and writes run one at a time. */
   private queue: Promise<unknown> = Promise.resolve();
@@ -65,8 +63,7 @@ export class FolderStore implements DocumentStorage {
         if (current && md5Of(current.content) !== casMd5) throw new CasRejection();
       }
       await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
-      // With no stamp the file is read again, so an edit just after this write is not taken for it.
-      this.last.files.set(documentId(key), { key, path, stamp: '', duplicates: known?.duplicates ?? [] });
+      this.last.files.set(documentId(key), { key, path, duplicates: known?.duplicates ?? [] });
       this.state.documents.apply(key, body, author);
     });
   }
@@ -100,11 +97,11 @@ export class FolderStore implements DocumentStorage {
     this.last = await scanFolder(this.root, this.state.settings);
     this.report(this.last.problems);
     for (const file of this.last.files.values()) {
-      await this.read(file).catch((error: unknown) => {
-        // To start without a record would serve a document without its key, and the next publish would replace it.
-        if (hasCode(error, 'DOCUMENT_INVALID')) throw error;
-        this.noteUnreadable(file, error);
-      });
+      await this.follow(file).load();
+      const error = this.publish(file);
+      // To start without a record would serve a document without its key, and the next publish would replace it.
+      if (hasCode(error, 'DOCUMENT_INVALID')) throw error;
+      if (error) this.noteUnreadable(file, error);
     }
     const entries = await this.records.readInstances();
     await Promise.all(
@@ -129,6 +126,7 @@ export class FolderStore implements DocumentStorage {
   private async publishSettled(scan: Scan): Promise<void> {
     const before = this.last.files;
     const problemsBefore = new Set(this.last.problems);
+    const seen = [...scan.files.values()];
     this.last = scan;
     // A file that cannot be seen was not deleted, so its document keeps its last content.
     for (const [id, file] of scan.unreadable.length > 0 ? before : []) {
@@ -136,33 +134,43 @@ export class FolderStore implements DocumentStorage {
       if (isHidden && !scan.files.has(id)) scan.files.set(id, file);
     }
     this.report(scan.problems.filter((problem) => problemsBefore.has(problem)));
-    for (const [id, file] of scan.files) {
-      const reading = this.readings.get(id);
-      if (file.stamp !== before.get(id)?.stamp || (reading?.isFinal && reading.stamp === file.stamp)) continue;
-      await this.read(file).catch((error: unknown) => this.noteUnreadable(file, error));
+    for (const file of seen) {
+      const error = (await this.follow(file).poll(file.stats)) && this.publish(file);
+      if (error) this.noteUnreadable(file, error);
     }
     for (const key of this.state.documents.keys()) {
       if (!scan.files.has(documentId(key)) && !before.has(documentId(key))) this.state.documents.apply(key, undefined);
     }
-    for (const id of this.readings.keys()) if (!scan.files.has(id)) this.readings.delete(id);
+    for (const id of this.polled.keys()) if (!scan.files.has(id)) this.polled.delete(id);
   }
 
-  private async read({ key, path, stamp }: DocumentFile): Promise<void> {
+  private follow({ key, path }: DocumentFile): PolledFile<DocumentBody> {
     const fullPath = join(this.root, path);
-    const body = await unlessMissing(readDocument(fullPath, key, this.records));
-    const stats = await unlessMissing(stat(fullPath));
-    if (!stats || stampOf(stats) !== stamp) return;
-    if (!body) throw new Error('it is blank, and Nacos has no blank documents.');
-    this.readings.set(documentId(key), { stamp, isFinal: true });
-    this.state.documents.apply(key, body);
+    const known = this.polled.get(documentId(key));
+    if (known?.path === fullPath) return known;
+    const read = async (): Promise<DocumentBody> =>
+      (await readDocument(fullPath, key, this.records)) ??
+      Promise.reject(new Error('it is blank, and Nacos has no blank documents.'));
+    const { fileSettleMs } = this.state.settings.timings;
+    const file = new PolledFile(fullPath, read, { filledMs: fileSettleMs, emptyMs: fileSettleMs });
+    this.polled.set(documentId(key), file);
+    return file;
   }
 
-  private noteUnreadable({ key, path, stamp }: DocumentFile, error: unknown): void {
+  /** Serves what was last read of the file, or gives the reason why it could not be read. */
+  private publish(file: DocumentFile): unknown {
+    try {
+      const body = this.follow(file).content;
+      if (body) this.state.documents.apply(file.key, body);
+      return undefined;
+    } catch (error) {
+      return error;
+    }
+  }
+
+  private noteUnreadable({ key, path }: DocumentFile, error: unknown): void {
     const outcome = this.state.documents.get(key) ? 'keeps its last content' : 'is not served';
-    if (this.readings.get(documentId(key))?.stamp !== stamp)
-      this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
-    // A system error can be temporary, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
-    this.readings.set(documentId(key), { stamp, isFinal: !(error as NodeJS.ErrnoException).syscall });
+    this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
   }
 
   /** Warns of each problem once for as long as it lasts. */

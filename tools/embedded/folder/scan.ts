@@ -12,8 +12,8 @@ export interface DocumentFile {
   readonly key: DocumentKey;
   /** Relative, with forward slashes. */
   readonly path: string;
-  /** Changes whenever the file does. */
-  readonly stamp: string;
+  /** Missing for a file that was written since the scan. */
+  readonly stats?: Stats;
   /** Other spellings of the path, which are not served. */
   readonly duplicates: string[];
 }
@@ -35,10 +35,6 @@ export async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefin
     if (isMissingFile(error)) return undefined;
     throw error;
   }
-}
-
-export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 }
 
 export function emptyScan(): Scan {
@@ -92,7 +88,7 @@ export async function scanFolder(
     }
     const first = scan.files.get(documentId(key));
     if (!first) {
-      scan.files.set(documentId(key), { key, path, stamp: stampOf(stats), duplicates: [] });
+      scan.files.set(documentId(key), { key, path, stats, duplicates: [] });
       return;
     }
     first.duplicates.push(path);
