@@ -39,6 +39,20 @@ function embedConsolePage(dir, declaration) {
   writeFileSync(join(dir, 'tools/embedded/console/assets.js'), body);
 }
 
+/** With its `@internal` constructor stripped, a class would be declared with one that takes nothing, and then throws. */
+function closeInternalConstructors(dir) {
+  const withInternalConstructor = /^export class (\w+)(?:(?!^})[^])*@internal.*\n {2}constructor/gm;
+  for (const file of readdirSync(dir, { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
+    const source = readFileSync(file.replace(/\.d\.ts$/, '.ts'), 'utf8');
+    for (const [, name] of source.matchAll(withInternalConstructor)) {
+      // Not `private`, which Nest's `Type` would refuse as a token.
+      const closed = `$&    constructor(notForUsers: 'inject it, or use NacosClient.start()');\n`;
+      const start = new RegExp(`^export declare class ${name}\\b.*\\n`, 'm');
+      writeFileSync(join(dir, file), readFileSync(join(dir, file), 'utf8').replace(start, closed));
+    }
+  }
+}
+
 const consolePage = execFileSync(process.execPath, ['scripts/bundle-console.mjs'], { maxBuffer: Infinity }).toString();
 rmSync('dist', { recursive: true, force: true });
 run('node_modules/@nestjs/cli/bin/nest.js', 'build');
@@ -46,6 +60,7 @@ embedConsolePage('dist/esm', 'export const loadAssets');
 await joinModules(resolve('dist/esm'));
 run('node_modules/typescript/bin/tsc', '--project', 'tsconfig.cjs.json');
 embedConsolePage('dist/cjs', 'exports.loadAssets');
+for (const dir of ['dist/esm', 'dist/cjs']) closeInternalConstructors(dir);
 // TypeScript leaves `import.meta` as it is, and in CommonJS that is a syntax error.
 const loader = 'dist/cjs/lib/common/optional-peer.js';
 writeFileSync(loader, readFileSync(loader, 'utf8').replace('import.meta.url', '__filename'));
