@@ -1,5 +1,5 @@
-import { detached } from '../common/detached.js';
 import * as v from 'valibot';
+import { detached } from '../common/detached.js';
 import { type Log, NO_LOG } from '../common/log.js';
 import { checkInput } from '../common/option-schemas.js';
 

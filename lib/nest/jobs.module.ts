@@ -2,7 +2,6 @@ import { type DynamicModule, Module, type OnApplicationBootstrap, type OnModuleD
 import { ModuleRef, ModulesContainer } from '@nestjs/core';
 import type { SchedulerRegistry } from '@nestjs/schedule';
 import { type Job, JOB_NAMES } from '../client/jobs.js';
-import { loadInTurn } from '../common/load-in-turn.js';
 import { ClientLifecycle } from './client-lifecycle.js';
 import { MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
@@ -44,7 +43,7 @@ export class NacosJobsModule {
 async function findScheduler(modules: ModulesContainer, moduleRef: ModuleRef): Promise<HostScheduler | null> {
   const tokens = wrappersIn(modules).map(({ token }) => token);
   if (!tokens.some((token) => typeof token === 'function' && token.name === 'SchedulerRegistry')) return null;
-  const { Interval, SchedulerRegistry } = await loadInTurn(() => import('@nestjs/schedule'));
+  const { Interval, SchedulerRegistry } = await import('@nestjs/schedule');
   // The app may have a class of its own with that name.
   if (!tokens.includes(SchedulerRegistry)) return null;
   return { Interval, getRegistry: () => moduleRef.get(SchedulerRegistry, { strict: false }) };

@@ -17,7 +17,7 @@ export function parseEndpoint(text: string): Endpoint {
 }
 
 /** The URL of the list, as the Java client builds it. */
-export function listUrlOf({ server, query }: Endpoint, contextPath: string, namespace: string): string {
+export function buildListUrl({ server, query }: Endpoint, contextPath: string, namespace: string): string {
   const params = new URLSearchParams(query);
   if (namespace !== DEFAULT_NAMESPACE && !params.has('namespace')) params.set('namespace', namespace);
   const path = server.contextPath ?? `${contextPath}/serverlist`;

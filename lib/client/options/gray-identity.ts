@@ -4,7 +4,7 @@ import { type AddressOptions, chooseAddress, ipProblem } from '../../registratio
 import type { Environment } from './environment.js';
 
 /** Operators pick a beta's addresses from the list of instances, so `clientIp` follows the address to register. */
-export function grayIdentityOf(given: GrayIdentity, register: AddressOptions, env: Environment): GrayIdentity {
+export function findGrayIdentity(given: GrayIdentity, register: AddressOptions, env: Environment): GrayIdentity {
   const ip = given.clientIp ?? addressToRegister(register) ?? addressIn(env);
   return { clientIp: ip && hostOf({ ip }), tag: given.tag, labels: given.labels };
 }

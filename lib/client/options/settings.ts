@@ -14,12 +14,12 @@ import type { ReplicaSettings } from '../../coordination/replicas/replicas.optio
 import { addressOf, DEFAULT_PORT, type Server } from '../../transport/server-list/server.js';
 import { safeName } from '../../common/storage/safe-name.js';
 import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../../transport/connection.settings.js';
-import { listUrlOf } from './endpoint.js';
+import { buildListUrl } from './endpoint.js';
 import { type Environment, mergeEnvironment } from './environment.js';
-import { grayIdentityOf } from './gray-identity.js';
+import { findGrayIdentity } from './gray-identity.js';
 import type { IntervalOptions } from './nacos.options.js';
 import { type CheckedOptions, optionsSchema } from './options.schema.js';
-import { springNamesOf } from './spring-names.js';
+import { buildSpringNames } from './spring-names.js';
 import { WITHOUT_CONNECTION } from './without-connection.js';
 
 export type ServerListSettings =
@@ -58,7 +58,7 @@ const DEFAULT_SERVER: Server = Object.freeze({ host: '127.0.0.1', port: DEFAULT_
 export function resolveSettings(given: unknown, env: Environment, name?: string): NacosSettings {
   if (typeof given !== 'object' || given === null) throw invalid('The options must be an object.');
   const { options: merged, variables } = mergeEnvironment({ ...given }, env, name !== undefined);
-  const subjectOf = (path: string): string => {
+  const nameSource = (path: string): string => {
     const variable = variables.get(path) ?? variables.get(path.replace(/\[.*/, ''));
     return variable ? `the variable ${variable}` : `the option ${path}`;
   };
@@ -66,13 +66,13 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
   const options = checkInput(
     optionsSchema,
     inEffect,
-    (path) => subjectOf(path).replace('the', 'The'),
+    (path) => nameSource(path).replace('the', 'The'),
     'INVALID_OPTIONS',
   );
-  checkCombinations(options, subjectOf);
+  checkCombinations(options, nameSource);
 
   const { enabled, appName, profiles, namespace, config, intervals } = options;
-  const serverList = serverListOf(options);
+  const serverList = chooseServerList(options);
   const { failoverMs, backupMs } = intervals;
   const fixedServices = fixedServicesOf(options.naming.services, options.naming);
   const naming = {
@@ -88,7 +88,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     intervals.workersMs,
   );
   const register = typeof naming.register === 'object' ? naming.register : {};
-  const connection = connectionOf(options, naming.namespace, grayIdentityOf(options, register, env));
+  const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, register, env));
   checkConnection(connection, serverList);
   // A test that names no server has most likely forgotten Nacos, and should hear so before its runner gives up.
   const failsEarly = connection.usesDefaultAddress && env.NODE_ENV === 'test';
@@ -101,16 +101,16 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     startupTimeoutMs: options.startupTimeoutMs ?? (failsEarly ? TEST_STARTUP_TIMEOUT_MS : STARTUP_TIMEOUT_MS),
     serverList,
     connection,
-    cacheRoot: cacheRootOf(options, serverList),
+    cacheRoot: chooseCacheRoot(options, serverList),
     intervals: {
       ...intervals,
       refreshMs: intervals.refreshMs ?? (serverList.kind === 'file' ? FILE_REFRESH_MS : 30_000),
     },
     config,
-    replicas: replicasOf(options),
+    replicas: resolveReplicas(options),
     naming,
     registration,
-    builtInNames: springNamesOf(options, serverList.kind === 'fixed' ? serverList.servers : [], registration),
+    builtInNames: buildSpringNames(options, serverList.kind === 'fixed' ? serverList.servers : [], registration),
   };
 }
 
@@ -118,8 +118,8 @@ function invalid(message: string): NacosError {
   return new NacosError('INVALID_OPTIONS', message);
 }
 
-function checkCombinations(options: CheckedOptions, subjectOf: (path: string) => string): void {
-  const given = (...names: (keyof CheckedOptions)[]): string[] => names.filter((each) => options[each]).map(subjectOf);
+function checkCombinations(options: CheckedOptions, nameSource: (path: string) => string): void {
+  const given = (...names: (keyof CheckedOptions)[]): string[] => names.filter((each) => options[each]).map(nameSource);
   const addresses = given('serverAddr', 'endpoint', 'clusterConf');
   if (addresses.length > 1) throw invalid(`Set only one of ${addresses.join(' and ')}.`);
   for (const pair of [['username', 'password'] as const, ['accessKey', 'secretKey'] as const]) {
@@ -145,19 +145,19 @@ function checkConnection(connection: ConnectionSettings, list: ServerListSetting
   }
 }
 
-function serverListOf({
+function chooseServerList({
   serverAddr,
   endpoint,
   clusterConf,
   contextPath,
   namespace,
 }: CheckedOptions): ServerListSettings {
-  if (endpoint) return { kind: 'endpoint', url: listUrlOf(endpoint, contextPath, namespace) };
+  if (endpoint) return { kind: 'endpoint', url: buildListUrl(endpoint, contextPath, namespace) };
   if (clusterConf) return { kind: 'file', path: absolutePath(clusterConf) };
   return { kind: 'fixed', servers: serverAddr ?? [DEFAULT_SERVER] };
 }
 
-function connectionOf(options: CheckedOptions, namingNamespace: string, gray: GrayIdentity): ConnectionSettings {
+function buildConnection(options: CheckedOptions, namingNamespace: string, gray: GrayIdentity): ConnectionSettings {
   const { transport, appName, contextPath, grpcPort, grpcPortOffset, signatureRegionId, requestTimeoutMs } = options;
   const { username, password, accessKey, secretKey, tls } = options;
   const connection: ConnectionSettings = {
@@ -179,7 +179,7 @@ function connectionOf(options: CheckedOptions, namingNamespace: string, gray: Gr
   return hideFields(connection, ['credentials', 'tls']);
 }
 
-function replicasOf({ enabled, replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
+function resolveReplicas({ enabled, replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
   // With Nacos off, a service lists no members, so this process is alone.
   if (!replicas || (!enabled && 'service' in replicas.members)) return undefined;
   // With less, one lost report would move the keys.
@@ -197,16 +197,16 @@ function replicasOf({ enabled, replicas, intervals }: CheckedOptions): ReplicaSe
   return hideFields(settings, ['secret', 'tls']);
 }
 
-function cacheRootOf(
+function chooseCacheRoot(
   { cacheDir = '~/nacos', cacheName }: CheckedOptions,
   list: ServerListSettings,
 ): string | undefined {
   if (cacheDir === false) return undefined;
-  return join(absolutePath(cacheDir), cacheName ?? safeName(identityOf(list)));
+  return join(absolutePath(cacheDir), cacheName ?? safeName(identifyCluster(list)));
 }
 
 /** The same for the same cluster, in whatever order its nodes are listed. */
-function identityOf(list: ServerListSettings): string {
+function identifyCluster(list: ServerListSettings): string {
   if (list.kind === 'endpoint') return list.url.replace(/^https?:\/\//, '');
   if (list.kind === 'file') return list.path;
   return list.servers

@@ -9,7 +9,7 @@ import type { CheckedOptions } from './options.schema.js';
  * Spring Cloud's properties that our options answer. A Spring app has them in its local file, and shared documents name
  * them in placeholders. `servers` is empty when the list comes from an address server or a file.
  */
-export function springNamesOf(
+export function buildSpringNames(
   { namespace, username, password, config, naming }: CheckedOptions,
   servers: readonly Server[],
   registration: RegistrationSettings,

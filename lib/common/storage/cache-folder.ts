@@ -50,11 +50,11 @@ export class CacheFolder {
   save(path: RecordPath, value: unknown, confirmedAt?: Date): void {
     if (this.root === undefined) return;
     const savedAt = new Date();
-    this.enqueue(this.fileOf(path), () => encodeRecord({ savedAt, confirmedAt, value }));
+    this.enqueue(this.locateFile(path), () => encodeRecord({ savedAt, confirmedAt, value }));
   }
 
   remove(path: RecordPath): void {
-    if (this.root !== undefined) this.enqueue(this.fileOf(path), undefined);
+    if (this.root !== undefined) this.enqueue(this.locateFile(path), undefined);
   }
 
   /** Writes a file in a format that operators edit, so with no header and no second try. The path must be safe. */
@@ -64,7 +64,7 @@ export class CacheFolder {
 
   async load<T>(path: RecordPath): Promise<SavedRecord<T> | undefined> {
     if (this.root === undefined) return undefined;
-    const file = this.fileOf(path);
+    const file = this.locateFile(path);
     try {
       const unwritten = [this.pending, this.failed].find((writes) => writes.has(file));
       const text = unwritten ? unwritten.get(file)?.() : await readFile(file, 'utf8');
@@ -95,7 +95,7 @@ export class CacheFolder {
     return withTimeout(this.flush(), FLUSH_TIMEOUT_MS, () => this.pending.clear());
   }
 
-  private fileOf(path: RecordPath): string {
+  private locateFile(path: RecordPath): string {
     const [kind, ...names] = path;
     const name = names.pop();
     if (name === undefined) return this.folderOf(path) + RECORD_EXTENSION;

@@ -12,13 +12,13 @@ export interface SavedRecord<T> {
   readonly value: T;
 }
 
-function checksumOf(line: string): string {
+function computeChecksum(line: string): string {
   return hash('sha256', line);
 }
 
 export function encodeRecord(record: SavedRecord<unknown>): string {
   const line = JSON.stringify(record);
-  return `${JSON.stringify({ format: FORMAT_VERSION, sha256: checksumOf(line) })}\n${line}\n`;
+  return `${JSON.stringify({ format: FORMAT_VERSION, sha256: computeChecksum(line) })}\n${line}\n`;
 }
 
 export function decodeRecord<T>(text: string): SavedRecord<T> {
@@ -27,7 +27,7 @@ export function decodeRecord<T>(text: string): SavedRecord<T> {
   if (typeof header?.format === 'number' && header.format > FORMAT_VERSION) {
     throw new Error(`a later release wrote it, in format ${header.format}`);
   }
-  if (header?.format !== FORMAT_VERSION || header.sha256 !== checksumOf(line)) throw new Error('it is damaged');
+  if (header?.format !== FORMAT_VERSION || header.sha256 !== computeChecksum(line)) throw new Error('it is damaged');
   const { savedAt, confirmedAt, value } = JSON.parse(line) as { savedAt: string; confirmedAt?: string; value: T };
   return { savedAt: new Date(savedAt), confirmedAt: confirmedAt ? new Date(confirmedAt) : undefined, value };
 }

@@ -7,7 +7,6 @@ import { formatOf, parseDocument } from '../formats/parse-document.js';
 import type { ConfigNode } from '../values/config-node.js';
 import type { Layer } from '../values/config-values.js';
 import type { ConfigSettings, LayerSpec } from './layer-plan.js';
-import type { LayerStack } from './layer-stack.js';
 
 export const NAMESPACE_HINT = 'A namespace is given by its id, not by its display name in the console.';
 
@@ -23,7 +22,7 @@ export class DocumentLayer {
     readonly spec: LayerSpec,
     readonly document: WatchedDocument,
     private readonly settings: ConfigSettings,
-    private readonly stack: LayerStack,
+    private readonly stack: { readonly hasStarted: boolean; applyEdits(): void },
   ) {}
 
   /** Versions that come and go while one is being parsed are skipped. */

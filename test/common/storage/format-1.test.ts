@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { McpRegistry } from '../../../lib/index.js';
 import { isOwnBackup, SWITCH_FILE } from '../../../lib/discovery/failover/failover-files.js';
-import { SavedServerList } from '../../../lib/transport/server-list/saved-server-list.js';
+import { endpointSource } from '../../../lib/transport/server-list/server-sources.js';
 import { COUNT } from '../../registration/mcp/helpers.js';
 import { partsOf, startApp } from '../../support/app.js';
 import { tempDir } from '../../support/cleanup.js';
@@ -47,8 +47,8 @@ test('an app with Nacos down opens every kind of file of format 1', async () => 
   expect(await config.getConfig('rates.properties', { namespace: 'blue', group: 'SHOP' })).toBe('rate=2\n');
   expect(await config.getConfig('cipher-pinned.txt')).toBe('overridden');
 
-  const saved = new SavedServerList(partsOf(app).cache, 'http://127.0.0.1:28848/nacos/serverlist');
-  expect(await saved.load()).toEqual([{ host: '127.0.0.1', port: 28_848 }]);
+  const source = endpointSource('http://127.0.0.1:28848/nacos/serverlist', async () => '', partsOf(app).cache);
+  expect(await source.loadSaved!()).toEqual([{ host: '127.0.0.1', port: 28_848 }]);
 
   expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'cache', instances: [STOCK] });
   const failover = join(cacheDir, 'old', 'naming', 'public', 'failover');

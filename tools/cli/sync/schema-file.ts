@@ -5,8 +5,7 @@ import { quote } from '../../../lib/common/log.js';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
 import { type ConfigSettings, planLayers } from '../../../lib/config/layers/layer-plan.js';
 import { isConfigSchema, SCHEMA_KINDS } from '../../../lib/config/schemas/config-schema.js';
-import { addToList, optionsOf, settingsOf } from '../flags.js';
-import type { SyncFlags } from './sync.command.js';
+import { addToList, type Flags, optionsOf, settingsOf } from '../flags.js';
 
 interface SchemaModule {
   readonly default?: unknown;
@@ -16,7 +15,7 @@ interface SchemaModule {
 }
 
 /** The app's settings with the schema of `--schema`, once for each profile to check. */
-export async function appsToCheck(flags: SyncFlags, env: Environment): Promise<ConfigSettings[]> {
+export async function appsToCheck(flags: Flags & { schema?: string }, env: Environment): Promise<ConfigSettings[]> {
   if (flags.schema === undefined) return [];
   const { schema, config } = await loadSchema(flags.schema);
   const options = optionsOf(flags);

@@ -6,6 +6,7 @@ import { documentId, type DocumentKey } from '../../../lib/transport/protocol/do
 import { addressOf } from '../../../lib/transport/server-list/server.js';
 import type { FullDocument } from '../../../lib/transport/admin/admin-transport.js';
 import { EXIT } from '../exit-codes.js';
+import type { Flags } from '../flags.js';
 import { requireNamespace } from '../namespace.js';
 import { ProblemsError } from '../problems.error.js';
 import type { Terminal } from '../terminal.js';
@@ -17,7 +18,20 @@ import type { SyncedDocument, SyncObserver } from './sync-scope.js';
 import { SyncState } from './sync-state.js';
 import { appsToCheck } from './schema-file.js';
 import { printDifferences, printSteps } from './sync-output.js';
-import type { SyncFlags } from './sync.command.js';
+
+export interface SyncFlags extends Flags {
+  readonly allNamespaces?: boolean;
+  readonly only?: readonly string[];
+  readonly prune?: boolean;
+  readonly force?: boolean;
+  readonly dryRun?: boolean;
+  readonly zip?: string;
+  readonly base?: string;
+  readonly values?: boolean;
+  readonly schema?: string;
+  readonly syntaxCheck?: boolean;
+  readonly createNamespace?: boolean;
+}
 
 interface SyncRun {
   readonly client: NacosClient;

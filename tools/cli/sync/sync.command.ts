@@ -1,21 +1,8 @@
 import { type Command, Option } from 'commander';
 import { connect } from '../connect.js';
-import { addToList, type Flags, withAppFlags, withConnectionFlags } from '../flags.js';
+import { addToList, withAppFlags, withConnectionFlags } from '../flags.js';
 import type { Terminal } from '../terminal.js';
-
-export interface SyncFlags extends Flags {
-  readonly allNamespaces?: boolean;
-  readonly only?: readonly string[];
-  readonly prune?: boolean;
-  readonly force?: boolean;
-  readonly dryRun?: boolean;
-  readonly zip?: string;
-  readonly base?: string;
-  readonly values?: boolean;
-  readonly schema?: string;
-  readonly syntaxCheck?: boolean;
-  readonly createNamespace?: boolean;
-}
+import type { SyncFlags } from './sync-actions.js';
 
 /** Adds `pull`, `diff` and `push`. Their code is loaded when one of them runs. */
 export function addSyncCommands(config: Command, terminal: Terminal): void {

@@ -1,3 +1,4 @@
+import { BoundedMap } from '../../../common/bounded-map.js';
 import type { LiveValues } from '../../../config/layers/live-values.js';
 import { type KeyPath, pathOf } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
@@ -27,7 +28,7 @@ interface Route {
 /** What `ConfigService` reads. Highest first: values given to `set`, Nacos's values, the service's own. */
 export class MergedConfig {
   private readonly namespaces: Namespace[] = [];
-  private readonly routes = new Map<string, Route>();
+  private readonly routes = new BoundedMap<string, Route>(MAX_ROUTES);
   private assignments: readonly Assignment[] = [];
   private live?: LiveValues;
 
@@ -111,7 +112,6 @@ export class MergedConfig {
       namespace: holders.sort((a, b) => a.name.length - b.name.length).at(-1),
       assignments: this.assignments.filter((each) => overlaps(each.path, path) && isSameVariable(each.key, key)),
     };
-    if (this.routes.size >= MAX_ROUTES) this.routes.clear();
     this.routes.set(key, route);
     return route;
   }
