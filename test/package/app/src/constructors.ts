@@ -2,19 +2,19 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { ConfigManager, getNacosToken, NacosClient, NamingService } from 'nacos-nest';
 
-export function constructorsAreClosed() {
+export const constructorsAreClosed = () => [
   // @ts-expect-error A client comes from NacosClient.start().
-  void new NacosClient();
+  new NacosClient(),
   // @ts-expect-error It takes no options either.
-  void new NacosClient({ serverAddr: '127.0.0.1' });
+  new NacosClient({ serverAddr: '127.0.0.1' }),
   // @ts-expect-error A provider is injected.
-  void new ConfigManager();
+  new ConfigManager(),
   // @ts-expect-error A provider is injected.
-  void new NamingService();
-}
+  new NamingService(),
+];
 
-export function classesAreTokens(app: INestApplicationContext) {
+export const classesAreTokens = (app: INestApplicationContext) => [
   // @ts-expect-error The result has the class's type, not `any`.
-  void app.get(NacosClient).noSuchMember;
-  return getNacosToken(NacosClient, 'other');
-}
+  app.get(NacosClient).noSuchMember,
+  getNacosToken(NacosClient, 'other'),
+];
