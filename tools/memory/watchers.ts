@@ -47,3 +47,25 @@ export class Watchers<Key, Info> {
     for (const onChange of this.byId.get(this.toId(key))?.watchers.keys() ?? []) onChange();
   }
 }
+
+/** What one client holds on the server: its listens, subscriptions and registrations. They go when it closes. */
+export class ClientSession {
+  private readonly resources = new Map<string, Cancel>();
+  /** The MD5 that the client last gave for each of its listens. */
+  readonly heldMd5s = new Map<string, string>();
+
+  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
+  hold(name: string, acquire: () => Cancel): void {
+    if (!this.resources.has(name)) this.resources.set(name, acquire());
+  }
+
+  release(name: string): void {
+    this.resources.get(name)?.();
+    this.resources.delete(name);
+    this.heldMd5s.delete(name);
+  }
+
+  close(): void {
+    for (const name of this.resources.keys()) this.release(name);
+  }
+}

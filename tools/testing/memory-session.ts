@@ -5,11 +5,10 @@ import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { translateRefusal } from '../../lib/transport/server-errors.js';
 import type { MemoryNacos } from '../memory/memory-nacos.js';
 import { Rejection } from '../memory/rejection.js';
-import type { Cancel, ClientInfo } from '../memory/watchers.js';
+import { type ClientInfo, ClientSession } from '../memory/watchers.js';
 
-/** One client's connection to a Nacos in memory. What the client holds there goes when it closes. */
-export class MemorySession implements Connection {
-  private readonly resources = new Map<string, Cancel>();
+/** One client's connection to a Nacos in memory. */
+export class MemorySession extends ClientSession implements Connection {
   private readonly states = new BehaviorSubject<ConnectionState>(
     Object.freeze({ state: 'connected', since: new Date() }),
   );
@@ -27,6 +26,7 @@ export class MemorySession implements Connection {
     readonly nacos: MemoryNacos,
     { gray, appName, namingNamespace }: ConnectionSettings,
   ) {
+    super();
     this.client = { ip: gray?.clientIp ?? '127.0.0.1', port: 0, appName };
     this.identity = { clientIp: this.client.ip, tag: gray?.tag };
     this.namingNamespace = namingNamespace;
@@ -46,18 +46,8 @@ export class MemorySession implements Connection {
     }
   }
 
-  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
-  hold(name: string, acquire: () => Cancel): void {
-    if (!this.resources.has(name)) this.resources.set(name, acquire());
-  }
-
-  release(name: string): void {
-    this.resources.get(name)?.();
-    this.resources.delete(name);
-  }
-
-  close(): void {
-    for (const name of this.resources.keys()) this.release(name);
+  override close(): void {
+    super.close();
     this.states.next(Object.freeze({ state: 'closed', since: new Date() }));
     this.states.complete();
   }

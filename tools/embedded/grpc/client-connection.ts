@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { FUZZY_WATCH, type PatternKind } from '../../../lib/transport/protocol/fuzzy-watch.js';
 import { type GrayIdentity, LABEL_PREFIX, TAG_NAME } from '../../../lib/transport/protocol/gray.js';
 import type { PushType } from '../../../lib/transport/protocol/replies.js';
-import type { Cancel, ClientInfo } from '../../memory/watchers.js';
+import { type Cancel, type ClientInfo, ClientSession } from '../../memory/watchers.js';
 import type { EmbeddedTimings } from '../embedded.options.js';
 import { Timers } from '../timers.js';
 import { knownAppName, plainAddress } from '../wire.js';
@@ -21,7 +21,7 @@ const MODULE_OF_PUSH: Record<PushType, string> = {
 };
 
 /** One TCP connection, which is how Nacos identifies a client. All that it holds is released when the socket closes. */
-export class ClientConnection {
+export class ClientConnection extends ClientSession {
   readonly id: string;
   readonly timers = new Timers();
   /** The `module` label of the setup. */
@@ -29,11 +29,7 @@ export class ClientConnection {
   info: ClientInfo;
   /** From the setup. Nacos ignores the `clientIp` of later requests. */
   identity: GrayIdentity = {};
-  /** The MD5 that the client last gave for each of its listens. */
-  readonly heldMd5s = new Map<string, string>();
   private stream?: ServerCall;
-  /** How to release each listen, subscription and registration. */
-  private readonly resources = new Map<string, Cancel>();
   private readonly awaitedAcks = new Map<string, (isSuccess: boolean) => void>();
   private lastRequestId = 0;
   private lastActiveAt = performance.now();
@@ -43,6 +39,7 @@ export class ClientConnection {
     private readonly socket: Socket,
     private readonly timings: EmbeddedTimings,
   ) {
+    super();
     this.id = `${Date.now()}_${socket.remoteAddress}_${socket.remotePort}`;
     this.info = { ip: plainAddress(socket.remoteAddress), port: socket.remotePort ?? 0 };
   }
@@ -68,17 +65,6 @@ export class ClientConnection {
 
   touch(): void {
     this.lastActiveAt = performance.now();
-  }
-
-  /** Keeps what `acquire` gives until it is released, unless something is already held under that name. */
-  hold(name: string, acquire: () => Cancel): void {
-    if (!this.resources.has(name)) this.resources.set(name, acquire());
-  }
-
-  release(name: string): void {
-    this.resources.get(name)?.();
-    this.resources.delete(name);
-    this.heldMd5s.delete(name);
   }
 
   /** `onFailure` runs if no successful ack comes in time. The result stops the wait. */
@@ -127,10 +113,10 @@ export class ClientConnection {
   }
 
   /** Called when the socket has closed. */
-  close(): void {
+  override close(): void {
     this.isClosed = true;
     this.timers.close();
-    for (const name of this.resources.keys()) this.release(name);
+    super.close();
   }
 
   private probeWhenIdle(): void {
