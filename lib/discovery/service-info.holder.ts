@@ -1,7 +1,13 @@
 import { type Observable, Subject } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import type { Connection } from '../common/connection.js';
-import { type Instance, instanceId, parseServiceId, serviceId, toInstance } from '../transport/protocol/instance.js';
+import {
+  type Instance,
+  instanceId,
+  parseInstances,
+  parseServiceId,
+  serviceId,
+} from '../transport/protocol/instance.js';
 import type { CacheFolder, RecordPath } from '../common/storage/cache-folder.js';
 import type { ServiceUpdate } from '../transport/transport.js';
 import { byInstanceId, isSameList, NO_INSTANCES, toSortedList } from './instance-list.js';
@@ -116,7 +122,8 @@ export class ServiceInfoHolder {
       const age = `Nacos last confirmed them over a week ago, at ${confirmedAt.toISOString()}`;
       return this.context.problems.warnOnce(`Not using the saved instances of ${id}: ${age}.`);
     }
-    const instances = Object.freeze(value.map(toInstance));
+    // An earlier release saved whatever the server had sent.
+    const instances = Object.freeze(parseInstances(value));
     this.entries.set(id, { instances, source: 'cache', updatedAt: savedAt, confirmedAt, session: NO_SESSION });
     this.context.log.warn(`Using the instances of ${id} as saved at ${savedAt.toISOString()}, until Nacos answers.`);
     this.changed.next(id);

@@ -68,7 +68,7 @@ export interface ServerNode extends Server {
 export const HOOK_TIMEOUT_MS = 10_000;
 export const CLIENT_VERSION = `Nacos-Nest-Client:v${VERSION}`;
 
-export function baseUrlOf(server: Server, { tls, contextPath }: ConnectionSettings): string {
+export function buildBaseUrl(server: Server, { tls, contextPath }: ConnectionSettings): string {
   const secure = tls?.http ?? server.secure ?? tls !== undefined;
   return `${secure ? 'https' : 'http'}://${addressOf(server)}${server.contextPath ?? contextPath}`;
 }

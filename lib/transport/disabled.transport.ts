@@ -51,8 +51,8 @@ export class DisabledTransport implements Transport {
     setInstances: (_service, instances) => (instances.length > 0 ? rejectWrite() : doNothing()),
     registerPersistent: rejectWrite,
     deregisterPersistent: rejectWrite,
-    query: async (service) => this.instancesOf(service),
-    subscribe: async (service) => this.updates.next({ service, instances: this.instancesOf(service) }),
+    query: async (service) => this.warnOfNoInstances(service),
+    subscribe: async (service) => this.updates.next({ service, instances: this.warnOfNoInstances(service) }),
     unsubscribe: doNothing,
     listServices: async () => ({ count: 0, names: [] }),
   };
@@ -71,7 +71,7 @@ export class DisabledTransport implements Transport {
 
   close(): void {}
 
-  private instancesOf(service: ServiceKey): readonly Instance[] {
+  private warnOfNoInstances(service: ServiceKey): readonly Instance[] {
     const example = `{ ${JSON.stringify(service.name)}: ['127.0.0.1:7001'] }`;
     this.problems.warnOnce(
       `${SWITCHED_OFF}, so ${serviceId(service)} has no instances. Give them in naming.services: ${example}.`,

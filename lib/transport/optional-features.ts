@@ -36,10 +36,8 @@ export interface McpTransport {
   release(release: McpRelease): Promise<void>;
 }
 
-/** What only some transports have, and only some apps use. Each part is loaded when it is opened, which is done once. */
+/** What only some transports have, and only some apps use. Each part is opened once. */
 export interface OptionalFeatures {
   openPatterns?(kind: PatternKind): Promise<PatternTransport>;
   openMcp?(): Promise<McpTransport>;
 }
-
-export { lacksAbility } from './server-versions.js';

@@ -83,7 +83,7 @@ export interface NamingTransport {
   unsubscribe(service: ServiceKey): Promise<void>;
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
   /** Only where the server keeps instances apart by cluster: the clusters of a service, as far as it tells them. */
-  clustersOf?(service: ServiceKey): Promise<string[]>;
+  listClusters?(service: ServiceKey): Promise<string[]>;
   /** Only where instances live by heartbeats. */
   readonly heartbeats?: Heartbeats;
 }

@@ -8,7 +8,7 @@ import { readAllPages } from '../../lib/common/paging.js';
 import { History } from '../../tools/embedded/history.js';
 import { ConfigManager, NacosAdmin, NamingService } from '../../lib/index.js';
 import { md5Of } from '../../lib/transport/protocol/document.js';
-import { matchesPattern } from '../../lib/transport/protocol/name-pattern.js';
+import { matchesPattern } from '../../lib/transport/protocol/names.js';
 import { NacosTestingModule } from '../../tools/testing/index.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { cleanup, tempDir } from '../support/cleanup.js';

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { LeaderElection } from '../../lib/index.js';
-import { LEASE_GROUP } from '../../lib/transport/protocol/lease.js';
+import { LEASE_GROUP } from '../../lib/transport/protocol/names.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 import { connect, differs, transportsAndDouble, unique } from './target.js';

@@ -28,14 +28,14 @@ async function startEmbedded() {
   return { serverAddr: nacos.serverAddr, ...auth };
 }
 
-function baseUrlOf(serverAddr: string) {
+function buildBaseUrl(serverAddr: string) {
   const [{ host, port, secure, contextPath = '/nacos' }] = parseServers(serverAddr);
   return `${secure ? 'https' : 'http'}://${host}:${port}${contextPath}`;
 }
 
 /** `r-nacos`, or the version that the server states. */
 async function identify(serverAddr: string) {
-  const base = baseUrlOf(serverAddr);
+  const base = buildBaseUrl(serverAddr);
   const hasV1 = ![404, 410].includes((await fetch(`${base}/v1/ns/operator/metrics`)).status);
   for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
     const reply = await fetch(base + path);
@@ -93,7 +93,7 @@ export function unique(prefix: string) {
 export function uniqueMcpName(prefix: string) {
   const mcpName = unique(prefix);
   const { serverAddr, username = '', password = '' } = target;
-  const base = baseUrlOf(serverAddr);
+  const base = buildBaseUrl(serverAddr);
   cleanup(async () => {
     if (server === 'embedded') return;
     const body = new URLSearchParams({ username, password });

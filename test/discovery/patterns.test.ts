@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
 import { ConfigManager, NacosStatus, NamingService } from '../../lib/index.js';
 import { widenPattern } from '../../lib/discovery/patterns/pattern-watches.js';
-import { matchesPattern } from '../../lib/transport/protocol/name-pattern.js';
+import { matchesPattern } from '../../lib/transport/protocol/names.js';
 import { NacosTestingModule } from '../../tools/testing/index.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startContext, startNacos } from '../support/app.js';

@@ -2,7 +2,7 @@ import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-j
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { replyTypeOf } from '../../lib/transport/protocol/messages.js';
+import { getReplyType } from '../../lib/transport/protocol/messages.js';
 import type { Payload } from '../../lib/transport/protocol/payload.codec.js';
 import { STREAM_METHOD, UNARY_METHOD } from './grpc-methods.js';
 import { cleanup } from './cleanup.js';
@@ -36,7 +36,7 @@ export async function scriptedGrpc(
     {
       async request({ request }: { request: Payload }, done: (error: null, reply: Payload) => void) {
         requests.push(request);
-        const { replyType = replyTypeOf(request.type), ...body } =
+        const { replyType = getReplyType(request.type), ...body } =
           (await all[request.type]?.(request.body, request)) ?? {};
         done(null, { type: replyType, body: { resultCode: 200, ...body } });
       },

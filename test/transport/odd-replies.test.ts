@@ -68,7 +68,7 @@ async function expectSound(app: App, use: Use) {
 }
 
 /** The recorded body must work, or the spoiled ones would prove nothing. */
-async function feed(body: object, numRuns: number, run: (body: object, check: typeof expectSound) => Promise<void>) {
+async function expectAllSound(body: object, numRuns: number, run: (body: object, check: typeof expectSound) => Promise<void>) {
   await run(body, async (app, use) => expectTyped(await use(app)));
   await fc.assert(
     fc.asyncProperty(spoiled(body), (odd) => run(odd, expectSound)),
@@ -110,7 +110,7 @@ describe('a reply over gRPC', () => {
     const server = await scriptedGrpc({ SubscribeServiceRequest: () => ({ serviceInfo }) }, { abilities });
     server.handlers.ConfigQueryRequest = () => GRPC['query'].reply.body;
     const app = await startApp({ ...server.options, cacheDir: false });
-    await feed(reply.body, 100, (body, check) => {
+    await expectAllSound(reply.body, 100, (body, check) => {
       server.handlers[request.type] = () => ({ resultCode: undefined, ...body });
       return check(app, (each) => use(each).catch(unlessNoEndpoint));
     });
@@ -120,7 +120,7 @@ describe('a reply over gRPC', () => {
     ['check the server', 'ServerCheckRequest'],
     ['listen with an old MD5', 'ConfigBatchListenRequest'],
   ])('to "%s"', async (step, type) => {
-    await feed(GRPC[step].reply.body, 20, async (body, check) => {
+    await expectAllSound(GRPC[step].reply.body, 20, async (body, check) => {
       const replies = [{ ...body }];
       const server = await scriptedGrpc({ ConfigQueryRequest: () => GRPC['query'].reply.body });
       const usual = server.handlers[type];
@@ -140,15 +140,18 @@ function unlessNoEndpoint(error: NacosError) {
 
 describe('a push', () => {
   const watchAll = ({ config, naming }: App) =>
-    [naming.watch('stock'), config.watchConfig('grpc.yaml'), config.watchDataIds('rule-*'), naming.watchServices('shop-*')].map(
-      (stream) => collect<unknown>(stream),
-    );
+    [
+      naming.watch('stock'),
+      config.watchConfig('grpc.yaml'),
+      config.watchDataIds('rule-*'),
+      naming.watchServices('shop-*'),
+    ].map((stream) => collect<unknown>(stream));
 
   test.each<[string, any]>([
     ...['list of a batch', 'document created', 'setup ack', 'reset', 'probe'].map((step) => [step, GRPC[step]]),
     ...['first documents', 'new document', 'first services', 'new service'].map((step) => [step, PATTERNS[step]]),
   ] as any)('of "%s" reaches no user and no saved copy in a wrong form', async (_, { push }) => {
-    await feed(push.body, 15, async (body, check) => {
+    await expectAllSound(push.body, 15, async (body, check) => {
       const server = await scriptedGrpc({}, { abilities });
       const pushToAll = (message: any) => server.streams.forEach((stream) => stream.write(message));
       const endFirstList = (step: string) => () => (pushToAll(PATTERNS[step].push), {});
@@ -171,7 +174,12 @@ describe('a push', () => {
       expect(watches.map(({ error }) => error)).toEqual(watches.map(() => undefined));
       await app.app.close();
       if (push.type !== 'NotifySubscriberRequest') return;
-      const offline = await startApp({ ...options, serverAddr: await deadAddress(), grpcPort: undefined, requestTimeoutMs: 50 });
+      const offline = await startApp({
+        ...options,
+        serverAddr: await deadAddress(),
+        grpcPort: undefined,
+        requestTimeoutMs: 50,
+      });
       await check(offline, ({ naming }) => first(naming.watch('stock')));
       await offline.app.close();
     });
@@ -219,9 +227,10 @@ describe('a reply over HTTP', () => {
     const recorded = recording[step];
     const server = await scriptedHttp(generation === 'v3' ? V3_ONLY : {});
     const app = await startApp({ ...server.options, cacheDir: false });
-    await feed(JSON.parse(recorded.reply.body), 60, (body, check) => {
+    await expectAllSound(JSON.parse(recorded.reply.body), 60, (body, check) => {
       for (const other of Object.values<any>(recording)) {
-        if (other.request?.call?.startsWith('GET') && other.reply.status === 200) server.routes[getPath(other)] ??= () => other.reply.body;
+        if (other.request?.call?.startsWith('GET') && other.reply.status === 200)
+          server.routes[getPath(other)] ??= () => other.reply.body;
       }
       // On the v1 API, the list of a history and one of its changes have one path.
       const isList = ({ params }: HttpCall) => step === 'read a revision' && !params.has('nid');
@@ -236,15 +245,19 @@ describe('a reply over HTTP', () => {
     ['ask for the version', ({ config }) => config.publishConfig('a', 'x', { betaIps: '127.0.0.9' })],
     ['send a light beat for an unknown instance', beat],
   ])('to "%s", at the start', async (step, use) => {
-    await feed(JSON.parse(V1[step].reply.body), 15, async (body, check) => {
+    await expectAllSound(JSON.parse(V1[step].reply.body), 15, async (body, check) => {
       const server = await scriptedHttp({
         '/v1/auth/users/login': () => V1['log in'].reply.body,
         '/service/list': () => V1['list services'].reply.body,
-        '/configs': ({ request, response }) => request.method === 'POST' ? 'true' : response.writeHead(404).end('config data not exist'),
+        '/configs': ({ request, response }) =>
+          request.method === 'POST' ? 'true' : response.writeHead(404).end('config data not exist'),
         '/instance': () => 'ok',
       });
       delete server.routes['/operator/metrics'];
-      Object.assign(server.routes, { '/v1/ns/operator/metrics': () => ({ status: 'UP' }), [getPath(V1[step])]: () => body });
+      Object.assign(server.routes, {
+        '/v1/ns/operator/metrics': () => ({ status: 'UP' }),
+        [getPath(V1[step])]: () => body,
+      });
       const app = await startApp({ ...server.options, username: 'nacos', password: 'secret', requestTimeoutMs: 300 });
       await check(app, async (each) => {
         await use(each);
@@ -259,7 +272,9 @@ test('a bad entry of a list is skipped, and the others are used', async () => {
   const hosts = [{ port: 1 }, null, { ...address, metadata: { secure: null, zone: 'a' } }, { ...address, port: '2' }];
   const server = await scriptedGrpc({ SubscribeServiceRequest: () => ({ serviceInfo: { name: 'stock', hosts } }) });
   const found = await (await startApp(server.options)).naming.getAllInstances('stock');
-  expect(found.map(({ ip, port, metadata }) => ({ ip, port, metadata }))).toEqual([{ ...address, metadata: { zone: 'a' } }]);
+  expect(found.map(({ ip, port, metadata }) => ({ ip, port, metadata }))).toEqual([
+    { ...address, metadata: { zone: 'a' } },
+  ]);
 });
 
 test('a page of bad entries does not end a list', async () => {
@@ -269,4 +284,12 @@ test('a page of bad entries does not end a list', async () => {
   });
   const { app } = await startApp(server.options);
   expect(await app.get(NacosAdmin).listDocuments()).toMatchObject([{ dataId: 'last' }]);
+});
+
+test('a list that an earlier release saved with a bad entry is used without it', async () => {
+  const options = { serverAddr: await deadAddress(), cacheDir: tempDir(), cacheName: 'odd', requestTimeoutMs: 50 };
+  const earlier = await startApp(options);
+  earlier.parts.cache.save(['services', 'public', 'DEFAULT_GROUP@@stock'], [{ port: 1 }, address]);
+  await earlier.app.close();
+  expect(await (await startApp(options)).naming.getAllInstances('stock')).toMatchObject([address]);
 });

@@ -4,7 +4,7 @@ import { quote } from '../../lib/common/log.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { type GrayOptions, variantNamed } from '../../lib/transport/protocol/gray-rule.js';
-import { grayNameOf } from '../../lib/transport/protocol/gray.js';
+import { toGrayName } from '../../lib/transport/protocol/gray.js';
 import { instanceId, type Instance } from '../../lib/transport/protocol/instance.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
@@ -93,7 +93,7 @@ export class EmbeddedNacos {
   /** Stops the beta, or with `tag` the variant for that tag. */
   stopGray(dataId: string, options: Scope & { tag?: string } = {}): Promise<void> {
     return this.change(async () =>
-      this.state.documents.gray.stop(checkedKey(dataId, options), grayNameOf(variantNamed(options.tag))),
+      this.state.documents.gray.stop(checkedKey(dataId, options), toGrayName(variantNamed(options.tag))),
     );
   }
 

@@ -14,7 +14,7 @@ import { checkServer } from '../../lib/registration/mcp/mcp.options.js';
 import type { McpLookupOptions } from '../../lib/registration/mcp/mcp.types.js';
 import { documentId, type DocumentKey } from '../../lib/transport/protocol/document.js';
 import { type GrayOptions, variantNamed } from '../../lib/transport/protocol/gray-rule.js';
-import { grayNameOf } from '../../lib/transport/protocol/gray.js';
+import { toGrayName } from '../../lib/transport/protocol/gray.js';
 import { type Instance, instanceId, parseServiceId, serviceId } from '../../lib/transport/protocol/instance.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
 import { checkRegistration } from '../memory/checks.js';
@@ -97,7 +97,7 @@ export class FakeNacos {
   /** Stops the beta, or with `tag` the variant for that tag. */
   async stopGray(dataId: string, options: DocumentOptions & { tag?: string } = {}): Promise<void> {
     const key = this.resolveDocument(dataId, options);
-    await this.session.request(({ documents }) => documents.gray.stop(key, grayNameOf(variantNamed(options.tag))));
+    await this.session.request(({ documents }) => documents.gray.stop(key, toGrayName(variantNamed(options.tag))));
     await this.untilApplied(key);
   }
 

@@ -4,7 +4,7 @@ import type { AdminTransport } from '../../lib/transport/admin/admin-transport.j
 import type { McpTransport, PatternTransport } from '../../lib/transport/optional-features.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../../lib/transport/protocol/document.js';
 import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
-import { grayNameOf } from '../../lib/transport/protocol/gray.js';
+import { toGrayName } from '../../lib/transport/protocol/gray.js';
 import { serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
 import type { ConfigTransport, NamingTransport, ServiceUpdate, Transport } from '../../lib/transport/transport.js';
 import { checkRegistration } from '../memory/checks.js';
@@ -93,7 +93,7 @@ function createConfigTransport(session: MemorySession): ConfigTransport {
       return about(key, () => documents.publish(key, publication, { username: client.appName, ip: client.ip }));
     },
     remove: (key) => about(key, () => documents.remove(key, { ip: client.ip })),
-    stopGray: (key, variant) => about(key, () => documents.gray.stop(key, grayNameOf(variant))),
+    stopGray: (key, variant) => about(key, () => documents.gray.stop(key, toGrayName(variant))),
     listen: (entries) => session.request(() => entries.forEach(({ key, md5 }) => listen(key, md5))),
     async unlisten(keys) {
       for (const id of keys.map(documentId)) {

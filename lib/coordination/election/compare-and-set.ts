@@ -1,6 +1,6 @@
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
-import { LEASE_GROUP } from '../../transport/protocol/lease.js';
+import { LEASE_GROUP } from '../../transport/protocol/names.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 
 /** Matches no content. Nacos creates a missing document whatever the MD5, so a write with it can only create. */

@@ -7,7 +7,7 @@ import { Reconciler } from '../../common/reconciler.js';
 import { Listens } from '../../config/documents/listens.js';
 import type { Host } from '../../registration/host.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
-import { LEASE_GROUP } from '../../transport/protocol/lease.js';
+import { LEASE_GROUP } from '../../transport/protocol/names.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import { CompareAndSet } from './compare-and-set.js';
 import { LeaseDocument } from './lease-document.js';

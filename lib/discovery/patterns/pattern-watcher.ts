@@ -5,7 +5,7 @@ import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ServiceDirectory } from '../service-directory.js';
 import type { PatternKind, ScopedName } from '../../transport/protocol/fuzzy-watch.js';
-import { lacksAbility } from '../../transport/optional-features.js';
+import { lacksAbility } from '../../transport/server-versions.js';
 import type { Transport } from '../../transport/transport.js';
 import type { PatternWatches } from './pattern-watches.js';
 

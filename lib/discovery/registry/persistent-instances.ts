@@ -157,7 +157,7 @@ export class PersistentInstances {
       // An account that may write and not read must still be able to remove.
       if (!hasCode(error, 'FORBIDDEN')) throw error;
     }
-    const clusters = address.clusterName === undefined ? await transport.clustersOf?.(service) : undefined;
+    const clusters = address.clusterName === undefined ? await transport.listClusters?.(service) : undefined;
     return (clusters?.length ? clusters : [address.clusterName]).map((clusterName) =>
       toInstance({ ip: address.ip, port: address.port, clusterName, ephemeral: false }),
     );

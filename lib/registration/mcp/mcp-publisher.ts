@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { pause } from '../../common/waiting.js';
+import { repeat } from '../../common/waiting.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import { type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
@@ -16,8 +16,8 @@ import type { McpServerOptions } from './mcp.types.js';
 
 type OwnServer = CheckedServer & { readonly service: ServiceKey };
 
-/** The pauses before each look for a release that another replica is making. Nacos reads from caches that lag. */
-const RACE_PAUSES_MS = [0, 100, 200, 400, 800, 1500];
+/** How long to look for a release that another replica is making. Nacos reads from caches that lag. */
+const RACE_MS = 3000;
 
 /**
  * Nacos gives each first release a random id, so replicas that start together would make one server each. It also takes
@@ -131,13 +131,10 @@ export class McpPublisher {
     } catch (error) {
       // The loser of a race gets 400, 409 or 500, by how far the winner has come.
       if (!hasCode(error, 'INVALID_ARGUMENT', 'SERVER_ERROR')) throw error;
-      for (const pauseMs of RACE_PAUSES_MS) {
-        await pause(pauseMs, context.lifetime.signal);
-        if (context.lifetime.signal.aborted) throw closedError();
-        const found = await this.transport.query(name, version);
-        if (found) return found;
-      }
-      throw error;
+      const { signal } = context.lifetime;
+      const found = await repeat(() => this.transport.query(name, version), { forMs: RACE_MS, signal, until: Boolean });
+      if (found) return found;
+      throw signal.aborted ? closedError() : error;
     }
   }
 

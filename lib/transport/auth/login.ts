@@ -3,7 +3,7 @@ import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { baseUrlOf, type ConnectionSettings, explainExpiry, type ServerNode } from '../connection.settings.js';
+import { buildBaseUrl, type ConnectionSettings, explainExpiry, type ServerNode } from '../connection.settings.js';
 import { orderServers, firstToAnswer } from '../link/first-to-answer.js';
 import type { HttpClient, HttpReply } from '../open-api/http-client.js';
 import { NO_SUCH_PATH } from '../open-api/node-client.js';
@@ -53,7 +53,7 @@ export class Login {
   }
 
   private async ask(node: ServerNode, username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const baseUrl = baseUrlOf(node, this.settings);
+    const baseUrl = buildBaseUrl(node, this.settings);
     const failures: HttpReply[] = [];
     for (const path of LOGIN_PATHS) {
       const reply = await this.http.send({

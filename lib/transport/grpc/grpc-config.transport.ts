@@ -6,7 +6,7 @@ import { ConfigApi } from '../open-api/config.api.js';
 import type { DocumentRow } from '../open-api/document-row.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import { ABSENT_MD5, type DocumentKey, groupByNamespace } from '../protocol/document.js';
-import { grayNameOf } from '../protocol/gray.js';
+import { toGrayName } from '../protocol/gray.js';
 import type { WireConfigKey } from '../protocol/messages.js';
 import { tenantOf } from '../protocol/names.js';
 import type { CheckedPush } from '../protocol/replies.js';
@@ -44,7 +44,7 @@ const OVER_GRPC: DocumentApi<GrpcSession> = {
 
   async stopGray(node, key, variant) {
     if (!(await node.traits.has('grayNames'))) return new ConfigApi().stopGray(node, key, variant);
-    const body = { ...toWireKey(key), tag: grayNameOf(variant) };
+    const body = { ...toWireKey(key), tag: toGrayName(variant) };
     await node.session.request('ConfigRemoveRequest', body, buildHeaders(node, key));
   },
 };

@@ -11,14 +11,14 @@ import { Session } from '../link/session.js';
 import { GrpcChannel } from './grpc-channel.js';
 import {
   type ConnectionSetup,
-  replyTypeOf,
+  getReplyType,
   type RequestBody,
   type RequestType,
   WireError,
 } from '../protocol/messages.js';
 import { type CheckedPush, outcomeSchema, parsePush, parseReply, REPLY_SCHEMAS } from '../protocol/replies.js';
 
-type Outcome = InferOutput<typeof outcomeSchema>;
+type ReplyOutcome = InferOutput<typeof outcomeSchema>;
 type QueryType = keyof typeof REPLY_SCHEMAS;
 
 export interface GrpcSessionParts {
@@ -112,7 +112,7 @@ export class GrpcSession extends Session {
     this.pingsInARow = 0;
     const outcome = parseReply(outcomeSchema, reply.body);
     const { resultCode, errorCode } = outcome;
-    const isSuccess = resultCode === 200 && reply.type === replyTypeOf(type);
+    const isSuccess = resultCode === 200 && reply.type === getReplyType(type);
     if (isSuccess || expectedErrors.includes(errorCode ?? 0)) return { errorCode, fields: reply.body };
     throw this.translate(reply.type, outcome, headers, 'content' in body ? String(body.content) : undefined);
   }
@@ -127,7 +127,7 @@ export class GrpcSession extends Session {
       const { type, body } = message as Payload<{ requestId?: unknown }>;
       // The ack comes first: no subscriber may delay it, or the server would repeat the push and then eject us.
       if (type !== 'SetupAckRequest')
-        write({ type: replyTypeOf(type), body: { resultCode: 200, requestId: body.requestId } });
+        write({ type: getReplyType(type), body: { resultCode: 200, requestId: body.requestId } });
       this.deliver(message, acked);
     });
     const labels = {
@@ -181,7 +181,12 @@ export class GrpcSession extends Session {
     }
   }
 
-  private translate(type: string, outcome: Outcome, headers: Record<string, string>, content?: string): NacosError {
+  private translate(
+    type: string,
+    outcome: ReplyOutcome,
+    headers: Record<string, string>,
+    content?: string,
+  ): NacosError {
     const { errorCode: code = WireError.failed, message } = outcome;
     if (type === 'ErrorResponse') {
       if (code === WireError.serverStarting) return this.channel.failure(STILL_STARTING);

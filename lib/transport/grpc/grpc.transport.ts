@@ -1,4 +1,3 @@
-import { loadInTurn } from '../../common/load-in-turn.js';
 import type { PatternKind } from '../protocol/fuzzy-watch.js';
 import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
@@ -7,7 +6,8 @@ import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import type { McpTransport, PatternTransport } from '../optional-features.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
-import type { GrpcPatternTransport } from './grpc-pattern.transport.js';
+import { GrpcMcpTransport } from './grpc-mcp.transport.js';
+import { GrpcPatternTransport } from './grpc-pattern.transport.js';
 import { GrpcSession } from './grpc-session.js';
 import type { CheckedPush } from '../protocol/replies.js';
 
@@ -29,12 +29,10 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
   }
 
   async openPatterns(kind: PatternKind): Promise<PatternTransport> {
-    const { GrpcPatternTransport } = await loadInTurn(() => import('./grpc-pattern.transport.js'));
     return (this.patterns[kind] ??= new GrpcPatternTransport(kind, this.runners[kind]));
   }
 
   async openMcp(): Promise<McpTransport> {
-    const { GrpcMcpTransport } = await loadInTurn(() => import('./grpc-mcp.transport.js'));
     return new GrpcMcpTransport(this.runners.naming);
   }
 

@@ -1,6 +1,6 @@
 import { Subject } from 'rxjs';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { baseUrlOf } from '../connection.settings.js';
+import { buildBaseUrl } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { NetworkConfigTransport } from '../network-config.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
@@ -37,7 +37,7 @@ export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> imp
     // A held poll is silent by design, so only another request can show that its connection may be dead.
     runner.network.http.timeouts$.subscribe((url) => {
       const { session } = runner.link;
-      const isOurNode = session && url.startsWith(`${baseUrlOf(session.server, runner.network.settings)}/`);
+      const isOurNode = session && url.startsWith(`${buildBaseUrl(session.server, runner.network.settings)}/`);
       if (isOurNode) this.polls.forEach((poll) => poll.restart());
     });
   }

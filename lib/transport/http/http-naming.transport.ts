@@ -57,7 +57,7 @@ export class HttpNamingTransport implements NamingTransport {
     return this.runner.call('naming.list', (node) => listServiceNames(node, groupName, { pageNo, pageSize }));
   }
 
-  clustersOf(service: ServiceKey): Promise<string[]> {
+  listClusters(service: ServiceKey): Promise<string[]> {
     return this.runner.call('naming.query', (node) => listClusters(node, service));
   }
 }

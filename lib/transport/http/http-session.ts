@@ -1,5 +1,5 @@
 import { parseObject } from '../../common/json.js';
-import { baseUrlOf, type ServerNode } from '../connection.settings.js';
+import { buildBaseUrl, type ServerNode } from '../connection.settings.js';
 import { Session } from '../link/session.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { type DialFailure, STILL_STARTING, unreachable } from '../transport.error.js';
@@ -49,7 +49,7 @@ export class HttpSession extends Session {
 
   private check(reply: HttpReply): void {
     const failure = findFailure(reply);
-    if (failure) throw unreachable(baseUrlOf(this.server, this.network.settings), failure);
+    if (failure) throw unreachable(buildBaseUrl(this.server, this.network.settings), failure);
   }
 }
 

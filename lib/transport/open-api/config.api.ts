@@ -3,7 +3,7 @@ import { repeat } from '../../common/waiting.js';
 import { BoundedMap } from '../../common/bounded-map.js';
 import { signConfigRequest } from '../auth/signing.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
-import { type DocumentVariant, grayNameOf, TAG_NAME, tagOf, variantInReply } from '../protocol/gray.js';
+import { type DocumentVariant, toGrayName, TAG_NAME, tagOf, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
 import { beingWritten, casConflict, retryWhileBeingWritten } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
@@ -63,13 +63,13 @@ export class ConfigApi {
   async stopGray(node: NodeClient, key: DocumentKey, variant: DocumentVariant): Promise<void> {
     if (node.session.facts.clientApi === 'v1') {
       await node.traits.require('grayOverHttp');
-      const tag = (await node.traits.has('grayNames')) ? grayNameOf(variant) : tagOf(variant);
+      const tag = (await node.traits.has('grayNames')) ? toGrayName(variant) : tagOf(variant);
       const { text } = await sendOnV1(node, key, { method: 'DELETE', query: tag ? { tag } : { beta: true } });
       // After a failure with no text, the v3 route tells the cause, such as a variant that does not exist.
       const hidesCause = text === '' && (await node.traits.has('silentStopGray'));
       if (!hidesCause) return confirm(tag ? text.trim() === 'true' : /"data":\s*true/.test(text));
     }
-    await writeOnV3(node, key, { method: 'DELETE', query: { tag: grayNameOf(variant) } });
+    await writeOnV3(node, key, { method: 'DELETE', query: { tag: toGrayName(variant) } });
   }
 
   /** This API also says "not found" when a read meets a write. So a new absence counts only if it lasts. */

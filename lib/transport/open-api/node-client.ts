@@ -1,7 +1,7 @@
 import { parseObject } from '../../common/json.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { AccessCredentials } from '../auth/signing.js';
-import { baseUrlOf, CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
+import { buildBaseUrl, CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
 import type { Session } from '../link/session.js';
 import { NO_PERMISSION, translateRefusal } from '../server-errors.js';
 import { addressOf } from '../server-list/server.js';
@@ -47,7 +47,7 @@ export class NodeClient<S extends Session = Session> {
     const { path, timeoutMs = this.settings.requestTimeoutMs, signal, accept, ...rest } = request;
     const { server, ended } = this.session;
     const { accessToken, keys } = this.credentials;
-    const url = baseUrlOf(server, this.settings) + path;
+    const url = buildBaseUrl(server, this.settings) + path;
     const headers = {
       // Nacos fails on some routes without one.
       'User-Agent': CLIENT_VERSION,

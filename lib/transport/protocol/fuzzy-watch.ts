@@ -1,5 +1,5 @@
 // The wire form of watches by pattern, which Nacos calls fuzzy watches. It differs between config and naming.
-import { matchesPattern } from './name-pattern.js';
+import { matchesPattern } from './names.js';
 
 export type PatternKind = 'config' | 'naming';
 

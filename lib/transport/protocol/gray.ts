@@ -42,7 +42,7 @@ export function variantInReply(isBeta: unknown, tag: unknown): DocumentVariant |
 }
 
 /** What Nacos 2.5 and later store a variant under, and remove it by. */
-export function grayNameOf(variant: DocumentVariant): string {
+export function toGrayName(variant: DocumentVariant): string {
   return variant.replace(':', '_');
 }
 

@@ -90,6 +90,6 @@ const IRREGULAR_REPLY_TYPES = new Map([
 ]);
 
 /** The type of the reply to a request, or of the ack to a push. */
-export function replyTypeOf(requestType: string): string {
+export function getReplyType(requestType: string): string {
   return IRREGULAR_REPLY_TYPES.get(requestType) ?? requestType.replace(/Request$/, 'Response');
 }

@@ -60,3 +60,21 @@ export function checkName(kind: NameKind, name: string): string {
   if (problem) throw new NacosError('INVALID_ARGUMENT', `The ${kind} ${quote(`${name}`)} ${problem}.`);
   return name;
 }
+
+/** The group of the documents behind elections and locks. Whatever copies or deletes documents must leave it alone. */
+export const LEASE_GROUP = 'NACOS_NEST_LEASES';
+
+/** Whether the name matches a pattern in which `*` stands for any text. No regular expression, which could backtrack. */
+export function matchesPattern(name: string, pattern: string): boolean {
+  const [first = '', ...rest] = pattern.split('*');
+  const last = rest.pop();
+  if (last === undefined) return name === first;
+  if (!name.startsWith(first)) return false;
+  let position = first.length;
+  for (const part of rest) {
+    const index = name.indexOf(part, position);
+    if (index < 0) return false;
+    position = index + part.length;
+  }
+  return name.length - last.length >= position && name.endsWith(last);
+}

@@ -1,5 +1,5 @@
 import { type Election, NacosClient, type NacosClientOptions } from '../../../lib/index.js';
-import { LEASE_GROUP } from '../../../lib/transport/protocol/lease.js';
+import { LEASE_GROUP } from '../../../lib/transport/protocol/names.js';
 import { cleanup } from '../../support/cleanup.js';
 import { RecordingLog } from '../../support/recording-log.js';
 

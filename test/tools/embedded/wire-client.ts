@@ -1,5 +1,5 @@
 import { Client, credentials } from '@grpc/grpc-js';
-import { replyTypeOf } from '../../../lib/transport/protocol/messages.js';
+import { getReplyType } from '../../../lib/transport/protocol/messages.js';
 import type { Payload } from '../../../lib/transport/protocol/payload.codec.js';
 import { STREAM_METHOD, UNARY_METHOD } from '../../support/grpc-methods.js';
 import { eventually } from '../../support/wait.js';
@@ -49,7 +49,7 @@ export class WireClient {
     stream.on('data', ({ type, body }: Payload<any>) => {
       this.pushes.push({ type, body });
       const resultCode = body.requestId && this.ackWith({ type, body });
-      if (resultCode) stream.write({ type: replyTypeOf(type), body: { resultCode, requestId: body.requestId } });
+      if (resultCode) stream.write({ type: getReplyType(type), body: { resultCode, requestId: body.requestId } });
     });
     const setup = { clientVersion: 'wire-client', tenant: '', labels: { source: 'sdk', module }, ...fields };
     stream.write({ type: 'ConnectionSetupRequest', body: setup, clientIp: '127.0.0.1' });

@@ -3,7 +3,7 @@ import { messageOf, type NacosError, toNacosError } from '../../../lib/common/na
 import { describeServers } from '../../../lib/transport/server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../../lib/transport/server-list/server.js';
 import {
-  baseUrlOf,
+  buildBaseUrl,
   type ConnectionSettings,
   explainExpiry,
   grpcTargetOf,
@@ -85,7 +85,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
 }
 
 function describeHttp(server: Server, hasOnlyV3: boolean, connection: ConnectionSettings): Finding {
-  const answers = `${baseUrlOf(server, connection)} answers`;
+  const answers = `${buildBaseUrl(server, connection)} answers`;
   if (!hasOnlyV3) return ok('http', answers);
   if (connection.transport === 'grpc') return ok('http', `${answers}, with the v3 API only`);
   if (!connection.gray?.tag) return ok('http', `${answers}, with the v3 API only, so documents are polled`);

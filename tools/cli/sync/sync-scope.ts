@@ -1,8 +1,7 @@
 import type { DocumentDraft } from '../../../lib/admin/document-admin.js';
 import { forEachConcurrently } from '../../../lib/common/concurrently.js';
 import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
-import { LEASE_GROUP } from '../../../lib/transport/protocol/lease.js';
-import { matchesPattern } from '../../../lib/transport/protocol/name-pattern.js';
+import { LEASE_GROUP, matchesPattern } from '../../../lib/transport/protocol/names.js';
 
 /** A document on either side of a pull or a push. */
 export type SyncedDocument = DocumentKey & DocumentDraft;

@@ -1,6 +1,6 @@
 import { ABSENT_MD5, md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { checkGrayRule } from '../../../lib/transport/protocol/gray-rule.js';
-import { grayNameOf } from '../../../lib/transport/protocol/gray.js';
+import { toGrayName } from '../../../lib/transport/protocol/gray.js';
 import type { DocumentBody } from '../../memory/document-type.js';
 import { CasRejection, type Documents } from '../../memory/documents.js';
 import type { StoredVariant } from '../../memory/gray-releases.js';
@@ -153,9 +153,9 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
         { content: body.content, encryptedDataKey: body.encryptedDataKey, type, description },
         visitor,
       );
-      documents.gray.stop(key, grayNameOf(name));
+      documents.gray.stop(key, toGrayName(name));
     }),
 
-    'POST stop-gray': writing((key, request) => documents.gray.stop(key, grayNameOf(variantOf(key, request).name))),
+    'POST stop-gray': writing((key, request) => documents.gray.stop(key, toGrayName(variantOf(key, request).name))),
   };
 }

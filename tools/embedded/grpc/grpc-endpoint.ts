@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../../lib/transport/protocol/grpc-framing.js';
-import { replyTypeOf, WireError, type ConnectionSetup } from '../../../lib/transport/protocol/messages.js';
+import { getReplyType, WireError, type ConnectionSetup } from '../../../lib/transport/protocol/messages.js';
 import { type Payload, STREAM_PATH, UNARY_PATH } from '../../../lib/transport/protocol/payload.codec.js';
 import { checkParams } from '../../memory/checks.js';
 import { FilterRejection, Rejection } from '../../memory/rejection.js';
@@ -113,7 +113,7 @@ export class GrpcEndpoint {
 
   private async answer(request: Payload | undefined, client: ClientConnection): Promise<Payload> {
     if (!request) return errorReply(WireError.unreadable, 'Invalid request');
-    const type = replyTypeOf(request.type);
+    const type = getReplyType(request.type);
     if (request.type === 'ServerCheckRequest') {
       return { type, body: { ...SUCCESS, connectionId: client.id, supportAbilityNegotiation: true } };
     }

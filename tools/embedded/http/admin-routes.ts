@@ -1,7 +1,11 @@
 import { type PageRequest, slicePage } from '../../../lib/common/paging.js';
 import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
-import { matchesPattern } from '../../../lib/transport/protocol/name-pattern.js';
-import { DEFAULT_NAMESPACE, normalizeNamespace, tenantOf } from '../../../lib/transport/protocol/names.js';
+import {
+  DEFAULT_NAMESPACE,
+  matchesPattern,
+  normalizeNamespace,
+  tenantOf,
+} from '../../../lib/transport/protocol/names.js';
 import { Rejection } from '../../memory/rejection.js';
 import type { Revision } from '../history.js';
 import type { ServerState } from '../server-state.js';
