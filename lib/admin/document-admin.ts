@@ -2,11 +2,17 @@ import { hasCode, NacosError } from '../common/nacos.error.js';
 import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { repeat } from '../common/waiting.js';
-import type { AdminDocument, DocumentSummary, ListScope, RevisionContent } from '../transport/protocol/admin.js';
+import type {
+  AdminDocument,
+  AdminTransport,
+  DocumentSummary,
+  FullDocument,
+  ListScope,
+  RevisionContent,
+} from '../transport/protocol/admin.js';
 import { typeByExtension } from '../transport/protocol/document-type.js';
 import { describeDocument, documentId, type DocumentKey } from '../transport/protocol/document.js';
 import { checkName, matchesPattern, normalizeNamespace } from '../transport/protocol/names.js';
-import type { AdminTransport, FullDocument } from '../transport/admin/admin-transport.js';
 import type { DocumentWrite, Transport } from '../transport/transport.js';
 import type { AdminScope, DocumentFilter } from './admin.types.js';
 

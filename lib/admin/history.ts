@@ -1,8 +1,7 @@
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { pagesOf } from '../common/paging.js';
-import type { ConfigAdminTransport } from '../transport/admin/admin-transport.js';
-import type { Revision, RevisionContent } from '../transport/protocol/admin.js';
+import type { ConfigAdminTransport, Revision, RevisionContent } from '../transport/protocol/admin.js';
 import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
 
 /** Newest first, up to the one for which `isLast` holds. */

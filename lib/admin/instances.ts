@@ -5,7 +5,7 @@ import { checkInput, flag, port, section, text } from '../common/option-schemas.
 import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { weightSchema } from '../discovery/instance-rules.js';
-import type { NamespacedService, NamingAdminTransport } from '../transport/admin/admin-transport.js';
+import type { NamespacedService, NamingAdminTransport } from '../transport/protocol/admin.js';
 import { authorityOf, hostOf, type Instance, instanceId } from '../transport/protocol/instance.js';
 import type { InstanceEdit } from './admin.types.js';
 import { waitUntilShown } from './document-admin.js';

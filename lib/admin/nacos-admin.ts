@@ -1,9 +1,11 @@
 import { hideFields } from '../common/hide-fields.js';
 import type {
   AdminDocument,
+  AdminTransport,
   DocumentListener,
   DocumentSummary,
   GrayVariant,
+  NamespacedService,
   NamespaceSummary,
   Revision,
   RevisionContent,
@@ -24,7 +26,6 @@ import { NacosError, toNacosError } from '../common/nacos.error.js';
 import { checkInput, integerIn } from '../common/option-schemas.js';
 import { pagesOf, readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
-import type { AdminTransport, NamespacedService } from '../transport/admin/admin-transport.js';
 import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
 import { variantNamed } from '../transport/protocol/gray-rule.js';
 import { describeVariant, type DocumentVariant, tagOf } from '../transport/protocol/gray.js';
@@ -60,11 +61,6 @@ export class NacosAdmin {
     this.setup = setup;
     this.documents = new DocumentAdmin(setup.transport, setup.settings.namespace);
     hideFields(this);
-  }
-
-  /** @internal For the conformance suite. */
-  async parts(): Promise<{ documents: DocumentAdmin & { keyOf: NacosAdmin['resolveKey'] } }> {
-    return { documents: Object.assign(this.documents, { keyOf: this.resolveKey.bind(this) }) };
   }
 
   /** On Nacos 3 only an administrator may. */

@@ -73,7 +73,7 @@ export function buildBaseUrl(server: Server, { tls, contextPath }: ConnectionSet
   return `${secure ? 'https' : 'http'}://${addressOf(server)}${server.contextPath ?? contextPath}`;
 }
 
-export function grpcTargetOf(
+export function buildGrpcTarget(
   server: Server,
   { tls, grpcPort, grpcPortOffset }: ConnectionSettings,
 ): { host: string; port: number; secure: boolean } {

@@ -3,8 +3,15 @@ import type { Connection, ConnectionState } from '../common/connection.js';
 import { NacosError } from '../common/nacos.error.js';
 import type { ProblemRegistry } from '../common/problems.js';
 import { type Instance, serviceId, type ServiceKey } from './protocol/instance.js';
-import type { McpTransport, PatternTransport } from './optional-features.js';
-import type { ConfigTransport, NamingTransport, RequestRecord, ServiceUpdate, Transport } from './transport.js';
+import type {
+  ConfigTransport,
+  McpTransport,
+  NamingTransport,
+  PatternTransport,
+  RequestRecord,
+  ServiceUpdate,
+  Transport,
+} from './transport.js';
 
 const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
 

@@ -3,7 +3,7 @@ import type { ClientContext } from '../common/client-context.js';
 import { messageOf } from '../common/nacos.error.js';
 import type { ServerListManager } from './server-list/server-list.manager.js';
 import { addressOf, type Server } from './server-list/server.js';
-import type { AdminTransport } from './admin/admin-transport.js';
+import type { AdminTransport } from './protocol/admin.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
@@ -52,10 +52,6 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   get admin(): AdminTransport {
     const send = createAdminSender(this.configRunner!);
     return { config: new ConfigAdminApi(send, this.config), naming: new NamingAdminApi(send) };
-  }
-
-  async loadAdmin(): Promise<AdminTransport> {
-    return this.admin;
   }
 
   async probeServers(): Promise<void> {

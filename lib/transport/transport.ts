@@ -1,11 +1,12 @@
 import type { Observable } from 'rxjs';
 import type { Connection } from '../common/connection.js';
-import type { NacosError } from '../common/nacos.error.js';
+import { NacosError } from '../common/nacos.error.js';
 import type { DocumentKey, StoredDocument } from './protocol/document.js';
 import type { DocumentVariant, GrayRule } from './protocol/gray.js';
 import type { Instance, ServiceKey } from './protocol/instance.js';
-import type { AdminTransport } from './admin/admin-transport.js';
-import type { OptionalFeatures } from './optional-features.js';
+import type { AdminTransport } from './protocol/admin.js';
+import type { PatternKind } from './protocol/fuzzy-watch.js';
+import type { McpDefinition, McpRelease } from './protocol/mcp.js';
 
 export interface DocumentWrite {
   readonly content: string;
@@ -110,8 +111,40 @@ export interface RequestRecord {
   readonly durationMs: number;
 }
 
+/** Watches the names of documents, or of services. A pattern is a `patternId` with `*` at its ends only. */
+export interface PatternTransport {
+  readonly connection: Connection;
+  /** Patterns whose names may have changed. Call `sync` for each. */
+  readonly changed$: Observable<string>;
+  /** How often to call `sync` with no change, where a push can get lost. */
+  readonly refreshMs?: number;
+  /** Starts or checks the watch, and gives all names that match. Calls for one pattern must not overlap. */
+  sync(pattern: string): Promise<string[]>;
+  /** It needs no connection: a new session starts with no watches. */
+  unwatch(pattern: string): Promise<void>;
+}
+
+/** The server has stopped telling of new names, so the list is not whole. */
+export class TooManyMatchesError extends NacosError {
+  constructor(message: string) {
+    super('LIMIT_EXCEEDED', message);
+  }
+}
+
+/** Serves the namespace of the naming transport. */
+export interface McpTransport {
+  readonly connection: Connection;
+  /** How often to read a watched server. Nacos pushes no change of one. */
+  readonly refreshMs?: number;
+  /** Fires when any server has changed, where that is known without asking. */
+  readonly changed$?: Observable<unknown>;
+  /** With no version it gives the last one released, which need not be the latest. */
+  query(name: string, version?: string): Promise<McpDefinition | undefined>;
+  release(release: McpRelease): Promise<void>;
+}
+
 /** All that the rest of the library knows of the network. */
-export interface Transport extends OptionalFeatures {
+export interface Transport {
   readonly config: ConfigTransport;
   readonly naming: NamingTransport;
   /** The list grows when a feature adds a connection of its own. */
@@ -121,7 +154,9 @@ export interface Transport extends OptionalFeatures {
   readonly requests$: Observable<RequestRecord>;
   /** Operators' requests. Missing where there is no server. */
   readonly admin?: AdminTransport;
-  loadAdmin?(): Promise<AdminTransport>;
+  /** These two are missing where the protocol lacks them. Each part is opened once. */
+  openPatterns?(kind: PatternKind): Promise<PatternTransport>;
+  openMcp?(): Promise<McpTransport>;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
   probeServers(): Promise<void>;
   close(): void;

@@ -101,8 +101,8 @@ describe.each(transports)('over %s', (transport) => {
 
   test('a write fails if the document has changed, or has appeared, since it was read', async () => {
     const { admin, config, group } = await setUp(transport);
-    const { documents } = await admin.parts();
-    const key = documents.keyOf('a.yaml', { group });
+    const { documents } = admin;
+    const key = { dataId: 'a.yaml', group, namespace: 'public' };
     await documents.replace(key, { content: 'a: 1', type: 'yaml' }, undefined);
     const before = await documents.read(key);
     await config.publishConfig('a.yaml', 'a: 2', { group });
@@ -261,11 +261,7 @@ describe.each(transports)('over %s', (transport) => {
       expect(await command('instances set stock 127.0.0.1:7003 --weight 1')).toMatchObject({ code: 5 });
 
       const gone = { ...(await admin.listInstances(service))[0]!, port: 7003 };
-      const edit = (await wire.loadAdmin!()).naming.updateInstance(
-        { namespace: 'public', group, name: 'stock' },
-        gone,
-        false,
-      );
+      const edit = wire.admin!.naming.updateInstance({ namespace: 'public', group, name: 'stock' }, gone, false);
       await expect(edit).rejects.toMatchObject({ code: 'NO_INSTANCE' });
 
       if (transport === 'http') return;

@@ -68,7 +68,11 @@ async function expectSound(app: App, use: Use) {
 }
 
 /** The recorded body must work, or the spoiled ones would prove nothing. */
-async function expectAllSound(body: object, numRuns: number, run: (body: object, check: typeof expectSound) => Promise<void>) {
+async function expectAllSound(
+  body: object,
+  numRuns: number,
+  run: (body: object, check: typeof expectSound) => Promise<void>,
+) {
   await run(body, async (app, use) => expectTyped(await use(app)));
   await fc.assert(
     fc.asyncProperty(spoiled(body), (odd) => run(odd, expectSound)),

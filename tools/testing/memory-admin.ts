@@ -1,7 +1,6 @@
 import { NacosError } from '../../lib/common/nacos.error.js';
 import { slicePage } from '../../lib/common/paging.js';
-import type { AdminTransport } from '../../lib/transport/admin/admin-transport.js';
-import type { Revision } from '../../lib/transport/protocol/admin.js';
+import type { AdminTransport, Revision } from '../../lib/transport/protocol/admin.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { instanceId } from '../../lib/transport/protocol/instance.js';
 import type { Revision as HistoryEntry } from '../embedded/history.js';

@@ -2,11 +2,7 @@ import { Subject } from 'rxjs';
 import * as v from 'valibot';
 import { quote } from '../../lib/common/log.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
-import {
-  type McpTransport,
-  type PatternTransport,
-  TooManyMatchesError,
-} from '../../lib/transport/optional-features.js';
+import { type McpTransport, type PatternTransport, TooManyMatchesError } from '../../lib/transport/transport.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { FUZZY_WATCH, parsePatternId, type PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
 import { type McpRelease, toDefinition, toWireRelease, type WireMcpDetail } from '../../lib/transport/protocol/mcp.js';

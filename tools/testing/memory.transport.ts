@@ -1,12 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { NEVER, type Observable, Subject } from 'rxjs';
-import type { AdminTransport } from '../../lib/transport/admin/admin-transport.js';
-import type { McpTransport, PatternTransport } from '../../lib/transport/optional-features.js';
+import type { AdminTransport } from '../../lib/transport/protocol/admin.js';
+import type {
+  ConfigTransport,
+  McpTransport,
+  NamingTransport,
+  PatternTransport,
+  ServiceUpdate,
+  Transport,
+} from '../../lib/transport/transport.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../../lib/transport/protocol/document.js';
 import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
 import { toGrayName } from '../../lib/transport/protocol/gray.js';
 import { serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
-import type { ConfigTransport, NamingTransport, ServiceUpdate, Transport } from '../../lib/transport/transport.js';
 import { checkRegistration } from '../memory/checks.js';
 import type { ServedDocument } from '../memory/document-type.js';
 import type { ServiceRef } from '../memory/registry.js';
@@ -38,10 +44,6 @@ export class MemoryTransport implements Transport {
 
   get admin(): AdminTransport {
     return createAdminTransport(this.session);
-  }
-
-  async loadAdmin(): Promise<AdminTransport> {
-    return this.admin;
   }
 
   async probeServers(): Promise<void> {}

@@ -13,7 +13,7 @@ import { type RegistrationSettings, registrationSettingsOf } from '../../registr
 import type { ReplicaSettings } from '../../coordination/replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../transport/server-list/server.js';
 import { safeName } from '../../common/storage/safe-name.js';
-import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions } from '../../transport/connection.settings.js';
+import { type ConnectionSettings, buildGrpcTarget, nodeTlsOptions } from '../../transport/connection.settings.js';
 import { buildListUrl } from './endpoint.js';
 import { type Environment, mergeEnvironment } from './environment.js';
 import { findGrayIdentity } from './gray-identity.js';
@@ -131,7 +131,7 @@ function checkCombinations(options: CheckedOptions, nameSource: (path: string) =
 
 function checkConnection(connection: ConnectionSettings, list: ServerListSettings): void {
   for (const server of list.kind === 'fixed' && connection.transport === 'grpc' ? list.servers : []) {
-    const { port } = grpcTargetOf(server, connection);
+    const { port } = buildGrpcTarget(server, connection);
     if (port < 1 || port > 65_535)
       throw invalid(`The gRPC port of ${addressOf(server)} would be ${port}. Set grpcPort.`);
   }

@@ -4,7 +4,7 @@ import { quote } from '../../common/log.js';
 import { SharedWatches } from '../../common/shared-watches.js';
 import { parsePatternId, patternId, type PatternKind, type ScopedName } from '../../transport/protocol/fuzzy-watch.js';
 import { matchesPattern } from '../../transport/protocol/names.js';
-import { type PatternTransport, TooManyMatchesError } from '../../transport/optional-features.js';
+import { type PatternTransport, TooManyMatchesError } from '../../transport/transport.js';
 import type { PatternParts } from './pattern-watcher.js';
 import { ServicesWithInstances } from './services-with-instances.js';
 

@@ -3,8 +3,7 @@ import type { Connection } from '../../common/connection.js';
 import type { ServiceDirectory } from '../service-directory.js';
 import { parsePatternId } from '../../transport/protocol/fuzzy-watch.js';
 import { serviceId } from '../../transport/protocol/instance.js';
-import type { PatternTransport } from '../../transport/optional-features.js';
-import type { NamingTransport } from '../../transport/transport.js';
+import type { NamingTransport, PatternTransport } from '../../transport/transport.js';
 
 /** By name: the services of a first list that have not been seen with an instance, each with its subscription. */
 type Unconfirmed = Map<string, Subscription | undefined>;

@@ -6,7 +6,7 @@ import { SharedWatches } from '../../common/shared-watches.js';
 import { type Instance, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition } from '../../transport/protocol/mcp.js';
 import type { RecordPath } from '../../common/storage/cache-folder.js';
-import type { McpTransport } from '../../transport/optional-features.js';
+import type { McpTransport } from '../../transport/transport.js';
 import { hasUrls, instancesServing, urlOf } from './endpoints.js';
 import { checkLookup, type McpLookup } from './mcp.options.js';
 import type { McpParts } from './mcp.registry.js';

@@ -8,7 +8,7 @@ import type { WriteResult } from '../../discovery/naming.options.js';
 import { type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
 import { missingServiceName } from '../registration.options.js';
-import type { McpTransport } from '../../transport/optional-features.js';
+import type { McpTransport } from '../../transport/transport.js';
 import { versionsKeyOf } from './endpoints.js';
 import { type CheckedServer, checkServer } from './mcp.options.js';
 import type { McpParts } from './mcp.registry.js';

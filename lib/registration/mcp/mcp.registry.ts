@@ -6,7 +6,7 @@ import type { WriteResult } from '../../discovery/naming.options.js';
 import type { ServiceDirectory } from '../../discovery/service-directory.js';
 import type { Registrar } from '../registrar.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
-import type { McpTransport, OptionalFeatures } from '../../transport/optional-features.js';
+import type { McpTransport, Transport } from '../../transport/transport.js';
 import { lacksAbility } from '../../transport/server-versions.js';
 import type { McpDirectory } from './mcp-directory.js';
 import type { McpPublisher } from './mcp-publisher.js';
@@ -14,7 +14,7 @@ import type { McpLookupOptions, McpServerInfo, McpServerOptions, ResolvedMcpServ
 
 /** @internal */
 export interface McpParts {
-  readonly transport: OptionalFeatures;
+  readonly transport: Transport;
   readonly registrar: Registrar;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;

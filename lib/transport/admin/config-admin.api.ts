@@ -3,8 +3,10 @@ import { parseObject } from '../../common/json.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Page, PageRequest } from '../../common/paging.js';
 import type {
+  ConfigAdminTransport,
   DocumentListener,
   DocumentSummary,
+  FullDocument,
   GrayVariant,
   ListScope,
   NamespaceSummary,
@@ -16,7 +18,6 @@ import { typeByExtension } from '../protocol/document-type.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { ConfigTransport } from '../transport.js';
 import type { AdminSender } from './admin-sender.js';
-import type { ConfigAdminTransport, FullDocument } from './admin-transport.js';
 import { parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import { buildDocumentRequest, buildRowRequest, isDecrypted, parseRow } from '../open-api/document-row.js';
 import { optionalText, validEntries } from '../protocol/replies.js';

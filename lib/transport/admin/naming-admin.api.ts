@@ -1,7 +1,13 @@
 import * as v from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Page, PageRequest } from '../../common/paging.js';
-import type { ListScope, ServiceSubscriber, ServiceSummary } from '../protocol/admin.js';
+import type {
+  ListScope,
+  NamespacedService,
+  NamingAdminTransport,
+  ServiceSubscriber,
+  ServiceSummary,
+} from '../protocol/admin.js';
 import {
   authorityOf,
   type Instance,
@@ -13,7 +19,6 @@ import {
 import { type AdminRequest, parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import type { HttpReply, Params } from '../open-api/http-client.js';
 import type { AdminSender } from './admin-sender.js';
-import type { NamespacedService, NamingAdminTransport } from './admin-transport.js';
 import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
 import { optionalText } from '../protocol/replies.js';
 import type { WireInstance } from '../protocol/messages.js';

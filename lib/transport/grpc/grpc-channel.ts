@@ -6,7 +6,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
 import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
 import { addressOf } from '../server-list/server.js';
-import { type ConnectionSettings, grpcTargetOf, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
+import { type ConnectionSettings, buildGrpcTarget, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { secretsIn, withoutSecrets } from '../server-errors.js';
 import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
@@ -39,7 +39,7 @@ export class GrpcChannel {
     node: ServerNode,
     private readonly settings: ConnectionSettings,
   ) {
-    const { host, port, secure } = grpcTargetOf(node, settings);
+    const { host, port, secure } = buildGrpcTarget(node, settings);
     this.address = addressOf({ host, port });
     const target = { host: node.ip ?? host, port };
     const tls = { servername: isIP(host) ? '' : host, ALPNProtocols: ['h2'], ...nodeTlsOptions(settings.tls) };

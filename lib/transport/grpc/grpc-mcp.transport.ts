@@ -1,7 +1,7 @@
 import type { Connection } from '../../common/connection.js';
 import { signNamingOverGrpc } from '../auth/signing.js';
 import type { NodeRequest, RequestRunner } from '../link/request-runner.js';
-import type { McpTransport } from '../optional-features.js';
+import type { McpTransport } from '../transport.js';
 import { type McpDefinition, type McpRelease, toWireRelease } from '../protocol/mcp.js';
 import { WireError } from '../protocol/messages.js';
 import { explainGlobalPermission } from '../server-errors.js';

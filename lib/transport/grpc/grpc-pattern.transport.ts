@@ -14,7 +14,7 @@ import {
 } from '../protocol/fuzzy-watch.js';
 import { signConfigRequest, signNamingOverGrpc } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { type PatternTransport, TooManyMatchesError } from '../optional-features.js';
+import { type PatternTransport, TooManyMatchesError } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import type { CheckedPush, PatternChange } from '../protocol/replies.js';

@@ -3,7 +3,7 @@ import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
-import type { McpTransport, PatternTransport } from '../optional-features.js';
+import type { McpTransport, PatternTransport } from '../transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
 import { GrpcMcpTransport } from './grpc-mcp.transport.js';

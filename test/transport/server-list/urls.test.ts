@@ -4,7 +4,7 @@ import { createServer, type RequestListener, request as forward } from 'node:htt
 import { createServer as createTlsServer } from 'node:https';
 import { resolveSettings } from '../../../lib/client/options/settings.js';
 import { parseServers } from '../../../lib/transport/server-list/server.js';
-import { buildBaseUrl, grpcTargetOf } from '../../../lib/transport/connection.settings.js';
+import { buildBaseUrl, buildGrpcTarget } from '../../../lib/transport/connection.settings.js';
 import { startApp, startNacos, TRANSPORTS } from '../../support/app.js';
 import { certificates } from '../../support/certificates.js';
 import { cleanup } from '../../support/cleanup.js';
@@ -67,5 +67,8 @@ it.each([
   const { connection } = resolveSettings({ serverAddr, tls }, {});
   const [server] = parseServers(serverAddr);
 
-  expect([buildBaseUrl(server, connection), grpcTargetOf(server, connection)]).toEqual([url, { host: 'a', ...grpc }]);
+  expect([buildBaseUrl(server, connection), buildGrpcTarget(server, connection)]).toEqual([
+    url,
+    { host: 'a', ...grpc },
+  ]);
 });

@@ -6,7 +6,7 @@ import {
   buildBaseUrl,
   type ConnectionSettings,
   explainExpiry,
-  grpcTargetOf,
+  buildGrpcTarget,
 } from '../../../lib/transport/connection.settings.js';
 import { GrpcTransport } from '../../../lib/transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../../../lib/transport/http/http.transport.js';
@@ -77,7 +77,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
           grpc.message,
           knownCure(grpc, connection) ?? (http ? 'Fix the HTTP port first.' : GRPC_CURE),
         )
-      : ok('grpc', `${addressOf(grpcTargetOf(server, connection))} answers`);
+      : ok('grpc', `${addressOf(buildGrpcTarget(server, connection))} answers`);
     return [ofHttp, ofGrpc];
   });
   if (!wantsGrpc) findings.push(skip('grpc', 'the transport is http'));

@@ -3,7 +3,7 @@ import { hasCode, messageOf, NacosError } from '../../../lib/common/nacos.error.
 import { isCipherDocument } from '../../../lib/config/documents/filter-chain.js';
 import { isStorableName } from '../../memory/checks.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
-import type { FullDocument } from '../../../lib/transport/admin/admin-transport.js';
+import type { FullDocument } from '../../../lib/transport/protocol/admin.js';
 import {
   actionFor,
   type BaselineOf,

@@ -4,7 +4,7 @@ import { NacosError } from '../../../lib/common/nacos.error.js';
 import type { ConfigSettings } from '../../../lib/config/layers/layer-plan.js';
 import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { addressOf } from '../../../lib/transport/server-list/server.js';
-import type { FullDocument } from '../../../lib/transport/admin/admin-transport.js';
+import type { FullDocument } from '../../../lib/transport/protocol/admin.js';
 import { EXIT } from '../exit-codes.js';
 import type { Flags } from '../flags.js';
 import { requireNamespace } from '../namespace.js';
