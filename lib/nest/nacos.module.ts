@@ -1,7 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { clientProviders, setupProvider } from './client.provider.js';
 import { NacosHookOrderModule } from './host/hook-order.js';
-import { NacosHostModule } from './host/host.module.js';
+import { NacosHostModule } from './host/nest-host.js';
 import { NacosJobsModule } from './jobs.module.js';
 import { checkAsyncOptions, type NacosModuleAsyncOptions, type NacosModuleOptions } from './module.options.js';
 import { providersFromClient } from './providers.js';

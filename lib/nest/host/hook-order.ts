@@ -7,8 +7,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
-import { NacosHostModule } from './host.module.js';
-import { NestHost } from './nest-host.js';
+import { NacosHostModule, NestHost } from './nest-host.js';
 
 /**
  * Starts last and is torn down first, so the drain comes before every `onModuleDestroy` of the app. Nest has no documented

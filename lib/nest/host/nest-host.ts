@@ -1,9 +1,8 @@
-import type { BeforeApplicationShutdown } from '@nestjs/common';
-import type { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import { type BeforeApplicationShutdown, Global, Inject, Logger, Module } from '@nestjs/common';
+import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv4, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import type { Log } from '../../common/log.js';
 import { Host, type BoundAddress } from '../../registration/host.js';
 import { findMicroservices, findServers, type Microservice, watchMicroservice } from './microservice.js';
 
@@ -14,11 +13,10 @@ export class NestHost extends Host implements BeforeApplicationShutdown {
   hasBegunInit = false;
 
   constructor(
-    private readonly adapterHost: HttpAdapterHost,
-    private readonly modules: ModulesContainer,
-    log: Log,
+    @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
-    super(log);
+    super(new Logger('Nacos'));
   }
 
   /** False for a plain application context. */
@@ -65,6 +63,11 @@ export class NestHost extends Host implements BeforeApplicationShutdown {
     return this.adapterHost.httpAdapter?.getHttpServer() as HttpServer | undefined;
   }
 }
+
+/** Static, so that an app has one however many `NacosModule`s import it. Global, so that its teardown hook runs late. */
+@Global()
+@Module({ providers: [NestHost], exports: [NestHost] })
+export class NacosHostModule {}
 
 /** The servers that listen on a port. Where a port is bound for both IPv4 and IPv6, only IPv4 is given. */
 function findBoundAddresses(servers: readonly (Server | undefined)[]): BoundAddress[] {
