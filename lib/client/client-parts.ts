@@ -52,7 +52,7 @@ export interface ClientSetup {
   readonly clock?: Clock;
 }
 
-/** Every part of one client. Only the layers of this package reach them; users get the public ones. */
+/** What the Nest layer, the jobs and the tools need of a client, beyond its public members. */
 export interface ClientParts {
   readonly name: string | undefined;
   readonly settings: NacosSettings;
@@ -63,24 +63,27 @@ export interface ClientParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly layers: LayerStack;
-  readonly elections: LeaderElection;
-  readonly documentPatterns: PatternWatcher;
-  readonly registry: InstanceRegistry;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;
-  readonly naming: NamingService;
   readonly calls: NacosHttpService;
   readonly registration: NacosRegistration;
-  readonly mcp: McpRegistry;
   readonly replicas: Membership;
   readonly replicaManager: ReplicaManager;
   readonly metrics: NacosMetrics;
-  readonly status: NacosStatus;
   readonly health: NacosHealthIndicator;
 }
 
+/** The rest is for `NacosClient` alone. */
+interface AllParts extends ClientParts {
+  readonly naming: NamingService;
+  readonly elections: LeaderElection;
+  readonly mcp: McpRegistry;
+  readonly status: NacosStatus;
+  readonly documentPatterns: PatternWatcher;
+}
+
 /** Builds the parts, each after those that it needs. Nothing is read or dialled yet. */
-export function createParts(setup: ClientSetup): ClientParts {
+export function createParts(setup: ClientSetup): AllParts {
   const { settings, log, name, host = new Host(log) } = setup;
   const context = createContext(log, setup.clock);
   const { lifetime, problems } = context;
@@ -138,7 +141,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
 
-  const observed = {
+  const shown = {
     name,
     settings,
     context,
@@ -147,16 +150,15 @@ export function createParts(setup: ClientSetup): ClientParts {
     documents,
     directory,
     balancers,
-    registry,
     registration,
     elections,
   };
-  const metrics = lifetime.own(new NacosMetrics(observed));
-  const status = lifetime.own(new NacosStatus({ ...observed, replicas: replicaManager }));
+  const metrics = lifetime.own(new NacosMetrics({ ...shown, registry }));
+  const status = lifetime.own(new NacosStatus({ ...shown, registry, replicas: replicaManager }));
   const health = new NacosHealthIndicator(status, host);
 
   const parts = {
-    ...observed,
+    ...shown,
     cache,
     http,
     layers,
@@ -170,6 +172,7 @@ export function createParts(setup: ClientSetup): ClientParts {
     status,
     health,
   };
-  for (const part of Object.values(parts)) if (typeof part === 'object' && part !== settings) hideFields(part);
+  for (const part of [...Object.values(parts), registry])
+    if (typeof part === 'object' && part !== settings) hideFields(part);
   return parts;
 }

@@ -10,11 +10,12 @@ import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../coordination/election/leader-election.js';
 import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import type { NamingService } from '../discovery/naming.service.js';
+import type { PatternWatcher } from '../discovery/patterns/pattern-watcher.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
 import { createJobs, type Job, type JobName } from './jobs.js';
-import { detachLog, createLog } from './logger.js';
+import { createLog, detachLog } from './logger.js';
 import type { NacosClientOptions } from './options/nacos.options.js';
 import { resolveSettings } from './options/settings.js';
 
@@ -27,16 +28,29 @@ export class NacosClient<T = unknown> {
   readonly parts: ClientParts;
   /** @internal */
   readonly jobs: Readonly<Record<JobName, Job>>;
+  readonly naming: NamingService;
+  readonly elections: LeaderElection;
+  readonly mcp: McpRegistry;
+  readonly servers: ServerListManager;
+  readonly status: NacosStatus;
   readonly admin: NacosAdmin;
+  private readonly documentPatterns: PatternWatcher;
   private manager?: ConfigManager<T>;
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
-    this.parts = createParts({ ...setup, log: detachLog(setup.log) });
-    this.jobs = createJobs(this.parts);
-    const { transport, settings, context } = this.parts;
+    const log = detachLog(setup.log);
+    const { naming, elections, mcp, status, documentPatterns, ...parts } = createParts({ ...setup, log });
+    const { transport, settings, context, servers, registration, replicaManager } = parts;
+    this.parts = parts;
+    this.jobs = createJobs(parts);
+    this.naming = naming;
+    this.elections = elections;
+    this.mcp = mcp;
+    this.servers = servers;
+    this.status = status;
+    this.documentPatterns = documentPatterns;
     this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
-    const { naming, mcp, servers, status, registration, replicaManager } = this.parts;
     [naming, mcp, servers, status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
     hideFields(this);
   }
@@ -57,34 +71,16 @@ export class NacosClient<T = unknown> {
     return this.manager!;
   }
 
-  get naming(): NamingService {
-    return this.parts.naming;
-  }
-
-  get elections(): LeaderElection {
-    return this.parts.elections;
-  }
-
-  get mcp(): McpRegistry {
-    return this.parts.mcp;
-  }
-
-  get servers(): ServerListManager {
-    return this.parts.servers;
-  }
-
-  get status(): NacosStatus {
-    return this.parts.status;
-  }
-
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.parts;
+    const { settings, context, servers, documents, layers, replicas, metrics } = this.parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
       const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
-      this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
+      this.manager = bindObservables(
+        new ConfigManager<T>(live, documents, this.documentPatterns, settings, context.log),
+      );
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });

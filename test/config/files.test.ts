@@ -83,7 +83,7 @@ test('each file brings its variants for the profiles, and parts for other profil
 test('files lie between the defaults and Nacos, or with override above Nacos', async () => {
   const path = folderWith({ 'base.yaml': '{a: base, b: base, c: base}', 'mine.yaml': '{c: mine, d: mine}' });
   const files = [{ path: path('mine.yaml'), override: true }, path('base.yaml')];
-  const { config, edit, parts } = await boot(
+  const { config, edit, status } = await boot(
     { 'orders.yaml': '{b: nacos, c: nacos}' },
     { config: { files, defaults: { a: 'default' }, overrides: { d: 'fixed' } } },
   );
@@ -91,7 +91,7 @@ test('files lie between the defaults and Nacos, or with override above Nacos', a
   await edit('{b: edited, c: edited}');
 
   expect(config.get('')).toEqual({ a: 'base', b: 'edited', c: 'mine', d: 'fixed' });
-  expect(parts.status.report()).toMatchObject({
+  expect(status.report()).toMatchObject({
     state: 'up',
     documents: [{ source: 'file' }, { dataId: 'orders' }, { dataId: 'orders.yaml' }, { dataId: path('mine.yaml') }],
   });
@@ -137,12 +137,12 @@ describe('a save is a live edit', () => {
 
   test('that passes the same checks, and a bad one shows in the status', async () => {
     const path = folderWith({ 'a.yaml': 'n: 1' });
-    const { config, parts } = await startWith({ files: [path('a.yaml')], schema: z.object({ n: z.number() }) });
+    const { config, status } = await startWith({ files: [path('a.yaml')], schema: z.object({ n: z.number() }) });
     const problemAfter = (content: string | Buffer, reason: RegExp) => {
       writeFileSync(path('a.yaml'), content);
       return eventually(() =>
         expect(
-          parts.status
+          status
             .summary()
             .problems.map((problem) => problem.reason)
             .join(),
@@ -159,12 +159,12 @@ describe('a save is a live edit', () => {
 
   test('an optional file may come and go, and the values of another outlive it', async () => {
     const path = folderWith({ 'a.yaml': 'a: 1' });
-    const { config, parts } = await startWith({ files: [path('a.yaml'), { path: path('b.json'), optional: true }] });
+    const { config, status } = await startWith({ files: [path('a.yaml'), { path: path('b.json'), optional: true }] });
     writeFileSync(path('b.json'), '{"b": 1}');
     await eventually(() => config.get('b') === 1);
     for (const name of ['a.yaml', 'b.json']) rmSync(path(name));
 
-    await eventually(() => expect([config.get(''), parts.documents.rejectedEdits]).toEqual([{ a: 1 }, 1]));
+    await eventually(() => expect([config.get(''), status.summary().rejectedEdits]).toEqual([{ a: 1 }, 1]));
   });
 });
 

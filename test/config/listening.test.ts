@@ -12,8 +12,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const users = [{ ...account, permissions: [{ group: 'DEFAULT_GROUP', access: 'r' as const }] }];
     const auth = { username: 'admin', password: 'admin-pw', users };
     const nacos = await nacosWith({ 'orders.yaml': 'a: 1' }, { auth });
-    const { config, parts, log } = await startOrders({ serverAddr: nacos.serverAddr, transport, ...account });
-    const { problems } = await eventually(() => parts.status.summary().state === 'degraded' && parts.status.summary());
+    const { config, status, log } = await startOrders({ serverAddr: nacos.serverAddr, transport, ...account });
+    const { problems } = await eventually(() => status.summary().state === 'degraded' && status.summary());
     await nacos.publish('orders.yaml', 'a: 2');
     await eventually(() => config.get('a') === 2);
 
@@ -23,7 +23,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   });
 
   test('a name that the server rejects fails its own watcher, and no other', async () => {
-    const { config, nacos, edit, parts } = await boot({ 'orders.yaml': 'a: 1' }, { transport });
+    const { config, nacos, edit, status } = await boot({ 'orders.yaml': 'a: 1' }, { transport });
     const [rejected, other] = [collect(config.watchConfig('报表.yaml')), collect(config.watchConfig('rules'))];
     await eventually(() => expect(rejected.error).toMatchObject({ code: 'INVALID_ARGUMENT' }));
     await eventually(() => nacos.listenerCount('rules') === 1);
@@ -31,7 +31,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     await edit('a: 2');
 
     await eventually(() => expect(other.values).toEqual([undefined, 'x']));
-    expect(parts.status.summary().problems).toEqual([]);
+    expect(status.summary().problems).toEqual([]);
   });
 });
 
@@ -47,7 +47,7 @@ async function serverWith(onPoll: (call: HttpCall) => unknown) {
   });
   const app = await startApp(server.options);
   const watcher = collect(app.config.watchConfig('a'));
-  const kinds = () => app.parts.status.summary().problems.map(({ kind }) => kind);
+  const kinds = () => app.status.summary().problems.map(({ kind }) => kind);
   return { ...app, state, watcher, kinds };
 }
 

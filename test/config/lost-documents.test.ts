@@ -37,14 +37,14 @@ describe('when Nacos has lost all documents', () => {
       await valuesOfARun();
       await loseAll();
       expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([ALL, ALL]);
-      const { config, parts } = await start();
+      const { config, status } = await start();
 
       expect([config.get(''), config.explain('own')!.source]).toEqual([ALL, 'snapshot']);
-      expect(parts.status.summary()).toMatchObject({ state: 'degraded', rejectedEdits: 0 });
-      expect(parts.status.summary().problems[0]!.reason).toMatch(/saved copy of .* Nacos does not have it/);
+      expect(status.summary()).toMatchObject({ state: 'degraded', rejectedEdits: 0 });
+      expect(status.summary().problems[0]!.reason).toMatch(/saved copy of .* Nacos does not have it/);
       for (const [dataId, content] of Object.entries({ ...DOCUMENTS, 'orders.yaml': 'own: 2' }))
         await nacos.publish(dataId, content);
-      await eventually(() => expect([config.get('own'), parts.status.summary().state]).toEqual([2, 'up']));
+      await eventually(() => expect([config.get('own'), status.summary().state]).toEqual([2, 'up']));
     },
   );
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { NacosHealthIndicator, NacosStatus } from '../../lib/index.js';
+import { NacosHealthIndicator, NacosStatus, NamingService } from '../../lib/index.js';
 import { afterRequests, at, portsOf, watchPorts } from '../faults/scene.js';
 import { createStock } from '../registration/helpers.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
@@ -75,7 +75,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const stock = await createStock({ serverAddr: proxy.serverAddr, transport, ...PATIENT, naming });
     await stock.listen();
     await stock.reaches('registered');
-    const { naming: lookups } = stock.parts;
+    const lookups = stock.app.get(NamingService);
     await watchPorts(lookups.watch('billing')).reaches([]);
 
     setAccess(nacos, '');

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { partsOf, TRANSPORTS } from '../support/app.js';
+import { TRANSPORTS } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 import { ACCOUNT, afterRequests, at, portsOf, startScene, untilState, watchPorts } from './scene.js';
 
@@ -56,8 +56,7 @@ describe.each(TRANSPORTS)('a restart of Nacos, over %s', (transport) => {
     expect(await app.naming.deregisterInstance('billing', at(7002))).toBe('pending');
     await proxy.restore();
 
-    const registry = partsOf(app.app).registry;
-    await eventually(() => expect(registry.list().map(({ state }) => state)).toEqual(['confirmed']));
+    await eventually(() => expect(app.status.report().instances.map(({ state }) => state)).toEqual(['confirmed']));
     await eventually(() => expect(nacos.instances('billing')).toEqual([]));
     await afterRequests(app);
     expect(nacos.instances('orders').map(({ metadata }) => metadata)).toEqual([{ rev: '2' }]);

@@ -2,8 +2,15 @@ import { describe, expect, test } from '@jest/globals';
 import { NestFactory } from '@nestjs/core';
 import { readdirSync } from 'node:fs';
 import { resolveSettings } from '../../lib/client/options/settings.js';
-import { NacosClient, NacosModule, NacosRegistration } from '../../lib/index.js';
-import { closeAfterTest, moduleOf, partsOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
+import {
+  NacosClient,
+  NacosHttpService,
+  NacosModule,
+  NacosRegistration,
+  NacosStatus,
+  ReplicaManager,
+} from '../../lib/index.js';
+import { closeAfterTest, moduleOf, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { deadAddress, FaultProxy } from '../support/fault-proxy.js';
 import { RecordingLog } from '../support/recording-log.js';
@@ -27,7 +34,7 @@ describe('with enabled: false', () => {
     const log = new RecordingLog();
     const app = closeAfterTest(await NestFactory.create(moduleOf({ imports: [nacos] }), { logger: log }));
     await app.listen(0, '127.0.0.1');
-    const { status, replicaManager } = partsOf(app);
+    const [status, replicaManager] = [app.get(NacosStatus), app.get(ReplicaManager)];
     for (const job of Object.values(app.get(NacosClient).jobs)) for (const task of job.tasks) await task.tick();
 
     expect(await app.get(NacosRegistration).register()).toBe('off');
@@ -38,7 +45,7 @@ describe('with enabled: false', () => {
   });
 
   test('reads find nothing, and writes fail', async () => {
-    const { config, naming, parts, log } = await startApp({ enabled: false });
+    const { config, naming, status, log } = await startApp({ enabled: false });
     const [document, instances] = [collect(config.watchConfig('a')), collect(naming.watch('stock'))];
     const instance = { ip: '127.0.0.1', port: 7001 };
     const writes = await Promise.allSettled([
@@ -54,7 +61,7 @@ describe('with enabled: false', () => {
     await eventually(() => expect([document.values, instances.values]).toEqual([[undefined], [[]]]));
     await expect(naming.selectOneHealthyInstance('stock')).rejects.toMatchObject({ code: 'NO_INSTANCE' });
     expect(log.lines('warn')).toEqual([expect.stringMatching(/stock has no instances.*naming\.services/)]);
-    await eventually(() => expect(parts.status.summary().problems).toEqual([]));
+    await eventually(() => expect(status.summary().problems).toEqual([]));
   });
 });
 
@@ -79,12 +86,12 @@ describe('naming.services', () => {
   test.each([false, true])('serves lookups, watches and calls, with enabled: %j', async (enabled) => {
     const stock = await scriptedHttp({ '/items': () => 'local' });
     const options = { enabled, serverAddr: await deadAddress(), naming: { services: { stock: [stock.serverAddr] } } };
-    const { app, naming, parts, transport } = await startApp(options);
+    const { app, naming, status, transport } = await startApp(options);
     const watcher = collect(naming.watch('stock'));
 
     expect(await naming.getServiceInfo('DEFAULT_GROUP@@stock')).toMatchObject({ source: 'fixed', stale: false });
-    expect(await (await parts.calls.fetch('http://stock/items')).text()).toBe('local');
-    expect(parts.status.report()).toMatchObject({ state: 'up', subscriptions: [{ source: 'fixed', usable: 1 }] });
+    expect(await (await app.get(NacosHttpService).fetch('http://stock/items')).text()).toBe('local');
+    expect(status.report()).toMatchObject({ state: 'up', subscriptions: [{ source: 'fixed', usable: 1 }] });
     expect(transport.naming.connection.state.state).toBe('idle');
     await app.close();
     expect(watcher).toMatchObject({ values: [[{ ip: '127.0.0.1' }]], completed: true });

@@ -6,6 +6,7 @@ import {
   NacosClient,
   NacosModule,
   type NacosModuleOptions,
+  NacosStatus,
   NamingService,
   ServerListManager,
 } from '../../lib/index.js';
@@ -61,6 +62,7 @@ export async function startApp(options: NacosModuleOptions, more: ModuleMetadata
     config: app.get(ConfigManager),
     naming: app.get(NamingService),
     servers: app.get(ServerListManager),
+    status: app.get(NacosStatus),
     parts: partsOf(app),
     transport: partsOf(app).transport,
   };

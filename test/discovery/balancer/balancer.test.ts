@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { firstValueFrom, filter } from 'rxjs';
-import type { Balancer, CustomStrategy } from '../../../lib/index.js';
+import { type Balancer, type CustomStrategy, NacosStatus } from '../../../lib/index.js';
 import { partsOf, startApp, startNacos, TRANSPORTS } from '../../support/app.js';
 import { deadAddress } from '../../support/fault-proxy.js';
 import { eventually } from '../../support/wait.js';
@@ -116,7 +116,7 @@ describe('an instance that keeps failing', () => {
     await eventually(() => expect(portsOf(balancer)).toEqual([1]));
     fail(balancer, 1, 1);
     expect(portsOf(balancer)).toEqual([2]);
-    const [{ reason }] = partsOf(app).status.summary().problems;
+    const [{ reason }] = app.get(NacosStatus).summary().problems;
     expect(log.lines('warn')).toEqual([
       expect.stringContaining('3 calls in a row to DEFAULT_GROUP@@stock at 127.0.0.1:1 failed'),
     ]);
