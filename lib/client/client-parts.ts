@@ -63,6 +63,7 @@ export interface ClientParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly layers: LayerStack;
+  readonly elections: LeaderElection;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;
   readonly calls: NacosHttpService;
@@ -76,7 +77,6 @@ export interface ClientParts {
 /** The rest is for `NacosClient` alone. */
 interface AllParts extends ClientParts {
   readonly naming: NamingService;
-  readonly elections: LeaderElection;
   readonly mcp: McpRegistry;
   readonly status: NacosStatus;
   readonly documentPatterns: PatternWatcher;

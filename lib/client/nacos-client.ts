@@ -40,8 +40,8 @@ export class NacosClient<T = unknown> {
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
     const log = detachLog(setup.log);
-    const { naming, elections, mcp, status, documentPatterns, ...parts } = createParts({ ...setup, log });
-    const { transport, settings, context, servers, registration, replicaManager } = parts;
+    const { naming, mcp, status, documentPatterns, ...parts } = createParts({ ...setup, log });
+    const { transport, settings, context, servers, elections, registration, replicaManager } = parts;
     this.parts = parts;
     this.jobs = createJobs(parts);
     this.naming = naming;
