@@ -86,9 +86,7 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
         cleanup(() => admin.stopGray(dataId, { tag: `t${index}` }).catch(() => undefined));
       }
       await publish({ tag: 't0' });
-      await expect(publish({ tag: 't10' })).rejects.toMatchObject({
-        message: expect.stringContaining('over max count'),
-      });
+      await expect(publish({ tag: 't10' })).rejects.toMatchObject(REFUSED);
     },
   );
 });

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EmbeddedNacos } from '../../tools/embedded/index.js';
-import { Rejection } from '../../tools/memory/rejection.js';
+import { Refusal } from '../../tools/memory/refusal.js';
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { setAccess } from '../support/access.js';
 import { cleanup } from '../support/cleanup.js';
@@ -106,7 +106,7 @@ export class RestartableNacos implements SoakServer {
     const loadedAt = performance.now() + ms;
     accounts.revokeTokens();
     accounts.login = (credentials) => {
-      if (performance.now() < loadedAt) throw new Rejection(500, `User ${credentials.username} not found`);
+      if (performance.now() < loadedAt) throw new Refusal(500, `User ${credentials.username} not found`);
       return login(credentials);
     };
   }
@@ -117,7 +117,7 @@ function copyDocuments(source: EmbeddedNacos, target: EmbeddedNacos) {
   const [from, to] = [source['state'].documents, target['state'].documents];
   for (const key of from.keys()) {
     to.apply(key, from.get(key));
-    for (let count = from.history.of(key).length; count > 2; count--) from.history['dropOldestOf'](key);
+    for (let count = from.history.of(key).length; count > 2; count--) from.history['dropOldest'](key);
   }
   Object.assign(to, { history: from.history });
   Object.assign(to.gray, { variants: from.gray['variants'] });

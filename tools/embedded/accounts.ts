@@ -2,7 +2,7 @@ import { createHash, createHmac, randomUUID, timingSafeEqual } from 'node:crypto
 import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
-import { FilterRejection, Rejection } from '../memory/rejection.js';
+import { FilterRefusal, Refusal } from '../memory/refusal.js';
 import type { EmbeddedUser, Settings } from './embedded.options.js';
 
 /** Nacos takes a token or, failing that, a user name and password with each request. */
@@ -30,8 +30,8 @@ const TOKEN_HEADER = Buffer.from('{"alg":"HS256"}').toString('base64url');
 /** A token's JSON is parsed before its signature is checked, so its size needs a limit. */
 const MAX_TOKEN_LENGTH = 16 * 1024;
 
-function forbidden(message: string): FilterRejection {
-  return new FilterRejection(WireError.forbidden, message);
+function forbidden(message: string): FilterRefusal {
+  return new FilterRefusal(WireError.forbidden, message);
 }
 
 function isSameSecret(given: string, expected: string): boolean {
@@ -64,7 +64,7 @@ export class Accounts {
     const tokenTtl = this.auth.tokenTtlSeconds;
     const claims = { sub: user.username, exp: Date.now() / 1000 + tokenTtl };
     const signed = `${TOKEN_HEADER}.${Buffer.from(JSON.stringify(claims)).toString('base64url')}`;
-    const accessToken = `${signed}.${this.signatureOf(signed, user)}`;
+    const accessToken = `${signed}.${this.sign(signed, user)}`;
     return { accessToken, tokenTtl, globalAdmin: user === this.users[0], username: user.username };
   }
 
@@ -83,7 +83,7 @@ export class Accounts {
   }
 
   /** Fails as `authorize` does. `undefined` while there are no accounts. */
-  usernameOf(credentials: RequestCredentials): string | undefined {
+  findUsername(credentials: RequestCredentials): string | undefined {
     return this.auth && this.authenticate(credentials).username;
   }
 
@@ -92,28 +92,28 @@ export class Accounts {
   }
 
   private authenticate({ accessToken, username, password = '' }: RequestCredentials): EmbeddedUser {
-    if (accessToken) return this.ownerOf(accessToken);
+    if (accessToken) return this.verifyToken(accessToken);
     const user = this.users.find((candidate) => candidate.username === username);
     // Nacos 2.5 reports an unknown name as a failure of its own, which a client must not take for an outage.
-    if (!user && username && password) throw new Rejection(WireError.failed, `User ${username} not found`);
+    if (!user && username && password) throw new Refusal(WireError.failed, `User ${username} not found`);
     if (!user || !isSameSecret(password, user.password)) throw forbidden('user not found!');
     return user;
   }
 
-  private ownerOf(token: string): EmbeddedUser {
+  private verifyToken(token: string): EmbeddedUser {
     const [header, body = '', signature, ...rest] = token.split('.', 4);
     if (signature === undefined || rest.length > 0 || token.length > MAX_TOKEN_LENGTH)
       throw forbidden('token invalid!');
     const claims = parseObject(Buffer.from(body, 'base64url').toString());
     const user = this.users.find((candidate) => candidate.username === claims?.sub);
-    if (!user || !isSameSecret(signature, this.signatureOf(`${header}.${body}`, user))) {
+    if (!user || !isSameSecret(signature, this.sign(`${header}.${body}`, user))) {
       throw forbidden('Invalid signature');
     }
     if (Number(claims?.exp) * 1000 <= Date.now()) throw forbidden('token expired!');
     return user;
   }
 
-  private signatureOf(text: string, user: EmbeddedUser): string {
+  private sign(text: string, user: EmbeddedUser): string {
     return createHmac('sha256', this.keySalt + user.password)
       .update(text)
       .digest('base64url');

@@ -9,8 +9,8 @@ import { instanceId, type Instance } from '../../lib/transport/protocol/instance
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
 import { McpServers } from '../memory/mcp-servers.js';
+import { Refusal } from '../memory/refusal.js';
 import type { OperatorEdit, ServiceRef } from '../memory/registry.js';
-import { Rejection } from '../memory/rejection.js';
 import { resolveServerSettings, type EmbeddedNacosOptions } from './embedded.options.js';
 import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
@@ -138,12 +138,12 @@ export class EmbeddedNacos {
 
   /** How many gRPC connections and held long polls listen to the document. */
   listenerCount(dataId: string, scope: Scope = {}): number {
-    return this.state.documents.listenerCount(checkedKey(dataId, scope));
+    return this.state.documents.listListeners(checkedKey(dataId, scope)).length;
   }
 
   /** How many gRPC connections subscribe to the service. HTTP clients poll, and are not counted. */
   subscriberCount(service: string, scope: Scope = {}): number {
-    return this.state.registry.subscriberCount(checkedRef(service, scope));
+    return this.state.registry.listSubscribers(checkedRef(service, scope)).length;
   }
 
   /** Voids every token given out so far, as a change of the signing key does. */
@@ -171,7 +171,7 @@ export class EmbeddedNacos {
       await action();
     } catch (error) {
       if (error instanceof NacosError) throw error;
-      const code = error instanceof Rejection && error.code < WireError.failed ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
+      const code = error instanceof Refusal && error.code < WireError.failed ? 'INVALID_ARGUMENT' : 'SERVER_ERROR';
       throw new NacosError(code, `The embedded server did not make the change: ${messageOf(error)}`);
     }
   }

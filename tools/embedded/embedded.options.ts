@@ -185,6 +185,6 @@ const schema = section({
 });
 
 export function resolveServerSettings(options: EmbeddedNacosOptions): Settings {
-  const subjectOf = (path: string): string => `The EmbeddedNacos ${path ? `option ${path}` : 'options'}`;
-  return checkInput(schema, options, subjectOf, 'INVALID_OPTIONS');
+  const describeOption = (path: string): string => `The EmbeddedNacos ${path ? `option ${path}` : 'options'}`;
+  return checkInput(schema, options, describeOption, 'INVALID_OPTIONS');
 }

@@ -8,7 +8,7 @@ export interface Author {
 }
 
 /** One change of a document. `before` is missing for a creation, and `after` for a deletion. */
-export interface Revision {
+export interface HistoryEntry {
   readonly id: number;
   readonly key: DocumentKey;
   readonly action: 'created' | 'updated' | 'deleted';
@@ -18,43 +18,43 @@ export interface Revision {
   readonly after?: DocumentBody;
 }
 
-type Change = Omit<Revision, 'id' | 'action' | 'at'>;
+type NewEntry = Omit<HistoryEntry, 'id' | 'action' | 'at'>;
 
 const MAX_REVISIONS_PER_DOCUMENT = 1000;
 const MAX_REVISIONS = 100_000;
 const MAX_CHARACTERS = 32 * 1024 * 1024;
 
-function actionOf({ before, after }: Change): Revision['action'] {
+function nameAction({ before, after }: NewEntry): HistoryEntry['action'] {
   if (!before) return 'created';
   return after ? 'updated' : 'deleted';
 }
 
 /** Counts only the replaced text. The new text is shared with the document, or with the next revision. */
-function sizeOf({ before }: Revision): number {
+function countCharacters({ before }: HistoryEntry): number {
   return before?.content.length ?? 0;
 }
 
 /** The latest changes, in memory. Past a limit, the oldest ones are dropped. */
 export class History {
   /** Oldest first, as are the lists of each document. */
-  private readonly byId = new Map<number, Revision>();
-  private readonly byDocument = new Map<string, Revision[]>();
+  private readonly byId = new Map<number, HistoryEntry>();
+  private readonly byDocument = new Map<string, HistoryEntry[]>();
   private lastId = 0;
   private oldestId = 1;
   private characters = 0;
 
-  add(change: Change): void {
-    const revision = { ...change, id: ++this.lastId, action: actionOf(change), at: Date.now() };
+  add(change: NewEntry): void {
+    const revision = { ...change, id: ++this.lastId, action: nameAction(change), at: Date.now() };
     const revisions = this.byDocument.get(documentId(change.key)) ?? [];
     this.byDocument.set(documentId(change.key), revisions);
     revisions.push(revision);
     this.byId.set(revision.id, revision);
-    this.characters += sizeOf(revision);
+    this.characters += countCharacters(revision);
 
-    if (revisions.length > MAX_REVISIONS_PER_DOCUMENT) this.dropOldestOf(change.key);
+    if (revisions.length > MAX_REVISIONS_PER_DOCUMENT) this.dropOldest(change.key);
     while (this.byId.size > MAX_REVISIONS || this.characters > MAX_CHARACTERS) {
       const oldest = this.byId.get(this.oldestId++);
-      if (oldest) this.dropOldestOf(oldest.key);
+      if (oldest) this.dropOldest(oldest.key);
     }
   }
 
@@ -64,20 +64,20 @@ export class History {
   }
 
   /** Newest first. */
-  of(key: DocumentKey): Revision[] {
+  of(key: DocumentKey): HistoryEntry[] {
     return this.byDocument.get(documentId(key))?.toReversed() ?? [];
   }
 
-  get(key: DocumentKey, id: number): Revision | undefined {
+  get(key: DocumentKey, id: number): HistoryEntry | undefined {
     const revision = this.byId.get(id);
     return revision && documentId(revision.key) === documentId(key) ? revision : undefined;
   }
 
-  private dropOldestOf(key: DocumentKey): void {
+  private dropOldest(key: DocumentKey): void {
     const revisions = this.byDocument.get(documentId(key))!;
     const oldest = revisions.shift()!;
     if (revisions.length === 0) this.byDocument.delete(documentId(key));
     this.byId.delete(oldest.id);
-    this.characters -= sizeOf(oldest);
+    this.characters -= countCharacters(oldest);
   }
 }

@@ -8,7 +8,7 @@ import type { EmbeddedTlsOptions } from './embedded.options.js';
 
 const MAX_TRIES = 100;
 
-export function tlsOptionsOf({ cert, key, ca }: EmbeddedTlsOptions): TlsOptions {
+export function toServerTlsOptions({ cert, key, ca }: EmbeddedTlsOptions): TlsOptions {
   return { cert, key, ca, requestCert: ca !== undefined, rejectUnauthorized: true };
 }
 

@@ -1,7 +1,7 @@
 import type { Maybe } from '../../lib/common/json.js';
 import type { Instance } from '../../lib/transport/protocol/instance.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
-import { badRequest, FilterRejection } from './rejection.js';
+import { badRequest, FilterRefusal } from './refusal.js';
 
 export interface CheckedParams {
   namespace?: Maybe<string>;
@@ -19,7 +19,7 @@ export interface CheckedParams {
 const MAX_METADATA_LENGTH = 1024;
 
 function reject(label: string, problem: string): never {
-  throw new FilterRejection(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
+  throw new FilterRefusal(WireError.badRequest, `Param '${label}' is illegal, ${problem}.`);
 }
 
 function checkText(label: string, value: Maybe<string>, maxLength: number, pattern: RegExp): void {

@@ -6,7 +6,7 @@ import { History, type Author } from '../embedded/history.js';
 import { isStorableName } from './checks.js';
 import { type DocumentBody, knownType, type ServedDocument } from './document-type.js';
 import { GrayReleases, parseRule } from './gray-releases.js';
-import { badRequest, Rejection } from './rejection.js';
+import { badRequest, Refusal } from './refusal.js';
 import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 
 export const MAX_CONTENT_LENGTH = 10 * 1024 * 1024;
@@ -35,7 +35,7 @@ export interface DocumentStorage {
   remove(key: DocumentKey, author: Author): Promise<void>;
 }
 
-export class CasRejection extends Rejection {
+export class CasRefusal extends Refusal {
   constructor() {
     super(WireError.failed, 'Cas publish fail, server md5 may have changed.');
   }
@@ -119,7 +119,7 @@ export class Documents {
     }
     if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined);
     // Nacos creates a missing document whatever the MD5.
-    if (casMd5 && this.get(key) && casMd5 !== this.servedMd5(key)) throw new CasRejection();
+    if (casMd5 && this.get(key) && casMd5 !== this.servedMd5(key)) throw new CasRefusal();
     this.apply(key, body, author);
   }
 
@@ -159,9 +159,5 @@ export class Documents {
 
   listListeners(key: DocumentKey): ListeningClient[] {
     return this.listeners.list(key);
-  }
-
-  listenerCount(key: DocumentKey): number {
-    return this.listeners.count(key);
   }
 }

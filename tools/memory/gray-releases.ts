@@ -7,7 +7,7 @@ import {
 } from '../../lib/transport/protocol/gray.js';
 import { isStorableName } from './checks.js';
 import type { DocumentBody, ServedDocument } from './document-type.js';
-import { badRequest } from './rejection.js';
+import { badRequest } from './refusal.js';
 
 export interface StoredVariant {
   readonly name: DocumentVariant;

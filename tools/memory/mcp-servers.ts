@@ -4,7 +4,7 @@ import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import type { Author } from '../embedded/history.js';
 import type { Documents } from './documents.js';
-import { badRequest, Rejection } from './rejection.js';
+import { badRequest, Refusal } from './refusal.js';
 
 const optionalText = v.nullish(v.string());
 const versionSchema = v.looseObject({ version: optionalText, is_latest: v.nullish(v.boolean()) });
@@ -81,7 +81,7 @@ export class McpServers {
     const { id, latestPublishedVersion, versionDetails } = versions;
     const version = wanted || versionDetails.at(-1)?.version;
     const stored = this.read(MCP_GROUPS.server, `${id}-${version}-mcp-server.json`, serverSchema);
-    if (!stored) throw new Rejection(WireError.notFound, `mcp server \`${id}\` for version \`${version}\` not found`);
+    if (!stored) throw new Refusal(WireError.notFound, `mcp server \`${id}\` for version \`${version}\` not found`);
     const { toolsDescriptionRef, ...server } = stored;
     return {
       ...server,
@@ -93,8 +93,8 @@ export class McpServers {
     };
   }
 
-  notFound(name: string): Rejection {
-    return new Rejection(WireError.notFound, `MCP server \`${name}\` not found in namespaceId: \`${this.namespace}\``);
+  notFound(name: string): Refusal {
+    return new Refusal(WireError.notFound, `MCP server \`${name}\` not found in namespaceId: \`${this.namespace}\``);
   }
 
   /** Gives the server's id. As on Nacos, nothing stops two first releases that overlap from making two servers. */
@@ -105,15 +105,12 @@ export class McpServers {
       throw badRequest('parameter `serverSpecification.id` is not match uuid pattern,  must obey uuid pattern');
     }
     if (before && before.id !== id) {
-      throw new Rejection(
-        WireError.conflict,
-        `mcp server \`${name}\` has existed, please update it rather than create.`,
-      );
+      throw new Refusal(WireError.conflict, `mcp server \`${name}\` has existed, please update it rather than create.`);
     }
     const exists = before?.versionDetails.some((each) => each.version === version);
     if (exists && !replaces) {
       const message = `Mcp Server ${name} and target version ${version} already exist, do not do release`;
-      throw new Rejection(WireError.conflict, message);
+      throw new Refusal(WireError.conflict, message);
     }
     const isLatest = !before || server.versionDetail?.is_latest === true;
     const dated = { version, release_date: new Date().toISOString().replace(/\.\d+/, '') };
@@ -164,7 +161,7 @@ export class McpServers {
     const document = this.documents.get({ namespace: this.namespace, group, dataId });
     if (!document) return undefined;
     const parsed = v.safeParse(schema, parseObject(document.content));
-    if (!parsed.success) throw new Rejection(WireError.failed, `The document ${dataId} of ${group} cannot be read.`);
+    if (!parsed.success) throw new Refusal(WireError.failed, `The document ${dataId} of ${group} cannot be read.`);
     return parsed.output;
   }
 

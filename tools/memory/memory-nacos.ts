@@ -25,7 +25,7 @@ function toScopedName({ dataId, group, namespace }: DocumentKey): ScopedName {
 
 /**
  * The data and the rules of a Nacos, with no socket, file or timer of its own. The embedded server puts the wire protocols
- * on it, and the test double a client's transport. What it refuses, it throws as a `Rejection`.
+ * on it, and the test double a client's transport. What it refuses, it throws as a `Refusal`.
  */
 export class MemoryNacos {
   readonly documents = new Documents((key, exists) => this.patterns.config.update(toScopedName(key), exists));

@@ -1,14 +1,14 @@
 import type { Clock } from '../../lib/common/clock.js';
 import { instanceId, serviceId, type Instance, type ServiceKey } from '../../lib/transport/protocol/instance.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
-import { badRequest, runtimeRejection } from './rejection.js';
+import { badRequest, runtimeRefusal } from './refusal.js';
 import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 
 export interface ServiceRef extends ServiceKey {
   readonly namespace: string;
 }
 
-export type InstanceAddress = Pick<Instance, 'ip' | 'port'>;
+export type IpAndPort = Pick<Instance, 'ip' | 'port'>;
 
 /** What an operator may change. It overrides what the instance registers; metadata is merged. */
 export type OperatorEdit = Partial<Pick<Instance, 'weight' | 'enabled' | 'healthy' | 'metadata'>>;
@@ -32,7 +32,7 @@ export function refId(ref: ServiceRef): string {
   return `${ref.namespace}/${serviceId(ref)}`;
 }
 
-export function ownerAt({ ip, port }: InstanceAddress, ephemeral: boolean): string {
+export function ownerAt({ ip, port }: IpAndPort, ephemeral: boolean): string {
   return `${ip}:${port}#${ephemeral}`;
 }
 
@@ -66,7 +66,7 @@ export class Registry {
       const [kind, other] = ephemeral ? ['persistent', 'ephemeral'] : ['ephemeral', 'persistent'];
       const verb = instances.length === 1 ? 'register' : 'batch register';
       const message = `Current service ${serviceId(ref)} is ${kind} service, can't ${verb} ${other} instance.`;
-      throw runtimeRejection(WireError.badRequest, message);
+      throw runtimeRefusal(WireError.badRequest, message);
     }
     this.services.set(refId(ref), service);
     if (service.slots.size === 0) this.onPresence(ref, true);
@@ -89,7 +89,7 @@ export class Registry {
     await this.savePersistent();
   }
 
-  async deregisterPersistent(ref: ServiceRef, address: InstanceAddress): Promise<void> {
+  async deregisterPersistent(ref: ServiceRef, address: IpAndPort): Promise<void> {
     this.empty(ref, ownerAt(address, false));
     await this.savePersistent();
   }
@@ -153,10 +153,6 @@ export class Registry {
   /** HTTP clients poll, and are not among them. */
   listSubscribers(ref: ServiceRef): ClientInfo[] {
     return this.subscribers.list(ref);
-  }
-
-  subscriberCount(ref: ServiceRef): number {
-    return this.subscribers.count(ref);
   }
 
   private async savePersistent(): Promise<void> {

@@ -35,10 +35,6 @@ export class Watchers<Key, Info> {
     return Array.from(this.byId.values(), ({ key }) => key);
   }
 
-  count(key: Key): number {
-    return this.byId.get(this.toId(key))?.watchers.size ?? 0;
-  }
-
   list(key: Key): Info[] {
     return Array.from(this.byId.get(this.toId(key))?.watchers.values() ?? [], (describe) => describe());
   }

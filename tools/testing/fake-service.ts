@@ -3,9 +3,9 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { stringifyExactJson } from '../../lib/calls/client/exact-json.js';
 import { decodeBody } from '../../lib/calls/client/reply-body.js';
+import type { Message, Origin, Reply, Send } from '../../lib/common/http/sender.js';
 import { messageOf } from '../../lib/common/nacos.error.js';
 import { authorityOf } from '../../lib/transport/protocol/instance.js';
-import type { Message, Origin, Reply, Send } from '../../lib/common/http/sender.js';
 
 /** A call that the app has made, as the service would see it. */
 export interface FakeRequest {
@@ -30,15 +30,15 @@ export type FakeService = (request: FakeRequest) => unknown;
 export function senderFor(service: FakeService): Send {
   return async (origin, message) => {
     try {
-      const answer = await service(await requestOf(origin, message));
-      return await replyOf(answer instanceof Response ? answer.clone() : jsonResponseOf(answer), message);
+      const answer = await service(await toFakeRequest(origin, message));
+      return await toReply(answer instanceof Response ? answer.clone() : toJsonResponse(answer), message);
     } catch (error) {
       throw Object.assign(new Error(messageOf(error), { cause: error }), { code: 'ECONNRESET' });
     }
   };
 }
 
-async function requestOf({ host, port }: Origin, message: Message): Promise<FakeRequest> {
+async function toFakeRequest({ host, port }: Origin, message: Message): Promise<FakeRequest> {
   const [path = '', ...query] = message.path.split('?');
   const headers = Object.fromEntries(
     Object.entries(message.headers).map(([name, value]) => [name.toLowerCase(), String(value)]),
@@ -56,12 +56,12 @@ async function requestOf({ host, port }: Origin, message: Message): Promise<Fake
   };
 }
 
-function jsonResponseOf(value: unknown): Response {
+function toJsonResponse(value: unknown): Response {
   const headers = { 'content-type': 'application/json' };
   return value === undefined ? new Response() : new Response(stringifyExactJson(value), { headers });
 }
 
-async function replyOf({ status, statusText, headers, body }: Response, { stream }: Message): Promise<Reply> {
+async function toReply({ status, statusText, headers, body }: Response, { stream }: Message): Promise<Reply> {
   const content = body ? Readable.fromWeb(body) : Readable.from([]);
   return { status, statusText, headers: Object.fromEntries(headers), body: stream ? content : await buffer(content) };
 }

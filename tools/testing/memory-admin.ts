@@ -3,7 +3,7 @@ import { slicePage } from '../../lib/common/paging.js';
 import type { AdminTransport, Revision } from '../../lib/transport/protocol/admin.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { instanceId } from '../../lib/transport/protocol/instance.js';
-import type { Revision as HistoryEntry } from '../embedded/history.js';
+import type { HistoryEntry } from '../embedded/history.js';
 import type { ServiceRef } from '../memory/registry.js';
 import type { MemorySession } from './memory-session.js';
 
@@ -68,7 +68,7 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
     },
     updateInstance: (ref, instance, withMetadata) =>
       session.request(() => {
-        const { weight, enabled, metadata } = nacos.checkInstance(instance);
+        const { weight, enabled, metadata } = withMetadata ? nacos.checkInstance(instance) : instance;
         const id = instanceId(instance);
         if (!registry.hasInstance(ref, id)) throw new NacosError('NO_INSTANCE', `The instance has left ${ref.name}.`);
         return registry.edit(ref, id, (before) => ({ ...before, weight, enabled, ...(withMetadata && { metadata }) }));

@@ -4,7 +4,7 @@ import type { ConnectionSettings } from '../../lib/transport/connection.settings
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { translateRefusal } from '../../lib/transport/server-errors.js';
 import type { MemoryNacos } from '../memory/memory-nacos.js';
-import { Rejection } from '../memory/rejection.js';
+import { Refusal } from '../memory/refusal.js';
 import { type ClientInfo, ClientSession } from '../memory/watchers.js';
 
 /** One client's connection to a Nacos in memory. */
@@ -36,12 +36,12 @@ export class MemorySession extends ClientSession implements Connection {
     return this.states.value;
   }
 
-  /** Turns a rejection into the error that the same answer gives over the network. */
+  /** Turns a refusal into the error that the same answer gives over the network. */
   async request<T>(action: (nacos: MemoryNacos) => T | Promise<T>): Promise<T> {
     try {
       return await action(this.nacos);
     } catch (error) {
-      if (!(error instanceof Rejection)) throw error;
+      if (!(error instanceof Refusal)) throw error;
       throw translateRefusal({ address: this.name, status: error.code, message: error.message, secrets: [] });
     }
   }

@@ -1,6 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { NEVER, type Observable, Subject } from 'rxjs';
 import type { AdminTransport } from '../../lib/transport/protocol/admin.js';
+import { documentId, type DocumentKey, type StoredDocument } from '../../lib/transport/protocol/document.js';
+import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
+import { toGrayName } from '../../lib/transport/protocol/gray.js';
+import { serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
 import type {
   ConfigTransport,
   McpTransport,
@@ -9,10 +13,6 @@ import type {
   ServiceUpdate,
   Transport,
 } from '../../lib/transport/transport.js';
-import { documentId, type DocumentKey, type StoredDocument } from '../../lib/transport/protocol/document.js';
-import type { PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
-import { toGrayName } from '../../lib/transport/protocol/gray.js';
-import { serviceId, type ServiceKey } from '../../lib/transport/protocol/instance.js';
 import { checkRegistration } from '../memory/checks.js';
 import type { ServedDocument } from '../memory/document-type.js';
 import type { ServiceRef } from '../memory/registry.js';
@@ -60,10 +60,9 @@ function toStored(document: ServedDocument | undefined): StoredDocument | undefi
 }
 
 function createConfigTransport(session: MemorySession): ConfigTransport {
-  const { nacos, client, identity } = session;
+  const { nacos, client, identity, heldMd5s } = session;
   const { documents } = nacos;
   const changed$ = new Subject<DocumentKey>();
-  const heldMd5s = new Map<string, string>();
   const about = <T>(key: DocumentKey, action: () => T | Promise<T>): Promise<T> =>
     session.request(() => {
       nacos.checkDocument(key);
@@ -71,12 +70,10 @@ function createConfigTransport(session: MemorySession): ConfigTransport {
     });
 
   const listen = (key: DocumentKey, md5: string): void => {
-    const id = documentId(nacos.checkDocument(key));
+    const name = `listen ${documentId(nacos.checkDocument(key))}`;
     const push = (): void => changed$.next(key);
-    heldMd5s.set(id, md5);
-    session.hold(`listen ${id}`, () =>
-      documents.listen(key, push, () => ({ ...client, identity, md5: heldMd5s.get(id)! })),
-    );
+    heldMd5s.set(name, md5);
+    session.hold(name, () => documents.listen(key, push, () => ({ ...client, identity, md5: heldMd5s.get(name)! })));
     if (md5 !== documents.servedMd5(key, identity)) push();
   };
 
@@ -98,10 +95,7 @@ function createConfigTransport(session: MemorySession): ConfigTransport {
     stopGray: (key, variant) => about(key, () => documents.gray.stop(key, toGrayName(variant))),
     listen: (entries) => session.request(() => entries.forEach(({ key, md5 }) => listen(key, md5))),
     async unlisten(keys) {
-      for (const id of keys.map(documentId)) {
-        session.release(`listen ${id}`);
-        heldMd5s.delete(id);
-      }
+      for (const key of keys) session.release(`listen ${documentId(key)}`);
     },
   };
 }

@@ -1,7 +1,7 @@
 import { namesOf, relax } from '../../lib/config/values/key-path.js';
 import { isPlainObject } from '../../lib/config/values/scalar.js';
 
-interface Entry {
+interface TestValue {
   readonly key: string;
   /** The same for every spelling of the key. It ends in a separator, so a parent's is a prefix of its children's. */
   readonly path: string;
@@ -10,7 +10,7 @@ interface Entry {
 
 /** The values that a test has set, as the text of one JSON document. */
 export class TestValues {
-  #entries: Entry[] = [];
+  #entries: TestValue[] = [];
 
   /** Maps merge and lists are replaced whole, as between layers. `undefined` removes a key and all below it. */
   merge(values: object, parent = ''): void {
@@ -29,7 +29,7 @@ export class TestValues {
   private set(key: string, value: unknown): void {
     const path = `${namesOf(key).map(relax).join('\n')}\n`;
     // A list stays when one of its items is set: the later entry is laid over it.
-    const isReplaced = (entry: Entry): boolean =>
+    const isReplaced = (entry: TestValue): boolean =>
       entry.path.startsWith(path) || (path.startsWith(entry.path) && !Array.isArray(entry.value));
     this.#entries = this.#entries.filter((entry) => !isReplaced(entry));
     if (value != null) this.#entries.push({ key, path, value });

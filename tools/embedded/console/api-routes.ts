@@ -1,8 +1,8 @@
 import { hasCode, messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
-import { CasRejection } from '../../memory/documents.js';
-import { Rejection } from '../../memory/rejection.js';
-import type { HttpRequest, Routes } from '../http/exchange.js';
+import { CasRefusal } from '../../memory/documents.js';
+import { Refusal } from '../../memory/refusal.js';
+import type { RouteRequest, Routes } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import { documentRoutes } from './document-routes.js';
 import { mcpRoutes } from './mcp-routes.js';
@@ -10,19 +10,19 @@ import { serviceRoutes } from './service-routes.js';
 import { CONSOLE_HEADER, type SessionView } from './views.js';
 import { type ConsoleRoutes, Visitor } from './visitor.js';
 
-function statusOf(error: unknown): number {
-  if (error instanceof CasRejection) return WireError.conflict;
+function toStatus(error: unknown): number {
+  if (error instanceof CasRefusal) return WireError.conflict;
   if (hasCode(error, 'INVALID_ARGUMENT')) return WireError.badRequest;
-  return error instanceof Rejection ? error.code : WireError.failed;
+  return error instanceof Refusal ? error.code : WireError.failed;
 }
 
-function answering(handle: (request: HttpRequest) => object | Promise<object>): Routes[string] {
+function answering(handle: (request: RouteRequest) => object | Promise<object>): Routes[string] {
   return async (request) => {
     try {
-      if (!request.header(CONSOLE_HEADER)) throw new Rejection(WireError.forbidden, 'Only the console may call this.');
+      if (!request.header(CONSOLE_HEADER)) throw new Refusal(WireError.forbidden, 'Only the console may call this.');
       return { body: await handle(request) };
     } catch (error) {
-      return { status: statusOf(error), body: { message: messageOf(error) } };
+      return { status: toStatus(error), body: { message: messageOf(error) } };
     }
   };
 }
@@ -54,11 +54,11 @@ export function apiRoutes(state: ServerState): Routes {
     ...mcpRoutes(state),
   };
 
-  const login = ({ credentials }: HttpRequest): object => {
+  const login = ({ credentials }: RouteRequest): object => {
     try {
       return accounts.login(credentials);
     } catch {
-      throw new Rejection(401, 'The user name or the password is wrong.');
+      throw new Refusal(401, 'The user name or the password is wrong.');
     }
   };
 

@@ -12,7 +12,7 @@ interface ListOptions {
 }
 
 /** The line with the first match, from shortly before the match. */
-function excerptOf(content: string, pattern: RegExp): string | undefined {
+function cutExcerpt(content: string, pattern: RegExp): string | undefined {
   const index = content.search(pattern);
   if (index < 0) return undefined;
   const start = Math.max(content.lastIndexOf('\n', index) + 1, index - EXCERPT_LEAD);
@@ -32,7 +32,7 @@ export function listDocuments(
     const document = documents.get(key);
     if ((absence && document) || !isVisible(key)) return;
     const isNamed = [key.dataId, key.group, document?.description ?? ''].some((text) => pattern.test(text));
-    const excerpt = isNamed ? undefined : excerptOf(document?.content ?? '', pattern);
+    const excerpt = isNamed ? undefined : cutExcerpt(document?.content ?? '', pattern);
     if (!isNamed && excerpt === undefined) return;
     const hasVariants = documents.gray.list(key).length > 0 || undefined;
     entries.set(documentId(key), { name: key.dataId, group: key.group, absence, hasVariants, excerpt });

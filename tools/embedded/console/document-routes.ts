@@ -2,26 +2,26 @@ import { ABSENT_MD5, md5Of, type DocumentKey } from '../../../lib/transport/prot
 import { checkGrayRule } from '../../../lib/transport/protocol/gray-rule.js';
 import { toGrayName } from '../../../lib/transport/protocol/gray.js';
 import type { DocumentBody } from '../../memory/document-type.js';
-import { CasRejection, type Documents } from '../../memory/documents.js';
+import { CasRefusal, type Documents } from '../../memory/documents.js';
 import type { StoredVariant } from '../../memory/gray-releases.js';
-import { Rejection } from '../../memory/rejection.js';
-import type { Revision } from '../history.js';
-import { authorizeDocument, type HttpRequest } from '../http/exchange.js';
+import { Refusal } from '../../memory/refusal.js';
+import type { HistoryEntry } from '../history.js';
+import { authorizeDocument, type RouteRequest } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import { listDocuments } from './document-list.js';
 import type { DocumentEntry, DocumentView, ListenerView, RevisionEntry, RevisionView, VersionView } from './views.js';
-import { type ConsoleRoutes, namespaceOf, type Visitor } from './visitor.js';
+import { type ConsoleRoutes, readNamespace, type Visitor } from './visitor.js';
 
 /** No text has this MD5, so a compare-and-set with it can only create. */
 const CREATE_ONLY = 'absent';
 
 /** The page asks every second, so each revision is hashed only once. */
-const entries = new WeakMap<Revision, RevisionEntry>();
+const entries = new WeakMap<HistoryEntry, RevisionEntry>();
 
 /** Loaded on first use, since most servers never show the editor. */
 let syntaxCheck: Promise<typeof import('./syntax-check.js')> | undefined;
 
-function entryOf(revision: Revision): RevisionEntry {
+function toEntry(revision: HistoryEntry): RevisionEntry {
   const { id, at, author, action, after } = revision;
   if (!entries.has(revision)) {
     entries.set(revision, { id, at, author, action, md5: after ? md5Of(after.content) : ABSENT_MD5 });
@@ -30,11 +30,11 @@ function entryOf(revision: Revision): RevisionEntry {
 }
 
 /** Leaves the data key out. */
-function versionOf(body: DocumentBody | undefined): VersionView | undefined {
+function toVersionView(body: DocumentBody | undefined): VersionView | undefined {
   return body && { content: body.content, type: body.type, description: body.description };
 }
 
-function listenersOf(documents: Documents, key: DocumentKey): ListenerView[] {
+function toListenerViews(documents: Documents, key: DocumentKey): ListenerView[] {
   return documents.listListeners(key).map(({ identity, ...listener }) => ({
     ...listener,
     variant: documents.servedTo(key, identity)?.variant,
@@ -45,27 +45,27 @@ function listenersOf(documents: Documents, key: DocumentKey): ListenerView[] {
 export function documentRoutes(state: ServerState): ConsoleRoutes {
   const { documents } = state;
 
-  const revisionOf = (key: DocumentKey, request: HttpRequest): Revision => {
+  const findRevision = (key: DocumentKey, request: RouteRequest): HistoryEntry => {
     const revision = documents.history.get(key, request.number('revision'));
-    if (!revision) throw new Rejection(404, 'This version is no longer in the history.');
+    if (!revision) throw new Refusal(404, 'This version is no longer in the history.');
     return revision;
   };
 
   /** Fails if the variant is no longer the one that the page showed. */
-  const variantOf = (key: DocumentKey, request: HttpRequest): StoredVariant => {
+  const findVariant = (key: DocumentKey, request: RouteRequest): StoredVariant => {
     const variant = documents.gray.list(key).find(({ name }) => name === request.raw('variant'));
-    if (!variant || variant.body.md5 !== request.optional('variantMd5')) throw new CasRejection();
+    if (!variant || variant.body.md5 !== request.optional('variantMd5')) throw new CasRefusal();
     return variant;
   };
 
   /** A write route. It fails if the document is no longer the one that the page showed. */
   const writing =
     (
-      write: (key: DocumentKey, request: HttpRequest, visitor: Visitor) => void | Promise<void>,
+      write: (key: DocumentKey, request: RouteRequest, visitor: Visitor) => void | Promise<void>,
     ): ConsoleRoutes[string] =>
     async (request, visitor) => {
       const key = authorizeDocument(state, request, 'w');
-      if ((request.optional('md5') ?? ABSENT_MD5) !== documents.servedMd5(key)) throw new CasRejection();
+      if ((request.optional('md5') ?? ABSENT_MD5) !== documents.servedMd5(key)) throw new CasRefusal();
       await write(key, request, visitor);
       return {};
     };
@@ -78,8 +78,8 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
       author,
     );
 
-  const editedBody = (key: DocumentKey, request: HttpRequest): DocumentBody => {
-    if (documents.get(key)?.encryptedDataKey) throw new Rejection(400, 'The console cannot encrypt a document.');
+  const editedBody = (key: DocumentKey, request: RouteRequest): DocumentBody => {
+    if (documents.get(key)?.encryptedDataKey) throw new Refusal(400, 'The console cannot encrypt a document.');
     return {
       content: request.raw('content') ?? '',
       type: request.required('type'),
@@ -89,7 +89,7 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
 
   return {
     'GET documents': (request, visitor): DocumentEntry[] => {
-      const namespace = namespaceOf(request);
+      const namespace = readNamespace(request);
       return listDocuments(documents, {
         search: request.optional('search'),
         withDeleted: request.flag('withDeleted', false),
@@ -100,11 +100,11 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
     'GET document': (request, visitor): DocumentView => {
       const key = authorizeDocument(state, request, 'r');
       return {
-        current: versionOf(documents.get(key)),
+        current: toVersionView(documents.get(key)),
         md5: documents.servedMd5(key),
         isEncrypted: documents.get(key)?.encryptedDataKey !== undefined,
         mayWrite: visitor.may('w', key),
-        history: documents.history.of(key).map(entryOf),
+        history: documents.history.of(key).map(toEntry),
         variants: documents.gray.list(key).map(({ name, rule, body }) => ({
           name,
           ...rule,
@@ -112,13 +112,13 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
           at: body.lastModified,
           content: body.content,
         })),
-        listeners: listenersOf(documents, key),
+        listeners: toListenerViews(documents, key),
       };
     },
 
     'GET revision': (request): RevisionView => {
-      const { before, after } = revisionOf(authorizeDocument(state, request, 'r'), request);
-      return { before: versionOf(before), after: versionOf(after) };
+      const { before, after } = findRevision(authorizeDocument(state, request, 'r'), request);
+      return { before: toVersionView(before), after: toVersionView(after) };
     },
 
     'POST check-name': (request) => authorizeDocument(state, request, 'w'),
@@ -134,7 +134,7 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
     'POST delete': writing((key, _, { author }) => documents.remove(key, author)),
 
     'POST rollback': writing((key, request, visitor) => {
-      const { before, after } = revisionOf(key, request);
+      const { before, after } = findRevision(key, request);
       // A deletion has no text of its own, so its entry restores what it deleted.
       return replace(key, (after ?? before)!, visitor);
     }),
@@ -145,7 +145,7 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
     }),
 
     'POST promote-gray': writing(async (key, request, visitor) => {
-      const { name, body } = variantOf(key, request);
+      const { name, body } = findVariant(key, request);
       const { type, description } = documents.get(key) ?? body;
       // The base first, so that the variant's clients never go back to the old text.
       await replace(
@@ -156,6 +156,6 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
       documents.gray.stop(key, toGrayName(name));
     }),
 
-    'POST stop-gray': writing((key, request) => documents.gray.stop(key, toGrayName(variantOf(key, request).name))),
+    'POST stop-gray': writing((key, request) => documents.gray.stop(key, toGrayName(findVariant(key, request).name))),
   };
 }

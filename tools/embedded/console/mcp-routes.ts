@@ -1,20 +1,20 @@
 import { MCP_GROUPS, McpServers } from '../../memory/mcp-servers.js';
-import { Rejection } from '../../memory/rejection.js';
+import { Refusal } from '../../memory/refusal.js';
 import type { Access } from '../accounts.js';
-import type { HttpRequest } from '../http/exchange.js';
+import type { RouteRequest } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import type { McpEntry, McpView } from './views.js';
-import { type ConsoleRoutes, namespaceOf, type Visitor } from './visitor.js';
+import { type ConsoleRoutes, readNamespace, type Visitor } from './visitor.js';
 
 /** MCP servers are stored as documents, so the rights to those documents count. */
-function mayUse(request: HttpRequest, visitor: Visitor, action: Access['action']): boolean {
-  return Object.values(MCP_GROUPS).every((group) => visitor.may(action, { namespace: namespaceOf(request), group }));
+function mayUse(request: RouteRequest, visitor: Visitor, action: Access['action']): boolean {
+  return Object.values(MCP_GROUPS).every((group) => visitor.may(action, { namespace: readNamespace(request), group }));
 }
 
 export function mcpRoutes({ documents }: ServerState): ConsoleRoutes {
-  const authorizeServers = (request: HttpRequest, visitor: Visitor, action: Access['action']): McpServers => {
-    if (!mayUse(request, visitor, action)) throw new Rejection(403, 'The account has no permission for MCP servers.');
-    return new McpServers(documents, namespaceOf(request), visitor.author);
+  const authorizeServers = (request: RouteRequest, visitor: Visitor, action: Access['action']): McpServers => {
+    if (!mayUse(request, visitor, action)) throw new Refusal(403, 'The account has no permission for MCP servers.');
+    return new McpServers(documents, readNamespace(request), visitor.author);
   };
 
   return {

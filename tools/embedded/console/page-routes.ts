@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Reply, Routes } from '../http/exchange.js';
+import type { RouteReply, Routes } from '../http/exchange.js';
 import type { Assets } from './assets.js';
 
 const ICON =
@@ -12,7 +12,7 @@ function assets(): Promise<Assets> {
   return (loading ??= import('./assets.js').then(({ loadAssets }) => loadAssets()));
 }
 
-function file(type: string, body: string, headers?: Record<string, string>): Reply {
+function file(type: string, body: string, headers?: Record<string, string>): RouteReply {
   return { body, headers: { 'Content-Type': `${type};charset=UTF-8`, ...headers } };
 }
 
@@ -33,7 +33,7 @@ function policyWith(nonce: string): string {
 
 /** The page and its two files. They hold no data, so they need no login. */
 export function pageRoutes(contextPath: string): Routes {
-  const page = (): Reply => {
+  const page = (): RouteReply => {
     const nonce = randomBytes(16).toString('hex');
     const html = `<!doctype html>
 <html lang="en">

@@ -2,15 +2,15 @@ import * as v from 'valibot';
 import { parseObject } from '../../../lib/common/json.js';
 import { instanceId } from '../../../lib/transport/protocol/instance.js';
 import { checkParams, checkWeight } from '../../memory/checks.js';
+import { badRequest, Refusal } from '../../memory/refusal.js';
 import { type OperatorEdit, refId, type ServiceRef } from '../../memory/registry.js';
-import { badRequest, Rejection } from '../../memory/rejection.js';
 import type { ClientInfo } from '../../memory/watchers.js';
 import type { Access } from '../accounts.js';
-import type { HttpRequest } from '../http/exchange.js';
+import type { RouteRequest } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import { textMap } from '../wire.js';
 import type { ServiceEntry, ServiceView } from './views.js';
-import { type ConsoleRoutes, namespaceOf } from './visitor.js';
+import { type ConsoleRoutes, readNamespace } from './visitor.js';
 
 interface KnownService {
   readonly ref: ServiceRef;
@@ -34,13 +34,13 @@ function knownServices({ registry, pollers }: ServerState): KnownService[] {
 export function serviceRoutes(state: ServerState): ConsoleRoutes {
   const { accounts, registry, settings } = state;
 
-  const authorizeService = (request: HttpRequest, action: Access['action']): ServiceRef => {
-    const ref = { namespace: namespaceOf(request), group: request.required('group'), name: request.required('name') };
+  const authorizeService = (request: RouteRequest, action: Access['action']): ServiceRef => {
+    const ref = { namespace: readNamespace(request), group: request.required('group'), name: request.required('name') };
     accounts.authorize(request.credentials, { action, ...ref });
     return ref;
   };
 
-  const entryOf = ({ ref, subscribers }: KnownService): ServiceEntry => {
+  const toEntry = ({ ref, subscribers }: KnownService): ServiceEntry => {
     const instances = registry.instances(ref);
     return {
       name: ref.name,
@@ -52,20 +52,20 @@ export function serviceRoutes(state: ServerState): ConsoleRoutes {
     };
   };
 
-  const edit = async (request: HttpRequest, revise: (before: OperatorEdit) => OperatorEdit): Promise<object> => {
+  const edit = async (request: RouteRequest, revise: (before: OperatorEdit) => OperatorEdit): Promise<object> => {
     const ref = authorizeService(request, 'w');
     const id = request.required('id');
-    if (!registry.hasInstance(ref, id)) throw new Rejection(404, 'This instance is no longer registered.');
+    if (!registry.hasInstance(ref, id)) throw new Refusal(404, 'This instance is no longer registered.');
     await registry.edit(ref, id, revise);
     return {};
   };
 
   return {
     'GET services': (request, visitor): ServiceEntry[] => {
-      const namespace = namespaceOf(request);
+      const namespace = readNamespace(request);
       return knownServices(state)
         .filter(({ ref }) => ref.namespace === namespace && visitor.may('r', ref))
-        .map(entryOf);
+        .map(toEntry);
     },
 
     'GET service': (request, visitor): ServiceView => {

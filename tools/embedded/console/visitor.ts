@@ -1,9 +1,9 @@
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { normalizeNamespace } from '../../../lib/transport/protocol/names.js';
-import { Rejection } from '../../memory/rejection.js';
+import { Refusal } from '../../memory/refusal.js';
 import type { Access, Accounts } from '../accounts.js';
 import type { Author } from '../history.js';
-import type { HttpRequest } from '../http/exchange.js';
+import type { RouteRequest } from '../http/exchange.js';
 
 /** The person behind a request of the console, and what their account allows. */
 export class Visitor {
@@ -13,12 +13,12 @@ export class Visitor {
   /** Throws 401, which makes the page ask for a login. */
   constructor(
     private readonly accounts: Accounts,
-    private readonly request: HttpRequest,
+    private readonly request: RouteRequest,
   ) {
     try {
-      this.author = { username: accounts.usernameOf(request.credentials), ip: request.client.ip };
+      this.author = { username: accounts.findUsername(request.credentials), ip: request.client.ip };
     } catch (error) {
-      throw new Rejection(401, messageOf(error));
+      throw new Refusal(401, messageOf(error));
     }
   }
 
@@ -39,9 +39,9 @@ export class Visitor {
   }
 }
 
-export function namespaceOf(request: HttpRequest): string {
+export function readNamespace(request: RouteRequest): string {
   return normalizeNamespace(request.optional('tenant'));
 }
 
 /** By `METHOD name`. Each gives the body of its reply. */
-export type ConsoleRoutes = Record<string, (request: HttpRequest, visitor: Visitor) => object | Promise<object>>;
+export type ConsoleRoutes = Record<string, (request: RouteRequest, visitor: Visitor) => object | Promise<object>>;

@@ -2,12 +2,12 @@ import { mkdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { quote } from '../../../lib/common/log.js';
 import { hasCode, messageOf, NacosError } from '../../../lib/common/nacos.error.js';
-import { PolledFile } from '../../../lib/common/storage/polled-file.js';
 import { removeAbandonedFiles } from '../../../lib/common/storage/atomic-file.js';
+import { PolledFile } from '../../../lib/common/storage/polled-file.js';
 import { documentId, md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import type { DocumentBody } from '../../memory/document-type.js';
-import { CasRejection, MAX_CONTENT_LENGTH, type DocumentStorage } from '../../memory/documents.js';
-import { badRequest } from '../../memory/rejection.js';
+import { CasRefusal, MAX_CONTENT_LENGTH, type DocumentStorage } from '../../memory/documents.js';
+import { badRequest } from '../../memory/refusal.js';
 import type { Author } from '../history.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
@@ -60,7 +60,7 @@ export class FolderStore implements DocumentStorage {
       if (casMd5) {
         // The file, not what is served: it may hold an edit that was saved a moment ago.
         const current = await unlessMissing(readDocument(fullPath, key, this.records));
-        if (current && md5Of(current.content) !== casMd5) throw new CasRejection();
+        if (current && md5Of(current.content) !== casMd5) throw new CasRefusal();
       }
       await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
       this.last.files.set(documentId(key), { key, path, duplicates: known?.duplicates ?? [] });

@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { DEFAULT_GROUP, DEFAULT_NAMESPACE } from '../../../lib/transport/protocol/names.js';
 import { isStorableName } from '../../memory/checks.js';
-import { badRequest } from '../../memory/rejection.js';
+import { badRequest } from '../../memory/refusal.js';
 
 const MAX_FILE_NAME_BYTES = 255;
 const NAMESPACE_PREFIX = 'namespace=';

@@ -3,18 +3,18 @@ import { messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError, type WireConfigKey } from '../../../lib/transport/protocol/messages.js';
 import type { CheckedParams } from '../../memory/checks.js';
 import { toDocumentKey } from '../../memory/documents.js';
-import { Rejection } from '../../memory/rejection.js';
+import { Refusal } from '../../memory/refusal.js';
 import type { Cancel } from '../../memory/watchers.js';
 import type { ServerState } from '../server-state.js';
 import { textField, textMap, toQueryReply } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
-import { failure, handler, type Handler } from './handler.js';
+import { failure, handler, type RequestHandler } from './handler.js';
 
 const MAX_PUSH_TRIES = 50;
 
 const keyFields = { dataId: textField, group: textField, tenant: textField };
 
-function paramsOf({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
+function toCheckedParams({ dataId, group, tenant }: WireConfigKey): CheckedParams[] {
   return [{ dataId, group, namespace: tenant }];
 }
 
@@ -44,7 +44,7 @@ function pushChanges(
   };
 }
 
-export function configHandlers(state: ServerState): Record<string, Handler> {
+export function configHandlers(state: ServerState): Record<string, RequestHandler> {
   const { documents } = state;
   const queryFailureFields = { lastModified: 0, beta: false };
   return {
@@ -52,7 +52,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       schema: v.object({ ...keyFields, tag: textField }),
       failureFields: queryFailureFields,
       access: ({ tenant, group }) => ({ action: 'r', namespace: tenant, group }),
-      params: paramsOf,
+      params: toCheckedParams,
       handle(request, { identity }) {
         const tag = request.tag || undefined;
         const document = documents.query(toDocumentKey(request), identity, tag);
@@ -66,7 +66,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
     ConfigPublishRequest: handler({
       schema: v.object({ ...keyFields, content: textField, casMd5: textField, additionMap: textMap }),
       access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
-      params: paramsOf,
+      params: toCheckedParams,
       handle: ({ content, casMd5, additionMap, ...key }, client) =>
         documents
           .publish(
@@ -76,14 +76,14 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
           )
           .then(
             () => ({}),
-            (error: unknown) => failure(error instanceof Rejection ? error.code : WireError.failed, messageOf(error)),
+            (error: unknown) => failure(error instanceof Refusal ? error.code : WireError.failed, messageOf(error)),
           ),
     }),
 
     ConfigRemoveRequest: handler({
       schema: v.object({ ...keyFields, tag: textField }),
       access: ({ tenant, group }) => ({ action: 'w', namespace: tenant, group }),
-      params: paramsOf,
+      params: toCheckedParams,
       async handle(request, client) {
         try {
           if (request.tag) documents.gray.stop(toDocumentKey(request), request.tag);
@@ -103,7 +103,7 @@ export function configHandlers(state: ServerState): Record<string, Handler> {
       failureFields: { changedConfigs: [] },
       // Nacos looks at the first entry only, and wants permission for every group.
       access: ({ configListenContexts: [first] }) => ({ action: 'r', namespace: first?.tenant }),
-      params: ({ configListenContexts }) => configListenContexts.flatMap(paramsOf),
+      params: ({ configListenContexts }) => configListenContexts.flatMap(toCheckedParams),
       handle({ listen, configListenContexts }, client) {
         const changedConfigs: WireConfigKey[] = [];
         for (const { md5, ...key } of configListenContexts) {

@@ -7,12 +7,12 @@ import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../../lib/t
 import { getReplyType, WireError, type ConnectionSetup } from '../../../lib/transport/protocol/messages.js';
 import { type Payload, STREAM_PATH, UNARY_PATH } from '../../../lib/transport/protocol/payload.codec.js';
 import { checkParams } from '../../memory/checks.js';
-import { FilterRejection, Rejection } from '../../memory/rejection.js';
-import { tlsOptionsOf } from '../port-pair.js';
+import { FilterRefusal, Refusal } from '../../memory/refusal.js';
+import { toServerTlsOptions } from '../port-pair.js';
 import type { ServerState } from '../server-state.js';
 import { ClientConnection } from './client-connection.js';
 import { configHandlers } from './config-handlers.js';
-import { failure, type Handler } from './handler.js';
+import { failure, type RequestHandler } from './handler.js';
 import { mcpHandlers } from './mcp-handlers.js';
 import { namingHandlers } from './naming-handlers.js';
 import { patternHandlers } from './pattern-handlers.js';
@@ -30,7 +30,7 @@ function errorReply(errorCode: number, message: string, resultCode = 500): Paylo
 export class GrpcEndpoint {
   readonly server: NetServer;
   private readonly clients = new Set<ClientConnection>();
-  private readonly handlers: Map<string, Handler>;
+  private readonly handlers: Map<string, RequestHandler>;
 
   constructor(private readonly state: ServerState) {
     this.handlers = new Map(
@@ -44,7 +44,7 @@ export class GrpcEndpoint {
     const accept = (socket: Socket): void => this.accept(socket);
     const { tls } = state.settings;
     this.server = tls?.grpc
-      ? createTlsServer({ ...tlsOptionsOf(tls), ALPNProtocols: ['h2'] }, accept)
+      ? createTlsServer({ ...toServerTlsOptions(tls), ALPNProtocols: ['h2'] }, accept)
       : createServer(accept);
   }
 
@@ -134,11 +134,11 @@ export class GrpcEndpoint {
       for (const params of handler.params(parsed.output)) checkParams(params, this.state.settings);
       return { type, body: { ...SUCCESS, ...(await handler.handle(parsed.output, client)) } };
     } catch (error) {
-      if (error instanceof FilterRejection) {
+      if (error instanceof FilterRefusal) {
         const prefix = error.code === WireError.badRequest ? 'Param check invalid:' : '';
         return { type, body: { ...failure(error.code, prefix + error.message), ...handler.failureFields } };
       }
-      const code = error instanceof Rejection ? error.code : WireError.failed;
+      const code = error instanceof Refusal ? error.code : WireError.failed;
       return errorReply(code, messageOf(error), code);
     }
   }

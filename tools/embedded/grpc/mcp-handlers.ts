@@ -4,11 +4,11 @@ import { WireError } from '../../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../../lib/transport/protocol/names.js';
 import { checkRegistration } from '../../memory/checks.js';
 import { type McpDetail, McpServers, type McpServiceRef, serverSchema, toolsSchema } from '../../memory/mcp-servers.js';
+import { badRequest, Refusal } from '../../memory/refusal.js';
 import type { ServiceRef } from '../../memory/registry.js';
-import { badRequest, Rejection } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
 import { textField, textMap } from '../wire.js';
-import { failure, handler, type Handler } from './handler.js';
+import { failure, handler, type RequestHandler } from './handler.js';
 import { emptySlot, fillSlot } from './naming-handlers.js';
 
 const ENDPOINT_GROUP = 'mcp-endpoints';
@@ -28,26 +28,26 @@ const releaseSchema = v.object({
   endpointSpecification: v.nullish(v.object({ type: textField, data: textMap })),
 });
 
-function refOf({ namespaceId, groupName, serviceName }: McpServiceRef): ServiceRef {
+function toRef({ namespaceId, groupName, serviceName }: McpServiceRef): ServiceRef {
   return { namespace: namespaceId, group: groupName, name: serviceName };
 }
 
-/** Nacos gives most of these rejections in the request's own type of reply. */
+/** Nacos gives most of these refusals in the request's own type of reply. */
 async function asTypedReply(work: () => object | Promise<object>): Promise<object> {
   try {
     return await work();
   } catch (error) {
-    if (!(error instanceof Rejection) || error.code === WireError.noNamingClient) throw error;
+    if (!(error instanceof Refusal) || error.code === WireError.noNamingClient) throw error;
     return failure(error.code, error.message);
   }
 }
 
-export function mcpHandlers({ documents, registry }: ServerState): Record<string, Handler> {
+export function mcpHandlers({ documents, registry }: ServerState): Record<string, RequestHandler> {
   const withEndpoints = (detail: McpDetail): object => {
     const { serviceRef, exportPath: path } = detail.remoteServerConfig ?? {};
     if (!serviceRef) return detail;
     const backendEndpoints = registry
-      .lookUp(refOf(serviceRef))
+      .lookUp(toRef(serviceRef))
       .filter(({ healthy }) => healthy)
       .map(({ ip, port }) => ({ address: ip, port, path, protocol: serviceRef.transportProtocol }));
     return { ...detail, backendEndpoints, frontendEndpoints: [] };
@@ -75,7 +75,7 @@ export function mcpHandlers({ documents, registry }: ServerState): Record<string
     const mcpId = await new McpServers(documents, namespaceId).release({ name, version, server, tools, serviceRef });
     if (endpointSpecification && !isRef) {
       const instance = toInstance({ ip: data.address ?? '', port: Number(data.port) });
-      await registry.registerPersistent(refOf(ref), checkRegistration(instance));
+      await registry.registerPersistent(toRef(ref), checkRegistration(instance));
     }
     return { mcpId };
   };
@@ -116,10 +116,10 @@ export function mcpHandlers({ documents, registry }: ServerState): Record<string
           if (!mcpName.trim()) throw badRequest(NO_NAME);
           const { serviceRef } =
             new McpServers(documents, namespaceId).detail(mcpName, version).remoteServerConfig ?? {};
-          if (!serviceRef) throw new Rejection(WireError.notFound, 'The Mcp Server Ref endpoint service not found.');
+          if (!serviceRef) throw new Refusal(WireError.notFound, 'The Mcp Server Ref endpoint service not found.');
           const instance = toInstance({ ip: address, port, metadata: version ? { _mcp_server_version: version } : {} });
-          if (type === 'registerEndpoint') fillSlot(registry, client, refOf(serviceRef), [checkRegistration(instance)]);
-          else if (type === 'deregisterEndpoint') emptySlot(client, refOf(serviceRef));
+          if (type === 'registerEndpoint') fillSlot(registry, client, toRef(serviceRef), [checkRegistration(instance)]);
+          else if (type === 'deregisterEndpoint') emptySlot(client, toRef(serviceRef));
           else throw badRequest(`parameter \`type\` should be registerEndpoint or deregisterEndpoint, but was ${type}`);
           return { type };
         }),

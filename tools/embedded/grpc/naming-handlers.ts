@@ -2,14 +2,14 @@ import * as v from 'valibot';
 import { toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
 import { WireError, type WireInstance, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
 import { checkRegistration, type CheckedParams } from '../../memory/checks.js';
+import { badRequest, Refusal, runtimeRefusal } from '../../memory/refusal.js';
 import { refId, type Registry, type ServiceRef } from '../../memory/registry.js';
-import { badRequest, Rejection, runtimeRejection } from '../../memory/rejection.js';
 import type { Cancel } from '../../memory/watchers.js';
 import type { Access } from '../accounts.js';
 import type { ServerState } from '../server-state.js';
 import { textField, textMap, toServiceInfo } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
-import { handler, type Handler } from './handler.js';
+import { handler, type RequestHandler } from './handler.js';
 
 const serviceFields = { namespace: textField, groupName: textField, serviceName: textField };
 const instanceSchema = v.object({
@@ -24,14 +24,17 @@ const instanceSchema = v.object({
 const instanceWrite = v.object({ ...serviceFields, type: textField, instance: instanceSchema });
 
 /** Nacos supplies no defaults here: an empty namespace is not `public`. */
-function refOf({ namespace, groupName, serviceName }: WireServiceKey): ServiceRef {
+function toRef({ namespace, groupName, serviceName }: WireServiceKey): ServiceRef {
   for (const [label, value] of Object.entries({ serviceName, groupName })) {
-    if (!value.trim()) throw new Rejection(WireError.failed, `Param '${label}' is illegal, ${label} is blank`);
+    if (!value.trim()) throw new Refusal(WireError.failed, `Param '${label}' is illegal, ${label} is blank`);
   }
   return { namespace, group: groupName, name: serviceName };
 }
 
-function paramsOf({ namespace, groupName, serviceName }: WireServiceKey, instance?: WireInstance): CheckedParams {
+function toCheckedParams(
+  { namespace, groupName, serviceName }: WireServiceKey,
+  instance?: WireInstance,
+): CheckedParams {
   return { ...instance, clusters: instance?.clusterName, namespace, group: groupName, serviceName };
 }
 
@@ -42,7 +45,7 @@ function accessTo(action: Access['action']): (request: WireServiceKey) => Access
 function checkNamingClient({ id, module }: ClientConnection): void {
   if (module === 'naming' || module === 'ai') return;
   const message = `Client [${id}] connection already disconnect, can't register ephemeral instance.`;
-  throw runtimeRejection(WireError.noNamingClient, message);
+  throw runtimeRefusal(WireError.noNamingClient, message);
 }
 
 export function fillSlot(registry: Registry, client: ClientConnection, ref: ServiceRef, instances: Instance[]): void {
@@ -57,7 +60,7 @@ export function emptySlot(client: ClientConnection, ref: ServiceRef): void {
   client.release(`slot ${refId(ref)}`);
 }
 
-function unsupported(type: string): Rejection {
+function unsupported(type: string): Refusal {
   return badRequest(`Unsupported request type ${type}`);
 }
 
@@ -85,16 +88,16 @@ function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef
   };
 }
 
-export function namingHandlers(state: ServerState): Record<string, Handler> {
+export function namingHandlers(state: ServerState): Record<string, RequestHandler> {
   const { registry } = state;
 
   return {
     InstanceRequest: handler({
       schema: instanceWrite,
       access: accessTo('w'),
-      params: (request) => [paramsOf(request, request.instance)],
+      params: (request) => [toCheckedParams(request, request.instance)],
       handle({ type, instance, ...service }, client) {
-        const ref = refOf(service);
+        const ref = toRef(service);
         if (type === 'registerInstance') {
           fillSlot(registry, client, ref, [checkRegistration(toInstance(instance))]);
         } else if (type === 'deregisterInstance') {
@@ -107,10 +110,10 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
     BatchInstanceRequest: handler({
       schema: v.object({ ...serviceFields, type: textField, instances: v.array(instanceSchema) }),
       access: accessTo('w'),
-      params: (request) => [paramsOf(request), ...request.instances.map((one) => paramsOf(request, one))],
+      params: (request) => [toCheckedParams(request), ...request.instances.map((one) => toCheckedParams(request, one))],
       handle({ type, instances, ...service }, client) {
         if (type !== 'batchRegisterInstance') throw unsupported(type);
-        fillSlot(registry, client, refOf(service), instances.map(toInstance));
+        fillSlot(registry, client, toRef(service), instances.map(toInstance));
         return { type };
       },
     }),
@@ -118,10 +121,10 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
     PersistentInstanceRequest: handler({
       schema: instanceWrite,
       access: accessTo('w'),
-      params: (request) => [paramsOf(request, request.instance)],
+      params: (request) => [toCheckedParams(request, request.instance)],
       async handle({ type, instance, ...service }) {
-        if (type === 'registerInstance') await registry.registerPersistent(refOf(service), toInstance(instance));
-        else if (type === 'deregisterInstance') await registry.deregisterPersistent(refOf(service), instance);
+        if (type === 'registerInstance') await registry.registerPersistent(toRef(service), toInstance(instance));
+        else if (type === 'deregisterInstance') await registry.deregisterPersistent(toRef(service), instance);
         else throw unsupported(type);
         return { type };
       },
@@ -130,9 +133,9 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
     SubscribeServiceRequest: handler({
       schema: v.object({ ...serviceFields, subscribe: v.nullish(v.boolean(), false), clusters: textField }),
       access: accessTo('r'),
-      params: (request) => [{ ...paramsOf(request), clusters: request.clusters }],
+      params: (request) => [{ ...toCheckedParams(request), clusters: request.clusters }],
       handle({ subscribe, clusters, ...service }, client) {
-        const ref = refOf(service);
+        const ref = toRef(service);
         checkNamingClient(client);
         // One subscription for each service: a second replaces the first and its cluster filter.
         const name = `subscription ${refId(ref)}`;
@@ -145,9 +148,9 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
     ServiceQueryRequest: handler({
       schema: v.object({ ...serviceFields, cluster: textField, healthyOnly: v.nullish(v.boolean(), false) }),
       access: accessTo('r'),
-      params: (request) => [{ ...paramsOf(request), clusters: request.cluster }],
+      params: (request) => [{ ...toCheckedParams(request), clusters: request.cluster }],
       handle: (request) => ({
-        serviceInfo: toServiceInfo(state, refOf(request), request.cluster, request.healthyOnly),
+        serviceInfo: toServiceInfo(state, toRef(request), request.cluster, request.healthyOnly),
       }),
     }),
 
@@ -155,7 +158,7 @@ export function namingHandlers(state: ServerState): Record<string, Handler> {
       schema: v.object({ ...serviceFields, pageNo: v.nullish(v.number(), 0), pageSize: v.nullish(v.number(), 0) }),
       failureFields: { count: 0 },
       access: accessTo('r'),
-      params: (request) => [paramsOf(request)],
+      params: (request) => [toCheckedParams(request)],
       handle({ namespace, groupName, pageNo, pageSize }) {
         const { count, names } = registry.page(namespace, groupName, pageNo, pageSize);
         return { count, serviceNames: names };

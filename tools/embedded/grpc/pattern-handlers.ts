@@ -6,10 +6,10 @@ import {
   SyncType,
 } from '../../../lib/transport/protocol/fuzzy-watch.js';
 import { isFull, type IndexedPattern } from '../../memory/pattern-index.js';
-import { badRequest } from '../../memory/rejection.js';
+import { badRequest } from '../../memory/refusal.js';
 import type { ServerState } from '../server-state.js';
 import { textField } from '../wire.js';
-import { failure, handler, type Handler } from './handler.js';
+import { failure, handler, type RequestHandler } from './handler.js';
 
 const KEYS_PER_PUSH = { config: 20, naming: 10 };
 
@@ -50,8 +50,8 @@ function syncPushes(kind: PatternKind, watched: IndexedPattern, request: WatchRe
   return initializing ? [...batches, finish] : batches;
 }
 
-export function patternHandlers({ patterns }: ServerState): Record<string, Handler> {
-  const createHandler = (kind: PatternKind): Handler =>
+export function patternHandlers({ patterns }: ServerState): Record<string, RequestHandler> {
+  const createHandler = (kind: PatternKind): RequestHandler =>
     handler({
       schema,
       // For config, Nacos does not look at the pattern, and checks the permission for the default namespace.

@@ -6,41 +6,41 @@ import {
   normalizeNamespace,
   tenantOf,
 } from '../../../lib/transport/protocol/names.js';
-import { Rejection } from '../../memory/rejection.js';
-import type { Revision } from '../history.js';
+import { Refusal } from '../../memory/refusal.js';
+import type { HistoryEntry } from '../history.js';
 import type { ServerState } from '../server-state.js';
-import { authorizeDocument, type HttpRequest, type Reply, type Routes, authorizeService } from './exchange.js';
+import { authorizeDocument, type RouteRequest, type RouteReply, type Routes, authorizeService } from './exchange.js';
 
 const OPERATION_TYPES = { created: 'I', updated: 'U', deleted: 'D' };
 
-function pageRequestOf(request: HttpRequest): PageRequest {
+function readPageRequest(request: RouteRequest): PageRequest {
   return { pageNo: Math.max(1, request.number('pageNo', 1)), pageSize: Math.max(1, request.number('pageSize', 100)) };
 }
 
-function sliceOf<T>(items: readonly T[], request: HttpRequest): readonly T[] {
-  return slicePage(items, pageRequestOf(request)).items;
+function takePage<T>(items: readonly T[], request: RouteRequest): readonly T[] {
+  return slicePage(items, readPageRequest(request)).items;
 }
 
 /** How v1 sends a page of documents or of history, and v3 every page. */
-export function wirePageOf(request: HttpRequest, totalCount: number, pageItems: unknown): object {
-  const { pageNo, pageSize } = pageRequestOf(request);
+export function toWirePage(request: RouteRequest, totalCount: number, pageItems: unknown): object {
+  const { pageNo, pageSize } = readPageRequest(request);
   return { totalCount, pageNumber: pageNo, pagesAvailable: Math.ceil(totalCount / pageSize), pageItems };
 }
 
-function pageOf<T>(items: readonly T[], request: HttpRequest, toWire: (item: T) => object): Reply {
-  return { body: wirePageOf(request, items.length, sliceOf(items, request).map(toWire)) };
+function replyWithPage<T>(items: readonly T[], request: RouteRequest, toWire: (item: T) => object): RouteReply {
+  return { body: toWirePage(request, items.length, takePage(items, request).map(toWire)) };
 }
 
-function wireKeyOf({ dataId, group, namespace }: DocumentKey): object {
+function toWireKey({ dataId, group, namespace }: DocumentKey): object {
   return { dataId, group, tenant: tenantOf(namespace) };
 }
 
 /** As on Nacos, a row describes what the change replaced. Only that of a creation describes the new text. */
-function historyRowOf({ id, key, action, at, author, before, after }: Revision, withContent: boolean): object {
+function toHistoryRow({ id, key, action, at, author, before, after }: HistoryEntry, withContent: boolean): object {
   const { content, type, description, encryptedDataKey = '' } = (before ?? after)!;
   return {
     id: String(id),
-    ...wireKeyOf(key),
+    ...toWireKey(key),
     ...(withContent && { content, md5: md5Of(content), encryptedDataKey }),
     srcIp: author.ip ?? null,
     srcUser: author.username ?? null,
@@ -52,31 +52,31 @@ function historyRowOf({ id, key, action, at, author, before, after }: Revision, 
 }
 
 /** `GET /v1/cs/configs?show=all`. Nacos answers an empty 200 for a document that does not exist. */
-export function showDocument(state: ServerState, request: HttpRequest): Reply {
+export function showDocument(state: ServerState, request: RouteRequest): RouteReply {
   const document = state.documents.get(authorizeDocument(state, request, 'r'));
   if (!document) return { body: '' };
   const { key, content, md5, type, description = null, encryptedDataKey = '', lastModified } = document;
   return {
-    body: { ...wireKeyOf(key), content, md5, type, desc: description, encryptedDataKey, modifyTime: lastModified },
+    body: { ...toWireKey(key), content, md5, type, desc: description, encryptedDataKey, modifyTime: lastModified },
   };
 }
 
 /** The `data` of `GET /v1/cs/configs?beta=true`. */
-export function showBeta(state: ServerState, request: HttpRequest): Record<string, unknown> | null {
+export function showBeta(state: ServerState, request: RouteRequest): Record<string, unknown> | null {
   const beta = state.documents.gray.get(authorizeDocument(state, request, 'r'), 'beta');
   if (!beta) return null;
   const { key, content, md5, encryptedDataKey = '' } = beta.body;
-  return { ...wireKeyOf(key), content, md5, encryptedDataKey, betaIps: beta.rule.betaIps?.join() };
+  return { ...toWireKey(key), content, md5, encryptedDataKey, betaIps: beta.rule.betaIps?.join() };
 }
 
 /** `GET /v1/cs/configs?search=accurate`, or `search=blur` with `*` in the names. A blank name matches all. */
-export function searchDocuments({ accounts, documents }: ServerState, request: HttpRequest): Reply {
+export function searchDocuments({ accounts, documents }: ServerState, request: RouteRequest): RouteReply {
   const [namespace, group] = [normalizeNamespace(request.optional('tenant')), request.optional('group')];
   accounts.authorize(request.credentials, { action: 'r', namespace, group });
   const [dataId, isBlur] = [request.optional('dataId'), request.optional('search') === 'blur'];
   const matches = (name: string, wanted = name): boolean => (isBlur ? matchesPattern(name, wanted) : name === wanted);
   const found = documents.list(namespace).filter(({ key }) => matches(key.group, group) && matches(key.dataId, dataId));
-  return pageOf(found, request, ({ key, content, type }) => ({ ...wireKeyOf(key), content, md5: null, type }));
+  return replyWithPage(found, request, ({ key, content, type }) => ({ ...toWireKey(key), content, md5: null, type }));
 }
 
 /** What operators ask of config: namespaces, history and listeners. */
@@ -104,9 +104,9 @@ export function configAdminRoutes(state: ServerState): Routes {
     'GET /v1/cs/history': (request) => {
       const key = authorizeDocument(state, request, 'r');
       if (request.optional('search'))
-        return pageOf(documents.history.of(key), request, (one) => historyRowOf(one, false));
+        return replyWithPage(documents.history.of(key), request, (one) => toHistoryRow(one, false));
       const revision = documents.history.get(key, request.number('nid'));
-      return { body: revision ? historyRowOf(revision, true) : '' };
+      return { body: revision ? toHistoryRow(revision, true) : '' };
     },
 
     'GET /v1/cs/configs/listener': (request) => {
@@ -132,7 +132,7 @@ export function namingAdminRoutes(state: ServerState): Routes {
         .refs()
         .filter((ref) => ref.namespace === namespace && ref.group === (allowedGroup ?? ref.group))
         .filter((ref) => ref.name.includes(name) && ref.group.includes(group));
-      const serviceList = sliceOf(refs, request).map((ref) => {
+      const serviceList = takePage(refs, request).map((ref) => {
         const instances = registry.instances(ref);
         return {
           name: ref.name,
@@ -148,7 +148,7 @@ export function namingAdminRoutes(state: ServerState): Routes {
 
     'GET /v1/ns/catalog/service': (request) => {
       const ref = authorizeService(state, request, 'r');
-      if (!registry.has(ref)) throw new Rejection(404, `service ${ref.group}@@${ref.name} is not found!`);
+      if (!registry.has(ref)) throw new Refusal(404, `service ${ref.group}@@${ref.name} is not found!`);
       const names = new Set(registry.instances(ref).map(({ clusterName }) => clusterName));
       const service = { name: ref.name, groupName: ref.group, protectThreshold: 0, metadata: {} };
       return { body: { service, clusters: Array.from(names, (name) => ({ name, metadata: {} })) } };
@@ -159,13 +159,13 @@ export function namingAdminRoutes(state: ServerState): Routes {
       const instances = registry
         .instances(authorizeService(state, request, 'r'))
         .filter(({ clusterName }) => clusterName === cluster);
-      if (instances.length === 0) throw new Rejection(404, `cluster ${cluster} is not found!`);
-      return { body: { list: sliceOf(instances, request), count: instances.length } };
+      if (instances.length === 0) throw new Refusal(404, `cluster ${cluster} is not found!`);
+      return { body: { list: takePage(instances, request), count: instances.length } };
     },
 
     'GET /v1/ns/service/subscribers': (request) => {
       const all = registry.listSubscribers(authorizeService(state, request, 'r'));
-      const subscribers = sliceOf(all, request).map(({ ip, appName = 'unknown' }) => ({
+      const subscribers = takePage(all, request).map(({ ip, appName = 'unknown' }) => ({
         addrStr: ip,
         ip,
         port: 0,

@@ -1,20 +1,20 @@
 import type { Instance } from '../../../lib/transport/protocol/instance.js';
 import { readBeatTimings, type BeatTimings } from '../../memory/checks.js';
-import { ownerAt, refId, type InstanceAddress, type Registry, type ServiceRef } from '../../memory/registry.js';
+import { ownerAt, refId, type IpAndPort, type Registry, type ServiceRef } from '../../memory/registry.js';
 import { Timers } from '../timers.js';
 
-interface Lease {
+interface BeatLease {
   instance: Instance;
   timers: Timers;
 }
 
-function leaseId(ref: ServiceRef, address: InstanceAddress): string {
+function leaseId(ref: ServiceRef, address: IpAndPort): string {
   return `${refId(ref)} ${ownerAt(address, true)}`;
 }
 
 /** The ephemeral instances of HTTP clients, which live for as long as they beat. */
 export class BeatingInstances {
-  private readonly leases = new Map<string, Lease>();
+  private readonly leases = new Map<string, BeatLease>();
 
   constructor(
     private readonly registry: Registry,
@@ -26,14 +26,14 @@ export class BeatingInstances {
     this.renew(ref, instance);
   }
 
-  deregister(ref: ServiceRef, address: InstanceAddress): void {
+  deregister(ref: ServiceRef, address: IpAndPort): void {
     this.leases.get(leaseId(ref, address))?.timers.close();
     this.leases.delete(leaseId(ref, address));
     this.registry.empty(ref, ownerAt(address, true));
   }
 
   /** Gives the instance, now healthy, if it is known. */
-  beat(ref: ServiceRef, address: InstanceAddress): Instance | undefined {
+  beat(ref: ServiceRef, address: IpAndPort): Instance | undefined {
     const instance = this.leases.get(leaseId(ref, address))?.instance;
     if (instance?.healthy) this.renew(ref, instance);
     else if (instance) this.register(ref, { ...instance, healthy: true });

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
-import { FilterRejection } from '../../memory/rejection.js';
+import { FilterRefusal } from '../../memory/refusal.js';
 
 /** They keep another page from loading a reply as a script or a style sheet, and the browser from storing it. */
 export const BROWSER_HEADERS = {
@@ -28,7 +28,7 @@ export function checkLoopbackHost({ host = '' }: IncomingHttpHeaders, ownName: s
   const isAddress = isIP(name.replace(/^\[(.*)\]$/, '$1')) !== 0;
   const isLocalName = /^([\w.-]+\.)?localhost\.?$/.test(name);
   if (isAddress || isLocalName || name === ownName.toLowerCase()) return;
-  throw new FilterRejection(WireError.forbidden, 'In a browser, open this server as localhost or by its IP address.');
+  throw new FilterRefusal(WireError.forbidden, 'In a browser, open this server as localhost or by its IP address.');
 }
 
 /** Any web page may post a form to a loopback port, and so write to the developer's config files. */
@@ -36,6 +36,6 @@ export function checkOrigin(headers: IncomingHttpHeaders, { allowOwn }: { allowO
   const { origin, host, 'sec-fetch-site': site = 'none' } = headers;
   const isOwn = allowOwn && (origin === `http://${host}` || origin === `https://${host}`);
   if ((origin !== undefined && !isOwn) || (site !== 'none' && site !== 'same-origin')) {
-    throw new FilterRejection(WireError.forbidden, 'Requests from web pages are refused.');
+    throw new FilterRefusal(WireError.forbidden, 'Requests from web pages are refused.');
   }
 }

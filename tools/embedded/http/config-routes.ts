@@ -1,12 +1,12 @@
 import type { WireConfigKey } from '../../../lib/transport/protocol/messages.js';
 import { checkParams } from '../../memory/checks.js';
 import { toDocumentKey } from '../../memory/documents.js';
-import { badRequest } from '../../memory/rejection.js';
+import { badRequest } from '../../memory/refusal.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
 import { encodeTag } from '../wire.js';
 import { searchDocuments, showBeta, showDocument } from './admin-routes.js';
-import { authorizeDocument, type Reply, type HttpRequest, type Routes } from './exchange.js';
+import { authorizeDocument, type RouteReply, type RouteRequest, type Routes } from './exchange.js';
 import { decodeFormText } from './form.js';
 
 const DONE = { body: 'true', headers: { 'Content-Type': 'application/json' } };
@@ -33,7 +33,7 @@ function parsePoll(text: string): PolledKey[] {
   });
 }
 
-function pollReply(changed: readonly WireConfigKey[]): Reply {
+function pollReply(changed: readonly WireConfigKey[]): RouteReply {
   const entries = changed.map(({ dataId, group, tenant }) => [dataId, group, tenant].filter(Boolean).join(FIELD_END));
   const text = entries.map((entry) => entry + ENTRY_END).join('');
   return { body: text && `${encodeURIComponent(text)}\n`, headers: { 'Cache-Control': 'no-cache,no-store' } };
@@ -42,7 +42,7 @@ function pollReply(changed: readonly WireConfigKey[]): Reply {
 export function configRoutes(state: ServerState): Routes {
   const { accounts, documents, settings } = state;
 
-  const hold = (request: HttpRequest, keys: PolledKey[], holdMs: number): Promise<Reply> =>
+  const hold = (request: RouteRequest, keys: PolledKey[], holdMs: number): Promise<RouteReply> =>
     new Promise((resolve) => {
       const timers = new Timers();
       const stops = keys.map((key) =>

@@ -5,15 +5,15 @@ import { type GrayIdentity, TAG_NAME } from '../../../lib/transport/protocol/gra
 import { parseServiceId } from '../../../lib/transport/protocol/instance.js';
 import { DEFAULT_GROUP, normalizeNamespace } from '../../../lib/transport/protocol/names.js';
 import { toDocumentKey } from '../../memory/documents.js';
+import { badRequest } from '../../memory/refusal.js';
 import type { ServiceRef } from '../../memory/registry.js';
-import { badRequest } from '../../memory/rejection.js';
 import type { ClientInfo } from '../../memory/watchers.js';
 import type { Access, RequestCredentials } from '../accounts.js';
 import type { ServerState } from '../server-state.js';
 import { knownAppName, plainAddress } from '../wire.js';
 import type { Form } from './form.js';
 
-export interface Reply {
+export interface RouteReply {
   readonly status?: number;
   readonly headers?: Record<string, string>;
   /** An object is sent as JSON. */
@@ -21,7 +21,7 @@ export interface Reply {
 }
 
 /** By `METHOD /path`, below the context path. */
-export type Routes = Record<string, (request: HttpRequest) => Reply | Promise<Reply>>;
+export type Routes = Record<string, (request: RouteRequest) => RouteReply | Promise<RouteReply>>;
 
 const V3_NAMES = new Map([
   ['group', 'groupName'],
@@ -29,7 +29,7 @@ const V3_NAMES = new Map([
   ['customNamespaceId', 'namespaceId'],
 ]);
 
-export class HttpRequest {
+export class RouteRequest {
   constructor(
     readonly message: IncomingMessage,
     private readonly params: readonly [query: Form, body: Form],
@@ -93,7 +93,7 @@ export class HttpRequest {
 }
 
 /** The document that a request names, once its permission and its names are checked. */
-export function authorizeDocument(state: ServerState, request: HttpRequest, action: Access['action']): DocumentKey {
+export function authorizeDocument(state: ServerState, request: RouteRequest, action: Access['action']): DocumentKey {
   const [dataId = '', group = '', tenant] = ['dataId', 'group', 'tenant'].map((name) => request.raw(name));
   const key = toDocumentKey({ dataId, group, tenant });
   state.accounts.authorize(request.credentials, { action, ...key });
@@ -103,7 +103,7 @@ export function authorizeDocument(state: ServerState, request: HttpRequest, acti
 /** The service that a request names, once its permission and its names are checked. */
 export function authorizeService(
   state: ServerState,
-  request: HttpRequest,
+  request: RouteRequest,
   action: Access['action'],
   name = request.required('serviceName'),
 ): ServiceRef {

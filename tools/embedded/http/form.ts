@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
 import { MAX_CONTENT_LENGTH } from '../../memory/documents.js';
-import { badRequest, Rejection } from '../../memory/rejection.js';
+import { badRequest, Refusal } from '../../memory/refusal.js';
 
 /** The largest document, with every byte percent-encoded, and room for the other fields. */
 export const MAX_BODY_BYTES = 3 * MAX_CONTENT_LENGTH + 64 * 1024;
@@ -54,7 +54,7 @@ function upTo(separator: string, bytes: Buffer): Buffer {
 export async function readForm(message: IncomingMessage): Promise<Form> {
   const checkSize = (bytes: number): void => {
     if (bytes > MAX_BODY_BYTES)
-      throw new Rejection(413, `The request body is over the limit of ${MAX_BODY_BYTES} bytes.`);
+      throw new Refusal(413, `The request body is over the limit of ${MAX_BODY_BYTES} bytes.`);
   };
   checkSize(Number(message.headers['content-length']));
   const chunks: Buffer[] = [];

@@ -2,12 +2,12 @@ import * as v from 'valibot';
 import { parseObject } from '../../../lib/common/json.js';
 import { instanceId, serviceId, toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
 import { readBeatTimings, checkRegistration, checkWeight, checkParams } from '../../memory/checks.js';
+import { badRequest } from '../../memory/refusal.js';
 import type { ServiceRef } from '../../memory/registry.js';
-import { badRequest } from '../../memory/rejection.js';
 import type { ServerState } from '../server-state.js';
 import { textField, textMap, toServiceInfo, knownAppName } from '../wire.js';
 import type { BeatingInstances } from './beating-instances.js';
-import { authorizeService, type HttpRequest, type Routes } from './exchange.js';
+import { authorizeService, type RouteRequest, type Routes } from './exchange.js';
 
 const OK = { body: 'ok' };
 const BEAT_ACCEPTED = 10_200;
@@ -30,7 +30,7 @@ function parseMetadata(text: string | undefined): Record<string, string> {
   return result.output;
 }
 
-export function parseInstance(request: HttpRequest, state: ServerState): Instance {
+export function parseInstance(request: RouteRequest, state: ServerState): Instance {
   const weight = checkWeight(request.number('weight', 1));
   return state.checkInstance(
     toInstance({
@@ -47,7 +47,7 @@ export function parseInstance(request: HttpRequest, state: ServerState): Instanc
 }
 
 /** The instance that a full beat describes. A light beat has only the address. */
-function parseFullBeat(request: HttpRequest, state: ServerState): Instance | undefined {
+function parseFullBeat(request: RouteRequest, state: ServerState): Instance | undefined {
   const text = request.optional('beat');
   if (text === undefined) return undefined;
   const result = v.safeParse(beatSchema, parseObject(text));
@@ -58,7 +58,7 @@ function parseFullBeat(request: HttpRequest, state: ServerState): Instance | und
 }
 
 /** As `authorizeService`, for a request for the instances. Clients state their app in it, and other programs do not. */
-export function authorizePoll(state: ServerState, request: HttpRequest): ServiceRef {
+export function authorizePoll(state: ServerState, request: RouteRequest): ServiceRef {
   const ref = authorizeService(state, request, 'r');
   const app = request.optional('app');
   if (app) state.pollers.note(ref, { ip: request.client.ip, appName: knownAppName(app) });

@@ -1,20 +1,20 @@
 import { isIPv6 } from 'node:net';
-import { FilterRejection } from '../../memory/rejection.js';
+import { FilterRefusal } from '../../memory/refusal.js';
 import type { ServerState } from '../server-state.js';
 import { plainAddress } from '../wire.js';
-import type { Reply, HttpRequest, Routes } from './exchange.js';
+import type { RouteReply, RouteRequest, Routes } from './exchange.js';
 
 /** The release of Nacos whose replies these are. Clients tell by it what a server can do. */
 const NACOS_VERSION = '2.5.1';
 
 /** Logins, the address list, and what the server says of itself. */
 export function serverRoutes({ accounts }: ServerState): Routes {
-  const login = (request: HttpRequest): Reply => {
+  const login = (request: RouteRequest): RouteReply => {
     try {
       const body = accounts.login(request.credentials);
       return { body, headers: { Authorization: `Bearer ${body.accessToken}` } };
     } catch (error) {
-      if (error instanceof FilterRejection) return { status: error.code, body: error.message };
+      if (error instanceof FilterRefusal) return { status: error.code, body: error.message };
       throw error;
     }
   };
