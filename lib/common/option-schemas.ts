@@ -1,3 +1,5 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
 import * as v from 'valibot';
 import { detachCallback } from './detached.js';
 import { quote } from './log.js';
@@ -74,6 +76,11 @@ export const textOrList = v.pipe(
   v.union([v.string(), v.array(v.string())], 'must be text or a list of texts'),
   v.transform((input) => [input].flat().join(',')),
 );
+
+/** Env files and manifests have no shell to expand a tilde. */
+export function absolutePath(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
+}
 
 /** The items of a typed list, each once. */
 export function splitList(list: string): string[] {

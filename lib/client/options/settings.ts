@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { absolutePath } from '../../common/absolute-path.js';
 import { hideFields } from '../../common/hide-fields.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
-import { checkInput } from '../../common/option-schemas.js';
+import { absolutePath, checkInput } from '../../common/option-schemas.js';
 import type { ConfigOptions } from '../../config/config.options.js';
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
 import { fixedServicesOf } from '../../discovery/fixed-services.js';

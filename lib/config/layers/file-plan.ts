@@ -1,5 +1,5 @@
 import { basename, extname } from 'node:path';
-import { absolutePath } from '../../common/absolute-path.js';
+import { absolutePath } from '../../common/option-schemas.js';
 import { formatOfFile } from '../formats/parse-document.js';
 import { type ConfigSettings, type LayerSpec, planLayers } from './layer-plan.js';
 
