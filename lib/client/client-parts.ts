@@ -136,7 +136,7 @@ export function createParts(setup: ClientSetup): AllParts {
     }),
   );
   const { namespace } = settings.naming;
-  const mcp = new McpRegistry({ transport, registrar: registration, directory, balancers, cache, namespace, context });
+  const mcp = new McpRegistry({ transport, registration, directory, balancers, cache, namespace, context });
   const { requestTimeoutMs } = settings.connection;
   const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);

@@ -64,12 +64,12 @@ export class McpPublisher {
   }
 
   async register(options: McpServerOptions): Promise<WriteResult> {
-    const { registrar, context } = this.parts;
-    const { serviceName, group, mode } = registrar.settings;
+    const { registration, context } = this.parts;
+    const { serviceName, group, mode } = registration.settings;
     const checked = checkServer(options);
     if (!serviceName) throw missingServiceName();
     const server = { ...checked, service: { name: serviceName, group } };
-    if (mode === 'unset' && !registrar.isInUse) {
+    if (mode === 'unset' && !registration.isInUse) {
       context.problems.warnOnce(`${describe(server)} has no endpoint until this app registers. Set naming.register.`);
     }
     this.servers.add(server);
@@ -79,7 +79,7 @@ export class McpPublisher {
         (error: unknown) => (isOutage(error) ? 'pending' : Promise.reject(error)),
       );
       const versions = new Set([...this.servers].filter(({ name }) => name === server.name).map((one) => one.version));
-      await registrar.update({ metadata: { [versionsKeyOf(server.name)]: [...versions].join(',') } });
+      await registration.update({ metadata: { [versionsKeyOf(server.name)]: [...versions].join(',') } });
       this.forgetEarlierCopies(server);
       return result;
     } catch (error) {

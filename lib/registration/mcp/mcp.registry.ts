@@ -4,7 +4,7 @@ import type { ClientContext } from '../../common/client-context.js';
 import { loadInTurn } from '../../common/load-in-turn.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import type { ServiceDirectory } from '../../discovery/service-directory.js';
-import type { Registrar } from '../registrar.js';
+import type { NacosRegistration } from '../nacos-registration.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
 import type { McpTransport, Transport } from '../../transport/transport.js';
 import { lacksAbility } from '../../transport/server-versions.js';
@@ -15,7 +15,7 @@ import type { McpLookupOptions, McpServerInfo, McpServerOptions, ResolvedMcpServ
 /** @internal */
 export interface McpParts {
   readonly transport: Transport;
-  readonly registrar: Registrar;
+  readonly registration: NacosRegistration;
   readonly directory: ServiceDirectory;
   readonly balancers: Balancers;
   readonly cache: CacheFolder;
@@ -40,7 +40,7 @@ export class McpRegistry {
    * address only once the app has registered. It gives `off`, and does nothing, where registration is switched off.
    */
   async register(server: McpServerOptions): Promise<WriteResult | 'off'> {
-    if (this.parts.registrar.settings.mode === 'off') return 'off';
+    if (this.parts.registration.settings.mode === 'off') return 'off';
     this.publisher ??= this.open(async () => (await import('./mcp-publisher.js')).McpPublisher);
     return (await this.publisher).register(server);
   }

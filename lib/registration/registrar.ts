@@ -1,1 +1,0 @@
-export type { NacosRegistration as Registrar, RegistrationState } from './nacos-registration.js';
