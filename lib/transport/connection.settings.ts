@@ -86,6 +86,12 @@ export function nodeTlsOptions({ ca, cert, key, passphrase, servername }: TlsOpt
   return { ca, cert, key, passphrase, ...(servername && { servername }), rejectUnauthorized: true };
 }
 
+/** `undefined` if it takes too long or throws. What it throws is not shown: errors of secret stores quote secrets. */
+export function askHook<T>(hook: () => T | Promise<T>): Promise<T | undefined> {
+  const asked = (async () => hook())().catch(() => undefined);
+  return withTimeout(asked, HOOK_TIMEOUT_MS, () => undefined);
+}
+
 /** When the hook fails, as it may while the files are being replaced, the last good options stay. */
 export function createRenewableTls(hook: TlsHook): RenewableTls {
   let askedAt = -Infinity;
@@ -97,8 +103,7 @@ export function createRenewableTls(hook: TlsHook): RenewableTls {
     return options;
   };
   const ask = async (): Promise<void> => {
-    // What the hook throws is not shown: errors of secret stores quote secrets.
-    const given = await withTimeout(read(), HOOK_TIMEOUT_MS, () => undefined).catch(() => undefined);
+    const given = await askHook(read);
     if (given) {
       for (const name in last) delete tls[name as keyof TlsOptions];
       Object.assign(tls, (last = given));

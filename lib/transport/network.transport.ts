@@ -7,7 +7,7 @@ import type { AdminTransport } from './protocol/admin.js';
 import { Authenticator } from './auth/authenticator.js';
 import { Login } from './auth/login.js';
 import { RequestRunner } from './link/request-runner.js';
-import { explainExpiry, type ServerNode } from './connection.settings.js';
+import type { ServerNode } from './connection.settings.js';
 import type { Network } from './open-api/node-client.js';
 import { Link } from './link/link.js';
 import type { Session, SessionOpener } from './link/session.js';
@@ -75,17 +75,12 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     const { settings, servers, http, context } = this.parts;
     const link = new Link({
       ...label,
-      open: async (node, signal) => {
-        await settings.tls?.renew?.(0);
-        return open(node, signal);
-      },
-      advise: () =>
-        explainExpiry(settings.tls) ?? `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
+      open,
+      advice: `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
+      settings,
       servers,
       hosts: http.hosts,
       probe: (server) => void this.probeAndReport(server),
-      requestTimeoutMs: settings.requestTimeoutMs,
-      healthCheckMs: settings.intervals.healthCheckMs,
       context,
     });
     this.connections.push(link);

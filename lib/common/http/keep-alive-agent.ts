@@ -8,7 +8,6 @@ export interface AgentSettings {
   readonly connectTimeoutMs: number;
   /** How long an unused connection is kept. */
   readonly idleSocketMs: number;
-  readonly tls?: AgentOptions;
 }
 
 /** The documented hooks of an agent, which Node's types leave out. */
@@ -24,7 +23,7 @@ const AXIOS_TCP_PROBE_MS = 60_000;
 const WRITE_AHEAD_BYTES = 1024 * 1024;
 
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
-export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs, tls }: AgentSettings): Agent {
+export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: AgentSettings): Agent {
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
     override createConnection(...args: unknown[]): Socket {
       const socket = super.createConnection(...args);
@@ -53,7 +52,7 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
       super.reuseSocket(socket, request);
     }
   }
-  const socketOptions = { ...tls, writableHighWaterMark: WRITE_AHEAD_BYTES };
+  const socketOptions = { writableHighWaterMark: WRITE_AHEAD_BYTES };
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
   return new KeepAliveAgent({
     ...socketOptions,

@@ -60,7 +60,7 @@ export class Sender {
   readonly httpsAgent: http.Agent;
 
   constructor(settings: AgentSettings) {
-    this.httpAgent = createAgent(http.Agent, { ...settings, tls: undefined });
+    this.httpAgent = createAgent(http.Agent, settings);
     this.httpsAgent = createAgent(https.Agent, settings);
   }
 

@@ -8,19 +8,12 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../protocol/admin.js';
-import {
-  authorityOf,
-  type Instance,
-  isWireInstance,
-  parseInstances,
-  serviceId,
-  toInstance,
-} from '../protocol/instance.js';
+import { authorityOf, type Instance, isWireInstance, serviceId, toInstance } from '../protocol/instance.js';
 import { type AdminRequest, parseAdminReply, parsePage } from '../open-api/admin-request.js';
-import type { HttpReply, Params } from '../open-api/http-client.js';
+import type { Params } from '../open-api/http-client.js';
 import type { AdminSender } from './admin-sender.js';
 import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
-import { optionalText } from '../protocol/replies.js';
+import { optionalText, validEntries } from '../protocol/replies.js';
 import type { WireInstance } from '../protocol/messages.js';
 
 const PATHS = {
@@ -29,6 +22,10 @@ const PATHS = {
   edit: { v1: '/ns/instance', v3: '/ns/instance/partial' },
   subscribers: { v1: '/ns/service/subscribers', v3: '/ns/service/subscribers' },
 };
+
+/** The status differs by version: 500, 404 or 400. */
+const NOT_FOUND =
+  /(?:service|cluster) \S* ?is not found!|(?:service|instance) not found|no matched ip found|no ips found/;
 
 const clustersSchema = v.object({
   clusters: v.nullish(clusterListSchema, []),
@@ -46,19 +43,18 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listClusters(service: NamespacedService): Promise<string[]> {
-    const reply = await this.send('listClusters', { ...requestFor(service, PATHS.service), saysAbsent });
+    const reply = await this.send('listClusters', requestFor(service, PATHS.service));
     if (reply.body === undefined) return [];
     const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply.body);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
-    const request = requestFor(service, PATHS.instances, { clusterName, ...page });
-    const reply = await this.send('listInstances', { ...request, saysAbsent });
+    const reply = await this.send('listInstances', requestFor(service, PATHS.instances, { clusterName, ...page }));
     if (reply.body === undefined) return { total: 0, items: [] };
     if (!Array.isArray(reply.body)) return parsePage(instanceSchema, reply, 'list');
     // Nacos 3 sends them all at once.
-    const items = parseInstances(reply.body);
+    const items = parseAdminReply(validEntries(instanceSchema), reply.body);
     return { total: items.length, items };
   }
 
@@ -72,7 +68,6 @@ export class NamingAdminApi implements NamingAdminTransport {
       ...request,
       v1: { ...v1, method: 'PATCH' },
       v3: { ...v3, method: 'PUT' },
-      saysAbsent,
     });
     if (body !== undefined) return;
     throw new NacosError(
@@ -82,10 +77,7 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const reply = await this.send('subscribers', {
-      ...requestFor(service, PATHS.subscribers, { ...page }),
-      saysAbsent,
-    });
+    const reply = await this.send('subscribers', requestFor(service, PATHS.subscribers, { ...page }));
     if (reply.body === undefined) return { total: 0, items: [] };
     const { items, ...counts } = parsePage(subscriberSchema, reply, 'subscribers');
     return {
@@ -100,14 +92,8 @@ function requestFor(service: NamespacedService, paths: { v1: string; v3: string 
   return {
     module: 'naming',
     scope: service,
+    saysAbsent: ({ text }) => NOT_FOUND.test(text),
     v1: { path: paths.v1, query: { ...query, serviceName: serviceId(service) } },
     v3: { path: paths.v3, query: { ...query, serviceName: service.name } },
   };
-}
-
-/** The status differs by version: 500, 404 or 400. */
-function saysAbsent({ text }: HttpReply): boolean {
-  return /(?:service|cluster) \S* ?is not found!|(?:service|instance) not found|no matched ip found|no ips found/.test(
-    text,
-  );
 }

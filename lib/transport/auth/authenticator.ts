@@ -2,8 +2,8 @@ import { Backoff } from '../../common/backoff.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { pause, withTimeout } from '../../common/waiting.js';
-import { type ConnectionSettings, type Credentials, HOOK_TIMEOUT_MS } from '../connection.settings.js';
+import { pause } from '../../common/waiting.js';
+import { askHook, type ConnectionSettings, type Credentials, HOOK_TIMEOUT_MS } from '../connection.settings.js';
 import { kindOf, TransportError } from '../transport.error.js';
 import type { Login } from './login.js';
 import type { AccessCredentials } from './signing.js';
@@ -133,9 +133,7 @@ export class Authenticator {
   private async readCredentials(): Promise<Credentials> {
     const { credentials: source } = this.settings;
     if (typeof source !== 'function') return source;
-    // What the hook throws is not shown: errors of secret stores quote secrets.
-    const asked = (async () => source())().catch(() => undefined);
-    const given = await withTimeout(asked, HOOK_TIMEOUT_MS, () => undefined);
+    const given = await askHook(source);
     if (given) return given;
     throw new NacosError('LOGIN_FAILED', `The credentials hook threw, or gave nothing within ${HOOK_TIMEOUT_MS} ms.`);
   }

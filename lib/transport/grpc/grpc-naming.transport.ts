@@ -52,9 +52,7 @@ export class GrpcNamingTransport implements NamingTransport {
       return Promise.resolve();
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
     // A new session gets the instances of that moment, not those of this call.
-    return this.runner.call(operation, (node) => this.write(node, service, instances), {
-      repeatable: false,
-    });
+    return this.runner.call(operation, (node) => this.write(node, service, instances), { repeatable: false });
   }
 
   registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {

@@ -50,15 +50,7 @@ export class GrpcSession extends Session {
   }
 
   static async open(server: ServerNode, parts: GrpcSessionParts, signal: AbortSignal): Promise<GrpcSession> {
-    const session = new GrpcSession(server, new GrpcChannel(server, parts.settings), parts);
-    session.endWith(signal);
-    try {
-      await session.handshake();
-      return session;
-    } catch (error) {
-      session.end('the handshake failed');
-      throw error;
-    }
+    return new GrpcSession(server, new GrpcChannel(server, parts.settings), parts).start(signal);
   }
 
   /** Resolves if the node has started and answers. It registers no connection, and leaves nothing open. */
@@ -117,7 +109,7 @@ export class GrpcSession extends Session {
     throw this.translate(reply.type, outcome, headers, 'content' in body ? String(body.content) : undefined);
   }
 
-  private async handshake(): Promise<void> {
+  protected async handshake(): Promise<void> {
     const { settings, module } = this.parts;
     const { connectionId, supportAbilityNegotiation } = await this.query('ServerCheckRequest', {});
     this.facts.connectionId = connectionId;

@@ -12,7 +12,7 @@ import type { HttpSession } from './http-session.js';
 import { sendBeat, writeInstance } from '../open-api/naming.api.js';
 
 /** An instance that the server has, or may have: a write that timed out may have arrived. */
-interface BeatingInstance {
+interface HeldInstance {
   readonly service: ServiceKey;
   readonly instance: Instance;
   /** The session that confirmed the registration. Without one, it sends no heartbeat. */
@@ -34,8 +34,8 @@ const BEAT_INTERVAL_KEY = 'preserved.heart.beat.interval';
 /** Our ephemeral instances over HTTP, which the server keeps for as long as they send heartbeats. */
 export class HttpInstances implements Heartbeats {
   /** By service, then by instance. */
-  private readonly held = new Map<string, Map<string, BeatingInstance>>();
-  private readonly beats: Reconciler<BeatingInstance>;
+  private readonly held = new Map<string, Map<string, HeldInstance>>();
+  private readonly beats: Reconciler<HeldInstance>;
 
   constructor(
     private readonly runner: RequestRunner<HttpSession>,
@@ -82,7 +82,7 @@ export class HttpInstances implements Heartbeats {
   }
 
   async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
-    const ofService = this.held.get(serviceId(service)) ?? new Map<string, BeatingInstance>();
+    const ofService = this.held.get(serviceId(service)) ?? new Map<string, HeldInstance>();
     this.held.set(serviceId(service), ofService);
     const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
     const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
@@ -100,11 +100,7 @@ export class HttpInstances implements Heartbeats {
     if (ofService.size === 0) this.held.delete(serviceId(service));
   }
 
-  private async register(
-    ofService: Map<string, BeatingInstance>,
-    service: ServiceKey,
-    instance: Instance,
-  ): Promise<void> {
+  private async register(ofService: Map<string, HeldInstance>, service: ServiceKey, instance: Instance): Promise<void> {
     const id = instanceId(instance);
     const before = ofService.get(id);
     if (before?.confirmedOn && before.confirmedOn === this.runner.link.session && !before.mayBeUndone) return;
@@ -126,13 +122,13 @@ export class HttpInstances implements Heartbeats {
     this.beats.run(held).catch(() => undefined);
   }
 
-  private stopBeating(held: BeatingInstance): void {
+  private stopBeating(held: HeldInstance): void {
     held.confirmedOn = undefined;
     this.beats.cancel(held);
   }
 
   /** Gives the time until the next one. */
-  private async beatIfDue(held: BeatingInstance): Promise<number | void> {
+  private async beatIfDue(held: HeldInstance): Promise<number | void> {
     const { service, instance } = held;
     const startedAt = performance.now();
     if (!held.confirmedOn) return;
@@ -144,7 +140,7 @@ export class HttpInstances implements Heartbeats {
     return Math.max(0, held.nextBeatAt - performance.now());
   }
 
-  private write(verb: 'register' | 'deregister', held: BeatingInstance): Promise<HttpSession> {
+  private write(verb: 'register' | 'deregister', held: HeldInstance): Promise<HttpSession> {
     return this.send(verb, held, async (node) => {
       await writeInstance(node, verb, held.service, held.instance);
       return node.session;
@@ -153,7 +149,7 @@ export class HttpInstances implements Heartbeats {
 
   private send<T>(
     verb: 'register' | 'deregister' | 'beat',
-    held: BeatingInstance,
+    held: HeldInstance,
     request: NodeRequest<HttpSession, T>,
   ): Promise<T> {
     const noteIfUnanswered = (error: unknown): never => {
@@ -163,9 +159,7 @@ export class HttpInstances implements Heartbeats {
       if (mayArrive && verb !== 'deregister') held.lateRequestUntil = performance.now() + LATE_REQUEST_MS;
       throw error;
     };
-    return this.runner.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), {
-      repeatable: false,
-    });
+    return this.runner.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), { repeatable: false });
   }
 
   private chooseBeatMs({ metadata }: Instance, serversIntervalMs = 0): number {

@@ -20,15 +20,7 @@ export class HttpSession extends Session {
   }
 
   static async open(server: ServerNode, network: Network, signal: AbortSignal): Promise<HttpSession> {
-    const session = new HttpSession(server, network);
-    session.endWith(signal);
-    try {
-      await session.chooseApi();
-      return session;
-    } catch (error) {
-      session.end('the node did not answer');
-      throw error;
-    }
+    return new HttpSession(server, network).start(signal);
   }
 
   /** It also fails once the node has lost this session's API, so that the next session chooses again. */
@@ -36,7 +28,7 @@ export class HttpSession extends Session {
     this.check(await this.get(this.facts.clientApi === 'v1' ? V1_STATUS : V3_LIVENESS));
   }
 
-  private async chooseApi(): Promise<void> {
+  protected async handshake(): Promise<void> {
     const reply = await this.get(V1_STATUS);
     if (!NO_SUCH_PATH.has(reply.status)) return this.check(reply);
     this.facts.clientApi = 'v3';

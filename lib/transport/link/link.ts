@@ -13,17 +13,18 @@ import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { firstToAnswer, orderServers } from './first-to-answer.js';
 import type { HostResolver } from './host-resolver.js';
 import { FlapDetector, HealthChecker, LagDetector, STABLE_AFTER_MS } from './link-health.js';
+import { type ConnectionSettings, explainExpiry } from '../connection.settings.js';
+import { kindOf } from '../transport.error.js';
 
 export interface LinkParts<S extends Session> extends Pick<Connection, 'name' | 'roles'> {
   readonly open: SessionOpener<S>;
   readonly servers: ServerListManager;
   readonly hosts: HostResolver;
-  readonly requestTimeoutMs: number;
+  readonly settings: ConnectionSettings;
   /** What to try when no server answers. */
-  readonly advise: () => string;
+  readonly advice: string;
   /** Finds out whether a node answers, and tells the list. */
   readonly probe: (server: Server) => void;
-  readonly healthCheckMs: number;
   readonly context: ClientContext;
 }
 
@@ -72,8 +73,8 @@ export class Link<S extends Session> implements Connection {
     this.roles = parts.roles;
     this.purpose = parts.roles.join(' and ');
     this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
-    this.lag = new LagDetector(parts.context.problems, parts.requestTimeoutMs);
-    this.waiting = new WaitQueue(parts.requestTimeoutMs);
+    this.lag = new LagDetector(parts.context.problems, parts.settings.requestTimeoutMs);
+    this.waiting = new WaitQueue(parts.settings.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
 
@@ -202,7 +203,9 @@ export class Link<S extends Session> implements Connection {
 
   /** Opens a session on the first node that answers. Servers of a lower `rank` are tried first. */
   private async dial(rank?: (server: Server) => number): Promise<S> {
-    const { servers, hosts, open, requestTimeoutMs: timeoutMs } = this.parts;
+    const { servers, hosts, open, settings } = this.parts;
+    const timeoutMs = settings.requestTimeoutMs;
+    await settings.tls?.renew?.(0);
     const { signal } = this.closing;
     const attempt = (server: Server, attemptSignal: AbortSignal): Promise<S> =>
       hosts.firstNodeToAnswer(server, open, { signal: attemptSignal, timeoutMs }).catch((error: unknown) => {
@@ -219,7 +222,7 @@ export class Link<S extends Session> implements Connection {
     this.active = session;
     this.activeSince = performance.now();
     this.sessionCount++;
-    this.healthCheck.start(this.parts.healthCheckMs);
+    this.healthCheck.start(this.parts.settings.intervals.healthCheckMs);
     this.parts.context.problems.resolve(this, 'connection');
     this.failuresInARow = 0;
     session.ended.addEventListener('abort', () => this.onEnded(session));
@@ -256,8 +259,10 @@ export class Link<S extends Session> implements Connection {
   }
 
   private explain(error: unknown): string {
-    const reasons = (error instanceof AggregateError ? error.errors : [error]).map(messageOf).sort();
-    return [...reasons.slice(0, MAX_REASONS_SHOWN), this.parts.advise()].join(' ').trim();
+    const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+    const isCertificate = errors.some((each) => kindOf(each) === 'bad-certificate');
+    const advice = explainExpiry(this.parts.settings.tls) ?? (isCertificate ? '' : this.parts.advice);
+    return [...errors.map(messageOf).sort().slice(0, MAX_REASONS_SHOWN), advice].join(' ').trim();
   }
 
   private setState(next: Omit<ConnectionState, 'since'>): void {

@@ -43,8 +43,8 @@ export class RequestRunner<S extends Session> {
   }
 
   /** It is not recorded, because its duration says nothing of the server. */
-  longPoll<T>(request: NodeRequest<S, T>, options?: RequestOptions): Promise<T> {
-    return this.link.use((session) => this.authorized(session, request), { ...options, isLongPoll: true });
+  longPoll<T>(request: NodeRequest<S, T>): Promise<T> {
+    return this.link.use((session) => this.authorized(session, request), { isLongPoll: true });
   }
 
   private async authorized<T>(session: S, request: NodeRequest<S, T>): Promise<T> {

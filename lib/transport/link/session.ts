@@ -30,12 +30,20 @@ export abstract class Session {
     this.ending.abort(reason);
   }
 
-  protected endWith(signal: AbortSignal): void {
+  /** The session ends if the handshake fails, and when the signal aborts, then or later. */
+  protected async start(signal: AbortSignal): Promise<this> {
     const end = (): void => this.end('not needed');
-    if (signal.aborted) return end();
-    signal.addEventListener('abort', end);
+    if (signal.aborted) end();
+    else signal.addEventListener('abort', end);
     this.ended.addEventListener('abort', () => signal.removeEventListener('abort', end));
+    await this.handshake().catch((error: unknown) => {
+      this.end('the handshake failed');
+      throw error;
+    });
+    return this;
   }
+
+  protected abstract handshake(): Promise<void>;
 }
 
 /** Opens a session, and ends it if the signal aborts, then or later. */

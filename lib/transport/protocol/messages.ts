@@ -33,8 +33,6 @@ export interface WireInstance {
   enabled?: Maybe<boolean>;
   ephemeral?: Maybe<boolean>;
   clusterName?: Maybe<string>;
-  serviceName?: Maybe<string>;
-  instanceId?: Maybe<string>;
   metadata?: Maybe<Record<string, string>>;
 }
 
