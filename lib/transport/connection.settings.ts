@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { type ConnectionOptions as NodeTlsOptions, createSecureContext } from 'node:tls';
-import { NacosError } from '../common/nacos.error.js';
 import { VERSION } from '../common/version.js';
 import { withTimeout } from '../common/waiting.js';
 import type { GrayIdentity } from './protocol/gray.js';
 import { addressOf, type Server } from './server-list/server.js';
+import { TransportError } from './transport.error.js';
 
 export interface TlsOptions {
   /** The PEM text of the CA to trust in place of the system's. */
@@ -66,6 +66,7 @@ export interface ServerNode extends Server {
 }
 
 export const HOOK_TIMEOUT_MS = 10_000;
+const NO_TLS_OPTIONS = `The tls function threw, or gave no valid options within ${HOOK_TIMEOUT_MS} ms.`;
 export const CLIENT_VERSION = `Nacos-Nest-Client:v${VERSION}`;
 
 export function buildBaseUrl(server: Server, { tls, contextPath }: ConnectionSettings): string {
@@ -108,8 +109,7 @@ export function createRenewableTls(hook: TlsHook): RenewableTls {
       for (const name in last) delete tls[name as keyof TlsOptions];
       Object.assign(tls, (last = given));
     }
-    if (!last)
-      throw new NacosError('UNAVAILABLE', `The tls function threw, or gave no valid options in ${HOOK_TIMEOUT_MS} ms.`);
+    if (!last) throw new TransportError('UNAVAILABLE', NO_TLS_OPTIONS, 'bad-certificate');
     askedAt = performance.now();
   };
   const tls: RenewableTls = {
