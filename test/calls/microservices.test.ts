@@ -12,6 +12,7 @@ import {
 } from '@nestjs/microservices';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createRequire } from 'node:module';
 import { firstValueFrom as first, type Observable } from 'rxjs';
 import { NacosModule, type NacosModuleOptions, NacosRegistration, type RegisterOptions } from '../../lib/index.js';
 import { createStock } from '../registration/helpers.js';
@@ -81,6 +82,15 @@ async function startClient(options: NacosModuleOptions, url = 'nacos:///stock', 
 }
 
 describe('a Nest gRPC client', () => {
+  it('fails the start on a grpc-js that lacks an interface of the resolver', async () => {
+    const grpc = createRequire(import.meta.url)('@grpc/grpc-js');
+    const { experimental } = grpc;
+    cleanup(() => (grpc.experimental = experimental));
+    grpc.experimental = { ...experimental, LeafLoadBalancer: undefined };
+    const imports = [NacosModule.forRoot({ enabled: false, naming: { grpcResolver: true } })];
+    await expect(startContext({ imports })).rejects.toThrow('needs experimental.LeafLoadBalancer');
+  });
+
   it('follows a Nest gRPC server to a new port, which finishes its calls before it closes', async () => {
     const { serverAddr } = await startNacos();
     const count = await startClient({ serverAddr });
