@@ -31,7 +31,7 @@ import type { Transport } from '../../transport/transport.js';
 import { throttled } from './throttled.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
-/** What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
+/** @internal What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
 export interface StatusParts {
   readonly name: string | undefined;
   readonly settings: NacosSettings;
