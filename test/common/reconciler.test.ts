@@ -102,6 +102,47 @@ it('brings the server in line after any faults, and until then each difference i
   await fc.assert(property, { seed: 20_270_101, numRuns: 60 });
 });
 
+const call = fc.record({
+  method: fc.constantFrom('schedule', 'run', 'cancel'),
+  key: fc.nat(2),
+  answer: fc.constantFrom('done', 'repeat', 'FORBIDDEN', 'SERVER_ERROR', 'CLOSED'),
+  pauseMs: fc.constantFrom(0, 5, 10, 200),
+});
+
+it('answers each caller by a run that began after its call, and leaves nothing behind when it closes', async () => {
+  const property = fc.asyncProperty(fc.array(call, { maxLength: 30 }), async (calls) => {
+    const problems = new ProblemRegistry(new RecordingLog());
+    const [started, ended] = [Array(3).fill(0), Array(3).fill(0)];
+    const seen = { overlaps: 0, early: 0, waiting: 0, answer: 'done' as (typeof calls)[number]['answer'] };
+    const reconciler = new Reconciler<number>(problems, {
+      isUrgent: (key) => key === 0,
+      problemOf: (key) => ({ kind: 'registration', reason: `${key}` }),
+      async apply(key) {
+        if (started[key]++ !== ended[key]) seen.overlaps++;
+        await new Promise((resolve) => setTimeout(resolve, 10));
+        ended[key]++;
+        if (seen.answer !== 'done' && seen.answer !== 'repeat') throw new NacosError(seen.answer, 'no');
+        return seen.answer === 'repeat' ? 50 : undefined;
+      },
+    });
+    for (const { method, key, answer, pauseMs } of calls) {
+      seen.answer = answer;
+      const before = started[key];
+      const outcome = reconciler[method](key);
+      if (outcome) seen.waiting++;
+      void outcome?.then(() => ended[key] <= before && seen.early++, String).then(() => seen.waiting--);
+      await jest.advanceTimersByTimeAsync(pauseMs);
+      expect(problems.count('registration')).toBe([0, 1, 2].filter((each) => reconciler.failureOf(each)).length);
+    }
+    reconciler.close();
+    const startedAtClose = [...started];
+    await jest.advanceTimersByTimeAsync(10);
+    expect(started).toEqual(startedAtClose);
+    expect([seen.overlaps, seen.early, seen.waiting, jest.getTimerCount(), problems.list()]).toEqual([0, 0, 0, 0, []]);
+  });
+  await fc.assert(property, { seed: 20_270_102, numRuns: 100 });
+});
+
 it.each([
   ['FORBIDDEN', 8, 25],
   ['SERVER_ERROR', 20, 45],
