@@ -8,13 +8,19 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../protocol/admin.js';
-import { authorityOf, type Instance, isWireInstance, serviceId, toInstance } from '../protocol/instance.js';
+import {
+  authorityOf,
+  type Instance,
+  isWireInstance,
+  serviceId,
+  toInstance,
+  type WireInstance,
+} from '../protocol/instance.js';
 import { type AdminRequest, parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import type { Params } from '../open-api/http-client.js';
 import type { AdminSender } from './admin-sender.js';
 import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
 import { optionalText, validEntries } from '../protocol/replies.js';
-import type { WireInstance } from '../protocol/messages.js';
 
 const PATHS = {
   service: { v1: '/ns/catalog/service', v3: '/ns/service' },

@@ -1,6 +1,17 @@
+import type { Maybe } from '../../common/json.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { WireInstance } from './messages.js';
 import { DEFAULT_CLUSTER, DEFAULT_GROUP, nameProblem } from './names.js';
+
+export interface WireInstance {
+  ip: string;
+  port: number;
+  weight?: Maybe<number>;
+  healthy?: Maybe<boolean>;
+  enabled?: Maybe<boolean>;
+  ephemeral?: Maybe<boolean>;
+  clusterName?: Maybe<string>;
+  metadata?: Maybe<Record<string, string>>;
+}
 
 export interface ServiceKey {
   readonly name: string;

@@ -1,6 +1,7 @@
 // The JSON bodies of gRPC requests; `replies.ts` has what comes back. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
 import type { Maybe } from '../../common/json.js';
 import type { FuzzyWatchRequest } from './fuzzy-watch.js';
+import type { WireInstance } from './instance.js';
 import type { WireMcpRelease } from './mcp.js';
 
 /** Values of `errorCode`. 300 has two meanings, told apart by the type of the reply. */
@@ -23,17 +24,6 @@ export interface WireConfigKey {
   dataId: string;
   group: string;
   tenant?: Maybe<string>;
-}
-
-export interface WireInstance {
-  ip: string;
-  port: number;
-  weight?: Maybe<number>;
-  healthy?: Maybe<boolean>;
-  enabled?: Maybe<boolean>;
-  ephemeral?: Maybe<boolean>;
-  clusterName?: Maybe<string>;
-  metadata?: Maybe<Record<string, string>>;
 }
 
 export interface WireServiceKey {

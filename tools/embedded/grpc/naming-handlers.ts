@@ -1,6 +1,6 @@
 import * as v from 'valibot';
-import { toInstance, type Instance } from '../../../lib/transport/protocol/instance.js';
-import { WireError, type WireInstance, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
+import { toInstance, type Instance, type WireInstance } from '../../../lib/transport/protocol/instance.js';
+import { WireError, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
 import { checkRegistration, type CheckedParams } from '../../memory/checks.js';
 import { badRequest, Refusal, runtimeRefusal } from '../../memory/refusal.js';
 import { refId, type Registry, type ServiceRef } from '../../memory/registry.js';
