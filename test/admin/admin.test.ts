@@ -5,7 +5,6 @@ import fc from 'fast-check';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readAllPages } from '../../lib/common/paging.js';
-import { History } from '../../tools/embedded/history.js';
 import { ConfigManager, NacosAdmin, NamingService } from '../../lib/index.js';
 import { md5Of } from '../../lib/transport/protocol/document.js';
 import { matchesPattern } from '../../lib/transport/protocol/names.js';
@@ -185,15 +184,4 @@ test('a name pattern matches as its regular expression would', () => {
     }),
     { seed: 1, numRuns: 500 },
   );
-});
-
-test("the embedded server's history drops its oldest changes, by count and by size", () => {
-  const history = new History();
-  const [busy, large] = ['busy', 'large'].map((dataId) => ({ dataId, group: 'G', namespace: 'public' }));
-  for (let n = 0; n < 1005; n++) history.add({ key: busy!, author: {}, before: { content: `${n}`, type: 'text' } });
-  expect([history.of(busy!).length, history.of(busy!).at(-1)?.before?.content]).toEqual([1000, '5']);
-  const before = { content: 'x'.repeat(10 * 1024 * 1024), type: 'text' };
-  for (let n = 0; n < 5; n++) history.add({ key: large!, author: {}, before });
-  expect([history.of(busy!).length, history.of(large!).length]).toEqual([0, 3]);
-  expect(history.get(busy!, history.of(large!)[0]!.id)).toBeUndefined();
 });

@@ -117,7 +117,7 @@ function copyDocuments(source: EmbeddedNacos, target: EmbeddedNacos) {
   const [from, to] = [source['state'].documents, target['state'].documents];
   for (const key of from.keys()) {
     to.apply(key, from.get(key));
-    for (let count = from.history.of(key).length; count > 2; count--) from.history['dropOldest'](key);
+    for (let count = from.history.list(key).length; count > 2; count--) from.history['dropOldest'](key);
   }
   Object.assign(to, { history: from.history });
   Object.assign(to.gray, { variants: from.gray['variants'] });

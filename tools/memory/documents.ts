@@ -2,10 +2,10 @@ import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../../lib/trans
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
-import { History, type Author } from '../embedded/history.js';
 import { isStorableName } from './checks.js';
 import { type DocumentBody, knownType, type ServedDocument } from './document-type.js';
 import { GrayReleases, parseRule } from './gray-releases.js';
+import { History, type Author } from './history.js';
 import { badRequest, Refusal } from './refusal.js';
 import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 

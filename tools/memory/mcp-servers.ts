@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
-import type { Author } from '../embedded/history.js';
 import type { Documents } from './documents.js';
+import type { Author } from './history.js';
 import { badRequest, Refusal } from './refusal.js';
 
 const optionalText = v.nullish(v.string());

@@ -3,7 +3,7 @@ import { slicePage } from '../../lib/common/paging.js';
 import type { AdminTransport, Revision } from '../../lib/transport/protocol/admin.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { instanceId } from '../../lib/transport/protocol/instance.js';
-import type { HistoryEntry } from '../embedded/history.js';
+import type { HistoryEntry } from '../memory/history.js';
 import type { ServiceRef } from '../memory/registry.js';
 import type { MemorySession } from './memory-session.js';
 
@@ -37,7 +37,8 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
       const { content, md5, encryptedDataKey } = beta.body;
       return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: beta.rule.betaIps };
     },
-    listRevisions: async (key, page) => slicePage(documents.history.of(await checkDocument(key)).map(toRevision), page),
+    listRevisions: async (key, page) =>
+      slicePage(documents.history.list(await checkDocument(key)).map(toRevision), page),
     async readRevision(key, id) {
       const entry = documents.history.get(await checkDocument(key), Number(id));
       if (!entry) return undefined;

@@ -4,8 +4,8 @@ import { toGrayName } from '../../../lib/transport/protocol/gray.js';
 import type { DocumentBody } from '../../memory/document-type.js';
 import { CasRefusal, type Documents } from '../../memory/documents.js';
 import type { StoredVariant } from '../../memory/gray-releases.js';
+import type { HistoryEntry } from '../../memory/history.js';
 import { Refusal } from '../../memory/refusal.js';
-import type { HistoryEntry } from '../history.js';
 import { authorizeDocument, type RouteRequest } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import { listDocuments } from './document-list.js';
@@ -104,7 +104,7 @@ export function documentRoutes(state: ServerState): ConsoleRoutes {
         md5: documents.servedMd5(key),
         isEncrypted: documents.get(key)?.encryptedDataKey !== undefined,
         mayWrite: visitor.may('w', key),
-        history: documents.history.of(key).map(toEntry),
+        history: documents.history.list(key).map(toEntry),
         variants: documents.gray.list(key).map(({ name, rule, body }) => ({
           name,
           ...rule,

@@ -1,8 +1,8 @@
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { normalizeNamespace } from '../../../lib/transport/protocol/names.js';
+import type { Author } from '../../memory/history.js';
 import { Refusal } from '../../memory/refusal.js';
 import type { Access, Accounts } from '../accounts.js';
-import type { Author } from '../history.js';
 import type { RouteRequest } from '../http/exchange.js';
 
 /** The person behind a request of the console, and what their account allows. */

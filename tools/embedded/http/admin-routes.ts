@@ -6,8 +6,8 @@ import {
   normalizeNamespace,
   tenantOf,
 } from '../../../lib/transport/protocol/names.js';
+import type { HistoryEntry } from '../../memory/history.js';
 import { Refusal } from '../../memory/refusal.js';
-import type { HistoryEntry } from '../history.js';
 import type { ServerState } from '../server-state.js';
 import { authorizeDocument, type RouteRequest, type RouteReply, type Routes, authorizeService } from './exchange.js';
 
@@ -104,7 +104,7 @@ export function configAdminRoutes(state: ServerState): Routes {
     'GET /v1/cs/history': (request) => {
       const key = authorizeDocument(state, request, 'r');
       if (request.optional('search'))
-        return replyWithPage(documents.history.of(key), request, (one) => toHistoryRow(one, false));
+        return replyWithPage(documents.history.list(key), request, (one) => toHistoryRow(one, false));
       const revision = documents.history.get(key, request.number('nid'));
       return { body: revision ? toHistoryRow(revision, true) : '' };
     },

@@ -1,5 +1,5 @@
 import { documentId, type DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { DocumentBody } from '../memory/document-type.js';
+import type { DocumentBody } from './document-type.js';
 
 /** Who made a change. A saved file has neither. */
 export interface Author {
@@ -64,7 +64,7 @@ export class History {
   }
 
   /** Newest first. */
-  of(key: DocumentKey): HistoryEntry[] {
+  list(key: DocumentKey): HistoryEntry[] {
     return this.byDocument.get(documentId(key))?.toReversed() ?? [];
   }
 
