@@ -1,6 +1,6 @@
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
-import { bindObservables } from '../common/detached.js';
+import { bindObservables } from '../common/bind-observables.js';
 import { hideFields } from '../common/hide-fields.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import { ConfigManager } from '../config/config.manager.js';

@@ -1,6 +1,7 @@
 import { isPromise } from 'node:util/types';
 import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
-import { bindObservables, detached } from '../../common/detached.js';
+import { bindObservables } from '../../common/bind-observables.js';
+import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { deferred, withTimeout } from '../../common/waiting.js';
 import type { Election, LeaseContext } from './election.types.js';
