@@ -1,7 +1,13 @@
 import type { NacosErrorCode } from '../../lib/index.js';
 import { eventually } from '../support/wait.js';
 import type { App } from './app.js';
-import type { Referee } from './referee.js';
+import type { SoakServer } from './server.js';
+
+interface Referee {
+  readonly server: SoakServer;
+  revision: number;
+  allow(error: unknown, ...codes: NacosErrorCode[]): void;
+}
 
 type Content = string | undefined;
 
