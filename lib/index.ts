@@ -2,7 +2,7 @@ export * from './calls/index.js';
 export * from './client/index.js';
 export * from './nest/calls/index.js';
 export * from './nest/config/index.js';
-export * from './nest/election/index.js';
+export { LeaderOnly, type LeaderOnlyOptions } from './nest/election/leader-only.decorator.js';
 export type { NacosModuleAsyncOptions, NacosModuleOptions } from './nest/module.options.js';
 export { getNacosToken } from './nest/nacos-token.js';
 export { NacosModule } from './nest/nacos.module.js';

@@ -1,1 +1,0 @@
-export { LeaderOnly, type LeaderOnlyOptions } from './leader-only.decorator.js';
