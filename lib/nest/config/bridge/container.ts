@@ -7,6 +7,10 @@ import type { Module, Wrapper } from '../../wrappers.js';
 // All that the bridge needs of Nest's insides. `forFeature()`, `asProvider()` and a bare `ConfigModule` make modules
 // that `withNacosConfig` never sees, and Nest has no public way to make their providers wait.
 
+interface Container {
+  getModules?(): ModulesContainer;
+}
+
 export function unsupportedNest(): NacosError {
   return new NacosError(
     'NOT_SUPPORTED',
@@ -19,9 +23,8 @@ export function unsupportedNest(): NacosError {
  * has by then given the namespaces to other providers.
  */
 export function findModules(factoryThis: unknown): ModulesContainer {
-  const modules = (
-    factoryThis as { host?: { container?: { getModules?(): ModulesContainer } } } | undefined
-  )?.host?.container?.getModules?.();
+  const { container } = Object((factoryThis as Wrapper | undefined)?.host) as { container?: Container };
+  const modules = container?.getModules?.();
   if (!modules) throw unsupportedNest();
   return modules;
 }
