@@ -142,6 +142,19 @@ describe.each(HOSTS)('in an app of the $name', (host) => {
     expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toContain('npm install @grpc/grpc-js');
   });
 
+  it('has the same names in each entry point, by import and by require', async () => {
+    await installHost(dir, host, ['@nestjs/microservices'], []);
+    const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith('.json'));
+    // Without the flag, `require` gives the ES module too. Nest 12 does not load with it.
+    const flags = TOOLCHAINS[host.major].type === 'commonjs' ? ['--no-experimental-require-module'] : [];
+    for (const entry of entries.map((path) => JSON.stringify(join(manifest.name, path)))) {
+      const print = (load: string) => `console.log(Object.keys(${load}(${entry})).sort().join())`;
+      const names = await run(dir, 'node', '--input-type=module', '-e', print('await import'));
+      expect(names).toMatch(/Nacos/);
+      expect(await run(dir, 'node', ...flags, '--input-type=commonjs', '-e', print('require'))).toBe(names);
+    }
+  });
+
   // The rest depends on npm and on the CLI, and not on the release of Nest.
   if (host.end === 'lowest') return;
 
