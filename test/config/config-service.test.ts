@@ -20,7 +20,9 @@ const root = (options = {}) =>
   withNacosConfig(ConfigModule.forRoot({ isGlobal: true, ignoreEnvFile: true, ...options }));
 
 /** A provider that keeps what a factory saw when it ran, as a database module does. */
-const snapshot = (provide: string, token: string) => ({ provide, inject: [token], useFactory: structuredClone });
+/** The spread is for an instrument's Proxy, which cannot be cloned. */
+const copy = (value: object) => structuredClone({ ...value });
+const snapshot = (provide: string, token: string) => ({ provide, inject: [token], useFactory: copy });
 const reading = (provide: string, key: string) => ({
   provide,
   inject: [ConfigService],
@@ -207,7 +209,7 @@ describe('a registerAs namespace', () => {
         .useFactory({ factory: () => mock })
         .compile(),
     );
-    expect([app.get(db.KEY).port, app.get('early'), app.get(ConfigService) === mock]).toEqual([2, 'mocked', true]);
+    expect([app.get(db.KEY).port, app.get('early'), app.get(ConfigService).get === mock.get]).toEqual([2, 'mocked', true]);
 
     await NacosTestingModule.fakeOf(app).setConfig({ 'db.port': 3 });
     expect(app.get(db.KEY).port).toBe(3);

@@ -222,6 +222,8 @@ describe.each([Scope.DEFAULT, Scope.REQUEST])('NacosProperties in scope %s', (sc
     override url = undefined as never;
   }
   class Plain extends NacosProperties('db', schema) {
+    // Tells the instrument of test/package to leave this class alone.
+    static readonly hasPrivateFields = true;
     readonly #suffix = '/orders';
     ordersUrl() {
       return this.url(this.#suffix);

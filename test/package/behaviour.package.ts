@@ -50,9 +50,9 @@ describe.each(HOSTS)('the behaviour tests on the $name', (host) => {
 
   async function expectToPass(isInstrumented: boolean) {
     setEnv({ EXPECTED_HOST: JSON.stringify({ versions: copy.versions, isInstrumented }) });
-    const jest = ['--experimental-vm-modules', resolve('node_modules/jest/bin/jest.js')];
+    const flags = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
     const config = ['--config', 'test/package/behaviour/jest.config.js'];
-    const output = await run(copy.dir, 'node', ...jest, ...config, '--runTestsByPath', ...TESTS);
+    const output = await run(copy.dir, 'node', ...flags, resolve('node_modules/jest/bin/jest.js'), ...config, '--runTestsByPath', ...TESTS);
     expect(output).toContain(`Test Suites: ${TESTS.length} passed, ${TESTS.length} total`);
   }
 

@@ -4,8 +4,11 @@ import { pathToFileURL } from 'node:url';
 import { NestFactory } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 
-/** The methods of a built-in collection, such as Nest's own list of modules, refuse a Proxy as `this`. */
-const canBeWrapped = (value: unknown) => Object(value) === value && !(value instanceof Map || value instanceof Set);
+/** Through a Proxy, neither a collection, such as Nest's list of modules, nor a test's class with private fields works. */
+function canBeWrapped(value: any) {
+  if (Object(value) !== value || value instanceof Map || value instanceof Set) return false;
+  return !value.constructor?.hasPrivateFields;
+}
 
 const instrument = { instanceDecorator: (value: object) => (canBeWrapped(value) ? new Proxy(value, {}) : value) };
 
