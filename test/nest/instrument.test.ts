@@ -48,6 +48,8 @@ class StockClient {
 
 @Injectable()
 class Reports {
+  // Tells the instrument of test/package to leave this class alone.
+  static readonly hasPrivateFields = true;
   readonly #heard: number[] = [];
 
   constructor(@Inject(cacheConfig.KEY) private readonly cache: ReturnType<typeof cacheConfig>) {}

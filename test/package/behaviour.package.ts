@@ -4,7 +4,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync }
 import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { setEnv } from '../support/cleanup.js';
-import { createFolder, run } from './commands.js';
+import { createFolder, install, run } from './commands.js';
 import { type Host, HOSTS, installHost, manifest, PEERS, RELEASED_WITH_CORE } from './hosts.js';
 
 const SOURCES = ['lib', 'tools', 'test', 'sample', 'docs', '.swcrc', 'jest.config.js', 'tsconfig.json'];
@@ -28,6 +28,14 @@ const toolsLink = join(createFolder('behaviour'), 'node_modules');
 rmSync(toolsLink, { force: true });
 symlinkSync(resolve('node_modules'), toolsLink);
 
+/** The SDK must share the copy's `@opentelemetry/api`. The one that the tests use asks for a newer API than it needs. */
+function installTelemetrySdk(dir: string, host: Host) {
+  const packages = Object.entries<string>(manifest.devDependencies)
+    .filter(([name]) => name.startsWith('@opentelemetry/') && !PEERS.includes(name))
+    .map(([name, range]) => `${name}@${host.end === 'newest' ? 'latest' : range}`);
+  return install(dir, '--legacy-peer-deps', ...packages);
+}
+
 async function createCopy(host: Host) {
   const dir = createFolder(`behaviour/${host.name}`);
   for (const source of SOURCES) {
@@ -39,6 +47,7 @@ async function createCopy(host: Host) {
   const names = [...PEERS, ...Object.keys(devDependencies).filter((name) => RELEASED_WITH_CORE.test(name))];
   // Jest's settings want this release of path-to-regexp at the top.
   const versions = await installHost(dir, host, names, [`@nestjs/terminus@${host.major}`, 'path-to-regexp@8']);
+  await installTelemetrySdk(dir, host);
   return { dir, versions };
 }
 
