@@ -1,16 +1,6 @@
 // CommonJS, because a plain `require` inside `try` is the one form that bundlers take for an optional package: they
 // bundle it if it is installed, and leave it out if it is not.
 
-exports.resolveApi = () => {
-  try {
-    return require.resolve('@opentelemetry/api');
-  } catch {
-    return null;
-  }
-};
-
-exports.isLoaded = (path) => path in require.cache;
-
 exports.loadApi = () => {
   try {
     return require('@opentelemetry/api');

@@ -1,21 +1,21 @@
 import type * as Api from '@opentelemetry/api';
-import { isLoaded, loadApi, loadCore, resolveApi } from './optional-telemetry.cjs';
+import { loadApi, loadCore } from './optional-telemetry.cjs';
+
+/** Where all copies of the API, CommonJS or ES module, keep the providers. It appears with the first one that is set. */
+const SHARED_PROVIDERS = Symbol.for('opentelemetry.js.api.1');
 
 // OpenTelemetry's API is a peer, because a newer copy of our own would silently ignore the providers of an older one.
 // `undefined` means not asked for yet, and `null` not installed.
-let apiPath: string | null | undefined;
 let api: ReturnType<typeof loadApi> | undefined;
 let core: ReturnType<typeof loadCore> | undefined;
 
 /** The host's API. Many apps have it installed and never use it, and their start must not pay for loading it. */
 export function hostTelemetry(): typeof Api | undefined {
-  if (apiPath === undefined) apiPath = resolveApi();
-  // A bundle has the package, but no path to it.
-  if (api === undefined && (apiPath === null || isLoaded(apiPath))) loadTelemetry();
+  if (api === undefined && SHARED_PROVIDERS in globalThis) loadTelemetry();
   return api ?? undefined;
 }
 
-/** For after the start. The host may have set its providers through another copy, as an injected agent does. */
+/** For after the start, so that telemetry is only late if a release of the API keeps its providers elsewhere. */
 export function loadTelemetry(): void {
   if (api === undefined) api = loadApi();
 }

@@ -101,8 +101,10 @@ describe("the host's OpenTelemetry API", () => {
     const copy = join(tempDir(), 'api');
     cpSync('node_modules/@opentelemetry/api', copy, { recursive: true });
     const script = `
-      const { metrics } = (await import('node:module')).createRequire(${client()})(${JSON.stringify(copy)});
-      const asked = new Promise((getMeter) => metrics.setGlobalMeterProvider({ getMeter }));
+      const { createNoopMeter, metrics } = (await import('node:module')).createRequire(${client()})(${JSON.stringify(copy)});
+      const asked = new Promise((resolve) => {
+        metrics.setGlobalMeterProvider({ getMeter: (name) => (resolve(name), createNoopMeter()) });
+      });
       const client = await (await import(${client()})).NacosClient.start({ enabled: false, intervals: { reportMs: 20 }, logger: false });
       const alive = setTimeout(() => undefined, 30_000);
       console.log(await asked);
