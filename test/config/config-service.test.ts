@@ -209,7 +209,11 @@ describe('a registerAs namespace', () => {
         .useFactory({ factory: () => mock })
         .compile(),
     );
-    expect([app.get(db.KEY).port, app.get('early'), app.get(ConfigService).get === mock.get]).toEqual([2, 'mocked', true]);
+    expect([app.get(db.KEY).port, app.get('early'), app.get(ConfigService).get === mock.get]).toEqual([
+      2,
+      'mocked',
+      true,
+    ]);
 
     await NacosTestingModule.fakeOf(app).setConfig({ 'db.port': 3 });
     expect(app.get(db.KEY).port).toBe(3);

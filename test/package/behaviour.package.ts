@@ -61,7 +61,15 @@ describe.each(HOSTS)('the behaviour tests on the $name', (host) => {
     setEnv({ EXPECTED_HOST: JSON.stringify({ versions: copy.versions, isInstrumented }) });
     const flags = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
     const config = ['--config', 'test/package/behaviour/jest.config.js'];
-    const output = await run(copy.dir, 'node', ...flags, resolve('node_modules/jest/bin/jest.js'), ...config, '--runTestsByPath', ...TESTS);
+    const output = await run(
+      copy.dir,
+      'node',
+      ...flags,
+      resolve('node_modules/jest/bin/jest.js'),
+      ...config,
+      '--runTestsByPath',
+      ...TESTS,
+    );
     expect(output).toContain(`Test Suites: ${TESTS.length} passed, ${TESTS.length} total`);
   }
 
