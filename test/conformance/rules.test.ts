@@ -15,6 +15,13 @@ const metadataWith = (length: number) => ({ k: 'x'.repeat(length - 1) });
 describe.each(transportsAndDouble)('what a server refuses, over %s', (transport) => {
   const checked = differs('checks no names or sizes', transport) ? describe.skip : describe;
 
+  if (differs('checks no names or sizes', transport)) {
+    it('takes metadata past the limit of later servers', async () => {
+      const { naming } = await connect(transport);
+      expect(await naming.registerInstance(unique('s'), { ...at, metadata: metadataWith(1025) })).toBe('confirmed');
+    });
+  }
+
   checked('at its limits', () => {
     it.each<[string, (extra: number) => [string, DocumentOptions?]]>([
       ['a data id of 256', (extra) => [named(256 + extra)]],
