@@ -93,7 +93,9 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
         cleanup(() => admin.stopGray(dataId, { tag: `t${index}` }).catch(() => undefined));
       }
       await publish({ tag: 't0' });
-      await expect(publish({ tag: 't10' })).rejects.toMatchObject(REFUSED);
+      // Over gRPC, Nacos gives this as a server error, and only its words tell the cause.
+      const refusal = transport === 'http' ? REFUSED : { message: expect.stringContaining('over max count') };
+      await expect(publish({ tag: 't10' })).rejects.toMatchObject(refusal);
     },
   );
 });
