@@ -30,12 +30,12 @@ export class NacosJobsModule {
       useFactory: ({ client }: ClientLifecycle, hostScheduler: HostScheduler | null) =>
         client.jobs[job].periodMs < Infinity ? asInterval(client.jobs[job], hostScheduler) : {},
     }));
-    const members = {
-      provide: Symbol('The start of the decorated members'),
+    const handlers = {
+      provide: Symbol('The start of the change handlers'),
       inject: [getNacosToken(MemberExplorer, name)],
-      useFactory: (explorer: MemberExplorer) => ({ onApplicationBootstrap: () => explorer.startAll() }),
+      useFactory: (explorer: MemberExplorer) => ({ onApplicationBootstrap: () => explorer.startAllHandlers() }),
     };
-    return { module: NacosJobsModule, providers: [scheduler, ...jobs, members] };
+    return { module: NacosJobsModule, providers: [scheduler, ...jobs, handlers] };
   }
 }
 

@@ -1,4 +1,4 @@
-import type { OnModuleInit } from '@nestjs/common';
+import type { OnApplicationBootstrap, OnModuleInit } from '@nestjs/common';
 import type { LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { NacosClient } from '../client/nacos-client.js';
 import { quote } from '../common/log.js';
@@ -29,13 +29,14 @@ export function findBindings(wrappers: readonly Wrapper[], name: string | undefi
 }
 
 /** Starts the decorated members of an app that use one `NacosModule`. */
-export class MemberExplorer implements OnModuleInit {
+export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
   private readonly live: LiveValues;
   private readonly name: string | undefined;
   private readonly waiting: Batch[];
   /** Marks an object whose handlers run. A set would not do: under each of its tokens it may be another Proxy. */
   private readonly started = Symbol('started');
-  private hasAppStarted = false;
+  private areMembersStarted = false;
+  private areHandlersStarted = false;
 
   constructor(
     private readonly client: NacosClient,
@@ -59,17 +60,26 @@ export class MemberExplorer implements OnModuleInit {
     for (const batch of this.waiting) this.attach(batch);
   }
 
-  /** No earlier than the bootstrap, or a replica that is still starting could lead while it runs no jobs yet. */
-  async startAll(): Promise<void> {
-    this.hasAppStarted = true;
-    const batches = this.waiting.splice(0);
-    await this.client.parts.context.lifetime.guard(() => Promise.all(batches.map((batch) => this.start(batch))));
+  /**
+   * No earlier, or a replica that is still starting could lead while it runs no jobs yet. No later, or the timers of our
+   * jobs would keep a process alive whose start has failed here.
+   */
+  async onApplicationBootstrap(): Promise<void> {
+    const { lifetime } = this.client.parts.context;
+    this.areMembersStarted = true;
+    await lifetime.guard(() => Promise.all(this.waiting.map((batch) => this.startMembers(batch))));
+  }
+
+  async startAllHandlers(): Promise<void> {
+    this.areHandlersStarted = true;
+    await Promise.all(this.waiting.splice(0).map((batch) => this.startHandlers(batch)));
   }
 
   private async addLazy(batch: Batch): Promise<void> {
     for (const spec of findBindings(batch.wrappers, this.name)) this.live.bind(spec);
     this.attach(batch);
-    if (this.hasAppStarted) await this.start(batch);
+    if (this.areMembersStarted) await this.startMembers(batch);
+    if (this.areHandlersStarted) await this.startHandlers(batch);
     else this.waiting.push(batch);
   }
 
@@ -78,19 +88,21 @@ export class MemberExplorer implements OnModuleInit {
     for (const instance of listInstances(wrappers)) attachMembers(instance, this.name, this.client);
   }
 
-  private async start({ wrappers, values }: Batch): Promise<void> {
+  private async startMembers({ wrappers }: Batch): Promise<void> {
     const instances = listInstances(wrappers);
     const types = new Set([...wrappers.map(({ metatype }) => metatype), ...instances.map((each) => each.constructor)]);
     const members = [...types].flatMap(listMembers).filter(({ module }) => module === this.name);
     await Promise.all(members.flatMap(({ start }) => start?.(this.client) ?? []));
+  }
 
+  private async startHandlers({ wrappers, values }: Batch): Promise<void> {
     for (const wrapper of wrappers) this.warnOfUncalledHandlers(wrapper);
-    const firstCalls = instances.flatMap((instance) => this.startHandlers(instance, values));
+    const firstCalls = listInstances(wrappers).flatMap((instance) => this.startOwnHandlers(instance, values));
     if (firstCalls.length > 0) await withTimeout<unknown>(Promise.all(firstCalls), SLOW_CALL_MS, () => undefined);
   }
 
   /** Gives the first calls of the `immediate` handlers. */
-  private startHandlers(instance: object, values: ConfigValues): Promise<void>[] {
+  private startOwnHandlers(instance: object, values: ConfigValues): Promise<void>[] {
     const members = listMembers(instance.constructor);
     const handlers = members.flatMap(({ module, handler }) => (handler && module === this.name ? [handler] : []));
     if (handlers.length === 0 || this.started in instance) return [];

@@ -142,6 +142,15 @@ it('says what is missing: a name, or an app', async () => {
   expect(() => new Jobs().below()).toThrow('Jobs.below is @LeaderOnly, but its object belongs to no app.');
 });
 
+it('leaves no job running when an election stops the start', async () => {
+  const { serverAddr } = await startNacos();
+  const intervals = jest.spyOn(globalThis, 'setInterval');
+  cleanup(() => intervals.mockRestore());
+  const start = startApp({ serverAddr, intervals: { reportMs: 12_345 } }, { providers: [Jobs] });
+  await expect(start).rejects.toThrow('Give it a name');
+  expect(intervals.mock.calls.map(([, periodMs]) => periodMs)).not.toContain(12_345);
+});
+
 it('opens no connection until it is used, and then only the one for config', async () => {
   const proxy = await FaultProxy.start(await startNacos());
   const { app } = await startApp({ serverAddr: proxy.serverAddr });
