@@ -1,4 +1,4 @@
-import type { Balancers } from '../discovery/balancer/balancers.js';
+import type { BalancerRegistry } from '../discovery/balancer/balancer-registry.js';
 import type { NamingService } from '../discovery/naming.service.js';
 
 /** What a client that Nest builds without injection needs of a `NacosModule`. */
@@ -6,7 +6,7 @@ export interface OpenClient {
   /** The module's name, if it has one. */
   readonly name: string | undefined;
   readonly naming: NamingService;
-  readonly balancers: Balancers;
+  readonly balancers: BalancerRegistry;
   readonly servesGrpc: boolean;
 }
 

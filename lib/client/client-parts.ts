@@ -1,4 +1,4 @@
-import { Balancers } from '../discovery/balancer/balancers.js';
+import { BalancerRegistry } from '../discovery/balancer/balancer-registry.js';
 import { CallContext } from '../discovery/balancer/call-context.js';
 import type { CallTransport } from '../calls/http/service-http.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
@@ -17,7 +17,8 @@ import { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import { NamingService } from '../discovery/naming.service.js';
 import { ServiceDirectory } from '../discovery/service-directory.js';
-import { PatternWatcher } from '../discovery/patterns/pattern-watcher.js';
+import { ServicesWithInstances } from '../discovery/service-names.js';
+import { PatternWatcher } from '../transport/pattern-watcher.js';
 import { serviceId } from '../transport/protocol/instance.js';
 import { Host } from '../registration/host.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
@@ -65,7 +66,7 @@ export interface ClientParts {
   readonly layers: LayerStack;
   readonly elections: LeaderElection;
   readonly directory: ServiceDirectory;
-  readonly balancers: Balancers;
+  readonly balancers: BalancerRegistry;
   readonly calls: NacosHttpService;
   readonly registration: NacosRegistration;
   readonly replicas: Membership;
@@ -117,9 +118,11 @@ export function createParts(setup: ClientSetup): AllParts {
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
   registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
   registry.confirmed$.subscribe((write) => directory.recordWrite(write));
-  const balancers = lifetime.own(new Balancers(directory, settings.naming, context, callContext));
-  const documentPatterns = new PatternWatcher('config', { transport, directory, context });
-  const servicePatterns = new PatternWatcher('naming', { transport, directory, context });
+  const balancers = lifetime.own(new BalancerRegistry(directory, settings.naming, context, callContext));
+  const documentPatterns = lifetime.own(new PatternWatcher('config', transport.patterns?.config, problems));
+  const serviceNames =
+    transport.patterns && new ServicesWithInstances(transport.patterns.naming, transport.naming, directory);
+  const servicePatterns = lifetime.own(new PatternWatcher('naming', serviceNames, problems));
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));

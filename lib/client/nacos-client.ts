@@ -10,7 +10,7 @@ import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../coordination/election/leader-election.js';
 import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import type { NamingService } from '../discovery/naming.service.js';
-import type { PatternWatcher } from '../discovery/patterns/pattern-watcher.js';
+import type { PatternWatcher } from '../transport/pattern-watcher.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';

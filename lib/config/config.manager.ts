@@ -3,7 +3,7 @@ import { distinctUntilChanged, EMPTY, mergeMap, type Observable, of, startWith }
 import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { messageOf } from '../common/nacos.error.js';
-import type { PatternWatcher } from '../discovery/patterns/pattern-watcher.js';
+import type { PatternWatcher } from '../transport/pattern-watcher.js';
 import type { DocumentKey } from '../transport/protocol/document.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../transport/protocol/names.js';
 import type {

@@ -1,13 +1,13 @@
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import { BoundedMap } from '../common/bounded-map.js';
 import { checkInput } from '../common/option-schemas.js';
-import type { PatternWatcher } from './patterns/pattern-watcher.js';
+import type { PatternWatcher } from '../transport/pattern-watcher.js';
 import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
 import { checkName } from '../transport/protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
 import type { Balancer } from './balancer/balancer.js';
 import { type BalancerOptions, balancerSchema } from './balancer/balancer.options.js';
-import type { Balancers } from './balancer/balancers.js';
+import type { BalancerRegistry } from './balancer/balancer-registry.js';
 import { isSameList } from './instance-list.js';
 import type { InstanceRegistry } from './registry/instance-registry.js';
 import { resultOfAll } from './registry/instance-writes.js';
@@ -42,7 +42,7 @@ export class NamingService {
     private readonly directory: ServiceDirectory,
     private readonly transport: NamingTransport,
     private readonly settings: NamingSettings,
-    private readonly balancers: Balancers,
+    private readonly balancers: BalancerRegistry,
     private readonly patterns: PatternWatcher,
   ) {}
 

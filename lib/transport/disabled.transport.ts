@@ -33,6 +33,12 @@ export class DisabledTransport implements Transport {
     opened$: NEVER,
   };
   private readonly updates = new Subject<ServiceUpdate>();
+  private readonly noPatterns: PatternTransport = {
+    connection: this.connection,
+    changed$: NEVER,
+    sync: async () => [],
+    unwatch: doNothing,
+  };
 
   readonly connections = [this.connection];
   readonly stateChanged$: Observable<unknown> = NEVER;
@@ -64,15 +70,10 @@ export class DisabledTransport implements Transport {
     listServices: async () => ({ count: 0, names: [] }),
   };
 
+  readonly patterns = { config: this.noPatterns, naming: this.noPatterns };
+  readonly mcp: McpTransport = { connection: this.connection, query: doNothing, release: rejectWrite };
+
   constructor(private readonly problems: ProblemRegistry) {}
-
-  async openPatterns(): Promise<PatternTransport> {
-    return { connection: this.connection, changed$: NEVER, sync: async () => [], unwatch: doNothing };
-  }
-
-  async openMcp(): Promise<McpTransport> {
-    return { connection: this.connection, query: doNothing, release: rejectWrite };
-  }
 
   async probeServers(): Promise<void> {}
 

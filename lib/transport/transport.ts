@@ -154,9 +154,9 @@ export interface Transport {
   readonly requests$: Observable<RequestRecord>;
   /** Operators' requests. Missing where there is no server. */
   readonly admin?: AdminTransport;
-  /** These two are missing where the protocol lacks them. Each part is opened once. */
-  openPatterns?(kind: PatternKind): Promise<PatternTransport>;
-  openMcp?(): Promise<McpTransport>;
+  /** These two are missing where the protocol lacks them. */
+  readonly patterns?: Readonly<Record<PatternKind, PatternTransport>>;
+  readonly mcp?: McpTransport;
   /** Asks each node that we are not connected to whether it answers, and tells the server list. */
   probeServers(): Promise<void>;
   close(): void;

@@ -71,7 +71,7 @@ describe.each(transportsAndDouble)('the MCP registry over %s', (transport) => {
     const seen = (expected: object) => eventually(() => expect(watched.values.at(-1)).toMatchObject(expected));
     await seen({ urls: ['http://127.0.0.1:7001/mcp'] });
 
-    const { id } = (await (await parts.transport.openMcp!()).query(name))!;
+    const { id } = (await parts.transport.mcp!.query(name))!;
     const switchedOff = JSON.stringify({ tools: [COUNT], toolsMeta: { count: { enabled: false } } });
     await config.publishConfig(`${id}-1.0.0-mcp-tools.json`, switchedOff, { group: 'mcp-tools' });
     await seen({ tools: [{ name: 'count', enabled: false }] });

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
 import { ConfigManager, NacosStatus, NamingService } from '../../lib/index.js';
-import { widenPattern } from '../../lib/discovery/patterns/pattern-watcher.js';
+import { widenPattern } from '../../lib/transport/pattern-watcher.js';
 import { matchesPattern } from '../../lib/transport/protocol/names.js';
 import { NacosTestingModule } from '../../tools/testing/index.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';

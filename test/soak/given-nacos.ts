@@ -77,7 +77,7 @@ export class GivenNacos implements SoakServer {
 
   async switchMcpTool(server: string, tool: string, enabled: boolean) {
     const { config, parts } = await this.client();
-    const { id, version, tools } = (await (await parts.transport.openMcp!())!.query(server))!;
+    const { id, version, tools } = (await parts.transport.mcp!.query(server))!;
     const content = JSON.stringify({ tools, toolsMeta: { [tool]: { enabled } } });
     await config.publishConfig(`${id}-${version}-mcp-tools.json`, content, { group: 'mcp-tools' });
   }

@@ -24,6 +24,8 @@ import type { MemorySession } from './memory-session.js';
 export class MemoryTransport implements Transport {
   readonly config: ConfigTransport;
   readonly naming: NamingTransport;
+  readonly patterns: Record<PatternKind, PatternTransport>;
+  readonly mcp: McpTransport;
   readonly connections: readonly MemorySession[];
   readonly requests$: Observable<never> = NEVER;
   readonly stateChanged$: Observable<never> = NEVER;
@@ -31,15 +33,12 @@ export class MemoryTransport implements Transport {
   constructor(private readonly session: MemorySession) {
     this.config = createConfigTransport(session);
     this.naming = createNamingTransport(session);
+    this.patterns = {
+      config: createPatternTransport(session, 'config'),
+      naming: createPatternTransport(session, 'naming'),
+    };
+    this.mcp = createMcpTransport(session);
     this.connections = [session];
-  }
-
-  async openPatterns(kind: PatternKind): Promise<PatternTransport> {
-    return createPatternTransport(this.session, kind);
-  }
-
-  async openMcp(): Promise<McpTransport> {
-    return createMcpTransport(this.session);
   }
 
   get admin(): AdminTransport {

@@ -1,11 +1,16 @@
 import type { Attributes, BatchObservableCallback, Meter } from '@opentelemetry/api';
-import type { Balancers } from '../../discovery/balancer/balancers.js';
+import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 
 /** For a name that has never had an instance. Such a name may have come from outside, so it makes no label. */
 const UNKNOWN_SERVICE = '(unknown)';
 
 /** Reports calls by service name until the returned function is called. */
-export function reportCalls(balancers: Balancers, meter: Meter, common: Attributes, buckets: number[]): () => void {
+export function reportCalls(
+  balancers: BalancerRegistry,
+  meter: Meter,
+  common: Attributes,
+  buckets: number[],
+): () => void {
   const duration = meter.createHistogram('nacos.call.duration', {
     description: 'The time of a call by service name, with its retries.',
     unit: 's',

@@ -17,7 +17,7 @@ import type { RegisteredInstance } from '../../discovery/registry/instance-write
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
 import type { RegistrationState } from '../../registration/nacos-registration.js';
 import { addressOf } from '../../transport/server-list/server.js';
-import type { Balancers } from '../../discovery/balancer/balancers.js';
+import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import type { ClientContext } from '../../common/client-context.js';
 import type { DocumentStore } from '../../config/documents/document-store.js';
 import type { LeaderElection } from '../../coordination/election/leader-election.js';
@@ -40,7 +40,7 @@ export interface StatusParts {
   readonly transport: Transport;
   readonly documents: DocumentStore;
   readonly directory: ServiceDirectory;
-  readonly balancers: Balancers;
+  readonly balancers: BalancerRegistry;
   readonly registry: InstanceRegistry;
   readonly registration: NacosRegistration;
   readonly elections: LeaderElection;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { type CacheFolder, isMissingFile } from '../../common/storage/cache-folder.js';
 import type { ServiceInfoHolder } from '../service-info.holder.js';
-import { backupNameOf, encodeBackup, isOwnBackup } from './failover-files.js';
+import { chooseBackupName, encodeBackup, isOwnBackup } from './failover-files.js';
 import { readLimited, readSwitch } from './failover-folder.js';
 
 /** In units of `backupMs`. With its default of 10 s: after 10 s, after 30 minutes, and daily from then on. */
@@ -30,7 +30,7 @@ export class FailoverBackups {
     if (!folder || this.holder.ids().length === 0 || (await readSwitch(folder).catch(() => true))) return;
     const taken = new Set<string>();
     for (const id of this.holder.ids().sort()) {
-      const file = join(folder, backupNameOf(id, taken));
+      const file = join(folder, chooseBackupName(id, taken));
       const info = this.holder.get(id);
       if (!info || info.stale || info.instances.length === 0) continue;
       if (await readLimited(file).then((text) => isOwnBackup(text, id), isMissingFile)) {

@@ -61,7 +61,7 @@ export function parseFailoverFile(fileName: string, text: string): FailoverFile 
 }
 
 /** Java's name where every file system takes it. `taken` has the lower-case names given so far. */
-export function backupNameOf(id: string, taken: Set<string>): string {
+export function chooseBackupName(id: string, taken: Set<string>): string {
   const javaName = new URLSearchParams({ id }).toString().slice('id='.length).replaceAll('*', '%2A');
   const isUsable = javaName.length <= MAX_NAME_LENGTH && !NOT_A_SERVICE.test(javaName) && !MISREAD_NAME.test(javaName);
   const name = isUsable && !taken.has(javaName.toLowerCase()) ? javaName : `_${safeName(id)}`;

@@ -7,12 +7,12 @@ const JAVA_VERSION_KEY = '_mcp_server_version';
 const PROTOCOLS_WITH_URL = new Set(['mcp-streamable', 'mcp-sse']);
 
 /** In a rolling deploy one service runs two versions. Each instance lists those that it serves under this metadata key. */
-export function versionsKeyOf(name: string): string {
+export function buildVersionsKey(name: string): string {
   return `mcp.${name}`;
 }
 
 function versionsOn({ metadata }: Instance, name: string): string[] | undefined {
-  return (metadata[versionsKeyOf(name)] ?? metadata[JAVA_VERSION_KEY])?.split(',');
+  return (metadata[buildVersionsKey(name)] ?? metadata[JAVA_VERSION_KEY])?.split(',');
 }
 
 /** The instances that serve a version. Where none of a service names its versions, all serve every version. */
@@ -25,7 +25,7 @@ export function hasUrls({ enabled, protocol }: McpDefinition): boolean {
   return enabled && PROTOCOLS_WITH_URL.has(protocol);
 }
 
-export function urlOf({ path, secure }: McpDefinition, instance: Instance): string {
+export function buildUrl({ path, secure }: McpDefinition, instance: Instance): string {
   // Without its slash, a path that an operator typed would become part of the host.
   return `${secure || isSecure(instance) ? 'https' : 'http'}://${authorityOf(instance)}${path.replace(/^\/?/, '/')}`;
 }

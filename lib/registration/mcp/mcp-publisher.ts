@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import type { ClientContext } from '../../common/client-context.js';
 import { quote } from '../../common/log.js';
 import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { Reconciler } from '../../common/reconciler.js';
@@ -7,12 +8,18 @@ import { repeat } from '../../common/waiting.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import { type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
+import type { NacosRegistration } from '../nacos-registration.js';
 import { missingServiceName } from '../registration.options.js';
 import type { McpTransport } from '../../transport/transport.js';
-import { versionsKeyOf } from './endpoints.js';
+import { buildVersionsKey } from './endpoints.js';
 import { type CheckedServer, checkServer } from './mcp.options.js';
-import type { McpParts } from './mcp.registry.js';
 import type { McpServerOptions } from './mcp.types.js';
+
+export interface PublisherParts {
+  readonly registration: NacosRegistration;
+  readonly namespace: string;
+  readonly context: ClientContext;
+}
 
 type OwnServer = CheckedServer & { readonly service: ServiceKey };
 
@@ -23,7 +30,7 @@ const RACE_MS = 3000;
  * Nacos gives each first release a random id, so replicas that start together would make one server each. It also takes
  * an id from the client. With one that follows from the name, they all write the same server, and need no lock.
  */
-function idOf(namespace: string, name: string): string {
+function deriveServerId(namespace: string, name: string): string {
   const hex = createHash('sha256').update(`${namespace}/${name}`).digest('hex');
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
 }
@@ -39,7 +46,7 @@ function describe({ name, version }: Pick<OwnServer, 'name' | 'version'>): strin
 }
 
 /** Operators may edit descriptions, so those are not compared. */
-function schemasOf(tools: readonly McpTool[]): Map<string, object> {
+function collectSchemas(tools: readonly McpTool[]): Map<string, object> {
   return new Map(tools.map(({ name, inputSchema }) => [name, inputSchema]));
 }
 
@@ -50,7 +57,7 @@ export class McpPublisher {
 
   constructor(
     private readonly transport: McpTransport,
-    private readonly parts: McpParts,
+    private readonly parts: PublisherParts,
   ) {
     this.releases = new Reconciler(parts.context.problems, {
       connection: transport.connection,
@@ -79,7 +86,7 @@ export class McpPublisher {
         (error: unknown) => (isOutage(error) ? 'pending' : Promise.reject(error)),
       );
       const versions = new Set([...this.servers].filter(({ name }) => name === server.name).map((one) => one.version));
-      await registration.update({ metadata: { [versionsKeyOf(server.name)]: [...versions].join(',') } });
+      await registration.update({ metadata: { [buildVersionsKey(server.name)]: [...versions].join(',') } });
       this.forgetEarlierCopies(server);
       return result;
     } catch (error) {
@@ -122,7 +129,7 @@ export class McpPublisher {
     try {
       await this.transport.release({
         ...server,
-        id: before?.id ?? idOf(namespace, name),
+        id: before?.id ?? deriveServerId(namespace, name),
         tools: server.tools.map((tool) => ({ ...tool, enabled: !switchedOff.has(tool.name) })),
         isLatest: !before?.latestVersion || !isHigher(before.latestVersion, version),
       });
@@ -146,7 +153,7 @@ export class McpPublisher {
     if (ours !== theirs) {
       throw new NacosError('INVALID_ARGUMENT', `${describe(server)} is in Nacos as ${theirs}, not as ${ours}. ${cure}`);
     }
-    if (!isDeepStrictEqual(schemasOf(server.tools), schemasOf(found.tools))) {
+    if (!isDeepStrictEqual(collectSchemas(server.tools), collectSchemas(found.tools))) {
       this.parts.context.problems.warnOnce(
         `${describe(server)} is in Nacos with other tools than this app has. ${cure}`,
       );

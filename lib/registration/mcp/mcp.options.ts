@@ -47,14 +47,14 @@ const lookupSchema = section({ name: text, version: v.optional(text) });
 export type CheckedServer = McpServerOptions & Required<Pick<McpServerOptions, 'protocol'>>;
 export type McpLookup = McpLookupOptions & { name: string };
 
-function subjectOf(path: string): string {
+function describeField(path: string): string {
   return `The MCP server${path && `'s ${path}`}`;
 }
 
 export function checkServer(server: McpServerOptions): CheckedServer {
-  return checkInput(serverSchema, server, subjectOf);
+  return checkInput(serverSchema, server, describeField);
 }
 
 export function checkLookup(name: string, options: McpLookupOptions): McpLookup {
-  return checkInput(lookupSchema, { ...options, name }, subjectOf);
+  return checkInput(lookupSchema, { ...options, name }, describeField);
 }

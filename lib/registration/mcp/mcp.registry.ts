@@ -1,38 +1,82 @@
-import { defer, mergeMap, type Observable } from 'rxjs';
-import type { Balancers } from '../../discovery/balancer/balancers.js';
-import type { ClientContext } from '../../common/client-context.js';
-import { loadInTurn } from '../../common/load-in-turn.js';
+import { isDeepStrictEqual } from 'node:util';
+import { defer, type Observable, type Subscription } from 'rxjs';
+import { quote } from '../../common/log.js';
+import { closedError, isOutage, NacosError } from '../../common/nacos.error.js';
+import { SharedWatches } from '../../common/shared-watches.js';
+import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
+import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import type { ServiceDirectory } from '../../discovery/service-directory.js';
-import type { NacosRegistration } from '../nacos-registration.js';
-import type { CacheFolder } from '../../common/storage/cache-folder.js';
-import type { McpTransport, Transport } from '../../transport/transport.js';
+import { type Instance, serviceId } from '../../transport/protocol/instance.js';
+import type { McpDefinition } from '../../transport/protocol/mcp.js';
 import { lacksAbility } from '../../transport/server-versions.js';
-import type { McpDirectory } from './mcp-directory.js';
-import type { McpPublisher } from './mcp-publisher.js';
+import type { McpTransport, Transport } from '../../transport/transport.js';
+import { hasUrls, instancesServing, buildUrl } from './endpoints.js';
+import { McpPublisher, type PublisherParts } from './mcp-publisher.js';
+import { checkLookup, type McpLookup } from './mcp.options.js';
 import type { McpLookupOptions, McpServerInfo, McpServerOptions, ResolvedMcpServer } from './mcp.types.js';
 
 /** @internal */
-export interface McpParts {
-  readonly transport: Transport;
-  readonly registration: NacosRegistration;
+export interface McpParts extends PublisherParts {
+  readonly transport: Pick<Transport, 'mcp' | 'naming'>;
   readonly directory: ServiceDirectory;
-  readonly balancers: Balancers;
+  readonly balancers: BalancerRegistry;
   readonly cache: CacheFolder;
-  readonly namespace: string;
-  readonly context: ClientContext;
+}
+
+interface FoundServer {
+  readonly definition: McpDefinition;
+  /** The id of its service, if it has URLs. */
+  readonly service?: string;
+  /** All instances of that service, whatever they serve. */
+  readonly listed: readonly Instance[];
+  readonly serving: readonly Instance[];
+}
+
+/** Set when a lookup has used a copy, because Nacos did not answer. */
+interface Outage {
+  error?: NacosError;
+}
+
+function buildInfo({ definition, serving }: FoundServer): McpServerInfo {
+  const { name, version, description, protocol, enabled, tools } = definition;
+  const urls = [...new Set(serving.map((instance) => buildUrl(definition, instance)))].sort();
+  // A copy, because the definition is kept for an outage.
+  return { name, version, description, protocol, enabled, tools: structuredClone(tools), urls };
+}
+
+function explainNoUrl(found: FoundServer | undefined): string {
+  if (!found) return 'Nacos does not have it';
+  const { version, enabled, protocol } = found.definition;
+  if (found.service) return `no instance of ${quote(found.service)} serves version ${quote(version)}`;
+  return enabled ? `its protocol is ${quote(protocol)}` : 'an operator has switched it off';
 }
 
 /** Publishes this app's MCP tools in Nacos, and finds those of others. It needs Nacos 3.0.3 or later, over gRPC. */
 export class McpRegistry {
   private readonly parts: McpParts;
-  private transport?: Promise<McpTransport | undefined>;
-  private publisher?: Promise<McpPublisher>;
-  private directory?: Promise<McpDirectory>;
+  private publisher?: McpPublisher;
+  /** Definitions are polled, and instances come through the naming subscriptions. */
+  private readonly watches: SharedWatches<McpServerInfo | undefined>;
+  /** The last definition of each lookup, which is also on disk. */
+  private readonly copies = new Map<string, McpDefinition>();
+  /** By watch: the service whose changes refresh it. */
+  private readonly followed = new Map<string, { service: string; subscription: Subscription }>();
 
-  /** @internal The rest loads with the first call. */
+  /** @internal */
   constructor(parts: McpParts) {
     this.parts = parts;
+    this.watches = new SharedWatches(parts.context.problems, {
+      connection: parts.transport.naming.connection,
+      refresh: (key, emit) => this.refresh(key, emit),
+      release: (key) => this.follow(key, undefined),
+      problemOf: (key, { message }) => ({
+        kind: 'stale-instances',
+        reason: `The MCP server ${quote((JSON.parse(key) as McpLookup).name)} may be out of date. ${message}`,
+      }),
+    });
+    parts.context.lifetime.own(this.watches);
+    parts.transport.mcp?.changed$?.subscribe(() => this.watches.keys().forEach((key) => this.watches.refresh(key)));
   }
 
   /**
@@ -41,30 +85,99 @@ export class McpRegistry {
    */
   async register(server: McpServerOptions): Promise<WriteResult | 'off'> {
     if (this.parts.registration.settings.mode === 'off') return 'off';
-    this.publisher ??= this.open(async () => (await import('./mcp-publisher.js')).McpPublisher);
-    return (await this.publisher).register(server);
+    this.publisher ??= this.parts.context.lifetime.own(new McpPublisher(this.requireTransport(), this.parts));
+    return this.publisher.register(server);
   }
 
   /** A URL to connect to, with the tools. Throws `NO_INSTANCE` if there is none. With Nacos down it uses the last answer. */
   async resolve(name: string, options: McpLookupOptions = {}): Promise<ResolvedMcpServer> {
-    return (await this.openDirectory()).resolve(name, options);
+    if (this.parts.context.lifetime.signal.aborted) throw closedError();
+    const found = await this.find(checkLookup(name, options), {});
+    if (!found?.service || found.serving.length === 0) {
+      const version = options.version === undefined ? '' : ` in version ${quote(options.version)}`;
+      throw new NacosError(
+        'NO_INSTANCE',
+        `The MCP server ${quote(name)}${version} has no URL: ${explainNoUrl(found)}.`,
+      );
+    }
+    const instance = this.parts.balancers.pickOnce(found.service, found.serving, {});
+    return { ...buildInfo(found), url: buildUrl(found.definition, instance) };
   }
 
   /** The server now, and after each change of its URLs, version or switches. `undefined` while Nacos does not have it. */
   watch(name: string, options: McpLookupOptions = {}): Observable<McpServerInfo | undefined> {
-    return defer(() => this.openDirectory()).pipe(mergeMap((directory) => directory.watch(name, options)));
+    return defer(() => this.watches.watch(JSON.stringify(checkLookup(name, options))));
   }
 
-  private openDirectory(): Promise<McpDirectory> {
-    return (this.directory ??= this.open(async () => (await import('./mcp-directory.js')).McpDirectory));
+  private requireTransport(): McpTransport {
+    if (!this.parts.transport.mcp) throw lacksAbility('mcp');
+    return this.parts.transport.mcp;
   }
 
-  private async open<T extends { close(): void }>(
-    load: () => Promise<new (transport: McpTransport, parts: McpParts) => T>,
-  ): Promise<T> {
-    const transport = await (this.transport ??= this.parts.transport.openMcp?.());
-    if (!transport) throw lacksAbility('mcp');
-    const Part = await loadInTurn(load);
-    return this.parts.context.lifetime.own(new Part(transport, this.parts));
+  private async refresh(key: string, emit: (info: McpServerInfo | undefined) => void): Promise<number | void> {
+    const outage: Outage = {};
+    const found = await this.find(JSON.parse(key) as McpLookup, outage);
+    this.follow(key, found?.service);
+    emit(found && buildInfo(found));
+    if (outage.error) throw outage.error;
+    return this.requireTransport().refreshMs;
+  }
+
+  private follow(key: string, service: string | undefined): void {
+    const before = this.followed.get(key);
+    if (before?.service === service) return;
+    before?.subscription.unsubscribe();
+    this.followed.delete(key);
+    if (!service) return;
+    const subscription = this.parts.directory.follow(service).subscribe(() => this.watches.refresh(key));
+    this.followed.set(key, { service, subscription });
+  }
+
+  private async find({ name, version }: McpLookup, outage: Outage): Promise<FoundServer | undefined> {
+    const first = await this.read(name, version, outage);
+    if (!first || version) return first && this.withInstances(first);
+    const readOther = async (other: string | undefined): Promise<McpDefinition> =>
+      (other !== first.version && other && (await this.read(name, other, outage))) || first;
+    const latest = await this.withInstances(await readOther(first.latestVersion));
+    if (latest.serving.length > 0) return latest;
+    // The latest version is published before its first replica is ready, and stays so after a rollback.
+    const served = first.versions.findLast((each) => instancesServing(name, each, latest.listed).length > 0);
+    return served ? this.withInstances(await readOther(served)) : latest;
+  }
+
+  private async withInstances(definition: McpDefinition): Promise<FoundServer> {
+    if (!definition.service || !hasUrls(definition)) return { definition, listed: [], serving: [] };
+    const service = serviceId(definition.service);
+    const { instances: listed } = await this.parts.directory.lookUp(service, true);
+    return { definition, service, listed, serving: instancesServing(definition.name, definition.version, listed) };
+  }
+
+  private async read(name: string, version: string | undefined, outage: Outage): Promise<McpDefinition | undefined> {
+    const { cache, namespace } = this.parts;
+    const transport = this.requireTransport();
+    const path: RecordPath = ['mcp', namespace, version === undefined ? name : `${name}@${version}`];
+    const id = path.join('/');
+    const copy = async (): Promise<McpDefinition | undefined> =>
+      this.copies.get(id) ?? (await cache.load<McpDefinition>(path))?.value;
+    const { state, reason = '' } = transport.connection.state;
+    // With Nacos known to be down, a caller need not wait for a request to fail.
+    const early = (state === 'disconnected' || outage.error) && (await copy());
+    if (early) {
+      outage.error ??= new NacosError('UNAVAILABLE', reason);
+      return early;
+    }
+    try {
+      const definition = await transport.query(name, version);
+      if (definition && !isDeepStrictEqual(definition, this.copies.get(id))) {
+        this.copies.set(id, definition);
+        cache.save(path, definition);
+      } else if (!definition && this.copies.delete(id)) cache.remove(path);
+      return definition;
+    } catch (error) {
+      const saved = isOutage(error) && (await copy());
+      if (!saved) throw error;
+      outage.error = error as NacosError;
+      return saved;
+    }
   }
 }

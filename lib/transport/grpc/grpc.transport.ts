@@ -1,9 +1,7 @@
-import type { PatternKind } from '../protocol/fuzzy-watch.js';
 import type { Server } from '../server-list/server.js';
 import type { ServerNode } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
-import type { McpTransport, PatternTransport } from '../transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
 import { GrpcMcpTransport } from './grpc-mcp.transport.js';
@@ -20,20 +18,16 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
   readonly config: GrpcConfigTransport;
   readonly naming: GrpcNamingTransport;
   private readonly runners = { config: this.addModule('config'), naming: this.addModule('naming') };
-  private readonly patterns: Partial<Record<PatternKind, GrpcPatternTransport>> = {};
+  readonly patterns = {
+    config: new GrpcPatternTransport('config', this.runners.config),
+    naming: new GrpcPatternTransport('naming', this.runners.naming),
+  };
+  readonly mcp = new GrpcMcpTransport(this.runners.naming);
 
   constructor(parts: NetworkParts) {
     super(parts);
     this.config = new GrpcConfigTransport(this.runners.config);
     this.naming = new GrpcNamingTransport(this.runners.naming);
-  }
-
-  async openPatterns(kind: PatternKind): Promise<PatternTransport> {
-    return (this.patterns[kind] ??= new GrpcPatternTransport(kind, this.runners[kind]));
-  }
-
-  async openMcp(): Promise<McpTransport> {
-    return new GrpcMcpTransport(this.runners.naming);
   }
 
   protected probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
@@ -42,7 +36,7 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
 
   private addModule(module: 'config' | 'naming'): RequestRunner<GrpcSession> {
     const onPush = (push: CheckedPush, session: GrpcSession): void => {
-      this.patterns[module]?.onPush(push, session);
+      this.patterns[module].onPush(push, session);
       if (push.type !== 'ConnectResetRequest') return this[module].onPush(push, session);
       const { serverIp, serverPort } = push.body;
       // The hint only orders our own list: we dial no address that is not in it.

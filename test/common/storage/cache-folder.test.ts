@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:
 import { dirname, join, sep } from 'node:path';
 import { ProblemRegistry } from '../../../lib/common/problems.js';
 import {
-  backupNameOf,
+  chooseBackupName,
   encodeBackup,
   NOT_A_SERVICE,
   parseFailoverFile,
@@ -60,7 +60,7 @@ describe('names', () => {
     const instances = [toInstance({ ip: '127.0.0.1', port: 1 })];
     const property = fc.property(valid('group'), valid('service'), (group, service) => {
       const id = `${group}@@${service}`;
-      const name = backupNameOf(id, new Set());
+      const name = chooseBackupName(id, new Set());
       expectLegalEverywhere(name);
       expect(name).not.toMatch(NOT_A_SERVICE);
       expect(parseFailoverFile(name, encodeBackup({ id, instances }))).toEqual({ id, instances });

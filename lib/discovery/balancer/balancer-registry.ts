@@ -20,7 +20,7 @@ const MAX_IDLE_SELECTIONS = 500;
 const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
-export class Balancers implements CallHost {
+export class BalancerRegistry implements CallHost {
   private readonly poolsById = new Map<string, ServicePool>();
   private readonly selections = new Map<string, Selection>();
   /** Least recently used first. */
