@@ -36,9 +36,11 @@ function buildBaseUrl(serverAddr: string) {
 /** `r-nacos`, or the version that the server states. */
 async function identify(serverAddr: string) {
   const base = buildBaseUrl(serverAddr);
-  const hasV1 = ![404, 410].includes((await fetch(`${base}/v1/ns/operator/metrics`)).status);
+  // A kept connection can be closed by the server just as the next test file uses it.
+  const get = (path: string) => fetch(base + path, { headers: { connection: 'close' } });
+  const hasV1 = ![404, 410].includes((await get('/v1/ns/operator/metrics')).status);
   for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
-    const reply = await fetch(base + path);
+    const reply = await get(path);
     const state: any = await reply.json().catch(() => ({}));
     const version = state.version ?? state.data?.version;
     if (version) return hasV1 ? String(version) : `${version} without v1`;
