@@ -73,6 +73,17 @@ describe('the checks of Nest at the start', () => {
     expect(log).toContain('does not show when a provider fails to build');
   });
 
+  it('tell if it hides the instances of a provider', async () => {
+    const failure = logAfterStart((modules) => {
+      const [{ providers }] = modules.values();
+      const prototype = Object.getPrototypeOf([...providers.values()][0]);
+      const method = Object.getOwnPropertyDescriptor(prototype, 'getStaticTransientInstances')!;
+      cleanup(() => Object.defineProperty(prototype, 'getStaticTransientInstances', method));
+      delete prototype.getStaticTransientInstances;
+    });
+    await expect(failure).rejects.toThrow('has no getStaticTransientInstances()');
+  });
+
   it('tell if it hides the handlers of a microservice', async () => {
     const log = await logAfterStart(() => undefined, { listen() {}, close() {} });
     expect(log).toContain('The server of a microservice has no getHandlers()');
