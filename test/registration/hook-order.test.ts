@@ -74,14 +74,14 @@ describe('the checks of Nest at the start', () => {
   });
 
   it('tell if it hides the instances of a provider', async () => {
-    const failure = logAfterStart((modules) => {
-      const [{ providers }] = modules.values();
-      const prototype = Object.getPrototypeOf([...providers.values()][0]);
-      const method = Object.getOwnPropertyDescriptor(prototype, 'getStaticTransientInstances')!;
-      cleanup(() => Object.defineProperty(prototype, 'getStaticTransientInstances', method));
-      delete prototype.getStaticTransientInstances;
-    });
-    await expect(failure).rejects.toThrow('has no getStaticTransientInstances()');
+    const { app } = await createStock({ enabled: false });
+    const [{ providers }] = app.get(ModulesContainer).values();
+    const prototype = Object.getPrototypeOf([...providers.values()][0]);
+    const method = Object.getOwnPropertyDescriptor(prototype, 'getStaticTransientInstances')!;
+    cleanup(() => Object.defineProperty(prototype, 'getStaticTransientInstances', method));
+    delete prototype.getStaticTransientInstances;
+
+    await expect(createStock({ enabled: false })).rejects.toThrow('has no getStaticTransientInstances()');
   });
 
   it('tell if it hides the handlers of a microservice', async () => {
