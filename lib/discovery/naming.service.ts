@@ -122,6 +122,11 @@ export class NamingService {
     }
   }
 
+  /** @internal Tells whose service this is. `===` cannot, since an instrument may have wrapped it in a Proxy. */
+  usesBalancers(balancers: BalancerRegistry): boolean {
+    return this.balancers === balancers;
+  }
+
   /** @internal */
   openBalancer(service: string, checked: BalancerOptions): Balancer {
     return this.balancers.open(this.parseId(service, checked), checked);

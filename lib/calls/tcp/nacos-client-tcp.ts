@@ -96,7 +96,7 @@ export class NacosClientTcp extends ClientProxy {
 
   private findClient(): OpenClient {
     const { module, naming } = this.options;
-    const client = findClient((one) => (naming ? one.naming === naming : one.name === module));
+    const client = findClient((one) => (naming ? naming.usesBalancers(one.balancers) : one.name === module));
     if (client) return client;
     const which = module === undefined ? '' : ` named ${quote(module)}`;
     throw new NacosError('CLOSED', `NacosClientTcp finds no open NacosModule${which}.`);
