@@ -1,5 +1,4 @@
-import { isPromise } from 'node:util/types';
-import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
+import { BehaviorSubject, defer, distinctUntilChanged, finalize, isObservable, map, type Observable } from 'rxjs';
 import { bindObservables } from '../../common/bind-observables.js';
 import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
@@ -67,22 +66,16 @@ export class Candidate implements Claim {
     });
   }
 
-  /** The lease is not released until the work has ended. */
+  /** The lease is not released until the work has ended: its promise, or each subscription to its observable. */
   run<T>(work: (context: LeaseContext) => T, context: LeaseContext): T {
-    const { promise: ended, resolve } = deferred();
-    this.running.add(ended);
-    const end = (): void => {
-      this.running.delete(ended);
-      resolve();
-    };
-    let isAsync = false;
+    const end = this.beginWork();
     try {
       const result = work(context);
-      isAsync = isPromise(result);
+      if (isObservable(result)) return defer(() => result.pipe(finalize(this.beginWork()))) as T;
       // The caller gets the new promise, so that a rejection that it ignores is still an unhandled one.
-      return isPromise(result) ? (result.finally(end) as T) : result;
+      return isThenable(result) ? (Promise.resolve(result).finally(this.beginWork()) as T) : result;
     } finally {
-      if (!isAsync) end();
+      end();
     }
   }
 
@@ -97,9 +90,9 @@ export class Candidate implements Claim {
     return withTimeout(this.left, LEAVE_WAIT_MS, () => undefined);
   }
 
-  /** Resolves when the work that runs now has ended. */
-  finishWork(): Promise<unknown> {
-    return Promise.all(this.running);
+  /** Resolves when no work runs. */
+  async finishWork(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
   }
 
   onAcquired(term: number): void {
@@ -126,9 +119,24 @@ export class Candidate implements Claim {
     this.decision.resolve();
   }
 
+  /** Counts as running until the returned function is called. */
+  private beginWork(): () => void {
+    const { promise: ended, resolve } = deferred();
+    this.running.add(ended);
+    return () => {
+      this.running.delete(ended);
+      resolve();
+    };
+  }
+
   private async withdraw(): Promise<void> {
     await this.finishWork();
     await this.leases.withdraw(this.lease, this);
     this.departure.resolve();
   }
+}
+
+/** The queries of Prisma, Knex and Mongoose can be awaited, but are no `Promise`. */
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
 }

@@ -4,6 +4,7 @@ import { LazyModuleLoader } from '@nestjs/core';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
 import { setTimeout as delay } from 'node:timers/promises';
+import { from, lastValueFrom } from 'rxjs';
 import { deferred } from '../../../lib/common/waiting.js';
 import { LeaderElection, LeaderOnly } from '../../../lib/index.js';
 import { NacosTestingModule } from '../../../tools/testing/index.js';
@@ -87,6 +88,37 @@ it('finishes a running method and a lock before the teardown, and keeps their le
   migration.resolve();
   await Promise.all([closing, ...work]);
   expect(events).toEqual(['locked', 'sent', 'migrated', 'teardown']);
+});
+
+it.each<[string, (work: Promise<void>) => any, (result: any) => unknown]>([
+  // oxlint-disable-next-line unicorn/no-thenable
+  ['a query that is no promise', (work) => ({ then: work.then.bind(work) }), (query) => query],
+  ['an observable', (work) => from(work), lastValueFrom],
+])('keeps the lease and holds the teardown while a method gives %s', async (_, wrap, consume) => {
+  const nacos = await startNacos();
+  const work = deferred();
+  const events: string[] = [];
+  @Injectable()
+  class Reports {
+    @LeaderOnly('reports', LONG)
+    send() {
+      return wrap(work.promise.then(() => void events.push('sent')));
+    }
+
+    onModuleDestroy() {
+      events.push('teardown');
+    }
+  }
+  const { app } = await startApp({ serverAddr: nacos.serverAddr }, { providers: [Reports] });
+  cleanup(work.resolve);
+  const next = await (await startClient(nacos)).elections.join('reports', LONG);
+  const running = Promise.all([consume(app.get(Reports).send()), app.close()]);
+  await delay(500);
+  expect([next.isLeader, events]).toEqual([false, []]);
+  work.resolve();
+  await running;
+  expect(events).toEqual(['sent', 'teardown']);
+  await eventually(() => next.isLeader);
 });
 
 it('hands over at the end of work that outlasts leave(), and waits no longer than drainTimeoutMs', async () => {
