@@ -180,6 +180,23 @@ describe('a registerAs namespace', () => {
     expect([service.get('db.label'), injected.maxIdle, injected.password]).toEqual(['at b', 1, undefined]);
   });
 
+  test('takes no type from a mixed list, and none from an item that is not set', async () => {
+    const web = registerAs('web', () => ({
+      cache: ['local', 1],
+      origins: [/\.shop$/, 'https://local'],
+      plugins: ['gzip', { name: 'etag' }],
+      ports: [process.env.NOT_SET, 80],
+    }));
+    const content = 'web: {cache: [a, 6379], origins: ["https://a.shop"], plugins: [{name: b}, c], ports: ["1", 2]}';
+    const { app } = await boot({ 'orders.yaml': content }, {}, { imports: [root({ load: [web] })] });
+    expect({ ...app.get(web.KEY) }).toEqual({
+      cache: ['a', 6379],
+      origins: ['https://a.shop'],
+      plugins: [{ name: 'b' }, 'c'],
+      ports: [1, 2],
+    });
+  });
+
   test.each([false, true])('follows Nacos in a lazily loaded module (wrapped: %s)', async (isWrapped) => {
     const db = dbConfig();
     const { app, edit } = await boot({ 'orders.yaml': DB }, {}, { imports: [root()] });

@@ -45,8 +45,11 @@ function readFields(values: ConfigValues, key: string, local: Fields): Fields | 
 
 /** A list is replaced whole, so its local items give types and no values. */
 function readList(values: ConfigValues, key: string, local: readonly unknown[]): readonly unknown[] | undefined {
+  const typed = local.filter((item) => item !== undefined && item !== null);
+  // In a mixed list, such as `['redis', 6379]` or `[/shop$/, 'https://a']`, no item stands for the others.
+  if (new Set(typed.map(findConversion)).size > 1) return values.convertList(key);
   const node = values.root.find(namesOf(key));
-  const model: unknown = hasFields(local[0]) ? Object.assign({}, ...local.toReversed()) : local[0];
+  const model: unknown = hasFields(typed[0]) ? Object.assign({}, ...typed.toReversed()) : typed[0];
   const conversion = findConversion(model);
   if (conversion) return values.convertList(key, conversion);
   const items = node?.listItems();
