@@ -2,16 +2,15 @@ import type { AxiosInstance, AxiosResponse } from 'axios';
 import { defer, mergeMap, type Observable } from 'rxjs';
 import type { CallSettings } from '../discovery/balancer/call.options.js';
 import type { NamingService } from '../discovery/naming.service.js';
-import type { AxiosClient } from './axios/axios-client.js';
+import type { AxiosClient } from './axios/adapter.js';
 import { fetchFromService, type ServiceFetch } from './http/service-fetch.js';
 import { type CallTransport, ServiceHttp } from './http/service-http.js';
-import type { ProxyRouter, ServiceProxy } from './gateway/proxy.options.js';
+import type { NacosRequestConfig, ProxyRouter, ServiceProxy } from './routing.options.js';
 import { createProxy } from './gateway/service-proxy.js';
-import type { NacosRequestConfig } from './routing.options.js';
 
 /* oxlint-disable typescript/no-explicit-any -- The defaults of `HttpService`, so that code moves over unchanged. */
 
-type Reply<T> = Observable<AxiosResponse<T>>;
+type AxiosReply<T> = Observable<AxiosResponse<T>>;
 
 /** `HttpService` for URLs whose host is a service name: `http://stock/items` or `lb://stock/items`. */
 export class NacosHttpService {
@@ -29,48 +28,48 @@ export class NacosHttpService {
     this.serviceHttp = new ServiceHttp(naming, settings, transport);
   }
 
-  request<T = any>(config: NacosRequestConfig): Reply<T> {
+  request<T = any>(config: NacosRequestConfig): AxiosReply<T> {
     if (this.client) return this.client.request<T>(config);
     return defer(() => this.load()).pipe(mergeMap((client) => client.request<T>(config)));
   }
 
-  get<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+  get<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request({ ...config, method: 'get', url });
   }
 
-  delete<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+  delete<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request({ ...config, method: 'delete', url });
   }
 
-  head<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): Reply<T> {
+  head<T = any, D = any>(url: string, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request({ ...config, method: 'head', url });
   }
 
-  post<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  post<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request(withBody('post', url, data, config));
   }
 
-  put<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  put<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request(withBody('put', url, data, config));
   }
 
-  patch<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  patch<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request(withBody('patch', url, data, config));
   }
 
-  query<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  query<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.request(withBody('query', url, data, config));
   }
 
-  postForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  postForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.post(url, data, asForm(config));
   }
 
-  putForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  putForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.put(url, data, asForm(config));
   }
 
-  patchForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): Reply<T> {
+  patchForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
     return this.patch(url, data, asForm(config));
   }
 
@@ -90,7 +89,7 @@ export class NacosHttpService {
   }
 
   private load(): Promise<AxiosClient> {
-    return (this.loading ??= import('./axios/axios-client.js').then(
+    return (this.loading ??= import('./axios/adapter.js').then(
       ({ AxiosClient }) => (this.client = new AxiosClient(this.serviceHttp)),
     ));
   }

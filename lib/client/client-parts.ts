@@ -25,14 +25,24 @@ import { NacosRegistration } from '../registration/nacos-registration.js';
 import { createMembership } from '../coordination/replicas/cluster-membership.js';
 import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
 import type { Membership } from '../coordination/replicas/membership.js';
-import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
-import { NacosHealthIndicator } from './status/nacos-health.indicator.js';
-import { NacosMetrics } from './status/nacos-metrics.js';
-import { NacosStatus } from './status/nacos-status.js';
+import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import { CacheFolder } from '../common/storage/cache-folder.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
 import type { Transport } from '../transport/transport.js';
-import { createServerList, createTransport } from './network.js';
+import { NacosError } from '../common/nacos.error.js';
+import { MAX_LIST_BYTES } from '../transport/server-list/list-text.js';
+import {
+  clusterConfSource,
+  endpointSource,
+  type FetchText,
+  fixedSource,
+} from '../transport/server-list/server-sources.js';
+import { DisabledTransport } from '../transport/disabled.transport.js';
+import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
+import { HttpTransport } from '../transport/http/http.transport.js';
+import { NacosHealthIndicator } from './status/nacos-health.indicator.js';
+import { NacosMetrics } from './status/nacos-metrics.js';
+import { NacosStatus, type StatusParts } from './status/nacos-status.js';
 import type { NacosSettings } from './options/settings.js';
 
 /** What the layer above gives to a client. */
@@ -53,30 +63,15 @@ export interface ClientSetup {
   readonly clock?: Clock;
 }
 
-/** What the Nest layer, the jobs and the tools need of a client, beyond its public members. */
-export interface ClientParts {
-  readonly name: string | undefined;
-  readonly settings: NacosSettings;
-  readonly context: ClientContext;
+/** What `NacosClient`, the Nest layer, the jobs and the tools need of a client. */
+export interface ClientParts extends StatusParts {
   readonly cache: CacheFolder;
   readonly http: HttpClient;
-  readonly servers: ServerListManager;
-  readonly transport: Transport;
-  readonly documents: DocumentStore;
   readonly layers: LayerStack;
-  readonly elections: LeaderElection;
-  readonly directory: ServiceDirectory;
-  readonly balancers: BalancerRegistry;
   readonly calls: NacosHttpService;
-  readonly registration: NacosRegistration;
   readonly replicas: Membership;
-  readonly replicaManager: ReplicaManager;
   readonly metrics: NacosMetrics;
   readonly health: NacosHealthIndicator;
-}
-
-/** The rest is for `NacosClient` alone. */
-interface AllParts extends ClientParts {
   readonly naming: NamingService;
   readonly mcp: McpRegistry;
   readonly status: NacosStatus;
@@ -84,7 +79,7 @@ interface AllParts extends ClientParts {
 }
 
 /** Builds the parts, each after those that it needs. Nothing is read or dialled yet. */
-export function createParts(setup: ClientSetup): AllParts {
+export function createParts(setup: ClientSetup): ClientParts {
   const { settings, log, name, host = new Host(log) } = setup;
   const context = createContext(log, setup.clock);
   const { lifetime, problems } = context;
@@ -104,14 +99,9 @@ export function createParts(setup: ClientSetup): AllParts {
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
   const layerSpecs = setup.layers ?? planAllLayers(settings);
   const layers = lifetime.own(new LayerStack(layerSpecs, documents, cache, settings, context, name));
+  const { namespace, enabled } = settings;
   const elections = lifetime.own(
-    new LeaderElection({
-      transport: transport.config,
-      context,
-      namespace: settings.namespace,
-      enabled: settings.enabled,
-      host,
-    }),
+    new LeaderElection({ transport: transport.config, context, namespace, enabled, host }),
   );
 
   const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
@@ -127,55 +117,48 @@ export function createParts(setup: ClientSetup): AllParts {
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));
   lifetime.own(announceClient({ name, naming, balancers, servesGrpc: settings.naming.grpcResolver }));
 
-  const registration = lifetime.own(
-    new NacosRegistration(settings.registration, {
-      name,
-      host,
-      registry,
-      directory,
-      transport: transport.naming,
-      servers,
-      context,
-    }),
-  );
-  const { namespace } = settings.naming;
-  const mcp = new McpRegistry({ transport, registration, directory, balancers, cache, namespace, context });
+  const core = { name, settings, context, cache, servers, transport, registry, directory, balancers };
+  const registration = lifetime.own(new NacosRegistration(settings.registration, { ...core, host }));
+  const mcp = new McpRegistry({ ...core, registration, namespace: settings.naming.namespace });
   const { requestTimeoutMs } = settings.connection;
   const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
   const replicaManager = new ReplicaManager(replicas);
 
-  const shown = {
-    name,
-    settings,
-    context,
-    servers,
-    transport,
-    documents,
-    directory,
-    balancers,
-    registration,
-    elections,
-  };
-  const metrics = lifetime.own(new NacosMetrics({ ...shown, registry }));
-  const status = lifetime.own(new NacosStatus({ ...shown, registry, replicas: replicaManager }));
+  const shown = { ...core, documents, registration, elections, replicaManager };
+  const metrics = lifetime.own(new NacosMetrics(shown));
+  const status = lifetime.own(new NacosStatus(shown));
   const health = new NacosHealthIndicator(status, host);
 
-  const parts = {
-    ...shown,
-    cache,
-    http,
-    layers,
-    documentPatterns,
-    naming,
-    calls,
-    mcp,
-    replicas,
-    replicaManager,
-    metrics,
-    status,
-    health,
-  };
-  for (const part of [...Object.values(parts), registry])
-    if (typeof part === 'object' && part !== settings) hideFields(part);
+  const parts = { ...shown, http, layers, documentPatterns, naming, calls, mcp, replicas, metrics, status, health };
+  for (const part of Object.values(parts)) if (typeof part === 'object' && part !== settings) hideFields(part);
   return parts;
+}
+
+function createServerList(
+  { serverList: list, connection }: NacosSettings,
+  context: ClientContext,
+  http: HttpClient,
+  cache: CacheFolder,
+): ServerListManager {
+  if (list.kind === 'fixed') return new ServerListManager(fixedSource(list.servers), context);
+  if (list.kind === 'file') return new ServerListManager(clusterConfSource(list.path), context);
+
+  const fetchText: FetchText = async (url, query) => {
+    const request = { url, query, timeoutMs: connection.requestTimeoutMs, maxReplyBytes: MAX_LIST_BYTES };
+    const { status, text } = await http.send({ method: 'GET', ...request });
+    if (status !== 200) throw new NacosError('UNAVAILABLE', `it answered ${status}`);
+    return text;
+  };
+  return new ServerListManager(endpointSource(list.url, fetchText, cache), context);
+}
+
+function createTransport(
+  { enabled, connection: settings }: NacosSettings,
+  context: ClientContext,
+  http: HttpClient,
+  servers: ServerListManager,
+): Transport {
+  if (!enabled) return new DisabledTransport(context.problems);
+  const parts = { settings, servers, http, context };
+  return settings.transport === 'grpc' ? new GrpcTransport(parts) : new HttpTransport(parts);
 }

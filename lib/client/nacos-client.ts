@@ -10,7 +10,6 @@ import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../coordination/election/leader-election.js';
 import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import type { NamingService } from '../discovery/naming.service.js';
-import type { PatternWatcher } from '../transport/pattern-watcher.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
@@ -34,14 +33,13 @@ export class NacosClient<T = unknown> {
   readonly servers: ServerListManager;
   readonly status: NacosStatus;
   readonly admin: NacosAdmin;
-  private readonly documentPatterns: PatternWatcher;
   private manager?: ConfigManager<T>;
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
-    const log = detachLog(setup.log);
-    const { naming, mcp, status, documentPatterns, ...parts } = createParts({ ...setup, log });
-    const { transport, settings, context, servers, elections, registration, replicaManager } = parts;
+    const parts = createParts({ ...setup, log: detachLog(setup.log) });
+    const { transport, settings, context, naming, elections, mcp, servers, status, registration, replicaManager } =
+      parts;
     this.parts = parts;
     this.jobs = createJobs(parts);
     this.naming = naming;
@@ -49,7 +47,6 @@ export class NacosClient<T = unknown> {
     this.mcp = mcp;
     this.servers = servers;
     this.status = status;
-    this.documentPatterns = documentPatterns;
     this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
     [naming, mcp, servers, status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
     hideFields(this);
@@ -73,14 +70,12 @@ export class NacosClient<T = unknown> {
 
   /** @internal Reads the server list and the config, which `bindings` must accept. A failure closes the client. */
   load(bindings: readonly BindingSpec[] = []): Promise<void> {
-    const { settings, context, servers, documents, layers, replicas, metrics } = this.parts;
+    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
       const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
-      this.manager = bindObservables(
-        new ConfigManager<T>(live, documents, this.documentPatterns, settings, context.log),
-      );
+      this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
       if (settings.naming.grpcResolver) await enableGrpcScheme();
       metrics.followProvider();
     });

@@ -12,9 +12,7 @@ export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, On
     modules: ModulesContainer,
   ) {
     const { context } = client.parts;
-    // The cause of the failed start matters more than a fault in closing.
-    const closeClient = (): void => void client.close().catch(() => undefined);
-    this.watcher = context.lifetime.own(new StartWatcher(modules, context, closeClient));
+    this.watcher = context.lifetime.own(new StartWatcher(modules, context, () => void client.close()));
   }
 
   /** From here on the host has an app to close, whatever fails. */

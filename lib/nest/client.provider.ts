@@ -1,16 +1,33 @@
-import { Logger, type Provider } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
+import { type FactoryProvider, type InjectionToken, Logger, type Provider, type Type } from '@nestjs/common';
+import { HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import type { ClientSetup } from '../client/client-parts.js';
 import { NacosClient } from '../client/nacos-client.js';
 import { resolveSettings } from '../client/options/settings.js';
 import { NacosError } from '../common/nacos.error.js';
+import { NacosAdmin } from '../admin/nacos-admin.js';
+import { CallContext } from '../discovery/balancer/call-context.js';
+import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
+import { NacosHttpService } from '../calls/nacos-http.service.js';
+import { hideFields } from '../common/hide-fields.js';
+import { ConfigManager } from '../config/config.manager.js';
+import { LeaderElection } from '../coordination/election/leader-election.js';
+import { McpRegistry } from '../registration/mcp/mcp.registry.js';
+import { NamingService } from '../discovery/naming.service.js';
+import { NacosRegistration } from '../registration/nacos-registration.js';
+import { ClusterMembership } from '../coordination/replicas/cluster-membership.js';
+import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
+import { ServerListManager } from '../transport/server-list/server-list.manager.js';
+import { NacosHealthIndicator } from '../client/status/nacos-health.indicator.js';
+import { NacosStatus } from '../client/status/nacos-status.js';
 import { ClientLifecycle } from './client-lifecycle.js';
 import { NestHost } from './host/nest-host.js';
-import { findBindings } from './member-explorer.js';
-import type { NacosModuleAsyncOptions } from './module.options.js';
+import { findBindings, MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
 import { wrappersIn } from './wrappers.js';
+import { ContextHook } from './calls/context-hook.js';
+import { ReplicaEndpoint } from './replica-endpoint.js';
 
+type OptionsFactory = Pick<FactoryProvider, 'inject' | 'useFactory'>;
 type ModuleSetup = Omit<ClientSetup, 'log' | 'name' | 'host'>;
 
 /** Turns the options of a module into its client's settings, and whatever else the client is built with. */
@@ -26,8 +43,25 @@ const setupFromEnvironment: SetupFactory = (options, name) => ({
 /** Not `useValue`: on Nest 11, a factory that overrides a value is never called. */
 export const setupProvider: Provider = { provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment };
 
+/** Each provider that users inject, and where it comes from. */
+const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] = [
+  [ConfigManager, ({ config }) => config],
+  [NamingService, ({ naming }) => naming],
+  [LeaderElection, ({ elections }) => elections],
+  [ServerListManager, ({ servers }) => servers],
+  [NacosAdmin, ({ admin }) => admin],
+  [NacosStatus, ({ status }) => status],
+  [NacosHealthIndicator, ({ parts }) => parts.health],
+  [NacosHttpService, ({ parts }) => parts.calls],
+  [CallContext, ({ parts }) => parts.balancers.context],
+  [NacosRegistration, ({ parts }) => parts.registration],
+  [McpRegistry, ({ mcp }) => mcp],
+  [ReplicaManager, ({ parts }) => parts.replicaManager],
+  [NacosGrpcResolver, () => new NacosGrpcResolver()],
+];
+
 /** Builds the module's client, and gives it to other providers once its config is loaded. */
-export function clientProviders({ name, inject = [], useFactory }: NacosModuleAsyncOptions): Provider[] {
+export function clientProviders(name: string | undefined, { inject = [], useFactory }: OptionsFactory): Provider[] {
   const lifecycleToken = getNacosToken(ClientLifecycle, name);
   const build = async (
     modules: ModulesContainer,
@@ -55,4 +89,33 @@ function setUpTwice(name: string | undefined): NacosError {
   const which = name === undefined ? 'with no name' : `with the name "${name}"`;
   const message = `NacosModule is set up twice ${which}. It is global: import it once, or give each a name.`;
   return new NacosError('INVALID_OPTIONS', message);
+}
+
+export function providersFromClient(name: string | undefined): Provider[] {
+  const provide = <Injected extends unknown[]>(
+    type: Type,
+    inject: InjectionToken[],
+    build: (client: NacosClient, ...injected: Injected) => object,
+  ): Provider => ({
+    provide: getNacosToken(type, name),
+    inject: [getNacosToken(NacosClient, name), ...inject],
+    useFactory: (client: NacosClient, ...injected: Injected) => hideFields(build(client, ...injected)),
+  });
+  return [
+    ...PROVIDERS.map(([type, get]) => provide(type, [], get)),
+    // These tie the client to the host app.
+    provide(
+      ContextHook,
+      [HttpAdapterHost],
+      ({ parts }, host: HttpAdapterHost) => new ContextHook(parts.balancers.context, host),
+    ),
+    provide(
+      MemberExplorer,
+      [ModulesContainer, LazyModuleLoader],
+      (...args: ConstructorParameters<typeof MemberExplorer>) => new MemberExplorer(...args),
+    ),
+    provide(ReplicaEndpoint, [HttpAdapterHost], ({ parts }, host: HttpAdapterHost) =>
+      parts.replicas instanceof ClusterMembership ? new ReplicaEndpoint(parts.replicas, host, parts) : {},
+    ),
+  ];
 }

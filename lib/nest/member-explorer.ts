@@ -15,7 +15,7 @@ import { getNacosToken } from './nacos-token.js';
 import { listInstances, type Wrapper, wrappersIn } from './wrappers.js';
 
 /** Providers that were built together. */
-interface Batch {
+interface ProviderBatch {
   readonly wrappers: readonly Wrapper[];
   /** What their constructors saw, so that their handlers miss no edit. */
   readonly values: ConfigValues;
@@ -32,7 +32,7 @@ export function findBindings(wrappers: readonly Wrapper[], name: string | undefi
 export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
   private readonly live: LiveValues;
   private readonly name: string | undefined;
-  private readonly waiting: Batch[];
+  private readonly waiting: ProviderBatch[];
   /** Marks an object whose handlers run. A set would not do: under each of its tokens it may be another Proxy. */
   private readonly started = Symbol('started');
   private areMembersStarted = false;
@@ -75,7 +75,7 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
     await Promise.all(this.waiting.splice(0).map((batch) => this.startHandlers(batch)));
   }
 
-  private async addLazy(batch: Batch): Promise<void> {
+  private async addLazy(batch: ProviderBatch): Promise<void> {
     for (const spec of findBindings(batch.wrappers, this.name)) this.live.bind(spec);
     this.attach(batch);
     if (this.areMembersStarted) await this.startMembers(batch);
@@ -84,18 +84,18 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
   }
 
   /** Nest injects no properties into what `useFactory` or `useValue` gives. */
-  private attach({ wrappers }: Batch): void {
+  private attach({ wrappers }: ProviderBatch): void {
     for (const instance of listInstances(wrappers)) attachMembers(instance, this.name, this.client);
   }
 
-  private async startMembers({ wrappers }: Batch): Promise<void> {
+  private async startMembers({ wrappers }: ProviderBatch): Promise<void> {
     const instances = listInstances(wrappers);
     const types = new Set([...wrappers.map(({ metatype }) => metatype), ...instances.map((each) => each.constructor)]);
     const members = [...types].flatMap(listMembers).filter(({ module }) => module === this.name);
     await Promise.all(members.flatMap(({ start }) => start?.(this.client) ?? []));
   }
 
-  private async startHandlers({ wrappers, values }: Batch): Promise<void> {
+  private async startHandlers({ wrappers, values }: ProviderBatch): Promise<void> {
     for (const wrapper of wrappers) this.warnOfUncalledHandlers(wrapper);
     const firstCalls = listInstances(wrappers).flatMap((instance) => this.startOwnHandlers(instance, values));
     if (firstCalls.length > 0) await withTimeout<unknown>(Promise.all(firstCalls), SLOW_CALL_MS, () => undefined);

@@ -1,10 +1,30 @@
-import { type DynamicModule, Module } from '@nestjs/common';
-import { clientProviders, setupProvider } from './client.provider.js';
+import { type DynamicModule, type FactoryProvider, Module, type ModuleMetadata } from '@nestjs/common';
+import * as v from 'valibot';
+import type { NacosOptions } from '../client/options/nacos.options.js';
+import { callback, checkInput, listOf, section } from '../common/option-schemas.js';
+import { clientProviders, providersFromClient, setupProvider } from './client.provider.js';
 import { NacosHookOrderModule } from './host/hook-order.js';
 import { NacosHostModule } from './host/nest-host.js';
 import { NacosJobsModule } from './jobs.module.js';
-import { checkAsyncOptions, type NacosModuleAsyncOptions, type NacosModuleOptions } from './module.options.js';
-import { providersFromClient } from './providers.js';
+
+export interface NacosModuleOptions extends NacosOptions {
+  /** Makes this a further module, for another namespace or cluster. Inject from it with `getNacosToken(Class, name)`. */
+  name?: string;
+}
+
+export interface NacosModuleAsyncOptions
+  extends Pick<NacosModuleOptions, 'name'>, Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
+  useFactory: FactoryProvider<NacosOptions>['useFactory'];
+}
+
+const NAME_RULE = 'must be 1 to 64 letters, digits and _ . - signs';
+
+const asyncOptionsSchema = section({
+  name: v.optional(v.pipe(v.string(NAME_RULE), v.regex(/^[\w.-]{1,64}$/, NAME_RULE))),
+  imports: v.optional(listOf(v.unknown())),
+  inject: v.optional(listOf(v.unknown())),
+  useFactory: callback(),
+});
 
 /** Import it once, in the root module. Its providers can then be injected anywhere. */
 @Module({})
@@ -15,8 +35,9 @@ export class NacosModule {
   }
 
   static forRootAsync(options: NacosModuleAsyncOptions): DynamicModule {
-    const { name, imports = [] } = checkAsyncOptions(options);
-    const providers = [...clientProviders(options), ...providersFromClient(name)];
+    checkInput(asyncOptionsSchema, options, 'The option', 'INVALID_OPTIONS');
+    const { name, imports = [] } = options;
+    const providers = [...clientProviders(name, options), ...providersFromClient(name)];
     return {
       module: NacosModule,
       global: true,

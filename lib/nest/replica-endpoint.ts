@@ -5,12 +5,12 @@ import type { AddressInfo } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { chooseOwnAddress } from '../registration/describe-instance.js';
+import { chooseOwnAddress } from '../registration/choose-address.js';
 import { serversAt } from '../coordination/replicas/member-source.js';
 import {
   buildStatusPath,
   type ClusterMembership,
-  type OwnAddress,
+  type ReplicaAddress,
 } from '../coordination/replicas/cluster-membership.js';
 import { NO_PORT, type Server } from '../transport/server-list/server.js';
 
@@ -64,7 +64,7 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
     }
   }
 
-  private ownAddressOn(server: HttpServer): OwnAddress {
+  private ownAddressOn(server: HttpServer): ReplicaAddress {
     const { replicas } = this.parts.settings;
     const bound = server.address();
     if (typeof bound !== 'object' || !bound) throw invalid('needs an app that listens on a TCP port');

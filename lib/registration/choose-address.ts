@@ -29,7 +29,20 @@ export interface ChosenAddress {
   readonly reason: string;
 }
 
-interface Candidate {
+export interface OwnAddress extends ChosenAddress {
+  readonly port: number;
+}
+
+/** Where the app takes calls. */
+export interface BoundAddress {
+  readonly address: string;
+  readonly port: number;
+  readonly secure: boolean;
+  /** Set if gRPC is served on another port. */
+  readonly grpcPort?: number;
+}
+
+interface InterfaceAddress {
   readonly name: string;
   readonly address: string;
   readonly cidr: string | null;
@@ -55,7 +68,7 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
   const all = Object.entries(facts.interfaces ?? os.networkInterfaces()).flatMap(([name, addresses = []]) =>
     addresses.map(({ address, cidr, internal }) => ({ name, address, cidr, internal })),
   );
-  const fits = ({ name, address, internal }: Candidate): boolean => {
+  const fits = ({ name, address, internal }: InterfaceAddress): boolean => {
     // A link-local IPv6 address is of no use without its zone, and 0.0.0.0 takes no IPv6.
     if (isIPv6(address) && (LINK_LOCAL.test(address) || boundTo === '0.0.0.0')) return false;
     if (!hasFilter) return !internal && !LINK_LOCAL.test(address);
@@ -63,7 +76,7 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     return isNamed && (!subnet || contains(subnet, address));
   };
   // Lower is better. The kind of interface counts most, then the IP version, then being on the network of Nacos.
-  const rank = ({ name, address, cidr }: Candidate): number =>
+  const rank = ({ name, address, cidr }: InterfaceAddress): number =>
     4 * rankInterface(name) +
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
@@ -74,6 +87,19 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     best.address,
     `that of ${best.name}${alternatives.length > 0 ? `, rather than ${list(alternatives)}` : ''}`,
   );
+}
+
+export function chooseOwnAddress(
+  settings: AddressOptions & { readonly port?: number },
+  bound: BoundAddress | undefined,
+  nacosHosts: string[],
+): OwnAddress {
+  const port = settings.port ?? bound?.port;
+  if (port === undefined) {
+    const advice = 'Register after listen(), or set naming.register.port or NACOS_REGISTER_PORT.';
+    throw new NacosError('NO_ADDRESS', `The app listens on no port. ${advice}`);
+  }
+  return { ...chooseAddress(settings, { boundTo: bound?.address, nacosHosts }), port };
 }
 
 function rankInterface(name: string): number {
@@ -109,7 +135,7 @@ function chosen(ip: string, reason: string): ChosenAddress {
 
 const MAX_LISTED = 8;
 
-function list(candidates: readonly Candidate[]): string {
+function list(candidates: readonly InterfaceAddress[]): string {
   const shown = candidates.slice(0, MAX_LISTED).map(({ name, address }) => `${name} (${address})`);
   return shown.join(', ') + (candidates.length > MAX_LISTED ? ` and ${candidates.length - MAX_LISTED} more` : '');
 }
@@ -123,7 +149,7 @@ export class NoAddressError extends NacosError {
   }
 }
 
-function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly Candidate[]): NacosError {
+function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly InterfaceAddress[]): NacosError {
   const where = [networkInterface && `on the interface ${quote(networkInterface)}`, subnet && `in ${subnet}`];
   const wanted = where.filter(Boolean).join(' ') || 'that other hosts can reach';
   return new NoAddressError(`This host has no address ${wanted}. It has ${list(all) || 'none'}.`);

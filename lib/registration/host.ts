@@ -1,24 +1,15 @@
 import { once } from 'node:events';
 import { type Observable, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
-import { withTimeout } from '../common/waiting.js';
+import { afterSocketPoll, withTimeout } from '../common/waiting.js';
 import { describeCutoff, drain, type Drainable, type DrainContext, stopForRestart } from './drain.js';
 import { findFileWatcher } from './file-watcher.js';
-import { onSecondSignal } from './second-signal.js';
 import { Traffic } from './traffic.js';
+import type { BoundAddress } from './choose-address.js';
 
 const UNDER_FILE_WATCHER = { drainMs: 0, drainTimeoutMs: 400 };
 /** Time for a WebSocket's closing handshake, which the app may have begun in its teardown. */
 const CLOSE_HANDSHAKE_MS = 250;
-
-/** Where the app takes calls. */
-export interface BoundAddress {
-  readonly address: string;
-  readonly port: number;
-  readonly secure: boolean;
-  /** Set if gRPC is served on another port. */
-  readonly grpcPort?: number;
-}
 
 interface HostedRegistration extends Drainable {
   /** Called when the app has booted, before it listens. A throw fails the start. */
@@ -32,6 +23,9 @@ interface LeaseHolder {
   /** Resolves when the work that runs now has ended. Its leases are renewed meanwhile. */
   finishWork(): Promise<unknown>;
 }
+
+/** One Ctrl-C or `systemctl stop` can arrive twice: directly, and passed on by npm or the Nest CLI. */
+const DUPLICATE_MS = 250;
 
 /** The app that the clients run in. They share it, so that they shut down together. This base class has no server. */
 export class Host {
@@ -145,4 +139,19 @@ export class Host {
     this.hasLookedForFileWatcher = true;
     void findFileWatcher().then((name) => (this.fileWatcher = name));
   }
+}
+
+/** Calls `listener` for each SIGINT or SIGTERM that is no duplicate of one just received. Gives a function that stops it. */
+function onSecondSignal(listener: () => void): () => void {
+  let isDuplicate = true;
+  // After a stall, a duplicate may be waiting unread.
+  const timer = setTimeout(() => void afterSocketPoll().then(() => (isDuplicate = false)), DUPLICATE_MS).unref();
+  const onSignal = (): void => (isDuplicate ? undefined : listener());
+  // Where the app has no handler, the signal ends the process, and a handler of ours would prevent that.
+  const signals = ['SIGINT', 'SIGTERM'].filter((signal) => process.listenerCount(signal) > 0);
+  for (const signal of signals) process.on(signal, onSignal);
+  return () => {
+    clearTimeout(timer);
+    for (const signal of signals) process.off(signal, onSignal);
+  };
 }

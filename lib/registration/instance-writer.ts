@@ -1,12 +1,23 @@
+import * as v from 'valibot';
 import type { ClientContext } from '../common/client-context.js';
 import { isClusterWorker } from '../common/cluster-worker.js';
 import { messageOf } from '../common/nacos.error.js';
 import { PeriodicTask } from '../common/periodic-task.js';
 import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
-import type { WriteResult } from '../discovery/naming.options.js';
+import type { NewInstance, WriteResult } from '../discovery/naming.options.js';
 import type { RegisteredInstance } from '../discovery/registry/instance-writes.js';
-import { type Instance, instanceId, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
+import {
+  GRPC_PORT_KEY,
+  type Instance,
+  instanceId,
+  serviceId,
+  type ServiceKey,
+} from '../transport/protocol/instance.js';
+import { checkInput, section } from '../common/option-schemas.js';
+import { checkInstance, metadataSchema, weightSchema } from '../discovery/instance-rules.js';
 import { WorkerRoster } from './worker-roster.js';
+import type { BoundAddress, OwnAddress } from './choose-address.js';
+import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
 
 /** Writes the app's instance, until it is deregistered. In a cluster, the workers keep it up between them. */
 export class InstanceWriter {
@@ -79,4 +90,22 @@ export class InstanceWriter {
         `Point TMPDIR at a writable folder. ${messageOf(error)}`,
     );
   }
+}
+
+export function describeInstance(
+  { ip, port }: Pick<OwnAddress, 'ip' | 'port'>,
+  { cluster, ephemeral }: RegistrationSettings,
+  bound: BoundAddress | undefined,
+  { weight, metadata: given }: InstanceChanges,
+): Instance {
+  const metadata = { secure: bound?.secure || undefined, [GRPC_PORT_KEY]: bound?.grpcPort, ...given };
+  return checkInstance({ ip, port, weight, ephemeral, metadata: metadata as NewInstance['metadata'] }, cluster);
+}
+
+const changesSchema = section({ weight: v.optional(weightSchema), metadata: v.optional(metadataSchema) });
+
+export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
+  const { weight = before.weight } = checkInput(changesSchema, changes, 'The update');
+  // The check of the whole drops what is `undefined`.
+  return checkInput(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
 }

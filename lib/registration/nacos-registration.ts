@@ -7,14 +7,13 @@ import { Reconciler } from '../common/reconciler.js';
 import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import type { WriteResult } from '../discovery/naming.options.js';
 import type { ServiceDirectory } from '../discovery/service-directory.js';
-import { authorityOf, type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
+import { authorityOf, type Instance, serviceId, type ServiceKey } from '../transport/protocol/instance.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
-import type { NamingTransport } from '../transport/transport.js';
-import { chooseAddress } from './choose-address.js';
+import type { Transport } from '../transport/transport.js';
+import { chooseAddress, chooseOwnAddress, type OwnAddress } from './choose-address.js';
 import type { Host } from './host.js';
 import { DriftDetector } from './drift-detector.js';
-import { InstanceWriter } from './instance-writer.js';
-import { chooseOwnAddress, describeInstance, mergeChanges, type OwnAddress } from './describe-instance.js';
+import { describeInstance, InstanceWriter, mergeChanges } from './instance-writer.js';
 import { untilReady } from './readiness.js';
 import {
   type InstanceChanges,
@@ -41,7 +40,7 @@ interface RegistrationParts {
   readonly host: Host;
   readonly registry: InstanceRegistry;
   readonly directory: ServiceDirectory;
-  readonly transport: NamingTransport;
+  readonly transport: Transport;
   readonly servers: ServerListManager;
   readonly context: ClientContext;
 }
@@ -182,7 +181,7 @@ export class NacosRegistration {
       if (!hasCode(error, 'CLOSED')) this.parts.context.log.warn(`Deregistering failed: ${messageOf(error)}`);
     });
     // With Nacos down there is no answer to wait for. The write is still made if it comes back in time.
-    const down$ = this.parts.transport.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
+    const down$ = this.parts.transport.naming.connection.state$.pipe(filter(({ state }) => state === 'disconnected'));
     await Promise.race([leaving, firstValueFrom(down$, { defaultValue: undefined })]);
   }
 
@@ -210,7 +209,7 @@ export class NacosRegistration {
     if (!enrollment.writer) this.enter({ phase: 'pending', service, instance });
     registry.prioritize(service);
     enrollment.writer ??= new InstanceWriter(service, instance, registry, context, this.settings.workersMs, name);
-    enrollment.driftDetector ??= new DriftDetector(service, directory, transport, () => this.followServer());
+    enrollment.driftDetector ??= new DriftDetector(service, directory, transport.naming, () => this.followServer());
     this.listedUntil = Infinity;
     await enrollment.writer.write(instance);
   }

@@ -76,7 +76,7 @@ const DRAIN_TIMEOUT_MS = 25_000;
 const DRAIN_SHARE_OF_TIMEOUT = 0.4;
 const TIMEOUT_AFTER_DRAIN_MS = 15_000;
 
-export function registrationSettingsOf(
+export function resolveRegistration(
   naming: NamingInput,
   appName: string | undefined,
   workersMs: number,

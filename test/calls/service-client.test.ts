@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { format, inspect } from 'node:util';
 import { firstValueFrom as first, isObservable, Observable, of } from 'rxjs';
-import { parseExactJson } from '../../lib/calls/client/exact-json.js';
+import { parseExactJson } from '../../lib/calls/client/reply-body.js';
 import { type FallbackOf, remote, ServiceCallError, ServiceClient } from '../../lib/index.js';
 import { startApp } from '../support/app.js';
 import { deadPort, type Handler, startBackend, startCaller } from './helpers.js';

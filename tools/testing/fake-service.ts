@@ -1,8 +1,7 @@
 import { parse } from 'node:querystring';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { stringifyExactJson } from '../../lib/calls/client/exact-json.js';
-import { decodeBody } from '../../lib/calls/client/reply-body.js';
+import { decodeBody, stringifyExactJson } from '../../lib/calls/client/reply-body.js';
 import type { Message, Origin, Reply, Send } from '../../lib/common/http/sender.js';
 import { messageOf } from '../../lib/common/nacos.error.js';
 import { authorityOf } from '../../lib/transport/protocol/instance.js';

@@ -2,8 +2,8 @@ import * as v from 'valibot';
 import { callback, flag, listOf, section, text, textOrList } from '../../lib/common/option-schemas.js';
 import { isPlainObject } from '../../lib/config/values/scalar.js';
 import type { FixedInstance } from '../../lib/discovery/naming.options.js';
-import type { NacosModuleOptions } from '../../lib/nest/module.options.js';
-import type { McpServerOptions } from '../../lib/registration/mcp/mcp.types.js';
+import type { NacosModuleOptions } from '../../lib/nest/nacos.module.js';
+import type { McpServerOptions } from '../../lib/registration/mcp/mcp.options.js';
 import type { FakeService } from './fake-service.js';
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */

@@ -2,30 +2,36 @@ import axios, {
   Axios,
   AxiosError,
   AxiosHeaders,
+  type AxiosInstance,
+  type AxiosRequestConfig,
   type AxiosResponse,
   CanceledError,
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { type Readable, Stream } from 'node:stream';
+import { HttpService } from '@nestjs/axios';
+import { catchError, Observable, throwError } from 'rxjs';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { Reply } from '../../common/http/sender.js';
-import type { ServiceRequest } from '../http/http-plan.js';
-import { formatUrl } from '../http/redirects.js';
-import type { HttpCall, ServiceHttp } from '../http/service-http.js';
+import type { HttpCall, ServiceHttp, ServiceRequest } from '../http/service-http.js';
+import { formatUrl, redirectError } from '../http/redirects.js';
 import { parseServiceUrl } from '../http/service-url.js';
 import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
+import { messageOf } from '../../common/nacos.error.js';
 import { hideSecrets, statusError, toAxiosError } from './axios-errors.js';
-import { basicAuthorization, adaptRedirectHook } from './before-redirect.js';
 import { needsStockAdapter, stockSender } from './stock-adapter.js';
 
-export type Config = InternalAxiosRequestConfig & NacosRequestConfig;
+type Config = InternalAxiosRequestConfig & NacosRequestConfig;
 
 /** With no defaults. It joins URLs and writes queries the way that the host's axios does. */
 const urls = new Axios({});
 
+/** What makes axios read and write JSON. Its other defaults are the host's, and may hold its credentials. */
+const KEPT_DEFAULTS = new Set(['transformRequest', 'transformResponse', 'transitional', 'validateStatus', 'env']);
+
 /** The axios adapter of `NacosHttpService`. */
-export async function callService(http: ServiceHttp, config: Config): Promise<AxiosResponse> {
+async function callService(http: ServiceHttp, config: Config): Promise<AxiosResponse> {
   let unwatch: (() => void) | undefined;
   let started: HttpCall | undefined;
   try {
@@ -146,4 +152,90 @@ function decodeData(body: Reply['body'], { responseType, responseEncoding = 'utf
   if (!Buffer.isBuffer(body) || responseType === 'arraybuffer') return body;
   const text = body.toString(responseEncoding as BufferEncoding);
   return responseEncoding === 'utf8' && text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
+}
+
+/** Shows axios's `beforeRedirect` the options that it knows, and takes over what it changes. */
+function adaptRedirectHook(hook: NonNullable<AxiosRequestConfig['beforeRedirect']>): ServiceRequest['beforeRedirect'] {
+  return (next, from, reply) => {
+    const { href, protocol, host, pathname, search } = new URL(formatUrl(next));
+    const { method, path } = next.message;
+    const headers: OutgoingHttpHeaders = { ...next.message.headers };
+    const address = { hostname: next.origin.host, port: String(next.origin.port) };
+    const options = { href, protocol, host, ...address, pathname, search, path, method, headers, auth: '' };
+    const before = { url: formatUrl(from), method: from.message.method, headers: from.message.headers };
+    try {
+      (hook as (...args: unknown[]) => void)(options, { headers: reply.headers, statusCode: reply.status }, before);
+    } catch (error) {
+      throw redirectError('ERR_FR_REDIRECTION_FAILURE', `Redirected request failed: ${messageOf(error)}`);
+    }
+    if (options.auth) options.headers.authorization = basicAuthorization(options.auth);
+    return {
+      origin: { secure: options.protocol === 'https:', host: options.hostname, port: Number(options.port) },
+      message: { ...next.message, method: options.method, path: options.path, headers: options.headers },
+    };
+  };
+}
+
+/** Of `user:password`. */
+function basicAuthorization(credentials: string): string {
+  return `Basic ${Buffer.from(credentials).toString('base64')}`;
+}
+
+/** An `HttpService` whose adapter turns service names into instances, so that interceptors run once a call. */
+export class AxiosClient extends HttpService {
+  private isShared = false;
+
+  constructor(private readonly http: ServiceHttp) {
+    super(createInstance(http));
+  }
+
+  /** The instance, with the defaults that only its users need. Axios copies every default for each request. */
+  share(): AxiosInstance {
+    const { defaults, interceptors } = this.axiosRef;
+    if (!this.isShared) {
+      const { httpAgent, httpsAgent } = this.http.sender;
+      Object.assign(defaults, { httpAgent, httpsAgent });
+      Object.assign(defaults.headers, { get: {}, head: {}, delete: {}, post: {}, put: {}, patch: {} });
+      // For the errors that axios makes outside its adapter. It runs before the user's interceptors, which may log them.
+      interceptors.response.use(undefined, (error: unknown) => Promise.reject(hideSecrets(error)));
+    }
+    this.isShared = true;
+    return this.axiosRef;
+  }
+
+  /** The base class never aborts a request for a stream. Until a stream is handed over, nobody else can. */
+  override request<T>(config: NacosRequestConfig): Observable<AxiosResponse<T>> {
+    if (config.cancelToken) {
+      return super.request<T>(config).pipe(catchError((error: unknown) => throwError(() => hideSecrets(error))));
+    }
+    return new Observable((subscriber) => {
+      const { token: cancelToken, cancel } = axios.CancelToken.source();
+      let isSettled = false;
+      this.axiosRef.request<T>({ ...config, cancelToken }).then(
+        (response) => {
+          isSettled = true;
+          subscriber.next(response);
+          subscriber.complete();
+        },
+        (error: unknown) => {
+          isSettled = true;
+          subscriber.error(hideSecrets(error));
+        },
+      );
+      return () => isSettled || cancel();
+    });
+  }
+}
+
+function createInstance(http: ServiceHttp): AxiosInstance {
+  const instance = axios.create();
+  const { defaults } = instance;
+  for (const key of Object.keys(defaults)) if (!KEPT_DEFAULTS.has(key)) Reflect.deleteProperty(defaults, key);
+  Object.assign(defaults, {
+    adapter: (config: InternalAxiosRequestConfig) => callService(http, config),
+    headers: { common: { Accept: 'application/json, text/plain, */*' } },
+    proxy: false,
+    timeout: http.settings.timeoutMs,
+  });
+  return instance;
 }

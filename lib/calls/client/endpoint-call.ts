@@ -7,9 +7,8 @@ import { ServiceCallError } from '../../discovery/balancer/service-call.error.js
 import type { Reply } from '../../common/http/sender.js';
 import type { ServiceHttp } from '../http/service-http.js';
 import { readWebBody } from '../http/web-body.js';
-import type { Endpoint } from './endpoint.js';
+import { buildRequest, type BuiltRequest, type Endpoint } from './endpoint.js';
 import { decodeBody } from './reply-body.js';
-import { buildRequest, type BuiltRequest } from './request-builder.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
 
 /** The body of a failed call is read into memory even if the method asked for a stream, so it has a limit. */

@@ -1,24 +1,33 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import {
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type ServerResponse,
+  STATUS_CODES,
+} from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Message, Reply } from '../../common/http/sender.js';
 import type { ServiceHttp } from '../http/service-http.js';
-import { checkRequestOptions } from '../routing.options.js';
-import { endToEndHeaders, forwardedHeaders } from './forwarded-headers.js';
-import type { ProxyTarget } from './proxy.options.js';
+import { checkRequestOptions, type ProxyTarget } from '../routing.options.js';
 
 /** A body up to this size is read first, so that another instance can be tried with it. */
 const MAX_BUFFERED_BYTES = 64 * 1024;
 /** `..` in each spelling that some server resolves, such as Tomcat's `..;`. */
 const PARENT_SEGMENT = /(?:^|[/\\]|%2f|%5c)(?:\.|%2e){2}(?:$|[/\\;#]|%2f|%5c)/i;
 
-export interface Exchange {
+interface Exchange {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
   readonly target: ProxyTarget;
 }
+
+/** These describe one connection, as do HTTP/2's pseudo-headers. */
+const HOP_BY_HOP = /^(?::.*|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings)$/;
+/** A client could use the last two to lie about itself. */
+const SET_BY_PROXY = /^(?:host|expect|forwarded|x-forwarded-.*)$/;
 
 export function requestPath({ url = '' }: IncomingMessage): string {
   return url.split('?', 1)[0]!;
@@ -120,4 +129,25 @@ function statusFor(error: unknown): number {
   if (hasCode(error, 'CALL_TIMEOUT')) return 504;
   // Our other errors mean that there was no instance to call.
   return error instanceof NacosError ? 503 : 502;
+}
+
+export function endToEndHeaders(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
+  const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
+  const kept: OutgoingHttpHeaders = {};
+  for (const name in headers) if (!HOP_BY_HOP.test(name) && !named.includes(name)) kept[name] = headers[name];
+  return kept;
+}
+
+function forwardedHeaders(request: IncomingMessage, own: OutgoingHttpHeaders = {}): OutgoingHttpHeaders {
+  const { headers, socket } = request;
+  const given = endToEndHeaders(headers);
+  // Without this, our sender would ask for a compression that the client cannot read.
+  const all: OutgoingHttpHeaders = { 'accept-encoding': 'identity' };
+  for (const name in given) if (!SET_BY_PROXY.test(name)) all[name] = given[name];
+  all['x-forwarded-for'] = [headers['x-forwarded-for'], socket.remoteAddress].filter(Boolean).join(', ');
+  all['x-forwarded-host'] = headers.host ?? headers[':authority'];
+  all['x-forwarded-proto'] = 'encrypted' in socket ? 'https' : 'http';
+  for (const name in own) all[name.toLowerCase()] = own[name];
+  for (const name in all) if (all[name] === undefined) delete all[name];
+  return all;
 }

@@ -1,9 +1,12 @@
 import { EventEmitter } from 'node:events';
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream';
 import type { ServiceHttp } from '../http/service-http.js';
-import { callTarget, requestPath, sendReply } from './forward.js';
-import type { ProxyRouter, ServiceProxy } from './proxy.options.js';
-import { forwardUpgrade } from './upgrade.js';
+import type { ProxyRouter, ServiceProxy } from '../routing.options.js';
+import { callTarget, endToEndHeaders, requestPath, sendReply, sendStatus } from './forward.js';
+
+const SWITCHING_PROTOCOLS = 101;
 
 export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProxy {
   /** Gives `false` if the request has no route. */
@@ -26,4 +29,90 @@ export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProx
     void forwardUpgrade(http, router, this instanceof EventEmitter ? (this as Server) : undefined, request, head);
   }
   return Object.assign(middleware, { upgrade });
+}
+
+/** Handles one `upgrade` event. It never rejects. `server` is missing if a listener of the user's has passed the event on. */
+async function forwardUpgrade(
+  http: ServiceHttp,
+  router: ProxyRouter,
+  server: Server | undefined,
+  request: IncomingMessage,
+  head: Buffer,
+): Promise<void> {
+  const { socket } = request;
+  const hasOtherListeners = server !== undefined && server.listenerCount('upgrade') > 1;
+  // Node has taken its own listener off, and an error with no listener ends the process.
+  socket.on('error', () => socket.destroy());
+  if (request.headers.upgrade?.toLowerCase() !== 'websocket') {
+    if (!server) return sendStatus(responseTo(request), 400);
+    return hasOtherListeners ? undefined : serveWithoutUpgrade(server, request, head);
+  }
+
+  let response: ServerResponse | undefined;
+  try {
+    const target = await router(requestPath(request), request);
+    if (socket.destroyed || (!target && hasOtherListeners)) return;
+    response = responseTo(request);
+    if (!target) return sendStatus(response, 404);
+    const exchange = { request, response, target };
+    const reply = await callTarget(http, exchange, true);
+    if (!reply) return;
+    if (reply.status !== SWITCHING_PROTOCOLS) return sendReply(exchange, reply);
+    response.writeHead(reply.status, {
+      ...endToEndHeaders(reply.headers),
+      connection: 'Upgrade',
+      upgrade: 'websocket',
+    });
+    response.flushHeaders();
+    response.detachSocket(socket);
+    socket.unshift(head);
+    join(socket, reply.body as Socket);
+  } catch (error) {
+    // Nest's exceptions, such as `UnauthorizedException`, have a status.
+    const status = Number((error as { status?: unknown } | undefined)?.status);
+    if (response?.headersSent) socket.destroy();
+    else sendStatus(response ?? responseTo(request), status >= 400 && status < 600 ? status : 500);
+  }
+}
+
+function responseTo(request: IncomingMessage): ServerResponse {
+  const { socket } = request;
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.assignSocket(socket);
+  socket.on('drain', () => response.emit('drain'));
+  return response.on('finish', () => socket.destroySoon());
+}
+
+function join(client: Socket, service: Socket): void {
+  for (const [from, to] of [
+    [client, service],
+    [service, client],
+  ] as const) {
+    // A WebSocket has no use for a half-open connection.
+    pipeline(from.setTimeout(0), to, () => to.destroySoon());
+  }
+}
+
+/**
+ * Java's HTTP client offers `Upgrade: h2c` with ordinary requests, and Node gives those to the `upgrade` listener too. So
+ * the server reads the request again, without that header.
+ */
+function serveWithoutUpgrade(server: Server, request: IncomingMessage, head: Buffer): void {
+  const { method, url, httpVersion, rawHeaders, socket } = request;
+  const lines = [`${method} ${url} HTTP/${httpVersion}`];
+  for (let i = 0; i < rawHeaders.length; i += 2) {
+    if (rawHeaders[i]!.toLowerCase() !== 'upgrade') lines.push(`${rawHeaders[i]}: ${rawHeaders[i + 1]}`);
+  }
+  socket.unshift(Buffer.concat([Buffer.from(`${lines.join('\r\n')}\r\n\r\n`, 'latin1'), head]));
+  // Node documents this event as the way to hand a server a connection.
+  ('encrypted' in socket ? createPlainReader(server) : server).emit('connection', socket);
+}
+
+/** An HTTPS server would begin TLS again on a connection that it is handed. This one reads a single request for it. */
+function createPlainReader(server: Server): Server {
+  return createServer((request, response) => {
+    response.setHeader('connection', 'close');
+    server.emit('request', request, response);
+  });
 }

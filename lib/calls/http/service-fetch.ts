@@ -3,9 +3,8 @@ import type { Readable } from 'node:stream';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Reply } from '../../common/http/sender.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
-import { isRedirect, formatUrl } from './redirects.js';
+import { formatUrl, isRedirect } from './redirects.js';
 import type { HttpCall, ServiceHttp } from './service-http.js';
-import { createResponse } from './service-response.js';
 import { parseServiceUrl } from './service-url.js';
 import { readWebBody, toWebBody } from './web-body.js';
 
@@ -16,6 +15,29 @@ const MIN_READ_MS = 100;
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
 /** These belong to one connection. A gateway that forwards a request's headers would otherwise send them on. */
 const CONNECTION_HEADERS = new Set(['host', 'connection', 'keep-alive', 'transfer-encoding', 'expect']);
+
+/** What a `Response` that is made by its constructor lacks. */
+interface ResponseSource {
+  readonly url: string;
+  readonly redirected: boolean;
+  /** Holds the reading of a whole body to the call's deadline. */
+  readonly withinDeadline: <T>(reading: Promise<T>) => Promise<T>;
+}
+
+type Body = ReadableStream<Uint8Array> | null;
+type ResponseClass = new (body: Body, init: ResponseInit, source: ResponseSource) => Response;
+type BodyReader = 'arrayBuffer' | 'blob' | 'bytes' | 'formData' | 'json' | 'text';
+
+/** Node's types declare the readers as fields, which a subclass could not override with methods. */
+interface BaseResponse extends Omit<Response, BodyReader | 'url' | 'redirected'> {
+  arrayBuffer(): Promise<ArrayBuffer>;
+  blob(): Promise<Blob>;
+  formData(): Promise<FormData>;
+  json(): Promise<unknown>;
+  text(): Promise<string>;
+}
+
+let ServiceResponse: ResponseClass | undefined;
 
 /** `fetch`, for URLs whose host is a service name. */
 export async function fetchFromService(
@@ -83,4 +105,55 @@ function toHeaderPairs(headers: IncomingHttpHeaders): [string, string][] {
   return Object.entries(headers).flatMap(([name, value = []]) =>
     [value].flat().map((one): [string, string] => [name, one]),
   );
+}
+
+function createResponse(body: Body, init: ResponseInit, source: ResponseSource): Response {
+  // Defined on first use, because naming the global `Response` makes Node load its whole `fetch`.
+  ServiceResponse ??= defineResponseClass();
+  return new ServiceResponse(body, init, source);
+}
+
+function defineResponseClass(): ResponseClass {
+  const Base: new (body: Body, init: ResponseInit) => BaseResponse = Response;
+  return class extends Base {
+    constructor(
+      body: Body,
+      init: ResponseInit,
+      private readonly source: ResponseSource,
+    ) {
+      super(body, init);
+    }
+
+    get url(): string {
+      return this.source.url;
+    }
+
+    get redirected(): boolean {
+      return this.source.redirected;
+    }
+
+    override arrayBuffer(): Promise<ArrayBuffer> {
+      return this.source.withinDeadline(super.arrayBuffer());
+    }
+
+    override blob(): Promise<Blob> {
+      return this.source.withinDeadline(super.blob());
+    }
+
+    async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+      return new Uint8Array(await this.arrayBuffer());
+    }
+
+    override formData(): Promise<FormData> {
+      return this.source.withinDeadline(super.formData());
+    }
+
+    override json(): Promise<unknown> {
+      return this.source.withinDeadline(super.json());
+    }
+
+    override text(): Promise<string> {
+      return this.source.withinDeadline(super.text());
+    }
+  };
 }

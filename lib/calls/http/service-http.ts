@@ -1,9 +1,13 @@
 import type { Call } from '../../discovery/balancer/call.js';
-import type { CallSettings } from '../../discovery/balancer/call.options.js';
+import type { CallSettings, DeadlineOptions } from '../../discovery/balancer/call.options.js';
 import type { NamingService } from '../../discovery/naming.service.js';
-import { type Reply, type Send, Sender } from '../../common/http/sender.js';
-import { HttpPlan, type ServiceRequest } from './http-plan.js';
-import { withoutPort } from './service-url.js';
+import { type Message, type Origin, type Reply, type Send, Sender } from '../../common/http/sender.js';
+import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
+import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../discovery/balancer/failure.js';
+import { hostOf, type Instance, isSecure } from '../../transport/protocol/instance.js';
+import type { RoutingOptions } from '../routing.options.js';
+import { type ServiceTarget, withoutPort } from './service-url.js';
+import { type Hop, isRedirect, isSameOrigin, nextHop, redirectError } from './redirects.js';
 
 /** Gives what carries the requests to a service. With nothing, they go over the network. */
 export type CallTransport = (serviceId: string) => Send | undefined;
@@ -12,6 +16,25 @@ export interface HttpCall {
   readonly call: Call<Reply>;
   readonly plan: HttpPlan;
 }
+
+/** An HTTP call by service name. */
+export interface ServiceRequest extends ServiceTarget {
+  readonly message: Message;
+  readonly options: RoutingOptions & DeadlineOptions;
+  /** 0 gives a redirect to the caller. Default: 21, as in axios. */
+  readonly maxRedirects?: number;
+  /** May change the next request of a redirect, or throw. */
+  readonly beforeRedirect?: (next: Hop, from: Hop, reply: Reply) => Hop;
+  /** Names the endpoint, where the caller knows it better than the path tells. */
+  readonly route?: string;
+  /** In place of our own sender. */
+  readonly send?: Send;
+}
+
+const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'QUERY']);
+const DEFAULT_MAX_REDIRECTS = 21;
+/** Axios's codes for what the caller asked for, and for a reply that is past the caller's limit. */
+const LOCAL_CODE = /^ERR_(?:CANCELED|BAD_|FR_|NOT_SUPPORT)/;
 
 /** HTTP calls by service name. `NacosHttpService`, its `fetch` and `@ServiceClient` are thin layers over it. */
 export class ServiceHttp {
@@ -48,4 +71,94 @@ export class ServiceHttp {
   close(): void {
     this.ownSender?.close();
   }
+}
+
+/** Makes the tries of an HTTP call, each with its redirects. */
+class HttpPlan implements CallPlan<Reply> {
+  readonly service: string;
+  readonly operation: string;
+  readonly options: ServiceRequest['options'];
+  readonly ownHeaders: Message['headers'];
+  readonly isIdempotent: boolean;
+  readonly isSingleUse: boolean;
+  /** The latest request that was sent. */
+  hop?: Hop = undefined;
+  /** Where the latest try has been redirected to. */
+  redirectedTo?: 'same-instance' | 'other-host' = undefined;
+
+  constructor(
+    private readonly request: ServiceRequest,
+    private readonly send: Send,
+  ) {
+    const { method, headers, body } = request.message;
+    this.service = request.service;
+    this.operation = method;
+    this.options = request.options;
+    this.ownHeaders = headers;
+    this.isIdempotent = request.options.idempotent ?? SAFE_METHODS.has(method);
+    this.isSingleUse = body !== undefined && !Buffer.isBuffer(body);
+  }
+
+  async attempt(instance: Instance, call: RunningCall): Promise<Reply> {
+    const secure = this.request.secure || isSecure(instance);
+    const origin = { secure, host: hostOf(instance), port: instance.port };
+    const message = withHeaders(this.request.message, call.headers);
+    this.hop = { origin, message };
+    this.redirectedTo = undefined;
+    const reply = await this.send(origin, message, call);
+    return isRedirect(reply) ? this.follow(reply, origin, call) : reply;
+  }
+
+  outcomeOf({ status }: Reply): Outcome {
+    const outcome = outcomeOfStatus(status);
+    return outcome === 'unavailable' && this.redirectedTo === 'other-host' ? 'error' : outcome;
+  }
+
+  failureOf(error: unknown): Failure {
+    const isLocal = LOCAL_CODE.test(String((error as NodeJS.ErrnoException | undefined)?.code));
+    const failure = isLocal ? 'local' : (failureOfError(error) ?? 'broken');
+    if (failure === 'local' || !this.redirectedTo) return failure;
+    // After a redirect, even a refused connection comes after the request was delivered.
+    return this.redirectedTo === 'other-host' ? 'error' : 'broken';
+  }
+
+  discard({ body }: Reply): void {
+    if (!Buffer.isBuffer(body)) body.destroy();
+  }
+
+  /** Path segments with a digit are taken for ids. */
+  routeOf(): string {
+    const { route, message } = this.request;
+    if (route) return route;
+    const segments = message.path.split('?', 1)[0]!.split('/');
+    return `${message.method} ${segments.map((segment) => (/\d/.test(segment) ? '*' : segment)).join('/')}`;
+  }
+
+  private async follow(first: Reply, instance: Origin, call: RunningCall): Promise<Reply> {
+    const { maxRedirects = DEFAULT_MAX_REDIRECTS, beforeRedirect } = this.request;
+    let reply = first;
+    for (let count = 1; isRedirect(reply) && maxRedirects > 0 && !call.isOver; count++) {
+      const from = this.hop!;
+      try {
+        const next = nextHop(from, reply, this.service, instance);
+        if (!next) break;
+        if (count > maxRedirects) {
+          throw redirectError('ERR_FR_TOO_MANY_REDIRECTS', 'Maximum number of redirects exceeded');
+        }
+        this.hop = beforeRedirect?.(next, from, reply) ?? next;
+      } catch (error) {
+        this.discard(reply);
+        throw error;
+      }
+      this.discard(reply);
+      this.redirectedTo = isSameOrigin(this.hop.origin, instance) ? 'same-instance' : 'other-host';
+      reply = await this.send(this.hop.origin, this.hop.message, call);
+    }
+    return reply;
+  }
+}
+
+/** A header of the call's own wins, in any letter case: Node keeps the last value that is set. */
+function withHeaders(message: Message, carried: RunningCall['headers']): Message {
+  return Object.keys(carried).length === 0 ? message : { ...message, headers: { ...carried, ...message.headers } };
 }

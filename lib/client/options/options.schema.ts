@@ -24,10 +24,19 @@ import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.j
 import { ipProblem } from '../../registration/choose-address.js';
 import { registerSchema } from '../../registration/registration.options.js';
 import { replicaEntries } from '../../coordination/replicas/replicas.options.js';
-import { parseContextPath, parseServers } from '../../transport/server-list/server.js';
+import { parseContextPath, parseServers, type Server } from '../../transport/server-list/server.js';
 import { plainName } from '../../common/storage/safe-name.js';
 import { createRenewableTls, type CredentialsHook, type TlsHook } from '../../transport/connection.settings.js';
-import { parseEndpoint } from './endpoint.js';
+
+const DEFAULT_ENDPOINT_PORT = 8080;
+
+/** The server's `contextPath` is the whole path of the list, if one was given. */
+function parseEndpoint(input: string): { server: Server; query: string } {
+  const [address = '', ...query] = input.split('?');
+  const [server, another] = parseServers(address, DEFAULT_ENDPOINT_PORT);
+  if (!server || another) throw new Error('it must be one address');
+  return { server, query: query.join('?') };
+}
 
 const serverAddr = v.pipe(textOrList, parsed(parseServers), v.minLength(1, 'has no address'));
 

@@ -8,20 +8,23 @@ import type { BuiltInNames } from '../../config/values/built-in-names.js';
 import { fixedServicesOf } from '../../discovery/fixed-services.js';
 import type { NamingSettings } from '../../discovery/naming.options.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
-import { type RegistrationSettings, registrationSettingsOf } from '../../registration/registration.options.js';
+import { type RegistrationSettings, resolveRegistration } from '../../registration/registration.options.js';
 import type { ReplicaSettings } from '../../coordination/replicas/replicas.options.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../transport/server-list/server.js';
 import { safeName } from '../../common/storage/safe-name.js';
-import { type ConnectionSettings, buildGrpcTarget, nodeTlsOptions } from '../../transport/connection.settings.js';
-import { buildListUrl } from './endpoint.js';
+import { buildGrpcTarget, type ConnectionSettings, nodeTlsOptions } from '../../transport/connection.settings.js';
+import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
+import { hostOf } from '../../transport/protocol/instance.js';
+import { type AddressOptions, chooseAddress, ipProblem } from '../../registration/choose-address.js';
 import { type Environment, mergeEnvironment } from './environment.js';
-import { findGrayIdentity } from './gray-identity.js';
 import type { IntervalOptions } from './nacos.options.js';
 import { type CheckedOptions, optionsSchema } from './options.schema.js';
 import { buildSpringNames } from './spring-names.js';
 import { WITHOUT_CONNECTION } from './without-connection.js';
 
-export type ServerListSettings =
+type AddressServer = NonNullable<CheckedOptions['endpoint']>;
+
+type ServerListSettings =
   | { readonly kind: 'fixed'; readonly servers: readonly Server[] }
   | { readonly kind: 'endpoint'; readonly url: string }
   | { readonly kind: 'file'; readonly path: string };
@@ -81,7 +84,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     failoverMs,
     backupMs,
   };
-  const registration = registrationSettingsOf(
+  const registration = resolveRegistration(
     enabled ? naming : { ...naming, register: false },
     appName,
     intervals.workersMs,
@@ -144,16 +147,19 @@ function checkConnection(connection: ConnectionSettings, list: ServerListSetting
   }
 }
 
-function chooseServerList({
-  serverAddr,
-  endpoint,
-  clusterConf,
-  contextPath,
-  namespace,
-}: CheckedOptions): ServerListSettings {
-  if (endpoint) return { kind: 'endpoint', url: buildListUrl(endpoint, contextPath, namespace) };
+function chooseServerList(options: CheckedOptions): ServerListSettings {
+  const { serverAddr, endpoint, clusterConf } = options;
+  if (endpoint) return { kind: 'endpoint', url: buildListUrl(endpoint, options) };
   if (clusterConf) return { kind: 'file', path: absolutePath(clusterConf) };
   return { kind: 'fixed', servers: serverAddr ?? [DEFAULT_SERVER] };
+}
+
+/** The URL of the list, as the Java client builds it. */
+function buildListUrl({ server, query }: AddressServer, { contextPath, namespace }: CheckedOptions): string {
+  const params = new URLSearchParams(query);
+  if (namespace !== DEFAULT_NAMESPACE && !params.has('namespace')) params.set('namespace', namespace);
+  const path = server.contextPath ?? `${contextPath}/serverlist`;
+  return `${server.secure ? 'https' : 'http'}://${addressOf(server)}${path}${params.size > 0 ? `?${params.toString()}` : ''}`;
 }
 
 function buildConnection(options: CheckedOptions, namingNamespace: string, gray: GrayIdentity): ConnectionSettings {
@@ -212,4 +218,26 @@ function identifyCluster(list: ServerListSettings): string {
     .map((server) => addressOf(server) + (server.contextPath === '/nacos' ? '' : (server.contextPath ?? '')))
     .sort()
     .join(',');
+}
+
+/** Operators pick a beta's addresses from the list of instances, so `clientIp` follows the address to register. */
+function findGrayIdentity(given: GrayIdentity, register: AddressOptions, env: Environment): GrayIdentity {
+  const ip = given.clientIp ?? addressToRegister(register) ?? addressIn(env);
+  return { clientIp: ip && hostOf({ ip }), tag: given.tag, labels: given.labels };
+}
+
+function addressToRegister(register: AddressOptions): string | undefined {
+  if (!(register.networkInterface ?? register.subnet)) return register.ip;
+  try {
+    return chooseAddress(register).ip;
+  } catch {
+    // The registration reports that there is no such address.
+    return undefined;
+  }
+}
+
+/** The variable describes the host, so it also counts for a further module and for the command, which do not register. */
+function addressIn(env: Environment): string | undefined {
+  const ip = env.NACOS_REGISTER_IP?.trim();
+  return ip && ipProblem(ip) === undefined ? ip : undefined;
 }

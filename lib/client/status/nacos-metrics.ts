@@ -2,12 +2,11 @@ import type { Attributes, BatchObservableCallback, Histogram, MeterProvider, Obs
 import { PROBLEM_KINDS } from '../../common/problems.js';
 import { hostTelemetry } from '../../common/telemetry.js';
 import type { RequestRecord } from '../../transport/transport.js';
-import { reportCalls } from './call-metrics.js';
 import type { StatusParts } from './nacos-status.js';
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
-
-type Observed = Omit<StatusParts, 'replicas'>;
+/** For a name that has never had an instance. Such a name may have come from outside, so it makes no label. */
+const UNKNOWN_SERVICE = '(unknown)';
 
 /** Reports to the global `MeterProvider`, from whenever the host sets one. No label holds a name from outside. */
 export class NacosMetrics {
@@ -15,7 +14,7 @@ export class NacosMetrics {
   private bound?: { readonly provider: MeterProvider; readonly duration: Histogram; readonly release: () => void };
   private closed = false;
 
-  constructor(private readonly observed: Observed) {
+  constructor(private readonly observed: StatusParts) {
     this.attributes = { 'nacos.module': observed.name ?? 'default' };
     observed.transport.requests$.subscribe((request) => this.record(request));
   }
@@ -43,10 +42,13 @@ export class NacosMetrics {
   }
 
   private bind(provider: MeterProvider): NacosMetrics['bound'] {
+    const { context, transport, documents, directory, balancers, elections } = this.observed;
     const meter = provider.getMeter('nacos-nest');
     const gauge = (name: string, description: string): Observable => meter.createObservableGauge(name, { description });
     const counter = (name: string, description: string): Observable =>
       meter.createObservableCounter(name, { description });
+    const histogram = (name: string, description: string): Histogram =>
+      meter.createHistogram(name, { description, unit: 's', advice: { explicitBucketBoundaries: SECONDS_BUCKETS } });
     const instruments = {
       connected: gauge(
         'nacos.connected',
@@ -59,9 +61,13 @@ export class NacosMetrics {
       services: gauge('nacos.naming.subscribed_services', 'Services that the app follows.'),
       failover: gauge('nacos.naming.failover', '1 while the failover switch is on.'),
       leader: gauge('nacos.election.leader', '1 while this process leads the election, 0 while it follows.'),
+      ejected: gauge(
+        'nacos.call.ejected_instances',
+        'Instances that get no calls just now, because they kept failing.',
+      ),
+      breaker: gauge('nacos.call.breaker_open', '1 while the circuit breaker is open or half-open.'),
     };
     const collect: BatchObservableCallback = (result) => {
-      const { context, transport, documents, directory, elections } = this.observed;
       for (const { name, state, sessionCount } of transport.connections) {
         const attributes = { ...this.attributes, 'nacos.connection': name };
         if (state.state !== 'idle')
@@ -81,17 +87,26 @@ export class NacosMetrics {
       for (const { name, isHolder } of elections.statuses().filter(({ kind }) => kind === 'election')) {
         result.observe(instruments.leader, Number(isHolder), { ...this.attributes, 'nacos.election': name });
       }
+      for (const pool of balancers.pools.filter(({ isKnown }) => isKnown)) {
+        const attributes = { ...this.attributes, 'nacos.service': pool.id };
+        result.observe(instruments.ejected, pool.ejected.size, attributes);
+        if (pool.breaker) result.observe(instruments.breaker, Number(pool.breaker.state !== 'closed'), attributes);
+      }
     };
     meter.addBatchObservableCallback(collect, Object.values(instruments));
-    const duration = meter.createHistogram('nacos.request.duration', {
-      description: 'The time of a request to Nacos, with its waits and retries.',
-      unit: 's',
-      advice: { explicitBucketBoundaries: SECONDS_BUCKETS },
+    const duration = histogram('nacos.request.duration', 'The time of a request to Nacos, with its waits and retries.');
+    const callDuration = histogram('nacos.call.duration', 'The time of a call by service name, with its retries.');
+    const retries = meter.createCounter('nacos.call.retries', {
+      description: 'Further tries of calls by service name.',
     });
-    const stopCalls = reportCalls(this.observed.balancers, meter, this.attributes, SECONDS_BUCKETS);
+    balancers.onCallEnd = (serviceId = UNKNOWN_SERVICE, outcome, durationMs, tries) => {
+      const attributes = { ...this.attributes, 'nacos.service': serviceId };
+      callDuration.record(durationMs / 1000, { ...attributes, 'nacos.outcome': outcome });
+      if (tries > 1) retries.add(tries - 1, attributes);
+    };
     const release = (): void => {
       meter.removeBatchObservableCallback(collect, Object.values(instruments));
-      stopCalls();
+      balancers.onCallEnd = undefined;
     };
     return { provider, duration, release };
   }

@@ -4,7 +4,7 @@ import {
   defer,
   distinctUntilChanged,
   merge,
-  type Observable,
+  Observable,
   of,
   ReplaySubject,
   share,
@@ -15,7 +15,7 @@ import { frozenCopy } from '../../config/values/scalar.js';
 import { takesCalls } from '../../discovery/instance-rules.js';
 import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
-import type { RegistrationState } from '../../registration/nacos-registration.js';
+import type { NacosRegistration, RegistrationState } from '../../registration/nacos-registration.js';
 import { addressOf } from '../../transport/server-list/server.js';
 import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import type { ClientContext } from '../../common/client-context.js';
@@ -24,11 +24,9 @@ import type { LeaderElection } from '../../coordination/election/leader-election
 import type { InstanceRegistry } from '../../discovery/registry/instance-registry.js';
 import type { ServiceDirectory } from '../../discovery/service-directory.js';
 import type { NacosSettings } from '../options/settings.js';
-import type { NacosRegistration } from '../../registration/nacos-registration.js';
 import type { ReplicaManager } from '../../coordination/replicas/replica.manager.js';
 import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import type { Transport } from '../../transport/transport.js';
-import { throttled } from './throttled.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
 /** @internal What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
@@ -44,32 +42,32 @@ export interface StatusParts {
   readonly registry: InstanceRegistry;
   readonly registration: NacosRegistration;
   readonly elections: LeaderElection;
-  readonly replicas: ReplicaManager;
+  readonly replicaManager: ReplicaManager;
 }
+
+/** However busy the sources are, computing takes about a twentieth of the time at most. */
+const PAUSE_FACTOR = 20;
+/** If the process stalls while it computes, the next value must still come soon. */
+const MAX_PAUSE_MS = 2000;
 
 /** What the module is doing, for operators. It gives no secret and no config value. */
 export class NacosStatus {
-  private readonly parts: StatusParts;
   private readonly closed = new ReplaySubject<void>(1);
-  private readonly summaries$: Observable<NacosSummary>;
   private closedAt?: Date;
 
+  /** The summary now, then each different one. The last has the state `closed`. */
+  readonly status$: Observable<NacosSummary>;
+
   /** @internal */
-  constructor(parts: StatusParts) {
-    this.parts = parts;
+  constructor(private readonly parts: StatusParts) {
     const now$ = defer(() => of(this.summary()));
     const later$ = defer(() => this.changes()).pipe(share());
     // Subscribed to first, so that nothing is missed that the first value itself sets off.
-    this.summaries$ = merge(later$, now$).pipe(
+    this.status$ = merge(later$, now$).pipe(
       takeUntil(this.closed),
       concatWith(now$),
       distinctUntilChanged((before, after) => isDeepStrictEqual(before, after)),
     );
-  }
-
-  /** The summary now, then each different one. The last has the state `closed`. */
-  get status$(): Observable<NacosSummary> {
-    return this.summaries$;
   }
 
   summary(): NacosSummary {
@@ -103,8 +101,8 @@ export class NacosStatus {
 
   /** The summary, and every document, instance, subscription and replica. Its cost grows with their number. */
   report(): NacosReport {
-    const { settings, documents, directory, balancers, registry, registration, elections, replicas } = this.parts;
-    const { standalone, self, members, healthCheck } = replicas.snapshot();
+    const { settings, documents, directory, balancers, registry, registration, elections } = this.parts;
+    const { standalone, self, members, healthCheck } = this.parts.replicaManager.snapshot();
     const rest = frozenCopy({
       appName: settings.appName,
       namespace: settings.namespace,
@@ -166,4 +164,26 @@ function describeRegistered(
     instanceId(own.instance) === instanceId(instance);
   const { metadata: _metadata, ...shown } = isOwn ? own.instance : instance;
   return { service: serviceId(service), ...shown, state, ...(failure && { failure: failure.message }) };
+}
+
+/** Emits `compute()` at once for each `urgent$` event. A burst of `routine$` events gives one value, a little later. */
+function throttled<T>(urgent$: Observable<unknown>, routine$: Observable<unknown>, compute: () => T): Observable<T> {
+  return new Observable((subscriber) => {
+    let timer: NodeJS.Timeout | undefined;
+    let pausedUntil = 0;
+    const emit = (): void => {
+      clearTimeout(timer);
+      timer = undefined;
+      const startedAt = performance.now();
+      const value = compute();
+      pausedUntil = performance.now() + Math.min(MAX_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startedAt));
+      subscriber.next(value);
+    };
+    const emitSoon = (): void => {
+      timer ??= setTimeout(emit, Math.max(0, pausedUntil - performance.now()));
+    };
+    subscriber.add(() => clearTimeout(timer));
+    subscriber.add(routine$.subscribe(emitSoon));
+    subscriber.add(urgent$.subscribe(emit));
+  });
 }

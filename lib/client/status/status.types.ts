@@ -6,7 +6,7 @@ import type { LeaseStatus } from '../../coordination/election/election.types.js'
 import type { ServiceInfo, WriteResult } from '../../discovery/naming.options.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import type { RegistrationState } from '../../registration/nacos-registration.js';
-import type { HealthCheckState, MemberState } from '../../coordination/replicas/failure-detector.js';
+import type { ReplicasStatus } from '../../coordination/replicas/replica.manager.js';
 
 // Nothing here holds a secret, a config value or an instance's metadata.
 
@@ -55,13 +55,6 @@ export interface CallStatus {
   readonly ejected: readonly { readonly address: string; readonly until: Date }[];
   /** Only with `naming.calls.breaker`. */
   readonly breaker?: BreakerState;
-}
-
-export interface ReplicasStatus {
-  /** Missing until the app listens. */
-  readonly self?: string;
-  readonly members: readonly MemberState[];
-  readonly healthCheck: HealthCheckState;
 }
 
 export interface NacosReport extends NacosSummary {

@@ -1,9 +1,9 @@
 import type { Clock } from '../../common/clock.js';
-import { NacosError } from '../../common/nacos.error.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Listens } from '../../config/documents/listens.js';
 import { type DocumentKey, md5Of, type StoredDocument } from '../../transport/protocol/document.js';
 import type { ConfigTransport } from '../../transport/transport.js';
-import { type CompareAndSet, IMPOSSIBLE_MD5 } from './compare-and-set.js';
+import { LEASE_GROUP } from '../../transport/protocol/names.js';
 import { DEFAULT_LEASE_MS, formatRecord, type LeaseRecord, parseRecord, UNKNOWN_HOLDER } from './lease-record.js';
 
 export interface LeaseVersion extends LeaseRecord {
@@ -12,7 +12,7 @@ export interface LeaseVersion extends LeaseRecord {
   readonly seenAt: number;
 }
 
-export interface DocumentParts {
+interface DocumentParts {
   readonly transport: ConfigTransport;
   readonly cas: CompareAndSet;
   readonly listens: Listens;
@@ -26,9 +26,16 @@ export const CACHE_LAG_MS = 100;
 const MAX_CONFLICTS_WITH_NOTHING_NEW = 30;
 const REMEMBERED_REJECTIONS = 4;
 
+/** Matches no content. Nacos creates a missing document whatever the MD5, so a write with it can only create. */
+const IMPOSSIBLE_MD5 = '0'.repeat(32);
+
+/** The first write may create the document, and Nacos can report success for a creation that lost a race. */
+const CHECK_WRITES = 3;
+const NEED = 'Elections and locks need a server that obeys casMd5: Nacos 2 or later, and 2.3 or later over HTTP.';
+
 /** One lease's document on the server, and the latest version of it that this process knows. */
 export class LeaseDocument {
-  private latest?: LeaseVersion;
+  latest?: LeaseVersion;
   /** `latest` is our own confirmed write, so the next write needs no read. */
   private isLatestOurs = false;
   private conflictsWithNothingNew = 0;
@@ -44,10 +51,6 @@ export class LeaseDocument {
     readonly key: DocumentKey,
     private readonly parts: DocumentParts,
   ) {}
-
-  get lastKnown(): LeaseRecord | undefined {
-    return this.latest;
-  }
 
   get isFollowed(): boolean {
     return this.listenedMd5 !== undefined;
@@ -129,5 +132,41 @@ export class LeaseDocument {
   private remember(record: LeaseRecord, md5: string): LeaseVersion {
     if (!this.rejectedMd5s.includes(md5)) this.conflictsWithNothingNew = 0;
     return (this.latest = { ...record, md5, seenAt: this.parts.clock.now() });
+  }
+}
+
+/** Conditional writes, and the check that the server really obeys their condition. */
+export class CompareAndSet {
+  private check?: Promise<void>;
+
+  constructor(
+    private readonly transport: ConfigTransport,
+    private readonly namespace: string,
+  ) {}
+
+  /** `false` if the document has another MD5. After a throw, the write may or may not have happened. */
+  async write(key: DocumentKey, casMd5: string, content: string): Promise<boolean> {
+    try {
+      await this.transport.publish(key, { content, type: 'json', casMd5 });
+      return true;
+    } catch (error) {
+      if (hasCode(error, 'CAS_CONFLICT')) return false;
+      throw hasCode(error, 'NOT_SUPPORTED') ? new NacosError(error.code, `${NEED} ${error.message}`) : error;
+    }
+  }
+
+  /** Rejects unless the server turns down a write with a wrong MD5. It asks only once, since the server logs each conflict. */
+  checkServer(): Promise<void> {
+    return (this.check ??= this.writeUntilConflict().catch((error: unknown) => {
+      this.check = undefined;
+      throw error;
+    }));
+  }
+
+  private async writeUntilConflict(): Promise<void> {
+    const key = { dataId: 'cas-check', group: LEASE_GROUP, namespace: this.namespace };
+    const content = JSON.stringify({ purpose: 'nacos-nest checks here that the server obeys casMd5.' });
+    for (let writes = 0; writes < CHECK_WRITES; writes++) if (!(await this.write(key, IMPOSSIBLE_MD5, content))) return;
+    throw new NacosError('NOT_SUPPORTED', `${NEED} This one accepted a write with a wrong MD5.`);
   }
 }

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Clock } from '../../common/clock.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
-import type { CompareAndSet } from './compare-and-set.js';
+import type { Log } from '../../common/log.js';
+import { CACHE_LAG_MS, type CompareAndSet, type LeaseDocument, type LeaseVersion } from './lease-document.js';
 import type { LeaseStatus } from './election.types.js';
-import { CACHE_LAG_MS, type LeaseDocument, type LeaseVersion } from './lease-document.js';
 import { termAfter } from './lease-record.js';
 import { sendTime, Term, trustedMs } from './term.js';
 
@@ -28,11 +28,10 @@ export interface LeaseParts {
   readonly kind: LeaseKind;
   readonly name: string;
   readonly clock: Clock;
+  readonly log: Log;
   readonly document: LeaseDocument;
   readonly cas: CompareAndSet;
   readonly schedule: () => void;
-  readonly onAcquired: (term: number) => void;
-  readonly onLost: (reason: NacosError) => void;
 }
 
 const RENEWALS_PER_LEASE = 3;
@@ -69,7 +68,7 @@ export class Lease {
   get status(): LeaseStatus {
     const { kind, name, document } = this.parts;
     const isHolder = this.term !== undefined;
-    const { holder, term } = document.lastKnown ?? {};
+    const { holder, term } = document.latest ?? {};
     // The document can still name this process after its lease has run out.
     const isKnown = holder && (isHolder || holder !== this.holder);
     return { kind, name, isHolder, ...(isKnown && { holder, term }) };
@@ -107,7 +106,7 @@ export class Lease {
     if (!this.current) return;
     this.endTerm();
     for (const claim of this.served()) claim.onLost(reason);
-    this.parts.onLost(reason);
+    this.parts.log.warn(reason.message);
   }
 
   /** Gives nothing if the document turned out to have changed. */
@@ -170,7 +169,7 @@ export class Lease {
   private startTerm(term: Term): void {
     this.current = term;
     if (this.parts.clock.now() - this.lastHeldAt >= GAP_MS) this.turnStartedAt = this.parts.clock.now();
-    this.parts.onAcquired(term.number);
+    this.parts.log[this.isLock ? 'debug' : 'log'](`Won ${this.parts.label}, with term ${term.number}.`);
     for (const claim of this.served()) if (this.current === term) claim.onAcquired(term.number);
   }
 

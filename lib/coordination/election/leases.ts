@@ -9,8 +9,7 @@ import type { Host } from '../../registration/host.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import { LEASE_GROUP } from '../../transport/protocol/names.js';
 import type { ConfigTransport } from '../../transport/transport.js';
-import { CompareAndSet } from './compare-and-set.js';
-import { LeaseDocument } from './lease-document.js';
+import { CompareAndSet, LeaseDocument } from './lease-document.js';
 import { type Claim, Lease, type LeaseKind } from './lease.js';
 
 export interface ElectionSetup {
@@ -47,7 +46,7 @@ export class Leases {
       sessionKeys: () => this.wanted(),
       isUrgent: (lease) => lease.term !== undefined,
       apply: (lease) => this.step(lease),
-      problemOf,
+      problemOf: describeFailure,
       recoveryOf: ({ parts }) => `Nacos answers again for ${parts.label}.`,
     });
     const { subscription } = this;
@@ -108,22 +107,12 @@ export class Leases {
 
   private create(kind: LeaseKind, name: string, dataId: string): Lease {
     const { transport, namespace, context } = this.setup;
+    const { clock, log } = context;
     const { cas, listens } = this;
     const label = `the ${kind} ${quote(name)}`;
-    const lease: Lease = new Lease({
-      label,
-      kind,
-      name,
-      clock: context.clock,
-      document: new LeaseDocument(
-        { dataId, group: LEASE_GROUP, namespace },
-        { transport, cas, listens, clock: context.clock },
-      ),
-      cas,
-      schedule: () => void this.run(lease),
-      onAcquired: (term) => context.log[kind === 'lock' ? 'debug' : 'log'](`Won ${label}, with term ${term}.`),
-      onLost: ({ message }) => context.log.warn(message),
-    });
+    const document = new LeaseDocument({ dataId, group: LEASE_GROUP, namespace }, { transport, cas, listens, clock });
+    const schedule = (): void => void this.run(lease);
+    const lease = new Lease({ label, kind, name, clock, log, document, cas, schedule });
     return lease;
   }
 
@@ -151,7 +140,7 @@ export class Leases {
   }
 }
 
-function problemOf({ claims, parts }: Lease, { code, message }: NacosError): ProblemReport | undefined {
+function describeFailure({ claims, parts }: Lease, { code, message }: NacosError): ProblemReport | undefined {
   if (claims.size === 0) return undefined;
   const cure = code === 'FORBIDDEN' ? ` The account must be able to read and write the group ${LEASE_GROUP}.` : '';
   return { kind: 'election', reason: `Cannot win or keep ${parts.label}. ${message}${cure}` };

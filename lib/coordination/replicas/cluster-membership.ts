@@ -20,7 +20,7 @@ interface ReplicaParts {
   readonly context: ClientContext;
 }
 
-export interface OwnAddress {
+export interface ReplicaAddress {
   readonly server: Server;
   /** Given if another name of this machine may stand for it in the members. */
   readonly bound?: AddressInfo;
@@ -64,7 +64,7 @@ export class ClusterMembership extends Membership {
   ) {
     super(source, settings, parts.context);
     this.http = parts.context.lifetime.own(new HttpClient(settings.tls));
-    this.setAdWeights(settings.adWeights);
+    this.detector.adWeights = settings.adWeights;
     this.members.changes$.subscribe(({ added, removed }) => {
       this.reporter?.forget(removed);
       if (added.length > 0) void this.reporter?.report();
@@ -89,7 +89,7 @@ export class ClusterMembership extends Membership {
   }
 
   /** Called once the app listens. It throws if a list or a file leaves this replica out. */
-  join({ server, bound, secure }: OwnAddress): void {
+  join({ server, bound, secure }: ReplicaAddress): void {
     const { settings, parts, http } = this;
     const { members, expiryMs } = settings;
     const { context } = parts;

@@ -1,10 +1,7 @@
 import { LEAVING, type ReplicaStatus } from './replica-status.js';
+import type { ReplicaSettings } from './replicas.options.js';
 
-export interface DetectorRules {
-  readonly expiryMs: number;
-  readonly stablePeriodMs: number;
-  readonly threshold: number;
-}
+export type DetectorRules = Pick<ReplicaSettings, 'expiryMs' | 'stablePeriodMs' | 'threshold'>;
 
 export interface MemberState {
   readonly address: string;
@@ -24,7 +21,7 @@ export interface HealthCheckState {
   readonly reason?: string;
 }
 
-interface Member {
+interface TrackedMember {
   alive: boolean;
   weight: number;
   last?: { readonly isLeaving: boolean; readonly at: number; readonly date: Date };
@@ -34,8 +31,8 @@ interface Member {
 export class FailureDetector {
   /** The app's own switch. The end of a pause does not turn it back on. */
   switchedOn = true;
-  private members = new Map<string, Member>();
-  private adWeights: ReadonlyMap<string, number> = new Map();
+  adWeights: ReadonlyMap<string, number> = new Map();
+  private members = new Map<string, TrackedMember>();
   private healthy: ReadonlySet<string> = new Set();
   private changedAt = -Infinity;
   private pauseReason?: string = 'no replica has reported yet';
@@ -54,10 +51,6 @@ export class FailureDetector {
   setMembers(addresses: readonly string[]): void {
     const known = this.members;
     this.members = new Map(addresses.map((address) => [address, known.get(address) ?? { alive: false, weight: 1 }]));
-  }
-
-  setAdWeights(adWeights: ReadonlyMap<string, number>): void {
-    this.adWeights = adWeights;
   }
 
   has(address: string): boolean {

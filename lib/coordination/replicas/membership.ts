@@ -3,7 +3,7 @@ import type { ClientContext } from '../../common/client-context.js';
 import { ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { fixedSource, type ServerSource } from '../../transport/server-list/server-sources.js';
 import { addressOf, NO_PORT, type Server } from '../../transport/server-list/server.js';
-import { FailureDetector, type DetectorRules } from './failure-detector.js';
+import { type DetectorRules, FailureDetector } from './failure-detector.js';
 
 /** Who the replicas are and which of them are healthy, as observables. The subclasses say where reports come from. */
 export abstract class Membership {
@@ -36,16 +36,6 @@ export abstract class Membership {
 
   /** The work of the refresh job. */
   async refresh(): Promise<void> {}
-
-  setAdWeights(adWeights: ReadonlyMap<string, number>): void {
-    this.detector.setAdWeights(adWeights);
-    this.check();
-  }
-
-  setHealthCheckEnabled(enabled: boolean): void {
-    this.detector.switchedOn = enabled;
-    this.check();
-  }
 
   close(): void {
     this.members.close();

@@ -9,9 +9,7 @@ import type { Membership } from './membership.js';
 
 const INT_MAX = 2 ** 31 - 1;
 
-/** @internal */
-export interface ReplicaSnapshot {
-  readonly standalone: boolean;
+export interface ReplicasStatus {
   /** Missing until the app listens. */
   readonly self?: string;
   readonly members: readonly MemberState[];
@@ -51,16 +49,18 @@ export class ReplicaManager {
 
   /** Replaces `replicas.adWeights` in this process. Call it on every replica, as a config change handler does. */
   setAdWeights(adWeights: Readonly<Record<string, number>>): void {
-    this.membership.setAdWeights(checkInput(adWeightsSchema, adWeights, 'The adWeight'));
+    this.membership.detector.adWeights = checkInput(adWeightsSchema, adWeights, 'The adWeight');
+    this.membership.check();
   }
 
   /** `false` holds `healthCheckEnabled$` at `false` in this process until `true` is given, which ends no pause. */
   setHealthCheckEnabled(enabled: boolean): void {
-    this.membership.setHealthCheckEnabled(enabled);
+    this.membership.detector.switchedOn = enabled;
+    this.membership.check();
   }
 
   /** @internal */
-  snapshot(): ReplicaSnapshot {
+  snapshot(): ReplicasStatus & { readonly standalone: boolean } {
     const { standalone, self, detector } = this.membership;
     return Object.freeze({
       standalone,

@@ -47,14 +47,11 @@ export type MemberSettings =
   | { readonly confFile: string }
   | { readonly service: string; readonly group?: string };
 
-export interface ReplicaSettings {
+export interface ReplicaSettings extends Readonly<
+  Required<Pick<ReplicaOptions, 'secret' | 'expiryMs' | 'stablePeriodMs' | 'threshold' | 'weight'>>
+> {
   readonly members: MemberSettings;
-  readonly secret: string;
   readonly self?: Server;
-  readonly expiryMs: number;
-  readonly stablePeriodMs: number;
-  readonly threshold: number;
-  readonly weight: number;
   readonly adWeights: ReadonlyMap<string, number>;
   readonly tls?: TlsOptions;
   /** How often `confFile` is read, if there is one. */

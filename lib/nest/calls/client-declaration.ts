@@ -11,18 +11,7 @@ export interface Declaration extends Endpoint {
   readonly arity: number;
 }
 
-type Method = (...args: unknown[]) => unknown;
-
-/** The methods of a class and of its base classes, by name. */
-export function listMethods(type: Type): Map<string, Method> {
-  const methods = new Map<string, Method>();
-  for (let owner = type.prototype; owner && Object.getPrototypeOf(owner); owner = Object.getPrototypeOf(owner)) {
-    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(owner))) {
-      if (typeof value === 'function' && name !== 'constructor' && !methods.has(name)) methods.set(name, value);
-    }
-  }
-  return methods;
-}
+export type Method = (...args: unknown[]) => unknown;
 
 /** Gives nothing for an ordinary method. Throws what is wrong with a declaration. */
 export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Declaration | undefined {

@@ -1,4 +1,5 @@
 import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
+import { MetadataScanner } from '@nestjs/core';
 import { type ServiceClientOptions, serviceClientSchema } from '../../calls/client/service-client.options.js';
 import type { ServiceHttp } from '../../calls/http/service-http.js';
 import type { NacosClient } from '../../client/nacos-client.js';
@@ -8,8 +9,8 @@ import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
 import { addMember, standInFor } from '../members.js';
-import { type Declaration, listMethods, readDeclaration } from './client-declaration.js';
-import { invoke, type Invocation } from './remote.js';
+import { type Declaration, type Method, readDeclaration } from './client-declaration.js';
+import { type Invocation, invoke } from './remote.js';
 import { findMetadataMismatch } from './route-metadata.js';
 
 /** The type of a fallback class. Each method gets the arguments of the call, then the error. */
@@ -18,8 +19,6 @@ export type FallbackOf<Client> = {
     ? (...args: [...Required<Args>, ServiceCallError]) => Result | Awaited<Result>
     : never;
 };
-
-type Method = (...args: unknown[]) => unknown;
 
 interface Client {
   [HTTP]?: ServiceHttp;
@@ -51,7 +50,8 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
       }
     };
     const options = attempt(type.name, () => checkOptions(service, given)) ?? {};
-    for (const [name, method] of listMethods(type)) {
+    for (const name of new MetadataScanner().getAllMethodNames(type.prototype)) {
+      const method = type.prototype[name] as Method;
       const body = bodies.get(method) ?? method;
       const declaration = attempt(`${type.name}.${name}`, () => readDeclaration(type, name, body, options.path ?? ''));
       if (declaration) defineMethod(type, name, body, { service, options, declaration });

@@ -4,8 +4,14 @@ import { NacosError } from '../../common/nacos.error.js';
 import { unlessMock } from '../members.js';
 import { getNacosToken } from '../nacos-token.js';
 import type { Wrapper } from '../wrappers.js';
-import { BRIDGE_OPTIONS, ConfigBridges, NacosConfigBridgeModule } from './bridge/bridge.module.js';
-import { type ConfigBridge, isBridged, isServiceToken } from './bridge/config-bridge.js';
+import {
+  BRIDGE_OPTIONS,
+  type ConfigBridge,
+  ConfigBridges,
+  isBridged,
+  isServiceToken,
+  NacosConfigBridgeModule,
+} from './bridge/bridge.module.js';
 
 const BRIDGE = Symbol('The bridge from Nacos to ConfigModule');
 

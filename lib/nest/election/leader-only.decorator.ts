@@ -22,13 +22,26 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     if (isStatic || !descriptor || typeof original !== 'function') {
       throw new NacosError('INVALID_ARGUMENT', `@LeaderOnly on ${owner}: it must be a method that is not static.`);
     }
-    const guard = new LeaderGuard(owner, name, options);
+    const elections = new WeakMap<ClientParts, Election | Promise<Election>>();
+    /** Joins once in each app. */
+    const join = (parts: ClientParts): Election | Promise<Election> => {
+      if (!elections.has(parts)) {
+        const joining = joinElection(parts, owner, options, name);
+        elections.set(parts, joining);
+        joining.then(
+          (election) => elections.set(parts, election),
+          // A lazy module can be loaded again after a failure.
+          () => elections.delete(parts),
+        );
+      }
+      return elections.get(parts)!;
+    };
     const partsKey = Symbol(owner);
     addMember(prototype.constructor, {
       module,
       attach: (instance, client) =>
         Object.defineProperty(instance, partsKey, { value: client?.parts, configurable: true }),
-      start: async ({ parts }) => guard.join(parts),
+      start: async ({ parts }) => join(parts),
     });
 
     // On a follower too, the caller of such a method must get a promise.
@@ -40,52 +53,30 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
       const parts = this[partsKey];
       const call = (): unknown => Reflect.apply(original as () => unknown, this, args);
       // A test that mocks Nacos has no other replica.
-      const result = parts ? guard.run(parts, call) : call();
+      const result = parts ? runIfLeader(join(parts), call) : call();
       return isAsync ? Promise.resolve(result) : result;
     }
     descriptor.value = standInFor(original, guarded);
   };
 }
 
-/** Joins the election of one method, once in each app, and decides on each of its calls. */
-class LeaderGuard {
-  private readonly elections = new WeakMap<ClientParts, Election | Promise<Election>>();
+/** A call that comes before the app has started joins first, and so gives a promise. */
+function runIfLeader(election: Election | Promise<Election>, call: () => unknown): unknown {
+  return 'then' in election ? election.then((joined) => joined.runIfLeader(call)) : election.runIfLeader(call);
+}
 
-  constructor(
-    /** Such as `Reports.send`. */
-    private readonly owner: string,
-    private readonly name: string | undefined,
-    private readonly options: ElectionOptions,
-  ) {}
-
-  /** A call that comes before the app has started joins first, and so gives a promise. */
-  run(parts: ClientParts, call: () => unknown): unknown {
-    const election = this.join(parts);
-    return 'then' in election ? election.then((joined) => joined.runIfLeader(call)) : election.runIfLeader(call);
-  }
-
-  join(parts: ClientParts): Election | Promise<Election> {
-    if (!this.elections.has(parts)) {
-      const joining = this.joinOnce(parts);
-      this.elections.set(parts, joining);
-      joining.then(
-        (election) => this.elections.set(parts, election),
-        // A lazy module can be loaded again after a failure.
-        () => this.elections.delete(parts),
-      );
-    }
-    return this.elections.get(parts)!;
-  }
-
-  private async joinOnce({ elections, settings }: ClientParts): Promise<Election> {
-    const name = this.name ?? settings.electionName;
-    try {
-      if (name === undefined) throw new NacosError('INVALID_OPTIONS', 'Give it a name, or set the option appName.');
-      return await elections.join(name, this.options);
-    } catch (error) {
-      if (!(error instanceof NacosError)) throw error;
-      throw new NacosError(error.code, `@LeaderOnly on ${this.owner}: ${error.message}`);
-    }
+async function joinElection(
+  { elections, settings }: ClientParts,
+  owner: string,
+  options: ElectionOptions,
+  name = settings.electionName,
+): Promise<Election> {
+  try {
+    if (name === undefined) throw new NacosError('INVALID_OPTIONS', 'Give it a name, or set the option appName.');
+    return await elections.join(name, options);
+  } catch (error) {
+    if (!(error instanceof NacosError)) throw error;
+    throw new NacosError(error.code, `@LeaderOnly on ${owner}: ${error.message}`);
   }
 }
 

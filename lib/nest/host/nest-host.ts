@@ -3,7 +3,8 @@ import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv4, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import { Host, type BoundAddress } from '../../registration/host.js';
+import type { BoundAddress } from '../../registration/choose-address.js';
+import { Host } from '../../registration/host.js';
 import { findMicroservices, findServers, type Microservice, watchMicroservice } from './microservice.js';
 
 /** Finds the servers of a Nest app, and ties registration and the drain to its hooks. */

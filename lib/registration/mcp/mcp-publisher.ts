@@ -6,14 +6,13 @@ import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.e
 import { Reconciler } from '../../common/reconciler.js';
 import { repeat } from '../../common/waiting.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
-import { type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
+import { serviceId, type ServiceKey } from '../../transport/protocol/instance.js';
 import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
 import type { NacosRegistration } from '../nacos-registration.js';
 import { missingServiceName } from '../registration.options.js';
 import type { McpTransport } from '../../transport/transport.js';
 import { buildVersionsKey } from './endpoints.js';
-import { type CheckedServer, checkServer } from './mcp.options.js';
-import type { McpServerOptions } from './mcp.types.js';
+import { type CheckedServer, checkServer, type McpServerOptions } from './mcp.options.js';
 
 export interface PublisherParts {
   readonly registration: NacosRegistration;

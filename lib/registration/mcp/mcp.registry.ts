@@ -11,10 +11,16 @@ import { type Instance, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition } from '../../transport/protocol/mcp.js';
 import { lacksAbility } from '../../transport/server-versions.js';
 import type { McpTransport, Transport } from '../../transport/transport.js';
-import { hasUrls, instancesServing, buildUrl } from './endpoints.js';
+import { buildUrl, hasUrls, instancesServing } from './endpoints.js';
 import { McpPublisher, type PublisherParts } from './mcp-publisher.js';
-import { checkLookup, type McpLookup } from './mcp.options.js';
-import type { McpLookupOptions, McpServerInfo, McpServerOptions, ResolvedMcpServer } from './mcp.types.js';
+import {
+  checkLookup,
+  type McpLookup,
+  type McpLookupOptions,
+  type McpServerInfo,
+  type McpServerOptions,
+  type ResolvedMcpServer,
+} from './mcp.options.js';
 
 /** @internal */
 export interface McpParts extends PublisherParts {

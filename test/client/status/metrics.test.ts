@@ -61,7 +61,7 @@ test('a provider that is set after the start is found, each module has its label
   });
 
   const { _batchCallbacks: callbacks } = (metrics.getMeter('nacos-nest') as any)._meterSharedState.observableRegistry;
-  expect(callbacks).toHaveLength(4);
+  expect(callbacks).toHaveLength(2);
   await app.close();
   expect(callbacks).toHaveLength(0);
 });

@@ -132,7 +132,7 @@ describe('the failure detector', () => {
           for (const from of step.reporting) report(from, 2);
         } else if ('from' in step) report(step.from, step.weight);
         else if ('list' in step) detector.setMembers((listed = step.list));
-        else if ('drain' in step) detector.setAdWeights((adWeights = new Map([[step.drain, step.by]])));
+        else if ('drain' in step) detector.adWeights = adWeights = new Map([[step.drain, step.by]]);
         else detector.switchedOn = switchedOn = step.switchedOn;
         reports = reports.filter(({ from }) => listed.includes(from));
         detector.check();

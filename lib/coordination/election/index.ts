@@ -1,2 +1,0 @@
-export type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
-export { LeaderElection } from './leader-election.js';
