@@ -342,6 +342,13 @@ describe('ConfigService', () => {
     expect(app.get('early')).toBe('a');
   });
 
+  test('keeps the options of forRoot', async () => {
+    setEnv({ ONLY_A_VARIABLE: 'set' });
+    const { app } = await boot({ 'orders.yaml': 'db.host: a' }, {}, { imports: [root({ skipProcessEnv: true })] });
+
+    expect(app.get(ConfigService).get('ONLY_A_VARIABLE')).toBeUndefined();
+  });
+
   describe("that Nacos's own options depend on", () => {
     @Injectable()
     class ByConstructor {

@@ -73,13 +73,12 @@ function bridgeProviders(module: string | undefined): Provider[] {
 
 /** One provider that does not wait for Nacos, under the hidden token, and one that does, under the public token. */
 function splitInTwo(provider: FactoryProvider, hiddenToken: InjectionToken): FactoryProvider[] {
-  const { provide, inject = [], useFactory } = provider;
+  const { provide, inject = [] } = provider;
   return [
     {
       provide: hiddenToken,
       inject: [BRIDGE, ...inject],
-      useFactory: async (bridge: ConfigBridge, ...injected: unknown[]) =>
-        bridge.adopt(provider, await useFactory(...injected)),
+      useFactory: (bridge: ConfigBridge, ...injected: unknown[]) => bridge.adopt(provider, injected),
     },
     {
       provide,

@@ -7,7 +7,7 @@ import { ConfigManager } from '../../../config/config.manager.js';
 import { ClientLifecycle } from '../../client-lifecycle.js';
 import { getNacosToken } from '../../nacos-token.js';
 import { findModules, listDependencies, onModuleAdded, replaceFactory, unsupportedNest } from './container.js';
-import { type ConfigService, MergedConfig } from './merged-config.js';
+import { type ConfigService, findOriginal, MergedConfig } from './merged-config.js';
 
 type Factory = Pick<FactoryProvider, 'provide' | 'useFactory'>;
 
@@ -51,8 +51,10 @@ export class ConfigBridge {
     this.connected.resolve();
   }
 
-  /** Takes what a provider of `ConfigModule` has made, and gives the object that follows Nacos once that is connected. */
-  adopt({ provide, useFactory }: Factory, made: unknown): unknown {
+  /** Runs a provider of `ConfigModule`, and gives the object that follows Nacos once that is connected. */
+  async adopt({ provide, useFactory }: Factory, injected: unknown[]): Promise<unknown> {
+    // `forRoot()` puts its options on the service that it injects, so that must be the original.
+    const made: unknown = await useFactory(...injected.map(findOriginal));
     const namespace = parseNamespace(useFactory);
     if (namespace !== undefined) return this.merged.addNamespace(namespace, made);
     // A test may have put a mock in its place.
@@ -79,6 +81,7 @@ export class ConfigBridges implements OnModuleInit {
     const { host, instance } = wrappersIn(modules).find(({ token }) => token === BRIDGE_OPTIONS)!;
     const bridge = this.get((instance as { module?: string }).module);
     for (const module of modules.values()) if (module.metatype === host!.metatype) this.takeOver(module, bridge);
+    this.takeOverSharedService(host!, bridge);
     this.atStart = [...this.notBuilt];
     onModuleAdded(modules, host!.metatype, (module) => this.takeOver(module, bridge));
   }
@@ -98,15 +101,30 @@ export class ConfigBridges implements OnModuleInit {
     for (const wrapper of wrappersIn(this.modules, [module])) {
       const original = { provide: wrapper.token, useFactory: wrapper.metatype } as Factory;
       if (!wrapper.inject || !isBridged(original)) continue;
-      const build = async (injected: unknown[]): Promise<unknown> => {
-        this.notBuilt.delete(wrapper);
-        const adopted = bridge.adopt(original, await original.useFactory(...injected));
-        return bridge.neededByOptions.has(wrapper) ? adopted : bridge.waitForNacos(original, adopted);
-      };
-      let result: Promise<unknown> | undefined;
-      if (!wrapper.instance) replaceFactory(wrapper, (...injected: unknown[]) => (result ??= build(injected)));
-      this.notBuilt.add(wrapper);
+      if (wrapper.instance) this.notBuilt.add(wrapper);
+      else this.replace(wrapper, original, bridge);
     }
+  }
+
+  /** A bare `ConfigModule` may give the shared service under an alias, and Nest then injects it with no factory between. */
+  private takeOverSharedService(configModule: Module, bridge: ConfigBridge): void {
+    const exported = [...configModule.imports].filter(({ metatype }) => configModule.exports.has(metatype));
+    for (const wrapper of wrappersIn(this.modules, exported)) {
+      const type = wrapper.metatype as Type;
+      if (!isServiceToken(type)) continue;
+      this.replace(wrapper, { provide: type, useFactory: (...injected: unknown[]) => new type(...injected) }, bridge);
+    }
+  }
+
+  private replace(wrapper: Wrapper, original: Factory, bridge: ConfigBridge): void {
+    const build = async (injected: unknown[]): Promise<unknown> => {
+      this.notBuilt.delete(wrapper);
+      const adopted = await bridge.adopt(original, injected);
+      return bridge.neededByOptions.has(wrapper) ? adopted : bridge.waitForNacos(original, adopted);
+    };
+    let result: Promise<unknown> | undefined;
+    replaceFactory(wrapper, (...injected: unknown[]) => (result ??= build(injected)));
+    this.notBuilt.add(wrapper);
   }
 }
 

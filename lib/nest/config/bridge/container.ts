@@ -31,6 +31,8 @@ export function findModules(factoryThis: unknown): ModulesContainer {
 
 /** Nest has looked the provider up already, so adding another under its token would have no effect. */
 export function replaceFactory(wrapper: Wrapper, useFactory: FactoryProvider['useFactory']): void {
+  // This turns a class into a factory.
+  wrapper.inject ??= listInjectedTokens(wrapper);
   wrapper.metatype = useFactory;
   // With no dependencies, the old factory may be running already. This makes Nest forget that call.
   if (wrapper.inject?.length === 0) wrapper.instance = undefined;

@@ -25,6 +25,13 @@ export interface ConfigService {
   set(path: unknown, value: unknown): void;
 }
 
+const ORIGINAL = Symbol('The ConfigService that this one reads over');
+
+/** The service that `extend` was given. Any other value stays as it is. */
+export function findOriginal(value: unknown): unknown {
+  return (Object(value) as { [ORIGINAL]?: ConfigService })[ORIGINAL] ?? value;
+}
+
 /** Where a key is read from, and the last subtree that was merged for it. */
 interface Route {
   readonly path: KeyPath;
@@ -108,7 +115,7 @@ export class MergedConfig {
         original.set(path, value);
       }
     }
-    return new NacosConfigService();
+    return Object.defineProperty(new NacosConfigService(), ORIGINAL, { value: original });
   }
 
   private addRoute(key: string): Route {
