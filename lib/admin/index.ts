@@ -9,5 +9,7 @@ export type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../transport/protocol/admin.js';
-export type * from './admin.types.js';
+export type { AdminScope, DocumentFilter } from './document-admin.js';
+export type { InstanceEdit } from './instances.js';
+export type { GrayScope, HistoryOptions, PromotionResult, RollbackOptions, RollbackResult } from './nacos-admin.js';
 export { NacosAdmin } from './nacos-admin.js';

@@ -7,8 +7,19 @@ import { sortedBy } from '../common/sorted-by.js';
 import { weightSchema } from '../discovery/instance-rules.js';
 import type { NamespacedService, NamingAdminTransport } from '../transport/protocol/admin.js';
 import { authorityOf, hostOf, type Instance, instanceId } from '../transport/protocol/instance.js';
-import type { InstanceEdit } from './admin.types.js';
-import { waitUntilShown } from './document-admin.js';
+import { type AdminScope, waitUntilShown } from './document-admin.js';
+
+export interface InstanceEdit extends AdminScope {
+  readonly ip: string;
+  readonly port: number;
+  /** Default: the instance at this address in each cluster. */
+  readonly clusterName?: string;
+  readonly weight?: number;
+  /** `false` takes it offline: it stays registered, and clients no longer see it. */
+  readonly enabled?: boolean;
+  /** Added to what it has. */
+  readonly metadata?: Readonly<Record<string, string>>;
+}
 
 const editSchema = section({
   namespace: v.optional(v.string('must be text')),

@@ -12,16 +12,19 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../transport/protocol/admin.js';
-import type {
-  AdminScope,
-  DocumentFilter,
-  GrayScope,
-  HistoryOptions,
-  InstanceEdit,
-  PromotionResult,
-  RollbackOptions,
-  RollbackResult,
-} from './admin.types.js';
+import {
+  type AdminScope,
+  DocumentAdmin,
+  type DocumentFilter,
+  findChangeToUndo,
+  readHistory,
+  readRevision,
+  requireAdmin,
+  resolveScope,
+  waitUntilShown,
+  writeError,
+} from './document-admin.js';
+import { checkEdit, editInstances, type InstanceEdit, readInstances } from './instances.js';
 import { NacosError, toNacosError } from '../common/nacos.error.js';
 import { checkInput, integerIn } from '../common/option-schemas.js';
 import { pagesOf, readAllPages } from '../common/paging.js';
@@ -32,9 +35,37 @@ import { describeVariant, type DocumentVariant, tagOf } from '../transport/proto
 import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
 import { checkName, DEFAULT_GROUP } from '../transport/protocol/names.js';
 import type { Transport } from '../transport/transport.js';
-import { DocumentAdmin, requireAdmin, resolveScope, waitUntilShown, writeError } from './document-admin.js';
-import { findChangeToUndo, readHistory, readRevision } from './history.js';
-import { checkEdit, editInstances, readInstances } from './instances.js';
+
+export interface HistoryOptions extends AdminScope {
+  /** Only this many of the newest changes. Default: all that the server keeps. */
+  readonly limit?: number;
+}
+
+export interface RollbackOptions extends AdminScope {
+  /** The id of a change. Default: the latest one, which is then undone. */
+  readonly revision?: string;
+}
+
+export interface RollbackResult {
+  /** The change whose text the document has now. */
+  readonly revision: string;
+  readonly md5: string;
+  /** `false` if the document already had that text, so that nothing was published. */
+  readonly changed: boolean;
+}
+
+export interface GrayScope extends AdminScope {
+  /** The variant for this tag. Default: the beta. */
+  readonly tag?: string;
+}
+
+export interface PromotionResult {
+  readonly variant: DocumentVariant;
+  /** Of the text that the base has now. */
+  readonly md5: string;
+  /** `false` if the base already had that text, so that the variant was only stopped. */
+  readonly changed: boolean;
+}
 
 interface AdminSetup {
   readonly transport: Transport;

@@ -4,13 +4,9 @@ import { type Deferred, deferred } from './waiting.js';
 /** Work that runs once at a time. All requests that come during a run share the one run that follows it. */
 export class CoalescedTask {
   private next?: Deferred<void>;
-  private running = false;
+  isRunning = false;
 
   constructor(private readonly work: () => void | Promise<void>) {}
-
-  get isRunning(): boolean {
-    return this.running;
-  }
 
   /** Whether a request has come since the present run began, so that its result may be out of date. */
   get isOutdated(): boolean {
@@ -20,12 +16,12 @@ export class CoalescedTask {
   /** Starts at once if nothing runs. Gives the outcome of a run that began after this call. */
   run(): Promise<void> {
     const { promise } = (this.next ??= deferred());
-    if (!this.running) void detached(() => this.runWhileRequested());
+    if (!this.isRunning) void detached(() => this.runWhileRequested());
     return promise;
   }
 
   private async runWhileRequested(): Promise<void> {
-    this.running = true;
+    this.isRunning = true;
     for (let outcome = this.next; outcome; outcome = this.next) {
       this.next = undefined;
       try {
@@ -35,6 +31,6 @@ export class CoalescedTask {
         outcome.reject(error);
       }
     }
-    this.running = false;
+    this.isRunning = false;
   }
 }

@@ -45,14 +45,14 @@ export interface ProblemReport {
   readonly note?: string;
 }
 
-interface Entry {
+interface OpenProblem {
   reason: string;
   readonly since: Date;
   isLogged: boolean;
 }
 
 interface EntriesOfKind {
-  readonly bySubject: Map<unknown, Entry>;
+  readonly bySubject: Map<unknown, OpenProblem>;
   loggedCount: number;
 }
 

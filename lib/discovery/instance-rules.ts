@@ -11,11 +11,13 @@ export const groupSchema = checkedText((name) => nameProblem('group', name));
 export const clusterSchema = checkedText((name) => nameProblem('cluster', name));
 export const weightSchema = numberIn(0, 10_000);
 
+export const plainObject = v.custom<Record<string, unknown>>(
+  (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
+  'must be an object',
+);
+
 export const metadataSchema: v.GenericSchema<unknown, Record<string, string>> = v.pipe(
-  v.custom<Record<string, unknown>>(
-    (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
-    'must be an object',
-  ),
+  plainObject,
   v.transform((metadata) => Object.entries(metadata).filter(([, value]) => value !== undefined)),
   v.everyItem(
     ([, value]) => ['string', 'number', 'boolean'].includes(typeof value),

@@ -14,7 +14,7 @@ import { byInstanceId, isSameList, NO_INSTANCES, toSortedList } from './instance
 import { takesCalls } from './instance-rules.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 
-interface Entry {
+interface HeldList {
   /** What the app gets: the server's list, and the kept instances. */
   instances: readonly Instance[];
   source: 'server' | 'cache';
@@ -41,7 +41,7 @@ const MAX_SAVED_AGE_MS = 7 * DAY_MS;
  * for `reconnectGraceMs` an instance that the new list lacks is kept, unless this session saw it leave or it fails a call.
  */
 export class ServiceInfoHolder {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, HeldList>();
   private readonly changed = new Subject<string>();
   private wasEverDown = false;
   /** Set while the grace period lasts. */
@@ -146,7 +146,7 @@ export class ServiceInfoHolder {
     this.changed.complete();
   }
 
-  private instancesToKeep(entry: Entry | undefined, listed: ReadonlyMap<string, Instance>): Map<string, Instance> {
+  private instancesToKeep(entry: HeldList | undefined, listed: ReadonlyMap<string, Instance>): Map<string, Instance> {
     const isFirstOfSession = entry?.session !== this.connection.sessionCount;
     if (!entry || !this.grace || !(isFirstOfSession || entry.kept)) return new Map();
     const previous = [...byInstanceId(entry.instances)];
@@ -174,7 +174,7 @@ export class ServiceInfoHolder {
     session = this.connection.sessionCount,
   ): void {
     const known = this.entries.get(id);
-    const entry: Entry = known ?? { instances: NO_INSTANCES, source: 'server', updatedAt: new Date(), session };
+    const entry: HeldList = known ?? { instances: NO_INSTANCES, source: 'server', updatedAt: new Date(), session };
     const { pushEmptyProtection } = this.settings;
     entry.isProtected = pushEmptyProtection && !instances.some(takesCalls) && entry.instances.some(takesCalls);
     entry.kept = kept.size > 0 && !entry.isProtected ? kept : undefined;

@@ -4,7 +4,6 @@ import type { ProblemRegistry, ProblemReport } from '../common/problems.js';
 import { Reconciler } from '../common/reconciler.js';
 import { parseServiceId } from '../transport/protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
-import { RecentLookups } from './recent-lookups.js';
 
 /** Who wants the lists of one service. */
 interface Subscribers {
@@ -22,6 +21,8 @@ export class Subscriptions {
   private readonly changed = new Subject<string>();
   private readonly followed = new Set<string>();
 
+  /** The services that a watcher or a lookup follows. */
+  readonly ids: ReadonlySet<string> = this.followed;
   /** Call `confirm` after taking one, to start following. */
   readonly lookups: RecentLookups;
   /** Gives a service when the app starts or stops following it, and after each try to subscribe or unsubscribe. */
@@ -39,11 +40,6 @@ export class Subscriptions {
       problemOf: (id, error) => this.describeProblem(id, error),
     });
     this.reconciler.settled$.subscribe((id) => this.changed.next(id));
-  }
-
-  /** The services that a watcher or a lookup follows. */
-  get ids(): ReadonlySet<string> {
-    return this.followed;
   }
 
   getFailure(id: string): NacosError | undefined {
@@ -130,5 +126,61 @@ export class Subscriptions {
 
   private describeProblem(id: string, { message }: NacosError): ProblemReport | undefined {
     return this.followed.has(id) ? { kind: 'stale-instances', reason: `Cannot follow ${id}. ${message}` } : undefined;
+  }
+}
+
+/** Two, so that a service is kept for at least one whole polling period. */
+const KEPT_RESYNCS = 2;
+const MAX_PUSHED = 10_000;
+/** Each costs Nacos a request every few seconds. */
+const MAX_POLLED = 300;
+/** Names can come from outside, and those of no service must not use up the room. */
+const MAX_EMPTY = 100;
+
+/** The services that the app follows only because it has looked them up lately. */
+class RecentLookups {
+  private readonly services = new Map<string, { resyncsLeft: number }>();
+  /** Those whose first lookup gave no instance, oldest first. */
+  private readonly empty = new Set<string>();
+  private readonly limit: number;
+
+  constructor(
+    isPolled: boolean,
+    private readonly onChange: (id: string) => void,
+  ) {
+    this.limit = isPolled ? MAX_POLLED : MAX_PUSHED;
+  }
+
+  has(id: string): boolean {
+    return this.services.has(id);
+  }
+
+  /** Gives `false` if the service is not among them. */
+  renew(id: string): boolean {
+    const entry = this.services.get(id);
+    if (entry) entry.resyncsLeft = KEPT_RESYNCS;
+    return entry !== undefined;
+  }
+
+  /** At the limit it does nothing. Dropping an older service would make each lookup cost three requests instead of one. */
+  add(id: string): void {
+    if (this.renew(id) || this.services.size >= this.limit) return;
+    this.services.set(id, { resyncsLeft: KEPT_RESYNCS });
+    this.onChange(id);
+  }
+
+  markEmpty(id: string): void {
+    if (this.services.has(id)) this.empty.add(id);
+    if (this.empty.size > MAX_EMPTY) this.drop(this.empty.values().next().value!);
+  }
+
+  drop(id: string): void {
+    this.empty.delete(id);
+    if (this.services.delete(id)) this.onChange(id);
+  }
+
+  /** Call it once each polling period. */
+  dropUnused(): void {
+    for (const [id, entry] of this.services) if (--entry.resyncsLeft === 0) this.drop(id);
   }
 }

@@ -5,8 +5,8 @@ import http, {
   type OutgoingHttpHeaders,
 } from 'node:http';
 import https from 'node:https';
-import { finished, type Readable } from 'node:stream';
-import { ACCEPTED_ENCODINGS, decompressed } from './content-encoding.js';
+import { finished, pipeline, type Readable, Transform } from 'node:stream';
+import zlib from 'node:zlib';
 import { type AgentSettings, createAgent } from './keep-alive-agent.js';
 
 export interface Origin {
@@ -79,7 +79,7 @@ export class Sender {
       request.on('error', (error) => reject(Object.assign(error, { reusedSocket: request.reusedSocket })));
       request.on('response', (response) => {
         const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
-        const content = message.decompress === false ? response : decompressed(response, method);
+        const content = message.decompress === false ? response : decompress(response, method);
         const give = (replyBody: Buffer | Readable): void =>
           resolve({ status, statusText, headers: replyHeaders, body: replyBody, request });
         if (!message.stream) return collect(content, give, fail);
@@ -147,4 +147,45 @@ function upload(request: ClientRequest, body: Readable, fail: (error: Error) => 
   // A request that is being served stays open, so that its caller can still be told of the failure.
   if (!('socket' in body)) request.on('close', () => body.destroy());
   body.pipe(request);
+}
+
+const ACCEPTED_ENCODINGS = 'gzip, deflate, br';
+
+// These accept an empty body, which some servers send with a Content-Encoding.
+const unzip = (): Transform => zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH });
+const unbrotli = (): Transform => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH });
+
+const DECODERS = new Map<string, () => Transform[]>([
+  ['gzip', () => [unzip()]],
+  ['x-gzip', () => [unzip()]],
+  ['deflate', () => [withZlibHeader(), unzip()]],
+  ['br', () => [unbrotli()]],
+]);
+
+/** The plain content of a reply. The headers that describe the compressed form are removed. */
+function decompress(response: IncomingMessage, method: string): Readable {
+  const { headers, statusCode } = response;
+  const encoding = headers['content-encoding'];
+  if (!encoding || method === 'HEAD' || statusCode === 204 || statusCode === 304) return response;
+  const decoders = DECODERS.get(encoding.toLowerCase())?.();
+  if (!decoders) return response;
+  delete headers['content-encoding'];
+  delete headers['content-length'];
+  // A failure reaches the reader through the last stream.
+  pipeline([response, ...decoders], () => undefined);
+  return decoders.at(-1)!;
+}
+
+const ZLIB_HEADER = Buffer.from([0x78, 0x9c]);
+
+/** Some servers send `deflate` without the zlib header. */
+function withZlibHeader(): Transform {
+  let isFirst = true;
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done): void {
+      if (isFirst && chunk[0] !== ZLIB_HEADER[0]) this.push(ZLIB_HEADER);
+      isFirst = false;
+      done(null, chunk);
+    },
+  });
 }

@@ -10,10 +10,6 @@ const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 /** `fs/promises` makes a `FileHandle` for each file, which only a full collection frees. */
 const writeWithoutHandle = promisify(writeFile);
 
-function isTemporaryFile(name: string): boolean {
-  return TEMPORARY_NAME.test(name);
-}
-
 /**
  * A reader, or the next start after a crash, finds the old content or the new, never a part. Owner-only by default.
  * A function gives the content in a later turn of the event loop, so that its work does not add to the caller's.
@@ -34,7 +30,7 @@ export async function writeAtomically(path: string, content: string | (() => str
 
 /** Removes what killed processes left behind. Recent files may be another process's write in progress. */
 export async function removeAbandonedFiles(folder: string): Promise<void> {
-  for (const name of (await readdir(folder)).filter(isTemporaryFile)) {
+  for (const name of (await readdir(folder)).filter((each) => TEMPORARY_NAME.test(each))) {
     const path = join(folder, name);
     if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { force: true });
   }

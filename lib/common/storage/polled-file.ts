@@ -17,7 +17,7 @@ interface Look {
   readonly stats?: Stats;
 }
 
-type Outcome<T> = { readonly content: T | undefined } | { readonly error: unknown };
+type ReadResult<T> = { readonly content: T | undefined } | { readonly error: unknown };
 
 const MISSING = 'missing';
 const SETTLE_TIMES: SettleTimes = { filledMs: 150, emptyMs: 900 };
@@ -33,7 +33,7 @@ const MAX_PAUSES = 8;
 export class PolledFile<T> {
   private stamp?: string;
   private unchangedSince = 0;
-  private outcome: Outcome<T> = { content: undefined };
+  private outcome: ReadResult<T> = { content: undefined };
   /** The stamp that `outcome` belongs to. */
   private readStamp?: string;
   private readAgainAt = 0;
@@ -89,14 +89,14 @@ export class PolledFile<T> {
     return (this.stamp = stamp);
   }
 
-  private tryRead(): Promise<Outcome<T>> {
+  private tryRead(): Promise<ReadResult<T>> {
     return this.readFile(this.path).then(
       (content) => ({ content }),
       (error: unknown) => (isMissingFile(error) ? { content: undefined } : { error }),
     );
   }
 
-  private keep(outcome: Outcome<T>): boolean {
+  private keep(outcome: ReadResult<T>): boolean {
     const isNew = this.readStamp !== this.stamp || !isDeepStrictEqual(outcome, this.outcome);
     // A system error can pass, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
     const mayPass = 'error' in outcome && (outcome.error as NodeJS.ErrnoException).syscall !== undefined;

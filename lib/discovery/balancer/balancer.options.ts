@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { integerIn, listOf, periodMs, section } from '../../common/option-schemas.js';
-import { clusterSchema, groupSchema } from '../instance-rules.js';
+import { clusterSchema, groupSchema, plainObject } from '../instance-rules.js';
 import type { InstanceFilter, ServiceOptions } from '../naming.options.js';
 import { type BalancingStrategy, STRATEGIES } from './strategies.js';
 
@@ -25,10 +25,7 @@ const strategySchema = v.custom<BalancingStrategy>(
 
 /** A key with no value stays in the filter: it asks for instances that lack the key. */
 const metadataFilterSchema = v.pipe(
-  v.custom<Record<string, unknown>>(
-    (input) => typeof input === 'object' && input !== null && !Array.isArray(input),
-    'must be an object',
-  ),
+  plainObject,
   v.transform((metadata) => Object.entries(metadata)),
   v.everyItem(
     ([, value]) => value == null || ['string', 'number', 'boolean'].includes(typeof value),

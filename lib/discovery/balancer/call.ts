@@ -1,16 +1,15 @@
 import type { Span } from '@opentelemetry/api';
 import { detached } from '../../common/detached.js';
+import type { Abortable } from '../../common/http/sender.js';
 import { quote } from '../../common/log.js';
 import { hasCode } from '../../common/nacos.error.js';
+import { hostTelemetry } from '../../common/telemetry.js';
 import { afterSocketPoll } from '../../common/waiting.js';
 import type { Instance } from '../../transport/protocol/instance.js';
-import type { Abortable } from '../../common/http/sender.js';
-import type { CallHost, CallPlan, CallResult } from './call-plan.js';
 import type { CarriedHeaders } from './call-context.js';
-import { endSpan, traceCall, withTraceHeaders } from './call-span.js';
-import { Deadline } from './deadline.js';
-import type { Failure, Outcome } from './failure.js';
+import type { CallHost, CallPlan, CallResult } from './call-plan.js';
 import { NO_LANE } from './candidates.js';
+import type { Failure, Outcome } from './failure.js';
 import type { Selection } from './selection.js';
 import { ServiceCallError } from './service-call.error.js';
 import type { Try } from './service-pool.js';
@@ -179,5 +178,67 @@ export class Call<T> implements Abortable {
     host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);
     for (const selection of this.selections) host.release(selection);
     return true;
+  }
+}
+
+/** Runs a call inside a span that names the service. The host's HTTP instrumentation adds a child for each try. */
+function traceCall(service: string, operation: string, run: (span?: Span) => void): void {
+  const otel = hostTelemetry();
+  if (!otel) return run();
+  const attributes = { 'peer.service': service };
+  const options = { kind: otel.SpanKind.CLIENT, attributes };
+  otel.trace.getTracer('nacos-nest').startActiveSpan(`${operation} ${service}`, options, run);
+}
+
+/** Adds the headers that let the service continue the active trace. */
+function withTraceHeaders(headers: CarriedHeaders): CarriedHeaders {
+  const otel = hostTelemetry();
+  const traced = { ...headers };
+  otel?.propagation.inject(otel.context.active(), traced);
+  return traced;
+}
+
+/** Records no error message, since one from the user's own attempt could hold anything. */
+function endSpan(span: Span, outcome: string, tries: number): void {
+  span.setAttributes({ 'nacos.outcome': outcome, 'nacos.tries': tries });
+  if (outcome !== 'ok' && outcome !== 'cancelled') {
+    span.setAttribute('error.type', outcome).setStatus({ code: hostTelemetry()!.SpanStatusCode.ERROR });
+  }
+  span.end();
+}
+
+/** A timer that fires this late shows that the event loop was blocked. */
+const STALL_MS = 100;
+/** So does an event loop that hardly waited for anything during the whole call. */
+const MIN_IDLE_SHARE = 0.1;
+
+/** The time limit of one call. It tells a slow service from a caller that was too busy to read the reply. */
+class Deadline {
+  private readonly idleAtStart = performance.nodeTiming.idleTime;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly startedAt: number,
+    private readonly timeoutMs: number,
+    private readonly onExpiry: (wasStalled: boolean) => void,
+  ) {
+    this.timer = setTimeout(() => void this.expire(), timeoutMs);
+  }
+
+  get remainingMs(): number {
+    return this.startedAt + this.timeoutMs - performance.now();
+  }
+
+  clear(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+
+  private async expire(): Promise<void> {
+    const idleMs = performance.nodeTiming.idleTime - this.idleAtStart;
+    const wasStalled = this.remainingMs < -STALL_MS || idleMs < MIN_IDLE_SHARE * this.timeoutMs;
+    // The reply may be waiting in its socket.
+    await afterSocketPoll();
+    if (this.timer) this.onExpiry(wasStalled);
   }
 }

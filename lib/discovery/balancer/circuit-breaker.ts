@@ -6,7 +6,7 @@ export type BreakerState = 'closed' | 'open' | 'half-open';
 
 /** Makes calls fail at once while most recent calls to a service have failed. */
 export class CircuitBreaker {
-  private current: BreakerState = 'closed';
+  state: BreakerState = 'closed';
   /** Rises with each change of state, so that a call from before the change is not judged after it. */
   private period = 0;
   /** A ring of the latest calls, with 1 for each that failed. */
@@ -24,14 +24,10 @@ export class CircuitBreaker {
     this.latest = new Uint8Array(settings.calls);
   }
 
-  get state(): BreakerState {
-    return this.current;
-  }
-
   /** Gives a permit to hand to `record`, or nothing if the call must not be made. */
   admit(): number | undefined {
-    if (this.current === 'open' || this.isTrialRunning) return undefined;
-    this.isTrialRunning = this.current === 'half-open';
+    if (this.state === 'open' || this.isTrialRunning) return undefined;
+    this.isTrialRunning = this.state === 'half-open';
     return this.period;
   }
 
@@ -40,7 +36,7 @@ export class CircuitBreaker {
     this.isTrialRunning = false;
     if (outcome === 'local') return;
     const hasFailed = outcome !== 'ok' && outcome !== 'rejected';
-    if (this.current === 'half-open') return this.moveTo(hasFailed ? 'open' : 'closed');
+    if (this.state === 'half-open') return this.moveTo(hasFailed ? 'open' : 'closed');
     const { calls, failureRate } = this.settings;
     const slot = this.judged++ % calls;
     this.failed += Number(hasFailed) - this.latest[slot]!;
@@ -57,14 +53,14 @@ export class CircuitBreaker {
   private moveTo(state: BreakerState): void {
     const { calls, openMs } = this.settings;
     const subject = `The circuit breaker of ${this.serviceId}`;
-    if (this.current === 'closed') {
+    if (this.state === 'closed') {
       const cause = `${this.failed} of the last ${calls} calls failed`;
       const reason = `${subject} is open: ${cause}. Calls fail at once, with a trial every ${openMs / 1000} s.`;
       this.problems.report(this, { kind: 'calls', reason });
     }
     if (state === 'closed') this.problems.resolve(this, 'calls', `${subject} has closed.`);
     if (state === 'open') this.timer = setTimeout(() => this.moveTo('half-open'), openMs).unref();
-    this.current = state;
+    this.state = state;
     this.period++;
     this.judged = this.failed = 0;
     this.latest.fill(0);

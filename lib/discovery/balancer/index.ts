@@ -1,4 +1,4 @@
-export type { Attempt } from './attempt-plan.js';
+export type { Attempt } from './balancer.js';
 export type { Balancer } from './balancer.js';
 export type { BalancerOptions, BalancingOptions } from './balancer.options.js';
 export { CallContext } from './call-context.js';

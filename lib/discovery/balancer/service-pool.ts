@@ -7,9 +7,8 @@ import type { ServiceDirectory } from '../service-directory.js';
 import type { BalancingOptions } from './balancer.options.js';
 import type { CallSettings } from './call.options.js';
 import { CircuitBreaker } from './circuit-breaker.js';
-import { type Ejection, Ejector, InstanceHealth } from './ejector.js';
+import { type Ejection, Ejector, InstanceHealth, RouteFailures } from './ejector.js';
 import { isInstanceFailure, type Outcome } from './failure.js';
-import { RouteFailures } from './route-failures.js';
 
 /** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
 export type CallOutcome = 'ok' | 'failed' | 'ignored';

@@ -21,7 +21,7 @@ import {
 } from './instance-writes.js';
 
 /** The instances of one service, which go to the server in one write. */
-interface Batch {
+interface InstanceBatch {
   readonly instances: Map<string, Instance>;
   /** Every cluster that an instance has had, to find an address without a search. */
   readonly clusters: Set<string>;
@@ -33,7 +33,7 @@ type Change = readonly [instanceId: string, instance: Instance];
 
 /** The instances that live only while this app's session does. They are registered again on each new one. */
 export class EphemeralInstances {
-  private readonly batches = new Map<string, Batch>();
+  private readonly batches = new Map<string, InstanceBatch>();
   private readonly writes: Reconciler<string>;
 
   /** The service of the app's own instance, which never waits for other writes. */
@@ -109,7 +109,7 @@ export class EphemeralInstances {
     this.writes.close();
   }
 
-  private set(id: string, ownId: string, instance: Instance | undefined): Batch {
+  private set(id: string, ownId: string, instance: Instance | undefined): InstanceBatch {
     const batch = this.batches.get(id) ?? { instances: new Map(), accepted: new Map(), clusters: new Set() };
     if (instance) {
       batch.instances.set(ownId, instance);
@@ -136,7 +136,11 @@ export class EphemeralInstances {
   }
 
   /** The server rejects a whole batch for one bad instance, so a rejected one is halved until that is found. */
-  private async writeChanges(service: ServiceKey, batch: Batch, changes: Change[]): Promise<NacosError | undefined> {
+  private async writeChanges(
+    service: ServiceKey,
+    batch: InstanceBatch,
+    changes: Change[],
+  ): Promise<NacosError | undefined> {
     try {
       await this.transport.setInstances(service, [...new Map([...batch.accepted, ...changes]).values()]);
       for (const [ownId, instance] of changes) {

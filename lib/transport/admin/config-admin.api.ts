@@ -17,9 +17,15 @@ import { type DocumentKey, md5Of } from '../protocol/document.js';
 import { typeByExtension } from '../protocol/document-type.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { ConfigTransport } from '../transport.js';
-import type { AdminSender } from './admin-sender.js';
-import { parseAdminReply, parsePage } from '../open-api/admin-request.js';
-import { buildDocumentRequest, buildRowRequest, isDecrypted, parseRow } from '../open-api/document-row.js';
+import {
+  type AdminSender,
+  buildDocumentRequest,
+  buildRowRequest,
+  isDecrypted,
+  parseAdminReply,
+  parsePage,
+  parseRow,
+} from '../open-api/admin-request.js';
 import { optionalText, validEntries } from '../protocol/replies.js';
 
 const PATHS = {

@@ -16,9 +16,8 @@ import {
   toInstance,
   type WireInstance,
 } from '../protocol/instance.js';
-import { type AdminRequest, parseAdminReply, parsePage } from '../open-api/admin-request.js';
+import { type AdminRequest, type AdminSender, parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import type { Params } from '../open-api/http-client.js';
-import type { AdminSender } from './admin-sender.js';
 import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
 import { optionalText, validEntries } from '../protocol/replies.js';
 
@@ -49,14 +48,17 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listClusters(service: NamespacedService): Promise<string[]> {
-    const reply = await this.send('listClusters', requestFor(service, PATHS.service));
+    const reply = await this.send('listClusters', buildServiceRequest(service, PATHS.service));
     if (reply.body === undefined) return [];
     const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply.body);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
-    const reply = await this.send('listInstances', requestFor(service, PATHS.instances, { clusterName, ...page }));
+    const reply = await this.send(
+      'listInstances',
+      buildServiceRequest(service, PATHS.instances, { clusterName, ...page }),
+    );
     if (reply.body === undefined) return { total: 0, items: [] };
     if (!Array.isArray(reply.body)) return parsePage(instanceSchema, reply, 'list');
     // Nacos 3 sends them all at once.
@@ -69,7 +71,7 @@ export class NamingAdminApi implements NamingAdminTransport {
     const { ip, port, clusterName, ephemeral, weight, enabled } = instance;
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
-    const { v1, v3, ...request } = requestFor(service, PATHS.edit, query);
+    const { v1, v3, ...request } = buildServiceRequest(service, PATHS.edit, query);
     const { body } = await this.send('editInstance', {
       ...request,
       v1: { ...v1, method: 'PATCH' },
@@ -83,7 +85,7 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const reply = await this.send('subscribers', requestFor(service, PATHS.subscribers, { ...page }));
+    const reply = await this.send('subscribers', buildServiceRequest(service, PATHS.subscribers, { ...page }));
     if (reply.body === undefined) return { total: 0, items: [] };
     const { items, ...counts } = parsePage(subscriberSchema, reply, 'subscribers');
     return {
@@ -93,7 +95,11 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 }
 
-function requestFor(service: NamespacedService, paths: { v1: string; v3: string }, params?: Params): AdminRequest {
+function buildServiceRequest(
+  service: NamespacedService,
+  paths: { v1: string; v3: string },
+  params?: Params,
+): AdminRequest {
   const query = { namespaceId: service.namespace, groupName: service.group, ...params };
   return {
     module: 'naming',

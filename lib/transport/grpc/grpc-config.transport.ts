@@ -1,9 +1,9 @@
 import { hasCode } from '../../common/nacos.error.js';
 import { signConfigRequest } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { type DocumentApi, NetworkConfigTransport } from '../network-config.transport.js';
+import { type DocumentApi, NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
-import type { DocumentRow } from '../open-api/document-row.js';
+import type { DocumentRow } from '../open-api/admin-request.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import { ABSENT_MD5, type DocumentKey, groupByNamespace } from '../protocol/document.js';
 import { toGrayName } from '../protocol/gray.js';

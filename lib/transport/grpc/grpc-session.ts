@@ -1,10 +1,10 @@
 import type { InferOutput } from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
-import { repeat } from '../../common/waiting.js';
+import { type Deferred, deferred, repeat } from '../../common/waiting.js';
 import { toGrayLabels } from '../protocol/gray.js';
 import type { Payload } from '../protocol/payload.codec.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
-import { beingWritten, translateRefusal, secretsIn } from '../server-errors.js';
+import { beingWritten, secretsIn, translateRefusal } from '../server-errors.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { STILL_STARTING } from '../transport.error.js';
 import { Session } from '../link/session.js';
@@ -114,7 +114,7 @@ export class GrpcSession extends Session {
     const { connectionId, supportAbilityNegotiation } = await this.query('ServerCheckRequest', {});
     this.facts.connectionId = connectionId;
 
-    const acked = new AbortController();
+    const acked = deferred();
     const write = this.channel.openStream((message) => {
       const { type, body } = message as Payload<{ requestId?: unknown }>;
       // The ack comes first: no subscriber may delay it, or the server would repeat the push and then eject us.
@@ -136,19 +136,18 @@ export class GrpcSession extends Session {
       clientIp: settings.gray?.clientIp ?? this.channel.localAddress,
     });
 
-    await (supportAbilityNegotiation ? this.waitForSetupAck(acked.signal) : this.pollUntilRegistered());
+    await (supportAbilityNegotiation ? this.waitForSetupAck(acked) : this.pollUntilRegistered());
     if (this.ended.aborted) throw this.channel.failure({ why: String(this.ended.reason) });
     this.established = true;
   }
 
   /** Resolves when the ack comes or the session ends. */
-  private async waitForSetupAck(acked: AbortSignal): Promise<void> {
+  private async waitForSetupAck(acked: Deferred<void>): Promise<void> {
     const timeout = new IdleTimeout(this.parts.settings.requestTimeoutMs, () =>
       this.end('the server did not confirm the setup'),
     );
-    await new Promise((resolve) => {
-      for (const signal of [acked, this.ended]) signal.addEventListener('abort', resolve);
-    });
+    this.ended.addEventListener('abort', () => acked.resolve());
+    await acked.promise;
     timeout.stop();
   }
 
@@ -160,12 +159,12 @@ export class GrpcSession extends Session {
     await repeat(() => this.ping(), { forMs, firstPauseMs: 10, signal, onError: () => performance.now() < deadline });
   }
 
-  private deliver({ type, body }: Payload, setupAcked: AbortController): void {
+  private deliver({ type, body }: Payload, setupAcked: Deferred<void>): void {
     try {
       const push = parsePush(type, body);
       if (push?.type === 'SetupAckRequest') {
         this.facts.abilities = push.body.abilityTable;
-        setupAcked.abort();
+        setupAcked.resolve();
       } else if (push && this.established) this.parts.onPush(push, this);
     } catch {
       // A new session reads everything again, so nothing is lost.

@@ -1,13 +1,18 @@
-import type { Server } from '../server-list/server.js';
+import type { Connection } from '../../common/connection.js';
+import { signNamingOverGrpc } from '../auth/signing.js';
 import type { ServerNode } from '../connection.settings.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { NodeRequest, RequestRunner } from '../link/request-runner.js';
 import { type NetworkParts, NetworkTransport } from '../network.transport.js';
+import { type McpDefinition, type McpRelease, toWireRelease } from '../protocol/mcp.js';
+import { WireError } from '../protocol/messages.js';
+import type { CheckedPush } from '../protocol/replies.js';
+import { explainGlobalPermission } from '../server-errors.js';
+import type { Server } from '../server-list/server.js';
+import type { McpTransport } from '../transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';
 import { GrpcNamingTransport } from './grpc-naming.transport.js';
-import { GrpcMcpTransport } from './grpc-mcp.transport.js';
 import { GrpcPatternTransport } from './grpc-pattern.transport.js';
 import { GrpcSession } from './grpc-session.js';
-import type { CheckedPush } from '../protocol/replies.js';
 
 const ADVICE =
   'Nacos 2 and later serve gRPC 1000 above the HTTP port of serverAddr. If it is mapped elsewhere, set grpcPort or ' +
@@ -51,5 +56,39 @@ export class GrpcTransport extends NetworkTransport<GrpcSession> {
       ADVICE,
     );
     return runner;
+  }
+}
+
+/** Shares the naming connection. Java opens a third one for this, which the server does not ask for. */
+class GrpcMcpTransport implements McpTransport {
+  readonly connection: Connection;
+  readonly refreshMs: number;
+
+  constructor(private readonly runner: RequestRunner<GrpcSession>) {
+    this.connection = runner.link;
+    this.refreshMs = runner.network.settings.intervals.servicePollMs;
+  }
+
+  query(mcpName: string, version?: string): Promise<McpDefinition | undefined> {
+    return this.call('mcp.query', async ({ session, settings, credentials }) => {
+      const body = { namespaceId: settings.namingNamespace, mcpName, version };
+      const reply = await session.query('QueryMcpServerRequest', body, signNamingOverGrpc(credentials), [
+        WireError.notFound,
+      ]);
+      return reply.mcpServerDetailInfo ?? undefined;
+    });
+  }
+
+  release(release: McpRelease): Promise<void> {
+    return this.call('mcp.release', async ({ session, settings, credentials }) => {
+      const body = toWireRelease(release, settings.namingNamespace);
+      await session.request('ReleaseMcpServerRequest', body, signNamingOverGrpc(credentials));
+    });
+  }
+
+  private call<T>(operation: string, request: NodeRequest<GrpcSession, T>): Promise<T> {
+    return this.runner
+      .call(operation, (node) => node.traits.require('mcp').then(() => request(node)))
+      .catch(explainGlobalPermission);
   }
 }

@@ -2,14 +2,13 @@ import { Subject } from 'rxjs';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { buildBaseUrl } from '../connection.settings.js';
 import type { RequestRunner } from '../link/request-runner.js';
-import { NetworkConfigTransport } from '../network-config.transport.js';
+import { NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { TransportError } from '../transport.error.js';
 import { type ConfigTransport, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
 import type { HttpSession } from './http-session.js';
-import { ListenerApi } from './listener.api.js';
-import { LongPoll, type LongPollParts } from './long-poll.js';
+import { ListenerApi, LongPoll, type LongPollParts } from './long-poll.js';
 
 const TAG_IGNORED =
   'This server has only the v3 HTTP API, which ignores tags, so the app gets no variant for its tag. ' +
@@ -53,10 +52,9 @@ export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> imp
     await Promise.all([...polls].map((poll) => poll.confirm()));
   }
 
-  unlisten(keys: readonly DocumentKey[]): Promise<void> {
+  async unlisten(keys: readonly DocumentKey[]): Promise<void> {
     for (const key of keys) this.polls.find((poll) => poll.has(key))?.delete(key);
     this.polls = this.polls.filter((poll) => poll.size > 0);
-    return Promise.resolve();
   }
 
   private pollFor(key: DocumentKey): LongPoll {

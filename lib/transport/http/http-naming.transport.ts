@@ -1,12 +1,16 @@
-import { Subject } from 'rxjs';
+import { isDeepStrictEqual } from 'node:util';
+import { type Observable, Subject } from 'rxjs';
 import type { Connection } from '../../common/connection.js';
+import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import type { Instance, ServiceKey } from '../protocol/instance.js';
-import type { RequestRunner } from '../link/request-runner.js';
-import type { NamingTransport, ServiceUpdate } from '../transport.js';
-import { HttpInstances } from './http-instances.js';
+import { Reconciler } from '../../common/reconciler.js';
+import type { NodeRequest, RequestRunner } from '../link/request-runner.js';
+import { listClusters, listInstances, listServiceNames, sendBeat, writeInstance } from '../open-api/naming.api.js';
+import { authorityOf, type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
+import { kindOf } from '../transport.error.js';
+import type { Heartbeats, NamingTransport, ServiceUpdate } from '../transport.js';
 import type { HttpSession } from './http-session.js';
-import { listClusters, listInstances, listServiceNames, writeInstance } from '../open-api/naming.api.js';
 
 /** Other apps return within moments of us, and the regular poll would show their instances a whole period late. */
 const CATCH_UP_FOR_MS = 2000;
@@ -59,5 +63,162 @@ export class HttpNamingTransport implements NamingTransport {
 
   listClusters(service: ServiceKey): Promise<string[]> {
     return this.runner.call('naming.query', (node) => listClusters(node, service));
+  }
+}
+
+/** An instance that the server has, or may have: a write that timed out may have arrived. */
+interface HeldInstance {
+  readonly service: ServiceKey;
+  readonly instance: Instance;
+  /** The session that confirmed the registration. Without one, it sends no heartbeat. */
+  confirmedOn?: HttpSession;
+  nextBeatAt: number;
+  beating?: Promise<unknown>;
+  /** Until then, a request that got no answer may still arrive: for this version of the instance, or an earlier one. */
+  lateRequestUntil: number;
+  /** Such a request would bring an earlier version back. */
+  mayBeUndone: boolean;
+}
+
+const DEFAULT_BEAT_MS = 5000;
+/** How long a request that we have given up is taken to live on in the network, a proxy or the server's queue. */
+const LATE_REQUEST_MS = 30_000;
+const REWRITE_MS = 2000;
+const BEAT_INTERVAL_KEY = 'preserved.heart.beat.interval';
+
+/** Our ephemeral instances over HTTP, which the server keeps for as long as they send heartbeats. */
+export class HttpInstances implements Heartbeats {
+  /** By service, then by instance. */
+  private readonly held = new Map<string, Map<string, HeldInstance>>();
+  private readonly beats: Reconciler<HeldInstance>;
+  readonly changed$: Observable<unknown>;
+
+  constructor(
+    private readonly runner: RequestRunner<HttpSession>,
+    problems: ProblemRegistry,
+  ) {
+    this.beats = new Reconciler(problems, {
+      connection: runner.link,
+      apply: (held) => (held.beating = this.beatIfDue(held)),
+      problemOf: ({ service, instance }, { message }) => ({
+        kind: 'registration',
+        reason: `A heartbeat of ${serviceId(service)} at ${authorityOf(instance)} failed, so Nacos will drop it. ${message}`,
+      }),
+    });
+    this.changed$ = this.beats.settled$;
+    runner.link.opened$.subscribe({ complete: () => this.beats.close() });
+  }
+
+  check({ healthy }: Instance): void {
+    if (healthy) return;
+    const message =
+      'Over HTTP an ephemeral instance cannot be registered with healthy: false, since its first heartbeat would make it ' +
+      'healthy. Use enabled: false or weight: 0.';
+    throw new NacosError('NOT_SUPPORTED', message);
+  }
+
+  failureOf(service: ServiceKey, instance: Instance): NacosError | undefined {
+    const held = this.held.get(serviceId(service))?.get(instanceId(instance));
+    return held && this.beats.failureOf(held);
+  }
+
+  rewriteInMs(service: ServiceKey): number | undefined {
+    const ofService = this.held.get(serviceId(service))?.values() ?? [];
+    return [...ofService].some(({ mayBeUndone }) => mayBeUndone) ? REWRITE_MS : undefined;
+  }
+
+  forget(service: ServiceKey, instance: Instance): void {
+    const ofService = this.held.get(serviceId(service));
+    const held = ofService?.get(instanceId(instance));
+    if (held) this.stopBeating(held);
+    ofService?.delete(instanceId(instance));
+  }
+
+  async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
+    const ofService = this.held.get(serviceId(service)) ?? new Map<string, HeldInstance>();
+    this.held.set(serviceId(service), ofService);
+    const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
+    const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
+    // A heartbeat that arrived after the write would bring the old instance back.
+    for (const [, held] of outdated) this.stopBeating(held);
+    await Promise.allSettled(outdated.flatMap(([, held]) => held.beating ?? []));
+
+    for (const [id, held] of outdated) {
+      if (wanted.has(id)) continue;
+      held.mayBeUndone = performance.now() < held.lateRequestUntil;
+      await this.write('deregister', held);
+      if (!held.mayBeUndone) ofService.delete(id);
+    }
+    for (const instance of instances) await this.register(ofService, service, instance);
+    if (ofService.size === 0) this.held.delete(serviceId(service));
+  }
+
+  private async register(ofService: Map<string, HeldInstance>, service: ServiceKey, instance: Instance): Promise<void> {
+    const id = instanceId(instance);
+    const before = ofService.get(id);
+    if (before?.confirmedOn && before.confirmedOn === this.runner.link.session && !before.mayBeUndone) return;
+    const lateRequestUntil = before?.lateRequestUntil ?? 0;
+    const held = before?.confirmedOn
+      ? before
+      : { service, instance, nextBeatAt: 0, lateRequestUntil, mayBeUndone: false };
+    const hasEarlierVersion = before && (before.mayBeUndone || !isDeepStrictEqual(before.instance, instance));
+    held.mayBeUndone = Boolean(hasEarlierVersion) && performance.now() < lateRequestUntil;
+    ofService.set(id, held);
+    try {
+      held.confirmedOn = await this.write('register', held);
+    } catch (error) {
+      // The server has said no, so there is nothing new to deregister later.
+      if (!before && !isOutage(error)) ofService.delete(id);
+      throw error;
+    }
+    held.nextBeatAt = performance.now() + this.chooseBeatMs(instance);
+    this.beats.run(held).catch(() => undefined);
+  }
+
+  private stopBeating(held: HeldInstance): void {
+    held.confirmedOn = undefined;
+    this.beats.cancel(held);
+  }
+
+  /** Gives the time until the next one. */
+  private async beatIfDue(held: HeldInstance): Promise<number | void> {
+    const { service, instance } = held;
+    const startedAt = performance.now();
+    if (!held.confirmedOn) return;
+    // A timer may fire a millisecond early.
+    if (startedAt + 1 < held.nextBeatAt) return held.nextBeatAt - startedAt;
+    const { known, intervalMs } = await this.send('beat', held, (node) => sendBeat(node, service, instance));
+    if (!known && held.confirmedOn) await this.write('register', held);
+    held.nextBeatAt = startedAt + this.chooseBeatMs(instance, intervalMs);
+    return Math.max(0, held.nextBeatAt - performance.now());
+  }
+
+  private write(verb: 'register' | 'deregister', held: HeldInstance): Promise<HttpSession> {
+    return this.send(verb, held, async (node) => {
+      await writeInstance(node, verb, held.service, held.instance);
+      return node.session;
+    });
+  }
+
+  private send<T>(
+    verb: 'register' | 'deregister' | 'beat',
+    held: HeldInstance,
+    request: NodeRequest<HttpSession, T>,
+  ): Promise<T> {
+    const noteIfUnanswered = (error: unknown): never => {
+      const mayArrive =
+        hasCode(error, 'UNAVAILABLE') && kindOf(error) !== 'nothing-listens' && kindOf(error) !== 'throttled';
+      // The next heartbeat repairs a late deregistration.
+      if (mayArrive && verb !== 'deregister') held.lateRequestUntil = performance.now() + LATE_REQUEST_MS;
+      throw error;
+    };
+    return this.runner.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), { repeatable: false });
+  }
+
+  private chooseBeatMs({ metadata }: Instance, serversIntervalMs = 0): number {
+    const intervalMs = [Number(metadata[BEAT_INTERVAL_KEY]), serversIntervalMs].find(
+      (ms) => ms > 0 && ms <= MAX_TIMER_MS,
+    );
+    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.runner.network.settings.intervals.beatMs);
   }
 }

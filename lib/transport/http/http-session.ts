@@ -12,15 +12,11 @@ const V3_LIVENESS = { path: '/v3/admin/core/state/liveness' };
 
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers, and its API. */
 export class HttpSession extends Session {
-  private constructor(
+  constructor(
     server: ServerNode,
     private readonly network: Network,
   ) {
     super(server);
-  }
-
-  static async open(server: ServerNode, network: Network, signal: AbortSignal): Promise<HttpSession> {
-    return new HttpSession(server, network).start(signal);
   }
 
   /** It also fails once the node has lost this session's API, so that the next session chooses again. */

@@ -19,7 +19,7 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
   constructor(parts: NetworkParts) {
     super(parts);
     const runner = this.addLink({ name: 'http', roles: ['config', 'naming'] }, (server, signal) =>
-      HttpSession.open(server, this.parts, signal),
+      new HttpSession(server, this.parts).start(signal),
     );
     runner.link.opened$
       .pipe(
@@ -32,7 +32,7 @@ export class HttpTransport extends NetworkTransport<HttpSession> {
   }
 
   protected async probeNode(node: ServerNode, signal: AbortSignal): Promise<void> {
-    const session = await HttpSession.open(node, this.parts, signal);
+    const session = await new HttpSession(node, this.parts).start(signal);
     session.end('not needed');
     if (session.facts.clientApi === 'v3') this.v3Nodes.add(addressOf(node));
     else this.v3Nodes.delete(addressOf(node));

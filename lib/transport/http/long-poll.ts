@@ -1,8 +1,15 @@
-import { hasCode, type NacosError, toNacosError } from '../../common/nacos.error.js';
+import { unescape } from 'node:querystring';
+import { closedError, hasCode, NacosError, toNacosError } from '../../common/nacos.error.js';
+import type { ProblemRegistry } from '../../common/problems.js';
 import { type Deferred, deferred, pause } from '../../common/waiting.js';
-import { type DocumentKey, documentId } from '../protocol/document.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import { configHeaders } from '../open-api/config.api.js';
+import type { NodeClient } from '../open-api/node-client.js';
+import { documentId, type DocumentKey } from '../protocol/document.js';
+import { tenantOf } from '../protocol/names.js';
+import { kindOf } from '../transport.error.js';
 import type { ListenEntry } from '../transport.js';
-import { HELD_AT_LEAST_MS, type ListenerApi } from './listener.api.js';
+import type { HttpSession } from './http-session.js';
 
 export interface LongPollParts {
   readonly api: ListenerApi;
@@ -125,4 +132,133 @@ export class LongPoll {
     if (confirmation) confirmation.reject(error);
     else if (!hasCode(error, 'CLOSED')) this.parts.onStopped(this.namespace);
   }
+}
+
+/** A poll that ends sooner than this with no change was not held, and polling again at once would spin. */
+const HELD_AT_LEAST_MS = 250;
+const HOLD_MS = 30_000;
+/** Nacos holds a poll for 10 s however little we ask for, so we end a shorter one ourselves. */
+const SERVER_MIN_HOLD_MS = 10_500;
+const SHARE_OF_PROXY_LIMIT = 0.75;
+/** What proxies answer when their own timeout ends a request. 524 is Cloudflare's. */
+const TIMEOUT_STATUSES = [408, 504, 524];
+const BAD_GATEWAY = 502;
+const FIELD_END = '\u0002';
+const KEY_END = '\u0001';
+
+/** Sends single long polls, and keeps them short enough for a proxy on the way. */
+export class ListenerApi {
+  private holdMs = HOLD_MS;
+  /** How long the last polls of this session had lasted when their connections broke. */
+  private breaksMs: number[] = [];
+
+  constructor(
+    private readonly runner: RequestRunner<HttpSession>,
+    private readonly problems: ProblemRegistry,
+  ) {
+    // What ended the polls may have been an outage, and the next node may have no proxy.
+    runner.link.opened$.subscribe(() => {
+      this.holdMs = HOLD_MS;
+      this.breaksMs = [];
+    });
+  }
+
+  /** Gives the documents that differ from their entries: none, if the poll was held to its end. */
+  async poll(
+    namespace: string,
+    entries: readonly ListenEntry[],
+    signal: AbortSignal,
+    onSent: () => void,
+  ): Promise<DocumentKey[]> {
+    let sentAt = Infinity;
+    const heldMs = (): number => performance.now() - sentAt;
+    const text = await this.runner
+      .longPoll((node) => {
+        sentAt = performance.now();
+        onSent();
+        return this.send(node, namespace, entries, signal);
+      })
+      .catch((error: unknown) => {
+        if (kindOf(error) !== 'connection-reset' || heldMs() < HELD_AT_LEAST_MS) throw error;
+        this.onBreak(heldMs());
+        return '';
+      });
+    const asked = new Set(text.trim() === '' ? [] : entries.map(({ key }) => documentId(key)));
+    const changed = parseChangedKeys(text, namespace).filter((key) => asked.has(documentId(key)));
+    if (changed.length > 0 || heldMs() >= HELD_AT_LEAST_MS) return changed;
+    throw new NacosError('SERVER_ERROR', 'The server, or a proxy before it, ends each long poll at once.');
+  }
+
+  private async send(
+    node: NodeClient,
+    namespace: string,
+    entries: readonly ListenEntry[],
+    signal: AbortSignal,
+  ): Promise<string> {
+    const tenant = tenantOf(namespace);
+    const lines = entries.map(({ key, md5 }) =>
+      [key.dataId, key.group, md5, ...(tenant ? [tenant] : [])].join(FIELD_END),
+    );
+    const sentAt = performance.now();
+    const end = new AbortController();
+    const timer = this.holdMs < SERVER_MIN_HOLD_MS ? setTimeout(() => end.abort(), this.holdMs) : undefined;
+    try {
+      signal.throwIfAborted();
+      const { status, text } = await node.send({
+        method: 'POST',
+        path: '/v1/cs/configs/listener',
+        // The server checks the permission against this, not against the keys.
+        query: { tenant: tenant || undefined },
+        form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
+        headers: {
+          'Long-Pulling-Timeout': String(this.holdMs),
+          // Encoded, because a header holds only Latin-1.
+          'Client-AppName': node.settings.appName && encodeURIComponent(node.settings.appName),
+          ...configHeaders(node, namespace),
+        },
+        timeoutMs: 1.5 * HOLD_MS,
+        signals: [signal, end.signal],
+        // A second try inside the client would hide from us when a proxy closes the connection.
+        repeatable: false,
+        accept: (reply) =>
+          [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(reply.status) && performance.now() - sentAt >= HELD_AT_LEAST_MS,
+      });
+      if (status === 200) return text;
+      if (status === BAD_GATEWAY) this.onBreak(performance.now() - sentAt);
+      else this.fitInto(performance.now() - sentAt);
+      return '';
+    } catch (error) {
+      // When we end a poll ourselves, that says nothing about the server.
+      if (signal.aborted) throw closedError();
+      if (end.signal.aborted) return '';
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** One broken connection may be a restart. Three after about the same time are a proxy's timeout. */
+  private onBreak(afterMs: number): void {
+    this.breaksMs = [...this.breaksMs.slice(-2), afterMs];
+    const shortestMs = Math.min(...this.breaksMs);
+    if (this.breaksMs.length === 3 && Math.max(...this.breaksMs) < 1.25 * shortestMs) this.fitInto(shortestMs);
+  }
+
+  private fitInto(limitMs: number): void {
+    const fittingMs = Math.round(limitMs * SHARE_OF_PROXY_LIMIT);
+    this.holdMs = Math.min(this.holdMs, Math.max(fittingMs, 1.2 * HELD_AT_LEAST_MS));
+    const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(1))} s`;
+    this.problems.warnOnce(
+      `A proxy before Nacos ends long polls after ${seconds(limitMs)}, so they now last ${seconds(this.holdMs)}. ` +
+        'No edit is missed. To save requests, let the proxy wait for 45 s.',
+      'short long polls',
+    );
+  }
+}
+
+function parseChangedKeys(text: string, namespace: string): DocumentKey[] {
+  return unescape(text.trim())
+    .split(KEY_END)
+    .map((line) => line.split(FIELD_END))
+    .flatMap(([dataId, group]) => (dataId && group ? [{ dataId, group, namespace }] : []));
 }

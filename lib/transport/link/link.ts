@@ -1,4 +1,4 @@
-import { BehaviorSubject, type Observable, Subject } from 'rxjs';
+import { BehaviorSubject, filter, firstValueFrom, map, merge, type Observable, Subject, switchMap, timer } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
 import type { ClientContext } from '../../common/client-context.js';
 import type { Connection, ConnectionState } from '../../common/connection.js';
@@ -7,11 +7,9 @@ import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../com
 import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause } from '../../common/waiting.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import type { Session, SessionOpener } from './session.js';
-import { WaitQueue } from './wait-queue.js';
+import { Session, type SessionOpener } from './session.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
-import { firstToAnswer, orderServers } from './first-to-answer.js';
-import type { HostResolver } from './host-resolver.js';
+import { firstToAnswer, type HostResolver, orderServers } from './dialing.js';
 import { FlapDetector, HealthChecker, LagDetector, STABLE_AFTER_MS } from './link-health.js';
 import { type ConnectionSettings, explainExpiry } from '../connection.settings.js';
 import { kindOf } from '../transport.error.js';
@@ -44,18 +42,16 @@ const MAX_REASONS_SHOWN = 5;
 /** Keeps one session open to some node of the list, and runs requests on it. */
 export class Link<S extends Session> implements Connection {
   private readonly states = new BehaviorSubject<ConnectionState>(Object.freeze({ state: 'idle', since: new Date() }));
-  private readonly opened = new Subject<void>();
+  private readonly opened = new Subject<S>();
   private readonly closing = new AbortController();
-  private readonly waiting: WaitQueue<S>;
   private readonly flapping = new FlapDetector();
   private readonly health = new HealthChecker((session, isHealthy) => {
-    if (session === this.active) this.parts.servers.setHealthy(session.server, isHealthy);
+    if (session === this.session) this.parts.servers.setHealthy(session.server, isHealthy);
   });
   private readonly healthCheck: PeriodicTask;
   private readonly lag: LagDetector;
   /** What the link carries, for the log. */
   private readonly purpose: string;
-  private active?: S;
   private activeSince = 0;
   private previous?: S;
   private isMoving = false;
@@ -64,9 +60,10 @@ export class Link<S extends Session> implements Connection {
 
   readonly name: string;
   readonly roles: readonly string[];
+  session?: S;
   sessionCount = 0;
   readonly state$: Observable<ConnectionState> = this.states.asObservable();
-  readonly opened$: Observable<void> = this.opened.asObservable();
+  readonly opened$: Observable<void> = this.opened.pipe(map(() => undefined));
 
   constructor(private readonly parts: LinkParts<S>) {
     this.name = parts.name;
@@ -74,16 +71,11 @@ export class Link<S extends Session> implements Connection {
     this.purpose = parts.roles.join(' and ');
     this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
     this.lag = new LagDetector(parts.context.problems, parts.settings.requestTimeoutMs);
-    this.waiting = new WaitQueue(parts.settings.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
 
   get state(): ConnectionState {
     return this.states.value;
-  }
-
-  get session(): S | undefined {
-    return this.active;
   }
 
   /** Runs a request, and again on the next session if this one is lost, unless repeating it is not safe. */
@@ -112,15 +104,15 @@ export class Link<S extends Session> implements Connection {
   async checkHealth(): Promise<void> {
     const isQuiet = !this.hasRecentReply;
     this.hasRecentReply = false;
-    if (isQuiet && this.active) await this.lag.watch(this.health.checkIdle(this.active), this.active.server);
-    if (!this.flapping.isFlapping || !this.active || performance.now() - this.activeSince < STABLE_AFTER_MS) return;
+    if (isQuiet && this.session) await this.lag.watch(this.health.checkIdle(this.session), this.session.server);
+    if (!this.flapping.isFlapping || !this.session || performance.now() - this.activeSince < STABLE_AFTER_MS) return;
     this.flapping.reset();
     this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);
   }
 
   /** Changes to another node, or to `wanted`, and keeps the present session if none answers. */
   async move(why: string, wanted?: (server: Server) => boolean): Promise<void> {
-    const old = this.active;
+    const old = this.session;
     if (!old || this.isMoving) return;
     this.isMoving = true;
     const rank = (server: Server): number =>
@@ -129,7 +121,7 @@ export class Link<S extends Session> implements Connection {
     const session = await this.dial(rank).catch(() => undefined);
     this.isMoving = false;
     if (!session) return;
-    if (this.active !== old) return session.end('not needed');
+    if (this.session !== old) return session.end('not needed');
     this.parts.context.log.log(`Moving ${this.purpose} to Nacos at ${addressOf(session.server)}: ${why}.`);
     this.previous?.end('replaced');
     this.previous = old;
@@ -142,10 +134,9 @@ export class Link<S extends Session> implements Connection {
     if (this.closing.signal.aborted) return;
     this.closing.abort();
     this.healthCheck.close();
-    const sessions = [this.active, this.previous];
-    this.active = undefined;
+    const sessions = [this.session, this.previous];
+    this.session = undefined;
     for (const session of sessions) session?.end('the app closed');
-    this.waiting.rejectAll(closedError);
     this.setState({ state: 'closed' });
     this.states.complete();
     this.opened.complete();
@@ -154,11 +145,21 @@ export class Link<S extends Session> implements Connection {
   private whenOpen(): S | Promise<S> {
     if (this.closing.signal.aborted) throw closedError();
     if (this.state.state === 'idle') void detached(() => this.connect());
-    return this.active ?? this.waiting.wait();
+    return this.session ?? this.waitForSession();
+  }
+
+  /** A request times out only after every node has been tried once, which the state `disconnected` shows. */
+  private async waitForSession(): Promise<S> {
+    const overdue$ = timer(this.parts.settings.requestTimeoutMs).pipe(switchMap(() => this.states));
+    const timedOut$ = overdue$.pipe(filter(({ state }) => state === 'disconnected'));
+    const closed$ = this.states.pipe(filter(({ state }) => state === 'closed'));
+    const outcome = await firstValueFrom(merge(this.opened, timedOut$, closed$));
+    if (outcome instanceof Session) return outcome;
+    throw outcome.state === 'closed' ? closedError() : new NacosError('UNAVAILABLE', outcome.reason!);
   }
 
   private async isLostAfter(error: NacosError, session: S): Promise<boolean> {
-    if (session !== this.active) return true;
+    if (session !== this.session) return true;
     const hasAlternative =
       this.parts.servers.getServers().length > 1 || this.parts.hosts.hasSeveralNodes(session.server);
     if (hasAlternative && ++this.failuresInARow >= FAILURES_BEFORE_MOVING) {
@@ -169,7 +170,7 @@ export class Link<S extends Session> implements Connection {
     const checked = this.health.checkAfterFailure(session);
     // With one node there is nowhere else to send the request, so the caller does not wait for the check.
     if (hasAlternative) await checked;
-    return session !== this.active;
+    return session !== this.session;
   }
 
   private async connect(lossReason?: string, firstPauseMs = 0): Promise<void> {
@@ -177,7 +178,6 @@ export class Link<S extends Session> implements Connection {
     const { log, problems } = this.parts.context;
     const { signal } = this.closing;
     const backoff = new Backoff();
-    this.waiting.suspendTimeouts();
     this.setState({ state: 'connecting', reason: lossReason });
     if (firstPauseMs > 0) await pause(firstPauseMs, signal);
     while (!signal.aborted) {
@@ -195,7 +195,6 @@ export class Link<S extends Session> implements Connection {
         const level = this.flapping.isFlapping ? 'debug' : 'warn';
         problems.report(this, { kind: 'connection', reason, level, logAgain, note: `Still trying, for ${purpose}.` });
         this.setState({ state: 'disconnected', reason });
-        this.waiting.enforceTimeouts(() => new NacosError('UNAVAILABLE', reason));
       }
       await pause(backoff.nextPauseMs(), signal);
     }
@@ -219,7 +218,7 @@ export class Link<S extends Session> implements Connection {
   }
 
   private activate(session: S): void {
-    this.active = session;
+    this.session = session;
     this.activeSince = performance.now();
     this.sessionCount++;
     this.healthCheck.start(this.parts.settings.intervals.healthCheckMs);
@@ -228,14 +227,13 @@ export class Link<S extends Session> implements Connection {
     session.ended.addEventListener('abort', () => this.onEnded(session));
     this.parts.servers.setHealthy(session.server, true);
     this.setState({ state: 'connected', server: addressOf(session.server) });
-    this.opened.next();
-    this.waiting.resolveAll(session);
+    this.opened.next(session);
     this.leaveIfUnlisted();
   }
 
   private onEnded(session: S): void {
-    if (session !== this.active) return;
-    this.active = undefined;
+    if (session !== this.session) return;
+    this.session = undefined;
     this.parts.hosts.avoid(session.server);
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
     const wasFlapping = this.flapping.isFlapping;
@@ -252,7 +250,7 @@ export class Link<S extends Session> implements Connection {
 
   /** A move fails while no other node answers, so the reporter job calls this again. */
   leaveIfUnlisted(): void {
-    const address = this.active && addressOf(this.active.server);
+    const address = this.session && addressOf(this.session.server);
     if (address && !this.parts.servers.getServers().some((server) => addressOf(server) === address)) {
       void this.move(`${address} left the server list`);
     }

@@ -8,14 +8,11 @@ export abstract class Session {
   recoveredAt?: number;
   readonly facts: ServerFacts = { clientApi: 'v1', adminApi: 'v1' };
   private readonly ending = new AbortController();
+  /** Aborts when the session ends, with the reason in words. */
+  readonly ended: AbortSignal = this.ending.signal;
 
   constructor(readonly server: ServerNode) {
     setMaxListeners(0, this.ended);
-  }
-
-  /** Aborts when the session ends, with the reason in words. */
-  get ended(): AbortSignal {
-    return this.ending.signal;
   }
 
   /** Rejects unless the node answers and still knows us. */
@@ -31,7 +28,7 @@ export abstract class Session {
   }
 
   /** The session ends if the handshake fails, and when the signal aborts, then or later. */
-  protected async start(signal: AbortSignal): Promise<this> {
+  async start(signal: AbortSignal): Promise<this> {
     const end = (): void => this.end('not needed');
     if (signal.aborted) end();
     else signal.addEventListener('abort', end);

@@ -3,10 +3,16 @@ import { parseObject } from '../../common/json.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Page } from '../../common/paging.js';
 import { signConfigRequest, signNamingOverHttp } from '../auth/signing.js';
-import { type ReplySchema, validEntries } from '../protocol/replies.js';
+import type { RequestRunner } from '../link/request-runner.js';
+import type { Session } from '../link/session.js';
+import { type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { tenantOf } from '../protocol/names.js';
+import { optionalText, type ReplySchema, validEntries } from '../protocol/replies.js';
 import type { ApiGeneration } from '../server-versions.js';
-import type { HttpReply } from './http-client.js';
-import { type ApiRequest, type NodeClient, openEnvelope } from './node-client.js';
+import { kindOf, TransportError } from '../transport.error.js';
+import type { DocumentDetails } from '../transport.js';
+import type { HttpReply, Params } from './http-client.js';
+import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 
 type AdminRoute = Pick<ApiRequest, 'path' | 'query'> & Partial<Pick<ApiRequest, 'method'>>;
 
@@ -94,4 +100,106 @@ export function parsePage<T>(item: ReplySchema<T>, { body }: AdminReply, v1Field
     v1Field && v1Field in fields ? [fields.count, fields[v1Field]] : [fields.totalCount, fields.pageItems];
   const items = parseAdminReply(validEntries(item), entries);
   return { total: parseAdminReply(v.number(), total), items, skipped: (entries as unknown[]).length - items.length };
+}
+
+// The admin API reads a document from the database, so its answer is never behind and never a gray variant.
+
+export interface DocumentRow extends StoredDocument, Pick<DocumentDetails, 'attributes'> {
+  /** A server with an encryption plugin decrypts for this API. `content` is then not the text that it stores. */
+  readonly isDecrypted: boolean;
+}
+
+const rowSchema = v.object({
+  content: v.string(),
+  md5: v.string(),
+  ...v.entriesFromList(['type', 'encryptedDataKey', 'desc', 'use', 'effect', 'schema'], optionalText),
+});
+
+export function toV1Params({ dataId, group, namespace }: DocumentKey): Params {
+  return { dataId, group, tenant: tenantOf(namespace) || undefined };
+}
+
+export function toV3Params({ dataId, group, namespace }: DocumentKey): Params {
+  return { dataId, groupName: group, namespaceId: namespace };
+}
+
+export function buildDocumentRequest(
+  key: DocumentKey,
+  paths: { v1: string; v3: string },
+  query?: Params,
+): AdminRequest {
+  return {
+    module: 'config',
+    scope: key,
+    v1: { path: paths.v1, query: { ...toV1Params(key), ...query } },
+    v3: { path: paths.v3, query: { ...toV3Params(key), ...query } },
+    saysAbsent: saysNoDocument,
+  };
+}
+
+export function buildRowRequest(key: DocumentKey): AdminRequest {
+  return buildDocumentRequest(key, { v1: '/cs/configs', v3: '/cs/config' }, { show: 'all' });
+}
+
+/** The status alone is not enough: a proxy, or a wrong context path, also answers 404. */
+export function saysNoDocument({ status, text }: HttpReply): boolean {
+  if (status === 404 && text.includes('config data not exist')) return true;
+  return parseObject(text)?.code === V3_NOT_FOUND;
+}
+
+/** `null` if the reply is no row, and `undefined` if the document does not exist. */
+export function parseRow({ body, headers }: AdminReply, { dataId }: DocumentKey): DocumentRow | undefined | null {
+  // A server that does not know `show` sends the bare content, with its MD5 in a header.
+  if (headers['content-md5']) return null;
+  if (body === undefined) return undefined;
+  const row = v.safeParse(rowSchema, body);
+  if (!row.success) return null;
+  const { content, md5, type, encryptedDataKey, ...rest } = row.output;
+  const attributes = Object.fromEntries(Object.entries(rest).filter(([, value]) => value));
+  return { content, md5, type, encryptedDataKey, attributes, isDecrypted: isDecrypted(dataId, content, md5) };
+}
+
+export function isDecrypted(dataId: string, content: string, md5: string): boolean {
+  return dataId.startsWith('cipher-') && md5Of(content) !== md5;
+}
+
+/** Each operation's name in the metrics, and its words in an error. */
+const PURPOSES = {
+  listNamespaces: 'list the namespaces',
+  createNamespace: 'create a namespace',
+  listDocuments: 'list documents',
+  readDocument: 'read a document',
+  readBeta: 'read a beta',
+  history: 'read the history',
+  readRevision: 'read the history',
+  listeners: 'list the listeners',
+  listServices: 'list services',
+  listClusters: 'list instances',
+  listInstances: 'list instances',
+  editInstance: 'edit an instance',
+  subscribers: 'list subscribers',
+};
+
+export type AdminSender = (operation: keyof typeof PURPOSES, request: AdminRequest) => Promise<AdminReply>;
+
+/** Sends an operator's request to the connected node, and explains a rejection. */
+export function createAdminSender(runner: Pick<RequestRunner<Session>, 'call'>): AdminSender {
+  return async (operation, request) => {
+    const repeatable = request.v1.method !== 'POST';
+    try {
+      return await runner.call(`admin.${operation}`, (node) => sendAdmin(node, request), { repeatable });
+    } catch (error) {
+      if (hasCode(error, 'FORBIDDEN')) throw missingPermission(error, PURPOSES[operation], request);
+      if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
+      throw new NacosError(error.code, `This server has no API to ${PURPOSES[operation]}. ${error.message}`);
+    }
+  };
+}
+
+function missingPermission(error: NacosError, purpose: string, { scope, v1 }: AdminRequest): NacosError {
+  const groups = scope?.group === undefined ? 'all groups' : `the group ${scope.group}`;
+  const needed = scope
+    ? `${v1.method ? 'write' : 'read'} permission on ${groups} of the namespace ${scope.namespace}`
+    : 'the role of an administrator';
+  return new TransportError(error.code, `To ${purpose}, the account needs ${needed}. ${error.message}`, kindOf(error));
 }

@@ -3,11 +3,11 @@ import { repeat } from '../../common/waiting.js';
 import { BoundedMap } from '../../common/bounded-map.js';
 import { signConfigRequest } from '../auth/signing.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
-import { type DocumentVariant, toGrayName, TAG_NAME, tagOf, variantInReply } from '../protocol/gray.js';
+import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
 import { beingWritten, casConflict, retryWhileBeingWritten } from '../server-errors.js';
 import type { DocumentWrite } from '../transport.js';
-import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './document-row.js';
+import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 

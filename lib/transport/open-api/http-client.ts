@@ -7,7 +7,7 @@ import { untraced } from '../../common/telemetry.js';
 import { addressOf } from '../server-list/server.js';
 import type { RenewableTls } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
-import { HostResolver } from '../link/host-resolver.js';
+import { HostResolver } from '../link/dialing.js';
 import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
 import type { HttpConnections, WireRequest } from './http-connections.js';
 
@@ -27,7 +27,7 @@ export interface HttpRequest {
   readonly allowSlowTransfer?: boolean;
   readonly maxReplyBytes?: number;
   /** Any of them ends the request, with `UNAVAILABLE`. */
-  readonly signals?: readonly (AbortSignal | undefined)[];
+  readonly signals?: readonly AbortSignal[];
   /** `false` if the request must not be sent twice. */
   readonly repeatable?: boolean;
   /** Sends it without axios, so that an app which needs HTTP only for the login never loads that. */
@@ -87,7 +87,7 @@ export class HttpClient {
     const controller = new AbortController();
     const abort = (failure: DialFailure): void => controller.abort(failure);
     const cancel = (): void => abort({ why: 'the request was cancelled' });
-    const signals = [this.closing.signal, ...(request.signals ?? [])].filter((signal) => signal !== undefined);
+    const signals = [this.closing.signal, ...(request.signals ?? [])];
     let chunks = 0;
     const onChunk = (): void => {
       if (request.allowSlowTransfer) chunks++;
@@ -95,7 +95,7 @@ export class HttpClient {
     const onTimeout = (): void => {
       abort(noAnswerWithin(request.timeoutMs));
       // A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout.
-      connections.dropIdleSockets();
+      connections.sender.dropIdleSockets();
       this.timeouts.next(request.url);
     };
     const timeout = new IdleTimeout(request.timeoutMs, onTimeout, () => chunks);
@@ -120,7 +120,7 @@ export class HttpClient {
   private async openConnections(): Promise<HttpConnections> {
     const { HttpConnections } = await import('./http-connections.js');
     const connections = new HttpConnections();
-    this.closing.signal.addEventListener('abort', () => connections.close());
+    this.closing.signal.addEventListener('abort', () => connections.sender.close());
     return connections;
   }
 }

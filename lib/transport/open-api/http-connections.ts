@@ -36,7 +36,7 @@ const IDLE_SOCKET_MS = 15_000;
 /** One pool of kept connections, and the two ways to send on it. Neither follows a redirect or uses a proxy. */
 export class HttpConnections {
   // Each request's own timeout covers the time to connect.
-  private readonly sender = new Sender({ connectTimeoutMs: MAX_TIMER_MS, idleSocketMs: IDLE_SOCKET_MS });
+  readonly sender = new Sender({ connectTimeoutMs: MAX_TIMER_MS, idleSocketMs: IDLE_SOCKET_MS });
   private axios?: Promise<WireSender>;
 
   readonly sendDirectly: WireSender = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
@@ -53,14 +53,6 @@ export class HttpConnections {
 
   loadAxios(): Promise<WireSender> {
     return (this.axios ??= this.createAxios());
-  }
-
-  dropIdleSockets(): void {
-    this.sender.dropIdleSockets();
-  }
-
-  close(): void {
-    this.sender.close();
   }
 
   private async createAxios(): Promise<WireSender> {

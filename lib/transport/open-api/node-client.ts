@@ -8,11 +8,10 @@ import { addressOf } from '../server-list/server.js';
 import { ServerTraits } from '../server-versions.js';
 import type { HttpClient, HttpReply, HttpRequest } from './http-client.js';
 
-export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs' | 'signals'> {
+export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs'> {
   /** Below the context path. */
   readonly path: string;
   readonly timeoutMs?: number;
-  readonly signal?: AbortSignal;
   /** Which replies other than 200 are no failure. */
   readonly accept?: (reply: HttpReply) => boolean;
 }
@@ -44,7 +43,7 @@ export class NodeClient<S extends Session = Session> {
   }
 
   async send(request: ApiRequest): Promise<HttpReply> {
-    const { path, timeoutMs = this.settings.requestTimeoutMs, signal, accept, ...rest } = request;
+    const { path, timeoutMs = this.settings.requestTimeoutMs, signals = [], accept, ...rest } = request;
     const { server, ended } = this.session;
     const { accessToken, keys } = this.credentials;
     const url = buildBaseUrl(server, this.settings) + path;
@@ -55,7 +54,7 @@ export class NodeClient<S extends Session = Session> {
       Authorization: accessToken && formatAuthorization(accessToken),
       ...rest.headers,
     };
-    const target = { url, ip: server.ip, signals: [ended, signal] };
+    const target = { url, ip: server.ip, signals: [ended, ...signals] };
     const reply = await this.network.http.send({ ...rest, ...target, headers, timeoutMs, allowSlowTransfer: true });
     if (reply.status === 200 || accept?.(reply)) return reply;
     throw translateRefusal({

@@ -4,7 +4,7 @@ import { hasCode, messageOf } from '../../../lib/common/nacos.error.js';
 import type { NacosSettings } from '../../../lib/client/options/settings.js';
 import { describeDocument } from '../../../lib/transport/protocol/document.js';
 import { DEFAULT_GROUP } from '../../../lib/transport/protocol/names.js';
-import { Login } from '../../../lib/transport/auth/login.js';
+import { Login } from '../../../lib/transport/auth/authenticator.js';
 import { kindOf } from '../../../lib/transport/transport.error.js';
 import type { Credentials } from '../../../lib/transport/connection.settings.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
