@@ -1,5 +1,3 @@
-import { BalancerRegistry } from '../discovery/balancer/balancer-registry.js';
-import { CallContext } from '../discovery/balancer/call-context.js';
 import type { CallTransport } from '../calls/http/service-http.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { announceClient } from '../calls/open-clients.js';
@@ -8,42 +6,44 @@ import type { Clock } from '../common/clock.js';
 import { hideFields } from '../common/hide-fields.js';
 import { Lifetime } from '../common/lifetime.js';
 import type { Log } from '../common/log.js';
+import { NacosError } from '../common/nacos.error.js';
+import { CacheFolder } from '../common/storage/cache-folder.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { planAllLayers } from '../config/layers/file-plan.js';
 import type { LayerSpec } from '../config/layers/layer-plan.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
 import { LeaderElection } from '../coordination/election/leader-election.js';
-import { McpRegistry } from '../registration/mcp/mcp.registry.js';
-import { InstanceRegistry } from '../discovery/registry/instance-registry.js';
+import { type ClusterMembership, createCluster } from '../coordination/replicas/cluster-membership.js';
+import { StandaloneMembership } from '../coordination/replicas/membership.js';
+import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
+import { BalancerRegistry } from '../discovery/balancer/balancer-registry.js';
+import { CallContext } from '../discovery/balancer/call-context.js';
 import { NamingService } from '../discovery/naming.service.js';
+import { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import { ServiceDirectory } from '../discovery/service-directory.js';
 import { ServicesWithInstances } from '../discovery/service-names.js';
+import { Host } from '../registration/host.js';
+import { McpRegistry } from '../registration/mcp/mcp.registry.js';
+import { NacosRegistration } from '../registration/nacos-registration.js';
+import { DisabledTransport } from '../transport/disabled.transport.js';
+import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
+import { HttpTransport } from '../transport/http/http.transport.js';
+import { HttpClient } from '../transport/open-api/http-client.js';
 import { PatternWatcher } from '../transport/pattern-watcher.js';
 import { serviceId } from '../transport/protocol/instance.js';
-import { Host } from '../registration/host.js';
-import { NacosRegistration } from '../registration/nacos-registration.js';
-import { createMembership } from '../coordination/replicas/cluster-membership.js';
-import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
-import type { Membership } from '../coordination/replicas/membership.js';
-import { ServerListManager } from '../transport/server-list/server-list.manager.js';
-import { CacheFolder } from '../common/storage/cache-folder.js';
-import { HttpClient } from '../transport/open-api/http-client.js';
-import type { Transport } from '../transport/transport.js';
-import { NacosError } from '../common/nacos.error.js';
 import { MAX_LIST_BYTES } from '../transport/server-list/list-text.js';
+import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import {
   clusterConfSource,
   endpointSource,
   type FetchText,
   fixedSource,
 } from '../transport/server-list/server-sources.js';
-import { DisabledTransport } from '../transport/disabled.transport.js';
-import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
-import { HttpTransport } from '../transport/http/http.transport.js';
+import type { Transport } from '../transport/transport.js';
+import type { NacosSettings } from './options/settings.js';
 import { NacosHealthIndicator } from './status/nacos-health.indicator.js';
 import { NacosMetrics } from './status/nacos-metrics.js';
 import { NacosStatus, type StatusParts } from './status/nacos-status.js';
-import type { NacosSettings } from './options/settings.js';
 
 /** What the layer above gives to a client. */
 export interface ClientSetup {
@@ -69,7 +69,8 @@ export interface ClientParts extends StatusParts {
   readonly http: HttpClient;
   readonly layers: LayerStack;
   readonly calls: NacosHttpService;
-  readonly replicas: Membership;
+  /** Missing where this process is standalone. */
+  readonly replicas?: ClusterMembership;
   readonly metrics: NacosMetrics;
   readonly health: NacosHealthIndicator;
   readonly naming: NamingService;
@@ -121,8 +122,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const registration = lifetime.own(new NacosRegistration(settings.registration, { ...core, host }));
   const mcp = new McpRegistry({ ...core, registration, namespace: settings.naming.namespace });
   const { requestTimeoutMs } = settings.connection;
-  const replicas = createMembership(settings.replicas, { name, requestTimeoutMs, naming, context });
-  const replicaManager = new ReplicaManager(replicas);
+  const replicas = settings.replicas && createCluster(settings.replicas, { name, requestTimeoutMs, naming, context });
+  const replicaManager = new ReplicaManager(lifetime.own(replicas ?? new StandaloneMembership(context)));
 
   const shown = { ...core, documents, registration, elections, replicaManager };
   const metrics = lifetime.own(new NacosMetrics(shown));

@@ -34,11 +34,11 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
   };
 
   return {
-    refresh: job('refresh', refreshMs, refreshServers, () => replicas.refresh()),
+    refresh: job('refresh', refreshMs, refreshServers, () => replicas?.refresh()),
     report: job(
       'report',
       settings.intervals.reportMs,
-      () => replicas.report(),
+      () => replicas?.report(),
       () => transport.probeServers(),
       loadTelemetry,
       () => metrics.followProvider(),

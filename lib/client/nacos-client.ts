@@ -1,22 +1,34 @@
+import * as v from 'valibot';
 import { NacosAdmin } from '../admin/nacos-admin.js';
-import { enableGrpcScheme } from '../calls/nacos-grpc-resolver.js';
 import { bindObservables } from '../common/bind-observables.js';
+import { detached } from '../common/detached.js';
 import { hideFields } from '../common/hide-fields.js';
+import { type Log, NO_LOG } from '../common/log.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
+import { checkInput } from '../common/option-schemas.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
 import type { ConfigSchema, SchemaOutput } from '../config/schemas/config-schema.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { LeaderElection } from '../coordination/election/leader-election.js';
-import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import type { NamingService } from '../discovery/naming.service.js';
+import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
-import type { NacosStatus } from './status/nacos-status.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
 import { createJobs, type Job, type JobName } from './jobs.js';
-import { createLog, detachLog } from './logger.js';
 import type { NacosClientOptions } from './options/nacos.options.js';
 import { resolveSettings } from './options/settings.js';
+import type { NacosStatus } from './status/nacos-status.js';
+
+const LEVELS = ['log', 'warn', 'error', 'debug'] as const;
+
+const loggerSchema = v.custom<Partial<Log>>(
+  (logger) => LEVELS.some((level) => typeof (logger as Partial<Log> | null)?.[level] === 'function'),
+  `must be false, or an object with some of the methods ${LEVELS.join(', ')}`,
+);
+
+/** A script's standard output is its result, so only warnings and errors are written, and to standard error. */
+const STDERR_LOG: Log = { ...NO_LOG, warn: writeLine, error: writeLine };
 
 /**
  * One client of one Nacos cluster. It builds and owns every part and every timer. `NacosModule` has one inside; start your
@@ -74,9 +86,10 @@ export class NacosClient<T = unknown> {
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
-      const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas.prepare()]);
+      const [live] = await Promise.all([layers.load(bindings).catch(addAdvice), replicas?.prepare()]);
       this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
-      if (settings.naming.grpcResolver) await enableGrpcScheme();
+      // grpc-js is an optional peer, so it is loaded only for an app that asks for the resolver.
+      if (settings.naming.grpcResolver) (await import('../calls/grpc/grpc-resolver.js')).registerGrpcScheme();
       metrics.followProvider();
     });
   }
@@ -96,4 +109,31 @@ export class NacosClient<T = unknown> {
 
 function addAdvice(error: unknown): never {
   throw hasCode(error, 'UNAVAILABLE') ? new NacosError(error.code, `${error.message} ${WITHOUT_NACOS_ADVICE}`) : error;
+}
+
+/** For the `logger` option of a client outside Nest. */
+function createLog(logger: Partial<Log> | false | undefined): Log {
+  if (logger === undefined) return STDERR_LOG;
+  if (logger === false) return NO_LOG;
+  checkInput(loggerSchema, logger, 'The option logger', 'INVALID_OPTIONS');
+  return {
+    log: (message) => logger.log?.(message),
+    warn: (message) => logger.warn?.(message),
+    error: (message) => logger.error?.(message),
+    debug: (message) => logger.debug?.(message),
+  };
+}
+
+/** A line tells of the whole client, so it is written in no request's context. */
+function detachLog(log: Log): Log {
+  return {
+    log: (message) => detached(() => log.log(message)),
+    warn: (message) => detached(() => log.warn(message)),
+    error: (message) => detached(() => log.error(message)),
+    debug: (message) => detached(() => log.debug(message)),
+  };
+}
+
+function writeLine(message: string): void {
+  process.stderr.write(`[Nacos] ${message}\n`);
 }

@@ -1,31 +1,30 @@
 import { type FactoryProvider, type InjectionToken, Logger, type Provider, type Type } from '@nestjs/common';
 import { HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
+import { NacosAdmin } from '../admin/nacos-admin.js';
+import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
+import { NacosHttpService } from '../calls/nacos-http.service.js';
 import type { ClientSetup } from '../client/client-parts.js';
 import { NacosClient } from '../client/nacos-client.js';
 import { resolveSettings } from '../client/options/settings.js';
-import { NacosError } from '../common/nacos.error.js';
-import { NacosAdmin } from '../admin/nacos-admin.js';
-import { CallContext } from '../discovery/balancer/call-context.js';
-import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
-import { NacosHttpService } from '../calls/nacos-http.service.js';
-import { hideFields } from '../common/hide-fields.js';
-import { ConfigManager } from '../config/config.manager.js';
-import { LeaderElection } from '../coordination/election/leader-election.js';
-import { McpRegistry } from '../registration/mcp/mcp.registry.js';
-import { NamingService } from '../discovery/naming.service.js';
-import { NacosRegistration } from '../registration/nacos-registration.js';
-import { ClusterMembership } from '../coordination/replicas/cluster-membership.js';
-import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
-import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import { NacosHealthIndicator } from '../client/status/nacos-health.indicator.js';
 import { NacosStatus } from '../client/status/nacos-status.js';
+import { hideFields } from '../common/hide-fields.js';
+import { NacosError } from '../common/nacos.error.js';
+import { ConfigManager } from '../config/config.manager.js';
+import { LeaderElection } from '../coordination/election/leader-election.js';
+import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
+import { CallContext } from '../discovery/balancer/call-context.js';
+import { NamingService } from '../discovery/naming.service.js';
+import { McpRegistry } from '../registration/mcp/mcp.registry.js';
+import { NacosRegistration } from '../registration/nacos-registration.js';
+import { ServerListManager } from '../transport/server-list/server-list.manager.js';
+import { ContextHook } from './calls/context-hook.js';
 import { ClientLifecycle } from './client-lifecycle.js';
 import { NestHost } from './host/nest-host.js';
 import { findBindings, MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
-import { wrappersIn } from './wrappers.js';
-import { ContextHook } from './calls/context-hook.js';
 import { ReplicaEndpoint } from './replica-endpoint.js';
+import { wrappersIn } from './wrappers.js';
 
 type OptionsFactory = Pick<FactoryProvider, 'inject' | 'useFactory'>;
 type ModuleSetup = Omit<ClientSetup, 'log' | 'name' | 'host'>;
@@ -101,21 +100,16 @@ export function providersFromClient(name: string | undefined): Provider[] {
     inject: [getNacosToken(NacosClient, name), ...inject],
     useFactory: (client: NacosClient, ...injected: Injected) => hideFields(build(client, ...injected)),
   });
+  const buildContextHook = ({ parts }: NacosClient, host: HttpAdapterHost): object =>
+    new ContextHook(parts.balancers.context, host);
+  const buildExplorer = (...args: ConstructorParameters<typeof MemberExplorer>): object => new MemberExplorer(...args);
+  const buildEndpoint = ({ parts }: NacosClient, host: HttpAdapterHost): object =>
+    parts.replicas ? new ReplicaEndpoint(parts.replicas, host, parts) : {};
   return [
     ...PROVIDERS.map(([type, get]) => provide(type, [], get)),
     // These tie the client to the host app.
-    provide(
-      ContextHook,
-      [HttpAdapterHost],
-      ({ parts }, host: HttpAdapterHost) => new ContextHook(parts.balancers.context, host),
-    ),
-    provide(
-      MemberExplorer,
-      [ModulesContainer, LazyModuleLoader],
-      (...args: ConstructorParameters<typeof MemberExplorer>) => new MemberExplorer(...args),
-    ),
-    provide(ReplicaEndpoint, [HttpAdapterHost], ({ parts }, host: HttpAdapterHost) =>
-      parts.replicas instanceof ClusterMembership ? new ReplicaEndpoint(parts.replicas, host, parts) : {},
-    ),
+    provide(ContextHook, [HttpAdapterHost], buildContextHook),
+    provide(MemberExplorer, [ModulesContainer, LazyModuleLoader], buildExplorer),
+    provide(ReplicaEndpoint, [HttpAdapterHost], buildEndpoint),
   ];
 }

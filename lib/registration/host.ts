@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { type Observable, Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
 import { afterSocketPoll, withTimeout } from '../common/waiting.js';
+import type { BoundAddress } from './choose-address.js';
 import { describeCutoff, drain, type Drainable, type DrainContext, stopForRestart } from './drain.js';
 import { findFileWatcher } from './file-watcher.js';
 import { Traffic } from './traffic.js';
-import type { BoundAddress } from './choose-address.js';
 
 const UNDER_FILE_WATCHER = { drainMs: 0, drainTimeoutMs: 400 };
 /** Time for a WebSocket's closing handshake, which the app may have begun in its teardown. */

@@ -2,9 +2,11 @@ import * as v from 'valibot';
 import type { ClientContext } from '../common/client-context.js';
 import { isClusterWorker } from '../common/cluster-worker.js';
 import { messageOf } from '../common/nacos.error.js';
+import { checkInput, section } from '../common/option-schemas.js';
 import { PeriodicTask } from '../common/periodic-task.js';
-import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
+import { checkInstance, metadataSchema, weightSchema } from '../discovery/instance-rules.js';
 import type { NewInstance, WriteResult } from '../discovery/naming.options.js';
+import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import type { RegisteredInstance } from '../discovery/registry/instance-writes.js';
 import {
   GRPC_PORT_KEY,
@@ -13,11 +15,9 @@ import {
   serviceId,
   type ServiceKey,
 } from '../transport/protocol/instance.js';
-import { checkInput, section } from '../common/option-schemas.js';
-import { checkInstance, metadataSchema, weightSchema } from '../discovery/instance-rules.js';
-import { WorkerRoster } from './worker-roster.js';
 import type { BoundAddress, OwnAddress } from './choose-address.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
+import { WorkerRoster } from './worker-roster.js';
 
 /** Writes the app's instance, until it is deregistered. In a cluster, the workers keep it up between them. */
 export class InstanceWriter {

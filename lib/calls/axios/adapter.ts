@@ -1,3 +1,4 @@
+import { HttpService } from '@nestjs/axios';
 import axios, {
   Axios,
   AxiosError,
@@ -10,15 +11,14 @@ import axios, {
 } from 'axios';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { type Readable, Stream } from 'node:stream';
-import { HttpService } from '@nestjs/axios';
 import { catchError, Observable, throwError } from 'rxjs';
-import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { Reply } from '../../common/http/sender.js';
-import type { HttpCall, ServiceHttp, ServiceRequest } from '../http/service-http.js';
+import { messageOf } from '../../common/nacos.error.js';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { formatUrl, redirectError } from '../http/redirects.js';
+import type { HttpCall, ServiceHttp, ServiceRequest } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
 import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
-import { messageOf } from '../../common/nacos.error.js';
 import { hideSecrets, statusError, toAxiosError } from './axios-errors.js';
 import { needsStockAdapter, stockSender } from './stock-adapter.js';
 

@@ -8,8 +8,8 @@ import {
 import type { Http2ServerRequest } from 'node:http2';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Message, Reply } from '../../common/http/sender.js';
+import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ServiceHttp } from '../http/service-http.js';
 import { checkRequestOptions, type ProxyTarget } from '../routing.options.js';
 

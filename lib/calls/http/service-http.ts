@@ -1,13 +1,13 @@
-import type { Call } from '../../discovery/balancer/call.js';
-import type { CallSettings, DeadlineOptions } from '../../discovery/balancer/call.options.js';
-import type { NamingService } from '../../discovery/naming.service.js';
 import { type Message, type Origin, type Reply, type Send, Sender } from '../../common/http/sender.js';
 import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
+import type { Call } from '../../discovery/balancer/call.js';
+import type { CallSettings, DeadlineOptions } from '../../discovery/balancer/call.options.js';
 import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../discovery/balancer/failure.js';
+import type { NamingService } from '../../discovery/naming.service.js';
 import { hostOf, type Instance, isSecure } from '../../transport/protocol/instance.js';
 import type { RoutingOptions } from '../routing.options.js';
-import { type ServiceTarget, withoutPort } from './service-url.js';
 import { type Hop, isRedirect, isSameOrigin, nextHop, redirectError } from './redirects.js';
+import { type ServiceUrl, withoutPort } from './service-url.js';
 
 /** Gives what carries the requests to a service. With nothing, they go over the network. */
 export type CallTransport = (serviceId: string) => Send | undefined;
@@ -18,7 +18,7 @@ export interface HttpCall {
 }
 
 /** An HTTP call by service name. */
-export interface ServiceRequest extends ServiceTarget {
+export interface ServiceRequest extends Omit<ServiceUrl, 'path'> {
   readonly message: Message;
   readonly options: RoutingOptions & DeadlineOptions;
   /** 0 gives a redirect to the caller. Default: 21, as in axios. */

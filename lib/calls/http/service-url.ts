@@ -1,12 +1,9 @@
 import { NacosError } from '../../common/nacos.error.js';
 
-export interface ServiceTarget {
+export interface ServiceUrl {
   readonly service: string;
   /** `https://` asks for TLS whatever the instance's metadata says. */
   readonly secure: boolean;
-}
-
-export interface ServiceUrl extends ServiceTarget {
   /** Path and query, encoded. */
   readonly path: string;
 }

@@ -10,8 +10,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { checkInput, text } from '../../common/option-schemas.js';
 import type { NamingService } from '../../discovery/naming.service.js';
 import { authorityOf, hostOf, type Instance } from '../../transport/protocol/instance.js';
-import { TcpConnection, type TcpOptions } from './tcp-connection.js';
-import { type TcpMessage, TcpPlan } from './tcp-plan.js';
+import { TcpConnection, type TcpMessage, type TcpOptions, TcpPlan } from './tcp-plan.js';
 
 /** With the options of Nest's TCP client, such as `tlsOptions` and `serializer`, apart from the address. */
 export interface NacosClientTcpOptions

@@ -1,10 +1,11 @@
-import type { ReadPacket, WritePacket } from '@nestjs/microservices';
+import { ClientTCP, type ReadPacket, type TcpClientOptions, type WritePacket } from '@nestjs/microservices';
 import { isNativeError } from 'node:util/types';
 import { captureContext } from '../../common/detached.js';
+import { withTimeout } from '../../common/waiting.js';
 import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
+import type { CallSettings } from '../../discovery/balancer/call.options.js';
 import type { Failure, Outcome } from '../../discovery/balancer/failure.js';
 import type { Instance } from '../../transport/protocol/instance.js';
-import type { TcpConnection } from './tcp-connection.js';
 
 export interface TcpMessage {
   readonly service: string;
@@ -15,6 +16,8 @@ export interface TcpMessage {
   /** Gets each reply. An event has none. */
   readonly onReply?: (reply: WritePacket) => void;
 }
+
+export type TcpOptions = Partial<NonNullable<TcpClientOptions['options']>>;
 
 /** Makes the tries of one message. The call ends with the first reply; a handler's further replies follow it. */
 export class TcpPlan implements CallPlan<Outcome> {
@@ -97,5 +100,58 @@ export class TcpPlan implements CallPlan<Outcome> {
       isSent = true;
       this.stop = () => (forget(), release());
     });
+  }
+}
+
+/** Nest's own client, for one instance. It closes when it has been unused for a while, so an instance that left costs nothing. */
+export class TcpConnection extends ClientTCP {
+  private users = 0;
+  private idleTimer?: NodeJS.Timeout;
+  private opening?: Promise<unknown>;
+
+  constructor(
+    options: TcpOptions,
+    private readonly limits: CallSettings,
+    private readonly onClosed: () => void,
+  ) {
+    super(options as Required<TcpClientOptions>['options']);
+  }
+
+  /** Keeps the connection until the returned function is called. */
+  use(): () => void {
+    let isUsed = true;
+    this.users++;
+    clearTimeout(this.idleTimer);
+    return () => {
+      if (isUsed && --this.users === 0)
+        this.idleTimer = setTimeout(() => this.close(), this.limits.idleSocketMs).unref();
+      isUsed = false;
+    };
+  }
+
+  /** Whatever it fails with, nothing has been sent. */
+  open(): Promise<unknown> {
+    const { connectTimeoutMs } = this.limits;
+    return (this.opening ??= withTimeout(this.connect(), connectTimeoutMs, () => {
+      this.socket?.netSocket.destroy();
+      throw new Error(`No connection within ${connectTimeoutMs} ms`);
+    }));
+  }
+
+  request(packet: ReadPacket, callback: (reply: WritePacket) => void): () => void {
+    return this.publish(packet, callback);
+  }
+
+  notify(packet: ReadPacket): Promise<unknown> {
+    return this.dispatchEvent(packet);
+  }
+
+  /** The call that meets the failure reports it. */
+  override handleError(): void {}
+
+  override handleClose(): void {
+    clearTimeout(this.idleTimer);
+    this.onClosed();
+    super.handleClose();
   }
 }

@@ -1,5 +1,4 @@
 import * as v from 'valibot';
-import { callsSchema, lanesSchema } from '../../discovery/balancer/call.options.js';
 import {
   callback,
   checkedText,
@@ -16,17 +15,19 @@ import {
   text,
   textOrList,
 } from '../../common/option-schemas.js';
+import { plainName } from '../../common/storage/safe-name.js';
 import { configOptionsSchema } from '../../config/config.options.js';
-import { balancingSchema } from '../../discovery/balancer/balancer.options.js';
 import { isPlainObject } from '../../config/values/scalar.js';
+import { replicaEntries } from '../../coordination/replicas/replicas.options.js';
+import { balancingSchema } from '../../discovery/balancer/balancer.options.js';
+import { callsSchema, lanesSchema } from '../../discovery/balancer/call.options.js';
 import { clusterSchema, groupSchema } from '../../discovery/instance-rules.js';
-import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.js';
 import { ipProblem } from '../../registration/choose-address.js';
 import { registerSchema } from '../../registration/registration.options.js';
-import { replicaEntries } from '../../coordination/replicas/replicas.options.js';
-import { parseContextPath, parseServers, type Server } from '../../transport/server-list/server.js';
-import { plainName } from '../../common/storage/safe-name.js';
 import { createRenewableTls, type CredentialsHook, type TlsHook } from '../../transport/connection.settings.js';
+import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.js';
+import { parseContextPath, parseServers, type Server } from '../../transport/server-list/server.js';
+import type { ConnectionOptions } from './nacos.options.js';
 
 const DEFAULT_ENDPOINT_PORT = 8080;
 
@@ -120,12 +121,11 @@ const naming = section({
   grpcResolver: v.optional(flag, false),
 });
 
-export const optionsSchema = section({
-  enabled: v.optional(flag, true),
+/** The type makes sure that no new option of the connection is forgotten. */
+const connectionEntries = {
   serverAddr: v.optional(serverAddr),
   endpoint: v.optional(v.pipe(text, parsed(parseEndpoint))),
   clusterConf: v.optional(text),
-  namespace: v.optional(namespace, DEFAULT_NAMESPACE),
   contextPath: v.optional(
     v.pipe(
       v.string('must be text'),
@@ -153,6 +153,18 @@ export const optionsSchema = section({
       plainName(name) === name ? undefined : 'must be a folder name of letters, digits, _ - and .',
     ),
   ),
+} satisfies Record<Exclude<keyof ConnectionOptions, 'namespace' | 'startupTimeoutMs' | 'requestTimeoutMs'>, unknown>;
+
+/** Replaces the options of the connection where none is opened, because there they are often blank or half set. */
+export const WITHOUT_CONNECTION: Readonly<Record<string, undefined | false>> = {
+  ...Object.fromEntries(Object.keys(connectionEntries).map((name) => [name, undefined])),
+  cacheDir: false,
+};
+
+export const optionsSchema = section({
+  enabled: v.optional(flag, true),
+  ...connectionEntries,
+  namespace: v.optional(namespace, DEFAULT_NAMESPACE),
   startupTimeoutMs: v.optional(periodMs),
   requestTimeoutMs: v.optional(periodMs, 3000),
   appName: v.optional(namePart),

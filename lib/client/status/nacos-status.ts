@@ -11,22 +11,22 @@ import {
   skip,
   takeUntil,
 } from 'rxjs';
-import { frozenCopy } from '../../config/values/scalar.js';
-import { takesCalls } from '../../discovery/instance-rules.js';
-import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
-import { instanceId, serviceId } from '../../transport/protocol/instance.js';
-import type { NacosRegistration, RegistrationState } from '../../registration/nacos-registration.js';
-import { addressOf } from '../../transport/server-list/server.js';
-import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import type { ClientContext } from '../../common/client-context.js';
 import type { DocumentStore } from '../../config/documents/document-store.js';
+import { frozenCopy } from '../../config/values/scalar.js';
 import type { LeaderElection } from '../../coordination/election/leader-election.js';
-import type { InstanceRegistry } from '../../discovery/registry/instance-registry.js';
-import type { ServiceDirectory } from '../../discovery/service-directory.js';
-import type { NacosSettings } from '../options/settings.js';
 import type { ReplicaManager } from '../../coordination/replicas/replica.manager.js';
+import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
+import { takesCalls } from '../../discovery/instance-rules.js';
+import type { InstanceRegistry } from '../../discovery/registry/instance-registry.js';
+import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
+import type { ServiceDirectory } from '../../discovery/service-directory.js';
+import type { NacosRegistration, RegistrationState } from '../../registration/nacos-registration.js';
+import { instanceId, serviceId } from '../../transport/protocol/instance.js';
 import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
+import { addressOf } from '../../transport/server-list/server.js';
 import type { Transport } from '../../transport/transport.js';
+import type { NacosSettings } from '../options/settings.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
 /** @internal What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */

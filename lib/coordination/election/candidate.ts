@@ -49,13 +49,13 @@ export class Candidate implements Claim {
 
   /** What users get. It leads to no other part of the client, so it is safe to log. */
   toElection(): Election {
-    const contextOf = (): LeaseContext | undefined => this.context;
+    const readContext = (): LeaseContext | undefined => this.context;
     return bindObservables<Election>({
       get isLeader() {
-        return contextOf() !== undefined;
+        return readContext() !== undefined;
       },
       get term() {
-        return contextOf()?.term;
+        return readContext()?.term;
       },
       leader$: this.leader$,
       runIfLeader: (work) => {

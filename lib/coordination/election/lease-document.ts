@@ -2,8 +2,8 @@ import type { Clock } from '../../common/clock.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Listens } from '../../config/documents/listens.js';
 import { type DocumentKey, md5Of, type StoredDocument } from '../../transport/protocol/document.js';
-import type { ConfigTransport } from '../../transport/transport.js';
 import { LEASE_GROUP } from '../../transport/protocol/names.js';
+import type { ConfigTransport } from '../../transport/transport.js';
 import { DEFAULT_LEASE_MS, formatRecord, type LeaseRecord, parseRecord, UNKNOWN_HOLDER } from './lease-record.js';
 
 export interface LeaseVersion extends LeaseRecord {

@@ -1,12 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Clock } from '../../common/clock.js';
-import { isOutage, NacosError } from '../../common/nacos.error.js';
 import type { Log } from '../../common/log.js';
-import { CACHE_LAG_MS, type CompareAndSet, type LeaseDocument, type LeaseVersion } from './lease-document.js';
+import { isOutage, NacosError } from '../../common/nacos.error.js';
 import type { LeaseStatus } from './election.types.js';
+import { CACHE_LAG_MS, type CompareAndSet, type LeaseDocument, type LeaseVersion } from './lease-document.js';
 import { termAfter } from './lease-record.js';
-import { sendTime, Term, trustedMs } from './term.js';
 
 /** One `join` or `withLock` that wants the lease. */
 export interface Claim {
@@ -21,7 +20,7 @@ export interface Claim {
 
 export type LeaseKind = LeaseStatus['kind'];
 
-export interface LeaseParts {
+interface LeaseParts {
   /** Such as `the lock "migrate"`. */
   readonly label: string;
   /** A lock serves its claims one by one, each with a term of its own. In an election they share the term. */
@@ -38,6 +37,17 @@ const RENEWALS_PER_LEASE = 3;
 /** A process that takes a lock again and again is always first in line. So after this long it leaves a gap for others. */
 const MAX_TURN_MS = 5000;
 const GAP_MS = 750;
+
+/** The holder stops this early. The rest of the lease is the time for its work to end, and covers clocks that drift. */
+const TRUSTED_SHARE = 0.8;
+/** Timers do not count a machine's sleep, so one long timer could fire after the next holder has begun. */
+const CHECKS_PER_LEASE = 20;
+
+/** When a write was sent. The monotonic clock stands still while a machine sleeps, and the time of day can be set back. */
+interface SendTime {
+  readonly monotonic: number;
+  readonly ofDay: number;
+}
 
 /**
  * Wins, renews and releases one lease for this process. Two rules keep holders apart. A holder counts its lease from before
@@ -199,5 +209,47 @@ export class Lease {
 
   private wantingClaim(): Claim | undefined {
     return this.served().find((claim) => !claim.isLeaving);
+  }
+}
+
+function sendTime(clock: Clock): SendTime {
+  return { monotonic: clock.now(), ofDay: clock.timeOfDay() };
+}
+
+/** How much longer a lease can be trusted, counted from before its write was sent, by the clock that is further on. */
+function trustedMs(clock: Clock, leaseMs: number, sentAt: SendTime): number {
+  return leaseMs * TRUSTED_SHARE - Math.max(clock.now() - sentAt.monotonic, clock.timeOfDay() - sentAt.ofDay);
+}
+
+/** One unbroken period for which this process holds a lease. */
+class Term {
+  private renewedAt?: SendTime;
+  private cancelCheck?: () => void;
+
+  constructor(
+    private readonly clock: Clock,
+    readonly number: number,
+    readonly leaseMs: number,
+    private readonly onExpired: () => void,
+  ) {}
+
+  get hasExpired(): boolean {
+    return this.renewedAt !== undefined && trustedMs(this.clock, this.leaseMs, this.renewedAt) <= 0;
+  }
+
+  renew(sentAt: SendTime): void {
+    this.renewedAt = sentAt;
+    this.planCheck(sentAt);
+  }
+
+  end(): void {
+    this.cancelCheck?.();
+  }
+
+  private planCheck(sentAt: SendTime): void {
+    const check = (): void => (this.hasExpired ? this.onExpired() : this.planCheck(sentAt));
+    const inMs = Math.min(trustedMs(this.clock, this.leaseMs, sentAt), this.leaseMs / CHECKS_PER_LEASE);
+    this.cancelCheck?.();
+    this.cancelCheck = this.clock.after(Math.max(1, inMs), check);
   }
 }

@@ -7,7 +7,7 @@ import { HttpClient } from '../../transport/open-api/http-client.js';
 import { describeServers, ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { addressOf, type Server } from '../../transport/server-list/server.js';
 import { arrange, findOwnMember, MemberSource } from './member-source.js';
-import { Membership, StandaloneMembership } from './membership.js';
+import { Membership } from './membership.js';
 import type { Headers } from './replica-status.js';
 import type { ReplicaSettings } from './replicas.options.js';
 import { Reporter, type StatusReply } from './reporter.js';
@@ -30,16 +30,13 @@ export interface ReplicaAddress {
 
 const NOT_LISTENING = 503;
 
-export function createMembership(settings: ReplicaSettings | undefined, parts: ReplicaParts): Membership {
-  if (settings && isClusterWorker()) {
-    throw new NacosError(
-      'INVALID_OPTIONS',
-      'The option replicas cannot be used in a worker of a Node or pm2 cluster: the workers share one address, and ' +
-        "would all own the same keys. Run each replica as a process with its own port, as pm2's fork mode does.",
-    );
-  }
-  const { context } = parts;
-  return context.lifetime.own(settings ? new ClusterMembership(settings, parts) : new StandaloneMembership(context));
+export function createCluster(settings: ReplicaSettings, parts: ReplicaParts): ClusterMembership {
+  if (!isClusterWorker()) return new ClusterMembership(settings, parts);
+  throw new NacosError(
+    'INVALID_OPTIONS',
+    'The option replicas cannot be used in a worker of a Node or pm2 cluster: the workers share one address, and ' +
+      "would all own the same keys. Run each replica as a process with its own port, as pm2's fork mode does.",
+  );
 }
 
 /** Express ignores letter case in paths, and the names of modules do not. */
@@ -81,7 +78,7 @@ export class ClusterMembership extends Membership {
   }
 
   /** Reads a list or a file, so that a bad one fails the start. Its ports may depend on ours, so it is not used yet. */
-  override async prepare(): Promise<void> {
+  async prepare(): Promise<void> {
     if ('service' in this.settings.members) return;
     const preview = new ServerListManager(this.source, this.parts.context);
     await preview.start().finally(() => preview.close());
@@ -109,12 +106,12 @@ export class ClusterMembership extends Membership {
     });
   }
 
-  override async refresh(): Promise<void> {
+  async refresh(): Promise<void> {
     if (this.isActive() && this.settings.refreshMs) await this.members.refresh();
   }
 
   /** It does not wait for the peers, so that a silent one never delays the next round. */
-  override report(): void {
+  report(): void {
     if (!this.reporter || !this.isActive()) return;
     this.reporter.tick();
     const own = addressOf(this.reporter.self);

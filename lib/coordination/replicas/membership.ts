@@ -28,15 +28,6 @@ export abstract class Membership {
     });
   }
 
-  /** Part of the client's start. */
-  async prepare(): Promise<void> {}
-
-  /** The work of the reporter job. */
-  report(): void {}
-
-  /** The work of the refresh job. */
-  async refresh(): Promise<void> {}
-
   close(): void {
     this.members.close();
     this.switchStates.complete();

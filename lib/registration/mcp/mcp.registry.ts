@@ -60,7 +60,6 @@ function explainNoUrl(found: FoundServer | undefined): string {
 
 /** Publishes this app's MCP tools in Nacos, and finds those of others. It needs Nacos 3.0.3 or later, over gRPC. */
 export class McpRegistry {
-  private readonly parts: McpParts;
   private publisher?: McpPublisher;
   /** Definitions are polled, and instances come through the naming subscriptions. */
   private readonly watches: SharedWatches<McpServerInfo | undefined>;
@@ -70,8 +69,7 @@ export class McpRegistry {
   private readonly followed = new Map<string, { service: string; subscription: Subscription }>();
 
   /** @internal */
-  constructor(parts: McpParts) {
-    this.parts = parts;
+  constructor(private readonly parts: McpParts) {
     this.watches = new SharedWatches(parts.context.problems, {
       connection: parts.transport.naming.connection,
       refresh: (key, emit) => this.refresh(key, emit),
