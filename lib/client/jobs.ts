@@ -49,7 +49,7 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
       () => balancers.sweep(),
       () => cache.retryFailedWrites(),
       () => documents.resync(),
-      () => directory.resync(),
+      () => directory.subscriptions.resync(),
     ),
   };
 }

@@ -49,13 +49,13 @@ export function section<T extends v.ObjectEntries>(
   });
 }
 
-/** Text for which `problemOf` finds no problem. */
-export function checkedText(problemOf: (value: string) => string | undefined): v.GenericSchema<string> {
+/** Text for which `findProblem` finds no problem. */
+export function checkedText(findProblem: (value: string) => string | undefined): v.GenericSchema<string> {
   return v.pipe(
     text,
     v.check(
-      (value) => problemOf(value) === undefined,
-      (issue) => problemOf(issue.input) ?? '',
+      (value) => findProblem(value) === undefined,
+      (issue) => findProblem(issue.input) ?? '',
     ),
   );
 }
@@ -99,14 +99,10 @@ export function checkInput<T>(
 ): T {
   const result = v.safeParse(schema, input);
   if (result.success) return result.output;
-  const subjectOf = typeof subject === 'string' ? (path: string): string => `${subject} ${path}`.trim() : subject;
-  throw new NacosError(code, describeIssues(result.issues, subjectOf));
-}
-
-export function describeIssues(issues: readonly v.BaseIssue<unknown>[], subjectOf: (path: string) => string): string {
-  const sentences = issues.map(({ path = [], message }) => {
+  const describeSubject = typeof subject === 'string' ? (path: string): string => `${subject} ${path}`.trim() : subject;
+  const sentences = result.issues.map(({ path = [], message }) => {
     const steps = path.map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${quote(String(key)).slice(1, -1)}`));
-    return `${subjectOf(steps.join('').replace(/^\./, ''))} ${message}.`;
+    return `${describeSubject(steps.join('').replace(/^\./, ''))} ${message}.`;
   });
-  return [...new Set(sentences)].join(' ');
+  throw new NacosError(code, [...new Set(sentences)].join(' '));
 }

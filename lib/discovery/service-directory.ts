@@ -16,8 +16,8 @@ import { Subscriptions } from './subscriptions.js';
 export class ServiceDirectory {
   readonly failover: FailoverReactor;
   readonly backups: FailoverBackups;
+  readonly subscriptions: Subscriptions;
   private readonly holder: ServiceInfoHolder;
-  private readonly subscriptions: Subscriptions;
   private readonly recentWrites = new RecentWrites(
     async (id) => this.subscriptions.isLive(id) && this.confirm(id),
     (id) => this.subscriptions.isLive(id) && this.tellWatchers(id),
@@ -54,14 +54,6 @@ export class ServiceDirectory {
       info: this.current(id),
       failure: this.subscriptions.getFailure(id)?.message,
     }));
-  }
-
-  get subscribedCount(): number {
-    return this.subscriptions.ids.size;
-  }
-
-  get subscribedChanged$(): Observable<unknown> {
-    return this.subscriptions.changed$;
   }
 
   /** What `lookUp` with `subscribe` would give, if that needs no wait. */
@@ -138,10 +130,6 @@ export class ServiceDirectory {
     this.holder.dropKept(id, instance);
   }
 
-  resync(): Promise<void> {
-    return this.subscriptions.resync();
-  }
-
   close(): void {
     this.isClosed = true;
     for (const part of [this.subscriptions, this.holder, this.recentWrites, this.failover, this.backups]) part.close();
@@ -152,7 +140,10 @@ export class ServiceDirectory {
     if (this.isClosed) throw closedError();
     const fixed = this.settings.fixedServices.get(id);
     if (fixed) return fixed;
-    if (!this.failover.isStarted) await this.startFailover();
+    if (!this.failover.isStarted) {
+      this.backups.start();
+      await this.failover.start();
+    }
     if (mode === 'follow') this.subscriptions.lookups.add(id);
     const usesMemory = mode !== 'ask' && this.subscriptions.isLive(id);
     const isFollowed = this.subscriptions.ids.has(id);
@@ -170,11 +161,6 @@ export class ServiceDirectory {
       if (!copy) throw error;
       return asStale(copy);
     }
-  }
-
-  private startFailover(): Promise<void> {
-    this.backups.start();
-    return this.failover.start();
   }
 
   private current(id: string): ServiceInfo | undefined {

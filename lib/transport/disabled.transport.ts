@@ -62,8 +62,7 @@ export class DisabledTransport implements Transport {
     updates$: this.updates,
     // An empty list only takes back a registration that has failed.
     setInstances: (_service, instances) => (instances.length > 0 ? rejectWrite() : doNothing()),
-    registerPersistent: rejectWrite,
-    deregisterPersistent: rejectWrite,
+    writePersistent: rejectWrite,
     query: async (service) => this.warnOfNoInstances(service),
     subscribe: async (service) => this.updates.next({ service, instances: this.warnOfNoInstances(service) }),
     unsubscribe: doNothing,

@@ -14,10 +14,9 @@ import type { Network, NodeClient } from './open-api/node-client.js';
 import type { AdminTransport } from './protocol/admin.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from './protocol/document.js';
 import type { DocumentVariant } from './protocol/gray.js';
-import { casConflict } from './server-errors.js';
+import { casConflict, kindOf } from './transport.error.js';
 import type { ServerListManager } from './server-list/server-list.manager.js';
 import { addressOf, type Server } from './server-list/server.js';
-import { kindOf } from './transport.error.js';
 import type {
   ConfigTransport,
   DocumentDetails,
@@ -49,7 +48,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
 
   constructor(protected readonly parts: NetworkParts) {
     const { settings, servers, http, context } = parts;
-    this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems);
+    this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems, this.closing.signal);
   }
 
   /** Resolves if the server answers at any of its addresses. It leaves nothing open. */
@@ -76,7 +75,6 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     this.closing.abort();
     for (const link of this.connections) link.close();
     this.requests$.complete();
-    this.auth.close();
   }
 
   protected abstract probeNode(node: ServerNode, signal: AbortSignal): Promise<void>;

@@ -1,4 +1,6 @@
+import { quote } from '../common/log.js';
 import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
+import { repeat } from '../common/waiting.js';
 
 /** What exactly went wrong, for code that must tell two errors with the same `code` apart. */
 export type FailureKind =
@@ -79,4 +81,112 @@ export function socketFailure(error: unknown): DialFailure {
   // A TLS alert that meets a write has the general code EPROTO, and only OpenSSL's words tell which alert it was.
   if (code === 'EPROTO' && /certificate|unknown ca/.test(why)) return { why, kind: 'bad-certificate' };
   return { why, kind: SOCKET_FAILURES.find(([pattern]) => pattern.test(code))?.[1] };
+}
+
+export interface ErrorReply {
+  readonly address: string;
+  /** An HTTP status, or gRPC's `errorCode`, which follows it. */
+  readonly status: number;
+  readonly message: string;
+  /** What we sent that the server might quote. */
+  readonly secrets: readonly (string | undefined)[];
+  /** The content of a publish. */
+  readonly content?: string;
+}
+
+const CODES = new Map<number, NacosErrorCode>([
+  [400, 'INVALID_ARGUMENT'],
+  [401, 'FORBIDDEN'],
+  [403, 'FORBIDDEN'],
+  [404, 'NOT_SUPPORTED'],
+  [405, 'NOT_SUPPORTED'],
+  [410, 'NOT_SUPPORTED'],
+  [413, 'LIMIT_EXCEEDED'],
+  [501, 'NOT_SUPPORTED'],
+  [502, 'UNAVAILABLE'],
+  [503, 'UNAVAILABLE'],
+  [504, 'UNAVAILABLE'],
+]);
+
+const KNOWN_WORDS =
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type|tag)|gray config version is over max count/i;
+/** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
+export const NO_PERMISSION = /authorization failed/i;
+const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
+/** Nacos 1 answers it with 500, which would look like an outage. */
+const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
+/** Nacos with embedded storage fails with this Java error. With MySQL it reports success. */
+const NO_SUCH_VARIANT = /oldConfigAllInfo4Gray\S* is null/;
+/** In a cluster with embedded storage, all nodes but the Raft leader say only this of a write that changed no row. */
+const NO_ROW_CHANGED = /ConsistencyException:[\s;]*$/;
+/** Its limit of requests a second over gRPC and over HTTP, and its limit of searches at once. Other 503s are outages. */
+const SLOW_DOWN = /Tps Flow restricted|tps over limit|server limit match/;
+const PIECE_LENGTH = 6;
+const MAX_WORDS_LENGTH = 1000;
+
+/** The one place where a server's "no" becomes our error. */
+export function translateRefusal({ address, status, message, secrets, content }: ErrorReply): NacosError {
+  if (message.includes('Cas publish fail')) return casConflict();
+  if (NO_SUCH_VARIANT.test(message))
+    return new TransportError('DOCUMENT_NOT_FOUND', 'No such variant.', 'no-such-variant');
+  if (status >= 500 && SLOW_DOWN.test(message)) {
+    return new TransportError(
+      'UNAVAILABLE',
+      `Nacos at ${address} limits its load, and turned the request away.`,
+      'throttled',
+    );
+  }
+  const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
+  // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
+  const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
+  if (content !== undefined && !words) {
+    const text = `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`;
+    return new TransportError(code, text, NO_ROW_CHANGED.test(message) ? 'no-row-changed' : undefined);
+  }
+  const kind = code === 'FORBIDDEN' && NO_PERMISSION.test(message) ? 'no-permission' : undefined;
+  const hint = BAD_NAMESPACE.test(message) ? ' A namespace is given by its id, not its display name.' : '';
+  return new TransportError(
+    code,
+    `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.${hint}`,
+    kind,
+  );
+}
+
+/** Of a gRPC request. */
+export function secretsIn(headers: Readonly<Record<string, string>>): ErrorReply['secrets'] {
+  return ['accessToken', 'Spas-SecurityToken', 'Spas-AccessKey', 'ak'].map((name) => headers[name]);
+}
+
+/** Masks each word that has a piece of a secret in it: a quoted secret may be cut short, escaped or encoded. */
+export function withoutSecrets(text: string, secrets: ErrorReply['secrets']): string {
+  const pieces = secrets
+    .flatMap((secret) => (secret ? [secret, encodeURIComponent(secret)] : []))
+    .flatMap(cutIntoPieces);
+  const mask = (word: string): string => (pieces.some((piece) => word.includes(piece)) ? '***' : word);
+  return text.trim().slice(0, MAX_WORDS_LENGTH).replace(/\S+/g, mask);
+}
+
+function cutIntoPieces(secret: string): string[] {
+  const length = Math.max(1, secret.length - PIECE_LENGTH + 1);
+  return Array.from({ length }, (_, start) => secret.slice(start, start + PIECE_LENGTH));
+}
+
+export function beingWritten(): NacosError {
+  return new TransportError('SERVER_ERROR', 'The server is rewriting the document just now.', 'being-written');
+}
+
+/** A read that meets a write is rejected, and succeeds a moment later. */
+export function retryWhileBeingWritten<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  return repeat(read, { forMs: 500, signal, onError: (error) => kindOf(error) === 'being-written' });
+}
+
+export function casConflict(): NacosError {
+  return new NacosError('CAS_CONFLICT', 'The document has changed: its MD5 is no longer the one given as casMd5.');
+}
+
+/** For config patterns and MCP servers, Nacos 3.0 checks a permission without looking at the request's namespace. */
+export function explainGlobalPermission(error: unknown): never {
+  if (kindOf(error) !== 'no-permission') throw error;
+  const hint = 'For MCP servers and patterns of documents, Nacos 3.0 checks the rights to the namespace public.';
+  throw new TransportError('FORBIDDEN', `${messageOf(error)} ${hint}`, 'no-permission');
 }

@@ -72,8 +72,7 @@ export interface NamingTransport {
   readonly isPolled?: boolean;
   /** Makes these the ephemeral instances that we hold for the service. Calls for one service must not overlap. */
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void>;
-  registerPersistent(service: ServiceKey, instance: Instance): Promise<void>;
-  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void>;
+  writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void>;
   query(service: ServiceKey): Promise<readonly Instance[]>;
   /**
    * The current list has gone through `updates$` when this resolves. Subscribing again reads it again. Where the server

@@ -21,23 +21,23 @@ describe.each(TRANSPORTS)('a lookup over %s', (transport) => {
     const { naming, parts, transport: wire } = await connect();
     await naming.registerInstance('stock', { ip, port: 1, metadata: { version: 'v2' } });
     const first = await naming.getAllInstances('stock');
-    await parts.directory.resync();
+    await parts.directory.subscriptions.resync();
     const requests = collect(wire.requests$);
     expect(await naming.getAllInstances('stock')).toBe(first);
     expect(await naming.selectInstances('stock', { metadata: { version: 'v2' } })).toEqual(first);
     expect(await naming.selectOneHealthyInstance('stock')).toBe(first[0]);
     expect(requests.values).toEqual([]);
-    await parts.directory.resync();
-    expect(parts.directory.subscribedCount).toBe(1);
-    await parts.directory.resync();
-    expect(parts.directory.subscribedCount).toBe(0);
+    await parts.directory.subscriptions.resync();
+    expect(parts.directory.subscriptions.ids.size).toBe(1);
+    await parts.directory.subscriptions.resync();
+    expect(parts.directory.subscriptions.ids.size).toBe(0);
   });
 
   it('with subscribe: false asks the server, whether the service is followed or not', async () => {
     const { naming, options, parts, transport: wire } = await connect();
     const other = (await startApp(options)).naming;
     expect(await naming.getAllInstances('stock', { subscribe: false })).toEqual([]);
-    expect(parts.directory.subscribedCount).toBe(0);
+    expect(parts.directory.subscriptions.ids.size).toBe(0);
     await naming.getAllInstances('stock');
     await other.registerInstance('stock', { ip, port: 1 });
     const requests = collect(wire.requests$);
@@ -102,7 +102,7 @@ it('lookups of unknown names neither pile up nor end the subscription of a real 
   await naming.registerInstance('stock', { ip, port: 1 });
   await naming.getAllInstances('stock');
   await Promise.all(Array.from({ length: 150 }, (_, index) => naming.getAllInstances(`unknown-${index}`)));
-  expect(parts.directory.subscribedCount).toBe(101);
+  expect(parts.directory.subscriptions.ids.size).toBe(101);
   await eventually(() => nacos.subscriberCount('unknown-0') === 0);
   expect(nacos.subscriberCount('stock')).toBe(1);
 });
@@ -116,7 +116,7 @@ it('over HTTP, lookups poll at most 300 services, and ask for the others', async
   const { naming, parts } = await startApp({ ...options, transport: 'http', intervals: NO_POLLS });
   const lists = await Promise.all(names.map((name) => naming.getAllInstances(name)));
   expect(lists.flat()).toHaveLength(310);
-  expect(parts.directory.subscribedCount).toBe(300);
+  expect(parts.directory.subscriptions.ids.size).toBe(300);
 });
 
 it('keeps apart filters and groups that look alike', async () => {

@@ -53,8 +53,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       namesOf(100).map((name) => naming.selectOneHealthyInstance(name).catch((e) => e.code)),
     );
     expect(new Set(codes)).toEqual(new Set(['NO_INSTANCE']));
-    await parts.directory.resync();
-    await parts.directory.resync();
+    await parts.directory.subscriptions.resync();
+    await parts.directory.subscriptions.resync();
     expect(parts.directory.subscribed()).toEqual([]);
     expect(parts.directory['holder'].ids()).toEqual([]);
     expect(nacos.subscriberCount('service-0')).toBe(0);
@@ -91,5 +91,5 @@ it('in an outage, waiting lookups fail together and not one timeout after anothe
   );
   expect(new Set(codes)).toEqual(new Set(['UNAVAILABLE']));
   expect(requests.values.length).toBeLessThanOrEqual(32);
-  expect(parts.directory.subscribedCount).toBe(100);
+  expect(parts.directory.subscriptions.ids.size).toBe(100);
 });

@@ -2,7 +2,7 @@ import { BehaviorSubject, NEVER, type Observable } from 'rxjs';
 import type { Connection, ConnectionState } from '../../lib/common/connection.js';
 import type { ConnectionSettings } from '../../lib/transport/connection.settings.js';
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
-import { translateRefusal } from '../../lib/transport/server-errors.js';
+import { translateRefusal } from '../../lib/transport/transport.error.js';
 import type { MemoryNacos } from '../memory/memory-nacos.js';
 import { Refusal } from '../memory/refusal.js';
 import { type ClientInfo, ClientSession } from '../memory/watchers.js';

@@ -121,9 +121,10 @@ function createNamingTransport(session: MemorySession): NamingTransport {
         session.hold(slot, () => () => registry.empty(ref, owner));
       });
     },
-    registerPersistent: (service, instance) =>
-      about(service, (ref) => registry.registerPersistent(ref, nacos.checkInstance(instance))),
-    deregisterPersistent: (service, instance) => about(service, (ref) => registry.deregisterPersistent(ref, instance)),
+    writePersistent: (verb, service, instance) =>
+      verb === 'register'
+        ? about(service, (ref) => registry.registerPersistent(ref, nacos.checkInstance(instance)))
+        : about(service, (ref) => registry.deregisterPersistent(ref, instance)),
     query: (service) => about(service, (ref) => registry.lookUp(ref)),
     subscribe: (service) =>
       about(service, (ref) => {

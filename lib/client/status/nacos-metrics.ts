@@ -82,7 +82,7 @@ export class NacosMetrics {
       }
       result.observe(instruments.documents, documents.watchedDocuments, this.attributes);
       result.observe(instruments.rejected, documents.rejectedEdits, this.attributes);
-      result.observe(instruments.services, directory.subscribedCount, this.attributes);
+      result.observe(instruments.services, directory.subscriptions.ids.size, this.attributes);
       result.observe(instruments.failover, Number(directory.failover.isOn), this.attributes);
       for (const { name, isHolder } of elections.statuses().filter(({ kind }) => kind === 'election')) {
         result.observe(instruments.leader, Number(isHolder), { ...this.attributes, 'nacos.election': name });

@@ -94,7 +94,7 @@ export class NacosStatus {
       registration: registration.state.phase,
       refreshes: documents.refreshes,
       watchedDocuments: documents.watchedDocuments,
-      subscribedServices: directory.subscribedCount,
+      subscribedServices: directory.subscriptions.ids.size,
       rejectedEdits: documents.rejectedEdits,
     });
   }
@@ -146,7 +146,7 @@ export class NacosStatus {
       ),
       context.problems.changed$,
       documents.reportChanged$,
-      directory.subscribedChanged$,
+      directory.subscriptions.changed$,
     );
     return throttled(transport.stateChanged$, routine$, () => this.summary());
   }

@@ -2,7 +2,7 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { typeByExtension, typeNamed } from '../../transport/protocol/document-type.js';
 import { describeDocument, type DocumentKey } from '../../transport/protocol/document.js';
 import { describeVariant } from '../../transport/protocol/gray.js';
-import { casConflict } from '../../transport/server-errors.js';
+import { casConflict } from '../../transport/transport.error.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
 import type { PublishOptions } from '../config.types.js';
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { unescape } from 'node:querystring';
@@ -93,7 +93,7 @@ export function isOwnBackup(text: string, id: string): boolean {
 }
 
 function computeChecksum(service: object): string {
-  return createHash('sha256').update(JSON.stringify(service)).digest('hex');
+  return hash('sha256', JSON.stringify(service));
 }
 
 /** The file's name decides, as in Java, so that a copied file needs no edit. */

@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import { hasCode } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { type Instance, type ServiceKey, serviceId, toInstance } from '../../transport/protocol/instance.js';
+import { type Instance, serviceId, type ServiceKey, toInstance } from '../../transport/protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
 import type { WriteResult } from '../naming.options.js';
 import { listServiceNames } from '../service-names.js';
@@ -33,6 +33,8 @@ export class PersistentInstances {
   private readonly byAddress = new Map<string, WantedAtAddress>();
   private readonly writes: Reconciler<string>;
 
+  readonly changed$: Observable<unknown>;
+
   constructor(
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
@@ -43,10 +45,7 @@ export class PersistentInstances {
       apply: (id) => this.write(id),
       problemOf: (id, error) => this.byAddress.get(id) && writeProblem(this.byAddress.get(id)!.service, error),
     });
-  }
-
-  get changed$(): Observable<unknown> {
-    return this.writes.settled$;
+    this.changed$ = this.writes.settled$;
   }
 
   list(): RegisteredInstance[] {
@@ -125,7 +124,7 @@ export class PersistentInstances {
     for (const removal of Array.from(removals)) {
       const instances = 'instance' in removal ? [removal.instance] : await this.candidatesAt(service, removal.address);
       for (const instance of instances) {
-        await this.transport.deregisterPersistent(service, instance);
+        await this.transport.writePersistent('deregister', service, instance);
         this.onConfirmed({ service, instance, isRemoval: true });
       }
       removals.delete(removal);
@@ -133,7 +132,7 @@ export class PersistentInstances {
       if (instances.length > 0) for (const instance of registered.values()) unwritten.add(instance);
     }
     for (const instance of Array.from(unwritten)) {
-      await this.transport.registerPersistent(service, instance);
+      await this.transport.writePersistent('register', service, instance);
       unwritten.delete(instance);
       this.onConfirmed({ service, instance, isRemoval: false });
     }

@@ -32,7 +32,6 @@ const UNKNOWN_USER_RETRY_MS = 500;
 
 /** Holds the token and renews it before it expires. When the server rejects it, all requests share one new login. */
 export class Authenticator {
-  private readonly closing = new AbortController();
   private readonly backoff = new Backoff();
   private credentials: AccessCredentials = {};
   private renewAt = Infinity;
@@ -49,7 +48,11 @@ export class Authenticator {
     private readonly settings: ConnectionSettings,
     private readonly login: Login,
     private readonly problems: ProblemRegistry,
-  ) {}
+    /** Aborts when the transport closes. */
+    private readonly signal: AbortSignal,
+  ) {
+    signal.addEventListener('abort', () => clearTimeout(this.renewal));
+  }
 
   async run<T>(request: (credentials: AccessCredentials) => Promise<T>): Promise<T> {
     // After a failed login we still send the request: a server with auth off checks passwords, but needs no token.
@@ -67,11 +70,6 @@ export class Authenticator {
         if (tries > 1 || !(await this.replace(credentials, error))) throw explain(error, this.credentials);
       }
     }
-  }
-
-  close(): void {
-    this.closing.abort();
-    clearTimeout(this.renewal);
   }
 
   /** Logs in again after a rejection, and tells whether there are new credentials to try. */
@@ -96,7 +94,7 @@ export class Authenticator {
 
   /** A server that has just started gives the same answer as for a wrong user name, so we ask again. */
   private async waitForAccounts(): Promise<void> {
-    const { signal } = this.closing;
+    const { signal } = this;
     while (this.mayBeLoadingAccounts() && !signal.aborted) {
       await pause(UNKNOWN_USER_RETRY_MS, signal);
       if (!signal.aborted) await this.refresh();
@@ -125,7 +123,7 @@ export class Authenticator {
 
   private planRenewal(): void {
     clearTimeout(this.renewal);
-    if (this.renewAt === Infinity || this.closing.signal.aborted) return;
+    if (this.renewAt === Infinity || this.signal.aborted) return;
     const dueInMs = Math.max(this.renewAt, this.failure ? this.nextLoginAt : 0) - performance.now();
     const pauseMs = Math.min(MAX_TIMER_MS, Math.max(dueInMs, this.failure ? this.settings.intervals.loginMs : 0));
     this.renewal = setTimeout(() => void this.refresh(), pauseMs).unref();
@@ -134,7 +132,7 @@ export class Authenticator {
   private async obtain(): Promise<void> {
     const askedAt = performance.now();
     const { username, password = '', accessKey, secretKey = '', securityToken } = await this.readCredentials();
-    const token = username ? await this.login.request(username, password, this.closing.signal) : undefined;
+    const token = username ? await this.login.request(username, password, this.signal) : undefined;
     const regionId = this.settings.signatureRegionId;
     const keys = accessKey ? { accessKey, secretKey, securityToken, regionId } : undefined;
     const keysRotate = keys && typeof this.settings.credentials === 'function';

@@ -6,10 +6,16 @@ import { NacosError } from '../../common/nacos.error.js';
 import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
 import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
 import { addressOf } from '../server-list/server.js';
-import { type ConnectionSettings, buildGrpcTarget, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
+import { buildGrpcTarget, type ConnectionSettings, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
-import { secretsIn, withoutSecrets } from '../server-errors.js';
-import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
+import {
+  type DialFailure,
+  noAnswerWithin,
+  secretsIn,
+  socketFailure,
+  unreachable,
+  withoutSecrets,
+} from '../transport.error.js';
 import { GrpcStream, MAX_CLIENT_MESSAGE_BYTES, type StreamEnd } from './grpc-stream.js';
 
 /** The longest that a request waits behind other messages, as a number of request timeouts. */

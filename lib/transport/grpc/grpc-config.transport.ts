@@ -10,8 +10,7 @@ import { toGrayName } from '../protocol/gray.js';
 import type { WireConfigKey } from '../protocol/messages.js';
 import { tenantOf } from '../protocol/names.js';
 import type { CheckedPush } from '../protocol/replies.js';
-import { retryWhileBeingWritten } from '../server-errors.js';
-import { kindOf } from '../transport.error.js';
+import { kindOf, retryWhileBeingWritten } from '../transport.error.js';
 import { type ConfigTransport, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 

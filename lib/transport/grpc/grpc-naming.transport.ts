@@ -7,7 +7,7 @@ import type { NamingTransport, ServiceUpdate } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 import { writeInstance } from '../open-api/naming.api.js';
 import type { NodeClient } from '../open-api/node-client.js';
-import { type Instance, instanceId, type ServiceKey, serviceId } from '../protocol/instance.js';
+import { type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import type { WireServiceKey } from '../protocol/messages.js';
 import type { CheckedPush } from '../protocol/replies.js';
 
@@ -55,12 +55,11 @@ export class GrpcNamingTransport implements NamingTransport {
     return this.runner.call(operation, (node) => this.write(node, service, instances), { repeatable: false });
   }
 
-  registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.writePersistent('register', service, instance);
-  }
-
-  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.writePersistent('deregister', service, instance);
+  writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
+    return this.runner.call(`naming.${verb}`, async (node) => {
+      if (!(await node.traits.has('persistentOverGrpc'))) return writeInstance(node, verb, service, instance);
+      await sendInstance(node, 'PersistentInstanceRequest', verb, service, instance);
+    });
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
@@ -135,13 +134,6 @@ export class GrpcNamingTransport implements NamingTransport {
     }
     setOrDelete(held, id, wanted.size > 0 ? wanted : undefined);
     setOrDelete(confirmed, id, wanted.size > 0 ? instances : undefined);
-  }
-
-  private writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call(`naming.${verb}`, async (node) => {
-      if (!(await node.traits.has('persistentOverGrpc'))) return writeInstance(node, verb, service, instance);
-      await sendInstance(node, 'PersistentInstanceRequest', verb, service, instance);
-    });
   }
 
   private getState(session: GrpcSession): SessionState {

@@ -18,7 +18,7 @@ import { type PatternTransport, TooManyMatchesError } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import type { CheckedPush, PatternChange } from '../protocol/replies.js';
-import { explainGlobalPermission } from '../server-errors.js';
+import { explainGlobalPermission } from '../transport.error.js';
 
 /** One pattern on one session. */
 interface PatternState {

@@ -4,9 +4,8 @@ import { type Deferred, deferred, repeat } from '../../common/waiting.js';
 import { toGrayLabels } from '../protocol/gray.js';
 import type { Payload } from '../protocol/payload.codec.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
-import { beingWritten, secretsIn, translateRefusal } from '../server-errors.js';
+import { beingWritten, secretsIn, STILL_STARTING, translateRefusal } from '../transport.error.js';
 import { IdleTimeout } from '../idle-timeout.js';
-import { STILL_STARTING } from '../transport.error.js';
 import { Session } from '../link/session.js';
 import { GrpcChannel } from './grpc-channel.js';
 import {

@@ -6,7 +6,7 @@ import { type NetworkParts, NetworkTransport } from '../network.transport.js';
 import { type McpDefinition, type McpRelease, toWireRelease } from '../protocol/mcp.js';
 import { WireError } from '../protocol/messages.js';
 import type { CheckedPush } from '../protocol/replies.js';
-import { explainGlobalPermission } from '../server-errors.js';
+import { explainGlobalPermission } from '../transport.error.js';
 import type { Server } from '../server-list/server.js';
 import type { McpTransport } from '../transport.js';
 import { GrpcConfigTransport } from './grpc-config.transport.js';

@@ -35,12 +35,8 @@ export class HttpNamingTransport implements NamingTransport {
     return this.heartbeats.set(service, instances);
   }
 
-  registerPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call('naming.register', (node) => writeInstance(node, 'register', service, instance));
-  }
-
-  deregisterPersistent(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call('naming.deregister', (node) => writeInstance(node, 'deregister', service, instance));
+  writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
+    return this.runner.call(`naming.${verb}`, (node) => writeInstance(node, verb, service, instance));
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {

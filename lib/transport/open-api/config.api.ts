@@ -5,7 +5,7 @@ import { signConfigRequest } from '../auth/signing.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
-import { beingWritten, casConflict, retryWhileBeingWritten } from '../server-errors.js';
+import { beingWritten, casConflict, retryWhileBeingWritten } from '../transport.error.js';
 import type { DocumentWrite } from '../transport.js';
 import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';

@@ -3,7 +3,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import type { AccessCredentials } from '../auth/signing.js';
 import { buildBaseUrl, CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
 import type { Session } from '../link/session.js';
-import { NO_PERMISSION, translateRefusal } from '../server-errors.js';
+import { NO_PERMISSION, translateRefusal } from '../transport.error.js';
 import { addressOf } from '../server-list/server.js';
 import { ServerTraits } from '../server-versions.js';
 import type { HttpClient, HttpReply, HttpRequest } from './http-client.js';

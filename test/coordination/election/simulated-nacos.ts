@@ -2,7 +2,7 @@ import { BehaviorSubject, Subject } from 'rxjs';
 import type { ConnectionState } from '../../../lib/common/connection.js';
 import { NacosError } from '../../../lib/common/nacos.error.js';
 import { ABSENT_MD5, type DocumentKey, md5Of, type StoredDocument } from '../../../lib/transport/protocol/document.js';
-import { casConflict } from '../../../lib/transport/server-errors.js';
+import { casConflict } from '../../../lib/transport/transport.error.js';
 import type { DocumentWrite, ListenEntry } from '../../../lib/transport/transport.js';
 import type { Machine, SimulatedClock } from './simulated-clock.js';
 
