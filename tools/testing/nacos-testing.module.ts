@@ -67,7 +67,7 @@ export class NacosTestingModule {
   }
 }
 
-/** Each module gets a Nacos of its own, unless one is given to share. */
+/** @internal Each module gets a Nacos of its own, unless one is given to share. */
 export function setUpInMemory(stateFor: (name?: string) => NacosOverrideOptions, shared?: MemoryNacos): SetupFactory {
   return async (options, name) => {
     const state = stateFor(name);
