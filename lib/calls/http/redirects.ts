@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { Stream } from 'node:stream';
 import { authorityOf, parseServiceId } from '../../transport/protocol/instance.js';
-import { type Message, type Origin, originOfUrl, type Reply } from '../../common/http/sender.js';
+import { type Message, type Origin, parseOrigin, type Reply } from '../../common/http/sender.js';
 import { pathWithQuery, withoutPort } from './service-url.js';
 
 /** One request of a chain of redirects. */
@@ -37,7 +37,7 @@ export function nextHop(from: Hop, reply: Reply, service: string, instance: Orig
     throw redirectError('ERR_FR_REDIRECTION_FAILURE', 'Redirected request failed: the Location is not an HTTP URL');
   }
   const isByName = url.hostname === withoutPort(parseServiceId(service).name).toLowerCase();
-  const origin = isByName ? instance : originOfUrl(url);
+  const origin = isByName ? instance : parseOrigin(url);
   const { method, body } = from.message;
   const becomesGet = reply.status === 303 ? method !== 'HEAD' : reply.status < 303 && method === 'POST';
   if (!becomesGet && body instanceof Stream) return undefined;

@@ -112,7 +112,7 @@ export class Sender {
   }
 }
 
-export function originOfUrl({ protocol, hostname, port }: URL): Origin {
+export function parseOrigin({ protocol, hostname, port }: URL): Origin {
   const secure = protocol === 'https:';
   return { secure, host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) || (secure ? 443 : 80) };
 }

@@ -43,7 +43,7 @@ export class CacheFolder {
   ) {}
 
   /** Where the records whose paths start with `path` lie. */
-  folderOf([kind, ...names]: RecordPath): string | undefined {
+  locateFolder([kind, ...names]: RecordPath): string | undefined {
     return this.root && join(this.root, kind, ...names.map(safeName));
   }
 
@@ -99,10 +99,10 @@ export class CacheFolder {
   private locateFile(path: RecordPath): string {
     const [kind, ...names] = path;
     const name = names.pop();
-    if (name === undefined) return this.folderOf(path) + RECORD_EXTENSION;
+    if (name === undefined) return this.locateFolder(path) + RECORD_EXTENSION;
     const key = JSON.stringify([kind, names]);
     let folder = this.knownFolders.get(key);
-    if (folder === undefined) this.knownFolders.set(key, (folder = this.folderOf([kind, ...names])!));
+    if (folder === undefined) this.knownFolders.set(key, (folder = this.locateFolder([kind, ...names])!));
     return `${folder}${sep}${safeName(name)}${RECORD_EXTENSION}`;
   }
 

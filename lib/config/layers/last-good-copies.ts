@@ -28,7 +28,7 @@ export class LastGoodCopies {
   }
 
   get folder(): string | undefined {
-    return this.cache.folderOf(['config-last-good', this.app]);
+    return this.cache.locateFolder(['config-last-good', this.app]);
   }
 
   /** For an outage: the document as the app last ran with it. */

@@ -4,7 +4,7 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { firstValueFrom } from 'rxjs';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
-import { type Abortable, originOfUrl, Sender } from '../../common/http/sender.js';
+import { type Abortable, parseOrigin, Sender } from '../../common/http/sender.js';
 
 export interface WireRequest {
   readonly method: string;
@@ -43,7 +43,7 @@ export class HttpConnections {
     const owner: Abortable = {};
     signal.addEventListener('abort', () => owner.onAbort?.(new Error('aborted')));
     const message = { method, path: url.pathname + url.search, headers, body: createBody(), stream: true };
-    return (await this.sender.send(originOfUrl(url), message, owner)) as WireResponse;
+    return (await this.sender.send(parseOrigin(url), message, owner)) as WireResponse;
   });
 
   /** An agent reads its options for each request, and keeps the connections of different certificates apart. */
