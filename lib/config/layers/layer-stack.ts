@@ -17,6 +17,7 @@ import { LastGoodCopies } from './last-good-copies.js';
 import type { ConfigSettings, LayerSpec } from './layer-plan.js';
 import { LiveValues } from './live-values.js';
 import { LocalFiles } from './local-files.js';
+import { findOutcome, type LayerOutcomes } from './outcomes.js';
 
 type Edits = ReadonlyMap<DocumentLayer, DocumentVersion>;
 
@@ -65,6 +66,15 @@ export class LayerStack {
     this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
+  }
+
+  get outcomes(): LayerOutcomes {
+    const layers = this.layers.filter(({ spec }) => !spec.file);
+    return {
+      list: () =>
+        layers.map(({ spec, document }) => ({ key: spec.key, refresh: spec.refresh, outcome: findOutcome(document) })),
+      changed$: this.store.reportChanged$,
+    };
   }
 
   /** `bindings` are checked before anything is saved as good. */
