@@ -2,7 +2,7 @@ export type { RemoteOptions, ServiceClientOptions } from './calls/client/service
 export type { ServiceFetch } from './calls/http/service-fetch.js';
 export { NacosGrpcResolver } from './calls/nacos-grpc-resolver.js';
 export { NacosHttpService } from './calls/nacos-http.service.js';
-export type { ProxyRouter, ProxyTarget, ServiceProxy } from './calls/routing.options.js';
+export type { ProxyReply, ProxyRouter, ProxyTarget, ServiceProxy } from './calls/routing.options.js';
 export type { NacosRequestConfig, NacosRequestInit, RoutingOptions } from './calls/routing.options.js';
 export * from './client/index.js';
 export { remote } from './nest/calls/remote.js';

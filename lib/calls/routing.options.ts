@@ -34,6 +34,14 @@ export interface ProxyTarget {
   readonly headers?: Readonly<OutgoingHttpHeaders>;
   /** As for `fetch`, but `timeoutMs` covers only the wait for the reply's headers. */
   readonly nacos?: NacosRequestInit['nacos'];
+  /** Runs before the service's reply is sent. It may change `reply`, or give the members to replace. */
+  readonly onResponse?: (reply: ProxyReply) => unknown;
+}
+
+/** The head of a forwarded reply. Names are in lower case, and `undefined` removes a header. */
+export interface ProxyReply {
+  status: number;
+  headers: OutgoingHttpHeaders;
 }
 
 /** `path` is still percent-encoded. Return nothing to leave the request to the app. Throw to refuse it. */

@@ -4,31 +4,41 @@ import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import type { ServiceHttp } from '../http/service-http.js';
 import type { ProxyRouter, ServiceProxy } from '../routing.options.js';
-import { callTarget, endToEndHeaders, requestPath, sendReply, sendStatus } from './forward.js';
-
-const SWITCHING_PROTOCOLS = 101;
+import { Exchange, sendStatus } from './forward.js';
+import { countHopsLeft, parseTarget } from './headers.js';
 
 export function createProxy(http: ServiceHttp, router: ProxyRouter): ServiceProxy {
-  /** Gives `false` if the request has no route. */
-  const forward = async (request: IncomingMessage, response: ServerResponse): Promise<boolean> => {
-    const target = await router(requestPath(request), request);
-    if (!target) return false;
-    const exchange = { request, response, target };
-    const reply = await callTarget(http, exchange);
-    if (reply) sendReply(exchange, reply);
+  /** Gives `false` if the request is the app's own. */
+  const forward = async (request: IncomingMessage, response: ServerResponse, socket: Socket): Promise<boolean> => {
+    const asked = parseTarget(request);
+    const target = await router(asked.path, request);
+    if (!target || countHopsLeft(request) === 0) return false;
+    if (!response.socket && !socket.destroyed) await waitForTurn(request, response);
+    const exchange = new Exchange(request, response, asked, target);
+    const reply = await exchange.call(http);
+    if (reply) await exchange.answer(reply);
     // The drain waits for an answer, even to a client that has gone.
-    if (response.destroyed) response.end();
+    if (socket.destroyed) response.end();
     return true;
   };
   const middleware = (...[request, response, next]: Parameters<ServiceProxy>): void => {
+    const { socket } = request;
     // A client that has gone in the middle of its body is no fault of the app's.
-    const fail = (error: unknown): unknown => (request.readableAborted ? response.end() : next(error));
-    void forward(request, response).then((isForwarded) => isForwarded || next(), fail);
+    const fail = (error: unknown): unknown => (socket.destroyed ? response.end() : next(error));
+    void forward(request, response, socket).then((isForwarded) => isForwarded || next(), fail);
   };
   function upgrade(this: unknown, request: IncomingMessage, _socket: unknown, head: Buffer): void {
     void forwardUpgrade(http, router, this instanceof EventEmitter ? (this as Server) : undefined, request, head);
   }
   return Object.assign(middleware, { upgrade });
+}
+
+/** A pipelined request waits for the replies before it. Until then its response has no socket, and never hears of a close. */
+function waitForTurn(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+  return new Promise((resolve) => {
+    response.once('socket', resolve);
+    request.once('close', resolve);
+  });
 }
 
 /** Handles one `upgrade` event. It never rejects. `server` is missing if a listener of the user's has passed the event on. */
@@ -50,22 +60,22 @@ async function forwardUpgrade(
 
   let response: ServerResponse | undefined;
   try {
-    const target = await router(requestPath(request), request);
-    if (socket.destroyed || (!target && hasOtherListeners)) return;
+    const asked = parseTarget(request);
+    const target = await router(asked.path, request);
+    if (!target && hasOtherListeners) return;
+    // Node no longer watches this socket, and keeps it half open when the client leaves.
+    const leave = (): unknown => socket.destroy();
+    if (socket.readableEnded || socket.destroyed) return void leave();
+    socket.once('end', leave);
     response = responseTo(request);
     if (!target) return sendStatus(response, 404);
-    const exchange = { request, response, target };
-    const reply = await callTarget(http, exchange, true);
-    if (!reply) return;
-    if (reply.status !== SWITCHING_PROTOCOLS) return sendReply(exchange, reply);
-    response.writeHead(reply.status, {
-      ...endToEndHeaders(reply.headers),
-      connection: 'Upgrade',
-      upgrade: 'websocket',
-    });
-    response.flushHeaders();
-    response.detachSocket(socket);
-    socket.unshift(head);
+    const exchange = new Exchange(request, response, asked, target);
+    const reply = await exchange.call(http, true);
+    // A socket tells of its end only once its bytes have been read.
+    if (!reply || !(await exchange.answer(reply))) return void socket.resume();
+    // Without a body, `end` sends only the head. Taken off the socket at once, it does not close it.
+    response.removeAllListeners('finish').end().detachSocket(socket);
+    socket.off('end', leave).unshift(head);
     join(socket, reply.body as Socket);
   } catch (error) {
     // Nest's exceptions, such as `UnauthorizedException`, have a status.

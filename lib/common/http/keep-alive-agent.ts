@@ -22,11 +22,28 @@ const AXIOS_TCP_PROBE_MS = 60_000;
 /** With Node's default, each chunk of a streamed upload is a system call of its own. */
 const WRITE_AHEAD_BYTES = 1024 * 1024;
 
+type Done = (error?: Error | null) => void;
+
+/**
+ * A server that refuses an upload may answer and close while we still write. A failed write would destroy the socket with
+ * that answer unread. Reading tells of the close anyway.
+ */
+function readPastFailedWrites(socket: Socket): Socket {
+  const [write, writev] = [socket._write.bind(socket), socket._writev!.bind(socket)];
+  const ignoringClose =
+    (done: Done): Done =>
+    (error) =>
+      done(error && /^(?:EPIPE|ECONNRESET)$/.test(String((error as NodeJS.ErrnoException).code)) ? null : error);
+  socket._write = (chunk, encoding, done) => write(chunk, encoding, ignoringClose(done));
+  socket._writev = (chunks, done) => writev(chunks, ignoringClose(done));
+  return socket;
+}
+
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
 export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: AgentSettings): Agent {
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
     override createConnection(...args: unknown[]): Socket {
-      const socket = super.createConnection(...args);
+      const socket = readPastFailedWrites(super.createConnection(...args));
       let isOpening = true;
       const giveUp = (): void => {
         const error = new Error(`No connection within ${connectTimeoutMs} ms`);

@@ -66,7 +66,8 @@ export class Sender {
 
   readonly send: Send = ({ secure, host, port }, message, owner) =>
     new Promise((resolve, reject) => {
-      const { method, path, headers, body } = message;
+      const { method, path, body } = message;
+      const headers = prepareHeaders(message.headers);
       const agent = secure ? (message.httpsAgent ?? this.httpsAgent) : (message.httpAgent ?? this.httpAgent);
       // Looked up for each request, because tracing agents and test interceptors replace this function.
       const request = (secure ? https : http).request({ host, port, method, path, headers, agent });
@@ -117,6 +118,14 @@ export function parseOrigin({ protocol, hostname, port }: URL): Origin {
   return { secure, host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) || (secure ? 443 : 80) };
 }
 
+/** Leaves out what is `undefined`. The length comes last, since Node garbles a Content-Disposition that follows it. */
+function prepareHeaders({ 'content-length': length, ...given }: OutgoingHttpHeaders): OutgoingHttpHeaders {
+  const headers: OutgoingHttpHeaders = {};
+  for (const name in given) if (given[name] !== undefined) headers[name] = given[name];
+  if (length !== undefined) headers['content-length'] = length;
+  return headers;
+}
+
 function collect(content: Readable, give: (body: Buffer) => void, fail: (error: Error) => void): void {
   const chunks: Buffer[] = [];
   content.on('data', (chunk: Buffer) => chunks.push(chunk));
@@ -136,7 +145,9 @@ export function failWhenSilent(request: ClientRequest, content: Readable, idleMs
 
 function writeWhole(request: ClientRequest, body: Buffer): void {
   if (!request.hasHeader('transfer-encoding')) request.setHeader('Content-Length', body.length);
-  request.end(body);
+  // Not `end(body)`, which makes Node garble the bytes of a Content-Disposition.
+  request.write(body);
+  request.end();
 }
 
 function upload(request: ClientRequest, body: Readable, fail: (error: Error) => void): void {

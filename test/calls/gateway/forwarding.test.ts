@@ -8,14 +8,14 @@ import { buffer, json, text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
-import { ConfigManager, NacosHttpService, NamingService, type ProxyRouter } from '../../lib/index.js';
-import { useGateway } from '../../sample/recipes/gateway.js';
-import { deadPort, type Handler, startBackend } from '../calls/helpers.js';
-import { nacosWith } from '../config/support.js';
-import { createStock, PLATFORMS } from '../registration/helpers.js';
-import { certificates } from '../support/certificates.js';
-import { cleanup } from '../support/cleanup.js';
-import { eventually } from '../support/wait.js';
+import { ConfigManager, NacosHttpService, NamingService, type ProxyRouter } from '../../../lib/index.js';
+import { useGateway } from '../../../sample/recipes/gateway.js';
+import { deadPort, type Handler, startBackend } from '../helpers.js';
+import { nacosWith } from '../../config/support.js';
+import { createStock, PLATFORMS } from '../../registration/helpers.js';
+import { certificates } from '../../support/certificates.js';
+import { cleanup } from '../../support/cleanup.js';
+import { eventually } from '../../support/wait.js';
 
 const routesTo = (service: string) => `gateway.routes: [{ prefix: /stock/, service: ${service} }]`;
 
@@ -76,6 +76,7 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
       'x-forwarded-for': '10.0.0.1, 127.0.0.1',
       'x-forwarded-host': `127.0.0.1:${port}`,
       'x-forwarded-proto': 'http',
+      via: '1.1 gateway',
     });
     expect(await json(await send('/own', { method: 'POST', headers }, '{"a":1}'))).toEqual({ a: 1 });
 
