@@ -86,9 +86,13 @@ export class Calls implements Feature {
 
   /** A fault of Nacos never fails a call, unless it leaves the app's own list with no instance for it. */
   private async callDuringFaults(app: App, way: Way, lane: string | undefined) {
-    let hadNone = portsFor(lane, this.providers.knownTo(app)).length === 0;
+    const { ports, withdrawn } = this.providers;
+    // An app's calls know of its own deregistration before its list does.
+    const hasNone = (endpoints?: Endpoint[]) =>
+      portsFor(lane, endpoints?.filter(({ port }) => !withdrawn.has(app) || port !== ports[app.index])).length === 0;
+    let hadNone = hasNone(this.providers.knownTo(app));
     const onList = (receiver: App, endpoints: Endpoint[]) => {
-      hadNone ||= receiver === app && portsFor(lane, endpoints).length === 0;
+      hadNone ||= receiver === app && hasNone(endpoints);
     };
     this.providers.listeners.add(onList);
     try {

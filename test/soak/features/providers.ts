@@ -44,6 +44,8 @@ export class Providers implements Feature {
   readonly longGone = new Set<number>();
   /** Each is told of every list that an app gets. */
   readonly listeners = new Set<(app: App, endpoints: Endpoint[]) => void>();
+  /** The apps that have deregistered since the world was last at rest. */
+  readonly withdrawn = new Set<App>();
   private readonly watches: Watches<readonly Instance[]>;
   private readonly serving = new Set<App>();
   private readonly refused = new Set<App>();
@@ -84,6 +86,7 @@ export class Providers implements Feature {
   }
 
   settle(apps: readonly App[]) {
+    this.withdrawn.clear();
     for (const app of apps) if (!this.serving.has(app)) this.longGone.add(this.ports[app.index]);
   }
 
@@ -108,6 +111,7 @@ export class Providers implements Feature {
       });
     };
     const deregister = () => {
+      this.withdrawn.add(app);
       this.withdrawals.set(app, (this.withdrawals.get(app) ?? 0) + 1);
       return registration.deregister();
     };
