@@ -89,7 +89,10 @@ export class Calls implements Feature {
     const { ports, withdrawn } = this.providers;
     // An app's calls know of its own deregistration before its list does.
     const hasNone = (endpoints?: Endpoint[]) =>
-      portsFor(lane, endpoints?.filter(({ port }) => !withdrawn.has(app) || port !== ports[app.index])).length === 0;
+      portsFor(
+        lane,
+        endpoints?.filter(({ port }) => !withdrawn.has(app) || port !== ports[app.index]),
+      ).length === 0;
     let hadNone = hasNone(this.providers.knownTo(app));
     const onList = (receiver: App, endpoints: Endpoint[]) => {
       hadNone ||= receiver === app && hasNone(endpoints);
