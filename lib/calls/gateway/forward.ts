@@ -9,11 +9,12 @@ import type { ServiceHttp } from '../http/service-http.js';
 import { checkRequestOptions, type ProxyReply, type ProxyTarget } from '../routing.options.js';
 import { addAppLists, buildRequestHeaders, endToEndHeaders, type RequestTarget, rewriteLocation } from './headers.js';
 
-export const SWITCHING_PROTOCOLS = 101;
+const SWITCHING_PROTOCOLS = 101;
 /** A body up to this size is read first, so that another instance can be tried with it. */
 const MAX_BUFFERED_BYTES = 64 * 1024;
 /** `..` in each spelling that some server resolves, such as Tomcat's `..;`. */
 const PARENT_SEGMENT = /(?:^|[/\\]|%2f|%5c)(?:\.|%2e){2}(?:$|[/\\;#]|%2f|%5c)/i;
+const UPGRADE_HEADERS = { connection: 'Upgrade', upgrade: 'websocket' };
 const NO_BYTES = Buffer.alloc(0);
 
 /** One request that is forwarded, and its reply. */
@@ -35,7 +36,7 @@ export class Exchange {
     this.socket = request.socket;
   }
 
-  /** Sends the request, and gives the reply with the head for the client. Gives nothing if that client needs no more. */
+  /** Gives the service's reply, or nothing if the client has been told of a failure, or has gone. */
   async call(http: ServiceHttp, isUpgrade = false): Promise<Reply | undefined> {
     const { request, response, asked, path, headers, target } = this;
     // It would lead out of the part of the service that the route opens.
@@ -46,7 +47,8 @@ export class Exchange {
     const { timeoutMs = http.settings.timeoutMs, ...routing } = checkRequestOptions(target.nacos);
     const body = isUpgrade || !hasBody(request) ? undefined : await takeBody(request);
     if (this.socket.destroyed) return undefined;
-    if (isUpgrade) Object.assign(headers, { connection: 'Upgrade', upgrade: 'websocket', trailer: undefined });
+    // An upgrade is sent with no body, so the service must not wait for one.
+    if (isUpgrade) Object.assign(headers, UPGRADE_HEADERS, { 'content-length': undefined, trailer: undefined });
     const message: Message = {
       method: request.method!,
       path: path + asked.query,
@@ -132,7 +134,7 @@ export class Exchange {
     // Node throws for this header on a reply that it does not send in chunks.
     const isChunked = !length && allowsBody(status) && request.method !== 'HEAD' && request.httpVersion !== '1.0';
     if (trailer && isChunked) headers.trailer = trailer;
-    if (status === SWITCHING_PROTOCOLS) Object.assign(headers, { connection: 'Upgrade', upgrade: 'websocket' });
+    if (status === SWITCHING_PROTOCOLS) Object.assign(headers, UPGRADE_HEADERS);
     if (status !== reply.status || request.httpVersionMajor > 1) response.writeHead(status, headers);
     else response.writeHead(status, reply.statusText.replace(/[^\t -~]/g, ''), headers);
   }

@@ -148,6 +148,15 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     expect(coded.statusCode).toBe(501);
   });
 
+  it('announces no body with an upgrade', async () => {
+    const { write } = await startGateway((await startBackend()).port, { platform });
+    const client = write(
+      'POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nContent-Length: 2\r\n\r\nab',
+    );
+
+    await eventually(() => expect(client.received).toContain('"body":""'));
+  });
+
   it('lets the router change the status and the headers of a reply, but not its length', async () => {
     const { port, server } = await startBackend((_, response) => response.setHeader('server', 'stock').end('body'));
     new WebSocketServer({ server });
