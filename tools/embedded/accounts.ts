@@ -87,6 +87,15 @@ export class Accounts {
     return this.auth && this.authenticate(credentials).username;
   }
 
+  /** The namespaces in which the account may read some group. `*` stands for all. */
+  readableNamespaces(credentials: RequestCredentials): string[] {
+    if (!this.auth) return ['*'];
+    const { permissions } = this.authenticate(credentials);
+    return permissions
+      .filter(({ access }) => access.includes('r'))
+      .map(({ namespace }) => normalizeNamespace(namespace));
+  }
+
   revokeTokens(): void {
     this.keySalt = randomUUID();
   }

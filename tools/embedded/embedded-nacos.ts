@@ -10,7 +10,7 @@ import { WireError } from '../../lib/transport/protocol/messages.js';
 import { checkName, DEFAULT_GROUP, normalizeNamespace } from '../../lib/transport/protocol/names.js';
 import { McpServers } from '../memory/mcp-servers.js';
 import { Refusal } from '../memory/refusal.js';
-import type { OperatorEdit, ServiceRef } from '../memory/registry.js';
+import { editWhole, type OperatorEdit, type ServiceRef } from '../memory/registry.js';
 import { type EmbeddedNacosOptions, resolveServerSettings } from './embedded.options.js';
 import { FolderStore } from './folder/folder-store.js';
 import { GrpcEndpoint } from './grpc/grpc-endpoint.js';
@@ -102,7 +102,10 @@ export class EmbeddedNacos {
     return this.state.registry.instances(checkedRef(service, scope));
   }
 
-  /** Edits an instance as an operator does in the console. The edit wins over what the instance registers. */
+  /**
+   * Edits an instance as an operator does in the Nacos console: from then on, its weight, `enabled` and all the metadata
+   * that it has win over what it registers. `healthy` alone leaves those free.
+   */
   updateInstance(service: string, update: InstanceUpdate, scope: Scope = update): Promise<void> {
     return this.change(async () => {
       const { ip, port, weight, enabled, healthy, metadata } = update;
@@ -113,14 +116,15 @@ export class EmbeddedNacos {
           `The service ${quote(service)} has no instance at ${quote(`${ip}:${port}`)}.`,
         );
       }
-      const revise = (before: OperatorEdit): OperatorEdit => ({
-        weight: weight ?? before.weight,
-        enabled: enabled ?? before.enabled,
-        healthy: healthy ?? before.healthy,
-        metadata: { ...before.metadata, ...metadata },
-      });
+      const ref = checkedRef(service, scope);
+      const isEdit = (weight ?? enabled ?? metadata) !== undefined;
       await Promise.all(
-        matches.map((one) => this.state.registry.edit(checkedRef(service, scope), instanceId(one), revise)),
+        matches.map((one) =>
+          this.state.registry.edit(ref, instanceId(one), (before) => ({
+            ...(isEdit ? editWhole(one, update) : before),
+            healthy: healthy ?? before.healthy,
+          })),
+        ),
       );
     });
   }

@@ -1,15 +1,19 @@
+import { BoundedMap } from '../../lib/common/bounded-map.js';
 import { SYSTEM_CLOCK } from '../../lib/common/clock.js';
 import { MemoryNacos } from '../memory/memory-nacos.js';
 import { refId, type ServiceRef } from '../memory/registry.js';
 import type { ClientInfo } from '../memory/watchers.js';
 import { Accounts } from './accounts.js';
 import type { Settings } from './embedded.options.js';
+import type { FolderProblems } from './folder/problems.js';
 import type { Timers } from './timers.js';
 
 /** What the gRPC and HTTP ports share. */
 export class ServerState extends MemoryNacos {
   readonly accounts: Accounts;
   readonly pollers: Pollers;
+  readonly registrants = new Registrants();
+  readonly folderProblems: FolderProblems = { files: new Map(), others: [] };
 
   constructor(
     readonly settings: Settings,
@@ -23,15 +27,32 @@ export class ServerState extends MemoryNacos {
 }
 
 /** An HTTP client has no lasting port. */
-type Poller = Omit<ClientInfo, 'port'>;
+export type NamingClient = Omit<ClientInfo, 'port'> & { readonly port?: number };
 
 interface Poll {
   readonly ref: ServiceRef;
-  readonly client: Poller;
+  readonly client: NamingClient;
   readonly at: number;
 }
 
-const MAX_POLLS = 100_000;
+const MAX_ENTRIES = 100_000;
+
+function toEntryId(ref: ServiceRef, { ip, port, appName }: NamingClient): string {
+  return JSON.stringify([refId(ref), ip, port, appName]);
+}
+
+/** Which client has registered an instance of which service. */
+class Registrants {
+  private readonly ids = new BoundedMap<string, true>(MAX_ENTRIES);
+
+  note(ref: ServiceRef, client: NamingClient): void {
+    this.ids.set(toEntryId(ref, client), true);
+  }
+
+  has(ref: ServiceRef, client: NamingClient): boolean {
+    return this.ids.has(toEntryId(ref, client));
+  }
+}
 
 /** The HTTP clients that have lately asked for a service's instances. That is their way to subscribe. */
 class Pollers {
@@ -40,8 +61,8 @@ class Pollers {
 
   constructor(private readonly retentionMs: number) {}
 
-  note(ref: ServiceRef, client: Poller): void {
-    const id = JSON.stringify([refId(ref), client.ip, client.appName]);
+  note(ref: ServiceRef, client: NamingClient): void {
+    const id = toEntryId(ref, client);
     this.polls.delete(id);
     this.polls.set(id, { ref, client, at: performance.now() });
     this.dropOld();
@@ -54,7 +75,7 @@ class Pollers {
 
   private dropOld(): void {
     for (const [id, { at }] of this.polls) {
-      if (performance.now() - at < this.retentionMs && this.polls.size <= MAX_POLLS) return;
+      if (performance.now() - at < this.retentionMs && this.polls.size <= MAX_ENTRIES) return;
       this.polls.delete(id);
     }
   }

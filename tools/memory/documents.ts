@@ -29,10 +29,16 @@ export interface ListeningClient extends ClientInfo {
   readonly identity: GrayIdentity;
 }
 
+/**
+ * Throws if the document is no longer the one that the writer saw. A store calls it when the write's turn has come,
+ * and also refuses such a write if it holds something that it does not serve.
+ */
+export type WriteGuard = () => void;
+
 /** A persistent store. It calls `Documents.apply` for each change, also for its own writes. */
 export interface DocumentStorage {
-  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void>;
-  remove(key: DocumentKey, author: Author): Promise<void>;
+  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string, guard?: WriteGuard): Promise<void>;
+  remove(key: DocumentKey, author: Author, guard?: WriteGuard): Promise<void>;
 }
 
 export class CasRefusal extends Refusal {
@@ -98,7 +104,7 @@ export class Documents {
     return [...this.byId.values()].filter(({ key }) => key.namespace === namespace);
   }
 
-  async publish(key: DocumentKey, publication: Publication, author: Author = {}): Promise<void> {
+  async publish(key: DocumentKey, publication: Publication, author: Author = {}, guard?: WriteGuard): Promise<void> {
     const { content, casMd5, tag, betaIps, desc, ...rest } = publication;
     checkKey(key);
     if (!content.trim()) throw badRequest(`content is blank : ${content}`);
@@ -113,19 +119,21 @@ export class Documents {
       encryptedDataKey: rest.encryptedDataKey || undefined,
       description: desc || undefined,
     };
+    guard?.();
     if (rule) {
       if (casMd5) throw badRequest('The embedded server takes no casMd5 for a gray release.');
-      return this.gray.publish(key, rule, body);
+      return this.gray.publish(key, rule, body, this.get(key)?.content);
     }
-    if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined);
+    if (this.storage) return this.storage.write(key, body, author, casMd5 || undefined, guard);
     // Nacos creates a missing document whatever the MD5.
     if (casMd5 && this.get(key) && casMd5 !== this.servedMd5(key)) throw new CasRefusal();
     this.apply(key, body, author);
   }
 
-  async remove(key: DocumentKey, author: Author = {}): Promise<void> {
+  async remove(key: DocumentKey, author: Author = {}, guard?: WriteGuard): Promise<void> {
     checkKey(key);
-    if (this.storage) return this.storage.remove(key, author);
+    guard?.();
+    if (this.storage) return this.storage.remove(key, author, guard);
     this.apply(key, undefined, author);
   }
 

@@ -13,6 +13,8 @@ export interface StoredVariant {
   readonly name: DocumentVariant;
   readonly rule: GrayRule;
   readonly body: ServedDocument;
+  /** The text of the base when the variant was first published. */
+  readonly startedFrom: string;
 }
 
 const MAX_VARIANTS = 10;
@@ -59,14 +61,15 @@ export class GrayReleases {
     return [...this.variants.values()].flatMap((byName) => Array.from(byName.values(), ({ body }) => body.key));
   }
 
-  publish(key: DocumentKey, rule: GrayRule, given: DocumentBody): void {
+  publish(key: DocumentKey, rule: GrayRule, given: DocumentBody, baseText = ''): void {
     const name = variantOf(rule);
     const byName = this.variants.get(documentId(key)) ?? new Map<string, StoredVariant>();
     if (!byName.has(name) && byName.size >= MAX_VARIANTS) {
       throw badRequest(`gray config version is over max count :${MAX_VARIANTS}`);
     }
     const body = { ...given, key, variant: name, md5: md5Of(given.content), lastModified: Date.now() };
-    this.variants.set(documentId(key), byName.set(name, { name, rule, body }));
+    const startedFrom = byName.get(name)?.startedFrom ?? baseText;
+    this.variants.set(documentId(key), byName.set(name, { name, rule, body, startedFrom }));
     this.notifyListeners(key);
   }
 

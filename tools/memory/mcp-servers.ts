@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import { parseObject } from '../../lib/common/json.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
-import type { Documents } from './documents.js';
+import { CasRefusal, type Documents } from './documents.js';
 import type { Author } from './history.js';
 import { badRequest, Refusal } from './refusal.js';
 
@@ -140,7 +140,16 @@ export class McpServers {
     const { id, versionDetail, toolSpec } = this.detail(name, version ?? this.find(name)?.latestPublishedVersion);
     if (!toolSpec?.tools.some((each) => each.name === tool)) throw badRequest(`${name} has no tool \`${tool}\``);
     const toolsMeta = { ...toolSpec.toolsMeta, [tool]: { ...toolSpec.toolsMeta[tool], enabled } };
-    await this.write(MCP_GROUPS.tools, `${id}-${versionDetail?.version}-mcp-tools.json`, { ...toolSpec, toolsMeta });
+    const dataId = `${id}-${versionDetail?.version}-mcp-tools.json`;
+    const key = { namespace: this.namespace, group: MCP_GROUPS.tools, dataId };
+    const md5 = this.documents.servedMd5(key);
+    try {
+      await this.write(key.group, dataId, { ...toolSpec, toolsMeta }, md5);
+    } catch (error) {
+      if (!(error instanceof CasRefusal) || this.documents.servedMd5(key) === md5) throw error;
+      // Another switch was stored first.
+      await this.switchTool(name, version, tool, enabled);
+    }
   }
 
   private find(name: string): McpVersions | undefined {
@@ -165,8 +174,8 @@ export class McpServers {
     return parsed.output;
   }
 
-  private write(group: string, dataId: string, value: unknown): Promise<void> {
-    const publication = { content: JSON.stringify(value), type: 'json' };
+  private write(group: string, dataId: string, value: unknown, casMd5?: string): Promise<void> {
+    const publication = { content: JSON.stringify(value), type: 'json', casMd5 };
     return this.documents.publish({ namespace: this.namespace, group, dataId }, publication, this.author);
   }
 }

@@ -13,9 +13,16 @@ export type IpAndPort = Pick<Instance, 'ip' | 'port'>;
 /** What an operator may change. It overrides what the instance registers; metadata is merged. */
 export type OperatorEdit = Partial<Pick<Instance, 'weight' | 'enabled' | 'healthy' | 'metadata'>>;
 
-export interface PersistentEntry {
-  readonly service: ServiceRef;
+export interface EditedInstance {
+  /** With the edit applied. */
   readonly instance: Instance;
+  /** Both are absent if there is no edit. */
+  readonly registered?: Instance;
+  readonly edit?: OperatorEdit;
+}
+
+export interface PersistentEntry extends EditedInstance {
+  readonly service: ServiceRef;
 }
 
 interface StoredService {
@@ -36,11 +43,16 @@ export function ownerAt({ ip, port }: IpAndPort, ephemeral: boolean): string {
   return `${ip}:${port}#${ephemeral}`;
 }
 
-function withEdit(instance: Instance, edit: OperatorEdit | undefined): Instance {
-  if (!edit) return instance;
+function withEdit(instance: Instance, edit: OperatorEdit): Instance {
   const { weight = instance.weight, enabled = instance.enabled, healthy = instance.healthy } = edit;
   const metadata = Object.freeze({ ...instance.metadata, ...edit.metadata });
   return Object.freeze({ ...instance, weight, enabled, healthy, metadata });
+}
+
+/** The official console sends the whole instance back. So its edit also holds the values that the operator left alone. */
+export function editWhole(instance: Instance, change: OperatorEdit): OperatorEdit {
+  const { weight, enabled, metadata } = withEdit(instance, change);
+  return { weight, enabled, metadata };
 }
 
 /** The services, their instances and their subscribers. */
@@ -106,9 +118,16 @@ export class Registry {
 
   /** Disabled ones included. Nacos too lists an instance once when two connections register the same. */
   instances(ref: ServiceRef): Instance[] {
+    return this.instancesWithEdits(ref).map(({ instance }) => instance);
+  }
+
+  instancesWithEdits(ref: ServiceRef): EditedInstance[] {
     const service = this.services.get(refId(ref));
     const distinct = new Map([...(service?.slots.values() ?? [])].flat().map((one) => [JSON.stringify(one), one]));
-    return Array.from(distinct.values(), (one) => withEdit(one, service?.edits.get(instanceId(one))?.edit));
+    return Array.from(distinct.values(), (registered) => {
+      const edit = service?.edits.get(instanceId(registered))?.edit;
+      return edit ? { instance: withEdit(registered, edit), registered, edit } : { instance: registered };
+    });
   }
 
   /** What a client gets. */
@@ -159,7 +178,7 @@ export class Registry {
     await this.save?.(
       [...this.services.values()]
         .filter(({ ephemeral }) => !ephemeral)
-        .flatMap(({ ref }) => this.instances(ref).map((instance) => ({ service: ref, instance }))),
+        .flatMap(({ ref }) => this.instancesWithEdits(ref).map((entry) => ({ service: ref, ...entry }))),
     );
   }
 

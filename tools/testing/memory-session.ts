@@ -21,15 +21,17 @@ export class MemorySession extends ClientSession implements Connection {
   readonly client: ClientInfo;
   readonly identity: GrayIdentity;
   readonly namingNamespace: string;
+  readonly transport: ConnectionSettings['transport'];
 
   constructor(
     readonly nacos: MemoryNacos,
-    { gray, appName, namingNamespace }: ConnectionSettings,
+    { gray, appName, namingNamespace, transport }: ConnectionSettings,
   ) {
     super();
     this.client = { ip: gray?.clientIp ?? '127.0.0.1', port: 0, appName };
     this.identity = { clientIp: this.client.ip, tag: gray?.tag };
     this.namingNamespace = namingNamespace;
+    this.transport = transport;
   }
 
   get state(): ConnectionState {

@@ -104,6 +104,7 @@ function createNamingTransport(session: MemorySession): NamingTransport {
   const { registry } = nacos;
   const updates$ = new Subject<ServiceUpdate>();
   const owner = randomUUID();
+  const isOverHttp = session.transport === 'http';
   const about = <T>({ name, group }: ServiceKey, action: (ref: ServiceRef) => T | Promise<T>): Promise<T> =>
     session.request(() => action(nacos.checkService({ namespace, group, name })));
 
@@ -115,15 +116,17 @@ function createNamingTransport(session: MemorySession): NamingTransport {
       if (instances.length === 0) return session.release(slot);
       await about(service, (ref) => {
         for (const instance of instances) nacos.checkInstance(instance);
-        // More than one go as a batch, for which Nacos skips this check.
-        if (instances.length === 1) checkRegistration(instances[0]!);
+        // Over gRPC, more than one go as a batch, for which Nacos skips this check.
+        if (isOverHttp || instances.length === 1) instances.forEach(checkRegistration);
         registry.fill(ref, owner, instances);
         session.hold(slot, () => () => registry.empty(ref, owner));
       });
     },
     writePersistent: (verb, service, instance) =>
       verb === 'register'
-        ? about(service, (ref) => registry.registerPersistent(ref, nacos.checkInstance(instance)))
+        ? about(service, (ref) =>
+            registry.registerPersistent(ref, nacos.checkInstance(isOverHttp ? checkRegistration(instance) : instance)),
+          )
         : about(service, (ref) => registry.deregisterPersistent(ref, instance)),
     query: (service) => about(service, (ref) => registry.lookUp(ref)),
     subscribe: (service) =>

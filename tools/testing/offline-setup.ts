@@ -45,6 +45,11 @@ export function offlineSettings(options: unknown, given: NacosOverrideOptions, n
   return {
     ...settings,
     valuesLayer,
+    // Nacos checks a registration over HTTP more strictly.
+    connection: {
+      ...settings.connection,
+      transport: isObject && 'transport' in options && options.transport === 'http' ? 'http' : 'grpc',
+    },
     electionName: appName,
     intervals: { ...settings.intervals, refreshMs: Infinity, reportMs: Infinity, pollMs: Infinity },
     // They name real ports, and would hide the instances that the test sets.

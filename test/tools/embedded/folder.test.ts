@@ -27,8 +27,11 @@ async function serve(files: Record<string, string | Buffer> = {}, dir = tempDir(
   let marks = 0;
   /** Resolves when all that was saved before has had its chance to be published, and pushed. */
   const settled = async () => {
-    save('mark', `${++marks}`);
-    await eventually(async () => (await query({ dataId: 'mark' })).content === `${marks}`);
+    // Twice, because a new file can be published one scan sooner than a changed one.
+    for (let round = 0; round < 2; round++) {
+      save('mark', `${++marks}`);
+      await eventually(async () => (await query({ dataId: 'mark' })).content === `${marks}`);
+    }
   };
   const restart = () => server.close().then(() => serve({}, dir));
   const pushCount = () => client.pushed('ConfigChangeNotifyRequest').length;

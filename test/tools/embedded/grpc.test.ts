@@ -180,14 +180,14 @@ describe('naming pushes', () => {
 describe('an operator’s edit', () => {
   const address = { ip: '127.0.0.1', port: 7001 };
 
-  it('adds to earlier edits, is pushed, and wins over a new registration', async () => {
+  it('adds to earlier edits, is pushed, and wins over a new registration, also in what it left alone', async () => {
     const server = await startServer();
     const client = await connect(server);
     await Promise.all([register(client, 7001, { metadata: { zone: 'east' } }), subscribe(client)]);
     await server.updateInstance('stock', { ...address, weight: 0, metadata: { rev: '2' } });
     await server.updateInstance('stock', { ...address, healthy: false });
-    await register(client, 7001, { weight: 5, metadata: { zone: 'west', rev: '1' } });
-    const edited = { weight: 0, healthy: false, metadata: { zone: 'west', rev: '2' } };
+    await register(client, 7001, { weight: 5, metadata: { zone: 'west', rev: '1', added: 'later' } });
+    const edited = { weight: 0, healthy: false, metadata: { zone: 'east', rev: '2', added: 'later' } };
     await eventually(() => expect(lists(client).at(-1).hosts).toMatchObject([edited]));
     await server.updateInstance('stock', { ...address, enabled: false });
     await eventually(() => expect(lastPorts(client)).toEqual([]));

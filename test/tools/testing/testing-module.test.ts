@@ -169,6 +169,14 @@ describe('what a server refuses', () => {
     await expect(nacos.setDocument('rules', 'a', { tag: 't10' })).rejects.toThrow(/over max count/);
   });
 
+  test('depends on the transport, since only gRPC has a batch', async () => {
+    const both = [7001, 7002].map((port) => ({ ...at, port, clusterName: 'cn_east' }));
+    expect(await (await withRoot({})).naming.registerInstances('stock', both)).toBe('confirmed');
+    const { naming } = await withRoot({ options: { transport: 'http' } });
+    await expect(naming.registerInstances('stock', both)).rejects.toMatchObject(refused);
+    await expect(naming.registerInstance('db', { ...both[0], ephemeral: false })).rejects.toMatchObject(refused);
+  });
+
   test('is taken with paramCheck: false, as on such a server', async () => {
     const { config, naming } = await withRoot({ paramCheck: false, documents: { 报表: 'a' } });
     expect(await config.getConfig('报表')).toBe('a');

@@ -5,13 +5,15 @@ import { hasCode, messageOf, NacosError } from '../../../lib/common/nacos.error.
 import { removeAbandonedFiles } from '../../../lib/common/storage/atomic-file.js';
 import { PolledFile } from '../../../lib/common/storage/polled-file.js';
 import { documentId, md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { instanceId } from '../../../lib/transport/protocol/instance.js';
 import type { DocumentBody } from '../../memory/document-type.js';
-import { CasRefusal, MAX_CONTENT_LENGTH, type DocumentStorage } from '../../memory/documents.js';
+import { CasRefusal, MAX_CONTENT_LENGTH, type DocumentStorage, type WriteGuard } from '../../memory/documents.js';
 import type { Author } from '../../memory/history.js';
 import { badRequest } from '../../memory/refusal.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
-import { readDocument, writeDocument } from './document-file.js';
+import { type FileStyle, readStyledDocument, writeDocument } from './document-file.js';
+import { UnservedFileRefusal } from './problems.js';
 import { Records } from './records.js';
 import { emptyScan, reservePath, scanFolder, unlessMissing, type DocumentFile, type Scan } from './scan.js';
 
@@ -25,6 +27,8 @@ export class FolderStore implements DocumentStorage {
   private last = emptyScan();
   /** By document id. */
   private readonly polled = new Map<string, PolledFile<DocumentBody>>();
+  /** By document id, as last read. That of a deleted file stays, for a restore. */
+  private readonly styles = new Map<string, FileStyle>();
   private reported = new Set<string>();
   /** Scans and writes run one at a time. */
   private queue: Promise<unknown> = Promise.resolve();
@@ -51,27 +55,26 @@ export class FolderStore implements DocumentStorage {
     return store;
   }
 
-  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string): Promise<void> {
+  write(key: DocumentKey, body: DocumentBody, author: Author, casMd5?: string, guard?: WriteGuard): Promise<void> {
     return this.enqueue(async () => {
       if (Buffer.byteLength(body.content) > MAX_CONTENT_LENGTH) throw badRequest('A file holds at most 10 MiB.');
-      const known = this.last.files.get(documentId(key));
-      const path = reservePath(this.last, key);
-      const fullPath = join(this.root, path);
-      if (casMd5) {
-        // The file, not what is served: it may hold an edit that was saved a moment ago.
-        const current = await unlessMissing(readDocument(fullPath, key, this.records));
-        if (current && md5Of(current.content) !== casMd5) throw new CasRefusal();
-      }
-      await writeDocument(fullPath, key, body, this.state.documents.get(key), this.records);
-      this.last.files.set(documentId(key), { key, path, duplicates: known?.duplicates ?? [] });
+      const id = documentId(key);
+      const known = this.last.files.get(id);
+      const file = { key, path: reservePath(this.last, key), duplicates: known?.duplicates ?? [] };
+      await this.checkFile(file, casMd5, guard);
+      const previous = this.state.documents.get(key);
+      await writeDocument(join(this.root, file.path), key, body, previous, this.records, this.styles.get(id));
+      this.last.files.set(id, file);
       this.state.documents.apply(key, body, author);
     });
   }
 
-  remove(key: DocumentKey, author: Author): Promise<void> {
+  remove(key: DocumentKey, author: Author, guard?: WriteGuard): Promise<void> {
     return this.enqueue(async () => {
       const id = documentId(key);
       const file = this.last.files.get(id) ?? (await scanFolder(this.root, this.state.settings)).files.get(id);
+      if (guard && file?.duplicates.length) throw new UnservedFileRefusal(file.duplicates[0]!);
+      if (file) await this.checkFile(file, undefined, guard);
       for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
       await this.records.removeVersions(key);
       this.last.files.delete(id);
@@ -90,6 +93,23 @@ export class FolderStore implements DocumentStorage {
     return done;
   }
 
+  private async read({ key, path }: DocumentFile): Promise<DocumentBody | undefined> {
+    const { body, style } = await readStyledDocument(join(this.root, path), key, this.records);
+    if (body) this.styles.set(documentId(key), style);
+    return body;
+  }
+
+  /** It looks at the file, and not at what is served: the file may hold an edit that was saved a moment ago. */
+  private async checkFile(file: DocumentFile, casMd5?: string, guard?: WriteGuard): Promise<void> {
+    const saved = await unlessMissing(this.read(file)).catch((error: unknown) => {
+      if (guard) throw new UnservedFileRefusal(file.path);
+      if (casMd5) throw error;
+    });
+    guard?.();
+    const expected = guard ? this.state.documents.servedMd5(file.key) : casMd5;
+    if (saved && expected !== undefined && md5Of(saved.content) !== expected) throw new CasRefusal();
+  }
+
   private async load(): Promise<void> {
     await mkdir(this.root, { recursive: true });
     // Only tidying: a leftover that cannot be removed is ignored like any hidden file.
@@ -104,9 +124,10 @@ export class FolderStore implements DocumentStorage {
       if (error) this.noteUnreadable(file, error);
     }
     const entries = await this.records.readInstances();
-    await Promise.all(
-      entries.map(({ service, instance }) => this.state.registry.registerPersistent(service, instance)),
-    );
+    for (const { service, instance, registered = instance, edit } of entries) {
+      await this.state.registry.registerPersistent(service, registered);
+      if (edit) await this.state.registry.edit(service, instanceId(registered), () => edit);
+    }
   }
 
   private scanAfter(pauseMs: number): void {
@@ -141,20 +162,24 @@ export class FolderStore implements DocumentStorage {
     for (const key of this.state.documents.keys()) {
       if (!scan.files.has(documentId(key)) && !before.has(documentId(key))) this.state.documents.apply(key, undefined);
     }
-    for (const id of this.polled.keys()) if (!scan.files.has(id)) this.polled.delete(id);
+    for (const id of this.polled.keys()) {
+      if (scan.files.has(id)) continue;
+      this.polled.delete(id);
+      this.state.folderProblems.files.delete(id);
+    }
   }
 
-  private follow({ key, path }: DocumentFile): PolledFile<DocumentBody> {
+  private follow(file: DocumentFile): PolledFile<DocumentBody> {
+    const { key, path } = file;
     const fullPath = join(this.root, path);
     const known = this.polled.get(documentId(key));
     if (known?.path === fullPath) return known;
     const read = async (): Promise<DocumentBody> =>
-      (await readDocument(fullPath, key, this.records)) ??
-      Promise.reject(new Error('it is blank, and Nacos has no blank documents.'));
+      (await this.read(file)) ?? Promise.reject(new Error('it is blank, and Nacos has no blank documents.'));
     const { fileSettleMs } = this.state.settings.timings;
-    const file = new PolledFile(fullPath, read, { filledMs: fileSettleMs, emptyMs: fileSettleMs });
-    this.polled.set(documentId(key), file);
-    return file;
+    const polled = new PolledFile(fullPath, read, { filledMs: fileSettleMs, emptyMs: fileSettleMs });
+    this.polled.set(documentId(key), polled);
+    return polled;
   }
 
   /** Serves what was last read of the file, or gives the reason why it could not be read. */
@@ -162,6 +187,7 @@ export class FolderStore implements DocumentStorage {
     try {
       const body = this.follow(file).content;
       if (body) this.state.documents.apply(file.key, body);
+      this.state.folderProblems.files.delete(documentId(file.key));
       return undefined;
     } catch (error) {
       return error;
@@ -170,6 +196,7 @@ export class FolderStore implements DocumentStorage {
 
   private noteUnreadable({ key, path }: DocumentFile, error: unknown): void {
     const outcome = this.state.documents.get(key) ? 'keeps its last content' : 'is not served';
+    this.state.folderProblems.files.set(documentId(key), { key, path });
     this.warn(`${quote(path)} ${outcome}: ${messageOf(error)}`);
   }
 
@@ -177,6 +204,7 @@ export class FolderStore implements DocumentStorage {
   private report(problems: readonly string[]): void {
     for (const problem of problems) if (!this.reported.has(problem)) this.warn(problem);
     this.reported = new Set(problems);
+    this.state.folderProblems.others = problems;
   }
 
   private warn(problem: string): void {

@@ -89,7 +89,7 @@ function pushLists(state: ServerState, client: ClientConnection, ref: ServiceRef
 }
 
 export function namingHandlers(state: ServerState): Record<string, RequestHandler> {
-  const { registry } = state;
+  const { registry, registrants } = state;
 
   return {
     InstanceRequest: handler({
@@ -100,6 +100,7 @@ export function namingHandlers(state: ServerState): Record<string, RequestHandle
         const ref = toRef(service);
         if (type === 'registerInstance') {
           fillSlot(registry, client, ref, [checkRegistration(toInstance(instance))]);
+          registrants.note(ref, client.info);
         } else if (type === 'deregisterInstance') {
           emptySlot(client, ref);
         } else throw unsupported(type);
@@ -114,6 +115,7 @@ export function namingHandlers(state: ServerState): Record<string, RequestHandle
       handle({ type, instances, ...service }, client) {
         if (type !== 'batchRegisterInstance') throw unsupported(type);
         fillSlot(registry, client, toRef(service), instances.map(toInstance));
+        registrants.note(toRef(service), client.info);
         return { type };
       },
     }),
@@ -122,10 +124,11 @@ export function namingHandlers(state: ServerState): Record<string, RequestHandle
       schema: instanceWrite,
       access: accessTo('w'),
       params: (request) => [toCheckedParams(request, request.instance)],
-      async handle({ type, instance, ...service }) {
+      async handle({ type, instance, ...service }, client) {
         if (type === 'registerInstance') await registry.registerPersistent(toRef(service), toInstance(instance));
         else if (type === 'deregisterInstance') await registry.deregisterPersistent(toRef(service), instance);
         else throw unsupported(type);
+        registrants.note(toRef(service), client.info);
         return { type };
       },
     }),

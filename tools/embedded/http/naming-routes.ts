@@ -74,6 +74,7 @@ export function namingRoutes(state: ServerState, beating: BeatingInstances): Rou
       const instance = checkRegistration(parseInstance(request, state));
       if (instance.ephemeral) beating.register(ref, instance);
       else await registry.registerPersistent(ref, instance);
+      state.registrants.note(ref, { ip: request.client.ip, appName: knownAppName(request.optional('app')) });
       return OK;
     },
 
