@@ -41,6 +41,7 @@ async function startServer(from: string) {
 
     @MessagePattern('refuse')
     refuse() {
+      events.push('refused');
       throw new RpcException({ why: 'sold out' });
     }
 
@@ -95,6 +96,19 @@ describe('NacosClientTcp', () => {
     await expect(first(client.send('hang', {}))).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
     expect(await counted).toHaveLength(8);
     await expect(first(client.send('count', { big: 1n }))).rejects.toThrow(/BigInt/);
+  });
+
+  it.each([
+    ['an Error', (err) => Object.assign(new Error(err.why), err)],
+    ['a socket error', (err) => Object.assign(new Error(err.why), err, { code: 'ECONNRESET' })],
+  ])("takes a handler's error for the answer when a deserializer makes it %s", async (_, toError) => {
+    const { port, events } = await startServer('one');
+    const deserializer = { deserialize: (reply) => ({ ...reply, err: reply.err && toError(reply.err) }) };
+    const { list, client } = await startClient({ deserializer, idempotent: true }, { calls: { breaker: { calls: 2 } } });
+    await list(port);
+    for (let count = 0; count < 4; count++)
+      await expect(first(client.send('refuse', {}))).rejects.toMatchObject({ message: 'sold out' });
+    expect(events).toHaveLength(4);
   });
 
   it('sends a message again after a lost connection only if it is idempotent', async () => {

@@ -9,9 +9,19 @@ export function cleanup(step: () => unknown) {
   cleanups.push(step);
 }
 
-export async function runCleanups() {
+/** Keeps what `beforeAll` has started for all the tests. Gives the function for `afterAll`. */
+export function deferCleanups() {
+  const steps = cleanups.splice(0);
+  return () => runSteps(steps);
+}
+
+export function runCleanups() {
+  return runSteps(cleanups);
+}
+
+async function runSteps(steps: typeof cleanups) {
   const errors = [];
-  for (let step = cleanups.pop(); step; step = cleanups.pop()) {
+  for (let step = steps.pop(); step; step = steps.pop()) {
     try {
       await step();
     } catch (error) {

@@ -1,5 +1,4 @@
 import { ClientTCP, type ReadPacket, type TcpClientOptions, type WritePacket } from '@nestjs/microservices';
-import { isNativeError } from 'node:util/types';
 import { captureContext } from '../../common/detached.js';
 import { withTimeout } from '../../common/waiting.js';
 import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
@@ -87,8 +86,8 @@ export class TcpPlan implements CallPlan<Outcome> {
       const asCaller = captureContext();
       let isSent = false;
       const forget = connection.request(packet, (reply) => {
-        // A handler's error arrives as plain data. An `Error` is from this side: a lost connection, or unsendable data.
-        if (!this.hasReplied && isNativeError(reply.err)) {
+        // Nest marks a handler's error as the last reply. Any other is from this side: a lost connection, or unsendable data.
+        if (!this.hasReplied && reply.err && !reply.isDisposed) {
           if (isSent) this.risk = 'broken';
           return reject(reply.err);
         }

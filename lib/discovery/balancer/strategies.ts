@@ -1,5 +1,6 @@
+import { hash } from 'node:crypto';
 import { detachCallback } from '../../common/detached.js';
-import type { Instance } from '../../transport/protocol/instance.js';
+import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
 
 /** Chooses one instance. `key` is whatever the caller gave to `pick`. */
 export type Picker = (key?: string) => Instance;
@@ -9,11 +10,12 @@ export type CustomStrategy = (instances: readonly Instance[], inFlightAt: (insta
 
 export type BalancingStrategy = keyof typeof STRATEGIES | CustomStrategy;
 
-/** The options take these names. A strategy prepares when the list changes, so that no pick goes through the list. */
+/** The options take these names. A strategy prepares when the list changes, so that a pick is cheap. */
 export const STRATEGIES = {
   'weighted-random': weightedRandom,
   'round-robin': roundRobin,
   'least-in-flight': leastInFlight,
+  'consistent-hash': consistentHash,
 } satisfies Record<string, CustomStrategy>;
 
 /** Past this, the weights of a round are scaled down. */
@@ -86,4 +88,41 @@ function leastInFlight(instances: readonly Instance[], inFlightAt: (instance: In
     const rival = other === drawn ? spare : other;
     return (inFlightAt(rival) + 1) * drawn.weight <= inFlightAt(drawn) * rival.weight ? rival : drawn;
   };
+}
+
+/**
+ * Rendezvous hashing: each instance draws a cost from the key and its own address, and the cheapest wins. Unlike a ring, it
+ * keeps to any weights and has no table to build. Processes on different releases must agree, so never change the hash.
+ */
+function consistentHash(instances: readonly Instance[]): Picker {
+  const pickAny = weightedRandom(instances);
+  const seeds = instances.map((instance) => hashText(authorityOf(instance)));
+  const weights = instances.map(({ weight }) => weight);
+  return (key) => {
+    if (key == null) return pickAny();
+    const keyHash = hashText(String(key));
+    let best = 0;
+    let lowestCost = Infinity;
+    for (let index = 0; index < seeds.length; index++) {
+      const draw = (mixBits(keyHash ^ seeds[index]!) >>> 0) / 2 ** 32;
+      // The logarithm is never less than the draw, so most instances are ruled out without it.
+      if (draw >= lowestCost * weights[index]!) continue;
+      const cost = -Math.log1p(-draw) / weights[index]!;
+      if (cost >= lowestCost) continue;
+      best = index;
+      lowestCost = cost;
+    }
+    return instances[best]!;
+  };
+}
+
+function hashText(text: string): number {
+  return hash('sha256', text, 'buffer').readInt32BE();
+}
+
+/** The last step of MurmurHash3: each bit of the input affects all bits of the output. */
+function mixBits(input: number): number {
+  const once = Math.imul(input ^ (input >>> 16), 0x85ebca6b);
+  const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
+  return twice ^ (twice >>> 16);
 }

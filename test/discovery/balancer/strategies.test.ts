@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import type { BalancingStrategy } from '../../../lib/index.js';
+import type { BalancingStrategy, NamingOptions } from '../../../lib/index.js';
 import { startApp } from '../../support/app.js';
 import { tally } from './tally.js';
 
@@ -107,5 +107,46 @@ describe('least-in-flight', () => {
     expect(Math.abs((await load([1, 3], 400))[0] - 100)).toBeLessThanOrEqual(2);
     expect((await load([1, 1000], 100))[0]).toBeLessThanOrEqual(6);
     expect(await load([1], 3)).toEqual([3]);
+  });
+});
+
+describe('consistent-hash', () => {
+  const KEYS = Array.from({ length: 4000 }, (_, index) => `user-${index}`);
+  const instance = fc.record({
+    ip: fc.constantFrom('127.0.0.1', '127.0.0.2'),
+    port: fc.integer({ min: 8000, max: 8100 }),
+    weight: fc.constantFrom(0.5, 1, 2.5, 10),
+  });
+  const lists = fc.uniqueArray(instance, { minLength: 2, maxLength: 12, selector: ({ port }) => port });
+  const listPorts = (...ports: number[]) => ports.map((port) => ({ ip: '127.0.0.1', port }));
+
+  async function openHashing(stock: object[], naming: NamingOptions = {}) {
+    const app = await startApp({ enabled: false, naming: { ...naming, services: { stock: stock as never } } });
+    const balancer = await app.naming.balancer('stock', { strategy: 'consistent-hash' });
+    return { balancer, owners: () => KEYS.map((key) => balancer.pick(key).port) };
+  }
+
+  it('gives each instance its share of the keys, in any order of the list, and moves only those of a new one', async () => {
+    const property = fc.asyncProperty(lists, async (list) => {
+      const owners = (await openHashing(list)).owners();
+      expect((await openHashing(list.toReversed())).owners()).toEqual(owners);
+      for (const { port, weight } of list) {
+        const share = (KEYS.length * weight) / sum(list.map((one) => one.weight));
+        expect(Math.abs(owners.filter((owner) => owner === port).length - share)).toBeLessThan(4 * Math.sqrt(share));
+      }
+      const before = (await openHashing(list.slice(1))).owners();
+      expect(new Set(owners.filter((owner, index) => owner !== before[index]))).toEqual(new Set([list[0].port]));
+    });
+    await fc.assert(property, SEEDED);
+  });
+
+  it('keeps its keys where they are from one release to the next', async () => {
+    const { owners } = await openHashing(listPorts(1, 2, 3, 4, 5));
+    expect(owners().slice(0, 20).join('')).toBe('15555135341532541451');
+  });
+
+  it('spreads the calls that have no key', async () => {
+    const { balancer } = await openHashing(listPorts(1, 2, 3));
+    expect(tally(200, () => balancer.pick().port).size).toBe(3);
   });
 });
