@@ -128,8 +128,8 @@ export class NamingService {
   }
 
   /** @internal */
-  openBalancer(service: string, checked: BalancerOptions): Balancer {
-    return this.balancers.open(this.parseId(service, checked), checked);
+  openBalancer(service: string, checked: BalancerOptions, isForHttp?: boolean): Balancer {
+    return this.balancers.open(this.parseId(service, checked), checked, isForHttp);
   }
 
   /** The names of all services of a group, sorted. */

@@ -59,6 +59,14 @@ async function startServer(from: string) {
   return { events, server, port: portOf(server) };
 }
 
+/** As a stopped process does, it accepts connections and bytes, and answers nothing. */
+async function startFrozenServer() {
+  const server = createServer((socket) => cleanup(() => socket.destroy()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanup(() => server.close());
+  return portOf(server);
+}
+
 async function startClient(options: Partial<NacosClientTcpOptions> = {}, naming: NamingOptions = {}) {
   const { nacos, list } = await startCaller();
   const clients = ClientsModule.register([
@@ -85,6 +93,27 @@ describe('NacosClientTcp', () => {
     expect(answers.filter((from) => from === 'heavy')).toHaveLength(6);
     for (let count = 0; count < 4; count++) client.emit('sold', count);
     await eventually(() => expect([light.events.length, heavy.events.length]).toEqual([1, 3]));
+  });
+
+  it('ejects a frozen instance although it takes events', async () => {
+    const { app, list, client, who } = await startClient({ timeoutMs: 400 });
+    const frozen = await startFrozenServer();
+    for (const port of [frozen, (await startServer('a')).port, (await startServer('b')).port]) await list(port);
+    await eventually(async () => {
+      for (let count = 0; count < 3; count++) await first(client.emit('sold', count));
+      await Promise.allSettled([who(), who(), who()]);
+      const { ejected } = app.get(NacosStatus).report().calls[0];
+      expect(ejected).toEqual([expect.objectContaining({ address: `127.0.0.1:${frozen}` })]);
+    });
+  });
+
+  it('opens the breaker of a frozen service although it takes events', async () => {
+    const { list, client, who } = await startClient({ timeoutMs: 200 }, { calls: { breaker: { calls: 3 } } });
+    await list(await startFrozenServer());
+    await eventually(async () => {
+      for (let count = 0; count < 3; count++) await first(client.emit('sold', count)).catch(() => undefined);
+      await expect(who()).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+    });
   });
 
   it("has a deadline for the first reply only, and passes on a handler's error", async () => {

@@ -53,11 +53,11 @@ export class ServiceHttp {
   /** Throws if the name cannot be a service's, or the app has closed. */
   start(request: ServiceRequest): HttpCall {
     const { service, options } = request;
-    const balancer = this.naming.openBalancer(service, options);
+    const balancer = this.naming.openBalancer(service, options, true);
     try {
       // A URL that was written for DNS has a port. A service may have a colon in its name, though.
       const shortName = withoutPort(service);
-      const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options);
+      const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options, true);
       const send = this.transport?.(balancer.pool.id) ?? (otherwise && this.transport?.(otherwise.pool.id));
       const plan = new HttpPlan(request, send ?? request.send ?? this.sender.send);
       const call = balancer.start(plan, otherwise);

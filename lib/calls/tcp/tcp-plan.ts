@@ -24,6 +24,7 @@ export class TcpPlan implements CallPlan<Outcome> {
   readonly operation: string;
   readonly options: TcpMessage['options'];
   readonly isIdempotent: boolean;
+  readonly isOneWay: boolean;
   /** What a failure would mean at this point of the try. */
   private risk: Failure = 'unsent';
 
@@ -39,6 +40,7 @@ export class TcpPlan implements CallPlan<Outcome> {
     this.operation = message.onReply ? 'send' : 'emit';
     this.options = message.options;
     this.isIdempotent = message.isIdempotent;
+    this.isOneWay = !message.onReply;
   }
 
   async attempt(instance: Instance, call: RunningCall): Promise<Outcome> {

@@ -46,13 +46,13 @@ export class BalancerRegistry implements CallHost {
   }
 
   /** Its pool may not be loaded yet. */
-  open(id: string, options: BalancerOptions): Balancer {
+  open(id: string, options: BalancerOptions, isForHttp = false): Balancer {
     if (this.closed) throw closedError();
     const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
-    const key = `${id} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
+    const key = `${id} ${isForHttp} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
     let selection = this.selections.get(key);
     if (!selection) {
-      selection = new Selection(key, this.getOrCreatePool(id), { clusters, metadata }, strategy, this.settings);
+      selection = new Selection(key, this.getOrCreatePool(id), { clusters, metadata }, strategy, this.settings, isForHttp);
       this.selections.set(key, selection);
     }
     return new Balancer(selection, this);

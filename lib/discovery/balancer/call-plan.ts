@@ -22,6 +22,8 @@ export interface CallPlan<T> {
   readonly isIdempotent: boolean;
   /** The first try uses the request up, as it does a streamed body. */
   readonly isSingleUse?: boolean;
+  /** It succeeds once it is written, with no reply, as an event does. */
+  readonly isOneWay?: boolean;
   /** A lane header among these wins over that of the request being served. */
   readonly ownHeaders?: Readonly<Record<string, unknown>>;
 

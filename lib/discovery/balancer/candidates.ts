@@ -4,6 +4,7 @@ import type { Instance } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { LaneOptions } from './call.options.js';
+import { isClassicDubbo, isDubboApplication } from './dubbo.js';
 import type { Picker } from './strategies.js';
 
 /** The instances that may take a call. With none, the error says at which step they ran out. */
@@ -21,6 +22,13 @@ export function eligible(id: string, listed: readonly Instance[], filter: Instan
   if (usable.length === 0) why = `none of its ${listed.length} instances is healthy with a weight above 0`;
   if (listed.length === 0) why = 'Nacos lists none. Check the name, its letter case, the group and the namespace';
   throw noInstanceError(id, why);
+}
+
+/** Health plays no part: while Spring's port is down, Dubbo's would only answer 404. */
+export function keepHttpInstances(id: string, listed: readonly Instance[]): readonly Instance[] {
+  const found = preferring(listed, (one) => !isDubboApplication(one)).filter((one) => !isClassicDubbo(one));
+  if (found.length > 0 || listed.length === 0) return found;
+  throw noInstanceError(id, "each has only Dubbo's classic protocol, and HTTP calls need Triple (tri)");
 }
 
 function noInstanceError(id: string, why: string): NacosError {

@@ -9,6 +9,8 @@ export class InstanceHealth {
   failuresInARow = 0;
   ejectionsInARow = 0;
   ejection?: Ejection;
+  /** A call has timed out, and none has been answered since. */
+  isSilent = false;
 
   constructor(
     readonly address: string,
@@ -41,6 +43,7 @@ export class Ejector {
 
   countSuccess(health: InstanceHealth): void {
     health.successes++;
+    health.isSilent = false;
     health.failuresInARow = health.ejectionsInARow = 0;
     this.readmit(health);
   }

@@ -2,7 +2,7 @@ import { authorityOf, type Instance } from '../../transport/protocol/instance.js
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { LaneOptions } from './call.options.js';
-import { eligible, findLaneKey, Lanes, nearest, preferring } from './candidates.js';
+import { eligible, findLaneKey, keepHttpInstances, Lanes, nearest, preferring } from './candidates.js';
 import type { ServicePool } from './service-pool.js';
 import { type BalancingStrategy, type Picker, resolveStrategy, weightedRandom } from './strategies.js';
 
@@ -34,6 +34,7 @@ export class Selection {
     private readonly filter: InstanceFilter,
     private readonly strategy: BalancingStrategy,
     private readonly settings: SelectionSettings,
+    private readonly isForHttp: boolean,
   ) {
     this.laneKey = findLaneKey(settings.lanes, filter);
     pool.selections.add(this);
@@ -52,17 +53,17 @@ export class Selection {
   ): Instance | undefined {
     const addresses = new Set(tried.map(authorityOf));
     const isUntried = (instance: Instance): boolean => !addresses.has(authorityOf(instance));
-    const { cluster } = this.settings;
+    const cluster = this.preferredCluster;
     const isOnlyOwnTried = leavesCluster && tried.every(({ clusterName }) => clusterName === cluster);
     // In a large service one more draw nearly always does, and saves going through the whole list.
     const drawn = this.strategy === 'weighted-random' && !isOnlyOwnTried ? this.onlyPicker?.() : undefined;
     if (drawn && isUntried(drawn)) return drawn;
-    if (!matching(this.pool.instances, this.filter).some(takesCalls)) return undefined;
+    if (!matching(this.instances, this.filter).some(takesCalls)) return undefined;
     const working = this.chooseWorking(this.currentLanes().getTiers(lane), isUntried);
     if (working.length === 0) return undefined;
     const best = isOnlyOwnTried ? preferring(working, (one) => one.clusterName !== cluster) : nearest(working, cluster);
-    // A user's strategy may route by key, so it chooses here too. Do not build a round-robin table for a single retry.
-    const strategy = typeof this.strategy === 'function' ? resolveStrategy(this.strategy) : weightedRandom;
+    // The strategy may route by key, so it chooses here too. Do not build a round-robin table for a single retry.
+    const strategy = this.strategy === 'round-robin' ? weightedRandom : resolveStrategy(this.strategy);
     return strategy(Object.freeze(best), this.pool.inFlightAt)(key);
   }
 
@@ -75,6 +76,15 @@ export class Selection {
     this.invalidate();
   }
 
+  private get instances(): readonly Instance[] {
+    return this.isForHttp ? keepHttpInstances(this.pool.id, this.pool.instances) : this.pool.instances;
+  }
+
+  /** Callers in all clusters must send a key to the same instance. */
+  private get preferredCluster(): string | undefined {
+    return this.strategy === 'consistent-hash' ? undefined : this.settings.cluster;
+  }
+
   private getPicker(lane: string): Picker {
     const picker = this.currentLanes().getPicker(lane);
     if (this.laneKey === undefined) this.onlyPicker = picker;
@@ -82,9 +92,9 @@ export class Selection {
   }
 
   private currentLanes(): Lanes {
-    const { id, instances, inFlightAt } = this.pool;
-    return (this.lanes ??= new Lanes(id, eligible(id, instances, this.filter), this.laneKey, (tiers) => {
-      const best = nearest(this.chooseWorking(tiers), this.settings.cluster);
+    const { id, inFlightAt } = this.pool;
+    return (this.lanes ??= new Lanes(id, eligible(id, this.instances, this.filter), this.laneKey, (tiers) => {
+      const best = nearest(this.chooseWorking(tiers), this.preferredCluster);
       return resolveStrategy(this.strategy)(Object.freeze(best), inFlightAt);
     }));
   }

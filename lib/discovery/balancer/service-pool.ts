@@ -110,6 +110,7 @@ export class ServicePool {
     if (attempt.outcome) return;
     attempt.outcome = outcome;
     attempt.health.inFlight--;
+    attempt.health.isSilent ||= outcome === 'timeout';
     if (isInstanceFailure(outcome)) this.directory.reportFailure(this.id, attempt.instance);
   }
 

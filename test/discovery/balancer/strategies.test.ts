@@ -145,6 +145,22 @@ describe('consistent-hash', () => {
     expect(owners().slice(0, 20).join('')).toBe('15555135341532541451');
   });
 
+  it('gives callers in different clusters the same instance', async () => {
+    const list = listPorts(1, 2, 3, 4).map((one) => ({ ...one, clusterName: one.port > 2 ? 'east' : 'west' }));
+    const [east, west] = [await openHashing(list, { cluster: 'east' }), await openHashing(list, { cluster: 'west' })];
+    expect(east.owners()).toEqual(west.owners());
+  });
+
+  it('retries a key where it would go without the failed instance, and ejection moves no other key', async () => {
+    const { balancer, owners } = await openHashing(listPorts(1, 2, 3, 4));
+    const without = (await openHashing(listPorts(2, 3, 4))).owners();
+    const refused = Object.assign(new Error('refused'), { syscall: 'connect' });
+    const attempt = ({ port }) => (port === 1 ? Promise.reject(refused) : port);
+    // They start together, so each key of the failed instance needs a retry.
+    expect(await Promise.all(KEYS.map((key) => balancer.call(attempt, { key })))).toEqual(without);
+    expect(owners()).toEqual(without);
+  });
+
   it('spreads the calls that have no key', async () => {
     const { balancer } = await openHashing(listPorts(1, 2, 3));
     expect(tally(200, () => balancer.pick().port).size).toBe(3);
