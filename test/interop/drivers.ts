@@ -7,7 +7,7 @@ import { cleanup, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 
 const { INTEROP_DIR = '', INTEROP_JAVA_VERSIONS = '' } = process.env;
-const isLoopbackOnly = Object.values(networkInterfaces())
+export const isLoopbackOnly = Object.values(networkInterfaces())
   .flat()
   .every((address) => address?.internal);
 

@@ -1,5 +1,5 @@
-// Fetches the official clients and Spring Cloud Alibaba, then runs the tests in a network namespace that has only loopback:
-// the Node client opens a UDP port on every interface, and TCP 7777. Needs Linux, JDK 17, Maven, and root or user namespaces.
+// Fetches the official clients, Spring Cloud Alibaba and Dubbo, then runs the tests in a network namespace that has only
+// loopback: Dubbo and the Node client listen on every interface. Needs Linux, JDK 17, Maven, and root or user namespaces.
 // With --given-server, it runs against the server of NACOS_SERVER_ADDR: the deploy with a Spring caller, or if `nacos-3`
 // follows, the newest Java client.
 import { execFileSync, spawnSync } from 'node:child_process';
@@ -17,16 +17,16 @@ if (usesGivenServer && !process.env.NACOS_SERVER_ADDR) throw new Error('--given-
 const work = resolve('node_modules/.cache/interop');
 const run = (command, commandArgs, cwd) => execFileSync(command, commandArgs, { cwd, stdio: 'inherit' });
 
-function buildJava(source, name, file, ...mavenArgs) {
+function buildJava(source, name, files, ...mavenArgs) {
   const folder = join(work, name);
   cpSync(join('test/interop', source), folder, { recursive: true });
   run('mvn', ['--batch-mode', '--quiet', ...mavenArgs, '-DoutputDirectory=lib', COPY_DEPENDENCIES], folder);
-  run('javac', ['-proc:none', '-parameters', '-cp', 'lib/*', '-sourcepath', '.', '-d', '.', file], folder);
+  run('javac', ['-encoding', 'UTF-8', '-proc:none', '-parameters', '-cp', 'lib/*', '-sourcepath', '.', '-d', '.', ...files], folder);
 }
 
 function buildJavaClient(version) {
   const driver = version.startsWith('3.') ? 'Nacos3Driver.java' : 'Driver.java';
-  buildJava('java-client', `java-${version}`, driver, `-Dnacos.version=${version}`);
+  buildJava('java-client', `java-${version}`, [driver], `-Dnacos.version=${version}`);
 }
 
 function buildOfficialClients() {
@@ -38,8 +38,11 @@ function buildOfficialClients() {
 rmSync(work, { recursive: true, force: true });
 const givenSuite = args.includes('nacos-3') ? 'nacos-3' : 'spring-deploy';
 if (usesGivenServer && givenSuite === 'nacos-3') buildJavaClient(JAVA_CLIENT_VERSIONS.at(-1));
-else buildJava('spring-app', 'spring', 'Shop.java');
-if (!usesGivenServer) buildOfficialClients();
+else buildJava('spring-app', 'spring', ['Shop.java', 'Catalog.java', 'CatalogCaller.java']);
+if (!usesGivenServer) {
+  buildJava('dubbo-provider', 'dubbo', ['Billing.java', 'AccountService.java', 'StatusService.java']);
+  buildOfficialClients();
+}
 
 const isolate = ['unshare', '--net', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 const withLoopback = ['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];

@@ -1,0 +1,5 @@
+package interop;
+
+public interface StatusService {
+  String ping();
+}
