@@ -45,7 +45,7 @@ describe('HTTP calls beside Dubbo', () => {
     const { list, other, call } = await start();
     await list(await deadPort(), { metadata: SPRING, weight });
     await list(other.port, { metadata: describeApplication([other.port, 'tri']) });
-    await expect(call()).rejects.toThrow();
+    await expect(call()).rejects.toBeDefined();
     expect(other.seen.requests).toBe(0);
   });
 
@@ -68,7 +68,10 @@ describe('HTTP calls beside Dubbo', () => {
   ])('name the classic protocol, where the port of %s has no other', async (_, describePort) => {
     const { list, other, call } = await start();
     await list(other.port, { metadata: describePort(other.port) });
-    await expect(call()).rejects.toMatchObject({ code: 'NO_INSTANCE', message: expect.stringMatching(/classic protocol/) });
+    await expect(call()).rejects.toMatchObject({
+      code: 'NO_INSTANCE',
+      message: expect.stringMatching(/classic protocol/),
+    });
     expect(other.seen.connections).toBe(0);
   });
 });

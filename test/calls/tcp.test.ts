@@ -133,7 +133,10 @@ describe('NacosClientTcp', () => {
   ])("takes a handler's error for the answer when a deserializer makes it %s", async (_, toError) => {
     const { port, events } = await startServer('one');
     const deserializer = { deserialize: (reply) => ({ ...reply, err: reply.err && toError(reply.err) }) };
-    const { list, client } = await startClient({ deserializer, idempotent: true }, { calls: { breaker: { calls: 2 } } });
+    const { list, client } = await startClient(
+      { deserializer, idempotent: true },
+      { calls: { breaker: { calls: 2 } } },
+    );
     await list(port);
     for (let count = 0; count < 4; count++)
       await expect(first(client.send('refuse', {}))).rejects.toMatchObject({ message: 'sold out' });

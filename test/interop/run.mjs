@@ -21,7 +21,11 @@ function buildJava(source, name, files, ...mavenArgs) {
   const folder = join(work, name);
   cpSync(join('test/interop', source), folder, { recursive: true });
   run('mvn', ['--batch-mode', '--quiet', ...mavenArgs, '-DoutputDirectory=lib', COPY_DEPENDENCIES], folder);
-  run('javac', ['-encoding', 'UTF-8', '-proc:none', '-parameters', '-cp', 'lib/*', '-sourcepath', '.', '-d', '.', ...files], folder);
+  run(
+    'javac',
+    ['-encoding', 'UTF-8', '-proc:none', '-parameters', '-cp', 'lib/*', '-sourcepath', '.', '-d', '.', ...files],
+    folder,
+  );
 }
 
 function buildJavaClient(version) {

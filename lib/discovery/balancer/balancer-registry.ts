@@ -52,7 +52,14 @@ export class BalancerRegistry implements CallHost {
     const key = `${id} ${isForHttp} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
     let selection = this.selections.get(key);
     if (!selection) {
-      selection = new Selection(key, this.getOrCreatePool(id), { clusters, metadata }, strategy, this.settings, isForHttp);
+      selection = new Selection(
+        key,
+        this.getOrCreatePool(id),
+        { clusters, metadata },
+        strategy,
+        this.settings,
+        isForHttp,
+      );
       this.selections.set(key, selection);
     }
     return new Balancer(selection, this);
