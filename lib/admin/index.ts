@@ -1,3 +1,4 @@
+export type { Acknowledgement } from '../transport/protocol/acknowledgement.js';
 export type {
   AdminDocument,
   DocumentListener,
@@ -9,7 +10,9 @@ export type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../transport/protocol/admin.js';
+export type { ProcessAnswer } from './answers.js';
 export type { AdminScope, DocumentFilter } from './document-admin.js';
 export type { InstanceEdit } from './instances.js';
 export type { GrayScope, HistoryOptions, PromotionResult, RollbackOptions, RollbackResult } from './nacos-admin.js';
 export { NacosAdmin } from './nacos-admin.js';
+export type { RolloutOptions, RolloutProgress, RolloutResult } from './rollout.options.js';

@@ -1,4 +1,5 @@
 import { hideFields } from '../common/hide-fields.js';
+import { type Acknowledgement, ACKNOWLEDGEMENT_GROUP } from '../transport/protocol/acknowledgement.js';
 import type {
   AdminDocument,
   AdminTransport,
@@ -12,6 +13,7 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../transport/protocol/admin.js';
+import { readReports } from './answers.js';
 import {
   type AdminScope,
   DocumentAdmin,
@@ -25,8 +27,10 @@ import {
   writeError,
 } from './document-admin.js';
 import { checkEdit, editInstances, type InstanceEdit, readInstances } from './instances.js';
+import { Rollout } from './rollout.js';
+import { type RolloutOptions, type RolloutResult, rolloutSchema } from './rollout.options.js';
 import { NacosError, toNacosError } from '../common/nacos.error.js';
-import { checkInput, integerIn } from '../common/option-schemas.js';
+import { checkInput, integerIn, text } from '../common/option-schemas.js';
 import { pagesOf, readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
@@ -195,11 +199,34 @@ export class NacosAdmin {
     return sortedBy(await this.getApi().config.listListeners(this.resolveKey(dataId, scope)), ({ ip }) => ip);
   }
 
-  /** Sorted by group and name. */
+  /** What each process with `config.acknowledge` did with the latest version that it got. */
+  async acknowledgements(dataId: string, scope: AdminScope = {}): Promise<Acknowledgement[]> {
+    const reports = await readReports(this.setup.transport, this.resolveKey(dataId, scope));
+    return reports
+      .filter(({ mode }) => mode !== 'closed')
+      .map(({ id: _id, mode: _mode, beat: _beat, ...shown }) => shown);
+  }
+
+  /** Gives a text to more and more acknowledging processes, and then to all. At the first failure it takes the text back. */
+  async rollout(dataId: string, content: string, options: RolloutOptions = {}): Promise<RolloutResult> {
+    const settings = checkInput(rolloutSchema, options, 'The option');
+    checkInput(text, content, 'The content');
+    const { transport, signal } = this.setup;
+    return new Rollout(
+      { transport, signal, documents: this.documents },
+      this.resolveKey(dataId, settings),
+      content,
+      settings,
+    ).run();
+  }
+
+  /** Sorted by group and name. The group of acknowledgements is left out, unless it is the one asked for. */
   async listServices(scope: AdminScope = {}): Promise<ServiceSummary[]> {
     const wanted = resolveScope(scope, this.setup.settings.naming.namespace);
     const all = await readAllPages((page) => this.getApi().naming.listServices(wanted, page), serviceId);
-    const inGroup = all.filter(({ group }) => group === (wanted.group ?? group));
+    const inGroup = all.filter(({ group }) =>
+      wanted.group ? group === wanted.group : group !== ACKNOWLEDGEMENT_GROUP,
+    );
     return sortedBy(inGroup, serviceId);
   }
 

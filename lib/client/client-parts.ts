@@ -21,6 +21,7 @@ import { NamingService } from '../discovery/naming.service.js';
 import { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import { ServiceDirectory } from '../discovery/service-directory.js';
 import { ServicesWithInstances } from '../discovery/service-names.js';
+import { Acknowledger } from '../registration/acknowledger.js';
 import { Host } from '../registration/host.js';
 import { McpRegistry } from '../registration/mcp/mcp.registry.js';
 import { NacosRegistration } from '../registration/nacos-registration.js';
@@ -100,6 +101,9 @@ export function createParts(setup: ClientSetup): ClientParts {
   const layerSpecs = setup.layers ?? planAllLayers(settings);
   const layers = lifetime.own(new LayerStack(layerSpecs, documents, cache, settings, context, name));
   const { namespace, enabled } = settings;
+  if (enabled && settings.config.acknowledge) {
+    lifetime.own(new Acknowledger(layers.outcomes, transport.naming, settings.connection, problems));
+  }
   const elections = lifetime.own(
     new LeaderElection({ transport: transport.config, context, namespace, enabled, host }),
   );

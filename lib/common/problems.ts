@@ -15,6 +15,7 @@ export const PROBLEM_KINDS = [
   'failover',
   'calls',
   'registration',
+  'acknowledgement',
   'replicas',
   'election',
   'storage',

@@ -72,6 +72,8 @@ export interface ConfigOptions {
   filters?: readonly ConfigFilter[];
   /** Needed to publish or read a `cipher-` document. */
   cipher?: ConfigCipher;
+  /** Tells Nacos what the app did with each edit. It needs the right to register. Default: `NACOS_ACKNOWLEDGE`, else off. */
+  acknowledge?: boolean;
 }
 
 /** Checks a user's object without copying it: it may be a class instance, or a function as ArkType's schemas are. */
@@ -118,6 +120,7 @@ export const configOptionsSchema: v.GenericSchema<unknown, ConfigOptions> = sect
   defaults: v.optional(values),
   overrides: v.optional(values),
   schema: v.optional(untouched<ConfigSchema>(isConfigSchema, `must be ${SCHEMA_KINDS}`)),
+  acknowledge: v.optional(flag),
   literal: v.optional(listOf(v.string('must be text'))),
   decrypt: v.optional(callback<ConfigDecryptor>()),
   filters: v.optional(

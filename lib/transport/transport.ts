@@ -73,6 +73,8 @@ export interface NamingTransport {
   /** Makes these the ephemeral instances that we hold for the service. Calls for one service must not overlap. */
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void>;
   writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void>;
+  /** Registers an ephemeral instance that nothing keeps alive. It outlasts our session, and goes after 30 s. */
+  registerUnattended?(service: ServiceKey, instance: Instance): Promise<void>;
   query(service: ServiceKey): Promise<readonly Instance[]>;
   /**
    * The current list has gone through `updates$` when this resolves. Subscribing again reads it again. Where the server

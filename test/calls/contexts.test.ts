@@ -17,6 +17,7 @@ import {
   LeaderElection,
   LeaderOnly,
   McpRegistry,
+  NacosAdmin,
   NacosHttpService,
   NacosModule,
   NacosRegistration,
@@ -84,6 +85,8 @@ const CALLBACKS = [
   'lease signal',
   'strategy',
   'classify',
+  'check',
+  'onProgress',
 ];
 
 /** Work that a request hands us and waits for. */
@@ -106,6 +109,14 @@ const ACTIONS: Record<string, (world: World, key: number, user: string) => unkno
   async encrypted({ config }, key) {
     await config.publishConfig(`cipher-${key}`, 'text');
     await config.getConfig(`cipher-${key}`);
+  },
+  async rollOut({ app, note }, key) {
+    // Once only: a document has one beta.
+    if (key !== 0) return;
+    const admin = app.get(NacosAdmin);
+    await eventually(async () => (await admin.acknowledgements('staged.yaml')).length);
+    const check = () => (note('check'), true);
+    await admin.rollout('staged.yaml', 'stage: 2', { bakeMs: 0, check, onProgress: () => note('onProgress') });
   },
   list: ({ naming, next }, key) => naming.registerInstance(`service-${key}`, { ip: '127.0.0.1', port: next() }),
   flood({ config, naming, next }) {
@@ -149,6 +160,7 @@ type World = Awaited<ReturnType<typeof startWorld>>;
 async function startWorld() {
   const nacos = await startNacos({ auth: ACCOUNT });
   await nacos.publish('orders.yaml', 'n: 0\nsecret: ENC(0)');
+  await nacos.publish('staged.yaml', 'stage: 1');
   const clusterConf = join(tempDir(), 'cluster.conf');
   writeFileSync(clusterConf, nacos.serverAddr);
 
@@ -240,10 +252,13 @@ async function startWorld() {
   const nacosModule = NacosModule.forRoot({
     clusterConf,
     appName: 'orders',
+    clientIp: '127.0.0.1',
     credentials: noting('credentials', () => ACCOUNT),
     requestTimeoutMs: 30_000,
     intervals: { ...QUICK, refreshMs: 50 },
     config: {
+      imports: ['staged.yaml'],
+      acknowledge: true,
       schema: z.object({ n: z.number(), secret: z.coerce.string() }).refine(noting('schema')),
       decrypt: noting('decrypt'),
       filters: [{ beforePublish: noting('beforePublish'), afterRead: noting('afterRead') }],

@@ -9,6 +9,8 @@ import { explain } from './explain.js';
 import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
 import { addGrayCommands } from './gray.command.js';
 import { addPublishCommand } from './publish.command.js';
+import { addRolloutCommand } from './rollout/rollout.command.js';
+import { addStatusCommand } from './rollout/status.command.js';
 import { addSyncCommands } from './sync/sync.command.js';
 import { endingInNewline, type Terminal } from './terminal.js';
 
@@ -29,6 +31,8 @@ export function addConfigCommand(program: Command, terminal: Terminal): void {
   addPublishCommand(config, terminal);
   addDocumentCommands(config, terminal);
   addGrayCommands(config, terminal);
+  addStatusCommand(config, terminal);
+  addRolloutCommand(config, terminal);
   addSyncCommands(config, terminal);
 
   withAppFlags(withConnectionFlags(config.command('explain')))

@@ -23,8 +23,13 @@ export async function withClient<T>(
 }
 
 /** Only a watch logs changes of the connection. For a single request, its error is enough. */
-export function connect<T>(terminal: Terminal, flags: Flags, work: (client: NacosClient) => Promise<T>): Promise<T> {
-  const { env, signal } = terminal.io;
+export function connect<T>(
+  terminal: Terminal,
+  flags: Flags,
+  work: (client: NacosClient) => Promise<T>,
+  signal = terminal.io.signal,
+): Promise<T> {
+  const { env } = terminal.io;
   return withClient(settingsOf(optionsOf(flags), env), flags.watch ? terminal.log : NO_LOG, signal, async (client) => {
     await client.servers.start();
     if (flags.watch) client.startJobs();

@@ -6,6 +6,7 @@ import { connect } from './connect.js';
 import { keyOf, missingDocument } from './document-key.js';
 import { type Flags, wholeNumber, withConnectionFlags } from './flags.js';
 import { requireNamespace } from './namespace.js';
+import { prepareWait, type WaitFlags, withWaitFlags } from './rollout/wait.js';
 import { table, type Terminal } from './terminal.js';
 
 interface HistoryFlags extends Flags {
@@ -39,12 +40,12 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
       }),
     );
 
-  withConnectionFlags(config.command('rollback'))
+  withWaitFlags(withConnectionFlags(config.command('rollback')))
     .description('publish again the text that a change replaced or deleted')
     .argument('<dataId>')
     .argument('[id]', 'of a change, from "config history"; default: the latest')
-    .action((dataId: string, id: string | undefined, flags: Flags) =>
-      connect(terminal, flags, (client) => rollback(client, dataId, id?.trim(), terminal)),
+    .action((dataId: string, id: string | undefined, flags: Flags & WaitFlags) =>
+      connect(terminal, flags, (client) => rollback(client, dataId, id?.trim(), flags, terminal)),
     );
 }
 
@@ -94,9 +95,11 @@ async function rollback(
   client: NacosClient,
   dataId: string,
   id: string | undefined,
+  flags: WaitFlags,
   terminal: Terminal,
 ): Promise<void> {
   const key = keyOf(client, dataId);
+  const waitFor = await prepareWait(client, key, flags, terminal);
   const result = await client.admin.rollback(dataId, { revision: id });
   const text = `the text kept with the change ${result.revision}`;
   terminal.result({ ...key, ...result }, [
@@ -104,4 +107,5 @@ async function rollback(
       ? `Rolled ${describeDocument(key)} back to ${text}, with MD5 ${result.md5}.`
       : `${describeDocument(key)} already has ${text}. Nothing was published.`,
   ]);
+  await waitFor(result.md5);
 }

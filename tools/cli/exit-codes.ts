@@ -9,6 +9,7 @@ export const EXIT = {
   notFound: 5,
   conflict: 6,
   drift: 7,
+  restartNeeded: 8,
   cannotRun: 126,
   noProgram: 127,
 } as const;
@@ -23,6 +24,7 @@ Exit codes:
   5  no such namespace, document, change, variant, key or instance
   6  a conflict: --cas-md5 does not match, or a change would be lost
   7  config diff found a difference
+  8  --wait or rollout: a process needs a restart to use the text
   130, 143  cut short by SIGINT, SIGTERM
 Once its program has started, exec gives that program's code.`;
 

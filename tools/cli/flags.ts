@@ -111,7 +111,7 @@ export function optionsOf(flags: Flags): Record<string, unknown> {
     tls: hasPem ? { ca: readPem(tlsCa), cert: readPem(tlsCert), key: readPem(tlsKey) } : flags.tls,
     requestTimeoutMs: timeout,
     startupTimeoutMs: timeout,
-    config: { group, fileExtension, imports: flags.import?.map(toImport) },
+    config: { group, fileExtension, imports: flags.import?.map(toImport), acknowledge: false },
     // Set, so that an app's variables, such as NACOS_REGISTER, cannot fail a command that has no use for them.
     // An operator wants the server's list of instances, with none kept from before a reconnection.
     naming: { group, register: false, reconnectGraceMs: 0 },

@@ -11,6 +11,7 @@ import { type Flags, withConnectionFlags } from './flags.js';
 import { readInput } from './input-text.js';
 import { requireNamespace } from './namespace.js';
 import { unlessHidden } from './optional-read.js';
+import { prepareWait, type WaitFlags, withWaitFlags } from './rollout/wait.js';
 import type { Terminal } from './terminal.js';
 
 export interface TextFlags {
@@ -18,7 +19,7 @@ export interface TextFlags {
   readonly force?: boolean;
 }
 
-interface PublishFlags extends Flags, TextFlags {
+interface PublishFlags extends Flags, TextFlags, WaitFlags {
   readonly type?: string;
   readonly description?: string;
   readonly casMd5?: string;
@@ -35,7 +36,7 @@ export function withTextInput(command: Command): Command {
 }
 
 export function addPublishCommand(config: Command, terminal: Terminal): void {
-  withTextInput(withConnectionFlags(config.command('publish')))
+  withWaitFlags(withTextInput(withConnectionFlags(config.command('publish'))))
     .description('create or replace a document')
     .option('--type <type>', `${DOCUMENT_TYPES.join(', ')}; default: as it is now, else by the extension`)
     .option('--description <text>', 'default: as it is now')
@@ -73,10 +74,10 @@ async function publish(
     present?.content === content &&
     present.type === type &&
     (present.description ?? '') === (write.attributes?.desc ?? '');
+  const waitFor = await prepareWait(client, key, flags, terminal);
   if (isSame && (casMd5 ?? present.md5) === present.md5) {
-    return terminal.result({ ...key, md5, type, changed: false }, [
-      `${describeDocument(key)} is unchanged, with MD5 ${md5}.`,
-    ]);
+    terminal.result({ ...key, md5, type, changed: false }, [`${describeDocument(key)} is unchanged, with MD5 ${md5}.`]);
+    return waitFor(md5);
   }
   if (!present && flags.createNamespace) await client.admin.createNamespace(key.namespace);
   else if (!present) await requireNamespace(client, key.namespace, { canCreate: true });
@@ -84,6 +85,7 @@ async function publish(
   terminal.result({ ...key, md5, type, changed: true }, [
     `Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`,
   ]);
+  await waitFor(md5);
 }
 
 export async function checkSyntax({ dataId }: DocumentKey, content: string, type: string): Promise<void> {

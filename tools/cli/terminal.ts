@@ -75,12 +75,16 @@ export class Terminal {
     else for (const line of lines) this.log.error(line);
   }
 
-  /** One line on a terminal, which the next output replaces. A file or a pipe gets nothing. */
   progress(task: string, done: number, total: number): void {
+    this.status(`${task}: ${done} of ${total}`);
+  }
+
+  /** One line on a terminal, which the next output replaces. A file or a pipe gets nothing. */
+  status(line: string): void {
     if (!this.io.stderr.isTTY || performance.now() - this.progressAt < PROGRESS_PERIOD_MS) return;
     this.progressAt = performance.now();
     this.showsProgress = true;
-    this.io.stderr.write(`${CLEAR_LINE}${task}: ${done} of ${total}`);
+    this.io.stderr.write(`${CLEAR_LINE}${line}`);
   }
 
   lines(lines: readonly string[]): void {

@@ -49,23 +49,36 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
   fill('appName', 'NACOS_APP_NAME');
   fill('profiles', 'NACOS_PROFILES');
   fill('tag', 'NACOS_TAG');
-  const { naming = {} } = merged.options;
-  if (isSection(naming)) {
-    const section: Merged = { options: { ...naming }, variables: new Map() };
-    fillFrom(section, env, 'drainMs', 'NACOS_DRAIN_MS', toNumber);
-    fillRegistration(section, env, isNamed);
-    merged.options.naming = section.options;
-    for (const [name, variable] of section.variables) merged.variables.set(`naming.${name}`, variable);
-  }
+  fillSection(merged, 'naming', (naming) => {
+    fillFrom(naming, env, 'drainMs', 'NACOS_DRAIN_MS', toNumber);
+    fillRegistration(naming, env, isNamed);
+  });
+  fillSection(merged, 'config', (config) => {
+    fillSwitch(config, env, 'acknowledge', 'NACOS_ACKNOWLEDGE', isNamed);
+    // A laptop that runs with the settings of production must never be a rollout's first step.
+    if (switchesOff(env.NACOS_REGISTER)) config.options.acknowledge = false;
+  });
   return merged;
 }
 
-function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): void {
-  const isSwitchedOn = !switchesOff(env.NACOS_REGISTER);
-  if (!isSwitchedOn && naming.options.register !== false) delete naming.options.register;
-  // A further module is often for a cluster that the app only reads from, so no variable makes it register.
-  if (!isNamed || !isSwitchedOn) fillFrom(naming, env, 'register', 'NACOS_REGISTER', toFlag);
+function fillSection(merged: Merged, path: string, fill: (section: Merged) => void): void {
+  const { [path]: given = {} } = merged.options;
+  if (!isSection(given)) return;
+  const section: Merged = { options: { ...given }, variables: new Map() };
+  fill(section);
+  merged.options[path] = section.options;
+  for (const [name, variable] of section.variables) merged.variables.set(`${path}.${name}`, variable);
+}
 
+/** For what writes to Nacos. A further module is often for a cluster that the app only reads, so no variable turns it on. */
+function fillSwitch(section: Merged, env: Environment, name: string, variable: string, isNamed: boolean): void {
+  const isOff = switchesOff(env[variable]);
+  if (isOff && section.options[name] !== false) delete section.options[name];
+  if (!isNamed || isOff) fillFrom(section, env, name, variable, toFlag);
+}
+
+function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): void {
+  fillSwitch(naming, env, 'register', 'NACOS_REGISTER', isNamed);
   const { register } = naming.options;
   if (isNamed || !(register === undefined || register === true || isSection(register))) return;
   // An address alone only says where the app would register.

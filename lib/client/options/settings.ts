@@ -89,7 +89,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     intervals.workersMs,
   );
   const register = typeof naming.register === 'object' ? naming.register : {};
-  const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, register, env));
+  const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, register, serverList, env));
   checkConnection(connection, serverList);
   // A test that names no server has most likely forgotten Nacos, and should hear so before its runner gives up.
   const failsEarly = connection.usesDefaultAddress && env.NODE_ENV === 'test';
@@ -220,15 +220,26 @@ function identifyCluster(list: ServerListSettings): string {
 }
 
 /** Operators pick a beta's addresses from the list of instances, so `clientIp` follows the address to register. */
-function findGrayIdentity(given: GrayIdentity, register: AddressOptions, env: Environment): GrayIdentity {
-  const ip = given.clientIp ?? addressToRegister(register) ?? addressIn(env);
+function findGrayIdentity(
+  given: CheckedOptions,
+  register: AddressOptions,
+  list: ServerListSettings,
+  env: Environment,
+): GrayIdentity {
+  let ip = given.clientIp ?? addressToRegister(register) ?? addressIn(env);
+  // An acknowledgement tells which address a beta must list, so that cannot be left to the server.
+  const nacosHosts = list.kind === 'fixed' ? list.servers.map(({ host }) => host) : [];
+  if (given.config.acknowledge) ip ??= findAddress({}, nacosHosts) ?? '127.0.0.1';
   return { clientIp: ip && hostOf({ ip }), tag: given.tag, labels: given.labels };
 }
 
 function addressToRegister(register: AddressOptions): string | undefined {
-  if (!(register.networkInterface ?? register.subnet)) return register.ip;
+  return (register.networkInterface ?? register.subnet) ? findAddress(register) : register.ip;
+}
+
+function findAddress(register: AddressOptions, nacosHosts?: string[]): string | undefined {
   try {
-    return chooseAddress(register).ip;
+    return chooseAddress(register, { nacosHosts }).ip;
   } catch {
     // The registration reports that there is no such address.
     return undefined;

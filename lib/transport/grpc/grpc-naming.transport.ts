@@ -62,6 +62,17 @@ export class GrpcNamingTransport implements NamingTransport {
     });
   }
 
+  registerUnattended(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.runner.call('naming.register', (node) =>
+      writeInstance(node, 'register', service, instance).catch((error: unknown) => {
+        if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
+        // A gRPC session has not asked which HTTP API its node has.
+        node.session.facts.clientApi = 'v3';
+        return writeInstance(node, 'register', service, instance);
+      }),
+    );
+  }
+
   query(service: ServiceKey): Promise<readonly Instance[]> {
     return this.runner.call('naming.query', async (node) => {
       const body = { ...toWireKey(node, service), cluster: '', healthyOnly: false, udpPort: 0 };
@@ -142,8 +153,8 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 }
 
-function toWireKey({ settings }: GrpcNode, { group, name }: ServiceKey): WireServiceKey {
-  return { namespace: settings.namingNamespace, groupName: group, serviceName: name };
+function toWireKey({ settings }: GrpcNode, { namespace, group, name }: ServiceKey): WireServiceKey {
+  return { namespace: namespace ?? settings.namingNamespace, groupName: group, serviceName: name };
 }
 
 function buildHeaders({ settings, credentials }: GrpcNode, service: ServiceKey): Record<string, string> {

@@ -39,6 +39,10 @@ export class HttpNamingTransport implements NamingTransport {
     return this.runner.call(`naming.${verb}`, (node) => writeInstance(node, verb, service, instance));
   }
 
+  registerUnattended(service: ServiceKey, instance: Instance): Promise<void> {
+    return this.writePersistent('register', service, instance);
+  }
+
   query(service: ServiceKey): Promise<readonly Instance[]> {
     return this.runner.call('naming.query', (node) => listInstances(node, service));
   }

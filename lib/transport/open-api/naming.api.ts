@@ -131,7 +131,8 @@ export async function listClusters(node: NodeClient, service: ServiceKey): Promi
 }
 
 function send(node: NodeClient, service: ServiceKey | undefined, request: ApiRequest): Promise<HttpReply> {
-  const { appName: app, namingNamespace: namespaceId } = node.settings;
+  const { appName: app, namingNamespace } = node.settings;
+  const namespaceId = service?.namespace ?? namingNamespace;
   const serviceName = service && (node.session.facts.clientApi === 'v3' ? service.name : serviceId(service));
   const signature = signNamingOverHttp(node.credentials, service);
   return node.send({

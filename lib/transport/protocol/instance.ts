@@ -16,6 +16,8 @@ export interface WireInstance {
 export interface ServiceKey {
   readonly name: string;
   readonly group: string;
+  /** Default: that of the naming transport. Only a write or a query may name another. */
+  readonly namespace?: string;
 }
 
 /** One instance of a service. */

@@ -1,0 +1,269 @@
+import { once } from 'node:events';
+import { isOutage, messageOf, NacosError, toNacosError } from '../common/nacos.error.js';
+import { repeat, withTimeout } from '../common/waiting.js';
+import { isCipherDocument } from '../config/documents/filter-chain.js';
+import type { ProcessReport } from '../transport/protocol/acknowledgement.js';
+import type { FullDocument } from '../transport/protocol/admin.js';
+import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
+import { describeVariant } from '../transport/protocol/gray.js';
+import type { Transport } from '../transport/transport.js';
+import {
+  type AnswerWait,
+  describeProcess,
+  findFailure,
+  type ProcessAnswer,
+  readReports,
+  waitForAnswers,
+} from './answers.js';
+import { type DocumentAdmin, requireAdmin, waitUntilShown } from './document-admin.js';
+import type { RolloutProgress, RolloutResult, RolloutSettings } from './rollout.options.js';
+
+/** A reason to take the text back. */
+class Stop extends Error {}
+
+/** A beta for more and more addresses, and then its promotion. All its state is on the server, so a new one can go on. */
+export class Rollout {
+  private readonly md5: string;
+  private step = 0;
+  /** Those of the beta. */
+  private addresses: readonly string[] = [];
+  private answers: ProcessAnswer[] = [];
+
+  constructor(
+    private readonly parts: { transport: Transport; documents: DocumentAdmin; signal: AbortSignal },
+    private readonly key: DocumentKey,
+    private readonly content: string,
+    private readonly settings: RolloutSettings,
+  ) {
+    this.md5 = md5Of(content);
+  }
+
+  async run(): Promise<RolloutResult> {
+    const { key, content } = this;
+    const base = await this.parts.documents.read(key);
+    if (!base) throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.`);
+    if (isCipherDocument(key)) throw new NacosError('NOT_SUPPORTED', `A rollout cannot encrypt ${key.dataId}.`);
+    this.addresses = await this.readOwnBeta();
+    let processes: ProcessReport[];
+    try {
+      for (const size of base.md5 === this.md5 ? [] : (this.settings.steps ?? [undefined]))
+        await this.runStep(size, base);
+      processes = await this.listProcesses(base);
+      this.stopIfAborted();
+      await this.parts.documents.replaceText(key, { content }, base);
+    } catch (error) {
+      if (this.addresses.length === 0 && !(error instanceof Stop)) throw error;
+      return this.takeBack(error);
+    }
+    return this.finish(processes);
+  }
+
+  /** It starts again without a process that has closed. But the text may be what closes them, so that has a limit. */
+  private async runStep(size: number | string | undefined, base: FullDocument): Promise<void> {
+    this.step++;
+    for (let repeats = 0; ; repeats++) {
+      const all = await this.listProcesses(base);
+      const betaIps = chooseAddresses(all, size, this.addresses);
+      const processes = all.filter(({ address }) => betaIps.includes(address));
+      if (this.addresses.length === 0 && all.length > 1 && processes.length === all.length) {
+        const cure = 'Choose a smaller step, and give each process a clientIp of its own.';
+        throw new NacosError('INVALID_ARGUMENT', `The first step would hold all ${all.length} processes. ${cure}`);
+      }
+      this.stopIfAborted();
+      this.addresses = betaIps;
+      const { type, attributes } = base;
+      await this.parts.transport.config.publish(this.key, {
+        content: this.content,
+        type,
+        attributes,
+        gray: { betaIps },
+      });
+      if (await this.judgeStep(processes)) return;
+      if (repeats >= processes.length) throw new Stop('The processes that get the text keep closing.');
+    }
+  }
+
+  /** Gives `false` if a process has closed cleanly. */
+  private async judgeStep(processes: readonly ProcessReport[]): Promise<boolean> {
+    const { bakeMs, timeoutMs } = this.settings;
+    const hasApplied = ({ answer }: ProcessAnswer): boolean => answer === 'applied';
+    if (!(await this.runPhase('apply', processes, timeoutMs, hasApplied))) return false;
+    if (!(await this.runPhase('bake', this.answers, bakeMs))) return false;
+    await this.runCheck();
+    // Nacos answers from a cache, so the first new beat may be older than this moment. The second cannot be.
+    const beats = new Map(processes.map(({ id }) => [id, new Set<number>()]));
+    const isAlive = (each: ProcessAnswer): boolean => beats.get(each.id)!.add(each.beat).size > 2 && hasApplied(each);
+    return this.runPhase('prove', this.answers, timeoutMs, isAlive);
+  }
+
+  /** Waits until each process passes, or with no `passes` for the whole time. Gives `false` if one has closed cleanly. */
+  private async runPhase(
+    phase: RolloutProgress['phase'],
+    processes: readonly ProcessReport[],
+    forMs: number,
+    passes?: (answer: ProcessAnswer) => boolean,
+  ): Promise<boolean> {
+    let silent: ProcessAnswer[] = [];
+    const isOver: AnswerWait['isOver'] = (answers, _leftMs, listed) => {
+      // A process that has started meanwhile at one of the addresses gets the text too.
+      const others = listed.filter(({ md5, mode }) => md5 === this.md5 && mode === 'live');
+      this.answers = answers;
+      const all = [...answers, ...others.map((report) => ({ ...report, answer: report.state }))];
+      const failure = findFailure(all.filter(({ answer }) => answer !== 'waiting'));
+      if (failure) throw new Stop(failure);
+      silent = passes ? answers.filter((each) => !passes(each)) : [];
+      return answers.some(hasClosed) || (passes !== undefined && silent.length === 0);
+    };
+    await this.wait(phase, { processes, forMs, isOver });
+    this.stopIfAborted();
+    if (this.answers.some(hasClosed)) return false;
+    if (silent.length > 0) throw new Stop(findFailure(silent.map((each) => ({ ...each, answer: 'waiting' }))));
+    return true;
+  }
+
+  private async runCheck(): Promise<void> {
+    const { check, timeoutMs, onProgress } = this.settings;
+    if (!check) return;
+    onProgress?.({ step: this.step, phase: 'check', processes: this.answers, leftMs: timeoutMs });
+    const over = new AbortController();
+    const ask = async (): Promise<string> => ((await check(this.addresses, over.signal)) === true ? '' : 'failed.');
+    const asked = ask().catch((error: unknown) => `threw: ${messageOf(error)}`);
+    const aborted = once(this.signal, 'abort', { signal: over.signal }).then(String, String);
+    const failure = await withTimeout(Promise.race([asked, aborted]), timeoutMs, () => 'did not end in time.');
+    over.abort();
+    this.stopIfAborted();
+    if (failure) throw new Stop(`The check ${failure}`);
+  }
+
+  private async takeBack(cause: unknown): Promise<RolloutResult> {
+    const { key, md5, answers: processes } = this;
+    const { transport, documents, signal } = this.parts;
+    await this.stopBeta(messageOf(cause));
+    const live = (await readReports(transport, key)).filter(({ mode }) => mode === 'live');
+    // A promotion that got no answer may have arrived.
+    if ((await documents.read(key))?.md5 === md5) return this.finish(live);
+    const hasText = ({ answer }: ProcessAnswer): boolean => !['waiting', 'closed', 'gone'].includes(answer);
+    const inBeta = live.filter(({ address }) => this.addresses.includes(address));
+    const answers = await this.wait('take-back', { processes: inBeta, signal, isOver: (all) => !all.some(hasText) });
+    const late = answers.filter(hasText).map(describeProcess).join(', ');
+    const reason = `${messageOf(cause)} The text was taken back${late && `, but is still reported by ${late}`}.`;
+    if (cause instanceof Stop) return { outcome: 'stopped', md5, reason, processes };
+    throw new NacosError(toNacosError(cause).code, reason);
+  }
+
+  private async finish(members: readonly ProcessReport[]): Promise<RolloutResult> {
+    const { md5 } = this;
+    const { transport, signal } = this.parts;
+    // If the beta stopped first, its processes would go back to the old base for a moment.
+    await waitUntilShown(
+      async () => (await transport.config.readBase(this.key).catch(() => undefined))?.md5 === md5,
+      signal,
+    );
+    await this.stopBeta('The base has the new text.');
+    const processes = await this.wait('promote', { processes: members });
+    const reason =
+      findFailure(processes) ?? (processes.every(hasClosed) ? 'No process is left to apply it.' : undefined);
+    return { outcome: reason ? 'unconfirmed' : 'promoted', md5, reason, processes };
+  }
+
+  private wait(
+    phase: RolloutProgress['phase'],
+    { isOver = haveAllAnswered, ...wait }: Pick<AnswerWait, 'processes'> & Partial<AnswerWait>,
+  ): Promise<ProcessAnswer[]> {
+    const { timeoutMs, onProgress } = this.settings;
+    return waitForAnswers(this.parts.transport, this.key, {
+      md5: this.md5,
+      forMs: timeoutMs,
+      signal: this.signal,
+      ...wait,
+      isOver: (processes, leftMs, listed) => {
+        onProgress?.({ step: this.step, phase, processes, leftMs });
+        return isOver(processes, leftMs, listed);
+      },
+    });
+  }
+
+  /** It leaves a beta that someone else has put in the place of ours. */
+  private async stopBeta(state: string): Promise<void> {
+    const { transport, signal } = this.parts;
+    const stop = async (): Promise<void> => {
+      const beta = await requireAdmin(transport).config.readBeta(this.key);
+      if (beta?.md5 === this.md5) await transport.config.stopGray(this.key, 'beta');
+    };
+    const endsAt = performance.now() + this.settings.timeoutMs;
+    const onError = (error: unknown): boolean => isOutage(error) && performance.now() < endsAt;
+    await repeat(stop, { forMs: Infinity, signal, onError }).catch((error: unknown) => {
+      const { code, message } = toNacosError(error);
+      throw new NacosError(
+        code,
+        `${state} The beta may still be in force: run the rollout again, or stop it. ${message}`,
+      );
+    });
+  }
+
+  /** The processes that take edits. It fails if the document is no longer ours alone to change. */
+  private async listProcesses(base: FullDocument): Promise<ProcessReport[]> {
+    const { key } = this;
+    const isBetaLost = (await this.readOwnBeta()).length === 0 && this.addresses.length > 0;
+    if (isBetaLost) throw new Stop('Someone else has stopped the beta.');
+    if ((await this.parts.documents.read(key))?.md5 !== base.md5) {
+      throw new NacosError(
+        'CAS_CONFLICT',
+        `${describeDocument(key)} was edited meanwhile. That edit was not overwritten.`,
+      );
+    }
+    const processes = (await readReports(this.parts.transport, key)).filter(({ mode }) => mode === 'live');
+    // Nacos cannot list the variants for tags, so only their processes tell of them.
+    const tagged = processes.find(({ variant }) => variant?.startsWith('tag:'))?.variant;
+    if (tagged) throw besideGray(key, describeVariant(tagged));
+    if (processes.length > 0) return processes;
+    const cure = 'Set config.acknowledge or NACOS_ACKNOWLEDGE=true in the apps.';
+    throw new NacosError('NO_INSTANCE', `No process acknowledges ${describeDocument(key)}. ${cure}`);
+  }
+
+  /** The addresses of a beta that has our text. */
+  private async readOwnBeta(): Promise<readonly string[]> {
+    const beta = await requireAdmin(this.parts.transport).config.readBeta(this.key);
+    if (beta && beta.md5 !== this.md5) throw besideGray(this.key, 'a beta with another text');
+    return beta?.betaIps ?? [];
+  }
+
+  private get signal(): AbortSignal {
+    return this.settings.signal ?? this.parts.signal;
+  }
+
+  private stopIfAborted(): void {
+    if (this.signal.aborted) throw new Stop('The rollout was interrupted.');
+  }
+}
+
+/** It keeps those of the last step, and then prefers the apps that have none yet. With no `size`, it adds only those. */
+function chooseAddresses(
+  all: readonly ProcessReport[],
+  size: number | string | undefined,
+  kept: readonly string[],
+): string[] {
+  const chosen = new Set(all.map(({ address }) => address).filter((address) => kept.includes(address)));
+  const total = new Set(all.map(({ address }) => address)).size;
+  const count = String(size).endsWith('%') ? Math.ceil((total * parseInt(String(size))) / 100) : Number(size ?? total);
+  const isCovered = ({ appName }: ProcessReport): boolean =>
+    all.some((other) => other.appName === appName && chosen.has(other.address));
+  for (const each of all) if (chosen.size < count && !isCovered(each)) chosen.add(each.address);
+  if (size !== undefined) for (const { address } of all) if (chosen.size < count) chosen.add(address);
+  return [...chosen];
+}
+
+function hasClosed({ answer }: ProcessAnswer): boolean {
+  return answer === 'closed';
+}
+
+function haveAllAnswered(answers: readonly ProcessAnswer[]): boolean {
+  return answers.every(({ answer }) => answer !== 'waiting');
+}
+
+function besideGray(key: DocumentKey, release: string): NacosError {
+  return new NacosError(
+    'CAS_CONFLICT',
+    `${describeDocument(key)} has a gray release: ${release}. Promote or stop it first.`,
+  );
+}
