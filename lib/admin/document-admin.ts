@@ -4,7 +4,6 @@ import { pagesOf, readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { repeat } from '../common/waiting.js';
 import type {
-  AdminDocument,
   AdminTransport,
   ConfigAdminTransport,
   DocumentSummary,
@@ -30,7 +29,7 @@ export interface DocumentFilter extends AdminScope {
   readonly dataId?: string;
 }
 
-export type DocumentDraft = Pick<AdminDocument, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
+export type DocumentDraft = Pick<FullDocument, 'content' | 'type' | 'description' | 'encryptedDataKey' | 'attributes'>;
 
 type KeptText = Pick<RevisionContent, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
 
@@ -79,7 +78,8 @@ export class DocumentAdmin {
   /** Publishes only if the server still holds `expected`, or still has no such document. */
   async replace(key: DocumentKey, draft: DocumentDraft, expected: FullDocument | undefined): Promise<void> {
     const { content, type, encryptedDataKey, description } = draft;
-    const write = { content, type, encryptedDataKey, attributes: { ...expected?.attributes, desc: description } };
+    const attributes = { ...expected?.attributes, ...draft.attributes, desc: description };
+    const write = { content, type, encryptedDataKey, attributes };
     // A cluster with embedded storage pushes even the text of a write that it rejects, so this compares first. On a
     // server with no compare-and-set, it is the only check.
     await this.checkUnchanged(key, expected);

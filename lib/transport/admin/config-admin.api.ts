@@ -145,8 +145,8 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     const stored = row && !row.isDecrypted ? row : await this.config.read(key);
     if (!stored) return undefined;
     const { content, md5, encryptedDataKey } = stored;
-    const { type = stored.type ?? 'text', attributes } = row ?? {};
-    return { ...key, content, md5, encryptedDataKey, type, description: attributes?.desc, attributes };
+    const { type = stored.type ?? 'text', attributes, modifiedAt } = row ?? {};
+    return { ...key, content, md5, encryptedDataKey, type, description: attributes?.desc, modifiedAt, attributes };
   }
 
   async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {

@@ -107,12 +107,16 @@ export function parsePage<T>(item: ReplySchema<T>, { body }: AdminReply, v1Field
 export interface DocumentRow extends StoredDocument, Pick<DocumentDetails, 'attributes'> {
   /** A server with an encryption plugin decrypts for this API. `content` is then not the text that it stores. */
   readonly isDecrypted: boolean;
+  readonly modifiedAt?: Date;
 }
 
 const rowSchema = v.object({
   content: v.string(),
   md5: v.string(),
   ...v.entriesFromList(['type', 'encryptedDataKey', 'desc', 'use', 'effect', 'schema'], optionalText),
+  appName: optionalText,
+  configTags: optionalText,
+  modifyTime: v.fallback(v.optional(v.number()), undefined),
 });
 
 export function toV1Params({ dataId, group, namespace }: DocumentKey): Params {
@@ -154,9 +158,20 @@ export function parseRow({ body, headers }: AdminReply, { dataId }: DocumentKey)
   if (body === undefined) return undefined;
   const row = v.safeParse(rowSchema, body);
   if (!row.success) return null;
-  const { content, md5, type, encryptedDataKey, ...rest } = row.output;
-  const attributes = Object.fromEntries(Object.entries(rest).filter(([, value]) => value));
-  return { content, md5, type, encryptedDataKey, attributes, isDecrypted: isDecrypted(dataId, content, md5) };
+  const { content, md5, type, encryptedDataKey, configTags, modifyTime, ...rest } = row.output;
+  const attributes = Object.fromEntries(
+    Object.entries({ ...rest, config_tags: configTags }).filter(([, value]) => value),
+  );
+  const modifiedAt = modifyTime ? new Date(modifyTime) : undefined;
+  return {
+    content,
+    md5,
+    type,
+    encryptedDataKey,
+    attributes,
+    modifiedAt,
+    isDecrypted: isDecrypted(dataId, content, md5),
+  };
 }
 
 export function isDecrypted(dataId: string, content: string, md5: string): boolean {

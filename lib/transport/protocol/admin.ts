@@ -26,6 +26,8 @@ export interface DocumentSummary extends DocumentKey {
 export interface AdminDocument extends DocumentKey, StoredDocument {
   readonly type: string;
   readonly description?: string;
+  /** When it was last published, if the server tells. */
+  readonly modifiedAt?: Date;
 }
 
 /** The text that a gray release gives to some clients in place of the document. */
