@@ -12,15 +12,17 @@ import { RequestRunner } from './link/request-runner.js';
 import type { Session, SessionOpener } from './link/session.js';
 import type { Network, NodeClient } from './open-api/node-client.js';
 import type { AdminTransport } from './protocol/admin.js';
-import { describeDocument, type DocumentKey, type StoredDocument } from './protocol/document.js';
+import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from './protocol/document.js';
 import type { DocumentVariant } from './protocol/gray.js';
-import { casConflict, kindOf } from './transport.error.js';
+import { LEASE_GROUP } from './protocol/names.js';
+import { casConflict, kindOf, LONG_NAME } from './transport.error.js';
 import type { ServerListManager } from './server-list/server-list.manager.js';
 import { addressOf, type Server } from './server-list/server.js';
 import type {
   ConfigTransport,
   DocumentDetails,
   DocumentWrite,
+  ListenEntry,
   NamingTransport,
   RequestRecord,
   Transport,
@@ -33,7 +35,8 @@ export interface NetworkParts extends Network {
 
 const NO_ADDRESS_ADVICE =
   'No address was given: set serverAddr or NACOS_SERVER_ADDR, or start a development server with ' +
-  '"npx nacos-nest serve".';
+  '"npx --no nacos-nest serve".';
+const RESTORE_TRIES = 10;
 
 /** What gRPC and HTTP share: the login, the links and the probes of other nodes. */
 export abstract class NetworkTransport<S extends Session> implements Transport {
@@ -121,7 +124,7 @@ export interface DocumentApi<S extends Session = Session> {
 }
 
 /** What config over gRPC and over HTTP share. Each adds its own way to listen. */
-export abstract class NetworkConfigTransport<S extends Session> {
+export abstract class NetworkConfigTransport<S extends Session> implements ConfigTransport {
   readonly changed$ = new Subject<DocumentKey>();
   readonly connection: Connection;
 
@@ -131,6 +134,9 @@ export abstract class NetworkConfigTransport<S extends Session> {
   ) {
     this.connection = runner.link;
   }
+
+  abstract listen(entries: readonly ListenEntry[]): Promise<void>;
+  abstract unlisten(keys: readonly DocumentKey[]): Promise<void>;
 
   read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
     return this.runner.call('config.read', (node) => this.api.read(node, key, tag));
@@ -153,18 +159,23 @@ export abstract class NetworkConfigTransport<S extends Session> {
 
   /** Only the admin API tells the description. Where it cannot be used, a read still gives the type. */
   async describe(key: DocumentKey): Promise<DocumentDetails | undefined> {
-    const row = await this.runner.call('config.describe', (node) => this.readDetails(node, key));
+    const row = await this.fetchRow(key);
     return row === null ? this.read(key) : row && { type: row.type, attributes: row.attributes, row };
   }
 
-  publish(key: DocumentKey, write: DocumentWrite): Promise<void> {
-    const publish = (node: NodeClient<S>): Promise<void> =>
-      this.api.publish(node, key, write).catch((error: unknown) => {
-        // A publish with a `casMd5` that changed no row has lost the comparison.
-        throw write.casMd5 && kindOf(error) === 'no-row-changed' ? casConflict() : error;
-      });
-    // If the first try arrived, a second would report a conflict with our own write.
-    return this.runner.call('config.publish', publish, { repeatable: !write.casMd5 });
+  async publish(key: DocumentKey, write: DocumentWrite): Promise<void> {
+    const { node, isRefused } = await this.send(key, write);
+    // Leases test the server's compare-and-set themselves, and read around a wrong cache.
+    const isChecked = Boolean(write.casMd5) && key.group !== LEASE_GROUP;
+    if (isRefused || (isChecked && (await node.traits.hasQuirk('hidesLostCas')) && (await this.wasLost(key, write)))) {
+      if (isChecked && (await node.traits.hasQuirk('servesLostCas')))
+        await this.restoreCache(key).catch(() => undefined);
+      throw casConflict();
+    }
+    // Derby reports success for a row that does not fit its table.
+    if (isTooLongForTable(key) && (await this.fetchRow(key)) === undefined) {
+      throw new NacosError('INVALID_ARGUMENT', `Nothing was published. ${LONG_NAME}`);
+    }
   }
 
   remove(key: DocumentKey): Promise<void> {
@@ -182,6 +193,58 @@ export abstract class NetworkConfigTransport<S extends Session> {
   protected readDetails(node: NodeClient, key: DocumentKey): Promise<DocumentRow | undefined | null> {
     return readRow(node, key);
   }
+
+  private fetchRow(key: DocumentKey): Promise<DocumentRow | undefined | null> {
+    return this.runner.call('config.describe', (node) => this.readDetails(node, key));
+  }
+
+  /** `isRefused` says that `casMd5` did not match. */
+  private async send(key: DocumentKey, write: DocumentWrite): Promise<{ node: NodeClient; isRefused: boolean }> {
+    let asked!: NodeClient;
+    const publish = (node: NodeClient<S>): Promise<void> =>
+      this.api.publish((asked = node), key, write).catch((error: unknown) => {
+        // A publish with a `casMd5` that changed no row has lost the comparison.
+        throw write.casMd5 && kindOf(error) === 'no-row-changed' ? casConflict() : error;
+      });
+    try {
+      // If the first try arrived, a second would report a conflict with our own write.
+      await this.runner.call('config.publish', publish, { repeatable: !write.casMd5 });
+      return { node: asked, isRefused: false };
+    } catch (error) {
+      if (!hasCode(error, 'CAS_CONFLICT')) throw error;
+      return { node: asked, isRefused: true };
+    }
+  }
+
+  /** Whether the database never took the text. Where it cannot be read, the server's word stands. */
+  private async wasLost(key: DocumentKey, { content, casMd5 }: DocumentWrite): Promise<boolean> {
+    const isOurs = (text: { content: string; md5?: string }): boolean =>
+      text.content === content || text.md5 === md5Of(content);
+    const row = await this.fetchRow(key);
+    if (row === null || (row && isOurs(row))) return false;
+    // If a later write has already replaced our text, the history has it.
+    const history = new ConfigAdminApi(createAdminSender(this.runner), this);
+    for (const { id } of (await history.listRevisions(key, { pageNo: 1, pageSize: 50 })).items) {
+      const replaced = await history.readRevision(key, id);
+      if (replaced && isOurs(replaced)) return false;
+      if (replaced && md5Of(replaced.content) === casMd5) break;
+    }
+    return true;
+  }
+
+  /** Publishes the winner's text again, which is the only way to make the nodes serve it. That write can lose too. */
+  private async restoreCache(key: DocumentKey): Promise<void> {
+    for (let tries = 0; tries < RESTORE_TRIES; tries++) {
+      const row = await this.fetchRow(key);
+      if (!row || row.isDecrypted) return;
+      const { content, md5: casMd5, type = 'text', encryptedDataKey, attributes } = row;
+      if (!(await this.send(key, { content, type, casMd5, encryptedDataKey, attributes })).isRefused) return;
+    }
+  }
+}
+
+function isTooLongForTable({ dataId, group }: DocumentKey): boolean {
+  return dataId.length > 255 || group.length > 128;
 }
 
 /** It also gives `null` if this server has no admin API, or does not let this account use it. */

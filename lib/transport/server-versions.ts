@@ -14,12 +14,18 @@ export interface ServerFacts {
   connectionId?: string;
   /** From the gRPC handshake. Nacos before 2.3, and r-nacos, send none. */
   abilities?: Readonly<Record<string, unknown>>;
+  /** The answers of `ServerTraits.hasQuirk`. */
+  quirks?: Partial<Record<Quirk, Promise<boolean>>>;
 }
+
+type ServerState = Readonly<Record<string, unknown>>;
 
 interface Evidence extends ServerFacts {
   readonly isRNacos: boolean;
   /** It costs a request, so look at the facts first. It is `false` for r-nacos, which tells no version. */
-  readonly isAtLeast: (major: number, minor?: number) => Promise<boolean>;
+  readonly isAtLeast: (major: number, minor?: number, patch?: number) => Promise<boolean>;
+  /** What the server says of itself, from the same request. */
+  readonly readState: () => Promise<ServerState>;
 }
 
 const TRAITS = {
@@ -30,6 +36,16 @@ const TRAITS = {
   casOverHttp: ({ isAtLeast }) => isAtLeast(2, 3),
   dataKeyOverGrpc: ({ abilities, isAtLeast }) => abilities !== undefined || isAtLeast(2, 1),
   dataKeyOverHttp: ({ isAtLeast }) => isAtLeast(2, 3),
+  dataKeyWithCas: ({ abilities, isAtLeast }) => abilities?.fuzzyWatch === true || isAtLeast(2, 3, 1),
+  /** On Derby it reports success for a `casMd5` that did not match. These versions do not tell their database. */
+  hidesLostCas: async ({ connectionId, abilities, isAtLeast }) =>
+    (connectionId !== undefined && !abilities) || (abilities?.fuzzyWatch !== true && !(await isAtLeast(2, 3, 2))),
+  /** A cluster on embedded storage gives clients the text of a write whose `casMd5` did not match. */
+  servesLostCas: async ({ readState }) => {
+    const { startup_mode, standalone_mode, datasource_platform } = await readState();
+    return (startup_mode ?? standalone_mode) === 'cluster' && (datasource_platform || 'derby') === 'derby';
+  },
+  listenersNeedWrite: ({ isAtLeast }) => isAtLeast(3),
   /** r-nacos ignores the gray rule: it would give a variant to every client, and delete the base in place of a variant. */
   grayOverGrpc: ({ isRNacos }) => !isRNacos,
   grayOverHttp: ({ isAtLeast }) => isAtLeast(0),
@@ -44,6 +60,8 @@ const TRAITS = {
     connectionId === undefined && (await isAtLeast(1)) && !(await isAtLeast(2)),
 } satisfies Record<string, (server: Evidence) => boolean | Promise<boolean>>;
 
+type Quirk = 'hidesLostCas' | 'servesLostCas' | 'listenersNeedWrite';
+
 const NO_GRAY = 'Nothing was changed: this server is r-nacos or hides its version, and may have no gray releases.';
 const IGNORES_CAS = 'Nothing was published: this server would ignore casMd5 and overwrite the document.';
 const IGNORES_KEY =
@@ -57,17 +75,19 @@ const REFUSALS = {
   casOverHttp: `${IGNORES_CAS} Over HTTP that needs Nacos 2.3 or later.`,
   dataKeyOverGrpc: `${IGNORES_KEY} That needs Nacos 2.1 or later.`,
   dataKeyOverHttp: `${IGNORES_KEY} Over HTTP that needs Nacos 2.3 or later.`,
+  dataKeyWithCas: `${IGNORES_KEY} Together with casMd5 that needs Nacos 2.3.1 or later.`,
   grayOverGrpc: NO_GRAY,
   grayOverHttp: NO_GRAY,
 };
 
 /** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */
 const R_NACOS_CONNECTION_ID = /^\d+_[^_]+:\d+$/;
+const VERSION = /^\d+\.\d+(?:\.\d+)?/;
 const VERSION_PATHS = ['/v1/console/server/state', '/v3/admin/core/state'];
 
 /** Answers for one request. The version is kept no longer, because a load balancer can hide a change. */
 export class ServerTraits {
-  private version?: Promise<number[] | undefined>;
+  private state?: Promise<ServerState>;
 
   constructor(
     private readonly facts: ServerFacts,
@@ -78,7 +98,20 @@ export class ServerTraits {
   async has(trait: keyof typeof TRAITS): Promise<boolean> {
     const { abilities, connectionId = '' } = this.facts;
     const isRNacos = !abilities && R_NACOS_CONNECTION_ID.test(connectionId);
-    return TRAITS[trait]({ ...this.facts, isRNacos, isAtLeast: (major, minor = 0) => this.isAtLeast(major, minor) });
+    const readState = (): Promise<ServerState> => (this.state ??= this.fetchState());
+    const isAtLeast: Evidence['isAtLeast'] = async (major, minor = 0, patch = 0) => {
+      const version = VERSION.exec(String((await readState()).version))?.[0];
+      return (
+        version !== undefined &&
+        `${version}.0`.localeCompare(`${major}.${minor}.${patch}`, 'en', { numeric: true }) >= 0
+      );
+    };
+    return TRAITS[trait]({ ...this.facts, isRNacos, isAtLeast, readState });
+  }
+
+  /** For what only adds a check or a hint. It asks once in a session, and a closed HTTP port means no. */
+  hasQuirk(quirk: Quirk): Promise<boolean> {
+    return ((this.facts.quirks ??= {})[quirk] ??= this.has(quirk).catch(() => false));
   }
 
   async require(trait: keyof typeof REFUSALS): Promise<void> {
@@ -87,19 +120,13 @@ export class ServerTraits {
     throw new NacosError('NOT_SUPPORTED', REFUSALS[trait]);
   }
 
-  private async isAtLeast(wantedMajor: number, wantedMinor: number): Promise<boolean> {
-    const [major = -1, minor = 0] = (await (this.version ??= this.readVersion())) ?? [];
-    return major > wantedMajor || (major === wantedMajor && minor >= wantedMinor);
-  }
-
-  private async readVersion(): Promise<number[] | undefined> {
+  private async fetchState(): Promise<ServerState> {
     for (const path of VERSION_PATHS) {
-      const state = parseObject(await this.fetchText(path));
-      const { version } = (state?.data ?? state ?? {}) as { version?: unknown };
-      const match = typeof version === 'string' && /^(\d+)\.(\d+)/.exec(version);
-      if (match) return match.slice(1).map(Number);
+      const reply = parseObject(await this.fetchText(path));
+      const state = (reply?.data ?? reply ?? {}) as ServerState;
+      if (VERSION.test(String(state.version))) return state;
     }
-    return undefined;
+    return {};
   }
 }
 

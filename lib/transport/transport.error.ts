@@ -109,7 +109,7 @@ const CODES = new Map<number, NacosErrorCode>([
 ]);
 
 const KNOWN_WORDS =
-  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type|tag)|gray config version is over max count/i;
+  /authorization failed!?|token (?:expired|invalid)!?|(?:user not found|unknown user)!?|invalid signature|Param '(?:dataId|group|namespaceId\/tenant)' is illegal|invalid (?:content|dataId|group|tenant|type|tag|config_tags)|too (?:long|much) \w+, over \d+|gray config version is over max count/i;
 /** Nacos gives 403 for a bad token too. Only its words tell that a new login would not help. */
 export const NO_PERMISSION = /authorization failed/i;
 const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
@@ -117,8 +117,18 @@ const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
 const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
 /** Nacos with embedded storage fails with this Java error. With MySQL it reports success. */
 const NO_SUCH_VARIANT = /oldConfigAllInfo4Gray\S* is null/;
-/** In a cluster with embedded storage, all nodes but the Raft leader say only this of a write that changed no row. */
-const NO_ROW_CHANGED = /ConsistencyException:[\s;]*$/;
+/** From a follower in a cluster with embedded storage, and from MySQL when another writer has just created the row. */
+const NO_ROW_CHANGED = /ConsistencyException:[\s;]*$|Duplicate entry/;
+/** It comes with 410, which elsewhere says that a route is gone. */
+const ALREADY_EXISTS = /config already exist/;
+export const LONG_DESCRIPTION = 'Nacos takes a description of at most 128 characters.';
+export const LONG_NAME = "Nacos's database holds a data id of 255 characters, and a group or an app name of 128.";
+/** Bad input that Nacos reports as a failure of its own. */
+const CAUSES: readonly [RegExp, string][] = [
+  [/too long desc/, LONG_DESCRIPTION],
+  [/Data too long for column '(?:data_id|group_id|app_name)'/, LONG_NAME],
+  [/Incorrect string value/, "Nacos's MySQL tables take no emoji or other 4-byte character until they use utf8mb4."],
+];
 /** Its limit of requests a second over gRPC and over HTTP, and its limit of searches at once. Other 503s are outages. */
 const SLOW_DOWN = /Tps Flow restricted|tps over limit|server limit match/;
 const PIECE_LENGTH = 6;
@@ -136,6 +146,9 @@ export function translateRefusal({ address, status, message, secrets, content }:
       'throttled',
     );
   }
+  if (ALREADY_EXISTS.test(message)) return new NacosError('SERVER_ERROR', 'Another writer has just created it.');
+  const cause = CAUSES.find(([pattern]) => pattern.test(message))?.[1];
+  if (cause) return new NacosError('INVALID_ARGUMENT', `Nothing was published. ${cause}`);
   const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);

@@ -231,10 +231,10 @@ function parseToken({ status, text }: HttpReply): Token | undefined {
   return { accessToken, ttlMs: 1000 * (seconds > 0 ? seconds : DEFAULT_TTL_SECONDS) };
 }
 
-/** Nacos 2 answers an unknown user with 500 "User NAME not found", and Nacos 3.0 with Spring's own 403. */
-function isUnknownUser({ status, text }: HttpReply): boolean {
+/** Nacos 2.5 answers with 500 "User NAME not found", 2.2 with 500 and only the name, and 3.0 with Spring's own 403. */
+function isUnknownUser({ status, text }: HttpReply, username: string): boolean {
   if (status === 403) return parseObject(text)?.message === 'Access Denied';
-  return status === 500 && /user\b.{0,130}\bnot (?:found|exist)/i.test(text);
+  return status === 500 && (text === `caused: ${username};` || /user\b.{0,130}\bnot (?:found|exist)/i.test(text));
 }
 
 /** Nacos 3.0 answers a wrong password with a bare 500. */
@@ -245,7 +245,7 @@ function isWrongPassword({ status, text }: HttpReply): boolean {
 /** It shows no text of a reply, which may quote the password. */
 function explainRefusal(replies: HttpReply[], server: Server, baseUrl: string, username: string): NacosError {
   const refused = `Nacos at ${addressOf(server)} refused the login of ${quote(username)}.`;
-  if (replies.some(isUnknownUser)) {
+  if (replies.some((reply) => isUnknownUser(reply, username))) {
     const cause = 'It knows no such user: check username. A server that has just started says so for a few seconds.';
     return new TransportError('LOGIN_FAILED', `${refused} ${cause}`, 'unknown-user');
   }

@@ -30,6 +30,7 @@ const OVER_GRPC: DocumentApi<GrpcSession> = {
     if (casMd5) await node.traits.require('casOverGrpc');
     if (gray) await node.traits.require('grayOverGrpc');
     if (encryptedDataKey) await node.traits.require('dataKeyOverGrpc');
+    if (casMd5 && encryptedDataKey !== undefined) await node.traits.require('dataKeyWithCas');
     const author = node.credentials.username ?? node.settings.appName;
     const rule = { tag: gray?.tag, betaIps: gray?.betaIps?.join() };
     const additionMap = { ...attributes, ...rule, type, encryptedDataKey, src_user: author };

@@ -5,7 +5,7 @@ import { signConfigRequest } from '../auth/signing.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
-import { beingWritten, casConflict, retryWhileBeingWritten } from '../transport.error.js';
+import { beingWritten, casConflict, LONG_DESCRIPTION, retryWhileBeingWritten } from '../transport.error.js';
 import type { DocumentWrite } from '../transport.js';
 import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
@@ -14,6 +14,7 @@ import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './
 type ConfigRequest = Omit<ApiRequest, 'path'>;
 
 const BEING_WRITTEN = 409;
+const MAX_DESCRIPTION_LENGTH = 128;
 const CONFIRM_ABSENCE_FOR_MS = 250;
 
 /** The config routes of the HTTP API, in the generation that the node has. */
@@ -42,12 +43,15 @@ export class ConfigApi {
     const headers = { casMd5, betaIps: gray?.betaIps?.join() };
     const post: ConfigRequest = { method: 'POST', form, headers, repeatable: !casMd5 };
     const explain = (error: unknown): never => {
-      throw explainIfTooLarge(error, encodeForm(form).length);
+      throw explainIfTooLarge(error, encodeForm(form).length, attributes?.desc);
     };
-    if (node.session.facts.clientApi === 'v3') return writeOnV3(node, key, post).catch(explain);
+    if (node.session.facts.clientApi === 'v3') {
+      return writeOnV3(node, key, { ...post, form: { ...form, configTags: attributes?.config_tags } }).catch(explain);
+    }
     if (gray) await node.traits.require('grayOverHttp');
     if (casMd5) await node.traits.require('casOverHttp');
     if (fields.encryptedDataKey) await node.traits.require('dataKeyOverHttp');
+    if (casMd5 && fields.encryptedDataKey !== undefined) await node.traits.require('dataKeyWithCas');
     // All that Nacos 3.0 says of a conflict.
     const accept = ({ status, text }: HttpReply): boolean => !!casMd5 && status === 500 && text === 'false';
     const reply = await sendOnV1(node, key, { ...post, accept }).catch(explain);
@@ -134,8 +138,12 @@ function parseDocument({ dataId }: DocumentKey, { status, text, headers }: HttpR
   };
 }
 
-/** Tomcat drops a form that is too large, and Nacos then fails as if no content had been sent. */
-function explainIfTooLarge(error: unknown, bytes: number): unknown {
+function explainIfTooLarge(error: unknown, bytes: number, description = ''): unknown {
+  // The v1 route of Nacos 3 gives no cause.
+  if (hasCode(error, 'INVALID_ARGUMENT') && description.length > MAX_DESCRIPTION_LENGTH) {
+    return new NacosError(error.code, `Nothing was published. ${LONG_DESCRIPTION}`);
+  }
+  // Tomcat drops a form that is too large, and Nacos then fails as if no content had been sent.
   if (bytes <= TOMCAT_FORM_BYTES || !hasCode(error, 'SERVER_ERROR', 'INVALID_ARGUMENT')) return error;
   return new NacosError(
     'LIMIT_EXCEEDED',
