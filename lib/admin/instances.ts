@@ -19,6 +19,8 @@ export interface InstanceEdit extends AdminScope {
   readonly enabled?: boolean;
   /** Added to what it has. */
   readonly metadata?: Readonly<Record<string, string>>;
+  /** Only gives the result. */
+  readonly dryRun?: boolean;
 }
 
 const editSchema = section({
@@ -29,6 +31,7 @@ const editSchema = section({
   clusterName: v.optional(text),
   weight: v.optional(weightSchema),
   enabled: v.optional(flag),
+  dryRun: v.optional(flag),
   metadata: v.optional(v.record(v.string(), v.string('must be text'), 'must be an object')),
 });
 
@@ -60,6 +63,7 @@ export async function editInstances(
     const where = `${quote(authorityOf(edit))} in group ${service.group}, namespace ${service.namespace}`;
     throw new NacosError('NO_INSTANCE', `The service ${quote(service.name)} has no instance at ${where}.`);
   }
+  if (edit.dryRun) return edited;
   for (const instance of edited) await api.updateInstance(service, instance, edit.metadata !== undefined);
 
   // An edit sends the weight and `enabled` together. One that follows at once must not read, and restore, the old values.

@@ -10,14 +10,20 @@ import { EXIT } from './exit-codes.js';
 import { loadValues } from './explain.js';
 import { type Flags, withAppFlags, withConnectionFlags } from './flags.js';
 import type { Terminal } from './terminal.js';
+import { describeUnusedProfile } from './unused-profiles.js';
 
 type Variable = readonly [name: string, key: string];
+
+interface ExecFlags extends Flags {
+  readonly env: readonly Variable[];
+}
 
 const PASSED_SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'] as const;
 /** A terminal sends these to the child as well, and many tools take a second one as "stop at once". */
 const KEYBOARD_SIGNALS = new Set(['SIGINT', 'SIGQUIT']);
 
-export function addExecCommand(program: Command, terminal: Terminal): void {
+/** `args` is the whole command line. */
+export function addExecCommand(program: Command, terminal: Terminal, args: readonly string[]): void {
   withAppFlags(withConnectionFlags(program.command('exec')))
     .description("run a program with values of an app's config in its environment")
     .usage('--env NAME=key [options] -- <program> [args...]')
@@ -27,8 +33,12 @@ export function addExecCommand(program: Command, terminal: Terminal): void {
       'a variable, and the config key that gives its value; repeatable',
       addVariable,
     )
-    .action(async (command: string[], flags: Flags & { readonly env: readonly Variable[] }) => {
-      const variables = await connect(terminal, flags, (client) => readVariables(client, flags.env));
+    .action(async (command: string[], flags: ExecFlags) => {
+      // Otherwise a flag of the program, such as -n or --json, would be taken for ours.
+      if (!args.includes('--') || args.length - args.indexOf('--') - 1 !== command.length) {
+        throw new NacosError('INVALID_ARGUMENT', 'Put -- before the program, as in: exec --env A=a -- node main.js.');
+      }
+      const variables = await connect(terminal, flags, (client) => readVariables(client, flags, terminal));
       terminal.io.signal.throwIfAborted();
       terminal.exitCode = await runProgram(command, variables, terminal);
     });
@@ -40,9 +50,18 @@ function addVariable(text: string, before: readonly Variable[] = []): Variable[]
   return [...before, [name, key]];
 }
 
-async function readVariables(client: NacosClient, variables: readonly Variable[]): Promise<Record<string, string>> {
-  const { values, documentNames } = await loadValues(client);
-  const entries = variables.map(([name, key]) => {
+async function readVariables(
+  client: NacosClient,
+  flags: ExecFlags,
+  terminal: Terminal,
+): Promise<Record<string, string>> {
+  const { values, documentNames, unusedProfiles } = await loadValues(client);
+  for (const problem of unusedProfiles.map(describeUnusedProfile)) {
+    // NACOS_PROFILES is the app's, which may use a profile for something else. The flag was typed for these values.
+    if (flags.profiles === undefined) terminal.log.warn(problem);
+    else throw new NacosError('DOCUMENT_NOT_FOUND', `${problem} Correct --profiles, or leave it out.`);
+  }
+  const entries = flags.env.map(([name, key]) => {
     const value = values.convert(key, AS_STRING);
     if (value === undefined)
       throw new NacosError('KEY_NOT_FOUND', `None of ${documentNames} has the key ${quote(key)}.`);

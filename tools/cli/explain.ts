@@ -6,9 +6,16 @@ import { planLayers } from '../../lib/config/layers/layer-plan.js';
 import type { ConfigValues } from '../../lib/config/values/config-values.js';
 import { namesOf } from '../../lib/config/values/key-path.js';
 import { table, type Terminal } from './terminal.js';
+import { describeUnusedProfile, findUnusedProfiles } from './unused-profiles.js';
+
+interface AppValues {
+  readonly values: ConfigValues;
+  readonly documentNames: string;
+  readonly unusedProfiles: readonly string[];
+}
 
 /** Merges the app's documents as the module does. */
-export async function loadValues(client: NacosClient): Promise<{ values: ConfigValues; documentNames: string }> {
+export async function loadValues(client: NacosClient): Promise<AppValues> {
   const { settings, transport } = client.parts;
   const layers = planLayers(settings);
   if (layers.length === 0) throw new NacosError('INVALID_OPTIONS', 'Give --app-name, NACOS_APP_NAME or --import.');
@@ -17,9 +24,10 @@ export async function loadValues(client: NacosClient): Promise<{ values: ConfigV
     throw new NacosError('INVALID_OPTIONS', `${encrypted.key.dataId} is encrypted, and only the app has its cipher.`);
   }
   // An app may start without an optional document that it cannot read. A command's result would be wrong without it.
-  await Promise.all(layers.map(({ key }) => transport.config.read(key)));
+  const read = await Promise.all(layers.map(async ({ key }) => ({ key, stored: await transport.config.read(key) })));
   const { values } = await client.parts.layers.load([]);
-  return { values, documentNames: layers.map(({ key }) => key.dataId).join(', ') };
+  const documentNames = layers.map(({ key }) => key.dataId).join(', ');
+  return { values, documentNames, unusedProfiles: await findUnusedProfiles(read, settings) };
 }
 
 /** Lists each key at or below `prefix`, with the document that gives it. */
@@ -29,7 +37,8 @@ export async function explain(
   showsValues: boolean,
   terminal: Terminal,
 ): Promise<void> {
-  const { values, documentNames } = await loadValues(client);
+  const { values, documentNames, unusedProfiles } = await loadValues(client);
+  for (const profile of unusedProfiles) terminal.log.warn(describeUnusedProfile(profile));
   const rows: { key: string; layer?: string; variant?: string; hides: string[]; value?: string | null }[] = [];
   values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
     const { layer, variant, hides = [] } = values.explain(key) ?? {};

@@ -6,13 +6,14 @@ import { authorityOf, type Instance, parseServiceId } from '../../lib/transport/
 import { connect, follow } from './connect.js';
 import { addToList, type Flags, withConnectionFlags } from './flags.js';
 import { table, type Terminal } from './terminal.js';
+import { startWrite, withDryRun, type WriteFlags } from './write-guard.js';
 
 interface InstanceFlags extends Flags {
   readonly cluster?: readonly string[];
   readonly all?: boolean;
 }
 
-interface EditFlags extends InstanceFlags {
+interface EditFlags extends InstanceFlags, WriteFlags {
   readonly weight?: number;
   readonly offline?: boolean;
   readonly online?: boolean;
@@ -38,7 +39,7 @@ export function addInstancesCommand(program: Command, terminal: Terminal): void 
       });
     });
 
-  withConnectionFlags(instances.command('set'))
+  withDryRun(withConnectionFlags(instances.command('set')))
     .description("change an instance's weight or metadata, or take it offline")
     .argument('<service>', 'name, or group@@name')
     .argument('<address>', 'ip:port', parseAddress)
@@ -80,7 +81,7 @@ async function setInstance(
   flags: EditFlags,
   terminal: Terminal,
 ): Promise<void> {
-  const { weight, metadata, cluster = [] } = flags;
+  const { weight, metadata, cluster = [], dryRun } = flags;
   const enabled = flags.offline ? false : flags.online;
   if ((weight ?? enabled ?? metadata) === undefined) {
     throw new NacosError('INVALID_ARGUMENT', 'Give --weight, --offline, --online or --metadata.');
@@ -88,14 +89,16 @@ async function setInstance(
   if (cluster.length > 1) throw new NacosError('INVALID_ARGUMENT', 'Give one cluster, or none for all.');
   const { namespace, group: defaultGroup } = client.parts.settings.naming;
   const { name: service, group } = parseServiceId(id, defaultGroup);
+  const report = startWrite(client, terminal, flags, namespace);
   const instances = await client.admin.editInstance(id, {
     ...address,
     clusterName: cluster[0],
     weight,
     enabled,
     metadata,
+    dryRun,
   });
-  terminal.result({ namespace, group, service, instances }, tableOf(instances, true));
+  report({ namespace, group, service, instances }, tableOf(instances, true));
 }
 
 async function listAllServices(client: NacosClient, { group }: InstanceFlags, terminal: Terminal): Promise<void> {

@@ -13,7 +13,7 @@ import { type Io, Terminal } from './terminal.js';
 /** Runs one command line, and gives its exit code. */
 export async function run(args: readonly string[], io: Io): Promise<number> {
   const terminal = new Terminal(io);
-  const program = createProgram(terminal);
+  const program = createProgram(terminal, args);
   // Read ahead of the parser, so that the parser's own errors come as JSON too.
   const ownArgs = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
   terminal.json = ownArgs.includes('--json');
@@ -28,7 +28,7 @@ export async function run(args: readonly string[], io: Io): Promise<number> {
   return EXIT.failed;
 }
 
-function createProgram(terminal: Terminal): Command {
+function createProgram(terminal: Terminal, args: readonly string[]): Command {
   const { stdout, stderr } = terminal.io;
   const program = new Command('nacos-nest')
     .description('Run a development Nacos, check a set-up, and manage config and instances.')
@@ -44,7 +44,7 @@ function createProgram(terminal: Terminal): Command {
   addDoctorCommand(program, terminal);
   addConfigCommand(program, terminal);
   addInstancesCommand(program, terminal);
-  addExecCommand(program, terminal);
+  addExecCommand(program, terminal, args);
   for (const command of runnableCommandsOf(program))
     command.option('--json', 'print each result, or the error, as a line of JSON');
   return program;

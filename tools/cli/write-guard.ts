@@ -26,6 +26,20 @@ export function announceTarget(
   return server;
 }
 
+/** Announces the target, and gives the function that prints the result with it. */
+export function startWrite(
+  client: NacosClient,
+  terminal: Terminal,
+  { dryRun = false }: WriteFlags,
+  namespace = client.parts.settings.namespace,
+): (result: object, lines: readonly string[]) => void {
+  const server = announceTarget(client, terminal, [namespace]);
+  return (result, lines) => {
+    terminal.result({ server, ...result, dryRun }, lines);
+    if (dryRun) terminal.hint('This was a dry run. Nothing was changed.');
+  };
+}
+
 /** Asks a person at a terminal, and fails unless the answer is yes. A script is not asked: its flag was the answer. */
 export async function confirm(terminal: Terminal, question: string): Promise<void> {
   const { stdin, stderr, signal } = terminal.io;

@@ -112,7 +112,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     await expectProblems(`${line} -a orders`, [
       /^fail documents: .* => The app does not read orders.yml. .*config.fileExtension/,
     ]);
-    await expectProblems(`${line} -a orders --file-extension yml -p dev`, []);
+    await expectProblems(`${line} -a orders --file-extension yml -p dev`, [/^warn documents: The profile "dev"/]);
     await expectProblems(`${line} -a stock --no-documents`, []);
   });
 });

@@ -8,6 +8,7 @@ import type { NacosSettings } from '../../../lib/client/options/settings.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../../lib/transport/protocol/document.js';
 import { describeVariant } from '../../../lib/transport/protocol/gray.js';
 import type { Transport } from '../../../lib/transport/transport.js';
+import { describeUnusedProfile, findUnusedProfiles } from '../unused-profiles.js';
 import { fail, type Finding, listOf, ok, skip, warn } from './finding.js';
 import type { Reading } from './readings.js';
 
@@ -30,11 +31,16 @@ export async function checkDocuments(
       const other = await findUnderOtherExtension(transport, key);
       const cure = other
         ? `${other} exists. Import it by that name.`
-        : `Publish it (nacos-nest config publish ${key.dataId} FILE), correct the group and namespace, or mark it optional.`;
+        : `Publish it (npx --no nacos-nest config publish ${key.dataId} FILE), correct the group and namespace, or mark it optional.`;
       findings.push(fail('documents', `The import ${describeDocument(key)} does not exist.`, cure));
     }
   }
-  return [...findings, ...(await checkOwnAbsences(transport, settings, readings))];
+  findings.push(...(await checkOwnAbsences(transport, settings, readings)));
+  // After a failure, a profile may only seem to be unused.
+  if (findings.some(({ status }) => status === 'fail' || status === 'skip')) return findings;
+  const cure = 'Check its spelling in profiles (NACOS_PROFILES).';
+  const unused = await findUnusedProfiles(readings, settings);
+  return [...findings, ...unused.map((profile) => warn('documents', describeUnusedProfile(profile), cure))];
 }
 
 async function checkOwnAbsences(

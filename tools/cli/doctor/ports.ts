@@ -136,7 +136,8 @@ function httpCure({ server, http, grpc }: Probe, connection: ConnectionSettings)
   if (kindOf(http) === 'not-http' || server.port % 10_000 === 9848) {
     return `This looks like the gRPC port. serverAddr takes the HTTP port, usually 1000 below it.`;
   }
-  if (usesDefaultAddress) return 'Set NACOS_SERVER_ADDR, or start a development server with "npx nacos-nest serve".';
+  if (usesDefaultAddress)
+    return 'Set NACOS_SERVER_ADDR, or start a development server with "npx --no nacos-nest serve".';
   if (kindOf(http) === 'connection-reset') return 'If this port speaks TLS, set tls or use an https:// address.';
   return kindOf(http) === 'nothing-listens'
     ? 'Nothing listens there. Start Nacos, or correct the address.'
