@@ -111,6 +111,8 @@ export class Rollout {
       const all = [...answers, ...others.map((report) => ({ ...report, answer: report.state }))];
       const failure = findFailure(all.filter(({ answer }) => answer !== 'waiting'));
       if (failure) throw new Stop(failure);
+      const switched = phase !== 'apply' && answers.find(({ md5, mode }) => md5 !== this.md5 && mode === 'live');
+      if (switched) throw new Stop(`${describeProcess(switched)} has another text now: the beta was changed.`);
       silent = passes ? answers.filter((each) => !passes(each)) : [];
       return answers.some(hasClosed) || (passes !== undefined && silent.length === 0);
     };
