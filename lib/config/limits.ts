@@ -4,17 +4,23 @@ const MIB = 1024 * 1024;
 
 export const MAX_DOCUMENT_BYTES = 10 * MIB;
 export const MAX_DEPTH = 100;
-export const MAX_KEYS = 500_000;
+/** Maps and lists count too. These limits let an edit fit in a heap of 256 MB, beside the version in use. */
+export const MAX_KEYS = 300_000;
+/** A map costs several times as much memory as a value, and a wide one needs an index of its names. */
+export const MAX_MAPS = 50_000;
+export const MAX_KEYS_IN_MAP = 50_000;
 export const MAX_VALUE_LENGTH = 10 * MIB;
 /** Without it, a small document could repeat one large value until the heap is full. */
-export const MAX_EXPANDED_LENGTH = 50 * MIB;
+export const MAX_EXPANDED_LENGTH = 20 * MIB;
 
 const LIMITS = {
   size: '10 MiB for a document',
   depth: '100 levels of nesting',
-  keys: '500,000 keys after aliases expand',
+  keys: '300,000 keys after aliases expand',
+  maps: '50,000 maps and lists',
+  width: '50,000 keys in one map',
   value: '10 MiB for one value after placeholders expand',
-  expansion: '50 MiB for all values after aliases and placeholders expand',
+  expansion: '20 MiB for all values after aliases and placeholders expand',
 } as const;
 
 export function limitError(subject: string, limit: keyof typeof LIMITS): NacosError {

@@ -7,7 +7,7 @@ const cronExpression = z.string().refine((text) => validateCronExpression(text).
 
 @Injectable()
 export class Reports implements OnModuleDestroy {
-  @NacosValue('reports.cron', { schema: cronExpression }) private readonly expression!: string;
+  @NacosValue('reports.cron', { schema: cronExpression }) declare private readonly expression: string;
   private job?: CronJob;
 
   @OnConfigChange('reports.cron', { immediate: true })

@@ -124,3 +124,36 @@ test('config.schema takes a class, also with an asynchronous rule, which read re
   expect([config.get('floor'), log.text]).toEqual([12, expect.stringContaining('"floor" in orders.yaml')]);
   expect(() => config.read('', App)).toThrow('asynchronous');
 });
+
+test('a rule that returns a promise is checked or refused, also with no async flag', async () => {
+  @ValidatorConstraint()
+  class IsFree {
+    validate(name: string) {
+      return Promise.resolve(name !== 'root');
+    }
+  }
+  class User {
+    @Validate(IsFree) name!: string;
+  }
+  const documents = { 'a.yaml': 'name: root' };
+  const { live } = await liveValuesOf(documents);
+
+  expect(() => live.read('', User)).toThrow('asynchronous');
+  await expect(liveValuesOf(documents, { schema: User })).rejects.toThrow('"name" in a.yaml');
+});
+
+test('nested values are checked by the class of their default, and a class that names none is refused', async () => {
+  class WithDefault {
+    @ValidateNested({ each: true }) pools: Pool[] = [new Pool()];
+  }
+  class WithNone {
+    @ValidateNested({ each: true }) pools!: Pool[];
+  }
+  class Outer {
+    @ValidateNested() inner?: WithNone;
+  }
+  const { live } = await liveValuesOf({ 'a.yaml': 'pools: [{max-size: 987}]' });
+
+  expect(() => live.read('', WithDefault)).toThrow('"pools[0].maxSize"');
+  for (const type of [WithNone, Outer]) expect(() => live.read('', type)).toThrow('WithNone.pools has @ValidateNested');
+});

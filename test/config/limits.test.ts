@@ -2,9 +2,10 @@ import { expect, test } from '@jest/globals';
 import { startChild } from '../support/child.js';
 import { nacosWith } from './support.js';
 
-const KEYS = 'LIMIT_EXCEEDED: 500,000 keys after aliases expand.';
+const KEYS = 'LIMIT_EXCEEDED: 300,000 keys after aliases expand.';
+const MAPS = 'LIMIT_EXCEEDED: 50,000 maps and lists.';
 const DEPTH = 'LIMIT_EXCEEDED: 100 levels of nesting.';
-const EXPANSION = 'LIMIT_EXCEEDED: 50 MiB for all values after aliases and placeholders expand.';
+const EXPANSION = 'LIMIT_EXCEEDED: 20 MiB for all values after aliases and placeholders expand.';
 
 const OUTCOMES = {
   'size.yaml': 'LIMIT_EXCEEDED: 10 MiB for a document.',
@@ -16,8 +17,9 @@ const OUTCOMES = {
   'items.yaml': KEYS,
   'maps.yaml': KEYS,
   'items.json': KEYS,
-  'maps.json': KEYS,
-  'paths.properties': KEYS,
+  'maps.json': MAPS,
+  'paths.properties': MAPS,
+  'wide.properties': 'LIMIT_EXCEEDED: 50,000 keys in one map.',
   'deep.yaml': DEPTH,
   'deep.json': DEPTH,
   'deep.xml': DEPTH,
@@ -45,6 +47,15 @@ async function outcomesUnder(heapMb: number, only = '') {
 test('documents past a limit are refused under a 256 MB heap, and the process ends by itself', async () => {
   expect(await outcomesUnder(256)).toEqual(OUTCOMES);
 }, 120_000);
+
+test('edits of the largest documents within the limits apply under a 256 MB heap', async () => {
+  const child = startChild('test/apps/config-large-edits.ts', {
+    nodeArgs: ['--max-old-space-size=256'],
+  });
+
+  expect(await child.exited).toEqual({ code: 0, signal: null });
+  expect(child.stdout.match(/ applied$/gm)).toHaveLength(10);
+}, 240_000);
 
 test('an alias bomb of a few lines is refused before it is expanded', async () => {
   expect(await outcomesUnder(48, '^(empty-)?aliases')).toEqual({ 'aliases.yaml': KEYS, 'empty-aliases.yaml': KEYS });

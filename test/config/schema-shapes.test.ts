@@ -35,7 +35,7 @@ test.each<[string, ConfigSchema]>([
     v.pipe(v.unknown(), v.transform(copy), v.object({ maxConn: v.optional(v.number(), 1) })),
   ],
   ['a JSON Schema', foreign(caught, { jsonSchema: caught['~standard'].jsonSchema })],
-  ['probing alone', foreign(z.strictObject({ maxConn: z.number().default(1) }))],
+  ['a catch that reads its input', z.object({ maxConn: z.number().catch(({ input }) => (input as string).length) })],
 ])('a value is not lost to a default or a fallback: %s', async (_, schema) => {
   expect(await read('a.max-conn=5', schema)).toEqual({ maxConn: 5 });
 });
@@ -50,6 +50,9 @@ describe('a schema that coerces', () => {
     ['a=off', z.preprocess(Number, z.number())],
     ['a=off', v.pipe(v.unknown(), v.transform(Number), v.number())],
     ['a=maybe', z.coerce.boolean()],
+    ['a=', z.coerce.date()],
+    ['a: off', z.coerce.date()],
+    ['a=maybe', mini.coerce.boolean()],
     ['a.b=1', z.coerce.string()],
   ])('does not make something of %s', async (content, schema) => {
     const extension = content.includes('=') ? 'properties' : 'yaml';
@@ -73,7 +76,7 @@ test('a preprocess gets the text that it was written for', async () => {
     on: z.preprocess((text) => text === 'true', z.boolean()),
     tags: z.preprocess(split, z.array(z.string())),
     db: z.preprocess(
-      (db: Record<string, string>) => ({ hosts: split(db.hosts), size: db.oldSize }),
+      (db: Record<string, string>) => ({ hosts: split(db.hosts), size: db['old-size'] }),
       z.object({ hosts: z.array(z.string()), size: z.string() }),
     ),
   });
@@ -85,13 +88,51 @@ test('a preprocess gets the text that it was written for', async () => {
   });
 });
 
-test('a schema with no shape still gets dotted names, lists and plain objects', async () => {
-  const schema = foreign(
-    z.object({ level: z.record(z.string(), z.string()), ports: z.array(z.number()), extra: z.unknown() }),
-  );
-  const value = await read('a.level.com.shop=warn\na.ports=1, 2\na.extra.b.c=x', schema);
+test('a schema that tells nothing gets what get gives, but text where that would change it', async () => {
+  const content = 'a: {max-conn: 5, ssl: true, version: 1.10, country: NO, tags: [x, 007], ports: "1, 2"}';
+  const expected = { 'max-conn': 5, ssl: true, version: '1.10', country: 'NO', tags: ['x', '007'], ports: '1, 2' };
 
-  expect(structuredClone(value)).toEqual({ level: { 'com.shop': 'warn' }, ports: [1, 2], extra: { b: { c: 'x' } } });
+  for (const schema of [foreign(z.looseObject({})), z.unknown(), v.any(), type('unknown')])
+    expect(await read(content, schema, 'a', 'yaml')).toStrictEqual(expected);
+});
+
+test('a schema runs once, whether it passes or fails', async () => {
+  let runs = 0;
+  const schema = z.preprocess((input) => (runs++, input), z.object({ port: z.number(), tags: z.array(z.number()) }));
+  await read('a.port=1\na.tags[0]=2', schema);
+  await expect(read('a.port=x\na.tags[0]=y', schema)).rejects.toThrow('"a.tags[0]"');
+
+  expect(runs).toBe(2);
+});
+
+test.each<[string, ConfigSchema, unknown]>([
+  ['a.at=', z.object({ at: z.coerce.date().optional() }), {}],
+  ['a.at=', z3.object({ at: z3.coerce.date().optional() }), {}],
+  ['a=2024-05-01', z.coerce.date(), new Date('2024-05-01')],
+  ['a=1714521600000', mini.coerce.date(), new Date('2024-05-01')],
+  ['a.url=\na.note=', z.object({ url: z.url().optional(), note: z.string().default('x') }), { note: '' }],
+  ['a.url=', z3.object({ url: z3.string().url().optional() }), {}],
+  ['a.url=', v.object({ url: v.optional(v.pipe(v.string(), v.url())) }), {}],
+  ['a.url=', type({ 'url?': 'string.url' }), {}],
+  ['a.l=\na.n=', z.object({ l: z.array(z.string()), n: z.number().nullable() }), { l: [], n: null }],
+  [
+    'a.l=\na.n=',
+    v.object({ l: v.optional(v.array(v.string()), ['x']), n: v.nullable(v.number()) }),
+    { l: ['x'], n: null },
+  ],
+  ['a=12', type('bigint'), 12n],
+  ['a=12', z.union([z.email(), z.number()]), 12],
+  ['a.max-n=1', z3.object({ maxN: z3.lazy(() => z3.number().brand('n').refine(Boolean)) }), { maxN: 1 }],
+  [
+    'a.kind=pin\na.value=12',
+    z.discriminatedUnion('kind', [
+      z.object({ kind: z.literal('count'), value: z.number() }),
+      z.object({ kind: z.literal('pin'), value: z.string() }),
+    ]),
+    { kind: 'pin', value: '12' },
+  ],
+])('%j is read as its schema declares (%#)', async (content, schema, expected) => {
+  expect(await read(content, schema)).toEqual(expected);
 });
 
 test('a recursive schema is followed as deep as the values go', async () => {

@@ -8,7 +8,11 @@ import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 
 test('the log level changes live, for a logger that is already in use', async () => {
-  const { app, edit } = await boot({ 'orders.yaml': 'logging.level: warn' }, {}, { providers: [AppLogger] });
+  const { app, edit } = await boot(
+    { 'orders.yaml': 'logging.level: {root: WARN, com.shop: debug}' },
+    {},
+    { providers: [AppLogger] },
+  );
   app.useLogger(app.get(AppLogger));
   const [stdout] = [process.stdout, process.stderr].map((stream) => jest.spyOn(stream, 'write').mockReturnValue(true));
   cleanup(() => jest.restoreAllMocks());
@@ -21,9 +25,11 @@ test('the log level changes live, for a logger that is already in use', async ()
     });
 
   expect(shownLevels()).toEqual(['warn']);
-  await edit('logging.level: debug');
-  await edit('logging.level: loud');
+  await edit('logging.level.root: debug');
+  await edit('logging.level.root: loud');
   expect(shownLevels()).toEqual(['debug', 'log', 'warn']);
+  await edit('logging.level.root: OFF');
+  expect(shownLevels()).toEqual([]);
   await edit('other: 1');
   expect(shownLevels()).toEqual(['log', 'warn']);
 });

@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { NacosStatus } from '../../lib/index.js';
 import { Database, DatabaseModule } from '../../sample/recipes/database.js';
+import { Order, Orm, OrmModule } from '../../sample/recipes/typeorm.js';
 import { boot, nacosWith } from '../config/support.js';
 import { TRANSPORTS } from '../support/app.js';
 import { startChild } from '../support/child.js';
@@ -92,6 +93,37 @@ test.each(TRANSPORTS)(
   },
   120_000,
 );
+
+test('TypeORM follows a new password, whichever side has it first', async () => {
+  const { login, setPassword, connections } = await createUser();
+  const content = (password: string) => `db: ${JSON.stringify({ ...login, username: login.user, password })}`;
+  const { app, edit, log } = await boot({ 'orders.yaml': content('first-s3cr3t') }, {}, { imports: [OrmModule] });
+  const [orm, status] = [app.get(Orm), app.get(NacosStatus)];
+  const orders = () => orm.current.getRepository(Order);
+  const sources = [orm.current];
+  const saveOnNewSource = async () => {
+    await eventually(() => !sources.includes(orm.current) && status.summary().state === 'up');
+    sources.push(orm.current);
+    // More at once than it has connections, so it must log in again.
+    await Promise.all([1, 2, 3].map(() => orders().save({ item: 'tea' })));
+  };
+  await orm.current.synchronize();
+
+  await setPassword('second-s3cr3t');
+  await edit(content('second-s3cr3t'));
+  await saveOnNewSource();
+
+  await edit(content('third-s3cr3t'));
+  await eventually(() => status.summary().problems.some(({ kind }) => kind === 'handler'));
+  await orders().save({ item: 'tea' });
+  await setPassword('third-s3cr3t');
+  await saveOnNewSource();
+
+  expect(await orders().count()).toBe(7);
+  expect(log.text).not.toContain('s3cr3t');
+  await app.close();
+  await eventually(async () => (await connections()) === 0);
+});
 
 test('the migration reads its login from Nacos, and exits', async () => {
   const { content, login } = await createUser();

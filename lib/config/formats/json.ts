@@ -1,14 +1,10 @@
-import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { exactNumber, Scalar } from '../values/scalar.js';
-import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
 // `JSON.parse` rounds long ids, forgets how a number was typed and refuses the comments that Spring allows. The
 // libraries that do better cannot be bundled into one file, or stopped at a limit.
-
-type Parent = Json[] | Map<string, Json>;
-type Json = Scalar | null | Parent;
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
@@ -16,68 +12,56 @@ const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const SIMPLE_STRING = /"[ !#-[\]-\uffff]*"/y;
 const NULL_ITEM = new Scalar('', null);
 
-export function* parse(text: string, builder: TreeBuilder): Steps {
-  function* addChildren(cursor: Cursor, parent: Parent): Steps {
-    builder.childrenOf(cursor, Array.isArray(parent));
-    for (const [key, value] of parent.entries()) {
-      if (builder.endsStep()) yield;
-      if (value === null && typeof key === 'string') continue;
-      const child = typeof key === 'number' ? builder.item(cursor, key) : builder.descend(cursor, key);
-      if (value === null || value instanceof Scalar) builder.setScalar(child, value ?? NULL_ITEM);
-      else yield* addChildren(child, value);
-      // Spring also reads `limit.value` as `limit`.
-      if (value instanceof Scalar && cursor.depth > 0 && /^value$/i.test(String(key))) {
-        builder.setScalar(cursor, new Scalar(value.text, value.value, { yieldsToChildren: true }));
-      }
-    }
-  }
-  const document = yield* new JsonReader(text, builder).readDocument();
-  if (document instanceof Scalar) {
-    throw syntaxError(
-      builder.subject,
-      text,
-      text.search(/\S/),
-      'it is one value with no keys. Put the keys inside { }',
-    );
-  }
-  yield* addChildren(
-    builder.startPart(),
-    document instanceof Map ? document : new Map([[WHOLE_DOCUMENT_KEY, document]]),
-  );
+export function parse(text: string, builder: TreeBuilder): Steps {
+  return new JsonReader(text, builder).readDocument();
 }
 
 class JsonReader {
   private offset = 0;
-  private readonly counts = { values: 0, parents: 0 };
 
   constructor(
     private readonly text: string,
     private readonly builder: TreeBuilder,
   ) {}
 
-  *readDocument(): Steps<Json> {
-    if (this.peek() === undefined) return null;
-    const value = this.isAtParent() ? yield* this.readParent(0) : this.readScalar();
+  *readDocument(): Steps {
+    const root = this.builder.startPart();
+    const first = this.peek();
+    const start = this.offset;
+    if (this.isAtParent())
+      yield* this.readParent(first === '{' ? root : this.builder.descend(root, WHOLE_DOCUMENT_KEY));
+    else if (first !== undefined && this.readScalar() && this.peek() === undefined)
+      throw this.error('it is one value with no keys. Put the keys inside { }', start);
     if (this.peek() !== undefined) throw this.error('there is more after the first value');
-    return value;
   }
 
-  private *readParent(depth: number): Steps<Parent> {
-    if (depth > MAX_DEPTH) throw limitError(this.builder.subject, 'depth');
-    this.count('parents');
+  private *readParent(parent: TreePosition): Steps {
+    const { builder } = this;
     const closer = this.text[this.offset++] === '[' ? ']' : '}';
-    const parent: Parent = closer === ']' ? [] : new Map<string, Json>();
-    if (this.skip(closer)) return parent;
+    const children = builder.childrenOf(parent, closer === ']');
+    if (this.skip(closer)) return;
+    const seen = new Set<string>();
+    let index = 0;
     do {
-      if (this.builder.endsStep()) yield;
+      if (builder.endsStep()) yield;
       if (this.peek() === closer) throw this.error(`a comma comes before ${closer}`);
-      const key = Array.isArray(parent) ? '' : this.readKey();
-      const value = this.isAtParent() ? yield* this.readParent(depth + 1) : this.readScalar();
-      if (Array.isArray(parent)) parent.push(value);
-      else parent.set(key, value);
+      const key = closer === '}' ? this.readKey() : undefined;
+      // As in `JSON.parse`, a repeated key replaces the earlier one whole.
+      if (key !== undefined && seen.has(key)) children.delete(key);
+      else if (key !== undefined) seen.add(key);
+      const place = (): TreePosition =>
+        key === undefined ? builder.item(parent, index++) : builder.descend(parent, key);
+      if (this.isAtParent()) {
+        yield* this.readParent(place());
+        continue;
+      }
+      const scalar = this.readScalar() ?? (key === undefined ? NULL_ITEM : undefined);
+      if (scalar) builder.setScalar(place(), scalar);
+      // Spring also reads `limit.value` as `limit`.
+      if (scalar && parent.depth > 0 && key?.toLowerCase() === 'value')
+        builder.setScalar(parent, new Scalar(scalar.text, scalar.value, { onlyIfChildless: true }));
     } while (this.skip(','));
     if (!this.skip(closer)) throw this.error(`expected a comma or ${closer}`);
-    return parent;
   }
 
   private readKey(): string {
@@ -88,17 +72,12 @@ class JsonReader {
   }
 
   private readScalar(): Scalar | null {
-    this.count('values');
     return this.peek() === '"' ? new Scalar(this.readString()) : this.readLiteral();
   }
 
   private isAtParent(): boolean {
     const first = this.peek();
     return first === '{' || first === '[';
-  }
-
-  private count(kind: 'values' | 'parents'): void {
-    if (++this.counts[kind] > MAX_KEYS) throw limitError(this.builder.subject, 'keys');
   }
 
   private readString(): string {
@@ -143,7 +122,7 @@ class JsonReader {
     return true;
   }
 
-  private error(reason: string): Error {
-    return syntaxError(this.builder.subject, this.text, this.offset, reason);
+  private error(reason: string, offset = this.offset): Error {
+    return syntaxError(this.builder.subject, this.text, offset, reason);
   }
 }

@@ -7,6 +7,7 @@ import * as env from './env.js';
 import * as json from './json.js';
 import { isActivePart } from './profiles.js';
 import * as properties from './properties.js';
+import { checkNoConflict } from './syntax-error.js';
 
 export type Format = 'yaml' | 'properties' | 'json' | 'xml';
 /** A local file can also be a `.env` file. */
@@ -19,6 +20,7 @@ interface Parser {
 interface ParseOptions {
   /** Lets other work run during a long parse. Not at the start, whose deadline could pass in a pause. */
   readonly pauses?: boolean;
+  readonly warn?: (message: string) => void;
 }
 
 const MIN_PAUSED_LENGTH = 64 * 1024;
@@ -71,12 +73,14 @@ export async function parseParts(
   subject: string,
   content: string,
   format: FileFormat,
-  { pauses = false }: ParseOptions = {},
+  { pauses = false, warn }: ParseOptions = {},
 ): Promise<ConfigNode[]> {
   checkDocumentSize(subject, content);
   const parser = await PARSERS[format]();
-  const builder = new TreeBuilder(subject);
-  const steps = parser.parse(content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), builder);
+  const builder = new TreeBuilder(subject, warn);
+  const text = content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  checkNoConflict(subject, text);
+  const steps = parser.parse(text, builder);
   for (let pausedAt = performance.now(); !steps.next().done;) {
     if (!pauses || content.length < MIN_PAUSED_LENGTH || performance.now() - pausedAt < MAX_BLOCK_MS) continue;
     await setImmediate();

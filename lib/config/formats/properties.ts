@@ -1,5 +1,5 @@
 import { type Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
-import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The format of java.util.Properties, with Spring's additions: `#---` between parts, and `key[]=a,b`.
@@ -19,7 +19,7 @@ const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[
 const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
 export function* parse(text: string, builder: TreeBuilder): Steps {
-  let part: Cursor | undefined;
+  let part: TreePosition | undefined;
   let offset = 0;
   const nextLine = (): string => {
     const end = text.indexOf('\n', offset);
@@ -63,6 +63,7 @@ function findMistake(entry: string, line: string, lineAbove: string): string | u
   if (YAML_PARENT.test(lineAbove) && (line.length - entry.length > lineAbove.search(/\S/) || entry.startsWith('- '))) {
     return `it is nested as in YAML, but is read as properties. Write a.b=value, or ${CHANGE_FORMAT}`;
   }
+  if (/^(?:<{7}|>{7}) /.test(entry)) return 'this is a marker of a merge conflict. Resolve the conflict';
   if (!ODD_ENTRY.test(entry)) return undefined;
   if (entry.startsWith('---')) return 'in properties, the line between two parts is #---';
   if (entry.startsWith('[')) return 'properties have no [sections]. Write section.key=value';
@@ -77,7 +78,7 @@ function isContinued(line: string): boolean {
   return backslashes % 2 === 1;
 }
 
-function addEntry(builder: TreeBuilder, root: Cursor, entry: string): void {
+function addEntry(builder: TreeBuilder, root: TreePosition, entry: string): void {
   const keyEnd = indexOfUnescaped(entry, '=: \t\f\u00a0', 0);
   const key = unescape(entry.slice(0, keyEnd)).trim();
   SEPARATOR.lastIndex = keyEnd;

@@ -32,6 +32,13 @@ export function syntaxError(subject: string, text: string, offset: number, reaso
   return errorAt(subject, text, offset, hasLookalike ? reason + hint : reason);
 }
 
+/** In some formats Git's markers would parse, and one side would win. An indented one may be part of a long value. */
+export function checkNoConflict(subject: string, text: string): void {
+  if (!['<', '>', '|'].some((sign) => text.includes(sign.repeat(7)))) return;
+  const offset = text.search(/^(?:<{7}|>{7}|\|{7})(?: |$)/m);
+  if (offset !== -1) throw errorAt(subject, text, offset, 'this is a marker of a merge conflict. Resolve the conflict');
+}
+
 /** For a cause that is certain, and needs no hint. */
 export function errorAt(subject: string, text: string, offset: number, reason: string): NacosError {
   let line = 1;

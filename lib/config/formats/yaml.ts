@@ -2,7 +2,7 @@ import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLExcep
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
 import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
-import type { Cursor, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
 import { WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { Lookalikes, onlyTextError, translate } from './yaml-mistakes.js';
 import { cutIntoPieces, joinPiece } from './yaml-pieces.js';
@@ -54,18 +54,18 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
 
 /** `color: #ff8800`, which YAML reads as no value and a comment. */
 const COMMENT_AS_VALUE = /[ \t]+#[^\s#]+\n/y;
-const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { yieldsToChildren: true, differsInSpring: true }));
+const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { onlyIfChildless: true, differsInSpring: true }));
 /** A key within the limits costs the parser at most this many nodes. Counting them stops it before the heap is full. */
 const NODES_PER_KEY = 4;
 
 export function* parse(text: string, builder: TreeBuilder): Steps {
-  function* addChildren(cursor: Cursor, parent: Parent): Steps {
+  function* addChildren(position: TreePosition, parent: Collection): Steps {
     const isList = Array.isArray(parent);
     if (TYPED in parent) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
-    builder.childrenOf(cursor, isList);
-    if (isList && parent.length === 0) builder.setScalar(cursor, EMPTY);
+    builder.childrenOf(position, isList);
+    if (isList && parent.length === 0) builder.setScalar(position, EMPTY);
     for (const key of isList ? parent.keys() : Object.keys(parent)) {
-      const child = typeof key === 'number' ? builder.item(cursor, key) : builder.descend(cursor, key);
+      const child = typeof key === 'number' ? builder.item(position, key) : builder.descend(position, key);
       const value: unknown = Reflect.get(parent, key);
       if (isParent(value)) yield* addChildren(child, value);
       else builder.setScalar(child, scalarOf(value));
@@ -82,9 +82,9 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
   }
 }
 
-type Parent = unknown[] | Record<string, unknown>;
+type Collection = unknown[] | Record<string, unknown>;
 
-function isParent(value: unknown): value is Parent {
+function isParent(value: unknown): value is Collection {
   return Array.isArray(value) || isPlainObject(value);
 }
 
@@ -108,10 +108,10 @@ function* loadInPieces(text: string, subject: string): Steps<unknown[] | undefin
 
 /** The builder would refuse an alias bomb too, but only once a few lines had cost 200 MB. Counting costs no memory. */
 function checkExpandedSize(parts: unknown[], subject: string): void {
-  const counts = { parents: 0, values: 0 };
+  let keys = -parts.length;
   const count = (value: unknown, depth: number): void => {
     if (depth > MAX_DEPTH) throw limitError(subject, 'depth');
-    if (++counts[isParent(value) ? 'parents' : 'values'] > MAX_KEYS) throw limitError(subject, 'keys');
+    if (++keys > MAX_KEYS) throw limitError(subject, 'keys');
     if (isParent(value)) for (const child of Object.values(value)) count(child, depth + 1);
   };
   for (const part of parts) count(part, 0);

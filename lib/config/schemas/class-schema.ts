@@ -1,25 +1,25 @@
+import { isPromise } from 'node:util/types';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ValidationError } from 'class-validator';
 import { NacosError } from '../../common/nacos.error.js';
 import { frozenCopy } from '../values/scalar.js';
+import { DeclaredType } from './declared-type.js';
 import { type ClassLibraries, ClassReader, type ConfigClass, loadClassLibraries } from './describe-class.js';
-import { Shape } from './shape.js';
 
-export type { ConfigClass };
-
-type Result = StandardSchemaV1.Result<unknown>;
+type ClassResult = StandardSchemaV1.Result<unknown>;
 
 /** A class in the role of a schema: class-transformer builds it, and class-validator checks it. */
 export class ClassSchema {
-  readonly shape: Shape;
+  readonly shape: DeclaredType;
+  readonly mayCoerce = true;
   private readonly libraries: ClassLibraries;
   private readonly reader: ClassReader;
 
   constructor(private readonly type: ConfigClass) {
     this.libraries = loadClassLibraries(type);
     this.reader = new ClassReader(this.libraries);
-    this.shape = new Shape([this.reader.describe(type)]);
-    if (this.shape.names.length === 0) {
+    this.shape = new DeclaredType([this.reader.describe(type)]);
+    if (this.shape.names.size === 0) {
       throw new NacosError(
         'INVALID_ARGUMENT',
         `The class ${type.name} has no property with a class-validator decorator.`,
@@ -27,31 +27,46 @@ export class ClassSchema {
     }
   }
 
-  readonly validate = (input: unknown = {}): Result | Promise<Result> => {
+  readonly validate = (input: unknown = {}, mayWait: boolean): ClassResult | Promise<ClassResult> => {
     if (typeof input !== 'object' || Array.isArray(input)) return { issues: [{ message: 'must be a map' }] };
     const { transformer, validator } = this.libraries;
-    const { targetMaps } = this.reader;
+    const { targetMaps, constraints } = this.reader;
     const instance = transformer.plainToInstance(this.type, input, { exposeDefaultValues: true, targetMaps });
-    const resultOf = (errors: ValidationError[]): Result =>
-      errors.length > 0 ? { issues: this.issuesOf(errors, []) } : { value: this.freeze(instance) };
+    const toResult = (errors: ValidationError[]): ClassResult =>
+      errors.length > 0 ? { issues: this.listIssues(errors, []) } : { value: this.freeze(instance) };
     // A class whose properties only have defaults is no mistake here.
     const options = { forbidUnknownValues: false };
-    // `validateSync` would skip an asynchronous rule with no word.
-    return this.reader.hasAsyncRules
-      ? validator.validate(instance, options).then(resultOf)
-      : resultOf(validator.validateSync(instance, options));
+    if (mayWait || constraints.some(({ async }) => async)) return validator.validate(instance, options).then(toResult);
+    return this.watchRules(() => toResult(validator.validateSync(instance, options)));
   };
 
-  private issuesOf(errors: readonly ValidationError[], parent: readonly string[]): StandardSchemaV1.Issue[] {
-    return errors.flatMap(({ target, property, value, constraints = {}, children = [] }) => {
+  /** `validateSync` takes a rule that returns a promise for passed. If one does, this gives a promise too. */
+  private watchRules(validate: () => ClassResult): ClassResult | Promise<never> {
+    let isAsync = false;
+    const rules = new Map(this.reader.constraints.map(({ instance }) => [instance, Reflect.get(instance, 'validate')]));
+    for (const [rule, original] of rules) {
+      rule.validate = (...args): boolean => {
+        const answer = original.apply(rule, args);
+        if (!isPromise(answer)) return answer;
+        answer.catch(() => undefined);
+        return (isAsync = true);
+      };
+    }
+    try {
+      const result = validate();
+      return isAsync ? Promise.reject(new Error('A rule is asynchronous.')) : result;
+    } finally {
+      for (const [rule, original] of rules) rule.validate = original;
+    }
+  }
+
+  private listIssues(errors: readonly ValidationError[], parent: readonly string[]): StandardSchemaV1.Issue[] {
+    return errors.flatMap(({ target, property, constraints = {}, children = [] }) => {
       const path = [...parent, this.reader.keyOf(target, property)];
       const message = Object.entries(constraints)
         .map(([rule, text]) => text || `it breaks the rule ${rule}`)
         .join(', ');
-      // A rule with `each` does not tell which item broke it, so each gets its other readings.
-      const items = Array.isArray(value) ? value.map((_, index) => ({ message, path: [String(index)] })) : [];
-      const own = message === '' ? [] : [{ message, path, issues: items }];
-      return [...own, ...this.issuesOf(children, path)];
+      return [...(message === '' ? [] : [{ message, path }]), ...this.listIssues(children, path)];
     });
   }
 

@@ -1,7 +1,8 @@
 import type * as Transformer from 'class-transformer';
 import type * as Validator from 'class-validator';
+import { NacosError } from '../../common/nacos.error.js';
 import { requirePeer } from '../../common/optional-peer.js';
-import type { Describe, Description, ShapeType } from './shape.js';
+import { ABSENT, type Describe, type Description, type TypeName } from './declared-type.js';
 
 export type ConfigClass = new () => object;
 
@@ -30,30 +31,34 @@ export function loadClassLibraries(type: ConfigClass): ClassLibraries {
 }
 
 type Rule = ReturnType<Validator.MetadataStorage['getTargetValidationMetadatas']>[number];
+type Constraint = ReturnType<Validator.MetadataStorage['getTargetValidatorConstraints']>[number];
 
 // By name, because under Jest the app's `String` need not be ours.
-const TYPES_BY_NAME: Record<string, ShapeType> = {
+const TYPES_BY_NAME: Record<string, TypeName> = {
   String: 'string',
   Number: 'number',
   Boolean: 'boolean',
   BigInt: 'bigint',
+  Date: 'date',
   Array: 'list',
   Set: 'list',
   Map: 'map',
 };
 /** For a property whose declared type the compiler did not record, such as a union or the items of a list. */
-const TYPES_BY_RULE: [RegExp, ShapeType][] = [
+const TYPES_BY_RULE: [RegExp, TypeName][] = [
   [/^(?:isInt|isNumber|min|max|isPositive|isNegative|isDivisibleBy)$/, 'number'],
   [/^isBoolean$/, 'boolean'],
   [/^(?:isString|isPort|isUrl|isEmail|isIp|isUuid|matches|isLength|minLength|maxLength|is\w+String)$/, 'string'],
   [/^(?:isArray|array\w+)$/, 'list'],
 ];
+const FORMAT_RULE = /^(?:is(?!String$|Defined$|Optional$|Empty$|NotIn$)\w+|matches|minLength)$/;
 
 /** Reads the names and types of a config class, and of the classes inside it, from their decorators. */
 export class ClassReader {
   /** Tells class-transformer the classes that are declared but have no `@Type`. It would leave those unchecked. */
   readonly targetMaps: Transformer.TargetMap[] = [];
-  hasAsyncRules = false;
+  /** The code of each rule of those classes. */
+  readonly constraints: Constraint[] = [];
   /** For each class that was met, the key of each property. `@Expose({ name })` makes them differ. */
   private readonly keys = new Map<unknown, Map<string, string>>();
   private readonly descriptions = new Map<ConfigClass, Description>();
@@ -61,10 +66,9 @@ export class ClassReader {
   constructor(private readonly libraries: ClassLibraries) {}
 
   describe(type: ConfigClass): Describe {
-    return () => {
-      if (!this.descriptions.has(type)) this.descriptions.set(type, this.readClass(type));
-      return this.descriptions.get(type)!;
-    };
+    // The keys are set first, so a class that holds itself is read once.
+    if (!this.keys.has(type)) this.descriptions.set(type, this.readClass(type));
+    return () => this.descriptions.get(type)!;
   }
 
   isInstance(value: unknown): value is object {
@@ -78,9 +82,7 @@ export class ClassReader {
   private readClass(type: ConfigClass): Description {
     const metadata = this.libraries.validator.getMetadataStorage();
     const rules = metadata.getTargetValidationMetadatas(type, '', false, false);
-    this.hasAsyncRules ||= rules.some(({ constraintCls }) =>
-      metadata.getTargetValidatorConstraints(constraintCls).some((each) => each.async),
-    );
+    this.constraints.push(...rules.flatMap((rule) => metadata.getTargetValidatorConstraints(rule.constraintCls)));
 
     const defaults = new type() as Record<string, unknown>;
     const properties = [...Object.keys(defaults), ...rules.map(({ propertyName }) => propertyName)];
@@ -94,9 +96,11 @@ export class ClassReader {
     for (const [property, key] of keys) {
       const own = rules.filter(({ propertyName }) => propertyName === property);
       const description = this.readProperty(type, property, own, defaults[property]);
-      members.set(key, () => description);
+      // An empty value is absent, unless a rule needs the property and it has no default.
+      const isRequired = defaults[property] === undefined && !own.some((rule) => rule.type === 'conditionalValidation');
+      members.set(key, () => (isRequired && own.length > 0 ? description : { anyOf: [() => description, ABSENT] }));
     }
-    return { type: 'map', members, otherKeys: 'ignored', coerces: true };
+    return { type: 'map', members };
   }
 
   private readProperty(type: ConfigClass, property: string, rules: readonly Rule[], fallback: unknown): Description {
@@ -112,16 +116,20 @@ export class ClassReader {
 
     const container = TYPES_BY_NAME[nameOf(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
     const isContainer = container === 'list' || container === 'map';
-    const isImplied = !typeMetadata && !isContainer && (nameOf(declared) === 'Date' || (isNested && isClass(declared)));
-    if (isImplied) this.targetMaps.push({ target: type, properties: { [property]: declared as ConfigClass } });
-
     const firstItem: unknown = Array.isArray(fallback) ? fallback[0] : undefined;
-    const inner = isContainer
-      ? this.readValue(given ?? firstItem?.constructor, itemRules, typeMetadata)
-      : this.readValue(given ?? (isImplied || !isClass(declared) ? declared : undefined), ownRules, typeMetadata);
+    const implied = isContainer ? firstItem?.constructor : declared;
+    const isImplied = !typeMetadata && (nameOf(implied) === 'Date' || (isNested && isClass(implied)));
+    if (isImplied) this.targetMaps.push({ target: type, properties: { [property]: implied as ConfigClass } });
     const isTransformed =
       storage.findTransformMetadatas(type, property, transformer.TransformationType.PLAIN_TO_CLASS).length > 0;
-    const description: Description = isContainer ? { type: container, rest: () => inner, coerces: true } : inner;
+    if (isNested && !isImplied && !isTransformed && !isClass(given) && !typeMetadata?.options?.discriminator) {
+      const reason = 'has @ValidateNested, but no class to check it by. Add @Type(() => ItsClass)';
+      throw new NacosError('INVALID_ARGUMENT', `${type.name}.${property} ${reason}.`);
+    }
+
+    const valueType = given ?? (isImplied || !isClass(implied) ? implied : undefined);
+    const inner = this.readValue(valueType, isContainer ? itemRules : ownRules, typeMetadata);
+    const description: Description = isContainer ? { type: container, rest: () => inner } : inner;
     return isTransformed ? { anyOf: [() => description], preprocess: 'text' } : description;
   }
 
@@ -130,12 +138,13 @@ export class ClassReader {
     if (discriminator) {
       const members = new Map<string, Describe>([[discriminator.property, () => ({ type: 'string' })]]);
       const subTypes = discriminator.subTypes.map(({ value }) => this.describe(value as ConfigClass));
-      return { anyOf: [...subTypes, () => ({ type: 'map', members, otherKeys: 'ignored' })] };
+      return { anyOf: [...subTypes, () => ({ type: 'map', members })] };
     }
     if (isClass(type)) return { anyOf: [this.describe(type)] };
-    // Nothing else would check the declared type, and `@Type(() => Boolean)` makes `true` of any text.
-    const shapeType = TYPES_BY_NAME[nameOf(type)] ?? typeByRules(rules);
-    return shapeType ? { type: shapeType, coerces: true } : {};
+    const choices: unknown = rules.find(({ name }) => name === 'isIn' || name === 'isEnum')?.constraints[0];
+    if (choices) return { constants: Object.values(choices) };
+    const refusesEmpty = rules.some(({ name = '' }) => FORMAT_RULE.test(name));
+    return { type: TYPES_BY_NAME[nameOf(type)] ?? typeByRules(rules), refusesEmpty };
   }
 }
 
@@ -151,6 +160,6 @@ function isClass(type: unknown): type is ConfigClass {
   );
 }
 
-function typeByRules(rules: readonly Rule[]): ShapeType | undefined {
+function typeByRules(rules: readonly Rule[]): TypeName | undefined {
   return TYPES_BY_RULE.find(([names]) => rules.some(({ name = '' }) => names.test(name)))?.[1];
 }

@@ -1,7 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { ANYTHING, type Describe, type Description, membersOf, type ShapeType } from './shape.js';
+import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, type TypeName } from './declared-type.js';
 
-interface JsonSchema {
+export interface JsonSchema {
   readonly $ref?: string;
   readonly type?: string | string[];
   readonly const?: unknown;
@@ -9,54 +9,75 @@ interface JsonSchema {
   readonly anyOf?: JsonSchema[];
   readonly oneOf?: JsonSchema[];
   readonly allOf?: JsonSchema[];
-  readonly properties?: object;
+  readonly not?: JsonSchema;
+  readonly minLength?: number;
+  readonly format?: string;
+  readonly properties?: Record<string, JsonSchema>;
+  readonly required?: string[];
+  readonly propertyNames?: JsonSchema;
   readonly patternProperties?: object;
   readonly additionalProperties?: JsonSchema | boolean;
   readonly prefixItems?: JsonSchema[];
   readonly items?: JsonSchema | boolean;
+  /** Our own keywords, for what JSON Schema cannot say. */
+  'x-wrapper'?: Pick<Description, 'preprocess' | 'catches'>;
+  'x-optional'?: boolean;
+  'x-description'?: Description;
 }
 
-const SCALAR_TYPES: Record<string, ShapeType> = {
+export const JSON_SCHEMA_TARGET = 'draft-2020-12';
+const SCALAR_TYPES: Record<string, TypeName> = {
   string: 'string',
   number: 'number',
   integer: 'number',
   boolean: 'boolean',
 };
-/** Without `fallback`, ArkType throws for a part that JSON Schema cannot express, such as a `bigint`. */
-const OPTIONS = { target: 'draft-2020-12', libraryOptions: { fallback: ({ base }: { base: unknown }) => base } };
+
+/** Without it, ArkType throws for a part that JSON Schema cannot express. */
+function fallback({ base, domain }: { base: JsonSchema; domain?: string }): JsonSchema {
+  return domain === 'bigint' ? { 'x-description': { type: domain } } : base;
+}
 
 /** For any library that follows Standard JSON Schema. */
-export function describeByJsonSchema(schema: StandardSchemaV1): Describe {
+export function describeStandardSchema(schema: StandardSchemaV1): Describe {
   try {
-    const root = (schema['~standard'] as Partial<StandardJSONSchemaV1.Props>).jsonSchema?.input(OPTIONS);
-    return root ? describePart(root, root) : ANYTHING;
+    const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
+    const root = jsonSchema?.input({ target: JSON_SCHEMA_TARGET, libraryOptions: { fallback } });
+    return root ? describeJsonSchema(root, { passesOtherKeys: true }) : ANYTHING;
   } catch {
-    // It cannot express this one, so it is probed.
     return ANYTHING;
   }
 }
 
-function describePart(part: JsonSchema | boolean | undefined, root: JsonSchema): Describe {
-  return typeof part === 'object' ? () => descriptionOf(part, root) : ANYTHING;
-}
+/** `otherKeys` is what the library does with keys that an object does not mention. */
+export function describeJsonSchema(root: JsonSchema, otherKeys: Pick<Description, 'passesOtherKeys'>): Describe {
+  const describe = (part: JsonSchema | boolean | undefined): Describe => {
+    if (typeof part !== 'object') return ANYTHING;
+    const inner: Describe = () => part['x-description'] ?? describeKeywords(part);
+    return () => ({ ...part['x-wrapper'], anyOf: part['x-optional'] ? [inner, ABSENT] : [inner] });
+  };
+  const describeKeywords = (part: JsonSchema): Description => {
+    const { type, properties = {}, required = [], additionalProperties } = part;
+    if (part.$ref !== undefined) return describe(follow(part.$ref, root))();
+    if ('const' in part || part.enum) return { constants: part.enum ?? [part.const] };
+    if (Array.isArray(type)) return { anyOf: type.map((one) => describe({ ...part, type: one })) };
+    const options = part.anyOf ?? part.oneOf ?? (type ? undefined : part.allOf);
+    if (options) return { anyOf: options.map(describe) };
+    if (type === 'null' || (part.not && !type)) return { constants: type ? [null] : [] };
+    if (type === 'array')
+      return { type: 'list', members: describeMembers(part.prefixItems ?? [], describe), rest: describe(part.items) };
+    if (type !== 'object')
+      return { type: SCALAR_TYPES[type ?? ''], refusesEmpty: Boolean(part.minLength || part.format) };
 
-function descriptionOf(part: JsonSchema, root: JsonSchema): Description {
-  const describe = (inner: JsonSchema | boolean | undefined): Describe => describePart(inner, root);
-  const { type, additionalProperties, patternProperties } = part;
-  if (part.$ref !== undefined) return describe(follow(part.$ref, root))();
-  if ('const' in part || part.enum) return { constants: part.enum ?? [part.const] };
-  if (Array.isArray(type)) return { anyOf: type.map((one) => describe({ ...part, type: one })) };
-  const options = part.anyOf ?? part.oneOf ?? part.allOf;
-  if (options) return { anyOf: options.map(describe) };
-  if (type === 'null') return { constants: [null] };
-  if (type === 'array')
-    return { type: 'list', members: membersOf(part.prefixItems ?? [], describe), rest: describe(part.items) };
-  if (type !== 'object') return { type: SCALAR_TYPES[type ?? ''] };
-
-  const members = membersOf(part.properties ?? {}, describe);
-  if (patternProperties) return { type: 'map', members, rest: ANYTHING };
-  if (additionalProperties === undefined && members.size > 0) return { type: 'map', members, otherKeys: 'unchecked' };
-  return { type: 'map', members, rest: describe(additionalProperties) };
+    const members = new Map<string, Describe>();
+    for (const name of part.propertyNames?.enum ?? []) members.set(String(name), describe(additionalProperties));
+    for (const [name, member] of Object.entries(properties))
+      members.set(name, describe({ ...member, 'x-optional': !required.includes(name) }));
+    if (part.patternProperties) return { type: 'map', members, rest: ANYTHING };
+    if (additionalProperties === undefined) return { type: 'map', members, ...otherKeys };
+    return { type: 'map', members, rest: describe(additionalProperties) };
+  };
+  return describe(root);
 }
 
 /** Only references into the same schema, such as `#/$defs/node`. */

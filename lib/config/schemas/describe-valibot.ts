@@ -1,4 +1,4 @@
-import { ANYTHING, type Describe, type Description, membersOf } from './shape.js';
+import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, NULL } from './declared-type.js';
 
 /** The public fields of Valibot's schemas. Each kind has only some. */
 interface ValibotSchema {
@@ -17,16 +17,18 @@ interface ValibotSchema {
 }
 
 export function describeValibot(schema: unknown): Describe {
-  return () => descriptionOf(schema as ValibotSchema);
+  return () => describeFields(schema as ValibotSchema);
 }
 
-function descriptionOf(schema: ValibotSchema): Description {
+function describeFields(schema: ValibotSchema): Description {
   const rest = schema.rest ? describeValibot(schema.rest) : ANYTHING;
   switch (schema.type) {
     case 'string':
+      return { type: 'string', refusesEmpty: schema.pipe?.some(isFormatRule) };
     case 'number':
     case 'boolean':
     case 'bigint':
+    case 'date':
       return { type: schema.type };
     case 'literal':
       return { constants: [schema.literal] };
@@ -34,13 +36,13 @@ function descriptionOf(schema: ValibotSchema): Description {
     case 'enum':
       return { constants: schema.options };
     case 'null':
-      return { constants: [null] };
+      return NULL();
     case 'object':
-      return { type: 'map', members: membersOf(schema.entries, describeValibot), otherKeys: 'ignored' };
+      return { type: 'map', members: describeMembers(schema.entries, describeValibot) };
     case 'loose_object':
     case 'strict_object':
     case 'object_with_rest':
-      return { type: 'map', members: membersOf(schema.entries, describeValibot), rest };
+      return { type: 'map', members: describeMembers(schema.entries, describeValibot), rest };
     case 'record':
       return { type: 'map', rest: describeValibot(schema.value) };
     case 'array':
@@ -49,7 +51,7 @@ function descriptionOf(schema: ValibotSchema): Description {
     case 'loose_tuple':
     case 'strict_tuple':
     case 'tuple_with_rest':
-      return { type: 'list', members: membersOf(schema.items, describeValibot), rest };
+      return { type: 'list', members: describeMembers(schema.items, describeValibot), rest };
     case 'union':
     case 'variant':
     case 'intersect':
@@ -62,10 +64,15 @@ function descriptionOf(schema: ValibotSchema): Description {
       const checked = schema.pipe?.slice(1).find(({ kind }) => kind === 'schema');
       return checked ? { anyOf: [describeValibot(checked)], preprocess: 'value' } : {};
     }
-    case 'nullable':
-    case 'nullish':
-      return { anyOf: [describeValibot(schema.wrapped), () => ({ constants: [null] })] };
-    default:
-      return schema.wrapped ? { anyOf: [describeValibot(schema.wrapped)] } : {};
+    default: {
+      // optional, nullable, nullish and the like.
+      const absent = /^(?:optional|exact_optional|undefinedable|nullish)$/.test(schema.type) ? [ABSENT] : [];
+      const empty = schema.type.startsWith('null') ? [NULL] : [];
+      return schema.wrapped ? { anyOf: [describeValibot(schema.wrapped), ...absent, ...empty] } : {};
+    }
   }
+}
+
+function isFormatRule({ kind, type }: ValibotSchema): boolean {
+  return kind === 'validation' && !/^(?:max_|not_|check|excludes)/.test(type);
 }

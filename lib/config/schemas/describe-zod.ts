@@ -1,149 +1,105 @@
-import { ANYTHING, type Describe, type Description, membersOf } from './shape.js';
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { messageOf, NacosError } from '../../common/nacos.error.js';
+import { requirePeer } from '../../common/optional-peer.js';
+import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, NULL } from './declared-type.js';
+import { describeJsonSchema, JSON_SCHEMA_TARGET, type JsonSchema } from './describe-json-schema.js';
 
-// Zod's definitions tell more than its JSON Schema, which hides `preprocess` and `coerce`, and which Zod 3 and Zod Mini
-// do not offer. A kind of schema that is not listed here is probed.
-
-interface ZodSchema {
-  readonly _zod?: { readonly def: Definition };
-  readonly _def?: Zod3Definition;
+interface Zod4Schema {
+  readonly def?: { readonly type: string; readonly in?: Zod4Schema };
 }
 
-/** The fields of Zod 4's definitions. Each kind has only some. */
-interface Definition {
-  readonly type: string;
-  readonly coerce?: boolean;
-  readonly shape: object;
-  readonly catchall?: ZodSchema;
-  readonly keyType: ZodSchema;
-  readonly valueType: ZodSchema;
-  readonly element: ZodSchema;
-  readonly items: ZodSchema[];
-  readonly rest?: ZodSchema | null;
-  readonly options: ZodSchema[];
-  readonly left: ZodSchema;
-  readonly right: ZodSchema;
-  readonly innerType?: ZodSchema;
-  readonly in: ZodSchema;
-  readonly out: ZodSchema;
-  readonly getter: () => ZodSchema;
-  readonly entries: object;
-  readonly values: unknown[];
+/** Zod calls it for each part of a schema. It notes what JSON Schema has no word for. */
+function override({ zodSchema: { def }, jsonSchema }: { zodSchema: Zod4Schema; jsonSchema: JsonSchema }): void {
+  const type = def?.type ?? '';
+  if (type === 'bigint' || type === 'date') jsonSchema['x-description'] = { type };
+  if (['optional', 'default', 'prefault'].includes(type)) jsonSchema['x-optional'] = true;
+  if (type === 'catch') jsonSchema['x-wrapper'] = { ...jsonSchema['x-wrapper'], catches: true };
+  if (def?.in?.def?.type === 'transform') jsonSchema['x-wrapper'] = { ...jsonSchema['x-wrapper'], preprocess: 'value' };
 }
 
-interface Zod3Definition {
-  readonly typeName?: string;
-  readonly type: ZodSchema;
-  readonly schema: ZodSchema;
-  readonly effect: { readonly type: string };
-  readonly shape: () => object;
-  readonly unknownKeys: string;
-  readonly catchall: ZodSchema;
-  readonly value: unknown;
-  readonly values: object;
-}
-
-const NULL: Describe = () => ({ constants: [null] });
-
-export function describeZod(schema: object): Describe {
-  return () => descriptionOf(definitionOf(schema));
-}
-
-function descriptionOf(def: Definition): Description {
-  switch (def.type) {
-    case 'string':
-    case 'number':
-    case 'boolean':
-    case 'bigint':
-      return { type: def.type, coerces: def.coerce };
-    case 'template_literal':
-      return { type: 'string' };
-    case 'literal':
-      return { constants: def.values };
-    case 'enum':
-      return { constants: Object.values(def.entries) };
-    case 'null':
-      return NULL();
-    case 'undefined':
-    case 'never':
-      return { constants: [] };
-    case 'object': {
-      const members = membersOf(def.shape, describeZod);
-      return {
-        type: 'map',
-        members,
-        ...(def.catchall ? { rest: describeZod(def.catchall) } : { otherKeys: 'ignored' }),
-      };
-    }
-    case 'record': {
-      const rest = describeZod(def.valueType);
-      const names = describeZod(def.keyType)().constants ?? [];
-      return { type: 'map', members: new Map(names.map((name) => [String(name), rest])), rest };
-    }
-    case 'array':
-      return { type: 'list', rest: describeZod(def.element) };
-    case 'tuple':
-      return {
-        type: 'list',
-        members: membersOf(def.items, describeZod),
-        rest: def.rest ? describeZod(def.rest) : ANYTHING,
-      };
-    case 'union':
-      return { anyOf: def.options.map(describeZod) };
-    case 'intersection':
-      return { anyOf: [def.left, def.right].map(describeZod) };
-    case 'lazy':
-      return { anyOf: [describeZod(def.getter())] };
-    case 'pipe':
-      return takesAnything(def.in)
-        ? { anyOf: [describeZod(def.out)], preprocess: 'value' }
-        : { anyOf: [describeZod(def.in)] };
-    case 'preprocess':
-      return { anyOf: [describeZod(def.out)], preprocess: 'value' };
-    case 'nullable':
-      return { anyOf: [describeZod(def.innerType!), NULL] };
-    default:
-      // optional, default, catch, readonly and the like.
-      return def.innerType ? { anyOf: [describeZod(def.innerType)], catches: def.type === 'catch' } : {};
+export function describeZod(schema: StandardSchemaV1): Describe {
+  if (!('def' in schema)) return describeZod3(schema);
+  const options = { unrepresentable: 'any', override };
+  const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
+  try {
+    // Zod Mini, and Zod before 4.2, have only the function.
+    const root =
+      jsonSchema?.input({ target: JSON_SCHEMA_TARGET, libraryOptions: options }) ??
+      requirePeer<{ toJSONSchema(schema: unknown, options: object): JsonSchema }>(
+        'zod/v4/core',
+        'A Zod schema',
+        'zod',
+      ).toJSONSchema(schema, { ...options, io: 'input' });
+    return describeJsonSchema(root, { passesOtherKeys: false });
+  } catch (error) {
+    // Without its names, a key in another spelling would be lost to a default.
+    throw new NacosError('INVALID_ARGUMENT', `Zod cannot give the JSON Schema of this schema: ${messageOf(error)}`);
   }
 }
 
-function takesAnything(schema: ZodSchema): boolean {
-  const def = definitionOf(schema);
-  return def.type === 'pipe' ? takesAnything(def.in) : ['transform', 'any', 'unknown'].includes(def.type);
+/** Zod 3 has no JSON Schema. It gets no more releases, so these fields stay as they are. Each kind has only some. */
+interface Zod3Definition {
+  readonly typeName?: string;
+  readonly checks: { readonly kind: string }[];
+  readonly effect?: { readonly type: string };
+  readonly unknownKeys: string;
+  readonly catchall: { readonly _def: Zod3Definition };
+  readonly shape: () => object;
+  readonly getter?: () => object;
+  readonly values: object;
+  readonly [field: string]: unknown;
 }
 
-function definitionOf({ _zod, _def }: ZodSchema): Definition {
-  return (
-    _zod?.def ?? ({ ..._def, ...(_def?.typeName ? fromZod3(_def, _def.typeName) : { type: 'unknown' }) } as Definition)
-  );
+function describeZod3(schema: unknown): Describe {
+  return schema ? () => describeDefinition((schema as { _def?: Zod3Definition })._def) : ANYTHING;
 }
 
-/** The fields that Zod 4 names differently. */
-function fromZod3(def: Zod3Definition, typeName: string): Partial<Definition> {
-  switch (typeName) {
-    case 'ZodObject': {
-      const strips = def.unknownKeys === 'strip' && def.catchall._def?.typeName === 'ZodNever';
-      const catchall = def.unknownKeys === 'passthrough' ? {} : def.catchall;
-      return { type: 'object', shape: def.shape(), catchall: strips ? undefined : catchall };
+function describeDefinition(def: Zod3Definition | undefined): Description {
+  const kind = def?.typeName?.slice('Zod'.length).toLowerCase();
+  if (!def || !kind) return {};
+  const inner = describeZod3(def.innerType ?? def.schema ?? def.in ?? def.type ?? def.getter?.());
+  switch (kind) {
+    case 'string':
+      return { type: kind, refusesEmpty: def.checks.some((check) => !/^(?:max|trim|to\w+)$/.test(check.kind)) };
+    case 'number':
+    case 'boolean':
+    case 'bigint':
+    case 'date':
+      return { type: kind };
+    case 'literal':
+    case 'null':
+      return { constants: [kind === 'null' ? null : def.value] };
+    case 'enum':
+    case 'nativeenum':
+      return { constants: Object.values(def.values) };
+    case 'object': {
+      const rest = def.catchall._def.typeName === 'ZodNever' ? undefined : describeZod3(def.catchall);
+      const members = describeMembers(def.shape(), describeZod3);
+      return { type: 'map', members, rest: rest ?? (def.unknownKeys === 'strip' ? undefined : ANYTHING) };
     }
-    case 'ZodArray':
-      return { type: 'array', element: def.type };
-    case 'ZodBranded':
-      return { type: 'branded', innerType: def.type };
-    case 'ZodEffects':
-      return def.effect.type === 'preprocess'
-        ? { type: 'preprocess', out: def.schema }
-        : { type: 'effects', innerType: def.schema };
-    case 'ZodLiteral':
-      return { type: 'literal', values: [def.value] };
-    case 'ZodEnum':
-    case 'ZodNativeEnum':
-      return { type: 'enum', entries: def.values };
-    case 'ZodDiscriminatedUnion':
-      return { type: 'union' };
-    case 'ZodPipeline':
-      return { type: 'pipe' };
+    case 'record':
+      return { type: 'map', rest: describeZod3(def.valueType) };
+    case 'array':
+      return { type: 'list', rest: inner };
+    case 'tuple':
+      return {
+        type: 'list',
+        members: describeMembers(def.items as object, describeZod3),
+        rest: describeZod3(def.rest),
+      };
+    case 'union':
+    case 'discriminatedunion':
+    case 'intersection':
+      return { anyOf: ((def.options ?? [def.left, def.right]) as object[]).map(describeZod3) };
+    case 'optional':
+    case 'default':
+    case 'nullable':
+      return { anyOf: [inner, kind === 'nullable' ? NULL : ABSENT] };
     default:
-      return { type: typeName.slice('Zod'.length).toLowerCase() };
+      return {
+        anyOf: [inner],
+        catches: kind === 'catch',
+        preprocess: def.effect?.type === 'preprocess' ? 'value' : undefined,
+      };
   }
 }

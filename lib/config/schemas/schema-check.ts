@@ -3,175 +3,117 @@ import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { redact } from '../redact.js';
 import { ConfigNode } from '../values/config-node.js';
 import { AS_BIGINT, AS_BOOLEAN, AS_NUMBER, AS_STRING } from '../values/conversions.js';
-import { namesOf } from '../values/key-path.js';
+import { joinKey, namesOf } from '../values/key-path.js';
 import type { Placeholders } from '../values/placeholders.js';
 import { frozenCopy, type Scalar } from '../values/scalar.js';
-import { type CompiledSchema, compileSchema, type ConfigSchema } from './config-schema.js';
-import { type Location, SchemaInput } from './schema-input.js';
-import type { ShapeType } from './shape.js';
+import { type CompiledSchema, compileSchema, type ConfigSchema, type ValidationResult } from './config-schema.js';
+import type { TypeName } from './declared-type.js';
+import { type InputKey, SchemaInput } from './schema-input.js';
 
-type Result = StandardSchemaV1.Result<unknown>;
-
-/** An issue, with the fields that Zod, Valibot and ArkType add to the standard's. */
-interface Issue extends StandardSchemaV1.Issue {
-  readonly code?: unknown;
-  readonly kind?: unknown;
-  readonly errors?: unknown;
-  readonly issues?: unknown;
-}
-
-interface Source {
+interface CheckedValues {
   readonly root: ConfigNode;
   readonly placeholders: Placeholders;
   describeKey(key: string): string;
 }
 
 const MAX_REPORTED_ISSUES = 10;
-/** Most schemas report all issues at once and need a handful of rounds. This ends one that reports them singly. */
-const MAX_ROUNDS = 200;
 /** Where Valibot's and ArkType's messages go on to show the input. */
 const QUOTED_INPUT = / but received .*|(?<=: )Received .*| \(was .*/s;
-const EXPECTED: Record<ShapeType, string> = {
+/** The fields in which Zod, Valibot and ArkType give the limit that a value has passed. */
+const LIMIT_FIELDS = ['minimum', 'maximum', 'requirement', 'rule'];
+const MISSING = new ConfigNode('');
+const EXPECTED: Record<TypeName, string> = {
   string: AS_STRING.expected,
   number: AS_NUMBER.expected,
   boolean: AS_BOOLEAN.expected,
   bigint: AS_BIGINT.expected,
+  date: 'a date',
   list: 'a list',
   map: 'a map',
 };
 
-/** Runs a schema on the values below a prefix, until it accepts them or there is no other way to read them. */
+/** Runs a schema once on the values below a prefix. */
 export class SchemaCheck {
-  private readonly input: SchemaInput;
   private readonly schema: CompiledSchema;
-  /** For each key, the most useful issue that the schema gave for any of its readings. */
-  private readonly issuesByKey = new Map<string, Issue>();
+  private readonly top: InputKey;
 
   constructor(
-    private readonly source: Source,
-    private readonly prefix: string,
+    private readonly values: CheckedValues,
+    prefix: string,
     schema: ConfigSchema,
   ) {
     this.schema = compileSchema(schema);
-    const node = source.root.find(namesOf(prefix)) ?? new ConfigNode('');
-    this.input = new SchemaInput({ key: prefix, node, shape: this.schema.shape }, source.placeholders);
+    this.top = { key: prefix, node: values.root.find(namesOf(prefix)) ?? MISSING, type: this.schema.shape };
   }
 
   /** For `config.schema`, which may be asynchronous. */
   async run(): Promise<unknown> {
-    this.input.listsDeclaredOnly = true;
-    const rounds = this.rounds();
-    let round = rounds.next();
-    while (!round.done) {
-      round = rounds.next(await Promise.resolve(this.validate(round.value)).catch((error) => this.thrown(error)));
-    }
-    return round.value;
+    const input = new SchemaInput(this.values.placeholders, true);
+    return this.finish(input, await Promise.resolve(this.validate(input, true)).catch(toIssue));
   }
 
   runSync(): unknown {
-    const rounds = this.rounds();
-    let round = rounds.next();
-    while (!round.done) {
-      const result = this.validate(round.value);
-      if ('then' in result) {
-        result.catch(() => undefined);
-        throw new NacosError(
-          'VALUE_INVALID',
-          `The schema for ${this.source.describeKey(this.prefix)} threw, or is asynchronous. Only config.schema may be.`,
-        );
-      }
-      round = rounds.next(result);
-    }
-    return round.value;
+    const input = new SchemaInput(this.values.placeholders, false);
+    const result = this.validate(input, false);
+    if (!('then' in result)) return this.finish(input, result);
+    result.catch(() => undefined);
+    throw new NacosError(
+      'VALUE_INVALID',
+      `The schema for ${this.values.describeKey(this.top.key)} threw, or is asynchronous. Only config.schema may be.`,
+    );
   }
 
-  private *rounds(): Generator<unknown, unknown, Result> {
-    const { input } = this;
-    for (let round = 1; ; round++) {
-      const { version } = input;
-      input.mismatches.clear();
-      const result = yield input.build();
-      // The copy also reads the maps that the schema has returned without reading them.
-      const output = result.issues ? undefined : frozenCopy(result.value);
-      if (input.failure) throw input.failure;
-      if (input.version > version && round < MAX_ROUNDS) continue;
-      if (!result.issues && input.mismatches.size === 0) {
-        input.isOver = true;
-        return output;
-      }
-      const refused = this.learnFrom([...(result.issues ?? [])]);
-      if (input.version === version || round >= MAX_ROUNDS) throw this.errorFor(refused);
-    }
-  }
-
-  private validate(input: unknown): Result | Promise<Result> {
+  private validate(input: SchemaInput, mayWait: boolean): ValidationResult | Promise<ValidationResult> {
+    const value = input.build(this.top);
     try {
-      return this.schema.validate(input);
+      return this.schema.validate(value, mayWait);
     } catch (error) {
-      return this.thrown(error);
+      return toIssue(error);
     }
   }
 
-  private thrown(error: unknown): Result {
-    return { issues: [{ message: `the schema threw: ${messageOf(error)}` }] };
-  }
-
-  /** Gives the refused keys. */
-  private learnFrom(issues: readonly Issue[]): Map<string, ConfigNode | undefined> {
-    const refused = new Map<string, ConfigNode | undefined>();
-    const toRetry = new Map<ConfigNode | undefined, Location>();
-    for (const issue of issues) {
-      const { key, node } = this.input.locate(pathOf(issue));
-      refused.set(key, node);
-      const earlier = this.issuesByKey.get(key);
-      if (!earlier || (isAboutType(earlier) && !isAboutType(issue))) this.issuesByKey.set(key, issue);
-      for (const path of innermostPaths(issue, [])) {
-        const inner = this.input.locate(path);
-        toRetry.set(inner.node, inner);
-      }
+  private finish(input: SchemaInput, result: ValidationResult): unknown {
+    const refused = new Map<string, readonly [InputKey, StandardSchemaV1.Issue]>();
+    for (const issue of result.issues ?? []) {
+      const at = this.locate(issue);
+      if (!refused.has(at.key)) refused.set(at.key, [at, issue]);
     }
-    for (const { key, node, shape } of this.input.mismatches.values()) {
-      refused.set(key, node);
-      this.issuesByKey.set(key, { message: `must be ${shape.types.map((type) => EXPECTED[type]).join(' or ')}` });
+    for (const at of this.schema.mayCoerce ? input.mismatches : []) {
+      const expected = at.type!.types.map((type) => EXPECTED[type]).join(' or ');
+      if (expected && !refused.has(at.key)) refused.set(at.key, [at, { message: `must be ${expected}` }]);
     }
-    for (const location of toRetry.values()) this.input.tryNextReading(location);
-    return refused;
-  }
-
-  private errorFor(refused: Map<string, ConfigNode | undefined>): NacosError {
-    const lines = [...refused].slice(0, MAX_REPORTED_ISSUES).map(([key, node]) => {
-      // A rule that compares two keys may quote the other one.
-      const values = this.source.placeholders.secrets();
-      const addValue = (scalar: Scalar): void => {
-        const { text, value } = this.source.placeholders.tryResolve(scalar) ?? scalar;
-        values.push(text, String(value));
-      };
-      for (const each of node ? [node, ...(node.occurrences ?? [])] : []) each.forEachScalar(addValue);
-      const message = redact(this.issuesByKey.get(key)!.message.replace(QUOTED_INPUT, ''), values);
-      return `${key === '' ? 'the whole' : this.source.describeKey(key)}${node ? '' : ' is missing'}: ${message}`;
-    });
+    if (!result.issues && refused.size === 0) return frozenCopy(result.value);
+    const lines = [...refused.values()].slice(0, MAX_REPORTED_ISSUES).map(([at, issue]) => this.describe(at, issue));
     if (refused.size > lines.length) lines.push(`and ${refused.size - lines.length} more`);
-    return new NacosError('VALUE_INVALID', `The config fails its schema: ${lines.join('; ')}.`);
+    throw new NacosError('VALUE_INVALID', `The config fails its schema: ${lines.join('; ')}.`);
+  }
+
+  private locate({ path = [] }: StandardSchemaV1.Issue): InputKey {
+    return Array.from(path).reduce<InputKey>(({ key, node, type }, step) => {
+      const name = String(typeof step === 'object' ? step.key : step);
+      const isItem = /^\d+$/.test(name) && type?.takes('list') === true;
+      // The item of a text with commas has no node of its own.
+      const child = node.child(name) ?? node.find(namesOf(name)) ?? (isItem && !node.isList ? node : MISSING);
+      return { key: joinKey(key, name, isItem), node: child, type: type?.member(name) };
+    }, this.top);
+  }
+
+  private describe({ key, node, type }: InputKey, issue: StandardSchemaV1.Issue): string {
+    const { placeholders } = this.values;
+    // A rule that compares two keys may quote the other one.
+    const texts = placeholders.secrets();
+    const addValue = (scalar: Scalar): void => {
+      const { text, value } = placeholders.tryResolve(scalar) ?? scalar;
+      texts.push(text, String(value));
+    };
+    for (const each of [node, ...(node.occurrences ?? [])]) each.forEachScalar(addValue);
+    const limits = LIMIT_FIELDS.map((field): unknown => Reflect.get(issue, field)).filter(Number.isFinite);
+    const declared = [...(type?.constants ?? []), ...limits].map(String);
+    const message = redact(issue.message.replace(QUOTED_INPUT, ''), texts, declared);
+    return `${key === '' ? 'the whole' : this.values.describeKey(key)}${node === MISSING ? ' is missing' : ''}: ${message}`;
   }
 }
 
-function pathOf(issue: Issue): PropertyKey[] {
-  return Array.from(issue.path ?? [], (step) => (typeof step === 'object' ? step.key : step));
-}
-
-/** A union reports at its own path, and keeps what its branches refused inside the issue. */
-function innermostPaths(issue: Issue, base: readonly PropertyKey[]): PropertyKey[][] {
-  const path = [...base, ...pathOf(issue)];
-  const inner = issue.errors ?? issue.issues;
-  if (!Array.isArray(inner)) return [path];
-  // ArkType's inner issues have whole paths; Zod's and Valibot's go on from the union.
-  const innerBase = 'ctx' in issue ? base : path;
-  const paths = (inner.flat() as Issue[]).flatMap((branch) => innermostPaths(branch, innerBase));
-  const deeper = paths.filter(({ length }) => length > path.length);
-  return deeper.length > 0 ? deeper : [path];
-}
-
-/** "Too short" says more than "not a string", which was only about the reading. */
-function isAboutType({ code, kind }: Issue): boolean {
-  return code === 'invalid_type' || code === 'domain' || kind === 'schema';
+function toIssue(error: unknown): ValidationResult {
+  return { issues: [{ message: `the schema threw: ${messageOf(error)}` }] };
 }

@@ -1,179 +1,170 @@
-import { ConfigNode } from '../values/config-node.js';
+import { ConfigNode, mergeNodes } from '../values/config-node.js';
+import { toBigInt, toBoolean, toDate, toItems, toNumber } from '../values/conversions.js';
 import { joinKey, relax } from '../values/key-path.js';
 import type { Placeholders } from '../values/placeholders.js';
-import { type Scalar, setField } from '../values/scalar.js';
-import { lazyMap } from './lazy-map.js';
-import { firstReading, fits, type Reading, readingsFor } from './readings.js';
-import { Shape } from './shape.js';
+import { type Scalar, setField, unquotedScalar } from '../values/scalar.js';
+import { buildSubtree } from '../values/subtree.js';
+import type { DeclaredType } from './declared-type.js';
 
-/** A key, and what the schema wants there. */
-export interface Location {
+/** One key, and what the schema declares there. */
+export interface InputKey {
   readonly key: string;
-  readonly node?: ConfigNode;
-  readonly shape: Shape;
-  /** The map that holds it. */
-  readonly parent?: Found;
+  readonly node: ConfigNode;
+  readonly type?: DeclaredType;
+  readonly parent?: InputKey;
 }
 
-type Found = Location & { readonly node: ConfigNode };
-
-/**
- * The values below one key, with the names and types that a schema wants. Where its shape does not tell them, we learn the
- * names from the properties that it asks for, and the types from what it refuses.
- */
+/** Builds what a schema is given: the values below one key, with the names and types that it declares. */
 export class SchemaInput {
-  /** Grows with each thing that we learn. When it has grown, `build` gives something new. */
-  version = 0;
-  /** The error of a value that the schema has asked for and that cannot be read. One that it ignores does no harm. */
-  failure?: unknown;
-  /** Keys with no reading that fits, where the schema would coerce a wrong value and report nothing. */
-  readonly mismatches = new Map<ConfigNode, Location>();
-  /** Once the check is over, a map that the schema has kept throws like any other read. */
-  isOver = false;
-  /** For `config.schema`: top-level keys that it would only pass on are left out, and with them whole layers. */
-  listsDeclaredOnly = false;
-  /** The readings that are left for a key. The first is in use. */
-  private readonly choices = new Map<ConfigNode, Reading[]>();
-  private readonly askedNames = new Map<ConfigNode, Set<string>>();
-  /** Maps that are shown to the schema as dotted names in their parent, and those names. */
-  private readonly flattened = new Set<ConfigNode>();
-  private readonly dottedNames = new Map<ConfigNode, Map<string, ConfigNode>>();
+  /** Keys whose value is of no declared type. A schema that coerces would make something of it, and report nothing. */
+  readonly mismatches: InputKey[] = [];
 
   constructor(
-    private readonly top: Found,
     private readonly placeholders: Placeholders,
+    /** For `config.schema`: top-level keys that it would only pass on are left out, and with them whole layers. */
+    private readonly isWholeConfig: boolean,
   ) {}
 
-  build(at = this.top): unknown {
-    const reading = this.readingAt(at);
-    if (at.shape.coerces && !at.shape.preprocess && !fits(reading, at.shape)) this.mismatches.set(at.node, at);
-    if (reading === 'map')
-      return at.shape.isExact || at.shape === Shape.UNCHECKED ? this.plainMap(at) : this.probingMap(at);
-    if ('value' in reading) return reading.value;
-    return reading.items.map((node, index) => this.build(itemOf(at, String(index), node)));
-  }
-
-  /** The key at an issue's path, and its node if there is one. */
-  locate(path: readonly PropertyKey[]): Location {
-    return path.map(String).reduce<Location>((at, name) => {
-      if (!isFound(at)) return { key: joinKey(at.key, name, false), shape: Shape.UNKNOWN };
-      const reading = this.readingAt(at);
-      const isList = typeof reading === 'object' && 'items' in reading;
-      return isList ? itemOf(at, name, reading.items[Number(name)]) : this.memberOf(at, name);
-    }, this.top);
-  }
-
-  /** Moves a refused key on to its next reading, if it has one. */
-  tryNextReading(at: Location): void {
-    if (!isFound(at)) return;
-    if (at.parent && !at.parent.shape.isKnown && this.flatten(at.node, at.parent.node)) {
-      this.version++;
-      return;
+  build(at: InputKey): unknown {
+    const { node, key, type } = at;
+    if (type?.preprocess && node.scalar && !node.isParent && !node.listItems()) {
+      const scalar = this.placeholders.resolve(node.scalar, key);
+      // Code such as `value === 'true'` is written for the text that properties and variables have.
+      return type.preprocess === 'text' || scalar.traits.unquoted ? scalar.text : untypedValue(scalar);
     }
-    const readings = this.choices.get(at.node) ?? [...this.readingsAt(at)];
-    if (readings.length === 1) return;
-    this.choices.set(at.node, readings.slice(1));
-    this.version++;
+    if (!type || type.tellsNothing) return this.buildUntyped(at);
+    // An XML element that is used once can be a list of one.
+    const isLoneElement = node.occurrences && node.isParent && !type.takes('map');
+    const items = node.listItems() ?? (isLoneElement ? [mergeNodes([node, new ConfigNode('')], '0')] : undefined);
+    const prefersMap = node.isParent && !node.isList && !node.occurrences?.length && type.takes('map');
+    if (items && type.takes('list') && !prefersMap) return this.buildList(at, items);
+    if (node.isParent && type.takes('map') && !node.isList) return this.buildMap(at);
+    if (!node.scalar) return node.isParent ? this.mismatch(at, this.buildUntyped(at)) : this.buildEmpty(at);
+
+    const scalar = this.placeholders.resolve(node.scalar, key);
+    const { text } = scalar;
+    const converted = convertScalar(scalar, type);
+    if (converted !== undefined) return converted;
+    if (text.trim() === '') return this.buildEmpty(at);
+    // Code that gets the map above may be the one that splits the text.
+    if (!type.takes('list') || node instanceof ItemOfText || isPreprocessed(at)) return this.mismatch(at, text);
+    return this.buildList(
+      at,
+      toItems(text).map((item, index) => new ItemOfText(index, item)),
+    );
   }
 
-  private readingAt(at: Found): Reading {
-    const chosen = this.choices.get(at.node)?.[0];
-    if (chosen) return chosen;
-    const first = firstReading(at.node, at.shape, () => this.scalarAt(at));
-    if (first === 'map' || 'value' in first) return first;
-    // Items must be the same nodes in each round, and are worked out once, not for each issue within the list.
-    this.choices.set(at.node, at.node.isList ? [first] : [...this.readingsAt(at)]);
-    return this.readingAt(at);
+  private buildUntyped({ node, key, parent }: InputKey): unknown {
+    const read = (scalar: Scalar, at: string): unknown => untypedValue(this.placeholders.resolve(scalar, at));
+    if (!parent && node.ownValue) return read(node.ownValue, key);
+    // A copy, since the schema may change its input.
+    return buildSubtree(node, key, read, { frozen: false });
   }
 
-  private readingsAt(at: Found): Generator<Reading> {
-    return readingsFor(at.node, at.shape, () => this.scalarAt(at));
+  /** For an empty value, or a prefix that no layer has. An empty map lets the defaults inside the schema apply. */
+  private buildEmpty(at: InputKey): unknown {
+    const type = at.type!;
+    if (type.takesValue(undefined)) return undefined;
+    if (at.node.scalar && type.takesValue(null)) return null;
+    if (at.node.scalar && type.takes('list')) return [];
+    return type.takes('map') ? {} : this.mismatch(at, undefined);
   }
 
-  private scalarAt({ node, key }: Found): Scalar {
-    return this.placeholders.resolve(node.scalar!, key);
+  private buildList(parent: InputKey, items: readonly ConfigNode[]): unknown[] {
+    const list = parent.type!.only('list');
+    return items.map((node, index) => {
+      const name = String(index);
+      return this.build({ key: joinKey(parent.key, name, true), node, type: list.member(name), parent });
+    });
   }
 
-  private memberOf(parent: Found, name: string): Location {
-    const shape = parent.shape.member('map', name);
-    const dotted = this.dottedNames.get(parent.node)?.get(name);
-    if (dotted) return { key: parent.key === '' ? name : `${parent.key}.${name}`, node: dotted, shape };
-    return { key: joinKey(parent.key, name, false), node: parent.node.child(name), shape, parent };
-  }
-
-  private valueOf(parent: Found, name: string): unknown {
-    const at = this.memberOf(parent, name);
-    try {
-      return isFound(at) ? this.build(at) : undefined;
-    } catch (error) {
-      if (at.shape === Shape.UNCHECKED) return undefined;
-      if (this.isOver) throw error;
-      this.failure ??= error;
-      return undefined;
-    }
-  }
-
-  private plainMap(at: Found): object {
-    const names = at.shape.ignoresOtherKeys ? at.shape.names : this.namesIn(at);
+  private buildMap(parent: InputKey): object {
+    const declared = parent.type!.only('map', (part) => this.hasConstants(parent.node, part));
     const map = {};
-    for (const name of names) {
-      const value = this.valueOf(at, name);
+    const add = (name: string, node: ConfigNode, key = joinKey(parent.key, name, false)): void => {
+      const type = declared.member(name);
+      // A value that the schema does not check must not fail it.
+      const value = type ? this.build({ key, node, type, parent }) : this.buildUnchecked(node, key);
       if (value !== undefined) setField(map, name, value);
+    };
+    // A record of plain values gets nested keys as dotted names, such as `com.shop` in `logging.level`.
+    const addDotted = (name: string, node: ConfigNode): void => {
+      const key = parent.key === '' ? name : `${parent.key}.${name}`;
+      if (!node.isParent || node.isList) return add(name, node, key);
+      if (node.ownValue) add(name, Object.assign(new ConfigNode(name), { scalar: node.scalar }), key);
+      for (const child of node.children!.values()) addDotted(`${name}.${child.name}`, child);
+    };
+
+    for (const name of declared.names) {
+      const node = parent.node.child(name);
+      if (node) add(name, node);
+    }
+    const passesOn = (parent.parent || !this.isWholeConfig) && declared.alternatives.some((a) => a.passesOtherKeys);
+    if (!passesOn && !isPreprocessed(parent) && !declared.alternatives.some(({ rest }) => rest)) return map;
+    const taken = new Set(Array.from(declared.names, relax));
+    for (const [name, node] of parent.node.children!) {
+      if (taken.size > 0 && taken.has(relax(name))) continue;
+      const type = declared.member(name);
+      const isPlain = taken.size === 0 && type && !type.tellsNothing && !type.takes('map');
+      if (isPlain && node.isParent && !node.listItems()) addDotted(name, node);
+      else add(name, node);
     }
     return map;
   }
 
-  private probingMap(at: Found): object {
-    const { node } = at;
-    return lazyMap({
-      names: () => this.namesIn(at),
-      valueOf: (name) => this.valueOf(at, name),
-      onAsk: (name, wasListed) => {
-        const asked = this.askedNames.get(node) ?? new Set();
-        if (asked.has(name) || !node.child(name)) return;
-        this.askedNames.set(node, asked.add(name));
-        // The list that the schema has already seen had another spelling.
-        if (wasListed) this.version++;
-      },
+  private buildUnchecked(node: ConfigNode, key: string): unknown {
+    return buildSubtree(node, key, (scalar) => untypedValue(this.placeholders.tryResolve(scalar)), { frozen: false });
+  }
+
+  /** Whether a map has the fixed values, such as `kind: 's3'`, that tell one branch of a union from the others. */
+  private hasConstants(map: ConfigNode, branch: DeclaredType): boolean {
+    return [...branch.names].every((name) => {
+      const type = branch.member(name)!;
+      const scalar = map.child(name)?.scalar;
+      const resolved = scalar && this.placeholders.tryResolve(scalar);
+      return (
+        !resolved?.text || type.tellsNothing || type.types.length > 0 || convertScalar(resolved, type) !== undefined
+      );
     });
   }
 
-  /** A name that the schema wants takes the place of the typed one, which a strict schema would refuse. */
-  private namesIn({ node, shape }: Found): string[] {
-    const wanted = [...shape.names, ...(this.askedNames.get(node) ?? [])].filter((name) => node.child(name));
-    if (this.listsDeclaredOnly && node === this.top.node && shape.passesOtherKeys) return [...new Set(wanted)];
-    const replaced = new Set(wanted.map(relax));
-    const others = [...(node.children?.values() ?? [])].filter(
-      ({ name }) => wanted.length === 0 || !replaced.has(relax(name)),
-    );
-    // A schema that asks for a name is no record.
-    if (wanted.length > 0) return [...new Set([...others.map(({ name }) => name), ...wanted])];
-    for (const child of others) if (!shape.member('map', child.name).takes('map')) this.flatten(child, node);
-    const kept = others.filter((child) => !this.flattened.has(child)).map(({ name }) => name);
-    return [...kept, ...(this.dottedNames.get(node)?.keys() ?? [])];
-  }
-
-  /** A record of plain values gets nested keys as dotted names, such as `com.shop` in `logging.level`. */
-  private flatten(node: ConfigNode, parent: ConfigNode): boolean {
-    if (!node.isParent || node.listItems() || this.flattened.has(node)) return false;
-    const names = this.dottedNames.get(parent) ?? new Map<string, ConfigNode>();
-    const add = (inner: ConfigNode, name: string): void => {
-      const { scalar } = inner;
-      if (!inner.isParent || inner.isList) return void names.set(name, inner);
-      if (scalar && !scalar.traits.yieldsToChildren) names.set(name, Object.assign(new ConfigNode(name), { scalar }));
-      for (const child of inner.children!.values()) add(child, `${name}.${child.name}`);
-    };
-    add(node, node.name);
-    this.dottedNames.set(parent, names);
-    this.flattened.add(node);
-    return true;
+  private mismatch(at: InputKey, value: unknown): unknown {
+    if (!isPreprocessed(at) && !isAtOrBelow(at, (type) => type.catches)) this.mismatches.push(at);
+    return value;
   }
 }
 
-function isFound(at: Location): at is Found {
-  return at.node !== undefined;
+/** One item of `a, b, c`. */
+class ItemOfText extends ConfigNode {
+  constructor(index: number, text: string) {
+    super(String(index));
+    this.scalar = unquotedScalar(text);
+  }
 }
 
-function itemOf<N extends ConfigNode | undefined>(list: Found, index: string, node: N): Location & { node: N } {
-  return { key: joinKey(list.key, index, true), node, shape: list.shape.member('list', index) };
+function isAtOrBelow(at: InputKey | undefined, test: (type: DeclaredType) => unknown): boolean {
+  return at !== undefined && (Boolean(test(at.type!)) || isAtOrBelow(at.parent, test));
+}
+
+function isPreprocessed(at: InputKey): boolean {
+  return isAtOrBelow(at, (type) => type.preprocess);
+}
+
+/** What `get` gives, but the text wherever that would change what was typed, as for `1.10` or `NO`. */
+function untypedValue(scalar: Scalar | undefined): unknown {
+  if (typeof scalar?.value !== 'number' && typeof scalar?.value !== 'boolean') return scalar?.value;
+  return String(scalar.value) === scalar.text ? scalar.value : scalar.text;
+}
+
+/** The value as the first declared type that it converts to. */
+function convertScalar({ text, value, traits }: Scalar, type: DeclaredType): unknown {
+  // Where both are declared, `port=80` is a number, as it is in YAML.
+  if (traits.unquoted && type.takes('number') && String(toNumber(text)) === text) return Number(text);
+  if (type.takesValue(value)) return value;
+  if (type.takesValue(text)) return text;
+  for (const convert of [toNumber, toBoolean, toBigInt, toDate]) {
+    const converted = convert(text);
+    if (converted !== undefined && type.takesValue(converted)) return converted;
+  }
+  return undefined;
 }

@@ -46,8 +46,11 @@ export function jasypt(options: JasyptOptions): ConfigDecryptor {
   const algorithms = (algorithm ? [algorithm] : DEFAULT_ALGORITHMS).map((name) => algorithmNamed(name)!);
   const passwordBytes = Buffer.from(password.normalize('NFC'));
   return (ciphertext) => {
-    // A long value may have been wrapped over several lines.
-    const encoded = ciphertext.replace(/\s/g, '');
+    // Like jasypt, skip what is no Base64, such as a line break or a stray bracket.
+    const encoded = ciphertext
+      .replace(/[^\w+/=-]/g, '')
+      .replaceAll('-', '+')
+      .replaceAll('_', '/');
     if (!BASE64.test(encoded)) throw new Error('it is not Base64');
     const message = Buffer.from(encoded, /^(?:[\dA-F]{16}){2,}$/.test(encoded) ? 'hex' : 'base64');
     for (const decrypt of algorithms) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ConfigChange } from '../config.types.js';
-import type { ConfigNode } from './config-node.js';
+import type { Children, ConfigNode } from './config-node.js';
 import type { ConfigValues } from './config-values.js';
 import type { Difference } from './difference.js';
 import { joinKey, pathOf, relax } from './key-path.js';
@@ -8,7 +8,6 @@ import type { Scalar } from './scalar.js';
 
 type Side = ConfigNode | undefined;
 type Pair = readonly [name: string, before: Side, after: Side];
-type Children = ReadonlyMap<string, ConfigNode>;
 
 const MAX_ORDERED_KEYS = 100;
 const NO_CHILDREN: Children = new Map();
@@ -77,8 +76,7 @@ function inMergedOrder(names: ReadonlySet<string>, oldNode: ConfigNode, newNode:
 }
 
 function scalarOf(values: ConfigValues, node: Side): Scalar | undefined {
-  if (!node?.scalar || (node.isParent && node.scalar.traits.yieldsToChildren)) return undefined;
-  return values.placeholders.tryResolve(node.scalar);
+  return node?.ownValue && values.placeholders.tryResolve(node.ownValue);
 }
 
 function isSameScalar(one: Scalar | undefined, other: Scalar | undefined): boolean {

@@ -2,7 +2,7 @@ import { joinKey, relax } from './key-path.js';
 import type { Scalar } from './scalar.js';
 
 /** The children of one node that have the same relaxed name. There is nearly always just one. */
-type Group = ConfigNode | Spellings;
+type Group = ConfigNode | SimilarNames;
 
 /** One key. It can have both a value and children, as `logging.level` and `logging.level.sql` do. Fixed once built. */
 export class ConfigNode {
@@ -24,6 +24,11 @@ export class ConfigNode {
   /** It is a list or a map, even if an empty one. */
   get isParent(): boolean {
     return this.byName !== undefined;
+  }
+
+  /** The value that an untyped read gives, unless that gives the children. */
+  get ownValue(): Scalar | undefined {
+    return this.isParent && this.scalar?.traits.onlyIfChildless ? undefined : this.scalar;
   }
 
   /** The nodes that its children come from, lowest first. */
@@ -59,7 +64,7 @@ export class ConfigNode {
   /** The child of that name in any spelling. */
   child(name: string): ConfigNode | undefined {
     const group = this.group(relax(name));
-    return group instanceof Spellings ? group.preferring(name) : (group ?? this.occurrence(name));
+    return group instanceof SimilarNames ? group.preferring(name) : (group ?? this.occurrence(name));
   }
 
   /** Each child that has this relaxed name. */
@@ -134,7 +139,7 @@ class MergedNode extends ConfigNode {
 }
 
 /** Siblings such as `myApp` and `my-app`. Each keeps its own values, and sees the other's where it has none. */
-class Spellings {
+class SimilarNames {
   private all?: ConfigNode;
   private readonly views = new Map<string, ConfigNode>();
 
@@ -150,7 +155,7 @@ class Spellings {
 }
 
 function nodesOf(group: Group | undefined): ConfigNode[] {
-  if (group instanceof Spellings) return [...group.nodes.values()];
+  if (group instanceof SimilarNames) return [...group.nodes.values()];
   return group ? [group] : [];
 }
 
@@ -159,8 +164,8 @@ function groupBySpelling(children: Iterable<ConfigNode>): Map<string, Group> {
   for (const child of children) {
     const relaxed = relax(child.name);
     const earlier = groups.get(relaxed);
-    if (earlier instanceof Spellings) earlier.nodes.set(child.name, child);
-    else if (earlier) groups.set(relaxed, new Spellings(new Map([earlier, child].map((node) => [node.name, node]))));
+    if (earlier instanceof SimilarNames) earlier.nodes.set(child.name, child);
+    else if (earlier) groups.set(relaxed, new SimilarNames(new Map([earlier, child].map((node) => [node.name, node]))));
     else groups.set(relaxed, child);
   }
   return groups;
@@ -185,7 +190,7 @@ export function mergeNodes(nodes: readonly ConfigNode[], name = nodes[0]?.name ?
   return merged;
 }
 
-type Children = ReadonlyMap<string, ConfigNode>;
+export type Children = ReadonlyMap<string, ConfigNode>;
 
 /** A key keeps the spelling of the lowest layer, so that an override does not change the shape of a subtree. */
 function mergeChildren(layers: readonly Children[]): Map<string, ConfigNode> {

@@ -9,8 +9,9 @@ import { Difference, PathTree } from './difference.js';
 import type { PlaceholderContext } from './expander.js';
 import { joinKey, namesOf } from './key-path.js';
 import { Placeholders } from './placeholders.js';
-import { frozenCopy, type Scalar, setField } from './scalar.js';
+import { frozenCopy } from './scalar.js';
 import { SchemaResult } from './schema-result.js';
+import { buildSubtree } from './subtree.js';
 import { treeOfObject } from './tree-builder.js';
 
 export interface Layer extends ConfigOrigin {
@@ -56,7 +57,7 @@ export class ConfigValues {
     const checked = this.outputAt(names);
     if (checked !== undefined) return checked;
     const node = this.root.find(names);
-    return node && valueOf(node, key, (scalar, at) => this.placeholders.resolve(scalar, at).value);
+    return node?.ownValue ? this.placeholders.resolve(node.ownValue, key).value : node && this.subtree(node, key);
   }
 
   /** The children of a key, even of one that has a value too. */
@@ -67,11 +68,11 @@ export class ConfigValues {
       if (node.scalar?.text === '') return undefined;
       throw this.invalid(key, 'a map');
     }
-    return subtreeOf(node, key, (scalar, at) => this.placeholders.resolve(scalar, at).value);
+    return this.subtree(node, key);
   }
 
   /** As `get` with a fallback of this type reads it. What `config.schema` has made of the key is not converted again. */
-  getAs(key: string, type: 'number' | 'boolean', conversion: Conversion): unknown {
+  getAs(key: string, type: 'number' | 'boolean' | 'string', conversion: Conversion): unknown {
     const value = this.get(key);
     return typeof value === type || this.outputAt(namesOf(key)) !== undefined ? value : this.convert(key, conversion);
   }
@@ -132,6 +133,10 @@ export class ConfigValues {
     return this.root.find(names) ?? treeOfObject('The schema', { value: this.outputAt(names) }).child('value');
   }
 
+  private subtree(node: ConfigNode, key: string): unknown {
+    return buildSubtree(node, key, (scalar, at) => this.placeholders.resolve(scalar, at).value, { frozen: true });
+  }
+
   private convertNode<T>(node: ConfigNode, key: string, conversion: Conversion<T>): T | undefined {
     if (!node.scalar) {
       if (node.children?.size) throw this.invalid(key, `${conversion.expected}, not a ${node.isList ? 'list' : 'map'}`);
@@ -147,21 +152,4 @@ export class ConfigValues {
   private invalid(key: string, expected: string): NacosError {
     return new NacosError('VALUE_INVALID', `The key ${this.describeKey(key)} must be ${expected}.`);
   }
-}
-
-type ReadScalar = (scalar: Scalar, key: string) => unknown;
-
-function valueOf(node: ConfigNode, key: string, read: ReadScalar): unknown {
-  const { scalar, isParent } = node;
-  return scalar && !(isParent && scalar.traits.yieldsToChildren) ? read(scalar, key) : subtreeOf(node, key, read);
-}
-
-/** An object has room for a key's children or for its value, not both. The children are kept. */
-function subtreeOf(node: ConfigNode, key: string, read: ReadScalar): unknown {
-  if (!node.children) return node.scalar && read(node.scalar, key);
-  const items = node.indexed ? node.items() : undefined;
-  if (items) return Object.freeze(items.map((item) => subtreeOf(item, joinKey(key, item.name, true), read)));
-  const map = {};
-  for (const [name, child] of node.children) setField(map, name, subtreeOf(child, joinKey(key, name, false), read));
-  return Object.freeze(map);
 }

@@ -31,6 +31,12 @@ export function toBoolean(text: string): boolean | undefined {
   return /^(?:false|off|no|0)$/i.test(text.trim()) ? false : undefined;
 }
 
+/** What `Date` parses, or milliseconds since 1970. A shorter number, such as `20240501`, is no such count. */
+export function toDate(text: string): Date | undefined {
+  const date = new Date(/^\d{12,}$/.test(text.trim()) ? Number(text) : text.trim());
+  return Number.isNaN(date.getTime()) || /^\d{1,3}$/.test(text.trim()) ? undefined : date;
+}
+
 const SIMPLE_DURATION = /^([-+]?\d+)(ns|us|ms|s|m|h|d)?$/;
 const ISO_DURATION = /^([-+]?)p(?=.)(?:(\d+)d)?(?:t(?=.)(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s)?)?$/;
 const UNIT_NS = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, m: 60e9, h: 3600e9, d: 86_400e9 } as const;

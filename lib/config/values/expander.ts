@@ -20,17 +20,20 @@ export interface PlaceholderContext {
 }
 
 /** Why a key has no value. */
-export class Failure {
+export class Unresolved {
   constructor(readonly describe: (key: string) => string) {}
 }
 
-export const CYCLE = new Failure((key) => `The placeholders of the key ${key} form a cycle.`);
-const ENCRYPTED = new Failure((key) => `The key ${key} needs an encrypted value, ENC(…). Set config.decrypt.`);
+export const CYCLE = new Unresolved((key) => `The placeholders of the key ${key} form a cycle.`);
+const ENCRYPTED = new Unresolved((key) => `The key ${key} needs an encrypted value, ENC(…). Set config.decrypt.`);
 
-function unresolved(placeholder: string): Failure {
-  return new Failure(
+/** A name is told only if its placeholder is the whole value. In `p$a${ss}` it may be a part of a password. */
+function missing(name: string, user: Scalar, userKey: string): Unresolved {
+  const isWhole = user.text.startsWith('${') && scanPlaceholder(user.text, 0).end === user.text.length - 1;
+  const placeholder = isWhole ? `the placeholder ${quote(`\${${name}}`)}` : `a placeholder in ${quote(userKey)}`;
+  return new Unresolved(
     (key) =>
-      `The key ${key} needs the placeholder ${quote(placeholder)}, which resolves to nothing. Set that variable or key, ` +
+      `The key ${key} needs ${placeholder}, which resolves to nothing. Set that variable or key, ` +
       'or give a default, as in ${NAME:default}. To keep it as text, write \\${ or list the key in config.literal.',
   );
 }
@@ -48,7 +51,7 @@ export interface Expansion {
   readonly path: KeyPath;
   readonly references: Reference[];
   readonly ciphertexts: string[];
-  result: Scalar | Failure;
+  result: Scalar | Unresolved;
   /** What it counts towards the limit for all text. */
   length: number;
 }
@@ -59,6 +62,11 @@ export function needsExpansion({ text }: Scalar): boolean {
 
 /** Spring relaxes only a name in this form. That is why `port: ${PORT:8080}` is no cycle. */
 const CANONICAL_NAME = /^[^A-Z_]*$/;
+
+/** `${NAME:-default}` and the like. Without the colon, only a name in capitals, since `${max-wait}` names a key. */
+const SHELL_FORM = /^(\w+(?=:)|[A-Z\d_]+(?=-)|\w+(?=[=?+]))(:?)([-=?+])/;
+/** What a placeholder, and each part of its key, count towards the limit for all text. They take memory too. */
+const BOOKKEEPING_LENGTH = 64;
 
 /** Expands `${name:default}` and `ENC(…)` against one merged tree. */
 export class Expander {
@@ -85,13 +93,14 @@ export class Expander {
     this.totalLength += expansion.length;
   }
 
-  expand(scalar: Scalar, key: string, depth = 0): Scalar | Failure {
+  expand(scalar: Scalar, key: string, depth = 0): Scalar | Unresolved {
     const known = this.expansions.get(scalar);
     if (known) return known.result;
     if (!needsExpansion(scalar)) return scalar;
     if (this.open.has(scalar)) return CYCLE;
     const expansion: Expansion = { key, path: pathOf(key), references: [], ciphertexts: [], result: scalar, length: 0 };
     this.open.set(scalar, expansion);
+    this.countName(expansion, key, expansion.path);
     expansion.result = this.expandValue(scalar, expansion, depth);
     if (expansion.result instanceof Scalar) this.count(expansion, expansion.result.text.length);
     this.open.delete(scalar);
@@ -112,20 +121,20 @@ export class Expander {
     return exact.slice(0, own === -1 ? undefined : own).findLast((node) => node?.scalar)?.scalar;
   }
 
-  private expandValue(scalar: Scalar, expansion: Expansion, depth: number): Scalar | Failure {
+  private expandValue(scalar: Scalar, expansion: Expansion, depth: number): Scalar | Unresolved {
     const { traits } = scalar;
     const isBelow = (prefix: KeyPath): boolean => prefix.every((name, index) => name === expansion.path[index]);
     const isLiteral = traits.literal === true || this.context.literal.some(isBelow);
     const expanded = isLiteral ? scalar.text : this.expandText(scalar.text, scalar, depth);
     const text = this.decrypt(expanded, expansion);
-    if (text instanceof Failure) return text;
+    if (text instanceof Unresolved) return text;
     if (!traits.unquoted) return new Scalar(text, text, traits);
     // `a: ${b}` is the same boolean as `b: off`.
     const source = expansion.references.findLast((reference) => reference.scalar?.text === text)?.scalar;
     return typeof source?.value === 'boolean' ? new Scalar(text, source.value, traits) : unquotedScalar(text, traits);
   }
 
-  private expandText(text: string, user: Scalar, depth: number): string | Failure {
+  private expandText(text: string, user: Scalar, depth: number): string | Unresolved {
     let result = '';
     let done = 0;
     for (let start = text.indexOf('${'); start !== -1; start = text.indexOf('${', done)) {
@@ -137,14 +146,14 @@ export class Expander {
       if (depth >= MAX_DEPTH) throw this.pastLimit('depth');
       const { colon, end } = scanPlaceholder(text, start);
       if (end === undefined) break;
-      const name = this.expandText(text.slice(start + 2, colon ?? end), user, depth + 1);
-      if (name instanceof Failure) return name;
-      const value =
-        this.lookUp(name, user, start, depth + 1) ??
-        (colon === undefined
-          ? unresolved(text.slice(start, end + 1))
-          : this.expandDefault(text.slice(colon + 1, end), user, depth + 1));
-      if (value instanceof Failure) return value;
+      const value = this.expandPlaceholder(
+        text.slice(start + 2, end),
+        colon && colon - start - 2,
+        user,
+        start,
+        depth + 1,
+      );
+      if (value instanceof Unresolved) return value;
       result += text.slice(done, start) + value;
       done = end + 1;
       if (result.length > MAX_VALUE_LENGTH) throw this.pastLimit('value');
@@ -154,15 +163,40 @@ export class Expander {
     return result;
   }
 
-  private expandDefault(text: string, user: Scalar, depth: number): string | Failure {
-    return this.decrypt(this.expandText(text, user, depth), this.open.get(user)!);
+  /** `body` is the text between the braces, and `colon` the place where its default starts. */
+  private expandPlaceholder(
+    body: string,
+    colon: number | undefined,
+    user: Scalar,
+    offset: number,
+    depth: number,
+  ): string | Unresolved {
+    const expansion = this.open.get(user)!;
+    const expandRest = (start: number): string | Unresolved =>
+      this.decrypt(this.expandText(body.slice(start), user, depth), expansion);
+    const [head, variable, emptyIsUnset, operator] = (user.traits.shell && SHELL_FORM.exec(body)) || [];
+    const typedName = variable ?? body.slice(0, colon);
+    const name = this.expandText(typedName, user, depth);
+    if (name instanceof Unresolved) return name;
+    const found = this.lookUp(name, user, offset, depth);
+    if (found instanceof Unresolved) return found;
+    if (head === undefined) {
+      if (found !== undefined) return found;
+      // In `${host-http://db}`, a shell would not take the colon for the start of a default.
+      const isAmbiguous = user.traits.shell && /^\w+-/.test(name);
+      return colon === undefined || isAmbiguous ? missing(typedName, user, expansion.key) : expandRest(colon + 1);
+    }
+    const isSet = found !== undefined && !(emptyIsUnset && found === '');
+    if (operator === '+') return isSet ? expandRest(head.length) : '';
+    if (isSet) return found;
+    return operator === '?' ? missing(typedName, user, expansion.key) : expandRest(head.length);
   }
 
-  private lookUp(name: string, user: Scalar, offset: number, depth: number): string | Failure | undefined {
+  private lookUp(name: string, user: Scalar, offset: number, depth: number): string | Unresolved | undefined {
     const { variables, random, builtIn } = this.context;
     const expansion = this.open.get(user)!;
-    // A name can be built from values, and reading it costs as much as it is long.
-    this.count(expansion, name.length);
+    const path = pathOf(name);
+    this.countName(expansion, name, path);
     const variable = variables.get(name);
     if (variable !== undefined) return this.decrypt(variable, expansion);
     const generated = name.startsWith('random.')
@@ -170,21 +204,24 @@ export class Expander {
       : undefined;
     if (generated !== undefined) return generated;
 
-    const path = pathOf(name);
     const scalar = this.findKey({ name, path }, user, expansion.path);
     expansion.references.push({ name, path, scalar });
     if (!scalar) return builtIn(name);
     if (scalar === user) return builtIn(name) ?? CYCLE;
     const value = this.expand(scalar, name, depth);
     if (!CANONICAL_NAME.test(name) && isSamePath(path, expansion.path)) this.hidden.add(scalar);
-    return value instanceof Failure ? value : value.text;
+    return value instanceof Unresolved ? value : value.text;
   }
 
-  private decrypt(text: string | Failure, expansion: Expansion): string | Failure {
-    const ciphertext = text instanceof Failure ? undefined : ciphertextIn(text);
+  private decrypt(text: string | Unresolved, expansion: Expansion): string | Unresolved {
+    const ciphertext = text instanceof Unresolved ? undefined : ciphertextIn(text);
     if (ciphertext === undefined) return text;
     expansion.ciphertexts.push(ciphertext);
     return this.context.plainTexts.get(ciphertext) ?? ENCRYPTED;
+  }
+
+  private countName(expansion: Expansion, name: string, path: KeyPath): void {
+    this.count(expansion, name.length + BOOKKEEPING_LENGTH * (path.length + 1));
   }
 
   private count(expansion: Expansion, length: number): void {

@@ -7,7 +7,7 @@ import {
   CYCLE,
   Expander,
   type Expansion,
-  Failure,
+  Unresolved,
   needsExpansion,
   type PlaceholderContext,
   type Reference,
@@ -47,12 +47,12 @@ export class Placeholders {
   /** `undefined` for a value whose read fails. */
   tryResolve(scalar: Scalar): Scalar | undefined {
     const result = this.expansions.get(scalar)?.result ?? scalar;
-    return result instanceof Failure ? undefined : result;
+    return result instanceof Unresolved ? undefined : result;
   }
 
   resolve(scalar: Scalar, key: string): Scalar {
     const result = this.expansions.get(scalar)?.result ?? scalar;
-    if (result instanceof Failure) throw new NacosError('VALUE_INVALID', result.describe(quote(key)));
+    if (result instanceof Unresolved) throw new NacosError('VALUE_INVALID', result.describe(quote(key)));
     return result;
   }
 
@@ -66,7 +66,7 @@ export class Placeholders {
   /** The values that have a decrypted text in them. */
   secrets(): string[] {
     return [...this.expansions.values()].flatMap(({ ciphertexts, result }) =>
-      ciphertexts.length > 0 && !(result instanceof Failure) ? [result.text] : [],
+      ciphertexts.length > 0 && !(result instanceof Unresolved) ? [result.text] : [],
     );
   }
 
@@ -100,7 +100,7 @@ function reuse(
     if (difference.affects(expansion.path) || hidden.has(scalar)) continue;
     const { result, references, ciphertexts } = expansion;
     // A failure from a cycle, or from a secret that was not yet decrypted, depends on more than its references.
-    const isFinal = result !== CYCLE && !(result instanceof Failure && ciphertexts.length > 0);
+    const isFinal = result !== CYCLE && !(result instanceof Unresolved && ciphertexts.length > 0);
     if (isFinal && references.every((reference) => isUnchanged(reference, scalar, expansion.path)))
       expander.keep(scalar, expansion);
     else outdated.set(scalar, expansion);

@@ -1,12 +1,14 @@
 export interface ScalarTraits {
   /** Where the key has children too, an untyped read gives those instead. */
-  readonly yieldsToChildren?: boolean;
+  readonly onlyIfChildless?: boolean;
   /** Spring reads something else than what was typed. */
   readonly differsInSpring?: boolean;
   /** It has no quotes, so a placeholder that fills it may give a boolean. */
   readonly unquoted?: boolean;
   /** Its placeholders are not expanded. */
   readonly literal?: boolean;
+  /** Its placeholders take a shell's operators, as in `${NAME:-default}`. */
+  readonly shell?: boolean;
 }
 
 const NO_TRAITS: ScalarTraits = {};
@@ -24,7 +26,7 @@ export class Scalar {
 }
 
 /** YAML's `key:`, `~` and `null`, which Spring reads as the empty text. */
-export const EMPTY = new Scalar('', '', { yieldsToChildren: true });
+export const EMPTY = new Scalar('', '', { onlyIfChildless: true });
 
 const TRUE_OR_FALSE = /^\s*(?:(true)|false)\s*$/i;
 

@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type KeyPath, relax } from './key-path.js';
 
-type Fields = Record<string, unknown>;
+type OutputFields = Record<string, unknown>;
 
 /** Plain objects, lists and the instances of a config class have keys. A `Date` or a `URL` has none of its own. */
-function fieldsOf(value: unknown): Fields | undefined {
-  return typeof value === 'object' && value !== null && !ArrayBuffer.isView(value) ? (value as Fields) : undefined;
+function fieldsOf(value: unknown): OutputFields | undefined {
+  return typeof value === 'object' && value !== null && !ArrayBuffer.isView(value)
+    ? (value as OutputFields)
+    : undefined;
 }
 
 /** What `config.schema` made of the values, with its conversions and defaults. */
 export class SchemaResult {
-  private readonly spellings = new Map<Fields, Map<string, string>>();
+  private readonly spellings = new Map<OutputFields, Map<string, string>>();
 
   constructor(private readonly output?: unknown) {}
 
@@ -32,20 +34,20 @@ export class SchemaResult {
     const visit = (oldValue: unknown, newValue: unknown, path: KeyPath): void => {
       if (isDeepStrictEqual(oldValue, newValue)) return;
       changed.push(path);
-      const [oldFields, newFields] = [fieldsOf(oldValue), fieldsOf(newValue)];
+      const [oldOutputFields, newOutputFields] = [fieldsOf(oldValue), fieldsOf(newValue)];
       // An instance that a transform made may refer to itself.
-      if ((!oldFields && !newFields) || seen.has(newFields ?? oldFields)) return;
-      seen.add(newFields ?? oldFields);
-      for (const name of Object.keys({ ...oldFields, ...newFields })) {
-        visit(oldFields?.[name], newFields?.[name], [...path, relax(name)]);
+      if ((!oldOutputFields && !newOutputFields) || seen.has(newOutputFields ?? oldOutputFields)) return;
+      seen.add(newOutputFields ?? oldOutputFields);
+      for (const name of Object.keys({ ...oldOutputFields, ...newOutputFields })) {
+        visit(oldOutputFields?.[name], newOutputFields?.[name], [...path, relax(name)]);
       }
-      seen.delete(newFields ?? oldFields);
+      seen.delete(newOutputFields ?? oldOutputFields);
     };
     visit(before.output, this.output, []);
     return changed;
   }
 
-  private spellingIn(fields: Fields, name: string): string | undefined {
+  private spellingIn(fields: OutputFields, name: string): string | undefined {
     if (!this.spellings.has(fields)) {
       this.spellings.set(fields, new Map(Object.keys(fields).map((own) => [relax(own), own])));
     }

@@ -1,10 +1,10 @@
-import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_KEYS } from '../limits.js';
+import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_KEYS, MAX_KEYS_IN_MAP, MAX_MAPS } from '../limits.js';
 import { ConfigNode } from './config-node.js';
 import { parseKey } from './key-path.js';
 import { isPlainObject, Scalar } from './scalar.js';
 
 /** A node under construction, and how deep it lies. */
-export interface Cursor {
+export interface TreePosition {
   readonly node: ConfigNode;
   readonly depth: number;
 }
@@ -18,14 +18,16 @@ const KEYS_IN_STEP = 2000;
 export class TreeBuilder {
   /** One tree for each part of multi-document text. */
   readonly parts: ConfigNode[] = [];
-  private values = 0;
-  private parents = 0;
+  private keys = 0;
+  private maps = 0;
   private length = 0;
   private keysInStep = 0;
 
   constructor(
     /** Starts each error, such as "The document orders.yaml (…)". */
     readonly subject: string,
+    /** For text that parses, but may not mean what its author thinks. */
+    readonly warn: (message: string) => void = () => undefined,
   ) {}
 
   /** A parser calls it for each key, and yields if it says so. */
@@ -33,7 +35,7 @@ export class TreeBuilder {
     return ++this.keysInStep % KEYS_IN_STEP === 0;
   }
 
-  startPart(): Cursor {
+  startPart(): TreePosition {
     const root = { node: new ConfigNode(''), depth: 0 };
     this.parts.push(root.node);
     this.childrenOf(root, false);
@@ -41,26 +43,25 @@ export class TreeBuilder {
   }
 
   /** The place of a key, which may be dotted, below another. */
-  descend(from: Cursor, key: string): Cursor {
+  descend(from: TreePosition, key: string): TreePosition {
     this.countText(key);
     if (!key.includes('.') && !key.includes('[')) return this.childOf(from, key, false);
-    return parseKey(key).reduce((cursor, { name, indexed }) => this.childOf(cursor, name, indexed), from);
+    return parseKey(key).reduce((position, { name, indexed }) => this.childOf(position, name, indexed), from);
   }
 
-  item(list: Cursor, index: number): Cursor {
+  item(list: TreePosition, index: number): TreePosition {
     return this.childOf(list, String(index), true);
   }
 
-  setScalar({ node }: Cursor, scalar: Scalar): void {
-    if (++this.values > MAX_KEYS) throw limitError(this.subject, 'keys');
+  setScalar({ node }: TreePosition, scalar: Scalar): void {
     this.countText(scalar.text);
     node.scalar = scalar;
   }
 
   /** Makes the node a list or a map, even if it stays empty. */
-  childrenOf({ node }: Cursor, indexed: boolean): Map<string, ConfigNode> {
+  childrenOf({ node }: TreePosition, indexed: boolean): Map<string, ConfigNode> {
     if (!node.isParent) {
-      if (++this.parents > MAX_KEYS) throw limitError(this.subject, 'keys');
+      if (++this.maps > MAX_MAPS) throw limitError(this.subject, 'maps');
       node.indexed = indexed;
     }
     node.indexed &&= indexed;
@@ -68,12 +69,20 @@ export class TreeBuilder {
   }
 
   /** The place of one name, which is not split. */
-  childOf(parent: Cursor, name: string, indexed: boolean): Cursor {
+  childOf(parent: TreePosition, name: string, indexed: boolean): TreePosition {
     if (parent.depth >= MAX_DEPTH) throw limitError(this.subject, 'depth');
     const children = this.childrenOf(parent, indexed);
     let node = children.get(name);
-    if (!node) children.set(name, (node = new ConfigNode(name)));
+    if (!node) {
+      this.countKey();
+      if (!indexed && children.size >= MAX_KEYS_IN_MAP) throw limitError(this.subject, 'width');
+      children.set(name, (node = new ConfigNode(name)));
+    }
     return { node, depth: parent.depth + 1 };
+  }
+
+  countKey(): void {
+    if (++this.keys > MAX_KEYS) throw limitError(this.subject, 'keys');
   }
 
   private countText(text: string): void {
@@ -85,15 +94,15 @@ export class TreeBuilder {
 /** The tree of values given in code. `undefined` and `null` set nothing. */
 export function treeOfObject(subject: string, values: object): ConfigNode {
   const builder = new TreeBuilder(subject);
-  const addEntries = (cursor: Cursor, map: object): void => {
-    builder.childrenOf(cursor, false);
-    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(cursor, key), value);
+  const addEntries = (position: TreePosition, map: object): void => {
+    builder.childrenOf(position, false);
+    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(position, key), value);
   };
-  const add = (cursor: Cursor, value: unknown): void => {
-    if (isPlainObject(value)) return addEntries(cursor, value);
-    if (!Array.isArray(value)) return builder.setScalar(cursor, scalarOf(value));
-    builder.childrenOf(cursor, true);
-    value.forEach((item, index) => add(builder.item(cursor, index), item));
+  const add = (position: TreePosition, value: unknown): void => {
+    if (isPlainObject(value)) return addEntries(position, value);
+    if (!Array.isArray(value)) return builder.setScalar(position, scalarOf(value));
+    builder.childrenOf(position, true);
+    value.forEach((item, index) => add(builder.item(position, index), item));
   };
   const root = builder.startPart();
   addEntries(root, values);

@@ -6,8 +6,8 @@ import { StockClient } from './stock.client.js';
 
 @Controller('orders')
 export class OrdersController {
-  @NacosValue('orders.greeting') private readonly greeting!: string;
-  @NacosValue('orders.max-items', { default: 20 }) private readonly maxItems!: number;
+  @NacosValue('orders.greeting') declare private readonly greeting: string;
+  @NacosValue('orders.max-items', { default: 20 }) declare private readonly maxItems: number;
 
   constructor(
     private readonly stock: StockClient,

@@ -3,7 +3,7 @@ import { NacosValue } from 'nacos-nest';
 
 @Controller('items')
 export class StockController {
-  @NacosValue('stock.levels', { default: {} }) private readonly levels!: Record<string, number>;
+  @NacosValue('stock.levels', { default: {} }) declare private readonly levels: Record<string, number>;
 
   @Get(':sku')
   item(@Param('sku') sku: string): { inStock: number; servedBy: number; lane?: string } {
