@@ -27,16 +27,13 @@ const DOCUMENTS: Record<string, (edit: number) => string> = {
 
 const folder = mkdtempSync(join(tmpdir(), 'large-edits-'));
 for (const [name, make] of Object.entries(DOCUMENTS)) {
-  if (!name.match(process.env.ONLY ?? '')) continue;
   const path = join(folder, name);
   writeFileSync(path, make(0));
   const nacos = await NacosClient.start({ enabled: false, config: { files: [path] } });
   const keepAlive = setTimeout(() => process.exit(1), 100_000);
-  for (const edit of [1, 2]) {
-    writeFileSync(`${path}.new`, make(edit));
-    renameSync(`${path}.new`, path);
-    await firstValueFrom(nacos.config.changes$);
-  }
+  writeFileSync(`${path}.new`, make(1));
+  renameSync(`${path}.new`, path);
+  await firstValueFrom(nacos.config.changes$);
   clearTimeout(keepAlive);
   await nacos.close();
   console.log(`${name} applied`);

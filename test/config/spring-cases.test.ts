@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { formatOf } from '../../lib/config/formats/parse-document.js';
-import { keysSpringReadsDifferently } from '../../lib/config/formats/spring-differences.js';
+import { keysSpringReadsDifferently } from '../../tools/cli/doctor/spring-differences.js';
 import { namesOf } from '../../lib/config/values/key-path.js';
 import { ConfigManager } from '../../lib/index.js';
 import { boot, failureOf, parse, textsOf } from './support.js';

@@ -38,7 +38,7 @@ class JsonReader {
   private *readParent(parent: TreePosition): Steps {
     const { builder } = this;
     const closer = this.text[this.offset++] === '[' ? ']' : '}';
-    const children = builder.childrenOf(parent, closer === ']');
+    const children = builder.makeParent(parent, closer === ']');
     if (this.skip(closer)) return;
     const seen = new Set<string>();
     let index = 0;

@@ -84,12 +84,12 @@ function addEntry(builder: TreeBuilder, root: TreePosition, entry: string): void
   SEPARATOR.lastIndex = keyEnd;
   const value = entry.slice(keyEnd + SEPARATOR.exec(entry)![0].length);
   if (key === '') return;
-  if (!key.endsWith('[]')) return builder.setScalar(builder.descend(root, key), scalarOf(value));
+  if (!key.endsWith('[]')) return builder.setScalar(builder.descend(root, key), toScalar(value));
 
   const list = builder.descend(root, key.slice(0, -2));
   for (let start = 0, index = 0; start <= value.length; index++) {
     const end = indexOfUnescaped(value, ',', start);
-    builder.setScalar(builder.item(list, index), scalarOf(value.slice(start, end).replace(LEADING_BLANKS, '')));
+    builder.setScalar(builder.item(list, index), toScalar(value.slice(start, end).replace(LEADING_BLANKS, '')));
     start = end + 1;
   }
 }
@@ -103,7 +103,7 @@ function indexOfUnescaped(text: string, characters: string, start: number): numb
   return text.length;
 }
 
-function scalarOf(typed: string): Scalar {
+function toScalar(typed: string): Scalar {
   const differsInSpring = (typed.includes('\\') || typed.includes('\u3000')) && LOST_IN_SPRING.test(typed);
   return unquotedScalar(unescape(typed), differsInSpring ? { ...UNQUOTED, differsInSpring } : UNQUOTED);
 }

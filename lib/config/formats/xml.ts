@@ -92,5 +92,5 @@ function combine(builder: TreeBuilder, position: TreePosition, later: readonly C
 function overwrite(builder: TreeBuilder, target: TreePosition, { scalar, children }: ConfigNode): void {
   // A copy, because placeholders are expanded for each key.
   if (scalar) target.node.scalar = new Scalar(scalar.text, scalar.value, scalar.traits);
-  for (const [name, child] of children ?? []) overwrite(builder, builder.childOf(target, name, false), child);
+  for (const [name, child] of children ?? []) overwrite(builder, builder.addChild(target, name, false), child);
 }

@@ -16,7 +16,7 @@ const MAX_NUMBER_LENGTH = 1024;
 
 export const DIFFERS_IN_SPRING: ScalarTraits = { differsInSpring: true };
 
-function scalarOf(text: string, value: unknown, differsInSpring: boolean): Scalar {
+function toScalar(text: string, value: unknown, differsInSpring: boolean): Scalar {
   return new Scalar(text, value, differsInSpring ? DIFFERS_IN_SPRING : undefined);
 }
 
@@ -37,9 +37,9 @@ export function survivesJava(numeral: string): boolean {
 export function plainScalar(text: string): Scalar {
   if (text.startsWith('${')) return new Scalar(text, text, UNQUOTED);
   if (NULL.test(text)) return EMPTY;
-  if (BOOLEAN.test(text)) return scalarOf(text, toBoolean(text), text !== 'true' && text !== 'false');
+  if (BOOLEAN.test(text)) return toScalar(text, toBoolean(text), text !== 'true' && text !== 'false');
   const value = DECIMAL.test(text) ? exactNumber(text) : undefined;
-  return scalarOf(text, value ?? text, !survivesJava(text) && SPRING_NUMBERS.some((form) => form.test(text)));
+  return toScalar(text, value ?? text, !survivesJava(text) && SPRING_NUMBERS.some((form) => form.test(text)));
 }
 
 /** `!!int "42"` and the like. `undefined` when the text is not of that type. */
@@ -49,5 +49,5 @@ export function taggedScalar(tag: string, text: string): Scalar | undefined {
   const value = tag === 'bool' ? toBoolean(text) : (toNumber(text) ?? (DECIMAL.test(text) ? text : undefined));
   const differs =
     tag === 'float' ? !text.includes('.') || !survivesJava(text) : plainScalar(text).traits.differsInSpring;
-  return value === undefined ? undefined : scalarOf(text, value, differs === true);
+  return value === undefined ? undefined : toScalar(text, value, differs === true);
 }

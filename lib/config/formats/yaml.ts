@@ -62,13 +62,13 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
   function* addChildren(position: TreePosition, parent: Collection): Steps {
     const isList = Array.isArray(parent);
     if (TYPED in parent) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
-    builder.childrenOf(position, isList);
+    builder.makeParent(position, isList);
     if (isList && parent.length === 0) builder.setScalar(position, EMPTY);
     for (const key of isList ? parent.keys() : Object.keys(parent)) {
       const child = typeof key === 'number' ? builder.item(position, key) : builder.descend(position, key);
       const value: unknown = Reflect.get(parent, key);
       if (isParent(value)) yield* addChildren(child, value);
-      else builder.setScalar(child, scalarOf(value));
+      else builder.setScalar(child, toScalar(value));
       if (builder.endsStep()) yield;
     }
   }
@@ -78,7 +78,7 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
   for (const part of parts) {
     if (isParent(part))
       yield* addChildren(builder.startPart(), Array.isArray(part) ? { [WHOLE_DOCUMENT_KEY]: part } : part);
-    else if (scalarOf(part).text !== '') throw onlyTextError(builder.subject, text, scalarOf(part).text);
+    else if (toScalar(part).text !== '') throw onlyTextError(builder.subject, text, toScalar(part).text);
   }
 }
 
@@ -117,7 +117,7 @@ function checkExpandedSize(parts: unknown[], subject: string): void {
   for (const part of parts) count(part, 0);
 }
 
-function scalarOf(value: unknown): Scalar {
+function toScalar(value: unknown): Scalar {
   if (value instanceof Unquoted) return value.scalar;
   return typeof value === 'string' ? new Scalar(value) : EMPTY;
 }

@@ -62,7 +62,7 @@ export class ClassSchema {
 
   private listIssues(errors: readonly ValidationError[], parent: readonly string[]): StandardSchemaV1.Issue[] {
     return errors.flatMap(({ target, property, constraints = {}, children = [] }) => {
-      const path = [...parent, this.reader.keyOf(target, property)];
+      const path = [...parent, this.reader.findKey(target, property)];
       const message = Object.entries(constraints)
         .map(([rule, text]) => text || `it breaks the rule ${rule}`)
         .join(', ');

@@ -75,7 +75,7 @@ export class ClassReader {
     return typeof value === 'object' && this.keys.has(value?.constructor);
   }
 
-  keyOf(instance: object | undefined, property: string): string {
+  findKey(instance: object | undefined, property: string): string {
     return this.keys.get(instance?.constructor)?.get(property) ?? property;
   }
 
@@ -107,18 +107,18 @@ export class ClassReader {
     const { storage, transformer } = this.libraries;
     const recorded: unknown = Reflect.getMetadata?.('design:type', type.prototype, property);
     // The compiler writes `Object` when it cannot tell, as for `port = 8080`.
-    const declared = nameOf(recorded) === '' || nameOf(recorded) === 'Object' ? fallback?.constructor : recorded;
+    const declared = typeName(recorded) === '' || typeName(recorded) === 'Object' ? fallback?.constructor : recorded;
     const typeMetadata = storage.findTypeMetadata(type, property);
     const given: unknown = typeMetadata?.typeFunction?.({ newObject: {}, object: {}, property });
     const isNested = rules.some((rule) => rule.type === 'nestedValidation');
     const itemRules = rules.filter(({ each }) => each);
     const ownRules = rules.filter(({ each }) => !each);
 
-    const container = TYPES_BY_NAME[nameOf(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
+    const container = TYPES_BY_NAME[typeName(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
     const isContainer = container === 'list' || container === 'map';
     const firstItem: unknown = Array.isArray(fallback) ? fallback[0] : undefined;
     const implied = isContainer ? firstItem?.constructor : declared;
-    const isImplied = !typeMetadata && (nameOf(implied) === 'Date' || (isNested && isClass(implied)));
+    const isImplied = !typeMetadata && (typeName(implied) === 'Date' || (isNested && isClass(implied)));
     if (isImplied) this.targetMaps.push({ target: type, properties: { [property]: implied as ConfigClass } });
     const isTransformed =
       storage.findTransformMetadatas(type, property, transformer.TransformationType.PLAIN_TO_CLASS).length > 0;
@@ -144,11 +144,11 @@ export class ClassReader {
     const choices: unknown = rules.find(({ name }) => name === 'isIn' || name === 'isEnum')?.constraints[0];
     if (choices) return { constants: Object.values(choices) };
     const refusesEmpty = rules.some(({ name = '' }) => FORMAT_RULE.test(name));
-    return { type: TYPES_BY_NAME[nameOf(type)] ?? typeByRules(rules), refusesEmpty };
+    return { type: TYPES_BY_NAME[typeName(type)] ?? typeByRules(rules), refusesEmpty };
   }
 }
 
-function nameOf(type: unknown): string {
+function typeName(type: unknown): string {
   return typeof type === 'function' ? type.name : '';
 }
 

@@ -17,20 +17,20 @@ export function aesCipher(): ConfigCipher {
     if (!dataId.startsWith('cipher-aes-')) throw new Error('aesCipher() is for dataIds that start with cipher-aes-');
   };
   // The plugin takes the first characters of the key's hex text for the IV.
-  const keyOf = (hex: string): CipherKey => aesKey(Buffer.from(hex, 'hex'), Buffer.from(hex.slice(0, AES_BLOCK)));
+  const toKey = (hex: string): CipherKey => aesKey(Buffer.from(hex, 'hex'), Buffer.from(hex.slice(0, AES_BLOCK)));
   return {
     encrypt(content, document) {
       checkName(document);
       const hex = randomBytes(16).toString('hex');
       return {
-        content: encryptText(content, keyOf(hex)).toString('hex'),
+        content: encryptText(content, toKey(hex)).toString('hex'),
         encryptedDataKey: Buffer.from(hex).toString('base64'),
       };
     },
     decrypt({ content, encryptedDataKey }, document) {
       checkName(document);
       if (!encryptedDataKey?.trim()) return unencrypted(content, 'hex');
-      return decryptContent(content, 'hex', keyOf(Buffer.from(encryptedDataKey, 'base64').toString()));
+      return decryptContent(content, 'hex', toKey(Buffer.from(encryptedDataKey, 'base64').toString()));
     },
   };
 }
@@ -58,7 +58,7 @@ export function kmsCipher(kms: KmsCipherOptions): ConfigCipher {
   const calls = { generateDataKey: callback(), decrypt: callback(), encrypt: v.nullish(callback()) };
   const schema = v.object(calls, 'is missing: it needs the functions generateDataKey and decrypt');
   checkInput(schema, kms, 'The kmsCipher() option', 'INVALID_OPTIONS');
-  const keyOf = (key: string | Uint8Array): CipherKey =>
+  const toKey = (key: string | Uint8Array): CipherKey =>
     aesKey(typeof key === 'string' ? Buffer.from(key, 'base64') : Buffer.from(key), null);
   return {
     async encrypt(content, document) {
@@ -70,12 +70,12 @@ export function kmsCipher(kms: KmsCipherOptions): ConfigCipher {
       const { plaintext, ciphertextBlob } = await kms.generateDataKey(bits === '128' ? 'AES_128' : 'AES_256', document);
       // With no blob stored, nobody could ever read the document.
       if (!plaintext || !ciphertextBlob) throw new Error('generateDataKey must give { plaintext, ciphertextBlob }');
-      return { content: encryptText(content, keyOf(plaintext)).toString('base64'), encryptedDataKey: ciphertextBlob };
+      return { content: encryptText(content, toKey(plaintext)).toString('base64'), encryptedDataKey: ciphertextBlob };
     },
     async decrypt({ content, encryptedDataKey }, document) {
       if (!KMS_NAME.test(document.dataId)) return Buffer.from(await kms.decrypt(content.trim(), document)).toString();
       if (!encryptedDataKey?.trim()) return unencrypted(content, 'base64');
-      return decryptContent(content, 'base64', keyOf(await kms.decrypt(encryptedDataKey, document)));
+      return decryptContent(content, 'base64', toKey(await kms.decrypt(encryptedDataKey, document)));
     },
   };
 }
@@ -87,14 +87,14 @@ function aesKey(key: Buffer, iv: Buffer | null): CipherKey {
   return { algorithm: `aes-${key.length * 8}-${iv ? 'cbc' : 'ecb'}`, key, iv };
 }
 
-function ciphertextOf(content: string, encoding: Encoding): Buffer | undefined {
+function decodeCiphertext(content: string, encoding: Encoding): Buffer | undefined {
   const encoded = content.trim();
   const bytes = (encoding === 'hex' ? HEX : BASE64).test(encoded) ? Buffer.from(encoded, encoding) : undefined;
   return bytes && bytes.length % AES_BLOCK === 0 ? bytes : undefined;
 }
 
 function decryptContent(content: string, encoding: Encoding, key: CipherKey): string {
-  const ciphertext = ciphertextOf(content, encoding);
+  const ciphertext = decodeCiphertext(content, encoding);
   const text = ciphertext && decryptText(ciphertext, key);
   if (text === undefined) throw new Error('the data key is wrong, or the content is damaged');
   return text;
@@ -102,7 +102,7 @@ function decryptContent(content: string, encoding: Encoding, key: CipherKey): st
 
 /** Java stores plain text, with no key, where its plugin is missing. Ciphertext that has lost its key must not pass as that. */
 function unencrypted(content: string, encoding: Encoding): string {
-  if (ciphertextOf(content, encoding))
+  if (decodeCiphertext(content, encoding))
     throw new Error('it has no encryptedDataKey, which this server may have dropped');
   return content;
 }

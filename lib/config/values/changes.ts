@@ -19,8 +19,8 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
   const names: string[] = [];
 
   const compare = (key: string, oldNode: Side, newNode: Side): void => {
-    const oldScalar = scalarOf(before, oldNode);
-    const newScalar = scalarOf(after, newNode);
+    const oldScalar = resolveValue(before, oldNode);
+    const newScalar = resolveValue(after, newNode);
     if (isSameScalar(oldScalar, newScalar)) return;
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
     const oldValue = before.outputAt(names) ?? oldScalar?.value;
@@ -30,7 +30,7 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
   // Most of an edited document is as it was. This finds that out with no keys built, and may say `false` when in doubt.
   const isUnchanged = (oldNode: Side, newNode: Side): boolean => {
     if (!oldNode || !newNode || oldNode.occurrences?.length || newNode.occurrences?.length) return false;
-    if (!isSameScalar(scalarOf(before, oldNode), scalarOf(after, newNode))) return false;
+    if (!isSameScalar(resolveValue(before, oldNode), resolveValue(after, newNode))) return false;
     const oldChildren = oldNode.children ?? NO_CHILDREN;
     const newChildren = newNode.children ?? NO_CHILDREN;
     if (oldChildren.size !== newChildren.size) return false;
@@ -54,7 +54,7 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
       }
     };
     const relaxedNames = step === undefined ? partial && inMergedOrder(partial.names, oldNode!, newNode!) : [step];
-    if (!relaxedNames) return visitPairs(pairUp(childrenOf(oldNode), childrenOf(newNode)));
+    if (!relaxedNames) return visitPairs(pairUp(listChildren(oldNode), listChildren(newNode)));
     for (const relaxed of relaxedNames) {
       const inner = partial?.child(relaxed);
       if (partial && !inner) continue;
@@ -75,7 +75,7 @@ function inMergedOrder(names: ReadonlySet<string>, oldNode: ConfigNode, newNode:
   return new Set([...all.filter((name) => names.has(name)), ...names]);
 }
 
-function scalarOf(values: ConfigValues, node: Side): Scalar | undefined {
+function resolveValue(values: ConfigValues, node: Side): Scalar | undefined {
   return node?.ownValue && values.placeholders.tryResolve(node.ownValue);
 }
 
@@ -94,7 +94,7 @@ function byName(nodes: readonly ConfigNode[] = []): Children {
   return new Map(nodes.map((node) => [node.name, node]));
 }
 
-function childrenOf(node: Side): Children {
+function listChildren(node: Side): Children {
   if (!node?.occurrences?.length) return node?.children ?? NO_CHILDREN;
   return new Map([...(node.children ?? []), ...byName(node.occurrences)]);
 }

@@ -69,7 +69,7 @@ export class ConfigNode {
 
   /** Each child that has this relaxed name. */
   spellings(relaxed: string): readonly ConfigNode[] {
-    return nodesOf(this.group(relaxed) ?? this.occurrence(relaxed));
+    return listNodes(this.group(relaxed) ?? this.occurrence(relaxed));
   }
 
   group(relaxed: string): Group | undefined {
@@ -122,7 +122,7 @@ class MergedNode extends ConfigNode {
     if (this.byName) return this.byName;
     this.byName = mergeChildren(this.parents.map(({ children }) => children!));
     // A child that was handed out before stays the same object.
-    for (const node of [...this.merged.values()].flatMap(nodesOf)) this.byName.set(node.name, node);
+    for (const node of [...this.merged.values()].flatMap(listNodes)) this.byName.set(node.name, node);
     return this.byName;
   }
 
@@ -130,7 +130,7 @@ class MergedNode extends ConfigNode {
     if (this.parents.length <= 1) return this.parents[0]?.group(relaxed);
     if (this.merged.has(relaxed)) return this.merged.get(relaxed);
     if (this.byName || this.parents.length > MAX_LAZY_SOURCES) return super.group(relaxed);
-    const found = this.parents.map((parent) => nodesOf(parent.group(relaxed))).filter(({ length }) => length > 0);
+    const found = this.parents.map((parent) => listNodes(parent.group(relaxed))).filter(({ length }) => length > 0);
     const children = mergeChildren(found.map((nodes) => new Map(nodes.map((node) => [node.name, node]))));
     const group = groupBySpelling(children.values()).get(relaxed);
     if (group) this.merged.set(relaxed, group);
@@ -154,7 +154,7 @@ class SimilarNames {
   }
 }
 
-function nodesOf(group: Group | undefined): ConfigNode[] {
+function listNodes(group: Group | undefined): ConfigNode[] {
   if (group instanceof SimilarNames) return [...group.nodes.values()];
   return group ? [group] : [];
 }

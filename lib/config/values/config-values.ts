@@ -29,11 +29,10 @@ export class ConfigValues {
     /** Lowest first. */
     private readonly layers: readonly Layer[],
     context: PlaceholderContext,
-    earlier?: Placeholders,
   ) {
     const trees = layers.map(({ tree }) => tree);
     this.root = mergeNodes(trees);
-    this.placeholders = new Placeholders(this.root, trees, context, earlier);
+    this.placeholders = new Placeholders(this.root, trees, context);
   }
 
   /** For `config.schema`, before anyone reads these values. */

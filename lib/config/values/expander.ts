@@ -24,7 +24,7 @@ export class Unresolved {
   constructor(readonly describe: (key: string) => string) {}
 }
 
-export const CYCLE = new Unresolved((key) => `The placeholders of the key ${key} form a cycle.`);
+const CYCLE = new Unresolved((key) => `The placeholders of the key ${key} form a cycle.`);
 const ENCRYPTED = new Unresolved((key) => `The key ${key} needs an encrypted value, ENC(…). Set config.decrypt.`);
 
 /** A name is told only if its placeholder is the whole value. In `p$a${ss}` it may be a part of a password. */
@@ -38,22 +38,14 @@ function missing(name: string, user: Scalar, userKey: string): Unresolved {
   );
 }
 
-/** A key that a placeholder asked for, and what it found there. */
-export interface Reference {
-  readonly name: string;
-  readonly path: KeyPath;
-  readonly scalar: Scalar | undefined;
-}
-
-/** What became of one value with placeholders or a secret, and all that this depends on. */
+/** What became of one value with placeholders or a secret. */
 export interface Expansion {
   readonly key: string;
   readonly path: KeyPath;
-  readonly references: Reference[];
   readonly ciphertexts: string[];
   result: Scalar | Unresolved;
-  /** What it counts towards the limit for all text. */
-  length: number;
+  /** The last boolean that one of its placeholders found. */
+  flag?: Scalar;
 }
 
 export function needsExpansion({ text }: Scalar): boolean {
@@ -70,10 +62,7 @@ const BOOKKEEPING_LENGTH = 64;
 
 /** Expands `${name:default}` and `ENC(…)` against one merged tree. */
 export class Expander {
-  /** Each comes after those that it depends on. */
   readonly expansions = new Map<Scalar, Expansion>();
-  /** Values that a higher layer hides, and that only its placeholder has reached. */
-  readonly hidden = new Set<Scalar>();
   /** The values that are being expanded, outermost first. */
   private readonly open = new Map<Scalar, Expansion>();
   /** Many placeholders often name the same key. */
@@ -87,29 +76,23 @@ export class Expander {
     private readonly context: PlaceholderContext,
   ) {}
 
-  /** Takes over what an earlier tree has worked out. */
-  keep(scalar: Scalar, expansion: Expansion): void {
-    this.expansions.set(scalar, expansion);
-    this.totalLength += expansion.length;
-  }
-
   expand(scalar: Scalar, key: string, depth = 0): Scalar | Unresolved {
     const known = this.expansions.get(scalar);
     if (known) return known.result;
     if (!needsExpansion(scalar)) return scalar;
     if (this.open.has(scalar)) return CYCLE;
-    const expansion: Expansion = { key, path: pathOf(key), references: [], ciphertexts: [], result: scalar, length: 0 };
+    const expansion: Expansion = { key, path: pathOf(key), ciphertexts: [], result: scalar };
     this.open.set(scalar, expansion);
-    this.countName(expansion, key, expansion.path);
+    this.countName(key, expansion.path);
     expansion.result = this.expandValue(scalar, expansion, depth);
-    if (expansion.result instanceof Scalar) this.count(expansion, expansion.result.text.length);
+    if (expansion.result instanceof Scalar) this.count(expansion.result.text.length);
     this.open.delete(scalar);
     this.expansions.set(scalar, expansion);
     return expansion.result;
   }
 
   /** The value of the key that a placeholder names. `user` is the value that has the placeholder, at `userPath`. */
-  findKey({ name, path }: Omit<Reference, 'scalar'>, user: Scalar, userPath: KeyPath): Scalar | undefined {
+  private findKey(name: string, path: KeyPath, user: Scalar, userPath: KeyPath): Scalar | undefined {
     if (!this.winners.has(name)) this.winners.set(name, this.root.find(namesOf(name))?.scalar);
     const winner = this.winners.get(name);
     if (!winner || CANONICAL_NAME.test(name)) return winner;
@@ -130,8 +113,9 @@ export class Expander {
     if (text instanceof Unresolved) return text;
     if (!traits.unquoted) return new Scalar(text, text, traits);
     // `a: ${b}` is the same boolean as `b: off`.
-    const source = expansion.references.findLast((reference) => reference.scalar?.text === text)?.scalar;
-    return typeof source?.value === 'boolean' ? new Scalar(text, source.value, traits) : unquotedScalar(text, traits);
+    return expansion.flag?.text === text
+      ? new Scalar(text, expansion.flag.value, traits)
+      : unquotedScalar(text, traits);
   }
 
   private expandText(text: string, user: Scalar, depth: number): string | Unresolved {
@@ -196,7 +180,7 @@ export class Expander {
     const { variables, random, builtIn } = this.context;
     const expansion = this.open.get(user)!;
     const path = pathOf(name);
-    this.countName(expansion, name, path);
+    this.countName(name, path);
     const variable = variables.get(name);
     if (variable !== undefined) return this.decrypt(variable, expansion);
     const generated = name.startsWith('random.')
@@ -204,12 +188,11 @@ export class Expander {
       : undefined;
     if (generated !== undefined) return generated;
 
-    const scalar = this.findKey({ name, path }, user, expansion.path);
-    expansion.references.push({ name, path, scalar });
+    const scalar = this.findKey(name, path, user, expansion.path);
+    if (typeof scalar?.value === 'boolean') expansion.flag = scalar;
     if (!scalar) return builtIn(name);
     if (scalar === user) return builtIn(name) ?? CYCLE;
     const value = this.expand(scalar, name, depth);
-    if (!CANONICAL_NAME.test(name) && isSamePath(path, expansion.path)) this.hidden.add(scalar);
     return value instanceof Unresolved ? value : value.text;
   }
 
@@ -220,12 +203,11 @@ export class Expander {
     return this.context.plainTexts.get(ciphertext) ?? ENCRYPTED;
   }
 
-  private countName(expansion: Expansion, name: string, path: KeyPath): void {
-    this.count(expansion, name.length + BOOKKEEPING_LENGTH * (path.length + 1));
+  private countName(name: string, path: KeyPath): void {
+    this.count(name.length + BOOKKEEPING_LENGTH * (path.length + 1));
   }
 
-  private count(expansion: Expansion, length: number): void {
-    expansion.length += length;
+  private count(length: number): void {
     this.totalLength += length;
     if (this.totalLength > MAX_EXPANDED_LENGTH) throw this.pastLimit('expansion');
   }

@@ -2,17 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigNode } from './config-node.js';
-import { Difference } from './difference.js';
-import {
-  CYCLE,
-  Expander,
-  type Expansion,
-  Unresolved,
-  needsExpansion,
-  type PlaceholderContext,
-  type Reference,
-} from './expander.js';
-import { isSamePath, joinKey, type KeyPath } from './key-path.js';
+import { Expander, type Expansion, needsExpansion, type PlaceholderContext, Unresolved } from './expander.js';
+import { joinKey, type KeyPath, relax } from './key-path.js';
 import type { Scalar } from './scalar.js';
 
 /**
@@ -21,27 +12,17 @@ import type { Scalar } from './scalar.js';
  */
 export class Placeholders {
   private readonly expansions: ReadonlyMap<Scalar, Expansion>;
-  private readonly hidden: ReadonlySet<Scalar>;
-  private readonly variables: ReadonlyMap<string, string>;
 
-  /** What `earlier` has expanded is reused, unless an edit has touched it. */
-  constructor(
-    private readonly root: ConfigNode,
-    layers: readonly ConfigNode[],
-    context: PlaceholderContext,
-    earlier?: Placeholders,
-  ) {
+  constructor(root: ConfigNode, layers: readonly ConfigNode[], context: PlaceholderContext) {
     const expander = new Expander(root, layers, context);
+    const visit = (node: ConfigNode, key: string): void => {
+      if (node.scalar) expander.expand(node.scalar, key);
+      for (const name of new Set(node.sources.flatMap(findNamesToExpand)))
+        for (const child of node.spellings(name)) visit(child, joinKey(key, child.name, node.indexed));
+      for (const each of node.occurrences ?? []) visit(each, joinKey(key, each.name, true));
+    };
+    visit(root, '');
     this.expansions = expander.expansions;
-    this.hidden = expander.hidden;
-    this.variables = context.variables;
-    if (earlier && isDeepStrictEqual(earlier.variables, context.variables)) {
-      const difference = Difference.between(earlier.root, root);
-      reuse(earlier.expansions, earlier.hidden, difference, expander);
-      expandTree(root, difference, expander);
-    } else {
-      expandTree(root, undefined, expander);
-    }
   }
 
   /** `undefined` for a value whose read fails. */
@@ -74,65 +55,26 @@ export class Placeholders {
   *changedSince(before: Placeholders): Generator<KeyPath> {
     for (const [scalar, expansion] of this.expansions) {
       const earlier = before.expansions.get(scalar);
-      if (earlier && earlier !== expansion && !isDeepStrictEqual(earlier.result, expansion.result))
-        yield expansion.path;
+      if (earlier && !isDeepStrictEqual(earlier.result, expansion.result)) yield expansion.path;
     }
   }
 }
 
-function reuse(
-  earlier: ReadonlyMap<Scalar, Expansion>,
-  hidden: ReadonlySet<Scalar>,
-  difference: Difference,
-  expander: Expander,
-): void {
-  const outdated = new Map<Scalar, Expansion>();
-  const isUnchanged = (reference: Reference, user: Scalar, userPath: KeyPath): boolean => {
-    const { path, scalar } = reference;
-    // The difference does not show an edit to a value that is hidden.
-    const mayDiffer = difference.affects(path) || isSamePath(path, userPath);
-    const current = mayDiffer ? expander.findKey(reference, user, userPath) : scalar;
-    if (current && needsExpansion(current)) return current === scalar && expander.expansions.has(current);
-    return current?.text === scalar?.text && current?.value === scalar?.value;
-  };
-  for (const [scalar, expansion] of earlier) {
-    // If such a value is still there, the walk of the edited layers finds it.
-    if (difference.affects(expansion.path) || hidden.has(scalar)) continue;
-    const { result, references, ciphertexts } = expansion;
-    // A failure from a cycle, or from a secret that was not yet decrypted, depends on more than its references.
-    const isFinal = result !== CYCLE && !(result instanceof Unresolved && ciphertexts.length > 0);
-    if (isFinal && references.every((reference) => isUnchanged(reference, scalar, expansion.path)))
-      expander.keep(scalar, expansion);
-    else outdated.set(scalar, expansion);
+/** It is kept with the nodes of each layer, so an edit does not walk the layers beside it. */
+const namesToExpand = new WeakMap<ConfigNode, readonly string[]>();
+
+/** The relaxed names of the children that have a placeholder or a secret, at any depth. */
+function findNamesToExpand(parent: ConfigNode): readonly string[] {
+  let names = namesToExpand.get(parent);
+  if (!names) {
+    names = [...parent.children!.values()].filter(hasTextToExpand).map(({ name }) => relax(name));
+    namesToExpand.set(parent, names);
   }
-  for (const [scalar, { key }] of outdated) expander.expand(scalar, key);
+  return names;
 }
 
-/** With a `difference`, only the parts that it names are entered. */
-function expandTree(root: ConfigNode, rootDifference: Difference | undefined, expander: Expander): void {
-  const trail: ConfigNode[] = [];
-  // Few values need a key, so it is not built on the way down.
-  const currentKey = (): string =>
-    trail.reduce((key, { name }, depth) => {
-      const parent = trail[depth - 1] ?? root;
-      return joinKey(key, name, parent.indexed || parent.occurrences?.[Number(name)] !== undefined);
-    }, '');
-  const visitChild = (child: ConfigNode, difference?: Difference): void => {
-    trail.push(child);
-    visit(child, difference);
-    trail.pop();
-  };
-  const visit = (node: ConfigNode, difference?: Difference): void => {
-    if (node.scalar && needsExpansion(node.scalar)) expander.expand(node.scalar, currentKey());
-    if (difference?.isPartial) {
-      for (const relaxed of difference.names) {
-        const inner = difference.child(relaxed);
-        if (inner) for (const child of node.spellings(relaxed)) visitChild(child, inner);
-      }
-      return;
-    }
-    if (node.isParent) for (const child of node.children!.values()) visitChild(child);
-    if (node.occurrences) for (const child of node.occurrences) visitChild(child);
-  };
-  visit(root, rootDifference);
+function hasTextToExpand(node: ConfigNode): boolean {
+  if (node.scalar && needsExpansion(node.scalar)) return true;
+  if (node.occurrences?.some(hasTextToExpand)) return true;
+  return node.isParent && node.sources.some((source) => findNamesToExpand(source).length > 0);
 }

@@ -4,7 +4,7 @@ import { type KeyPath, relax } from './key-path.js';
 type OutputFields = Record<string, unknown>;
 
 /** Plain objects, lists and the instances of a config class have keys. A `Date` or a `URL` has none of its own. */
-function fieldsOf(value: unknown): OutputFields | undefined {
+function asFields(value: unknown): OutputFields | undefined {
   return typeof value === 'object' && value !== null && !ArrayBuffer.isView(value)
     ? (value as OutputFields)
     : undefined;
@@ -19,7 +19,7 @@ export class SchemaResult {
   at(names: readonly string[]): unknown {
     let value = this.output;
     for (const name of names) {
-      const fields = fieldsOf(value);
+      const fields = asFields(value);
       if (!fields) return undefined;
       const own = Object.prototype.propertyIsEnumerable.call(fields, name) ? name : this.spellingIn(fields, name);
       value = own === undefined ? undefined : fields[own];
@@ -34,7 +34,7 @@ export class SchemaResult {
     const visit = (oldValue: unknown, newValue: unknown, path: KeyPath): void => {
       if (isDeepStrictEqual(oldValue, newValue)) return;
       changed.push(path);
-      const [oldOutputFields, newOutputFields] = [fieldsOf(oldValue), fieldsOf(newValue)];
+      const [oldOutputFields, newOutputFields] = [asFields(oldValue), asFields(newValue)];
       // An instance that a transform made may refer to itself.
       if ((!oldOutputFields && !newOutputFields) || seen.has(newOutputFields ?? oldOutputFields)) return;
       seen.add(newOutputFields ?? oldOutputFields);

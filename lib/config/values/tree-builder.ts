@@ -38,19 +38,19 @@ export class TreeBuilder {
   startPart(): TreePosition {
     const root = { node: new ConfigNode(''), depth: 0 };
     this.parts.push(root.node);
-    this.childrenOf(root, false);
+    this.makeParent(root, false);
     return root;
   }
 
   /** The place of a key, which may be dotted, below another. */
   descend(from: TreePosition, key: string): TreePosition {
     this.countText(key);
-    if (!key.includes('.') && !key.includes('[')) return this.childOf(from, key, false);
-    return parseKey(key).reduce((position, { name, indexed }) => this.childOf(position, name, indexed), from);
+    if (!key.includes('.') && !key.includes('[')) return this.addChild(from, key, false);
+    return parseKey(key).reduce((position, { name, indexed }) => this.addChild(position, name, indexed), from);
   }
 
   item(list: TreePosition, index: number): TreePosition {
-    return this.childOf(list, String(index), true);
+    return this.addChild(list, String(index), true);
   }
 
   setScalar({ node }: TreePosition, scalar: Scalar): void {
@@ -59,7 +59,7 @@ export class TreeBuilder {
   }
 
   /** Makes the node a list or a map, even if it stays empty. */
-  childrenOf({ node }: TreePosition, indexed: boolean): Map<string, ConfigNode> {
+  makeParent({ node }: TreePosition, indexed: boolean): Map<string, ConfigNode> {
     if (!node.isParent) {
       if (++this.maps > MAX_MAPS) throw limitError(this.subject, 'maps');
       node.indexed = indexed;
@@ -69,9 +69,9 @@ export class TreeBuilder {
   }
 
   /** The place of one name, which is not split. */
-  childOf(parent: TreePosition, name: string, indexed: boolean): TreePosition {
+  addChild(parent: TreePosition, name: string, indexed: boolean): TreePosition {
     if (parent.depth >= MAX_DEPTH) throw limitError(this.subject, 'depth');
-    const children = this.childrenOf(parent, indexed);
+    const children = this.makeParent(parent, indexed);
     let node = children.get(name);
     if (!node) {
       this.countKey();
@@ -95,13 +95,13 @@ export class TreeBuilder {
 export function treeOfObject(subject: string, values: object): ConfigNode {
   const builder = new TreeBuilder(subject);
   const addEntries = (position: TreePosition, map: object): void => {
-    builder.childrenOf(position, false);
+    builder.makeParent(position, false);
     for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(position, key), value);
   };
   const add = (position: TreePosition, value: unknown): void => {
     if (isPlainObject(value)) return addEntries(position, value);
-    if (!Array.isArray(value)) return builder.setScalar(position, scalarOf(value));
-    builder.childrenOf(position, true);
+    if (!Array.isArray(value)) return builder.setScalar(position, toScalar(value));
+    builder.makeParent(position, true);
     value.forEach((item, index) => add(builder.item(position, index), item));
   };
   const root = builder.startPart();
@@ -109,6 +109,6 @@ export function treeOfObject(subject: string, values: object): ConfigNode {
   return root.node;
 }
 
-function scalarOf(value: unknown): Scalar {
+function toScalar(value: unknown): Scalar {
   return value == null ? new Scalar('', null) : new Scalar(String(value as string), value);
 }

@@ -4,7 +4,6 @@ import { builtInLookup, type BuiltInNames } from './built-in-names.js';
 import { ConfigValues, type Layer } from './config-values.js';
 import type { PlaceholderContext } from './expander.js';
 import { pathOf } from './key-path.js';
-import type { Placeholders } from './placeholders.js';
 import { RandomValues } from './random-values.js';
 
 export interface ValueSettings {
@@ -19,7 +18,6 @@ export interface ValueSettings {
 export class ValuesBuilder {
   private readonly plainTexts: PlainTexts;
   private readonly fixedContext: Omit<PlaceholderContext, 'variables'>;
-  private lastPlaceholders?: Placeholders;
 
   constructor(private readonly settings: ValueSettings) {
     const { literal = [], decrypt } = settings.config;
@@ -32,18 +30,17 @@ export class ValuesBuilder {
     };
   }
 
-  /** A layer whose `tree` is the same object as in the last build costs nearly nothing. Lowest first. */
+  /** A layer whose `tree` is the same object as in the last build costs only its placeholders. Lowest first. */
   async build(layers: readonly Layer[]): Promise<ConfigValues> {
     const context = { ...this.fixedContext, variables: this.variables() };
-    let values = new ConfigValues(layers, context, this.lastPlaceholders);
+    let values = new ConfigValues(layers, context);
     // Decrypting may be asynchronous, so the first pass only finds the secrets that are new.
     while (await this.plainTexts.addMissing(values.placeholders.ciphertexts(), values.describeKey.bind(values))) {
-      values = new ConfigValues(layers, context, values.placeholders);
+      values = new ConfigValues(layers, context);
     }
     const { schema } = this.settings.config;
     if (schema) await values.applySchema(schema);
     this.plainTexts.keepOnly(values.placeholders.ciphertexts());
-    this.lastPlaceholders = values.placeholders;
     return values;
   }
 

@@ -3,7 +3,7 @@ import { messageOf } from '../../../lib/common/nacos.error.js';
 import { FILE_EXTENSIONS } from '../../../lib/config/config.options.js';
 import { isCipherDocument } from '../../../lib/config/documents/filter-chain.js';
 import { formatOf, parseDocument } from '../../../lib/config/formats/parse-document.js';
-import { keysSpringReadsDifferently } from '../../../lib/config/formats/spring-differences.js';
+import { keysSpringReadsDifferently } from './spring-differences.js';
 import type { NacosSettings } from '../../../lib/client/options/settings.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../../lib/transport/protocol/document.js';
 import { describeVariant } from '../../../lib/transport/protocol/gray.js';

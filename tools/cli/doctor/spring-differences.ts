@@ -1,13 +1,11 @@
-import type { ConfigNode } from '../values/config-node.js';
-import { joinKey } from '../values/key-path.js';
-import { type Format, parseParts } from './parse-document.js';
-import { isSpecial, plainScalar } from './yaml-scalars.js';
+import type { ConfigNode } from '../../../lib/config/values/config-node.js';
+import { joinKey } from '../../../lib/config/values/key-path.js';
+import { type Format, parseParts } from '../../../lib/config/formats/parse-document.js';
+import { isSpecial, plainScalar } from '../../../lib/config/formats/yaml-scalars.js';
 
 /**
  * The keys of a document, under any profile, that a Spring app reads differently from what was typed: `012345`, `1.10`,
  * `12:30`, `NO`, a key named `on`. It gives no values. A document that does not parse is an error, as at start.
- *
- * @internal
  */
 export async function keysSpringReadsDifferently(dataId: string, content: string, format: Format): Promise<string[]> {
   const keys = new Set<string>();
