@@ -121,6 +121,23 @@ test.each<[string, ConfigSchema, unknown]>([
     { l: ['x'], n: null },
   ],
   ['a=12', type('bigint'), 12n],
+  [
+    'a.pin=\na.code=',
+    z.object({ pin: z.string().regex(/^\d*$/), code: z.string().regex(/\d/).optional() }),
+    { pin: '' },
+  ],
+  [
+    'a.max-n=1',
+    z
+      .object({ maxN: z.number().meta({ id: 'n' }).default(2) })
+      .meta({ id: 'a' })
+      .readonly(),
+    { maxN: 1 },
+  ],
+  ['a.x-y=1\na.z=on', z.object({ xY: z.number() }).and(z.object({ z: z.boolean() })), { xY: 1, z: true }],
+  ['a=1, on', z.tuple([z.number(), z.boolean()]), [1, true]],
+  ['a.max-n=1', mini.object({ maxN: mini._default(mini.bigint(), 2n) }), { maxN: 1n }],
+  ['a.max-n=1', type({ maxN: 'string.integer.parse' }), { maxN: 1 }],
   ['a=12', z.union([z.email(), z.number()]), 12],
   ['a.max-n=1', z3.object({ maxN: z3.lazy(() => z3.number().brand('n').refine(Boolean)) }), { maxN: 1 }],
   [

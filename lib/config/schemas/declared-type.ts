@@ -14,7 +14,7 @@ export interface Description {
   readonly rest?: Describe;
   /** With no `rest`: it passes other keys on unchecked. Otherwise it never looks at them. */
   readonly passesOtherKeys?: boolean;
-  /** Text with a rule that the empty text breaks, such as a URL. */
+  /** Text with a rule that the empty text is likely to break, such as a URL. */
   readonly refusesEmpty?: boolean;
   /** Users' code changes the input before it is checked. `text` means that such code expects text. */
   readonly preprocess?: 'value' | 'text';

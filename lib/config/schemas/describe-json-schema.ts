@@ -12,6 +12,7 @@ export interface JsonSchema {
   readonly not?: JsonSchema;
   readonly minLength?: number;
   readonly format?: string;
+  readonly pattern?: string;
   readonly properties?: Record<string, JsonSchema>;
   readonly required?: string[];
   readonly propertyNames?: JsonSchema;
@@ -67,7 +68,7 @@ export function describeJsonSchema(root: JsonSchema, otherKeys: Pick<Description
     if (type === 'array')
       return { type: 'list', members: describeMembers(part.prefixItems ?? [], describe), rest: describe(part.items) };
     if (type !== 'object')
-      return { type: SCALAR_TYPES[type ?? ''], refusesEmpty: Boolean(part.minLength || part.format) };
+      return { type: SCALAR_TYPES[type ?? ''], refusesEmpty: Boolean(part.minLength || part.format || part.pattern) };
 
     const members = new Map<string, Describe>();
     for (const name of part.propertyNames?.enum ?? []) members.set(String(name), describe(additionalProperties));

@@ -67,6 +67,7 @@ export class SchemaInput {
     if (type.takesValue(undefined)) return undefined;
     if (at.node.scalar && type.takesValue(null)) return null;
     if (at.node.scalar && type.takes('list')) return [];
+    if (at.node.scalar && type.takes('string')) return '';
     return type.takes('map') ? {} : this.mismatch(at, undefined);
   }
 
