@@ -1,21 +1,19 @@
-import { quote } from '../common/log.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { pagesOf, readAllPages } from '../common/paging.js';
+import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { repeat } from '../common/waiting.js';
-import type {
-  AdminTransport,
-  ConfigAdminTransport,
-  DocumentSummary,
-  FullDocument,
-  ListScope,
-  Revision,
-  RevisionContent,
+import {
+  type AdminTransport,
+  type DocumentSummary,
+  type FullDocument,
+  type ListScope,
+  type RevisionContent,
+  isDecrypted,
 } from '../transport/protocol/admin.js';
 import { typeByExtension } from '../transport/protocol/document-type.js';
-import { describeDocument, documentId, type DocumentKey } from '../transport/protocol/document.js';
+import { describeDocument, documentId, type DocumentKey, md5Of } from '../transport/protocol/document.js';
 import { checkName, matchesPattern, normalizeNamespace } from '../transport/protocol/names.js';
-import type { DocumentWrite, Transport } from '../transport/transport.js';
+import { type DocumentWrite, ONLY_IF_NEW, type Transport } from '../transport/transport.js';
 
 export interface AdminScope {
   /** Default: the client's. */
@@ -31,10 +29,7 @@ export interface DocumentFilter extends AdminScope {
 
 export type DocumentDraft = Pick<FullDocument, 'content' | 'type' | 'description' | 'encryptedDataKey' | 'attributes'>;
 
-type KeptText = Pick<RevisionContent, 'content' | 'type' | 'description' | 'encryptedDataKey'>;
-
-/** No text has this MD5. Nacos creates a missing document whatever the condition, so this means "only if it is new". */
-const ONLY_IF_NEW = '0'.repeat(32);
+type KeptText = Partial<RevisionContent> & { readonly content: string };
 
 export function resolveScope({ namespace, group }: AdminScope, defaultNamespace: string): ListScope {
   return {
@@ -77,14 +72,14 @@ export class DocumentAdmin {
 
   /** Publishes only if the server still holds `expected`, or still has no such document. */
   async replace(key: DocumentKey, draft: DocumentDraft, expected: FullDocument | undefined): Promise<void> {
-    const { content, type, encryptedDataKey, description } = draft;
+    // An empty key says that the write must remove the present one.
+    const { content, type, encryptedDataKey = expected?.encryptedDataKey && '', description } = draft;
     const attributes = { ...expected?.attributes, ...draft.attributes, desc: description };
     const write = { content, type, encryptedDataKey, attributes };
-    // A cluster with embedded storage pushes even the text of a write that it rejects, so this compares first. On a
-    // server with no compare-and-set, it is the only check.
-    await this.checkUnchanged(key, expected);
+    // Nacos would create a deleted document again, and an embedded cluster pushes even the text that it rejects.
+    if (expected) await this.checkUnchanged(key, expected);
     try {
-      await this.publishIf(key, write, expected?.md5 ?? ONLY_IF_NEW);
+      await this.publishIf(key, write, expected);
     } catch (error) {
       throw hasCode(error, 'CAS_CONFLICT') ? changedMeanwhile(key) : writeError(key, error);
     }
@@ -92,19 +87,27 @@ export class DocumentAdmin {
 
   /**
    * Publishes a text that the server gave us, from its history or from a gray variant. An existing document keeps its
-   * description. It gives `false` if the document already has the text.
+   * description, tags and app name. It gives `false` if the document already has the text.
    */
-  async replaceText(key: DocumentKey, text: KeptText, current: FullDocument | undefined): Promise<boolean> {
-    const { content, encryptedDataKey } = text;
-    if (content === current?.content) return false;
+  async replaceText(key: DocumentKey, text: KeptText, current?: FullDocument, dryRun = false): Promise<boolean> {
+    const { content, md5 = md5Of(content), encryptedDataKey } = text;
+    if (md5 === current?.md5) return false;
+    if (isDecrypted(key.dataId, content, md5)) {
+      const problem = `The server gives that text of ${key.dataId} only decrypted, and it would be stored in the clear.`;
+      throw new NacosError(
+        'NOT_SUPPORTED',
+        `Nothing was published. ${problem} Publish it from an app with the cipher.`,
+      );
+    }
     const needsDataKey = current ? current.encryptedDataKey !== undefined : key.dataId.startsWith('cipher-');
     if (needsDataKey && encryptedDataKey === undefined) {
       const problem = `This server does not give the data key of that text, so ${key.dataId} could not be decrypted.`;
       throw new NacosError('NOT_SUPPORTED', `Nothing was published. ${problem}`);
     }
     const type = text.type ?? current?.type ?? typeByExtension(key.dataId) ?? 'text';
-    const description = current ? current.description : text.description;
-    await this.replace(key, { content, type, description, encryptedDataKey: encryptedDataKey || undefined }, current);
+    const { description, attributes } = current ?? text;
+    const draft = { content, type, description, attributes, encryptedDataKey: encryptedDataKey || undefined };
+    if (!dryRun) await this.replace(key, draft, current);
     return true;
   }
 
@@ -114,15 +117,17 @@ export class DocumentAdmin {
     await this.transport.config.remove(key).catch((error: unknown) => Promise.reject(writeError(key, error)));
   }
 
-  private async publishIf(key: DocumentKey, write: DocumentWrite, casMd5: string): Promise<void> {
+  private async publishIf(key: DocumentKey, write: DocumentWrite, expected: FullDocument | undefined): Promise<void> {
+    const casMd5 = expected?.md5 ?? ONLY_IF_NEW;
     try {
       if (this.hasCompareAndSet) return await this.transport.config.publish(key, { ...write, casMd5 });
     } catch (error) {
       if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
     }
+    if (!expected) await this.checkUnchanged(key, undefined);
     await this.transport.config.publish(key, write);
-    // The same write without the condition has succeeded, so the condition was what the server did not support.
-    this.hasCompareAndSet = false;
+    // The same write without the condition has succeeded, so the server lacks conditions, or only those with a data key.
+    if (write.encryptedDataKey === undefined) this.hasCompareAndSet = false;
   }
 
   private async checkUnchanged(key: DocumentKey, expected: FullDocument | undefined): Promise<void> {
@@ -145,36 +150,4 @@ export function writeError(key: DocumentKey, error: unknown): unknown {
     ? `To change ${key.dataId}, ${permission}.`
     : `Cannot change ${describeDocument(key)}.`;
   return new NacosError(error.code, `${subject} ${error.message}`);
-}
-
-/** Newest first, up to the one for which `isLast` holds. */
-export async function readHistory(
-  api: ConfigAdminTransport,
-  key: DocumentKey,
-  isLast: (revision: Revision, count: number) => boolean,
-): Promise<Revision[]> {
-  // A new change pushes rows on to the next page, where they are seen twice.
-  const byId = new Map<string, Revision>();
-  for await (const { items } of pagesOf((page) => api.listRevisions(key, page))) {
-    for (const revision of items) {
-      if (isLast(revision, byId.set(revision.id, revision).size)) return [...byId.values()];
-    }
-  }
-  return [...byId.values()];
-}
-
-export async function readRevision(api: ConfigAdminTransport, key: DocumentKey, id: string): Promise<RevisionContent> {
-  // Asked for the id of another document, Nacos answers as if a permission were missing.
-  const isWanted = (revision: Revision): boolean => revision.id === id;
-  const revision = (await readHistory(api, key, isWanted)).some(isWanted) && (await api.readRevision(key, id));
-  if (revision) return revision;
-  throw new NacosError('DOCUMENT_NOT_FOUND', `The history of ${describeDocument(key)} has no change ${quote(id)}.`);
-}
-
-export async function findChangeToUndo(api: ConfigAdminTransport, key: DocumentKey): Promise<string> {
-  const isOfBase = ({ isGray }: Revision): boolean => !isGray;
-  const latest = (await readHistory(api, key, isOfBase)).find(isOfBase);
-  if (latest && latest.action !== 'created') return latest.id;
-  const why = latest ? 'its latest change created it' : 'it has no history';
-  throw new NacosError('DOCUMENT_NOT_FOUND', `There is nothing to undo for ${describeDocument(key)}: ${why}.`);
 }

@@ -1,31 +1,30 @@
 import { hideFields } from '../common/hide-fields.js';
 import { type Acknowledgement, ACKNOWLEDGEMENT_GROUP } from '../transport/protocol/acknowledgement.js';
-import type {
-  AdminDocument,
-  AdminTransport,
-  DocumentListener,
-  DocumentSummary,
-  GrayVariant,
-  NamespacedService,
-  NamespaceSummary,
-  Revision,
-  RevisionContent,
-  ServiceSubscriber,
-  ServiceSummary,
+import {
+  type AdminDocument,
+  type AdminTransport,
+  type DocumentListener,
+  type DocumentSummary,
+  type GrayVariant,
+  type NamespacedService,
+  type NamespaceSummary,
+  type Revision,
+  type RevisionContent,
+  type ServiceSubscriber,
+  type ServiceSummary,
+  isDecrypted,
 } from '../transport/protocol/admin.js';
 import { readReports } from './answers.js';
 import {
   type AdminScope,
   DocumentAdmin,
   type DocumentFilter,
-  findChangeToUndo,
-  readHistory,
-  readRevision,
   requireAdmin,
   resolveScope,
   waitUntilShown,
   writeError,
 } from './document-admin.js';
+import { findChangeToUndo, isBaseEditedSince, listVariants, readChanges, readRevision } from './history.js';
 import { checkEdit, editInstances, type InstanceEdit, readInstances } from './instances.js';
 import { Rollout } from './rollout.js';
 import { type RolloutOptions, type RolloutResult, rolloutSchema } from './rollout.options.js';
@@ -33,7 +32,7 @@ import { NacosError, toNacosError } from '../common/nacos.error.js';
 import { checkInput, integerIn, text } from '../common/option-schemas.js';
 import { pagesOf, readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
-import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
+import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
 import { variantNamed } from '../transport/protocol/gray-rule.js';
 import { describeVariant, type DocumentVariant, tagOf } from '../transport/protocol/gray.js';
 import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
@@ -46,8 +45,12 @@ export interface HistoryOptions extends AdminScope {
 }
 
 export interface RollbackOptions extends AdminScope {
-  /** The id of a change. Default: the latest one, which is then undone. */
+  /** The id of a change. Default: the latest one that changed the text, which is then undone. */
   readonly revision?: string;
+  /** Also during a gray release, whose clients then keep their variant. */
+  readonly force?: boolean;
+  /** Only checks, and gives the result. */
+  readonly dryRun?: boolean;
 }
 
 export interface RollbackResult {
@@ -63,7 +66,16 @@ export interface GrayScope extends AdminScope {
   readonly tag?: string;
 }
 
+export interface PromotionOptions extends GrayScope {
+  /** Also if that erases an edit which the base got after the variant. */
+  readonly force?: boolean;
+  /** Only checks, and gives the result. */
+  readonly dryRun?: boolean;
+}
+
 export interface PromotionResult {
+  /** Set if `force` erased an edit, or if the server's history cannot tell. */
+  readonly erasesEdit?: true | 'unknown';
   readonly variant: DocumentVariant;
   /** Of the text that the base has now. */
   readonly md5: string;
@@ -127,7 +139,11 @@ export class NacosAdmin {
   async history(dataId: string, options: HistoryOptions = {}): Promise<Revision[]> {
     const { limit } = options;
     if (limit !== undefined) checkInput(integerIn(1, Number.MAX_SAFE_INTEGER), limit, 'The limit');
-    return readHistory(this.getApi().config, this.resolveKey(dataId, options), (_revision, count) => count === limit);
+    const changes: Revision[] = [];
+    for await (const change of readChanges(this.getApi().config, this.resolveKey(dataId, options))) {
+      if (changes.push(change) === limit) break;
+    }
+    return changes;
   }
 
   /** One change, with the text that a rollback to it would publish. */
@@ -140,14 +156,25 @@ export class NacosAdmin {
     const key = this.resolveKey(dataId, options);
     // Before the history, so that an edit between the two reads fails the write.
     const current = await this.documents.read(key);
-    const id = options.revision ?? (await findChangeToUndo(this.getApi().config, key));
-    const revision = await this.getRevision(dataId, id, key);
+    const variants = options.force ? [] : await this.listVariants(dataId, key);
+    if (variants.length > 0) {
+      const cure = 'End it with stopGray or "config gray stop". With force, only the base is rolled back.';
+      throw new NacosError('CAS_CONFLICT', `${describeRelease(key, variants)} A rollback would not reach it. ${cure}`);
+    }
+    const revision = await (options.revision === undefined
+      ? findChangeToUndo(this.getApi().config, key, current?.md5)
+      : this.getRevision(dataId, options.revision, key));
     if (revision.isGray) {
       const message = `The change ${revision.id} belongs to a gray variant, and not to the document itself.`;
       throw new NacosError('INVALID_ARGUMENT', message);
     }
-    const changed = await this.documents.replaceText(key, revision, current);
-    return { revision: revision.id, md5: md5Of(revision.content), changed };
+    const changed = await this.documents.replaceText(key, revision, current, options.dryRun);
+    return { revision: revision.id, md5: revision.md5, changed };
+  }
+
+  /** The gray variants that run. A tagged one is found only on Nacos 2.5 or later, while its start is in the history. */
+  async listVariants(dataId: string, scope: AdminScope = {}): Promise<DocumentVariant[]> {
+    return listVariants(this.getApi().config, this.resolveKey(dataId, scope));
   }
 
   /** The beta, or with `tag` the variant for that tag. To start one, give `betaIps` or `tag` to `publishConfig`. */
@@ -155,7 +182,11 @@ export class NacosAdmin {
     const key = this.resolveKey(dataId, scope);
     const { config } = this.getApi();
     const variant = variantNamed(scope.tag);
-    if (variant === 'beta') return config.readBeta(key);
+    if (variant === 'beta') {
+      const beta = await config.readBeta(key);
+      if (!beta || !isDecrypted(dataId, beta.content, beta.md5)) return beta;
+      throw new NacosError('NOT_SUPPORTED', `The server gives the beta of ${dataId} only as decrypted text.`);
+    }
     // No admin API up to Nacos 3.0 shows a tagged variant, so this asks as a client with the tag would.
     const stored = await this.setup.transport.config.read(key, tagOf(variant));
     if (!stored) return undefined;
@@ -168,13 +199,23 @@ export class NacosAdmin {
   }
 
   /** Publishes a variant's text as the base, and then stops the variant. */
-  async promoteGray(dataId: string, scope: GrayScope = {}): Promise<PromotionResult> {
+  async promoteGray(dataId: string, scope: PromotionOptions = {}): Promise<PromotionResult> {
     const key = this.resolveKey(dataId, scope);
     const current = await this.documents.read(key);
     const gray = await this.getGray(dataId, scope);
     if (!gray) throw noSuchVariant(key, variantNamed(scope.tag));
     const { variant, md5, content, encryptedDataKey } = gray;
-    const changed = await this.documents.replaceText(key, { content, encryptedDataKey }, current);
+    const erasesEdit = md5 !== current?.md5 && (await isBaseEditedSince(this.getApi().config, gray, current?.md5));
+    if (erasesEdit === true && !scope.force) {
+      const problem = `${describeDocument(key)} was changed after ${describeVariant(variant)}, and a promotion would erase that.`;
+      throw new NacosError(
+        'CAS_CONFLICT',
+        `${problem} Publish the variant again with that change in it, or use force.`,
+      );
+    }
+    const changed = await this.documents.replaceText(key, { content, md5, encryptedDataKey }, current, scope.dryRun);
+    const result = { variant, md5, changed, ...(erasesEdit && { erasesEdit }) };
+    if (scope.dryRun) return result;
     try {
       // If the variant stopped first, its clients would go back to the old base for a moment.
       if (changed) await waitUntilShown(() => this.servesBase(key, md5), this.setup.signal);
@@ -184,7 +225,7 @@ export class NacosAdmin {
       const state = `The base has the new text, but ${describeVariant(variant)} may still be in force. Promote it again.`;
       throw new NacosError(code, `${state} ${message}`);
     }
-    return { variant, md5, changed };
+    return result;
   }
 
   /** The variant's clients get the base again. It also succeeds if there is no such variant. */
@@ -273,6 +314,10 @@ export class NacosAdmin {
     const served = await this.setup.transport.config.read(key);
     return served?.variant !== undefined || served?.md5 === md5;
   }
+}
+
+export function describeRelease(key: DocumentKey, variants: readonly DocumentVariant[]): string {
+  return `${describeDocument(key)} is in a gray release: ${variants.map(describeVariant).join(', ')}.`;
 }
 
 export function noSuchVariant(key: DocumentKey, variant: DocumentVariant): NacosError {

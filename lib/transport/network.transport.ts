@@ -15,17 +15,18 @@ import type { AdminTransport } from './protocol/admin.js';
 import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from './protocol/document.js';
 import type { DocumentVariant } from './protocol/gray.js';
 import { LEASE_GROUP } from './protocol/names.js';
-import { casConflict, kindOf, LONG_NAME } from './transport.error.js';
+import { badInput, casConflict, kindOf, LONG_NAME } from './transport.error.js';
 import type { ServerListManager } from './server-list/server-list.manager.js';
 import { addressOf, type Server } from './server-list/server.js';
-import type {
-  ConfigTransport,
-  DocumentDetails,
-  DocumentWrite,
-  ListenEntry,
-  NamingTransport,
-  RequestRecord,
-  Transport,
+import {
+  type ConfigTransport,
+  type DocumentDetails,
+  type DocumentWrite,
+  type ListenEntry,
+  type NamingTransport,
+  type RequestRecord,
+  type Transport,
+  ONLY_IF_NEW,
 } from './transport.js';
 
 export interface NetworkParts extends Network {
@@ -164,18 +165,18 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   }
 
   async publish(key: DocumentKey, write: DocumentWrite): Promise<void> {
-    const { node, isRefused } = await this.send(key, write);
+    const isTooLong = key.dataId.length > 255 || key.group.length > 128;
+    const { node, isRefused } = await this.send(key, write).catch((error: unknown) => {
+      throw isTooLong && hasCode(error, 'SERVER_ERROR') ? badInput(LONG_NAME) : error;
+    });
+    // Derby can report success for a row that it did not insert: one that does not fit, or that another writer has added.
+    if (isTooLong && (await this.fetchRow(key)) === undefined) throw badInput(LONG_NAME);
     // Leases test the server's compare-and-set themselves, and read around a wrong cache.
     const isChecked = Boolean(write.casMd5) && key.group !== LEASE_GROUP;
-    if (isRefused || (isChecked && (await node.traits.hasQuirk('hidesLostCas')) && (await this.wasLost(key, write)))) {
-      if (isChecked && (await node.traits.hasQuirk('servesLostCas')))
-        await this.restoreCache(key).catch(() => undefined);
-      throw casConflict();
-    }
-    // Derby reports success for a row that does not fit its table.
-    if (isTooLongForTable(key) && (await this.fetchRow(key)) === undefined) {
-      throw new NacosError('INVALID_ARGUMENT', `Nothing was published. ${LONG_NAME}`);
-    }
+    const isDoubtful = isChecked && (write.casMd5 === ONLY_IF_NEW || (await node.traits.hasQuirk('hidesLostCas')));
+    if (!isRefused && !(isDoubtful && (await this.wasLost(key, write)))) return;
+    if (isChecked && (await node.traits.hasQuirk('servesLostCas'))) await this.restoreCache(key).catch(() => undefined);
+    throw casConflict();
   }
 
   remove(key: DocumentKey): Promise<void> {
@@ -218,8 +219,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
 
   /** Whether the database never took the text. Where it cannot be read, the server's word stands. */
   private async wasLost(key: DocumentKey, { content, casMd5 }: DocumentWrite): Promise<boolean> {
-    const isOurs = (text: { content: string; md5?: string }): boolean =>
-      text.content === content || text.md5 === md5Of(content);
+    const isOurs = (text: StoredDocument): boolean => text.content === content || text.md5 === md5Of(content);
     const row = await this.fetchRow(key);
     if (row === null || (row && isOurs(row))) return false;
     // If a later write has already replaced our text, the history has it.
@@ -227,7 +227,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
     for (const { id } of (await history.listRevisions(key, { pageNo: 1, pageSize: 50 })).items) {
       const replaced = await history.readRevision(key, id);
       if (replaced && isOurs(replaced)) return false;
-      if (replaced && md5Of(replaced.content) === casMd5) break;
+      if (replaced?.md5 === casMd5 || replaced?.action === 'created') break;
     }
     return true;
   }
@@ -241,10 +241,6 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
       if (!(await this.send(key, { content, type, casMd5, encryptedDataKey, attributes })).isRefused) return;
     }
   }
-}
-
-function isTooLongForTable({ dataId, group }: DocumentKey): boolean {
-  return dataId.length > 255 || group.length > 128;
 }
 
 /** It also gives `null` if this server has no admin API, or does not let this account use it. */

@@ -148,7 +148,7 @@ export function translateRefusal({ address, status, message, secrets, content }:
   }
   if (ALREADY_EXISTS.test(message)) return new NacosError('SERVER_ERROR', 'Another writer has just created it.');
   const cause = CAUSES.find(([pattern]) => pattern.test(message))?.[1];
-  if (cause) return new NacosError('INVALID_ARGUMENT', `Nothing was published. ${cause}`);
+  if (cause) return badInput(cause);
   const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
@@ -191,6 +191,10 @@ export function beingWritten(): NacosError {
 /** A read that meets a write is rejected, and succeeds a moment later. */
 export function retryWhileBeingWritten<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
   return repeat(read, { forMs: 500, signal, onError: (error) => kindOf(error) === 'being-written' });
+}
+
+export function badInput(cause: string): NacosError {
+  return new NacosError('INVALID_ARGUMENT', `Nothing was published. ${cause}`);
 }
 
 export function casConflict(): NacosError {

@@ -8,6 +8,9 @@ import type { AdminTransport } from './protocol/admin.js';
 import type { PatternKind } from './protocol/fuzzy-watch.js';
 import type { McpDefinition, McpRelease } from './protocol/mcp.js';
 
+/** No text has this MD5. Nacos creates a missing document whatever the condition, so this means "only if it is new". */
+export const ONLY_IF_NEW = '0'.repeat(32);
+
 export interface DocumentWrite {
   readonly content: string;
   readonly type: string;

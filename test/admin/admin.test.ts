@@ -101,7 +101,7 @@ test.each([
   expect(await admin.getGray('a.yaml', { tag: 'blue' })).toBeUndefined();
   await config.publishConfig('a.yaml', 'n: 4', { betaIps: '127.0.0.9' });
   expect(await admin.getGray('a.yaml')).toMatchObject({ content: 'n: 4', betaIps: ['127.0.0.9'] });
-  expect(await admin.promoteGray('a.yaml')).toEqual({ variant: 'beta', md5: md5Of('n: 4'), changed: true });
+  expect(await admin.promoteGray('a.yaml')).toEqual({ variant: 'beta', md5: md5Of('n: 4'), changed: true, erasesEdit: 'unknown' });
   expect(await admin.getDocument('a.yaml')).toMatchObject({ content: 'n: 4', description: 'two' });
   await gets(4);
 
@@ -140,7 +140,7 @@ test("a gateway's error on the way to the version never turns a rollback into an
   const server = await scriptedHttp({
     '/server/state': ({ response }) => response.writeHead(502).end(),
     '/history': () => ({ ...row, totalCount: 1, pageItems: [row] }),
-    '/configs': () => ({ content: 'new', md5: md5Of('new') }),
+    '/configs': ({ params }) => (params.has('beta') ? { code: 200 } : { content: 'new', md5: md5Of('new') }),
   });
   const admin = (await startApp(server.options)).app.get(NacosAdmin);
   await expect(admin.rollback('a')).rejects.toMatchObject({ code: 'UNAVAILABLE' });

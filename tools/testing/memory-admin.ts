@@ -1,7 +1,7 @@
 import { NacosError } from '../../lib/common/nacos.error.js';
 import { slicePage } from '../../lib/common/paging.js';
 import type { AdminTransport, Revision } from '../../lib/transport/protocol/admin.js';
-import type { DocumentKey } from '../../lib/transport/protocol/document.js';
+import { type DocumentKey, md5Of } from '../../lib/transport/protocol/document.js';
 import { instanceId } from '../../lib/transport/protocol/instance.js';
 import type { HistoryEntry } from '../memory/history.js';
 import type { ServiceRef } from '../memory/registry.js';
@@ -43,7 +43,7 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
       const entry = documents.history.get(await checkDocument(key), Number(id));
       if (!entry) return undefined;
       const { content, type, description, encryptedDataKey = '' } = (entry.before ?? entry.after)!;
-      return { ...toRevision(entry), content, type, description, encryptedDataKey };
+      return { ...toRevision(entry), content, md5: md5Of(content), type, description, encryptedDataKey };
     },
     listListeners: async (key) => documents.listListeners(await checkDocument(key)).map(({ ip, md5 }) => ({ ip, md5 })),
   };

@@ -15,13 +15,13 @@ import type {
 } from '../protocol/admin.js';
 import { type DocumentKey, md5Of } from '../protocol/document.js';
 import { typeByExtension } from '../protocol/document-type.js';
+import { parseGrayName } from '../protocol/gray.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { ConfigTransport } from '../transport.js';
 import {
   type AdminSender,
   buildDocumentRequest,
   buildRowRequest,
-  isDecrypted,
   parseAdminReply,
   parsePage,
   parseRow,
@@ -70,18 +70,18 @@ const revisionFields = {
   srcUser: optionalText,
   srcIp: optionalText,
   publishType: optionalText,
+  grayName: optionalText,
 };
 const revisionSchema = v.object(revisionFields);
 const revisionContentSchema = v.object({
   ...revisionFields,
   content: v.string(),
+  md5: optionalText,
+  appName: optionalText,
   extInfo: optionalText,
   encryptedDataKey: v.nullish(v.string()),
 });
-const extInfoSchema = v.fallback(v.object({ type: optionalText, c_desc: optionalText }), {
-  type: undefined,
-  c_desc: undefined,
-});
+const extInfoSchema = v.fallback(v.record(v.string(), optionalText), {});
 
 const md5ByIp = v.nullish(v.record(v.string(), v.fallback(v.string(), '')));
 // The typo in the first name is that of Nacos 1 and 2.
@@ -153,16 +153,10 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     const request = buildDocumentRequest(key, PATHS.beta, { beta: true });
     const reply = await this.send('readBeta', { ...request, v1: { ...request.v1, hasEnvelope: true } });
     if (reply.body === undefined) return undefined;
-    const {
-      content,
-      md5 = md5Of(content),
-      encryptedDataKey,
-      betaIps,
-      grayRule = '',
-    } = parseAdminReply(betaSchema, reply.body);
-    if (isDecrypted(key.dataId, content, md5)) {
-      throw new NacosError('NOT_SUPPORTED', `The server gives the beta of ${key.dataId} only as decrypted text.`);
-    }
+    const row = parseAdminReply(betaSchema, reply.body);
+    const { content, md5 = md5Of(content), betaIps, grayRule = '' } = row;
+    // Nacos before 2.5 gives no MD5, so the text may be a decrypted one, which must not be stored with the key.
+    const encryptedDataKey = row.md5 && row.encryptedDataKey;
     const addresses = betaIps ?? parseObject(grayRule)?.expr;
     const ips = typeof addresses === 'string' ? addresses.split(',') : undefined;
     return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: ips };
@@ -178,9 +172,11 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     const reply = await this.send('readRevision', buildDocumentRequest(key, PATHS.revision, { nid }));
     if (reply.body === undefined) return undefined;
     const row = parseAdminReply(revisionContentSchema, reply.body);
-    const { type, c_desc: description } = v.parse(extInfoSchema, parseObject(row.extInfo ?? ''));
+    const { content, md5 = md5Of(content), appName, extInfo = '' } = row;
+    const { type, c_desc, config_tags, c_use, effect, c_schema } = v.parse(extInfoSchema, parseObject(extInfo));
+    const attributes = { appName, config_tags, use: c_use, effect, schema: c_schema };
     const encryptedDataKey = row.encryptedDataKey ?? undefined;
-    return { ...toRevision(row), content: row.content, type, description, encryptedDataKey };
+    return { ...toRevision(row), content, md5, type, description: c_desc, attributes, encryptedDataKey };
   }
 
   async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
@@ -198,5 +194,6 @@ function toRevision(row: v.InferOutput<typeof revisionSchema>): Revision {
     username: row.srcUser,
     ip: row.srcIp,
     isGray: row.publishType === 'gray',
+    variant: parseGrayName(row.grayName),
   };
 }

@@ -5,7 +5,8 @@ import type { Page } from '../../common/paging.js';
 import { signConfigRequest, signNamingOverHttp } from '../auth/signing.js';
 import type { RequestRunner } from '../link/request-runner.js';
 import type { Session } from '../link/session.js';
-import { type DocumentKey, md5Of, type StoredDocument } from '../protocol/document.js';
+import { isDecrypted } from '../protocol/admin.js';
+import { type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { tenantOf } from '../protocol/names.js';
 import { optionalText, type ReplySchema, validEntries } from '../protocol/replies.js';
 import type { ApiGeneration } from '../server-versions.js';
@@ -174,10 +175,6 @@ export function parseRow({ body, headers }: AdminReply, { dataId }: DocumentKey)
   };
 }
 
-export function isDecrypted(dataId: string, content: string, md5: string): boolean {
-  return dataId.startsWith('cipher-') && md5Of(content) !== md5;
-}
-
 /** Each operation's name in the metrics, and its words in an error. */
 const PURPOSES = {
   listNamespaces: 'list the namespaces',
@@ -201,20 +198,29 @@ export type AdminSender = (operation: keyof typeof PURPOSES, request: AdminReque
 export function createAdminSender(runner: Pick<RequestRunner<Session>, 'call'>): AdminSender {
   return async (operation, request) => {
     const repeatable = request.v1.method !== 'POST';
+    let asked: NodeClient | undefined;
     try {
-      return await runner.call(`admin.${operation}`, (node) => sendAdmin(node, request), { repeatable });
+      return await runner.call(`admin.${operation}`, (node) => sendAdmin((asked = node), request), { repeatable });
     } catch (error) {
-      if (hasCode(error, 'FORBIDDEN')) throw missingPermission(error, PURPOSES[operation], request);
+      if (hasCode(error, 'FORBIDDEN')) {
+        const needsWrite = operation === 'listeners' && (await asked?.traits.hasQuirk('listenersNeedWrite'));
+        throw missingPermission(
+          error,
+          PURPOSES[operation],
+          request,
+          request.v1.method || needsWrite ? 'write' : 'read',
+        );
+      }
       if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
       throw new NacosError(error.code, `This server has no API to ${PURPOSES[operation]}. ${error.message}`);
     }
   };
 }
 
-function missingPermission(error: NacosError, purpose: string, { scope, v1 }: AdminRequest): NacosError {
+function missingPermission(error: NacosError, purpose: string, { scope }: AdminRequest, access: string): NacosError {
   const groups = scope?.group === undefined ? 'all groups' : `the group ${scope.group}`;
   const needed = scope
-    ? `${v1.method ? 'write' : 'read'} permission on ${groups} of the namespace ${scope.namespace}`
+    ? `${access} permission on ${groups} of the namespace ${scope.namespace}`
     : 'the role of an administrator';
   return new TransportError(error.code, `To ${purpose}, the account needs ${needed}. ${error.message}`, kindOf(error));
 }

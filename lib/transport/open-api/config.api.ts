@@ -2,12 +2,13 @@ import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { repeat } from '../../common/waiting.js';
 import { BoundedMap } from '../../common/bounded-map.js';
 import { signConfigRequest } from '../auth/signing.js';
+import { isDecrypted } from '../protocol/admin.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
-import { beingWritten, casConflict, LONG_DESCRIPTION, retryWhileBeingWritten } from '../transport.error.js';
+import { badInput, beingWritten, casConflict, LONG_DESCRIPTION, retryWhileBeingWritten } from '../transport.error.js';
 import type { DocumentWrite } from '../transport.js';
-import { isDecrypted, saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
+import { saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 
@@ -141,7 +142,7 @@ function parseDocument({ dataId }: DocumentKey, { status, text, headers }: HttpR
 function explainIfTooLarge(error: unknown, bytes: number, description = ''): unknown {
   // The v1 route of Nacos 3 gives no cause.
   if (hasCode(error, 'INVALID_ARGUMENT') && description.length > MAX_DESCRIPTION_LENGTH) {
-    return new NacosError(error.code, `Nothing was published. ${LONG_DESCRIPTION}`);
+    return badInput(LONG_DESCRIPTION);
   }
   // Tomcat drops a form that is too large, and Nacos then fails as if no content had been sent.
   if (bytes <= TOMCAT_FORM_BYTES || !hasCode(error, 'SERVER_ERROR', 'INVALID_ARGUMENT')) return error;

@@ -1,5 +1,5 @@
 import type { Page, PageRequest } from '../../common/paging.js';
-import type { DocumentKey, StoredDocument } from './document.js';
+import { type DocumentKey, md5Of, type StoredDocument } from './document.js';
 import type { DocumentVariant } from './gray.js';
 import type { Instance, ServiceKey } from './instance.js';
 
@@ -46,13 +46,19 @@ export interface Revision {
   readonly ip?: string;
   /** It changed a gray variant, and not the document itself. */
   readonly isGray: boolean;
+  /** Which one, where the server tells. */
+  readonly variant?: DocumentVariant;
 }
 
 /** Nacos keeps the text that a change replaced or deleted. For a creation it keeps the new text. */
 export interface RevisionContent extends Revision {
   readonly content: string;
+  /** Of the text as it was stored. A server with an encryption plugin gives `content` decrypted. */
+  readonly md5: string;
   readonly type?: string;
   readonly description?: string;
+  /** The tags, the app name and the like, by the server's names. */
+  readonly attributes?: FullDocument['attributes'];
   /** Empty if the text had none, and missing if the server does not tell. */
   readonly encryptedDataKey?: string;
 }
@@ -81,6 +87,11 @@ export interface NamespacedService extends ServiceKey {
 
 /** With the attributes that a publish must send again to keep them. */
 export type FullDocument = AdminDocument & { readonly attributes?: Readonly<Record<string, string | undefined>> };
+
+/** A server with an encryption plugin decrypts for its HTTP APIs, and still gives the MD5 of what it stores. */
+export function isDecrypted(dataId: string, content: string, md5: string): boolean {
+  return dataId.startsWith('cipher-') && md5Of(content) !== md5;
+}
 
 export interface ConfigAdminTransport {
   listNamespaces(): Promise<NamespaceSummary[]>;

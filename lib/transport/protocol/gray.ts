@@ -46,6 +46,10 @@ export function toGrayName(variant: DocumentVariant): string {
   return variant.replace(':', '_');
 }
 
+export function parseGrayName(name = ''): DocumentVariant | undefined {
+  return name === 'beta' || name.startsWith('tag_') ? (name.replace('_', ':') as DocumentVariant) : undefined;
+}
+
 export function describeVariant(variant: DocumentVariant): string {
   return variant === 'beta' ? 'the beta' : `the variant for the tag ${tagOf(variant)}`;
 }
