@@ -101,7 +101,12 @@ test.each([
   expect(await admin.getGray('a.yaml', { tag: 'blue' })).toBeUndefined();
   await config.publishConfig('a.yaml', 'n: 4', { betaIps: '127.0.0.9' });
   expect(await admin.getGray('a.yaml')).toMatchObject({ content: 'n: 4', betaIps: ['127.0.0.9'] });
-  expect(await admin.promoteGray('a.yaml')).toEqual({ variant: 'beta', md5: md5Of('n: 4'), changed: true, erasesEdit: 'unknown' });
+  expect(await admin.promoteGray('a.yaml')).toEqual({
+    variant: 'beta',
+    md5: md5Of('n: 4'),
+    changed: true,
+    erasesEdit: 'unknown',
+  });
   expect(await admin.getDocument('a.yaml')).toMatchObject({ content: 'n: 4', description: 'two' });
   await gets(4);
 

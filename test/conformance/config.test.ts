@@ -32,7 +32,7 @@ describe.each(transportsAndDouble)('config over %s', (transport) => {
   });
 
   it.each([
-    ['Chinese and emoji', 'title: 早安 🌅'],
+    differs('takes no emoji', transport) ? ['Chinese', 'title: 早安'] : ['Chinese and emoji', 'title: 早安 🌅'],
     ['outer white space and CRLF', '  a: 1\r\n\r\nb: 2\r\n\n'],
     ['a BOM', '\ufeffa: 1'],
     ['characters that URLs escape', 'a=%41+b&c=#d?"\\'],

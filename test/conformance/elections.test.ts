@@ -19,7 +19,7 @@ describe.each(transportsAndDouble)('elections over %s', (transport) => {
     return { name, config, apps: apps.map(({ app }) => ({ app, elections: app.get(LeaderElection) })) };
   }
 
-  if (differs('ignores casMd5', transport)) {
+  if (differs('ignores casMd5', transport) || differs('hides a lost casMd5', transport)) {
     it('refuses a server that ignores casMd5, and writes no lease', async () => {
       const { name, config, apps } = await contenders(1);
       const refusal = { code: 'NOT_SUPPORTED', message: expect.stringContaining('need a server that obeys casMd5') };

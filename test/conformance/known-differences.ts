@@ -12,6 +12,16 @@ const differences = {
   'no such transport': [{ server: BEFORE_2, transport: 'grpc' }],
   /** The server would overwrite, so the client refuses to publish with `casMd5`. */
   'ignores casMd5': [{ server: R_NACOS }, { server: BEFORE_2_3, transport: 'http' }],
+  /** It reports success for a `casMd5` that did not match. Publishes are read back, and elections refuse it. */
+  'hides a lost casMd5': [{ server: /^2\.(?:[012]\.|3\.[01]\b)(?!.* on mysql)/ }],
+  /** A write with `casMd5` leaves the data key as it was, so the client refuses one with a key. */
+  'keeps the old data key': [{ server: /^2\.(?:[12]\.|3\.0)/ }],
+  /** Its HTTP APIs give `cipher-aes-` documents decrypted, in the history too. */
+  'decrypts by itself': [{ server: / with AES/ }],
+  /** The history has no gray variants, and no type, description or tags. */
+  'has a short history': [{ server: BEFORE_2_5 }],
+  /** Nacos's schema for MySQL has three bytes for a character. */
+  'takes no emoji': [{ server: / on mysql/ }],
   /** A read does not give the document's type. */
   'tells no type': [{ server: R_NACOS, transport: 'http' }],
   /** Lookups leave out unhealthy instances. */
@@ -20,6 +30,8 @@ const differences = {
   'keeps the first metadata': [{ server: R_NACOS, transport: 'grpc' }],
   /** The server would give a variant to every client, so the client refuses to publish or stop one. */
   'has no gray releases': [{ server: R_NACOS }],
+  /** Nacos answers 500, because a cluster on embedded storage cannot read its own table of variants. */
+  'fails at gray releases': [{ server: /^2\.5\.1 cluster(?! on)/ }],
   /** A client with a tag gets the base. The v3 HTTP API takes no tag, and gRPC takes it as a label only since 2.5. */
   'ignores tags': [
     { server: V3_ONLY, transport: 'http' },

@@ -52,9 +52,7 @@ describe.each(transportsAndDouble)('what a server refuses, over %s', (transport)
       const { config } = await connect(transport);
       await expect(config.publishConfig(unique('报表'), 'a')).rejects.toMatchObject(REFUSED);
       const description = 'd'.repeat(129);
-      // Over gRPC, Nacos gives no cause for this one.
-      const code = expect.stringMatching(/INVALID_ARGUMENT|SERVER_ERROR/);
-      await expect(config.publishConfig(unique('doc'), 'a', { description })).rejects.toMatchObject({ code });
+      await expect(config.publishConfig(unique('doc'), 'a', { description })).rejects.toMatchObject(REFUSED);
     });
 
     it.each([

@@ -33,7 +33,7 @@ function buildBaseUrl(serverAddr: string) {
   return `${secure ? 'https' : 'http'}://${host}:${port}${contextPath}`;
 }
 
-/** `r-nacos`, or the version that the server states. */
+/** `r-nacos`, or the version that the server states, with its set-up. */
 async function identify(serverAddr: string) {
   const base = buildBaseUrl(serverAddr);
   // A kept connection can be closed by the server just as the next test file uses it.
@@ -42,8 +42,15 @@ async function identify(serverAddr: string) {
   for (const path of ['/v1/console/server/state', '/v3/admin/core/state']) {
     const reply = await get(path);
     const state: any = await reply.json().catch(() => ({}));
-    const version = state.version ?? state.data?.version;
-    if (version) return hasV1 ? String(version) : `${version} without v1`;
+    const { version, startup_mode: mode, datasource_platform: database } = state.data ?? state;
+    // No API lists a server's plugins.
+    const setUp = [
+      mode === 'cluster' && mode,
+      database && `on ${database}`,
+      given('AES_PLUGIN') && 'with AES',
+      !hasV1 && 'without v1',
+    ];
+    if (version) return [version, ...setUp].filter(Boolean).join(' ');
   }
   return 'r-nacos';
 }

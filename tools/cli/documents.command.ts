@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
+import { describeRelease } from '../../lib/admin/nacos-admin.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
+import type { FullDocument } from '../../lib/transport/protocol/admin.js';
+import { typeByExtension } from '../../lib/transport/protocol/document-type.js';
 import { describeDocument } from '../../lib/transport/protocol/document.js';
 import { connect } from './connect.js';
 import { keyOf, missingDocument } from './document-key.js';
@@ -8,6 +11,7 @@ import { type Flags, wholeNumber, withConnectionFlags } from './flags.js';
 import { requireNamespace } from './namespace.js';
 import { prepareWait, type WaitFlags, withWaitFlags } from './rollout/wait.js';
 import { table, type Terminal } from './terminal.js';
+import { confirm, findVariants, startWrite, warnOfVariants, withDryRun, type WriteFlags } from './write-guard.js';
 
 interface HistoryFlags extends Flags {
   readonly limit?: number;
@@ -22,10 +26,13 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
       connect(terminal, flags, (client) => list(client, dataId, terminal)),
     );
 
-  withConnectionFlags(config.command('delete'))
+  withDryRun(withConnectionFlags(config.command('delete')))
     .description('delete a document; "config rollback" brings it back')
     .argument('<dataId>')
-    .action((dataId: string, flags: Flags) => connect(terminal, flags, (client) => remove(client, dataId, terminal)));
+    .option('--force', 'also during a gray release, which it stops')
+    .action((dataId: string, flags: Flags & WriteFlags) =>
+      connect(terminal, flags, (client) => remove(client, dataId, flags, terminal)),
+    );
 
   withConnectionFlags(config.command('history'))
     .description("list a document's changes, or print the text that one of them replaced")
@@ -40,11 +47,12 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
       }),
     );
 
-  withWaitFlags(withConnectionFlags(config.command('rollback')))
+  withWaitFlags(withDryRun(withConnectionFlags(config.command('rollback'))))
     .description('publish again the text that a change replaced or deleted')
     .argument('<dataId>')
-    .argument('[id]', 'of a change, from "config history"; default: the latest')
-    .action((dataId: string, id: string | undefined, flags: Flags & WaitFlags) =>
+    .argument('[id]', 'of a change, from "config history"; default: the latest that changed the text')
+    .option('--force', 'also during a gray release, whose clients keep their text')
+    .action((dataId: string, id: string | undefined, flags: Flags & WaitFlags & WriteFlags) =>
       connect(terminal, flags, (client) => rollback(client, dataId, id?.trim(), flags, terminal)),
     );
 }
@@ -63,13 +71,40 @@ async function list(client: NacosClient, dataId: string | undefined, terminal: T
   );
 }
 
-async function remove(client: NacosClient, dataId: string, terminal: Terminal): Promise<void> {
-  const { documents } = client.admin;
+async function remove(client: NacosClient, dataId: string, flags: WriteFlags, terminal: Terminal): Promise<void> {
+  const { admin, parts } = client;
   const key = keyOf(client, dataId);
-  const present = await documents.read(key);
+  const report = startWrite(client, terminal, flags);
+  const present = await admin.documents.read(key);
   if (!present) throw missingDocument(key);
-  await documents.remove(key, present);
-  terminal.result({ ...key, md5: present.md5 }, [`Deleted ${describeDocument(key)}.`]);
+  const variants = await findVariants(client, key);
+  if (variants.length > 0) {
+    const release = describeRelease(key, variants);
+    if (!flags.force)
+      throw new NacosError('CAS_CONFLICT', `${release} End it with "config gray stop", or add --force.`);
+    terminal.log.warn(`${release} That ends too.`);
+    if (!flags.dryRun) await confirm(terminal, 'Stop the release, and delete the document?');
+  }
+  if (!flags.dryRun) {
+    // Nacos would keep them, and serve them again after a restart.
+    for (const variant of variants) await parts.transport.config.stopGray(key, variant);
+    await admin.documents.remove(key, present);
+    await warnOfLostDetails(client, present, terminal);
+  }
+  const done = flags.dryRun ? 'Would delete' : 'Deleted';
+  report({ ...key, md5: present.md5, variants }, [`${done} ${describeDocument(key)}.`]);
+}
+
+/** Nacos before 2.5 keeps no type, description or tags in its history, so this is the last chance to see them. */
+async function warnOfLostDetails({ admin }: NacosClient, deleted: FullDocument, terminal: Terminal): Promise<void> {
+  const { dataId, type, description, attributes } = deleted;
+  // The deletion has succeeded, whatever becomes of these reads.
+  const [change] = await admin.history(dataId, { limit: 1 }).catch(() => []);
+  const kept = change && (await admin.getRevision(dataId, change.id).catch(() => undefined));
+  if (!kept || kept.type !== undefined) return;
+  const ownType = type === (typeByExtension(dataId) ?? 'text') ? undefined : type;
+  const lost = JSON.stringify({ type: ownType, description, tags: attributes?.config_tags });
+  if (lost !== '{}') terminal.log.warn(`On this server a rollback does not bring back ${lost}.`);
 }
 
 async function history(
@@ -81,10 +116,10 @@ async function history(
   const key = keyOf(client, dataId);
   const revisions = await client.admin.history(dataId, { limit });
   if (revisions.length === 0) throw new NacosError('DOCUMENT_NOT_FOUND', `${describeDocument(key)} has no history.`);
-  const rows = revisions.map(({ id, at, action, isGray, username = '-', ip = '-' }) => [
+  const rows = revisions.map(({ id, at, action, isGray, variant = 'gray', username = '-', ip = '-' }) => [
     id,
     at.toISOString(),
-    isGray ? `${action} (gray)` : action,
+    isGray ? `${action} (${variant})` : action,
     username,
     ip,
   ]);
@@ -95,16 +130,21 @@ async function rollback(
   client: NacosClient,
   dataId: string,
   id: string | undefined,
-  flags: WaitFlags,
+  flags: WaitFlags & WriteFlags,
   terminal: Terminal,
 ): Promise<void> {
   const key = keyOf(client, dataId);
+  const { force, dryRun } = flags;
+  const report = startWrite(client, terminal, flags);
+  const variants = force ? await findVariants(client, key) : [];
+  warnOfVariants(terminal, key, variants);
+  if (variants.length > 0 && !dryRun) await confirm(terminal, 'Roll back the base for all other clients?');
   const waitFor = await prepareWait(client, key, flags, terminal);
-  const result = await client.admin.rollback(dataId, { revision: id });
+  const result = await client.admin.rollback(dataId, { revision: id, force, dryRun });
   const text = `the text kept with the change ${result.revision}`;
-  terminal.result({ ...key, ...result }, [
+  report({ ...key, ...result, variants }, [
     result.changed
-      ? `Rolled ${describeDocument(key)} back to ${text}, with MD5 ${result.md5}.`
+      ? `${dryRun ? 'Would roll' : 'Rolled'} ${describeDocument(key)} back to ${text}, with MD5 ${result.md5}.`
       : `${describeDocument(key)} already has ${text}. Nothing was published.`,
   ]);
   await waitFor(result.md5);

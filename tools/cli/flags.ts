@@ -36,6 +36,9 @@ const CONNECTION_FLAGS = {
   '--tls-key <file>': "that certificate's key",
 };
 
+/** A blank context path is the root, and blank credentials are none. */
+const MAY_BE_BLANK = /^--(?:context-path|username|password|access-key|secret-key|tls$)/;
+
 const SAME_NAME = [
   'serverAddr',
   'endpoint',
@@ -77,12 +80,22 @@ export function wholeNumber(text: string): number {
 
 /** For a flag that may be repeated, or take a list. */
 export function addToList(text: string, before: readonly string[] = []): string[] {
-  return [...before, ...text.split(/[\s,;，；]+/).filter(Boolean)];
+  const items = text.split(/[\s,;，；]+/).filter(Boolean);
+  notBlank(items.join(''));
+  return [...before, ...items];
+}
+
+/** A blank value comes from a variable that is not set, as in `-n "$NAMESPACE"`. The default is not what was meant. */
+export function notBlank(text: string): string {
+  if (text.trim() === '') throw new InvalidArgumentError('It must not be blank.');
+  return text;
 }
 
 export function withConnectionFlags(command: Command): Command {
   const options = [
-    ...Object.entries(CONNECTION_FLAGS).map(([flags, description]) => new Option(flags, description)),
+    ...Object.entries(CONNECTION_FLAGS).map(([flags, description]) =>
+      MAY_BE_BLANK.test(flags) ? new Option(flags, description) : new Option(flags, description).argParser(notBlank),
+    ),
     new Option('--grpc-port <port>', 'default: 1000 above the HTTP port').argParser(wholeNumber),
     new Option('--timeout <ms>', 'for each request (default 3000)').argParser(wholeNumber),
   ];
@@ -92,14 +105,14 @@ export function withConnectionFlags(command: Command): Command {
 
 export function withAppFlags(command: Command, profilesHelp = 'the active profiles, lowest first'): Command {
   return command
-    .option('-a, --app-name <name>', "names the app's documents (NACOS_APP_NAME)")
-    .option('-p, --profiles <list>', `${profilesHelp} (NACOS_PROFILES)`)
+    .option('-a, --app-name <name>', "names the app's documents (NACOS_APP_NAME)", notBlank)
+    .option('-p, --profiles <list>', `${profilesHelp} (NACOS_PROFILES)`, notBlank)
     .option(
       '-i, --import <dataId>',
       'a document of config.imports, as [optional:][GROUP/]dataId; repeatable',
       addToList,
     )
-    .option('--file-extension <ext>', "of the app's documents (default yaml)");
+    .option('--file-extension <ext>', "of the app's documents (default yaml)", notBlank);
 }
 
 /** The module's options that the flags stand for. */

@@ -14,8 +14,9 @@ import { readInput } from './input-text.js';
 import { unlessHidden } from './optional-read.js';
 import { checkSyntax, type TextFlags, withTextInput } from './publish.command.js';
 import type { Terminal } from './terminal.js';
+import { confirm, findVariants, startWrite, warnOfVariants, withDryRun, type WriteFlags } from './write-guard.js';
 
-interface GrayFlags extends Flags {
+interface GrayFlags extends Flags, WriteFlags {
   readonly tag?: string;
 }
 
@@ -45,8 +46,11 @@ export function addGrayCommands(config: Command, terminal: Terminal): void {
         connect(terminal, flags, (client) => action(client, dataId, flags, terminal)),
       );
   add('show', "print a variant's text", show);
-  add('promote', "give a variant's text to every instance, and stop the variant", promote);
-  add('stop', 'stop a variant, so that its instances get the base again', stop);
+  withDryRun(add('promote', "give a variant's text to every instance, and stop the variant", promote)).option(
+    '--force',
+    'also if that erases an edit which the base got after the variant',
+  );
+  withDryRun(add('stop', 'stop a variant, so that its instances get the base again', stop));
 }
 
 async function start(
@@ -60,21 +64,27 @@ async function start(
   const { config } = client.parts.transport;
   const key = plainKeyOf(client, dataId);
   const content = await readInput(file, terminal.io, flags.exact === true);
+  const report = startWrite(client, terminal, flags);
   const write = await prepareWrite(config, key, rule);
   // With a typo in the name, the release would reach nobody.
   if (!(await unlessHidden(config.describe(key)))) throw missingDocument(key);
-  if (!flags.force) await checkSyntax(key, content, write.type);
-  await config.publish(key, { ...write, content });
-
+  await checkSyntax(key, content, write.type, flags, terminal);
   const [variant, md5] = [variantOf(rule), md5Of(content)];
-  // A promotion that follows at once must not read the variant's earlier text.
-  await waitUntilShown(async () => {
-    const shown = await unlessHidden(client.admin.getGray(dataId, rule));
-    return shown === 'hidden' || shown?.md5 === md5;
-  }, terminal.io.signal);
+  for (const running of await findVariants(client, key)) {
+    terminal.log.warn(`This ${running === variant ? 'replaces' : 'runs beside'} ${describeVariant(running)}.`);
+  }
+
+  if (!flags.dryRun) {
+    await config.publish(key, { ...write, content });
+    // A promotion that follows at once must not read the variant's earlier text.
+    await waitUntilShown(async () => {
+      const shown = await unlessHidden(client.admin.getGray(dataId, rule));
+      return shown === 'hidden' || shown?.md5 === md5;
+    }, terminal.io.signal);
+  }
   const audience = rule.betaIps ? ` It goes to ${rule.betaIps.join(', ')}.` : '';
-  terminal.result({ ...key, variant, md5, betaIps: rule.betaIps }, [
-    `Published ${describeVariant(variant)} of ${describeDocument(key)}, with MD5 ${md5}.${audience}`,
+  report({ ...key, variant, md5, betaIps: rule.betaIps }, [
+    `${flags.dryRun ? 'Would publish' : 'Published'} ${describeVariant(variant)} of ${describeDocument(key)}, with MD5 ${md5}.${audience}`,
   ]);
 }
 
@@ -97,20 +107,40 @@ async function show(client: NacosClient, dataId: string, { tag }: GrayFlags, ter
   terminal.document(gray, gray.content);
 }
 
-async function promote(client: NacosClient, dataId: string, { tag }: GrayFlags, terminal: Terminal): Promise<void> {
+async function promote(client: NacosClient, dataId: string, flags: GrayFlags, terminal: Terminal): Promise<void> {
+  const { tag, force, dryRun } = flags;
   const key = keyOf(client, dataId);
-  const result = await client.admin.promoteGray(dataId, { tag });
-  terminal.result({ ...key, ...result }, [
-    `Promoted ${describeVariant(result.variant)} of ${describeDocument(key)}. The base now has MD5 ${result.md5}.`,
+  const report = startWrite(client, terminal, flags);
+  const plan = await client.admin.promoteGray(dataId, { tag, force, dryRun: true });
+  const variant = describeVariant(plan.variant);
+  const others = (await findVariants(client, key)).filter((other) => other !== plan.variant);
+  warnOfVariants(terminal, key, others);
+  if (plan.erasesEdit === 'unknown') {
+    terminal.log.warn(
+      `The history does not tell whether the base was changed after ${variant}. This erases any such change.`,
+    );
+  } else if (plan.erasesEdit) {
+    terminal.log.warn(`The base was changed after ${variant}, and this erases that change.`);
+    if (!dryRun) await confirm(terminal, 'Promote it all the same?');
+  }
+  const result = dryRun ? plan : await client.admin.promoteGray(dataId, { tag, force: plan.erasesEdit === true });
+  report({ ...key, ...result }, [
+    `${dryRun ? 'Would promote' : 'Promoted'} ${variant} of ${describeDocument(key)}, with MD5 ${result.md5}.`,
   ]);
 }
 
-async function stop(client: NacosClient, dataId: string, { tag }: GrayFlags, terminal: Terminal): Promise<void> {
+async function stop(client: NacosClient, dataId: string, flags: GrayFlags, terminal: Terminal): Promise<void> {
+  const { tag, dryRun } = flags;
   const [key, variant] = [keyOf(client, dataId), variantOf({ tag })];
-  const before = await unlessHidden(client.admin.getGray(dataId, { tag }));
+  const report = startWrite(client, terminal, flags);
+  const running = await findVariants(client, key);
+  const exists = running.includes(variant) || (await unlessHidden(client.admin.getGray(dataId, { tag })));
   // Also if it seems absent: the read may be behind.
-  await client.admin.stopGray(dataId, { tag });
+  if (!dryRun) await client.admin.stopGray(dataId, { tag });
+  const others = running.filter((other) => other !== variant);
+  warnOfVariants(terminal, key, others);
   // Someone who stops a bad release must learn of a typo in its name.
-  if (!before) throw noSuchVariant(key, variant);
-  terminal.result({ ...key, variant }, [`Stopped ${describeVariant(variant)} of ${describeDocument(key)}.`]);
+  if (!exists) throw noSuchVariant(key, variant);
+  const done = dryRun ? 'Would stop' : 'Stopped';
+  report({ ...key, variant }, [`${done} ${describeVariant(variant)} of ${describeDocument(key)}.`]);
 }

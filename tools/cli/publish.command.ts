@@ -13,10 +13,10 @@ import { requireNamespace } from './namespace.js';
 import { unlessHidden } from './optional-read.js';
 import { prepareWait, type WaitFlags, withWaitFlags } from './rollout/wait.js';
 import type { Terminal } from './terminal.js';
+import { confirm, findVariants, startWrite, warnOfVariants, withDryRun, type WriteFlags } from './write-guard.js';
 
-export interface TextFlags {
+export interface TextFlags extends WriteFlags {
   readonly exact?: boolean;
-  readonly force?: boolean;
 }
 
 interface PublishFlags extends Flags, TextFlags, WaitFlags {
@@ -28,7 +28,7 @@ interface PublishFlags extends Flags, TextFlags, WaitFlags {
 
 /** The arguments and flags of a command that publishes the text of a file. */
 export function withTextInput(command: Command): Command {
-  return command
+  return withDryRun(command)
     .argument('<dataId>')
     .argument('[file]', 'UTF-8 text; - or none reads stdin')
     .option('--exact', 'keep a byte order mark and CRLF line ends')
@@ -62,41 +62,54 @@ async function publish(
   if (casMd5 !== undefined && !/^[\da-f]{32}$/.test(casMd5)) throw invalid('The flag --cas-md5 must be 32 hex digits.');
   const content = await readInput(file, terminal.io, flags.exact === true);
 
+  const report = startWrite(client, terminal, flags);
   const write = await prepareWrite(config, key, { type: given, description: flags.description, casMd5 });
   const { type } = write;
-  if (!flags.force) await checkSyntax(key, content, type);
+  await checkSyntax(key, content, type, flags, terminal);
 
   const md5 = md5Of(content);
   // Not a client's read, which can be behind.
   const found = await unlessHidden(client.admin.getDocument(key.dataId, key));
   const present = found === 'hidden' ? undefined : found;
+  const variants = found === 'hidden' ? [] : await findVariants(client, key);
+  warnOfVariants(terminal, key, variants);
+  const result = { ...key, md5, type, variants };
   const isSame =
     present?.content === content &&
     present.type === type &&
     (present.description ?? '') === (write.attributes?.desc ?? '');
   const waitFor = await prepareWait(client, key, flags, terminal);
   if (isSame && (casMd5 ?? present.md5) === present.md5) {
-    terminal.result({ ...key, md5, type, changed: false }, [`${describeDocument(key)} is unchanged, with MD5 ${md5}.`]);
+    report({ ...result, changed: false }, [`${describeDocument(key)} is unchanged, with MD5 ${md5}.`]);
     return waitFor(md5);
   }
-  if (!present && flags.createNamespace) await client.admin.createNamespace(key.namespace);
-  else if (!present) await requireNamespace(client, key.namespace, { canCreate: true });
-  await sendWrite(config, key, { ...write, content });
-  terminal.result({ ...key, md5, type, changed: true }, [
-    `Published ${describeDocument(key)} as ${type}, with MD5 ${md5}.`,
+  if (!present && !flags.createNamespace) await requireNamespace(client, key.namespace, { canCreate: true });
+  if (!flags.dryRun) {
+    if (!present && flags.createNamespace) await client.admin.createNamespace(key.namespace);
+    await sendWrite(config, key, { ...write, content });
+  }
+  report({ ...result, changed: true }, [
+    `${flags.dryRun ? 'Would publish' : 'Published'} ${describeDocument(key)} as ${type}, with MD5 ${md5}.`,
   ]);
   await waitFor(md5);
 }
 
-export async function checkSyntax({ dataId }: DocumentKey, content: string, type: string): Promise<void> {
+export async function checkSyntax(
+  { dataId }: DocumentKey,
+  content: string,
+  type: string,
+  { force, dryRun }: WriteFlags,
+  terminal: Terminal,
+): Promise<void> {
   const format = statedFormatOf(dataId, type);
   if (!format) return;
   try {
     await parseParts(`The content, read as ${format},`, content, format);
   } catch (error) {
-    throw error instanceof NacosError
-      ? invalid(`${error.message} Nothing was published; --force publishes it.`)
-      : error;
+    if (!(error instanceof NacosError)) throw error;
+    if (!force) throw invalid(`${error.message} Nothing was published; --force publishes it.`);
+    terminal.log.warn(error.message);
+    if (!dryRun) await confirm(terminal, 'Publish it all the same?');
   }
 }
 

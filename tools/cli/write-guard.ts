@@ -1,9 +1,13 @@
 // What every command does before it changes something on a server.
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
+import { describeRelease } from '../../lib/admin/nacos-admin.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
+import type { DocumentKey } from '../../lib/transport/protocol/document.js';
+import type { DocumentVariant } from '../../lib/transport/protocol/gray.js';
 import { addressOf } from '../../lib/transport/server-list/server.js';
+import { unlessHidden } from './optional-read.js';
 import { safeLine, type Terminal } from './terminal.js';
 
 export interface WriteFlags {
@@ -38,6 +42,18 @@ export function startWrite(
     terminal.result({ server, ...result, dryRun }, lines);
     if (dryRun) terminal.hint('This was a dry run. Nothing was changed.');
   };
+}
+
+/** None where the server does not tell: an account that may only write can still write. */
+export async function findVariants({ admin }: NacosClient, key: DocumentKey): Promise<DocumentVariant[]> {
+  const variants = await unlessHidden(admin.listVariants(key.dataId, key));
+  return variants === 'hidden' ? [] : variants;
+}
+
+/** For a write of the base, which does not reach the clients of these variants. */
+export function warnOfVariants(terminal: Terminal, key: DocumentKey, variants: readonly DocumentVariant[]): void {
+  if (variants.length === 0) return;
+  terminal.log.warn(`${describeRelease(key, variants)} Its clients keep their text until "config gray stop".`);
 }
 
 /** Asks a person at a terminal, and fails unless the answer is yes. A script is not asked: its flag was the answer. */

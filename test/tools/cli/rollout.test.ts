@@ -178,7 +178,7 @@ describe('config rollout', () => {
     ['--steps 100%', 2, /would hold all 2 processes/],
     ['--steps 0', 2, /flag --steps must be/],
     ['--steps 1,150%', 2, /flag --steps must be/],
-    ['--steps=', 2, /flag --steps must have a step/],
+    ['--steps=', 2, /--steps .* must not be blank/],
     ['--bake 30', 2, /with a unit/],
     ['--check=', 2, /--check must not be blank/],
     ['--group other', 5, /does not exist/],

@@ -41,7 +41,7 @@ describe('config gray start', () => {
     [['a.yaml'], 'n: 2', 2, 'either --beta-ips or --tag'],
     [['a.yaml', '--tag', 'a', '--beta-ips', '127.0.0.1'], 'n: 2', 2, 'either --beta-ips or --tag'],
     [['a.yaml', '--tag', ''], 'n: 2', 2, 'tag'],
-    [['a.yaml', '--beta-ips', ' '], 'n: 2', 2, '--beta-ips must have an address'],
+    [['a.yaml', '--beta-ips', ' '], 'n: 2', 2, 'must not be blank'],
     [['a.yaml', '--beta-ips', '127.0.0.0/8'], 'n: 2', 2, '--beta-ips must be an IP address'],
     [['a.yaml', '--beta-ips', '127.0.0.1'], 'n: [', 2, 'does not parse'],
     [['a.yml', '--beta-ips', '127.0.0.1'], 'n: 2', 5, 'does not exist'],

@@ -13,7 +13,7 @@ import { addToList, type Flags, withConnectionFlags, withFlagNames } from '../fl
 import { readInput } from '../input-text.js';
 import { checkSyntax, type TextFlags, withTextInput } from '../publish.command.js';
 import type { Terminal } from '../terminal.js';
-import { announceTarget } from '../write-guard.js';
+import { announceTarget, findVariants, warnOfVariants } from '../write-guard.js';
 import { AnswerPrinter, chooseExitCode, formatSeconds, parseDuration } from './answers.js';
 import { toProcessJson } from './clients.js';
 
@@ -70,7 +70,14 @@ async function rollOut(
   const server = announceTarget(client, terminal);
   const base = await client.admin.getDocument(dataId);
   if (!base) throw missingDocument(key);
-  if (!flags.force) await checkSyntax(key, content, base.type);
+  await checkSyntax(key, content, base.type, flags, terminal);
+  if (flags.dryRun) {
+    const [variants, { length }] = [await findVariants(client, key), await client.admin.acknowledgements(dataId)];
+    warnOfVariants(terminal, key, variants);
+    return terminal.result({ server, ...key, variants, processCount: length, dryRun: true }, [
+      `Would roll out ${describeDocument(key)}. Processes that acknowledge it: ${length}.`,
+    ]);
+  }
 
   const options: RolloutOptions = {
     steps: flags.steps,

@@ -5,6 +5,7 @@ import type { ProcessReport } from '../../../lib/transport/protocol/acknowledgem
 import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { EXIT } from '../exit-codes.js';
 import type { Terminal } from '../terminal.js';
+import type { WriteFlags } from '../write-guard.js';
 import { AnswerPrinter, chooseExitCode, DEFAULT_WAIT_MS, formatSeconds, parseDuration } from './answers.js';
 import { type DocumentClients, readClients, toProcessJson } from './clients.js';
 
@@ -30,15 +31,15 @@ export function withWaitFlags(command: Command): Command {
 
 /**
  * Call it before a write, and what it gives after the write, with the new MD5. A client that the text ends at once would
- * be missing from a later list. Without `--wait`, neither does anything.
+ * be missing from a later list. Without `--wait`, or in a dry run, neither does anything.
  */
 export async function prepareWait(
   client: NacosClient,
   key: DocumentKey,
-  flags: WaitFlags,
+  flags: WaitFlags & WriteFlags,
   terminal: Terminal,
 ): Promise<(md5: string) => Promise<void>> {
-  if (!flags.wait) return async () => {};
+  if (!flags.wait || flags.dryRun) return async () => {};
   const audience = findAudience(await readClients(client, key, terminal));
   return (md5) => waitFor(client, key, md5, audience, flags.waitTimeout ?? DEFAULT_WAIT_MS, terminal);
 }
