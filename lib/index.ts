@@ -1,3 +1,5 @@
+export type { CallInterceptor, CallInterceptorFunction, CallRequest } from './calls/client/interceptors.js';
+export { type CallResponse, envelope, type EnvelopeOptions } from './calls/client/interceptors.js';
 export type { RemoteOptions, ServiceClientOptions } from './calls/client/service-client.options.js';
 export type { ServiceFetch } from './calls/http/service-fetch.js';
 export { NacosGrpcResolver } from './calls/nacos-grpc-resolver.js';

@@ -1,7 +1,8 @@
 import type { AxiosRequestConfig } from 'axios';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { checkInput, section } from '../common/option-schemas.js';
+import * as v from 'valibot';
+import { checkInput, numberIn, section } from '../common/option-schemas.js';
 import { balancerEntries, type BalancerOptions } from '../discovery/balancer/balancer.options.js';
 import { deadlineEntries, retryEntries, type RetryOptions } from '../discovery/balancer/call.options.js';
 
@@ -17,13 +18,17 @@ export interface NacosRequestInit extends RequestInit {
   nacos?: RoutingOptions & {
     /** For the whole call. 0 means none. Default: `naming.calls.timeoutMs`. */
     timeoutMs?: number;
+    /** For a body that is read whole, as by `json()`. Default: 64 MiB. */
+    maxReplyBytes?: number;
   };
 }
 
 export const routingEntries: typeof balancerEntries & typeof retryEntries = { ...balancerEntries, ...retryEntries };
 
+export const maxReplyBytes = v.optional(numberIn(0, Infinity));
+
 const routingSchema = section(routingEntries);
-const requestOptionsSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs });
+const requestOptionsSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs, maxReplyBytes });
 
 /** Where one request is forwarded to. */
 export interface ProxyTarget {

@@ -5,9 +5,12 @@ import type { PatternWatcher } from '../transport/pattern-watcher.js';
 import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
 import { checkName } from '../transport/protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
-import type { Balancer } from './balancer/balancer.js';
+import { Balancer } from './balancer/balancer.js';
 import { type BalancerOptions, balancerSchema } from './balancer/balancer.options.js';
 import type { BalancerRegistry } from './balancer/balancer-registry.js';
+import type { CallPlan } from './balancer/call-plan.js';
+import { Call } from './balancer/call.js';
+import type { Selection } from './balancer/selection.js';
 import { isSameList } from './instance-list.js';
 import type { InstanceRegistry } from './registry/instance-registry.js';
 import { resultOfAll } from './registry/instance-writes.js';
@@ -112,7 +115,8 @@ export class NamingService {
 
   /** Follows the service, and resolves once its instances are known, even if there are none yet. */
   async balancer(service: string, options: BalancerOptions = {}): Promise<Balancer> {
-    const balancer = this.openBalancer(service, checkInput(balancerSchema, options, "The balancer's option"));
+    const selection = this.select(service, checkInput(balancerSchema, options, "The balancer's option"));
+    const balancer = new Balancer(selection, this.balancers);
     try {
       if (!balancer.pool.isLoaded) await balancer.pool.load();
       return balancer;
@@ -128,8 +132,13 @@ export class NamingService {
   }
 
   /** @internal */
-  openBalancer(service: string, checked: BalancerOptions, isForHttp?: boolean): Balancer {
-    return this.balancers.open(this.parseId(service, checked), checked, isForHttp);
+  select(service: string, checked: BalancerOptions, isForHttp?: boolean): Selection {
+    return this.balancers.select(this.parseId(service, checked), checked, isForHttp);
+  }
+
+  /** @internal The call goes to the first selection that has instances. */
+  startCall<T>(selections: readonly Selection[], plan: CallPlan<T>): Call<T> {
+    return new Call(this.balancers, selections, plan);
   }
 
   /** The names of all services of a group, sorted. */

@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { format, inspect } from 'node:util';
 import { firstValueFrom as first, isObservable, Observable, of } from 'rxjs';
-import { parseExactJson } from '../../lib/calls/client/reply-body.js';
+import { parseExactJson } from '../../lib/calls/http/exact-json.js';
 import { type FallbackOf, remote, ServiceCallError, ServiceClient } from '../../lib/index.js';
 import { startApp } from '../support/app.js';
 import { deadPort, type Handler, startBackend, startCaller } from './helpers.js';
@@ -88,7 +88,7 @@ describe('a @ServiceClient', () => {
       [undefined],
       [{}],
       ['\ud800'],
-      ['a', { b: 1 }],
+      ['a', new Blob([])],
       ['a', 1, 'x\r\nX-Evil: 1'],
       ['a', 1, '早'],
     ];
@@ -156,7 +156,7 @@ describe('a @ServiceClient', () => {
     expect(await text(await client.export())).toBe('[1]');
   });
 
-  it('reads any JSON as JSON.parse does, but for the whole numbers that it would round', () => {
+  it('reads any JSON as JSON.parse does, but for the numbers that it would change', () => {
     const leaf = fc.oneof(
       fc.bigInt({ min: -(2n ** 70n), max: 2n ** 70n }),
       fc.maxSafeInteger(),
@@ -166,7 +166,9 @@ describe('a @ServiceClient', () => {
     const property = fc.property(fc.array(leaf), fc.nat(20), (values, padding) => {
       const texts = values.map((value) => (typeof value === 'bigint' ? String(value) : JSON.stringify(value)));
       const expected = texts.map((one, index) =>
-        typeof values[index] === 'bigint' && !Number.isSafeInteger(Number(one)) ? one : JSON.parse(one),
+        typeof values[index] === 'bigint' && Number(one).toLocaleString('en', { useGrouping: false }) !== one
+          ? one
+          : JSON.parse(one),
       );
       expect(parseExactJson(`${' '.repeat(padding)}[${texts.join()}]`)).toEqual(expected);
       texts.forEach((one, index) => expect(parseExactJson(' '.repeat(padding) + one)).toEqual(expected[index]));

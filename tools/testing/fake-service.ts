@@ -1,7 +1,8 @@
 import { parse } from 'node:querystring';
-import { Readable } from 'node:stream';
+import { PassThrough, pipeline, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { decodeBody, stringifyExactJson } from '../../lib/calls/client/reply-body.js';
+import { decodeBody } from '../../lib/calls/client/reply-body.js';
+import { stringifyExactJson } from '../../lib/calls/http/exact-json.js';
 import type { Message, Origin, Reply, Send } from '../../lib/common/http/sender.js';
 import { messageOf } from '../../lib/common/nacos.error.js';
 import { authorityOf } from '../../lib/transport/protocol/instance.js';
@@ -42,15 +43,15 @@ async function toFakeRequest({ host, port }: Origin, message: Message): Promise<
   const headers = Object.fromEntries(
     Object.entries(message.headers).map(([name, value]) => [name.toLowerCase(), String(value)]),
   );
-  // Axios leaves a form or a blob as it is. `Response` reads every kind of body.
-  const content = new Response(message.body as ConstructorParameters<typeof Response>[0]);
-  const type = content.headers.get('content-type') ?? headers['content-type'];
+  const { body = Buffer.alloc(0) } = message;
+  // A form of the `form-data` package can only be piped.
+  const bytes = Buffer.isBuffer(body) ? body : await buffer(pipeline(body, new PassThrough(), () => undefined));
   return {
     method: message.method,
     path,
     query: { ...parse(query.join('?')) },
     headers,
-    body: decodeBody(Buffer.from(await content.arrayBuffer()), type),
+    body: decodeBody(bytes, headers['content-type']),
     instance: authorityOf({ ip: host, port }),
   };
 }

@@ -6,21 +6,25 @@ import axios, {
   type AxiosInstance,
   type AxiosRequestConfig,
   type AxiosResponse,
+  type AxiosResponseTransformer,
   CanceledError,
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { OutgoingHttpHeaders } from 'node:http';
-import { type Readable, Stream } from 'node:stream';
 import { catchError, Observable, throwError } from 'rxjs';
-import type { Reply } from '../../common/http/sender.js';
+import { ACCEPTED_ENCODINGS, CAN_READ_ZSTD } from '../../common/http/reply-stream.js';
+import type { Message, Reply } from '../../common/http/sender.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
+import { isWebStream, type RawBody, readWebBody, toRawBody } from '../http/bodies.js';
+import { quoteInexactNumbers } from '../http/exact-json.js';
 import { formatUrl, redirectError } from '../http/redirects.js';
-import type { HttpCall, ServiceHttp, ServiceRequest } from '../http/service-http.js';
+import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp, type ServiceRequest } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
 import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
-import { hideSecrets, statusError, toAxiosError } from './axios-errors.js';
-import { needsStockAdapter, stockSender } from './stock-adapter.js';
+import { bodyTooLargeError, hideSecrets, statusError, toAxiosError } from './axios-errors.js';
+import { basicAuthorization, openConnection } from './connection.js';
+import { createMeter, limitStream, readLimit } from './meter.js';
 
 type Config = InternalAxiosRequestConfig & NacosRequestConfig;
 
@@ -35,7 +39,9 @@ async function callService(http: ServiceHttp, config: Config): Promise<AxiosResp
   let unwatch: (() => void) | undefined;
   let started: HttpCall | undefined;
   try {
-    started = http.start(buildRequest(config, http));
+    const raw = readData(config);
+    const body = isWebStream(raw?.content) ? await readWebBody(raw.content) : raw?.content;
+    started = http.start(buildRequest(config, buildHeaders(config, raw), body));
     unwatch = watchCancellation(config, started);
     const reply = await started.call.result;
     if (!Buffer.isBuffer(reply.body)) {
@@ -53,31 +59,31 @@ async function callService(http: ServiceHttp, config: Config): Promise<AxiosResp
   }
 }
 
-function buildRequest(config: Config, http: ServiceHttp): ServiceRequest {
+function buildRequest(config: Config, headers: OutgoingHttpHeaders, body: Message['body']): ServiceRequest {
   // Older releases of axios hand over a request that has been cancelled already.
   if (config.signal?.aborted || config.cancelToken?.reason) throw new CanceledError();
   const { service, secure, path } = parseServiceUrl(joinUrl(config));
   const { params, paramsSerializer, maxRedirects, beforeRedirect } = config;
   const timeoutMs = parseTimeout(config);
-  const usesStock = needsStockAdapter(config);
+  if (Buffer.isBuffer(body) && body.length > readLimit(config.maxBodyLength)) throw bodyTooLargeError();
   return {
     service,
     secure,
     message: {
       method: config.method!.toUpperCase(),
       path: params ? urls.getUri({ url: path, params, paramsSerializer }) : path,
-      headers: buildHeaders(config),
-      body: toBody(config.data),
+      headers,
+      body,
       stream: config.responseType === 'stream',
       idleMs: timeoutMs,
       decompress: config.decompress,
-      httpAgent: config.httpAgent,
-      httpsAgent: config.httpsAgent,
+      maxBytes: readLimit(config.maxContentLength ?? MAX_REPLY_BYTES),
+      open: (options, onResponse) => openConnection(config, options, onResponse),
+      meter: createMeter(config, body),
     },
     options: config.nacos ? { ...checkRouting(config.nacos), timeoutMs } : { timeoutMs },
     maxRedirects,
     beforeRedirect: beforeRedirect && adaptRedirectHook(beforeRedirect),
-    send: usesStock ? stockSender(config, http.sender) : undefined,
   };
 }
 
@@ -95,7 +101,11 @@ function parseTimeout({ timeout }: Config): number {
 }
 
 /** A header that is `false` or `null` is not sent. */
-function buildHeaders({ headers: given, auth }: Config): OutgoingHttpHeaders {
+function buildHeaders({ headers: given, auth, transitional }: Config, raw?: RawBody): OutgoingHttpHeaders {
+  if (raw?.type) given.setContentType(raw.type, true).setContentLength(raw.length ?? false, true);
+  if (CAN_READ_ZSTD && transitional?.advertiseZstdAcceptEncoding) {
+    given.set('Accept-Encoding', `${ACCEPTED_ENCODINGS}, zstd`, false);
+  }
   const headers: OutgoingHttpHeaders = {};
   let hasUserAgent = false;
   for (const name of Object.keys(given)) {
@@ -113,22 +123,19 @@ function asLatin1(value: string): string {
   return value.replace(/[^\t\x20-\x7e\x80-\xff]+/g, '');
 }
 
-/** A form or a blob is sent by axios's own adapter. Like a stream, it is not sent twice. */
-function toBody(data: unknown): Buffer | Readable | undefined {
+function readData({ data }: Config): RawBody | undefined {
   if (!data) return undefined;
-  if (typeof data === 'string') return Buffer.from(data);
-  if (data instanceof Stream || Buffer.isBuffer(data)) return data as Buffer | Readable;
-  return Object.prototype.toString.call(data) === '[object ArrayBuffer]'
-    ? Buffer.from(data as ArrayBuffer)
-    : (data as Readable);
+  const raw = typeof data === 'string' ? { content: Buffer.from(data) } : toRawBody(data);
+  if (raw) return raw;
+  const message = 'Data after transformation must be a string, an ArrayBuffer, a Buffer, or a Stream';
+  throw new AxiosError(message, AxiosError.ERR_BAD_REQUEST);
 }
 
 function watchCancellation(config: Config, { call }: HttpCall): () => void {
   const { signal, cancelToken } = config;
   const cancel = (reason?: unknown): void => {
     const error = reason instanceof CanceledError ? reason : Object.assign(new CanceledError(), { config });
-    if (call.isOver) call.onAbort?.(hideSecrets(error));
-    else call.cancel(error);
+    call.stop(hideSecrets(error));
   };
   signal?.addEventListener?.('abort', cancel);
   cancelToken?.subscribe(cancel);
@@ -148,8 +155,12 @@ function buildResponse(reply: Reply, config: Config, { plan }: HttpCall): AxiosR
   return { status, statusText, headers, config, request, data: decodeData(body, config) };
 }
 
-function decodeData(body: Reply['body'], { responseType, responseEncoding = 'utf8' }: Config): unknown {
-  if (!Buffer.isBuffer(body) || responseType === 'arraybuffer') return body;
+function decodeData(
+  body: Reply['body'],
+  { responseType, responseEncoding = 'utf8', maxContentLength }: Config,
+): unknown {
+  if (!Buffer.isBuffer(body)) return limitStream(body, readLimit(maxContentLength));
+  if (responseType === 'arraybuffer') return body;
   const text = body.toString(responseEncoding as BufferEncoding);
   return responseEncoding === 'utf8' && text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
 }
@@ -176,9 +187,13 @@ function adaptRedirectHook(hook: NonNullable<AxiosRequestConfig['beforeRedirect'
   };
 }
 
-/** Of `user:password`. */
-function basicAuthorization(credentials: string): string {
-  return `Basic ${Buffer.from(credentials).toString('base64')}`;
+/** Lets axios's own transformer decide what is JSON, but keeps it from rounding numbers. */
+function keepingNumbers(transform: AxiosResponseTransformer): AxiosResponseTransformer {
+  return function (data: unknown, ...rest) {
+    const exact = typeof data === 'string' ? quoteInexactNumbers(data) : data;
+    const result: unknown = transform.call(this, exact, ...rest);
+    return result === exact ? data : result;
+  };
 }
 
 /** An `HttpService` whose adapter turns service names into instances, so that interceptors run once a call. */
@@ -235,6 +250,7 @@ function createInstance(http: ServiceHttp): AxiosInstance {
     adapter: (config: InternalAxiosRequestConfig) => callService(http, config),
     headers: { common: { Accept: 'application/json, text/plain, */*' } },
     proxy: false,
+    transformResponse: [defaults.transformResponse ?? []].flat().map(keepingNumbers),
     timeout: http.settings.timeoutMs,
   });
   return instance;

@@ -2,6 +2,7 @@ import { AxiosError, type AxiosResponse, type InternalAxiosRequestConfig, isAxio
 import type { ClientRequest } from 'node:http';
 import { hideFields } from '../../common/hide-fields.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { MAX_REPLY_BYTES } from '../http/service-http.js';
 
 /** They hold the headers and bodies of the call. */
 const SECRET_FIELDS = ['config', 'request', 'response'] as const;
@@ -33,12 +34,23 @@ export function statusError(response: AxiosResponse): AxiosError {
   return new AxiosError(`Request failed with status code ${status}`, code, config, request, response);
 }
 
+export function bodyTooLargeError(): AxiosError {
+  return new AxiosError('Request body larger than maxBodyLength limit', AxiosError.ERR_BAD_REQUEST);
+}
+
+export function contentTooLargeError(limit: number): AxiosError {
+  return new AxiosError(`maxContentLength size of ${limit} exceeded`, AxiosError.ERR_BAD_RESPONSE);
+}
+
 /** A call that could not be sent keeps its `NacosError`. */
 export function toAxiosError(error: unknown, config: InternalAxiosRequestConfig, request?: ClientRequest): unknown {
   if (hasCode(error, 'CALL_TIMEOUT')) {
     const code = config.transitional?.clarifyTimeoutError ? AxiosError.ETIMEDOUT : AxiosError.ECONNABORTED;
     const message = error.message.replace(/ in a call to .*/, '');
     return new AxiosError(config.timeoutErrorMessage || message, code, config, request);
+  }
+  if (hasCode(error, 'LIMIT_EXCEEDED')) {
+    return Object.assign(contentTooLargeError(config.maxContentLength ?? MAX_REPLY_BYTES), { config, request });
   }
   if (error instanceof NacosError) return error;
   // Interceptors send `error.config` again, so it must be the call's own, with the service name.

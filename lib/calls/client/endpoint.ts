@@ -1,6 +1,11 @@
-import { type Readable, Stream } from 'node:stream';
 import { quote } from '../../common/log.js';
-import { stringifyExactJson } from './reply-body.js';
+import { type RawBody, toRawBody } from '../http/bodies.js';
+import { readKind, stringifyExactJson } from '../http/exact-json.js';
+import type { CallRequest } from './interceptors.js';
+import { readCharset } from './reply-body.js';
+
+/** How a list is written in a query or a form: `ids=1&ids=2`, or `ids=1,2`. */
+export type QueryArrays = 'repeat' | 'comma';
 
 /** One argument of a method. Without a `name` it is an object of many values, or the whole body. */
 export interface Binding {
@@ -29,15 +34,12 @@ export interface Endpoint {
 
 const VARIABLE = /([:*][A-Za-z_$][\w$]*)/;
 
-export interface BuiltRequest {
-  readonly path: string;
-  readonly headers: Record<string, string>;
-  /** Web streams are for forms and blobs. */
-  readonly body?: Buffer | Readable | ReadableStream<Uint8Array>;
-  readonly signal?: AbortSignal;
-}
-
-const ACCEPT = 'application/json, text/plain, */*';
+/**
+ * Spring labels a reply with the first accepted type that a converter can write. It writes a `String` or `byte[]` as it is
+ * under any type, so JSON must not come first. The first entry fits only the converter of `byte[]`, and JSON comes
+ * before the wildcard so that an object never arrives as XML.
+ */
+const ACCEPT = 'application/*+octet-stream, text/plain, application/json, */*';
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 /** A server resolves these, even when they are encoded, so the call would reach another endpoint. */
@@ -59,25 +61,30 @@ export function parsePath(...paths: string[]): Endpoint['path'] {
 }
 
 /** Puts a method's arguments into a request. They stay text wherever they go. An error names an argument, never its value. */
-export function buildRequest(endpoint: Endpoint, args: readonly unknown[], common?: object): BuiltRequest {
+export function buildRequest(
+  endpoint: Endpoint,
+  args: readonly unknown[],
+  classHeaders: object | undefined,
+  ownHeaders: object | undefined,
+  arrays?: QueryArrays,
+): Pick<CallRequest, 'path' | 'headers' | 'body'> {
   const headers: Record<string, string> = { accept: ACCEPT };
-  if (common) addHeaders(headers, Object.entries(common));
+  if (classHeaders) addHeaders(headers, listEntries(classHeaders));
   Object.assign(headers, endpoint.headers);
   let query = '';
   let body: unknown;
-  let signal: AbortSignal | undefined;
   for (const binding of endpoint.bindings) {
     const { place, name } = binding;
     const value = args[binding.index];
-    if (value === undefined || place === 'path') continue;
-    if (place === 'signal') signal = value as AbortSignal;
-    else if (place === 'body') body = name === undefined ? value : { ...(body as object), [name]: value };
-    else if (place === 'query') query += encodeQuery(toEntries(binding, value));
-    else addHeaders(headers, toEntries(binding, value));
+    if (value === undefined) continue;
+    if (place === 'body') body = name === undefined ? value : { ...(body as object), [name]: value };
+    if (place === 'query') query += encodeQuery(toEntries(binding, value), arrays);
+    if (place === 'header') addHeaders(headers, toEntries(binding, value));
   }
+  if (ownHeaders) addHeaders(headers, listEntries(ownHeaders));
   let path = '';
   for (const part of endpoint.path) path += typeof part === 'string' ? part : encodeSegments(part, endpoint, args);
-  return { path: path + query.replace('&', '?'), headers, body: encodeBody(body, headers), signal };
+  return { path: path + query.replace('&', '?'), headers, body };
 }
 
 function encodeSegments({ name, isWildcard }: PathVariable, { bindings }: Endpoint, args: readonly unknown[]): string {
@@ -100,33 +107,66 @@ function toEntries({ name, place, index }: Binding, value: unknown): [string, un
   if (typeof value !== 'object' || Array.isArray(value)) {
     throw new Error(`argument ${index + 1} must be an object, since its ${place} decorator has no name`);
   }
+  return listEntries(value);
+}
+
+function listEntries(value: object): [string, unknown][] {
   // A Map, URLSearchParams or Headers.
   return Symbol.iterator in value ? [...(value as Iterable<[string, unknown]>)] : Object.entries(value);
 }
 
-/** A list repeats its name, which is how Express, Fastify and Spring all read one. */
-function encodeQuery(entries: [string, unknown][]): string {
-  let query = '';
-  for (const [name, value] of entries) {
-    for (const text of toTexts(value, name)) query += `&${encodeURIComponent(name)}=${encodeURIComponent(text)}`;
+/** Each pair begins with `&`. */
+function encodeQuery(entries: [string, unknown][], arrays?: QueryArrays): string {
+  return entries.map(([name, value]) => encodeParameter(name, value, arrays)).join('');
+}
+
+/** As Spring binds it: `page.size=20` for an object, `tags[a]=1` for a `Map`, and `items[0].id=1` for a list of objects. */
+function encodeParameter(name: string, value: unknown, arrays?: QueryArrays): string {
+  const nest = (entries: [unknown, unknown][], join: (key: string) => string): string =>
+    entries.map(([key, one]) => encodeParameter(join(toText(key, name)), one, arrays)).join('');
+  if (isRecord(value)) return nest(Object.entries(value), (key) => `${name}.${key}`);
+  if (readKind(value) === 'Map') return nest(listEntries(value as object), (key) => `${name}[${key}]`);
+  if (toList(value).some(isRecord)) return nest(Object.entries(toList(value)), (key) => `${name}[${key}]`);
+  const texts = toTexts(value, name);
+  const start = `&${encodeURIComponent(name)}=`;
+  if (arrays === 'comma' && toList(value)[0] !== value && texts.some((text) => text.includes(','))) {
+    throw new Error(`an item of ${quote(name)} has a comma, at which the service would split it`);
   }
-  return query;
+  return texts.length === 0 ? '' : start + texts.map(encodeURIComponent).join(arrays === 'comma' ? ',' : start);
+}
+
+/** An object that is only its fields, with no text of its own. */
+function isRecord(value: unknown): value is object {
+  if (readKind(value) !== 'Object' || 'toJSON' in (value as object)) return false;
+  const { toString } = value as { toString?: unknown };
+  return typeof toString !== 'function' || toString.call(value) === '[object Object]';
+}
+
+/** Checks what the interceptors have left. */
+export function encodeHeaders(given: CallRequest['headers']): Record<string, string> {
+  const headers: Record<string, string> = {};
+  addHeaders(headers, listEntries(given));
+  return headers;
 }
 
 function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): void {
   for (const [name, value] of entries) {
-    const texts = toTexts(value, name);
+    if (value == null) continue;
+    const text = typeof value === 'string' ? value : toTexts(value, name).join(', ');
     if (!HEADER_NAME.test(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
-    if (!texts.every((text) => HEADER_VALUE.test(text))) {
+    if (!HEADER_VALUE.test(text)) {
       throw new Error(`the header ${quote(name)} has a line break or a character outside Latin-1. Encode it first`);
     }
-    if (texts.length > 0) headers[name.toLowerCase()] = texts.join(', ');
+    if (text || value === '') headers[name.toLowerCase()] = text;
   }
 }
 
+function toList(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : value instanceof Set ? [...value] : [value];
+}
+
 function toTexts(value: unknown, name: string): string[] {
-  const values: unknown[] = Array.isArray(value) ? value : value instanceof Set ? [...value] : [value];
-  return values.filter((one) => one != null).map((one) => toText(one, name));
+  return toList(value).flatMap((one) => (one == null ? [] : toText(one, name)));
 }
 
 /** A date, or an id class of a database driver, becomes what it would be in JSON. */
@@ -138,25 +178,27 @@ function toText(value: unknown, name: string): string {
 }
 
 /** Sets the Content-Type, unless the method has. */
-function encodeBody(body: unknown, headers: Record<string, string>): BuiltRequest['body'] {
-  if (body === undefined) return undefined;
-  const typed = <T>(type: string, content: T): T => ((headers['content-type'] ??= type), content);
-  const kind = Object.prototype.toString.call(body).slice('[object '.length, -1);
-  if (typeof body === 'string') return typed('text/plain; charset=utf-8', Buffer.from(body));
-  if (body instanceof Stream || kind === 'ReadableStream') return typed('application/octet-stream', body as Readable);
-  if (kind === 'ArrayBuffer') return typed('application/octet-stream', Buffer.from(body as ArrayBuffer));
-  if (ArrayBuffer.isView(body)) {
-    return typed('application/octet-stream', Buffer.from(body.buffer, body.byteOffset, body.byteLength));
+export function encodeBody(body: unknown, headers: Record<string, string>, arrays?: QueryArrays): RawBody['content'] {
+  const raw = toRawBody(body);
+  if (raw) {
+    if (raw.isForm || !headers['content-type']) headers['content-type'] = raw.type ?? 'application/octet-stream';
+    if (raw.length !== undefined) headers['content-length'] = String(raw.length);
+    else if (raw.isForm) delete headers['content-length'];
+    return raw.content;
   }
-  if (kind === 'FormData' || kind === 'Blob' || kind === 'File') {
-    const encoded = new Response(body as FormData | Blob);
-    // A form's type holds its boundary, so a declared one would be wrong.
-    if (kind === 'FormData') delete headers['content-type'];
-    return typed(encoded.headers.get('content-type') ?? 'application/octet-stream', encoded.body!);
+  const encodeText = (type: string, text: string): Buffer => {
+    const bytes = Buffer.from(text);
+    const charset = readCharset((headers['content-type'] ??= type));
+    if (charset === 'utf-8' || bytes.length === text.length) return bytes;
+    throw new Error(`text is sent as UTF-8, but its Content-Type says ${charset}. Give a Buffer in that charset`);
+  };
+  if (typeof body === 'string') {
+    if (/\p{Surrogate}/u.test(body)) throw new Error('its body has half of a surrogate pair, which UTF-8 cannot hold');
+    return encodeText('text/plain; charset=utf-8', body);
   }
-  if (kind === 'URLSearchParams' || headers['content-type']?.includes('x-www-form-urlencoded')) {
-    const form = encodeQuery(toEntries({ place: 'body', index: 0 }, body)).slice(1);
-    return typed('application/x-www-form-urlencoded; charset=utf-8', Buffer.from(form));
+  if (readKind(body) === 'URLSearchParams' || headers['content-type']?.includes('x-www-form-urlencoded')) {
+    const form = encodeQuery(toEntries({ place: 'body', index: 0 }, body), arrays).slice(1);
+    return encodeText('application/x-www-form-urlencoded; charset=utf-8', form);
   }
-  return typed('application/json', Buffer.from(stringifyExactJson(body)));
+  return encodeText('application/json', stringifyExactJson(body));
 }

@@ -1,7 +1,9 @@
 import * as v from 'valibot';
-import { flag, integerIn, section, text } from '../../common/option-schemas.js';
+import { flag, integerIn, listOf, section, text } from '../../common/option-schemas.js';
 import { deadlineEntries, type DeadlineOptions } from '../../discovery/balancer/call.options.js';
-import { routingEntries, type RoutingOptions } from '../routing.options.js';
+import { maxReplyBytes, routingEntries, type RoutingOptions } from '../routing.options.js';
+import type { QueryArrays } from './endpoint.js';
+import type { CallInterceptor, CallInterceptorFunction } from './interceptors.js';
 import type { ResponseType } from './reply-body.js';
 
 /** For one method, given to `remote()`. They win over the options of the class. */
@@ -10,15 +12,25 @@ export interface RemoteOptions extends RoutingOptions, DeadlineOptions {
   responseType?: ResponseType;
   /** 0 makes a redirect an error. Default: 21. */
   maxRedirects?: number;
+  /** For a reply that is not a stream, after decompression. Default: 64 MiB. */
+  maxReplyBytes?: number;
+  /** `comma` writes a list as `ids=1,2`. Default: `repeat`, as in `ids=1&ids=2`. */
+  queryArrays?: QueryArrays;
+  /** Gives `{ status, headers, body }` in place of the body. Default: `false`. */
+  fullResponse?: boolean;
+  /** Added to this call. They win over all others. */
+  headers?: ClientHeaders;
 }
 
-export interface ServiceClientOptions extends Omit<RemoteOptions, 'signal' | 'key' | 'responseType'> {
+export interface ServiceClientOptions extends Omit<RemoteOptions, 'signal' | 'key' | 'fullResponse' | 'headers'> {
   /** Put before the path of each method. */
   path?: string;
   /** Sent with each call. A function is asked for each call, as for a token that expires. */
   headers?: ClientHeaders | (() => ClientHeaders | Promise<ClientHeaders>);
   /** Calls over TLS, whatever the instance's metadata says. Default: `false`. */
   secure?: boolean;
+  /** Provider classes or functions that run around each call. The first is the outermost. */
+  interceptors?: readonly (CallInterceptorFunction | (new (...args: never[]) => CallInterceptor))[];
   /** A class whose methods of the same names take over when the service cannot answer. */
   fallback?: new (...args: never[]) => object;
   /** The name of the `NacosModule` to use, if it has one. */
@@ -27,30 +39,39 @@ export interface ServiceClientOptions extends Omit<RemoteOptions, 'signal' | 'ke
 
 export type ClientHeaders = Readonly<Record<string, string | undefined>>;
 
-const { key: _key, ...classRouting } = routingEntries;
-const maxRedirects = v.optional(integerIn(0, 100));
+const { key, ...classRouting } = routingEntries;
+const sharedEntries = {
+  ...classRouting,
+  timeoutMs: deadlineEntries.timeoutMs,
+  maxRedirects: v.optional(integerIn(0, 100)),
+  maxReplyBytes,
+  queryArrays: v.optional(v.picklist(['repeat', 'comma'], 'must be repeat or comma')),
+  responseType: v.optional(v.picklist(['json', 'text', 'buffer', 'stream'], 'must be json, text, buffer or stream')),
+};
+const isObject = (input: unknown): boolean => typeof input === 'object' && input !== null;
+const isFunction = (input: unknown): boolean => typeof input === 'function';
 
 export const remoteSchema = section({
-  ...routingEntries,
-  ...deadlineEntries,
-  maxRedirects,
-  responseType: v.optional(v.picklist(['text', 'buffer', 'stream'], 'must be text, buffer or stream')),
+  ...sharedEntries,
+  key,
+  signal: deadlineEntries.signal,
+  fullResponse: v.optional(flag),
+  headers: v.optional(v.custom<ClientHeaders>(isObject, 'must be an object')),
 });
 
 export const serviceClientSchema = section({
-  ...classRouting,
-  timeoutMs: deadlineEntries.timeoutMs,
-  maxRedirects,
+  ...sharedEntries,
+  interceptors: v.optional(
+    listOf(v.custom<CallInterceptorFunction>(isFunction, 'must be a class or a function. Look for a circular import')),
+  ),
   path: v.optional(v.string('must be text')),
   headers: v.optional(
     v.custom<NonNullable<ServiceClientOptions['headers']>>(
-      (input) => typeof input === 'function' || (typeof input === 'object' && input !== null),
+      (input) => isFunction(input) || isObject(input),
       'must be an object or a function',
     ),
   ),
   secure: v.optional(flag),
-  fallback: v.optional(
-    v.custom<NonNullable<ServiceClientOptions['fallback']>>((input) => typeof input === 'function', 'must be a class'),
-  ),
+  fallback: v.optional(v.custom<NonNullable<ServiceClientOptions['fallback']>>(isFunction, 'must be a class')),
   module: v.optional(text),
 });

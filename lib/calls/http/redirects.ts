@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { Stream } from 'node:stream';
 import { authorityOf, parseServiceId } from '../../transport/protocol/instance.js';
@@ -31,18 +32,20 @@ export function formatUrl({ origin: { secure, host, port }, message }: Hop): str
  * goes to any other host. Gives nothing if the redirect asks for a streamed body again, which is used up.
  */
 export function nextHop(from: Hop, reply: Reply, service: string, instance: Origin): Hop | undefined {
-  const url =
-    URL.canParse(reply.headers.location!, formatUrl(from)) && new URL(reply.headers.location!, formatUrl(from));
+  // Node reads a header as Latin-1, but servers write a Location in UTF-8.
+  const bytes = Buffer.from(reply.headers.location!, 'latin1');
+  const location = bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
+  const url = URL.canParse(location, formatUrl(from)) && new URL(location, formatUrl(from));
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw redirectError('ERR_FR_REDIRECTION_FAILURE', 'Redirected request failed: the Location is not an HTTP URL');
   }
   const isByName = url.hostname === withoutPort(parseServiceId(service).name).toLowerCase();
-  const origin = isByName ? instance : parseOrigin(url);
+  const origin = isByName ? { ...instance, secure: instance.secure || url.protocol === 'https:' } : parseOrigin(url);
   const { method, body } = from.message;
   const becomesGet = reply.status === 303 ? method !== 'HEAD' : reply.status < 303 && method === 'POST';
   if (!becomesGet && body instanceof Stream) return undefined;
 
-  const staysOnHost = isSameOrigin(origin, from.origin);
+  const staysOnHost = isByName || isSameOrigin(origin, from.origin);
   const isKept = (name: string): boolean => (DESCRIBES_BODY.test(name) ? !becomesGet : staysOnHost);
   const headers: OutgoingHttpHeaders = Object.fromEntries(
     Object.entries(from.message.headers).filter(([name]) => isKept(name)),

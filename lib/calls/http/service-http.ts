@@ -27,14 +27,17 @@ export interface ServiceRequest extends Omit<ServiceUrl, 'path'> {
   readonly beforeRedirect?: (next: Hop, from: Hop, reply: Reply) => Hop;
   /** Names the endpoint, where the caller knows it better than the path tells. */
   readonly route?: string;
-  /** In place of our own sender. */
-  readonly send?: Send;
+  /** When the deadline began, if that was earlier. */
+  readonly startedAt?: number;
 }
+
+/** For a reply that is read into memory, unless the call sets another limit. */
+export const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'QUERY']);
 const DEFAULT_MAX_REDIRECTS = 21;
-/** Axios's codes for what the caller asked for, and for a reply that is past the caller's limit. */
-const LOCAL_CODE = /^ERR_(?:CANCELED|BAD_|FR_|NOT_SUPPORT)/;
+/** The codes for what the caller asked for, and for a body that is past the caller's limit. */
+const LOCAL_CODE = /^(?:ERR_(?:CANCELED|BAD_|FR_|NOT_SUPPORT)|LIMIT_EXCEEDED)/;
 
 /** HTTP calls by service name. `NacosHttpService`, its `fetch` and `@ServiceClient` are thin layers over it. */
 export class ServiceHttp {
@@ -53,19 +56,13 @@ export class ServiceHttp {
   /** Throws if the name cannot be a service's, or the app has closed. */
   start(request: ServiceRequest): HttpCall {
     const { service, options } = request;
-    const balancer = this.naming.openBalancer(service, options, true);
-    try {
-      // A URL that was written for DNS has a port. A service may have a colon in its name, though.
-      const shortName = withoutPort(service);
-      const otherwise = shortName === service ? undefined : this.naming.openBalancer(shortName, options, true);
-      const send = this.transport?.(balancer.pool.id) ?? (otherwise && this.transport?.(otherwise.pool.id));
-      const plan = new HttpPlan(request, send ?? request.send ?? this.sender.send);
-      const call = balancer.start(plan, otherwise);
-      otherwise?.close();
-      return { call, plan };
-    } finally {
-      balancer.close();
-    }
+    // A URL that was written for DNS has a port. A service may have a colon in its name, though.
+    const shortName = withoutPort(service);
+    const names = shortName === service ? [service] : [service, shortName];
+    const selections = names.map((name) => this.naming.select(name, options, true));
+    const send = this.transport && selections.map(({ pool }) => this.transport!(pool.id)).find(Boolean);
+    const plan = new HttpPlan(request, send ?? this.sender.send);
+    return { call: this.naming.startCall(selections, plan), plan };
   }
 
   close(): void {
@@ -77,10 +74,12 @@ export class ServiceHttp {
 class HttpPlan implements CallPlan<Reply> {
   readonly service: string;
   readonly operation: string;
+  readonly route: string;
   readonly options: ServiceRequest['options'];
   readonly ownHeaders: Message['headers'];
   readonly isIdempotent: boolean;
   readonly isSingleUse: boolean;
+  readonly startedAt?: number;
   /** The latest request that was sent. */
   hop?: Hop = undefined;
   /** Where the latest try has been redirected to. */
@@ -93,8 +92,10 @@ class HttpPlan implements CallPlan<Reply> {
     const { method, headers, body } = request.message;
     this.service = request.service;
     this.operation = method;
+    this.route = request.route ?? nameRoute(request.message);
     this.options = request.options;
     this.ownHeaders = headers;
+    this.startedAt = request.startedAt;
     this.isIdempotent = request.options.idempotent ?? SAFE_METHODS.has(method);
     this.isSingleUse = body !== undefined && !Buffer.isBuffer(body);
   }
@@ -126,14 +127,6 @@ class HttpPlan implements CallPlan<Reply> {
     if (!Buffer.isBuffer(body)) body.destroy();
   }
 
-  /** Path segments with a digit are taken for ids. */
-  routeOf(): string {
-    const { route, message } = this.request;
-    if (route) return route;
-    const segments = message.path.split('?', 1)[0]!.split('/');
-    return `${message.method} ${segments.map((segment) => (/\d/.test(segment) ? '*' : segment)).join('/')}`;
-  }
-
   private async follow(first: Reply, instance: Origin, call: RunningCall): Promise<Reply> {
     const { maxRedirects = DEFAULT_MAX_REDIRECTS, beforeRedirect } = this.request;
     let reply = first;
@@ -156,6 +149,11 @@ class HttpPlan implements CallPlan<Reply> {
     }
     return reply;
   }
+}
+
+/** Path segments with a digit are taken for ids. */
+function nameRoute({ method, path }: Message): string {
+  return `${method} ${path.split('?', 1)[0]!.replace(/\/[^/\d]*\d[^/]*/g, '/*')}`;
 }
 
 /** A header of the call's own wins, in any letter case: Node keeps the last value that is set. */

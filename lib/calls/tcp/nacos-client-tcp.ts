@@ -87,10 +87,7 @@ export class NacosClientTcp extends ClientProxy {
     const pattern = this.normalizePattern(packet.pattern);
     const message = { service, options: this.routing, pattern, packet, isIdempotent, onReply };
     const plan = new TcpPlan(message, (instance) => this.connectionTo(instance, client));
-    const balancer = client.naming.openBalancer(service, this.routing);
-    const call = balancer.start(plan);
-    balancer.close();
-    return { call, plan };
+    return { call: client.naming.startCall([client.naming.select(service, this.routing)], plan), plan };
   }
 
   private findClient(): OpenClient {

@@ -22,6 +22,7 @@ export type TcpOptions = Partial<NonNullable<TcpClientOptions['options']>>;
 export class TcpPlan implements CallPlan<Outcome> {
   readonly service: string;
   readonly operation: string;
+  readonly route: string;
   readonly options: TcpMessage['options'];
   readonly isIdempotent: boolean;
   readonly isOneWay: boolean;
@@ -38,6 +39,7 @@ export class TcpPlan implements CallPlan<Outcome> {
   ) {
     this.service = message.service;
     this.operation = message.onReply ? 'send' : 'emit';
+    this.route = message.pattern;
     this.options = message.options;
     this.isIdempotent = message.isIdempotent;
     this.isOneWay = !message.onReply;
@@ -77,10 +79,6 @@ export class TcpPlan implements CallPlan<Outcome> {
 
   discard(): void {
     this.stop();
-  }
-
-  routeOf(): string {
-    return this.message.pattern;
   }
 
   private request(connection: TcpConnection, packet: ReadPacket, release: () => void): Promise<Outcome> {

@@ -3,11 +3,12 @@ import http, {
   type IncomingHttpHeaders,
   type IncomingMessage,
   type OutgoingHttpHeaders,
+  type RequestOptions,
 } from 'node:http';
 import https from 'node:https';
-import { finished, pipeline, type Readable, Transform } from 'node:stream';
-import zlib from 'node:zlib';
+import { finished, Readable } from 'node:stream';
 import { type AgentSettings, createAgent } from './keep-alive-agent.js';
+import { ACCEPTED_ENCODINGS, collect, decompress, failWhenSilent } from './reply-stream.js';
 
 export interface Origin {
   readonly secure: boolean;
@@ -27,14 +28,19 @@ export interface Message {
   readonly stream?: boolean;
   /** A streamed reply fails when it has been silent for this long. */
   readonly idleMs?: number;
+  /** For a reply that is not streamed, after decompression. Default: none. */
+  readonly maxBytes?: number;
   /** `false` leaves a compressed reply as it is. */
   readonly decompress?: boolean;
   /** Takes a reply of status 101, whose body is then the socket. */
   readonly upgrade?: boolean;
-  /** In place of the sender's own agents. */
-  readonly httpAgent?: http.Agent;
-  readonly httpsAgent?: http.Agent;
+  /** In place of `http.request` and `https.request`. */
+  readonly open?: OpenRequest;
+  /** Stands between a body and the connection, to count or slow its bytes. */
+  readonly meter?: (body: Readable, direction: 'upload' | 'download', total?: number) => Readable;
 }
+
+export type OpenRequest = (options: RequestOptions, onResponse: (response: IncomingMessage) => void) => ClientRequest;
 
 export interface Reply {
   readonly status: number;
@@ -66,11 +72,24 @@ export class Sender {
 
   readonly send: Send = ({ secure, host, port }, message, owner) =>
     new Promise((resolve, reject) => {
-      const { method, path, body } = message;
-      const headers = prepareHeaders(message.headers);
-      const agent = secure ? (message.httpsAgent ?? this.httpsAgent) : (message.httpAgent ?? this.httpAgent);
+      const { method, path, body, meter } = message;
+      const headers = frameHeaders(message);
+      const agent = secure ? this.httpsAgent : this.httpAgent;
+      const options = { protocol: secure ? 'https:' : 'http:', host, port, method, path, headers, agent };
       // Looked up for each request, because tracing agents and test interceptors replace this function.
-      const request = (secure ? https : http).request({ host, port, method, path, headers, agent });
+      const open: OpenRequest = message.open ?? (secure ? https : http).request;
+      const request = open(options, (response) => {
+        const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
+        const content = openContent(response, message);
+        const give = (replyBody: Buffer | Readable): void =>
+          resolve({ status, statusText, headers: replyHeaders, body: replyBody, request });
+        if (!message.stream) return collect(content, message.maxBytes ?? Infinity, give, fail);
+        // It may fail before it has a reader, who then finds it destroyed.
+        content.on('error', () => undefined);
+        owner.onAbort = (reason) => content.destroy(reason);
+        if (message.idleMs) failWhenSilent(response, content, message.idleMs);
+        give(content);
+      });
       const fail = (error: Error): void => {
         reject(error);
         request.destroy();
@@ -78,26 +97,16 @@ export class Sender {
       owner.onAbort = fail;
       owner.request = request;
       request.on('error', (error) => reject(Object.assign(error, { reusedSocket: request.reusedSocket })));
-      request.on('response', (response) => {
-        const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
-        const content = message.decompress === false ? response : decompress(response, method);
-        const give = (replyBody: Buffer | Readable): void =>
-          resolve({ status, statusText, headers: replyHeaders, body: replyBody, request });
-        if (!message.stream) return collect(content, give, fail);
-        owner.onAbort = (reason) => content.destroy(reason);
-        if (message.idleMs) failWhenSilent(request, content, message.idleMs);
-        give(content);
-      });
       if (message.upgrade) {
         request.on('upgrade', ({ headers: replyHeaders }, socket, head) => {
           socket.unshift(head);
           resolve({ status: 101, statusText: 'Switching Protocols', headers: replyHeaders, body: socket });
         });
       }
-      if (!request.hasHeader('accept-encoding')) request.setHeader('Accept-Encoding', ACCEPTED_ENCODINGS);
-      if (!body) request.end();
-      else if (Buffer.isBuffer(body)) writeWhole(request, body);
-      else upload(request, body, fail);
+      if (!body || (Buffer.isBuffer(body) && !meter)) return void request.end(body);
+      const length = headers['content-length'] as number | undefined;
+      const source = Buffer.isBuffer(body) ? Readable.from([body], { objectMode: false }) : body;
+      upload(request, meter?.(source, 'upload', length) ?? source, length, fail);
     });
 
   /** Ends the connections that are not in use. */
@@ -118,85 +127,59 @@ export function parseOrigin({ protocol, hostname, port }: URL): Origin {
   return { secure, host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) || (secure ? 443 : 80) };
 }
 
-/** Leaves out what is `undefined`. The length comes last, since Node garbles a Content-Disposition that follows it. */
-function prepareHeaders({ 'content-length': length, ...given }: OutgoingHttpHeaders): OutgoingHttpHeaders {
+/**
+ * The headers that frame a body are our own. Those relayed from another request would make a server wait, or read the next
+ * request as this one's body. Only a stream keeps its stated length, which `upload` checks.
+ */
+function frameHeaders({ headers: given, body, upgrade }: Message): OutgoingHttpHeaders {
   const headers: OutgoingHttpHeaders = {};
-  for (const name in given) if (given[name] !== undefined) headers[name] = given[name];
-  if (length !== undefined) headers['content-length'] = length;
+  let length = NaN;
+  let acceptsEncoding = false;
+  for (const name in given) {
+    if (given[name] === undefined) continue;
+    const lower = name.toLowerCase();
+    acceptsEncoding ||= lower === 'accept-encoding';
+    if (lower === 'content-length') length = Number(given[name]);
+    else if (!FRAMING_HEADERS.has(lower) && (upgrade || lower !== 'upgrade')) headers[name] = given[name];
+  }
+  if (!acceptsEncoding) headers['accept-encoding'] = ACCEPTED_ENCODINGS;
+  // Node frames a body by itself only for some methods. The length comes last: Node garbles a Content-Disposition after it.
+  if (Buffer.isBuffer(body)) headers['content-length'] = body.length;
+  else if (body && length >= 0) headers['content-length'] = length;
+  else if (body) headers['transfer-encoding'] = 'chunked';
   return headers;
 }
 
-function collect(content: Readable, give: (body: Buffer) => void, fail: (error: Error) => void): void {
-  const chunks: Buffer[] = [];
-  content.on('data', (chunk: Buffer) => chunks.push(chunk));
-  content.on('error', fail);
-  content.on('end', () => give(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)));
-}
+const FRAMING_HEADERS = new Set(['transfer-encoding', 'trailer', 'expect']);
 
-export function failWhenSilent(request: ClientRequest, content: Readable, idleMs: number): void {
-  request.setTimeout(idleMs, () => {
-    // It has all arrived, and only waits for its reader.
-    if ((content as Partial<IncomingMessage>).complete) return;
-    content.destroy(Object.assign(new Error(`timeout of ${idleMs}ms exceeded`), { code: 'ECONNABORTED' }));
-  });
-}
-
-// Node frames a body by itself only for some methods. Without framing, a server reads it as the next request.
-
-function writeWhole(request: ClientRequest, body: Buffer): void {
-  if (!request.hasHeader('transfer-encoding')) request.setHeader('Content-Length', body.length);
-  // Not `end(body)`, which makes Node garble the bytes of a Content-Disposition.
-  request.write(body);
-  request.end();
-}
-
-function upload(request: ClientRequest, body: Readable, fail: (error: Error) => void): void {
-  if (!request.hasHeader('content-length')) request.setHeader('Transfer-Encoding', 'chunked');
-  finished(body, { writable: false }, (cause) => {
-    if (cause) fail(Object.assign(new Error(cause.message, { cause }), { code: cause.code, isUploadFailure: true }));
-  });
+function upload(
+  request: ClientRequest,
+  body: Readable,
+  length: number | undefined,
+  fail: (error: Error) => void,
+): void {
+  const failLocally = (cause: NodeJS.ErrnoException): void =>
+    fail(Object.assign(new Error(cause.message, { cause }), { code: cause.code, isUploadFailure: true }));
+  finished(body, { writable: false }, (cause) => cause && failLocally(cause));
+  if (length !== undefined) {
+    let left = length;
+    const refuse = (): void => failLocally(new Error(`The body does not have its Content-Length of ${length} bytes`));
+    body.on('data', (chunk: Buffer | string) => (left -= Buffer.byteLength(chunk)) < 0 && refuse());
+    body.on('end', () => left > 0 && refuse());
+  }
   // A request that is being served stays open, so that its caller can still be told of the failure.
   if (!('socket' in body)) request.on('close', () => body.destroy());
   body.pipe(request);
 }
 
-const ACCEPTED_ENCODINGS = 'gzip, deflate, br';
-
-// These accept an empty body, which some servers send with a Content-Encoding.
-const unzip = (): Transform => zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH });
-const unbrotli = (): Transform => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH });
-
-const DECODERS = new Map<string, () => Transform[]>([
-  ['gzip', () => [unzip()]],
-  ['x-gzip', () => [unzip()]],
-  ['deflate', () => [withZlibHeader(), unzip()]],
-  ['br', () => [unbrotli()]],
-]);
-
 /** The plain content of a reply. The headers that describe the compressed form are removed. */
-function decompress(response: IncomingMessage, method: string): Readable {
+function openContent(response: IncomingMessage, message: Message): Readable {
   const { headers, statusCode } = response;
-  const encoding = headers['content-encoding'];
-  if (!encoding || method === 'HEAD' || statusCode === 204 || statusCode === 304) return response;
-  const decoders = DECODERS.get(encoding.toLowerCase())?.();
-  if (!decoders) return response;
+  const raw = message.meter?.(response, 'download', Number(headers['content-length']) || undefined) ?? response;
+  if (message.decompress === false || message.method === 'HEAD' || statusCode === 304) return raw;
+  const content = decompress(raw, headers['content-encoding']);
+  if (content === raw) return raw;
   delete headers['content-encoding'];
   delete headers['content-length'];
-  // A failure reaches the reader through the last stream.
-  pipeline([response, ...decoders], () => undefined);
-  return decoders.at(-1)!;
-}
-
-const ZLIB_HEADER = Buffer.from([0x78, 0x9c]);
-
-/** Some servers send `deflate` without the zlib header. */
-function withZlibHeader(): Transform {
-  let isFirst = true;
-  return new Transform({
-    transform(chunk: Buffer, _encoding, done): void {
-      if (isFirst && chunk[0] !== ZLIB_HEADER[0]) this.push(ZLIB_HEADER);
-      isFirst = false;
-      done(null, chunk);
-    },
-  });
+  return content;
 }

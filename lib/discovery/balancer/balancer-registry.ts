@@ -6,7 +6,6 @@ import type { Instance } from '../../transport/protocol/instance.js';
 import { buildFilterKey } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { ServiceDirectory } from '../service-directory.js';
-import { Balancer } from './balancer.js';
 import type { BalancerOptions } from './balancer.options.js';
 import type { CallContext } from './call-context.js';
 import type { BalancerSettings, CallHost } from './call-plan.js';
@@ -45,24 +44,18 @@ export class BalancerRegistry implements CallHost {
     return [...this.poolsById.values()];
   }
 
-  /** Its pool may not be loaded yet. */
-  open(id: string, options: BalancerOptions, isForHttp = false): Balancer {
+  /** What a balancer or a call picks from. Its pool may not be loaded yet. */
+  select(id: string, options: BalancerOptions, isForHttp = false): Selection {
     if (this.closed) throw closedError();
     const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
     const key = `${id} ${isForHttp} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
-    let selection = this.selections.get(key);
-    if (!selection) {
-      selection = new Selection(
-        key,
-        this.getOrCreatePool(id),
-        { clusters, metadata },
-        strategy,
-        this.settings,
-        isForHttp,
-      );
-      this.selections.set(key, selection);
-    }
-    return new Balancer(selection, this);
+    const known = this.selections.get(key);
+    if (known) return known;
+    const pool = this.getOrCreatePool(id);
+    const selection = new Selection(key, pool, { clusters, metadata }, strategy, this.settings, isForHttp);
+    this.selections.set(key, selection);
+    this.idle.add(selection);
+    return selection;
   }
 
   /** By weight, from a list that the caller has looked up. */

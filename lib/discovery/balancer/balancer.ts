@@ -41,7 +41,8 @@ export class Balancer {
   /** Runs `attempt` on an instance, with the deadline, retries, ejection, breaker and lane of every call by name. */
   async call<T>(attempt: Attempt<T>, options?: BalancerCallOptions): Promise<T> {
     const checked = options ? checkInput(balancerCallSchema, options, "The call's option") : {};
-    return this.start(new AttemptPlan(parseServiceId(this.pool.id).name, attempt, checked)).result;
+    const plan = new AttemptPlan(parseServiceId(this.pool.id).name, attempt, checked);
+    return new Call(this.host, [this.open()], plan).result;
   }
 
   /** Counts a call as in flight until you give its outcome. This feeds `least-in-flight` and ejection. */
@@ -53,11 +54,6 @@ export class Balancer {
   close(): void {
     if (this.selection) this.host.release(this.selection);
     this.selection = undefined;
-  }
-
-  /** @internal The call goes to `otherwise` if this service has no instances. It may outlive both balancers. */
-  start<T>(plan: CallPlan<T>, otherwise?: Balancer): Call<T> {
-    return new Call(this.host, otherwise ? [this.open(), otherwise.open()] : [this.open()], plan);
   }
 
   private get lane(): string {
@@ -76,13 +72,13 @@ export type Attempt<T> = (instance: Instance, signal: AbortSignal, headers: Carr
 /** A call whose tries are made by a function of the user's. */
 class AttemptPlan<T> implements CallPlan<T> {
   readonly operation = 'call';
+  readonly route = '';
   readonly isIdempotent: boolean;
 
   constructor(
     readonly service: string,
     private readonly userAttempt: Attempt<T>,
     readonly options: BalancerCallOptions,
-    private readonly route = '',
   ) {
     this.isIdempotent = options.idempotent ?? false;
   }
@@ -103,10 +99,6 @@ class AttemptPlan<T> implements CallPlan<T> {
 
   discard(value: T): void {
     if (isResponse(value)) value.body?.cancel().catch(() => undefined);
-  }
-
-  routeOf(): string {
-    return this.route;
   }
 }
 

@@ -18,12 +18,16 @@ export interface CallPlan<T> {
   readonly service: string;
   /** The first word of the span's name, such as `GET`. */
   readonly operation: string;
+  /** The same text for calls that ask for the same kind of thing, to tell a bad route from a bad instance. */
+  readonly route: string;
   readonly options: RetryOptions & DeadlineOptions;
   readonly isIdempotent: boolean;
   /** The first try uses the request up, as it does a streamed body. */
   readonly isSingleUse?: boolean;
   /** It succeeds once it is written, with no reply, as an event does. */
   readonly isOneWay?: boolean;
+  /** When the deadline began, by `performance.now()`. Default: now. */
+  readonly startedAt?: number;
   /** A lane header among these wins over that of the request being served. */
   readonly ownHeaders?: Readonly<Record<string, unknown>>;
 
@@ -32,8 +36,6 @@ export interface CallPlan<T> {
   failureOf(error: unknown): Failure;
   /** Frees a value that the caller will not get. */
   discard(value: T): void;
-  /** The same text for calls that ask for the same kind of thing. Used only while some calls fail. */
-  routeOf(): string;
 }
 
 /** How a call ended, as metrics and spans name it. */

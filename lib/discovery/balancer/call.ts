@@ -24,13 +24,13 @@ export class Call<T> implements Abortable {
   request?: Abortable['request'] = undefined;
   isOver = false;
 
-  private readonly startedAt = performance.now();
+  private readonly startedAt: number;
   private readonly timeoutMs: number;
   private readonly deadline?: Deadline;
   private readonly lane: string;
   private readonly tries: Try[] = [];
   private selection: Selection;
-  private triedAt = this.startedAt;
+  private triedAt = performance.now();
   private permit?: number = undefined;
   private span?: Span = undefined;
   private onSignal?: () => void = undefined;
@@ -49,6 +49,7 @@ export class Call<T> implements Abortable {
       this.resolve = resolve;
       this.reject = reject;
     });
+    this.startedAt = plan.startedAt ?? this.triedAt;
     this.selection = selections[0]!;
     for (const selection of selections) host.hold(selection);
     this.headers = context.headers;
@@ -57,6 +58,7 @@ export class Call<T> implements Abortable {
     if (timeoutMs > 0) this.deadline = new Deadline(this.startedAt, timeoutMs, (stalled) => this.timeOut(stalled));
     signal?.addEventListener('abort', (this.onSignal = () => this.cancel(signal.reason)));
     if (signal?.aborted) this.cancel(signal.reason);
+    else if (this.remainingMs <= 0) this.timeOut(false);
     else traceCall(plan.service, plan.operation, (span) => void this.run(span));
   }
 
@@ -67,6 +69,12 @@ export class Call<T> implements Abortable {
   /** Stops the call, which fails with `reason`. Once it has ended, this does nothing. */
   cancel(reason: unknown): void {
     this.abort('cancelled', 'local', reason);
+  }
+
+  /** Cancels the call, or if it has ended, the stream that it gave. */
+  stop(reason: Error): void {
+    if (this.isOver) this.onAbort?.(reason);
+    else this.cancel(reason);
   }
 
   timeoutError(): ServiceCallError {
@@ -111,6 +119,8 @@ export class Call<T> implements Abortable {
         this.triedAt = performance.now();
       }
     } catch (error) {
+      // A pick knows only the service's id, and not how this caller wrote it.
+      if (hasCode(error, 'NO_INSTANCE')) Object.assign(error, { service: this.plan.service });
       this.abort(hasCode(error, 'CIRCUIT_OPEN') ? 'circuit-open' : 'no-instance', 'local', error);
     }
   }
@@ -174,7 +184,7 @@ export class Call<T> implements Abortable {
     if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
     // The socket of a frozen process still takes events, so an event is no sign that it has recovered.
     const provesNothing = outcome === 'ok' && plan.isOneWay && tries.at(-1)!.health.isSilent;
-    if (!provesNothing) pool.recordCall(tries, plan);
+    if (!provesNothing) pool.recordCall(tries, plan.route);
     if (this.permit !== undefined) pool.breaker!.record(this.permit, provesNothing ? 'local' : outcome);
     if (this.span) endSpan(this.span, result, tries.length);
     host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);
@@ -224,7 +234,7 @@ class Deadline {
     private readonly timeoutMs: number,
     private readonly onExpiry: (wasStalled: boolean) => void,
   ) {
-    this.timer = setTimeout(() => void this.expire(), timeoutMs);
+    this.timer = setTimeout(() => void this.expire(), Math.ceil(Math.max(this.remainingMs, 1)));
   }
 
   get remainingMs(): number {

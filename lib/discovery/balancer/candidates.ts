@@ -1,10 +1,10 @@
 import { quote } from '../../common/log.js';
-import { NacosError } from '../../common/nacos.error.js';
-import type { Instance } from '../../transport/protocol/instance.js';
+import { type Instance, parseServiceId } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { LaneOptions } from './call.options.js';
 import { isClassicDubbo, isDubboApplication } from './dubbo.js';
+import { ServiceCallError } from './service-call.error.js';
 import type { Picker } from './strategies.js';
 
 /** The instances that may take a call. With none, the error says at which step they ran out. */
@@ -31,8 +31,9 @@ export function keepHttpInstances(id: string, listed: readonly Instance[]): read
   throw noInstanceError(id, "each has only Dubbo's classic protocol, and HTTP calls need Triple (tri)");
 }
 
-function noInstanceError(id: string, why: string): NacosError {
-  return new NacosError('NO_INSTANCE', `No instance of ${quote(id)} can take the call: ${why}.`);
+function noInstanceError(id: string, why: string): ServiceCallError {
+  const message = `No instance of ${quote(id)} can take the call: ${why}.`;
+  return new ServiceCallError('NO_INSTANCE', message, parseServiceId(id).name);
 }
 
 /** Those that pass, or all if none does. */

@@ -127,12 +127,12 @@ export class ServicePool {
     };
   }
 
-  /** Counts all the tries of one call for or against their instances. `routeOf` names what was called, such as a method and a path. */
-  recordCall(tries: readonly Try[], call: { routeOf(): string }): void {
+  /** Counts all the tries of one call for or against their instances. `route` names what was called, such as a method and a path. */
+  recordCall(tries: readonly Try[], route: string): void {
     const last = tries.at(-1);
     if (!last || last.outcome === 'local') return;
-    if (isInstanceFailure(last.outcome!)) return this.recordFailedCall(tries, call.routeOf());
-    if (!this.routes.isEmpty) this.routes.recordSuccess(call.routeOf(), last.health);
+    if (isInstanceFailure(last.outcome!)) return this.recordFailedCall(tries, route);
+    if (!this.routes.isEmpty) this.routes.recordSuccess(route, last.health);
     for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, causesCappedEjection(earlier));
     if (!isCurrent(last)) return;
     // An ejected instance is called only when the others are out too. Alone, it would now get all the load.

@@ -1,6 +1,12 @@
 import type { Type } from '@nestjs/common';
 import { type Binding, type Endpoint, parsePath } from '../../calls/client/endpoint.js';
-import { hasOwnParameters, readRouteMetadata, type RouteMetadata } from './route-metadata.js';
+import {
+  hasOwnParameters,
+  readControllerPaths,
+  readRouteMetadata,
+  refuseServerDecorators,
+  type RouteMetadata,
+} from './route-metadata.js';
 
 /** `either` is for a return type that the compiler did not record, as with an alias or `import type`. */
 export type ReturnKind = 'promise' | 'observable' | 'either';
@@ -15,19 +21,24 @@ export type Method = (...args: unknown[]) => unknown;
 
 /** Gives nothing for an ordinary method. Throws what is wrong with a declaration. */
 export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Declaration | undefined {
-  const { verb, path, headers: fixed, parameters, isSse, hasVersion } = readRouteMetadata(type, name, method);
+  const { verb, path, headers: fixed, parameters, hasPipes } = readRouteMetadata(type, name, method);
   if (verb === undefined) {
     if (hasOwnParameters(type, name)) throw new Error('it has no route decorator, such as @Get or @Post');
     return undefined;
   }
   if (verb === 'ALL') throw new Error('@All does not say which HTTP method to send');
-  if (isSse) throw new Error("@Sse is not supported. Use @Get, with remote({ responseType: 'stream' })");
-  if (hasVersion) throw new Error('@Version is not supported. Put the version in the path or in a @Header');
+  refuseServerDecorators(method);
+  if (hasPipes) throw new Error('a pipe on a parameter is not supported. Move it to the controller');
   if (typeof path !== 'string') throw new Error('it must have one path, not a list');
 
   const types = (Reflect.getMetadata('design:paramtypes', type.prototype, name) ?? []) as unknown[];
   const bindings = parameters.map(toBinding);
   const arity = Math.max(types.length, method.length, ...bindings.map(({ index }) => index + 1));
+  // A function's length ends at its first default value. That of another decorator's wrapper says nothing.
+  if (method.length < arity && method.name === name) {
+    const cure = 'Make it optional, as in `size?: number`, and give the default in a plain method that calls this one';
+    throw new Error(`parameter ${method.length + 1} has a default value, which remote() cannot see. ${cure}`);
+  }
   for (let index = 0; index < arity; index++) {
     if (bindings.some((binding) => binding.index === index)) continue;
     if (types[index] !== AbortSignal) throw new Error(`parameter ${index + 1} needs @Param, @Query, @Headers or @Body`);
@@ -47,6 +58,15 @@ export function readDeclaration(type: Type, name: string, method: Method, basePa
   };
   checkBindings(declaration);
   return declaration;
+}
+
+/** Throws for a decorator of the class, or of a base class, that a call would ignore. */
+export function checkClassDecorators(type: Type, basePath = ''): void {
+  refuseServerDecorators(type);
+  const tidy = (path: string): string => `/${path}/`.replace(/\/+/g, '/');
+  const paths = readControllerPaths(type);
+  if (paths.some((path) => tidy(basePath).endsWith(tidy(path)))) return;
+  throw new Error(`it has @Controller('${paths[0]}'), so give @ServiceClient the option { path: '${paths[0]}' }`);
 }
 
 function toBinding({ place, index, name }: RouteMetadata['parameters'][number]): Binding {

@@ -1,6 +1,7 @@
 import { firstValueFrom, isObservable, Observable, type Subscriber } from 'rxjs';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { EndpointCall } from '../../calls/client/endpoint-call.js';
+import type { CallInterceptorFunction } from '../../calls/client/interceptors.js';
 import {
   type RemoteOptions,
   remoteSchema,
@@ -18,6 +19,7 @@ export interface Invocation {
   readonly options: ServiceClientOptions;
   readonly declaration: Declaration;
   readonly args: readonly unknown[];
+  readonly interceptors: readonly CallInterceptorFunction[];
   /** The fallback's method of the same name, bound. */
   readonly fallback?: (...args: unknown[]) => unknown;
 }
@@ -49,7 +51,7 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
     throw new NacosError('INVALID_ARGUMENT', `remote() must be called in ${where}.`);
   }
   const invocation = current;
-  const { http, service, declaration } = invocation;
+  const { http, service, declaration, args, interceptors } = invocation;
   if (!http) {
     throw new NacosError(
       'INVALID_ARGUMENT',
@@ -58,17 +60,25 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
   }
   const own = options && checkInput(remoteSchema, options, `In ${declaration.label}, the option`);
   const merged = own ? { ...invocation.options, ...withoutUndefined(own) } : invocation.options;
-  const prepare = (): EndpointCall => new EndpointCall(http, service, declaration, merged);
-  return start(prepare, invocation) as Promise<T> & Observable<T>;
+  const setup = {
+    http,
+    service,
+    endpoint: declaration,
+    args,
+    interceptors,
+    options: merged,
+    classHeaders: invocation.options.headers,
+    ownHeaders: own?.headers,
+  };
+  return start(() => send(new EndpointCall(setup), invocation), invocation) as Promise<T> & Observable<T>;
 }
 
 /** Sends the call at once, unless the method declares an `Observable`. */
-function start(prepare: () => EndpointCall, invocation: Invocation): unknown {
-  const { returns } = invocation.declaration;
-  if (returns === 'observable') return new Observable((subscriber) => observe(send(prepare(), invocation), subscriber));
-  const first = send(prepare(), invocation);
-  if (returns === 'promise') return invocation.fallback ? first.result.then(toSingleValue) : first.result;
-  return asEither(first, () => send(prepare(), invocation));
+function start(sendOnce: () => SentCall, { declaration: { returns }, fallback }: Invocation): unknown {
+  if (returns === 'observable') return new Observable((subscriber) => observe(sendOnce(), subscriber));
+  const first = sendOnce();
+  if (returns === 'promise') return fallback ? first.result.then(toSingleValue) : first.result;
+  return asEither(first, sendOnce);
 }
 
 function withoutUndefined<T extends object>(options: T): Partial<T> {
@@ -76,7 +86,7 @@ function withoutUndefined<T extends object>(options: T): Partial<T> {
 }
 
 function send(call: EndpointCall, invocation: Invocation): SentCall {
-  const result = call.run(invocation.args);
+  const result = call.run();
   const orFallback = (error: unknown): unknown => (call.isCancelled ? undefined : fallBack(invocation, error));
   return { call, result: invocation.fallback ? result.catch(orFallback) : result };
 }

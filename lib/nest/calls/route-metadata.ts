@@ -15,12 +15,11 @@ export interface RouteMetadata {
   readonly headers: readonly { readonly name: string; readonly value: unknown }[];
   /** In their order. `place` is missing for a decorator that sends nothing, such as `@Req`. */
   readonly parameters: readonly { readonly index: number; readonly place?: Binding['place']; readonly name?: string }[];
-  readonly isSse: boolean;
-  readonly hasVersion: boolean;
+  readonly hasPipes: boolean;
 }
 
 /** By `TYPE:INDEX`. */
-type RouteArguments = Record<string, { index: number; data?: unknown }>;
+type RouteArguments = Record<string, { index: number; data?: unknown; pipes?: unknown[] }>;
 
 const PLACES: Record<string, Binding['place']> = {
   [RouteParamtypes.BODY]: 'body',
@@ -28,6 +27,30 @@ const PLACES: Record<string, Binding['place']> = {
   [RouteParamtypes.PARAM]: 'path',
   [RouteParamtypes.HEADERS]: 'header',
 };
+
+/** Decorators that only a server can apply, each with what a client writes in its place. */
+const SERVER_DECORATORS = [
+  [keys.SSE_METADATA, '@Sse', "Use @Get, with remote({ responseType: 'stream' })"],
+  [keys.VERSION_METADATA, '@Version', 'Put the version in the path or in a @Header'],
+  [keys.HOST_METADATA, "A controller's host", 'Send it as a header'],
+  [keys.INTERCEPTORS_METADATA, '@UseInterceptors', 'Use the option interceptors of @ServiceClient'],
+  [keys.GUARDS_METADATA, '@UseGuards', 'Move it to the controller'],
+  [keys.PIPES_METADATA, '@UsePipes', 'Move it to the controller'],
+  [keys.EXCEPTION_FILTERS_METADATA, '@UseFilters', 'Move it to the controller'],
+  [keys.REDIRECT_METADATA, '@Redirect', 'Move it to the controller'],
+  [keys.RENDER_METADATA, '@Render', 'Move it to the controller'],
+] as const;
+
+/** `target` is a class or a method. */
+export function refuseServerDecorators(target: object): void {
+  const [, decorator, cure] = SERVER_DECORATORS.find(([key]) => Reflect.getMetadata(key, target) !== undefined) ?? [];
+  if (decorator) throw new Error(`${decorator} is not supported. ${cure}`);
+}
+
+/** The paths of a `@Controller` on the class or on a base class. */
+export function readControllerPaths(type: Type): string[] {
+  return [(Reflect.getMetadata(keys.PATH_METADATA, type) ?? '') as string | string[]].flat();
+}
 
 export function readRouteMetadata(type: Type, name: string, method: object): RouteMetadata {
   const decorated = (Reflect.getMetadata(keys.ROUTE_ARGS_METADATA, type, name) ?? {}) as RouteArguments;
@@ -41,8 +64,7 @@ export function readRouteMetadata(type: Type, name: string, method: object): Rou
     path: Reflect.getMetadata(keys.PATH_METADATA, method),
     headers: (Reflect.getMetadata(keys.HEADERS_METADATA, method) ?? []) as RouteMetadata['headers'],
     parameters: parameters.sort((a, b) => a.index - b.index),
-    isSse: Reflect.hasMetadata(keys.SSE_METADATA, method),
-    hasVersion: Reflect.hasMetadata(keys.VERSION_METADATA, method),
+    hasPipes: Object.values(decorated).some(({ pipes }) => pipes?.length),
   };
 }
 

@@ -1,5 +1,6 @@
 import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
 import { MetadataScanner } from '@nestjs/core';
+import type { CallInterceptor, CallInterceptorFunction } from '../../calls/client/interceptors.js';
 import { type ServiceClientOptions, serviceClientSchema } from '../../calls/client/service-client.options.js';
 import type { ServiceHttp } from '../../calls/http/service-http.js';
 import type { NacosClient } from '../../client/nacos-client.js';
@@ -9,7 +10,7 @@ import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
 import { addMember, standInFor } from '../members.js';
-import { type Declaration, type Method, readDeclaration } from './client-declaration.js';
+import { checkClassDecorators, type Declaration, type Method, readDeclaration } from './client-declaration.js';
 import { type Invocation, invoke } from './remote.js';
 import { findMetadataMismatch } from './route-metadata.js';
 
@@ -20,13 +21,13 @@ export type FallbackOf<Client> = {
     : never;
 };
 
-interface Client {
-  [HTTP]?: ServiceHttp;
-  [FALLBACK]?: Record<string, Method | undefined>;
-}
+/** It holds its `ServiceHttp`, its fallback and its interceptors under symbols. */
+type Client = Record<symbol, unknown>;
 
 const HTTP = Symbol('ServiceHttp');
-const FALLBACK = Symbol('fallback');
+
+/** The classes that a client uses, each with the property that holds its instance. */
+type Helpers = ReadonlyMap<Type, symbol>;
 
 /** The methods as they were written, for a client that extends another. */
 const bodies = new WeakMap<Method, Method>();
@@ -50,23 +51,30 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
       }
     };
     const options = attempt(type.name, () => checkOptions(service, given)) ?? {};
+    const classes = [options.fallback, ...(options.interceptors ?? []).filter(isClass)].filter(Boolean) as Type[];
+    const helpers: Helpers = new Map(classes.map((helper) => [helper, Symbol(helper.name)]));
+    for (const [helper, property] of helpers) injectHelper(type, helper, property);
     for (const name of new MetadataScanner().getAllMethodNames(type.prototype)) {
       const method = type.prototype[name] as Method;
       const body = bodies.get(method) ?? method;
       const declaration = attempt(`${type.name}.${name}`, () => readDeclaration(type, name, body, options.path ?? ''));
-      if (declaration) defineMethod(type, name, body, { service, options, declaration });
+      if (declaration) defineMethod(type, name, body, helpers, { service, options, declaration });
     }
 
-    const { fallback, module } = options;
-    if (fallback) injectFallback(type, fallback);
-    const attach = (instance: Client, client: NacosClient | undefined): void => {
+    let isChecked = false;
+    const attach = (instance: object, client: NacosClient | undefined): void => {
       if (mismatch) throw mismatch;
+      // Only now, because the decorators above this one run after it.
+      if (!isChecked) attempt(type.name, () => checkClassDecorators(type, options.path));
+      isChecked = true;
       if (mistakes.length > 0) throw new NacosError('INVALID_OPTIONS', [...new Set(mistakes)].join(' '));
       // Not enumerable, so that logging a client does not print the Nacos client behind it.
       Object.defineProperty(instance, HTTP, { value: client?.parts.calls.serviceHttp, configurable: true });
-      if (fallback && !needsInjection(fallback)) instance[FALLBACK] ??= new fallback() as Client[typeof FALLBACK];
+      for (const [helper, property] of helpers) {
+        if (!needsInjection(helper)) (instance as Client)[property] ??= new helper();
+      }
     };
-    addMember(type, { module, id: HTTP, attach });
+    addMember(type, { module: options.module, id: HTTP, attach });
     Injectable()(type);
   };
 }
@@ -82,22 +90,36 @@ function defineMethod(
   type: Type,
   name: string,
   body: Method,
+  helpers: Helpers,
   { service, options, declaration }: Pick<Invocation, 'service' | 'options'> & { declaration: Declaration },
 ): void {
+  const properties = [...helpers.values()];
+  const { interceptors: declared = [] } = options;
   function method(this: Client, ...args: unknown[]): unknown {
-    const fallback = this[FALLBACK]?.[name]?.bind(this[FALLBACK]);
-    // An instance from `useFactory` lacks a fallback that has dependencies, and must not run without it.
-    const http = options.fallback && !this[FALLBACK] ? undefined : this[HTTP];
-    return invoke({ http, service, options, declaration, args, fallback }, body, this);
+    const find = (helper: unknown): unknown => this[helpers.get(helper as Type)!];
+    const backup = options.fallback && (find(options.fallback) as Record<string, Method | undefined> | undefined);
+    const interceptors = declared.map((one): CallInterceptorFunction => {
+      if (!helpers.has(one as Type)) return one as CallInterceptorFunction;
+      return (request, next) => (find(one) as CallInterceptor).intercept(request, next);
+    });
+    // An instance from `useFactory` lacks the helpers that have dependencies, and must not run without them.
+    const http = properties.every((property) => this[property]) ? (this[HTTP] as ServiceHttp) : undefined;
+    const fallback = backup?.[name]?.bind(backup);
+    return invoke({ http, service, options, declaration, args, interceptors, fallback }, body, this);
   }
   bodies.set(method, body);
   Object.defineProperty(type.prototype, name, { value: standInFor(body, method), writable: true, configurable: true });
 }
 
-/** A fallback with dependencies must be a provider. One without may be. */
-function injectFallback(type: Type, fallback: Type): void {
-  Inject(fallback)(type.prototype, FALLBACK);
-  if (!needsInjection(fallback)) Optional()(type.prototype, FALLBACK);
+/** Unlike that of a function, the prototype of a class cannot be replaced. */
+function isClass(given: object): boolean {
+  return Object.getOwnPropertyDescriptor(given, 'prototype')?.writable === false;
+}
+
+/** A class with dependencies must be a provider. One without may be. */
+function injectHelper(type: Type, helper: Type, property: symbol): void {
+  Inject(helper)(type.prototype, property);
+  if (!needsInjection(helper)) Optional()(type.prototype, property);
 }
 
 function needsInjection(type: Type): boolean {

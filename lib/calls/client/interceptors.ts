@@ -1,0 +1,85 @@
+import * as v from 'valibot';
+import { quote } from '../../common/log.js';
+import { checkInput, section, text } from '../../common/option-schemas.js';
+import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
+import { parseExactJson } from '../http/exact-json.js';
+import { JSON_TYPE, type ResponseType } from './reply-body.js';
+
+/** What a method of a `@ServiceClient` is about to send. */
+export interface CallRequest {
+  readonly service: string;
+  readonly method: string;
+  /** Percent-encoded, with the query. */
+  readonly path: string;
+  /** With lower-case names. One that is `undefined` is not sent. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  /** As the method got it. It is encoded after the last interceptor. */
+  readonly body?: unknown;
+  readonly responseType?: ResponseType;
+}
+
+// oxlint-disable-next-line typescript/no-explicit-any -- An interceptor knows what its service sends.
+export interface CallResponse<Body = any> {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  readonly body: Body;
+}
+
+/** `next` gives the reply of any status, and may be called again within the call's one deadline. */
+export type CallInterceptorFunction = (
+  request: CallRequest,
+  next: (request: CallRequest) => Promise<CallResponse>,
+) => CallResponse | Promise<CallResponse>;
+
+/** Runs once for each call of a `@ServiceClient`, outside the retries and inside the fallback. */
+export interface CallInterceptor {
+  intercept: CallInterceptorFunction;
+}
+
+export interface EnvelopeOptions {
+  /** The code that means success, such as `0`, `200` or `'00000'`. */
+  ok: number | string | boolean;
+  /** The name of the field. Default: `code`. */
+  code?: string;
+  /** The name of the field. Default: `data`. */
+  data?: string;
+  /** The name of the field. Default: `msg`. */
+  message?: string;
+}
+
+const codeSchema = v.union([v.number(), v.string(), v.boolean()], 'must be a number, text or a boolean');
+const envelopeSchema = section({
+  ok: codeSchema,
+  code: v.optional(text, 'code'),
+  data: v.optional(text, 'data'),
+  message: v.optional(text, 'msg'),
+});
+
+/** An interceptor that unwraps `{ code, msg, data }`. Any code but `ok` is a `ServiceCallError` with the whole body. */
+export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
+  const { ok, ...names } = checkInput(envelopeSchema, options, "The envelope's option", 'INVALID_OPTIONS');
+  return async (request, next) => {
+    const response = await next(request);
+    const { status, headers } = response;
+    const isDownload = request.responseType === 'buffer' || request.responseType === 'stream';
+    if (status >= 300 || (isDownload && !JSON_TYPE.test(String(headers['content-type'])))) return response;
+    const body = parseIfText(response.body) as Record<string, unknown> | undefined;
+    const found = body?.[names.code];
+    const code = found === ok || v.is(codeSchema, found) ? String(found) : undefined;
+    // A download has no envelope, but its failure does.
+    if (isDownload && (code === undefined || code === String(ok))) return response;
+    if (code === String(ok)) return { status, headers, body: body![names.data] };
+    const message = body?.[names.message];
+    const what = code === undefined ? `no ${quote(names.code)} field` : `the code ${quote(code)}`;
+    const why = `${quote(request.service)} answered with ${what}${typeof message === 'string' ? `: ${quote(message)}` : ''}.`;
+    throw new ServiceCallError('CALL_FAILED', why, request.service, { status, headers, body });
+  };
+}
+
+function parseIfText(body: unknown): unknown {
+  try {
+    return typeof body === 'string' || Buffer.isBuffer(body) ? parseExactJson(body.toString()) : body;
+  } catch {
+    return body;
+  }
+}

@@ -1,0 +1,91 @@
+import { Stream } from 'node:stream';
+
+/** A double holds every decimal with fewer digits, unless its exponent has three. */
+const RISKY_DIGITS = 16;
+const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+
+/** Like `JSON.parse`, but a number that JavaScript would change, such as a Java `long` id, is given as text. */
+export function parseExactJson(text: string): unknown {
+  return JSON.parse(quoteInexactNumbers(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text));
+}
+
+export function quoteInexactNumbers(json: string): string {
+  if (!hasLongNumber(json) && !LONG_EXPONENT.test(json)) return json;
+  // Strings are skipped by hand: a pattern for them overflows the stack on a long one.
+  const tokens = /"|-?\d[\d.eE+-]{4,}/g;
+  let quoted = '';
+  let copied = 0;
+  for (let match = tokens.exec(json); match; match = tokens.exec(json)) {
+    const [token] = match;
+    if (token === '"') tokens.lastIndex = findStringEnd(json, tokens.lastIndex);
+    else if (JSON_NUMBER.test(token) && readDigits(token) !== readDigits(String(Number(token)))) {
+      quoted += `${json.slice(copied, match.index)}"${token}"`;
+      copied = tokens.lastIndex;
+    }
+  }
+  return quoted + json.slice(copied);
+}
+
+function findStringEnd(json: string, start: number): number {
+  let at = start;
+  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
+  return at + 1;
+}
+
+/** The significant digits: `199` for both `19.90` and `1.99e1`. */
+function readDigits(number: string): string | undefined {
+  return /[1-9](?:\d*[1-9])?/.exec(number.replace(/\.|e.*/gi, ''))?.[0];
+}
+
+/** Looks at every 16th character only, since any run of 16 covers one of them. */
+function hasLongNumber(text: string): boolean {
+  for (let at = RISKY_DIGITS - 1; at < text.length; at += RISKY_DIGITS) {
+    if (!isDigitOrPoint(text, at)) continue;
+    let start = at;
+    while (isDigitOrPoint(text, start - 1)) start--;
+    while (isDigitOrPoint(text, at)) at++;
+    // Digits after a quotation mark are text already.
+    if (at - start >= RISKY_DIGITS && text[start - 1] !== '"') return true;
+  }
+  return false;
+}
+
+function isDigitOrPoint(text: string, at: number): boolean {
+  const code = text.charCodeAt(at);
+  return (code >= 0x30 && code <= 0x39) || code === 0x2e;
+}
+
+/** Like `JSON.stringify`, but it writes a `bigint`, a `Map` and a `Set`, and throws for what JSON would lose. */
+export function stringifyExactJson(value: unknown): string {
+  try {
+    const json = JSON.stringify(value);
+    // What JSON cannot hold becomes one of these. A replacer is several times slower, so it runs only then.
+    if (!json.includes('{}') && !json.includes('null')) return json;
+  } catch {
+    // It may have met a bigint.
+  }
+  return JSON.stringify(value, toJsonValue);
+}
+
+function toJsonValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // Jackson reads this text into a `long`.
+  if (typeof value === 'bigint') return String(value);
+  if (typeof value === 'number' && !Number.isFinite(value)) throw new Error(`JSON cannot hold the number ${value}`);
+  if (value === null && readKind(this[key]) === 'Date') throw new Error('JSON cannot hold an invalid date');
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  const kind = value instanceof Stream ? 'stream' : readKind(value);
+  if (kind === 'Set') return [...(value as Set<unknown>)];
+  if (kind === 'Map') {
+    const entries = [...(value as Map<unknown, unknown>)];
+    if (entries.some(([name]) => typeof name === 'object')) throw new Error('JSON cannot hold an object as a key');
+    return Object.fromEntries(entries);
+  }
+  if (kind === 'Object' || (kind !== 'stream' && Object.keys(value).length > 0)) return value;
+  throw new Error(`JSON cannot hold a ${kind}`);
+}
+
+/** Such as `Blob`. Unlike `instanceof`, it works across realms, and does not make Node load its `fetch`. */
+export function readKind(value: unknown): string {
+  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+}
