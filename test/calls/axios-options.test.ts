@@ -13,10 +13,9 @@ import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
 import { callerWith, deadPort, type Handler, startBackend, trickling } from './helpers.js';
 
-/** Each of these makes a request go through axios's own adapter in place of our sender. */
 const SENDERS = [
-  ['our sender', {}],
-  ["axios's adapter", { family: 4 }],
+  ['a plain connection', {}],
+  ['a meter of progress', { onUploadProgress() {}, onDownloadProgress() {} }],
 ] as const;
 
 describe('an axios option', () => {
@@ -29,7 +28,11 @@ describe('an axios option', () => {
   };
   const mirror: Handler = async (request, response) => {
     const { method, url = '', headers } = request;
-    const body = (await text(request)).replaceAll(/[\w-]*boundary[\w-]*|-{10,}\w+/g, '');
+    // A form's boundary is random, so its length is counted without it.
+    const [, boundary] = /boundary=(.*)/.exec(headers['content-type'] ?? '') ?? [];
+    const sent = await text(request);
+    const body = boundary ? sent.replaceAll(boundary, '') : sent;
+    if (boundary) headers['content-length'] = String(Number(headers['content-length']) - sent.length + body.length);
     if (url === '/hangs') return undefined;
     if (url === '/resets') return request.socket.destroy();
     if (url in CONTENT) return response.setHeader('Content-Encoding', url.slice(1)).end(CONTENT[url]);

@@ -96,6 +96,8 @@ const OWN_WORK = [
   '@LeaderOnly',
   'attempt',
   'headers',
+  'interceptor',
+  'after next',
   'fallback',
   'stream',
   'tcp',
@@ -198,7 +200,12 @@ async function startWorld() {
   }
 
   let asker = '';
-  @ServiceClient('missing', { fallback: Fallback, headers: () => (note('headers', asker), {}) })
+  const noteAround = (request, next) => {
+    const user = request.headers['x-user'];
+    note('interceptor', user);
+    return next(request).finally(() => note('after next', user));
+  };
+  @ServiceClient('missing', { interceptors: [noteAround], fallback: Fallback, headers: () => (note('headers', asker), {}) })
   class MissingClient {
     @Get()
     ask(@Headers('x-user') user: string): Promise<unknown> {

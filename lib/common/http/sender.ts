@@ -103,7 +103,9 @@ export class Sender {
           resolve({ status: 101, statusText: 'Switching Protocols', headers: replyHeaders, body: socket });
         });
       }
-      if (!body || (Buffer.isBuffer(body) && !meter)) return void request.end(body);
+      if (!body) return void request.end();
+      // Not `end(body)`, after which Node garbles a Content-Disposition.
+      if (Buffer.isBuffer(body) && !meter) return void (request.write(body), request.end());
       const length = headers['content-length'] as number | undefined;
       const source = Buffer.isBuffer(body) ? Readable.from([body], { objectMode: false }) : body;
       upload(request, meter?.(source, 'upload', length) ?? source, length, fail);
@@ -134,23 +136,25 @@ export function parseOrigin({ protocol, hostname, port }: URL): Origin {
 function frameHeaders({ headers: given, body, upgrade }: Message): OutgoingHttpHeaders {
   const headers: OutgoingHttpHeaders = {};
   let length = NaN;
+  let trailer: OutgoingHttpHeaders[string];
   let acceptsEncoding = false;
   for (const name in given) {
     if (given[name] === undefined) continue;
     const lower = name.toLowerCase();
     acceptsEncoding ||= lower === 'accept-encoding';
     if (lower === 'content-length') length = Number(given[name]);
+    else if (lower === 'trailer') trailer = given[name];
     else if (!FRAMING_HEADERS.has(lower) && (upgrade || lower !== 'upgrade')) headers[name] = given[name];
   }
   if (!acceptsEncoding) headers['accept-encoding'] = ACCEPTED_ENCODINGS;
   // Node frames a body by itself only for some methods. The length comes last: Node garbles a Content-Disposition after it.
   if (Buffer.isBuffer(body)) headers['content-length'] = body.length;
   else if (body && length >= 0) headers['content-length'] = length;
-  else if (body) headers['transfer-encoding'] = 'chunked';
+  else if (body) Object.assign(headers, { 'transfer-encoding': 'chunked' }, trailer && { trailer });
   return headers;
 }
 
-const FRAMING_HEADERS = new Set(['transfer-encoding', 'trailer', 'expect']);
+const FRAMING_HEADERS = new Set(['transfer-encoding', 'expect']);
 
 function upload(
   request: ClientRequest,
