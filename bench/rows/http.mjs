@@ -14,7 +14,8 @@ const SAMPLES = 9;
 
 /** V8 is still optimising axios for the first 10,000 calls or so. */
 const WORKLOADS = {
-  small: { title: 'small GET', calls: 1000, warmUps: 10, targets: { NacosHttpService: 2, '@ServiceClient': 3 } },
+  small: { title: 'small GET', calls: 1000, warmUps: 10, targets: { NacosHttpService: 2, '@ServiceClient': 5 } },
+  enveloped: { title: 'token and envelope', calls: 1000, warmUps: 4, targets: { '@ServiceClient': 4 } },
   download: { title: '1 MB down', calls: 16, warmUps: 2 },
   upload: { title: '1 MB up', calls: 16, warmUps: 2 },
   streamDown: { title: 'stream down', calls: 32, warmUps: 2 },

@@ -5,7 +5,7 @@ import { createApp, library } from '../clients/nacos-nest.mjs';
 export const LONG_DEADLINE = { timeoutMs: 300_000 };
 
 /** Starts an app with a `@ServiceClient` for probes/http-target.mjs, as the compiler makes it of a class with decorators. */
-export async function startServiceClient(service, naming = { calls: LONG_DEADLINE }) {
+export async function startServiceClient(service, naming = { calls: LONG_DEADLINE }, options = {}) {
   const { remote, ServiceClient } = library;
   class Client {
     get(_path) {
@@ -24,7 +24,7 @@ export async function startServiceClient(service, naming = { calls: LONG_DEADLIN
     route(Client.prototype, name, Object.getOwnPropertyDescriptor(Client.prototype, name));
     Reflect.defineMetadata('design:returntype', Promise, Client.prototype, name);
   }
-  ServiceClient(service)(Client);
+  ServiceClient(service, options)(Client);
   const app = await createApp([], [Client], {}, naming);
   return { app, client: app.get(Client) };
 }
