@@ -1,5 +1,5 @@
 import { parse } from 'node:querystring';
-import { PassThrough, pipeline, Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { decodeBody } from '../../lib/calls/client/reply-body.js';
 import { stringifyExactJson } from '../../lib/calls/http/exact-json.js';
@@ -44,8 +44,7 @@ async function toFakeRequest({ host, port }: Origin, message: Message): Promise<
     Object.entries(message.headers).map(([name, value]) => [name.toLowerCase(), String(value)]),
   );
   const { body = Buffer.alloc(0) } = message;
-  // A form of the `form-data` package can only be piped.
-  const bytes = Buffer.isBuffer(body) ? body : await buffer(pipeline(body, new PassThrough(), () => undefined));
+  const bytes = Buffer.isBuffer(body) ? body : await buffer(body);
   return {
     method: message.method,
     path,

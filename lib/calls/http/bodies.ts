@@ -1,4 +1,4 @@
-import { Readable, Stream } from 'node:stream';
+import { PassThrough, Readable, Stream } from 'node:stream';
 import type { UnderlyingSource } from 'node:stream/web';
 import { afterSocketPoll } from '../../common/waiting.js';
 import { readKind } from './exact-json.js';
@@ -28,8 +28,11 @@ export function toRawBody(body: unknown): RawBody | undefined {
   if (body instanceof Stream) {
     const form = body as StreamedForm;
     if (!('getBoundary' in body)) return { content: form };
+    // It is a stream of the old kind, which can only be piped.
+    const content = new PassThrough();
     const length = form.hasKnownLength() ? form.getLengthSync() : undefined;
-    return { content: form, type: form.getHeaders()['content-type'], isForm: true, length };
+    form.on('error', (error) => content.destroy(error)).pipe(content.on('error', () => undefined));
+    return { content, type: form.getHeaders()['content-type'], isForm: true, length };
   }
   if (isWebStream(body)) return { content: body };
   const kind = readKind(body);
