@@ -25,7 +25,11 @@ it('a call over TLS goes through a tunnel of the proxy, and still verifies the s
   });
   const proxy = { host: '127.0.0.1', port: tunnel.port, auth: { username: 'a', password: 'b' } };
   const { data } = await first(http.get('https://stock/x', { proxy, httpsAgent: new Agent({ ca }) }));
-  expect([data.url, data.headers.host, data.headers['proxy-authorization']]).toEqual(['/x', `127.0.0.1:${port}`, undefined]);
+  expect([data.url, data.headers.host, data.headers['proxy-authorization']]).toEqual([
+    '/x',
+    `127.0.0.1:${port}`,
+    undefined,
+  ]);
   expect(asked).toEqual([[`127.0.0.1:${port}`, 'Basic YTpi']]);
   await expect(first(http.get('https://stock/x', { proxy }))).rejects.toThrow(/certificate/);
 });
@@ -51,10 +55,15 @@ it('takes a socket path, and a lookup in each form', async () => {
   const local = createServer((_, response) => response.end('local')).listen(socketPath);
   cleanup(() => (local.closeAllConnections(), local.close()));
   expect((await first(http.get('http://stock/', { socketPath }))).data).toBe('local');
-  await expect(first(http.get('http://stock/', { socketPath, allowedSocketPaths: [] }))).rejects.toThrow('not permitted');
+  await expect(first(http.get('http://stock/', { socketPath, allowedSocketPaths: [] }))).rejects.toThrow(
+    'not permitted',
+  );
   await list(port, { ip: 'localhost' }, 'named');
   let asked = 0;
-  const lookups: any[] = [async () => (asked++, '127.0.0.1'), (_host, _options, done) => (asked++, done(null, [{ address: '127.0.0.1' }]))];
+  const lookups: any[] = [
+    async () => (asked++, '127.0.0.1'),
+    (_host, _options, done) => (asked++, done(null, [{ address: '127.0.0.1' }])),
+  ];
   for (const lookup of lookups) await first(http.get('http://named/', { lookup, headers: { connection: 'close' } }));
   expect(asked).toBe(2);
 });
@@ -66,7 +75,9 @@ it('meters and limits bodies in both directions', async () => {
   const onDownloadProgress = (event) => loaded.push(event.loaded);
   expect((await first(http.post('http://stock/', body, { maxRate: 10_000, onDownloadProgress }))).data).toBe(body);
   expect([loaded[0]! <= 1000, loaded.at(-1)]).toEqual([true, 3000]);
-  await expect(first(http.post('http://stock/', Readable.from([body]), { maxBodyLength: 9 }))).rejects.toThrow('maxBodyLength');
+  await expect(first(http.post('http://stock/', Readable.from([body]), { maxBodyLength: 9 }))).rejects.toThrow(
+    'maxBodyLength',
+  );
   const limited$ = http.post('http://stock/', body, { maxContentLength: 9, responseType: 'stream' });
   await expect(first(limited$).then(({ data }) => text(data))).rejects.toThrow('maxContentLength size of 9');
 });

@@ -205,7 +205,11 @@ async function startWorld() {
     note('interceptor', user);
     return next(request).finally(() => note('after next', user));
   };
-  @ServiceClient('missing', { interceptors: [noteAround], fallback: Fallback, headers: () => (note('headers', asker), {}) })
+  @ServiceClient('missing', {
+    interceptors: [noteAround],
+    fallback: Fallback,
+    headers: () => (note('headers', asker), {}),
+  })
   class MissingClient {
     @Get()
     ask(@Headers('x-user') user: string): Promise<unknown> {

@@ -46,14 +46,17 @@ const JSON_TYPE = { 'content-type': 'application/json' };
 describe('a reply', () => {
   it('keeps its bytes and its text', async () => {
     let reply: [string | undefined, Buffer | string];
-    const { stock } = await start((_, response) => response.writeHead(200, reply[0] ? { 'content-type': reply[0] } : {}).end(reply[1]));
+    const { stock } = await start((_, response) =>
+      response.writeHead(200, reply[0] ? { 'content-type': reply[0] } : {}).end(reply[1]),
+    );
     const decoded = (...given: typeof reply) => ((reply = given), stock.get());
     const bytes = Buffer.from([0x5b, 0xff, 0xfe, 0]);
     const xlsx = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet;charset=utf-8';
     for (const type of [xlsx, 'application/octet-stream;charset=utf-8', undefined]) {
       for (const body of [bytes, Buffer.from('12')]) expect(await decoded(type, body)).toEqual(body);
     }
-    for (const type of ['application/json', 'text/plain;charset=UTF-8']) expect(await decoded(type, bytes)).toEqual(bytes);
+    for (const type of ['application/json', 'text/plain;charset=UTF-8'])
+      expect(await decoded(type, bytes)).toEqual(bytes);
     for (const text of ['1.10', '482913', '[Shop] code', '{"a":1}', '\ufeffa']) {
       expect(await decoded('text/plain;charset=UTF-8', text)).toBe(text);
     }
@@ -68,7 +71,14 @@ describe('a reply', () => {
 
   it('has a number as text only if a double would change it', async () => {
     const changed = ['1234567890123456789', '12345678901234567.89', '-0.12345678901234567891', '1e400', '1E-400'];
-    const kept = ['19.90', '19.900000000000000000', '0.30000000000000004', '10000000000000000000000', '1.0E300', '-0.0'];
+    const kept = [
+      '19.90',
+      '19.900000000000000000',
+      '0.30000000000000004',
+      '10000000000000000000000',
+      '1.0E300',
+      '-0.0',
+    ];
     for (const one of changed) expect(parseExactJson(`{"a":${one}}`)).toEqual({ a: one });
     let body = `[${[...changed, ...kept].join()}]`;
     const { clients } = await start((_, response) => response.writeHead(200, JSON_TYPE).end(body));
@@ -82,7 +92,9 @@ describe('a reply', () => {
   it('has a limit after decompression, which a call can raise', async () => {
     const size = 65 * 1024 * 1024;
     const bomb = zlib.gzipSync(Buffer.alloc(size), { level: 1 });
-    const { stock, clients, seen } = await start((_, response) => response.setHeader('content-encoding', 'gzip').end(bomb));
+    const { stock, clients, seen } = await start((_, response) =>
+      response.setHeader('content-encoding', 'gzip').end(bomb),
+    );
     const codes: unknown[] = [];
     for (const call of clients) codes.push(await call().catch(({ code }) => code));
     expect([codes, seen.requests]).toEqual([['LIMIT_EXCEEDED', 'ERR_BAD_RESPONSE', 'LIMIT_EXCEEDED'], 3]);
@@ -123,7 +135,8 @@ describe('a reply', () => {
       http.fetch('http://stock/', { nacos: { timeoutMs: 1000 } }).then(({ body }) => body),
     ]);
     await delay(2000);
-    for (const body of await Promise.all(streams.map((stream) => buffer(stream)))) expect(body.length).toBe(bytes.length);
+    for (const body of await Promise.all(streams.map((stream) => buffer(stream))))
+      expect(body.length).toBe(bytes.length);
   });
 });
 
@@ -131,7 +144,15 @@ describe('a request', () => {
   it('has the content of its body, or is refused', async () => {
     const { stock, seen } = await start();
     const gbk = { 'content-type': 'text/plain; charset=GBK' };
-    const lost = [new Blob(['a']), new ArrayBuffer(1), Readable.from([]), Promise.resolve(), NaN, new Date(NaN), new Map([[{}, 1]])];
+    const lost = [
+      new Blob(['a']),
+      new ArrayBuffer(1),
+      Readable.from([]),
+      Promise.resolve(),
+      NaN,
+      new Date(NaN),
+      new Map([[{}, 1]]),
+    ];
     const refused: [unknown, object?][] = [...lost.map((one): [unknown] => [{ one }]), ['\ud800'], ['早', gbk]];
     for (const args of refused) await expect(stock.post(...args)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
     expect(seen.requests).toBe(0);
@@ -139,12 +160,18 @@ describe('a request', () => {
     expect(body).toBe('{"map":{"1":["2"]},"empty":{},"none":null}');
     // In Node, this is a form of the `form-data` package.
     const form: any = toFormData({ file: Buffer.from('hello') });
-    expect(await stock.post(form)).toMatchObject({ headers: form.getHeaders(), body: expect.stringContaining('hello') });
+    expect(await stock.post(form)).toMatchObject({
+      headers: form.getHeaders(),
+      body: expect.stringContaining('hello'),
+    });
   });
 
   it('is framed by us, whatever headers are relayed', async () => {
     const { stock, http, seen } = await start();
-    for (const headers of [{ 'Content-Length': '17', Expect: '100-continue' }, { 'Transfer-Encoding': 'chunked' }] as any[]) {
+    for (const headers of [
+      { 'Content-Length': '17', Expect: '100-continue' },
+      { 'Transfer-Encoding': 'chunked' },
+    ] as any[]) {
       const viaAxios = (await first(http.get('http://stock/', { headers }))).data;
       const viaFetch = await (await http.fetch('http://stock/', { headers })).json();
       for (const reply of [await stock.get(headers), viaAxios, viaFetch]) {
@@ -155,14 +182,21 @@ describe('a request', () => {
     expect(seen.requests).toBe(8);
     const { stock: other } = await start(() => undefined);
     for (const length of [2, 4]) {
-      await expect(other.post(Readable.from(['abc']), { 'content-length': length })).rejects.toThrow('its Content-Length');
+      await expect(other.post(Readable.from(['abc']), { 'content-length': length })).rejects.toThrow(
+        'its Content-Length',
+      );
     }
   });
 
   it('with no instance fails with one class from every client', async () => {
     const { http, naming } = await start();
     const balancer = await naming.balancer('nobody');
-    const calls = [first(http.get('http://nobody/')), http.fetch('http://nobody/'), balancer.call(() => 1), naming.selectOneHealthyInstance('nobody')];
+    const calls = [
+      first(http.get('http://nobody/')),
+      http.fetch('http://nobody/'),
+      balancer.call(() => 1),
+      naming.selectOneHealthyInstance('nobody'),
+    ];
     for (const error of await Promise.all(calls.map((call) => call.catch((caught) => caught)))) {
       expect(error).toBeInstanceOf(ServiceCallError);
       expect([error.code, error.service, error.retryable]).toEqual(['NO_INSTANCE', 'nobody', true]);
@@ -171,7 +205,11 @@ describe('a request', () => {
 });
 
 it('what a call would ignore fails the start', async () => {
-  const mistakesOf = (...providers: any[]) => startApp({}, { providers }).then(() => 'none', ({ message }) => message);
+  const mistakesOf = (...providers: any[]) =>
+    startApp({}, { providers }).then(
+      () => 'none',
+      ({ message }) => message,
+    );
   @ServiceClient('stock')
   class Methods {
     @Get() list(@Query('size') _size = 20): Promise<void> {

@@ -39,7 +39,9 @@ async function start(options: ServiceClientOptions, users: FakeService, provider
     }
   }
   const imports = [NacosTestingModule.forRoot({ answers: { users }, services: { users: ['a:1', 'b:2'] } })];
-  return closeAfterTest(await Test.createTestingModule({ imports, providers: [Users, ...providers] }).compile()).get(Users);
+  return closeAfterTest(await Test.createTestingModule({ imports, providers: [Users, ...providers] }).compile()).get(
+    Users,
+  );
 }
 
 @Injectable()
@@ -68,7 +70,9 @@ const fallback = class {
 describe('an interceptor', () => {
   it('gets its providers, and may send again unless the body was a stream', async () => {
     const answer: FakeService = ({ headers, body }) =>
-      headers.authorization === 't2' && !Buffer.isBuffer(body) ? { code: 0, data: body } : new Response('', { status: 401 });
+      headers.authorization === 't2' && !Buffer.isBuffer(body)
+        ? { code: 0, data: body }
+        : new Response('', { status: 401 });
     const options = { interceptors: [envelope({ ok: 0 }), Auth] };
     const users = await start(options, answer, [Auth, Tokens]);
     expect(await users.post({ a: 1 })).toEqual({ a: 1 });
@@ -99,7 +103,10 @@ describe('an interceptor', () => {
     let requests = 0;
     const late = (request, next) => ((sendLate = () => next(request)), never());
     const users = await start({ interceptors: [late] }, () => requests++);
-    await expect(users.quick()).rejects.toMatchObject({ code: 'CALL_TIMEOUT', message: expect.stringContaining('30ms') });
+    await expect(users.quick()).rejects.toMatchObject({
+      code: 'CALL_TIMEOUT',
+      message: expect.stringContaining('30ms'),
+    });
     await expect(sendLate()).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
     users.own = { signal: AbortSignal.timeout(10) };
     await expect(users.get()).rejects.toMatchObject({ name: 'TimeoutError' });
@@ -113,7 +120,9 @@ describe('an interceptor', () => {
 
   it('keeps its own error, and cannot send a broken header', async () => {
     const error = new Error('no token');
-    await expect((await start({ interceptors: [() => Promise.reject(error)], fallback }, never)).get()).rejects.toBe(error);
+    await expect((await start({ interceptors: [() => Promise.reject(error)], fallback }, never)).get()).rejects.toBe(
+      error,
+    );
     const broken = (request, next) => next({ ...request, headers: { a: 'b\r\nc: d' } });
     await expect((await start({ interceptors: [broken] }, never)).get()).rejects.toThrow('has a line break');
     await expect((await start({ interceptors: [() => undefined!] }, never)).get()).rejects.toThrow('must return');
