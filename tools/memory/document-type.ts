@@ -7,6 +7,9 @@ export interface DocumentBody {
   readonly type: string;
   readonly encryptedDataKey?: string;
   readonly description?: string;
+  /** With commas between. */
+  readonly tags?: string;
+  readonly appName?: string;
 }
 
 export interface ServedDocument extends DocumentBody {

@@ -19,6 +19,9 @@ export interface Publication {
   encryptedDataKey?: string | null;
   /** As on Nacos, a publish without it erases the description. */
   desc?: string | null;
+  /** As on Nacos, a publish without these two keeps them, and the empty text erases them. */
+  config_tags?: string | null;
+  appName?: string | null;
   tag?: string | null;
   betaIps?: string | null;
 }
@@ -58,7 +61,9 @@ export function checkKey({ dataId, group, namespace }: DocumentKey): void {
 }
 
 function isSameBody(a: DocumentBody | undefined, b: DocumentBody | undefined): boolean {
-  return (['content', 'type', 'encryptedDataKey', 'description'] as const).every((field) => a?.[field] === b?.[field]);
+  return (['content', 'type', 'encryptedDataKey', 'description', 'tags', 'appName'] as const).every(
+    (field) => a?.[field] === b?.[field],
+  );
 }
 
 /** The config documents, their history, and who listens to them. */
@@ -118,6 +123,8 @@ export class Documents {
       type: knownType(rest.type),
       encryptedDataKey: rest.encryptedDataKey || undefined,
       description: desc || undefined,
+      tags: (rest.config_tags ?? this.get(key)?.tags) || undefined,
+      appName: (rest.appName ?? this.get(key)?.appName) || undefined,
     };
     guard?.();
     if (rule) {

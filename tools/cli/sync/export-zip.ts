@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { unzipSync } from 'fflate';
-import { FAILSAFE_SCHEMA, load } from 'js-yaml';
+import { FAILSAFE_SCHEMA, load, Type } from 'js-yaml';
 import * as v from 'valibot';
 import { quote } from '../../../lib/common/log.js';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
@@ -10,17 +10,31 @@ import { defaultType } from '../../memory/document-type.js';
 import { isStorableName } from '../../memory/checks.js';
 import { typeNamed } from '../../../lib/transport/protocol/document-type.js';
 import { ProblemsError } from '../problems.error.js';
-import type { SyncedDocument } from './sync-scope.js';
+import type { SyncedDocument } from './synced-document.js';
 
 const MAX_ZIP_BYTES = 256 * 1024 * 1024;
-/** Nacos 1.4.2 and later write `.metadata.yml`. The older `.meta.yml` has nothing that we keep. */
+/** Nacos 1.4.2 and later write `.metadata.yml`. The older `.meta.yml` has only app names, and is not read. */
 const METADATA_FILE = /(?:^|\/)\.(?:metadata|meta)\.yml$/;
-/** Folders, and what macOS adds when a zip is packed again. */
-const IGNORED = /\/$|^__MACOSX\/|(?:^|\/)\.DS_Store$/;
+/** Folders, and what macOS and Windows add when a zip is packed again. */
+const IGNORED = /\/$|^__MACOSX\/|(?:^|\/)(?:\.DS_Store|Thumbs\.db|desktop\.ini)$/;
+
+/** Every value is text, as a dataId such as 007 must be. Java writes a text with a control character in Base64. */
+const YAML_SCHEMA = FAILSAFE_SCHEMA.extend(
+  new Type('tag:yaml.org,2002:binary', {
+    kind: 'scalar',
+    construct: (text: string) => Buffer.from(text, 'base64').toString(),
+  }),
+);
+
+/** Java writes `null` for a missing value. */
+const optionalText = v.pipe(
+  v.nullish(v.string(), ''),
+  v.transform((text) => (text === 'null' ? '' : text)),
+);
 
 const metadataSchema = v.object({
   metadata: v.array(
-    v.object({ group: v.string(), dataId: v.string(), type: v.nullish(v.string()), desc: v.nullish(v.string()) }),
+    v.object({ group: v.string(), dataId: v.string(), type: optionalText, desc: optionalText, appName: optionalText }),
   ),
 });
 
@@ -31,7 +45,8 @@ export async function readExportZip(path: string, namespace: string): Promise<Sy
   const entries = await unpack(path);
   const metadataName = [...entries.keys()].find((name) => METADATA_FILE.test(name));
   // Someone who unpacks an export and packs it again often adds a folder around it.
-  const prefix = metadataName?.slice(0, metadataName.lastIndexOf('/') + 1) ?? '';
+  const names = [...entries.keys()].filter((name) => name !== metadataName);
+  const prefix = /^(.*\/)[^/]*\/[^/]*$/s.exec(names[0] ?? '')?.[1] ?? '';
   const metadata = metadataName?.endsWith('.metadata.yml') ? parseMetadata(entries.get(metadataName)!) : undefined;
 
   const documents: SyncedDocument[] = [];
@@ -46,9 +61,9 @@ export async function readExportZip(path: string, namespace: string): Promise<Sy
     } else if (!content?.trim()) {
       problems.push(`The entry ${quote(name)} is ${content === undefined ? 'not UTF-8 text' : 'blank'}.`);
     } else {
-      const { type, desc } = metadata?.get(`${group}/${dataId}`) ?? {};
-      const knownType = typeNamed(type ?? undefined) ?? defaultType(dataId);
-      documents.push({ namespace, group, dataId, content, type: knownType, description: desc || undefined });
+      const { type, desc: description = '', appName } = metadata?.get(`${group}/${dataId}`) ?? {};
+      const knownType = typeNamed(type) ?? defaultType(dataId);
+      documents.push({ namespace, group, dataId, content, type: knownType, description, appName });
     }
   }
   if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was changed.');
@@ -80,10 +95,8 @@ async function unpack(path: string): Promise<Map<string, Uint8Array>> {
 
 function parseMetadata(bytes: Uint8Array): Map<string, Metadata> {
   try {
-    // Every value is text, as a dataId such as 007 must be. So Java's `null` is text here too.
-    const { metadata } = v.parse(metadataSchema, load(new TextDecoder().decode(bytes), { schema: FAILSAFE_SCHEMA }));
-    const withoutNull = (one: Metadata): Metadata => (one.desc === 'null' ? { ...one, desc: null } : one);
-    return new Map(metadata.map((one) => [`${one.group}/${one.dataId}`, withoutNull(one)]));
+    const { metadata } = v.parse(metadataSchema, load(new TextDecoder().decode(bytes), { schema: YAML_SCHEMA }));
+    return new Map(metadata.map((one) => [`${one.group}/${one.dataId}`, one]));
   } catch {
     throw new NacosError('INVALID_ARGUMENT', "The zip's .metadata.yml is not as Nacos writes it.");
   }

@@ -5,30 +5,54 @@ import { type ConfigSettings, planLayers } from '../../../lib/config/layers/laye
 import type { Layer } from '../../../lib/config/values/config-values.js';
 import { treeOfObject } from '../../../lib/config/values/tree-builder.js';
 import { ValuesBuilder } from '../../../lib/config/values/values-builder.js';
-import { describeDocument, type DocumentKey } from '../../../lib/transport/protocol/document.js';
-import type { Comparison } from './comparison.js';
-import type { SyncedDocument } from './sync-scope.js';
+import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { ProblemsError } from '../problems.error.js';
+import { isWrite, type Step } from './steps.js';
+import type { LocalDocument, SyncedDocument } from './synced-document.js';
+
+type ReadDocument = (key: DocumentKey) => Promise<SyncedDocument | undefined>;
+
+/** Fails with all that is wrong with the documents, or with each app's config as it would be after the push. */
+export async function checkPush(
+  steps: readonly Step[],
+  apps: readonly ConfigSettings[],
+  checksSyntax: boolean,
+  readFromServer: ReadDocument,
+): Promise<void> {
+  const found: (string | undefined)[] = [];
+  for (const step of steps.filter(isWrite)) found.push(await findProblem(step, checksSyntax));
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  const readAfterPush: ReadDocument = async (key) => {
+    const step = byId.get(documentId(key));
+    if (!step) return readFromServer(key);
+    return isWrite(step) ? step.wanted : step.remote;
+  };
+  // A document that does not parse would be reported again for each profile.
+  if (!found.some(Boolean)) for (const app of apps) found.push(await problemOfApp(app, readAfterPush));
+  const problems = found.filter((problem) => problem !== undefined);
+  if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was published.');
+}
 
 /** What is wrong with a document that is about to be published, if anything. */
-export async function problemOfDocument(
-  { key, wanted, remote }: Comparison,
+export async function findProblem(
+  { local, wanted, remote }: { local?: LocalDocument; wanted?: SyncedDocument; remote?: SyncedDocument },
   checksSyntax: boolean,
 ): Promise<string | undefined> {
-  if (!wanted) return undefined;
-  const subject = describeDocument(key);
-  if (isCipherDocument(key)) {
-    const losesKey = remote?.encryptedDataKey && !wanted.encryptedDataKey;
-    return losesKey ? `${subject} is encrypted on the server, and the folder has no data key for its text.` : undefined;
+  if (!local || !wanted) return undefined;
+  const subject = describeDocument(wanted);
+  if (isCipherDocument(wanted)) {
+    // Any other text is in the clear, or was encrypted with a key that we do not have.
+    const isPulledText = local.isAsPublished || wanted.content === remote?.content;
+    const cure =
+      'Publish it from an app, which has the cipher, and pull. To copy it, use "npx --no nacos-nest config promote".';
+    return isPulledText ? undefined : `${subject} is encrypted, and the folder has no data key for its text. ${cure}`;
   }
-  const format = statedFormatOf(key.dataId, wanted.type);
+  const format = statedFormatOf(wanted.dataId, wanted.type);
   return format && checksSyntax ? problemOf(() => parseParts(subject, wanted.content, format)) : undefined;
 }
 
 /** Merges and checks an app's documents as the app would at its start. `read` gives each document. */
-export function problemOfApp(
-  settings: ConfigSettings,
-  read: (key: DocumentKey) => Promise<SyncedDocument | undefined>,
-): Promise<string | undefined> {
+function problemOfApp(settings: ConfigSettings, read: ReadDocument): Promise<string | undefined> {
   const { profiles, config } = settings;
   const subject = profiles.length > 0 ? `With the profile ${profiles.join('+')}` : 'With no profile';
   return problemOf(async () => {

@@ -1,49 +1,57 @@
-import type { DocumentDraft } from '../../../lib/admin/document-admin.js';
 import { forEachConcurrently } from '../../../lib/common/concurrently.js';
 import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
-import { LEASE_GROUP, matchesPattern } from '../../../lib/transport/protocol/names.js';
+import { matchesPattern } from '../../../lib/transport/protocol/names.js';
+import type { Terminal } from '../terminal.js';
 
-/** A document on either side of a pull or a push. */
-export type SyncedDocument = DocumentKey & DocumentDraft;
-
-/** Which documents a pull, a diff or a push concerns. It neither reads nor changes any other. */
-export interface SyncScope {
-  readonly namespaces: readonly string[];
+export interface DocumentFilter {
   readonly group?: string;
   /** Data ids, in which `*` stands for any text. */
   readonly only?: readonly string[];
 }
 
-export interface SyncObserver {
-  progress(task: string, done: number, total: number): void;
-  warn(message: string): void;
-  /** No further document is started once it aborts. */
-  readonly signal: AbortSignal;
+/** Which documents a command concerns. It neither reads nor changes any other. */
+export interface SyncScope extends DocumentFilter {
+  readonly namespaces: readonly string[];
 }
 
-/** Programs keep their state in these groups. To copy or prune it would break elections and the MCP registry. */
-const GROUPS_OF_PROGRAMS = new Set([LEASE_GROUP, 'mcp-server', 'mcp-server-versions', 'mcp-tools']);
+/** Nacos's own registries and Dubbo keep their state in these groups. To copy or prune it would break them. */
+const GROUPS_OF_PROGRAMS =
+  /^(?:mcp-(?:server|server-versions|tools|resources)|agent(?:-version)?|nacos-ai-prompt|(?:skill|agentspec)_.*|nacos_internal|dubbo|mapping)$/;
 
-const DOCUMENTS_AT_ONCE = 8;
+const DOCUMENTS_AT_ONCE = 16;
 
-export function isInScope({ namespace, group, dataId }: DocumentKey, scope: SyncScope): boolean {
+/** Such as those of the leases and of the push log. */
+export function isOwnGroup(group: string): boolean {
+  return /^nacos[-_]nest(?:[-_]|$)/i.test(group);
+}
+
+export function isProgramGroup(group: string): boolean {
+  return GROUPS_OF_PROGRAMS.test(group);
+}
+
+export function matchesFilter({ group, dataId }: DocumentKey, filter: DocumentFilter): boolean {
   return (
-    scope.namespaces.includes(namespace) &&
-    (scope.group === undefined ? !GROUPS_OF_PROGRAMS.has(group) : group === scope.group) &&
-    (scope.only?.some((pattern) => matchesPattern(dataId, pattern)) ?? true)
+    !isOwnGroup(group) &&
+    (filter.group === undefined ? !isProgramGroup(group) : group === filter.group) &&
+    (filter.only?.some((pattern) => matchesPattern(dataId, pattern)) ?? true)
   );
 }
 
+export function isInScope(key: DocumentKey, scope: SyncScope): boolean {
+  return scope.namespaces.includes(key.namespace) && matchesFilter(key, scope);
+}
+
+/** No further item is started once the command is interrupted. */
 export function forEachDocument<T>(
   task: string,
   items: readonly T[],
-  observer: SyncObserver,
+  terminal: Terminal,
   work: (item: T) => Promise<void>,
 ): Promise<void> {
   let done = 0;
   return forEachConcurrently(items, DOCUMENTS_AT_ONCE, async (item) => {
-    observer.signal.throwIfAborted();
+    terminal.io.signal.throwIfAborted();
     await work(item);
-    observer.progress(task, ++done, items.length);
+    terminal.progress(task, ++done, items.length);
   });
 }

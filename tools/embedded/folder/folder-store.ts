@@ -12,7 +12,8 @@ import type { Author } from '../../memory/history.js';
 import { badRequest } from '../../memory/refusal.js';
 import type { ServerState } from '../server-state.js';
 import { Timers } from '../timers.js';
-import { type FileStyle, readStyledDocument, writeDocument } from './document-file.js';
+import { toAttributesPath } from './attributes-file.js';
+import { type FileStyle, readServedDocument, writeDocument } from './document-file.js';
 import { UnservedFileRefusal } from './problems.js';
 import { Records } from './records.js';
 import { emptyScan, reservePath, scanFolder, unlessMissing, type DocumentFile, type Scan } from './scan.js';
@@ -76,6 +77,7 @@ export class FolderStore implements DocumentStorage {
       if (guard && file?.duplicates.length) throw new UnservedFileRefusal(file.duplicates[0]!);
       if (file) await this.checkFile(file, undefined, guard);
       for (const path of file ? [...file.duplicates, file.path] : []) await rm(join(this.root, path), { force: true });
+      if (file) await rm(toAttributesPath(join(this.root, file.path)), { force: true });
       await this.records.removeVersions(key);
       this.last.files.delete(id);
       this.state.documents.apply(key, undefined, author);
@@ -94,9 +96,9 @@ export class FolderStore implements DocumentStorage {
   }
 
   private async read({ key, path }: DocumentFile): Promise<DocumentBody | undefined> {
-    const { body, style } = await readStyledDocument(join(this.root, path), key, this.records);
-    if (body) this.styles.set(documentId(key), style);
-    return body;
+    const served = await readServedDocument(join(this.root, path), key, this.records);
+    if (served) this.styles.set(documentId(key), served.style);
+    return served?.body;
   }
 
   /** It looks at the file, and not at what is served: the file may hold an edit that was saved a moment ago. */

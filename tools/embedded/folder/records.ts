@@ -2,6 +2,7 @@
 // This is stored user data: every later release must read it, so any change but a new optional field needs a new
 // format version.
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
@@ -31,7 +32,13 @@ export class Records {
     this.folder = join(root, '.nacos');
   }
 
+  /** A pulled folder has no such records, and this is cheaper than a read that fails. */
+  hasDocuments(): boolean {
+    return existsSync(join(this.folder, 'documents'));
+  }
+
   async readVersions(key: DocumentKey): Promise<readonly Attributes[]> {
+    if (!this.hasDocuments()) return [];
     return (await this.read<DocumentRecord>(this.pathOf(key)))?.versions ?? [];
   }
 

@@ -56,8 +56,9 @@ export function showDocument(state: ServerState, request: RouteRequest): RouteRe
   const document = state.documents.get(authorizeDocument(state, request, 'r'));
   if (!document) return { body: '' };
   const { key, content, md5, type, description = null, encryptedDataKey = '', lastModified } = document;
+  const attributes = { type, desc: description, configTags: document.tags ?? null, appName: document.appName ?? '' };
   return {
-    body: { ...toWireKey(key), content, md5, type, desc: description, encryptedDataKey, modifyTime: lastModified },
+    body: { ...toWireKey(key), content, md5, ...attributes, encryptedDataKey, modifyTime: lastModified },
   };
 }
 

@@ -91,6 +91,8 @@ export function configRoutes(state: ServerState): Routes {
           type: request.optional('type'),
           encryptedDataKey: request.optional('encryptedDataKey'),
           desc: request.raw('desc'),
+          config_tags: request.raw('config_tags') ?? request.raw('configTags'),
+          appName: request.raw('appName'),
           tag: request.optional('tag'),
           casMd5: request.header('casmd5'),
           betaIps: request.header('betaips'),

@@ -2,39 +2,11 @@ import { describe, expect, test } from '@jest/globals';
 import { strToU8, zipSync } from 'fflate';
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { NacosAdmin } from '../../../lib/index.js';
-import { startApp, startNacos } from '../../support/app.js';
-import { tempDir } from '../../support/cleanup.js';
-import { nacosNest, startCommand } from './support.js';
-
-const ORDERS = 'db:\n  url: secret-one\n  pool: 5\n';
-
-async function setUp(documents: Record<string, string> = { 'orders.yaml': ORDERS }, options = {}) {
-  const nacos = await startNacos(options);
-  for (const [dataId, content] of Object.entries(documents)) await nacos.publish(dataId, content);
-  const dir = join(tempDir(), 'config');
-  const env = { NACOS_SERVER_ADDR: nacos.serverAddr };
-  const run = (verb: string, flags = '', more = {}) =>
-    nacosNest(`config ${verb} ${dir} ${flags}`, { env: { ...env, ...more } });
-  const save = (path: string, content: string | Buffer) => {
-    fs.mkdirSync(dirname(join(dir, path)), { recursive: true });
-    fs.writeFileSync(join(dir, path), content);
-  };
-  const local = (path: string) => fs.readFileSync(join(dir, path), 'utf8');
-  const served = async (dataId: string) =>
-    (await nacosNest(`config get ${dataId} --json`, { env })).jsonLines()[0].content;
-  return { nacos, dir, env, run, save, local, served };
-}
-
-async function pulled(documents?: Record<string, string>) {
-  const tools = await setUp(documents);
-  expect((await tools.run('pull')).code).toBe(0);
-  return tools;
-}
-
-async function adminOf({ serverAddr }: { serverAddr: string }) {
-  return (await startApp({ serverAddr })).app.get(NacosAdmin);
-}
+import { startApp, startNacos } from '../../../support/app.js';
+import { tempDir } from '../../../support/cleanup.js';
+import { nacosNest, startCommand } from '../support.js';
+import { adminOf, ORDERS, pulled, setUp } from './support.js';
+import { NacosAdmin } from '../../../../lib/index.js';
 
 function zipOf(entries: Record<string, string>) {
   const path = join(tempDir(), 'export.zip');
@@ -100,11 +72,42 @@ describe('config pull', () => {
     expect((await run('pull')).code).toBe(6);
   });
 
-  test("leaves out the groups that hold programs' state", async () => {
-    const { nacos, run } = await pulled();
-    await nacos.publish('tools.json', '{}', { group: 'mcp-tools' });
+  test("leaves out the groups that hold programs' state unless they are named, and ours always", async () => {
+    const { nacos, dir, run } = await pulled();
+    const groups =
+      'mcp-tools mcp-resources agent agent-version nacos-ai-prompt skill_a agentspec_a nacos_internal dubbo mapping NACOS_NEST_LEASES nacos-nest-pushes';
+    for (const group of groups.split(' ')) await nacos.publish('state.json', '{}', { group });
+    expect((await run('pull')).stdout).toBe('unchanged: 1\n');
+    expect((await run('pull', '-g dubbo')).stdout).toContain('created: 1');
+    fs.rmSync(join(dir, 'group=dubbo/state.json'));
     expect((await run('push', '--prune --force')).stdout).toBe('unchanged: 1\n');
-    expect((await run('pull', '-g mcp-tools')).stdout).toContain('created: 1');
+    expect((await run('pull', '-g nacos-nest-pushes')).code).toBe(2);
+  });
+
+  test('keeps the scope of its first pull', async () => {
+    const { nacos, run, save, served } = await setUp({ 'orders.yaml': ORDERS, 'stock.yaml': 'a: 1' });
+    await run('pull', '--only orders*');
+    await nacos.publish('orders-prod.yaml', 'a: 1');
+    expect((await run('pull')).stdout).toMatch(/orders-prod.yaml\ncreated: 1, unchanged: 1/);
+    save('common.yaml', 'a: 1');
+    expect([(await run('push')).code, await served('common.yaml'), (await run('diff')).code]).toEqual([0, 'a: 1', 0]);
+  });
+
+  test.each(['\0a', '\0', '\0long enough', '\uFEFFa\r\n'])('reads the text %j that it wrote', async (text) => {
+    const { run } = await pulled({ a: text });
+    const other = await startNacos();
+    expect([(await run('diff')).code, (await run('push', `-s ${other.serverAddr}`)).code]).toEqual([0, 0]);
+    expect((await (await adminOf(other)).getDocument('a'))?.content).toBe(text);
+  });
+
+  test('reads an export with a binary description, and one with no metadata inside a folder', async () => {
+    const { run, local } = await setUp({});
+    const metadata =
+      'metadata:\n- appName: shop\n  dataId: a\n  desc: !!binary |-\n    YQFi\n  group: G\n  type: text\n';
+    expect((await run('pull', `--zip ${zipOf({ 'G/a': '1', '.metadata.yml': metadata })}`)).code).toBe(0);
+    expect(local('group=G/.a.meta.yaml')).toBe('type: text\ndescription: "a\\x01b"\nappName: shop\n');
+    expect((await run('pull', `--zip ${zipOf({ 'export/G/b': '2', 'export/H/c': '3' })}`)).code).toBe(0);
+    expect(local('group=H/c')).toBe('3');
   });
 
   test("reads the console's export, which a push then compares with the server", async () => {
@@ -173,16 +176,41 @@ describe('config diff', () => {
     ]);
   });
 
+  test.each([
+    ['a.properties', 'key=-----BEGIN KEY-----\nMIIEvSECRET\nab+SECRET/c==\nSECRET=\n-----END KEY-----\n'],
+    ['a.properties', 'phrase=\nSECRET horse battery\n'],
+    ['a.yaml', 'db: {password:SECRET}\n'],
+    ['a.yaml', 'db: {user: a, SECRET}\n'],
+    ['a.yaml', 'tokens:\n  SECRET4f9a8b7c6d5e: alice\n'],
+  ])('masks a value that %s parses as a key, in %j', async (name, text) => {
+    const { run, save } = await pulled();
+    save(name, text);
+    for (const [verb, flags] of [
+      ['diff', ''],
+      ['diff', '--json'],
+      ['push', '--dry-run'],
+    ]) {
+      const { stdout, stderr } = await run(verb!, flags);
+      expect([stdout.includes('***'), (stdout + stderr).includes('SECRET')]).toEqual([true, false]);
+    }
+    expect((await run('diff', '--values')).stdout).toContain('SECRET');
+  });
+
+  test('lists a change of quotes, or of an empty list, beside another change', async () => {
+    const { run, save } = await pulled({ 'a.yaml': 'v: "1.10"\nn: "5"\nname: "a"\nb: 1\n' });
+    save('a.yaml', 'v: 1.10\nn: 5\nname: a\nb: 2\nlist: []\n');
+    const [{ documents }] = (await run('diff', '--values --json')).jsonLines();
+    expect(documents[0].differences.map(({ name }: any) => name)).toEqual(['v', 'n', 'b', 'list']);
+  });
+
   test('takes a byte order mark or CRLF, on either side, for no difference', async () => {
-    const { nacos, dir, run, save, local } = await pulled({
+    const { nacos, run, save, local } = await pulled({
       'a.yaml': ORDERS,
       'b.yaml': `\uFEFF${ORDERS.replaceAll('\n', '\r\n')}`,
     });
     save('a.yaml', `\uFEFF${ORDERS.replaceAll('\n', '\r\n')}`);
     save('b.yaml', ORDERS);
-    for (const path of fs.readdirSync(join(dir, '.nacos'), { recursive: true, encoding: 'utf8' })) {
-      if (path.includes('.json')) save(`.nacos/${path}`, local(`.nacos/${path}`).replaceAll('\n', '\r\n'));
-    }
+    save('.b.yaml.meta.yaml', local('.b.yaml.meta.yaml').replaceAll('\n', '\r\n'));
     expect(await run('diff')).toMatchObject({ code: 0, stdout: 'different: 0, unchanged: 2\n' });
     await run('push');
     expect(await (await adminOf(nacos)).history('a.yaml')).toHaveLength(1);
@@ -211,7 +239,10 @@ describe('config push', () => {
     ['orders.yaml', Buffer.from('\uFEFFa: 1', 'utf16le'), 'not UTF-8'],
     ['orders.yaml', Buffer.from('a: 1', 'utf16le'), 'not UTF-8'],
     ['.nacos/synced.json', '<<<<<<< HEAD', 'damaged'],
-    ['.nacos/synced.json', '{"format":2}', 'later release'],
+    ['.nacos/scope.json', '{"groups":"A"}', 'such as'],
+    ['.orders.yaml.meta.yaml', 'desc: a', '"desc"'],
+    ['.orders.yaml.meta.yaml', 'type: word', 'must have a type of'],
+    ['.orders.yaml.meta.yaml', 'tags: [a', 'not valid YAML'],
   ])('stops at %s with %j', async (path, content, cause) => {
     const { run, save, served } = await pulled();
     save(path, content);
@@ -234,20 +265,21 @@ describe('config push', () => {
     expect((await run('push', '--schema test/fixtures/none.mjs -a orders')).code).toBe(2);
   });
 
-  test("leaves the server's edits alone unless it is forced, and deletes only with --prune", async () => {
+  test("stops at the server's edit unless it is forced, and prunes only what the folder had", async () => {
     const { nacos, dir, run, save, served } = await pulled({ a: '1', b: '1', c: '1', d: '1' });
+    const all = () => Promise.all(['a', 'b', 'c', 'd'].map(served));
     await nacos.publish('a', 'theirs');
     await nacos.remove('d');
     save('b', '2');
     fs.rmSync(join(dir, 'c'));
-    expect((await run('push')).code).toBe(0);
-    expect(await Promise.all(['a', 'b', 'c', 'd'].map(served))).toEqual(['theirs', '2', '1', undefined]);
+    expect([(await run('push')).code, await all()]).toEqual([6, ['theirs', '1', '1', undefined]]);
+    expect([(await run('push', '--force')).code, await all()]).toEqual([0, ['1', '2', '1', '1']]);
 
     await nacos.publish('theirs', '1');
-    expect([(await run('push', '--prune')).code, await served('c')]).toEqual([6, '1']);
-    expect((await run('push', '--prune --only c')).stdout).toContain('deleted: 1');
-    await run('push', '--prune --force');
-    expect(await Promise.all(['a', 'd', 'theirs'].map(served))).toEqual(['1', '1', undefined]);
+    await nacos.publish('c', 'theirs');
+    expect([(await run('push', '--prune')).code, await served('c')]).toEqual([6, 'theirs']);
+    expect((await run('push', '--prune --force')).stdout).toContain('deleted: 1');
+    expect([await served('c'), await served('theirs')]).toEqual([undefined, '1']);
   });
 
   test('does not empty a namespace that the folder has nothing of', async () => {
@@ -258,17 +290,6 @@ describe('config push', () => {
     save('namespace=dev/a', '1');
     expect((await run('push', '--prune --force')).stderr).toMatch(/It has dev.*--namespace/);
     expect(await served('orders.yaml')).toBe(ORDERS);
-  });
-
-  test('with --base, expects the server to hold an earlier copy of the folder', async () => {
-    const { nacos, run, save, served } = await setUp({ a: '1' });
-    const base = tempDir();
-    fs.writeFileSync(join(base, 'a'), '1');
-    save('a', '2');
-    expect((await run('push')).code).toBe(6);
-    expect((await run('push', `--base ${base}`)).code).toBe(0);
-    await nacos.publish('a', 'theirs');
-    expect([(await run('push', `--base ${base}`)).code, await served('a')]).toEqual([6, 'theirs']);
   });
 
   test("keeps the server's type and description for a plain file, and its data key from a text without one", async () => {
@@ -316,12 +337,12 @@ test('progress goes to a terminal only, and is cleared', async () => {
   Object.assign(command.io.stderr, { isTTY: true });
   const { stderr } = await command.done;
   expect([stderr.includes('Reading the server: 1 of 1'), stderr.endsWith('\r\u001b[K')]).toEqual([true, true]);
-  expect((await run('pull')).stderr).toBe('');
+  expect((await run('pull')).stderr).toBe(`Server ${env.NACOS_SERVER_ADDR}, namespace public.\n`);
 });
 
 // Users have such folders in Git. Never regenerate the fixture: add another for a new format.
 test('a pulled folder in format 1 opens in this release', async () => {
-  const { nacos, dir, run, save } = await setUp({});
+  const { nacos, dir, run, save, local } = await setUp({});
   fs.cpSync('test/fixtures/pulled-folder-1', dir, { recursive: true });
   const { transport, app } = await startApp({ serverAddr: nacos.serverAddr });
   const key = { dataId: 'rules', group: 'DEFAULT_GROUP', namespace: 'public' };
@@ -330,5 +351,11 @@ test('a pulled folder in format 1 opens in this release', async () => {
   expect((await run('push')).stdout).toContain('updated: 1');
   const expected = { content: 'limit: 2\n', type: 'yaml', description: '规则' };
   expect(await app.get(NacosAdmin).getDocument('rules')).toMatchObject(expected);
-  expect(await (await adminOf(await startNacos({ dir }))).getDocument('rules')).toMatchObject(expected);
+  const readServed = async () => (await adminOf(await startNacos({ dir }))).getDocument('rules');
+  expect(await readServed()).toMatchObject(expected);
+
+  expect((await run('pull')).code).toBe(0);
+  expect(local('.rules.meta.yaml')).toBe("type: yaml\ndescription: 规则\ntags: []\nappName: ''\n");
+  expect(fs.existsSync(join(dir, '.nacos/synced.json'))).toBe(false);
+  expect(await readServed()).toMatchObject(expected);
 });
