@@ -2,43 +2,41 @@ import { expect, test } from '@jest/globals';
 import { execFile } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startApp, startNacos } from '../support/app.js';
+import { startNacos } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
+import { adminOf, createClone } from '../tools/cli/sync/support.js';
 
-const [, recipe] = /## Publish config from CI.*?```sh\n(.*?)```/s.exec(readFileSync('docs/recipes.md', 'utf8'))!;
+const page = readFileSync('docs/config-in-git.md', 'utf8');
+const [, forPullRequest, forMerge] = /## Publish from CI.*?```sh\n(.*?)```.*?```sh\n(.*?)```/s.exec(page)!;
 const build = process.env.TEST_BUILD_DIR!;
 
-test('the CI script checks a branch, publishes each merge, and stops at an edit made by hand', async () => {
+test('through npx, CI checks a pull request, publishes each merge, and stops at an edit made by hand', async () => {
   const nacos = await startNacos();
-  const { config } = await startApp({ serverAddr: nacos.serverAddr });
-  const [cwd, home] = [tempDir(), tempDir()];
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, NACOS_SERVER_ADDR: nacos.serverAddr };
-  const sh = (script: string, more = {}) =>
-    new Promise((resolve) =>
-      execFile('sh', ['-c', script], { cwd, env: { ...env, ...more } }, (error) => resolve(error?.code ?? 0)),
+  const admin = await adminOf(nacos);
+  const env = { NACOS_SERVER_ADDR: nacos.serverAddr };
+  const main = createClone(env);
+  const ci = async (text: string, script: string) => {
+    main.save('orders.yaml', text);
+    main.commit();
+    const cwd = createClone(env, main.root).root;
+    mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
+    const bin = `#!/bin/sh\nexec "${process.execPath}" "${build}/tools/cli/main.js" "$@"\n`;
+    writeFileSync(join(cwd, 'node_modules/.bin/nacos-nest'), bin, { mode: 0o755 });
+    const line = script.replace('dist/config-schema.js', `${build}/sample/recipes/config-schema.js`);
+    const npm = { HOME: tempDir(), npm_config_offline: 'true', npm_config_update_notifier: 'false' };
+    const code = await new Promise((resolve) =>
+      execFile('sh', ['-c', line], { cwd, env: { PATH: process.env.PATH, ...npm, ...env } }, (error) =>
+        resolve(error?.code ?? 0),
+      ),
     );
-  const commit = (text: string) => {
-    writeFileSync(join(cwd, 'config/orders.yaml'), text);
-    return sh('git add -A && git -c user.name=ci -c user.email=ci@localhost commit -qm edit');
+    return [code, (await admin.getDocument('orders.yaml'))?.content];
   };
-  const script = recipe!
-    .replaceAll('npx nacos-nest', `"${process.execPath}" "${build}/tools/cli/main.js"`)
-    .replace('dist/config-schema.js', `${build}/sample/recipes/config-schema.js`);
-  const ci = (BRANCH: string) => sh(script, { BRANCH });
 
   await nacos.publish('orders.yaml', 'db.url: pg://one');
-  mkdirSync(join(cwd, 'config'));
-  await sh('git init -q . && git init -q --bare "$HOME/origin" && git remote add origin "$HOME/origin"');
-  await commit('db.url: pg://one');
-  await sh('git tag config-published');
-
-  await commit('db.url: no address');
-  expect(await ci('feature')).toBe(2);
-  for (const text of ['db.url: pg://two', 'db.url: pg://three']) {
-    await commit(text);
-    expect([await ci('main'), await config.getConfig('orders.yaml')]).toEqual([0, text]);
-  }
+  await main.run('pull');
+  expect(await ci('db.url: no address', forPullRequest!)).toEqual([2, 'db.url: pg://one']);
+  expect(await ci('db.url: pg://two', forPullRequest!)).toEqual([0, 'db.url: pg://one']);
+  for (const text of ['db.url: pg://two', 'db.url: pg://three']) expect(await ci(text, forMerge!)).toEqual([0, text]);
   await nacos.publish('orders.yaml', 'db.url: pg://by-hand');
-  await commit('db.url: pg://four');
-  expect([await ci('main'), await config.getConfig('orders.yaml')]).toEqual([6, 'db.url: pg://by-hand']);
-}, 120_000);
+  expect(await ci('db.url: pg://four', forMerge!)).toEqual([6, 'db.url: pg://by-hand']);
+}, 180_000);

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { readdirSync, readFileSync } from 'node:fs';
 
-const page = readFileSync('docs/recipes.md', 'utf8');
+const page = ['recipes', 'config-in-git'].map((name) => readFileSync(`docs/${name}.md`, 'utf8')).join('');
 const shown = new Map(
   Array.from(page.matchAll(/<!-- (\S+) -->\n\n```ts\n(.*?)```/gs), ([, file, code]) => [file, code]),
 );

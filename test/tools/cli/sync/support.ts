@@ -67,7 +67,7 @@ export function createClone(env: Record<string, string>, origin?: string, cloneF
 
 /** A push that is killed once it has written that many of the user's documents. */
 export async function cutPush(dir: string, env: Record<string, string>, writes: number, flags = '') {
-  const { replace } = DocumentAdmin.prototype;
+  const replace = Reflect.get(DocumentAdmin.prototype, 'replace');
   const spy = jest.spyOn(DocumentAdmin.prototype, 'replace').mockImplementation(function (
     this: DocumentAdmin,
     ...args
