@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { readFile, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as v from 'valibot';
@@ -94,7 +94,8 @@ export class ConfigFolder {
       } else {
         removeIfPresent(toAttributesPath(path));
       }
-      await writeAtomically(path, content, mode);
+      if (previous) await writeAtomically(path, content, mode);
+      else createFile(path, content);
       if (this.records.hasDocuments()) await this.records.removeVersions(document);
     } catch (error) {
       throw new Error(`Cannot write the file of ${describeDocument(document)}: ${messageOf(error)}`, { cause: error });
@@ -133,6 +134,12 @@ function refuseInnerFolder(path: string): void {
 /** UTF-16 with no byte order mark is valid UTF-8, in which every second character of ASCII text is NUL. */
 function looksLikeUtf16(text: string): boolean {
   return text.slice(0, 2).includes('\0') && (text.split('\0').length - 1) * 4 >= text.length;
+}
+
+/** A new file replaces nothing, and gets its note only afterwards. So it need not wait for the disk. */
+function createFile(path: string, content: string): void {
+  if (!existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(path, content, { flag: 'wx', mode: 0o600 });
 }
 
 /** A removal that finds nothing costs ten times as much as the check. */

@@ -1,7 +1,7 @@
 // `.nacos/seen/namespace=ID/HASH.VERSION`: an empty file for each version that the folder's author has seen. HASH stands for
 // the document. Git merges empty files by their names alone, so two clones' notes never conflict.
 // This is stored user data: every later release must read it, and also the `synced.json` of earlier ones.
-import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, unlinkSync } from 'node:fs';
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
@@ -100,7 +100,7 @@ export class Notes {
     const note = this.noted.get(hash);
     for (const version of versions) {
       if (!note?.versions.delete(version)) continue;
-      rmSync(join(this.root, toNotesFolder(note.namespace), `${hash}.${version}`), { force: true });
+      unlinkSync(join(this.root, toNotesFolder(note.namespace), `${hash}.${version}`));
     }
   }
 }

@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
-import { chmod, readFile, stat } from 'node:fs/promises';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { chmod, stat } from 'node:fs/promises';
 import { writeAtomically } from '../../../lib/common/storage/atomic-file.js';
 import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { defaultType, type DocumentBody } from '../../memory/document-type.js';
@@ -67,12 +67,13 @@ export async function readSavedDocument(
   key: DocumentKey,
   records: Records,
 ): Promise<SavedDocument | undefined> {
-  const stats = await stat(path);
+  // For small files, the trips to the thread pool would take several times as long as the work.
+  const stats = statSync(path);
   const { size, mode } = stats;
   // Reading a pipe would never end.
   if (!stats.isFile()) throw new Error('it is not a regular file.');
   if (size > MAX_CONTENT_LENGTH) throw new Error('it is over the limit of 10 MiB.');
-  const text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(path));
+  const text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
   const [file, recorded] = [await readAttributesFile(path), await records.readVersions(key)];
   const versions = file ? [{ md5: file.md5, encryptedDataKey: file.dataKey || undefined }, ...recorded] : recorded;
   const isPublished = (content: string): boolean => versions.some(({ md5 }) => md5 === md5Of(content));

@@ -37,7 +37,7 @@ test('a flag that names nothing is an error, and a removed namespace a warning',
   await nacos.publish('a', '1', { namespace: 'dev' });
   await run('pull', '--all-namespaces');
   for (const flags of ['--only order.yaml', '-g SHOP']) expect((await run('push', flags)).code).toBe(5);
-  for (const flag of ['--only', '-g']) {
+  for (const flag of ['--only', '-g', '-n']) {
     expect([flag, (await nacosNest(['config', 'push', dir, flag, ''], { env })).code]).toEqual([flag, 2]);
   }
   fs.rmSync(join(dir, 'namespace=dev'), { recursive: true });
