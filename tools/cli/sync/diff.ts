@@ -4,7 +4,7 @@ import { announceTarget } from '../write-guard.js';
 import { type Comparison, isInPushLog, isNoted } from './comparison.js';
 import { type Difference, diffDocuments } from './document-diff.js';
 import { findProblem } from './push-checks.js';
-import { compareWithServer, findBetas, openFolderRun, type SyncCommand, type SyncRun } from './sync-run.js';
+import { compareWithServer, findVariants, openFolderRun, type SyncCommand, type SyncRun } from './sync-run.js';
 import type { SyncedDocument } from './synced-document.js';
 
 /** From `remote` to `wanted`. */
@@ -23,7 +23,7 @@ export async function diff(command: SyncCommand): Promise<void> {
   const { namespaces } = run.scope;
   const server = announceTarget(client, terminal, namespaces);
   const comparisons = await compareWithServer(run);
-  const betas = await findBetas(
+  const variants = await findVariants(
     run,
     comparisons.filter(({ remote }) => remote),
   );
@@ -42,7 +42,7 @@ export async function diff(command: SyncCommand): Promise<void> {
     documents.push({ ...key, change, ...sides, differences: details.get(id)!.differences });
   }
   const unchanged = comparisons.length - different.length;
-  terminal.result({ server, namespaces, documents, unchanged, betas: [...betas].sort() }, [
+  terminal.result({ server, namespaces, documents, unchanged, grayReleases: Object.fromEntries(variants) }, [
     ...lines.flat(),
     `different: ${documents.length}, unchanged: ${unchanged}`,
   ]);

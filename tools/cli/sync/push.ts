@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
+import type { DocumentVariant } from '../../../lib/transport/protocol/gray.js';
 import { ATTRIBUTE_NAMES } from '../../embedded/folder/attributes-file.js';
 import { requireNamespace } from '../namespace.js';
 import { announceTarget } from '../write-guard.js';
@@ -9,7 +10,7 @@ import { checkPush } from './push-checks.js';
 import { type Push, PUSH_LOG_GROUP, versionOrNone } from './push-log.js';
 import { appsToCheck } from './schema-file.js';
 import { applySteps, confirmLosses, type Decision, isWrite, printSteps, refuseConflicts, type Step } from './steps.js';
-import { compareWithServer, findBetas, openFolderRun, type SyncCommand, type SyncRun } from './sync-run.js';
+import { compareWithServer, findVariants, openFolderRun, type SyncCommand, type SyncRun } from './sync-run.js';
 import { ANY_TIME, takeFingerprint, toRemoteDocument } from './synced-document.js';
 
 const CURE =
@@ -23,11 +24,11 @@ export async function push(command: SyncCommand): Promise<void> {
   const comparisons = await compareWithServer(run);
   // It takes a request for each document, so a real push asks only about those that it may change.
   const mayChange = ({ isSame, local, wasRemoved }: Comparison): boolean => !isSame && (!!local || wasRemoved);
-  const betas = await findBetas(
+  const variants = await findVariants(
     run,
     comparisons.filter((one) => one.remote && (flags.dryRun || mayChange(one))),
   );
-  const steps: Step[] = comparisons.map((one) => ({ ...one, ...decide(one, betas.has(one.id), run) }));
+  const steps: Step[] = comparisons.map((one) => ({ ...one, ...decide(one, variants.has(one.id), run) }));
   requireHistory(run, steps);
   await checkPush(steps, apps, flags.syntaxCheck !== false, (key) => client.admin.documents.read(key));
 
@@ -40,13 +41,13 @@ export async function push(command: SyncCommand): Promise<void> {
     if (flags.dryRun) return;
     await confirmLosses(run, steps, `on ${server}`);
     if (flags.createNamespace) for (const id of emptyNamespaces) await client.admin.createNamespace(id);
-    await writeDocuments(run, steps, betas);
+    await writeDocuments(run, steps, variants);
   } finally {
     printSteps(run, server, steps, details);
   }
 }
 
-function decide(comparison: Comparison, hasBeta: boolean, { flags }: SyncRun): Decision {
+function decide(comparison: Comparison, hasVariant: boolean, { flags }: SyncRun): Decision {
   const { local, remote, isSame, isSeen, wasRemoved, writtenBy } = comparison;
   if (isSame) return { action: 'none' };
   if (!remote) return { action: 'create' };
@@ -55,7 +56,7 @@ function decide(comparison: Comparison, hasBeta: boolean, { flags }: SyncRun): D
   const action = local ? 'update' : 'delete';
   let reason: string | undefined;
   if (!isSeen) reason = writtenBy ? 'pushed from another branch, clone or folder' : 'changed on the server';
-  else if (!local && hasBeta) reason = 'it has a gray release, which --force stops';
+  else if (!local && hasVariant) reason = 'it has a gray release, which --force stops';
   return { action: reason && !flags.force ? 'conflict' : action, reason };
 }
 
@@ -77,7 +78,11 @@ function findEmptyNamespaces(steps: readonly Step[]): string[] {
 }
 
 /** All of a push's writes: the push log first, then each step's document, and its note. */
-async function writeDocuments(run: SyncRun, steps: readonly Step[], betas: ReadonlySet<string>): Promise<void> {
+async function writeDocuments(
+  run: SyncRun,
+  steps: readonly Step[],
+  variants: ReadonlyMap<string, DocumentVariant[]>,
+): Promise<void> {
   const { client, git, notes, terminal } = run;
   const { documents } = client.admin;
   const id = `p${randomBytes(4).toString('hex')}`;
@@ -119,8 +124,8 @@ async function writeDocuments(run: SyncRun, steps: readonly Step[], betas: Reado
   await applySteps(run, 'Publishing', steps, async (step) => {
     const { key, remote, wanted } = step;
     if (!wanted) {
-      // Nacos keeps the beta of a deleted document, and serves it again after a restart.
-      if (betas.has(step.id)) await client.admin.stopGray(key.dataId, key);
+      // Nacos keeps a variant of a deleted document, and serves it again after a restart.
+      for (const variant of variants.get(step.id) ?? []) await client.parts.transport.config.stopGray(key, variant);
       await documents.remove(key, remote!.stored!);
       if (needsNote(step)) renewNote(step, undefined);
       return;

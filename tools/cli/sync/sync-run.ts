@@ -4,6 +4,7 @@ import type { NacosClient } from '../../../lib/client/nacos-client.js';
 import { quote } from '../../../lib/common/log.js';
 import { NacosError } from '../../../lib/common/nacos.error.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { describeVariant, type DocumentVariant } from '../../../lib/transport/protocol/gray.js';
 import { checkName, matchesPattern } from '../../../lib/transport/protocol/names.js';
 import { isStorableName } from '../../memory/checks.js';
 import type { Flags } from '../flags.js';
@@ -49,6 +50,9 @@ export interface SyncRun extends SyncCommand, Evidence {
   readonly scope: SyncScope;
   readonly log: PushLog;
 }
+
+/** Only a document's history tells of its variants for tags. Past this many, it is read only for what may be deleted. */
+const MAX_HISTORIES_READ = 200;
 
 export function parseFilter({ group, only }: DocumentFilter): DocumentFilter {
   if (only?.length === 0) throw new NacosError('INVALID_ARGUMENT', 'The flag --only must not be blank.');
@@ -152,15 +156,21 @@ export async function compareWithServer(run: SyncRun): Promise<Comparison[]> {
   return compare(locals, remotes, run);
 }
 
-/** Warns of each, and gives their ids. Nacos has no request that lists the variants for tags. */
-export async function findBetas({ client, terminal }: SyncRun, documents: readonly Comparison[]): Promise<Set<string>> {
-  const ids = new Set<string>();
-  await forEachDocument('Looking for gray releases', documents, terminal, async ({ id, key }) => {
-    const beta = await unlessHidden(client.admin.getGray(key.dataId, key));
-    if (!beta || beta === 'hidden') return;
-    ids.add(id);
-    const clients = beta.betaIps?.join(', ') ?? 'some clients';
-    terminal.log.warn(`${describeDocument(key)} has a gray release. Until it stops, ${clients} will not get a push.`);
+/** The running gray releases, by document id. It warns of each. */
+export async function findVariants(
+  { client: { admin }, terminal }: SyncRun,
+  documents: readonly Comparison[],
+): Promise<Map<string, DocumentVariant[]>> {
+  const findBeta = async (key: DocumentKey): Promise<DocumentVariant[]> =>
+    (await admin.getGray(key.dataId, key)) ? ['beta'] : [];
+  const found = new Map<string, DocumentVariant[]>();
+  await forEachDocument('Looking for gray releases', documents, terminal, async ({ id, key, local }) => {
+    const readsHistory = !local || documents.length <= MAX_HISTORIES_READ;
+    const variants = await unlessHidden(readsHistory ? admin.listVariants(key.dataId, key) : findBeta(key));
+    if (variants === 'hidden' || variants.length === 0) return;
+    found.set(id, variants);
+    const names = variants.map(describeVariant).join(', ');
+    terminal.log.warn(`${describeDocument(key)} has a gray release (${names}). Its clients do not get a push.`);
   });
-  return ids;
+  return found;
 }

@@ -62,7 +62,7 @@ test.each([
 test('diff and push tell of a gray release, and a prune leaves none behind', async () => {
   const { nacos, dir, env, run, save } = await pulled({ a: '1', b: '1' });
   await nacosNest('config gray start a - --beta-ips 127.0.0.9', { env, stdin: 'beta' });
-  const warning = /gray release.*127\.0\.0\.9/;
+  const warning = /gray release.*beta/;
   expect((await run('diff')).stderr).toMatch(warning);
   save('a', '2');
   expect(await run('push')).toMatchObject({ code: 0, stderr: expect.stringMatching(warning) });

@@ -46,7 +46,10 @@ test(
       return text;
     };
     const editInConsole = async (dataId: string) => {
-      await transport.config.publish({ dataId, group: 'DEFAULT_GROUP', namespace }, { content: newText(), type: 'text' });
+      await transport.config.publish(
+        { dataId, group: 'DEFAULT_GROUP', namespace },
+        { content: newText(), type: 'text' },
+      );
       await observe(dataId);
     };
 
@@ -98,7 +101,11 @@ test(
         if (code !== 6 && local !== undefined) state.pushed.add(local);
       }
       const dirty = clone.git('status', '--porcelain', '--', `config/namespace=${namespace}`);
-      if (code !== 6) markSeen(clone, own.filter((name) => dirty.includes(name)));
+      if (code !== 6)
+        markSeen(
+          clone,
+          own.filter((name) => dirty.includes(name)),
+        );
       return code;
     }
 
@@ -173,7 +180,10 @@ test(
       async 'pull, edit and push'(clone) {
         clone.commit();
         if ((await pull(clone)) !== 0) await pull(clone, '--force');
-        edit(clone, OURS.filter((name) => read(clone, name) !== undefined));
+        edit(
+          clone,
+          OURS.filter((name) => read(clone, name) !== undefined),
+        );
         if (random(2)) clone.commit();
         expect(await push(clone)).toBe(0);
       },
@@ -215,7 +225,7 @@ test(
 
     // Each kind of step comes once in each round, so a short run has them all.
     const trail: string[] = [];
-    for (let round: string[] = []; trail.length < STEPS; ) {
+    for (let round: string[] = []; trail.length < STEPS;) {
       if (round.length === 0) round = Object.keys(steps);
       const [name, person] = [round.splice(random(round.length), 1)[0]!, random(people.length)];
       trail.push(`${name} (${person})`);
