@@ -99,7 +99,7 @@ export function createParts(setup: ClientSetup): ClientParts {
 
   const documents = lifetime.own(new DocumentStore(transport.config, cache, settings, problems));
   const layerSpecs = setup.layers ?? planAllLayers(settings);
-  const layers = lifetime.own(new LayerStack(layerSpecs, documents, cache, settings, context, name));
+  const layers = lifetime.own(new LayerStack(layerSpecs, { documents, transport, cache, settings, context, name }));
   const { namespace, enabled } = settings;
   if (enabled && settings.config.acknowledge) {
     lifetime.own(new Acknowledger(layers.outcomes, transport.naming, settings.connection, problems));

@@ -48,6 +48,7 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
       settings.intervals.pollMs,
       () => balancers.sweep(),
       () => cache.retryFailedWrites(),
+      () => cache.checkForLoss(),
       () => documents.resync(),
       () => directory.subscriptions.resync(),
     ),

@@ -9,6 +9,7 @@ export const PROBLEM_KINDS = [
   'server-list',
   'stale-config',
   'rejected-edit',
+  'restart-needed',
   'override',
   'polling',
   'stale-instances',

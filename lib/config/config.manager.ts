@@ -48,7 +48,7 @@ export class ConfigManager<T = unknown> {
     return live instanceof LiveValues ? live : undefined;
   }
 
-  /** A value, or a frozen subtree. `''` is the whole config. A number or boolean fallback converts the value to its type. */
+  /** A value, or a frozen subtree. `''` is the whole config. A text, number or boolean fallback converts the value to its type. */
   get<K extends ConfigKey<T>>(key: K): ConfigValue<T, K>;
   get<K extends ConfigKey<T>, F>(key: K, fallback: F): Exclude<ConfigValue<T, K>, undefined> | F;
   get<V = unknown>(key: UntypedKey<T>): V | undefined;
@@ -67,33 +67,33 @@ export class ConfigManager<T = unknown> {
   getString(key: string): string | undefined;
   getString(key: string, fallback: string): string;
   getString(key: string, fallback?: string): string | undefined {
-    return this.live.getString(key) ?? fallback;
+    return this.live.getString(key, fallback);
   }
 
   /** Throws for text that is no number. An empty value counts as absent. */
   getNumber(key: string): number | undefined;
   getNumber(key: string, fallback: number): number;
   getNumber(key: string, fallback?: number): number | undefined {
-    return this.live.getNumber(key) ?? fallback;
+    return this.live.getNumber(key, fallback);
   }
 
   /** Takes `true`, `on`, `yes`, `1` and their opposites, in any letter case. */
   getBoolean(key: string): boolean | undefined;
   getBoolean(key: string, fallback: boolean): boolean;
   getBoolean(key: string, fallback?: boolean): boolean | undefined {
-    return this.live.getBoolean(key) ?? fallback;
+    return this.live.getBoolean(key, fallback);
   }
 
   /** Milliseconds, from `500`, `30s`, `2h` or `PT1M30S`. */
   getDuration(key: string): number | undefined;
   getDuration(key: string, fallbackMs: number): number;
   getDuration(key: string, fallbackMs?: number): number | undefined {
-    return this.live.getDuration(key) ?? fallbackMs;
+    return this.live.getDuration(key, fallbackMs);
   }
 
   /**
    * The values below a prefix as they are now, checked and typed by a synchronous schema or a class-validator class. The
-   * result is frozen. From now on, an edit that fails this schema is rejected.
+   * result is frozen. From now on, an edit that fails this schema is rejected, unless it removes the whole prefix.
    */
   read<S extends ConfigSchema>(prefix: string, schema: S): SchemaOutput<S> {
     return this.live.read(prefix, schema) as SchemaOutput<S>;
@@ -112,7 +112,7 @@ export class ConfigManager<T = unknown> {
       startWith(undefined),
       mergeMap((_, index) => {
         try {
-          return of(this.live.get(key));
+          return of(this.live.peek(key));
         } catch (error) {
           if (index === 0) throw error;
           // An edit must not end the watch with an error: with no error handler, that would end the process.

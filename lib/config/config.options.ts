@@ -50,6 +50,8 @@ export interface ConfigCipher {
 }
 
 export interface ConfigOptions {
+  /** `false` loads none of the documents that are named after `appName`, as for an app that has none. Default: `true`. */
+  appDocuments?: boolean;
   /** Documents to load below the app's own, lowest first. Each must exist unless it is `optional`. */
   imports?: readonly (string | ConfigImport)[];
   /** Local files, lowest first, between `defaults` and Nacos. Each brings its variant for each profile. A save is an edit. */
@@ -107,6 +109,7 @@ const values = untouched<object>(
 );
 
 export const configOptionsSchema: v.GenericSchema<unknown, ConfigOptions> = section({
+  appDocuments: v.optional(flag),
   imports: v.optional(listOf(v.lazy((input) => (typeof input === 'string' ? dataId : importEntry)))),
   files: v.optional(listOf(v.lazy((input) => (typeof input === 'string' ? filePath : fileEntry)))),
   group: v.optional(group),

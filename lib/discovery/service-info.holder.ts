@@ -57,6 +57,11 @@ export class ServiceInfoHolder {
     private readonly cache: CacheFolder,
     private readonly context: ClientContext,
   ) {
+    cache.lost$.subscribe(() => {
+      for (const [id, { instances, confirmedAt }] of this.entries) {
+        if (instances.length > 0) cache.save(this.recordPath(id), instances, confirmedAt);
+      }
+    });
     connection.state$.subscribe(({ state }) => {
       this.wasEverDown ||= state === 'disconnected';
       // What the lost session listed is out of date, so the next one decides about the kept instances.

@@ -20,6 +20,7 @@ import { NacosRegistration } from '../registration/nacos-registration.js';
 import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import { ContextHook } from './calls/context-hook.js';
 import { ClientLifecycle } from './client-lifecycle.js';
+import { findNamespaceBindings } from './config/bridge/bridge.module.js';
 import { NestHost } from './host/nest-host.js';
 import { findBindings, MemberExplorer } from './member-explorer.js';
 import { getNacosToken } from './nacos-token.js';
@@ -75,7 +76,9 @@ export function clientProviders(name: string | undefined, { inject = [], useFact
     return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules);
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
-    await client.load(findBindings(wrappersIn(modules), name));
+    await client.load({
+      findBindings: () => [...findBindings(wrappersIn(modules), name), ...findNamespaceBindings(modules, name)],
+    });
     return client;
   };
   return [

@@ -10,7 +10,7 @@ import { SLOW_CALL_MS } from '../config/layers/user-code.js';
 import type { BindingSpec } from '../config/values/binding.js';
 import type { ConfigValues } from '../config/values/config-values.js';
 import { onLazyLoad } from './lazy-modules.js';
-import { attachMembers, listMembers } from './members.js';
+import { attachMembers, listMembers, type Member } from './members.js';
 import { getNacosToken } from './nacos-token.js';
 import { listInstances, type Wrapper, wrappersIn } from './wrappers.js';
 
@@ -58,6 +58,8 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
 
   onModuleInit(): void {
     for (const batch of this.waiting) this.attach(batch);
+    const instances = this.waiting.flatMap(({ wrappers }) => listInstances(wrappers));
+    this.client.parts.layers.endBuild(instances.flatMap((each) => this.listHandlers(each)).map(({ prefix }) => prefix));
   }
 
   /**
@@ -103,8 +105,7 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
 
   /** Gives the first calls of the `immediate` handlers. */
   private startOwnHandlers(instance: object, values: ConfigValues): Promise<void>[] {
-    const members = listMembers(instance.constructor);
-    const handlers = members.flatMap(({ module, handler }) => (handler && module === this.name ? [handler] : []));
+    const handlers = this.listHandlers(instance);
     if (handlers.length === 0 || this.started in instance) return [];
     Reflect.defineProperty(instance, this.started, {});
     return handlers.flatMap(({ method, prefix, immediate }) => {
@@ -114,6 +115,11 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
       const firstCall = new ChangeHandler({ name, prefix, immediate, call }, this.live, problems, values).start();
       return immediate ? [firstCall] : [];
     });
+  }
+
+  private listHandlers(instance: object): NonNullable<Member['handler']>[] {
+    const members = listMembers(instance.constructor);
+    return members.flatMap(({ module, handler }) => (handler && module === this.name ? [handler] : []));
   }
 
   private warnOfUncalledHandlers(wrapper: Wrapper): void {

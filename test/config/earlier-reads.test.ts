@@ -13,9 +13,7 @@ describe('an edit is rejected if it would fail an earlier', () => {
   test.each<[string, (config: ConfigManager) => unknown, string]>([
     ['read', (config) => config.read('shop', schema).limit, 'shop.limit: lots'],
     ['getNumber', (config) => config.getNumber('shop.limit'), 'shop.limit: lots'],
-    ['getNumber', (config) => config.getNumber('shop.absent', 5), 'shop.absent: lots'],
     ['getDuration', (config) => config.getDuration('SHOP.LIMIT'), 'shop.limit: ${UNSET}'],
-    ['getOrThrow', (config) => config.getOrThrow('shop.limit'), 'shop.limt: 5'],
     ['get and a number', (config) => config.get('shop.limit', 1), 'shop.limit: [5]'],
   ])('%s', async (method, read, bad) => {
     const { config, edit, log } = await boot({ 'orders.yaml': 'shop.limit: 5' });
@@ -28,6 +26,26 @@ describe('an edit is rejected if it would fail an earlier', () => {
     await edit('shop: {limit: 6, absent: 6}');
     expect(read(config)).toBe(6);
   });
+});
+
+test.each(['other: 1', 'shop:\nother: 1', 'shop: {}\nother: 1'])('no read stops a removal: %j', async (content) => {
+  const { live, edit } = await liveValuesOf({ 'a.yaml': 'shop: {limit: 5}' });
+  const read = () => live.read('shop', z.object({ limit: z.number() }));
+  expect([read(), live.getOrThrow('shop.limit'), live.getNumber('shop.limit')]).toEqual([{ limit: 5 }, 5, 5]);
+  await edit(content);
+
+  expect([live.get('other'), live.getNumber('shop.limit')]).toEqual([1, undefined]);
+  expect(() => live.getOrThrow('shop.limit')).toThrow('has no value');
+  expect(read).toThrow('shop');
+});
+
+test('a read that found nothing guards nothing', async () => {
+  const { live, edit } = await liveValuesOf({ 'a.yaml': 'other: 1' });
+  live.getNumber('limit', 5);
+  live.read('shop', z.object({ size: z.number().default(1) }));
+  await edit('limit: lots\nshop.size: lots');
+
+  expect(() => live.getNumber('limit', 5)).toThrow('must be a number');
 });
 
 test('a read that failed, and a plain get, hold up no edit', async () => {
@@ -73,8 +91,6 @@ test('keys that are built from requests do not push out the reads of the start',
   for (let user = 0; user < 60_000; user++) live.getNumber(`u${user}`);
 
   await expect(edit('limit: lots')).rejects.toThrow('"limit"');
-  await expect(edit('u59999: lots')).rejects.toThrow('"u59999"');
-  await expect(edit('u30000: lots')).resolves.toBeUndefined();
 });
 
 test('an edit does not enter the layers beside it', async () => {
@@ -159,4 +175,10 @@ test('after any edits, reads and changes are those of a fresh start', async () =
     ),
     { seed: 8848, numRuns: 150 },
   );
+});
+
+test('get with a text fallback gives the text that was typed', async () => {
+  const { live } = await liveValuesOf({ 'a.yaml': 'version: 1.10\ncountry: NO' });
+
+  expect(['version', 'country', 'absent'].map((key) => live.get(key, 'text'))).toEqual(['1.10', 'NO', 'text']);
 });

@@ -126,6 +126,25 @@ test('a handler that fails is a problem until it next succeeds, with no value of
   expect(log.lines('error').at(-1)).toContain('Pool.reconnect failed on a config change. cannot reach app:…@…');
 });
 
+test('a handler that fails is called again until it has had the changes, and no other edit ends its problem', async () => {
+  const heard: string[] = [];
+  let isDown = true;
+  class Pool {
+    @OnConfigChange('db') resize(changes: ConfigChange[]) {
+      if (isDown) throw new Error('down');
+      heard.push(...changes.map(({ key, oldValue, newValue }) => [key, oldValue, newValue].join(' ')));
+    }
+  }
+  const { edit, status } = await boot({ 'orders.yaml': 'db: {a: 1, b: 1}' }, {}, { providers: [Pool] });
+  await edit('db: {a: 2, b: 1}');
+  await edit('db: {a: 2, b: 2}\nother: 1');
+  await eventually(() => status.summary().state === 'degraded');
+  isDown = false;
+
+  await eventually(() => status.summary().state === 'up');
+  expect(heard).toEqual(['db.a 1 2', 'db.b 1 2']);
+});
+
 describe('in a lazily loaded module', () => {
   class Listener {
     readonly seen: number[] = [];

@@ -1,10 +1,10 @@
-import { afterEach, expect, jest, test } from '@jest/globals';
+import { afterEach, describe, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
 import { NEVER, Subject } from 'rxjs';
 import { ProblemRegistry } from '../../lib/common/problems.js';
 import { DocumentStore } from '../../lib/config/documents/document-store.js';
 import { NacosError } from '../../lib/index.js';
-import { type DocumentKey, md5Of } from '../../lib/transport/protocol/document.js';
+import { type DocumentKey, md5Of, type StoredDocument } from '../../lib/transport/protocol/document.js';
 import { CacheFolder } from '../../lib/common/storage/cache-folder.js';
 import type { ConfigTransport, ListenEntry } from '../../lib/transport/transport.js';
 import { cleanup } from '../support/cleanup.js';
@@ -19,7 +19,9 @@ class ScriptedServer {
   readonly contents = new Map<string, string>();
   readonly listening = new Set<string>();
   readonly changed$ = new Subject<DocumentKey>();
-  readonly connection = { state: { state: 'connected' }, state$: NEVER, opened$: new Subject<void>() };
+  readonly connection = { state: { state: 'connected' }, state$: NEVER, opened$: new Subject<void>(), sessionCount: 1 };
+  /** What reads give besides the content. */
+  details: Partial<StoredDocument> = {};
   readonly counts = { reads: 0, listens: 0, inFlight: 0, mostInFlight: 0 };
   readDelayMs = 1;
   /** What reads give while the server's read cache lags. */
@@ -42,6 +44,7 @@ class ScriptedServer {
   reopen() {
     this.listening.clear();
     this.connection.state.state = 'connected';
+    this.connection.sessionCount++;
     this.connection.opened$.next();
   }
 
@@ -52,7 +55,7 @@ class ScriptedServer {
     await this.travel(this.readDelayMs).finally(() => this.counts.inFlight--);
     if (dataId === this.failingRead) throw new NacosError('SERVER_ERROR', 'It failed.');
     if (dataId === this.invalidName) throw new NacosError('INVALID_ARGUMENT', 'Bad name.');
-    return content === undefined ? undefined : { content, md5: md5Of(content) };
+    return content === undefined ? undefined : { content, md5: md5Of(content), ...this.details };
   }
 
   async listen(entries: ListenEntry[]) {
@@ -287,4 +290,60 @@ test('of quick edits on a real connection, the last one stays', async () => {
   await eventually(() => config.get('n') === 50);
 
   expect(watcher.values).toEqual([...new Set(watcher.values)].sort((a, b) => a! - b!));
+});
+
+describe('an older version', () => {
+  async function startOnThird() {
+    const started = start();
+    const { server, watch } = started;
+    const serve = (version: number, details = {}) => {
+      server.details = { modifiedAtMs: version, ...details };
+      server.set('a', String(version));
+    };
+    serve(3);
+    const { values } = watch('a');
+    await pass(10);
+    const reconnectTo = async (...args: Parameters<typeof serve>) => {
+      server.cut();
+      serve(...args);
+      server.reopen();
+      await pass(100);
+    };
+    return { ...started, values, serve, reconnectTo };
+  }
+
+  test('from a node that lags is held off, with a problem, until the node catches up', async () => {
+    const { values, serve, reconnectTo, problems, server } = await startOnThird();
+    await reconnectTo(1);
+    await pass(30_000);
+    expect(problems.list()).toMatchObject([{ kind: 'stale-config', reason: expect.stringContaining('older version') }]);
+    expect(server.counts.reads).toBe(2);
+    for (const version of [2, 3]) {
+      serve(version);
+      await pass(100);
+    }
+
+    expect([values, problems.list()]).toEqual([['3'], []]);
+  });
+
+  test('is taken after 60 s, however often the client reconnects', async () => {
+    const { values, reconnectTo, problems } = await startOnThird();
+    await reconnectTo(1);
+    await pass(59_000);
+    await reconnectTo(1);
+    expect(values).toEqual(['3']);
+    await pass(1000);
+
+    expect([values, problems.list()]).toEqual([['3', '1'], []]);
+  });
+
+  test('applies at once within a session, and with a change of variant', async () => {
+    const { values, serve, reconnectTo } = await startOnThird();
+    await reconnectTo(2, { variant: 'beta' });
+    await reconnectTo(1);
+    serve(0);
+    await pass(100);
+
+    expect(values).toEqual(['3', '2', '1', '0']);
+  });
 });

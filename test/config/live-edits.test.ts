@@ -47,7 +47,7 @@ test('a deleted document is kept and reported once, unless it is optional; an em
 
   expect(config.get('')).toEqual({ own: 1 });
   expect(log.lines('error')).toEqual([
-    expect.stringMatching(/Rejected the deletion of orders.yaml.*next start will meet it/),
+    expect.stringMatching(/Rejected the deletion of orders.yaml.*last good values stay/),
   ]);
   expect(statusOf('orders.yaml').rejection).toMatchObject({ code: 'DOCUMENT_NOT_FOUND', md5: '' });
 
@@ -191,7 +191,7 @@ describe('@OnConfigChange', () => {
     });
     expect(
       log.lines('error').filter((line) => /Handlers\.throws.*cannot log in|Handlers\.rejects.*boom/.test(line)),
-    ).toHaveLength(4);
+    ).toHaveLength(2);
     expect(log.text).not.toContain('s3cr3t');
   });
 

@@ -11,8 +11,12 @@ const DOCUMENTS = { 'db.yaml': 'db: 1', 'extra.yaml': 'extra: 1', 'orders.yaml':
 const ALL = { db: 1, extra: 1, own: 1 };
 
 async function setUp(options: NacosModuleOptions = {}) {
-  const nacos = await nacosWith(DOCUMENTS);
-  const proxy = await FaultProxy.start(nacos);
+  let server = await nacosWith(DOCUMENTS);
+  const nacos = {
+    publish: (dataId: string, content: string) => server.publish(dataId, content),
+    remove: (dataId: string) => server.remove(dataId),
+  };
+  const proxy = await FaultProxy.start(server);
   const config = { imports: ['db.yaml', { dataId: 'extra.yaml', optional: true }] };
   const all = { serverAddr: proxy.serverAddr, cacheDir: tempDir(), config, ...options };
   const start = (more?: NacosModuleOptions) => startOrders({ ...all, ...more });
@@ -25,7 +29,13 @@ async function setUp(options: NacosModuleOptions = {}) {
     await proxy.refuse();
     return valuesOfARun({ requestTimeoutMs: 100 }).finally(() => proxy.restore());
   };
-  const loseAll = () => Promise.all(Object.keys(DOCUMENTS).map((dataId) => nacos.remove(dataId)));
+  /** A new server has no history either. */
+  const loseAll = async () => {
+    await proxy.refuse();
+    server = await nacosWith({});
+    proxy.targetPort = server.port;
+    await proxy.restore();
+  };
   return { nacos, start, valuesOfARun, valuesInAnOutage, loseAll };
 }
 
@@ -82,6 +92,35 @@ test('a document that was deleted beside others stays away, until it is publishe
 
   for (const [dataId, content] of Object.entries(DOCUMENTS)) await nacos.publish(dataId, content);
   expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([ALL, ALL]);
+});
+
+describe.each(TRANSPORTS)("over %s, an app's only document stays deleted", (transport) => {
+  test('if the app saw the deletion, even with no history and in an outage', async () => {
+    const { nacos, start, valuesOfARun, valuesInAnOutage, loseAll } = await setUp({ transport, config: {} });
+    const { app, store, config } = await start();
+    await nacos.remove('orders.yaml');
+    await eventually(() => store.rejectedEdits === 1);
+    expect(config.get('own')).toBe(1);
+    await app.close();
+    await loseAll();
+
+    expect([await valuesInAnOutage(), await valuesOfARun()]).toEqual([{}, {}]);
+  });
+
+  test('if the history shows the deletion', async () => {
+    const { nacos, valuesOfARun, valuesInAnOutage } = await setUp({ transport, config: {} });
+    await valuesOfARun();
+    await nacos.remove('orders.yaml');
+
+    expect([await valuesOfARun(), await valuesInAnOutage()]).toEqual([{}, {}]);
+  });
+});
+
+test('an app with no documents can say so, as the warning advises', async () => {
+  const warnings = async (options: NacosModuleOptions) => (await boot({}, options)).log.lines('warn');
+
+  expect(await warnings({})).toEqual([expect.stringContaining('set config.appDocuments to false')]);
+  expect(await warnings({ config: { appDocuments: false } })).toEqual([]);
 });
 
 test('a required import that was deleted beside others still fails the start', async () => {

@@ -100,7 +100,7 @@ describe('a start with Nacos down', () => {
     await eventually(() => config.get('a') === 2);
   });
 
-  test("gets each app's own last good values, after a rejected edit and a rejected deletion", async () => {
+  test("gets each app's own last good values, after a rejected edit, and nothing that was deleted", async () => {
     const { nacos, start, startOffline } = await setUp({ 'common.yaml': 'pool: 10', 'orders.yaml': 'own: 1' });
     const strict = { config: { imports: ['common.yaml'], schema: z.object({ pool: z.number() }) } };
     const lenient = { appName: 'stock', config: { imports: ['common.yaml'] } };
@@ -113,9 +113,8 @@ describe('a start with Nacos down', () => {
         orders.store.rejectedEdits === 2 && stock.config.get('pool') === 'many' && raw.values.includes('pool: many'),
     );
     await Promise.all([orders.app.close(), stock.app.close()]);
-    await expect(start(strict)).rejects.toMatchObject({ code: 'VALUE_INVALID' });
 
-    expect((await startOffline(strict)).config.get('own')).toBe(1);
+    expect((await startOffline(strict)).config.get('own')).toBeUndefined();
     expect((await startOffline(strict)).config.get('pool')).toBe(10);
     expect((await startOffline(lenient)).config.get('pool')).toBe('many');
   });
@@ -249,6 +248,29 @@ describe('override files', () => {
 });
 
 describe('the cache folder', () => {
+  test.each(['the polling job', 'the shutdown'])('is filled again by %s after it was emptied', async (cause) => {
+    const { nacos, start, startOffline, files } = await setUp({ 'db.yaml': 'db: 1', 'orders.yaml': 'a: 1', note: 'n' });
+    const options = { config: { imports: ['db.yaml'] } };
+    const { app, cache, config, naming } = await start({
+      ...options,
+      intervals: { pollMs: cause === 'the polling job' ? 30 : 3_600_000 },
+    });
+    collect(config.watchConfig('note'));
+    await naming.registerInstance('users', { ip: '127.0.0.1', port: 1 });
+    await eventually(async () => (await naming.getAllInstances('users')).length === 1 && files().length === 5);
+    await cache.flush();
+    // A watch has ended by the shutdown.
+    const wanted = files().filter((file) => cause !== 'the shutdown' || !file.includes('config-snapshots'));
+    for (const file of files()) rmSync(file);
+
+    await nacos.publish('orders.yaml', 'a: 2');
+    await eventually(() => config.get('a') === 2);
+    if (cause === 'the shutdown') await app.close();
+    await eventually(() => expect(files()).toEqual(expect.arrayContaining(wanted)));
+    await app.close();
+    expect((await startOffline(options)).config.get('db')).toBe(1);
+  });
+
   test('holds owner-only files, and a cut one is never used', async () => {
     const { runOnce, startOffline, files } = await setUp({ 'orders.yaml': 'a: 1234' });
     await runOnce();

@@ -65,19 +65,29 @@ test('the old object lives through the grace period, which a shutdown cuts short
   expect(events.slice(3).sort()).toEqual(['dispose 1', 'dispose 2', 'dispose 3']);
 });
 
-test('edits during a slow create make one more, and one that ends during the shutdown is disposed of', async () => {
+test('a newer edit does not wait for a create, whose late object is disposed of, as is one at the shutdown', async () => {
   const gates = new Map([2, 4].map((size) => [size, deferred()]));
   const { app, edit, events, database, parts } = await start({
     create: ({ size }) => gates.get(size)?.promise as never,
   });
-  for (const size of [2, 3, 4]) await edit(db(size));
-  expect(database.current.size).toBe(1);
-  gates.get(2)!.resolve();
+  for (const size of [2, 3]) await edit(db(size));
   await eventually(() => events.includes('dispose 1'));
+  gates.get(2)!.resolve();
+  await eventually(() => events.includes('dispose 2'));
+  await edit(db(4));
+  expect(database.current.size).toBe(3);
 
   parts.context.lifetime.signal.addEventListener('abort', () => setTimeout(gates.get(4)!.resolve, 20));
   await app.close();
-  expect(events).toEqual(['create 1', 'create 2', 'dispose 1', 'dispose 2', 'create 4', 'dispose 4']);
+  expect(events.join()).toBe('create 1,create 3,dispose 1,create 2,dispose 2,dispose 3,create 4,dispose 4');
+});
+
+test('a missing prefix fails the start with advice that applies', async () => {
+  const providers = [refreshable({ provide: 'pool', prefix: 'db', create: () => 1 })];
+
+  expect((await failureOf(boot({ 'orders.yaml': 'a: 1' }, {}, { providers }))).message).toBe(
+    'The key "db" has no value. refreshable(pool) needs it. Set it in a document or in config.defaults.',
+  );
 });
 
 describe('a create that fails', () => {

@@ -14,7 +14,9 @@ export async function liveValuesOf(documents: Record<string, string>, config: Va
   const edit = async (content: string, name = layers.at(-1)!.layer) => {
     const edited = await layerOf(name, content);
     const next = layers.map((layer) => (layer.layer === name ? edited : layer));
-    live.replace(await builder.build(next), () => (layers = next));
+    const before = live.swap(await builder.build(next));
+    layers = next;
+    live.tell(before);
   };
   return { live, edit, layers };
 }

@@ -25,7 +25,7 @@ export async function loadValues(client: NacosClient): Promise<AppValues> {
   }
   // An app may start without an optional document that it cannot read. A command's result would be wrong without it.
   const read = await Promise.all(layers.map(async ({ key }) => ({ key, stored: await transport.config.read(key) })));
-  const { values } = await client.parts.layers.load([]);
+  const { values } = await client.parts.layers.load();
   const documentNames = layers.map(({ key }) => key.dataId).join(', ');
   return { values, documentNames, unusedProfiles: await findUnusedProfiles(read, settings) };
 }

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
+import { type Observable, Subject } from 'rxjs';
 import { BoundedMap } from '../bounded-map.js';
 import { CoalescedTask } from '../coalesced-task.js';
 import { parseObject } from '../json.js';
@@ -35,6 +36,12 @@ export class CacheFolder {
   /** Thousands of records share a few folders, and each name in a path costs a hash. */
   private readonly knownFolders = new BoundedMap<string, string>(MAX_KNOWN_FOLDERS);
   private readonly writer = new CoalescedTask(() => this.writePending());
+  /** The first record that was written to each folder. Whatever empties a folder, or clears its old files, takes that one. */
+  private readonly firstRecords = new Map<string, string>();
+  private readonly lost = new Subject<void>();
+
+  /** Fires when someone else has removed records. Their owners then save them again. */
+  readonly lost$: Observable<void> = this.lost.asObservable();
 
   constructor(
     /** `undefined` when saving is turned off. */
@@ -87,13 +94,21 @@ export class CacheFolder {
     }
   }
 
+  async checkForLoss(): Promise<void> {
+    for (const file of Array.from(this.firstRecords.values())) await this.checkFirstRecord(file);
+  }
+
   flush(): Promise<void> {
     return this.writer.run();
   }
 
   close(): Promise<void> {
     this.retryFailedWrites();
-    return withTimeout(this.flush(), FLUSH_TIMEOUT_MS, () => this.pending.clear());
+    return withTimeout(
+      this.checkForLoss().then(() => this.flush()),
+      FLUSH_TIMEOUT_MS,
+      () => this.pending.clear(),
+    );
   }
 
   private locateFile(path: RecordPath): string {
@@ -122,8 +137,13 @@ export class CacheFolder {
 
   private async write(file: string, content: (() => string) | undefined): Promise<void> {
     try {
+      // This write would hide the loss.
+      await this.checkFirstRecord(file);
+      if (!content && this.isFirstRecord(file)) this.firstRecords.delete(dirname(file));
       if (content) await writeAtomically(file, content);
       else await removeIfThere(file);
+      if (content && file.endsWith(RECORD_EXTENSION) && !this.firstRecords.has(dirname(file)))
+        this.firstRecords.set(dirname(file), file);
       this.forgetFailure(file);
       if (content) await this.sweepOnce(dirname(file));
     } catch (error) {
@@ -133,6 +153,18 @@ export class CacheFolder {
       if (this.failed.size === 0) this.problems.report(this, { kind: 'storage', reason });
       this.failed.set(file, content);
     }
+  }
+
+  private isFirstRecord(file: string): boolean {
+    return this.firstRecords.get(dirname(file)) === file;
+  }
+
+  private async checkFirstRecord(file: string): Promise<void> {
+    if (!this.isFirstRecord(file)) return;
+    const isMissing = await stat(file).then(() => false, isMissingFile);
+    if (!isMissing || !this.isFirstRecord(file)) return;
+    this.firstRecords.clear();
+    this.lost.next();
   }
 
   private forgetFailure(file: string): void {

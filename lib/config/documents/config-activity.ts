@@ -30,8 +30,10 @@ export interface DocumentStatus extends DocumentKey {
   readonly ageMs?: number;
   /** Why the last read failed. */
   readonly failure?: string;
-  /** The edit that the server holds and this app has rejected. The next start will meet it. */
+  /** The edit that the server holds and this app has rejected. */
   readonly rejection?: Rejection;
+  /** Set while an applied edit has changed keys that the app read only at its start. It names them. */
+  readonly restartReason?: string;
 }
 
 export interface Refresh extends DocumentKey {

@@ -1,5 +1,4 @@
 import { Observable } from 'rxjs';
-import type { Connection } from '../../common/connection.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
@@ -8,7 +7,6 @@ import type { CacheFolder } from '../../common/storage/cache-folder.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
 import type { ConfigDocument } from '../config.types.js';
-import type { DocumentLayer } from '../layers/document-layer.js';
 import { checkDocumentSize } from '../limits.js';
 import { ConfigActivity, type DocumentStatus, type Refresh } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
@@ -18,7 +16,7 @@ import { FilterChain } from './filter-chain.js';
 import { OverrideFiles } from './override-files.js';
 import { SavedCopies } from './saved-copies.js';
 import { SingleReads } from './single-reads.js';
-import { type DocumentContext, WatchedDocument } from './watched-document.js';
+import type { DocumentContext, WatchedDocument } from './watched-document.js';
 
 export interface StoreSettings {
   readonly config: Pick<ConfigOptions, 'filters' | 'cipher'>;
@@ -44,7 +42,9 @@ export class DocumentStore {
   private readonly sync: DocumentSync;
   private readonly singleReads: SingleReads;
   /** They stay in the report when `refresh: false` has ended their watch. */
-  private readonly layers: DocumentLayer[] = [];
+  private readonly layers: WatchedDocument[] = [];
+  /** By `documentId`. */
+  private readonly watches = new Map<string, ContentWatch>();
   private writeCount = 0;
   private isClosed = false;
 
@@ -60,10 +60,12 @@ export class DocumentStore {
     const filters = new FilterChain(config);
     this.context = { role: 'raw', copies, overrides, filters, activity: new ConfigActivity(), problems };
     this.sync = new DocumentSync(transport, problems);
-    this.singleReads = new SingleReads(transport, copies, this.sync.watches, problems);
+    this.singleReads = new SingleReads(transport, copies, this.watches, problems);
     transport.connection.opened$.subscribe(() => this.singleReads.clearProblem());
-    overrides.changed$.subscribe((id) => {
-      for (const consumer of this.sync.consumersOf(id)) void consumer.update();
+    overrides.changed$.subscribe((id) => this.sync.findDocuments(id).forEach((document) => document.notify()));
+    cache.lost$.subscribe(() => {
+      this.singleReads.forgetAll();
+      for (const document of this.documents) document.saveCopy();
     });
   }
 
@@ -115,43 +117,43 @@ export class DocumentStore {
   watch(key: DocumentKey): Observable<string | undefined> {
     return new Observable((subscriber) => {
       if (this.isClosed) return subscriber.complete();
-      const watch = this.watchOf(key);
+      const watch = this.watches.get(documentId(key)) ?? this.addWatch(key);
       watch.add(subscriber);
       return () => {
         watch.remove(subscriber);
-        if (watch.isEmpty) this.sync.remove(watch);
+        if (!watch.isEmpty) return;
+        this.watches.delete(documentId(key));
+        this.stopWatching(watch.document);
       };
     });
   }
 
   /** For a subscriber of `watch`: which variant the content that it is being given is. */
   latestVariantOf(key: DocumentKey): DocumentVariant | undefined {
-    return this.sync.watches.get(documentId(key))?.document.latest?.stored?.variant;
+    return this.watches.get(documentId(key))?.variant;
   }
 
-  addLayer(layer: DocumentLayer): void {
+  addLayer(document: WatchedDocument, isFile: boolean): void {
     this.checkOpen();
-    this.layers.push(layer);
-    void this.context.overrides.checkOnce();
-    if (!layer.spec.file) this.sync.addLayer(layer);
+    this.layers.push(document);
+    if (!isFile) this.sync.add(document);
   }
 
-  stopWatching(layer: DocumentLayer): void {
-    if (layer.document.isWatched) this.sync.remove(layer);
+  stopWatching(document: WatchedDocument): void {
+    this.sync.remove(document);
+    document.stop();
   }
 
   /** For the polling job. It starts the comparison and does not wait for it. */
   async resync(): Promise<void> {
     this.sync.listenToAll();
-    this.sync.forEachConsumer((consumer) => {
-      if (consumer.document.forgetFailedFilter()) void consumer.update();
-    });
+    for (const document of this.documents) document.retryFailedFilter();
     if (this.transport.connection.state.state === 'connected') this.singleReads.clearProblem();
   }
 
   /** Its cost grows with the number of documents. For gauges there are `watchedDocuments` and `rejectedEdits`. */
   report(): ConfigReport {
-    const documents = [...this.layers, ...this.sync.watches.values()].map(({ document }) => document.status());
+    const documents = this.documents.map((document) => document.status());
     const { refreshes, watchedDocuments, rejectedEdits } = this;
     return { documents, refreshes, watchedDocuments, rejectedEdits };
   }
@@ -159,10 +161,6 @@ export class DocumentStore {
   /** Fires when `report()` may give something new. */
   get reportChanged$(): Observable<void> {
     return this.context.activity.changed$;
-  }
-
-  get connection(): Connection {
-    return this.transport.connection;
   }
 
   get refreshes(): readonly Refresh[] {
@@ -180,19 +178,20 @@ export class DocumentStore {
   close(): void {
     this.isClosed = true;
     this.sync.close();
-    for (const watch of this.sync.watches.values()) watch.complete();
+    for (const watch of this.watches.values()) watch.complete();
     this.context.overrides.close();
     this.context.activity.close();
   }
 
-  private watchOf(key: DocumentKey): ContentWatch {
-    const id = documentId(key);
-    let watch = this.sync.watches.get(id);
-    if (!watch) {
-      void this.context.overrides.checkOnce();
-      this.singleReads.forget(id);
-      this.sync.addWatch((watch = new ContentWatch(new WatchedDocument(key, this.context))));
-    }
+  private get documents(): WatchedDocument[] {
+    return [...this.layers, ...Array.from(this.watches.values(), ({ document }) => document)];
+  }
+
+  private addWatch(key: DocumentKey): ContentWatch {
+    const watch = new ContentWatch(key, this.context);
+    this.watches.set(documentId(key), watch);
+    this.singleReads.forget(documentId(key));
+    this.sync.add(watch.document);
     return watch;
   }
 

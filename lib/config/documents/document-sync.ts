@@ -2,35 +2,50 @@ import { Subscription } from 'rxjs';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { documentId } from '../../transport/protocol/document.js';
-import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
-import type { DocumentLayer } from '../layers/document-layer.js';
-import type { ContentWatch } from './content-watch.js';
-import { md5OfVersion } from './document-version.js';
+import { ABSENT_MD5, documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
+import type { ConfigTransport } from '../../transport/transport.js';
+import type { DocumentVersion } from './document-version.js';
 import { Listens } from './listens.js';
 import type { WatchedDocument } from './watched-document.js';
 
-type Consumer = DocumentLayer | ContentWatch;
+/** What we know of one document on the server. */
+interface SyncEntry {
+  readonly key: DocumentKey;
+  /** A document that is a layer and is also watched on its own is read once for both. */
+  documents: readonly WatchedDocument[];
+  answer?: DocumentVersion;
+  failure?: NacosError;
+  /** The session that last gave the answer, and the server's time of that change. */
+  session?: number;
+  modifiedAtMs?: number;
+  /** What we listen with: the MD5 of the last read, even if that was held off. */
+  md5?: string;
+  heldOffSince?: number;
+  /** The server has reported a change since the last read began. */
+  isReported?: boolean;
+  /** The last reported change gave no new content. */
+  wasUnchanged?: boolean;
+}
 
 /** Without pushes each document is read this often, or less often if that would exceed the rate below. */
 const POLL_MS = 2000;
 const MAX_POLLS_PER_SECOND = 200;
+const HOLD_OFF_MS = 60_000;
 const LAGGING = new NacosError('SERVER_ERROR', 'The server reports a change, but still gives the old content.');
+const OLDER = new NacosError(
+  'SERVER_ERROR',
+  'Since the reconnection, Nacos gives an older version. The node may lag, so that version is held off for 60 s.',
+);
 
 /**
  * Keeps each watched document equal to the server's: read it, listen with the MD5 that was read, and read again when the
  * server says that it differs. A document has one read in flight at most, so a slow reply cannot overwrite a newer one.
  */
 export class DocumentSync {
-  /** Both are by `documentId`. A document that is in both is read once for the two. */
-  readonly layers = new Map<string, DocumentLayer>();
-  readonly watches = new Map<string, ContentWatch>();
+  /** By `documentId`. */
+  private readonly entries = new Map<string, SyncEntry>();
   private readonly reads: Reconciler<string>;
   private readonly listens: Listens;
-  /** The server has reported a change since the last read began. */
-  private readonly reported = new Set<string>();
-  /** The last reported change gave no new content. */
-  private readonly unchanged = new Set<string>();
   private readonly subscription = new Subscription();
   /** Why reads fail while the connection is down. */
   private outage?: NacosError;
@@ -55,51 +70,39 @@ export class DocumentSync {
   }
 
   get size(): number {
-    return this.watches.size + [...this.layers.keys()].filter((id) => !this.watches.has(id)).length;
+    return this.entries.size;
   }
 
-  addLayer(layer: DocumentLayer): void {
-    this.add(this.layers, layer);
+  add(document: WatchedDocument): void {
+    const { key } = document;
+    const id = documentId(key);
+    // In an outage, the saved copy need not wait for one more read to fail.
+    const entry = this.entries.get(id) ?? { key, documents: [], failure: this.outage };
+    if (entry.documents.length === 0) this.reads.schedule(id);
+    entry.documents = entry.documents.concat(document);
+    this.entries.set(id, entry);
+    document.receive({ answer: entry.answer, failure: entry.failure });
   }
 
-  addWatch(watch: ContentWatch): void {
-    this.add(this.watches, watch);
-  }
-
-  remove(consumer: Consumer): void {
-    const { document } = consumer;
+  remove(document: WatchedDocument): void {
     const id = documentId(document.key);
-    const wasWatched = this.consumersOf(id).includes(consumer);
-    for (const consumers of [this.layers, this.watches]) if (consumers.get(id) === consumer) consumers.delete(id);
-    document.stopWatching();
-    if (this.consumersOf(id).length > 0) return;
+    const entry = this.entries.get(id);
+    if (!entry) return;
+    entry.documents = entry.documents.filter((other) => other !== document);
+    if (entry.documents.length > 0) return;
+    this.entries.delete(id);
     this.reads.cancel(id);
-    this.reported.delete(id);
-    this.unchanged.delete(id);
-    if (wasWatched && document.answer) this.listens.unlisten(document.key);
+    if (entry.answer) this.listens.unlisten(entry.key);
   }
 
-  consumersOf(id: string): Consumer[] {
-    return [this.layers.get(id), this.watches.get(id)].filter((consumer) => consumer !== undefined);
-  }
-
-  forEachConsumer(visit: (consumer: Consumer, id: string) => void): void {
-    this.layers.forEach(visit);
-    this.watches.forEach(visit);
+  findDocuments(id: string): readonly WatchedDocument[] {
+    return this.entries.get(id)?.documents ?? [];
   }
 
   /** The safety net for a lost push: the server compares every MD5 again. */
-  listenToAll(onlyNamespace?: string): void {
-    const byNamespace = new Map<string, Map<string, ListenEntry>>();
-    this.forEachConsumer(({ document }, id) => {
-      const entry = listenEntryOf(document);
-      if (!entry) return;
-      const { namespace } = entry.key;
-      if (!byNamespace.has(namespace)) byNamespace.set(namespace, new Map());
-      byNamespace.get(namespace)!.set(id, entry);
-    });
-    for (const [namespace, entries] of byNamespace) {
-      if (namespace === (onlyNamespace ?? namespace)) this.listens.listenToMany(namespace, entries);
+  listenToAll(namespace?: string): void {
+    for (const entry of this.entries.values()) {
+      if (namespace === undefined || namespace === entry.key.namespace) this.listen(entry);
     }
   }
 
@@ -109,65 +112,86 @@ export class DocumentSync {
     this.listens.close();
   }
 
-  private add<T extends Consumer>(consumers: Map<string, T>, consumer: T): void {
-    const { document } = consumer;
-    const id = documentId(document.key);
-    const known = this.consumersOf(id)[0]?.document;
-    consumers.set(id, consumer);
-    if (known) document.answer = known.answer;
-    else this.reads.schedule(id);
-    // In an outage, the saved copy need not wait for one more read to fail.
-    document.setFailure(known ? known.failure : this.outage);
-    if (document.answer ?? document.failure ?? document.override) void consumer.update();
+  private get session(): number {
+    return this.transport.connection.sessionCount;
   }
 
   private onChanged(id: string): void {
-    if (this.consumersOf(id).length === 0) return;
-    this.reported.add(id);
+    const entry = this.entries.get(id);
+    if (!entry) return;
+    entry.isReported = true;
     if (this.reads.failureOf(id) !== LAGGING) this.reads.schedule(id);
   }
 
+  /** Gives the time until the next read, if no push will ask for it. */
   private async read(id: string): Promise<number | void> {
-    const [first] = this.consumersOf(id);
-    if (!first) return;
-    const { key } = first.document;
-    const wasReported = this.reported.delete(id);
-    const stored = await this.transport.read(key);
+    const entry = this.entries.get(id);
+    if (!entry) return;
+    const { isReported: wasReported = false, failure: earlierFailure } = entry;
+    entry.isReported = false;
+    const stored = await this.transport.read(entry.key);
+    if (entry.documents.length === 0) return;
 
-    let isNew = false;
-    for (const consumer of this.consumersOf(id)) {
-      const { document } = consumer;
-      const hadFailed = document.failure !== undefined;
-      isNew = document.setAnswer(stored) || isNew;
-      if (isNew || hadFailed) void consumer.update();
-      if (isNew || hadFailed || wasReported) this.listen(document);
-    }
-    if (isNew) this.unchanged.delete(id);
-    else if (wasReported) this.checkForLag(id);
-    if (this.listens.needsPolling(key.namespace)) return Math.max(POLL_MS, (1000 * this.size) / MAX_POLLS_PER_SECOND);
+    const md5 = stored?.md5 ?? ABSENT_MD5;
+    const isNew = md5 !== entry.md5 || stored?.variant !== entry.answer?.stored?.variant;
+    entry.md5 = md5;
+    const holdOffMs = this.holdOff(entry, stored);
+    if (holdOffMs > 0) this.passOn(entry, entry.answer, OLDER);
+    else this.takeAnswer(entry, stored, wasReported);
+    if (isNew || wasReported || earlierFailure) this.listen(entry);
+
+    // One report with no new content is normal: a read can overtake the push of the same edit. A second means that the
+    // server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
+    if (!isNew && wasReported && entry.wasUnchanged) throw LAGGING;
+    if (isNew || wasReported) entry.wasUnchanged = !isNew;
+    if (this.listens.needsPolling(entry.key.namespace))
+      return Math.max(POLL_MS, (1000 * this.size) / MAX_POLLS_PER_SECOND);
+    if (holdOffMs > 0) return holdOffMs;
   }
 
   /**
-   * One report with no new content is normal: a read can overtake the push of the same edit. A second means that the
-   * server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
+   * How much longer to hold off a base that is older than the last one. A new session may be with a node that lags. If the
+   * older base lasts, the database was restored. Within one session, the order of the replies is trusted.
    */
-  private checkForLag(id: string): void {
-    if (this.unchanged.has(id)) throw LAGGING;
-    if (this.consumersOf(id).length > 0) this.unchanged.add(id);
+  private holdOff(entry: SyncEntry, stored: StoredDocument | undefined): number {
+    const last = entry.answer?.stored;
+    const isOtherBase = last && stored && !last.variant && !stored.variant && last.md5 !== stored.md5;
+    const isOlder =
+      isOtherBase && entry.session !== this.session && (stored.modifiedAtMs ?? Infinity) < (entry.modifiedAtMs ?? 0);
+    if (!isOlder) return 0;
+    entry.heldOffSince ??= performance.now();
+    return Math.ceil(entry.heldOffSince + HOLD_OFF_MS - performance.now());
+  }
+
+  private takeAnswer(entry: SyncEntry, stored: StoredDocument | undefined, wasReported: boolean): void {
+    const { answer, session } = entry;
+    entry.session = this.session;
+    entry.modifiedAtMs = stored?.modifiedAtMs;
+    entry.heldOffSince = undefined;
+    // A promoted variant differs only in no longer being one.
+    const isSame = answer && answer.stored?.md5 === stored?.md5 && answer.stored?.variant === stored?.variant;
+    // Nacos pushes no deletions, only changes. A Nacos that has lost its data comes back with a new session.
+    const isDeleted = !stored && wasReported && session === this.session;
+    this.passOn(entry, isSame ? answer : { source: 'server', stored: stored ?? null, isDeleted }, undefined);
+  }
+
+  private passOn(entry: SyncEntry, answer: DocumentVersion | undefined, failure: NacosError | undefined): void {
+    if (answer === entry.answer && failure === entry.failure) return;
+    entry.answer = answer;
+    entry.failure = failure;
+    for (const document of entry.documents) document.receive({ answer, failure });
   }
 
   private onReadSettled(id: string): void {
+    const entry = this.entries.get(id);
     const failure = this.reads.failureOf(id);
-    if (!failure && this.reported.has(id)) this.reads.schedule(id);
-    if (!failure || failure === LAGGING) return;
+    if (!failure && entry?.isReported) this.reads.schedule(id);
+    if (!entry || !failure || failure === LAGGING) return;
     if (failure.code === 'UNAVAILABLE' && this.transport.connection.state.state !== 'connected') this.outage = failure;
-    for (const consumer of this.consumersOf(id)) {
-      const { document } = consumer;
-      if (document.failure?.code === failure.code) continue;
-      document.setFailure(failure);
-      if (document.answer && hasInvalidName(document)) this.listens.unlisten(document.key);
-      void consumer.update();
-    }
+    // If an outage replaced a rejection, the saved copy would be used although the account may not read the document.
+    if (entry.failure?.code === failure.code || (entry.failure?.retryable === false && failure.retryable)) return;
+    this.passOn(entry, entry.answer, failure);
+    if (entry.answer && hasCode(failure, 'INVALID_ARGUMENT')) this.listens.unlisten(entry.key);
   }
 
   private onSessionOpened(): void {
@@ -175,26 +199,12 @@ export class DocumentSync {
     this.listenToAll();
   }
 
-  private listen(document: WatchedDocument): void {
-    // A subscriber may have left on its first value, and nothing would end this listen.
-    const entry = document.isWatched && listenEntryOf(document);
-    if (entry) this.listens.listen(entry);
+  private listen({ key, md5, failure }: SyncEntry): void {
+    // One name that the server does not accept would make it reject the listens of all the others.
+    if (md5 !== undefined && !hasCode(failure, 'INVALID_ARGUMENT')) this.listens.listen({ key, md5 });
   }
 
   private readAll(namespace: string): void {
-    this.forEachConsumer(({ document }, id) => {
-      if (document.key.namespace === namespace) this.reads.schedule(id);
-    });
+    for (const [id, { key }] of this.entries) if (key.namespace === namespace) this.reads.schedule(id);
   }
-}
-
-/** `undefined` until the server has answered a read. */
-function listenEntryOf(document: WatchedDocument): ListenEntry | undefined {
-  const { key, answer } = document;
-  return answer && !hasInvalidName(document) ? { key, md5: md5OfVersion(answer)! } : undefined;
-}
-
-/** One name that the server does not accept would make it reject the listens of all the others. */
-function hasInvalidName({ failure }: WatchedDocument): boolean {
-  return hasCode(failure, 'INVALID_ARGUMENT');
 }

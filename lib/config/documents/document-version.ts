@@ -9,15 +9,13 @@ export interface DocumentVersion {
   readonly stored: StoredDocument | null;
   /** For a snapshot. */
   readonly savedAt?: Date;
+  /** It is absent because someone deleted it, and not because Nacos has lost its data. */
+  readonly isDeleted?: boolean;
 }
 
-export function md5OfVersion(version: DocumentVersion | undefined): string | undefined {
-  return version && (version.stored?.md5 ?? ABSENT_MD5);
-}
-
-/** To spread into a report. It adds nothing for a base. */
-export function variantMarkOf(version: DocumentVersion | undefined): Pick<StoredDocument, 'variant'> | undefined {
-  return version?.stored?.variant && { variant: version.stored.variant };
+/** What names a version in a report. */
+export function identifyVersion({ stored }: DocumentVersion): Pick<StoredDocument, 'md5' | 'variant'> {
+  return { md5: stored?.md5 ?? ABSENT_MD5, ...(stored?.variant && { variant: stored.variant }) };
 }
 
 /** Completes "Rejected … of the document". */

@@ -12,11 +12,6 @@ export function isCipherDocument({ dataId }: DocumentKey): boolean {
 export class FilterChain {
   constructor(private readonly options: Pick<ConfigOptions, 'filters' | 'cipher'>) {}
 
-  /** Whether a read gives the stored content as it is. */
-  isTransparent(key: DocumentKey): boolean {
-    return !this.options.filters?.length && !isCipherDocument(key);
-  }
-
   async beforePublish(key: DocumentKey, original: string): Promise<EncryptedContent> {
     const cipher = this.cipherFor(key);
     let content = original;

@@ -49,15 +49,8 @@ export class Listens {
   }
 
   listen(entry: ListenEntry): void {
-    this.listenToMany(entry.key.namespace, new Map([[documentId(entry.key), entry]]));
-  }
-
-  /** Takes over the map, which is by `documentId`. The polling job does this for every document, so it must be cheap. */
-  listenToMany(namespace: string, entries: Map<string, ListenEntry>): void {
-    const batch = this.batchOf(namespace);
-    if (batch.toListen.size === 0) batch.toListen = entries;
-    else entries.forEach((entry, id) => batch.toListen.set(id, entry));
-    this.reconciler.schedule(namespace);
+    this.batchOf(entry.key.namespace).toListen.set(documentId(entry.key), entry);
+    this.reconciler.schedule(entry.key.namespace);
   }
 
   unlisten(key: DocumentKey): void {

@@ -68,6 +68,11 @@ export class SingleReads {
     this.saved.delete(id);
   }
 
+  /** For a cache folder that has lost its files. */
+  forgetAll(): void {
+    this.saved.clear();
+  }
+
   clearProblem(): void {
     this.problems.resolve(this, 'stale-config');
   }

@@ -1,13 +1,8 @@
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import {
-  ABSENT_MD5,
-  describeDocument,
-  type DocumentKey,
-  type StoredDocument,
-} from '../../transport/protocol/document.js';
+import { describeDocument, type DocumentKey } from '../../transport/protocol/document.js';
 import type { ConfigActivity, DocumentStatus, Refresh, Rejection } from './config-activity.js';
-import { describeChange, type DocumentVersion, md5OfVersion, variantMarkOf } from './document-version.js';
+import { describeChange, type DocumentVersion, identifyVersion } from './document-version.js';
 import type { FilterChain } from './filter-chain.js';
 import type { OverrideFiles } from './override-files.js';
 import type { SavedCopies } from './saved-copies.js';
@@ -15,141 +10,150 @@ import type { SavedCopies } from './saved-copies.js';
 /** What all documents of one role share. */
 export interface DocumentContext {
   readonly role: DocumentStatus['role'];
-  /** For one of `config.files`, whose answers come from the disk and pass no filter. */
+  /** For one of `config.files`, whose answers come from the disk, pass no filter and are not saved. */
   readonly isFile?: boolean;
-  readonly copies: Pick<SavedCopies, 'load' | 'save' | 'remove'>;
+  readonly copies: Pick<SavedCopies, 'load' | 'save' | 'remove'> & { markDeleted?(key: DocumentKey): void };
   readonly overrides: OverrideFiles;
   readonly filters: FilterChain;
   readonly activity: ConfigActivity;
   readonly problems: ProblemRegistry;
 }
 
-const AFTER_REJECTION = {
-  layer: 'The last good values stay, but the next start will meet it.',
-  raw: 'Its watchers keep the last content.',
-};
+export interface ReadResult {
+  /** What the server last said, if it has answered. */
+  readonly answer?: DocumentVersion;
+  /** Why the last read failed, until one succeeds. */
+  readonly failure?: NacosError;
+}
+
+type DocumentState =
+  /** No version has been checked yet. */
+  | { readonly name: 'waiting' }
+  | { readonly name: 'applied'; readonly version: DocumentVersion }
+  /** An older version stays in use. Without `version`, the rejected one is to be checked again. */
+  | { readonly name: 'rejected'; readonly version?: DocumentVersion; readonly rejection: Rejection }
+  /** It follows no more edits. */
+  | { readonly name: 'stopped' };
+
+const AFTER_REJECTION = { layer: 'The last good values stay.', raw: 'Its watchers keep the last content.' };
 
 /**
- * All the state of one document that the app follows. A version arrives as the `answer`, is taken as the `latest`, and is
- * then accepted as `inUse` or rejected. There may be tens of thousands of these, so keep it small.
+ * One document that the app follows. Reads come in through `receive`. Its consumer is then told, takes the latest version,
+ * and accepts or rejects it. There may be tens of thousands of these, so keep it small.
  */
 export class WatchedDocument {
-  /** What the server last said, if it has answered. */
-  answer?: DocumentVersion;
-  /** Why the last read failed, until one succeeds. */
-  failure?: NacosError;
-  /** The newest version from any source, even if it was rejected. */
-  latest?: DocumentVersion;
-  /** A layer's version that has parsed and is not in use. If it was rejected, it is tried again with each other edit. */
-  candidate?: DocumentVersion;
-  inUse?: DocumentVersion;
-  /** Used while the document is absent, because Nacos had lost all of the app's documents at the start. */
-  lostCopy?: DocumentVersion;
-  /** Why `latest` is not in use. */
-  rejection?: Rejection;
-  isWatched = true;
-  private inUseSince = 0;
+  private state: DocumentState = { name: 'waiting' };
+  private accepted?: { readonly version: DocumentVersion; readonly since: number };
+  private result: ReadResult = {};
+  /** It stands in for the answer in an outage. */
+  private savedCopy?: DocumentVersion;
+  /** It stands in for an absent document, because Nacos had lost all of the app's documents at the start. */
+  private lostCopy?: DocumentVersion;
+  private restartReason?: string;
 
   constructor(
     readonly key: DocumentKey,
     private readonly context: DocumentContext,
+    /** Tells the consumer that `findLatest` may give something new. */
+    readonly notify: () => void,
   ) {}
 
   get name(): string {
     return this.context.isFile ? `the file ${this.key.dataId}` : describeDocument(this.key);
   }
 
+  get lastRead(): ReadResult {
+    return this.result;
+  }
+
+  get inUse(): DocumentVersion | undefined {
+    return this.accepted?.version;
+  }
+
   get override(): DocumentVersion | undefined {
     return this.context.overrides.get(this.key);
   }
 
-  /** Gives whether it differs from the last answer. A promoted variant differs only in no longer being one. */
-  setAnswer(stored: StoredDocument | undefined): boolean {
-    const isNew =
-      md5OfVersion(this.answer) !== (stored?.md5 ?? ABSENT_MD5) || this.answer?.stored?.variant !== stored?.variant;
-    if (isNew) this.answer = { source: this.context.isFile ? 'file' : 'server', stored: stored ?? null };
-    if (stored) this.lostCopy = undefined;
-    if (this.failure) this.setFailure(undefined);
-    return isNew;
+  get isWatched(): boolean {
+    return this.state.name !== 'stopped';
   }
 
-  setFailure(failure: NacosError | undefined): void {
-    // If an outage replaced a rejection, the saved copy would be used although the account may not read the document.
-    if (this.failure?.retryable === false && failure?.retryable) return;
-    this.failure = failure;
+  receive(result: ReadResult): void {
+    if (!this.isWatched) return;
+    this.result = result;
+    if (result.answer) this.savedCopy = undefined;
+    if (result.answer?.stored) this.lostCopy = undefined;
+    if (result.answer?.isDeleted) this.context.copies.markDeleted?.(this.key);
     this.reportSource();
+    this.notify();
   }
 
-  /** Whether `takeLatest` needs `readDisk` first. It seldom does, so a push reaches its consumer without a wait. */
-  get needsDisk(): boolean {
-    return !this.context.overrides.isChecked || (!this.answer && isOutage(this.failure));
+  useLostCopy(copy: DocumentVersion): void {
+    if (!this.result.answer?.stored) this.lostCopy = copy;
   }
 
-  /** Makes sure that the override files are known. In an outage, it gives the saved copy. */
-  async readDisk(): Promise<DocumentVersion | undefined> {
+  /** The override file, else the server's answer, else, in an outage, the saved copy. */
+  async findLatest(): Promise<DocumentVersion | undefined> {
     const { overrides, copies } = this.context;
-    await overrides.checkOnce();
-    if (this.answer || !isOutage(this.failure)) return undefined;
-    return this.latest?.source === 'snapshot' ? this.latest : copies.load(this.key);
-  }
-
-  /**
-   * Chooses the override file, else the server's answer, else, in an outage, the saved copy. It gives that version if it
-   * is new, and the caller then accepts or rejects it.
-   */
-  takeLatest(copy: DocumentVersion | undefined): DocumentVersion | undefined {
-    const { copies } = this.context;
-    const version = this.override ?? this.lostCopy ?? this.answer ?? (isOutage(this.failure) ? copy : undefined);
+    if (!overrides.isChecked) await overrides.checkOnce();
+    if (!this.result.answer && isOutage(this.result.failure)) this.savedCopy ??= await copies.load(this.key);
+    const { answer, failure } = this.result;
+    const version = this.override ?? this.lostCopy ?? answer ?? (isOutage(failure) ? this.savedCopy : undefined);
     // What this account may not read must not come back in the next outage.
-    if (!version && hasCode(this.failure, 'FORBIDDEN')) copies.remove(this.key);
-    if (version === this.latest || !this.isWatched) return undefined;
-    this.latest = version;
+    if (!version && hasCode(failure, 'FORBIDDEN')) copies.remove(this.key);
     return version;
   }
 
-  /** The text of a version, after the cipher and the filters. */
-  contentOf({ stored }: DocumentVersion): Promise<string> | string | undefined {
-    const { filters, isFile } = this.context;
-    return stored && !isFile && !filters.isTransparent(this.key)
-      ? filters.afterRead(this.key, stored)
-      : stored?.content;
+  /** Whether the version has yet to be accepted or rejected. */
+  needsCheck(version: DocumentVersion): boolean {
+    const { state } = this;
+    return state.name === 'waiting' || (state.name !== 'stopped' && state.version !== version);
   }
 
-  /** A filter may have failed for a temporary reason, such as its key service being down. Gives whether one did. */
-  forgetFailedFilter(): boolean {
-    const hasFailed = this.rejection?.code === 'FILTER_FAILED';
-    if (hasFailed) this.latest = undefined;
-    return hasFailed;
+  /** The text of a version, after the cipher and the filters. */
+  async readContent({ stored }: DocumentVersion): Promise<string | undefined> {
+    return stored && !this.context.isFile ? this.context.filters.afterRead(this.key, stored) : stored?.content;
   }
 
   accept(version: DocumentVersion): void {
-    if (!this.isWatched && this.context.role === 'raw') return;
-    const { copies } = this.context;
-    const before = this.inUse;
-    this.inUse = version;
-    if (version === this.candidate) this.candidate = undefined;
-    this.inUseSince = version.savedAt?.getTime() ?? Date.now();
-    // A newer version may have been rejected while this one was being checked.
-    if (version === this.latest) this.clearRejection();
-    if (version.source === 'server') copies.save(this.key, version.stored);
-    if (before && md5OfVersion(before) !== md5OfVersion(version)) this.record(version, { outcome: 'applied' });
-    this.reportSource();
+    this.moveTo({ name: 'applied', version });
   }
 
   reject(version: DocumentVersion, { code, message: reason }: NacosError): void {
-    const { problems, role } = this.context;
-    const md5 = md5OfVersion(version)!;
-    const isNewEdit = this.rejection?.md5 !== md5;
-    if (!this.isWatched || (!isNewEdit && this.rejection?.reason === reason)) return;
-    const at = new Date();
-    this.rejection = Object.freeze({ at, md5, ...variantMarkOf(version), code, reason });
-    if (isNewEdit) this.record(version, { outcome: 'rejected', reason }, at);
-    problems.report(this, {
-      kind: 'rejected-edit',
-      reason: `Rejected ${describeChange(version)} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`,
-      level: 'error',
-      logAgain: isNewEdit,
-    });
+    const id = identifyVersion(version);
+    const at = this.rejection?.md5 === id.md5 ? this.rejection.at : new Date();
+    this.moveTo({ name: 'rejected', version, rejection: Object.freeze({ at, ...id, code, reason }) });
+  }
+
+  /** A filter may have failed for a temporary reason, such as its key service being down. */
+  retryFailedFilter(): void {
+    const { rejection } = this;
+    if (rejection?.code !== 'FILTER_FAILED') return;
+    this.moveTo({ name: 'rejected', rejection });
+    this.notify();
+  }
+
+  /** A layer with `refresh: false` keeps its content, so an override file that gave it stays in the status. */
+  stop(): void {
+    this.moveTo({ name: 'stopped' });
+  }
+
+  /** Says why the version in use is not yet in full effect. `undefined` ends that. */
+  setRestartReason(reason: string | undefined): void {
+    const { problems, activity } = this.context;
+    if (reason === this.restartReason) return;
+    this.restartReason = reason;
+    if (reason) problems.report(this, { kind: 'restart-needed', reason, logAgain: true });
+    else problems.resolve(this, 'restart-needed', `The edits of ${this.name} need no restart any more.`);
+    activity.touch();
+  }
+
+  /** A deletion that is newer than the version in use keeps its mark. */
+  saveCopy(): void {
+    const { copies } = this.context;
+    const { inUse } = this;
+    if (inUse?.source === 'server' || inUse?.source === 'snapshot') copies.save(this.key, inUse.stored);
+    if (this.result.answer?.isDeleted) copies.markDeleted?.(this.key);
   }
 
   /** The error of a filter or a parser, as ours. Another error's message could quote the document. */
@@ -159,46 +163,61 @@ export class WatchedDocument {
     return new NacosError('DOCUMENT_INVALID', `Reading ${this.name} failed with ${code ?? name}.`);
   }
 
-  /** A layer with `refresh: false` keeps its content, so an override file that gave it stays in the status. */
-  stopWatching(): void {
-    this.isWatched = false;
-    if (this.context.role === 'raw') this.inUse = undefined;
-    this.failure = this.candidate = undefined;
-    this.clearRejection();
-    this.reportSource();
-  }
-
   status(): DocumentStatus {
-    const { inUse, rejection } = this;
-    const failure = inUse?.source === 'override' ? undefined : this.failure?.message;
+    const { inUse, accepted, rejection, restartReason } = this;
+    const failure = inUse?.source === 'override' ? undefined : this.result.failure?.message;
     return {
       ...this.key,
       role: this.context.role,
       source: inUse?.source,
-      md5: md5OfVersion(inUse),
-      ...variantMarkOf(inUse),
+      ...(inUse && identifyVersion(inUse)),
       stale: !inUse || inUse.source === 'snapshot' || failure !== undefined,
-      ageMs: inUse && Math.max(0, Date.now() - this.inUseSince),
+      ageMs: accepted && Math.max(0, Date.now() - accepted.since),
       failure,
       rejection,
+      restartReason,
     };
   }
 
-  private record(version: DocumentVersion, result: Pick<Refresh, 'outcome' | 'reason'>, at = new Date()): void {
-    const { source } = version;
-    const md5 = md5OfVersion(version)!;
-    this.context.activity.record({ ...this.key, at, source, md5, ...variantMarkOf(version), ...result });
+  private get rejection(): Rejection | undefined {
+    return this.state.name === 'rejected' ? this.state.rejection : undefined;
   }
 
-  private clearRejection(): void {
-    this.rejection = undefined;
-    this.context.problems.resolve(this, 'rejected-edit');
+  /** The only place where the state changes, and with it the version in use, the saved copy and the problems. */
+  private moveTo(next: DocumentState): void {
+    if (!this.isWatched) return;
+    const { problems, role } = this.context;
+    const { inUse, rejection } = this;
+    this.state = next;
+    if (next.name === 'applied') {
+      const { version } = next;
+      this.accepted = { version, since: version.savedAt?.getTime() ?? Date.now() };
+      if (version.source === 'server') this.saveCopy();
+      if (inUse && inUse.stored?.md5 !== version.stored?.md5) this.record(version, { outcome: 'applied' });
+    } else if (next.name === 'rejected' && next.version) {
+      const { md5, reason } = next.rejection;
+      const isNewEdit = rejection?.md5 !== md5;
+      if (isNewEdit) this.record(next.version, { outcome: 'rejected', reason });
+      const message = `Rejected ${describeChange(next.version)} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`;
+      problems.report(this, { kind: 'rejected-edit', reason: message, level: 'error', logAgain: isNewEdit });
+    } else if (next.name === 'stopped') {
+      this.result = { answer: this.result.answer };
+      if (role === 'raw') this.accepted = undefined;
+    }
+    if (next.name !== 'rejected') problems.resolve(this, 'rejected-edit');
+    this.reportSource();
+  }
+
+  private record(version: DocumentVersion, result: Pick<Refresh, 'outcome' | 'reason'>): void {
+    const { source } = version;
+    this.context.activity.record({ ...this.key, at: new Date(), source, ...identifyVersion(version), ...result });
   }
 
   /** Anything but the server's confirmed content is a problem. A first read that is still on its way is none. */
   private reportSource(): void {
     const { problems, activity } = this.context;
-    const { failure, inUse } = this;
+    const { inUse } = this;
+    const { failure } = this.result;
     activity.touch();
     if (inUse?.source === 'override') {
       problems.resolve(this, 'stale-config');
@@ -206,7 +225,8 @@ export class WatchedDocument {
     }
     if (problems.has(this, 'override')) problems.resolve(this, 'override', `The override of ${this.name} has gone.`);
 
-    const usesCopy = inUse?.source === 'snapshot';
+    // A rejection says by itself that older content is in use.
+    const usesCopy = inUse?.source === 'snapshot' && !this.rejection;
     if (!usesCopy && !failure) return problems.resolve(this, 'stale-config');
     // The connection and the login log their own failures, and a first read fails to whoever asked for it.
     const isLoggedHere = inUse && failure && failure.code !== 'UNAVAILABLE' && failure.code !== 'LOGIN_FAILED';

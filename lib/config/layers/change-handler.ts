@@ -1,11 +1,11 @@
-import { CoalescedTask } from '../../common/coalesced-task.js';
+import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import type { ConfigChange } from '../config.types.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
 import { namesOf } from '../values/key-path.js';
 import type { LiveValues } from './live-values.js';
-import { callUserCode, safeMessageOf } from './user-code.js';
+import { safeMessageOf, UserTask } from './user-code.js';
 
 export interface ChangeHandlerSpec {
   /** Such as `PoolService.resize`. */
@@ -18,49 +18,43 @@ export interface ChangeHandlerSpec {
 
 /**
  * Calls one user's method with the changes below a prefix, one call at a time. Edits do not queue up behind a slow call:
- * the next call gets the difference between the values of the last call and the current ones.
+ * each call gets the difference between the values of the last call that succeeded and the current ones.
  */
 export class ChangeHandler {
-  private readonly delivery = new CoalescedTask(() => this.deliver());
+  private readonly task: UserTask;
   /** The values that the method knows. */
   private delivered: ConfigValues | undefined;
-  private isStopped = false;
 
   constructor(
     private readonly spec: ChangeHandlerSpec,
     private readonly live: LiveValues,
-    private readonly problems: ProblemRegistry,
+    problems: ProblemRegistry,
     /** What the object's constructor saw, so that an edit since then is not lost. */
     initial: ConfigValues,
   ) {
     this.delivered = spec.immediate ? undefined : initial;
+    const describeFailure = (): string =>
+      `${spec.name} failed ${this.delivered ? 'on a config change' : 'at the start'}.`;
+    this.task = new UserTask({ name: spec.name, catchUp: () => this.deliver(), describeFailure }, problems);
   }
 
   /** Resolves when the first call, if there is one, has ended. It never rejects. */
   start(): Promise<void> {
-    this.live.replaced$.subscribe({ next: () => void this.delivery.run(), complete: () => (this.isStopped = true) });
-    return this.delivery.run();
+    this.live.replaced$.subscribe({ next: () => void this.task.run(), complete: () => this.task.close() });
+    return this.task.run();
   }
 
   private async deliver(): Promise<void> {
-    const { name, prefix, call } = this.spec;
+    const { prefix, call } = this.spec;
     const [before, after] = [this.delivered, this.live.values];
-    if (this.isStopped || before === after) return;
-    this.delivered = after;
+    if (before === after) return;
     const changes = before ? changesBetween(before, after, prefix) : allAsAdded(after, prefix);
-    if (before && changes.length === 0) return;
     try {
-      await callUserCode(name, this.problems, () => call(changes));
-      this.problems.resolve(this, 'handler', `${name} works again.`);
+      if (!before || changes.length > 0) await call(changes);
     } catch (error) {
-      this.problems.report(this, {
-        kind: 'handler',
-        reason: `${name} failed ${before ? 'on a config change' : 'at the start'}.`,
-        note: safeMessageOf(error, [before ?? after, after, this.live.values]),
-        level: 'error',
-        logAgain: true,
-      });
+      throw new NacosError('CREATE_FAILED', safeMessageOf(error, [before ?? after, after, this.live.values]));
     }
+    this.delivered = after;
   }
 }
 

@@ -1,12 +1,12 @@
 import { documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
-import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
+import type { CacheFolder, RecordPath, SavedRecord } from '../../common/storage/cache-folder.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 
 /** Says that the app last ran without the document. */
 interface DeletionRecord {
-  /** A start found that Nacos still had other documents of the app, so someone deleted this one on purpose. */
+  /** Someone deleted it on purpose, so no start may use the copy. */
   readonly isDeliberate: boolean;
 }
 
@@ -16,8 +16,8 @@ interface DeletionRecord {
  */
 export class LastGoodCopies {
   private readonly copies: SavedCopies;
-  /** What the disk held for each document that was absent at the start, until it gets content. */
-  private readonly absentAtStart = new Map<string, 'nothing' | 'content' | 'deletion'>();
+  /** What is known of each document that is absent, until it gets content. */
+  private readonly absences = new Map<string, 'deleted' | 'never-saved'>();
 
   constructor(
     private readonly cache: CacheFolder,
@@ -31,39 +31,43 @@ export class LastGoodCopies {
     return this.cache.locateFolder(['config-last-good', this.app]);
   }
 
-  /** For an outage: the document as the app last ran with it. */
+  /** The document as the app last ran with it, unless it was deleted since. */
   async load(key: DocumentKey): Promise<DocumentVersion | undefined> {
-    const [copy, deletion] = await Promise.all([this.copies.load(key), this.cache.load(this.deletionPathOf(key))]);
-    if (!deletion) return copy;
-    this.absentAtStart.set(documentId(key), 'deletion');
-    return { source: 'snapshot', stored: null, savedAt: deletion.savedAt };
+    const deletion = await this.loadDeletion(key);
+    return deletion ? { source: 'snapshot', stored: null, savedAt: deletion.savedAt } : this.copies.load(key);
   }
 
   /** For a document that Nacos does not have at the start: its last content, unless it was deleted on purpose. */
   async loadLost(key: DocumentKey): Promise<DocumentVersion | undefined> {
-    const copy = await this.copies.load(key);
-    this.absentAtStart.set(documentId(key), copy?.stored ? 'content' : 'nothing');
-    if (!copy?.stored) return undefined;
-    const deletion = await this.cache.load<DeletionRecord>(this.deletionPathOf(key));
-    return deletion?.value.isDeliberate ? undefined : copy;
+    const [copy, deletion] = await Promise.all([this.copies.load(key), this.loadDeletion(key)]);
+    // If the app starts without the copy, the deletion was meant.
+    this.absences.set(documentId(key), copy?.stored ? 'deleted' : 'never-saved');
+    return copy?.stored && !deletion?.value.isDeliberate ? copy : undefined;
   }
 
   save(key: DocumentKey, stored: StoredDocument | null): void {
-    const onDisk = this.absentAtStart.get(documentId(key));
-    if (stored) {
-      this.absentAtStart.delete(documentId(key));
-      this.copies.save(key, stored);
-      this.cache.remove(this.deletionPathOf(key));
-    } else if (onDisk === 'nothing') {
-      this.copies.save(key, null);
-    } else if (onDisk !== 'deletion') {
-      this.cache.save(this.deletionPathOf(key), { isDeliberate: onDisk === 'content' } satisfies DeletionRecord);
-    }
+    const absence = this.absences.get(documentId(key));
+    if (stored || absence === 'never-saved') this.copies.save(key, stored);
+    else this.cache.save(this.deletionPathOf(key), { isDeliberate: absence === 'deleted' } satisfies DeletionRecord);
+    if (!stored) return;
+    this.absences.delete(documentId(key));
+    this.cache.remove(this.deletionPathOf(key));
+  }
+
+  markDeleted(key: DocumentKey): void {
+    this.absences.set(documentId(key), 'deleted');
+    this.save(key, null);
   }
 
   remove(key: DocumentKey): void {
     this.copies.remove(key);
     this.cache.remove(this.deletionPathOf(key));
+  }
+
+  private async loadDeletion(key: DocumentKey): Promise<SavedRecord<DeletionRecord> | undefined> {
+    const deletion = await this.cache.load<DeletionRecord>(this.deletionPathOf(key));
+    if (deletion?.value.isDeliberate) this.absences.set(documentId(key), 'deleted');
+    return deletion;
   }
 
   private deletionPathOf({ namespace, group, dataId }: DocumentKey): RecordPath {

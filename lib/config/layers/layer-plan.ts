@@ -29,7 +29,7 @@ export interface LayerSpec {
 /** The Nacos documents of the merged values, lowest first. */
 export function planLayers({ enabled, appName, profiles, namespace, config }: ConfigSettings): LayerSpec[] {
   if (!enabled) return [];
-  const { group = DEFAULT_GROUP, fileExtension = 'yaml', imports = [] } = config;
+  const { group = DEFAULT_GROUP, fileExtension = 'yaml', imports = [], appDocuments = true } = config;
   const imported = imports.map((given): LayerSpec => {
     const entry = typeof given === 'string' ? { dataId: given } : given;
     return {
@@ -43,7 +43,7 @@ export function planLayers({ enabled, appName, profiles, namespace, config }: Co
     };
   });
   const suffixes = ['', `.${fileExtension}`, ...profiles.map((profile) => `-${profile}.${fileExtension}`)];
-  const own = (appName === undefined ? [] : suffixes).map((suffix): LayerSpec => {
+  const own = (appName === undefined || !appDocuments ? [] : suffixes).map((suffix): LayerSpec => {
     const dataId = `${appName}${suffix}`;
     const problem = nameProblem('dataId', dataId);
     if (problem) {

@@ -1,8 +1,10 @@
 import type { ClientContext } from '../../common/client-context.js';
 import { CoalescedTask } from '../../common/coalesced-task.js';
-import { NacosError } from '../../common/nacos.error.js';
-import { documentId } from '../../transport/protocol/document.js';
+import { closedError, NacosError } from '../../common/nacos.error.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
+import { withTimeout } from '../../common/waiting.js';
+import { documentId } from '../../transport/protocol/document.js';
+import type { Transport } from '../../transport/transport.js';
 import type { DocumentStore } from '../documents/document-store.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { WatchedDocument } from '../documents/watched-document.js';
@@ -11,7 +13,7 @@ import type { BindingSpec } from '../values/binding.js';
 import type { ConfigValues, Layer } from '../values/config-values.js';
 import { treeOfObject } from '../values/tree-builder.js';
 import { ValuesBuilder } from '../values/values-builder.js';
-import { DocumentLayer } from './document-layer.js';
+import { type DocumentLayer, type ParsedVersion, parseVersion } from './document-layer.js';
 import { FirstLoad } from './first-load.js';
 import { LastGoodCopies } from './last-good-copies.js';
 import type { ConfigSettings, LayerSpec } from './layer-plan.js';
@@ -19,142 +21,243 @@ import { LiveValues } from './live-values.js';
 import { LocalFiles } from './local-files.js';
 import { findOutcome, type LayerOutcomes } from './outcomes.js';
 
-type Edits = ReadonlyMap<DocumentLayer, DocumentVersion>;
+type Edit = readonly [DocumentLayer, ParsedVersion];
+
+interface StackParts {
+  readonly documents: DocumentStore;
+  readonly transport: Transport;
+  readonly cache: CacheFolder;
+  readonly settings: ConfigSettings;
+  readonly context: ClientContext;
+  /** The name of a further `NacosModule`. */
+  readonly name?: string;
+}
+
+/** What a Nest app gives to the load. Unlike a script, such an app may start on a last good copy. */
+export interface ConfiguredApp {
+  /** They are checked before anything is saved as good. */
+  findBindings(): readonly BindingSpec[];
+}
+
+/** After the deadline of the start, for the disk and the filters. */
+const GRACE_MS = 5000;
 
 /** Loads the layers, and then lets an edit become the live values only if the merged values pass every check. */
 export class LayerStack {
-  /** Once the app runs, a bad version is rejected instead of stopping it. */
-  hasStarted = false;
+  readonly outcomes: LayerOutcomes;
   private readonly layers: readonly DocumentLayer[];
   private readonly defaults: Layer;
   private readonly overrides: Layer;
   private readonly files: LocalFiles;
+  private readonly lastGood: LastGoodCopies;
   private readonly firstLoad: FirstLoad;
   private readonly builder: ValuesBuilder;
+  private readonly inUse = new Map<DocumentLayer, ParsedVersion>();
+  /** Versions that have parsed and are not in use. One that was rejected is tried again with each other edit. */
+  private readonly candidates = new Map<DocumentLayer, ParsedVersion>();
+  /** The one loop. Versions that come and go during a run are skipped. */
+  private readonly loop = new CoalescedTask(() => this.applyEdits());
   private live?: LiveValues;
-  private readonly task = new CoalescedTask(() => this.applyCandidates());
   private isClosed = false;
 
   constructor(
     specs: readonly LayerSpec[],
-    private readonly store: DocumentStore,
-    cache: CacheFolder,
-    private readonly settings: ConfigSettings,
-    { log, problems }: ClientContext,
-    moduleName?: string,
+    private readonly parts: StackParts,
   ) {
-    const { appName, profiles, config, startupTimeoutMs } = settings;
+    const { documents, transport, cache, settings, context, name } = parts;
+    const { appName, profiles, config, startupTimeoutMs: timeoutMs } = settings;
     const documentIds = specs.filter(({ file }) => !file).map(({ key }) => documentId(key));
     // One app may reject what another takes. An app with no name is known by what it imports.
-    const app = [appName ?? documentIds.join(), ...profiles, moduleName].join(' ').trim();
-    const lastGood = new LastGoodCopies(cache, app, store.grayIdentity);
-    const context = { ...store.context, role: 'layer', copies: lastGood } as const;
+    const app = [appName ?? documentIds.join(), ...profiles, name].join(' ').trim();
+    this.lastGood = new LastGoodCopies(cache, app, documents.grayIdentity);
+    const notify = (): void => (this.live ? void this.loop.run() : this.firstLoad.wake());
     this.layers = specs.map((spec) => {
-      const document = new WatchedDocument(spec.key, { ...context, isFile: spec.file !== undefined });
-      return new DocumentLayer(spec, document, settings, this);
+      const shared = {
+        ...documents.context,
+        role: 'layer',
+        copies: this.lastGood,
+        isFile: Boolean(spec.file),
+      } as const;
+      return { spec, document: new WatchedDocument(spec.key, shared, notify) };
     });
-    this.files = new LocalFiles(
-      this.layers.filter(({ spec }) => spec.file),
-      problems,
-    );
-    this.firstLoad = new FirstLoad(this.layers, {
-      lastGood,
-      connection: store.connection,
-      timeoutMs: startupTimeoutMs,
-      log,
-    });
+    this.files = new LocalFiles(this.layers, context.problems);
+    this.firstLoad = new FirstLoad(this.layers, { lastGood: this.lastGood, transport, timeoutMs, log: context.log });
     this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
-  }
-
-  get outcomes(): LayerOutcomes {
-    const layers = this.layers.filter(({ spec }) => !spec.file);
-    return {
+    const inNacos = this.layers.filter(({ spec }) => !spec.file);
+    this.outcomes = {
       list: () =>
-        layers.map(({ spec, document }) => ({ key: spec.key, refresh: spec.refresh, outcome: findOutcome(document) })),
-      changed$: this.store.reportChanged$,
+        inNacos.map(({ spec: { key, refresh }, document }) => ({ key, refresh, outcome: findOutcome(document) })),
+      changed$: documents.reportChanged$,
     };
   }
 
-  /** `bindings` are checked before anything is saved as good. */
-  async load(bindings: readonly BindingSpec[]): Promise<LiveValues> {
-    for (const layer of this.layers) this.store.addLayer(layer);
+  async load(app?: ConfiguredApp): Promise<LiveValues> {
+    const { documents, settings } = this.parts;
+    for (const { document, spec } of this.layers) documents.addLayer(document, Boolean(spec.file));
     const formats = this.layers.map(
-      ({ spec }) => spec.file?.format ?? formatOf(spec.key.dataId, undefined, this.settings.config.fileExtension),
+      ({ spec }) => spec.file?.format ?? formatOf(spec.key.dataId, undefined, settings.config.fileExtension),
     );
     // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
     await Promise.all([...formats.map(preloadParser), this.files.load()]);
-    await this.firstLoad.wait();
+    const parsed = await withTimeout(this.parseFirstVersions(), settings.startupTimeoutMs + GRACE_MS, () => {
+      throw new NacosError('UNAVAILABLE', 'Loading the config did not end in time. A filter or the disk may hang.');
+    });
 
-    this.hasStarted = true;
-    const edits = this.candidates();
-    const live = new LiveValues(await this.build(edits));
-    for (const spec of bindings) live.bind(spec);
-    this.commit(edits);
-    this.firstLoad.announce();
+    const latest = await this.tryStart(parsed, app);
+    const live = latest instanceof NacosError && app ? ((await this.startOnCopies(parsed, app)) ?? latest) : latest;
+    if (live instanceof NacosError) throw live;
     this.live = live;
-    this.applyEdits();
+    // It rejects what a copy stands in for, and takes the edits that came during the start.
+    const firstRun = this.loop.run();
+    if (live !== latest) await firstRun;
+    this.firstLoad.announce();
     return live;
   }
 
-  /** Called by a layer that has a new candidate, or a new error. */
-  applyEdits(): void {
-    if (this.live) void this.task.run();
-    else this.firstLoad.check();
+  /** The app's providers are built, so later reads play no part in `restart-needed`. */
+  endBuild(handledPrefixes: readonly string[]): void {
+    this.live!.startReads.stop(handledPrefixes);
+    this.reportRestarts([...this.inUse]);
   }
 
   close(): void {
     this.isClosed = true;
     this.files.close();
-    for (const layer of this.layers) this.store.stopWatching(layer);
-    this.firstLoad.check();
+    for (const { document } of this.layers) this.parts.documents.stopWatching(document);
+    this.firstLoad.wake();
     this.live?.close();
   }
 
-  private async applyCandidates(): Promise<void> {
-    const live = this.live!;
-    // Together first, as two edits may need each other. Then singly, so that a bad one holds up no other document.
-    const edits = this.candidates();
-    if (edits.size > 1 && !(await this.tryEdits(live, edits))) return;
-    const rejected = [];
-    for (const [layer, version] of edits) {
-      const error = await this.tryEdits(live, new Map([[layer, version]]));
-      if (error) rejected.push({ layer, version, error });
+  private async parseFirstVersions(): Promise<Map<DocumentLayer, ParsedVersion | NacosError>> {
+    const parsed = new Map<DocumentLayer, ParsedVersion | NacosError>();
+    const parse = async (layer: DocumentLayer, version: DocumentVersion): Promise<void> => {
+      const result = await parseVersion(layer, version, this.parts.settings, false);
+      if (layer.spec.file && result instanceof NacosError) throw result;
+      parsed.set(layer, result);
+    };
+    // A bad local file has no saved copy, so it fails the start without a wait for Nacos.
+    for (const layer of this.layers) {
+      const { answer } = layer.document.lastRead;
+      if (layer.spec.file && answer) await parse(layer, answer);
     }
-    // An edit that went live may have made a rejected one valid.
-    if (rejected.length > 0 && rejected.length < edits.size) return this.applyEdits();
-    for (const { layer, version, error } of rejected) layer.document.reject(version, error);
+    const versions = [...(await this.firstLoad.findVersions())].filter(([layer]) => !parsed.has(layer));
+    await Promise.all(versions.map(([layer, version]) => parse(layer, version)));
+    return parsed;
   }
 
-  /** Gives the reason if the edits are rejected. */
-  private async tryEdits(live: LiveValues, edits: Edits): Promise<NacosError | undefined> {
+  private async tryStart(
+    parsed: ReadonlyMap<DocumentLayer, ParsedVersion | NacosError>,
+    app?: ConfiguredApp,
+  ): Promise<LiveValues | NacosError> {
+    const edits: Edit[] = [];
+    for (const [layer, result] of parsed) {
+      if (result instanceof NacosError) return result;
+      edits.push([layer, result]);
+    }
+    return this.tryValues(edits, (values) => {
+      const live = new LiveValues(values);
+      for (const spec of app?.findBindings() ?? []) live.bind(spec);
+      live.startReads.isRecording = app !== undefined;
+      this.commit(edits);
+      return live;
+    });
+  }
+
+  /** Keeps what the running app kept: the last good copy of one document, or else of all that were edited since. */
+  private async startOnCopies(
+    parsed: ReadonlyMap<DocumentLayer, ParsedVersion | NacosError>,
+    app: ConfiguredApp,
+  ): Promise<LiveValues | undefined> {
+    const copies: Edit[] = [];
+    for (const layer of parsed.keys()) {
+      const stored = layer.spec.file ? undefined : (await layer.document.findLatest())?.stored;
+      // A document that is absent was deleted, and does not come back.
+      const copy = stored && (await this.lastGood.load(layer.spec.key));
+      if (!copy || copy.stored?.md5 === stored.md5) continue;
+      const result = await parseVersion(layer, copy, this.parts.settings, false);
+      if (!(result instanceof NacosError)) copies.push([layer, result]);
+    }
+    for (const used of listSubsets(copies).reverse()) {
+      const live = await this.tryStart(new Map([...parsed, ...used]), app);
+      if (live instanceof LiveValues) return live;
+    }
+    return undefined;
+  }
+
+  private async applyEdits(): Promise<void> {
+    if (!(await this.parseNewVersions())) return;
+    const errors = new Map<DocumentLayer, NacosError>();
+    // An edit that goes live may make a rejected one valid.
+    while (await this.applyLargestGoodSet(errors));
+    for (const [layer, { version }] of this.candidates) layer.document.reject(version, errors.get(layer)!);
+  }
+
+  /** Gives whether there is a new candidate. */
+  private async parseNewVersions(): Promise<boolean> {
+    let hasNew = false;
+    for (const layer of this.layers) {
+      const version = await layer.document.findLatest();
+      if (this.candidates.get(layer)?.version !== version) this.candidates.delete(layer);
+      if (!version || !layer.document.needsCheck(version)) continue;
+      const result = await parseVersion(layer, version, this.parts.settings, true);
+      if (result instanceof NacosError) layer.document.reject(version, result);
+      else this.candidates.set(layer, result);
+      hasNew ||= this.candidates.has(layer);
+    }
+    return hasNew;
+  }
+
+  /** If no set passes, `errors` has the reason why each candidate fails alone. */
+  private async applyLargestGoodSet(errors: Map<DocumentLayer, NacosError>): Promise<boolean> {
+    const live = this.live!;
+    for (const edits of listSubsets([...this.candidates])) {
+      const error = await this.tryValues(edits, (values) => {
+        const before = live.swap(values);
+        this.commit(edits);
+        this.reportRestarts(edits);
+        live.tell(before);
+      });
+      if (!error) return true;
+      errors.set(edits[0]![0], error);
+    }
+    return false;
+  }
+
+  /** Merges, expands and checks. `use` may still throw, as long as it has changed nothing. */
+  private async tryValues<T>(edits: readonly Edit[], use: (values: ConfigValues) => T): Promise<T | NacosError> {
+    const versions = new Map([...this.inUse, ...edits]);
+    const contents = this.layers.flatMap((layer) => versions.get(layer)?.content ?? []);
     try {
-      const values = await this.build(edits);
-      if (!this.isClosed) live.replace(values, () => this.commit(edits));
-      return undefined;
+      const values = await this.builder.build([this.defaults, ...contents, this.overrides]);
+      return this.isClosed ? closedError() : use(values);
     } catch (error) {
       if (error instanceof NacosError) return error;
       return new NacosError('VALUE_INVALID', `Checking the values failed with ${(error as Error).name}.`);
     }
   }
 
-  private candidates(): Edits {
-    return new Map(
-      this.layers.flatMap((layer) => (layer.document.candidate ? [[layer, layer.document.candidate]] : [])),
-    );
-  }
-
-  private commit(edits: Edits): void {
-    for (const [layer, version] of edits) {
-      layer.document.accept(version);
+  private commit(edits: readonly Edit[]): void {
+    for (const [layer, parsed] of edits) {
+      this.inUse.set(layer, parsed);
+      this.candidates.delete(layer);
+      layer.document.accept(parsed.version);
       // `refresh: false` keeps the first content that is not stale.
-      if (!layer.spec.refresh && version.source !== 'snapshot') this.store.stopWatching(layer);
+      if (!layer.spec.refresh && parsed.version.source !== 'snapshot')
+        this.parts.documents.stopWatching(layer.document);
     }
   }
 
-  private build(edits: Edits): Promise<ConfigValues> {
-    const documents = this.layers.flatMap((layer) => layer.asLayer(edits.get(layer)));
-    return this.builder.build([this.defaults, ...documents, this.overrides]);
+  private reportRestarts(edits: readonly Edit[]): void {
+    const { startReads } = this.live!;
+    startReads.check(new Map(edits.map(([{ document }, { content }]) => [document, content?.tree])));
+    for (const { document } of this.layers) document.setRestartReason(startReads.explainRestart(document));
   }
+}
+
+/** Largest first: all, as edits may need each other; all but one; and each alone, so that bad ones hold up no other. */
+function listSubsets<T>(items: readonly T[]): (readonly T[])[] {
+  const allButOne = items.length > 2 ? items.map((_, index) => items.toSpliced(index, 1)) : [];
+  return [...(items.length > 1 ? [items] : []), ...allButOne, ...items.map((item) => [item])];
 }

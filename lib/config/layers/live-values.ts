@@ -9,9 +9,10 @@ import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from '../values/convers
 import { pathOf } from '../values/key-path.js';
 import { ReadCache, Reader } from '../values/read-cache.js';
 import { SchemaReaders } from '../values/schema-readers.js';
+import { StartReads } from './start-reads.js';
 
 /** The current value of a bound key. */
-export class Binding {
+export class BoundValue {
   /** One function for all instances of a class, so that V8 can inline it. */
   readonly read = (): unknown => this.value;
 
@@ -36,67 +37,76 @@ function required(values: ConfigValues, key: string): unknown {
 
 /** The values in use, and all that depends on them. They change together, in one synchronous step. */
 export class LiveValues {
+  readonly startReads = new StartReads();
   private readonly cache = new ReadCache();
   private readonly schemaReaders = new SchemaReaders(this.cache);
   private readonly untyped = new Reader((values, key) => values.get(key));
-  private readonly required = new Reader(required, 'getOrThrow');
+  private readonly required = new Reader(required);
   private readonly likeNumber = new Reader((values, key) => values.getAs(key, 'number', AS_NUMBER), 'get and a number');
   private readonly likeBoolean = new Reader(
     (values, key) => values.getAs(key, 'boolean', AS_BOOLEAN),
     'get and a boolean',
   );
+  private readonly likeString = new Reader((values, key) => values.getAs(key, 'string', AS_STRING), 'get and a text');
   private readonly strings = new Reader((values, key) => values.convert(key, AS_STRING), 'getString');
   private readonly numbers = new Reader((values, key) => values.convert(key, AS_NUMBER), 'getNumber');
   private readonly booleans = new Reader((values, key) => values.convert(key, AS_BOOLEAN), 'getBoolean');
   private readonly durations = new Reader((values, key) => values.convert(key, AS_DURATION), 'getDuration');
-  private readonly bindings = new Map<BindingSpec, Binding>();
+  private readonly bindings = new Map<BindingSpec, BoundValue>();
   private readonly replaced = new Subject<void>();
   private readonly changes = new Subject<readonly ConfigChange[]>();
-  /** Fires after each `replace`, even if no value changed. */
+  /** Fires after each edit, even if no value changed. */
   readonly replaced$: Observable<void> = this.replaced.asObservable();
   readonly changes$: Observable<readonly ConfigChange[]> = this.changes.asObservable();
 
   constructor(public values: ConfigValues) {}
 
   get(key: string, fallback?: unknown): unknown {
-    const reader =
-      typeof fallback === 'number' ? this.likeNumber : typeof fallback === 'boolean' ? this.likeBoolean : this.untyped;
-    const value = this.cache.read(reader, this.values, key);
-    return value === undefined ? fallback : value;
+    if (typeof fallback === 'number') return this.lookUp(this.likeNumber, key, fallback);
+    if (typeof fallback === 'boolean') return this.lookUp(this.likeBoolean, key, fallback);
+    return this.lookUp(typeof fallback === 'string' ? this.likeString : this.untyped, key, fallback);
+  }
+
+  /** As `get`, for a caller that follows the edits by itself. */
+  peek(key: string): unknown {
+    return this.cache.read(this.untyped, this.values, key);
   }
 
   getOrThrow(key: string): unknown {
-    return this.cache.read(this.required, this.values, key);
+    return this.lookUp(this.required, key);
   }
 
-  getString(key: string): string | undefined {
-    return this.cache.read(this.strings, this.values, key);
+  getString(key: string, fallback?: string): string | undefined {
+    return this.lookUp(this.strings, key, fallback);
   }
 
-  getNumber(key: string): number | undefined {
-    return this.cache.read(this.numbers, this.values, key);
+  getNumber(key: string, fallback?: number): number | undefined {
+    return this.lookUp(this.numbers, key, fallback);
   }
 
-  getBoolean(key: string): boolean | undefined {
-    return this.cache.read(this.booleans, this.values, key);
+  getBoolean(key: string, fallback?: boolean): boolean | undefined {
+    return this.lookUp(this.booleans, key, fallback);
   }
 
-  getDuration(key: string): number | undefined {
-    return this.cache.read(this.durations, this.values, key);
+  getDuration(key: string, fallbackMs?: number): number | undefined {
+    return this.lookUp(this.durations, key, fallbackMs);
   }
 
   read(prefix: string, schema: ConfigSchema): unknown {
-    return this.cache.read(this.schemaReaders.of(schema, prefix), this.values, prefix);
+    return this.lookUp(this.schemaReaders.of(schema, prefix), prefix);
   }
 
   /** From now on, values that this key cannot be read from are refused. */
-  bind(spec: BindingSpec): Binding {
-    if (!this.bindings.has(spec)) this.bindings.set(spec, new Binding(readBinding(this.values, spec)));
+  bind(spec: BindingSpec): BoundValue {
+    if (!this.bindings.has(spec)) {
+      this.bindings.set(spec, new BoundValue(readBinding(this.values, spec)));
+      this.startReads.declare(spec.key);
+    }
     return this.bindings.get(spec)!;
   }
 
-  /** Throws, with nothing changed, if a bound key or an earlier typed read does not take the new values. */
-  replace(values: ConfigValues, beforeEvents: () => void): void {
+  /** Gives the old values. It throws, with nothing changed, if a bound key or a typed read does not take the new ones. */
+  swap(values: ConfigValues): ConfigValues {
     const before = this.values;
     const difference = values.differenceFrom(before);
     const updates = [...this.bindings]
@@ -106,14 +116,31 @@ export class LiveValues {
     this.values = values;
     updateCache();
     for (const [binding, value] of updates) binding.update(value);
-    beforeEvents();
+    return before;
+  }
+
+  /** Tells the subscribers of a swap. */
+  tell(before: ConfigValues): void {
     this.replaced.next();
-    const changes = this.changes.observed ? changesBetween(before, values) : [];
+    const changes = this.changes.observed ? changesBetween(before, this.values) : [];
     if (changes.length > 0) this.changes.next(changes);
   }
 
   close(): void {
     this.replaced.complete();
     this.changes.complete();
+  }
+
+  private lookUp<T>(reader: Reader<T>, key: string, fallback?: T): T | undefined {
+    if (this.startReads.isRecording) return this.lookUpAndRecord(reader, key, fallback);
+    const value = this.cache.read(reader, this.values, key);
+    return value === undefined ? fallback : value;
+  }
+
+  private lookUpAndRecord<T>(reader: Reader<T>, key: string, fallback?: T): T | undefined {
+    const found = this.cache.read(reader, this.values, key);
+    const value = found === undefined ? fallback : found;
+    this.startReads.record(reader, { key, value, readAgain: () => this.lookUp(reader, key, fallback) });
+    return value;
   }
 }

@@ -15,7 +15,9 @@ export class LocalFiles {
   private isClosed = false;
 
   constructor(layers: readonly DocumentLayer[], problems: ProblemRegistry) {
-    this.files = layers.map((layer) => [layer, new PolledFile(layer.spec.file!.path, readLocalFile)]);
+    this.files = layers
+      .filter(({ spec }) => spec.file)
+      .map((layer) => [layer, new PolledFile(layer.spec.file!.path, readLocalFile)]);
     this.timer = new PeriodicTask(problems, 'Checking config.files', () =>
       Promise.all(this.files.map(async ([layer, file]) => (await file.poll()) && feed(layer, file))),
     );
@@ -32,16 +34,14 @@ export class LocalFiles {
   }
 }
 
-function feed(layer: DocumentLayer, file: PolledFile<string>): void {
-  const { document } = layer;
-  if (!document.isWatched) return;
+function feed({ document }: DocumentLayer, file: PolledFile<string>): void {
   try {
     const { content } = file;
-    document.setAnswer(content === undefined ? undefined : { content, md5: md5Of(content) });
+    const stored = content === undefined ? null : { content, md5: md5Of(content) };
+    document.receive({ answer: { source: 'file', stored } });
   } catch (error) {
-    document.setFailure(new NacosError('DOCUMENT_INVALID', messageOf(error)));
+    document.receive({ ...document.lastRead, failure: new NacosError('DOCUMENT_INVALID', messageOf(error)) });
   }
-  void layer.update();
 }
 
 async function readLocalFile(path: string): Promise<string> {

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import type { DocumentVariant } from '../../transport/protocol/gray.js';
-import { md5OfVersion, variantMarkOf } from '../documents/document-version.js';
+import { identifyVersion } from '../documents/document-version.js';
 import type { WatchedDocument } from '../documents/watched-document.js';
 
 /** What the app did with one version of a document. */
@@ -31,13 +31,13 @@ export interface LayerOutcomes {
 
 /** It is read from the document's status, so the two cannot differ. */
 export function findOutcome(document: WatchedDocument): VersionOutcome | undefined {
-  const { source, md5, variant, rejection } = document.status();
-  const { answer } = document;
+  const { source, md5, variant, rejection, restartReason } = document.status();
+  const { answer } = document.lastRead;
   if (!answer) return undefined;
-  if (document.override) {
-    const reason = 'An override file replaces the document.';
-    return { md5: md5OfVersion(answer)!, ...variantMarkOf(answer), state: 'rejected', reason };
+  if (source === 'override' || (rejection && document.override)) {
+    return { ...identifyVersion(answer), state: 'rejected', reason: 'An override file replaces the document.' };
   }
   if (rejection) return { md5: rejection.md5, variant: rejection.variant, state: 'rejected', reason: rejection.reason };
-  return source === 'server' ? { md5: md5!, variant, state: 'applied' } : undefined;
+  if (source !== 'server') return undefined;
+  return { md5: md5!, variant, state: restartReason ? 'restart-needed' : 'applied', reason: restartReason };
 }

@@ -3,13 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ClientContext } from '../../common/client-context.js';
 import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
-import { Reconciler } from '../../common/reconciler.js';
-import { pause, withTimeout } from '../../common/waiting.js';
+import type { ProblemRegistry } from '../../common/problems.js';
+import { deferred, pause, withTimeout } from '../../common/waiting.js';
 import type { BindingSpec } from '../values/binding.js';
 import type { ConfigValues } from '../values/config-values.js';
-import type { Binding, LiveValues } from './live-values.js';
-import { callUserCode, safeMessageOf, SLOW_CALL_MS } from './user-code.js';
+import type { BoundValue, LiveValues } from './live-values.js';
+import { safeMessageOf, SLOW_CALL_MS, UserTask } from './user-code.js';
 
 export interface ResourceSpec<T> {
   readonly binding: BindingSpec;
@@ -28,14 +27,15 @@ interface Generation<T> {
 /** Keeps an object, such as a pool, in line with the settings below a prefix. A failed rebuild is tried again. */
 export class RefreshedResource<T> {
   private readonly name: string;
-  private readonly binding: Binding;
+  private readonly binding: BoundValue;
   private readonly problems: ProblemRegistry;
-  private readonly reconciler: Reconciler<this>;
+  private readonly task: UserTask;
   private readonly closing = new AbortController();
   /** The builds and disposals under way, which the shutdown waits for. */
   private readonly pending = new Set<Promise<unknown>>();
   private generation?: Generation<T>;
-  private loggedFailure?: string;
+  /** Resolves when newer settings make the build under way useless. */
+  private outdated = deferred();
 
   constructor(
     private readonly spec: ResourceSpec<T>,
@@ -45,11 +45,10 @@ export class RefreshedResource<T> {
     this.name = spec.binding.owner;
     this.binding = live.bind(spec.binding);
     this.problems = problems;
-    this.reconciler = new Reconciler(problems, {
-      apply: () => callUserCode(this.name, problems, () => this.track(this.rebuild())),
-      problemOf: (_, error) => this.problemOf(error),
-      recoveryOf: () => `${this.name} has the current settings again.`,
-    });
+    const describeFailure = (): string =>
+      `${this.name} could not be created with the new settings. The old one stays in use.`;
+    this.task = new UserTask({ name: this.name, catchUp: () => this.track(this.rebuild()), describeFailure }, problems);
+    this.binding.listeners.push(() => this.outdated.resolve());
     setMaxListeners(0, this.closing.signal);
     lifetime.own(this);
   }
@@ -63,15 +62,13 @@ export class RefreshedResource<T> {
     await this.track(this.rebuild()).catch((error: NacosError) => {
       throw new NacosError(error.code, `${this.name} could not be created: ${error.message}`);
     });
-    // The reconciler has reported the failure, and will try again.
-    const refresh = (): void => void this.reconciler.run(this).catch(() => undefined);
-    this.binding.listeners.push(refresh);
-    // For an edit that came while the first object was made.
-    refresh();
+    this.binding.listeners.push(() => void this.task.run());
+    // For an edit that came just as the first object was made.
+    void this.task.run();
   }
 
   async close(): Promise<void> {
-    this.reconciler.close();
+    this.task.close();
     if (this.generation) this.retire(this.generation);
     // Ends every grace period, oldest first.
     this.closing.abort();
@@ -80,27 +77,42 @@ export class RefreshedResource<T> {
     );
   }
 
+  /** A `create` may never settle, so newer settings do not wait for it. */
   private async rebuild(): Promise<void> {
-    const old = this.generation;
+    while (!this.generation || !isDeepStrictEqual(this.generation.settings, this.binding.value)) {
+      this.outdated = deferred();
+      const creating = this.create();
+      const created = await Promise.race([creating, this.outdated.promise]);
+      if (created) return this.install(created);
+      creating.then((late) => this.discard(late)).catch(() => undefined);
+    }
+  }
+
+  private async create(): Promise<Generation<T>> {
     const settings = this.binding.value;
     const { values } = this.live;
-    if (old && isDeepStrictEqual(old.settings, settings)) {
-      this.loggedFailure = undefined;
-      return;
-    }
-    let created: Generation<T>;
     try {
-      created = { resource: await detached(() => this.spec.create(settings)), settings, values };
+      return { resource: await detached(() => this.spec.create(settings)), settings, values };
     } catch (error) {
-      throw new NacosError('CREATE_FAILED', safeMessageOf(error, [old?.values ?? values, values]));
+      throw new NacosError('CREATE_FAILED', safeMessageOf(error, [this.generation?.values ?? values, values]));
     }
-    this.loggedFailure = undefined;
+  }
+
+  private async install(created: Generation<T>): Promise<void> {
+    const old = this.generation;
     // `create` may have reconfigured the old object, and given that back.
     const isNew = !old || old.resource !== created.resource;
     const isClosed = this.closing.signal.aborted;
     if (!isClosed || !old) this.generation = created;
     if (isClosed && isNew) await this.dispose(created);
     else if (old && isNew) this.retire(old);
+  }
+
+  /** If the late `create` has reconfigured the object in use, that needs the current settings again. */
+  private discard(late: Generation<T>): Promise<void> {
+    if (late.resource !== this.generation?.resource) return this.track(this.dispose(late));
+    this.generation = late;
+    return this.task.run();
   }
 
   /** Requests that took the old object may go on using it for the grace period. */
@@ -117,14 +129,6 @@ export class RefreshedResource<T> {
       const note = safeMessageOf(error, [values, this.live.values]);
       this.problems.report(this, { kind: 'handler', reason, note, level: 'error', logAgain: true });
     }
-  }
-
-  /** Retries that fail in the same way are logged once. */
-  private problemOf({ message }: NacosError): ProblemReport {
-    const logAgain = message !== this.loggedFailure;
-    this.loggedFailure = message;
-    const reason = `${this.name} could not be created with the new settings. The old one stays in use.`;
-    return { kind: 'handler', reason, note: message, level: 'error', quietMs: 0, logAgain };
   }
 
   private track<R>(work: Promise<R>): Promise<R> {

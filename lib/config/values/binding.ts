@@ -20,6 +20,8 @@ export interface BindingSpec {
   readonly schema?: ConfigSchema;
   /** Reads the key in a way of its own, in place of `type` and `schema`. */
   readonly read?: (values: ConfigValues) => unknown;
+  /** Completes "The owner needs it…" with what to do about an absent key. */
+  readonly adviceIfAbsent?: string;
   /** Present, even as `undefined`, when the key may be absent. */
   readonly fallback?: { readonly value: unknown };
 }
@@ -69,7 +71,10 @@ export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
     return spec.fallback.value;
   } catch (error) {
     if (!(error instanceof NacosError)) throw error;
-    const need = error.code === 'KEY_NOT_FOUND' ? 'needs it, and has no { default }' : 'is bound to it';
+    const need =
+      error.code === 'KEY_NOT_FOUND'
+        ? `needs it${spec.adviceIfAbsent ?? ', and has no { default }'}`
+        : 'is bound to it';
     throw new NacosError(error.code, `${error.message} ${spec.owner} ${need}.`);
   }
 }

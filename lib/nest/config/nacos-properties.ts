@@ -1,7 +1,7 @@
 import { Inject } from '@nestjs/common';
 import { quote } from '../../common/log.js';
 import { ConfigManager } from '../../config/config.manager.js';
-import type { Binding } from '../../config/layers/live-values.js';
+import type { BoundValue } from '../../config/layers/live-values.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
 import { addMember } from '../members.js';
 import { getNacosToken } from '../nacos-token.js';
@@ -14,7 +14,7 @@ export interface NacosPropertiesOptions {
 const BINDING = Symbol('binding');
 
 interface Bound {
-  readonly [BINDING]: Binding;
+  readonly [BINDING]: BoundValue;
 }
 
 /**
@@ -51,7 +51,7 @@ export function NacosProperties<S extends ConfigSchema<object>>(
 }
 
 /** Gives a function that makes the members of `instance` those of the value. Optional keys and a record's come and go. */
-function memberUpdater(instance: object, binding: Binding, prototype: object): () => void {
+function memberUpdater(instance: object, binding: BoundValue, prototype: object): () => void {
   let value: unknown;
   let names: string[] = [];
   return () => {

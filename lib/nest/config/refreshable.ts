@@ -53,7 +53,7 @@ export function refreshable<T, S extends ConfigSchema = ConfigSchema>(
   checkInput(optionsSchema, options, (path) => `refreshable(): the ${path ? `option ${path}` : 'options'}`);
   const { provide, prefix, schema, inject = [], dispose, graceMs = DEFAULT_GRACE_MS, module } = options;
   const owner = `refreshable(${typeof provide === 'function' ? provide.name : String(provide)})`;
-  const binding = { key: prefix, schema, owner };
+  const binding = { key: prefix, schema, owner, adviceIfAbsent: '. Set it in a document or in config.defaults' };
   const isSubclass = typeof provide === 'function' && provide.prototype instanceof Refreshable;
 
   const useFactory = async (client: NacosClient, ...injected: unknown[]): Promise<Refreshable<T>> => {

@@ -134,6 +134,7 @@ function parseDocument({ dataId }: DocumentKey, { status, text, headers }: HttpR
     content: text,
     md5,
     type: headers['config-type'],
+    modifiedAtMs: Date.parse(headers['last-modified'] ?? '') || undefined,
     encryptedDataKey: headers['encrypted-data-key'] || undefined,
     ...(variant && { variant }),
   };

@@ -18,6 +18,8 @@ export interface StoredDocument {
   readonly encryptedDataKey?: string;
   /** Set if the server gave this client a gray variant in place of the base. */
   readonly variant?: DocumentVariant;
+  /** The server's time of the change in milliseconds, if it tells. The v1 HTTP API gives whole seconds. */
+  readonly modifiedAtMs?: number;
 }
 
 /** The MD5 that stands for "no such document". */

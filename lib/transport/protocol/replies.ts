@@ -44,10 +44,12 @@ export const documentSchema = v.pipe(
     encryptedDataKey: optionalText,
     beta: flag,
     tag: optionalText,
+    lastModified: v.fallback(v.number(), 0),
   }),
-  v.transform(({ content, md5 = md5Of(content), contentType: type, encryptedDataKey, beta, tag }): StoredDocument => {
-    const variant = variantInReply(beta, tag);
-    return { content, md5, type, encryptedDataKey, ...(variant && { variant }) };
+  v.transform(({ content, md5 = md5Of(content), contentType: type, encryptedDataKey, ...reply }): StoredDocument => {
+    const variant = variantInReply(reply.beta, reply.tag);
+    const modifiedAtMs = reply.lastModified || undefined;
+    return { content, md5, type, encryptedDataKey, modifiedAtMs, ...(variant && { variant }) };
   }),
 );
 

@@ -30,11 +30,14 @@ export function endpointSource(url: string, fetchText: FetchText, cache: CacheFo
   const query = search === undefined ? undefined : Object.fromEntries(new URLSearchParams(search));
   // The rest of the query may be a token.
   const shown = query?.namespace === undefined ? base : `${base}?namespace=${encodeURIComponent(query.namespace)}`;
+  let saved: readonly Server[] | undefined;
+  const save = (servers: readonly Server[]): void => cache.save(['servers', url], (saved = servers));
+  cache.lost$.subscribe(() => saved && save(saved));
   return {
     description: `the address server ${shown}`,
     startTries: 5,
     read: async () => parseEndpointReply(await fetchText(base, query)),
-    save: (servers) => cache.save(['servers', url], servers),
+    save,
     loadSaved: async () => (await cache.load<Server[]>(['servers', url]))?.value.map((server) => Object.freeze(server)),
   };
 }

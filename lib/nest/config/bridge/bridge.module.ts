@@ -4,6 +4,7 @@ import { type Module, type Wrapper, wrappersIn } from '../../wrappers.js';
 import type { NacosClient } from '../../../client/nacos-client.js';
 import { deferred } from '../../../common/waiting.js';
 import { ConfigManager } from '../../../config/config.manager.js';
+import type { BindingSpec } from '../../../config/values/binding.js';
 import { ClientLifecycle } from '../../client-lifecycle.js';
 import { getNacosToken } from '../../nacos-token.js';
 import { findModules, listDependencies, onModuleAdded, replaceFactory, unsupportedNest } from './container.js';
@@ -34,7 +35,7 @@ function parseNamespace(factory: unknown): string | undefined {
 export class ConfigBridge {
   /** What Nacos's own options need. It cannot wait for Nacos. */
   readonly neededByOptions: ReadonlyMap<Wrapper, Wrapper[]>;
-  private readonly merged = new MergedConfig();
+  readonly merged = new MergedConfig();
   private readonly connected = deferred();
   private isConnected = false;
   private service?: ConfigService;
@@ -126,6 +127,12 @@ export class ConfigBridges implements OnModuleInit {
     replaceFactory(wrapper, (...injected: unknown[]) => (result ??= build(injected)));
     this.notBuilt.add(wrapper);
   }
+}
+
+/** The `registerAs` namespaces that are built so far. They do not wait for Nacos, so that is all but slow asynchronous ones. */
+export function findNamespaceBindings(modules: ModulesContainer, name: string | undefined): BindingSpec[] {
+  const bridges: unknown = wrappersIn(modules).find(({ token }) => token === ConfigBridges)?.instance;
+  return bridges instanceof ConfigBridges ? bridges.get(name).merged.listBindings() : [];
 }
 
 /** Every wrapped module imports it, and Nest builds it once for each app. */

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { BoundedMap } from '../../../common/bounded-map.js';
-import type { Binding, LiveValues } from '../../../config/layers/live-values.js';
+import type { BoundValue, LiveValues } from '../../../config/layers/live-values.js';
+import type { BindingSpec } from '../../../config/values/binding.js';
 import { type KeyPath, pathOf } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
 import { quote } from '../../../common/log.js';
@@ -33,7 +35,7 @@ export function findOriginal(value: unknown): unknown {
 }
 
 /** Where a key is read from, and the last subtree that was merged for it. */
-interface Route {
+interface KeyRoute {
   readonly path: KeyPath;
   readonly namespace?: Namespace;
   /** The calls of `set` at, above or below the key. */
@@ -45,13 +47,17 @@ interface Route {
 /** What `ConfigService` reads. Highest first: values given to `set`, Nacos's values, the service's own. */
 export class MergedConfig {
   private readonly namespaces: Namespace[] = [];
-  private readonly routes = new BoundedMap<string, Route>(MAX_ROUTES);
+  private readonly routes = new BoundedMap<string, KeyRoute>(MAX_ROUTES);
   private assignments: readonly Assignment[] = [];
   private live?: LiveValues;
 
   connect(live: LiveValues): void {
     this.live = live;
     for (const namespace of this.namespaces) namespace.connect(live);
+  }
+
+  listBindings(): BindingSpec[] {
+    return this.namespaces.map(({ binding }) => binding);
   }
 
   /** Gives the object to inject. */
@@ -70,7 +76,7 @@ export class MergedConfig {
     if (namespace) return valueAt(namespace.value, path.slice(namespace.path.length));
     // `get('PORT')` means the variable, which the key `port` must not take over. Listing the variables is slow.
     const isOwn = process.env[key] !== undefined && (route.isVariable ??= isVariable(key));
-    const remote = isOwn ? undefined : this.live?.get(key);
+    const remote = isOwn ? undefined : this.live?.peek(key);
     if (assignments.length === 0 && !isPlainObject(remote)) return remote;
     const own = getOwn(key);
     if (!route.last || route.last.own !== own || route.last.remote !== remote) {
@@ -80,6 +86,15 @@ export class MergedConfig {
       route.last = { own, remote, merged };
     }
     return route.last.merged;
+  }
+
+  /** For `restart-needed`. A value that `set` or a variable changes later is no edit. */
+  private recordRead(key: string, read: () => unknown): void {
+    const { live } = this;
+    if (!live?.startReads.isRecording || isVariable(key)) return;
+    const [value, remote] = [copyTree(read()), live.peek(key)];
+    const readAgain = (): unknown => (isDeepStrictEqual(live.peek(key), remote) ? value : copyTree(read()));
+    live.startReads.record(this, { key, value, readAgain });
   }
 
   private set(key: string, value: unknown): void {
@@ -95,7 +110,14 @@ export class MergedConfig {
    */
   extend(original: ConfigService): ConfigService {
     const getOwn = (key: string): unknown => original.get(key);
-    const get = (key: string): unknown => this.get(key, getOwn);
+    const read = (key: string, rest: unknown[]): unknown => {
+      const value = this.get(key, getOwn);
+      return value === undefined ? original.get(key, ...rest) : value;
+    };
+    const get = (key: string, rest: unknown[]): unknown => {
+      this.recordRead(key, () => read(key, rest));
+      return read(key, rest);
+    };
     const set = this.set.bind(this);
 
     // `getOrThrow` is inherited, and calls `get`.
@@ -105,8 +127,7 @@ export class MergedConfig {
       }
 
       override get(path: unknown, ...rest: unknown[]): unknown {
-        const value = typeof path === 'string' ? get(path) : undefined;
-        return value === undefined ? original.get(path, ...rest) : value;
+        return typeof path === 'string' ? get(path, rest) : original.get(path, ...rest);
       }
 
       override set(path: unknown, value: unknown): void {
@@ -118,7 +139,7 @@ export class MergedConfig {
     return Object.defineProperty(new NacosConfigService(), ORIGINAL, { value: original });
   }
 
-  private addRoute(key: string): Route {
+  private addRoute(key: string): KeyRoute {
     const path = pathOf(key);
     // By the exact name, so that the variable `APP` is not taken for the namespace `app`.
     const holders = this.namespaces.filter(
@@ -151,9 +172,11 @@ function isVariable(key: string): boolean {
 /** What a `registerAs` factory gave, with Nacos's values over it. The injected object is updated in place. */
 class Namespace {
   readonly path: KeyPath;
+  /** An edit that does not fit the types of the local values is rejected. */
+  readonly binding: BindingSpec;
   value: unknown;
   private readonly local: unknown;
-  private remote?: Binding;
+  private remote?: BoundValue;
 
   constructor(
     readonly name: string,
@@ -162,20 +185,20 @@ class Namespace {
   ) {
     this.path = pathOf(name);
     this.local = hasFields(made) ? copyFields(made, {}, copyTree) : copyTree(made);
+    this.binding = {
+      key: name,
+      owner: `registerAs(${quote(name)})`,
+      read: (values) => readLike(values, name, this.local),
+      fallback: { value: undefined },
+    };
     // A plain object may be a constant that other apps share. An instance may have private fields, so it is kept.
     if (!hasFields(made) || isPlainObject(made)) this.value = copyTree(made);
     else this.value = Object.isExtensible(made) ? made : Object.create(Reflect.getPrototypeOf(made));
     this.update();
   }
 
-  /** From now on, an edit that does not fit the types of the local values is rejected. */
   connect(live: LiveValues): void {
-    this.remote = live.bind({
-      key: this.name,
-      owner: `registerAs(${quote(this.name)})`,
-      read: (values) => readLike(values, this.name, this.local),
-      fallback: { value: undefined },
-    });
+    this.remote = live.bind(this.binding);
     this.remote.listeners.push(() => this.update());
     this.update();
   }

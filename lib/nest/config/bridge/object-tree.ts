@@ -1,7 +1,7 @@
 import { type KeyPath, namesOf, relax } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
 
-export type Fields = Record<string, unknown>;
+export type ObjectFields = Record<string, unknown>;
 
 /** One call of `ConfigService.set`. */
 export interface Assignment {
@@ -15,7 +15,7 @@ export function startsWith(path: KeyPath, prefix: KeyPath): boolean {
 }
 
 /** A plain object or an instance of a user's class, but no list, `URL`, `Date` or the like. */
-export function hasFields(value: unknown): value is Fields {
+export function hasFields(value: unknown): value is ObjectFields {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
@@ -25,7 +25,7 @@ function spellingIn(fields: object, relaxed: string): string | undefined {
 }
 
 /** The entries of `remote`. A key that `own` has too is spelt as it is there. */
-export function respellEntries(remote: Fields, own: Fields): [string, unknown][] {
+export function respellEntries(remote: ObjectFields, own: ObjectFields): [string, unknown][] {
   const ownNames = new Map(Object.keys(own).map((name) => [relax(name), name]));
   const respell = (name: string): string => (Object.hasOwn(own, name) ? name : (ownNames.get(relax(name)) ?? name));
   return Object.entries(remote).map(([name, value]) => [respell(name), value]);
@@ -36,7 +36,7 @@ export function valueAt(root: unknown, path: KeyPath): unknown {
   for (const relaxed of path) {
     const name = Object(value) === value ? spellingIn(value as object, relaxed) : undefined;
     if (name === undefined) return undefined;
-    value = (value as Fields)[name];
+    value = (value as ObjectFields)[name];
   }
   return value;
 }
@@ -47,13 +47,13 @@ function defineField(target: object, name: string, value: unknown): void {
 }
 
 /** A getter stays a getter, so that it follows the fields beside it. */
-export function copyFields(source: object, target: object, copyValue = (value: unknown) => value): Fields {
+export function copyFields(source: object, target: object, copyValue = (value: unknown) => value): ObjectFields {
   for (const name of Object.keys(source)) {
     const descriptor = Object.getOwnPropertyDescriptor(source, name)!;
     if ('value' in descriptor) defineField(target, name, copyValue(descriptor.value));
     else Reflect.defineProperty(target, name, { ...descriptor, configurable: true });
   }
-  return target as Fields;
+  return target as ObjectFields;
 }
 
 /** A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. */
@@ -84,7 +84,7 @@ export function withAssignments(value: unknown, path: KeyPath, assignments: read
 
 function withValueAt(root: unknown, [first, ...rest]: readonly string[], value: unknown): unknown {
   if (first === undefined) return value;
-  const fields = (Object(root) === root ? root : {}) as Fields;
+  const fields = (Object(root) === root ? root : {}) as ObjectFields;
   const name = spellingIn(fields, relax(first));
   const copy = copyFields(fields, Array.isArray(fields) ? [] : {});
   defineField(copy, name ?? first, withValueAt(name === undefined ? undefined : fields[name], rest, value));

@@ -3,7 +3,7 @@ import type { ConfigValues } from '../../../config/values/config-values.js';
 import { AS_STRING, type Conversion } from '../../../config/values/conversions.js';
 import { joinKey, namesOf } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
-import { type Fields, hasFields, respellEntries } from './object-tree.js';
+import { type ObjectFields, hasFields, respellEntries } from './object-tree.js';
 
 /** The classes whose values are typed as one text, by name. */
 const CONVERSIONS = new Map<unknown, Conversion>([
@@ -27,20 +27,23 @@ export function readLike(values: ConfigValues, key: string, local: unknown): unk
     const fields = readFields(values, key, Object.fromEntries(local as Map<string, unknown>));
     return fields && new Map([...(local as Map<string, unknown>), ...Object.entries(fields)]);
   }
-  // There is no type to go by, as with a variable that is not set. A variable would give text.
+  // There is no type to go by, as with a variable that is not set. A variable would give text, but the text
+  // `false` would count as true.
   if (Array.isArray(remote)) return readList(values, key, []);
-  return isPlainObject(remote) ? remote : values.convert(key, AS_STRING);
+  if (isPlainObject(remote)) return remote;
+  const text = values.convert(key, AS_STRING);
+  return typeof remote === 'boolean' && text?.trim().toLowerCase() === String(remote) ? remote : text;
 }
 
 /** A key that `local` does not have is read as `get` reads it. */
-function readFields(values: ConfigValues, key: string, local: Fields): Fields | undefined {
-  const remote = values.getMap(key) as Fields | undefined;
+function readFields(values: ConfigValues, key: string, local: ObjectFields): ObjectFields | undefined {
+  const remote = values.getMap(key) as ObjectFields | undefined;
   if (!remote) return undefined;
   const entries = respellEntries(remote, local).map(([name, value]) => [
     name,
     Object.hasOwn(local, name) ? readLike(values, joinKey(key, name, false), local[name]) : value,
   ]);
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as Fields;
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as ObjectFields;
 }
 
 /** A list is replaced whole, so its local items give types and no values. */

@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util';
+import { quote } from '../../common/log.js';
+import type { WatchedDocument } from '../documents/watched-document.js';
+import type { ConfigNode } from '../values/config-node.js';
+import { joinKey, namesOf, pathOf } from '../values/key-path.js';
+import { isPlainObject } from '../values/scalar.js';
+
+/** A test's module that is never initialised does not end the recording. */
+const MAX_READS = 50_000;
+const MAX_NAMED_KEYS = 10;
+
+interface StartRead {
+  readonly key: string;
+  readonly value: unknown;
+  readonly readAgain: () => unknown;
+}
+
+/** A key that differs from what the start read, and the documents whose edits made it so. */
+interface ChangedKey {
+  readonly value: unknown;
+  readonly documents: ReadonlySet<WatchedDocument>;
+}
+
+/** What the app read while its providers were being built. They may have kept it, and then only a restart renews it. */
+export class StartReads {
+  isRecording = false;
+  /** By the way of reading, then by key. */
+  private readonly reads = new Map<object, Map<string, StartRead>>();
+  private count = 0;
+  private hasStopped = false;
+  private readonly declared = new Set<string>();
+  private changed = new Map<string, ChangedKey>();
+
+  record(reader: object, read: StartRead): void {
+    const reads = this.reads.get(reader) ?? new Map<string, StartRead>();
+    if (reads.has(read.key)) return;
+    this.reads.set(reader, reads.set(read.key, read));
+    if (++this.count === MAX_READS) this.isRecording = false;
+  }
+
+  /** Something in the app follows this very key. */
+  declare(key: string): void {
+    this.declared.add(JSON.stringify(pathOf(key)));
+  }
+
+  stop(handledPrefixes: readonly string[]): void {
+    this.isRecording = false;
+    this.hasStopped = true;
+    for (const prefix of handledPrefixes) this.declare(prefix);
+  }
+
+  /** Reads all again, after the edits of these documents. Most answers come from the cache. */
+  check(edited: ReadonlyMap<WatchedDocument, ConfigNode | undefined>): void {
+    if (!this.hasStopped) return;
+    const before = this.changed;
+    this.changed = new Map();
+    for (const [key, value] of this.listChanges()) {
+      const known = before.get(key);
+      const holders = [...edited.keys()].filter((document) => edited.get(document)?.find(namesOf(key)));
+      // No document holds a key that was removed, or that has changed through a placeholder.
+      const causes = known && isDeepStrictEqual(known.value, value) ? [] : holders.length > 0 ? holders : edited.keys();
+      this.changed.set(key, { value, documents: new Set([...(known?.documents ?? []), ...causes]) });
+    }
+  }
+
+  explainRestart(document: WatchedDocument): string | undefined {
+    const keys = [...this.changed].filter(([, { documents }]) => documents.has(document)).map(([key]) => quote(key));
+    if (keys.length === 0) return undefined;
+    const more = keys.length > MAX_NAMED_KEYS ? ` and ${keys.length - MAX_NAMED_KEYS} more` : '';
+    return (
+      `An edit of ${document.name} changed ${keys.slice(0, MAX_NAMED_KEYS).join(', ')}${more}, which the app read while ` +
+      'its providers were being built. Restart the app, or follow the key with refreshable() or @OnConfigChange.'
+    );
+  }
+
+  private listChanges(): Map<string, unknown> {
+    const changes = new Map<string, unknown>();
+    const compare = (key: string, before: unknown, after: unknown): void => {
+      if (isDeepStrictEqual(before, after)) return;
+      if (!isPlainObject(before) || !isPlainObject(after)) return void changes.set(key, after);
+      for (const name of Object.keys({ ...before, ...after }))
+        compare(joinKey(key, name, false), before[name], after[name]);
+    };
+    for (const reads of this.reads.values()) {
+      for (const { key, value, readAgain } of reads.values()) {
+        const now = tryRead(readAgain);
+        if (now !== value && !this.declared.has(JSON.stringify(pathOf(key)))) compare(key, value, now);
+      }
+    }
+    return changes;
+  }
+}
+
+/** A read that now fails, such as `getOrThrow` of a removed key, has changed. */
+function tryRead(read: () => unknown): unknown {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,174 @@
+import { describe, expect, test } from '@jest/globals';
+import { Injectable, type ModuleMetadata } from '@nestjs/common';
+import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
+import { z } from 'zod';
+import {
+  ConfigManager,
+  NacosClient,
+  type NacosModuleOptions,
+  NacosValue,
+  OnConfigChange,
+  refreshable,
+  withNacosConfig,
+} from '../../lib/index.js';
+import { tempDir } from '../support/cleanup.js';
+import { eventually } from '../support/wait.js';
+import { boot, nacosWith, startOrders } from './support.js';
+
+const reading = (read: (config: ConfigManager) => unknown) => ({
+  provide: Symbol('read'),
+  inject: [ConfigManager],
+  useFactory: (config: ConfigManager) => ({ kept: read(config) }),
+});
+
+function bridged(read: (service: ConfigService) => unknown): ModuleMetadata {
+  const load = [registerAs('db', () => ({ password: 'local', size: 1, ssl: undefined })), () => ({ mode: 'fast' })];
+  return {
+    imports: [withNacosConfig(ConfigModule.forRoot({ load, ignoreEnvFile: true }))],
+    providers: [{ provide: 'pool', inject: [ConfigService], useFactory: (service) => ({ kept: read(service) }) }],
+  };
+}
+
+describe('a restart after a rejected edit', () => {
+  @Injectable()
+  class Pool {
+    @NacosValue('db.size') readonly size!: number;
+  }
+  const schema = z.object({ db: z.object({ size: z.number() }) });
+
+  async function runOnce(options: NacosModuleOptions = {}, more = (): ModuleMetadata => ({})) {
+    const nacos = await nacosWith({ 'db.yaml': 'db.size: 1', 'orders.yaml': 'own: 1' });
+    const config = { imports: ['db.yaml'], ...options.config };
+    const all = { appName: 'orders', serverAddr: nacos.serverAddr, cacheDir: tempDir(), config };
+    const start = () => startOrders(all, more());
+    await (await start()).app.close();
+    return { nacos, start, all };
+  }
+
+  test.each<[string, string, NacosModuleOptions, () => ModuleMetadata]>([
+    ['the syntax', 'db: [', {}, () => ({})],
+    ['the schema', 'db.size: many', { config: { schema } }, () => ({})],
+    ['a binding', 'other: 1', {}, () => ({ providers: [Pool] })],
+    ['a registerAs namespace', 'db.size: many', {}, () => bridged(() => 0)],
+  ])('that fails %s uses the copy of that document only, each time', async (_, bad, options, more) => {
+    const { nacos, start } = await runOnce(options, more);
+    await nacos.publish('db.yaml', bad);
+    await nacos.publish('orders.yaml', 'own: 2');
+    await (await start()).app.close();
+    const { config, status, parts } = await start();
+
+    expect([config.get('db.size'), config.get('own')]).toEqual([1, 2]);
+    expect(status.summary().problems).toMatchObject([{ kind: 'rejected-edit' }]);
+    expect(
+      parts.layers.outcomes
+        .list()
+        .map(({ outcome }) => outcome?.state)
+        .join(),
+    ).toBe('rejected,applied,applied');
+    await nacos.publish('db.yaml', 'db.size: 3');
+    await eventually(() => expect([config.get('db.size'), status.summary().state]).toEqual([3, 'up']));
+  });
+
+  test('uses two copies if two documents are bad', async () => {
+    const { nacos, start } = await runOnce({ config: { schema } });
+    await nacos.publish('db.yaml', 'db.size: many');
+    await nacos.publish('orders.yaml', 'own: [');
+    const { config, store } = await start();
+
+    expect([config.get('db.size'), config.get('own'), store.rejectedEdits]).toEqual([1, 1, 2]);
+  });
+
+  test('still fails for a read in a factory, for a NacosClient, and if the copy fails too', async () => {
+    const { nacos, start, all } = await runOnce({}, () => ({ providers: [reading((c) => c.getNumber('db.size'))] }));
+    await nacos.publish('db.yaml', 'db: [');
+    await expect(NacosClient.start({ ...all, logger: false })).rejects.toMatchObject({ code: 'DOCUMENT_INVALID' });
+    const stricter = { ...all, config: { ...all.config, schema: z.object({ added: z.string() }) } };
+    await expect(startOrders(stricter)).rejects.toMatchObject({ code: 'DOCUMENT_INVALID' });
+    await nacos.publish('db.yaml', 'db.size: many');
+
+    await expect(start()).rejects.toMatchObject({ code: 'VALUE_INVALID' });
+  });
+});
+
+describe('restart-needed', () => {
+  const FIRST = 'db: {password: first-pw, size: 1}\nwait: 30s';
+  const ROTATED = 'db: {password: second-pw, size: 1}\nwait: 30s';
+  const password = (config: ConfigManager) => config.getString('db.password');
+
+  class Bound {
+    @NacosValue('DB.PASSWORD') readonly password!: string;
+  }
+  const handlerOf = (prefix: string) => {
+    class Handler {
+      @OnConfigChange(prefix) on() {}
+    }
+    return Handler;
+  };
+
+  test.each<[string, () => ModuleMetadata]>([
+    ['a getter', () => ({ providers: [reading(password)] })],
+    ['a subtree', () => ({ providers: [reading((c) => c.get('db'))] })],
+    ['read', () => ({ providers: [reading((c) => c.read('db', z.object({ password: z.string() })))] })],
+    ['a getter beside a handler of all keys', () => ({ providers: [reading(password), handlerOf('')] })],
+    ['ConfigService', () => bridged((service) => service.getOrThrow('db.password'))],
+  ])('names a key that a factory read with %s, until the value returns', async (_, more) => {
+    const { edit, status, parts, log } = await boot({ 'orders.yaml': FIRST }, {}, more());
+    const states = () => parts.layers.outcomes.list().map(({ outcome }) => outcome?.state);
+    await edit(ROTATED);
+    await edit(`${ROTATED}\nother: 1`);
+
+    const reason = expect.stringMatching(/orders.yaml .* changed "db.password", which/);
+    expect(status.summary()).toMatchObject({ state: 'degraded', problems: [{ kind: 'restart-needed', reason }] });
+    expect([states(), log.lines('warn').filter((line) => line.includes('Restart'))]).toEqual([
+      ['applied', 'restart-needed'],
+      [reason],
+    ]);
+    expect(log.text).not.toContain('-pw');
+    await edit(FIRST);
+    expect([states(), status.summary().state]).toEqual([['applied', 'applied'], 'up']);
+  });
+
+  test.each<[string, () => ModuleMetadata]>([
+    ['a binding has the key', () => ({ providers: [reading(password), Bound] })],
+    ['a handler has the key', () => ({ providers: [reading(password), handlerOf('db.password')] })],
+    [
+      'refreshable() has the prefix',
+      () => ({
+        providers: [reading((c) => c.get('db')), refreshable({ provide: 'a', prefix: 'db', create: () => 1 })],
+      }),
+    ],
+    ['the key is watched', () => ({ providers: [reading((c) => c.watch('db.password').subscribe())] })],
+    [
+      'the schema leaves the key out',
+      () => ({ providers: [reading((c) => c.read('db', z.object({ size: z.number() })))] }),
+    ],
+    [
+      'the result is the same',
+      () => ({ providers: [reading((c) => [c.getDuration('wait'), c.getNumber('retries', 3)])] }),
+    ],
+    ['registerAs has the prefix', () => bridged((service) => service.get('db'))],
+    ['ConfigService gives the same', () => bridged((service) => [service.get('mode'), service.get('retries', 3)])],
+  ])('does not arise if %s, or from a later read', async (_, more) => {
+    const { edit, status, config } = await boot({ 'orders.yaml': FIRST }, {}, more());
+    config.get('');
+    await edit('db: {password: second-pw, size: 1}\nwait: 30000\nretries: 3\nmode: fast');
+
+    expect([password(config), status.summary().problems]).toEqual(['second-pw', []]);
+  });
+});
+
+test.each([
+  ['false', false],
+  ['True', true],
+  ['"false"', 'false'],
+  ['NO', 'NO'],
+  ['123456', '123456'],
+])('a namespace key with no local value reads %s as %j', async (typed, value) => {
+  const { app } = await boot(
+    { 'orders.yaml': `db.ssl: ${typed}` },
+    {},
+    bridged(() => 0),
+  );
+
+  expect(app.get(ConfigService).get('db.ssl')).toBe(value);
+});
