@@ -19,7 +19,7 @@ export interface DocumentContext {
   readonly problems: ProblemRegistry;
 }
 
-export interface ReadResult {
+export interface LastRead {
   /** What the server last said, if it has answered. */
   readonly answer?: DocumentVersion;
   /** Why the last read failed, until one succeeds. */
@@ -44,7 +44,7 @@ const AFTER_REJECTION = { layer: 'The last good values stay.', raw: 'Its watcher
 export class WatchedDocument {
   private state: DocumentState = { name: 'waiting' };
   private accepted?: { readonly version: DocumentVersion; readonly since: number };
-  private result: ReadResult = {};
+  private result: LastRead = {};
   /** It stands in for the answer in an outage. */
   private savedCopy?: DocumentVersion;
   /** It stands in for an absent document, because Nacos had lost all of the app's documents at the start. */
@@ -62,7 +62,7 @@ export class WatchedDocument {
     return this.context.isFile ? `the file ${this.key.dataId}` : describeDocument(this.key);
   }
 
-  get lastRead(): ReadResult {
+  get lastRead(): LastRead {
     return this.result;
   }
 
@@ -78,7 +78,7 @@ export class WatchedDocument {
     return this.state.name !== 'stopped';
   }
 
-  receive(result: ReadResult): void {
+  receive(result: LastRead): void {
     if (!this.isWatched) return;
     this.result = result;
     if (result.answer) this.savedCopy = undefined;
