@@ -5,6 +5,7 @@ import { closedError, isOutage, NacosError } from '../../common/nacos.error.js';
 import { SharedWatches } from '../../common/shared-watches.js';
 import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
 import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
+import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import type { ServiceDirectory } from '../../discovery/service-directory.js';
 import { type Instance, serviceId } from '../../transport/protocol/instance.js';
@@ -99,9 +100,10 @@ export class McpRegistry {
     const found = await this.find(checkLookup(name, options), {});
     if (!found?.service || found.serving.length === 0) {
       const version = options.version === undefined ? '' : ` in version ${quote(options.version)}`;
-      throw new NacosError(
+      throw new ServiceCallError(
         'NO_INSTANCE',
         `The MCP server ${quote(name)}${version} has no URL: ${explainNoUrl(found)}.`,
+        name,
       );
     }
     const instance = this.parts.balancers.pickOnce(found.service, found.serving, {});
