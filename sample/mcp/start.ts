@@ -1,4 +1,5 @@
 // Starts Nacos (unless NACOS_SERVER_ADDR names one) and an app with MCP tools, then finds and calls a tool as an agent does.
+// It stays up until Ctrl-C.
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { NacosClient, NacosModule } from 'nacos-nest';
@@ -11,7 +12,7 @@ const embedded = process.env.NACOS_SERVER_ADDR ? undefined : await EmbeddedNacos
 const connection = { serverAddr: embedded?.serverAddr, cacheDir: false } as const;
 
 @Module({
-  // No drain, so that the sample ends at once. Keep the default in production.
+  // No drain, so that Ctrl-C ends the sample at once. Keep the default in production.
   imports: [
     NacosModule.forRoot({ ...connection, appName: 'stock', naming: { register: true, drainMs: 0 } }),
     StockModule,
@@ -30,5 +31,12 @@ console.log('count gives', (await agent.callTool({ name: 'count', arguments: { s
 
 await agent.close();
 await nacos.close();
-await app.close();
-await embedded?.close();
+
+async function stop(): Promise<void> {
+  await app.close();
+  await embedded?.close();
+}
+
+const consoleName = embedded ? `the console at ${embedded.consoleUrl}#view=mcp&name=stock` : 'the Nacos console';
+console.log(`\nSwitch the tool off in ${consoleName}\nAgents then no longer get it. Ctrl-C stops everything.`);
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void stop());

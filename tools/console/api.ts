@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { CONSOLE_HEADER } from '../embedded/console/views.js';
+import { CONSOLE_HEADER, type FailureView } from '../embedded/console/views.js';
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 15_000;
@@ -16,11 +16,17 @@ export type Params = Record<string, string>;
 export class ApiError extends Error {
   constructor(
     readonly status: number,
-    message: string,
+    readonly failure: FailureView = { message: '' },
+    /** A write with no answer may have been made. */
+    readonly isWrite = false,
   ) {
-    super(message);
+    super(failure.message);
   }
 }
+
+/** Each is called when the server answers again after an outage. */
+export const recoveryWatchers = new Set<() => void>();
+let isUnreachable = false;
 
 /** Gives the reply as JSON text. The token goes in a header: a cookie would go with other sites' requests too. */
 async function request(method: 'GET' | 'POST', name: string, params: Params): Promise<string> {
@@ -35,11 +41,15 @@ async function request(method: 'GET' | 'POST', name: string, params: Params): Pr
     response = await fetch(url, { ...sent, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
     text = await response.text();
   } catch {
-    throw new ApiError(Status.noAnswer, '');
+    // A write that fails alone has lost its reply, and the server is still there.
+    if (method === 'GET') isUnreachable = true;
+    throw new ApiError(Status.noAnswer);
   }
+  if (isUnreachable) for (const watcher of recoveryWatchers) watcher();
+  isUnreachable = false;
   if (response.ok) return text;
   const isJson = response.headers.get('content-type')?.startsWith('application/json');
-  throw new ApiError(response.status, isJson ? (JSON.parse(text) as { message: string }).message : text);
+  throw new ApiError(response.status, isJson ? (JSON.parse(text) as FailureView) : { message: text });
 }
 
 export async function post<T>(name: string, params: Params): Promise<T> {
@@ -56,9 +66,26 @@ document.addEventListener('visibilitychange', () => {
   if (!document.hidden) void reloadAll();
 });
 
-/** Makes a change. When it has ended, well or not, the page shows the server's new state. */
-export async function change(name: string, params: Params): Promise<void> {
-  await post(name, params).finally(reloadAll);
+/**
+ * Makes a change. Every change may be sent twice, so one whose reply is lost is sent again. When it has ended, well or
+ * not, the page shows the server's new state.
+ */
+export async function change<T>(name: string, params: Params): Promise<T> {
+  try {
+    for (let tries = 0; tries < 2; tries++) {
+      const answer = await post<T>(name, params).catch((error: ApiError) => error);
+      if (!(answer instanceof ApiError)) return answer;
+      if (answer.status !== Status.noAnswer) throw answer;
+    }
+    throw new ApiError(Status.noAnswer, undefined, true);
+  } finally {
+    await reloadAll();
+  }
+}
+
+/** With a token that the server refuses, the login has expired. */
+export function hasToken(): boolean {
+  return sessionStorage.getItem(TOKEN) !== null;
 }
 
 export async function logIn(username: string, password: string): Promise<void> {
@@ -73,8 +100,12 @@ export function logOut(): Promise<void> {
   return reloadAll();
 }
 
+function isDenial({ status }: ApiError): boolean {
+  return status === Status.notLoggedIn || status === Status.forbidden;
+}
+
 export interface Live<T> {
-  /** The last answer. It stays during an error, and while the answer for new parameters is on its way. */
+  /** The last answer. It stays during an outage, and while the answer for new parameters is on its way. */
   readonly data?: T;
   readonly error?: ApiError;
 }
@@ -93,7 +124,8 @@ export function useLive<T>(name: string, params: Params = {}): Live<T> {
       // An answer can overtake an earlier one.
       if (!isActive || turn < lastShown) return;
       lastShown = turn;
-      if (answer instanceof ApiError) setLive(({ data }) => ({ data, error: answer }));
+      if (answer instanceof ApiError)
+        setLive(({ data }) => ({ data: isDenial(answer) ? undefined : data, error: answer }));
       else if (answer !== shownText) setLive({ data: JSON.parse(answer) as T });
       shownText = answer instanceof ApiError ? undefined : answer;
     };

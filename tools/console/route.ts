@@ -20,11 +20,15 @@ export function goTo(route: Route): void {
 }
 
 export function useRoute(defaultNamespace: string): Route {
-  const [hash, setHash] = useState(location.hash);
+  const [, setChangeCount] = useState(0);
   useLayoutEffect(() => {
-    const follow = (): void => setHash(location.hash);
+    const follow = (): void => setChangeCount((count) => count + 1);
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);
   }, []);
-  return { view: 'documents', namespace: defaultNamespace, ...Object.fromEntries(new URLSearchParams(hash.slice(1))) };
+  return {
+    view: 'documents',
+    namespace: defaultNamespace,
+    ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
+  };
 }

@@ -5,7 +5,13 @@ export function matches(search: string, ...texts: string[]): boolean {
   return texts.some((text) => text.toLowerCase().includes(wanted));
 }
 
-export function addressOf({ ip, port }: { ip: string; port: number }): string {
+/** For a label that is a part of another: `Healthy` must not find `Unhealthy`. */
+export function matchesStart(search: string, ...labels: string[]): boolean {
+  return labels.some((label) => label.toLowerCase().startsWith(search.trim().toLowerCase()));
+}
+
+export function addressOf({ ip, port }: { ip: string; port?: number }): string {
+  if (port === undefined) return ip;
   return ip.includes(':') ? `[${ip}]:${port}` : `${ip}:${port}`;
 }
 

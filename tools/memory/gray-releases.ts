@@ -17,7 +17,7 @@ export interface StoredVariant {
   readonly startedFrom: string;
 }
 
-const MAX_VARIANTS = 10;
+export const MAX_VARIANTS = 10;
 const MAX_TAG_LENGTH = 16;
 
 /** The rule in a publish, if it has one. As on Nacos, a beta wins over a tag, and its addresses are not trimmed. */

@@ -1,4 +1,5 @@
 // What the console's server side must refuse. The page itself is tested in Chromium, by `npm run test:console`.
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
@@ -7,17 +8,22 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, it } from '@jest/globals';
 import { CONSOLE_HEADER } from '../../../tools/embedded/console/views.js';
 import type { EmbeddedNacos } from '../../../tools/embedded/index.js';
-import { md5Of } from '../../../lib/transport/protocol/document.js';
 import { ADMIN, connect, DOCUMENT, http, login, register, startServer } from '../embedded/helpers.js';
 import { tempDir } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
 
 const BROWSER = { 'User-Agent': 'Mozilla/5.0' };
-const EDIT = { ...DOCUMENT, type: 'yaml', content: 'a: 2', md5: md5Of('a: 1') };
+const EDIT = { ...DOCUMENT, type: 'yaml', content: 'a: 2' };
 const INSTANCE = { group: 'DEFAULT_GROUP', name: 'stock', id: '127.0.0.1#7001#DEFAULT' };
 
 function api(server: EmbeddedNacos, call: string, params = {}, headers = {}) {
   return http(server, call.replace(' ', ' /console/api/'), params, { headers: { [CONSOLE_HEADER]: '1', ...headers } });
+}
+
+/** An edit of the document as the page shows it now. */
+async function editOf(server: EmbeddedNacos, fields = {}) {
+  const edit = { ...EDIT, ...fields };
+  return { ...edit, stamp: (await api(server, 'GET document', edit)).json().stamp, writeId: randomUUID() };
 }
 
 /** `fetch` cannot set `Host`. */
@@ -79,7 +85,7 @@ it('takes a write only from its own page', async () => {
   ];
   for (const headers of foreign) expect((await api(server, 'POST publish', EDIT, headers)).status).toBe(403);
   expect((await http(server, 'POST /v1/cs/configs', EDIT, { headers: { Origin } })).status).toBe(403);
-  expect((await api(server, 'POST publish', EDIT, { Origin })).status).toBe(200);
+  expect((await api(server, 'POST publish', await editOf(server), { Origin })).status).toBe(200);
 });
 
 it('shows and changes only what the account may', async () => {
@@ -104,6 +110,7 @@ it('shows and changes only what the account may', async () => {
     'start-gray',
     'promote-gray',
     'stop-gray',
+    'switch-instance',
     'edit-instance',
     'reset-instance',
     'switch-tool',
@@ -116,7 +123,11 @@ it('shows and changes only what the account may', async () => {
   await expectStatus(reads, { ...secret, ...token }, 403);
   await expectStatus(writes, { ...EDIT, ...INSTANCE, ...token }, 403);
   await expectStatus(['GET revision'], { ...DOCUMENT, revision: 2, ...token }, 404);
-  expect((await api(server, 'GET session', token)).json()).toEqual({ username: 'reader', namespaces: ['public'] });
+  expect((await api(server, 'GET session', token)).json()).toMatchObject({
+    username: 'reader',
+    namespaces: ['public'],
+    readsAll: false,
+  });
   expect((await api(server, 'GET documents', { ...token, search: 'a: 1', withDeleted: true })).json()).toMatchObject([
     { name: 'app.yaml' },
   ]);
@@ -127,21 +138,29 @@ it('overwrites no file that was saved a moment ago', async () => {
   const dir = tempDir();
   writeFileSync(join(dir, 'app.yaml'), 'a: 1');
   const server = await startServer({ dir, timings: { fileSettleMs: 600_000 } });
-  for (const [dataId, md5] of [
-    ['app.yaml', EDIT.md5],
-    ['new.yaml', ''],
-  ] as const) {
+  for (const dataId of ['app.yaml', 'new.yaml']) {
     writeFileSync(join(dir, dataId), 'a: saved');
-    expect((await api(server, 'POST publish', { ...EDIT, dataId, md5 })).status).toBe(409);
+    for (const call of ['POST delete', 'POST publish']) {
+      expect((await api(server, call, await editOf(server, { dataId }))).status).toBe(409);
+    }
     expect(readFileSync(join(dir, dataId), 'utf8')).toBe('a: saved');
   }
+});
+
+it('lets one of several writes win that saw the same document, also if they leave its text alone', async () => {
+  const server = await startWithDocument({ dir: tempDir() });
+  const edits = await Promise.all(
+    ['a', 'b', 'c'].map((description) => editOf(server, { content: 'a: 1', description })),
+  );
+  const replies = await Promise.all(edits.map((edit) => api(server, 'POST publish', edit)));
+  expect(replies.map(({ status }) => status).sort((a, b) => a - b)).toEqual([200, 409, 409]);
 });
 
 it('keeps the data key from the page, edits no ciphertext, and rolls back with the old key', async () => {
   const server = await startServer();
   for (const n of [1, 2])
     await http(server, 'POST /v1/cs/configs', { ...DOCUMENT, content: `text${n}`, encryptedDataKey: `key${n}` });
-  const shown = { ...EDIT, md5: md5Of('text2'), revision: 1 };
+  const shown = await editOf(server, { revision: 1 });
   for (const call of ['GET document', 'GET revision'])
     expect((await api(server, call, shown)).text).not.toMatch(/key\d/);
   expect((await api(server, 'POST publish', shown)).status).toBe(400);
@@ -153,10 +172,11 @@ it('keeps the data key from the page, edits no ciphertext, and rolls back with t
 it('gives a gray release with a blank rule to nobody, and promotes no variant that has changed', async () => {
   const server = await startWithDocument();
   for (const rule of [{}, { tag: ' ' }, { betaIps: ' , ' }, { betaIps: '127.0.0.0/8' }]) {
-    expect((await api(server, 'POST start-gray', { ...EDIT, ...rule })).status).toBe(400);
+    expect((await api(server, 'POST start-gray', await editOf(server, rule))).status).toBe(400);
   }
+  await server.publish('app.yaml', 'a: 2', { tag: 'canary' });
+  const shown = await editOf(server, { variant: 'tag:canary' });
   await server.publish('app.yaml', 'a: 3', { tag: 'canary' });
-  const shown = { ...EDIT, variant: 'tag:canary', variantMd5: md5Of('a: 2') };
   expect((await api(server, 'POST promote-gray', shown)).status).toBe(409);
   expect((await http(server, 'GET /v1/cs/configs', DOCUMENT)).text).toBe('a: 1');
 });
@@ -166,7 +186,9 @@ it('refuses a bad edit of an instance whole', async () => {
   await register(await connect(server), 7001);
   const tooLong = JSON.stringify({ a: 'x'.repeat(1024) });
   for (const edit of [{ weight: -1 }, { weight: '1,5' }, { metadata: 'a=1' }, { metadata: tooLong }]) {
-    expect((await api(server, 'POST edit-instance', { ...INSTANCE, enabled: false, ...edit })).status).toBe(400);
+    expect((await api(server, 'POST edit-instance', { ...INSTANCE, weight: 2, metadata: '{}', ...edit })).status).toBe(
+      400,
+    );
   }
   expect((await api(server, 'POST edit-instance', { ...INSTANCE, id: 'gone' })).status).toBe(404);
   expect(server.instances('stock')).toMatchObject([{ weight: 1, enabled: true }]);

@@ -10,6 +10,8 @@ import {
   type Page,
 } from 'playwright-core';
 import type { EmbeddedNacos } from '../../../tools/embedded/index.js';
+import { DOCUMENT, http } from '../embedded/helpers.js';
+import { startNacos } from '../../support/app.js';
 import { cleanup } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
 
@@ -67,6 +69,25 @@ export async function openConsole(nacos: EmbeddedNacos, route = {}, options?: Br
   return page;
 }
 
+export async function openDocument(content: string, dataId = 'app.yaml') {
+  const nacos = await startNacos();
+  await nacos.publish(dataId, content);
+  const page = await openConsole(nacos, documentRoute(dataId));
+  await editorOf(page).waitFor();
+  return { nacos, page, dialog: page.getByRole('dialog') };
+}
+
+export async function served(nacos: EmbeddedNacos, key = {}) {
+  const { status, text } = await http(nacos, 'GET /v1/cs/configs', { ...DOCUMENT, ...key });
+  return status === 200 ? text : undefined;
+}
+
+export async function logIn(page: Page, { username, password }: { username: string; password: string }) {
+  await page.getByLabel('User name').fill(username);
+  await page.getByLabel('Password').fill(password);
+  await page.keyboard.press('Enter');
+}
+
 export function documentRoute(name: string, tab = 'content') {
   return { view: 'documents', group: 'DEFAULT_GROUP', name, tab };
 }
@@ -117,15 +138,37 @@ export function expectLines(page: Page, expected: string[]) {
   return expectTexts(editorOf(page).locator('.cm-line'), expected);
 }
 
-/** Checks what is on the screen with axe, and for overflow. With `SCREENSHOTS` set to a folder, it saves a picture. */
+/** Nothing is wider than the window, and no short word is broken. With `SCREENSHOTS` set to a folder, it saves a picture. */
+export async function checkLayout(page: Page, name: string) {
+  if (process.env.SCREENSHOTS)
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
+  const faults = await page.evaluate(() => {
+    const wide = [...document.querySelectorAll('html, .scroll, dialog')].filter(
+      (one) => one.scrollWidth > one.clientWidth,
+    );
+    const broken: string[] = [];
+    for (const cell of document.querySelectorAll('td, td *')) {
+      for (const node of [...cell.childNodes].filter(({ nodeType }) => nodeType === Node.TEXT_NODE)) {
+        for (const { 0: word, index } of node.textContent!.matchAll(/(?<![\w.])[\w.]{2,24}(?![\w.])/g)) {
+          const range = new Range();
+          range.setStart(node, index);
+          range.setEnd(node, index + word.length);
+          if (range.getClientRects().length > 1) broken.push(word);
+        }
+      }
+    }
+    return [...wide.map((one) => `too wide: ${one.tagName} ${one.className}`), ...broken];
+  });
+  expect([name, faults]).toEqual([name, []]);
+}
+
+/** Checks the layout, and what is on the screen with axe. */
 export async function checkScreen(page: Page, name: string) {
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+  await checkLayout(page, name);
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
   const { violations } = await page.evaluate<axe.AxeResults>(
     `axe.run({ preload: false, resultTypes: ['violations'] })`,
   );
   const problems = violations.map(({ id, nodes }) => `${name}: ${id}: ${nodes[0]?.html}`);
   expect(problems).toEqual([]);
-  const overflow = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
-  expect([name, overflow]).toEqual([name, 0]);
 }

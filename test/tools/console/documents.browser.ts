@@ -1,12 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
-import type { EmbeddedNacos } from '../../../tools/embedded/index.js';
-import { NacosValue } from '../../../lib/index.js';
+import { NacosAdmin, NacosValue } from '../../../lib/index.js';
 import { DOCUMENT, http } from '../embedded/helpers.js';
 import { startApp, startNacos, TRANSPORTS } from '../../support/app.js';
-import { tempDir } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
 import {
   confirm,
@@ -16,24 +12,13 @@ import {
   expectTexts,
   follow,
   openConsole,
+  openDocument,
   press,
   publishText,
   replaceText,
+  served,
   shows,
 } from './browser.js';
-
-async function served(nacos: EmbeddedNacos, key = {}) {
-  const { status, text } = await http(nacos, 'GET /v1/cs/configs', { ...DOCUMENT, ...key });
-  return status === 200 ? text : undefined;
-}
-
-async function openDocument(content: string, dataId = 'app.yaml') {
-  const nacos = await startNacos();
-  await nacos.publish(dataId, content);
-  const page = await openConsole(nacos, documentRoute(dataId));
-  await editorOf(page).waitFor();
-  return { nacos, page, dialog: page.getByRole('dialog') };
-}
 
 describe('an edit', () => {
   it.each(TRANSPORTS)('reaches a running Nest app over %s, and so does its rollback', async (transport) => {
@@ -60,12 +45,25 @@ describe('an edit', () => {
       'app',
       expect.stringMatching(/^127\.0\.0\.1:\d+$/),
       expect.any(String),
-      'Current',
+      'Received',
+      '',
     ]);
     await follow(page, 'History');
     await press(page, 'Roll back to this');
     await confirm(page, 'Roll back');
     await eventually(() => app.get(Limits).limit === 1);
+  });
+
+  it('is rolled back to the text that NacosAdmin has for its revision', async () => {
+    const { nacos, page } = await openDocument('a: 1');
+    for (const text of ['a: 2', 'a: 3', 'a: 4']) await nacos.publish('app.yaml', text);
+    const admin = (await startApp({ serverAddr: nacos.serverAddr })).app.get(NacosAdmin);
+    const revision = await admin.getRevision('app.yaml', '3');
+    await shows(page, /History\s*4/);
+    await follow(page, 'History');
+    await press(page.locator('tbody tr').nth(1), 'Roll back to before this');
+    await confirm(page, 'Roll back');
+    expect([revision?.content, await served(nacos)]).toEqual(['a: 2', 'a: 2']);
   });
 
   it('can be found, made and published with the keyboard alone', async () => {
@@ -99,17 +97,6 @@ describe('an edit', () => {
     await press(page, 'Review and publish');
     await confirm(page, 'Publish');
     expect(await served(nacos)).toBe('\uFEFFa: 1\r\nb: 2\r\nc: 中文\r\n');
-  });
-
-  it('writes the file of a folder, and shows a file that is saved', async () => {
-    const dir = tempDir();
-    const file = join(dir, 'app.yaml');
-    writeFileSync(file, 'a: 1');
-    const page = await openConsole(await startNacos({ dir }), documentRoute('app.yaml'));
-    await publishText(page, 'a: 2');
-    expect(readFileSync(file, 'utf8')).toBe('a: 2');
-    writeFileSync(file, 'a: 3');
-    await expectLines(page, ['a: 3']);
   });
 
   it('outlives another view and a reload, and can be undone after it is discarded', async () => {
@@ -157,6 +144,37 @@ describe('a syntax error', () => {
     await shows(editorOf(page), `${line}!`);
   });
 
+  it.each([
+    ['yaml', 'a: [', 'a: 1'],
+    ['properties', 'a=\\u12', 'a: ['],
+  ])('is found in the document with no extension of an app that reads %s', async (fileExtension, bad, good) => {
+    const nacos = await startNacos();
+    await startApp({ appName: 'orders', serverAddr: nacos.serverAddr, config: { fileExtension } });
+    await eventually(() => nacos.listenerCount(`orders.${fileExtension}`) === 1);
+    const page = await openConsole(nacos, documentRoute('orders'));
+    await replaceText(page, bad);
+    await shows(page.getByRole('alert'), `Read as ${fileExtension}`);
+    await publishText(page, good);
+    expect(await served(nacos, { dataId: 'orders' })).toBe(good);
+  });
+
+  it('is shown before a rollback or a promotion, where Enter then cancels', async () => {
+    const { nacos, page, dialog } = await openDocument('a: [');
+    await nacos.publish('app.yaml', 'a: 1');
+    await nacos.publish('app.yaml', 'b: [', { tag: 'canary' });
+    for (const [tab, button] of [
+      ['History', 'Roll back to this'],
+      ['Gray releases', 'Promote'],
+    ]) {
+      await follow(page, tab);
+      await press(page, button);
+      await shows(dialog, 'does not parse');
+      await page.keyboard.press('Enter');
+      await dialog.waitFor({ state: 'detached' });
+    }
+    expect(await served(nacos)).toBe('a: 1');
+  });
+
   it('is not published by Enter, even right after the last key', async () => {
     const { nacos, page, dialog } = await openDocument('a: 1');
     await replaceText(page, 'a: [');
@@ -199,13 +217,56 @@ describe('a conflict', () => {
     await press(page, 'Review and publish');
     await dialog.waitFor();
     await nacos.publish('app.yaml', 'a: theirs');
-    await shows(dialog, 'This replaces a change');
-    await press(dialog, 'Publish anyway');
+    await press(dialog, 'Publish');
     await shows(dialog, 'nothing was written');
+    await shows(dialog, 'This replaces a change');
     expect(await served(nacos)).toBe('a: theirs');
     await expectTexts(dialog.locator('.cm-deletedLine'), ['a: theirs']);
     await confirm(page, 'Publish anyway');
     expect(await served(nacos)).toBe('a: mine');
+  });
+
+  it('comes back when a merge is undone, or a change that the editor followed', async () => {
+    const { nacos, page } = await openDocument('a: 1\nb: 1\nc: 1');
+    await replaceText(page, 'a: mine\nb: 1\nc: 1');
+    await nacos.publish('app.yaml', 'a: 1\nb: 1\nc: theirs');
+    await press(page, 'Merge both edits');
+    await expectTexts(page.getByRole('alert'), []);
+    await editorOf(page).press('ControlOrMeta+z');
+    await expectLines(page, ['a: mine', 'b: 1', 'c: 1']);
+    await shows(page, 'Your text is kept');
+
+    await press(page, 'Discard edit');
+    await nacos.publish('app.yaml', 'a: later');
+    await expectLines(page, ['a: later']);
+    await editorOf(page).press('ControlOrMeta+z');
+    await press(page, 'Review and publish');
+    await shows(page.getByRole('dialog'), 'This replaces a change');
+  });
+
+  it('covers the type and the description that another tab changes', async () => {
+    const { nacos, page, dialog } = await openDocument('a: 1');
+    const other = await openConsole(nacos, documentRoute('app.yaml'));
+    const describeAs = async (description: string) => {
+      await other.getByLabel('Type').selectOption('text');
+      await other.getByLabel('Description').fill(description);
+      await press(other, 'Review and publish');
+      await confirm(other, 'Publish');
+    };
+    await replaceText(page, 'a: 2');
+    await press(page, 'Review and publish');
+    await dialog.waitFor();
+    await describeAs('Theirs');
+    await press(dialog, 'Publish');
+    await shows(dialog, 'nothing was written');
+    await confirm(page, 'Publish');
+    const stored = await http(nacos, 'GET /v1/cs/configs', { ...DOCUMENT, show: 'all' });
+    expect(stored.json()).toMatchObject({ content: 'a: 2', desc: 'Theirs', type: 'text' });
+
+    await page.getByLabel('Description').fill('Mine');
+    await expectLines(other, ['a: 2']);
+    await describeAs('Theirs again');
+    await shows(page, 'Your text is kept');
   });
 
   it('does not arise from a new description, which leaves the text to the server', async () => {
@@ -237,6 +298,31 @@ describe('the list', () => {
     await expectTexts(names, ['dev.yaml', 'new.yaml']);
   });
 
+  it('finds a word of the default group only where a document has it, and shows why', async () => {
+    const nacos = await startNacos();
+    await nacos.publish('a.yaml', 'group: one');
+    await nacos.publish('b.yaml', 'a: 1', { group: 'PAYMENTS' });
+    await http(nacos, 'POST /v1/cs/configs', { ...DOCUMENT, content: 'a: 1', desc: 'The default limits' });
+    const page = await openConsole(nacos);
+    for (const [search, ...found] of [
+      ['group', 'a.yaml', 'group: one'],
+      ['default', 'app.yaml', 'The default limits'],
+      ['payments', 'b.yaml'],
+    ]) {
+      await page.getByRole('searchbox').fill(search);
+      await expectTexts(page.locator('.list span[title], .list code'), found);
+    }
+  });
+
+  it('keeps a namespace in reach that has only a draft', async () => {
+    const page = await openConsole(await startNacos(), { ...documentRoute('app.yaml'), namespace: 'dev' });
+    await replaceText(page, 'a: 1');
+    await page.getByLabel('Namespace').selectOption('public');
+    await shows(page, 'has no documents');
+    await page.getByLabel('Namespace').selectOption('dev');
+    await expectTexts(page.locator('.list .badge'), ['Edited']);
+  });
+
   it('offers the documents that an app asks for in vain', async () => {
     const nacos = await startNacos();
     const { config } = await startApp({ appName: 'app', serverAddr: nacos.serverAddr });
@@ -246,7 +332,7 @@ describe('the list', () => {
     await eventually(() => expect(config.get('limit')).toBe(3));
   });
 
-  it('creates a document, deletes it and restores it', async () => {
+  it('creates a document, deletes it, and restores it although its namespace is then empty', async () => {
     const nacos = await startNacos();
     const key = { dataId: 'rates.json', group: 'PAYMENTS', tenant: 'dev' };
     const page = await openConsole(nacos);
@@ -254,7 +340,7 @@ describe('the list', () => {
     await press(page, 'New document');
     await dialog.getByLabel('Data ID').fill('my rates.json');
     await press(dialog, 'Create');
-    await shows(dialog, "'dataId' is illegal");
+    await shows(dialog, 'A data ID has up to 256');
     await dialog.getByLabel('Data ID').fill(' rates.json ');
     await dialog.getByLabel('Group').fill('PAYMENTS');
     await dialog.getByLabel('Namespace').fill('dev');
@@ -265,46 +351,12 @@ describe('the list', () => {
     await press(page, 'Delete');
     await confirm(page, 'Delete');
     expect(await served(nacos, key)).toBeUndefined();
-    await follow(page, 'Documents');
+    await page.getByLabel('Namespace').selectOption('public');
+    await page.getByLabel('Namespace').selectOption('dev');
     await page.getByLabel('Show deleted').check();
     await follow(page, /rates.json\s*Deleted/);
     await press(page, 'Restore');
     await confirm(page, 'Roll back');
     expect(await served(nacos, key)).toBe('{"eur":1}');
-  });
-});
-
-describe('a gray release', () => {
-  it('reaches only its clients until it is promoted, and can be stopped', async () => {
-    const { nacos, page, dialog } = await openDocument('limit: 1');
-    const options = { appName: 'app', serverAddr: nacos.serverAddr };
-    const [plain, canary] = [await startApp(options), await startApp({ ...options, tag: 'canary' })];
-    const expectLimits = (...limits: number[]) =>
-      eventually(() => expect([plain.config.get('limit'), canary.config.get('limit')]).toEqual(limits));
-    const start = async (text: string, audience: string, field: string, rule: string) => {
-      await follow(page, 'Content');
-      await replaceText(page, text);
-      await press(page, 'Review and publish');
-      await dialog.getByRole('combobox').selectOption(audience);
-      await dialog.getByRole('textbox', { name: field }).fill(rule);
-      await confirm(page, 'Publish');
-    };
-
-    await start('limit: 2', 'tag', 'Tag', 'canary');
-    await expectLimits(1, 2);
-    await follow(page, 'Clients');
-    await expectTexts(page.locator('tbody td:last-child'), ['Current', 'Current']);
-    await expectTexts(page.locator('tbody td:nth-child(3) .badge'), ['Tag: canary']);
-    await follow(page, 'Gray releases');
-    await press(page, 'Promote');
-    await confirm(page, 'Promote');
-    await expectLimits(2, 2);
-
-    await start('limit: 3', 'betaIps', 'Addresses', '127.0.0.2, 127.0.0.1');
-    await expectLimits(3, 3);
-    await follow(page, 'Gray releases');
-    await press(page, 'Stop');
-    await confirm(page, 'Stop');
-    await expectLimits(2, 2);
   });
 });

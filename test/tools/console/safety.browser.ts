@@ -1,11 +1,9 @@
 import { expect, it } from '@jest/globals';
 import { startBackend } from '../../calls/helpers.js';
-import { ADMIN, DOCUMENT, http } from '../embedded/helpers.js';
+import { DOCUMENT, http } from '../embedded/helpers.js';
 import { startApp, startNacos } from '../../support/app.js';
 import { eventually } from '../../support/wait.js';
 import {
-  checkScreen,
-  confirm,
   documentRoute,
   editorOf,
   expectLines,
@@ -13,10 +11,7 @@ import {
   follow,
   newPage,
   openConsole,
-  press,
   REBOUND_HOST,
-  replaceText,
-  shows,
 } from './browser.js';
 
 it('shows names and content as text, and its policy stops markup that gets in', async () => {
@@ -35,38 +30,6 @@ it('shows names and content as text, and its policy stops markup that gets in', 
   const other = await newPage();
   await other.goto(nacos.consoleUrl);
   await expect(other.evaluate(() => (document.body.innerHTML = '<b>bold</b>'))).rejects.toThrow('TrustedHTML');
-});
-
-it('asks for a login, obeys permissions, and keeps an edit when the token ends', async () => {
-  const reader = { username: 'reader', password: 'pw', permissions: [{ namespace: 'dev', access: 'r' as const }] };
-  const nacos = await startNacos({ auth: { ...ADMIN, users: [reader] }, contextPath: '/registry/v2' });
-  await nacos.publish('app.yaml', 'in: public');
-  await nacos.publish('app.yaml', 'in: dev', { namespace: 'dev' });
-  const page = await openConsole(nacos, documentRoute('app.yaml'));
-  const logIn = async ({ username, password }: typeof ADMIN) => {
-    await page.getByLabel('User name').fill(username);
-    await page.getByLabel('Password').fill(password);
-    await page.keyboard.press('Enter');
-  };
-  await logIn({ ...reader, password: 'wrong' });
-  await shows(page, 'The user name or the password is wrong');
-  await checkScreen(page, 'login');
-  await logIn(reader);
-  await expectLines(page, ['in: dev']);
-  await expectTexts(page.getByLabel('Namespace').locator('option'), ['dev']);
-  await shows(page, 'Read only');
-  await press(page, 'Log out reader');
-
-  await logIn(ADMIN);
-  await expectLines(page, ['in: public']);
-  await replaceText(page, 'in: edit');
-  nacos.revokeTokens();
-  await logIn(ADMIN);
-  await expectLines(page, ['in: edit']);
-  await press(page, 'Review and publish');
-  await confirm(page, 'Publish');
-  await follow(page, 'History');
-  await expectTexts(page.locator('tbody td:nth-child(3)'), ['nacos', '–']);
 });
 
 it('lets a page of another origin neither read, write nor frame it', async () => {

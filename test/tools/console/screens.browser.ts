@@ -3,13 +3,16 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { describe, expect, it } from '@jest/globals';
 import type { Page } from 'playwright-core';
+import { z } from 'zod';
 import type { EmbeddedNacos } from '../../../tools/embedded/index.js';
+import { WORDS } from '../../../tools/console/words.js';
 import { md5Of } from '../../../lib/transport/protocol/document.js';
 import { connect, DOCUMENT, http, listen, SERVICE } from '../embedded/helpers.js';
 import { COUNT, mcpOf, registerAt, RESERVE, serverOf } from '../../registration/mcp/helpers.js';
 import { startApp, startNacos } from '../../support/app.js';
 import { eventually } from '../../support/wait.js';
 import {
+  checkLayout,
   checkScreen,
   documentRoute,
   editorOf,
@@ -24,6 +27,13 @@ import {
 const TIMEOUT_MS = 300_000;
 const MANY = Array.from({ length: 1000 }, (_, index) => index);
 const ORDERS = readFileSync('sample/shop/config/orders.yaml', 'utf8');
+
+const SPRING_METADATA = {
+  lane: 'canary',
+  'preserved.register.source': 'SPRING_CLOUD',
+  'management.endpoints.web.base-path': '/actuator',
+  IPv6: '[2001:db8:85a3:8d3:1319:8a2e:370:7348]',
+};
 
 /** Follows a link, waits for a text, and checks the screen. */
 async function visit(page: Page, link: string | RegExp, text: string | RegExp, name: string) {
@@ -50,10 +60,16 @@ async function startShop() {
   await nacos.publish('orders.yaml', ORDERS.replace('2.50', '2.75'), { tag: 'canary' });
   await nacos.publish('rates.json', '{ "EUR": 1 }', { group: 'PAYMENTS' });
   const orders = await startApp({ appName: 'orders', serverAddr, config: { imports: ['common.yaml', 'orders.yaml'] } });
+  const schema = z.looseObject({ orders: z.looseObject({ greeting: z.string().startsWith('Welcome') }) });
+  await startApp({
+    appName: 'checkout',
+    serverAddr,
+    config: { imports: ['common.yaml', 'orders.yaml'], acknowledge: true, schema },
+  });
   const stock = mcpOf(await startApp({ appName: 'stock', serverAddr, ...registerAt('stock', 7001) }));
   await stock.registration.register();
   await stock.mcp.register(serverOf('inventory', { description: 'What is in stock.', tools: [COUNT, RESERVE] }));
-  await orders.naming.registerInstance('stock', { ip: '127.0.0.1', port: 7002, metadata: { lane: 'canary' } });
+  await orders.naming.registerInstance('stock', { ip: '127.0.0.1', port: 7002, metadata: SPRING_METADATA });
   await nacos.updateInstance('stock', { ip: '127.0.0.1', port: 7002, enabled: false });
   for (const service of ['stock', 'payments']) orders.naming.watch(service).subscribe();
   return nacos;
@@ -170,6 +186,62 @@ describe('screens', () => {
       await visit(page, 'Subscriptions', 'payments', 'shop-subscriptions');
       await follow(page, 'MCP servers');
       await visit(page, 'inventory', 'Reserves one item', 'shop-mcp');
+    },
+    TIMEOUT_MS,
+  );
+
+  it.each([
+    ['en-US', 0],
+    ['zh-CN', 1],
+  ] as const)(
+    'fit a wide, a narrow and a phone’s window in %s',
+    async (locale, column) => {
+      const nacos = await startShop();
+      const page = await openConsole(nacos, documentRoute('orders.yaml'), { locale });
+      const word = (name: keyof typeof WORDS) => WORDS[name][column];
+      const check = async (text: string, name: string) => {
+        await shows(page, text);
+        for (const width of [390, 760, 960, 1280]) {
+          await page.setViewportSize({ width, height: 720 });
+          await checkLayout(page, `${locale}-${width}-${name}`);
+        }
+      };
+      const checkDialog = async (opener: keyof typeof WORDS, name: string) => {
+        await page
+          .getByRole('button', { name: word(opener), exact: true })
+          .last()
+          .click();
+        await page.getByRole('dialog').waitFor();
+        await check(word('cancel'), name);
+      };
+      const checkView = async (link: string | RegExp, text: string, name: string) => {
+        await follow(page, link);
+        await check(text, name);
+      };
+
+      await replaceText(page, ORDERS.replace('Welcome to', 'Hello from'));
+      await checkDialog('review', 'review');
+      await press(page.getByRole('dialog'), word('publish'));
+      await shows(page, word('rejected'));
+      await replaceText(page, ORDERS.replace('2.50', '[2.50'));
+      await check('does not parse', 'content');
+      await checkView(word('clients'), word('received'), 'clients');
+      await checkView(word('history'), word('created'), 'history');
+      await checkView(word('gray'), 'canary', 'gray');
+      await checkDialog('promote', 'promote');
+      await page.keyboard.press('Escape');
+      await checkDialog('newDocument', 'new-document');
+      await page.keyboard.press('Escape');
+      await follow(page, new RegExp(`^${word('services')}`));
+      await checkView(/^stock \d/, 'SPRING_CLOUD', 'services');
+      await checkDialog('edit', 'instance');
+      await page.keyboard.press('Escape');
+      await checkView(word('subscriptions'), 'payments', 'subscriptions');
+      await follow(page, word('mcp'));
+      await follow(page, 'inventory');
+      await shows(page, 'Reserves one item');
+      await expectTexts(page.locator('tbody .badge'), [word('on'), word('on')]);
+      await check('inventory', 'mcp');
     },
     TIMEOUT_MS,
   );

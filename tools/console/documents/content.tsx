@@ -1,31 +1,36 @@
 import { useState } from 'preact/hooks';
-import type { SyntaxProblem } from '../../embedded/console/views.js';
+import type { DocumentView } from '../../embedded/console/views.js';
 import { DOCUMENT_TYPES } from '../../../lib/transport/protocol/document-type.js';
 import { t } from '../language.js';
 import { Editor, MODIFIER_KEY } from '../widgets/editor.js';
 import { Button } from '../widgets/forms.js';
 import { Alert, notify } from '../widgets/messages.js';
+import { describeVariant } from './changes.js';
+import type { Draft } from './drafts.js';
 import { Publish } from './publish.js';
 import { type DocumentProps, Review } from './review.js';
 import { useEdit } from './use-edit.js';
-import { findProblem, useSyntaxProblem } from './use-syntax-problem.js';
+import { useSyntaxProblem } from './use-syntax-problem.js';
 
 const MAX_DESCRIPTION_LENGTH = 128;
 
-export function Content({ id, document }: DocumentProps) {
+function proposeDeletion({ current }: DocumentView) {
+  return current ? { before: current } : 'alreadyDeleted';
+}
+
+export function Content(props: DocumentProps) {
+  const { id, document } = props;
   const { current, mayWrite, isEncrypted } = document;
   const edit = useEdit(id, current);
   const { content, type, description } = edit.edited;
   const problem = useSyntaxProblem(id, isEncrypted ? undefined : edit.edited);
-  const [review, setReview] = useState<{ version: typeof edit.toPublish; problem?: SyntaxProblem }>();
+  const [reviewed, setReviewed] = useState<Draft>();
   const [isDeleting, setDeleting] = useState(false);
   const readOnly = !mayWrite || isEncrypted;
-  const canPublish = !readOnly && edit.isEdited && content.trim() !== '';
+  const canPublish = !readOnly && edit.draft !== undefined && content.trim() !== '';
 
-  // It checks the text again, since the user may not have paused after the last key.
   const startReview = (): void => {
-    if (!canPublish) return;
-    void findProblem(id, edit.edited).then((found) => setReview({ version: edit.toPublish, problem: found }));
+    if (canPublish) setReviewed(edit.draft);
   };
   const discard = (): void => {
     edit.discard();
@@ -57,6 +62,7 @@ export function Content({ id, document }: DocumentProps) {
           />
         </label>
       </div>
+      {edit.draft?.amends && <Alert tone="warn">{t('amending', describeVariant(edit.draft.amends))}</Alert>}
       {edit.hasConflict && (
         <Alert tone="warn">
           <span class="grow">{t('conflict')}</span>
@@ -65,32 +71,26 @@ export function Content({ id, document }: DocumentProps) {
       )}
       <Editor
         text={content}
+        base={edit.base.content}
         type={isEncrypted ? 'text' : type}
         readOnly={readOnly}
         takesFocus={!current}
         problem={problem}
-        onEdit={(text) => edit.change({ content: text })}
+        onEdit={(text, base) => edit.change({ content: text }, base === undefined ? {} : { content: base })}
         onSave={startReview}
       />
       {mayWrite && (
         <div class="row">
           <Button word="review" class="primary" isOff={!canPublish} onClick={startReview} />
-          <Button word="discard" isOff={!edit.isEdited} onClick={discard} />
-          <small class="grow">{isEncrypted ? t('encryptedHint') : t('editorKeys', MODIFIER_KEY)}</small>
+          <Button word="discard" isOff={!edit.draft} onClick={discard} />
+          <small class="grow hint">{isEncrypted ? t('encryptedHint') : t('editorKeys', MODIFIER_KEY)}</small>
           <Button word="delete" isOff={!current} onClick={() => setDeleting(true)} />
         </div>
       )}
-      {review && (
-        <Publish
-          id={id}
-          document={document}
-          {...review}
-          hasConflict={edit.hasConflict}
-          onDone={() => edit.end(review.version)}
-          onClose={() => setReview(undefined)}
-        />
+      {reviewed && (
+        <Publish {...props} draft={reviewed} onDone={() => edit.end(reviewed)} onClose={() => setReviewed(undefined)} />
       )}
-      {isDeleting && <Review id={id} document={document} action="delete" isRisky onClose={() => setDeleting(false)} />}
+      {isDeleting && <Review {...props} action="delete" propose={proposeDeletion} onClose={() => setDeleting(false)} />}
     </>
   );
 }

@@ -1,12 +1,14 @@
+import { useState } from 'preact/hooks';
 import type { DocumentView } from '../../embedded/console/views.js';
 import { type Params, useLive } from '../api.js';
 import { t } from '../language.js';
 import { linkTo, type Route } from '../route.js';
-import { Badge, LoadFailure } from '../widgets/messages.js';
-import { Clients } from './clients.js';
+import { Alert, Badge, LoadFailure } from '../widgets/messages.js';
+import { Clients, Outcome } from './clients.js';
 import { Content } from './content.js';
 import { GrayReleases } from './gray-releases.js';
 import { History } from './history.js';
+import type { Written } from './review.js';
 
 const TABS = [
   ['content', Content],
@@ -15,18 +17,19 @@ const TABS = [
   ['clients', Clients],
 ] as const;
 
-function countsOf({ history, variants, listeners }: DocumentView) {
-  const currentCount = listeners.filter(({ isCurrent }) => isCurrent).length;
+function countsOf({ history, variants, clients }: DocumentView) {
+  const currentCount = clients.filter(({ state }) => state === 'applied' || state === 'received').length;
   return {
     content: undefined,
     history: history.length,
     gray: variants.length,
-    clients: currentCount === listeners.length ? currentCount : `${currentCount} / ${listeners.length}`,
+    clients: currentCount === clients.length ? currentCount : `${currentCount} / ${clients.length}`,
   };
 }
 
 export function Document({ id, route }: { id: Params; route: Route }) {
   const { data, error } = useLive<DocumentView>('document', id);
+  const [written, setWritten] = useState<Written>();
   const [tab, Tab] = TABS.find(([name]) => name === route.tab) ?? TABS[0];
   return (
     <>
@@ -45,7 +48,14 @@ export function Document({ id, route }: { id: Params; route: Route }) {
               </a>
             ))}
           </nav>
-          <Tab id={id} document={data} />
+          {data.badFile && <Alert>{t('badFile', data.badFile)}</Alert>}
+          {written?.stamp === data.stamp && (
+            <Outcome
+              clients={data.clients.filter(({ variant }) => variant === written.variant)}
+              onClose={() => setWritten(undefined)}
+            />
+          )}
+          <Tab id={id} document={data} onWritten={setWritten} />
         </>
       )}
     </>

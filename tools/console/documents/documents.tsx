@@ -1,17 +1,17 @@
 import { useState } from 'preact/hooks';
-import type { DocumentEntry } from '../../embedded/console/views.js';
+import type { DocumentEntry, SessionView } from '../../embedded/console/views.js';
 import { post, useLive } from '../api.js';
 import { t } from '../language.js';
 import { goTo, type Route } from '../route.js';
 import { matches } from '../text.js';
-import { Button, Dialog, Field, onSubmit, useAction } from '../widgets/forms.js';
-import { Badge, Empty, Failure } from '../widgets/messages.js';
+import { Button, Checkbox, Dialog, Field, onSubmit, useAction } from '../widgets/forms.js';
+import { Alert, Badge, Empty, Failure } from '../widgets/messages.js';
 import { type Entry, Sidebar } from '../widgets/sidebar.js';
 import { Document } from './document.js';
 import { useEditedDocuments } from './drafts.js';
 
 function NewDocument({ route, onClose }: { route: Route; onClose: () => void }) {
-  const { run, error } = useAction();
+  const { run, error, isBusy } = useAction();
   const open = async (tenant: string, group: string, dataId: string): Promise<void> => {
     await post('check-name', { tenant, group, dataId });
     onClose();
@@ -29,7 +29,7 @@ function NewDocument({ route, onClose }: { route: Route; onClose: () => void }) 
         <Failure error={error} />
         <footer>
           <Button word="cancel" onClick={onClose} />
-          <button class="primary">{t('create')}</button>
+          <Button word="create" class="primary" isBusy={isBusy} />
         </footer>
       </form>
     </Dialog>
@@ -47,8 +47,13 @@ function entriesOf(listed: readonly DocumentEntry[], edited: readonly DocumentEn
     const isEdited = edited.some((one) => isSame(one, entry));
     const note = (
       <>
+        {entry.hasBadFile && <Badge word="badFileMark" tone="bad" />}
         {entry.hasVariants && <Badge word="grayMark" />}
-        {isEdited ? <Badge word="edited" tone="warn" /> : entry.absence && <small>{t(entry.absence)}</small>}
+        {isEdited ? (
+          <Badge word="edited" tone="warn" />
+        ) : (
+          entry.absence && !entry.hasBadFile && <small>{t(entry.absence)}</small>
+        )}
       </>
     );
     const tab = entry.absence && (entry.absence === 'deleted' && !isEdited ? 'history' : 'content');
@@ -56,13 +61,13 @@ function entriesOf(listed: readonly DocumentEntry[], edited: readonly DocumentEn
   });
 }
 
-export function Documents({ route }: { route: Route }) {
+export function Documents({ route, session }: { route: Route; session: SessionView }) {
   const { namespace: tenant, group, name: dataId } = route;
   const [search, setSearch] = useState('');
   const [withDeleted, setWithDeleted] = useState(false);
   const [isCreating, setCreating] = useState(false);
   const { data } = useLive<DocumentEntry[]>('documents', { tenant, search, withDeleted: String(withDeleted) });
-  const edited = useEditedDocuments(tenant);
+  const edited = useEditedDocuments().filter(({ namespace }) => namespace === tenant);
   return (
     <div class="split">
       <Sidebar
@@ -76,13 +81,11 @@ export function Documents({ route }: { route: Route }) {
       >
         <div class="row">
           <Button word="newDocument" class="grow" onClick={() => setCreating(true)} />
-          <label class="check">
-            <input type="checkbox" onChange={(event) => setWithDeleted(event.currentTarget.checked)} />
-            {t('showDeleted')}
-          </label>
+          <Checkbox word="showDeleted" isChecked={withDeleted} onChange={setWithDeleted} />
         </div>
       </Sidebar>
       <main>
+        {!dataId && session.folderWarnings.map((warning) => <Alert tone="warn">{t('folderWarning', warning)}</Alert>)}
         {group && dataId ? (
           <Document key={`${group}/${dataId}`} id={{ tenant, group, dataId }} route={route} />
         ) : (

@@ -1,17 +1,24 @@
 // Unpublished edits. They outlive a visit to another view, a reload and an expired login.
 import { useLayoutEffect, useState } from 'preact/hooks';
-import type { VersionView } from '../../embedded/console/views.js';
+import type { VariantView, VersionView } from '../../embedded/console/views.js';
 import type { Params } from '../api.js';
 
+export type Fields = Required<VersionView>;
+
 /** Only the fields that the user changed, so that the others follow the server. */
-export interface Draft extends Partial<VersionView> {
-  /** The server's text when the user began to change it. */
-  readonly base?: string;
+export interface Draft extends Partial<Fields> {
+  /** What the server had in each of those fields when the user began to change it. */
+  readonly base?: Partial<Fields>;
+  /** The gray release whose text the user began with. */
+  readonly amends?: Pick<VariantView, 'name' | 'betaIps' | 'tag' | 'content'>;
 }
 
-const PREFIX = 'nacos.draft.v1.';
+const PREFIX = 'nacos.draft.v2.';
+const OWNER = 'nacos.account';
 
 const drafts = new Map<string, Draft>();
+/** The drafts of other accounts, by user name. They are not in the storage, where the present user could read them. */
+const putAside = new Map<string, Map<string, Draft>>();
 const watchers = new Set<() => void>();
 
 for (const [key, json] of Object.entries<string>(sessionStorage)) {
@@ -20,7 +27,7 @@ for (const [key, json] of Object.entries<string>(sessionStorage)) {
 
 // The drafts end with the tab.
 addEventListener('beforeunload', (event) => {
-  if (hasDrafts()) event.preventDefault();
+  if (hasDrafts() || [...putAside.values()].some(({ size }) => size > 0)) event.preventDefault();
 });
 
 function keyOf({ tenant, group, dataId }: Params): string {
@@ -56,15 +63,28 @@ export function dropAllDrafts(): void {
   for (const key of drafts.keys()) store(key, undefined);
 }
 
-/** The documents of a namespace that have a draft. It renders again when a draft begins or ends. */
-export function useEditedDocuments(namespace: string): { group: string; name: string }[] {
+/** Takes up the drafts of an account. Gives whether another account has used this tab before it. */
+export function switchAccount(username: string): boolean {
+  const owner = sessionStorage.getItem(OWNER);
+  if (owner === username) return false;
+  sessionStorage.setItem(OWNER, username);
+  if (owner === null) return false;
+  putAside.set(owner, new Map(drafts));
+  dropAllDrafts();
+  for (const [key, draft] of putAside.get(username) ?? []) store(key, draft);
+  putAside.delete(username);
+  return true;
+}
+
+/** The documents that have a draft. It renders again when a draft begins or ends. */
+export function useEditedDocuments(): { namespace: string; group: string; name: string }[] {
   const [, setChangeCount] = useState(0);
   useLayoutEffect(() => {
     const watcher = (): void => setChangeCount((count) => count + 1);
     watchers.add(watcher);
     return () => void watchers.delete(watcher);
   }, []);
-  return Array.from(drafts.keys(), (key) => JSON.parse(key.slice(PREFIX.length)) as [string, string, string])
-    .filter(([tenant]) => tenant === namespace)
-    .map(([, group, name]) => ({ group, name }));
+  return Array.from(drafts.keys(), (key) => JSON.parse(key.slice(PREFIX.length)) as [string, string, string]).map(
+    ([namespace, group, name]) => ({ namespace, group, name }),
+  );
 }

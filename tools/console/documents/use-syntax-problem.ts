@@ -12,7 +12,10 @@ export async function findProblem(id: Params, { content, type }: VersionView): P
   if (!content.trim()) return undefined;
   // The top of the page reports a server that does not answer.
   const { problem } = await post<SyntaxView>('syntax', { ...id, content, type }).catch((): SyntaxView => ({}));
-  return problem;
+  if (!problem) return undefined;
+  // The parser's own words stay in English, as the app will log them.
+  const place = problem.line ? t('atLine', problem.line) : '';
+  return { ...problem, message: `${place}${t('syntaxError', problem.format)} ${problem.message}` };
 }
 
 /** The error that an app's parser finds in the text, shortly after the last key. */

@@ -1,6 +1,6 @@
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { InstanceView } from '../../embedded/console/views.js';
-import { change, type Params } from '../api.js';
+import { change, type Params, Status } from '../api.js';
 import { t } from '../language.js';
 import { addressOf } from '../text.js';
 import { Button, Dialog, Field, onSubmit, useAction } from '../widgets/forms.js';
@@ -8,27 +8,33 @@ import { Failure, notify } from '../widgets/messages.js';
 
 const MAX_WEIGHT = 10_000;
 
-/** Edits the weight and the metadata. It sends only what the user changed, so the rest still follows the instance. */
+/** Edits the weight and the metadata. If the instance has changed by then, the server refuses, and the dialog shows it anew. */
 export function InstanceDialog(props: { service: Params; instance: InstanceView; onClose: () => void }) {
   const { service, instance, onClose } = props;
+  const [shown, setShown] = useState(instance);
   const [weight, setWeight] = useState<string>();
-  const [metadata, setMetadata] = useState<Params>({});
-  const { run, error } = useAction();
+  /** `undefined` removes a key. */
+  const [changes, setChanges] = useState<Partial<Params>>({});
+  const { run, error, isBusy } = useAction();
+  useLayoutEffect(() => {
+    if (error?.status === Status.conflict) setShown(instance);
+  }, [error]);
+  const entries = Object.entries({ ...shown.metadata, ...changes }).filter(([, value]) => value !== undefined);
 
   const send = (action: string, params: Params = {}): void =>
     run(async () => {
-      await change(action, { ...service, id: instance.id, ...params });
+      await change(action, { ...service, id: shown.id, stamp: shown.stamp, ...params });
       onClose();
       notify('saved');
     });
   const submit = onSubmit((field) => {
     const key = field('newKey').trim();
-    const changed = { ...metadata, ...(key && { [key]: field('newValue') }) };
-    send('edit-instance', { ...(weight && { weight }), metadata: JSON.stringify(changed) });
+    const metadata = { ...Object.fromEntries(entries), ...(key && { [key]: field('newValue') }) };
+    send('edit-instance', { weight: weight ?? String(shown.weight), metadata: JSON.stringify(metadata) });
   });
 
   return (
-    <Dialog title={addressOf(instance)} onClose={onClose}>
+    <Dialog title={addressOf(shown)} onClose={onClose}>
       <form onSubmit={submit}>
         <label class="field">
           {t('weight')}
@@ -38,29 +44,40 @@ export function InstanceDialog(props: { service: Params; instance: InstanceView;
             min={0}
             max={MAX_WEIGHT}
             step="any"
-            value={weight ?? instance.weight}
+            value={weight ?? shown.weight}
             onInput={(event) => setWeight(event.currentTarget.value)}
           />
         </label>
         <h3>{t('metadata')}</h3>
-        {Object.entries({ ...instance.metadata, ...metadata }).map(([key, value]) => (
-          <label key={key} class="field">
-            <code>{key}</code>
-            <input value={value} onInput={(event) => setMetadata({ ...metadata, [key]: event.currentTarget.value })} />
-          </label>
+        {entries.map(([key, value]) => (
+          <div key={key} class="row entry">
+            <label class="field">
+              <code>{key}</code>
+              <input value={value} onInput={(event) => setChanges({ ...changes, [key]: event.currentTarget.value })} />
+            </label>
+            {shown.addedKeys.includes(key) && (
+              <Button
+                word="remove"
+                aria-label={`${t('remove')} ${key}`}
+                onClick={() => setChanges({ ...changes, [key]: undefined })}
+              />
+            )}
+          </div>
         ))}
         <div class="row">
           <Field word="newKey" required={false} />
           <Field word="newValue" required={false} />
         </div>
-        <small>{t('editsWin')}</small>
+        <small>
+          {t('editsWin')} {!shown.enabled && t('staysOffline')}
+        </small>
         <Failure error={error} />
         <footer>
           <span class="grow">
-            <Button word="reset" onClick={() => send('reset-instance')} />
+            <Button word="reset" isOff={!shown.isEdited} onClick={() => send('reset-instance')} />
           </span>
           <Button word="cancel" onClick={onClose} />
-          <button class="primary">{t('save')}</button>
+          <Button word="save" class="primary" isBusy={isBusy} />
         </footer>
       </form>
     </Dialog>

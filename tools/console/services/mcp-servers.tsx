@@ -1,22 +1,19 @@
 import { useState } from 'preact/hooks';
-import type { McpEntry, McpToolView, McpView } from '../../embedded/console/views.js';
-import { change, type Params, useLive } from '../api.js';
+import type { McpEntry, McpView } from '../../embedded/console/views.js';
+import { type Params, useLive } from '../api.js';
 import { t } from '../language.js';
 import { linkTo, type Route } from '../route.js';
 import { matches } from '../text.js';
-import { Button, useAction } from '../widgets/forms.js';
-import { Badge, Empty, Failure, LoadFailure } from '../widgets/messages.js';
+import { Alert, Badge, Empty, LoadFailure } from '../widgets/messages.js';
 import { Sidebar } from '../widgets/sidebar.js';
+import { Switch } from '../widgets/switch.js';
 import { Table } from '../widgets/table.js';
 
 function McpServer({ id }: { id: Params }) {
   const [chosenVersion, setChosenVersion] = useState('');
   const { data, error } = useLive<McpView>('mcp-server', { ...id, version: chosenVersion });
-  const action = useAction();
   if (!data) return <LoadFailure error={error} />;
-  const { version, versions, description, protocol, path, service } = data;
-  const toggle = ({ name: tool, enabled }: McpToolView): void =>
-    action.run(() => change('switch-tool', { ...id, version, tool, enabled: String(!enabled) }));
+  const { version, versions, resolvedVersion, description, protocol, path, service } = data;
 
   return (
     <>
@@ -40,7 +37,7 @@ function McpServer({ id }: { id: Params }) {
       </div>
       {description && <p class="muted">{description}</p>}
       <LoadFailure error={error} />
-      <Failure error={action.error} />
+      {version !== resolvedVersion && <Alert tone="warn">{t('agentsGet', resolvedVersion)}</Alert>}
       <Table
         columns={['tool', 'description', 'state', 'actions']}
         items={data.tools}
@@ -50,13 +47,14 @@ function McpServer({ id }: { id: Params }) {
             <td>
               <code>{tool.name}</code>
             </td>
-            <td>{tool.description}</td>
+            <td class="long">{tool.description}</td>
             <td class="whole">{tool.enabled ? <Badge word="on" tone="good" /> : <Badge word="off" tone="warn" />}</td>
             <td class="actions">
-              <Button
+              <Switch
                 word={tool.enabled ? 'switchOff' : 'switchOn'}
                 isOff={!data.mayWrite}
-                onClick={() => toggle(tool)}
+                route="switch-tool"
+                params={{ ...id, version, tool: tool.name, enabled: String(!tool.enabled) }}
               />
             </td>
           </tr>
@@ -71,8 +69,8 @@ export function McpServers({ route }: { route: Route }) {
   const [search, setSearch] = useState('');
   const { data, error } = useLive<McpEntry[]>('mcp-servers', { tenant });
   const entries = data
-    ?.filter((server) => matches(search, server.name))
-    .map((server) => ({ name: server.name, note: <small>{server.latest}</small> }));
+    ?.filter((server) => matches(search, server.name, server.resolvedVersion))
+    .map((server) => ({ name: server.name, note: <small>{server.resolvedVersion}</small> }));
   return (
     <div class="split">
       <Sidebar title="mcp" route={route} entries={entries} empty="noMcpServers" search={search} onSearch={setSearch}>

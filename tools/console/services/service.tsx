@@ -1,11 +1,12 @@
 import { useState } from 'preact/hooks';
 import type { InstanceView, ServiceView } from '../../embedded/console/views.js';
-import { type ApiError, change, type Params, useLive } from '../api.js';
-import { t } from '../language.js';
-import { addressOf, compareNames, matches } from '../text.js';
+import { type Params, useLive } from '../api.js';
+import { t, type Word } from '../language.js';
+import { addressOf, compareNames, matches, matchesStart } from '../text.js';
 import { Button } from '../widgets/forms.js';
-import { Badge, Failure, LoadFailure } from '../widgets/messages.js';
+import { Badge, LoadFailure, type Tone } from '../widgets/messages.js';
 import { Search } from '../widgets/search.js';
+import { Switch } from '../widgets/switch.js';
 import { Table } from '../widgets/table.js';
 import { InstanceDialog } from './instance-dialog.js';
 
@@ -15,10 +16,18 @@ function metadataOf({ metadata }: InstanceView): string[] {
   return Object.entries(metadata).map(([key, value]) => `${key}=${value}`);
 }
 
-/** The state counts too, so that a search finds the few instances that are offline among many. */
-function searchableTextsOf(instance: InstanceView): string[] {
-  const states = [instance.healthy ? '' : t('unhealthy'), instance.enabled ? '' : t('offline')];
-  return [addressOf(instance), instance.clusterName, ...states, ...metadataOf(instance)];
+function listStates({ healthy, enabled, ephemeral }: InstanceView): { word: Word; tone?: Tone }[] {
+  return [
+    healthy ? { word: 'healthy', tone: 'good' } : { word: 'unhealthy', tone: 'bad' },
+    ...(enabled ? [] : [{ word: 'offline', tone: 'warn' } as const]),
+    ...(ephemeral ? [] : [{ word: 'persistent' } as const]),
+  ];
+}
+
+/** The states count too, so that a search finds the few instances that are offline among many. */
+function isFound(search: string, instance: InstanceView): boolean {
+  const texts = [addressOf(instance), instance.clusterName, String(instance.weight), ...metadataOf(instance)];
+  return matches(search, ...texts) || matchesStart(search, ...listStates(instance).map(({ word }) => t(word)));
 }
 
 function Subscribers({ apps }: { apps: readonly string[] }) {
@@ -31,32 +40,31 @@ export function Service({ id, subscribers }: { id: Params; subscribers: readonly
   const { data, error } = useLive<ServiceView>('service', id);
   const [search, setSearch] = useState('');
   const [editing, setEditing] = useState<InstanceView>();
-  const [failure, setFailure] = useState<ApiError>();
-  const toggle = (instance: InstanceView): void => {
-    setFailure(undefined);
-    change('edit-instance', { ...id, id: instance.id, enabled: String(!instance.enabled) }).catch(setFailure);
-  };
 
   const rowOf = (instance: InstanceView) => (
     <tr key={instance.id}>
       <td class="whole">{addressOf(instance)}</td>
       <td class="whole">{instance.clusterName}</td>
       <td class="whole">
-        {instance.healthy ? <Badge word="healthy" tone="good" /> : <Badge word="unhealthy" tone="bad" />}
-        {!instance.enabled && <Badge word="offline" tone="warn" />}
-        {!instance.ephemeral && <Badge word="persistent" />}
+        {listStates(instance).map((state) => (
+          <Badge {...state} />
+        ))}
       </td>
       <td class="whole">{instance.weight}</td>
-      <td>
-        {metadataOf(instance).map((pair) => (
-          <code class="pair">{pair}</code>
+      <td class="long">
+        {Object.entries(instance.metadata).map(([key, value]) => (
+          <code class="pair">
+            {key}=<wbr />
+            {value}
+          </code>
         ))}
       </td>
       <td class="actions">
-        <Button
+        <Switch
           word={instance.enabled ? 'takeOffline' : 'bringOnline'}
           isOff={!data?.mayWrite}
-          onClick={() => toggle(instance)}
+          route="switch-instance"
+          params={{ ...id, id: instance.id, enabled: String(!instance.enabled) }}
         />
         <Button word="edit" isOff={!data?.mayWrite} onClick={() => setEditing(instance)} />
       </td>
@@ -73,18 +81,23 @@ export function Service({ id, subscribers }: { id: Params; subscribers: readonly
       </div>
       <Subscribers apps={subscribers} />
       <LoadFailure error={error} />
-      <Failure error={failure} />
       {data && (
         <Table
           columns={['address', 'cluster', 'state', 'weight', 'metadata', 'actions']}
           items={data.instances
-            .filter((instance) => matches(search, ...searchableTextsOf(instance)))
+            .filter((instance) => isFound(search, instance))
             .sort((a, b) => compareNames(a.id, b.id))}
           empty={search ? 'noMatch' : 'noInstances'}
           row={rowOf}
         />
       )}
-      {editing && <InstanceDialog service={id} instance={editing} onClose={() => setEditing(undefined)} />}
+      {editing && (
+        <InstanceDialog
+          service={id}
+          instance={data?.instances.find((one) => one.id === editing.id) ?? editing}
+          onClose={() => setEditing(undefined)}
+        />
+      )}
     </>
   );
 }

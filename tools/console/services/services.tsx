@@ -22,7 +22,7 @@ export function Services({ route }: { route: Route }) {
   const [search, setSearch] = useState('');
   const { data } = useLive<ServiceEntry[]>('services', { tenant });
   const entries = data
-    ?.filter((service) => matches(search, service.name, service.group))
+    ?.filter((service) => matches(search, service.name) || service.group.toLowerCase() === search.trim().toLowerCase())
     .map((service) => ({ ...service, note: <Availability {...service} /> }));
   const subscribers = data?.find((service) => service.group === group && service.name === name)?.subscribers ?? [];
   return (

@@ -10,12 +10,9 @@ import { usePaged } from '../widgets/table.js';
 import { Availability } from './services.js';
 
 // The style sheet gives the boxes these sizes.
-const WIDTH = 900;
-const BOX_WIDTH = 290;
 const BOX_HEIGHT = 30;
 const ROW_HEIGHT = 40;
 const HEADING_HEIGHT = 32;
-const SERVICES_LEFT = WIDTH - BOX_WIDTH;
 
 interface Edge {
   readonly app: string;
@@ -37,9 +34,10 @@ function middleOf(row: number): number {
   return HEADING_HEIGHT + row * ROW_HEIGHT + BOX_HEIGHT / 2;
 }
 
+/** The picture is 2 wide, and is stretched to the gap between the boxes. The style sheet draws the heads. */
 function arrow(fromRow: number, toRow: number): string {
   const [from, to] = [middleOf(fromRow), middleOf(toRow)];
-  return `M${BOX_WIDTH} ${from} C${WIDTH / 2} ${from} ${WIDTH / 2} ${to} ${SERVICES_LEFT} ${to} m-8 -4 l8 4 l-8 4`;
+  return `M0 ${from} C1 ${from} 1 ${to} 2 ${to}`;
 }
 
 /** Apps on the left, and services on the right. Pointing at a box, or giving it the focus, picks out its arrows. */
@@ -66,7 +64,13 @@ function Picture({
 
   return (
     <div class={`picture ${edges.some(isPicked) ? 'picking' : ''}`}>
-      <svg width={WIDTH} height={height} role="group" aria-label={t('subscriptions')}>
+      <svg
+        viewBox={`0 0 2 ${height}`}
+        preserveAspectRatio="none"
+        height={height}
+        role="group"
+        aria-label={t('subscriptions')}
+      >
         {edges.map((edge) => (
           <path
             class={isPicked(edge) ? 'picked' : ''}

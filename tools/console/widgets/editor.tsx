@@ -1,7 +1,7 @@
-import { defaultKeymap, history, historyKeymap, isolateHistory } from '@codemirror/commands';
+import { defaultKeymap, history, historyKeymap, invertedEffects, isolateHistory } from '@codemirror/commands';
 import { diff } from '@codemirror/merge';
 import { search, searchKeymap } from '@codemirror/search';
-import { Compartment, type Extension, type Line, type Text, Transaction } from '@codemirror/state';
+import { Compartment, type Extension, type Line, StateEffect, type Text, Transaction } from '@codemirror/state';
 import { Decoration, EditorView, keymap } from '@codemirror/view';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { SyntaxProblem } from '../../embedded/console/views.js';
@@ -13,11 +13,14 @@ export const MODIFIER_KEY = navigator.userAgent.includes('Mac') ? '⌘' : 'Ctrl+
 
 interface EditorProps {
   readonly text: string;
+  /** The server's text on which `text` builds. */
+  readonly base: string;
   readonly type: string;
   readonly readOnly: boolean;
   readonly takesFocus: boolean;
   readonly problem?: SyntaxProblem;
-  readonly onEdit: (text: string) => void;
+  /** With `base`, an undo or a redo has brought back a text that builds on another version. */
+  readonly onEdit: (text: string, base?: string) => void;
   readonly onSave: () => void;
 }
 
@@ -32,15 +35,23 @@ function markLine(number: number): Extension {
   );
 }
 
+/** The base is a part of the undo history. Otherwise, to undo a merge would revert the other edit with no conflict. */
+const moveBase = StateEffect.define<{ from: string; to: string }>();
+const undoBaseMoves = invertedEffects.of(({ effects }) =>
+  effects.flatMap((effect) =>
+    effect.is(moveBase) ? moveBase.of({ from: effect.value.to, to: effect.value.from }) : [],
+  ),
+);
+
 /** Changes only what differs, so that the cursor and the scroll position stay. */
-function showText(view: EditorView, text: string): void {
+function showText(view: EditorView, text: string, effects: StateEffect<unknown>): void {
   const changes = diff(view.state.doc.toString(), text, { scanLimit: 500 }).map(({ fromA, toA, fromB, toB }) => ({
     from: fromA,
     to: toA,
     insert: text.slice(fromB, toB),
   }));
   if (changes.length === 0) return;
-  view.dispatch({ changes, annotations: [Transaction.remote.of(true), isolateHistory.of('full')] });
+  view.dispatch({ changes, effects, annotations: [Transaction.remote.of(true), isolateHistory.of('full')] });
 }
 
 function goToProblem(view: EditorView, { line = 1, column = 1 }: SyntaxProblem): void {
@@ -60,7 +71,8 @@ const typeOverSelection = EditorView.domEventHandlers({
 
 /** Tab is not bound, so that it leaves the editor as it leaves any field. */
 export function Editor(props: EditorProps) {
-  const { text, type, readOnly, problem } = props;
+  const { text, base, type, readOnly, problem } = props;
+  const shownBase = useRef(base);
   const parent = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const settings = useRef(new Compartment()).current;
@@ -75,11 +87,14 @@ export function Editor(props: EditorProps) {
     };
     const reportEdits = EditorView.updateListener.of(({ docChanged, transactions, state }) => {
       const isTyped = docChanged && !transactions.some((one) => one.annotation(Transaction.remote));
-      if (isTyped) latest.current.onEdit(state.doc.toString());
+      if (!isTyped) return;
+      const move = transactions.flatMap(({ effects }) => effects).findLast((effect) => effect.is(moveBase));
+      latest.current.onEdit(state.doc.toString(), move?.value.to);
     });
     const keys = keymap.of([{ key: 'Mod-s', run: save }, ...defaultKeymap, ...historyKeymap, ...searchKeymap]);
     const extensions = [
       history(),
+      undoBaseMoves,
       search({ top: true }),
       keys,
       typeOverSelection,
@@ -92,7 +107,10 @@ export function Editor(props: EditorProps) {
     return () => editor.destroy();
   }, []);
 
-  useLayoutEffect(() => showText(view.current!, text), [text]);
+  useLayoutEffect(() => {
+    showText(view.current!, text, moveBase.of({ from: shownBase.current, to: base }));
+    shownBase.current = base;
+  }, [text, base]);
 
   useLayoutEffect(() => {
     const extensions = [codeView(type, label, readOnly), problem?.line ? markLine(problem.line) : []];

@@ -22,8 +22,9 @@ export function Alert({ children, tone = 'bad' }: { children: ComponentChildren;
 
 export function Failure({ error }: { error?: ApiError }) {
   if (!error) return null;
-  const word = FAILURES[error.status];
-  return <Alert>{word ? t(word) : error.message}</Alert>;
+  const { reason, subject = error.message } = error.failure;
+  const word = error.isWrite ? 'unconfirmed' : (reason ?? FAILURES[error.status] ?? 'refused');
+  return <Alert>{t(word, subject)}</Alert>;
 }
 
 /** The top of the page reports an outage and asks for a login, so the views need not. */
@@ -36,7 +37,9 @@ export function Empty({ word }: { word: Word }) {
   return <p class="empty">{t(word)}</p>;
 }
 
-export function Badge({ word, tone = '' }: { word: Word; tone?: '' | 'good' | 'warn' | 'bad' }) {
+export type Tone = '' | 'good' | 'warn' | 'bad';
+
+export function Badge({ word, tone = '' }: { word: Word; tone?: Tone }) {
   return <span class={`badge ${tone}`}>{t(word)}</span>;
 }
 

@@ -26,9 +26,11 @@ interface TableProps<T> {
 export function Table<T>({ columns, items, empty, row }: TableProps<T>) {
   const [shown, more] = usePaged(items);
   if (shown.length === 0) return <Empty word={empty} />;
+  // In a narrow window a row is a card, and the style sheet puts these names above its cells.
+  const labels = Object.fromEntries(columns.map((word, index) => [`--label-${index + 1}`, JSON.stringify(t(word))]));
   return (
-    <div class="scroll" tabIndex={columns.includes('actions') ? undefined : 0}>
-      <table>
+    <div class="table scroll" tabIndex={columns.includes('actions') ? undefined : 0}>
+      <table style={labels}>
         <thead>
           <tr>
             {columns.map((word) => (

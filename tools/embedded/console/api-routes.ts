@@ -1,20 +1,14 @@
-import { hasCode, messageOf } from '../../../lib/common/nacos.error.js';
 import { WireError } from '../../../lib/transport/protocol/messages.js';
-import { CasRefusal } from '../../memory/documents.js';
 import { Refusal } from '../../memory/refusal.js';
 import type { RouteRequest, Routes } from '../http/exchange.js';
 import type { ServerState } from '../server-state.js';
 import { documentRoutes } from './document-routes.js';
+import { documentWrites } from './document-writes.js';
 import { mcpRoutes } from './mcp-routes.js';
+import { toFailureReply } from './refusals.js';
 import { serviceRoutes } from './service-routes.js';
 import { CONSOLE_HEADER, type SessionView } from './views.js';
 import { type ConsoleRoutes, Visitor } from './visitor.js';
-
-function toStatus(error: unknown): number {
-  if (error instanceof CasRefusal) return WireError.conflict;
-  if (hasCode(error, 'INVALID_ARGUMENT')) return WireError.badRequest;
-  return error instanceof Refusal ? error.code : WireError.failed;
-}
 
 function answering(handle: (request: RouteRequest) => object | Promise<object>): Routes[string] {
   return async (request) => {
@@ -22,34 +16,43 @@ function answering(handle: (request: RouteRequest) => object | Promise<object>):
       if (!request.header(CONSOLE_HEADER)) throw new Refusal(WireError.forbidden, 'Only the console may call this.');
       return { body: await handle(request) };
     } catch (error) {
-      return { status: toStatus(error), body: { message: messageOf(error) } };
+      return toFailureReply(error);
     }
   };
 }
 
-/** The namespaces in which the account may read something. An app that asks for a new one makes it known too. */
-function readableNamespaces(state: ServerState, visitor: Visitor): string[] {
-  const { documents, registry } = state;
+/** A namespace is known from anything in it: also from a deleted document, and from an app that asks for a name there. */
+function describeSession(state: ServerState, request: RouteRequest, visitor: Visitor): SessionView {
+  const { documents, registry, folderProblems } = state;
+  const permitted = state.accounts.readableNamespaces(request.credentials);
+  const readsAll = permitted.includes('*');
   const scopes = [
     ...state.listNamespaces().map(({ id }) => ({ namespace: id })),
     ...documents.keys(),
+    ...documents.history.keys(),
+    ...documents.gray.keys(),
     ...documents.listenedKeys(),
+    ...Array.from(folderProblems.files.values(), ({ key }) => key),
     ...registry.refs(),
     ...registry.subscribedRefs(),
   ];
-  const readable = scopes.filter((scope) => scope.namespace && visitor.may('r', scope));
-  return [...new Set(readable.map(({ namespace }) => namespace))];
+  const known = scopes.filter((scope) => visitor.may('r', scope)).map(({ namespace }) => namespace);
+  return {
+    username: visitor.author.username,
+    namespaces: [...new Set([...known, ...permitted])].filter((id) => id && id !== '*'),
+    readsAll,
+    // They can name a file of any namespace.
+    folderWarnings: visitor.may('r', { namespace: '*' }) ? folderProblems.others : [],
+  };
 }
 
 /** What the page calls. It is no public API: the page and these routes are always of one release. */
 export function apiRoutes(state: ServerState): Routes {
   const { accounts } = state;
   const routes: ConsoleRoutes = {
-    'GET session': (_, visitor): SessionView => ({
-      username: visitor.author.username,
-      namespaces: readableNamespaces(state, visitor),
-    }),
+    'GET session': (request, visitor) => describeSession(state, request, visitor),
     ...documentRoutes(state),
+    ...documentWrites(state),
     ...serviceRoutes(state),
     ...mcpRoutes(state),
   };

@@ -1,5 +1,5 @@
 import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
-import type { Documents } from '../../memory/documents.js';
+import type { ServerState } from '../server-state.js';
 import type { DocumentEntry } from './views.js';
 
 const EXCERPT_LEAD = 16;
@@ -22,7 +22,7 @@ function cutExcerpt(content: string, pattern: RegExp): string | undefined {
 
 /** It has the documents that apps listen to in vain too: they show a developer which names to publish. */
 export function listDocuments(
-  documents: Documents,
+  { documents, folderProblems }: ServerState,
   { search = '', withDeleted, isVisible }: ListOptions,
 ): DocumentEntry[] {
   const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i');
@@ -31,15 +31,20 @@ export function listDocuments(
   const add = (key: DocumentKey, absence?: DocumentEntry['absence']): void => {
     const document = documents.get(key);
     if ((absence && document) || !isVisible(key)) return;
-    const isNamed = [key.dataId, key.group, document?.description ?? ''].some((text) => pattern.test(text));
-    const excerpt = isNamed ? undefined : cutExcerpt(document?.content ?? '', pattern);
+    // A part of the group's name is not enough: `default` would find every document of DEFAULT_GROUP.
+    const isNamed = pattern.test(key.dataId) || key.group.toLowerCase() === search.toLowerCase();
+    const excerpt = isNamed
+      ? undefined
+      : (cutExcerpt(document?.content ?? '', pattern) ?? cutExcerpt(document?.description ?? '', pattern));
     if (!isNamed && excerpt === undefined) return;
     const hasVariants = documents.gray.list(key).length > 0 || undefined;
-    entries.set(documentId(key), { name: key.dataId, group: key.group, absence, hasVariants, excerpt });
+    const hasBadFile = folderProblems.files.has(documentId(key)) || undefined;
+    entries.set(documentId(key), { name: key.dataId, group: key.group, absence, hasVariants, hasBadFile, excerpt });
   };
 
   for (const key of documents.keys()) add(key);
   for (const key of [...documents.listenedKeys(), ...documents.gray.keys()]) add(key, 'unpublished');
+  for (const { key } of folderProblems.files.values()) add(key, 'unpublished');
   if (withDeleted) for (const key of documents.history.keys()) add(key, 'deleted');
   return [...entries.values()];
 }

@@ -29,6 +29,11 @@ export class Visitor {
     return this.answers.get(question)!;
   }
 
+  /** Whether a list has the entry. The groups that this package keeps for its own records are left out. */
+  sees(scope: { namespace: string; group: string }, namespace: string): boolean {
+    return scope.namespace === namespace && !scope.group.startsWith('nacos-nest') && this.may('r', scope);
+  }
+
   private ask(access: Access): boolean {
     try {
       this.accounts.authorize(this.request.credentials, access);
