@@ -8,6 +8,7 @@ import { describeVariant, type DocumentVariant } from '../../../lib/transport/pr
 import { checkName, matchesPattern } from '../../../lib/transport/protocol/names.js';
 import { isStorableName } from '../../memory/checks.js';
 import type { Flags } from '../flags.js';
+import { requireNamespace } from '../namespace.js';
 import { unlessHidden } from '../optional-read.js';
 import type { Terminal } from '../terminal.js';
 import type { WriteFlags } from '../write-guard.js';
@@ -150,6 +151,8 @@ export async function compareWithServer(run: SyncRun): Promise<Comparison[]> {
     if (document) remotes.set(id, toRemoteDocument(document));
   });
   const all = [...locals.values(), ...remotes.values()];
+  // A wrong namespace is the likelier cause of finding nothing.
+  if (all.length === 0) for (const namespace of scope.namespaces) await requireNamespace(run.client, namespace);
   requireMatches(scope, all);
   // A first pull has nothing to decide.
   if (run.folder.keys().length > 0 || run.git?.tracksFolder) await run.log.load(all);
