@@ -105,7 +105,6 @@ test.each([
     variant: 'beta',
     md5: md5Of('n: 4'),
     changed: true,
-    erasesEdit: 'unknown',
   });
   expect(await admin.getDocument('a.yaml')).toMatchObject({ content: 'n: 4', description: 'two' });
   await gets(4);

@@ -4,13 +4,14 @@ import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
 import { isStorableName } from './checks.js';
 import { type DocumentBody, knownType, type ServedDocument } from './document-type.js';
-import { GrayReleases, parseRule } from './gray-releases.js';
+import { GrayReleases, parseRule, type StoredVariant } from './gray-releases.js';
 import { History, type Author } from './history.js';
 import { badRequest, Refusal } from './refusal.js';
 import { Watchers, type Cancel, type ClientInfo } from './watchers.js';
 
 export const MAX_CONTENT_LENGTH = 10 * 1024 * 1024;
 const MAX_DESCRIPTION_LENGTH = 128;
+const MAX_DATA_ID_LENGTH = 255;
 
 export interface Publication {
   content: string;
@@ -72,7 +73,11 @@ export class Documents {
   /** Each is called after every write to any document. */
   readonly observers = new Set<(key: DocumentKey) => void>();
   readonly history = new History();
-  readonly gray = new GrayReleases((key) => this.listeners.notify(key));
+  readonly gray = new GrayReleases((key) => this.onVariantsChanged(key));
+  /** By document: its variants as the history last saw them. */
+  private readonly recordedVariants = new Map<string, StoredVariant[]>();
+  /** The removed documents whose variants are left. As on Nacos, those are kept, and not served until the next write. */
+  private readonly withHiddenVariants = new Set<string>();
   private readonly byId = new Map<string, ServedDocument>();
   private readonly listeners = new Watchers<DocumentKey, ListeningClient>(documentId);
 
@@ -86,7 +91,7 @@ export class Documents {
   /** What a client gets: a variant that is meant for it, with the type of the base, or else the base. */
   servedTo(key: DocumentKey, client: GrayIdentity): ServedDocument | undefined {
     const [base, variant] = [this.get(key), this.gray.matching(key, client)];
-    return variant ? { ...variant, type: base?.type ?? variant.type } : base;
+    return variant && !this.withHiddenVariants.has(documentId(key)) ? { ...variant, type: base?.type ?? variant.type } : base;
   }
 
   /** A tag in the request does not fall back to the base, as the client's own tag does. */
@@ -116,7 +121,9 @@ export class Documents {
     if (content.length > MAX_CONTENT_LENGTH) throw badRequest(`invalid content, over ${MAX_CONTENT_LENGTH}`);
     // It goes back to HTTP clients in a header.
     if (/[^ -~]/.test(rest.encryptedDataKey ?? '')) throw badRequest('invalid encryptedDataKey');
-    if (desc && desc.length > MAX_DESCRIPTION_LENGTH) throw badRequest('invalid desc');
+    if (desc && desc.length > MAX_DESCRIPTION_LENGTH) throw badRequest(`too long desc, over ${MAX_DESCRIPTION_LENGTH}`);
+    // The validation filter lets one more character through than the table holds.
+    if (key.dataId.length > MAX_DATA_ID_LENGTH) throw badRequest("Data too long for column 'data_id'");
     const rule = parseRule({ betaIps, tag });
     const body = {
       content,
@@ -157,9 +164,10 @@ export class Documents {
     if (body) this.byId.set(id, { ...body, key, md5, lastModified });
     else this.byId.delete(id);
     if (Boolean(before) !== Boolean(body)) this.onPresence(key, body !== undefined);
-    // Nacos serves no variant of a document that has been removed.
-    const hadVariants = !body && this.gray.dropAll(key);
-    if (isChanged || hadVariants) this.listeners.notify(key);
+    const hidesVariants = !body && this.gray.list(key).length > 0;
+    if (hidesVariants) this.withHiddenVariants.add(id);
+    else this.withHiddenVariants.delete(id);
+    if (isChanged || hidesVariants) this.listeners.notify(key);
     for (const observer of this.observers) observer(key);
   }
 
@@ -174,5 +182,19 @@ export class Documents {
 
   listListeners(key: DocumentKey): ListeningClient[] {
     return this.listeners.list(key);
+  }
+
+  private onVariantsChanged(key: DocumentKey): void {
+    const id = documentId(key);
+    const lists = [this.recordedVariants.get(id) ?? [], this.gray.list(key)] as const;
+    for (const variant of new Set(lists.flat().map(({ name }) => name))) {
+      const [before, after] = lists.map((list) => list.find(({ name }) => name === variant)?.body);
+      if (before === after) continue;
+      this.history.add({ key, author: {}, variant, before, after });
+      if (after) this.withHiddenVariants.delete(id);
+    }
+    if (lists[1].length > 0) this.recordedVariants.set(id, lists[1]);
+    else this.recordedVariants.delete(id);
+    this.listeners.notify(key);
   }
 }

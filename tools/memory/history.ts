@@ -1,4 +1,5 @@
 import { documentId, type DocumentKey } from '../../lib/transport/protocol/document.js';
+import type { DocumentVariant } from '../../lib/transport/protocol/gray.js';
 import type { DocumentBody } from './document-type.js';
 
 /** Who made a change. A saved file has neither. */
@@ -14,6 +15,8 @@ export interface HistoryEntry {
   readonly action: 'created' | 'updated' | 'deleted';
   readonly at: number;
   readonly author: Author;
+  /** Set for a change of a gray variant. */
+  readonly variant?: DocumentVariant;
   readonly before?: DocumentBody;
   readonly after?: DocumentBody;
 }
@@ -60,11 +63,15 @@ export class History {
 
   /** The documents that have a history, the deleted ones included. */
   keys(): DocumentKey[] {
-    return Array.from(this.byDocument.values(), ([oldest]) => oldest!.key);
+    return [...this.byDocument.values()].flatMap((entries) => entries.find(({ variant }) => !variant)?.key ?? []);
   }
 
-  /** Newest first. */
+  /** The changes of the base, newest first. */
   list(key: DocumentKey): HistoryEntry[] {
+    return this.listWithVariants(key).filter(({ variant }) => !variant);
+  }
+
+  listWithVariants(key: DocumentKey): HistoryEntry[] {
     return this.byDocument.get(documentId(key))?.toReversed() ?? [];
   }
 

@@ -7,8 +7,8 @@ import type { HistoryEntry } from '../memory/history.js';
 import type { ServiceRef } from '../memory/registry.js';
 import type { MemorySession } from './memory-session.js';
 
-function toRevision({ id, at, action, author }: HistoryEntry): Revision {
-  return { id: String(id), action, at: new Date(at), ...author, isGray: false };
+function toRevision({ id, at, action, author, variant }: HistoryEntry): Revision {
+  return { id: String(id), action, at: new Date(at), ...author, isGray: variant !== undefined, variant };
 }
 
 /** Answers `NacosAdmin` from a Nacos in memory. */
@@ -28,8 +28,8 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
     async readDocument(key) {
       const document = documents.get(await checkDocument(key));
       if (!document) return undefined;
-      const { content, md5, type, description, encryptedDataKey } = document;
-      return { ...key, content, md5, type, description, encryptedDataKey, attributes: { desc: description } };
+      const { content, md5, type, description, tags, appName, encryptedDataKey } = document;
+      return { ...key, content, md5, type, description, encryptedDataKey, attributes: { desc: description, config_tags: tags, appName } };
     },
     async readBeta(key) {
       const beta = documents.gray.get(await checkDocument(key), 'beta');
@@ -38,12 +38,12 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
       return { ...key, variant: 'beta', content, md5, encryptedDataKey, betaIps: beta.rule.betaIps };
     },
     listRevisions: async (key, page) =>
-      slicePage(documents.history.list(await checkDocument(key)).map(toRevision), page),
+      slicePage(documents.history.listWithVariants(await checkDocument(key)).map(toRevision), page),
     async readRevision(key, id) {
       const entry = documents.history.get(await checkDocument(key), Number(id));
       if (!entry) return undefined;
-      const { content, type, description, encryptedDataKey = '' } = (entry.before ?? entry.after)!;
-      return { ...toRevision(entry), content, md5: md5Of(content), type, description, encryptedDataKey };
+      const { content, type, description, tags, appName, encryptedDataKey = '' } = (entry.before ?? entry.after)!;
+      return { ...toRevision(entry), content, md5: md5Of(content), type, description, attributes: { config_tags: tags, appName }, encryptedDataKey };
     },
     listListeners: async (key) => documents.listListeners(await checkDocument(key)).map(({ ip, md5 }) => ({ ip, md5 })),
   };

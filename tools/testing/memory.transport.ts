@@ -87,7 +87,7 @@ function createConfigTransport(session: MemorySession): ConfigTransport {
         return base && { type: base.type, attributes: { desc: base.description } };
       }),
     publish(key, { gray, attributes, ...write }) {
-      const publication = { ...write, desc: attributes?.desc, tag: gray?.tag, betaIps: gray?.betaIps?.join() };
+      const publication = { ...write, ...attributes, tag: gray?.tag, betaIps: gray?.betaIps?.join() };
       return about(key, () => documents.publish(key, publication, { username: client.appName, ip: client.ip }));
     },
     remove: (key) => about(key, () => documents.remove(key, { ip: client.ip })),

@@ -1,5 +1,6 @@
 import { type PageRequest, slicePage } from '../../../lib/common/paging.js';
 import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { toGrayName } from '../../../lib/transport/protocol/gray.js';
 import {
   DEFAULT_NAMESPACE,
   matchesPattern,
@@ -36,8 +37,8 @@ function toWireKey({ dataId, group, namespace }: DocumentKey): object {
 }
 
 /** As on Nacos, a row describes what the change replaced. Only that of a creation describes the new text. */
-function toHistoryRow({ id, key, action, at, author, before, after }: HistoryEntry, withContent: boolean): object {
-  const { content, type, description, encryptedDataKey = '' } = (before ?? after)!;
+function toHistoryRow({ id, key, action, at, author, variant, before, after }: HistoryEntry, withContent: boolean): object {
+  const { content, type, description, tags, appName = '', encryptedDataKey = '' } = (before ?? after)!;
   return {
     id: String(id),
     ...toWireKey(key),
@@ -45,8 +46,10 @@ function toHistoryRow({ id, key, action, at, author, before, after }: HistoryEnt
     srcIp: author.ip ?? null,
     srcUser: author.username ?? null,
     opType: OPERATION_TYPES[action].padEnd(10),
-    publishType: 'formal',
-    extInfo: JSON.stringify({ type, c_desc: description }),
+    appName,
+    publishType: variant ? 'gray' : 'formal',
+    grayName: variant ? toGrayName(variant) : '',
+    extInfo: JSON.stringify({ type, config_tags: tags, c_desc: description }),
     lastModifiedTime: new Date(at).toISOString().replace('Z', '+00:00'),
   };
 }
@@ -105,7 +108,7 @@ export function configAdminRoutes(state: ServerState): Routes {
     'GET /v1/cs/history': (request) => {
       const key = authorizeDocument(state, request, 'r');
       if (request.optional('search'))
-        return replyWithPage(documents.history.list(key), request, (one) => toHistoryRow(one, false));
+        return replyWithPage(documents.history.listWithVariants(key), request, (one) => toHistoryRow(one, false));
       const revision = documents.history.get(key, request.number('nid'));
       return { body: revision ? toHistoryRow(revision, true) : '' };
     },
