@@ -1,5 +1,5 @@
 import { ABSENT_MD5, documentId, md5Of, type DocumentKey } from '../../lib/transport/protocol/document.js';
-import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
+import { type GrayIdentity, toGrayName } from '../../lib/transport/protocol/gray.js';
 import { WireError } from '../../lib/transport/protocol/messages.js';
 import { normalizeNamespace } from '../../lib/transport/protocol/names.js';
 import { isStorableName } from './checks.js';
@@ -147,8 +147,10 @@ export class Documents {
   async remove(key: DocumentKey, author: Author = {}, guard?: WriteGuard): Promise<void> {
     checkKey(key);
     guard?.();
-    if (this.storage) return this.storage.remove(key, author, guard);
-    this.apply(key, undefined, author);
+    if (this.storage) await this.storage.remove(key, author, guard);
+    else this.apply(key, undefined, author);
+    // A writer with a guard has seen the variants, and ends them too. A client's removal leaves them.
+    if (guard) for (const { name } of this.gray.list(key)) this.gray.stop(key, toGrayName(name));
   }
 
   /** Takes a change that is already stored. Listeners are notified only if the content differs. */
