@@ -43,7 +43,8 @@ describe('Nacos 2.2.3 on Derby', () => {
 
   test('reports success to the loser of a race, who is told of the conflict', async () => {
     const { transport } = await connectOld({ '/history': history(OLD['deleted revision']) });
-    const publish = (content: string) => transport.config.publish(KEY, { content, type: 'yaml', casMd5: md5Of('n: 0') });
+    const publish = (content: string) =>
+      transport.config.publish(KEY, { content, type: 'yaml', casMd5: md5Of('n: 0') });
     await expect(publish('n: 9')).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
     await publish(JSON.parse(OLD.row.body).content);
   });
@@ -123,7 +124,9 @@ test("in a cluster on embedded storage, a loser publishes the winner's text agai
   const routes = { '/server/state': replay(CLUSTER.state), '/configs': replay(CLUSTER.row) };
   const { transport, published } = await connect(routes, { ConfigPublishRequest: () => replies.shift() });
   const lost = { content: 'n: 9', casMd5: md5Of('n: 0') };
-  await expect(transport.config.publish(KEY, { ...lost, type: 'text' })).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
+  await expect(transport.config.publish(KEY, { ...lost, type: 'text' })).rejects.toMatchObject({
+    code: 'CAS_CONFLICT',
+  });
   const again = { content: 'n: 1', casMd5: md5Of('n: 1') };
   expect(published()).toMatchObject([lost, again, again]);
 });

@@ -91,7 +91,9 @@ export class Documents {
   /** What a client gets: a variant that is meant for it, with the type of the base, or else the base. */
   servedTo(key: DocumentKey, client: GrayIdentity): ServedDocument | undefined {
     const [base, variant] = [this.get(key), this.gray.matching(key, client)];
-    return variant && !this.withHiddenVariants.has(documentId(key)) ? { ...variant, type: base?.type ?? variant.type } : base;
+    return variant && !this.withHiddenVariants.has(documentId(key))
+      ? { ...variant, type: base?.type ?? variant.type }
+      : base;
   }
 
   /** A tag in the request does not fall back to the base, as the client's own tag does. */

@@ -29,7 +29,15 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
       const document = documents.get(await checkDocument(key));
       if (!document) return undefined;
       const { content, md5, type, description, tags, appName, encryptedDataKey } = document;
-      return { ...key, content, md5, type, description, encryptedDataKey, attributes: { desc: description, config_tags: tags, appName } };
+      return {
+        ...key,
+        content,
+        md5,
+        type,
+        description,
+        encryptedDataKey,
+        attributes: { desc: description, config_tags: tags, appName },
+      };
     },
     async readBeta(key) {
       const beta = documents.gray.get(await checkDocument(key), 'beta');
@@ -43,7 +51,15 @@ export function createAdminTransport(session: MemorySession): AdminTransport {
       const entry = documents.history.get(await checkDocument(key), Number(id));
       if (!entry) return undefined;
       const { content, type, description, tags, appName, encryptedDataKey = '' } = (entry.before ?? entry.after)!;
-      return { ...toRevision(entry), content, md5: md5Of(content), type, description, attributes: { config_tags: tags, appName }, encryptedDataKey };
+      return {
+        ...toRevision(entry),
+        content,
+        md5: md5Of(content),
+        type,
+        description,
+        attributes: { config_tags: tags, appName },
+        encryptedDataKey,
+      };
     },
     listListeners: async (key) => documents.listListeners(await checkDocument(key)).map(({ ip, md5 }) => ({ ip, md5 })),
   };

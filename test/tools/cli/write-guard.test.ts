@@ -1,6 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { describe, expect, test } from '@jest/globals';
 import { startApp, startNacos } from '../../support/app.js';
+import { tempDir } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
 import { nacosNest, startCommand } from './support.js';
 
@@ -88,7 +91,7 @@ describe.each([
   'config delete a.yaml',
   'config rollback a.yaml',
   'config gray promote a.yaml',
-  'config publish a.yaml package.json --type xml',
+  'config publish a.yaml FILE',
 ])('on a terminal, %s --force asks first', (line) => {
   test.each([
     [' Yes\r\n', 0],
@@ -99,7 +102,9 @@ describe.each([
     const { env, history } = await setUp();
     const before = await history();
     const stdin = Object.assign(new PassThrough(), { isTTY: true });
-    const command = startCommand(`${line} --force`, { env, stdin });
+    const file = join(tempDir(), 'broken.yaml');
+    writeFileSync(file, 'n: [');
+    const command = startCommand(`${line.replace('FILE', file)} --force`, { env, stdin });
     Object.assign(command.io.stderr, { isTTY: true });
     await eventually(() => expect(command.output.stderr).toContain('[y/N]'));
     if (answer === 'SIGINT') void command.interrupt();

@@ -37,7 +37,10 @@ function toWireKey({ dataId, group, namespace }: DocumentKey): object {
 }
 
 /** As on Nacos, a row describes what the change replaced. Only that of a creation describes the new text. */
-function toHistoryRow({ id, key, action, at, author, variant, before, after }: HistoryEntry, withContent: boolean): object {
+function toHistoryRow(
+  { id, key, action, at, author, variant, before, after }: HistoryEntry,
+  withContent: boolean,
+): object {
   const { content, type, description, tags, appName = '', encryptedDataKey = '' } = (before ?? after)!;
   return {
     id: String(id),
