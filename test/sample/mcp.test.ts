@@ -5,6 +5,7 @@ import { connectTo } from '../../sample/mcp/agent.js';
 import { StockModule } from '../../sample/mcp/stock.module.js';
 import { mcpOf } from '../registration/mcp/helpers.js';
 import { closeAfterTest, moduleOf, QUICK, startApp, startNacos } from '../support/app.js';
+import { startChild } from '../support/child.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 
@@ -28,4 +29,13 @@ it('the official MCP client finds the sample’s tool through Nacos and calls it
   await eventually(async () => expect((await agent.listTools()).tools).toEqual([]));
   await app.close();
   await eventually(() => expect(mcp.resolve('stock')).rejects.toMatchObject({ code: 'NO_INSTANCE' }));
+});
+
+it('the sample stays up with its console until it is stopped', async () => {
+  const sample = startChild('sample/mcp/start.ts', { env: { NACOS_SERVER_ADDR: '' } });
+  const [, url] = await sample.printed(/console at (http:\S+)#/);
+  const reply = await fetch(`${url}console/api/mcp-servers`, { headers: { 'x-nacos-console': '1' } });
+  expect(await reply.json()).toMatchObject([{ name: 'stock' }]);
+  sample.process.kill('SIGINT');
+  expect(await sample.exited).toEqual({ code: 0, signal: null });
 });

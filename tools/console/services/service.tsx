@@ -52,10 +52,14 @@ export function Service({ id, subscribers }: { id: Params; subscribers: readonly
       </td>
       <td class="whole">{instance.weight}</td>
       <td class="long">
-        {Object.entries(instance.metadata).map(([key, value]) => (
+        {metadataOf(instance).map((pair) => (
           <code class="pair">
-            {key}=<wbr />
-            {value}
+            {pair.split(/(?<=[=:,/])/).map((part) => (
+              <>
+                {part}
+                <wbr />
+              </>
+            ))}
           </code>
         ))}
       </td>
