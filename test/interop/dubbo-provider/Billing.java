@@ -34,6 +34,7 @@ public class Billing {
     }
 
     public String findNote(long id) {
+      if (id < 0) throw new IllegalArgumentException("no such account");
       return id == 0 ? null : "1.10";
     }
   }
