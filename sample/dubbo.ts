@@ -26,7 +26,8 @@ export class AccountsFallback implements FallbackOf<AccountsClient> {
 
 @ServiceClient('providers:interop.AccountService:1.0.0:shop', {
   path: '/interop.AccountService',
-  headers: { 'tri-service-version': '1.0.0', 'tri-service-group': 'shop' },
+  // The default `accept` asks for plain text before JSON.
+  headers: { accept: 'application/json', 'tri-service-version': '1.0.0', 'tri-service-group': 'shop' },
   interceptors: [throwJavaException],
   fallback: AccountsFallback,
 })

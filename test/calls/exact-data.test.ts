@@ -8,7 +8,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import zlib from 'node:zlib';
 import { firstValueFrom as first } from 'rxjs';
 import { parseExactJson } from '../../lib/calls/http/exact-json.js';
-import { NacosHttpService, remote, type RemoteOptions, ServiceCallError, ServiceClient } from '../../lib/index.js';
+import { envelope, NacosHttpService, remote, type RemoteOptions, ServiceCallError, ServiceClient } from '../../lib/index.js';
 import { startApp } from '../support/app.js';
 import { type Handler, startBackend, startCaller } from './helpers.js';
 
@@ -66,7 +66,13 @@ describe('a reply', () => {
   });
 
   it('is asked for as text before JSON, and as JSON before anything else', async () => {
-    expect((await (await start()).stock.get()).headers.accept).toMatch(/text\/plain, application\/json, \*\/\*$/);
+    expect((await (await start()).stock.get()).headers.accept).toMatch(/text\/plain;q=0.9, application\/json;q=0.8, \*\/\*;q=0.7$/);
+  });
+
+  it('is no envelope if its text would be damaged', async () => {
+    const response = { status: 200, headers: {}, body: Buffer.from('{"code":0,"data":"é"}', 'latin1') };
+    const request = { service: 'stock', method: 'GET', path: '/', headers: {} };
+    await expect(envelope({ ok: 0 })(request, async () => response)).rejects.toMatchObject({ body: response.body });
   });
 
   it('has a number as text only if a double would change it', async () => {
@@ -141,6 +147,17 @@ describe('a reply', () => {
 });
 
 describe('a request', () => {
+  it('is refused if an argument would be dropped, or would not be what its type says', async () => {
+    const { stock, seen } = await start();
+    const refused = { code: 'INVALID_ARGUMENT' };
+    for (const headers of [Promise.resolve({ a: '1' }), new Date(), new Set(['ab']), { a: NaN }])
+      await expect(stock.get(headers)).rejects.toMatchObject(refused);
+    for (const type of ['multipart/form-data', 'application/xml'])
+      await expect(stock.post({ a: 1 }, { 'content-type': type })).rejects.toMatchObject(refused);
+    expect(seen.requests).toBe(0);
+    expect((await stock.post({ a: 1 }, { 'content-type': 'Application/X-WWW-Form-Urlencoded' })).body).toBe('a=1');
+  });
+
   it('has the content of its body, or is refused', async () => {
     const { stock, seen } = await start();
     const gbk = { 'content-type': 'text/plain; charset=GBK' };

@@ -77,7 +77,7 @@ it('the recipe calls through a restart of the provider, with its fallback in bet
     const answer = await accounts.findNote([1n]).catch(String);
     if (answer !== answers.at(-1)) answers.push(answer);
     return isRestarted && answer === '1.10';
-  }, 400_000);
+  }, 120_000);
   expect(answers).toEqual(['1.10', new AccountsFallback().findNote(), '1.10']);
   expect(await accounts.find([MAX_LONG])).toEqual({ id: `${MAX_LONG}`, balance: BALANCE });
 }, 480_000);

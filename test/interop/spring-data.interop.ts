@@ -151,6 +151,7 @@ describe('a @ServiceClient gets the value that Feign gets', () => {
     ...texts.map((text): Case => [`the String ${JSON.stringify(text)}`, ['text', text], (c) => c.text(text), text]),
     ['a String body', ['postText', AWKWARD], (c) => c.post('text', AWKWARD), AWKWARD],
     ...['bytes', 'export', 'untyped'].map((name): Case => [name, ['download', name], (c) => c.get(name), EVERY_BYTE]),
+    ['bytes that could be text', ['postBytes', '123'], (c) => c.post('bytes', Buffer.from('123')), Buffer.from('123')],
     ['a Resource', ['resource'], (c) => c.get('resource'), EVERY_BYTE],
     ['a byte[] body', ['postBytes'], (c) => c.post('bytes', EVERY_BYTE), EVERY_BYTE],
     ...numbers.map(([type, value]): Case => [`the ${type} ${value}`, [type, `${value}`], (c) => c.get(type, { value }), value]),

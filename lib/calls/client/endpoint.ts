@@ -39,7 +39,7 @@ const VARIABLE = /([:*][A-Za-z_$][\w$]*)/;
  * under any type, so JSON must not come first. The first entry fits only the converter of `byte[]`, and JSON comes
  * before the wildcard so that an object never arrives as XML.
  */
-const ACCEPT = 'application/*+octet-stream, text/plain, application/json, */*';
+const ACCEPT = 'application/*+octet-stream, text/plain;q=0.9, application/json;q=0.8, */*;q=0.7';
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 /** A server resolves these, even when they are encoded, so the call would reach another endpoint. */
@@ -104,10 +104,11 @@ function encodeSegments({ name, isWildcard }: PathVariable, { bindings }: Endpoi
 function toEntries({ name, place, index }: Binding, value: unknown): [string, unknown][] {
   if (name !== undefined) return [[name, value]];
   if (value === null) return [];
-  if (typeof value !== 'object' || Array.isArray(value)) {
+  // Anything else, such as a promise that was not awaited, has no fields and would be dropped.
+  if (!/^(?:Object|Map|URLSearchParams|FormData|\w*Headers)$/.test(readKind(value))) {
     throw new Error(`argument ${index + 1} must be an object, since its ${place} decorator has no name`);
   }
-  return listEntries(value);
+  return listEntries(value as object);
 }
 
 function listEntries(value: object): [string, unknown][] {
@@ -173,8 +174,8 @@ function toTexts(value: unknown, name: string): string[] {
 function toText(value: unknown, name: string): string {
   const plain: unknown = (value as { toJSON?: () => unknown } | undefined)?.toJSON?.() ?? value;
   if (typeof plain === 'string') return plain;
-  if (typeof plain === 'number' || typeof plain === 'boolean' || typeof plain === 'bigint') return String(plain);
-  throw new Error(`the parameter ${quote(name)} must be text, a number, a boolean or a date`);
+  if (Number.isFinite(plain) || typeof plain === 'boolean' || typeof plain === 'bigint') return String(plain);
+  throw new Error(`the parameter ${quote(name)} must be text, a finite number, a boolean or a date`);
 }
 
 /** Sets the Content-Type, unless the method has. */
@@ -196,9 +197,11 @@ export function encodeBody(body: unknown, headers: Record<string, string>, array
     if (/\p{Surrogate}/u.test(body)) throw new Error('its body has half of a surrogate pair, which UTF-8 cannot hold');
     return encodeText('text/plain; charset=utf-8', body);
   }
-  if (readKind(body) === 'URLSearchParams' || headers['content-type']?.includes('x-www-form-urlencoded')) {
+  const declared = headers['content-type'] ?? '';
+  if (readKind(body) === 'URLSearchParams' || /x-www-form-urlencoded/i.test(declared)) {
     const form = encodeQuery(toEntries({ place: 'body', index: 0 }, body), arrays).slice(1);
     return encodeText('application/x-www-form-urlencoded; charset=utf-8', form);
   }
+  if (/^multipart\/|[/+]xml\b/i.test(declared)) throw new Error('its Content-Type needs a FormData or text as the body');
   return encodeText('application/json', stringifyExactJson(body));
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
 import { checkInput, section, text } from '../../common/option-schemas.js';
@@ -78,7 +79,8 @@ export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
 
 function parseIfText(body: unknown): unknown {
   try {
-    return typeof body === 'string' || Buffer.isBuffer(body) ? parseExactJson(body.toString()) : body;
+    const isText = typeof body === 'string' || (Buffer.isBuffer(body) && isUtf8(body));
+    return isText ? parseExactJson(body.toString()) : body;
   } catch {
     return body;
   }

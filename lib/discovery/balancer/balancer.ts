@@ -28,7 +28,7 @@ export class Balancer {
     host.hold(selection);
   }
 
-  /** Throws `NO_INSTANCE` if none matches. `key` is for a strategy of your own. */
+  /** Throws `NO_INSTANCE` if none matches. `key` is for `consistent-hash`, or a strategy of your own. */
   pick(key?: string): Instance {
     return this.open().pick(key, this.lane);
   }

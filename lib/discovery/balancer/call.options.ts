@@ -50,7 +50,7 @@ export interface RetryOptions {
   retries?: number;
   /** Whether the request may reach the service twice. Default: `true` for GET, HEAD, OPTIONS and QUERY, else `false`. */
   idempotent?: boolean;
-  /** Handed to a strategy of your own. */
+  /** For `consistent-hash`, or a strategy of your own. */
   key?: string;
 }
 

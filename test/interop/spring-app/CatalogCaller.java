@@ -15,8 +15,6 @@ import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.cloud.openfeign.FeignClient;
 import org.springframework.cloud.openfeign.SpringQueryMap;
 import org.springframework.core.io.Resource;
-import org.springframework.util.LinkedMultiValueMap;
-import org.springframework.util.MultiValueMap;
 import org.springframework.web.bind.annotation.*;
 
 /** Calls the catalog through Nacos and Feign, and tells the tests what Feign got. */
@@ -38,7 +36,7 @@ public class CatalogCaller {
     @GetMapping("/{name}") Item item(@PathVariable String name);
     @GetMapping("/search") Search search(@SpringQueryMap Map<String, Object> query);
     @PostMapping(path = "/form", consumes = "application/x-www-form-urlencoded")
-    Search form(@RequestBody MultiValueMap<String, String> form);
+    Search form(@RequestBody Map<String, ?> form);
     @PostMapping(path = "/upload", consumes = "multipart/form-data")
     Upload upload(@RequestPart("note") String note, @RequestPart("file") FormData file);
     @GetMapping("/gbk?type=text/plain") String gbkText();
@@ -64,7 +62,7 @@ public class CatalogCaller {
       case "text" -> client.text(value);
       case "postText" -> client.postText(value);
       case "download" -> client.download(value);
-      case "postBytes" -> client.postBytes(Catalog.everyByte());
+      case "postBytes" -> client.postBytes(value.isEmpty() ? Catalog.everyByte() : value.getBytes());
       case "resource" -> client.resource().getContentAsByteArray();
       case "long" -> client.longValue(Long.parseLong(value));
       case "decimal" -> client.decimal(new BigDecimal(value));
@@ -74,8 +72,7 @@ public class CatalogCaller {
       case "map" -> client.map(Map.of(Long.MAX_VALUE, List.of(value)));
       case "item" -> client.item(value);
       case "search" -> client.search(Map.of("name", value, "ids", List.of(1, Long.MAX_VALUE), "page.size", 20));
-      case "form" -> client.form(new LinkedMultiValueMap<>(
-          Map.of("name", List.of(value), "ids", List.of("1", "" + Long.MAX_VALUE), "page.size", List.of("20"))));
+      case "form" -> client.form(Map.of("name", value, "ids", List.of(1, Long.MAX_VALUE), "page.size", 20));
       case "upload" -> client.upload(value, new FormData("image/png", "苹果.png", Catalog.everyByte()));
       case "gbkText" -> client.gbkText();
       case "gbkJson" -> client.gbkJson();
