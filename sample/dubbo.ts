@@ -1,3 +1,4 @@
+/* oxlint-disable no-unused-vars -- The decorators use the parameters. */
 import { Body, Post } from '@nestjs/common';
 import { type CallRequest, type CallResponse, type FallbackOf, remote, ServiceClient } from 'nacos-nest';
 

@@ -8,7 +8,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import zlib from 'node:zlib';
 import { firstValueFrom as first } from 'rxjs';
 import { parseExactJson } from '../../lib/calls/http/exact-json.js';
-import { envelope, NacosHttpService, remote, type RemoteOptions, ServiceCallError, ServiceClient } from '../../lib/index.js';
+import {
+  envelope,
+  NacosHttpService,
+  remote,
+  type RemoteOptions,
+  ServiceCallError,
+  ServiceClient,
+} from '../../lib/index.js';
 import { startApp } from '../support/app.js';
 import { type Handler, startBackend, startCaller } from './helpers.js';
 
@@ -66,7 +73,9 @@ describe('a reply', () => {
   });
 
   it('is asked for as text before JSON, and as JSON before anything else', async () => {
-    expect((await (await start()).stock.get()).headers.accept).toMatch(/text\/plain;q=0.9, application\/json;q=0.8, \*\/\*;q=0.7$/);
+    expect((await (await start()).stock.get()).headers.accept).toMatch(
+      /text\/plain;q=0.9, application\/json;q=0.8, \*\/\*;q=0.7$/,
+    );
   });
 
   it('is no envelope if its text would be damaged', async () => {

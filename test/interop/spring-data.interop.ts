@@ -154,10 +154,25 @@ describe('a @ServiceClient gets the value that Feign gets', () => {
     ['bytes that could be text', ['postBytes', '123'], (c) => c.post('bytes', Buffer.from('123')), Buffer.from('123')],
     ['a Resource', ['resource'], (c) => c.get('resource'), EVERY_BYTE],
     ['a byte[] body', ['postBytes'], (c) => c.post('bytes', EVERY_BYTE), EVERY_BYTE],
-    ...numbers.map(([type, value]): Case => [`the ${type} ${value}`, [type, `${value}`], (c) => c.get(type, { value }), value]),
-    ['numbers in a body', ['price', JSON.stringify(PRICE)], (c) => c.post('price', { ...PRICE, id: BigInt(MAX_LONG) }), PRICE],
+    ...numbers.map(([type, value]): Case => [
+      `the ${type} ${value}`,
+      [type, `${value}`],
+      (c) => c.get(type, { value }),
+      value,
+    ]),
+    [
+      'numbers in a body',
+      ['price', JSON.stringify(PRICE)],
+      (c) => c.post('price', { ...PRICE, id: BigInt(MAX_LONG) }),
+      PRICE,
+    ],
     ['a date in a query', ['times', AT], (c) => c.get('times', { at: new Date(AT) }), TIMES],
-    ['dates in a body', ['postTimes', JSON.stringify(TIMES)], (c) => c.post('times', { ...TIMES, instant: new Date(AT), legacy: new Date(AT) }), TIMES],
+    [
+      'dates in a body',
+      ['postTimes', JSON.stringify(TIMES)],
+      (c) => c.post('times', { ...TIMES, instant: new Date(AT), legacy: new Date(AT) }),
+      TIMES,
+    ],
     ['a map', ['map', AWKWARD], (c) => c.post('map', { [MAX_LONG]: [AWKWARD] }), { [MAX_LONG]: [AWKWARD] }],
     ['null', ['item', 'nothing'], (c) => c.get('nothing'), undefined],
     ['a nested query', ['search', AWKWARD], (c) => c.get('search', SEARCH), SEARCH],
@@ -240,13 +255,16 @@ describe('fetch and the gateway give the bytes of a direct call', () => {
     ['private', undefined, 401],
   ];
 
-  it.each(requests.map(([path, body, status = 200]) => ({ path, body, status, method: body ? 'POST' : 'GET' })))('for $method $path', async ({ path: end, method, body, status }) => {
-    const path = `/catalog/${end}`;
-    const init = { method, body, headers: { authorization: 'expired' } };
-    const direct = await exchange(shop.port, path, init);
-    expect(direct.status).toBe(status);
-    expect(await exchange(shop.gatewayPort, path, init)).toEqual(direct);
-    const fetched = await read(await fetch(`http://127.0.0.1:${shop.port}${path}`, init));
-    expect(await read(await shop.http.fetch(`http://shop${path}`, init))).toEqual(fetched);
-  });
+  it.each(requests.map(([path, body, status = 200]) => ({ path, body, status, method: body ? 'POST' : 'GET' })))(
+    'for $method $path',
+    async ({ path: end, method, body, status }) => {
+      const path = `/catalog/${end}`;
+      const init = { method, body, headers: { authorization: 'expired' } };
+      const direct = await exchange(shop.port, path, init);
+      expect(direct.status).toBe(status);
+      expect(await exchange(shop.gatewayPort, path, init)).toEqual(direct);
+      const fetched = await read(await fetch(`http://127.0.0.1:${shop.port}${path}`, init));
+      expect(await read(await shop.http.fetch(`http://shop${path}`, init))).toEqual(fetched);
+    },
+  );
 });

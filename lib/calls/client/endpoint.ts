@@ -202,6 +202,7 @@ export function encodeBody(body: unknown, headers: Record<string, string>, array
     const form = encodeQuery(toEntries({ place: 'body', index: 0 }, body), arrays).slice(1);
     return encodeText('application/x-www-form-urlencoded; charset=utf-8', form);
   }
-  if (/^multipart\/|[/+]xml\b/i.test(declared)) throw new Error('its Content-Type needs a FormData or text as the body');
+  if (/^multipart\/|[/+]xml\b/i.test(declared))
+    throw new Error('its Content-Type needs a FormData or text as the body');
   return encodeText('application/json', stringifyExactJson(body));
 }
