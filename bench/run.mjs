@@ -26,6 +26,8 @@ const ROWS = [
   'idle',
   'boot',
   'command',
+  'wait',
+  'acknowledge',
   'http',
   'scale',
 ];

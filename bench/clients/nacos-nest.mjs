@@ -5,8 +5,8 @@ import { setup } from '../support/setup.mjs';
 export const library = await import(pathToFileURL(setup.entry));
 
 export function createApp(imports = [], providers = [], config = {}, naming = {}) {
-  const { serverAddr, username, password } = setup;
-  const nacos = library.NacosModule.forRoot({ serverAddr, username, password, config: { imports, ...config }, naming });
+  const { serverAddr, username, password, clientIp } = setup;
+  const nacos = library.NacosModule.forRoot({ serverAddr, username, password, clientIp, config: { imports, ...config }, naming });
   return createContext({ imports: [nacos], providers });
 }
 

@@ -23,8 +23,8 @@ await publishMissingDocuments(admin.get(ConfigManager));
 const cacheDir = await mkdtemp(join(tmpdir(), 'nacos-nest-sample-'));
 const env = { PORT: await portIfFree(3000), ...process.env, NACOS_SERVER_ADDR: serverAddr, NACOS_CACHE_DIR: cacheDir };
 const orders = fork(new URL('orders/main.js', import.meta.url), { env });
-const stocks = ['', '', 'canary'].map((LANE) =>
-  fork(new URL('stock/main.js', import.meta.url), { env: { ...env, LANE } }),
+const stocks = ['', '', 'canary'].map((LANE, n) =>
+  fork(new URL('stock/main.js', import.meta.url), { env: { ...env, LANE, CLIENT_IP: `127.0.0.${n + 1}` } }),
 );
 const allEnded = Promise.all([orders, ...stocks].map((child) => once(child, 'exit')));
 const stopping = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM'), once(orders, 'exit')]);
@@ -64,7 +64,7 @@ async function sayWhatToTry(): Promise<boolean> {
   const [[{ port } = { port: 0 }]] = await Promise.all([instancesOf('orders', 1), instancesOf('stock', stocks.length)]);
   const document = embedded ? join(configDir, 'orders.yaml') : 'orders.yaml in the Nacos console';
   const consoleStep = embedded
-    ? `\n  7. Open the console at ${embedded.consoleUrl}\n     Edit a document there, or take a stock instance offline.`
+    ? `\n  8. Open the console at ${embedded.consoleUrl}\n     Edit a document there, or take a stock instance offline.`
     : '';
   console.log(`
 The shop runs on Nacos at ${serverAddr}. Try:
@@ -78,7 +78,9 @@ The shop runs on Nacos at ${serverAddr}. Try:
   5. kill ${stocks[0]?.pid}
      One stock instance drains and leaves, and no call fails.
   6. curl http://127.0.0.1:${port}/status
-     It shows the rejected edit. There are also /health and /metrics.${consoleStep}
+     It shows the rejected edit. There are also /health and /metrics.
+  7. npx --no nacos-nest config rollout stock.yaml sample/shop/bad-stock.yaml -s ${serverAddr}
+     That file says "apple: plenty". One stock instance rejects it, and the other two never get it.${consoleStep}
 
 Ctrl-C stops everything.`);
   return true;

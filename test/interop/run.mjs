@@ -1,7 +1,7 @@
 // Fetches the official clients, Spring Cloud Alibaba and Dubbo, then runs the tests in a network namespace that has only
 // loopback: Dubbo and the Node client listen on every interface. Needs Linux, JDK 17, Maven, and root or user namespaces.
 // With --given-server, it runs against the server of NACOS_SERVER_ADDR: the deploy with a Spring caller, or if `nacos-3`
-// follows, the newest Java client.
+// or `rollout` follows, that suite with the newest Java client.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -40,8 +40,8 @@ function buildOfficialClients() {
 }
 
 rmSync(work, { recursive: true, force: true });
-const givenSuite = args.includes('nacos-3') ? 'nacos-3' : 'spring-deploy';
-if (usesGivenServer && givenSuite === 'nacos-3') buildJavaClient(JAVA_CLIENT_VERSIONS.at(-1));
+const givenSuite = ['nacos-3', 'rollout'].find((name) => args.includes(name)) ?? 'spring-deploy';
+if (usesGivenServer && givenSuite !== 'spring-deploy') buildJavaClient(JAVA_CLIENT_VERSIONS.at(-1));
 else buildJava('spring-app', 'spring', ['Shop.java', 'Catalog.java', 'CatalogCaller.java']);
 if (!usesGivenServer) {
   buildJava('dubbo-provider', 'dubbo', ['Billing.java', 'AccountService.java', 'StatusService.java']);

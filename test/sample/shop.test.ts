@@ -5,6 +5,7 @@ import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
+import { nacosNest } from '../tools/cli/support.js';
 
 async function startShop(env: Record<string, string> = {}) {
   const dir = tempDir();
@@ -39,6 +40,11 @@ describe('the shop sample', () => {
     edit('2.50', 'free');
     await shop.printed(/Rejected/i);
     expect((await order()).price).toBe('2.50 EUR');
+
+    const [, rollout] = await shop.printed(/npx --no nacos-nest (config rollout .*)/);
+    const { code, stdout } = await nacosNest(rollout!);
+    expect([code, stdout.match(/: rejected.*apple/g)?.length]).toEqual([1, 1]);
+    expect(stdout).toContain('The text was taken back.');
 
     const leaving = Number((await shop.printed(/kill (\d+)/))[1]);
     process.kill(leaving, 'SIGTERM');
