@@ -6,7 +6,14 @@ export const library = await import(pathToFileURL(setup.entry));
 
 export function createApp(imports = [], providers = [], config = {}, naming = {}) {
   const { serverAddr, username, password, clientIp } = setup;
-  const nacos = library.NacosModule.forRoot({ serverAddr, username, password, clientIp, config: { imports, ...config }, naming });
+  const nacos = library.NacosModule.forRoot({
+    serverAddr,
+    username,
+    password,
+    clientIp,
+    config: { imports, ...config },
+    naming,
+  });
   return createContext({ imports: [nacos], providers });
 }
 

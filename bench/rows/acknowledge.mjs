@@ -33,5 +33,6 @@ export async function run({ start, publisher, report }) {
   const cpuAMinute = (probe) => (60_000 * grown(probe, 'cpuMs')) / grown(probe, 'atMs');
   const figures = medians(mapValues(pairs, (copies) => copies.map((pair) => pair.map(cpuAMinute))));
   report.table('acknowledge: ms of CPU a minute in an idle app', ['off', 'on'], figures);
-  for (const [kind, [off, on]] of Object.entries(figures)) report.judge(`on over off, ${kind}`, on / off, { atMost: 1.05 });
+  for (const [kind, [off, on]] of Object.entries(figures))
+    report.judge(`on over off, ${kind}`, on / off, { atMost: 1.05 });
 }

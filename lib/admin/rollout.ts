@@ -16,6 +16,7 @@ import {
   waitForAnswers,
 } from './answers.js';
 import { type DocumentAdmin, requireAdmin, waitUntilShown } from './document-admin.js';
+import { listVariants } from './history.js';
 import type { RolloutProgress, RolloutResult, RolloutSettings } from './rollout.options.js';
 
 /** A reason to take the text back. */
@@ -44,6 +45,9 @@ export class Rollout {
     if (!base) throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.`);
     if (isCipherDocument(key)) throw new NacosError('NOT_SUPPORTED', `A rollout cannot encrypt ${key.dataId}.`);
     this.addresses = await this.readOwnBeta();
+    const variants = await listVariants(requireAdmin(this.parts.transport).config, key);
+    const tagged = variants.find((variant) => variant !== 'beta');
+    if (tagged) throw besideGray(key, describeVariant(tagged));
     let processes: ProcessReport[];
     try {
       for (const size of base.md5 === this.md5 ? [] : (this.settings.steps ?? [undefined]))
@@ -215,7 +219,7 @@ export class Rollout {
       );
     }
     const processes = (await readReports(this.parts.transport, key)).filter(({ mode }) => mode === 'live');
-    // Nacos cannot list the variants for tags, so only their processes tell of them.
+    // The history may not tell of a variant for a tag, but its processes do.
     const tagged = processes.find(({ variant }) => variant?.startsWith('tag:'))?.variant;
     if (tagged) throw besideGray(key, describeVariant(tagged));
     if (processes.length > 0) return processes;

@@ -13,10 +13,15 @@ const PROCESSES = 20;
 
 it('among 20 processes and a Java client, under calls, bad texts reach one process and a good one all', async () => {
   const { requestTimeoutMs, ...given } = await chooseServer();
-  const server: Record<string, string> = JSON.parse(JSON.stringify(given));
+  // On Nacos 2, the default namespace of a Java client 3 is not the server's.
+  const server: Record<string, string> = { namespace: 'interop', ...JSON.parse(JSON.stringify(given)) };
   const service = uniqueService();
   const dataId = `${service}.yaml`;
-  const { app, config, naming } = await startApp({ ...server, requestTimeoutMs, naming: { calls: { timeoutMs: 30_000 } } });
+  const { app, config, naming } = await startApp({
+    ...server,
+    requestTimeoutMs,
+    naming: { calls: { timeoutMs: 30_000 } },
+  });
   await config.publishConfig(dataId, 'limit: 1');
   cleanup(() => config.removeConfig(dataId));
   await eventually(async () => (await config.getConfig(dataId)) !== undefined);
@@ -32,14 +37,17 @@ it('among 20 processes and a Java client, under calls, bad texts reach one proce
   await java.run('listen', dataId);
   await eventually(async () => (await naming.getAllInstances(service)).length === PROCESSES, 120_000);
 
-  const env = Object.fromEntries(Object.entries(server).map(([name, value]) => [`NACOS_${name.replace('Addr', '_addr').toUpperCase()}`, value]));
+  const env = Object.fromEntries(
+    Object.entries(server).map(([name, value]) => [`NACOS_${name.replace('Addr', '_addr').toUpperCase()}`, value]),
+  );
   const run = async (stdin: string, ...args: string[]) => {
     const line = ['config', ...args, '--json', '--timeout', `${requestTimeoutMs}`];
     const { code, stdout, jsonLines } = await nacosNest(line, { env: { ...env, PATH: process.env.PATH! }, stdin });
     expect(stdout).not.toContain('hunter2');
     return { code, lines: jsonLines(), ...jsonLines().at(-1) };
   };
-  const rollOut = (text: string, ...flags: string[]) => run(text, 'rollout', dataId, '-', '--steps', '1,25%', '--bake', '3s', ...flags);
+  const rollOut = (text: string, ...flags: string[]) =>
+    run(text, 'rollout', dataId, '-', '--steps', '1,25%', '--bake', '3s', ...flags);
   const expectAllAtRest = (count: number) =>
     eventually(async () => {
       const { md5, beta, processes, others } = await run('', 'status', dataId);
@@ -52,8 +60,14 @@ it('among 20 processes and a Java client, under calls, bad texts reach one proce
   const calls = { answered: 0, failed: [] as string[], isOver: false };
   const calling = (async () => {
     for (; !calls.isOver; await delay(10)) {
-      const reply = app.get(NacosHttpService).fetch(`http://${service}/`).then((response) => response.text());
-      await reply.then(() => calls.answered++, (error) => calls.failed.push(String(error)));
+      const reply = app
+        .get(NacosHttpService)
+        .fetch(`http://${service}/`)
+        .then((response) => response.text());
+      await reply.then(
+        () => calls.answered++,
+        (error) => calls.failed.push(String(error)),
+      );
     }
   })();
   cleanup(() => ((calls.isOver = true), calling));
@@ -64,23 +78,40 @@ it('among 20 processes and a Java client, under calls, bad texts reach one proce
   await expectAllAtRest(PROCESSES);
 
   const checked = await rollOut('limit: 3', '--check', 'exit 1');
-  expect([checked.outcome, checked.reason, countReached(3)]).toEqual(['stopped', expect.stringContaining('check failed'), 1]);
+  expect([checked.outcome, checked.reason, countReached(3)]).toEqual([
+    'stopped',
+    expect.stringContaining('check failed'),
+    1,
+  ]);
   await expectAllAtRest(PROCESSES);
 
   for (const deaths of [1, 2]) {
     const crashed = await rollOut('limit: 4\ncrash: true');
-    expect([crashed.outcome, crashed.reason, countReached(4)]).toEqual(['stopped', expect.stringContaining('has died'), deaths]);
+    expect([crashed.outcome, crashed.reason, countReached(4)]).toEqual([
+      'stopped',
+      expect.stringContaining('has died'),
+      deaths,
+    ]);
     await expectAllAtRest(PROCESSES - deaths);
   }
   expect(await config.getConfig(dataId)).toBe('limit: 1');
 
   const good = await rollOut('limit: 2', '--check', 'true');
   expect([good.code, good.outcome, countReached(2)]).toEqual([0, 'promoted', PROCESSES - 2]);
-  expect(good.lines.filter(({ event, phase }) => event === 'phase' && phase === 'bake').map(({ processes }) => processes.length)).toEqual([1, 5]);
+  expect(
+    good.lines
+      .filter(({ event, phase }) => event === 'phase' && phase === 'bake')
+      .map(({ processes }) => processes.length),
+  ).toEqual([1, 5]);
   await expectAllAtRest(PROCESSES - 2);
 
-  expect(await run('limit: 5', 'publish', dataId, '-', '--wait')).toMatchObject({ code: 0, others: [{ state: 'received' }] });
-  await eventually(() => expect(java.heard.content.filter((text) => text !== 'limit: 1')).toEqual(['limit: 2', 'limit: 5']));
+  expect(await run('limit: 5', 'publish', dataId, '-', '--wait')).toMatchObject({
+    code: 0,
+    others: [{ state: 'received' }],
+  });
+  await eventually(() =>
+    expect(java.heard.content.filter((text) => text !== 'limit: 1')).toEqual(['limit: 2', 'limit: 5']),
+  );
   expect(calls.failed).toEqual([]);
   expect(calls.answered).toBeGreaterThan(100);
 }, 480_000);

@@ -89,6 +89,20 @@ describe('--wait', () => {
     });
   });
 
+  it('on a push, waits for each document that is written', async () => {
+    const { run, limits } = await startWorld(2);
+    const dir = tempDir();
+    await run(`pull ${dir}`);
+    writeFileSync(join(dir, DOCUMENT), GOOD);
+    expect([(await run(`push ${dir} --wait`)).code, limits()]).toEqual([0, [2, 2]]);
+    writeFileSync(join(dir, DOCUMENT), BAD);
+    writeFileSync(join(dir, 'unread.yaml'), GOOD);
+    const { code, stdout } = await run(`push ${dir} --wait`);
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/shop.yaml: 0 of 2 applied.*rejected/);
+    expect(stdout).toMatch(/unread.yaml: .*No client/);
+  });
+
   it('fails on a process that the text ends', async () => {
     const { run, members } = await startWorld(2);
     members[1]!.config.changes$.subscribe(() => crash(members[1]!));

@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
 import { describeProcess, findFailure, type ProcessAnswer, waitForAnswers } from '../../../lib/admin/answers.js';
 import type { NacosClient } from '../../../lib/client/nacos-client.js';
+import { forEachConcurrently } from '../../../lib/common/concurrently.js';
 import type { ProcessReport } from '../../../lib/transport/protocol/acknowledgement.js';
-import type { DocumentKey } from '../../../lib/transport/protocol/document.js';
+import { type DocumentKey, md5Of } from '../../../lib/transport/protocol/document.js';
 import { EXIT } from '../exit-codes.js';
 import type { Terminal } from '../terminal.js';
 import type { WriteFlags } from '../write-guard.js';
@@ -13,6 +14,10 @@ export interface WaitFlags {
   readonly wait?: boolean;
   readonly waitTimeout?: number;
 }
+
+type Wait = (md5: string, spentMs?: number) => Promise<void>;
+
+const DOCUMENTS_AT_ONCE = 8;
 
 /** Who should get a new base. */
 interface Audience {
@@ -38,10 +43,28 @@ export async function prepareWait(
   key: DocumentKey,
   flags: WaitFlags & WriteFlags,
   terminal: Terminal,
-): Promise<(md5: string) => Promise<void>> {
+): Promise<Wait> {
   if (!flags.wait || flags.dryRun) return async () => {};
   const audience = findAudience(await readClients(client, key, terminal));
-  return (md5) => waitFor(client, key, md5, audience, flags.waitTimeout ?? DEFAULT_WAIT_MS, terminal);
+  const { waitTimeout = DEFAULT_WAIT_MS } = flags;
+  return (md5, spentMs = 0) => waitFor(client, key, md5, audience, waitTimeout - spentMs, terminal);
+}
+
+/** The same for many documents, within one limit. */
+export async function prepareWaits(
+  client: NacosClient,
+  writes: readonly { readonly key: DocumentKey; readonly content: string }[],
+  flags: WaitFlags & WriteFlags,
+  terminal: Terminal,
+): Promise<() => Promise<void>> {
+  const waits: [Wait, string][] = [];
+  await forEachConcurrently(flags.wait ? writes : [], DOCUMENTS_AT_ONCE, async ({ key, content }) => {
+    waits.push([await prepareWait(client, key, flags, terminal), md5Of(content)]);
+  });
+  return async () => {
+    const startedAt = performance.now();
+    await forEachConcurrently(waits, DOCUMENTS_AT_ONCE, ([wait, md5]) => wait(md5, performance.now() - startedAt));
+  };
 }
 
 function findAudience({ base, beta, processes, others }: DocumentClients): Audience {

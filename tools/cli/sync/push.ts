@@ -3,6 +3,7 @@ import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
 import type { DocumentVariant } from '../../../lib/transport/protocol/gray.js';
 import { ATTRIBUTE_NAMES } from '../../embedded/folder/attributes-file.js';
 import { requireNamespace } from '../namespace.js';
+import { prepareWaits } from '../rollout/wait.js';
 import { announceTarget } from '../write-guard.js';
 import { type Comparison, type GitState, isInHistory, isInPushLog, readGitStates } from './comparison.js';
 import { describeDifferences } from './diff.js';
@@ -36,15 +37,19 @@ export async function push(command: SyncCommand): Promise<void> {
   if (!flags.createNamespace) for (const id of emptyNamespaces) await requireNamespace(client, id, { canCreate: true });
   const reviewed = flags.dryRun ? steps.filter(({ action }) => action !== 'none' && action !== 'extra') : [];
   const details = await describeDifferences(terminal, reviewed, flags.values === true);
+  const writes = steps.filter(isWrite).flatMap(({ key, wanted }) => (wanted ? { key, content: wanted.content } : []));
+  let waitForClients;
   try {
     refuseConflicts(steps, 'on the server', CURE);
     if (flags.dryRun) return;
     await confirmLosses(run, steps, `on ${server}`);
     if (flags.createNamespace) for (const id of emptyNamespaces) await client.admin.createNamespace(id);
+    waitForClients = await prepareWaits(client, writes, flags, terminal);
     await writeDocuments(run, steps, variants);
   } finally {
     printSteps(run, server, steps, details);
   }
+  await waitForClients();
 }
 
 function decide(comparison: Comparison, hasVariant: boolean, { flags }: SyncRun): Decision {

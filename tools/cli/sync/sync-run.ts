@@ -10,6 +10,7 @@ import { isStorableName } from '../../memory/checks.js';
 import type { Flags } from '../flags.js';
 import { requireNamespace } from '../namespace.js';
 import { unlessHidden } from '../optional-read.js';
+import type { WaitFlags } from '../rollout/wait.js';
 import type { Terminal } from '../terminal.js';
 import type { WriteFlags } from '../write-guard.js';
 import { compare, type Comparison, type Evidence, hasHad } from './comparison.js';
@@ -28,7 +29,7 @@ import {
 } from './sync-scope.js';
 import { type RemoteDocument, toRemoteDocument } from './synced-document.js';
 
-export interface SyncFlags extends Flags, WriteFlags {
+export interface SyncFlags extends Flags, WriteFlags, WaitFlags {
   readonly allNamespaces?: boolean;
   readonly only?: readonly string[];
   readonly prune?: boolean;

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { connect } from '../connect.js';
 import { addToList, withAppFlags, withConnectionFlags } from '../flags.js';
+import { withWaitFlags } from '../rollout/wait.js';
 import type { Terminal } from '../terminal.js';
 import { withDryRun } from '../write-guard.js';
 import type { PromoteFlags } from './promote.js';
@@ -45,8 +46,10 @@ export function addSyncCommands(config: Command, terminal: Terminal): void {
 
   withAppFlags(
     withDryRun(
-      add('push', 'check the folder, and make the server equal to it', async (run) =>
-        (await import('./push.js')).push(run),
+      withWaitFlags(
+        add('push', 'check the folder, and make the server equal to it', async (run) =>
+          (await import('./push.js')).push(run),
+        ),
       ),
     ),
     'with --schema: each is checked by itself; a+b checks two together',
