@@ -86,12 +86,6 @@ describe('admin.rollout', () => {
     expect((await admin.getGray(DOCUMENT, { tag: rule.tag }))?.content).toBe('limit: 9');
   });
 
-  it('does not start beside a variant for a tag that only other clients have', async () => {
-    const { nacos, admin } = await startWorld(1);
-    await nacos.publish(DOCUMENT, 'limit: 9', { tag: 'spring' });
-    await expect(admin.rollout(DOCUMENT, GOOD)).rejects.toThrow(/the tag spring/);
-  });
-
   it('leaves a beta that someone has put in the place of its own', async () => {
     const { nacos, admin } = await startWorld(2);
     const check = () => nacos.publish(DOCUMENT, 'limit: 9', { betaIps: '127.0.1.1' }).then(() => false);

@@ -18,7 +18,10 @@ config.changes$.subscribe(() => {
   // Late enough for the acknowledgement to be on the server.
   if (config.get('crash')) setTimeout(() => process.kill(process.pid, 'SIGKILL'), 1000);
 });
-const server = createServer((_request, response) => response.end(`${config.getNumber('limit')}`)).listen(0, '127.0.0.1');
+const server = createServer((_request, response) => response.end(`${config.getNumber('limit')}`)).listen(
+  0,
+  '127.0.0.1',
+);
 await once(server, 'listening');
 const { port } = server.address() as AddressInfo;
 await naming.registerInstance(service, { ip: '127.0.0.1', port });

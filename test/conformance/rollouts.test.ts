@@ -35,7 +35,9 @@ describe.each(transports)('over %s', (transport) => {
     await eventually(async () => expect(await admin.acknowledgements(dataId)).toEqual([]));
   });
 
-  (differs('has no gray releases', transport) ? describe.skip : describe)('a rollout', () => {
+  (differs('has no gray releases', transport) || differs('fails at gray releases', transport)
+    ? describe.skip
+    : describe)('a rollout', () => {
     it('takes a rejected text back, and gives a good one to all, step by step', async () => {
       const { dataId } = await publish();
       const { admin, limits } = await startFleet(options, 4, dataId);
@@ -52,6 +54,16 @@ describe.each(transports)('over %s', (transport) => {
       expect([...seen, limits().join('')]).toEqual(['2111', '2221', '2222']);
       await eventually(async () => (await admin.acknowledgements(dataId)).every(({ variant }) => !variant));
     }, 120_000);
+
+    (differs('has a short history', transport) ? it.skip : it)(
+      'does not start beside a variant for a tag',
+      async () => {
+        const { dataId, config, admin } = await publish();
+        await config.publishConfig(dataId, 'limit: 9', { tag: 'spring' });
+        cleanup(() => admin.stopGray(dataId, { tag: 'spring' }));
+        await expect(admin.rollout(dataId, GOOD)).rejects.toThrow(/the tag spring/);
+      },
+    );
 
     it('goes on with another process after a clean close', async () => {
       const { dataId } = await publish();

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
-import { type NacosClientOptions } from '../../../lib/index.js';
+import { ConfigManager, type NacosClientOptions } from '../../../lib/index.js';
 import { md5Of } from '../../../lib/transport/protocol/document.js';
 import { BAD, crash, DOCUMENT, GOOD, OLD, startClient, startFleet, startMember } from '../../admin/fleet.js';
-import { startNacos } from '../../support/app.js';
+import { startApp, startNacos } from '../../support/app.js';
 import { startChild } from '../../support/child.js';
 import { tempDir } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
@@ -29,6 +29,13 @@ async function startWorld(count: number) {
       undefined,
     ]);
   return { ...fleet, nacos, options, env, start, run, add, untilListed, expectOldBase };
+}
+
+/** A Nest app with a factory that reads the limit. */
+async function addAppThatNeedsRestart({ options }: Awaited<ReturnType<typeof startWorld>>) {
+  const pool = { provide: 'pool', inject: [ConfigManager], useFactory: (config: ConfigManager) => config.get('limit') };
+  const config = { imports: [DOCUMENT], acknowledge: true };
+  await startApp({ ...options, appName: 'pools', clientIp: '127.0.1.9', config }, { providers: [pool] });
 }
 
 describe('config status', () => {
@@ -122,6 +129,16 @@ describe('--wait', () => {
   it('fails on an empty list', async () => {
     const { code, stdout } = await (await startWorld(0)).run(`publish ${DOCUMENT} - --wait`, GOOD);
     expect([code, stdout]).toEqual([1, expect.stringContaining('No client')]);
+  });
+
+  it('has an exit code for a restart, as a rollout has', async () => {
+    const world = await startWorld(2);
+    await addAppThatNeedsRestart(world);
+    await world.untilListed(3);
+    const stopped = await world.run(`rollout ${DOCUMENT} - --bake 0s`, GOOD);
+    expect(stopped).toMatchObject({ code: 8, stdout: expect.stringMatching(/pools at .* needs a restart.*limit/) });
+    await world.expectOldBase();
+    expect((await world.run(`publish ${DOCUMENT} - --wait`, GOOD)).code).toBe(8);
   });
 });
 
