@@ -105,8 +105,8 @@ function createNamingTransport(session: MemorySession): NamingTransport {
   const updates$ = new Subject<ServiceUpdate>();
   const owner = randomUUID();
   const isOverHttp = session.transport === 'http';
-  const about = <T>({ name, group }: ServiceKey, action: (ref: ServiceRef) => T | Promise<T>): Promise<T> =>
-    session.request(() => action(nacos.checkService({ namespace, group, name })));
+  const about = <T>(service: ServiceKey, action: (ref: ServiceRef) => T | Promise<T>): Promise<T> =>
+    session.request(() => action(nacos.checkService({ ...service, namespace: service.namespace ?? namespace })));
 
   return {
     connection: session,
