@@ -14,6 +14,7 @@ it.each(TRANSPORTS)(
           appName,
           serverAddr: nacos.serverAddr,
           transport,
+          clientIp: '127.0.0.1',
           config: { imports: ['shared.yaml'], acknowledge: true, ...config },
         },
         { providers },

@@ -63,6 +63,7 @@ async function startShop() {
   const schema = z.looseObject({ orders: z.looseObject({ greeting: z.string().startsWith('Welcome') }) });
   await startApp({
     appName: 'checkout',
+    clientIp: '127.0.0.1',
     serverAddr,
     config: { imports: ['common.yaml', 'orders.yaml'], acknowledge: true, schema },
   });
