@@ -124,14 +124,14 @@ describe('true and false', () => {
   });
 });
 
-test('get converts to the type of a number or boolean fallback', async () => {
+test('get converts to the type of its fallback', async () => {
   const { config } = await boot({ 'orders.yaml': 'port: "8080"\nflag: "off"\nempty:\nword: lots\nn: 5' });
 
   expect([config.get('port', 1), config.get('flag', true), config.get('empty', 7), config.get('n', 'x')]).toEqual([
     8080,
     false,
     7,
-    5,
+    '5',
   ]);
   expect(() => config.get('word', 1)).toThrow('"word" in orders.yaml must be a number');
 });

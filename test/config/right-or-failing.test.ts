@@ -1,9 +1,30 @@
 import { describe, expect, test } from '@jest/globals';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { redact } from '../../lib/config/redact.js';
 import { jasypt } from '../../lib/index.js';
-import { failureOf, parse } from './support.js';
+import { cleanup } from '../support/cleanup.js';
+import { boot, failureOf, parse } from './support.js';
 import { liveValuesOf } from './values-support.js';
+
+test('get with a text as its fallback gives the text that was typed', async () => {
+  const { config } = await boot({ 'orders.yaml': 'version: 1.10\ncountry: NO\nport: 80\ndb.host: h' });
+
+  expect(['version', 'country', 'port', 'none'].map((key) => config.get(key, 'x'))).toEqual(['1.10', 'NO', '80', 'x']);
+  expect(() => config.get('db', 'x')).toThrow('must be text, not a map');
+});
+
+test('an app warns of a secret that a # cuts in its .env file', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'env-'));
+  cleanup(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, '.env'), 'JWT_SECRET=s3#cr3t');
+  const { config, log } = await boot({ 'orders.yaml': 'a: 1' }, { config: { files: [join(folder, '.env')] } });
+
+  expect(config.get('JWT_SECRET')).toBe('s3');
+  expect(log.lines('warn')).toEqual([expect.stringContaining('"JWT_SECRET"')]);
+});
 
 test('a subtree answers to camelCase names, and lists each key once', async () => {
   const { live } = await liveValuesOf({ 'a.yaml': 'jwt: {expires-in: 2h, KEY_ID: k, Issuer: i, a-b: 1, aB: 2}' });

@@ -1,3 +1,4 @@
+import type { ClientContext } from '../../common/client-context.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import type { DocumentVersion } from '../documents/document-version.js';
@@ -23,7 +24,7 @@ export interface ParsedVersion {
 export async function parseVersion(
   layer: DocumentLayer,
   version: DocumentVersion,
-  { config, profiles }: ConfigSettings,
+  { settings: { config, profiles }, context }: { settings: ConfigSettings; context: ClientContext },
   isRunning: boolean,
 ): Promise<ParsedVersion | NacosError> {
   const { document, spec } = layer;
@@ -37,7 +38,10 @@ export async function parseVersion(
     // An override file has no type of its own.
     const type = stored?.type ?? document.lastRead.answer?.stored?.type;
     const format = file?.format ?? formatOf(key.dataId, type, config.fileExtension);
-    const tree = await parseDocument(subject, text, format, profiles, { pauses: isRunning });
+    const tree = await parseDocument(subject, text, format, profiles, {
+      pauses: isRunning,
+      warn: (message) => context.log.warn(message),
+    });
     const origin = { ...(!file && { document: key }), source, ...(stored?.variant && { variant: stored.variant }) };
     return { version, content: { tree, layer: key.dataId, ...origin } };
   } catch (error) {

@@ -133,7 +133,7 @@ export class LayerStack {
   private async parseFirstVersions(): Promise<Map<DocumentLayer, ParsedVersion | NacosError>> {
     const parsed = new Map<DocumentLayer, ParsedVersion | NacosError>();
     const parse = async (layer: DocumentLayer, version: DocumentVersion): Promise<void> => {
-      const result = await parseVersion(layer, version, this.parts.settings, false);
+      const result = await parseVersion(layer, version, this.parts, false);
       if (layer.spec.file && result instanceof NacosError) throw result;
       parsed.set(layer, result);
     };
@@ -176,7 +176,7 @@ export class LayerStack {
       // A document that is absent was deleted, and does not come back.
       const copy = stored && (await this.lastGood.load(layer.spec.key));
       if (!copy || copy.stored?.md5 === stored.md5) continue;
-      const result = await parseVersion(layer, copy, this.parts.settings, false);
+      const result = await parseVersion(layer, copy, this.parts, false);
       if (!(result instanceof NacosError)) copies.push([layer, result]);
     }
     for (const used of listSubsets(copies).reverse()) {
@@ -201,7 +201,7 @@ export class LayerStack {
       const version = await layer.document.findLatest();
       if (this.candidates.get(layer)?.version !== version) this.candidates.delete(layer);
       if (!version || !layer.document.needsCheck(version)) continue;
-      const result = await parseVersion(layer, version, this.parts.settings, true);
+      const result = await parseVersion(layer, version, this.parts, true);
       if (result instanceof NacosError) layer.document.reject(version, result);
       else this.candidates.set(layer, result);
       hasNew ||= this.candidates.has(layer);
