@@ -227,7 +227,7 @@ describe('publishing into the folder', () => {
 
   it('refuses what it cannot store, and serves what it had', async () => {
     const { server, path, query } = await serve({ 'app.yaml': 'a: 1' });
-    await expect(server.publish('名'.repeat(100), 'a: 2')).rejects.toThrow(/too long for a file name/);
+    await expect(server.publish(':'.repeat(100), 'a: 2')).rejects.toThrow(/too long for a file name/);
     fs.writeFileSync(path('.nacos'), 'in the way');
     await expect(server.publish('app.yaml', 'a: 2', { type: 'text' })).rejects.toMatchObject({ code: 'SERVER_ERROR' });
     expect([(await query()).content, fs.readFileSync(path('app.yaml'), 'utf8')]).toEqual(['a: 1', 'a: 1']);
