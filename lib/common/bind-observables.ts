@@ -1,5 +1,5 @@
-import { isObservable, Observable } from 'rxjs';
-import { captureContext, detached } from './detached.js';
+import { isObservable, Observable, type Observer, type Unsubscribable } from 'rxjs';
+import { CapturedContext, detached } from './detached.js';
 
 /** How the members that give an observable are named: `status$`, `watch` and `watchConfig`. */
 const GIVES_OBSERVABLE = /\$$|^watch(?:$|[A-Z])/;
@@ -22,17 +22,35 @@ function bindMember(target: object, member: PropertyDescriptor): PropertyDescrip
 }
 
 function bindResult(source: unknown): unknown {
-  if (!isObservable(source)) return source;
-  return new Observable((subscriber) => {
-    const asSubscriber = captureContext();
+  return isObservable(source) ? new Observable((subscriber) => new Relay(source, subscriber)) : source;
+}
+
+/** Passes values on in the context in which it was made. A class, since closures would double the memory of a watch. */
+class Relay<T> extends CapturedContext implements Observer<T>, Unsubscribable {
+  private readonly subscription: Unsubscribable;
+
+  constructor(
+    source: Observable<T>,
+    private readonly subscriber: Observer<T>,
+  ) {
+    super();
     // The first subscriber starts work that the later ones share, and the last one ends it.
-    const subscription = detached(() =>
-      source.subscribe({
-        next: (value) => asSubscriber(() => subscriber.next(value)),
-        error: (error: unknown) => asSubscriber(() => subscriber.error(error)),
-        complete: () => asSubscriber(() => subscriber.complete()),
-      }),
-    );
-    return () => detached(() => subscription.unsubscribe());
-  });
+    this.subscription = detached(() => source.subscribe(this));
+  }
+
+  next(value: T): void {
+    this.run(() => this.subscriber.next(value));
+  }
+
+  error(error: unknown): void {
+    this.run(() => this.subscriber.error(error));
+  }
+
+  complete(): void {
+    this.run(() => this.subscriber.complete());
+  }
+
+  unsubscribe(): void {
+    detached(() => this.subscription.unsubscribe());
+  }
 }

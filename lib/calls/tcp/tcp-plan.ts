@@ -1,5 +1,5 @@
 import { ClientTCP, type ReadPacket, type TcpClientOptions, type WritePacket } from '@nestjs/microservices';
-import { captureContext } from '../../common/detached.js';
+import { CapturedContext } from '../../common/detached.js';
 import { withTimeout } from '../../common/waiting.js';
 import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
 import type { CallSettings } from '../../discovery/balancer/call.options.js';
@@ -83,7 +83,7 @@ export class TcpPlan implements CallPlan<Outcome> {
 
   private request(connection: TcpConnection, packet: ReadPacket, release: () => void): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      const asCaller = captureContext();
+      const caller = new CapturedContext();
       let isSent = false;
       const forget = connection.request(packet, (reply) => {
         // Nest marks a handler's error as the last reply. Any other is from this side: a lost connection, or unsendable data.
@@ -94,7 +94,7 @@ export class TcpPlan implements CallPlan<Outcome> {
         this.hasReplied = true;
         resolve(reply.err ? 'rejected' : 'ok');
         // In the caller's context. The connection is shared, so its own context is that of some earlier request.
-        asCaller(() => this.message.onReply!(reply));
+        caller.run(() => this.message.onReply!(reply));
       });
       isSent = true;
       this.stop = () => (forget(), release());
