@@ -33,7 +33,7 @@ const ROWS = [
 ];
 const USAGE = `Usage: npm run bench -- [--write] [--dist FOLDER] [ROW...]
   ROW      ${ROWS.join(', ')}. Default: all
-  --write  Replaces the results in docs/performance.md with those of this run
+  --write  Replaces the results in bench/RESULTS.md with those of this run
   --dist   A build to measure, in place of a new one`;
 
 function readArguments() {

@@ -1,9 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 
-const PAGE = join(import.meta.dirname, '../../docs/performance.md');
-const MARK = '<!-- `npm run bench -- --write` replaces everything below this line. -->';
+const PAGE = join(import.meta.dirname, '../RESULTS.md');
 
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -19,7 +18,7 @@ function blocksOf({ name, method, tables, notes, verdicts, failure }) {
   ]);
   const results = verdicts.map(({ what, figure, target, result }) => [what, figure, target, result]);
   return [
-    `### \`${name}\``,
+    `## \`${name}\``,
     method,
     ...figures,
     ...notes,
@@ -30,9 +29,8 @@ function blocksOf({ name, method, tables, notes, verdicts, failure }) {
 
 /** Replaces all results on the page, so that its figures always come from one run. */
 export async function writeResults(report) {
-  const [prose] = readFileSync(PAGE, 'utf8').split(MARK);
-  const blocks = [MARK, '## Results', `${report.setting} ${report.summary}`, ...report.sections.flatMap(blocksOf)];
-  const page = `${prose}\n${blocks.filter(Boolean).join('\n\n')}\n`;
+  const blocks = ['# Results', `${report.setting} ${report.summary}`, ...report.sections.flatMap(blocksOf)];
+  const page = `${blocks.filter(Boolean).join('\n\n')}\n`;
   writeFileSync(PAGE, await format(page, { ...(await resolveConfig(PAGE)), parser: 'markdown' }));
-  console.log('The results are in docs/performance.md.');
+  console.log('The results are in bench/RESULTS.md.');
 }
