@@ -29,12 +29,17 @@ it('among 20 processes and a Java client, under calls, bad texts reach one proce
   // A rollout takes the lowest address first, so each transport gets its turn.
   const members = Array.from({ length: PROCESSES }, (_, n) => {
     const own = { appName: 'orders', clientIp: `127.0.1.${10 + n}`, transport: n % 2 ? 'http' : 'grpc' };
-    const MEMBER = JSON.stringify({ options: { ...server, requestTimeoutMs, ...own }, dataId, service });
+    const MEMBER = JSON.stringify({
+      options: { ...server, requestTimeoutMs, startupTimeoutMs: 120_000, ...own },
+      dataId,
+      service,
+    });
     return startChild('test/apps/rollout-member.ts', { env: { MEMBER, NACOS_ACKNOWLEDGE: 'true' } });
   });
   const java = await startDriver(JAVA_CLIENTS.at(-1)!, server);
   await java.run('get', dataId);
   await java.run('listen', dataId);
+  for (const member of members) await member.printed(/listens on/);
   await eventually(async () => (await naming.getAllInstances(service)).length === PROCESSES, 120_000);
 
   const env = Object.fromEntries(
