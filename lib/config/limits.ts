@@ -12,6 +12,7 @@ export const MAX_KEYS_IN_MAP = 50_000;
 export const MAX_VALUE_LENGTH = 10 * MIB;
 /** Without it, a small document could repeat one large value until the heap is full. */
 export const MAX_EXPANDED_LENGTH = 20 * MIB;
+const MAX_STEP_MS = 10_000;
 
 const LIMITS = {
   size: '10 MiB for a document',
@@ -29,4 +30,14 @@ export function limitError(subject: string, limit: keyof typeof LIMITS): NacosEr
 
 export function checkDocumentSize(subject: string, content: string): void {
   if (Buffer.byteLength(content) > MAX_DOCUMENT_BYTES) throw limitError(subject, 'size');
+}
+
+/** For a filter, a cipher, `decrypt` or a schema. Edits are checked in turn, so one that hangs would hold up all later ones. */
+export function withStepLimit<T>(result: T | Promise<T>, subject = 'it'): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const fail = (): void => reject(new NacosError('VALUE_INVALID', `${subject} did not end within ${MAX_STEP_MS} ms`));
+    // It must not keep a closed app alive.
+    const timer = setTimeout(fail, MAX_STEP_MS).unref();
+    void Promise.resolve(result).then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

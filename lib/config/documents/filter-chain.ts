@@ -2,6 +2,7 @@ import { detached } from '../../common/detached.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { describeDocument, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { ConfigCipher, ConfigOptions, EncryptedContent } from '../config.options.js';
+import { withStepLimit } from '../limits.js';
 import { redact } from '../redact.js';
 
 export function isCipherDocument({ dataId }: DocumentKey): boolean {
@@ -57,7 +58,7 @@ export class FilterChain {
 async function runStep(option: string, key: DocumentKey, secrets: string[], step: () => unknown): Promise<string> {
   let problem = 'it returned no text';
   try {
-    const result = await detached(step);
+    const result = await withStepLimit(detached(step));
     if (typeof result === 'string') return result;
   } catch (error) {
     problem = redact(messageOf(error), secrets);

@@ -1,4 +1,5 @@
 import { messageOf, NacosError } from '../../common/nacos.error.js';
+import { withStepLimit } from '../limits.js';
 import { redact } from '../redact.js';
 
 /** Gets the text between `ENC(` and `)`, and gives the plain text. It must throw if the password is wrong. */
@@ -29,7 +30,7 @@ export class PlainTexts {
     if (!decrypt || missing.length === 0) return false;
     const add = async ([ciphertext, key]: [string, string]): Promise<void> => {
       try {
-        const plainText: unknown = await decrypt(ciphertext);
+        const plainText: unknown = await withStepLimit(decrypt(ciphertext));
         if (typeof plainText !== 'string') throw new Error('it returned no text');
         this.byCiphertext.set(ciphertext, plainText);
       } catch (error) {

@@ -1,4 +1,5 @@
 import type { ConfigOptions } from '../config.options.js';
+import { withStepLimit } from '../limits.js';
 import { PlainTexts } from '../secrets/plain-texts.js';
 import { builtInLookup, type BuiltInNames } from './built-in-names.js';
 import { ConfigValues, type Layer } from './config-values.js';
@@ -39,7 +40,7 @@ export class ValuesBuilder {
       values = new ConfigValues(layers, context);
     }
     const { schema } = this.settings.config;
-    if (schema) await values.applySchema(schema);
+    if (schema) await withStepLimit(values.applySchema(schema), 'config.schema');
     this.plainTexts.keepOnly(values.placeholders.ciphertexts());
     return values;
   }

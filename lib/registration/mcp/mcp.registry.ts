@@ -65,7 +65,7 @@ export class McpRegistry {
   /** Definitions are polled, and instances come through the naming subscriptions. */
   private readonly watches: SharedWatches<McpServerInfo | undefined>;
   /** The last definition of each lookup, which is also on disk. */
-  private readonly copies = new Map<string, McpDefinition>();
+  private readonly copies = new Map<string, { path: RecordPath; definition: McpDefinition }>();
   /** By watch: the service whose changes refresh it. */
   private readonly followed = new Map<string, { service: string; subscription: Subscription }>();
 
@@ -81,6 +81,7 @@ export class McpRegistry {
       }),
     });
     parts.context.lifetime.own(this.watches);
+    parts.cache.lost$.subscribe(() => this.copies.forEach(({ path, definition }) => parts.cache.save(path, definition)));
     parts.transport.mcp?.changed$?.subscribe(() => this.watches.keys().forEach((key) => this.watches.refresh(key)));
   }
 
@@ -164,7 +165,7 @@ export class McpRegistry {
     const path: RecordPath = ['mcp', namespace, version === undefined ? name : `${name}@${version}`];
     const id = path.join('/');
     const copy = async (): Promise<McpDefinition | undefined> =>
-      this.copies.get(id) ?? (await cache.load<McpDefinition>(path))?.value;
+      this.copies.get(id)?.definition ?? (await cache.load<McpDefinition>(path))?.value;
     const { state, reason = '' } = transport.connection.state;
     // With Nacos known to be down, a caller need not wait for a request to fail.
     const early = (state === 'disconnected' || outage.error) && (await copy());
@@ -174,8 +175,8 @@ export class McpRegistry {
     }
     try {
       const definition = await transport.query(name, version);
-      if (definition && !isDeepStrictEqual(definition, this.copies.get(id))) {
-        this.copies.set(id, definition);
+      if (definition && !isDeepStrictEqual(definition, this.copies.get(id)?.definition)) {
+        this.copies.set(id, { path, definition });
         cache.save(path, definition);
       } else if (!definition && this.copies.delete(id)) cache.remove(path);
       return definition;

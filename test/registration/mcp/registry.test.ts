@@ -1,8 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
+import { rmSync } from 'node:fs';
 import { z } from 'zod';
 import { McpRegistry } from '../../../lib/index.js';
 import { NacosTestingModule } from '../../../tools/testing/index.js';
-import { startApp, startContext, startNacos } from '../../support/app.js';
+import { partsOf, startApp, startContext, startNacos } from '../../support/app.js';
 import { tempDir } from '../../support/cleanup.js';
 import { FaultProxy } from '../../support/fault-proxy.js';
 import { collect, eventually } from '../../support/wait.js';
@@ -100,7 +101,7 @@ describe('finding an MCP server', () => {
     await expect(mcp.resolve('stock', { version: '2' })).rejects.toThrow('Nacos does not have it');
   });
 
-  it('uses the last answer while Nacos is down, also after a restart of the app', async () => {
+  it('uses the last answer while Nacos is down, also after an emptied cache folder and a restart', async () => {
     const nacos = await startNacos();
     await startProvider(nacos);
     const proxy = await FaultProxy.start(nacos);
@@ -109,6 +110,8 @@ describe('finding an MCP server', () => {
     await first.mcp.resolve('stock');
     await proxy.refuse();
     expect((await first.mcp.resolve('stock')).url).toBe(URL);
+    await partsOf(first.app).cache.flush();
+    rmSync(options.cacheDir, { recursive: true });
     await first.app.close();
 
     const { mcp } = mcpOf(await startApp(options));
