@@ -38,6 +38,8 @@ export function withStepLimit<T>(result: T | Promise<T>, subject = 'it'): Promis
     const fail = (): void => reject(new NacosError('VALUE_INVALID', `${subject} did not end within ${MAX_STEP_MS} ms`));
     // It must not keep a closed app alive.
     const timer = setTimeout(fail, MAX_STEP_MS).unref();
-    void Promise.resolve(result).then(resolve, reject).finally(() => clearTimeout(timer));
+    void Promise.resolve(result)
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
   });
 }

@@ -77,7 +77,10 @@ export function clientProviders(name: string | undefined, { inject = [], useFact
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
     await client.load({
-      findBindings: () => [...findBindings(wrappersIn(modules), name), ...findNamespaceBindings(modules, name)],
+      findBindings: async () => [
+        ...findBindings(wrappersIn(modules), name),
+        ...(await findNamespaceBindings(modules, name)),
+      ],
     });
     return client;
   };

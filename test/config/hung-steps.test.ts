@@ -6,7 +6,8 @@ import { nacosWith, startOrders } from './support.js';
 
 test('a filter, a decrypt or a schema that never ends fails its edit, and the edits of other layers go on', async () => {
   const hung = new Set<string>();
-  const hangIn = (way: string) => async (text: string) => (text.includes('hang') ? new Promise<string>(() => hung.add(way)) : text);
+  const hangIn = (way: string) => async (text: string) =>
+    text.includes('hang') ? new Promise<string>(() => hung.add(way)) : text;
   const ways: NacosModuleOptions['config'][] = [
     { filters: [{ afterRead: hangIn('filter') }] },
     { decrypt: hangIn('decrypt') },

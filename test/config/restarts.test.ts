@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
-import { Injectable, type ModuleMetadata } from '@nestjs/common';
+import { Injectable, type ModuleMetadata, type Provider } from '@nestjs/common';
 import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
+import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import {
   ConfigManager,
@@ -29,6 +30,17 @@ function bridged(read: (service: ConfigService) => unknown): ModuleMetadata {
   };
 }
 
+function injecting(use: (db: Record<string, any>) => unknown, ...providers: Provider[]): ModuleMetadata {
+  const db = registerAs('db', async () => {
+    await delay(300);
+    return { password: 'local', size: 1 };
+  });
+  return {
+    imports: [withNacosConfig(ConfigModule.forRoot({ load: [db], ignoreEnvFile: true }))],
+    providers: [{ provide: 'pool', inject: [db.KEY], useFactory: (value) => ({ kept: use(value) }) }, ...providers],
+  };
+}
+
 describe('a restart after a rejected edit', () => {
   @Injectable()
   class Pool {
@@ -50,6 +62,7 @@ describe('a restart after a rejected edit', () => {
     ['the schema', 'db.size: many', { config: { schema } }, () => ({})],
     ['a binding', 'other: 1', {}, () => ({ providers: [Pool] })],
     ['a registerAs namespace', 'db.size: many', {}, () => bridged(() => 0)],
+    ['a slow asynchronous registerAs', 'db.size: many', {}, () => injecting(() => 0)],
   ])('that fails %s uses the copy of that document only, each time', async (_, bad, options, more) => {
     const { nacos, start } = await runOnce(options, more);
     await nacos.publish('db.yaml', bad);
@@ -67,6 +80,17 @@ describe('a restart after a rejected edit', () => {
     ).toBe('rejected,applied,applied');
     await nacos.publish('db.yaml', 'db.size: 3');
     await eventually(() => expect([config.get('db.size'), status.summary().state]).toEqual([3, 'up']));
+  });
+
+  test('that fails a read in a factory leaves the copy as it was', async () => {
+    const more = () => ({ providers: [reading((c) => c.getNumber('db.size'))] });
+    const { nacos, start } = await runOnce({}, more);
+    await nacos.publish('db.yaml', 'db.size: many');
+    await expect(start()).rejects.toMatchObject({ code: 'VALUE_INVALID' });
+    await eventually(() => nacos.listenerCount('db.yaml') === 0);
+    await nacos.publish('db.yaml', 'db: [');
+
+    expect((await start()).config.get('db.size')).toBe(1);
   });
 
   test('uses two copies if two documents are bad', async () => {
@@ -111,6 +135,17 @@ describe('restart-needed', () => {
     ['read', () => ({ providers: [reading((c) => c.read('db', z.object({ password: z.string() })))] })],
     ['a getter beside a handler of all keys', () => ({ providers: [reading(password), handlerOf('')] })],
     ['ConfigService', () => bridged((service) => service.getOrThrow('db.password'))],
+    ['a field of what ConfigService gave', () => bridged((service) => service.get('db').password)],
+    ['a field of a registerAs object', () => injecting((db) => db.password)],
+    ['a copy of a registerAs object', () => injecting((db) => ({ ...db }))],
+    [
+      'a subtree that registerAs has too',
+      () =>
+        injecting(
+          () => 0,
+          reading((c) => c.get('db')),
+        ),
+    ],
   ])('names a key that a factory read with %s, until the value returns', async (_, more) => {
     const { edit, status, parts, log } = await boot({ 'orders.yaml': FIRST }, {}, more());
     const states = () => parts.layers.outcomes.list().map(({ outcome }) => outcome?.state);
@@ -147,6 +182,8 @@ describe('restart-needed', () => {
       () => ({ providers: [reading((c) => [c.getDuration('wait'), c.getNumber('retries', 3)])] }),
     ],
     ['registerAs has the prefix', () => bridged((service) => service.get('db'))],
+    ['a registerAs object is kept, or another field is read', () => injecting((db) => [db, db.size])],
+    ['a handler has the prefix of a registerAs object', () => injecting((db) => ({ ...db }), handlerOf('db'))],
     ['ConfigService gives the same', () => bridged((service) => [service.get('mode'), service.get('retries', 3)])],
   ])('does not arise if %s, or from a later read', async (_, more) => {
     const { edit, status, config } = await boot({ 'orders.yaml': FIRST }, {}, more());
@@ -154,6 +191,19 @@ describe('restart-needed', () => {
     await edit('db: {password: second-pw, size: 1}\nwait: 30000\nretries: 3\nmode: fast');
 
     expect([password(config), status.summary().problems]).toEqual(['second-pw', []]);
+  });
+});
+
+test('a registerAs object has plain fields after the start, with what a factory assigned', async () => {
+  const { app } = await boot(
+    { 'orders.yaml': 'db.size: 2' },
+    {},
+    injecting((db) => Object.assign(db, { password: 'own' })),
+  );
+
+  expect(Object.getOwnPropertyDescriptors(app.get('pool').kept)).toMatchObject({
+    password: { value: 'own' },
+    size: { value: 2 },
   });
 });
 

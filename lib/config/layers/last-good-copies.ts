@@ -15,6 +15,8 @@ interface DeletionRecord {
  * database. A deletion is recorded beside the copy, so that the deleted keys do not come back in an outage.
  */
 export class LastGoodCopies {
+  /** While the app's providers are being built, content has yet to prove good. */
+  isOnTrial = false;
   private readonly copies: SavedCopies;
   /** What is known of each document that is absent, until it gets content. */
   private readonly absences = new Map<string, 'deleted' | 'never-saved'>();
@@ -46,6 +48,7 @@ export class LastGoodCopies {
   }
 
   save(key: DocumentKey, stored: StoredDocument | null): void {
+    if (stored && this.isOnTrial) return;
     const absence = this.absences.get(documentId(key));
     if (stored || absence === 'never-saved') this.copies.save(key, stored);
     else this.cache.save(this.deletionPathOf(key), { isDeliberate: absence === 'deleted' } satisfies DeletionRecord);

@@ -36,7 +36,7 @@ interface StackParts {
 /** What a Nest app gives to the load. Unlike a script, such an app may start on a last good copy. */
 export interface ConfiguredApp {
   /** They are checked before anything is saved as good. */
-  findBindings(): readonly BindingSpec[];
+  findBindings(): Promise<readonly BindingSpec[]>;
 }
 
 /** After the deadline of the start, for the disk and the filters. */
@@ -105,8 +105,11 @@ export class LayerStack {
       throw new NacosError('UNAVAILABLE', 'Loading the config did not end in time. A filter or the disk may hang.');
     });
 
-    const latest = await this.tryStart(parsed, app);
-    const live = latest instanceof NacosError && app ? ((await this.startOnCopies(parsed, app)) ?? latest) : latest;
+    const bindings = await app?.findBindings();
+    this.lastGood.isOnTrial = app !== undefined;
+    const latest = await this.tryStart(parsed, bindings);
+    const live =
+      latest instanceof NacosError && bindings ? ((await this.startOnCopies(parsed, bindings)) ?? latest) : latest;
     if (live instanceof NacosError) throw live;
     this.live = live;
     // It rejects what a copy stands in for, and takes the edits that came during the start.
@@ -116,10 +119,12 @@ export class LayerStack {
     return live;
   }
 
-  /** The app's providers are built, so later reads play no part in `restart-needed`. */
+  /** The app's providers are built, so later reads play no part in `restart-needed`, and the versions in use are good. */
   endBuild(handledPrefixes: readonly string[]): void {
     this.live!.startReads.stop(handledPrefixes);
     this.reportRestarts([...this.inUse]);
+    this.lastGood.isOnTrial = false;
+    for (const [{ document }, { version }] of this.inUse) if (version.source === 'server') document.saveCopy();
   }
 
   close(): void {
@@ -149,7 +154,7 @@ export class LayerStack {
 
   private async tryStart(
     parsed: ReadonlyMap<DocumentLayer, ParsedVersion | NacosError>,
-    app?: ConfiguredApp,
+    bindings?: readonly BindingSpec[],
   ): Promise<LiveValues | NacosError> {
     const edits: Edit[] = [];
     for (const [layer, result] of parsed) {
@@ -158,8 +163,8 @@ export class LayerStack {
     }
     return this.tryValues(edits, (values) => {
       const live = new LiveValues(values);
-      for (const spec of app?.findBindings() ?? []) live.bind(spec);
-      live.startReads.isRecording = app !== undefined;
+      for (const spec of bindings ?? []) live.bind(spec);
+      live.startReads.isRecording = bindings !== undefined;
       this.commit(edits);
       return live;
     });
@@ -168,7 +173,7 @@ export class LayerStack {
   /** Keeps what the running app kept: the last good copy of one document, or else of all that were edited since. */
   private async startOnCopies(
     parsed: ReadonlyMap<DocumentLayer, ParsedVersion | NacosError>,
-    app: ConfiguredApp,
+    bindings: readonly BindingSpec[],
   ): Promise<LiveValues | undefined> {
     const copies: Edit[] = [];
     for (const layer of parsed.keys()) {
@@ -180,7 +185,7 @@ export class LayerStack {
       if (!(result instanceof NacosError)) copies.push([layer, result]);
     }
     for (const used of listSubsets(copies).reverse()) {
-      const live = await this.tryStart(new Map([...parsed, ...used]), app);
+      const live = await this.tryStart(new Map([...parsed, ...used]), bindings);
       if (live instanceof LiveValues) return live;
     }
     return undefined;

@@ -100,7 +100,7 @@ export class LiveValues {
   bind(spec: BindingSpec): BoundValue {
     if (!this.bindings.has(spec)) {
       this.bindings.set(spec, new BoundValue(readBinding(this.values, spec)));
-      this.startReads.declare(spec.key);
+      if (!spec.renewsNoCopy) this.startReads.declare(spec.key);
     }
     return this.bindings.get(spec)!;
   }

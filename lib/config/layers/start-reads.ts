@@ -11,6 +11,8 @@ const MAX_NAMED_KEYS = 10;
 
 interface StartRead {
   readonly key: string;
+  /** For a field of an injected object: the key of that object. */
+  readonly prefix?: string;
   readonly value: unknown;
   readonly readAgain: () => unknown;
 }
@@ -24,6 +26,8 @@ interface ChangedKey {
 /** What the app read while its providers were being built. They may have kept it, and then only a restart renews it. */
 export class StartReads {
   isRecording = false;
+  /** They run when the providers are built. */
+  readonly stopListeners: (() => void)[] = [];
   /** By the way of reading, then by key. */
   private readonly reads = new Map<object, Map<string, StartRead>>();
   private count = 0;
@@ -46,6 +50,7 @@ export class StartReads {
   stop(handledPrefixes: readonly string[]): void {
     this.isRecording = false;
     this.hasStopped = true;
+    for (const listener of this.stopListeners.splice(0)) listener();
     for (const prefix of handledPrefixes) this.declare(prefix);
   }
 
@@ -75,6 +80,7 @@ export class StartReads {
 
   private listChanges(): Map<string, unknown> {
     const changes = new Map<string, unknown>();
+    const isDeclared = (key: string): boolean => this.declared.has(JSON.stringify(pathOf(key)));
     const compare = (key: string, before: unknown, after: unknown): void => {
       if (isDeepStrictEqual(before, after)) return;
       if (!isPlainObject(before) || !isPlainObject(after)) return void changes.set(key, after);
@@ -82,9 +88,9 @@ export class StartReads {
         compare(joinKey(key, name, false), before[name], after[name]);
     };
     for (const reads of this.reads.values()) {
-      for (const { key, value, readAgain } of reads.values()) {
+      for (const { key, prefix = key, value, readAgain } of reads.values()) {
         const now = tryRead(readAgain);
-        if (now !== value && !this.declared.has(JSON.stringify(pathOf(key)))) compare(key, value, now);
+        if (now !== value && !isDeclared(key) && !isDeclared(prefix)) compare(key, value, now);
       }
     }
     return changes;

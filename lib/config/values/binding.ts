@@ -20,6 +20,8 @@ export interface BindingSpec {
   readonly schema?: ConfigSchema;
   /** Reads the key in a way of its own, in place of `type` and `schema`. */
   readonly read?: (values: ConfigValues) => unknown;
+  /** The owner keeps only its own object current, so what others read at this key may still need a restart. */
+  readonly renewsNoCopy?: boolean;
   /** Completes "The owner needs it…" with what to do about an absent key. */
   readonly adviceIfAbsent?: string;
   /** Present, even as `undefined`, when the key may be absent. */

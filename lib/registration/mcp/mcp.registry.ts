@@ -81,7 +81,9 @@ export class McpRegistry {
       }),
     });
     parts.context.lifetime.own(this.watches);
-    parts.cache.lost$.subscribe(() => this.copies.forEach(({ path, definition }) => parts.cache.save(path, definition)));
+    parts.cache.lost$.subscribe(() =>
+      this.copies.forEach(({ path, definition }) => parts.cache.save(path, definition)),
+    );
     parts.transport.mcp?.changed$?.subscribe(() => this.watches.keys().forEach((key) => this.watches.refresh(key)));
   }
 

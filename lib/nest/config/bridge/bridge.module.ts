@@ -36,6 +36,8 @@ export class ConfigBridge {
   /** What Nacos's own options need. It cannot wait for Nacos. */
   readonly neededByOptions: ReadonlyMap<Wrapper, Wrapper[]>;
   readonly merged = new MergedConfig();
+  /** The calls of the `registerAs` factories. They inject nothing, so they cannot wait for Nacos. */
+  private readonly factoryCalls: Promise<unknown>[] = [];
   private readonly connected = deferred();
   private isConnected = false;
   private service?: ConfigService;
@@ -55,12 +57,22 @@ export class ConfigBridge {
   /** Runs a provider of `ConfigModule`, and gives the object that follows Nacos once that is connected. */
   async adopt({ provide, useFactory }: Factory, injected: unknown[]): Promise<unknown> {
     // `forRoot()` puts its options on the service that it injects, so that must be the original.
-    const made: unknown = await useFactory(...injected.map(findOriginal));
+    const call = Promise.resolve<unknown>(useFactory(...injected.map(findOriginal)));
     const namespace = parseNamespace(useFactory);
-    if (namespace !== undefined) return this.merged.addNamespace(namespace, made);
+    if (namespace !== undefined) {
+      const added = call.then((local) => this.merged.addNamespace(namespace, local));
+      this.factoryCalls.push(added);
+      return added;
+    }
+    const made = await call;
     // A test may have put a mock in its place.
     if (!(made instanceof (provide as Type))) return made;
     return (this.service ??= this.merged.extend(made as ConfigService));
+  }
+
+  async listBindings(): Promise<BindingSpec[]> {
+    await Promise.allSettled(this.factoryCalls);
+    return this.merged.listBindings();
   }
 
   async waitForNacos({ useFactory }: Factory, adopted: unknown): Promise<unknown> {
@@ -129,10 +141,13 @@ export class ConfigBridges implements OnModuleInit {
   }
 }
 
-/** The `registerAs` namespaces that are built so far. They do not wait for Nacos, so that is all but slow asynchronous ones. */
-export function findNamespaceBindings(modules: ModulesContainer, name: string | undefined): BindingSpec[] {
+/** Those of the `registerAs` namespaces, once their factories have ended. */
+export async function findNamespaceBindings(
+  modules: ModulesContainer,
+  name: string | undefined,
+): Promise<BindingSpec[]> {
   const bridges: unknown = wrappersIn(modules).find(({ token }) => token === ConfigBridges)?.instance;
-  return bridges instanceof ConfigBridges ? bridges.get(name).merged.listBindings() : [];
+  return bridges instanceof ConfigBridges ? bridges.get(name).listBindings() : [];
 }
 
 /** Every wrapped module imports it, and Nest builds it once for each app. */

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BoundedMap } from '../../../common/bounded-map.js';
 import type { BoundValue, LiveValues } from '../../../config/layers/live-values.js';
+import type { StartReads } from '../../../config/layers/start-reads.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
-import { type KeyPath, pathOf } from '../../../config/values/key-path.js';
+import { joinKey, type KeyPath, pathOf, relax } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
 import { quote } from '../../../common/log.js';
 import {
@@ -11,6 +12,7 @@ import {
   copyTree,
   hasFields,
   overlay,
+  spyOnFields,
   startsWith,
   valueAt,
   withAssignments,
@@ -62,7 +64,9 @@ export class MergedConfig {
 
   /** Gives the object to inject. */
   addNamespace(name: string, local: unknown): unknown {
-    const namespace = new Namespace(name, local, () => this.assignments);
+    const recordField = (field: string): void =>
+      this.recordRead(joinKey(name, field, false), () => namespace.peek([relax(field)]), name);
+    const namespace: Namespace = new Namespace(name, local, () => this.assignments, recordField);
     this.namespaces.push(namespace);
     this.routes.clear();
     if (this.live) namespace.connect(this.live);
@@ -73,7 +77,7 @@ export class MergedConfig {
   get(key: string, getOwn: (key: string) => unknown): unknown {
     const route = this.routes.get(key) ?? this.addRoute(key);
     const { path, namespace, assignments } = route;
-    if (namespace) return valueAt(namespace.value, path.slice(namespace.path.length));
+    if (namespace) return namespace.peek(path.slice(namespace.path.length));
     // `get('PORT')` means the variable, which the key `port` must not take over. Listing the variables is slow.
     const isOwn = process.env[key] !== undefined && (route.isVariable ??= isVariable(key));
     const remote = isOwn ? undefined : this.live?.peek(key);
@@ -89,12 +93,15 @@ export class MergedConfig {
   }
 
   /** For `restart-needed`. A value that `set` or a variable changes later is no edit. */
-  private recordRead(key: string, read: () => unknown): void {
+  private recordRead(key: string, read: () => unknown, prefix?: string): void {
     const { live } = this;
     if (!live?.startReads.isRecording || isVariable(key)) return;
-    const [value, remote] = [copyTree(read()), live.peek(key)];
+    const found = read();
+    // The object of a namespace stays current, and reports the fields that are read.
+    if (Object(found) === found && this.namespaces.some(({ value }) => value === found)) return;
+    const [value, remote] = [copyTree(found), live.peek(key)];
     const readAgain = (): unknown => (isDeepStrictEqual(live.peek(key), remote) ? value : copyTree(read()));
-    live.startReads.record(this, { key, value, readAgain });
+    live.startReads.record(prefix === undefined ? this : this.namespaces, { key, prefix, value, readAgain });
   }
 
   private set(key: string, value: unknown): void {
@@ -177,11 +184,16 @@ class Namespace {
   value: unknown;
   private readonly local: unknown;
   private remote?: BoundValue;
+  private startReads?: StartReads;
+  private stopSpying?: () => void;
+  private isPeeking = false;
 
   constructor(
     readonly name: string,
     made: unknown,
     private readonly assignments: () => readonly Assignment[],
+    /** Called for each field that the app reads while its providers are being built. */
+    private readonly onStartRead: (field: string) => void,
   ) {
     this.path = pathOf(name);
     this.local = hasFields(made) ? copyFields(made, {}, copyTree) : copyTree(made);
@@ -190,6 +202,7 @@ class Namespace {
       owner: `registerAs(${quote(name)})`,
       read: (values) => readLike(values, name, this.local),
       fallback: { value: undefined },
+      renewsNoCopy: true,
     };
     // A plain object may be a constant that other apps share. An instance may have private fields, so it is kept.
     if (!hasFields(made) || isPlainObject(made)) this.value = copyTree(made);
@@ -200,7 +213,19 @@ class Namespace {
   connect(live: LiveValues): void {
     this.remote = live.bind(this.binding);
     this.remote.listeners.push(() => this.update());
+    this.startReads = live.startReads;
+    this.startReads.stopListeners.push(() => this.stopSpying?.());
     this.update();
+  }
+
+  /** A read that does not count as the app's. */
+  peek(path: KeyPath): unknown {
+    this.isPeeking = true;
+    try {
+      return valueAt(this.value, path);
+    } finally {
+      this.isPeeking = false;
+    }
   }
 
   update(): void {
@@ -211,6 +236,8 @@ class Namespace {
     else {
       for (const name of Object.keys(target)) if (!Object.hasOwn(next, name)) delete target[name];
       copyFields(next, target);
+      if (!this.startReads?.isRecording) return;
+      this.stopSpying = spyOnFields(target, (field) => this.isPeeking || this.onStartRead(field));
     }
   }
 }

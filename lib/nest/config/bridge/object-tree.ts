@@ -56,6 +56,22 @@ export function copyFields(source: object, target: object, copyValue = (value: u
   return target as ObjectFields;
 }
 
+/** Reports each read of a field that is no getter. The function that it gives makes them plain fields again. */
+export function spyOnFields(target: ObjectFields, onRead: (name: string) => void): () => void {
+  const values = new Map<string, unknown>();
+  for (const name of Object.keys(target)) {
+    if (!Object.getOwnPropertyDescriptor(target, name)!.writable) continue;
+    values.set(name, target[name]);
+    const get = (): unknown => {
+      onRead(name);
+      return values.get(name);
+    };
+    const set = (value: unknown): void => void values.set(name, value);
+    Reflect.defineProperty(target, name, { get, set });
+  }
+  return () => values.forEach((value, name) => Object.hasOwn(target, name) && defineField(target, name, value));
+}
+
 /** A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. */
 export function copyTree(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyTree);
