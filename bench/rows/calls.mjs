@@ -14,8 +14,8 @@ const INTERFACES = {
   fetch: { title: 'NacosHttpService.fetch', atMost: 1 },
   balancer: { title: 'balancer.call', atMost: 1.5 },
   lanes: { title: '@ServiceClient in a lane', atMost: 1.5 },
-  proxy: { title: 'NacosHttpService.proxy', atMost: 2 },
-  tcp: { title: 'NacosClientTcp', atMost: 2 },
+  proxy: { title: 'NacosHttpService.proxy', atMost: 1.5 },
+  tcp: { title: 'NacosClientTcp', atMost: 1.5 },
   grpc: { title: 'gRPC to nacos:///', atMost: 1.5 },
 };
 

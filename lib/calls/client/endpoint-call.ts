@@ -105,9 +105,11 @@ export class EndpointCall {
 
   private async send(request: CallRequest): Promise<CallResponse> {
     const { signal, timeoutMs, startedAt } = this;
-    const { http, endpoint, options } = this.setup;
+    const { http, endpoint, options, interceptors } = this.setup;
     const { service, method, path, responseType } = request;
-    const headers = this.refuseIfThrown(() => encodeHeaders(request.headers));
+    // Without interceptors, they are still those that `buildRequest` has checked.
+    const given = request.headers as Record<string, string>;
+    const headers = interceptors.length > 0 ? this.refuseIfThrown(() => encodeHeaders(given)) : given;
     const encoded = this.refuseIfThrown(() => this.takeBody(request.body, headers));
     const body = isWebStream(encoded) ? await readWebBody(encoded) : encoded;
     if (this.failed) throw this.failed.reason;

@@ -84,21 +84,23 @@ export function buildRequest(
   if (ownHeaders) addHeaders(headers, listEntries(ownHeaders));
   let path = '';
   for (const part of endpoint.path) path += typeof part === 'string' ? part : encodeSegments(part, endpoint, args);
-  return { path: path + query.replace('&', '?'), headers, body };
+  return { path: query ? `${path}?${query.slice(1)}` : path, headers, body };
 }
 
 function encodeSegments({ name, isWildcard }: PathVariable, { bindings }: Endpoint, args: readonly unknown[]): string {
-  const ofPath = bindings.filter(({ place }) => place === 'path');
-  const named = ofPath.find((binding) => binding.name === name);
-  const whole = named ?? ofPath.find((binding) => binding.name === undefined)!;
+  const named = bindings.find((binding) => binding.place === 'path' && binding.name === name);
+  const whole = named ?? bindings.find((binding) => binding.place === 'path' && binding.name === undefined)!;
   const value = named ? args[named.index] : (args[whole.index] as Record<string, unknown> | undefined)?.[name];
   if (value == null) throw new Error(`the path parameter ${quote(name)} is missing`);
-  const given = isWildcard && Array.isArray(value) ? value : isWildcard ? toText(value, name).split('/') : [value];
-  const segments = given.map((one) => toText(one, name));
-  if (segments.some((segment) => NOT_A_SEGMENT.has(segment))) {
-    throw new Error(`the path parameter ${quote(name)} must not be empty, "." or ".."`);
-  }
-  return segments.map(encodeURIComponent).join('/');
+  if (!isWildcard) return encodeSegment(value, name);
+  const segments: unknown[] = Array.isArray(value) ? value : toText(value, name).split('/');
+  return segments.map((segment) => encodeSegment(segment, name)).join('/');
+}
+
+function encodeSegment(value: unknown, name: string): string {
+  const text = toText(value, name);
+  if (NOT_A_SEGMENT.has(text)) throw new Error(`the path parameter ${quote(name)} must not be empty, "." or ".."`);
+  return encodeURIComponent(text);
 }
 
 function toEntries({ name, place, index }: Binding, value: unknown): [string, unknown][] {

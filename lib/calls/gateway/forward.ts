@@ -44,7 +44,8 @@ export class Exchange {
     // Node decodes only `chunked`, so the service would get a body with a coding that nothing names.
     if (request.headers['transfer-encoding']?.includes(',')) return sendStatus(response, 501);
 
-    const { timeoutMs = http.settings.timeoutMs, ...routing } = checkRequestOptions(target.nacos);
+    const routing = checkRequestOptions(target.nacos);
+    const { timeoutMs = http.settings.timeoutMs } = routing;
     const body = isUpgrade || !hasBody(request) ? undefined : await takeBody(request);
     if (this.socket.destroyed) return undefined;
     // An upgrade is sent with no body, so the service must not wait for one.
@@ -59,7 +60,7 @@ export class Exchange {
       upgrade: isUpgrade,
     };
     const isUpload = body === request;
-    const options = { ...routing, timeoutMs: isUpload ? 0 : timeoutMs };
+    const options = isUpload ? { ...routing, timeoutMs: 0 } : routing;
     if (isUpload) request.once('end', () => call.request?.addTrailers(this.keepTrailers(request)));
     const { call } = http.start({ service: target.service, secure: false, message, options, maxRedirects: 0 });
     const stopTimer = isUpload ? timeUpload(request, timeoutMs, () => call.cancel(call.timeoutError())) : undefined;
@@ -141,13 +142,18 @@ export class Exchange {
 
   private pipe(body: IncomingMessage, reply: Reply): void {
     const { response } = this;
+    response.on('close', () => this.release(reply));
     if (reply.headers['content-length'] === undefined) {
       // An event stream can be silent at first. `flushHeaders` would send the head as UTF-8.
       response.write(NO_BYTES);
       body.on('end', () => response.addTrailers(endToEndHeaders(body.trailers ?? {})));
+    } else if (body.complete) {
+      // A small reply has arrived whole. Not `end(bytes)`, after which Node garbles a Content-Disposition.
+      response.write((body.read() as Buffer | null) ?? NO_BYTES);
+      return void response.end();
     }
     // Not `pipeline`, which makes an abort error for each reply. That doubled the cost of a small one.
-    body.pipe(response.on('close', () => this.release(reply)));
+    body.pipe(response);
   }
 
   private release({ body, request: sent }: Reply): false {

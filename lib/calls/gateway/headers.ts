@@ -20,12 +20,13 @@ export function parseTarget(request: IncomingMessage & { originalUrl?: string })
   const { headers, originalUrl: url = request.url! } = request;
   const [, host = headers.host ?? (headers[':authority'] as string | undefined), rest = url] =
     url[0] === '/' ? [] : (ABSOLUTE_URL.exec(url) ?? []);
-  const path = rest.split('?', 1)[0]!;
+  const path = rest.includes('?') ? rest.slice(0, rest.indexOf('?')) : rest;
   return { host, path: path || '/', query: rest.slice(path.length) };
 }
 
 export function endToEndHeaders(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
-  const named = headers.connection?.toLowerCase().split(/\s*,\s*/);
+  const { connection } = headers;
+  const named = connection === 'keep-alive' ? undefined : connection?.toLowerCase().split(/\s*,\s*/);
   const kept: OutgoingHttpHeaders = {};
   for (const name in headers) if (!HOP_BY_HOP.test(name) && !named?.includes(name)) kept[name] = headers[name];
   return kept;

@@ -74,7 +74,6 @@ export class ServiceHttp {
 class HttpPlan implements CallPlan<Reply> {
   readonly service: string;
   readonly operation: string;
-  readonly route: string;
   readonly options: ServiceRequest['options'];
   readonly ownHeaders: Message['headers'];
   readonly isIdempotent: boolean;
@@ -92,12 +91,15 @@ class HttpPlan implements CallPlan<Reply> {
     const { method, headers, body } = request.message;
     this.service = request.service;
     this.operation = method;
-    this.route = request.route ?? nameRoute(request.message);
     this.options = request.options;
     this.ownHeaders = headers;
     this.startedAt = request.startedAt;
     this.isIdempotent = request.options.idempotent ?? SAFE_METHODS.has(method);
     this.isSingleUse = body !== undefined && !Buffer.isBuffer(body);
+  }
+
+  get route(): string {
+    return this.request.route ?? nameRoute(this.request.message);
   }
 
   async attempt(instance: Instance, call: RunningCall): Promise<Reply> {

@@ -100,9 +100,9 @@ export class NacosMetrics {
       description: 'Further tries of calls by service name.',
     });
     balancers.onCallEnd = (serviceId = UNKNOWN_SERVICE, outcome, durationMs, tries) => {
-      const attributes = { ...this.attributes, 'nacos.service': serviceId };
-      callDuration.record(durationMs / 1000, { ...attributes, 'nacos.outcome': outcome });
-      if (tries > 1) retries.add(tries - 1, attributes);
+      // The spread comes last: V8 is many times slower when it has to add a member to a copy.
+      callDuration.record(durationMs / 1000, { 'nacos.service': serviceId, 'nacos.outcome': outcome, ...this.attributes });
+      if (tries > 1) retries.add(tries - 1, { 'nacos.service': serviceId, ...this.attributes });
     };
     const release = (): void => {
       meter.removeBatchObservableCallback(collect, Object.values(instruments));

@@ -184,7 +184,7 @@ export class Call<T> implements Abortable {
     if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
     // The socket of a frozen process still takes events, so an event is no sign that it has recovered.
     const provesNothing = outcome === 'ok' && plan.isOneWay && tries.at(-1)!.health.isSilent;
-    if (!provesNothing) pool.recordCall(tries, plan.route);
+    if (!provesNothing) pool.recordCall(tries, plan);
     if (this.permit !== undefined) pool.breaker!.record(this.permit, provesNothing ? 'local' : outcome);
     if (this.span) endSpan(this.span, result, tries.length);
     host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);

@@ -127,12 +127,12 @@ export class ServicePool {
     };
   }
 
-  /** Counts all the tries of one call for or against their instances. `route` names what was called, such as a method and a path. */
-  recordCall(tries: readonly Try[], route: string): void {
+  /** Counts all the tries of one call for or against their instances. `route` is read only around a failure. */
+  recordCall(tries: readonly Try[], called: { readonly route: string }): void {
     const last = tries.at(-1);
     if (!last || last.outcome === 'local') return;
-    if (isInstanceFailure(last.outcome!)) return this.recordFailedCall(tries, route);
-    if (!this.routes.isEmpty) this.routes.recordSuccess(route, last.health);
+    if (isInstanceFailure(last.outcome!)) return this.recordFailedCall(tries, called.route);
+    if (!this.routes.isEmpty) this.routes.recordSuccess(called.route, last.health);
     for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, causesCappedEjection(earlier));
     if (!isCurrent(last)) return;
     // An ejected instance is called only when the others are out too. Alone, it would now get all the load.
