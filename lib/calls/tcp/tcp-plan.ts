@@ -49,7 +49,7 @@ export class TcpPlan implements CallPlan<Outcome> {
     const connection = this.connectionTo(instance);
     const release = connection.use();
     this.stop = release;
-    call.onAbort = () => this.stop();
+    call.onAbort = this.discard.bind(this);
     try {
       this.risk = 'unsent';
       await connection.open();
@@ -97,7 +97,9 @@ export class TcpPlan implements CallPlan<Outcome> {
         caller.run(() => this.message.onReply!(reply));
       });
       isSent = true;
-      this.stop = () => (forget(), release());
+      // Named first, for the reason given at `onAbort`.
+      const stop = (): void => (forget(), release());
+      this.stop = stop;
     });
   }
 }

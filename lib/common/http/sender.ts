@@ -52,6 +52,7 @@ export interface Reply {
 
 /** Lets the owner of a request stop it. An `AbortSignal` for each request would add a tenth to its cost. */
 export interface Abortable {
+  /** Never assign a function literal here: V8 takes it for long-lived, and keeps the whole request until a full collection. */
   onAbort?: (reason: Error) => void;
   /** The latest request. Users of axios expect it on an error. */
   request?: ClientRequest;
@@ -86,7 +87,7 @@ export class Sender {
         if (!message.stream) return collect(content, message.maxBytes ?? Infinity, give, fail);
         // It may fail before it has a reader, who then finds it destroyed.
         content.on('error', () => undefined);
-        owner.onAbort = (reason) => content.destroy(reason);
+        owner.onAbort = content.destroy.bind(content);
         if (message.idleMs) failWhenSilent(response, content, message.idleMs);
         give(content);
       });

@@ -85,7 +85,7 @@ class AttemptPlan<T> implements CallPlan<T> {
 
   async attempt(instance: Instance, call: RunningCall): Promise<T> {
     const controller = new AbortController();
-    call.onAbort = (reason) => controller.abort(reason);
+    call.onAbort = controller.abort.bind(controller);
     return this.userAttempt(instance, controller.signal, call.headers);
   }
 

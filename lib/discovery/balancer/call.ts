@@ -33,7 +33,7 @@ export class Call<T> implements Abortable {
   private triedAt = performance.now();
   private permit?: number = undefined;
   private span?: Span = undefined;
-  private onSignal?: () => void = undefined;
+  private readonly onSignal?: () => void;
   private resolve!: (value: T) => void;
   private reject!: (error: unknown) => void;
 
@@ -56,7 +56,8 @@ export class Call<T> implements Abortable {
     this.lane = settings.lanes ? context.readLane({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
     this.timeoutMs = timeoutMs;
     if (timeoutMs > 0) this.deadline = new Deadline(this.startedAt, timeoutMs, (stalled) => this.timeOut(stalled));
-    signal?.addEventListener('abort', (this.onSignal = () => this.cancel(signal.reason)));
+    this.onSignal = signal && (() => this.cancel(signal.reason));
+    signal?.addEventListener('abort', this.onSignal!);
     if (signal?.aborted) this.cancel(signal.reason);
     else if (this.remainingMs <= 0) this.timeOut(false);
     else traceCall(plan.service, plan.operation, (span) => void this.run(span));

@@ -39,7 +39,9 @@ export class ContextHook {
   private enter(request: IncomingMessage, next: Next): void {
     // A body arrives in the context of its connection. Parsers such as multer go on from its events.
     const emit: EventEmitter['emit'] = request.emit.bind(request);
-    request.emit = (event: string, ...args: unknown[]) => this.context.run(request.headers, () => emit(event, ...args));
+    // V8 takes a function literal that is assigned to a member for long-lived, and would keep the whole request with it.
+    const emitInContext = (event: string, ...args: unknown[]): boolean => this.context.run(request.headers, () => emit(event, ...args));
+    request.emit = emitInContext;
     this.context.run(request.headers, next);
   }
 }
