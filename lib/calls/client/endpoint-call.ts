@@ -98,9 +98,15 @@ export class EndpointCall {
     return fullResponse ? response : response.body;
   }
 
-  private pass(request: CallRequest, index: number): CallResponse | Promise<CallResponse> {
+  /** Not `async`, which would wrap the promise of each interceptor in another. */
+  private pass(request: CallRequest, index: number): Promise<CallResponse> {
     const interceptor = this.setup.interceptors[index];
-    return interceptor ? interceptor(request, async (next) => this.pass(next, index + 1)) : this.send(request);
+    if (!interceptor) return this.send(request);
+    try {
+      return Promise.resolve(interceptor(request, (next) => this.pass(next, index + 1)));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   private async send(request: CallRequest): Promise<CallResponse> {
