@@ -149,7 +149,8 @@ export class Exchange {
       body.on('end', () => response.addTrailers(endToEndHeaders(body.trailers ?? {})));
     } else if (body.complete) {
       // A small reply has arrived whole. Not `end(bytes)`, after which Node garbles a Content-Disposition.
-      response.write((body.read() as Buffer | null) ?? NO_BYTES);
+      const bytes = body.read() as Buffer | null;
+      if (bytes) response.write(bytes);
       return void response.end();
     }
     // Not `pipeline`, which makes an abort error for each reply. That doubled the cost of a small one.
