@@ -1,4 +1,4 @@
-import { isAscii, isUtf8 } from 'node:buffer';
+import { isUtf8 } from 'node:buffer';
 import { parseExactJson } from '../http/exact-json.js';
 
 export type ResponseType = 'json' | 'text' | 'buffer' | 'stream';
@@ -35,8 +35,7 @@ export function readCharset(contentType: string): string {
 }
 
 function decodeText(body: Buffer, charset: string): string | undefined {
-  // As Latin-1, the text of a large body stays outside the heap, which saves much garbage collection.
-  if (charset === 'utf-8') return isUtf8(body) ? body.toString(isAscii(body) ? 'latin1' : 'utf8') : undefined;
+  if (charset === 'utf-8') return isUtf8(body) ? body.toString() : undefined;
   // `TextDecoder` takes this name for windows-1252, and plain UTF-16 for little-endian whatever its mark says.
   if (charset === 'iso-8859-1') return body.toString('latin1');
   const label = charset === 'utf-16' && body[0] === 0xfe ? 'utf-16be' : charset;

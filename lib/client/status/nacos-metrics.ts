@@ -101,7 +101,11 @@ export class NacosMetrics {
     });
     balancers.onCallEnd = (serviceId = UNKNOWN_SERVICE, outcome, durationMs, tries) => {
       // The spread comes last: V8 is many times slower when it has to add a member to a copy.
-      callDuration.record(durationMs / 1000, { 'nacos.service': serviceId, 'nacos.outcome': outcome, ...this.attributes });
+      callDuration.record(durationMs / 1000, {
+        'nacos.service': serviceId,
+        'nacos.outcome': outcome,
+        ...this.attributes,
+      });
       if (tries > 1) retries.add(tries - 1, { 'nacos.service': serviceId, ...this.attributes });
     };
     const release = (): void => {

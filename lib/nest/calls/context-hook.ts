@@ -40,7 +40,8 @@ export class ContextHook {
     // A body arrives in the context of its connection. Parsers such as multer go on from its events.
     const emit: EventEmitter['emit'] = request.emit.bind(request);
     // V8 takes a function literal that is assigned to a member for long-lived, and would keep the whole request with it.
-    const emitInContext = (event: string, ...args: unknown[]): boolean => this.context.run(request.headers, () => emit(event, ...args));
+    const emitInContext = (event: string, ...args: unknown[]): boolean =>
+      this.context.run(request.headers, () => emit(event, ...args));
     request.emit = emitInContext;
     this.context.run(request.headers, next);
   }
