@@ -10,6 +10,7 @@ import { keyOf, missingDocument } from './document-key.js';
 import { type Flags, wholeNumber, withConnectionFlags } from './flags.js';
 import { requireNamespace } from './namespace.js';
 import { prepareWait, type WaitFlags, withWaitFlags } from './rollout/wait.js';
+import { isOwnGroup } from './sync/sync-scope.js';
 import { table, type Terminal } from './terminal.js';
 import { confirm, findVariants, startWrite, warnOfVariants, withDryRun, type WriteFlags } from './write-guard.js';
 
@@ -20,7 +21,7 @@ interface HistoryFlags extends Flags {
 /** Adds `list`, `delete`, `history` and `rollback`. None of them needs a cipher. */
 export function addDocumentCommands(config: Command, terminal: Terminal): void {
   withConnectionFlags(config.command('list'))
-    .description("list the namespace's documents, of all groups unless --group is given")
+    .description("list the namespace's documents, of all groups but those of nacos-nest, unless --group is given")
     .argument('[dataId]', 'only these; * stands for any text')
     .action((dataId: string | undefined, flags: Flags) =>
       connect(terminal, flags, (client) => list(client, dataId, terminal)),
@@ -59,7 +60,8 @@ export function addDocumentCommands(config: Command, terminal: Terminal): void {
 
 async function list(client: NacosClient, dataId: string | undefined, terminal: Terminal): Promise<void> {
   const { namespace, config } = client.parts.settings;
-  const documents = await client.admin.listDocuments({ dataId, group: config.group });
+  const listed = await client.admin.listDocuments({ dataId, group: config.group });
+  const documents = listed.filter(({ group }) => group === config.group || !isOwnGroup(group));
   if (documents.length === 0) {
     await requireNamespace(client, namespace);
     terminal.hint(`No such document in the namespace ${namespace}.`);

@@ -57,6 +57,12 @@ export class ConfigFolder {
     return Array.from(this.scan.files.values(), ({ key }) => key);
   }
 
+  warnOfStrayAttributes({ log }: Terminal): void {
+    for (const path of this.scan.strayAttributes) {
+      log.warn(`${quote(path)} belongs to no document, and has no effect. Name it .FILE.meta.yaml, or delete it.`);
+    }
+  }
+
   /** By document id. */
   async read(scope: SyncScope, terminal: Terminal): Promise<Map<string, LocalDocument>> {
     const documents = new Map<string, LocalDocument>();
@@ -77,7 +83,12 @@ export class ConfigFolder {
     return documents;
   }
 
-  async write(document: SyncedDocument, previous: LocalDocument | undefined): Promise<void> {
+  /** `statesType` writes even the type of the extension, since a push keeps a type that the folder leaves out. */
+  async write(
+    document: SyncedDocument,
+    previous: LocalDocument | undefined,
+    { statesType = false } = {},
+  ): Promise<void> {
     const { content } = document;
     // Without its MD5, such a text would be refused or changed when it is read.
     const namesText =
@@ -89,7 +100,7 @@ export class ConfigFolder {
     try {
       const path = join(this.root, reservePath(this.scan, document));
       const mode = previous && previous.style.mode & 0o777;
-      if (namesText || !isPlainDocument(document, document)) {
+      if (namesText || statesType || !isPlainDocument(document, document)) {
         await writeAtomically(toAttributesPath(path), await formatAttributesFile(document, namesText), mode);
       } else {
         removeIfPresent(toAttributesPath(path));

@@ -46,7 +46,8 @@ export async function promote(dir: string, flags: PromoteFlags, terminal: Termin
     const [id, local] = [documentId(key), { ...one, ...key }];
     const previous = targets.get(id);
     const remote = previous && layOver(previous);
-    return { id, key, local, previous, remote, wanted: layOver(local, remote) };
+    // The type says how to read the text, so it goes with the text even where no file states it.
+    return { id, key, local, previous, remote, wanted: layOver(local, remote, ['type']) };
   });
   const changes = all.filter(({ remote, wanted }) => !remote || takeFingerprint(remote) !== takeFingerprint(wanted));
   const problems = (await Promise.all(changes.map((one) => findProblem(one, false)))).flatMap((one) => one ?? []);
@@ -67,6 +68,8 @@ export async function promote(dir: string, flags: PromoteFlags, terminal: Termin
   ]);
   if (dryRun || changes.length === 0) return;
   if (changes.some(({ previous }) => previous)) await confirm(terminal, `Replace these files in ${toDir}?`);
-  await forEachDocument('Writing files', changes, terminal, ({ wanted, previous }) => target.write(wanted, previous));
+  await forEachDocument('Writing files', changes, terminal, ({ wanted, previous, remote }) =>
+    target.write(wanted, previous, { statesType: !!remote && remote.type !== wanted.type }),
+  );
   terminal.hint(`The files are written. To publish them, push the folder with --namespace ${to}.`);
 }

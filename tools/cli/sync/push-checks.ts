@@ -6,11 +6,16 @@ import type { Layer } from '../../../lib/config/values/config-values.js';
 import { treeOfObject } from '../../../lib/config/values/tree-builder.js';
 import { ValuesBuilder } from '../../../lib/config/values/values-builder.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
+import type { AttributeName } from '../../embedded/folder/attributes-file.js';
 import { ProblemsError } from '../problems.error.js';
 import { isWrite, type Step } from './steps.js';
 import type { LocalDocument, SyncedDocument } from './synced-document.js';
 
 type ReadDocument = (key: DocumentKey) => Promise<SyncedDocument | undefined>;
+
+const MAX_TAGS = 5;
+const MAX_TAG_LENGTH = 64;
+const MAX_ATTRIBUTE_LENGTH = 128;
 
 /** Fails with all that is wrong with the documents, or with each app's config as it would be after the push. */
 export async function checkPush(
@@ -20,7 +25,7 @@ export async function checkPush(
   readFromServer: ReadDocument,
 ): Promise<void> {
   const found: (string | undefined)[] = [];
-  for (const step of steps.filter(isWrite)) found.push(await findProblem(step, checksSyntax));
+  for (const step of steps.filter(isWrite)) found.push(findExceededLimit(step), await findProblem(step, checksSyntax));
   const byId = new Map(steps.map((step) => [step.id, step]));
   const readAfterPush: ReadDocument = async (key) => {
     const step = byId.get(documentId(key));
@@ -31,6 +36,18 @@ export async function checkPush(
   if (!found.some(Boolean)) for (const app of apps) found.push(await problemOfApp(app, readAfterPush));
   const problems = found.filter((problem) => problem !== undefined);
   if (problems.length > 0) throw new ProblemsError(problems, 'Nothing was published.');
+}
+
+/** Nacos would refuse these only midway through the push. A value that the server already holds is within its limits. */
+function findExceededLimit({ wanted, remote }: Step): string | undefined {
+  if (!wanted) return undefined;
+  const readChanged = (name: AttributeName): string => (wanted[name] === remote?.[name] ? '' : (wanted[name] ?? ''));
+  const tags = readChanged('tags').split(',');
+  if (tags.length > MAX_TAGS || tags.some((tag) => tag.length > MAX_TAG_LENGTH)) {
+    return `${describeDocument(wanted)} may have at most ${MAX_TAGS} tags, each of at most ${MAX_TAG_LENGTH} characters.`;
+  }
+  const long = (['description', 'appName'] as const).find((name) => readChanged(name).length > MAX_ATTRIBUTE_LENGTH);
+  return long && `The ${long} of ${describeDocument(wanted)} may have at most ${MAX_ATTRIBUTE_LENGTH} characters.`;
 }
 
 /** What is wrong with a document that is about to be published, if anything. */

@@ -25,9 +25,12 @@ export async function push(command: SyncCommand): Promise<void> {
   const comparisons = await compareWithServer(run);
   // It takes a request for each document, so a real push asks only about those that it may change.
   const mayChange = ({ isSame, local, wasRemoved }: Comparison): boolean => !isSame && (!!local || wasRemoved);
+  // A deletion in the console leaves a beta behind, which would hide the text that the push creates.
+  const hasExisted = ({ key, remote, pushes }: Comparison): boolean =>
+    !!remote || pushes.length > 0 || run.notes.versions(key).length > 0;
   const variants = await findVariants(
     run,
-    comparisons.filter((one) => one.remote && (flags.dryRun || mayChange(one))),
+    comparisons.filter((one) => hasExisted(one) && (flags.dryRun || mayChange(one))),
   );
   const steps: Step[] = comparisons.map((one) => ({ ...one, ...decide(one, variants.has(one.id), run) }));
   requireHistory(run, steps);

@@ -96,6 +96,7 @@ export async function openFolderRun(command: SyncCommand): Promise<SyncRun> {
     const problem = inFolder.length === 0 ? 'no documents.' : `no document of the namespace ${namespace}. ${cure}`;
     throw new NacosError('INVALID_ARGUMENT', `The folder ${quote(dir)} has ${problem}`);
   }
+  folder.warnOfStrayAttributes(terminal);
   const others = inFolder.filter((id) => id !== namespace);
   if (!flags.allNamespaces && others.length > 0) {
     terminal.note(`Only the namespace ${namespace} is compared. The folder also has ${others.join(', ')}.`);

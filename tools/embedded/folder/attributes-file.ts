@@ -34,6 +34,11 @@ const fileSchema = v.strictObject({
   dataKey: text,
 });
 
+/** Also with the extension that people often type instead. */
+export function looksLikeAttributesFile(name: string): boolean {
+  return /^\..+\.meta\.ya?ml$/i.test(name);
+}
+
 export function toAttributesPath(documentPath: string): string {
   const name = basename(documentPath);
   const fitting = Buffer.byteLength(name) > MAX_NAME_BYTES ? md5Of(name) : name;
@@ -53,12 +58,15 @@ export async function readAttributesFile(documentPath: string): Promise<Attribut
   const fail = (problem: string): never => {
     throw new Error(`${quote(basename(path))} ${problem}.`);
   };
-  const { load, FAILSAFE_SCHEMA, YAMLException } = await import('js-yaml');
+  const { load, FAILSAFE_SCHEMA, Type, YAMLException } = await import('js-yaml');
   const bytes = await readFile(path);
   let fields: unknown;
   try {
-    // Every value is text, as an app name such as 007 must be.
-    fields = load(new TextDecoder('utf-8', { fatal: true }).decode(bytes), { schema: FAILSAFE_SCHEMA }) ?? {};
+    // Every value but null is text, as an app name such as 007 must be.
+    const resolve = (word: string): boolean => /^(?:~|null|Null|NULL)$/.test(word);
+    const nullType = new Type('tag:yaml.org,2002:null', { kind: 'scalar', resolve, construct: () => null });
+    const schema = FAILSAFE_SCHEMA.extend({ implicit: [nullType] });
+    fields = load(new TextDecoder('utf-8', { fatal: true }).decode(bytes), { schema }) ?? {};
   } catch (error) {
     if (!(error instanceof YAMLException)) fail('is not UTF-8 text');
     else fail(`is not valid YAML${error.mark ? ` at line ${error.mark.line + 1}` : ''}: ${error.reason}`);

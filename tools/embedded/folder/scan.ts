@@ -6,6 +6,7 @@ import { messageOf } from '../../../lib/common/nacos.error.js';
 import { isMissingFile } from '../../../lib/common/storage/cache-folder.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { checkParams } from '../../memory/checks.js';
+import { looksLikeAttributesFile, toAttributesPath } from './attributes-file.js';
 import { dataIdOfFile, isLeftover, pathFor, scopeOfFolder } from './layout.js';
 
 export interface DocumentFile {
@@ -26,6 +27,8 @@ export interface Scan {
   readonly problems: string[];
   /** The files and folders that exist but could not be looked at. */
   readonly unreadable: string[];
+  /** Attributes files with no document beside them, as after a rename of the document alone. */
+  readonly strayAttributes: string[];
 }
 
 export async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
@@ -38,7 +41,7 @@ export async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefin
 }
 
 export function emptyScan(): Scan {
-  return { files: new Map(), spellings: new Map(), problems: [], unreadable: [] };
+  return { files: new Map(), spellings: new Map(), problems: [], unreadable: [], strayAttributes: [] };
 }
 
 /** The document's file. A new path is noted in the scan, so that no later one differs from it only in letter case. */
@@ -110,6 +113,10 @@ export async function scanFolder(
         .sort((a, b) => (a.name < b.name ? -1 : 1))
         .map(async (entry) => ({ name: entry.name, stats: await statsOf(posix.join(folder, entry.name), entry) })),
     );
+    const expected = new Set(found.map(({ name }) => toAttributesPath(name)));
+    for (const { name } of entries) {
+      if (looksLikeAttributesFile(name) && !expected.has(name)) scan.strayAttributes.push(posix.join(folder, name));
+    }
     for (const { name, stats } of found) {
       const path = posix.join(folder, name);
       scan.spellings.set(path.toLowerCase(), path);

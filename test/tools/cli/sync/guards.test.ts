@@ -72,6 +72,24 @@ test('diff and push tell of a gray release, and a prune leaves none behind', asy
   expect(await (await adminOf(nacos)).getGray('a')).toBeUndefined();
 });
 
+test('a push that creates a document again tells of the beta that its deletion left', async () => {
+  const { nacos, env, run } = await pulled({ a: '1' });
+  await nacosNest('config gray start a - --beta-ips 127.0.0.9', { env, stdin: 'beta' });
+  const { transport } = await startApp({ serverAddr: nacos.serverAddr });
+  await transport.config.remove({ dataId: 'a', group: 'DEFAULT_GROUP', namespace: 'public' });
+  expect(await run('push')).toMatchObject({ code: 0, stderr: expect.stringMatching(/gray release.*beta/) });
+});
+
+test('config list hides the groups of nacos-nest, unless one is named', async () => {
+  const { env, run, save } = await setUp({});
+  save('a', '1');
+  await run('push');
+  const listGroups = async (flags: string) =>
+    (await nacosNest(`config list --json ${flags}`, { env })).jsonLines()[0].documents.map(({ group }: any) => group);
+  expect(await listGroups('')).toEqual(['DEFAULT_GROUP']);
+  expect(await listGroups('-g nacos-nest-pushes')).toEqual(['nacos-nest-pushes']);
+});
+
 describe('attributes', () => {
   const key = { dataId: 'rules', group: 'DEFAULT_GROUP', namespace: 'public' };
   const attributes = { desc: '规则', config_tags: 'b,a', appName: '007' };
@@ -97,6 +115,35 @@ describe('attributes', () => {
     expect((await (await adminOf(nacos)).documents.read(key))?.attributes).toEqual({ config_tags: 'a,c' });
   });
 
+  test.each([
+    ['tags: [a, b, c, d, e, f]', '5 tags'],
+    [`tags: [${'x'.repeat(65)}]`, '64 characters'],
+    [`description: ${'x'.repeat(129)}`, '128 characters'],
+    [`appName: ${'x'.repeat(129)}`, '128 characters'],
+  ])('past a limit of Nacos stop a dry run, and a push before its first write (%#)', async (text, limit) => {
+    const { run, save, served } = await pulled({ a: '1', b: '1' });
+    save('a', '2');
+    save('.b.meta.yaml', text);
+    for (const flags of ['--dry-run', ''])
+      expect(await run('push', flags)).toMatchObject({ code: 2, stderr: expect.stringContaining(limit) });
+    expect(await served('a')).toBe('1');
+  });
+
+  test('are removed by null, and keep the word in quotes', async () => {
+    const { nacos, run, save } = await setUp({});
+    save('rules', '1');
+    save('.rules.meta.yaml', "description: null\nappName: ~\ntags: ['null', 007]");
+    expect((await run('push')).code).toBe(0);
+    expect((await (await adminOf(nacos)).documents.read(key))?.attributes).toEqual({ config_tags: '007,null' });
+  });
+
+  test('in a file that belongs to no document get a warning', async () => {
+    const { run, save } = await pulled({ 'a.yaml': 'a: 1' });
+    const strays = ['.a.meta.yaml', '.a.yaml.meta.yml', '.renamed.yaml.meta.yaml'];
+    for (const name of [...strays, '.a.yaml.meta.yaml']) save(name, 'description: Limits');
+    expect((await run('push')).stderr.match(/[^"]+(?=" belongs to no document)/g)?.toSorted()).toEqual(strays);
+  });
+
   test('that the console changed are not overwritten unseen', async () => {
     const { nacos, run, save } = await setUp({});
     save('rules', 'a: 1');
@@ -118,6 +165,16 @@ describe('config promote', () => {
     expect((await run('promote', '--from public --to prod')).stdout).toBe(diff);
     expect(local('namespace=prod/orders.yaml')).toBe(ORDERS);
     expect((await run('promote', '--from dve --to prod')).code).toBe(5);
+  });
+
+  test('takes along a type that only the extension gives', async () => {
+    const { nacos, env, run } = await pulled();
+    await nacosNest('config publish orders.yaml - -n prod --create-namespace --type text', { env, stdin: ORDERS });
+    await run('pull', '-n prod');
+    expect((await run('promote', '--from public --to prod')).stdout).toContain('(type)');
+    expect((await run('push', '-n prod')).code).toBe(0);
+    const stored = await (await adminOf(nacos)).getDocument('orders.yaml', { namespace: 'prod' });
+    expect(stored?.type).toBe('yaml');
   });
 
   test('takes the data key along, where a bare copy or typed text is refused', async () => {
