@@ -1,4 +1,5 @@
-import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
+import { setImmediate } from 'node:timers';
+import { setTimeout as delay } from 'node:timers/promises';
 
 /** Waits, but no longer than until the signal aborts. It never rejects. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
@@ -50,9 +51,8 @@ export async function withTimeout<T>(work: Promise<T>, timeoutMs: number, onTime
 }
 
 /** Resolves once the event loop has polled the sockets. After a busy spell, timers fire before it has. */
-export async function afterSocketPoll(): Promise<void> {
-  await nextTurn();
-  await nextTurn();
+export function afterSocketPoll(): Promise<void> {
+  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
 }
 
 export interface Deferred<T> {
