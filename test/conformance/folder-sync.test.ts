@@ -75,3 +75,16 @@ unless(
   },
   SLOW_MS,
 );
+
+unless('has no gray releases', 'fails at gray releases')(
+  'a push that creates a document again warns if its beta has outlived it',
+  async () => {
+    const { admin, config, key, run } = await setUp();
+    const { dataId, group } = key;
+    await config.publishConfig(dataId, 'a: 2', { group, betaIps: ['127.0.0.9'] });
+    await admin.documents.remove(key, (await admin.documents.read(key))!);
+    expect(await run('push')).toMatchObject({ code: 0, stderr: expect.stringContaining('gray release (the beta)') });
+    await admin.stopGray(dataId, { group });
+  },
+  SLOW_MS,
+);

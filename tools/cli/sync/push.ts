@@ -17,6 +17,8 @@ import { ANY_TIME, takeFingerprint, toRemoteDocument } from './synced-document.j
 const CURE =
   'Merge the commits that were pushed, or bring the edit in with "npx --no nacos-nest config pull". To overwrite it, add --force --only NAME.';
 
+const GRAY_CURE = 'End the gray release with "npx --no nacos-nest config gray stop", or add --force --only NAME.';
+
 export async function push(command: SyncCommand): Promise<void> {
   const { client, flags, terminal } = command;
   const apps = await appsToCheck(flags, terminal.io.env);
@@ -43,7 +45,8 @@ export async function push(command: SyncCommand): Promise<void> {
   const writes = steps.filter(isWrite).flatMap(({ key, wanted }) => (wanted ? { key, content: wanted.content } : []));
   let waitForClients;
   try {
-    refuseConflicts(steps, 'on the server', CURE);
+    const hasUnseen = steps.some(({ action, isSeen }) => action === 'conflict' && !isSeen);
+    refuseConflicts(steps, 'on the server', hasUnseen ? CURE : GRAY_CURE);
     if (flags.dryRun) return;
     await confirmLosses(run, steps, `on ${server}`);
     if (flags.createNamespace) for (const id of emptyNamespaces) await client.admin.createNamespace(id);

@@ -67,7 +67,11 @@ test('diff and push tell of a gray release, and a prune leaves none behind', asy
   save('a', '2');
   expect(await run('push')).toMatchObject({ code: 0, stderr: expect.stringMatching(warning) });
   fs.rmSync(join(dir, 'a'));
-  expect(await run('push', '--prune')).toMatchObject({ code: 6, stdout: expect.stringContaining('gray release') });
+  expect(await run('push', '--prune')).toMatchObject({
+    code: 6,
+    stdout: expect.stringContaining('gray release'),
+    stderr: expect.stringContaining('config gray stop'),
+  });
   expect((await run('push', '--prune --force')).code).toBe(0);
   expect(await (await adminOf(nacos)).getGray('a')).toBeUndefined();
 });
