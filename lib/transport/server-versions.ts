@@ -45,6 +45,8 @@ const TRAITS = {
     const { startup_mode, standalone_mode, datasource_platform } = await readState();
     return (startup_mode ?? standalone_mode) === 'cluster' && (datasource_platform || 'derby') === 'derby';
   },
+  /** Once Nacos 3 has pushed a change to a listener with the empty tenant, it drops the tenant for the rest. Java 3 ignores those. */
+  listensNeedPublic: ({ abilities }) => abilities?.fuzzyWatch === true,
   listenersNeedWrite: ({ isAtLeast }) => isAtLeast(3),
   /** r-nacos ignores the gray rule: it would give a variant to every client, and delete the base in place of a variant. */
   grayOverGrpc: ({ isRNacos }) => !isRNacos,

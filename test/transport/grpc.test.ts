@@ -110,6 +110,16 @@ describe('gRPC pushes', () => {
 });
 
 describe('gRPC requests', () => {
+  it.each([
+    ['Nacos 2', '', {}],
+    ['Nacos 3', 'public', { fuzzyWatch: true }],
+  ])('listen on %s to the default namespace as %j', async (_server, tenant, abilities) => {
+    const server = await scriptedGrpc({ ConfigQueryRequest: () => ({ content: 'one' }) }, { abilities });
+    collect((await startApp(server.options)).config.watchConfig('a'));
+    await eventually(() => server.received('ConfigBatchListenRequest').length > 0);
+    expect(server.received('ConfigBatchListenRequest')[0].body.configListenContexts).toMatchObject([{ tenant }]);
+  });
+
   it('state false and 0, and name the default namespace public for naming', async () => {
     const server = await scriptedGrpc();
     const { naming } = await startApp(server.options);

@@ -91,12 +91,13 @@ export class GrpcConfigTransport extends NetworkConfigTransport<GrpcSession> imp
   }
 
   private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
-    // Written out, because a spread is slow and each poll does this for every document.
-    const tenant = tenantOf(batch[0]!.key.namespace);
-    const configListenContexts = batch.map(({ key, md5 }) => ({ dataId: key.dataId, group: key.group, tenant, md5 }));
-    const { changedConfigs } = await this.runner.call('config.listen', (node) =>
-      node.session.query('ConfigBatchListenRequest', { listen, configListenContexts }, buildHeaders(node)),
-    );
+    const { namespace } = batch[0]!.key;
+    const { changedConfigs } = await this.runner.call('config.listen', async (node) => {
+      const tenant = (await node.traits.has('listensNeedPublic')) ? namespace : tenantOf(namespace);
+      // Written out, because a spread is slow and each poll does this for every document.
+      const configListenContexts = batch.map(({ key, md5 }) => ({ dataId: key.dataId, group: key.group, tenant, md5 }));
+      return node.session.query('ConfigBatchListenRequest', { listen, configListenContexts }, buildHeaders(node));
+    });
     if (listen) for (const key of changedConfigs) this.changed$.next(key);
   }
 }
