@@ -77,7 +77,7 @@ export async function waitForAnswers(
   return answers;
 }
 
-function judge({ md5, state, mode }: ProcessReport, wantedMd5: string): ProcessAnswer['answer'] {
+export function judge({ md5, state, mode }: ProcessReport, wantedMd5: string): ProcessAnswer['answer'] {
   if (md5 === wantedMd5 && state !== 'applied') return state;
   if (mode === 'closed') return 'closed';
   return md5 === wantedMd5 ? 'applied' : 'waiting';

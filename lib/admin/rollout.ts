@@ -11,6 +11,7 @@ import {
   type AnswerWait,
   describeProcess,
   findFailure,
+  judge,
   type ProcessAnswer,
   readReports,
   waitForAnswers,
@@ -29,6 +30,8 @@ export class Rollout {
   /** Those of the beta. */
   private addresses: readonly string[] = [];
   private answers: ProcessAnswer[] = [];
+  /** The last report of each process, by id. One list is not enough: after a restart of Nacos they come back one by one. */
+  private readonly seen = new Map<string, ProcessReport>();
 
   constructor(
     private readonly parts: { transport: Transport; documents: DocumentAdmin; signal: AbortSignal },
@@ -48,18 +51,17 @@ export class Rollout {
     const variants = await listVariants(requireAdmin(this.parts.transport).config, key);
     const tagged = variants.find((variant) => variant !== 'beta');
     if (tagged) throw besideGray(key, describeVariant(tagged));
-    let processes: ProcessReport[];
     try {
       for (const size of base.md5 === this.md5 ? [] : (this.settings.steps ?? [undefined]))
         await this.runStep(size, base);
-      processes = await this.listProcesses(base);
+      await this.listProcesses(base);
       this.stopIfAborted();
       await this.parts.documents.replaceText(key, { content }, base);
     } catch (error) {
       if (this.addresses.length === 0 && !(error instanceof Stop)) throw error;
       return this.takeBack(error);
     }
-    return this.finish(processes);
+    return this.finish();
   }
 
   /** It starts again without a process that has closed. But the text may be what closes them, so that has a limit. */
@@ -143,11 +145,11 @@ export class Rollout {
 
   private async takeBack(cause: unknown): Promise<RolloutResult> {
     const { key, md5, answers: processes } = this;
-    const { transport, documents, signal } = this.parts;
+    const { documents, signal } = this.parts;
     await this.stopBeta(messageOf(cause));
-    const live = (await readReports(transport, key)).filter(({ mode }) => mode === 'live');
+    const live = await this.readLive();
     // A promotion that got no answer may have arrived.
-    if ((await documents.read(key))?.md5 === md5) return this.finish(live);
+    if ((await documents.read(key))?.md5 === md5) return this.finish();
     const hasText = ({ answer }: ProcessAnswer): boolean => !['waiting', 'closed', 'gone'].includes(answer);
     const inBeta = live.filter(({ address }) => this.addresses.includes(address));
     const answers = await this.wait('take-back', { processes: inBeta, signal, isOver: (all) => !all.some(hasText) });
@@ -157,7 +159,7 @@ export class Rollout {
     throw new NacosError(toNacosError(cause).code, reason);
   }
 
-  private async finish(members: readonly ProcessReport[]): Promise<RolloutResult> {
+  private async finish(): Promise<RolloutResult> {
     const { md5 } = this;
     const { transport, signal } = this.parts;
     // If the beta stopped first, its processes would go back to the old base for a moment.
@@ -166,7 +168,15 @@ export class Rollout {
       signal,
     );
     await this.stopBeta('The base has the new text.');
-    const processes = await this.wait('promote', { processes: members });
+    const members = [...this.seen.values()].filter(isLive);
+    const ids = new Set(members.map(({ id }) => id));
+    let newcomers: ProcessAnswer[] = [];
+    const isOver: AnswerWait['isOver'] = (answers, _leftMs, listed) => {
+      const others = listed.filter((each) => isLive(each) && !ids.has(each.id));
+      newcomers = others.map((each) => ({ ...each, answer: judge(each, md5) }));
+      return haveAllAnswered([...answers, ...newcomers]);
+    };
+    const processes = (await this.wait('promote', { processes: members, isOver })).concat(newcomers);
     const reason =
       findFailure(processes) ?? (processes.every(hasClosed) ? 'No process is left to apply it.' : undefined);
     return { outcome: reason ? 'unconfirmed' : 'promoted', md5, reason, processes };
@@ -174,7 +184,7 @@ export class Rollout {
 
   private wait(
     phase: RolloutProgress['phase'],
-    { isOver = haveAllAnswered, ...wait }: Pick<AnswerWait, 'processes'> & Partial<AnswerWait>,
+    { isOver, ...wait }: Pick<AnswerWait, 'processes' | 'isOver'> & Partial<AnswerWait>,
   ): Promise<ProcessAnswer[]> {
     const { timeoutMs, onProgress } = this.settings;
     return waitForAnswers(this.parts.transport, this.key, {
@@ -183,6 +193,7 @@ export class Rollout {
       signal: this.signal,
       ...wait,
       isOver: (processes, leftMs, listed) => {
+        for (const report of listed) this.seen.set(report.id, report);
         onProgress?.({ step: this.step, phase, processes, leftMs });
         return isOver(processes, leftMs, listed);
       },
@@ -218,13 +229,19 @@ export class Rollout {
         `${describeDocument(key)} was edited meanwhile. That edit was not overwritten.`,
       );
     }
-    const processes = (await readReports(this.parts.transport, key)).filter(({ mode }) => mode === 'live');
+    const processes = await this.readLive();
     // The history may not tell of a variant for a tag, but its processes do.
     const tagged = processes.find(({ variant }) => variant?.startsWith('tag:'))?.variant;
     if (tagged) throw besideGray(key, describeVariant(tagged));
     if (processes.length > 0) return processes;
     const cure = 'Set config.acknowledge or NACOS_ACKNOWLEDGE=true in the apps.';
     throw new NacosError('NO_INSTANCE', `No process acknowledges ${describeDocument(key)}. ${cure}`);
+  }
+
+  private async readLive(): Promise<ProcessReport[]> {
+    const listed = await readReports(this.parts.transport, this.key);
+    for (const report of listed) this.seen.set(report.id, report);
+    return listed.filter(isLive);
   }
 
   /** The addresses of a beta that has our text. */
@@ -257,6 +274,10 @@ function chooseAddresses(
   for (const each of all) if (chosen.size < count && !isCovered(each)) chosen.add(each.address);
   if (size !== undefined) for (const { address } of all) if (chosen.size < count) chosen.add(address);
   return [...chosen];
+}
+
+function isLive({ mode }: ProcessReport): boolean {
+  return mode === 'live';
 }
 
 function hasClosed({ answer }: ProcessAnswer): boolean {

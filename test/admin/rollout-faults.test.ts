@@ -47,19 +47,24 @@ async function runWithFault(
 ) {
   const { nacos, members, admin, operator, findBeta } = await startWorld(drawn.transport);
   const living = new Set(members);
-  const limits = () => new Set(Array.from(living, (member) => member.config.get('limit')));
+  const limits = (apps = [...living]) => new Set(apps.map((member) => member.config.get('limit')));
   const faults = {
     'the command': () => crash(operator),
     'an app': () => (crash(members[drawn.member]!), living.delete(members[drawn.member]!)),
     Nacos: () => nacos.restart(() => delay(drawn.downMs)),
   };
   let [count, fault]: [number, unknown] = [0, undefined];
-  const first: RolloutResult | undefined = await rollOut(operator, text, 2000, () => {
+  let hasSeenAll = victim !== 'Nacos';
+  const first: RolloutResult | undefined = await rollOut(operator, text, 2000, (name) => {
+    hasSeenAll ||= name === 'config.publish' && count <= point;
     if (count++ === point) fault = drawn.afterMs ? delay(drawn.afterMs).then(faults[victim]) : faults[victim]();
   }).catch((error) => (expect(error).toBeInstanceOf(NacosError), undefined));
 
   const base = nacos.contentOf(DOCUMENT);
-  if (first?.outcome === 'promoted') expect([base, limits()]).toEqual([GOOD, new Set([2])]);
+  // If Nacos restarts before the first list, the command cannot know of an app that is not back yet.
+  const isKnown = (member: NacosClient) =>
+    hasSeenAll || first!.processes.some(({ address }) => address === `127.0.1.${members.indexOf(member) + 1}`);
+  if (first?.outcome === 'promoted') expect([base, limits([...living].filter(isKnown))]).toEqual([GOOD, new Set([2])]);
   else if (first) expect(base).toBe(first.outcome === 'stopped' ? OLD : GOOD);
   else expect(text === GOOD ? [OLD, GOOD] : [OLD]).toContain(base);
   if (first) expect(findBeta()).toBe(0);

@@ -5,7 +5,7 @@ import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { setEnv } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { DOCUMENT, GOOD, OLD, startFleet, startMember } from './fleet.js';
+import { crash, DOCUMENT, GOOD, OLD, startFleet, startMember } from './fleet.js';
 
 async function startWorld(count: number) {
   const nacos = await startNacos({ timings: { listCacheMs: 20 } });
@@ -122,6 +122,19 @@ describe('admin.rollout', () => {
     const { admin } = await startWorld(1);
     const result = await admin.rollout(DOCUMENT, GOOD, { bakeMs: 0, timeoutMs: 4000, check });
     expect(result).toMatchObject({ outcome: 'stopped', reason: expect.stringMatching(reason) });
+  });
+
+  it.each([
+    ['has lost its connection', crash, 'unconfirmed'],
+    ['has closed cleanly', (member) => member.close(), 'promoted'],
+  ])('knows at the promotion that a process of no step %s', async (_how, end, outcome) => {
+    const { admin, members } = await startWorld(2);
+    const check = async () => {
+      await end(members[1]!);
+      await eventually(async () => (await admin.acknowledgements(DOCUMENT)).length === 1);
+      return true;
+    };
+    expect(await admin.rollout(DOCUMENT, GOOD, { bakeMs: 0, check })).toMatchObject({ outcome });
   });
 
   it('is no success if a process rejects the text after the promotion', async () => {
