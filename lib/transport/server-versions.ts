@@ -132,6 +132,14 @@ export class ServerTraits {
   }
 }
 
+/**
+ * Nacos before 2.3 answers on a new naming connection a moment before it can keep anything for it. Until then it drops a
+ * registration or a subscription, and reports success. No request tells when that ends; the Java client waits 100 ms.
+ */
+export function getNamingSetupMs({ abilities, connectionId = '' }: ServerFacts): number {
+  return abilities || R_NACOS_CONNECTION_ID.test(connectionId) ? 0 : 100;
+}
+
 /** With no address, it is the transport that lacks the ability. */
 export function lacksAbility(ability: 'fuzzyWatch' | 'mcp', address?: string): NacosError {
   const lack = address ? `. The server at ${address} does not have it.` : ", and transport: 'grpc'.";

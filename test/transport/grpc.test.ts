@@ -35,6 +35,19 @@ describe('the gRPC handshake', () => {
     expect(server.streams).toHaveLength(1);
   });
 
+  it('registers nothing in the first moment in which such a server answers, since it would drop that', async () => {
+    let [knownAt, registeredAt] = [0, 0];
+    const server = await scriptedGrpc(
+      {
+        HealthCheckRequest: () => ((knownAt ||= performance.now()), {}),
+        InstanceRequest: () => ((registeredAt ||= performance.now()), {}),
+      },
+      { negotiates: false },
+    );
+    await (await startApp(server.options)).naming.registerInstance('stock', { ip, port: 1 });
+    expect(registeredAt - knownAt).toBeGreaterThan(90);
+  });
+
   it('gives up on a server that promises a setup ack and sends none', async () => {
     const server = await scriptedGrpc({}, { acksSetup: false });
     const { naming } = await startApp({ ...server.options, requestTimeoutMs: 1000 });

@@ -1,12 +1,13 @@
 import type { InferOutput } from 'valibot';
 import { NacosError } from '../../common/nacos.error.js';
-import { type Deferred, deferred, repeat } from '../../common/waiting.js';
+import { type Deferred, deferred, pause, repeat } from '../../common/waiting.js';
 import { toGrayLabels } from '../protocol/gray.js';
 import type { Payload } from '../protocol/payload.codec.js';
 import { CLIENT_VERSION, type ConnectionSettings, type ServerNode } from '../connection.settings.js';
 import { beingWritten, secretsIn, STILL_STARTING, translateRefusal } from '../transport.error.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { Session } from '../link/session.js';
+import { getNamingSetupMs } from '../server-versions.js';
 import { GrpcChannel } from './grpc-channel.js';
 import {
   type ConnectionSetup,
@@ -136,6 +137,8 @@ export class GrpcSession extends Session {
     });
 
     await (supportAbilityNegotiation ? this.waitForSetupAck(acked) : this.pollUntilRegistered());
+    const setupMs = module === 'naming' ? getNamingSetupMs(this.facts) : 0;
+    if (setupMs > 0) await pause(setupMs, this.ended);
     if (this.ended.aborted) throw this.channel.failure({ why: String(this.ended.reason) });
     this.established = true;
   }
