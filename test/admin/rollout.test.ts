@@ -125,7 +125,7 @@ describe('admin.rollout', () => {
   });
 
   it.each([
-    ['has lost its connection', crash, 'unconfirmed'],
+    ['has lost its connection', async (member) => crash(member), 'unconfirmed'],
     ['has closed cleanly', (member) => member.close(), 'promoted'],
   ])('knows at the promotion that a process of no step %s', async (_how, end, outcome) => {
     const { admin, members } = await startWorld(2);
