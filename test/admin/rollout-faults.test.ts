@@ -1,8 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { describe, expect, it } from '@jest/globals';
+import { beforeEach, describe, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { forEachConcurrently } from '../../lib/common/concurrently.js';
 import { type NacosClient, NacosError, type RolloutResult } from '../../lib/index.js';
+import { HttpInstances } from '../../lib/transport/http/http-naming.transport.js';
 import { RestartableNacos } from '../soak/restartable-nacos.js';
 import { TRANSPORTS } from '../support/app.js';
 import { eventually } from '../support/wait.js';
@@ -11,6 +12,11 @@ import { BAD, crash, DOCUMENT, GOOD, OLD, startClient, startFleet } from './flee
 const SEED = Number(process.env.SEED ?? 1);
 const STEPS = { steps: [1, '50%'], bakeMs: 150, check: () => true };
 const TIMINGS = { listCacheMs: 30, beatIntervalMs: 200, beatTimeoutMs: 3000, beatExpiryMs: 3000 };
+
+// The first heartbeat after a write comes after 5 s, so with these timings the server would drop apps that live.
+beforeEach(
+  () => void jest.spyOn(HttpInstances.prototype as any, 'chooseBeatMs').mockReturnValue(TIMINGS.beatIntervalMs),
+);
 
 type Victim = 'the command' | 'an app' | 'Nacos';
 
@@ -51,7 +57,7 @@ async function runWithFault(
   const faults = {
     'the command': () => crash(operator),
     'an app': () => (crash(members[drawn.member]!), living.delete(members[drawn.member]!)),
-    Nacos: () => nacos.restart(() => delay(drawn.downMs)),
+    Nacos: () => nacos.restart(() => delay(drawn.downMs), 'turnAway'),
   };
   let [count, fault]: [number, unknown] = [0, undefined];
   let hasSeenAll = victim !== 'Nacos';
@@ -76,8 +82,9 @@ async function runWithFault(
   expect(second).toMatchObject({ outcome: text === GOOD ? 'promoted' : 'stopped' });
   expect([nacos.contentOf(DOCUMENT), findBeta()]).toEqual([text === GOOD ? GOOD : OLD, 0]);
   expect(limits()).toEqual(new Set([text === GOOD ? 2 : 1]));
-  // Only a first step has met the bad text.
-  expect([...living].filter(({ status }) => status.summary().rejectedEdits > 0).length).toBeLessThanOrEqual(1);
+  // Only a first step has met the bad text. The two runs have the same one, if both saw all apps.
+  const rejecting = [...living].filter(({ status }) => status.summary().rejectedEdits > 0);
+  expect(rejecting.length).toBeLessThanOrEqual(hasSeenAll ? 1 : 2);
   await Promise.all([...members, operator].map((client) => client.close()));
   return first?.outcome ?? 'an error';
 }

@@ -81,9 +81,9 @@ export class RestartableNacos implements SoakServer {
     for (let turns = 0; turns < 20; turns++) await nextTurn();
   }
 
-  /** Runs `whileDown` on the new server, while every proxy refuses. */
-  async restart(whileDown: () => Promise<unknown>) {
-    await Promise.all(this.proxies.map((proxy) => proxy.refuse()));
+  /** Runs `whileDown` on the new server, while every proxy is down. */
+  async restart(whileDown: () => Promise<unknown>, goDown: 'refuse' | 'turnAway' = 'refuse') {
+    await Promise.all(this.proxies.map(async (proxy) => proxy[goDown]()));
     const old = this.server;
     this.server = await EmbeddedNacos.start({ auth: AUTH, timings: this.timings });
     copyDocuments(old, this.server);

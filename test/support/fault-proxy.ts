@@ -32,6 +32,7 @@ export class FaultProxy {
   private readonly listeners = new Map<Side, Server>();
   private readonly pipes = new Set<Pipe>();
   private silent = false;
+  private isTurningAway = false;
 
   private constructor(public targetPort: number) {}
 
@@ -77,6 +78,12 @@ export class FaultProxy {
       .map(([each, listener]) => (this.listeners.delete(each), new Promise((done) => listener.close(done))));
     this.cut(side);
     await Promise.all(closing);
+  }
+
+  /** Drops the open connections and each new one. It keeps the port, which another test could take after `refuse`. */
+  turnAway() {
+    this.isTurningAway = true;
+    this.cut();
   }
 
   /** Accepts, and passes no byte either way. Connections made silent stay so after `restore`, unless it drops them. */
@@ -125,6 +132,7 @@ export class FaultProxy {
   /** New connections work again. */
   async restore({ dropSilent = false } = {}) {
     this.silent = false;
+    this.isTurningAway = false;
     this.delayMs = 0;
     this.bytesPerSecond = Infinity;
     for (const { client, upstream } of this.pipes) for (const socket of [client, upstream]) socket.resume();
@@ -143,6 +151,7 @@ export class FaultProxy {
 
   private forward(side: Side, client: Socket) {
     this.accepted[side]++;
+    if (this.isTurningAway) return void client.destroy();
     const upstream = connect({ host: '127.0.0.1', port: this.targetPort + OFFSETS[side], noDelay: true });
     const pipe = { side, client, upstream, silent: this.silent };
     this.pipes.add(pipe);
