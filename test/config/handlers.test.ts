@@ -123,7 +123,8 @@ test('a handler that fails is a problem until it next succeeds, with no value of
   await edit(content('wrong', 1));
   expect(status.summary()).toMatchObject({ state: 'degraded', problems: [{ kind: 'handler' }] });
   expect(JSON.stringify(app.get(NacosHealthIndicator).isHealthy('nacos'))).toContain('degraded');
-  expect(log.lines('error').at(-1)).toContain('Pool.reconnect failed on a config change. cannot reach app:…@…');
+  expect(log.lines('error').at(-1)).toContain('Pool.reconnect failed on a config change. cannot reach app:… ');
+  expect(log.text).not.toContain('s3cr3t');
 });
 
 test('a handler that fails is called again until it has had the changes, and no other edit ends its problem', async () => {
