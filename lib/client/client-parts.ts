@@ -1,7 +1,8 @@
 import type { CallTransport } from '../calls/http/service-http.js';
 import { NacosHttpService } from '../calls/nacos-http.service.js';
 import { announceClient } from '../calls/open-clients.js';
-import { type ClientContext, createContext, Lifetime } from '../common/client-context.js';
+import { type ClientContext, createContext } from '../common/client-context.js';
+import { Lifetime } from '../common/lifetime.js';
 import type { Clock } from '../common/clock.js';
 import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';

@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { Lifetime } from '../../lib/common/client-context.js';
+import { Lifetime } from '../../lib/common/lifetime.js';
 import { quote } from '../../lib/common/log.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';

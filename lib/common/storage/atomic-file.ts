@@ -35,3 +35,8 @@ export async function removeAbandonedFiles(folder: string): Promise<void> {
     if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { force: true });
   }
 }
+
+export function isMissingFile(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'ENOENT' || code === 'ENOTDIR';
+}

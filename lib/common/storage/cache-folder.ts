@@ -1,15 +1,14 @@
-import { hash } from 'node:crypto';
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { type Observable, Subject } from 'rxjs';
 import { BoundedMap } from '../bounded-map.js';
 import { CoalescedTask } from '../coalesced-task.js';
-import { parseObject } from '../json.js';
 import { messageOf } from '../nacos.error.js';
 import type { ProblemRegistry } from '../problems.js';
 import { withTimeout } from '../waiting.js';
-import { removeAbandonedFiles, writeAtomically } from './atomic-file.js';
+import { isMissingFile, removeAbandonedFiles, writeAtomically } from './atomic-file.js';
 import { safeName } from './safe-name.js';
+import { decodeRecord, encodeRecord, type SavedRecord } from './saved-record.js';
 
 /** A fixed folder name, then any texts, which are escaped. */
 export type RecordPath = readonly [kind: string, ...names: string[]];
@@ -20,11 +19,6 @@ const RECORD_EXTENSION = '.jsonl';
 /** On a disk that is read-only for good, what waits for another try must not grow without end. */
 const MAX_FAILED_WRITES = 1000;
 const MAX_KNOWN_FOLDERS = 100;
-
-export function isMissingFile(error: unknown): boolean {
-  const { code } = error as NodeJS.ErrnoException;
-  return code === 'ENOENT' || code === 'ENOTDIR';
-}
 
 /** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */
 export class CacheFolder {
@@ -182,31 +176,4 @@ export class CacheFolder {
 /** A file that cannot even be seen cannot be loaded either. */
 async function removeIfThere(file: string): Promise<void> {
   if (await stat(file).catch(() => undefined)) await rm(file, { force: true });
-}
-
-// A saved file is two lines of JSON: a header with the format version and the SHA-256 of the second line, then the record.
-
-const FORMAT_VERSION = 1;
-
-export interface SavedRecord<T> {
-  readonly savedAt: Date;
-  /** When Nacos last gave this value. Only lists of instances have it, and not those of the first releases. */
-  readonly confirmedAt?: Date;
-  readonly value: T;
-}
-
-export function encodeRecord(record: SavedRecord<unknown>): string {
-  const line = JSON.stringify(record);
-  return `${JSON.stringify({ format: FORMAT_VERSION, sha256: hash('sha256', line) })}\n${line}\n`;
-}
-
-export function decodeRecord<T>(text: string): SavedRecord<T> {
-  const [headerLine = '', line = ''] = text.split(/\r?\n/);
-  const header = parseObject(headerLine);
-  if (typeof header?.format === 'number' && header.format > FORMAT_VERSION) {
-    throw new Error(`a later release wrote it, in format ${header.format}`);
-  }
-  if (header?.format !== FORMAT_VERSION || header.sha256 !== hash('sha256', line)) throw new Error('it is damaged');
-  const { savedAt, confirmedAt, value } = JSON.parse(line) as { savedAt: string; confirmedAt?: string; value: T };
-  return { savedAt: new Date(savedAt), confirmedAt: confirmedAt ? new Date(confirmedAt) : undefined, value };
 }

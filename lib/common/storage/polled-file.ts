@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../waiting.js';
-import { isMissingFile } from './cache-folder.js';
+import { isMissingFile } from './atomic-file.js';
 
 /** For how long `stat` must say the same of a file before it is read. */
 export interface SettleTimes {

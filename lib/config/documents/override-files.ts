@@ -9,7 +9,7 @@ import { PeriodicTask } from '../../common/periodic-task.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
-import { isMissingFile } from '../../common/storage/cache-folder.js';
+import { isMissingFile } from '../../common/storage/atomic-file.js';
 import { PolledFolder } from '../../common/storage/polled-file.js';
 import type { DocumentVersion } from './document-version.js';
 import { isCipherDocument } from './filter-chain.js';

@@ -1,6 +1,7 @@
 import { documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
-import type { CacheFolder, RecordPath, SavedRecord } from '../../common/storage/cache-folder.js';
+import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
+import type { SavedRecord } from '../../common/storage/saved-record.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 

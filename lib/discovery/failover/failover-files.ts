@@ -7,7 +7,7 @@ import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
-import { isMissingFile } from '../../common/storage/cache-folder.js';
+import { isMissingFile } from '../../common/storage/atomic-file.js';
 import type { PolledFolder } from '../../common/storage/polled-file.js';
 import { safeName } from '../../common/storage/safe-name.js';
 import { type Instance, parseServiceId, serviceId, toInstance } from '../../transport/protocol/instance.js';

@@ -11,7 +11,8 @@ import {
 } from '../../../lib/discovery/failover/failover-files.js';
 import { toInstance } from '../../../lib/transport/protocol/instance.js';
 import { nameProblem } from '../../../lib/transport/protocol/names.js';
-import { CacheFolder, decodeRecord, encodeRecord } from '../../../lib/common/storage/cache-folder.js';
+import { CacheFolder } from '../../../lib/common/storage/cache-folder.js';
+import { decodeRecord, encodeRecord } from '../../../lib/common/storage/saved-record.js';
 import { plainName, safeName } from '../../../lib/common/storage/safe-name.js';
 import { startChild } from '../../support/child.js';
 import { tempDir } from '../../support/cleanup.js';

@@ -7,7 +7,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, NacosError } from '../../../lib/common/nacos.error.js';
 import { writeAtomically } from '../../../lib/common/storage/atomic-file.js';
-import { decodeRecord, encodeRecord } from '../../../lib/common/storage/cache-folder.js';
+import { decodeRecord, encodeRecord } from '../../../lib/common/storage/saved-record.js';
 import { documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import type { PersistentEntry } from '../../memory/registry.js';
 import { unlessMissing } from './scan.js';

@@ -3,7 +3,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { quote } from '../../../lib/common/log.js';
 import { messageOf } from '../../../lib/common/nacos.error.js';
-import { isMissingFile } from '../../../lib/common/storage/cache-folder.js';
+import { isMissingFile } from '../../../lib/common/storage/atomic-file.js';
 import { describeDocument, documentId, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { checkParams } from '../../memory/checks.js';
 import { looksLikeAttributesFile, toAttributesPath } from './attributes-file.js';
