@@ -25,6 +25,7 @@ export type FallbackOf<Client> = {
 type Client = Record<symbol, unknown>;
 
 const HTTP = Symbol('ServiceHttp');
+const HELPERS = Symbol('The helpers of a client and of its parents');
 
 /** The classes that a client uses, each with the property that holds its instance. */
 type Helpers = ReadonlyMap<Type, symbol>;
@@ -53,7 +54,7 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
     const options = attempt(type.name, () => checkOptions(service, given)) ?? {};
     const classes = [options.fallback, ...(options.interceptors ?? []).filter(isClass)].filter(Boolean) as Type[];
     const helpers: Helpers = new Map(classes.map((helper) => [helper, Symbol(helper.name)]));
-    for (const [helper, property] of helpers) injectHelper(type, helper, property);
+    injectHelpers(type, helpers);
     for (const name of new MetadataScanner().getAllMethodNames(type.prototype)) {
       const method = type.prototype[name] as Method;
       const body = bodies.get(method) ?? method;
@@ -117,9 +118,12 @@ function isClass(given: object): boolean {
 }
 
 /** A class with dependencies must be a provider. One without may be. */
-function injectHelper(type: Type, helper: Type, property: symbol): void {
-  Inject(helper)(type.prototype, property);
-  if (!needsInjection(helper)) Optional()(type.prototype, property);
+function injectHelpers(type: Type, helpers: Helpers): void {
+  for (const [helper, property] of helpers) Inject(helper)(type.prototype, property);
+  // Also those of a parent: on Nest 12.0, a subclass inherits the injection, but not that it is optional.
+  const all = [...((Reflect.getMetadata(HELPERS, type) ?? []) as [Type, symbol][]), ...helpers];
+  Reflect.defineMetadata(HELPERS, all, type);
+  for (const [helper, property] of all) if (!needsInjection(helper)) Optional()(type.prototype, property);
 }
 
 function needsInjection(type: Type): boolean {
