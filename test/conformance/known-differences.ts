@@ -28,6 +28,8 @@ const differences = {
   'hides unhealthy instances': [{ server: R_NACOS, transport: 'grpc' }],
   /** Registering an address again does not change the metadata that it first had. */
   'keeps the first metadata': [{ server: R_NACOS, transport: 'grpc' }],
+  /** It misses a later answer over gRPC, since it keeps the first metadata, and a clean close over HTTP. */
+  'keeps old acknowledgements': [{ server: R_NACOS }],
   /** The server would give a variant to every client, so the client refuses to publish or stop one. */
   'has no gray releases': [{ server: R_NACOS }],
   /** Nacos answers 500, because a cluster on embedded storage cannot read its own table of variants. */

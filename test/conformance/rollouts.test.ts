@@ -27,6 +27,7 @@ describe.each(transports)('over %s', (transport) => {
     const member = await startMember({ ...options, config: { imports: [{ dataId, namespace }], schema } }, 1);
     const applied = { appName: 'orders', address: '127.0.1.1', md5: md5Of(OLD), state: 'applied' };
     await eventually(async () => expect(await admin.acknowledgements(dataId)).toEqual([applied]));
+    if (differs('keeps old acknowledgements', transport)) return;
 
     await config.publishConfig(dataId, GOOD);
     const rejected = { ...applied, md5: md5Of(GOOD), state: 'rejected', reason: expect.stringMatching(/…$/) };
