@@ -173,6 +173,7 @@ describe('a request', () => {
     const lost = [
       new Blob(['a']),
       new ArrayBuffer(1),
+      new Uint8Array([1]),
       Readable.from([]),
       Promise.resolve(),
       NaN,

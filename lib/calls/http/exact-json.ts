@@ -61,7 +61,7 @@ export function stringifyExactJson(value: unknown): string {
   try {
     const json = JSON.stringify(value);
     // What JSON cannot hold becomes one of these. A replacer is several times slower, so it runs only then.
-    if (!json.includes('{}') && !json.includes('null')) return json;
+    if (!json.includes('{}') && !json.includes('null') && !json.includes('{"0":')) return json;
   } catch {
     // It may have met a bigint.
   }
@@ -81,7 +81,8 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
     if (entries.some(([name]) => typeof name === 'object')) throw new Error('JSON cannot hold an object as a key');
     return Object.fromEntries(entries);
   }
-  if (kind === 'Object' || (kind !== 'stream' && Object.keys(value).length > 0)) return value;
+  const holdsBytes = kind === 'stream' || ArrayBuffer.isView(value);
+  if (kind === 'Object' || (!holdsBytes && Object.keys(value).length > 0)) return value;
   throw new Error(`JSON cannot hold a ${kind}`);
 }
 
