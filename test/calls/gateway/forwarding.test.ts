@@ -117,18 +117,18 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     await eventually(async () => (await statusOf('/stock/')) === 503);
   });
 
-  it('streams an upload, and starts its timeout only at its end', async () => {
+  it('streams an upload, and does not count the pauses of its client as a timeout', async () => {
     const received: Buffer[] = [];
     const handler: Handler = (incoming) => incoming.on('data', (chunk) => received.push(chunk));
     const { open } = await startGateway(
       handler,
-      withRouter(() => ({ service: 'stock', nacos: { timeoutMs: 50 } })),
+      withRouter(() => ({ service: 'stock', nacos: { timeoutMs: 2000 } })),
     );
     const data = randomBytes(2_000_000);
     const upload = open('/', { method: 'POST' });
     upload.write(data.subarray(0, 1000));
     await eventually(() => received.length);
-    await delay(150);
+    await delay(2300);
     upload.write(data.subarray(1000));
     await eventually(() => Buffer.concat(received).equals(data));
     expect((await upload.end().reply).statusCode).toBe(504);
