@@ -49,6 +49,13 @@ export function section<T extends v.ObjectEntries>(
   });
 }
 
+/** Gives a schema the public type of its input, where the inferred one would be too wide or lack the comments. */
+export function accepting<Input>(): <Output>(
+  schema: v.GenericSchema<unknown, Output>,
+) => v.GenericSchema<Input, Output> {
+  return (schema) => schema as never;
+}
+
 /** Text for which `findProblem` finds no problem. */
 export function checkedText(findProblem: (value: string) => string | undefined): v.GenericSchema<string> {
   return v.pipe(
@@ -72,7 +79,7 @@ export function parsed<T>(parse: (input: string) => T): v.RawTransformAction<str
   });
 }
 
-export const textOrList = v.pipe(
+export const textOrList: v.GenericSchema<string | readonly string[], string> = v.pipe(
   v.union([v.string(), v.array(v.string())], 'must be text or a list of texts'),
   v.transform((input) => [input].flat().join(',')),
 );

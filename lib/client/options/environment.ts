@@ -2,11 +2,8 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 
 type Options = Record<string, unknown>;
 
-/** Options with the variables filled in, and for each such option the variable that it came from. */
-export interface Merged {
-  readonly options: Options;
-  readonly variables: Map<string, string>;
-}
+/** Options with the variables filled in, and for the path of each such option the variable that it came from. */
+type Merged = { readonly options: Options; readonly variables: Map<string, string> };
 
 const ADDRESS_OPTIONS = ['serverAddr', 'endpoint', 'clusterConf'];
 const CREDENTIAL_VARIABLES = {
@@ -23,13 +20,30 @@ const NO = /^(?:false|no|off|0)$/i;
  * `NACOS_PORT` and the like for a service named nacos.
  */
 export function mergeEnvironment(given: Options, env: Environment, isNamed: boolean): Merged {
-  const merged: Merged = { options: { ...given }, variables: new Map() };
-  const fill = (path: string, variable: string, convert?: (text: string) => unknown): void =>
-    fillFrom(merged, env, path, variable, convert);
-  const hasAddress = (): boolean => ADDRESS_OPTIONS.some((name) => merged.options[name] !== undefined);
+  const options = { ...given };
+  const naming = copySection(options, 'naming');
+  const config = copySection(options, 'config');
+  const address: Options = isSection(naming.register) ? { ...naming.register } : {};
+  const sections: Record<string, Options> = { '': options, naming, config, 'naming.register': address };
+  const variables = new Map<string, string>();
 
-  if (switchesOff(env.NACOS_ENABLED) && given.enabled !== false) delete merged.options.enabled;
-  fill('enabled', 'NACOS_ENABLED', toFlag);
+  /** With `wins`, the variable also replaces an option, unless that is `false`. */
+  const fill = (path: string, variable: string, convert: (text: string) => unknown = String, wins = false): void => {
+    const steps = path.split('.');
+    const [name, section] = [steps.pop()!, sections[steps.join('.')]!];
+    // A line end comes from a CRLF env file or a secret made with echo. It is never part of the value.
+    const text = env[variable]?.replace(/[\r\n]+$/, '');
+    if (!text?.trim() || (wins ? section[name] === false : section[name] !== undefined)) return;
+    section[name] = convert(text);
+    variables.set(path, variable);
+  };
+  /** For what writes to Nacos. A further module is often for a cluster that the app only reads, so no variable turns it on. */
+  const fillSwitch = (path: string, variable: string): void => {
+    if (!isNamed || switchesOff(env[variable])) fill(path, variable, toFlag, switchesOff(env[variable]));
+  };
+  const hasAddress = (): boolean => ADDRESS_OPTIONS.some((name) => options[name] !== undefined);
+
+  fill('enabled', 'NACOS_ENABLED', toFlag, switchesOff(env.NACOS_ENABLED));
   // A further module with its own address is for another cluster, which must not get this one's password.
   if (!isNamed || !hasAddress()) {
     if (!hasAddress()) {
@@ -49,45 +63,25 @@ export function mergeEnvironment(given: Options, env: Environment, isNamed: bool
   fill('appName', 'NACOS_APP_NAME');
   fill('profiles', 'NACOS_PROFILES');
   fill('tag', 'NACOS_TAG');
-  fillSection(merged, 'naming', (naming) => {
-    fillFrom(naming, env, 'drainMs', 'NACOS_DRAIN_MS', toNumber);
-    fillRegistration(naming, env, isNamed);
-  });
-  fillSection(merged, 'config', (config) => {
-    fillSwitch(config, env, 'acknowledge', 'NACOS_ACKNOWLEDGE', isNamed);
-    // A laptop that runs with the settings of production must never be a rollout's first step.
-    if (switchesOff(env.NACOS_REGISTER)) config.options.acknowledge = false;
-  });
-  return merged;
+  fillSwitch('config.acknowledge', 'NACOS_ACKNOWLEDGE');
+  // A laptop that runs with the settings of production must never be a rollout's first step.
+  if (switchesOff(env.NACOS_REGISTER)) config.acknowledge = false;
+  fill('naming.drainMs', 'NACOS_DRAIN_MS', toNumber);
+  fillSwitch('naming.register', 'NACOS_REGISTER');
+  if (!isNamed && (naming.register === undefined || naming.register === true || isSection(naming.register))) {
+    if (!address.networkInterface && !address.subnet) fill('naming.register.ip', 'NACOS_REGISTER_IP');
+    fill('naming.register.port', 'NACOS_REGISTER_PORT', toNumber);
+    if (isSection(naming.register)) naming.register = address;
+    // An address alone only says where the app would register.
+    else if (Object.keys(address).length > 0) naming.register = { ...address, auto: naming.register === true };
+  }
+  return { options, variables };
 }
 
-function fillSection(merged: Merged, path: string, fill: (section: Merged) => void): void {
-  const { [path]: given = {} } = merged.options;
-  if (!isSection(given)) return;
-  const section: Merged = { options: { ...given }, variables: new Map() };
-  fill(section);
-  merged.options[path] = section.options;
-  for (const [name, variable] of section.variables) merged.variables.set(`${path}.${name}`, variable);
-}
-
-/** For what writes to Nacos. A further module is often for a cluster that the app only reads, so no variable turns it on. */
-function fillSwitch(section: Merged, env: Environment, name: string, variable: string, isNamed: boolean): void {
-  const isOff = switchesOff(env[variable]);
-  if (isOff && section.options[name] !== false) delete section.options[name];
-  if (!isNamed || isOff) fillFrom(section, env, name, variable, toFlag);
-}
-
-function fillRegistration(naming: Merged, env: Environment, isNamed: boolean): void {
-  fillSwitch(naming, env, 'register', 'NACOS_REGISTER', isNamed);
-  const { register } = naming.options;
-  if (isNamed || !(register === undefined || register === true || isSection(register))) return;
-  // An address alone only says where the app would register.
-  const given = isSection(register) ? register : { auto: register === true };
-  const address: Merged = { options: { ...given }, variables: new Map() };
-  if (!given.networkInterface && !given.subnet) fillFrom(address, env, 'ip', 'NACOS_REGISTER_IP');
-  fillFrom(address, env, 'port', 'NACOS_REGISTER_PORT', toNumber);
-  if (address.variables.size > 0) naming.options.register = address.options;
-  for (const [name, variable] of address.variables) naming.variables.set(`register.${name}`, variable);
+/** Puts a copy in the section's place. What is no section stays, for the check of the options to refuse. */
+function copySection(options: Options, name: string): Options {
+  const { [name]: given = {} } = options;
+  return isSection(given) ? (options[name] = { ...given }) : {};
 }
 
 /** Anything but `true` wins over the option: `false` always switches off, and a misspelt `false` must give an error. */
@@ -107,18 +101,4 @@ function toFlag(text: string): unknown {
 
 function toNumber(text: string): unknown {
   return /^\s*\d+\s*$/.test(text) ? Number(text) : text;
-}
-
-function fillFrom(
-  { options, variables }: Merged,
-  env: Environment,
-  name: string,
-  variable: string,
-  convert: (text: string) => unknown = (text) => text,
-): void {
-  // A line end comes from a CRLF env file or a secret made with echo. It is never part of the value.
-  const text = env[variable]?.replace(/[\r\n]+$/, '');
-  if (options[name] !== undefined || !text?.trim()) return;
-  options[name] = convert(text);
-  variables.set(name, variable);
 }

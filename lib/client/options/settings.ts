@@ -4,7 +4,6 @@ import { hideFields } from '../../common/hide-fields.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { absolutePath, checkInput } from '../../common/option-schemas.js';
 import { safeName } from '../../common/storage/safe-name.js';
-import type { ConfigOptions } from '../../config/config.options.js';
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
 import type { ReplicaSettings } from '../../coordination/replicas/replicas.options.js';
 import { fixedServicesOf } from '../../discovery/fixed-services.js';
@@ -16,9 +15,9 @@ import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import { hostOf } from '../../transport/protocol/instance.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../transport/server-list/server.js';
+import { WITHOUT_CONNECTION } from './connection.options.js';
 import { type Environment, mergeEnvironment } from './environment.js';
-import type { IntervalOptions } from './nacos.options.js';
-import { type CheckedOptions, optionsSchema, WITHOUT_CONNECTION } from './options.schema.js';
+import { type CheckedOptions, optionsSchema } from './nacos.options.js';
 import { buildSpringNames } from './spring-names.js';
 
 type AddressServer = NonNullable<CheckedOptions['endpoint']>;
@@ -29,27 +28,24 @@ type ServerListSettings =
   | { readonly kind: 'file'; readonly path: string };
 
 /** The options of one module: checked, and with the variables and defaults filled in. */
-export interface NacosSettings {
-  /** `false` opens no connection. */
-  readonly enabled: boolean;
-  readonly appName?: string;
+export interface NacosSettings extends Readonly<
+  Pick<CheckedOptions, 'enabled' | 'appName' | 'profiles' | 'namespace' | 'config'>
+> {
   /** Of a `@LeaderOnly` that gives none. */
   readonly electionName?: string;
-  readonly profiles: readonly string[];
-  readonly namespace: string;
   readonly startupTimeoutMs: number;
   readonly serverList: ServerListSettings;
   readonly connection: ConnectionSettings;
   /** The folder of this cluster. `undefined` when saving is off. */
   readonly cacheRoot?: string;
-  readonly intervals: Readonly<Required<IntervalOptions>>;
-  readonly config: ConfigOptions;
+  readonly intervals: Readonly<CheckedOptions['intervals'] & { refreshMs: number }>;
   readonly replicas?: ReplicaSettings;
   readonly naming: Readonly<CheckedOptions['naming'] & NamingSettings>;
   readonly registration: RegistrationSettings;
   readonly builtInNames: BuiltInNames;
 }
 
+const REFRESH_MS = 30_000;
 const FILE_REFRESH_MS = 5000;
 const STARTUP_TIMEOUT_MS = 10_000;
 /** Past the default `requestTimeoutMs`, so that the error has the cause, and within the 5 s of a Jest hook. */
@@ -64,30 +60,22 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     return variable ? `the variable ${variable}` : `the option ${path}`;
   };
   const inEffect = merged.enabled === false ? { ...merged, ...WITHOUT_CONNECTION } : merged;
-  const options = checkInput(
-    optionsSchema,
-    inEffect,
-    (path) => nameSource(path).replace('the', 'The'),
-    'INVALID_OPTIONS',
-  );
+  const startSentence = (path: string): string => nameSource(path).replace('the', 'The');
+  const options = checkInput(optionsSchema, inEffect, startSentence, 'INVALID_OPTIONS');
   checkCombinations(options, nameSource);
 
   const { enabled, appName, profiles, namespace, config, intervals } = options;
   const serverList = chooseServerList(options);
-  const { failoverMs, backupMs } = intervals;
-  const fixedServices = fixedServicesOf(options.naming.services, options.naming);
-  const naming = {
-    ...options.naming,
-    namespace: options.naming.namespace ?? namespace,
-    fixedServices,
+  const {
     failoverMs,
     backupMs,
-  };
-  const registration = resolveRegistration(
-    enabled ? naming : { ...naming, register: false },
-    appName,
-    intervals.workersMs,
-  );
+    workersMs,
+    refreshMs = serverList.kind === 'file' ? FILE_REFRESH_MS : REFRESH_MS,
+  } = intervals;
+  const fixedServices = fixedServicesOf(options.naming.services, options.naming);
+  const namingNamespace = options.naming.namespace ?? namespace;
+  const naming = { ...options.naming, namespace: namingNamespace, fixedServices, failoverMs, backupMs };
+  const registration = resolveRegistration(enabled ? naming : { ...naming, register: false }, appName, workersMs);
   const register = typeof naming.register === 'object' ? naming.register : {};
   const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, register, serverList, env));
   checkConnection(connection, serverList);
@@ -103,10 +91,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     serverList,
     connection,
     cacheRoot: chooseCacheRoot(options, serverList),
-    intervals: {
-      ...intervals,
-      refreshMs: intervals.refreshMs ?? (serverList.kind === 'file' ? FILE_REFRESH_MS : 30_000),
-    },
+    intervals: { ...intervals, refreshMs },
     config,
     replicas: resolveReplicas(options),
     naming,

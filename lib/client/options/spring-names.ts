@@ -3,7 +3,7 @@ import { DEFAULT_GROUP } from '../../transport/protocol/names.js';
 import { chooseAddress } from '../../registration/choose-address.js';
 import type { RegistrationSettings } from '../../registration/registration.options.js';
 import { addressOf, type Server } from '../../transport/server-list/server.js';
-import type { CheckedOptions } from './options.schema.js';
+import type { CheckedOptions } from './nacos.options.js';
 
 /**
  * Spring Cloud's properties that our options answer. A Spring app has them in its local file, and shared documents name
