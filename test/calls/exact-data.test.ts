@@ -74,8 +74,26 @@ describe('a reply', () => {
 
   it('is asked for as text before JSON, and as JSON before anything else', async () => {
     expect((await (await start()).stock.get()).headers.accept).toMatch(
-      /text\/plain;q=0.9, application\/json;q=0.8, \*\/\*;q=0.7$/,
+      /text\/x-plain;q=0.9, application\/json;q=0.8, \*\/\*;q=0.7$/,
     );
+  });
+
+  it('fails if it may be a String that a number would change, until the method says which it is', async () => {
+    let text: string;
+    let hasLength = true;
+    const { stock } = await start((_, response) =>
+      response.writeHead(200, { ...JSON_TYPE, ...(hasLength && { 'content-length': text.length }) }).end(text),
+    );
+    const decoded = (given: string) => ((text = given), stock.get());
+    for (const one of ['1.10', '1e5', '2.0', '-0'])
+      await expect(decoded(one)).rejects.toThrow("responseType 'text' or 'json'");
+    expect([await decoded('1.1'), await decoded('42\n'), await decoded('[1.10]')]).toEqual([1.1, 42, [1.1]]);
+    stock.options = { responseType: 'text' };
+    expect(await decoded('1.10')).toBe('1.10');
+    stock.options = { responseType: 'json' };
+    expect(await decoded('1.10')).toBe(1.1);
+    [stock.options, hasLength] = [undefined, false];
+    expect(await decoded('19.90')).toBe(19.9);
   });
 
   it('is no envelope if its text would be damaged', async () => {
@@ -159,7 +177,7 @@ describe('a request', () => {
   it('is refused if an argument would be dropped, or would not be what its type says', async () => {
     const { stock, seen } = await start();
     const refused = { code: 'INVALID_ARGUMENT' };
-    for (const headers of [Promise.resolve({ a: '1' }), new Date(), new Set(['ab']), { a: NaN }])
+    for (const headers of [Promise.resolve({ a: '1' }), new Date(), new Set(['ab']), { a: NaN }, { a: ['b,c'] }])
       await expect(stock.get(headers)).rejects.toMatchObject(refused);
     for (const type of ['multipart/form-data', 'application/xml'])
       await expect(stock.post({ a: 1 }, { 'content-type': type })).rejects.toMatchObject(refused);
@@ -191,6 +209,37 @@ describe('a request', () => {
       headers: form.getHeaders(),
       body: expect.stringContaining('hello'),
     });
+  });
+
+  it('has the getters of a class, unless they only compute from its fields', async () => {
+    class Named {
+      readonly #name = 'a';
+      get name() {
+        return this.#name;
+      }
+    }
+    class Mixed extends Named {
+      count = 2;
+      missing?: string[];
+      get double() {
+        return 2 * this.count;
+      }
+      get failing() {
+        return this.missing!.length;
+      }
+    }
+    class Fixed {
+      get kind() {
+        return 'b';
+      }
+    }
+    const { stock } = await start();
+    const { body } = await stock.post({ list: [new Named(), new Fixed()], mixed: new Mixed() });
+    expect(body).toBe('{"list":[{"name":"a"},{"kind":"b"}],"mixed":{"count":2,"name":"a"}}');
+    expect((await stock.post(new Mixed())).body).toBe('{"count":2,"name":"a"}');
+    const form = { 'content-type': 'application/x-www-form-urlencoded' };
+    expect((await stock.post({ one: new Named() }, form)).body).toBe('one.name=a');
+    expect((await stock.get(new Named())).headers.name).toBe('a');
   });
 
   it('is framed by us, whatever headers are relayed', async () => {

@@ -146,6 +146,17 @@ it('envelope() unwraps a success, also as text, and no fallback hides another co
   await expect(given({ status: 'A1', why: 'no such file' })).rejects.toThrow('the code "A1": "no such file"');
 });
 
+it('envelope() fails where the data may be in a field of another name', async () => {
+  let answer: object;
+  const users = await start({ interceptors: [envelope({ ok: 0, ignore: ['tookMs'] })], fallback }, () => answer);
+  const given = (fields: object) => ((answer = { code: 0, msg: 'ok', ...fields }), users.get());
+  for (const fields of [{}, { result: null }, { success: true, timestamp: 1, traceId: 'a', tookMs: 3 }])
+    expect(await given(fields)).toBeUndefined();
+  expect(await given({ data: null, other: 1 })).toBeNull();
+  for (const result of [{ id: 1 }, [], 0, false, ''])
+    await expect(given({ result })).rejects.toThrow('Give envelope() { data: "result" }, or { ignore: ["result"] }');
+});
+
 it('remote() gives the full response, adds headers, and parses JSON that is labelled as text', async () => {
   const users = await start(
     { headers: { a: 'class', b: 'class' } },
@@ -161,6 +172,11 @@ it('a query is written as Spring binds it', async () => {
   const query = { page: { size: 20, sort: { by: 'a' } }, ids: [1, 2], items: [{ id: 1 }], tags: new Map([['a', 'b']]) };
   const nested = { 'page.size': '20', 'page.sort.by': 'a', 'items[0].id': '1', 'tags[a]': 'b' };
   expect(await users.get(query)).toEqual({ ...nested, ids: ['1', '2'] });
+  for (const names of [['a,b'], new Set(['a,b']), ['a,b', null], [' a'], ['']])
+    await expect(users.get({ names })).rejects.toThrow("queryArrays: 'repeat'");
+  expect(await users.get({ names: ['a,b', ' c', ''] })).toEqual({ names: ['a,b', ' c', ''] });
+  users.own = { queryArrays: 'repeat' };
+  expect(await users.get({ names: ['a,b'] })).toEqual({ names: 'a,b' });
   users.own = { queryArrays: 'comma' };
   expect(await users.get({ ...query, text: 'a,b' })).toEqual({ ...nested, ids: '1,2', text: 'a,b' });
   await expect(users.get({ names: ['a,b'] })).rejects.toThrow('has a comma');

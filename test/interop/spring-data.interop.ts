@@ -212,6 +212,26 @@ describe('a @ServiceClient gets the value that Feign gets', () => {
   });
 });
 
+describe('a @ServiceClient changes nothing in silence', () => {
+  it('gets an object from a JSON converter that also lists plain text', async () => {
+    const direct = await shop.http.fetch('http://shop/catalog/label', { headers: { accept: 'text/plain' } });
+    expect([direct.status, direct.headers.get('content-type')]).toEqual([200, expect.stringMatching(/^text\/plain/)]);
+    expect(await shop.catalog.get('label')).toEqual({ text: 'new' });
+  });
+
+  it('tells a decimal from a String that is labelled as JSON', async () => {
+    expect(await shop.catalog.get('decimal', { value: '19.90' })).toBe(19.9);
+    await expect(shop.catalog.get('version')).rejects.toThrow("responseType 'text'");
+  });
+
+  it.each(['a,b', ' a', ''])('refuses the lone item %j, which Spring would change', async (name) => {
+    const direct = await shop.http.fetch(`http://shop/catalog/names?names=${encodeURIComponent(name)}`);
+    expect(await direct.json()).not.toEqual([name]);
+    await expect(shop.catalog.get('names', { names: [name] })).rejects.toThrow('Spring would change it');
+    expect(await shop.catalog.get('names', { names: [name, 'c'] })).toEqual([name, 'c']);
+  });
+});
+
 describe('fetch and the gateway give the bytes of a direct call', () => {
   const query = (values: Record<string, string>) => new URLSearchParams(values).toString();
   const json = (value: object) => new Blob([JSON.stringify(value)], { type: 'application/json' });

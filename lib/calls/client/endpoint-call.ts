@@ -9,7 +9,7 @@ import { isWebStream, readWebBody } from '../http/bodies.js';
 import { MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
 import { buildRequest, encodeBody, encodeHeaders, type Endpoint } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
-import { decodeBody, type ResponseType } from './reply-body.js';
+import { decodeBody, mayBeUnquotedText, type ResponseType } from './reply-body.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
 
 /** What a method sends, and with which settings. */
@@ -149,7 +149,11 @@ export class EndpointCall {
     try {
       const encoding = bytes.length > 0 && headers['content-encoding'];
       if (encoding && /^(?:zstd|dc[bz])$/i.test(encoding)) throw new Error(`its body is compressed with ${encoding}`);
-      return { status, headers, body: decodeBody(bytes, headers['content-type'], status < 300 ? as : undefined) };
+      const body = decodeBody(bytes, headers['content-type'], status < 300 ? as : undefined);
+      if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, headers['content-length'])) {
+        throw new Error("its body may be text or a number. Give remote() the responseType 'text' or 'json'");
+      }
+      return { status, headers, body };
     } catch (error) {
       const response = { status, headers, body: bytes.toString() };
       if (status >= 300) return response;

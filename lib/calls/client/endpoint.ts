@@ -1,6 +1,6 @@
 import { quote } from '../../common/log.js';
 import { type RawBody, toRawBody } from '../http/bodies.js';
-import { readKind, stringifyExactJson } from '../http/exact-json.js';
+import { readKind, stringifyExactJson, withGetters } from '../http/exact-json.js';
 import type { CallRequest } from './interceptors.js';
 import { readCharset } from './reply-body.js';
 
@@ -36,10 +36,10 @@ const VARIABLE = /([:*][A-Za-z_$][\w$]*)/;
 
 /**
  * Spring labels a reply with the first accepted type that a converter can write. It writes a `String` or `byte[]` as it is
- * under any type, so JSON must not come first. The first entry fits only the converter of `byte[]`, and JSON comes
- * before the wildcard so that an object never arrives as XML.
+ * under any type, so JSON must not come first. The first entry fits only the converter of `byte[]`. The second is not
+ * `text/plain`, which many JSON converters list too. JSON comes before the wildcard so that an object never arrives as XML.
  */
-const ACCEPT = 'application/*+octet-stream, text/plain;q=0.9, application/json;q=0.8, */*;q=0.7';
+const ACCEPT = 'application/*+octet-stream, text/x-plain;q=0.9, application/json;q=0.8, */*;q=0.7';
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 /** A server resolves these, even when they are encoded, so the call would reach another endpoint. */
@@ -115,7 +115,7 @@ function toEntries({ name, place, index }: Binding, value: unknown): [string, un
 
 function listEntries(value: object): [string, unknown][] {
   // A Map, URLSearchParams or Headers.
-  return Symbol.iterator in value ? [...(value as Iterable<[string, unknown]>)] : Object.entries(value);
+  return Symbol.iterator in value ? [...(value as Iterable<[string, unknown]>)] : Object.entries(withGetters(value));
 }
 
 /** Each pair begins with `&`. */
@@ -127,13 +127,22 @@ function encodeQuery(entries: [string, unknown][], arrays?: QueryArrays): string
 function encodeParameter(name: string, value: unknown, arrays?: QueryArrays): string {
   const nest = (entries: [unknown, unknown][], join: (key: string) => string): string =>
     entries.map(([key, one]) => encodeParameter(join(toText(key, name)), one, arrays)).join('');
-  if (isRecord(value)) return nest(Object.entries(value), (key) => `${name}.${key}`);
+  if (isRecord(value)) return nest(Object.entries(withGetters(value)), (key) => `${name}.${key}`);
   if (readKind(value) === 'Map') return nest(listEntries(value as object), (key) => `${name}[${key}]`);
   if (toList(value).some(isRecord)) return nest(Object.entries(toList(value)), (key) => `${name}[${key}]`);
   const texts = toTexts(value, name);
   const start = `&${encodeURIComponent(name)}=`;
-  if (arrays === 'comma' && toList(value)[0] !== value && texts.some((text) => text.includes(','))) {
-    throw new Error(`an item of ${quote(name)} has a comma, at which the service would split it`);
+  // Spring reads a list from a lone parameter by splitting and trimming it.
+  const isSplit = arrays ? arrays === 'comma' : texts.length === 1;
+  if (
+    isSplit &&
+    toList(value)[0] !== value &&
+    texts.some((text) => text.includes(',') || text !== text.trim() || !texts.join())
+  ) {
+    const cure = "Send the list in a body, or give queryArrays: 'repeat' if the service does not split parameters";
+    throw new Error(
+      `an item of ${quote(name)} has a comma or outer spaces, or is empty, so Spring would change it. ${cure}`,
+    );
   }
   return texts.length === 0 ? '' : start + texts.map(encodeURIComponent).join(arrays === 'comma' ? ',' : start);
 }
@@ -155,13 +164,20 @@ export function encodeHeaders(given: CallRequest['headers']): Record<string, str
 function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): void {
   for (const [name, value] of entries) {
     if (value == null) continue;
-    const text = typeof value === 'string' ? value : toTexts(value, name).join(', ');
+    const text = typeof value === 'string' ? value : joinHeaderList(toTexts(value, name), name);
     if (!HEADER_NAME.test(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
     if (!HEADER_VALUE.test(text)) {
       throw new Error(`the header ${quote(name)} has a line break or a character outside Latin-1. Encode it first`);
     }
     if (text || value === '') headers[name.toLowerCase()] = text;
   }
+}
+
+function joinHeaderList(items: string[], name: string): string {
+  if (!items.some((item) => item.includes(','))) return items.join(', ');
+  throw new Error(
+    `an item of the header ${quote(name)} has a comma, at which the service would split it. Encode it first`,
+  );
 }
 
 function toList(value: unknown): unknown[] {

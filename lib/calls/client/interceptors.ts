@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
-import { checkInput, section, text } from '../../common/option-schemas.js';
+import { checkInput, listOf, section, text } from '../../common/option-schemas.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { parseExactJson } from '../http/exact-json.js';
 import { JSON_TYPE, type ResponseType } from './reply-body.js';
@@ -46,6 +46,8 @@ export interface EnvelopeOptions {
   data?: string;
   /** The name of the field. Default: `msg`. */
   message?: string;
+  /** Further fields that hold no data. A success that has no data field, but another one with a value, is an error. */
+  ignore?: readonly string[];
 }
 
 const codeSchema = v.union([v.number(), v.string(), v.boolean()], 'must be a number, text or a boolean');
@@ -54,11 +56,14 @@ const envelopeSchema = section({
   code: v.optional(text, 'code'),
   data: v.optional(text, 'data'),
   message: v.optional(text, 'msg'),
+  ignore: v.optional(listOf(text), []),
 });
+const USUAL_FIELDS = ['message', 'success', 'timestamp', 'traceId', 'requestId'];
 
 /** An interceptor that unwraps `{ code, msg, data }`. Any code but `ok` is a `ServiceCallError` with the whole body. */
 export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
-  const { ok, ...names } = checkInput(envelopeSchema, options, "The envelope's option", 'INVALID_OPTIONS');
+  const { ok, ignore, ...names } = checkInput(envelopeSchema, options, "The envelope's option", 'INVALID_OPTIONS');
+  const withoutData = new Set([names.code, names.message, ...USUAL_FIELDS, ...ignore]);
   return async (request, next) => {
     const response = await next(request);
     const { status, headers } = response;
@@ -69,11 +74,21 @@ export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
     const code = found === ok || v.is(codeSchema, found) ? String(found) : undefined;
     // A download has no envelope, but its failure does.
     if (isDownload && (code === undefined || code === String(ok))) return response;
-    if (code === String(ok)) return { status, headers, body: body![names.data] };
-    const message = body?.[names.message];
-    const what = code === undefined ? `no ${quote(names.code)} field` : `the code ${quote(code)}`;
-    const why = `${quote(request.service)} answered with ${what}${typeof message === 'string' ? `: ${quote(message)}` : ''}.`;
-    throw new ServiceCallError('CALL_FAILED', why, request.service, { status, headers, body });
+    const refuse = (what: string): ServiceCallError => {
+      const why = `${quote(request.service)} answered with ${what}.`;
+      return new ServiceCallError('CALL_FAILED', why, request.service, { status, headers, body });
+    };
+    if (code !== String(ok)) {
+      const message = body?.[names.message];
+      const what = code === undefined ? `no ${quote(names.code)} field` : `the code ${quote(code)}`;
+      throw refuse(typeof message === 'string' ? `${what}: ${quote(message)}` : what);
+    }
+    const data = body![names.data];
+    const other =
+      data === undefined && Object.keys(body!).find((name) => body![name] != null && !withoutData.has(name));
+    if (!other) return { status, headers, body: data };
+    const cure = `Give envelope() { data: ${quote(other)} }, or { ignore: [${quote(other)}] } if that is no data`;
+    throw refuse(`${quote(other)} and no ${quote(names.data)} field. ${cure}`);
   };
 }
 

@@ -30,6 +30,14 @@ export function decodeBody(body: Buffer, contentType = '', as?: ResponseType): u
   }
 }
 
+/**
+ * Spring writes the String `1.10` under `produces = "application/json"` just as it does the number. But it states the length
+ * of a String, and Jackson streams a number without one.
+ */
+export function mayBeUnquotedText(number: number, bytes: Buffer, contentLength: string | undefined): boolean {
+  return contentLength !== undefined && String(number) !== bytes.toString().trim();
+}
+
 export function readCharset(contentType: string): string {
   return CHARSET.exec(contentType)?.[1]!.toLowerCase().replace('utf8', 'utf-8') ?? 'utf-8';
 }

@@ -14,7 +14,7 @@ export interface RemoteOptions extends RoutingOptions, DeadlineOptions {
   maxRedirects?: number;
   /** For a reply that is not a stream, after decompression. Default: 64 MiB. */
   maxReplyBytes?: number;
-  /** `comma` writes a list as `ids=1,2`. Default: `repeat`, as in `ids=1&ids=2`. */
+  /** `comma` writes a list as `ids=1,2`. Default: `ids=1&ids=2`. `repeat` also sends a lone item that Spring would split. */
   queryArrays?: QueryArrays;
   /** Gives `{ status, headers, body }` in place of the body. Default: `false`. */
   fullResponse?: boolean;

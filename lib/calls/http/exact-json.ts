@@ -3,6 +3,8 @@ import { Stream } from 'node:stream';
 /** A double holds every decimal with fewer digits, unless its exponent has three. */
 const RISKY_DIGITS = 16;
 const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
+/** It ends the search in an object that holds itself. */
+const MAX_PLAIN_DEPTH = 100;
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
 /** Like `JSON.parse`, but a number that JavaScript would change, such as a Java `long` id, is given as text. */
@@ -58,14 +60,17 @@ function isDigitOrPoint(text: string, at: number): boolean {
 
 /** Like `JSON.stringify`, but it writes a `bigint`, a `Map` and a `Set`, and throws for what JSON would lose. */
 export function stringifyExactJson(value: unknown): string {
-  try {
-    const json = JSON.stringify(value);
-    // What JSON cannot hold becomes one of these. A replacer is several times slower, so it runs only then.
-    if (!json.includes('{}') && !json.includes('null') && !json.includes('{"0":')) return json;
-  } catch {
-    // It may have met a bigint.
-  }
-  return JSON.stringify(value, toJsonValue);
+  // A replacer is several times slower.
+  return JSON.stringify(value, isPlainJson(value, MAX_PLAIN_DEPTH) ? undefined : toJsonValue);
+}
+
+function isPlainJson(value: unknown, depthLeft: number): boolean {
+  if (value == null || typeof value === 'string' || typeof value === 'boolean') return true;
+  if (typeof value !== 'object' || depthLeft === 0) return Number.isFinite(value);
+  if (Array.isArray(value)) return value.every((item) => isPlainJson(item, depthLeft - 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date && !Number.isNaN(value.getTime());
+  for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depthLeft - 1)) return false;
+  return true;
 }
 
 function toJsonValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
@@ -81,9 +86,35 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
     if (entries.some(([name]) => typeof name === 'object')) throw new Error('JSON cannot hold an object as a key');
     return Object.fromEntries(entries);
   }
-  const holdsBytes = kind === 'stream' || ArrayBuffer.isView(value);
-  if (kind === 'Object' || (!holdsBytes && Object.keys(value).length > 0)) return value;
+  if (kind === 'Object') return withGetters(value);
+  if (kind !== 'stream' && !ArrayBuffer.isView(value) && Object.keys(value).length > 0) return value;
   throw new Error(`JSON cannot hold a ${kind}`);
+}
+
+/** The fields of an object, with the getters of its class whose values the fields do not hold. */
+export function withGetters(value: object): object {
+  let data = value;
+  for (
+    let type = Object.getPrototypeOf(value);
+    type && Object.getPrototypeOf(type);
+    type = Object.getPrototypeOf(type)
+  ) {
+    for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(type))) {
+      if (!member.get) continue;
+      // An heir of the object sees its public fields, but no `#private` one.
+      const isPrivate = !hasValue(Object.create(value), name) && hasValue(value, name);
+      if (isPrivate || Object.keys(value).length === 0) data = { ...data, [name]: Reflect.get(value, name) };
+    }
+  }
+  return data;
+}
+
+function hasValue(owner: object, name: string): boolean {
+  try {
+    return Reflect.get(owner, name) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 /** Such as `Blob`. Unlike `instanceof`, it works across realms, and does not make Node load its `fetch`. */

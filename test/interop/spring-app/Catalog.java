@@ -20,6 +20,7 @@ import org.springframework.core.io.InputStreamResource;
 import org.springframework.core.io.Resource;
 import org.springframework.http.ResponseEntity;
 import org.springframework.http.converter.HttpMessageConverter;
+import org.springframework.http.converter.json.MappingJackson2HttpMessageConverter;
 import org.springframework.http.converter.xml.MappingJackson2XmlHttpMessageConverter;
 import org.springframework.http.MediaType;
 import org.springframework.web.bind.annotation.*;
@@ -33,6 +34,8 @@ public class Catalog implements WebMvcConfigurer {
   record Item(String sku, String name) {}
 
   record Parcel(String sku, int count) {}
+
+  record Label(String text) {}
 
   record Price(long id, long count, BigDecimal total, BigDecimal unit) {}
 
@@ -89,6 +92,35 @@ public class Catalog implements WebMvcConfigurer {
         return type == Parcel.class && super.canWrite(type, mediaType);
       }
     });
+    // A JSON converter that also lists plain text, as many are set up. It takes labels only.
+    var alsoText = new MappingJackson2HttpMessageConverter() {
+      @Override
+      public boolean canWrite(Class<?> type, MediaType mediaType) {
+        return type == Label.class && super.canWrite(type, mediaType);
+      }
+
+      @Override
+      public boolean canRead(java.lang.reflect.Type type, Class<?> context, MediaType mediaType) {
+        return false;
+      }
+    };
+    alsoText.setSupportedMediaTypes(List.of(MediaType.APPLICATION_JSON, MediaType.TEXT_PLAIN));
+    converters.add(0, alsoText);
+  }
+
+  @GetMapping("/label")
+  Label label() {
+    return new Label("new");
+  }
+
+  @GetMapping(value = "/version", produces = "application/json")
+  String version() {
+    return "1.10";
+  }
+
+  @GetMapping("/names")
+  List<String> names(@RequestParam List<String> names) {
+    return names;
   }
 
   @GetMapping("/text")
