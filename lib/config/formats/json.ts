@@ -1,5 +1,6 @@
+import type { ConfigNode } from '../values/config-node.js';
 import { exactNumber, Scalar } from '../values/scalar.js';
-import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
@@ -35,7 +36,7 @@ class JsonReader {
     if (this.peek() !== undefined) throw this.error('there is more after the first value');
   }
 
-  private *readParent(parent: TreePosition): Steps {
+  private *readParent(parent: ConfigNode): Steps {
     const { builder } = this;
     const closer = this.text[this.offset++] === '[' ? ']' : '}';
     const children = builder.makeParent(parent, closer === ']');
@@ -49,7 +50,7 @@ class JsonReader {
       // As in `JSON.parse`, a repeated key replaces the earlier one whole.
       if (key !== undefined && seen.has(key)) children.delete(key);
       else if (key !== undefined) seen.add(key);
-      const place = (): TreePosition =>
+      const place = (): ConfigNode =>
         key === undefined ? builder.item(parent, index++) : builder.descend(parent, key);
       if (this.isAtParent()) {
         yield* this.readParent(place());

@@ -1,5 +1,6 @@
+import type { ConfigNode } from '../values/config-node.js';
 import { type Scalar, UNQUOTED, unquotedScalar } from '../values/scalar.js';
-import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError } from './syntax-error.js';
 
 // The format of java.util.Properties, with Spring's additions: `#---` between parts, and `key[]=a,b`.
@@ -19,7 +20,7 @@ const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[
 const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
 export function* parse(text: string, builder: TreeBuilder): Steps {
-  let part: TreePosition | undefined;
+  let part: ConfigNode | undefined;
   let offset = 0;
   const nextLine = (): string => {
     const end = text.indexOf('\n', offset);
@@ -78,7 +79,7 @@ function isContinued(line: string): boolean {
   return backslashes % 2 === 1;
 }
 
-function addEntry(builder: TreeBuilder, root: TreePosition, entry: string): void {
+function addEntry(builder: TreeBuilder, root: ConfigNode, entry: string): void {
   const keyEnd = indexOfUnescaped(entry, '=: \t\f\u00a0', 0);
   const key = unescape(entry.slice(0, keyEnd)).trim();
   SEPARATOR.lastIndex = keyEnd;

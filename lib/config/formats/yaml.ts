@@ -1,8 +1,9 @@
 import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from 'js-yaml';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import { limitError, MAX_DEPTH, MAX_KEYS } from '../limits.js';
+import type { ConfigNode } from '../values/config-node.js';
 import { EMPTY, isPlainObject, Scalar } from '../values/scalar.js';
-import type { TreePosition, Steps, TreeBuilder } from '../values/tree-builder.js';
+import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { WHOLE_DOCUMENT_KEY } from './syntax-error.js';
 import { Lookalikes, onlyTextError, translate } from './yaml-mistakes.js';
 import { cutIntoPieces, joinPiece } from './yaml-pieces.js';
@@ -59,13 +60,13 @@ const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { onlyIfChildless: t
 const NODES_PER_KEY = 4;
 
 export function* parse(text: string, builder: TreeBuilder): Steps {
-  function* addChildren(position: TreePosition, parent: Collection): Steps {
+  function* addChildren(node: ConfigNode, parent: Collection): Steps {
     const isList = Array.isArray(parent);
     if (TYPED in parent) throw new NacosError('DOCUMENT_INVALID', `${builder.subject} has a << that merges no map.`);
-    builder.makeParent(position, isList);
-    if (isList && parent.length === 0) builder.setScalar(position, EMPTY);
+    builder.makeParent(node, isList);
+    if (isList && parent.length === 0) builder.setScalar(node, EMPTY);
     for (const key of isList ? parent.keys() : Object.keys(parent)) {
-      const child = typeof key === 'number' ? builder.item(position, key) : builder.descend(position, key);
+      const child = typeof key === 'number' ? builder.item(node, key) : builder.descend(node, key);
       const value: unknown = Reflect.get(parent, key);
       if (isParent(value)) yield* addChildren(child, value);
       else builder.setScalar(child, toScalar(value));

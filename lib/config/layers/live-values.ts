@@ -6,7 +6,6 @@ import { type BindingSpec, missingKeyError, readBinding } from '../values/bindin
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
 import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from '../values/conversions.js';
-import { pathOf } from '../values/key-path.js';
 import { ReadCache, Reader } from '../values/read-cache.js';
 import { SchemaReaders } from '../values/schema-readers.js';
 import { StartReads } from './start-reads.js';
@@ -108,11 +107,10 @@ export class LiveValues {
   /** Gives the old values. It throws, with nothing changed, if a bound key or a typed read does not take the new ones. */
   swap(values: ConfigValues): ConfigValues {
     const before = this.values;
-    const difference = values.differenceFrom(before);
     const updates = [...this.bindings]
-      .filter(([spec]) => difference.affects(pathOf(spec.key)))
+      .filter(([spec]) => values.mayDifferAt(spec.key, before))
       .map(([spec, binding]) => [binding, readBinding(values, spec)] as const);
-    const updateCache = this.cache.prepare(values, difference);
+    const updateCache = this.cache.prepare(before, values);
     this.values = values;
     updateCache();
     for (const [binding, value] of updates) binding.update(value);

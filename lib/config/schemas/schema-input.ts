@@ -58,7 +58,7 @@ export class SchemaInput {
     const read = (scalar: Scalar, at: string): unknown => untypedValue(this.placeholders.resolve(scalar, at));
     if (!parent && node.ownValue) return read(node.ownValue, key);
     // A copy, since the schema may change its input.
-    return buildSubtree(node, key, read, { frozen: false });
+    return buildSubtree(node, key, read);
   }
 
   /** For an empty value, or a prefix that no layer has. An empty map lets the defaults inside the schema apply. */
@@ -114,7 +114,7 @@ export class SchemaInput {
   }
 
   private buildUnchecked(node: ConfigNode, key: string): unknown {
-    return buildSubtree(node, key, (scalar) => untypedValue(this.placeholders.tryResolve(scalar)), { frozen: false });
+    return buildSubtree(node, key, (scalar) => untypedValue(this.placeholders.tryResolve(scalar)));
   }
 
   /** Whether a map has the fixed values, such as `kind: 's3'`, that tell one branch of a union from the others. */

@@ -3,7 +3,6 @@ import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigSchema } from '../schemas/config-schema.js';
 import type { ConfigValues } from './config-values.js';
 import { AS_BIGINT, AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING, type Conversion } from './conversions.js';
-import { namesOf } from './key-path.js';
 import { isPlainObject } from './scalar.js';
 
 type ScalarType = StringConstructor | NumberConstructor | BooleanConstructor | BigIntConstructor | 'duration';
@@ -83,7 +82,7 @@ export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
 
 function readTyped(values: ConfigValues, { key, type, schema, read, fallback }: BindingSpec): unknown {
   if (read) return read(values);
-  if (schema) return fallback && !values.root.find(namesOf(key)) ? undefined : values.read(key, schema);
+  if (schema) return fallback && !values.find(key) ? undefined : values.read(key, schema);
   if (type === undefined) return values.get(key);
   if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));
   const conversion = conversionTo(type);

@@ -1,8 +1,11 @@
+import { getOrCreate } from '../../common/get-or-create.js';
 import { joinKey, relax } from './key-path.js';
 import type { Scalar } from './scalar.js';
 
-/** The children of one node that have the same relaxed name. There is nearly always just one. */
-type Group = ConfigNode | SimilarNames;
+export type Children = ReadonlyMap<string, ConfigNode>;
+
+/** All spellings of a name, merged. */
+const mergedSpellings = new WeakMap<readonly ConfigNode[], ConfigNode>();
 
 /** One key. It can have both a value and children, as `logging.level` and `logging.level.sql` do. Fixed once built. */
 export class ConfigNode {
@@ -12,18 +15,27 @@ export class ConfigNode {
   /** For an XML element: each use of it, if it is repeated. Empty if it is not. They can be read by index. */
   occurrences?: readonly ConfigNode[];
   protected byName?: Map<string, ConfigNode>;
-  protected groups?: Map<string, Group>;
+  /** The children by their relaxed names. There is nearly always just one for each. */
+  private groups?: Map<string, ConfigNode[]>;
 
-  constructor(readonly name: string) {}
+  constructor(
+    readonly name: string,
+    /** In its document, for the builder of the tree. */
+    readonly depth = 0,
+  ) {}
 
   /** By their names as typed. On a merged node this merges all of them, so prefer `isParent` and `child`. */
-  get children(): ReadonlyMap<string, ConfigNode> | undefined {
+  get children(): Children | undefined {
     return this.byName;
   }
 
   /** It is a list or a map, even if an empty one. */
   get isParent(): boolean {
     return this.byName !== undefined;
+  }
+
+  get hasChildren(): boolean {
+    return Boolean(this.byName?.size);
   }
 
   /** The value that an untyped read gives, unless that gives the children. */
@@ -48,8 +60,7 @@ export class ConfigNode {
 
   /** The children in order, if their names count from 0. */
   items(): ConfigNode[] | undefined {
-    if (!this.isParent || (!this.group('0') && this.sources.some(({ children }) => children!.size > 0)))
-      return undefined;
+    if (!this.isParent || (this.hasChildren && this.group('0').length === 0)) return undefined;
     const children = this.children!;
     const items: ConfigNode[] = [];
     for (let item = children.get('0'); item; item = children.get(String(items.length))) items.push(item);
@@ -63,20 +74,31 @@ export class ConfigNode {
 
   /** The child of that name in any spelling. */
   child(name: string): ConfigNode | undefined {
-    const group = this.group(relax(name));
-    return group instanceof SimilarNames ? group.preferring(name) : (group ?? this.occurrence(name));
+    const spellings = this.spellings(relax(name));
+    if (spellings.length <= 1) return spellings[0];
+    // Siblings such as `myApp` and `my-app`. Each keeps its own values, and sees the other's where it has none.
+    const all = getOrCreate(mergedSpellings, spellings, () => mergeNodes(spellings.toReversed()));
+    const exact = this.children!.get(name);
+    return exact ? mergeNodes([all, exact], name) : all;
   }
 
-  /** Each child that has this relaxed name. */
+  /** Each child that has this relaxed name, or else the use of an XML element that has it as its index. */
   spellings(relaxed: string): readonly ConfigNode[] {
-    return listNodes(this.group(relaxed) ?? this.occurrence(relaxed));
+    const group = this.group(relaxed);
+    const occurrence = group.length === 0 && this.occurrence(relaxed);
+    return occurrence ? [occurrence] : group;
   }
 
-  group(relaxed: string): Group | undefined {
-    if (!this.isParent) return undefined;
+  group(relaxed: string): readonly ConfigNode[] {
+    if (!this.isParent) return [];
     // A number has one spelling only, so a long list needs no index.
-    if (/^\d/.test(relaxed)) return this.children!.get(relaxed);
-    return (this.groups ??= groupBySpelling(this.children!.values())).get(relaxed);
+    if (/^\d/.test(relaxed)) return this.children!.has(relaxed) ? [this.children!.get(relaxed)!] : [];
+    return (this.groups ??= groupBySpelling(this.children!)).get(relaxed) ?? [];
+  }
+
+  occurrence(index: string): ConfigNode | undefined {
+    const found = this.occurrences?.[Number(index)];
+    return found?.name === index ? found : undefined;
   }
 
   find(names: readonly string[]): ConfigNode | undefined {
@@ -94,11 +116,6 @@ export class ConfigNode {
     const { isList } = this;
     for (const [name, child] of this.children) child.forEachScalar(visit, joinKey(key, name, isList));
   }
-
-  private occurrence(name: string): ConfigNode | undefined {
-    const found = this.occurrences?.[Number(name)];
-    return found?.name === name ? found : undefined;
-  }
 }
 
 /** With more sources than this, merging all children once is cheaper than asking each source for each name. */
@@ -107,7 +124,7 @@ const MAX_LAZY_SOURCES = 32;
 /** Merges a child only when it is asked for, so that a new merge costs nothing for the keys that nobody reads. */
 class MergedNode extends ConfigNode {
   parents: ConfigNode[] = [];
-  private readonly merged = new Map<string, Group>();
+  private readonly merged = new Map<string, readonly ConfigNode[]>();
 
   override get sources(): readonly ConfigNode[] {
     return this.parents;
@@ -117,56 +134,36 @@ class MergedNode extends ConfigNode {
     return this.parents.length > 0;
   }
 
-  override get children(): ReadonlyMap<string, ConfigNode> | undefined {
-    if (this.parents.length <= 1) return this.parents[0]?.children;
-    if (this.byName) return this.byName;
-    this.byName = mergeChildren(this.parents.map(({ children }) => children!));
-    // A child that was handed out before stays the same object.
-    for (const node of [...this.merged.values()].flatMap(listNodes)) this.byName.set(node.name, node);
-    return this.byName;
+  override get hasChildren(): boolean {
+    return this.parents.some((parent) => parent.hasChildren);
   }
 
-  override group(relaxed: string): Group | undefined {
-    if (this.parents.length <= 1) return this.parents[0]?.group(relaxed);
-    if (this.merged.has(relaxed)) return this.merged.get(relaxed);
+  override get children(): Children | undefined {
+    if (this.parents.length <= 1) return this.parents[0]?.children;
+    return (this.byName ??= mergeChildren(this.parents.map(({ children }) => children!)));
+  }
+
+  override group(relaxed: string): readonly ConfigNode[] {
+    if (this.parents.length === 1) return this.parents[0]!.group(relaxed);
     if (this.byName || this.parents.length > MAX_LAZY_SOURCES) return super.group(relaxed);
-    const found = this.parents.map((parent) => listNodes(parent.group(relaxed))).filter(({ length }) => length > 0);
-    const children = mergeChildren(found.map((nodes) => new Map(nodes.map((node) => [node.name, node]))));
-    const group = groupBySpelling(children.values()).get(relaxed);
-    if (group) this.merged.set(relaxed, group);
+    if (this.merged.has(relaxed)) return this.merged.get(relaxed)!;
+    const group = [...mergeChildren(this.parents.map((parent) => byName(parent.group(relaxed)))).values()];
+    // Names that do not exist may come from requests, and would fill the memory.
+    if (group.length > 0) this.merged.set(relaxed, group);
     return group;
   }
 }
 
-/** Siblings such as `myApp` and `my-app`. Each keeps its own values, and sees the other's where it has none. */
-class SimilarNames {
-  private all?: ConfigNode;
-  private readonly views = new Map<string, ConfigNode>();
-
-  constructor(readonly nodes: Map<string, ConfigNode>) {}
-
-  preferring(name: string): ConfigNode {
-    this.all ??= mergeNodes([...this.nodes.values()].reverse());
-    const exact = this.nodes.get(name);
-    if (!exact) return this.all;
-    if (!this.views.has(name)) this.views.set(name, mergeNodes([this.all, exact], name));
-    return this.views.get(name)!;
-  }
+export function byName(nodes: readonly ConfigNode[]): Children {
+  return new Map(nodes.map((node) => [node.name, node]));
 }
 
-function listNodes(group: Group | undefined): ConfigNode[] {
-  if (group instanceof SimilarNames) return [...group.nodes.values()];
-  return group ? [group] : [];
-}
-
-function groupBySpelling(children: Iterable<ConfigNode>): Map<string, Group> {
-  const groups = new Map<string, Group>();
-  for (const child of children) {
-    const relaxed = relax(child.name);
-    const earlier = groups.get(relaxed);
-    if (earlier instanceof SimilarNames) earlier.nodes.set(child.name, child);
-    else if (earlier) groups.set(relaxed, new SimilarNames(new Map([earlier, child].map((node) => [node.name, node]))));
-    else groups.set(relaxed, child);
+function groupBySpelling(children: Children): Map<string, ConfigNode[]> {
+  const groups = new Map<string, ConfigNode[]>();
+  for (const [name, child] of children) {
+    const relaxed = relax(name);
+    if (groups.has(relaxed)) groups.get(relaxed)!.push(child);
+    else groups.set(relaxed, [child]);
   }
   return groups;
 }
@@ -190,12 +187,10 @@ export function mergeNodes(nodes: readonly ConfigNode[], name = nodes[0]?.name ?
   return merged;
 }
 
-export type Children = ReadonlyMap<string, ConfigNode>;
-
 /** A key keeps the spelling of the lowest layer, so that an override does not change the shape of a subtree. */
 function mergeChildren(layers: readonly Children[]): Map<string, ConfigNode> {
   type Stack = { readonly name: string; readonly nodes: ConfigNode[]; lastLayer: Children };
-  const byName = new Map<string, Stack>();
+  const stacks = new Map<string, Stack>();
   const byRelaxedName = new Map<string, Stack>();
   for (const layer of layers) {
     for (const [name, child] of layer) {
@@ -203,14 +198,19 @@ function mergeChildren(layers: readonly Children[]): Map<string, ConfigNode> {
       const similar = byRelaxedName.get(relaxed);
       // Two spellings side by side in one map are two keys.
       const isFree = similar && similar.lastLayer !== layer && !layer.has(similar.name);
-      let stack = byName.get(name) ?? (isFree ? similar : undefined);
-      if (!stack) byName.set(name, (stack = { name, nodes: [], lastLayer: layer }));
+      let stack = stacks.get(name) ?? (isFree ? similar : undefined);
+      if (!stack) stacks.set(name, (stack = { name, nodes: [], lastLayer: layer }));
       if (!similar) byRelaxedName.set(relaxed, stack);
       stack.nodes.push(child);
       stack.lastLayer = layer;
     }
   }
-  const children = new Map<string, ConfigNode>();
-  for (const { name, nodes } of byName.values()) children.set(name, mergeNodes(nodes, name));
-  return children;
+  return new Map(Array.from(stacks.values(), ({ name, nodes }) => [name, mergeNodes(nodes, name)]));
+}
+
+/** Two merges of the same layers are different objects with the same content. */
+export function isSameNode(one: ConfigNode, other: ConfigNode): boolean {
+  if (one.scalar !== other.scalar || one.occurrences !== other.occurrences || one.indexed !== other.indexed)
+    return false;
+  return one.sources.length === other.sources.length && one.sources.every((source, at) => source === other.sources[at]);
 }

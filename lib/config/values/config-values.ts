@@ -1,17 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigExplanation, ConfigOrigin } from '../config.types.js';
 import type { ConfigSchema } from '../schemas/config-schema.js';
 import { SchemaCheck } from '../schemas/schema-check.js';
-import { type ConfigNode, mergeNodes } from './config-node.js';
+import { type ConfigNode, isSameNode, mergeNodes } from './config-node.js';
 import { AS_STRING, type Conversion, toItems } from './conversions.js';
-import { Difference, PathTree } from './difference.js';
 import type { PlaceholderContext } from './expander.js';
-import { joinKey, namesOf } from './key-path.js';
+import { joinKey, namesOf, valueAt } from './key-path.js';
 import { Placeholders } from './placeholders.js';
 import { frozenCopy } from './scalar.js';
-import { SchemaResult } from './schema-result.js';
-import { buildSubtree } from './subtree.js';
+import { buildFrozenSubtree } from './subtree.js';
 import { treeOfObject } from './tree-builder.js';
 
 export interface Layer extends ConfigOrigin {
@@ -22,8 +21,8 @@ export interface Layer extends ConfigOrigin {
 export class ConfigValues {
   readonly root: ConfigNode;
   readonly placeholders: Placeholders;
-  private schemaResult = new SchemaResult();
-  private readonly differences = new WeakMap<ConfigValues, Difference>();
+  /** What `config.schema` made of the values, with its conversions and defaults. */
+  private output: unknown;
 
   constructor(
     /** Lowest first. */
@@ -37,18 +36,21 @@ export class ConfigValues {
 
   /** For `config.schema`, before anyone reads these values. */
   async applySchema(schema: ConfigSchema): Promise<void> {
-    this.schemaResult = new SchemaResult(await new SchemaCheck(this, '', schema).run());
+    this.output = await new SchemaCheck(this, '', schema).run();
   }
 
-  /** Worked out once, however many bindings and handlers ask. */
-  differenceFrom(before: ConfigValues): Difference {
-    if (!this.differences.has(before)) {
-      const forced = new PathTree();
-      for (const path of this.placeholders.changedSince(before.placeholders)) forced.add(path);
-      for (const path of this.schemaResult.changedSince(before.schemaResult)) forced.add(path);
-      this.differences.set(before, Difference.between(before.root, this.root, forced));
-    }
-    return this.differences.get(before)!;
+  find(key: string): ConfigNode | undefined {
+    return this.root.find(namesOf(key));
+  }
+
+  /** `false` means that every read of this key gives what it gave before. A layer that was not edited has the same nodes. */
+  mayDifferAt(key: string, before: ConfigValues): boolean {
+    const names = namesOf(key);
+    const [older, node] = [before.root.find(names), this.root.find(names)];
+    if (!older !== !node) return true;
+    if (node && (!isSameNode(older!, node) || this.placeholders.differAt(node, before.placeholders))) return true;
+    // A transform can make one key depend on another, so the outputs can differ where the documents do not.
+    return !isDeepStrictEqual(before.outputAt(names), this.outputAt(names));
   }
 
   get(key: string): unknown {
@@ -56,18 +58,17 @@ export class ConfigValues {
     const checked = this.outputAt(names);
     if (checked !== undefined) return checked;
     const node = this.root.find(names);
-    return node?.ownValue ? this.placeholders.resolve(node.ownValue, key).value : node && this.subtree(node, key);
+    if (node?.ownValue) return this.placeholders.resolve(node.ownValue, key).value;
+    return node && buildFrozenSubtree(node, key, this.placeholders);
   }
 
   /** The children of a key, even of one that has a value too. */
   getMap(key: string): unknown {
-    const node = this.root.find(namesOf(key));
+    const node = this.find(key);
     if (!node || this.outputAt(namesOf(key)) !== undefined) return this.get(key);
-    if (!node.isParent) {
-      if (node.scalar?.text === '') return undefined;
-      throw this.invalid(key, 'a map');
-    }
-    return this.subtree(node, key);
+    if (node.isParent) return buildFrozenSubtree(node, key, this.placeholders);
+    if (node.scalar?.text === '') return undefined;
+    throw this.invalid(key, 'a map');
   }
 
   /** As `get` with a fallback of this type reads it. What `config.schema` has made of the key is not converted again. */
@@ -81,21 +82,26 @@ export class ConfigValues {
     return node && this.convertNode(node, key, conversion);
   }
 
-  /** A list, or text with commas. With no conversion, the items of a list are read untyped. */
-  convertList(key: string, conversion?: Conversion): readonly unknown[] | undefined {
+  /** A list, or text with commas. With no conversion, the items of a list are read by `readItem`. */
+  convertList(
+    key: string,
+    conversion?: Conversion,
+    readItem = (at: string) => this.get(at),
+  ): readonly unknown[] | undefined {
     const node = this.nodeAt(key);
     if (!node) return undefined;
     const items = node.listItems();
     // An XML list with one element in it.
-    if (!items && !node.scalar && node.occurrences && !conversion) return Object.freeze([this.get(key)]);
+    if (!items && !node.scalar && node.occurrences && !conversion) return Object.freeze([readItem(key)]);
     if (!items && !node.scalar) throw this.invalid(key, 'a list');
     const list = items
       ? items.map((item, index) => {
           const at = joinKey(key, String(index), true);
-          return conversion ? this.convertNode(item, at, conversion) : this.get(at);
+          return conversion ? this.convertNode(item, at, conversion) : readItem(at);
         })
       : toItems(this.convertNode(node, key, AS_STRING)!).map((item) => (conversion ?? AS_STRING).convert(item));
-    if (list.includes(undefined)) throw this.invalid(key, `a list whose items are each ${conversion?.expected}`);
+    if (conversion && list.includes(undefined))
+      throw this.invalid(key, `a list whose items are each ${conversion.expected}`);
     return Object.freeze(list);
   }
 
@@ -123,7 +129,7 @@ export class ConfigValues {
   }
 
   outputAt(names: readonly string[]): unknown {
-    return this.schemaResult.at(names);
+    return valueAt(this.output, names);
   }
 
   /** Typed reads use the typed text, and the schema's default only for a key that no layer has. */
@@ -132,13 +138,9 @@ export class ConfigValues {
     return this.root.find(names) ?? treeOfObject('The schema', { value: this.outputAt(names) }).child('value');
   }
 
-  private subtree(node: ConfigNode, key: string): unknown {
-    return buildSubtree(node, key, (scalar, at) => this.placeholders.resolve(scalar, at).value, { frozen: true });
-  }
-
   private convertNode<T>(node: ConfigNode, key: string, conversion: Conversion<T>): T | undefined {
     if (!node.scalar) {
-      if (node.children?.size) throw this.invalid(key, `${conversion.expected}, not a ${node.isList ? 'list' : 'map'}`);
+      if (node.hasChildren) throw this.invalid(key, `${conversion.expected}, not a ${node.isList ? 'list' : 'map'}`);
       return undefined;
     }
     const { text } = this.placeholders.resolve(node.scalar, key);

@@ -73,6 +73,7 @@ export const AS_BOOLEAN: Conversion<boolean> = {
   convert: toBoolean,
   expected: 'true, false, on, off, yes, no, 1 or 0',
 };
+export const AS_DATE: Conversion<Date> = { convert: toDate, expected: 'a date' };
 export const AS_DURATION: Conversion<number> = {
   convert: toDurationMs,
   expected: 'a duration: a whole number with ns, us, ms, s, m, h or d, or an ISO form such as PT1M30S',

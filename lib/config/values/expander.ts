@@ -1,15 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_VALUE_LENGTH } from '../limits.js';
 import { ciphertextIn } from '../secrets/plain-texts.js';
 import type { ConfigNode } from './config-node.js';
-import { isSamePath, type KeyPath, namesOf, pathOf } from './key-path.js';
+import { type KeyPath, namesOf, pathOf, startsWith } from './key-path.js';
 import type { RandomValues } from './random-values.js';
 import { Scalar, unquotedScalar } from './scalar.js';
 
 /** What placeholders can name besides keys, and what decides how they expand. */
 export interface PlaceholderContext {
   /** The environment and `spring.application.name`, by exact name. They come before keys, as in Spring. */
-  readonly variables: ReadonlyMap<string, string>;
+  readonly listVariables: () => ReadonlyMap<string, string>;
   /** Names such as `user.home`. They come after keys. */
   readonly builtIn: (name: string) => string | undefined;
   readonly random: RandomValues;
@@ -19,33 +20,37 @@ export interface PlaceholderContext {
   readonly plainTexts: ReadonlyMap<string, string>;
 }
 
-/** Why a key has no value. */
-export class Unresolved {
-  constructor(readonly describe: (key: string) => string) {}
-}
+/** Says why a key has no value. */
+type Failure = (key: string) => string;
 
-const CYCLE = new Unresolved((key) => `The placeholders of the key ${key} form a cycle.`);
-const ENCRYPTED = new Unresolved((key) => `The key ${key} needs an encrypted value, ENC(…). Set config.decrypt.`);
+const CYCLE: Failure = (key) => `The placeholders of the key ${key} form a cycle.`;
+const ENCRYPTED: Failure = (key) => `The key ${key} needs an encrypted value, ENC(…). Set config.decrypt.`;
 
 /** A name is told only if its placeholder is the whole value. In `p$a${ss}` it may be a part of a password. */
-function missing(name: string, user: Scalar, userKey: string): Unresolved {
-  const isWhole = user.text.startsWith('${') && scanPlaceholder(user.text, 0).end === user.text.length - 1;
-  const placeholder = isWhole ? `the placeholder ${quote(`\${${name}}`)}` : `a placeholder in ${quote(userKey)}`;
-  return new Unresolved(
-    (key) =>
-      `The key ${key} needs ${placeholder}, which resolves to nothing. Set that variable or key, ` +
-      'or give a default, as in ${NAME:default}. To keep it as text, write \\${ or list the key in config.literal.',
-  );
+function missing(name: string, { scalar: { text }, key: user }: Expansion): Failure {
+  const isWhole = text.startsWith('${') && scanPlaceholder(text, 0).end === text.length - 1;
+  const placeholder = isWhole ? `the placeholder ${quote(`\${${name}}`)}` : `a placeholder in ${quote(user)}`;
+  return (key) =>
+    `The key ${key} needs ${placeholder}, which resolves to nothing. Set that variable or key, ` +
+    'or give a default, as in ${NAME:default}. To keep it as text, write \\${ or list the key in config.literal.';
 }
 
-/** What became of one value with placeholders or a secret. */
+/** What becomes of one value with placeholders or a secret. Once it has ended, it has a result or a failure. */
 export interface Expansion {
+  readonly scalar: Scalar;
   readonly key: string;
   readonly path: KeyPath;
   readonly ciphertexts: string[];
-  result: Scalar | Unresolved;
+  result?: Scalar;
+  failure?: Failure;
   /** The last boolean that one of its placeholders found. */
   flag?: Scalar;
+}
+
+/** Notes the first failure, which ends the expansion. The text that it gives is not used. */
+function fail(expansion: Expansion, failure: Failure): string {
+  expansion.failure ??= failure;
+  return '';
 }
 
 export function needsExpansion({ text }: Scalar): boolean {
@@ -63,10 +68,10 @@ const BOOKKEEPING_LENGTH = 64;
 /** Expands `${name:default}` and `ENC(…)` against one merged tree. */
 export class Expander {
   readonly expansions = new Map<Scalar, Expansion>();
-  /** The values that are being expanded, outermost first. */
-  private readonly open = new Map<Scalar, Expansion>();
   /** Many placeholders often name the same key. */
   private readonly winners = new Map<string, Scalar | undefined>();
+  private variables?: ReadonlyMap<string, string>;
+  private outermostKey = '';
   private totalLength = 0;
 
   constructor(
@@ -76,69 +81,37 @@ export class Expander {
     private readonly context: PlaceholderContext,
   ) {}
 
-  expand(scalar: Scalar, key: string, depth = 0): Scalar | Unresolved {
-    const known = this.expansions.get(scalar);
-    if (known) return known.result;
-    if (!needsExpansion(scalar)) return scalar;
-    if (this.open.has(scalar)) return CYCLE;
-    const expansion: Expansion = { key, path: pathOf(key), ciphertexts: [], result: scalar };
-    this.open.set(scalar, expansion);
-    this.countName(key, expansion.path);
-    expansion.result = this.expandValue(scalar, expansion, depth);
-    if (expansion.result instanceof Scalar) this.count(expansion.result.text.length);
-    this.open.delete(scalar);
-    this.expansions.set(scalar, expansion);
-    return expansion.result;
-  }
-
-  /** The value of the key that a placeholder names. `user` is the value that has the placeholder, at `userPath`. */
-  private findKey(name: string, path: KeyPath, user: Scalar, userPath: KeyPath): Scalar | undefined {
-    if (!this.winners.has(name)) this.winners.set(name, this.root.find(namesOf(name))?.scalar);
-    const winner = this.winners.get(name);
-    if (!winner || CANONICAL_NAME.test(name)) return winner;
-    const names = namesOf(name);
-    const exact = this.layers.map((layer) => layer.findExactly(names));
-    if (!isSamePath(path, userPath)) return exact.some(Boolean) ? winner : undefined;
-    // `port: ${PORT}` means the `PORT` of a `.env` file below, which has merged with `port`.
-    const own = exact.findIndex((node) => node?.scalar === user);
-    return exact.slice(0, own === -1 ? undefined : own).findLast((node) => node?.scalar)?.scalar;
-  }
-
-  private expandValue(scalar: Scalar, expansion: Expansion, depth: number): Scalar | Unresolved {
+  expand(scalar: Scalar, key: string, path: KeyPath, depth = 0): Expansion {
+    if (this.expansions.has(scalar)) return this.expansions.get(scalar)!;
+    const at: Expansion = { scalar, key, path, ciphertexts: [] };
+    this.expansions.set(scalar, at);
+    if (depth === 0) this.outermostKey = key;
+    this.countName(key, path);
     const { traits } = scalar;
-    const isBelow = (prefix: KeyPath): boolean => prefix.every((name, index) => name === expansion.path[index]);
-    const isLiteral = traits.literal === true || this.context.literal.some(isBelow);
-    const expanded = isLiteral ? scalar.text : this.expandText(scalar.text, scalar, depth);
-    const text = this.decrypt(expanded, expansion);
-    if (text instanceof Unresolved) return text;
-    if (!traits.unquoted) return new Scalar(text, text, traits);
+    const isLiteral = traits.literal === true || this.context.literal.some((prefix) => startsWith(path, prefix));
+    const text = this.decrypt(isLiteral ? scalar.text : this.expandText(scalar.text, at, depth), at);
+    if (at.failure) return at;
+    this.count(text.length);
+    if (!traits.unquoted) at.result = new Scalar(text, text, traits);
     // `a: ${b}` is the same boolean as `b: off`.
-    return expansion.flag?.text === text
-      ? new Scalar(text, expansion.flag.value, traits)
-      : unquotedScalar(text, traits);
+    else at.result = at.flag?.text === text ? new Scalar(text, at.flag.value, traits) : unquotedScalar(text, traits);
+    return at;
   }
 
-  private expandText(text: string, user: Scalar, depth: number): string | Unresolved {
+  private expandText(text: string, at: Expansion, depth: number): string {
     let result = '';
     let done = 0;
-    for (let start = text.indexOf('${'); start !== -1; start = text.indexOf('${', done)) {
+    for (let start = text.indexOf('${'); start !== -1 && !at.failure; start = text.indexOf('${', done)) {
       if (text[start - 1] === '\\') {
         result += `${text.slice(done, start - 1)}\${`;
         done = start + 2;
         continue;
       }
       if (depth >= MAX_DEPTH) throw this.pastLimit('depth');
-      const { colon, end } = scanPlaceholder(text, start);
+      const { end, colon = end } = scanPlaceholder(text, start);
       if (end === undefined) break;
-      const value = this.expandPlaceholder(
-        text.slice(start + 2, end),
-        colon && colon - start - 2,
-        user,
-        start,
-        depth + 1,
-      );
-      if (value instanceof Unresolved) return value;
-      result += text.slice(done, start) + value;
+      const body = text.slice(start + 2, end);
+      result += text.slice(done, start) + this.expandPlaceholder(body, colon! - start - 2, at, start, depth + 1);
       done = end + 1;
       if (result.length > MAX_VALUE_LENGTH) throw this.pastLimit('value');
     }
@@ -147,60 +120,63 @@ export class Expander {
     return result;
   }
 
-  /** `body` is the text between the braces, and `colon` the place where its default starts. */
-  private expandPlaceholder(
-    body: string,
-    colon: number | undefined,
-    user: Scalar,
-    offset: number,
-    depth: number,
-  ): string | Unresolved {
-    const expansion = this.open.get(user)!;
-    const expandRest = (start: number): string | Unresolved =>
-      this.decrypt(this.expandText(body.slice(start), user, depth), expansion);
-    const [head, variable, emptyIsUnset, operator] = (user.traits.shell && SHELL_FORM.exec(body)) || [];
+  /** `body` is the text between the braces, and `colon` the place in it of the colon before a default, or else its end. */
+  private expandPlaceholder(body: string, colon: number, at: Expansion, offset: number, depth: number): string {
+    const expandRest = (start: number): string => this.decrypt(this.expandText(body.slice(start), at, depth), at);
+    const { shell } = at.scalar.traits;
+    const [head, variable, emptyIsUnset, operator] = (shell && SHELL_FORM.exec(body)) || [];
     const typedName = variable ?? body.slice(0, colon);
-    const name = this.expandText(typedName, user, depth);
-    if (name instanceof Unresolved) return name;
-    const found = this.lookUp(name, user, offset, depth);
-    if (found instanceof Unresolved) return found;
+    const name = this.expandText(typedName, at, depth);
+    const found = at.failure ? '' : this.lookUp(name, at, offset, depth);
     if (head === undefined) {
       if (found !== undefined) return found;
       // In `${host-http://db}`, a shell would not take the colon for the start of a default.
-      const isAmbiguous = user.traits.shell && /^\w+-/.test(name);
-      return colon === undefined || isAmbiguous ? missing(typedName, user, expansion.key) : expandRest(colon + 1);
+      const isAmbiguous = shell && /^\w+-/.test(name);
+      return colon === body.length || isAmbiguous ? fail(at, missing(typedName, at)) : expandRest(colon + 1);
     }
     const isSet = found !== undefined && !(emptyIsUnset && found === '');
     if (operator === '+') return isSet ? expandRest(head.length) : '';
     if (isSet) return found;
-    return operator === '?' ? missing(typedName, user, expansion.key) : expandRest(head.length);
+    return operator === '?' ? fail(at, missing(typedName, at)) : expandRest(head.length);
   }
 
-  private lookUp(name: string, user: Scalar, offset: number, depth: number): string | Unresolved | undefined {
-    const { variables, random, builtIn } = this.context;
-    const expansion = this.open.get(user)!;
+  private lookUp(name: string, at: Expansion, offset: number, depth: number): string | undefined {
+    const { listVariables, random, builtIn } = this.context;
     const path = pathOf(name);
     this.countName(name, path);
-    const variable = variables.get(name);
-    if (variable !== undefined) return this.decrypt(variable, expansion);
-    const generated = name.startsWith('random.')
-      ? random.get(name, `${expansion.path.join('.')} ${offset}`)
-      : undefined;
+    const variable = (this.variables ??= listVariables()).get(name);
+    if (variable !== undefined) return this.decrypt(variable, at);
+    const generated = name.startsWith('random.') ? random.get(name, `${at.path.join('.')} ${offset}`) : undefined;
     if (generated !== undefined) return generated;
 
-    const scalar = this.findKey(name, path, user, expansion.path);
-    if (typeof scalar?.value === 'boolean') expansion.flag = scalar;
+    const scalar = this.findKey(name, path, at);
+    if (typeof scalar?.value === 'boolean') at.flag = scalar;
     if (!scalar) return builtIn(name);
-    if (scalar === user) return builtIn(name) ?? CYCLE;
-    const value = this.expand(scalar, name, depth);
-    return value instanceof Unresolved ? value : value.text;
+    if (scalar === at.scalar) return builtIn(name) ?? fail(at, CYCLE);
+    if (!needsExpansion(scalar)) return scalar.text;
+    // One that has neither is still being expanded, so it has led here.
+    const { result, failure = CYCLE } = this.expand(scalar, name, path, depth);
+    return result?.text ?? fail(at, failure);
   }
 
-  private decrypt(text: string | Unresolved, expansion: Expansion): string | Unresolved {
-    const ciphertext = text instanceof Unresolved ? undefined : ciphertextIn(text);
-    if (ciphertext === undefined) return text;
-    expansion.ciphertexts.push(ciphertext);
-    return this.context.plainTexts.get(ciphertext) ?? ENCRYPTED;
+  /** The value of the key that a placeholder names. */
+  private findKey(name: string, path: KeyPath, at: Expansion): Scalar | undefined {
+    if (!this.winners.has(name)) this.winners.set(name, this.root.find(namesOf(name))?.scalar);
+    const winner = this.winners.get(name);
+    if (!winner || CANONICAL_NAME.test(name)) return winner;
+    const names = namesOf(name);
+    const exact = this.layers.map((layer) => layer.findExactly(names));
+    if (!isDeepStrictEqual(path, at.path)) return exact.some(Boolean) ? winner : undefined;
+    // `port: ${PORT}` means the `PORT` of a `.env` file below, which has merged with `port`.
+    const own = exact.findIndex((node) => node?.scalar === at.scalar);
+    return exact.slice(0, own === -1 ? undefined : own).findLast((node) => node?.scalar)?.scalar;
+  }
+
+  private decrypt(text: string, at: Expansion): string {
+    const ciphertext = ciphertextIn(text);
+    if (ciphertext === undefined || at.failure) return text;
+    at.ciphertexts.push(ciphertext);
+    return this.context.plainTexts.get(ciphertext) ?? fail(at, ENCRYPTED);
   }
 
   private countName(name: string, path: KeyPath): void {
@@ -213,8 +189,7 @@ export class Expander {
   }
 
   private pastLimit(limit: 'depth' | 'value' | 'expansion'): Error {
-    const [outermost] = this.open.values();
-    return limitError(`The key ${quote(outermost!.key)}`, limit);
+    return limitError(`The key ${quote(this.outermostKey)}`, limit);
   }
 }
 

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../common/get-or-create.js';
 import { MAX_DEPTH } from '../limits.js';
 
 export interface Segment {
@@ -73,6 +74,28 @@ export function pathOf(key: string): KeyPath {
   return parseKey(key).map(({ name }) => relax(name));
 }
 
-export function isSamePath(one: KeyPath, other: KeyPath): boolean {
-  return one.length === other.length && one.every((name, index) => name === other[index]);
+export function startsWith(path: KeyPath, prefix: KeyPath): boolean {
+  return prefix.every((name, index) => name === path[index]);
+}
+
+/** For objects that can get no further keys. */
+const knownSpellings = new WeakMap<object, ReadonlyMap<string, string>>();
+
+/** Gives a function that finds an object's own spelling of a name. */
+export function spellingsIn(fields: object): (name: string) => string | undefined {
+  const list = (): Map<string, string> => new Map(Object.keys(fields).map((own) => [relax(own), own]));
+  let spellings: ReadonlyMap<string, string> | undefined;
+  return (name) => {
+    if (Object.prototype.propertyIsEnumerable.call(fields, name)) return name;
+    spellings ??= Object.isExtensible(fields) ? list() : getOrCreate(knownSpellings, fields, list);
+    return spellings.get(relax(name));
+  };
+}
+
+/** The value at a key, in any spelling, of plain objects, lists and instances. A `Date` or a `URL` has no keys. */
+export function valueAt(root: unknown, names: readonly string[]): unknown {
+  return names.reduce((value, name) => {
+    const own = typeof value === 'object' && value && !ArrayBuffer.isView(value) ? spellingsIn(value)(name) : undefined;
+    return own === undefined ? undefined : (value as Record<string, unknown>)[own];
+  }, root);
 }

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigNode } from './config-node.js';
-import { Expander, type Expansion, needsExpansion, type PlaceholderContext, Unresolved } from './expander.js';
+import { Expander, type Expansion, needsExpansion, type PlaceholderContext } from './expander.js';
 import { joinKey, type KeyPath, relax } from './key-path.js';
 import type { Scalar } from './scalar.js';
 
@@ -15,26 +16,26 @@ export class Placeholders {
 
   constructor(root: ConfigNode, layers: readonly ConfigNode[], context: PlaceholderContext) {
     const expander = new Expander(root, layers, context);
-    const visit = (node: ConfigNode, key: string): void => {
-      if (node.scalar) expander.expand(node.scalar, key);
-      for (const name of new Set(node.sources.flatMap(findNamesToExpand)))
-        for (const child of node.spellings(name)) visit(child, joinKey(key, child.name, node.indexed));
-      for (const each of node.occurrences ?? []) visit(each, joinKey(key, each.name, true));
+    const visit = (node: ConfigNode, key: string, path: KeyPath): void => {
+      if (node.scalar && needsExpansion(node.scalar)) expander.expand(node.scalar, key, path);
+      for (const child of listChildrenToExpand(node)) {
+        const inList = node.indexed || node.occurrence(child.name) === child;
+        visit(child, joinKey(key, child.name, inList), [...path, relax(child.name)]);
+      }
     };
-    visit(root, '');
+    visit(root, '', []);
     this.expansions = expander.expansions;
   }
 
   /** `undefined` for a value whose read fails. */
   tryResolve(scalar: Scalar): Scalar | undefined {
-    const result = this.expansions.get(scalar)?.result ?? scalar;
-    return result instanceof Unresolved ? undefined : result;
+    return (this.expansions.get(scalar) ?? { result: scalar }).result;
   }
 
   resolve(scalar: Scalar, key: string): Scalar {
-    const result = this.expansions.get(scalar)?.result ?? scalar;
-    if (result instanceof Unresolved) throw new NacosError('VALUE_INVALID', result.describe(quote(key)));
-    return result;
+    const result = this.tryResolve(scalar);
+    if (result) return result;
+    throw new NacosError('VALUE_INVALID', this.expansions.get(scalar)!.failure!(quote(key)));
   }
 
   /** Each ciphertext in use, with a key that has it. */
@@ -47,16 +48,14 @@ export class Placeholders {
   /** The values that have a decrypted text in them. */
   secrets(): string[] {
     return [...this.expansions.values()].flatMap(({ ciphertexts, result }) =>
-      ciphertexts.length > 0 && !(result instanceof Unresolved) ? [result.text] : [],
+      result && ciphertexts.length > 0 ? [result.text] : [],
     );
   }
 
-  /** The keys whose text is the same as before, but which expand to something else. */
-  *changedSince(before: Placeholders): Generator<KeyPath> {
-    for (const [scalar, expansion] of this.expansions) {
-      const earlier = before.expansions.get(scalar);
-      if (earlier && !isDeepStrictEqual(earlier.result, expansion.result)) yield expansion.path;
-    }
+  /** Whether a value at or below a node, which both trees have, expands to something else than before. */
+  differAt(node: ConfigNode, before: Placeholders): boolean {
+    if (node.scalar && !isDeepStrictEqual(before.tryResolve(node.scalar), this.tryResolve(node.scalar))) return true;
+    return listChildrenToExpand(node).some((child) => this.differAt(child, before));
   }
 }
 
@@ -64,17 +63,20 @@ export class Placeholders {
 const namesToExpand = new WeakMap<ConfigNode, readonly string[]>();
 
 /** The relaxed names of the children that have a placeholder or a secret, at any depth. */
-function findNamesToExpand(parent: ConfigNode): readonly string[] {
-  let names = namesToExpand.get(parent);
-  if (!names) {
-    names = [...parent.children!.values()].filter(hasTextToExpand).map(({ name }) => relax(name));
-    namesToExpand.set(parent, names);
-  }
-  return names;
+export function findNamesToExpand(parent: ConfigNode): readonly string[] {
+  return getOrCreate(namesToExpand, parent, () =>
+    [...parent.children!.values()].filter(hasTextToExpand).map(({ name }) => relax(name)),
+  );
 }
 
-function hasTextToExpand(node: ConfigNode): boolean {
+export function hasTextToExpand(node: ConfigNode): boolean {
   if (node.scalar && needsExpansion(node.scalar)) return true;
   if (node.occurrences?.some(hasTextToExpand)) return true;
   return node.isParent && node.sources.some((source) => findNamesToExpand(source).length > 0);
+}
+
+function listChildrenToExpand(node: ConfigNode): readonly ConfigNode[] {
+  if (!node.isParent) return node.occurrences ?? [];
+  const names = new Set(node.sources.flatMap(findNamesToExpand));
+  return [...names].flatMap((name) => node.spellings(name)).concat(node.occurrences ?? []);
 }

@@ -1,7 +1,5 @@
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigValues } from './config-values.js';
-import type { Difference } from './difference.js';
-import { type KeyPath, namesOf, pathOf } from './key-path.js';
 
 /** Keys that are built from requests would otherwise fill the memory. */
 const MAX_KEYS = 50_000;
@@ -11,12 +9,10 @@ const ABSENT = Symbol('absent');
 /** One way to read keys, such as `getNumber` or one schema, and what it has given so far. */
 export class Reader<T = unknown> {
   readonly results = new Map<string, unknown>();
-  /** With whether the read found a value, which an edit must then leave fit for it. */
-  readonly keys = new Map<string, { readonly path: KeyPath; readonly isGuard: boolean }>();
 
   constructor(
     readonly compute: (values: ConfigValues, key: string) => T,
-    /** The name of the method, if it reads a type. */
+    /** The name of the method, if it reads a type. An edit must then leave the values that it found fit for it. */
     readonly typedMethod?: string,
   ) {}
 }
@@ -33,14 +29,14 @@ export class ReadCache {
   }
 
   /** Throws if a value that was found does not fit in the new values. Otherwise the function that it gives moves the cache to them. */
-  prepare(values: ConfigValues, difference: Difference): () => void {
+  prepare(before: ConfigValues, after: ConfigValues): () => void {
     const updates: (() => void)[] = [];
     for (const reader of this.readers) {
-      reader.keys.forEach(({ path, isGuard }, key) => {
-        if (!difference.affects(path)) return;
+      reader.results.forEach((earlier, key) => {
+        if (earlier !== ABSENT && !after.mayDifferAt(key, before)) return;
         // No read keeps a key from being removed.
-        if (isGuard && hasValue(values, key)) {
-          const result = readAgain(reader, values, key);
+        if (earlier !== ABSENT && reader.typedMethod && hasValue(before, key) && hasValue(after, key)) {
+          const result = readAgain(reader, after, key);
           updates.push(() => reader.results.set(key, result === undefined ? ABSENT : result));
         } else updates.push(() => this.forget(reader, key));
       });
@@ -49,7 +45,7 @@ export class ReadCache {
   }
 
   drop(reader: Reader): void {
-    if (this.readers.delete(reader)) this.size -= reader.keys.size;
+    if (this.readers.delete(reader)) this.size -= reader.results.size;
   }
 
   private remember<T>(reader: Reader<T>, values: ConfigValues, key: string): T {
@@ -58,29 +54,26 @@ export class ReadCache {
     if (this.size >= MAX_KEYS) this.makeRoom();
     this.readers.add(reader);
     reader.results.set(key, result === undefined ? ABSENT : result);
-    reader.keys.set(key, { path: pathOf(key), isGuard: reader.typedMethod !== undefined && hasValue(values, key) });
     this.size++;
     return result;
   }
 
   /** The oldest keys stay, because a read in a factory is made only once. A route that loses its key adds it again. */
   private makeRoom(): void {
-    const largest = [...this.readers].reduce((one, other) => (other.keys.size > one.keys.size ? other : one));
-    for (const key of [...largest.keys.keys()].slice(largest.keys.size / 2)) this.forget(largest, key);
+    const largest = [...this.readers].reduce((one, other) => (other.results.size > one.results.size ? other : one));
+    for (const key of [...largest.results.keys()].slice(largest.results.size / 2)) this.forget(largest, key);
   }
 
   private forget(reader: Reader, key: string): void {
     reader.results.delete(key);
-    reader.keys.delete(key);
     this.size--;
   }
 }
 
 /** What is left of `db:` when the lines below it are removed is no value. */
 function hasValue(values: ConfigValues, key: string): boolean {
-  const node = values.root.find(namesOf(key));
-  if (node?.isParent && node.sources.some(({ children }) => children!.size > 0)) return true;
-  return Boolean(node?.scalar?.text);
+  const node = values.find(key);
+  return Boolean(node?.hasChildren || node?.scalar?.text);
 }
 
 function readAgain(reader: Reader, values: ConfigValues, key: string): unknown {

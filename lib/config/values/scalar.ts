@@ -70,6 +70,6 @@ export function frozenCopy<T>(value: T): T {
 /** Like an assignment, but `__proto__` and `toString` are keys as any other, even if `Object.prototype` is frozen. */
 export function setField(target: object, name: string, value: unknown): void {
   if (name in target)
-    Object.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true });
+    Reflect.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true });
   else (target as Record<string, unknown>)[name] = value;
 }

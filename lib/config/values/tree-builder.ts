@@ -3,12 +3,6 @@ import { ConfigNode } from './config-node.js';
 import { parseKey } from './key-path.js';
 import { isPlainObject, Scalar } from './scalar.js';
 
-/** A node under construction, and how deep it lies. */
-export interface TreePosition {
-  readonly node: ConfigNode;
-  readonly depth: number;
-}
-
 /** Work that yields now and then, so that a large document does not block the event loop. */
 export type Steps<Result = void> = Generator<void, Result>;
 
@@ -35,31 +29,31 @@ export class TreeBuilder {
     return ++this.keysInStep % KEYS_IN_STEP === 0;
   }
 
-  startPart(): TreePosition {
-    const root = { node: new ConfigNode(''), depth: 0 };
-    this.parts.push(root.node);
+  startPart(): ConfigNode {
+    const root = new ConfigNode('');
+    this.parts.push(root);
     this.makeParent(root, false);
     return root;
   }
 
-  /** The place of a key, which may be dotted, below another. */
-  descend(from: TreePosition, key: string): TreePosition {
+  /** The node of a key, which may be dotted, below another. */
+  descend(from: ConfigNode, key: string): ConfigNode {
     this.countText(key);
     if (!key.includes('.') && !key.includes('[')) return this.addChild(from, key, false);
-    return parseKey(key).reduce((position, { name, indexed }) => this.addChild(position, name, indexed), from);
+    return parseKey(key).reduce<ConfigNode>((node, { name, indexed }) => this.addChild(node, name, indexed), from);
   }
 
-  item(list: TreePosition, index: number): TreePosition {
+  item(list: ConfigNode, index: number): ConfigNode {
     return this.addChild(list, String(index), true);
   }
 
-  setScalar({ node }: TreePosition, scalar: Scalar): void {
+  setScalar(node: ConfigNode, scalar: Scalar): void {
     this.countText(scalar.text);
     node.scalar = scalar;
   }
 
   /** Makes the node a list or a map, even if it stays empty. */
-  makeParent({ node }: TreePosition, indexed: boolean): Map<string, ConfigNode> {
+  makeParent(node: ConfigNode, indexed: boolean): Map<string, ConfigNode> {
     if (!node.isParent) {
       if (++this.maps > MAX_MAPS) throw limitError(this.subject, 'maps');
       node.indexed = indexed;
@@ -68,17 +62,17 @@ export class TreeBuilder {
     return node.editChildren();
   }
 
-  /** The place of one name, which is not split. */
-  addChild(parent: TreePosition, name: string, indexed: boolean): TreePosition {
+  /** The node of one name, which is not split. */
+  addChild(parent: ConfigNode, name: string, indexed: boolean): ConfigNode {
     if (parent.depth >= MAX_DEPTH) throw limitError(this.subject, 'depth');
     const children = this.makeParent(parent, indexed);
     let node = children.get(name);
     if (!node) {
       this.countKey();
       if (!indexed && children.size >= MAX_KEYS_IN_MAP) throw limitError(this.subject, 'width');
-      children.set(name, (node = new ConfigNode(name)));
+      children.set(name, (node = new ConfigNode(name, parent.depth + 1)));
     }
-    return { node, depth: parent.depth + 1 };
+    return node;
   }
 
   countKey(): void {
@@ -94,19 +88,19 @@ export class TreeBuilder {
 /** The tree of values given in code. `undefined` and `null` set nothing. */
 export function treeOfObject(subject: string, values: object): ConfigNode {
   const builder = new TreeBuilder(subject);
-  const addEntries = (position: TreePosition, map: object): void => {
-    builder.makeParent(position, false);
-    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(position, key), value);
+  const addEntries = (node: ConfigNode, map: object): void => {
+    builder.makeParent(node, false);
+    for (const [key, value] of Object.entries(map)) if (value != null) add(builder.descend(node, key), value);
   };
-  const add = (position: TreePosition, value: unknown): void => {
-    if (isPlainObject(value)) return addEntries(position, value);
-    if (!Array.isArray(value)) return builder.setScalar(position, toScalar(value));
-    builder.makeParent(position, true);
-    value.forEach((item, index) => add(builder.item(position, index), item));
+  const add = (node: ConfigNode, value: unknown): void => {
+    if (isPlainObject(value)) return addEntries(node, value);
+    if (!Array.isArray(value)) return builder.setScalar(node, toScalar(value));
+    builder.makeParent(node, true);
+    value.forEach((item, index) => add(builder.item(node, index), item));
   };
   const root = builder.startPart();
   addEntries(root, values);
-  return root.node;
+  return root;
 }
 
 function toScalar(value: unknown): Scalar {

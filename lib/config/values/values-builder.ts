@@ -18,12 +18,13 @@ export interface ValueSettings {
 /** Makes the values of one app from its layers, at the start and for each edit. One build must end before the next starts. */
 export class ValuesBuilder {
   private readonly plainTexts: PlainTexts;
-  private readonly fixedContext: Omit<PlaceholderContext, 'variables'>;
+  private readonly context: PlaceholderContext;
 
   constructor(private readonly settings: ValueSettings) {
     const { literal = [], decrypt } = settings.config;
     this.plainTexts = new PlainTexts(decrypt);
-    this.fixedContext = {
+    this.context = {
+      listVariables: () => listVariables(settings),
       builtIn: builtInLookup(settings.builtInNames),
       random: new RandomValues(),
       literal: literal.map(pathOf),
@@ -33,23 +34,21 @@ export class ValuesBuilder {
 
   /** A layer whose `tree` is the same object as in the last build costs only its placeholders. Lowest first. */
   async build(layers: readonly Layer[]): Promise<ConfigValues> {
-    const context = { ...this.fixedContext, variables: this.variables() };
-    let values = new ConfigValues(layers, context);
+    let values = new ConfigValues(layers, this.context);
     // Decrypting may be asynchronous, so the first pass only finds the secrets that are new.
     while (await this.plainTexts.addMissing(values.placeholders.ciphertexts(), values.describeKey.bind(values))) {
-      values = new ConfigValues(layers, context);
+      values = new ConfigValues(layers, this.context);
     }
     const { schema } = this.settings.config;
     if (schema) await withStepLimit(values.applySchema(schema), 'config.schema');
     this.plainTexts.keepOnly(values.placeholders.ciphertexts());
     return values;
   }
+}
 
-  private variables(): Map<string, string> {
-    const { appName, profiles } = this.settings;
-    const variables = new Map(Object.entries(process.env as Record<string, string>));
-    if (appName !== undefined) variables.set('spring.application.name', appName);
-    if (profiles.length > 0) variables.set('spring.profiles.active', profiles.join());
-    return variables;
-  }
+function listVariables({ appName, profiles }: ValueSettings): Map<string, string> {
+  const variables = new Map(Object.entries(process.env as Record<string, string>));
+  if (appName !== undefined) variables.set('spring.application.name', appName);
+  if (profiles.length > 0) variables.set('spring.profiles.active', profiles.join());
+  return variables;
 }

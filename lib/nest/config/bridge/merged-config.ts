@@ -3,7 +3,7 @@ import { BoundedMap } from '../../../common/bounded-map.js';
 import type { BoundValue, LiveValues } from '../../../config/layers/live-values.js';
 import type { StartReads } from '../../../config/layers/start-reads.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
-import { joinKey, type KeyPath, pathOf, relax } from '../../../config/values/key-path.js';
+import { joinKey, type KeyPath, namesOf, pathOf, startsWith, valueAt } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
 import { quote } from '../../../common/log.js';
 import {
@@ -13,11 +13,9 @@ import {
   hasFields,
   overlay,
   spyOnFields,
-  startsWith,
-  valueAt,
   withAssignments,
 } from './object-tree.js';
-import { readLike } from './read-like.js';
+import { TypedReader } from './read-like.js';
 
 /** Keys that are built from requests would otherwise fill the memory. */
 const MAX_ROUTES = 10_000;
@@ -38,7 +36,7 @@ export function findOriginal(value: unknown): unknown {
 
 /** Where a key is read from, and the last subtree that was merged for it. */
 interface KeyRoute {
-  readonly path: KeyPath;
+  readonly names: readonly string[];
   readonly namespace?: Namespace;
   /** The calls of `set` at, above or below the key. */
   readonly assignments: readonly Assignment[];
@@ -65,7 +63,7 @@ export class MergedConfig {
   /** Gives the object to inject. */
   addNamespace(name: string, local: unknown): unknown {
     const recordField = (field: string): void =>
-      this.recordRead(joinKey(name, field, false), () => namespace.peek([relax(field)]), name);
+      this.recordRead(joinKey(name, field, false), () => namespace.peek([field]), name);
     const namespace: Namespace = new Namespace(name, local, () => this.assignments, recordField);
     this.namespaces.push(namespace);
     this.routes.clear();
@@ -76,8 +74,8 @@ export class MergedConfig {
   /** `undefined` leaves the answer to the original service. */
   get(key: string, getOwn: (key: string) => unknown): unknown {
     const route = this.routes.get(key) ?? this.addRoute(key);
-    const { path, namespace, assignments } = route;
-    if (namespace) return namespace.peek(path.slice(namespace.path.length));
+    const { names, namespace, assignments } = route;
+    if (namespace) return namespace.peek(names.slice(namespace.path.length));
     // `get('PORT')` means the variable, which the key `port` must not take over. Listing the variables is slow.
     const isOwn = process.env[key] !== undefined && (route.isVariable ??= isVariable(key));
     const remote = isOwn ? undefined : this.live?.peek(key);
@@ -86,7 +84,7 @@ export class MergedConfig {
     if (!route.last || route.last.own !== own || route.last.remote !== remote) {
       const below = this.namespaces.filter(({ name }) => name.startsWith(`${key}.`));
       const namespaces = below.map(({ name, path: at, value }) => ({ key: name, path: at, value }));
-      const merged = withAssignments(overlay(own, remote), path, [...namespaces, ...assignments]);
+      const merged = withAssignments(overlay(own, remote), pathOf(key), [...namespaces, ...assignments]);
       route.last = { own, remote, merged };
     }
     return route.last.merged;
@@ -153,7 +151,7 @@ export class MergedConfig {
       ({ name }) => key.startsWith(name) && '.['.includes(key[name.length] ?? '.'),
     );
     const route = {
-      path,
+      names: namesOf(key),
       namespace: holders.sort((a, b) => a.name.length - b.name.length).at(-1),
       assignments: this.assignments.filter((each) => overlaps(each.path, path) && isSameVariable(each.key, key)),
     };
@@ -183,6 +181,7 @@ class Namespace {
   readonly binding: BindingSpec;
   value: unknown;
   private readonly local: unknown;
+  private readonly copies = new WeakMap<object, object>();
   private remote?: BoundValue;
   private startReads?: StartReads;
   private stopSpying?: () => void;
@@ -197,10 +196,11 @@ class Namespace {
   ) {
     this.path = pathOf(name);
     this.local = hasFields(made) ? copyFields(made, {}, copyTree) : copyTree(made);
+    const results = new WeakMap<object, unknown>();
     this.binding = {
       key: name,
       owner: `registerAs(${quote(name)})`,
-      read: (values) => readLike(values, name, this.local),
+      read: (values) => new TypedReader(values, results).read(name, this.local),
       fallback: { value: undefined },
       renewsNoCopy: true,
     };
@@ -219,17 +219,18 @@ class Namespace {
   }
 
   /** A read that does not count as the app's. */
-  peek(path: KeyPath): unknown {
+  peek(names: readonly string[]): unknown {
     this.isPeeking = true;
     try {
-      return valueAt(this.value, path);
+      return valueAt(this.value, names);
     } finally {
       this.isPeeking = false;
     }
   }
 
   update(): void {
-    const next = copyTree(withAssignments(overlay(this.local, this.remote?.value), this.path, this.assignments()));
+    const merged = withAssignments(overlay(this.local, this.remote?.value), this.path, this.assignments());
+    const next = copyTree(merged, this.copies);
     const target = this.value;
     if (Array.isArray(target) && Array.isArray(next)) target.splice(0, Infinity, ...(next as unknown[]));
     else if (!hasFields(target) || !isPlainObject(next)) this.value = next;
