@@ -1,3 +1,4 @@
+import { createDecipheriv } from 'node:crypto';
 import { readFileSync, watch } from 'node:fs';
 import { ConfigModule, registerAs } from '@nestjs/config';
 import { plainToInstance, Type } from 'class-transformer';
@@ -42,55 +43,82 @@ class Handler {
 library.OnConfigChange('shop.limit')(Handler.prototype, 'onLimit');
 
 const namespace = registerAs('shop', () => ({ limit: 0, items: [] }));
+const configModule = () => ConfigModule.forRoot({ ignoreEnvFile: true, load: [namespace] });
 
-/** What each feature adds to the module's options and to the app, and what its floor does on a load and on each edit. */
+/** Reads what jasypt-spring-boot 3 writes: a salt, an IV and the ciphertext. */
+function decrypt(code) {
+  const bytes = Buffer.from(code.slice('ENC('.length, -1), 'base64');
+  const decipher = createDecipheriv('aes-256-cbc', keyOf(bytes.subarray(0, 16)), bytes.subarray(16, 32));
+  return decipher.update(bytes.subarray(32), undefined, 'utf8') + decipher.final('utf8');
+}
+
+function decryptLayer({ shop }) {
+  for (const each of shop.items ?? []) if (each.code.startsWith('ENC(')) each.code = decrypt(each.code);
+}
+
+const create = (settings) => (tell(settings.limit), { settings });
+const resource = {};
+
+/**
+ * What each feature adds to the module's options and to the app. `byHand` does the same job: `prepare` gets each
+ * document that has changed, and `use` the merged values. By default it tells of the new limit, as the handler does.
+ */
 const FEATURES = {
   '@OnConfigChange': {},
   "The same with transport: 'http'": { transport: 'http' },
   'NacosClient, with no Nest': { hasNoNest: true },
   'config.files': { config: { imports: [], files: sources } },
-  'ENC values': {
-    config: { decrypt: library.jasypt({ password: PASSWORD }) },
-    onLoad: ({ shop }) => shop.items?.forEach(({ code }) => code.startsWith('ENC(') && keyOf(code.slice(0, 16))),
+  'ENC values': { config: { decrypt: library.jasypt({ password: PASSWORD }) }, byHand: { prepare: decryptLayer } },
+  'A Zod schema': { config: { schema }, byHand: { use: (values) => tell(schema.parse(values).shop.limit) } },
+  'A class': {
+    config: { schema: Root },
+    byHand: {
+      use(values) {
+        const root = plainToInstance(Root, values);
+        if (validateSync(root).length === 0) tell(root.shop.limit);
+      },
+    },
   },
-  'A Zod schema': { config: { schema }, check: (values) => schema.parse(values) },
-  'A class': { config: { schema: Root }, check: (values) => validateSync(plainToInstance(Root, values)) },
   registerAs: {
-    imports: () => [library.withNacosConfig(ConfigModule.forRoot({ ignoreEnvFile: true, load: [namespace] }))],
+    imports: () => [library.withNacosConfig(configModule())],
+    byHand: {
+      imports: () => [configModule()],
+      use: ({ shop }, app) => tell(Object.assign(app.get(namespace.KEY), shop).limit),
+    },
   },
   refreshable: {
-    providers: [library.refreshable({ provide: 'shop', prefix: 'shop', create: ({ limit }) => tell(limit) })],
+    providers: [library.refreshable({ provide: 'shop', prefix: 'shop', create })],
+    byHand: { use: ({ shop }) => (resource.current = create(shop)) },
   },
 };
-const { transport, hasNoNest, config, imports, providers = [Handler], onLoad, check } = FEATURES[feature];
+const { transport, hasNoNest, config, imports, providers = [Handler], byHand = {} } = FEATURES[feature];
+const { prepare, use = ({ shop }) => tell(shop.limit) } = byHand;
 
 async function open(options, metadata) {
-  if (hasNoNest) return library.NacosClient.start(options);
+  if (hasNoNest) return { client: await library.NacosClient.start(options) };
   const app = await createContext({
     ...metadata,
     imports: [library.NacosModule.forRoot(options), ...metadata.imports],
   });
-  return app.get(library.NacosClient);
+  return { app, client: app.get(library.NacosClient) };
 }
 
 const SIDES = {
   async ours() {
     const options = { ...connection, transport, config: { imports: sources, ...config } };
-    const client = await open(options, { imports: imports?.() ?? [], providers });
+    const { client } = await open(options, { imports: imports?.() ?? [], providers });
     if (hasNoNest) client.config.watch('shop.limit').subscribe(tell);
     return client;
   },
 
   async byHand() {
-    const client = await open({ ...connection, transport }, { imports: [] });
+    const { app, client } = await open({ ...connection, transport }, { imports: byHand.imports?.() ?? [] });
     const layers = new Map();
     function take(source, content) {
       layers.set(source, load(content) ?? {});
-      onLoad?.(layers.get(source));
+      prepare?.(layers.get(source));
       if (layers.size < sources.length) return;
-      const shop = Object.assign({}, ...[...layers.values()].map((layer) => layer.shop));
-      check?.({ shop });
-      tell(shop.limit);
+      use({ shop: Object.assign({}, ...[...layers.values()].map((layer) => layer.shop)) }, app);
     }
     function follow(source, onText) {
       if (!config?.files) return client.config.watchConfig(source).subscribe(onText);

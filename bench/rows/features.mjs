@@ -80,4 +80,8 @@ export async function run({ start, publisher, report, scratch }) {
   const columns = ['50 values', 'by hand', '10,000 values', 'by hand'];
   report.table('features: ms of CPU to start an app, in a warm process', columns, starts);
   report.table('features: ms of CPU for an edit of one line', columns, edits);
+  for (const [feature, [small, smallByHand, large, largeByHand]] of Object.entries(edits)) {
+    report.judge(`${feature}: an edit among 50 values, over by hand`, small / smallByHand, { atMost: 3 });
+    report.judge(`${feature}: an edit among 10,000 values, over by hand`, large / largeByHand, { atMost: 3 });
+  }
 }
