@@ -4,7 +4,6 @@ import { announceClient } from '../calls/open-clients.js';
 import { type ClientContext, createContext } from '../common/client-context.js';
 import { Lifetime } from '../common/lifetime.js';
 import type { Clock } from '../common/clock.js';
-import { hideFields } from '../common/hide-fields.js';
 import type { Log } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
 import { CacheFolder } from '../common/storage/cache-folder.js';
@@ -13,9 +12,8 @@ import { planAllLayers } from '../config/layers/file-plan.js';
 import type { LayerSpec } from '../config/layers/layer-plan.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
 import { LeaderElection } from '../coordination/election/leader-election.js';
-import { type ClusterMembership, createCluster } from '../coordination/replicas/cluster-membership.js';
-import { StandaloneMembership } from '../coordination/replicas/membership.js';
-import { ReplicaManager } from '../coordination/replicas/replica.manager.js';
+import { ClusterMembership } from '../coordination/replicas/cluster-membership.js';
+import { createStandalone, type ReplicaManager } from '../coordination/replicas/replica.manager.js';
 import { BalancerRegistry } from '../discovery/balancer/balancer-registry.js';
 import { CallContext } from '../discovery/balancer/call-context.js';
 import { NamingService } from '../discovery/naming.service.js';
@@ -42,9 +40,6 @@ import {
 } from '../transport/server-list/server-sources.js';
 import type { Transport } from '../transport/transport.js';
 import type { NacosSettings } from './options/settings.js';
-import { NacosHealthIndicator } from './status/nacos-health.indicator.js';
-import { NacosMetrics } from './status/nacos-metrics.js';
-import { NacosStatus, type StatusParts } from './status/nacos-status.js';
 
 /** What the layer above gives to a client. */
 export interface ClientSetup {
@@ -64,20 +59,30 @@ export interface ClientSetup {
   readonly clock?: Clock;
 }
 
-/** What `NacosClient`, the Nest layer, the jobs and the tools need of a client. */
-export interface ClientParts extends StatusParts {
+/** What `NacosClient`, the Nest layer, the jobs and the tools need of a client, in the order in which it is built. */
+export interface ClientParts {
+  readonly name: string | undefined;
+  readonly settings: NacosSettings;
+  readonly context: ClientContext;
+  readonly host: Host;
   readonly cache: CacheFolder;
   readonly http: HttpClient;
+  readonly servers: ServerListManager;
+  readonly transport: Transport;
+  readonly documents: DocumentStore;
   readonly layers: LayerStack;
+  readonly elections: LeaderElection;
+  readonly registry: InstanceRegistry;
+  readonly directory: ServiceDirectory;
+  readonly balancers: BalancerRegistry;
+  readonly documentPatterns: PatternWatcher;
+  readonly naming: NamingService;
   readonly calls: NacosHttpService;
+  readonly registration: NacosRegistration;
+  readonly mcp: McpRegistry;
   /** Missing where this process is standalone. */
   readonly replicas?: ClusterMembership;
-  readonly metrics: NacosMetrics;
-  readonly health: NacosHealthIndicator;
-  readonly naming: NamingService;
-  readonly mcp: McpRegistry;
-  readonly status: NacosStatus;
-  readonly documentPatterns: PatternWatcher;
+  readonly replicaManager: ReplicaManager;
 }
 
 /** Builds the parts, each after those that it needs. Nothing is read or dialled yet. */
@@ -125,18 +130,11 @@ export function createParts(setup: ClientSetup): ClientParts {
   const core = { name, settings, context, cache, servers, transport, registry, directory, balancers };
   const registration = lifetime.own(new NacosRegistration(settings.registration, { ...core, host }));
   const mcp = new McpRegistry({ ...core, registration, namespace: settings.naming.namespace });
-  const { requestTimeoutMs } = settings.connection;
-  const replicas = settings.replicas && createCluster(settings.replicas, { name, requestTimeoutMs, naming, context });
-  const replicaManager = new ReplicaManager(lifetime.own(replicas ?? new StandaloneMembership(context)));
+  const replicas = settings.replicas && new ClusterMembership(settings.replicas, naming, context);
+  const replicaManager = lifetime.own(replicas?.manager ?? createStandalone(context));
 
-  const shown = { ...core, documents, registration, elections, replicaManager };
-  const metrics = lifetime.own(new NacosMetrics(shown));
-  const status = lifetime.own(new NacosStatus(shown));
-  const health = new NacosHealthIndicator(status, host);
-
-  const parts = { ...shown, http, layers, documentPatterns, naming, calls, mcp, replicas, metrics, status, health };
-  for (const part of Object.values(parts)) if (typeof part === 'object' && part !== settings) hideFields(part);
-  return parts;
+  const features = { documents, layers, elections, documentPatterns, naming, calls, registration, mcp, replicaManager };
+  return { ...core, ...features, host, http, replicas };
 }
 
 function createServerList(

@@ -1,6 +1,7 @@
 import { PeriodicTask } from '../common/periodic-task.js';
 import { loadTelemetry } from '../common/telemetry.js';
 import type { ClientParts } from './client-parts.js';
+import type { NacosMetrics } from './status/nacos-metrics.js';
 
 export const JOB_NAMES = ['refresh', 'report', 'poll'] as const;
 
@@ -14,8 +15,8 @@ export interface Job {
   readonly tasks: readonly PeriodicTask[];
 }
 
-export function createJobs(parts: ClientParts): Record<JobName, Job> {
-  const { settings, context, servers, transport, replicas, metrics, balancers, cache, documents, directory } = parts;
+export function createJobs(parts: ClientParts, metrics: NacosMetrics): Record<JobName, Job> {
+  const { settings, context, servers, transport, replicas, balancers, cache, documents, directory } = parts;
   const job = (kind: JobName, periodMs: number, ...works: (() => unknown)[]): Job => {
     const name = parts.name === undefined ? `nacos-${kind}` : `nacos-${kind}:${parts.name}`;
     const tasks = works.map((work) =>
@@ -38,7 +39,7 @@ export function createJobs(parts: ClientParts): Record<JobName, Job> {
     report: job(
       'report',
       settings.intervals.reportMs,
-      () => replicas?.report(),
+      () => replicas?.reporter?.tick(),
       () => transport.probeServers(),
       loadTelemetry,
       () => metrics.followProvider(),

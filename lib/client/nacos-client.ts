@@ -18,7 +18,8 @@ import { type ClientParts, type ClientSetup, createParts } from './client-parts.
 import { createJobs, type Job, type JobName } from './jobs.js';
 import type { NacosClientOptions } from './options/nacos.options.js';
 import { resolveSettings } from './options/settings.js';
-import type { NacosStatus } from './status/nacos-status.js';
+import { NacosMetrics } from './status/nacos-metrics.js';
+import { NacosStatus } from './status/nacos-status.js';
 
 const LEVELS = ['log', 'warn', 'error', 'debug'] as const;
 
@@ -26,9 +27,6 @@ const loggerSchema = v.custom<Partial<Log>>(
   (logger) => LEVELS.some((level) => typeof (logger as Partial<Log> | null)?.[level] === 'function'),
   `must be false, or an object with some of the methods ${LEVELS.join(', ')}`,
 );
-
-/** A script's standard output is its result, so only warnings and errors are written, and to standard error. */
-const STDERR_LOG: Log = { ...NO_LOG, warn: writeLine, error: writeLine };
 
 /**
  * One client of one Nacos cluster. It builds and owns every part and every timer. `NacosModule` has one inside; start your
@@ -39,6 +37,8 @@ export class NacosClient<T = unknown> {
   readonly parts: ClientParts;
   /** @internal */
   readonly jobs: Readonly<Record<JobName, Job>>;
+  /** @internal */
+  readonly metrics: NacosMetrics;
   readonly naming: NamingService;
   readonly elections: LeaderElection;
   readonly mcp: McpRegistry;
@@ -49,19 +49,23 @@ export class NacosClient<T = unknown> {
 
   /** @internal Nothing is read or dialled until `load()`, or until a part is used. */
   constructor(setup: ClientSetup) {
-    const parts = createParts({ ...setup, log: detachLog(setup.log) });
-    const { transport, settings, context, naming, elections, mcp, servers, status, registration, replicaManager } =
-      parts;
-    this.parts = parts;
-    this.jobs = createJobs(parts);
+    // A line tells of the whole client, so it is written in no request's context.
+    const log = buildLog((level, message) => detached(() => setup.log[level](message)));
+    this.parts = createParts({ ...setup, log });
+    const { settings, host: _host, ...parts } = this.parts;
+    const { context, transport, naming, mcp, servers, registration, replicaManager } = parts;
     this.naming = naming;
-    this.elections = elections;
+    this.elections = parts.elections;
     this.mcp = mcp;
     this.servers = servers;
-    this.status = status;
+    this.metrics = context.lifetime.own(new NacosMetrics(this.parts));
+    this.status = context.lifetime.own(new NacosStatus(this.parts));
     this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
-    [naming, mcp, servers, status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
-    hideFields(this);
+    this.jobs = createJobs(this.parts, this.metrics);
+    [naming, mcp, servers, this.status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
+    for (const part of [this, this.metrics, this.status, this.admin, ...Object.values(parts)]) {
+      if (typeof part === 'object') hideFields(part);
+    }
   }
 
   /** Resolves once the config is loaded. It takes the options and the `NACOS_*` variables of `NacosModule`. */
@@ -82,7 +86,7 @@ export class NacosClient<T = unknown> {
 
   /** @internal Reads the server list and the config, which the bindings of `app` must accept. A failure closes the client. */
   load(app?: ConfiguredApp): Promise<void> {
-    const { settings, context, servers, documents, documentPatterns, layers, replicas, metrics } = this.parts;
+    const { settings, context, servers, documents, documentPatterns, layers, replicas } = this.parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
@@ -90,7 +94,7 @@ export class NacosClient<T = unknown> {
       this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
       // grpc-js is an optional peer, so it is loaded only for an app that asks for the resolver.
       if (settings.naming.grpcResolver) (await import('../calls/grpc/grpc-resolver.js')).registerGrpcScheme();
-      metrics.followProvider();
+      this.metrics.followProvider();
     });
   }
 
@@ -112,28 +116,20 @@ function addAdvice(error: unknown): never {
 }
 
 /** For the `logger` option of a client outside Nest. */
-function createLog(logger: Partial<Log> | false | undefined): Log {
-  if (logger === undefined) return STDERR_LOG;
+function createLog(logger: Partial<Log> | false = { warn: writeLine, error: writeLine }): Log {
   if (logger === false) return NO_LOG;
   checkInput(loggerSchema, logger, 'The option logger', 'INVALID_OPTIONS');
-  return {
-    log: (message) => logger.log?.(message),
-    warn: (message) => logger.warn?.(message),
-    error: (message) => logger.error?.(message),
-    debug: (message) => logger.debug?.(message),
-  };
+  return buildLog((level, message) => logger[level]?.(message));
 }
 
-/** A line tells of the whole client, so it is written in no request's context. */
-function detachLog(log: Log): Log {
-  return {
-    log: (message) => detached(() => log.log(message)),
-    warn: (message) => detached(() => log.warn(message)),
-    error: (message) => detached(() => log.error(message)),
-    debug: (message) => detached(() => log.debug(message)),
-  };
+function buildLog(write: (level: keyof Log, message: string) => void): Log {
+  return Object.fromEntries(LEVELS.map((level) => [level, write.bind(undefined, level)])) as Record<
+    keyof Log,
+    Log['log']
+  >;
 }
 
+/** A script's standard output is its result, so by default only warnings and errors are written, to standard error. */
 function writeLine(message: string): void {
   process.stderr.write(`[Nacos] ${message}\n`);
 }

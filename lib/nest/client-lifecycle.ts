@@ -22,7 +22,7 @@ export class ClientLifecycle implements OnModuleInit, OnApplicationBootstrap, On
   }
 
   onApplicationBootstrap(): void {
-    this.client.parts.metrics.followProvider();
+    this.client.metrics.followProvider();
   }
 
   /** The last hook, so that config and discovery still work in the host's own teardown. */

@@ -51,7 +51,7 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] =
   [ServerListManager, ({ servers }) => servers],
   [NacosAdmin, ({ admin }) => admin],
   [NacosStatus, ({ status }) => status],
-  [NacosHealthIndicator, ({ parts }) => parts.health],
+  [NacosHealthIndicator, ({ status, parts }) => new NacosHealthIndicator(status, parts.host)],
   [NacosHttpService, ({ parts }) => parts.calls],
   [CallContext, ({ parts }) => parts.balancers.context],
   [NacosRegistration, ({ parts }) => parts.registration],

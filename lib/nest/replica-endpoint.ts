@@ -7,12 +7,10 @@ import type { ClientParts } from '../client/client-parts.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { chooseOwnAddress } from '../registration/choose-address.js';
 import { serversAt } from '../coordination/replicas/member-source.js';
-import {
-  buildStatusPath,
-  type ClusterMembership,
-  type ReplicaAddress,
-} from '../coordination/replicas/cluster-membership.js';
+import type { ClusterMembership } from '../coordination/replicas/cluster-membership.js';
 import { NO_PORT, type Server } from '../transport/server-list/server.js';
+
+const NOT_LISTENING = { status: 503, headers: undefined };
 
 /**
  * Ties the replicas to the host's HTTP server. The route is put on the adapter, since a controller would have to be
@@ -35,20 +33,20 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
       // A testing module gets its adapter only after its providers are built.
       const server = this.addRoute()?.getHttpServer();
       if (!server) throw invalid('needs an app that serves HTTP, for the reports of the other replicas');
-      if (server.listening) return this.membership.join(this.ownAddressOn(server));
+      if (server.listening) return this.join(server);
       server.prependOnceListener('listening', () => this.joinOrFailListen(server));
     });
   }
 
-  onModuleDestroy(): Promise<void> {
-    return this.membership.leave();
+  async onModuleDestroy(): Promise<void> {
+    await this.membership.reporter?.leave();
   }
 
   private addRoute(): AbstractHttpAdapter<HttpServer> | undefined {
     const adapter = this.host.httpAdapter as AbstractHttpAdapter<HttpServer> | null | undefined;
     if (!adapter || this.adapter) return this.adapter;
-    adapter.post(buildStatusPath(this.parts.name), (request: Pick<IncomingMessage, 'headers'>, response: unknown) => {
-      const { status, headers = {} } = this.membership.receive(request.headers);
+    adapter.post(this.membership.settings.statusPath, (request: IncomingMessage, response: unknown) => {
+      const { status, headers = {} } = this.membership.reporter?.receive(request.headers) ?? NOT_LISTENING;
       for (const [name, value] of Object.entries(headers)) adapter.setHeader(response, name, value);
       adapter.reply(response, undefined, status);
     });
@@ -58,31 +56,29 @@ export class ReplicaEndpoint implements OnModuleInit, OnModuleDestroy {
   /** The port is known only now. `app.listen()` rejects with an error of the server, as it does for a port in use. */
   private joinOrFailListen(server: HttpServer): void {
     try {
-      this.membership.join(this.ownAddressOn(server));
+      this.join(server);
     } catch (error) {
       server.emit('error', error);
     }
   }
 
-  private ownAddressOn(server: HttpServer): ReplicaAddress {
-    const { replicas } = this.parts.settings;
+  private join(server: HttpServer): void {
+    const { self, tls } = this.membership.settings;
     const bound = server.address();
     if (typeof bound !== 'object' || !bound) throw invalid('needs an app that listens on a TCP port');
-    const secure = server instanceof TlsServer || replicas?.tls !== undefined;
-    const self = replicas?.self;
-    if (self) return { server: { host: self.host, port: self.port === NO_PORT ? bound.port : self.port }, secure };
-    return { server: this.registeredAt(bound) ?? { host: bound.address, port: bound.port }, bound, secure };
+    const secure = server instanceof TlsServer || tls !== undefined;
+    const { host, port } = self ?? this.registeredAt(bound) ?? { host: bound.address, port: bound.port };
+    this.membership.join({ host, port: port === NO_PORT ? bound.port : port, secure }, self ? undefined : bound);
   }
 
   /** Where this app registers, or would. */
   private registeredAt(bound: AddressInfo): Server | undefined {
-    const { registration, replicas } = this.parts.settings;
     const nacosHosts = this.parts.servers.getServers().map(({ host }) => host);
     try {
-      return serversAt(chooseOwnAddress(registration, { ...bound, secure: false }, nacosHosts))[0];
+      return serversAt(chooseOwnAddress(this.parts.settings.registration, { ...bound, secure: false }, nacosHosts))[0];
     } catch (error) {
       // A machine with no network can still be in a list, as 127.0.0.1.
-      if (hasCode(error, 'NO_ADDRESS') && replicas && !('service' in replicas.members)) return undefined;
+      if (hasCode(error, 'NO_ADDRESS') && !('service' in this.membership.settings.members)) return undefined;
       throw error;
     }
   }

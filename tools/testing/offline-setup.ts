@@ -1,5 +1,5 @@
 import { type NacosSettings, resolveSettings } from '../../lib/client/options/settings.js';
-import { WITHOUT_CONNECTION } from '../../lib/client/options/connection.options.js';
+import { WITHOUT_CONNECTION } from '../../lib/transport/connection.options.js';
 import type { Clock } from '../../lib/common/clock.js';
 import type { ConfigCipher } from '../../lib/config/config.options.js';
 import { planAllLayers } from '../../lib/config/layers/file-plan.js';

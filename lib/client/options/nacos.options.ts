@@ -14,7 +14,7 @@ import {
 } from '../../common/option-schemas.js';
 import { type ConfigOptions, configOptionsSchema } from '../../config/config.options.js';
 import { isPlainObject } from '../../config/values/scalar.js';
-import { replicaEntries, type ReplicaOptions } from '../../coordination/replicas/replicas.options.js';
+import { type ReplicaOptions, replicasSchema } from '../../coordination/replicas/replicas.options.js';
 import { type BalancingOptions, balancingSchema } from '../../discovery/balancer/balancer.options.js';
 import { type CallOptions, callsSchema, type LaneOptions, lanesSchema } from '../../discovery/balancer/call.options.js';
 import { clusterSchema, groupSchema } from '../../discovery/instance-rules.js';
@@ -22,7 +22,7 @@ import type { FixedInstance } from '../../discovery/naming.options.js';
 import { ipProblem } from '../../registration/choose-address.js';
 import { type RegisterOptions, registerSchema } from '../../registration/registration.options.js';
 import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.js';
-import { connectionEntries, tlsSection } from './connection.options.js';
+import { connectionEntries } from '../../transport/connection.options.js';
 
 // The public types are inferred from the schemas, so an editor shows users the comment of each entry.
 
@@ -41,8 +41,6 @@ const services = v.custom<Readonly<Record<string, FixedInstance | readonly Fixed
   isPlainObject,
   'must be an object of service names and their instances',
 );
-
-const replicas = section({ ...replicaEntries, tls: v.optional(tlsSection) });
 
 /** Blank stands for not set, as on the hosts that a deploy template gives no tag. */
 function optionalChecked(
@@ -142,7 +140,7 @@ export const optionsSchema = section({
   config: v.optional(accepting<ConfigOptions>()(configOptionsSchema), {}),
   naming: v.optional(naming, {}),
   /** Shares keys out among this app's replicas. Default: standalone, which owns every key. */
-  replicas: v.optional(accepting<ReplicaOptions>()(replicas)),
+  replicas: v.optional(accepting<ReplicaOptions>()(replicasSchema)),
 });
 
 /** The periods of the three jobs and of the client's own timers, in milliseconds. */

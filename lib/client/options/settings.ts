@@ -5,7 +5,7 @@ import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { absolutePath, checkInput } from '../../common/option-schemas.js';
 import { safeName } from '../../common/storage/safe-name.js';
 import type { BuiltInNames } from '../../config/values/built-in-names.js';
-import type { ReplicaSettings } from '../../coordination/replicas/replicas.options.js';
+import { buildStatusPath, type ReplicaSettings } from '../../coordination/replicas/replicas.options.js';
 import { fixedServicesOf } from '../../discovery/fixed-services.js';
 import type { NamingSettings } from '../../discovery/naming.options.js';
 import { type AddressOptions, chooseAddress, ipProblem } from '../../registration/choose-address.js';
@@ -15,7 +15,7 @@ import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import { hostOf } from '../../transport/protocol/instance.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { addressOf, DEFAULT_PORT, type Server } from '../../transport/server-list/server.js';
-import { WITHOUT_CONNECTION } from './connection.options.js';
+import { WITHOUT_CONNECTION } from '../../transport/connection.options.js';
 import { type Environment, mergeEnvironment } from './environment.js';
 import { type CheckedOptions, optionsSchema } from './nacos.options.js';
 import { buildSpringNames } from './spring-names.js';
@@ -93,7 +93,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     cacheRoot: chooseCacheRoot(options, serverList),
     intervals: { ...intervals, refreshMs },
     config,
-    replicas: resolveReplicas(options),
+    replicas: resolveReplicas(options, name),
     naming,
     registration,
     builtInNames: buildSpringNames(options, serverList.kind === 'fixed' ? serverList.servers : [], registration),
@@ -168,7 +168,8 @@ function buildConnection(options: CheckedOptions, namingNamespace: string, gray:
   return hideFields(connection, ['credentials', 'tls']);
 }
 
-function resolveReplicas({ enabled, replicas, intervals }: CheckedOptions): ReplicaSettings | undefined {
+function resolveReplicas(options: CheckedOptions, name?: string): ReplicaSettings | undefined {
+  const { enabled, replicas, intervals, requestTimeoutMs } = options;
   // With Nacos off, a service lists no members, so this process is alone.
   if (!replicas || (!enabled && 'service' in replicas.members)) return undefined;
   // With less, one lost report would move the keys.
@@ -177,12 +178,9 @@ function resolveReplicas({ enabled, replicas, intervals }: CheckedOptions): Repl
   if (expiryMs < shortestMs) {
     throw invalid(`The option replicas.expiryMs must be at least ${shortestMs}: three times intervals.reportMs.`);
   }
-  const settings: ReplicaSettings = {
-    ...replicas,
-    members: 'confFile' in members ? { confFile: absolutePath(members.confFile) } : members,
-    expiryMs,
-    refreshMs: 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined,
-  };
+  const timeoutMs = Math.min(requestTimeoutMs, expiryMs);
+  const refreshMs = 'confFile' in members ? (intervals.refreshMs ?? FILE_REFRESH_MS) : undefined;
+  const settings = { ...replicas, expiryMs, timeoutMs, refreshMs, statusPath: buildStatusPath(name) };
   return hideFields(settings, ['secret', 'tls']);
 }
 

@@ -1,8 +1,7 @@
 import type { Attributes, BatchObservableCallback, Histogram, MeterProvider, Observable } from '@opentelemetry/api';
 import { PROBLEM_KINDS } from '../../common/problems.js';
 import { hostTelemetry } from '../../common/telemetry.js';
-import type { RequestRecord } from '../../transport/transport.js';
-import type { StatusParts } from './nacos-status.js';
+import type { ClientParts } from '../client-parts.js';
 
 const SECONDS_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 /** For a name that has never had an instance. Such a name may have come from outside, so it makes no label. */
@@ -14,9 +13,13 @@ export class NacosMetrics {
   private bound?: { readonly provider: MeterProvider; readonly duration: Histogram; readonly release: () => void };
   private closed = false;
 
-  constructor(private readonly observed: StatusParts) {
+  constructor(private readonly observed: ClientParts) {
     this.attributes = { 'nacos.module': observed.name ?? 'default' };
-    observed.transport.requests$.subscribe((request) => this.record(request));
+    observed.transport.requests$.subscribe(({ operation, outcome, durationMs }) => {
+      this.followProvider();
+      const attributes = { 'nacos.operation': operation, 'nacos.outcome': outcome, ...this.attributes };
+      this.bound?.duration.record(durationMs / 1000, attributes);
+    });
   }
 
   /** The API has no event for a new provider, so we check for one on each request and in the reporter job. */
@@ -30,15 +33,6 @@ export class NacosMetrics {
   close(): void {
     this.closed = true;
     this.followProvider();
-  }
-
-  private record({ operation, outcome, durationMs }: RequestRecord): void {
-    this.followProvider();
-    this.bound?.duration.record(durationMs / 1000, {
-      ...this.attributes,
-      'nacos.operation': operation,
-      'nacos.outcome': outcome,
-    });
   }
 
   private bind(provider: MeterProvider): NacosMetrics['bound'] {
@@ -68,29 +62,23 @@ export class NacosMetrics {
       breaker: gauge('nacos.call.breaker_open', '1 while the circuit breaker is open or half-open.'),
     };
     const collect: BatchObservableCallback = (result) => {
+      const observe = (name: keyof typeof instruments, value: number | boolean, labels?: Attributes): void =>
+        result.observe(instruments[name], Number(value), { ...this.attributes, ...labels });
       for (const { name, state, sessionCount } of transport.connections) {
-        const attributes = { ...this.attributes, 'nacos.connection': name };
-        if (state.state !== 'idle')
-          result.observe(instruments.connected, Number(state.state === 'connected'), attributes);
-        result.observe(instruments.reconnects, Math.max(0, sessionCount - 1), attributes);
+        if (state.state !== 'idle') observe('connected', state.state === 'connected', { 'nacos.connection': name });
+        observe('reconnects', Math.max(0, sessionCount - 1), { 'nacos.connection': name });
       }
-      for (const kind of PROBLEM_KINDS) {
-        result.observe(instruments.problems, context.problems.count(kind), {
-          ...this.attributes,
-          'nacos.problem': kind,
-        });
+      for (const kind of PROBLEM_KINDS) observe('problems', context.problems.count(kind), { 'nacos.problem': kind });
+      observe('documents', documents.watchedDocuments);
+      observe('rejected', documents.rejectedEdits);
+      observe('services', directory.subscriptions.ids.size);
+      observe('failover', directory.failover.isOn);
+      for (const { kind, name, isHolder } of elections.statuses()) {
+        if (kind === 'election') observe('leader', isHolder, { 'nacos.election': name });
       }
-      result.observe(instruments.documents, documents.watchedDocuments, this.attributes);
-      result.observe(instruments.rejected, documents.rejectedEdits, this.attributes);
-      result.observe(instruments.services, directory.subscriptions.ids.size, this.attributes);
-      result.observe(instruments.failover, Number(directory.failover.isOn), this.attributes);
-      for (const { name, isHolder } of elections.statuses().filter(({ kind }) => kind === 'election')) {
-        result.observe(instruments.leader, Number(isHolder), { ...this.attributes, 'nacos.election': name });
-      }
-      for (const pool of balancers.pools.filter(({ isKnown }) => isKnown)) {
-        const attributes = { ...this.attributes, 'nacos.service': pool.id };
-        result.observe(instruments.ejected, pool.ejected.size, attributes);
-        if (pool.breaker) result.observe(instruments.breaker, Number(pool.breaker.state !== 'closed'), attributes);
+      for (const { id, ejected, breaker } of balancers.pools.filter(({ isKnown }) => isKnown)) {
+        observe('ejected', ejected.size, { 'nacos.service': id });
+        if (breaker) observe('breaker', breaker.state !== 'closed', { 'nacos.service': id });
       }
     };
     meter.addBatchObservableCallback(collect, Object.values(instruments));

@@ -1,56 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  auditTime,
   concatWith,
   defer,
   distinctUntilChanged,
+  map,
   merge,
-  Observable,
+  type Observable,
   of,
   ReplaySubject,
   share,
-  skip,
   takeUntil,
 } from 'rxjs';
-import type { ClientContext } from '../../common/client-context.js';
-import type { DocumentStore } from '../../config/documents/document-store.js';
 import { frozenCopy } from '../../config/values/scalar.js';
-import type { LeaderElection } from '../../coordination/election/leader-election.js';
-import type { ReplicaManager } from '../../coordination/replicas/replica.manager.js';
-import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import { takesCalls } from '../../discovery/instance-rules.js';
-import type { InstanceRegistry } from '../../discovery/registry/instance-registry.js';
 import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
-import type { ServiceDirectory } from '../../discovery/service-directory.js';
-import type { NacosRegistration, RegistrationState } from '../../registration/nacos-registration.js';
+import type { RegistrationState } from '../../registration/nacos-registration.js';
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
-import type { ServerListManager } from '../../transport/server-list/server-list.manager.js';
 import { addressOf } from '../../transport/server-list/server.js';
-import type { Transport } from '../../transport/transport.js';
-import type { NacosSettings } from '../options/settings.js';
+import type { ClientParts } from '../client-parts.js';
 import type { NacosReport, NacosSummary, RegisteredStatus } from './status.types.js';
 
-/** @internal What the status is read from. It keeps no state of its own, so it costs nothing until it is asked. */
-export interface StatusParts {
-  readonly name: string | undefined;
-  readonly settings: NacosSettings;
-  readonly context: ClientContext;
-  readonly servers: ServerListManager;
-  readonly transport: Transport;
-  readonly documents: DocumentStore;
-  readonly directory: ServiceDirectory;
-  readonly balancers: BalancerRegistry;
-  readonly registry: InstanceRegistry;
-  readonly registration: NacosRegistration;
-  readonly elections: LeaderElection;
-  readonly replicaManager: ReplicaManager;
-}
+/** The changes that come within this time give one value. A change of connection does not wait. */
+const BURST_MS = 50;
 
-/** However busy the sources are, computing takes about a twentieth of the time at most. */
-const PAUSE_FACTOR = 20;
-/** If the process stalls while it computes, the next value must still come soon. */
-const MAX_PAUSE_MS = 2000;
-
-/** What the module is doing, for operators. It gives no secret and no config value. */
+/** What the module is doing, for operators. It gives no secret and no config value, and costs nothing until it is asked. */
 export class NacosStatus {
   private readonly closed = new ReplaySubject<void>(1);
   private closedAt?: Date;
@@ -59,7 +33,7 @@ export class NacosStatus {
   readonly status$: Observable<NacosSummary>;
 
   /** @internal */
-  constructor(private readonly parts: StatusParts) {
+  constructor(private readonly parts: ClientParts) {
     const now$ = defer(() => of(this.summary()));
     const later$ = defer(() => this.changes()).pipe(share());
     // Subscribed to first, so that nothing is missed that the first value itself sets off.
@@ -141,14 +115,14 @@ export class NacosStatus {
   private changes(): Observable<NacosSummary> {
     const { context, transport, servers, documents, directory, registration } = this.parts;
     const routine$ = merge(
-      ...[servers.servers$, servers.healthyServers$, registration.state$].map((state$: Observable<unknown>) =>
-        state$.pipe(skip(1)),
-      ),
+      servers.servers$,
+      servers.healthyServers$,
+      registration.state$,
       context.problems.changed$,
       documents.reportChanged$,
       directory.subscriptions.changed$,
     );
-    return throttled(transport.stateChanged$, routine$, () => this.summary());
+    return merge(transport.stateChanged$, routine$.pipe(auditTime(BURST_MS))).pipe(map(() => this.summary()));
   }
 }
 
@@ -164,26 +138,4 @@ function describeRegistered(
     instanceId(own.instance) === instanceId(instance);
   const { metadata: _metadata, ...shown } = isOwn ? own.instance : instance;
   return { service: serviceId(service), ...shown, state, ...(failure && { failure: failure.message }) };
-}
-
-/** Emits `compute()` at once for each `urgent$` event. A burst of `routine$` events gives one value, a little later. */
-function throttled<T>(urgent$: Observable<unknown>, routine$: Observable<unknown>, compute: () => T): Observable<T> {
-  return new Observable((subscriber) => {
-    let timer: NodeJS.Timeout | undefined;
-    let pausedUntil = 0;
-    const emit = (): void => {
-      clearTimeout(timer);
-      timer = undefined;
-      const startedAt = performance.now();
-      const value = compute();
-      pausedUntil = performance.now() + Math.min(MAX_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startedAt));
-      subscriber.next(value);
-    };
-    const emitSoon = (): void => {
-      timer ??= setTimeout(emit, Math.max(0, pausedUntil - performance.now()));
-    };
-    subscriber.add(() => clearTimeout(timer));
-    subscriber.add(routine$.subscribe(emitSoon));
-    subscriber.add(urgent$.subscribe(emit));
-  });
 }

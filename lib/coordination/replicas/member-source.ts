@@ -3,40 +3,24 @@ import os from 'node:os';
 import { quote } from '../../common/log.js';
 import { isLoopback } from '../../common/loopback.js';
 import { NacosError } from '../../common/nacos.error.js';
+import { sortedBy } from '../../common/sorted-by.js';
 import { describeServers } from '../../transport/server-list/server-list.manager.js';
 import { hostOf, type Instance } from '../../transport/protocol/instance.js';
 import { clusterConfSource, fixedSource, type ServerSource } from '../../transport/server-list/server-sources.js';
 import { addressOf, NO_PORT, parseServers, type Server, withDefaultPort } from '../../transport/server-list/server.js';
 import type { MemberSettings } from './replicas.options.js';
 
-/** Gives the members in the order that ownership counts them in, with this app's port where they name none. */
-export class MemberSource implements ServerSource {
-  ownPort: number = NO_PORT;
-  /** For members from a service: the list that it last gave. */
-  instances: readonly Instance[] = [];
-  private readonly origin: ServerSource;
-
-  constructor(members: MemberSettings) {
-    if ('addresses' in members) this.origin = { ...fixedSource(members.addresses), description: 'replicas.members' };
-    else if ('confFile' in members) this.origin = clusterConfSource(members.confFile, NO_PORT);
-    else {
-      const read = (): Promise<Server[]> => Promise.resolve(this.instances.flatMap(serversAt));
-      this.origin = { description: `the service ${quote(members.service)}`, read };
-    }
-  }
-
-  get description(): string {
-    return this.origin.description;
-  }
-
-  async read(signal: AbortSignal): Promise<readonly Server[]> {
-    return arrange(await this.origin.read(signal), this.ownPort);
-  }
+/** For members from a service, it reads the list that `getInstances` gives. */
+export function createMemberSource(members: MemberSettings, getInstances: () => readonly Instance[]): ServerSource {
+  if ('addresses' in members) return { ...fixedSource(members.addresses), description: 'replicas.members' };
+  if ('confFile' in members) return clusterConfSource(members.confFile, NO_PORT);
+  const read = (): Promise<Server[]> => Promise.resolve(getInstances().flatMap(serversAt));
+  return { description: `the service ${quote(members.service)}`, read };
 }
 
-/** By UTF-16 code unit, as in Nacos: a locale's order could differ between replicas. */
+/** The order that ownership counts the members in, as in Nacos. Those that name no port get this app's. */
 export function arrange(members: readonly Server[], ownPort: number): Server[] {
-  return withDefaultPort(members, ownPort).sort((a, b) => (addressOf(a) < addressOf(b) ? -1 : 1));
+  return sortedBy(withDefaultPort(members, ownPort), addressOf);
 }
 
 /** None for an address that is no address: anyone may register any text, and one such must not block the list. */

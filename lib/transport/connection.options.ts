@@ -12,15 +12,10 @@ import {
   section,
   text,
   textOrList,
-} from '../../common/option-schemas.js';
-import { plainName } from '../../common/storage/safe-name.js';
-import {
-  createRenewableTls,
-  type CredentialsHook,
-  type TlsHook,
-  type TlsOptions,
-} from '../../transport/connection.settings.js';
-import { parseContextPath, parseServers, type Server } from '../../transport/server-list/server.js';
+} from '../common/option-schemas.js';
+import { plainName } from '../common/storage/safe-name.js';
+import { createRenewableTls, type CredentialsHook, type TlsHook, type TlsOptions } from './connection.settings.js';
+import { parseContextPath, parseServers, type Server } from './server-list/server.js';
 
 const DEFAULT_ENDPOINT_PORT = 8080;
 
