@@ -1,5 +1,10 @@
 import type { InjectionToken, Type } from '@nestjs/common';
 
+export interface ModuleChoice {
+  /** The `name` of the `NacosModule` to use. Default: the one with no name. */
+  module?: string;
+}
+
 /** By class, not by its name, which a minifier may give to several. */
 const tokens = new WeakMap<object, Map<string, symbol>>();
 

@@ -1,8 +1,7 @@
 import type { ConfigNode } from '../values/config-node.js';
-import { exactNumber, Scalar } from '../values/scalar.js';
+import { exactNumber, INFERRED, Scalar } from '../values/scalar.js';
 import type { Steps, TreeBuilder } from '../values/tree-builder.js';
 import { syntaxError, WHOLE_DOCUMENT_KEY } from './syntax-error.js';
-import { DIFFERS_IN_SPRING, survivesJava } from './yaml-scalars.js';
 
 // `JSON.parse` rounds long ids, forgets how a number was typed and refuses the comments that Spring allows. The
 // libraries that do better cannot be bundled into one file, or stopped at a limit.
@@ -106,7 +105,7 @@ class JsonReader {
     this.offset += literal.length;
     if (literal === 'null') return null;
     if (literal === 'true' || literal === 'false') return new Scalar(literal, literal === 'true');
-    return new Scalar(literal, exactNumber(literal) ?? literal, survivesJava(literal) ? undefined : DIFFERS_IN_SPRING);
+    return new Scalar(literal, exactNumber(literal) ?? literal, INFERRED);
   }
 
   /** The next character that is not white space or a comment. */

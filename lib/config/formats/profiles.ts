@@ -15,42 +15,33 @@ export function isActivePart(part: ConfigNode, profiles: readonly string[], subj
   const selector = part.find([...ACTIVATE, 'on-profile']) ?? part.find(['spring', 'profiles']);
   const expressions = (selector?.items() ?? [selector]).flatMap((node) => toItems(node?.scalar?.text ?? ''));
   const active = profiles.length > 0 ? profiles : ['default'];
-  const results = expressions.map((expression) => matches(expression, active));
-  if (results.includes(undefined)) {
-    throw new NacosError(
-      'DOCUMENT_INVALID',
-      `${subject} has a malformed spring.config.activate.on-profile. It takes names, !, and & or | with parentheses.`,
-    );
-  }
-  return results.length === 0 || results.includes(true);
+  const fail = (): never => {
+    const cure = 'It takes names, !, and & or | with parentheses.';
+    throw new NacosError('DOCUMENT_INVALID', `${subject} has a malformed spring.config.activate.on-profile. ${cure}`);
+  };
+  return expressions.length === 0 || expressions.map((expression) => matches(expression, active, fail)).includes(true);
 }
 
-/** `undefined` for a malformed expression. As in Spring, `&` and `|` do not mix without parentheses. */
-function matches(expression: string, active: readonly string[]): boolean | undefined {
+/** As in Spring, `&` and `|` do not mix without parentheses. */
+function matches(expression: string, active: readonly string[], fail: () => never): boolean {
   const tokens = expression
     .split(/([()&|!])/)
     .map((token) => token.trim())
     .filter(Boolean)
     .reverse();
-  const operand = (depth: number): boolean | undefined => {
+  const operand = (depth: number): boolean => {
     const token = tokens.pop();
-    if (token === undefined || depth > MAX_DEPTH || '&|)'.includes(token)) return undefined;
-    if (token !== '!' && token !== '(') return active.includes(token);
-    const inner = token === '!' ? operand(depth + 1) : chain(depth + 1);
-    if (inner === undefined) return undefined;
-    if (token === '!') return !inner;
-    return tokens.pop() === ')' ? inner : undefined;
+    if (token === undefined || depth > MAX_DEPTH || '&|)'.includes(token)) return fail();
+    if (token === '!') return !operand(depth + 1);
+    return token === '(' ? chain(depth + 1, ')') : active.includes(token);
   };
-  const chain = (depth: number): boolean | undefined => {
+  const chain = (depth: number, closer?: string): boolean => {
     const operands = [operand(depth)];
-    const operator = tokens.at(-1);
-    while ((operator === '&' || operator === '|') && tokens.at(-1) === operator) {
-      tokens.pop();
-      operands.push(operand(depth));
-    }
-    if (operands.includes(undefined)) return undefined;
+    const operator = tokens.at(-1) === '&' ? '&' : '|';
+    let next = tokens.pop();
+    for (; next === operator; next = tokens.pop()) operands.push(operand(depth));
+    if (next !== closer) fail();
     return operator === '&' ? !operands.includes(false) : operands.includes(true);
   };
-  const result = chain(0);
-  return tokens.length === 0 ? result : undefined;
+  return chain(0);
 }

@@ -4,7 +4,7 @@ import type { ValidationError } from 'class-validator';
 import { NacosError } from '../../common/nacos.error.js';
 import { frozenCopy } from '../values/scalar.js';
 import { DeclaredType } from './declared-type.js';
-import { type ClassLibraries, ClassReader, type ConfigClass, loadClassLibraries } from './describe-class.js';
+import { ClassReader, type ConfigClass } from './describe-class.js';
 
 type ClassResult = StandardSchemaV1.Result<unknown>;
 
@@ -12,12 +12,10 @@ type ClassResult = StandardSchemaV1.Result<unknown>;
 export class ClassSchema {
   readonly shape: DeclaredType;
   readonly mayCoerce = true;
-  private readonly libraries: ClassLibraries;
   private readonly reader: ClassReader;
 
   constructor(private readonly type: ConfigClass) {
-    this.libraries = loadClassLibraries(type);
-    this.reader = new ClassReader(this.libraries);
+    this.reader = new ClassReader(type);
     this.shape = new DeclaredType([this.reader.describe(type)]);
     if (this.shape.names.size === 0) {
       throw new NacosError(
@@ -29,8 +27,7 @@ export class ClassSchema {
 
   readonly validate = (input: unknown = {}, mayWait: boolean): ClassResult | Promise<ClassResult> => {
     if (typeof input !== 'object' || Array.isArray(input)) return { issues: [{ message: 'must be a map' }] };
-    const { transformer, validator } = this.libraries;
-    const { targetMaps, constraints } = this.reader;
+    const { transformer, validator, targetMaps, constraints } = this.reader;
     const instance = transformer.plainToInstance(this.type, input, { exposeDefaultValues: true, targetMaps });
     const toResult = (errors: ValidationError[]): ClassResult =>
       errors.length > 0 ? { issues: this.listIssues(errors, []) } : { value: this.freeze(instance) };

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { ClassSchema } from './class-schema.js';
 import { DeclaredType, type Describe } from './declared-type.js';
@@ -35,8 +36,7 @@ export function isConfigSchema(value: unknown): value is ConfigSchema {
 const compiled = new WeakMap<ConfigSchema, CompiledSchema>();
 
 export function compileSchema(schema: ConfigSchema): CompiledSchema {
-  if (!compiled.has(schema)) compiled.set(schema, compile(schema));
-  return compiled.get(schema)!;
+  return getOrCreate(compiled, schema, () => compile(schema));
 }
 
 function compile(schema: ConfigSchema): CompiledSchema {

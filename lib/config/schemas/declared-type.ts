@@ -1,3 +1,5 @@
+import { getOrCreate } from '../../common/get-or-create.js';
+
 export type TypeName = 'string' | 'number' | 'boolean' | 'bigint' | 'date' | 'list' | 'map';
 
 /** Called only when the config has something at that place, so that a recursive schema has an end. */
@@ -77,11 +79,12 @@ export class DeclaredType {
   /** Only the lists, or only the maps, of a union. `matches` can narrow those down further. */
   only(type: 'list' | 'map', matches: (part: DeclaredType) => boolean = () => true): DeclaredType {
     if (this.alternatives.length === 1) return this;
-    const select = (indexes: readonly number[]): DeclaredType => {
-      const id = indexes.join();
-      if (!this.parts.has(id)) this.parts.set(id, new DeclaredType(indexes.map((at) => () => this.alternatives[at]!)));
-      return this.parts.get(id)!;
-    };
+    const select = (indexes: readonly number[]): DeclaredType =>
+      getOrCreate(
+        this.parts,
+        indexes.join(),
+        () => new DeclaredType(indexes.map((at) => () => this.alternatives[at]!)),
+      );
     const all = this.alternatives.flatMap((each, index) => (each.type === type ? [index] : []));
     const matching = all.length > 1 ? all.filter((index) => matches(select([index]))) : all;
     return select(matching.length > 0 ? matching : all);

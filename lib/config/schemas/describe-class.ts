@@ -13,23 +13,7 @@ interface TransformerStorage {
   getExposedMetadatas(type: ConfigClass): Transformer.ExposeMetadata[];
 }
 
-export interface ClassLibraries {
-  readonly validator: typeof Validator;
-  readonly transformer: typeof Transformer;
-  readonly storage: TransformerStorage;
-}
-
-export function loadClassLibraries(type: ConfigClass): ClassLibraries {
-  const load = <T>(name: string): T =>
-    requirePeer<T>(name, `The class ${type.name} as a schema`, 'class-validator class-transformer');
-  return {
-    validator: load('class-validator'),
-    transformer: load('class-transformer'),
-    storage: load<{ defaultMetadataStorage: TransformerStorage }>('class-transformer/cjs/storage.js')
-      .defaultMetadataStorage,
-  };
-}
-
+type StorageModule = { defaultMetadataStorage: TransformerStorage };
 type Rule = ReturnType<Validator.MetadataStorage['getTargetValidationMetadatas']>[number];
 type Constraint = ReturnType<Validator.MetadataStorage['getTargetValidatorConstraints']>[number];
 
@@ -62,8 +46,17 @@ export class ClassReader {
   /** For each class that was met, the key of each property. `@Expose({ name })` makes them differ. */
   private readonly keys = new Map<unknown, Map<string, string>>();
   private readonly descriptions = new Map<ConfigClass, Description>();
+  readonly validator: typeof Validator;
+  readonly transformer: typeof Transformer;
+  private readonly storage: TransformerStorage;
 
-  constructor(private readonly libraries: ClassLibraries) {}
+  constructor({ name }: ConfigClass) {
+    const load = <T>(peer: string): T =>
+      requirePeer<T>(peer, `The class ${name} as a schema`, 'class-validator class-transformer');
+    this.validator = load('class-validator');
+    this.transformer = load('class-transformer');
+    this.storage = load<StorageModule>('class-transformer/cjs/storage.js').defaultMetadataStorage;
+  }
 
   describe(type: ConfigClass): Describe {
     // The keys are set first, so a class that holds itself is read once.
@@ -80,14 +73,14 @@ export class ClassReader {
   }
 
   private readClass(type: ConfigClass): Description {
-    const metadata = this.libraries.validator.getMetadataStorage();
+    const metadata = this.validator.getMetadataStorage();
     const rules = metadata.getTargetValidationMetadatas(type, '', false, false);
     this.constraints.push(...rules.flatMap((rule) => metadata.getTargetValidatorConstraints(rule.constraintCls)));
 
     const defaults = new type() as Record<string, unknown>;
     const properties = [...Object.keys(defaults), ...rules.map(({ propertyName }) => propertyName)];
     const keys = new Map(properties.map((property) => [property, property]));
-    for (const { propertyName, options } of this.libraries.storage.getExposedMetadatas(type)) {
+    for (const { propertyName, options } of this.storage.getExposedMetadatas(type)) {
       if (propertyName !== undefined) keys.set(propertyName, options.name ?? propertyName);
     }
     this.keys.set(type, keys);
@@ -104,7 +97,7 @@ export class ClassReader {
   }
 
   private readProperty(type: ConfigClass, property: string, rules: readonly Rule[], fallback: unknown): Description {
-    const { storage, transformer } = this.libraries;
+    const { storage, transformer } = this;
     const recorded: unknown = Reflect.getMetadata?.('design:type', type.prototype, property);
     // The compiler writes `Object` when it cannot tell, as for `port = 8080`.
     const declared = typeName(recorded) === '' || typeName(recorded) === 'Object' ? fallback?.constructor : recorded;

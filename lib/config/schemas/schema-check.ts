@@ -7,12 +7,11 @@ import { joinKey, namesOf } from '../values/key-path.js';
 import type { Placeholders } from '../values/placeholders.js';
 import { frozenCopy, type Scalar } from '../values/scalar.js';
 import { type CompiledSchema, compileSchema, type ConfigSchema, type ValidationResult } from './config-schema.js';
-import type { TypeName } from './declared-type.js';
 import { type InputKey, SchemaInput } from './schema-input.js';
 
 interface CheckedValues {
-  readonly root: ConfigNode;
   readonly placeholders: Placeholders;
+  find(key: string): ConfigNode | undefined;
   describeKey(key: string): string;
 }
 
@@ -22,15 +21,7 @@ const QUOTED_INPUT = / but received .*|(?<=: )Received .*| \(was .*/s;
 /** The fields in which Zod, Valibot and ArkType give the limit that a value has passed. */
 const LIMIT_FIELDS = ['minimum', 'maximum', 'requirement', 'rule'];
 const MISSING = new ConfigNode('');
-const EXPECTED: Record<TypeName, string> = {
-  string: AS_STRING.expected,
-  number: AS_NUMBER.expected,
-  boolean: AS_BOOLEAN.expected,
-  bigint: AS_BIGINT.expected,
-  date: 'a date',
-  list: 'a list',
-  map: 'a map',
-};
+const CONVERSIONS = { string: AS_STRING, number: AS_NUMBER, boolean: AS_BOOLEAN, bigint: AS_BIGINT };
 
 /** Runs a schema once on the values below a prefix. */
 export class SchemaCheck {
@@ -43,7 +34,7 @@ export class SchemaCheck {
     schema: ConfigSchema,
   ) {
     this.schema = compileSchema(schema);
-    this.top = { key: prefix, node: values.root.find(namesOf(prefix)) ?? MISSING, type: this.schema.shape };
+    this.top = { key: prefix, node: values.find(prefix) ?? MISSING, type: this.schema.shape };
   }
 
   /** For `config.schema`, which may be asynchronous. */
@@ -79,7 +70,9 @@ export class SchemaCheck {
       if (!refused.has(at.key)) refused.set(at.key, [at, issue]);
     }
     for (const at of this.schema.mayCoerce ? input.mismatches : []) {
-      const expected = at.type!.types.map((type) => EXPECTED[type]).join(' or ');
+      const expected = at
+        .type!.types.map((type) => Reflect.get(CONVERSIONS, type)?.expected ?? `a ${type}`)
+        .join(' or ');
       if (expected && !refused.has(at.key)) refused.set(at.key, [at, { message: `must be ${expected}` }]);
     }
     if (!result.issues && refused.size === 0) return frozenCopy(result.value);

@@ -1,5 +1,6 @@
 import { arch, EOL, homedir, hostname, release, tmpdir, type, userInfo } from 'node:os';
 import { delimiter, sep } from 'node:path';
+import { getOrCreate } from '../../common/get-or-create.js';
 
 /** Gives the value of a placeholder's name, or `undefined` if it has none in this app. */
 export type BuiltInNames = Readonly<Record<string, () => string | undefined>>;
@@ -35,17 +36,11 @@ export function builtInLookup(fromOptions: BuiltInNames = {}): (name: string) =>
   const sources = new Map(Object.entries({ ...SYSTEM_NAMES, ...fromOptions }));
   const known = new Map<string, string | undefined>();
   return (name) => {
-    const source = sources.get(name);
-    if (source && !known.has(name)) known.set(name, valueOrNothing(source));
-    return known.get(name);
+    try {
+      return sources.has(name) ? getOrCreate(known, name, sources.get(name)!) : undefined;
+    } catch {
+      // A container may run under a user id that has no name and no home folder.
+      return undefined;
+    }
   };
-}
-
-/** A container may run under a user id that has no name and no home folder. */
-function valueOrNothing(source: () => string | undefined): string | undefined {
-  try {
-    return source();
-  } catch {
-    return undefined;
-  }
 }

@@ -4,7 +4,6 @@ import { limitError, MAX_DEPTH, MAX_EXPANDED_LENGTH, MAX_VALUE_LENGTH } from '..
 import { ciphertextIn } from '../secrets/plain-texts.js';
 import type { ConfigNode } from './config-node.js';
 import { type KeyPath, namesOf, pathOf, startsWith } from './key-path.js';
-import type { RandomValues } from './random-values.js';
 import { Scalar, unquotedScalar } from './scalar.js';
 
 /** What placeholders can name besides keys, and what decides how they expand. */
@@ -13,7 +12,7 @@ export interface PlaceholderContext {
   readonly listVariables: () => ReadonlyMap<string, string>;
   /** Names such as `user.home`. They come after keys. */
   readonly builtIn: (name: string) => string | undefined;
-  readonly random: RandomValues;
+  readonly random: (name: string, use: string) => string | undefined;
   /** The prefixes of `config.literal`. */
   readonly literal: readonly KeyPath[];
   /** The plain text of each ciphertext that has been decrypted. */
@@ -146,7 +145,7 @@ export class Expander {
     this.countName(name, path);
     const variable = (this.variables ??= listVariables()).get(name);
     if (variable !== undefined) return this.decrypt(variable, at);
-    const generated = name.startsWith('random.') ? random.get(name, `${at.path.join('.')} ${offset}`) : undefined;
+    const generated = name.startsWith('random.') ? random(name, `${at.path.join('.')} ${offset}`) : undefined;
     if (generated !== undefined) return generated;
 
     const scalar = this.findKey(name, path, at);

@@ -1,19 +1,15 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { getOrCreate } from '../../common/get-or-create.js';
 
 const RANDOM = /^random\.(?:(uuid)|(value)|(int|long)(?:[([](?:(-?\d{1,19}), ?)?(-?\d{1,19})[)\]])?)$/;
 
 /** Spring's `${random.*}`. Each use is generated once for the life of the app, so that an edit elsewhere does not change it. */
-export class RandomValues {
-  private readonly generated = new Map<string, string>();
-
-  get(name: string, use: string): string | undefined {
+export function randomLookup(): (name: string, use: string) => string | undefined {
+  const generated = new Map<string, string | undefined>();
+  return (name, use) => {
     const match = RANDOM.exec(name);
-    if (!match) return undefined;
-    const id = `${name} ${use}`;
-    const value = this.generated.get(id) ?? generate(match);
-    if (value !== undefined) this.generated.set(id, value);
-    return value;
-  }
+    return match ? getOrCreate(generated, `${name} ${use}`, () => generate(match)) : undefined;
+  };
 }
 
 function generate([, uuid, hex, size, min = '0', max]: RegExpExecArray): string | undefined {

@@ -1,7 +1,9 @@
 export interface ScalarTraits {
   /** Where the key has children too, an untyped read gives those instead. */
   readonly onlyIfChildless?: boolean;
-  /** Spring reads something else than what was typed. */
+  /** It has no quotes in YAML or JSON, so each parser tells its type from its text. */
+  readonly inferred?: boolean;
+  /** Spring loses or garbles a part of what was typed. */
   readonly differsInSpring?: boolean;
   /** It has no quotes, so a placeholder that fills it may give a boolean. */
   readonly unquoted?: boolean;
@@ -13,6 +15,7 @@ export interface ScalarTraits {
 
 const NO_TRAITS: ScalarTraits = {};
 export const UNQUOTED: ScalarTraits = { unquoted: true };
+export const INFERRED: ScalarTraits = { inferred: true };
 
 /** One value of a document. */
 export class Scalar {

@@ -5,7 +5,7 @@ import { builtInLookup, type BuiltInNames } from './built-in-names.js';
 import { ConfigValues, type Layer } from './config-values.js';
 import type { PlaceholderContext } from './expander.js';
 import { pathOf } from './key-path.js';
-import { RandomValues } from './random-values.js';
+import { randomLookup } from './random-values.js';
 
 export interface ValueSettings {
   readonly appName?: string;
@@ -26,7 +26,7 @@ export class ValuesBuilder {
     this.context = {
       listVariables: () => listVariables(settings),
       builtIn: builtInLookup(settings.builtInNames),
-      random: new RandomValues(),
+      random: randomLookup(),
       literal: literal.map(pathOf),
       plainTexts: this.plainTexts.byCiphertext,
     };

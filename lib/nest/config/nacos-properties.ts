@@ -4,12 +4,7 @@ import { ConfigManager } from '../../config/config.manager.js';
 import type { BoundValue } from '../../config/layers/live-values.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
 import { addMember } from '../members.js';
-import { getNacosToken } from '../nacos-token.js';
-
-export interface NacosPropertiesOptions {
-  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
-  module?: string;
-}
+import { getNacosToken, type ModuleChoice } from '../nacos-token.js';
 
 const BINDING = Symbol('binding');
 
@@ -27,7 +22,7 @@ interface Bound {
 export function NacosProperties<S extends ConfigSchema<object>>(
   prefix: string,
   schema: S,
-  { module }: NacosPropertiesOptions = {},
+  { module }: ModuleChoice = {},
 ): new (config: ConfigManager) => Readonly<SchemaOutput<S>> {
   const spec = { key: prefix, schema, owner: `NacosProperties(${quote(prefix)})` };
 

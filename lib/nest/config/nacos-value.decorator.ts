@@ -2,21 +2,12 @@ import * as v from 'valibot';
 import type { NacosClient } from '../../client/nacos-client.js';
 import { checkInput, section, text } from '../../common/option-schemas.js';
 import { ConfigManager } from '../../config/config.manager.js';
-import type { ConfigSchema } from '../../config/schemas/config-schema.js';
+import { type ConfigSchema, isConfigSchema, SCHEMA_KINDS } from '../../config/schemas/config-schema.js';
 import { type BindingSpec, conversionTo, inferType, isValueType, type ValueType } from '../../config/values/binding.js';
 import { frozenCopy } from '../../config/values/scalar.js';
 import { addMember } from '../members.js';
 
-export interface NacosValueOptions {
-  /** For when the key is absent. `undefined` makes the key optional. Without it, an absent key stops the start. */
-  default?: unknown;
-  /** Default: the property's declared type, else that of `default`. With none, the value is read as `get` reads it. */
-  type?: ValueType;
-  /** Checks and types the key, or a whole prefix, in place of `type`. */
-  schema?: ConfigSchema;
-  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
-  module?: string;
-}
+const VALUE_TYPES = "String, Number, Boolean, BigInt, 'duration', a list such as [Number], Array or Object";
 
 const keySchema = v.pipe(
   v.string('must be text'),
@@ -24,16 +15,17 @@ const keySchema = v.pipe(
 );
 
 const optionsSchema = section({
+  /** For when the key is absent. `undefined` makes the key optional. Without it, an absent key stops the start. */
   default: v.optional(v.unknown()),
-  type: v.optional(
-    v.custom(
-      isValueType,
-      "must be String, Number, Boolean, BigInt, 'duration', a list such as [Number], Array or Object",
-    ),
-  ),
-  schema: v.optional(v.unknown()),
+  /** Default: the property's declared type, else that of `default`. With none, the value is read as `get` reads it. */
+  type: v.optional(v.custom<ValueType>(isValueType, `must be ${VALUE_TYPES}`)),
+  /** Checks and types the key, or a whole prefix, in place of `type`. */
+  schema: v.optional(v.custom<ConfigSchema>(isConfigSchema, `must be ${SCHEMA_KINDS}`)),
+  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
   module: v.optional(text),
 });
+
+export type NacosValueOptions = v.InferInput<typeof optionsSchema>;
 
 /**
  * Makes a property always give the current value of a key. It can be read once the class's constructor has ended. An

@@ -1,10 +1,9 @@
 import { addMember } from '../members.js';
+import type { ModuleChoice } from '../nacos-token.js';
 
-export interface OnConfigChangeOptions {
+export interface OnConfigChangeOptions extends ModuleChoice {
   /** Also call it once at the start, with every value below the prefix as `added`. Default: `false`. */
   immediate?: boolean;
-  /** The `name` of the `NacosModule` to follow. Default: the one with no name. */
-  module?: string;
 }
 
 /**

@@ -6,7 +6,7 @@ import { ConfigManager } from '../../config/config.manager.js';
 import { RefreshedResource } from '../../config/layers/refreshed-resource.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
 import { addMember, unlessMock } from '../members.js';
-import { getNacosToken } from '../nacos-token.js';
+import { getNacosToken, type ModuleChoice } from '../nacos-token.js';
 
 /** What `refreshable()` provides. A subclass makes a typed token: `class Database extends Refreshable<Pool> {}`. */
 export abstract class Refreshable<T> {
@@ -14,7 +14,7 @@ export abstract class Refreshable<T> {
   declare readonly current: T;
 }
 
-export interface RefreshableOptions<T, S extends ConfigSchema = ConfigSchema> {
+export interface RefreshableOptions<T, S extends ConfigSchema = ConfigSchema> extends ModuleChoice {
   provide: InjectionToken;
   /** A change at or below this key makes a new object. */
   prefix: string;
@@ -29,8 +29,6 @@ export interface RefreshableOptions<T, S extends ConfigSchema = ConfigSchema> {
   dispose?: (resource: T) => unknown;
   /** How long a replaced object stays usable. Make it longer than your longest request. Default: 10,000. */
   graceMs?: number;
-  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
-  module?: string;
 }
 
 const DEFAULT_GRACE_MS = 10_000;

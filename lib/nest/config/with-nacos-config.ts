@@ -2,7 +2,7 @@ import type { DynamicModule, FactoryProvider, InjectionToken, Provider } from '@
 import { NacosClient } from '../../client/nacos-client.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { unlessMock } from '../members.js';
-import { getNacosToken } from '../nacos-token.js';
+import { getNacosToken, type ModuleChoice } from '../nacos-token.js';
 import type { Wrapper } from '../wrappers.js';
 import {
   BRIDGE_OPTIONS,
@@ -15,11 +15,6 @@ import {
 
 const BRIDGE = Symbol('The bridge from Nacos to ConfigModule');
 
-export interface WithNacosConfigOptions {
-  /** The `name` of the `NacosModule` to read from. Default: the one with no name. */
-  module?: string;
-}
-
 /**
  * Lets `@nestjs/config`'s `ConfigService` and `registerAs` namespaces see the live Nacos values, over their own.
  *
@@ -29,7 +24,7 @@ export interface WithNacosConfigOptions {
  */
 export async function withNacosConfig(
   configModule: DynamicModule | Promise<DynamicModule>,
-  { module }: WithNacosConfigOptions = {},
+  { module }: ModuleChoice = {},
 ): Promise<DynamicModule> {
   const { imports = [], providers = [], ...rest } = await configModule;
   const factories = providers.filter(isFactory);

@@ -2,6 +2,7 @@ import type { ConfigNode } from '../../../lib/config/values/config-node.js';
 import { joinKey } from '../../../lib/config/values/key-path.js';
 import { type Format, parseParts } from '../../../lib/config/formats/parse-document.js';
 import { isSpecial, plainScalar } from '../../../lib/config/formats/yaml-scalars.js';
+import { differsInSpring } from '../spring-scalars.js';
 
 /**
  * The keys of a document, under any profile, that a Spring app reads differently from what was typed: `012345`, `1.10`,
@@ -10,8 +11,8 @@ import { isSpecial, plainScalar } from '../../../lib/config/formats/yaml-scalars
 export async function keysSpringReadsDifferently(dataId: string, content: string, format: Format): Promise<string[]> {
   const keys = new Set<string>();
   const visit = (node: ConfigNode, key: string): void => {
-    const isConvertedName = format === 'yaml' && isSpecial(node.name) && plainScalar(node.name).traits.differsInSpring;
-    if (node.scalar?.traits.differsInSpring || isConvertedName) keys.add(key);
+    const isConvertedName = format === 'yaml' && isSpecial(node.name) && differsInSpring(plainScalar(node.name));
+    if ((node.scalar && differsInSpring(node.scalar)) || isConvertedName) keys.add(key);
     const { isList } = node;
     for (const [name, child] of node.children ?? []) visit(child, joinKey(key, name, isList));
   };

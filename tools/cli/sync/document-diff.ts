@@ -5,6 +5,7 @@ import { parseParts, statedFormatOf } from '../../../lib/config/formats/parse-do
 import type { ConfigNode } from '../../../lib/config/values/config-node.js';
 import { joinKey } from '../../../lib/config/values/key-path.js';
 import { EMPTY, type Scalar } from '../../../lib/config/values/scalar.js';
+import { differsInSpring } from '../spring-scalars.js';
 import { normalizeText } from '../../embedded/folder/document-file.js';
 import type { SyncedDocument } from './synced-document.js';
 
@@ -85,7 +86,7 @@ async function keysOf(document: SyncedDocument | undefined): Promise<Map<string,
 function describeKind(scalar: Scalar): string {
   if (scalar === EMPTY) return 'null';
   if (typeof scalar.value !== 'string') return typeof scalar.value;
-  return scalar.traits.differsInSpring ? 'unquoted' : 'text';
+  return differsInSpring(scalar) ? 'unquoted' : 'text';
 }
 
 function diffMaps(

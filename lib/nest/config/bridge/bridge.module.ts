@@ -6,7 +6,7 @@ import { deferred } from '../../../common/waiting.js';
 import { ConfigManager } from '../../../config/config.manager.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
 import { ClientLifecycle } from '../../client-lifecycle.js';
-import { getNacosToken } from '../../nacos-token.js';
+import { getNacosToken, type ModuleChoice } from '../../nacos-token.js';
 import { findModules, listDependencies, onModuleAdded, replaceFactory, unsupportedNest } from './container.js';
 import { type ConfigService, findOriginal, MergedConfig } from './merged-config.js';
 
@@ -92,7 +92,7 @@ export class ConfigBridges implements OnModuleInit {
 
   constructor(private readonly modules: ModulesContainer) {
     const { host, instance } = wrappersIn(modules).find(({ token }) => token === BRIDGE_OPTIONS)!;
-    const bridge = this.get((instance as { module?: string }).module);
+    const bridge = this.get((instance as ModuleChoice).module);
     for (const module of modules.values()) if (module.metatype === host!.metatype) this.takeOver(module, bridge);
     this.takeOverSharedService(host!, bridge);
     this.atStart = [...this.notBuilt];
