@@ -17,7 +17,7 @@ export class NacosMetrics {
     this.attributes = { 'nacos.module': observed.name ?? 'default' };
     observed.transport.requests$.subscribe(({ operation, outcome, durationMs }) => {
       this.followProvider();
-      const attributes = { 'nacos.operation': operation, 'nacos.outcome': outcome, ...this.attributes };
+      const attributes = { ...this.attributes, 'nacos.operation': operation, 'nacos.outcome': outcome };
       this.bound?.duration.record(durationMs / 1000, attributes);
     });
   }
