@@ -6,6 +6,13 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => undefined);
 }
 
+/** Calls `listener` when the signal aborts, or at once if it has. Gives the function that stops listening. */
+export function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  if (signal.aborted) listener();
+  else signal.addEventListener('abort', listener);
+  return () => signal.removeEventListener('abort', listener);
+}
+
 const FIRST_REPEAT_MS = 40;
 const LONGEST_REPEAT_MS = 1000;
 

@@ -1,4 +1,4 @@
-import { afterSocketPoll } from '../common/waiting.js';
+import { afterSocketPoll, deferred, onAbort } from '../common/waiting.js';
 
 const STEPS = 6;
 
@@ -44,4 +44,15 @@ export class IdleTimeout {
     this.idleSteps = 0;
     return true;
   }
+}
+
+/** Gives the answer, or `undefined` once the time is up or the signal aborts. */
+export function waitForAnswer<T>(answer: Promise<T>, timeoutMs: number, signal: AbortSignal): Promise<T | undefined> {
+  const { promise: givenUp, resolve: giveUp } = deferred<undefined>();
+  const timeout = new IdleTimeout(timeoutMs, () => giveUp(undefined));
+  const stopListening = onAbort(signal, () => giveUp(undefined));
+  return Promise.race([answer, givenUp]).finally(() => {
+    timeout.stop();
+    stopListening();
+  });
 }

@@ -1,22 +1,19 @@
 import { Subject } from 'rxjs';
-import type { ClientContext } from '../common/client-context.js';
-import type { Connection } from '../common/connection.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import { buildRowRequest, createAdminSender, type DocumentRow, parseRow, sendAdmin } from './open-api/admin-request.js';
 import { ConfigAdminApi } from './admin/config-admin.api.js';
 import { NamingAdminApi } from './admin/naming-admin.api.js';
-import { Authenticator, Login } from './auth/authenticator.js';
+import { Authenticator } from './auth/authenticator.js';
 import type { ServerNode } from './connection.settings.js';
 import { Link } from './link/link.js';
-import { RequestRunner } from './link/request-runner.js';
-import type { Session, SessionOpener } from './link/session.js';
-import type { Network, NodeClient } from './open-api/node-client.js';
+import type { Network, Session } from './link/session.js';
+import type { NodeClient } from './open-api/node-client.js';
 import type { AdminTransport } from './protocol/admin.js';
 import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from './protocol/document.js';
 import type { DocumentVariant } from './protocol/gray.js';
 import { LEASE_GROUP } from './protocol/names.js';
 import { badInput, casConflict, kindOf, LONG_NAME } from './transport.error.js';
-import type { ServerListManager } from './server-list/server-list.manager.js';
+import type { ServerFacts } from './server-versions.js';
 import { addressOf, type Server } from './server-list/server.js';
 import {
   type ConfigTransport,
@@ -28,11 +25,6 @@ import {
   type Transport,
   ONLY_IF_NEW,
 } from './transport.js';
-
-export interface NetworkParts extends Network {
-  readonly servers: ServerListManager;
-  readonly context: ClientContext;
-}
 
 const NO_ADDRESS_ADVICE =
   'No address was given: set serverAddr or NACOS_SERVER_ADDR, or start a development server with ' +
@@ -48,23 +40,22 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   readonly requests$ = new Subject<RequestRecord>();
   private readonly auth: Authenticator;
   private readonly closing = new AbortController();
-  private configRunner?: RequestRunner<S>;
 
-  constructor(protected readonly parts: NetworkParts) {
-    const { settings, servers, http, context } = parts;
-    this.auth = new Authenticator(settings, new Login(http, servers, settings), context.problems, this.closing.signal);
+  constructor(protected readonly parts: Network) {
+    this.auth = new Authenticator(parts, this.closing.signal);
   }
 
   /** Resolves if the server answers at any of its addresses. It leaves nothing open. */
-  async probe(server: Server, signal: AbortSignal): Promise<void> {
-    await this.parts.settings.tls?.renew?.(0);
-    const options = { signal, timeoutMs: this.parts.settings.requestTimeoutMs };
-    return this.parts.http.hosts.firstNodeToAnswer(server, (node, own) => this.probeNode(node, own), options);
+  async probe(server: Server, signal: AbortSignal): Promise<ServerFacts> {
+    const { settings, http } = this.parts;
+    await settings.tls?.renew?.(0);
+    const attempt = async (node: ServerNode, own: AbortSignal): Promise<S> => this.createSession(node).start(own, true);
+    return (await http.hosts.firstNodeToAnswer(server, attempt, signal, settings.requestTimeoutMs)).facts;
   }
 
-  /** Its requests go to the node of the config connection. */
+  /** Its requests go to the node of the first connection, which is that of config. */
   get admin(): AdminTransport {
-    const send = createAdminSender(this.configRunner!);
+    const send = createAdminSender(this.connections[0]!);
     return { config: new ConfigAdminApi(send, this.config), naming: new NamingAdminApi(send) };
   }
 
@@ -81,26 +72,24 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     this.requests$.complete();
   }
 
-  protected abstract probeNode(node: ServerNode, signal: AbortSignal): Promise<void>;
+  /** `linkName` is missing for a probe. */
+  protected abstract createSession(node: ServerNode, linkName?: string): S;
 
   /** It opens no socket until its first request. */
-  protected addLink(label: Pick<Link<S>, 'name' | 'roles'>, open: SessionOpener<S>, ownAdvice = ''): RequestRunner<S> {
-    const { settings, servers, http, context } = this.parts;
+  protected addLink(name: string, roles: readonly string[], ownAdvice = ''): Link<S> {
     const link = new Link({
-      ...label,
-      open,
-      advice: `${settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
-      settings,
-      servers,
-      hosts: http.hosts,
+      ...this.parts,
+      name,
+      roles,
+      createSession: (node) => this.createSession(node, name),
+      auth: this.auth,
+      advice: `${this.parts.settings.usesDefaultAddress ? NO_ADDRESS_ADVICE : ''} ${ownAdvice}`.trim(),
       probe: (server) => void this.probeAndReport(server),
-      context,
+      requests$: this.requests$,
     });
     this.connections.push(link);
     link.state$.subscribe(() => this.stateChanged$.next());
-    const runner = new RequestRunner(link, this.parts, this.auth, (request) => this.requests$.next(request));
-    if (label.roles.includes('config')) this.configRunner ??= runner;
-    return runner;
+    return link;
   }
 
   private async probeAndReport(server: Server): Promise<void> {
@@ -127,26 +116,23 @@ export interface DocumentApi<S extends Session = Session> {
 /** What config over gRPC and over HTTP share. Each adds its own way to listen. */
 export abstract class NetworkConfigTransport<S extends Session> implements ConfigTransport {
   readonly changed$ = new Subject<DocumentKey>();
-  readonly connection: Connection;
 
   constructor(
-    protected readonly runner: RequestRunner<S>,
+    readonly connection: Link<S>,
     private readonly api: DocumentApi<S>,
-  ) {
-    this.connection = runner.link;
-  }
+  ) {}
 
   abstract listen(entries: readonly ListenEntry[]): Promise<void>;
   abstract unlisten(keys: readonly DocumentKey[]): Promise<void>;
 
   read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
-    return this.runner.call('config.read', (node) => this.api.read(node, key, tag));
+    return this.connection.call('config.read', (node) => this.api.read(node, key, tag));
   }
 
   async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {
     const stored = await this.read(key);
     if (!stored?.variant) return stored;
-    const row = await this.runner.call('config.describe', (node) => readRow(node, key));
+    const row = await this.connection.call('config.describe', (node) => readRow(node, key));
     if (row === undefined) return undefined;
     if (row === null || row.isDecrypted) {
       const message =
@@ -180,11 +166,11 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   }
 
   remove(key: DocumentKey): Promise<void> {
-    return this.runner.call('config.remove', (node) => this.api.remove(node, key));
+    return this.connection.call('config.remove', (node) => this.api.remove(node, key));
   }
 
   stopGray(key: DocumentKey, variant: DocumentVariant): Promise<void> {
-    return this.runner.call('config.stopGray', (node) =>
+    return this.connection.call('config.stopGray', (node) =>
       this.api.stopGray(node, key, variant).catch((error: unknown) => {
         if (kindOf(error) !== 'no-such-variant') throw error;
       }),
@@ -196,7 +182,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   }
 
   private fetchRow(key: DocumentKey): Promise<DocumentRow | undefined | null> {
-    return this.runner.call('config.describe', (node) => this.readDetails(node, key));
+    return this.connection.call('config.describe', (node) => this.readDetails(node, key));
   }
 
   /** `isRefused` says that `casMd5` did not match. */
@@ -209,7 +195,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
       });
     try {
       // If the first try arrived, a second would report a conflict with our own write.
-      await this.runner.call('config.publish', publish, { repeatable: !write.casMd5 });
+      await this.connection.call('config.publish', publish, { repeatable: !write.casMd5 });
       return { node: asked, isRefused: false };
     } catch (error) {
       if (!hasCode(error, 'CAS_CONFLICT')) throw error;
@@ -223,7 +209,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
     const row = await this.fetchRow(key);
     if (row === null || (row && isOurs(row))) return false;
     // If a later write has already replaced our text, the history has it.
-    const history = new ConfigAdminApi(createAdminSender(this.runner), this);
+    const history = new ConfigAdminApi(createAdminSender(this.connection), this);
     for (const { id } of (await history.listRevisions(key, { pageNo: 1, pageSize: 50 })).items) {
       const replaced = await history.readRevision(key, id);
       if (replaced && isOurs(replaced)) return false;

@@ -1,6 +1,7 @@
 // What each version of Nacos, and r-nacos, can do, and its quirks. Other code asks by name, and never compares versions.
 import { parseObject } from '../common/json.js';
 import { NacosError } from '../common/nacos.error.js';
+import { addressOf, type Server } from './server-list/server.js';
 
 export type ApiGeneration = 'v1' | 'v3';
 
@@ -20,47 +21,39 @@ export interface ServerFacts {
 
 type ServerState = Readonly<Record<string, unknown>>;
 
-interface Evidence extends ServerFacts {
-  readonly isRNacos: boolean;
-  /** It costs a request, so look at the facts first. It is `false` for r-nacos, which tells no version. */
-  readonly isAtLeast: (major: number, minor?: number, patch?: number) => Promise<boolean>;
-  /** What the server says of itself, from the same request. */
-  readonly readState: () => Promise<ServerState>;
-}
-
 const TRAITS = {
-  fuzzyWatch: ({ abilities }) => abilities?.fuzzyWatch === true,
-  mcp: ({ abilities }) => abilities?.mcp === true,
-  persistentOverGrpc: ({ abilities }) => abilities?.supportPersistentInstanceByGrpc === true,
-  casOverGrpc: ({ isRNacos }) => !isRNacos,
-  casOverHttp: ({ isAtLeast }) => isAtLeast(2, 3),
-  dataKeyOverGrpc: ({ abilities, isAtLeast }) => abilities !== undefined || isAtLeast(2, 1),
-  dataKeyOverHttp: ({ isAtLeast }) => isAtLeast(2, 3),
-  dataKeyWithCas: ({ abilities, isAtLeast }) => abilities?.fuzzyWatch === true || isAtLeast(2, 3, 1),
+  fuzzyWatch: (server) => server.isNacos3,
+  mcp: ({ facts }) => facts.abilities?.mcp === true,
+  persistentOverGrpc: ({ facts }) => facts.abilities?.supportPersistentInstanceByGrpc === true,
+  casOverGrpc: ({ facts }) => !isRNacos(facts),
+  casOverHttp: (server) => server.isAtLeast('2.3'),
+  dataKeyOverGrpc: (server) => server.facts.abilities !== undefined || server.isAtLeast('2.1'),
+  dataKeyOverHttp: (server) => server.isAtLeast('2.3'),
+  dataKeyWithCas: (server) => server.isAtLeast('2.3.1'),
   /** On Derby it reports success for a `casMd5` that did not match. These versions do not tell their database. */
-  hidesLostCas: async ({ connectionId, abilities, isAtLeast }) =>
-    (connectionId !== undefined && !abilities) || (abilities?.fuzzyWatch !== true && !(await isAtLeast(2, 3, 2))),
+  hidesLostCas: async (server) =>
+    (server.facts.connectionId !== undefined && !server.facts.abilities) || !(await server.isAtLeast('2.3.2')),
   /** A cluster on embedded storage gives clients the text of a write whose `casMd5` did not match. */
-  servesLostCas: async ({ readState }) => {
-    const { startup_mode, standalone_mode, datasource_platform } = await readState();
+  servesLostCas: async (server) => {
+    const { startup_mode, standalone_mode, datasource_platform } = await server.readState();
     return (startup_mode ?? standalone_mode) === 'cluster' && (datasource_platform || 'derby') === 'derby';
   },
   /** Once Nacos 3 has pushed a change to a listener with the empty tenant, it drops the tenant for the rest. Java 3 ignores those. */
-  listensNeedPublic: ({ abilities }) => abilities?.fuzzyWatch === true,
-  listenersNeedWrite: ({ isAtLeast }) => isAtLeast(3),
+  listensNeedPublic: (server) => server.isNacos3,
+  listenersNeedWrite: (server) => server.isAtLeast('3'),
   /** r-nacos ignores the gray rule: it would give a variant to every client, and delete the base in place of a variant. */
-  grayOverGrpc: ({ isRNacos }) => !isRNacos,
-  grayOverHttp: ({ isAtLeast }) => isAtLeast(0),
-  /** It stops any variant by its gray name, also over gRPC. Only Nacos 3 has that ability, which saves the request. */
-  grayNames: ({ abilities, isAtLeast }) => abilities?.fuzzyWatch === true || isAtLeast(2, 5),
+  grayOverGrpc: ({ facts }) => !isRNacos(facts),
+  grayOverHttp: (server) => server.isAtLeast('0'),
+  /** It stops any variant by its gray name, also over gRPC. */
+  grayNames: (server) => server.isAtLeast('2.5'),
   /** The v1 route that stops a variant answers with no text when it fails. */
-  silentStopGray: ({ isAtLeast }) => isAtLeast(3),
+  silentStopGray: (server) => server.isAtLeast('3'),
   /** A write replaces all of a connection's instances of a service, and any deregistration removes all. r-nacos only adds. */
-  oneSlotPerService: ({ abilities }) => abilities !== undefined,
+  oneSlotPerService: ({ facts }) => facts.abilities !== undefined,
   /** Nacos 1.x, which has no gRPC, loads its roles 5 s after it starts to answer, and permits nothing until then. */
-  lateRoles: async ({ connectionId, isAtLeast }) =>
-    connectionId === undefined && (await isAtLeast(1)) && !(await isAtLeast(2)),
-} satisfies Record<string, (server: Evidence) => boolean | Promise<boolean>>;
+  lateRoles: async (server) =>
+    server.facts.connectionId === undefined && (await server.isAtLeast('1')) && !(await server.isAtLeast('2')),
+} satisfies Record<string, (server: ServerTraits) => boolean | Promise<boolean>>;
 
 type Quirk = 'hidesLostCas' | 'servesLostCas' | 'listenersNeedWrite';
 
@@ -82,8 +75,6 @@ const REFUSALS = {
   grayOverHttp: NO_GRAY,
 };
 
-/** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */
-const R_NACOS_CONNECTION_ID = /^\d+_[^_]+:\d+$/;
 const VERSION = /^\d+\.\d+(?:\.\d+)?/;
 const VERSION_PATHS = ['/v1/console/server/state', '/v3/admin/core/state'];
 
@@ -92,23 +83,18 @@ export class ServerTraits {
   private state?: Promise<ServerState>;
 
   constructor(
-    private readonly facts: ServerFacts,
-    private readonly address: string,
-    private readonly fetchText: (path: string) => Promise<string>,
+    readonly facts: ServerFacts,
+    private readonly server: Server,
+    private readonly get: (path: string) => Promise<{ text: string }>,
   ) {}
 
+  /** As far as the gRPC handshake tells. */
+  get isNacos3(): boolean {
+    return this.facts.abilities?.fuzzyWatch === true;
+  }
+
   async has(trait: keyof typeof TRAITS): Promise<boolean> {
-    const { abilities, connectionId = '' } = this.facts;
-    const isRNacos = !abilities && R_NACOS_CONNECTION_ID.test(connectionId);
-    const readState = (): Promise<ServerState> => (this.state ??= this.fetchState());
-    const isAtLeast: Evidence['isAtLeast'] = async (major, minor = 0, patch = 0) => {
-      const version = VERSION.exec(String((await readState()).version))?.[0];
-      return (
-        version !== undefined &&
-        `${version}.0`.localeCompare(`${major}.${minor}.${patch}`, 'en', { numeric: true }) >= 0
-      );
-    };
-    return TRAITS[trait]({ ...this.facts, isRNacos, isAtLeast, readState });
+    return TRAITS[trait](this);
   }
 
   /** For what only adds a check or a hint. It asks once in a session, and a closed HTTP port means no. */
@@ -118,13 +104,24 @@ export class ServerTraits {
 
   async require(trait: keyof typeof REFUSALS): Promise<void> {
     if (await this.has(trait)) return;
-    if (trait === 'fuzzyWatch' || trait === 'mcp') throw lacksAbility(trait, this.address);
+    if (trait === 'fuzzyWatch' || trait === 'mcp') throw lacksAbility(trait, addressOf(this.server));
     throw new NacosError('NOT_SUPPORTED', REFUSALS[trait]);
+  }
+
+  /** For versions up to 3. It may cost a request. It is `false` for r-nacos, which tells no version. */
+  async isAtLeast(wanted: string): Promise<boolean> {
+    const version = this.isNacos3 ? '3.0' : VERSION.exec(String((await this.readState()).version))?.[0];
+    return version !== undefined && version.localeCompare(wanted, 'en', { numeric: true }) >= 0;
+  }
+
+  /** What the server says of itself. */
+  readState(): Promise<ServerState> {
+    return (this.state ??= this.fetchState());
   }
 
   private async fetchState(): Promise<ServerState> {
     for (const path of VERSION_PATHS) {
-      const reply = parseObject(await this.fetchText(path));
+      const reply = parseObject((await this.get(path)).text);
       const state = (reply?.data ?? reply ?? {}) as ServerState;
       if (VERSION.test(String(state.version))) return state;
     }
@@ -136,8 +133,13 @@ export class ServerTraits {
  * Nacos before 2.3 answers on a new naming connection a moment before it can keep anything for it. Until then it drops a
  * registration or a subscription, and reports success. No request tells when that ends; the Java client waits 100 ms.
  */
-export function getNamingSetupMs({ abilities, connectionId = '' }: ServerFacts): number {
-  return abilities || R_NACOS_CONNECTION_ID.test(connectionId) ? 0 : 100;
+export function getNamingSetupMs(facts: ServerFacts): number {
+  return facts.abilities || isRNacos(facts) ? 0 : 100;
+}
+
+/** r-nacos names a connection `<node>_<ip>:<port>`; Nacos has `<millis>_<ip>_<port>`. Nothing else tells them apart. */
+function isRNacos({ abilities, connectionId = '' }: ServerFacts): boolean {
+  return !abilities && /^\d+_[^_]+:\d+$/.test(connectionId);
 }
 
 /** With no address, it is the transport that lacks the ability. */

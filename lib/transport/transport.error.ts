@@ -1,6 +1,7 @@
 import { quote } from '../common/log.js';
 import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 import { repeat } from '../common/waiting.js';
+import type { Payload } from './protocol/payload.codec.js';
 
 /** What exactly went wrong, for code that must tell two errors with the same `code` apart. */
 export type FailureKind =
@@ -90,8 +91,7 @@ export interface ErrorReply {
   readonly message: string;
   /** What we sent that the server might quote. */
   readonly secrets: readonly (string | undefined)[];
-  /** The content of a publish. */
-  readonly content?: string;
+  readonly isPublish?: boolean;
 }
 
 const CODES = new Map<number, NacosErrorCode>([
@@ -135,7 +135,7 @@ const PIECE_LENGTH = 6;
 const MAX_WORDS_LENGTH = 1000;
 
 /** The one place where a server's "no" becomes our error. */
-export function translateRefusal({ address, status, message, secrets, content }: ErrorReply): NacosError {
+export function translateRefusal({ address, status, message, secrets, isPublish }: ErrorReply): NacosError {
   if (message.includes('Cas publish fail')) return casConflict();
   if (NO_SUCH_VARIANT.test(message))
     return new TransportError('DOCUMENT_NOT_FOUND', 'No such variant.', 'no-such-variant');
@@ -151,8 +151,8 @@ export function translateRefusal({ address, status, message, secrets, content }:
   if (cause) return badInput(cause);
   const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
-  const words = withoutSecrets(content === undefined ? message : (KNOWN_WORDS.exec(message)?.[0] ?? ''), secrets);
-  if (content !== undefined && !words) {
+  const words = withoutSecrets(isPublish ? (KNOWN_WORDS.exec(message)?.[0] ?? '') : message, secrets);
+  if (isPublish && !words) {
     const text = `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`;
     return new TransportError(code, text, NO_ROW_CHANGED.test(message) ? 'no-row-changed' : undefined);
   }
@@ -165,8 +165,7 @@ export function translateRefusal({ address, status, message, secrets, content }:
   );
 }
 
-/** Of a gRPC request. */
-export function secretsIn(headers: Readonly<Record<string, string>>): ErrorReply['secrets'] {
+export function secretsIn({ headers = {} }: Payload): ErrorReply['secrets'] {
   return ['accessToken', 'Spas-SecurityToken', 'Spas-AccessKey', 'ak'].map((name) => headers[name]);
 }
 

@@ -3,23 +3,21 @@ import { parseObject } from '../../common/json.js';
 import { quote } from '../../common/log.js';
 import { hasCode, messageOf, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
-import type { ProblemRegistry } from '../../common/problems.js';
 import { pause } from '../../common/waiting.js';
 import {
   askHook,
   buildBaseUrl,
-  type ConnectionSettings,
   type Credentials,
   explainExpiry,
   HOOK_TIMEOUT_MS,
   type ServerNode,
 } from '../connection.settings.js';
 import { firstToAnswer, orderServers } from '../link/dialing.js';
-import type { HttpClient, HttpReply } from '../open-api/http-client.js';
-import { NO_SUCH_PATH } from '../open-api/node-client.js';
-import type { ServerListManager } from '../server-list/server-list.manager.js';
+import type { Network, Session } from '../link/session.js';
+import type { HttpReply } from '../open-api/http-client.js';
+import { NO_SUCH_PATH, NodeClient, type NodeRequest } from '../open-api/node-client.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { kindOf, TransportError } from '../transport.error.js';
+import { kindOf, TransportError, unreachable } from '../transport.error.js';
 import type { AccessCredentials } from './signing.js';
 
 const RENEW_AT_SHARE = 2 / 3;
@@ -29,9 +27,11 @@ const HOOK_KEYS_TTL_MS = 90_000;
 /** Nacos 2 and 3 load their accounts 5 s after they start to answer, and know no user until then. */
 const ACCOUNTS_LOADED_WITHIN_MS = 7000;
 const UNKNOWN_USER_RETRY_MS = 500;
+const ROLES_LOADED_WITHIN_MS = 10_000;
 
 /** Holds the token and renews it before it expires. When the server rejects it, all requests share one new login. */
 export class Authenticator {
+  private readonly login: Login;
   private readonly backoff = new Backoff();
   private credentials: AccessCredentials = {};
   private renewAt = Infinity;
@@ -45,31 +45,44 @@ export class Authenticator {
   private renewal?: NodeJS.Timeout;
 
   constructor(
-    private readonly settings: ConnectionSettings,
-    private readonly login: Login,
-    private readonly problems: ProblemRegistry,
+    private readonly network: Network,
     /** Aborts when the transport closes. */
     private readonly signal: AbortSignal,
   ) {
+    this.login = new Login(network);
     signal.addEventListener('abort', () => clearTimeout(this.renewal));
   }
 
-  async run<T>(request: (credentials: AccessCredentials) => Promise<T>): Promise<T> {
+  async run<S extends Session, T>(session: S, request: NodeRequest<S, T>): Promise<T> {
     // After a failed login we still send the request: a server with auth off checks passwords, but needs no token.
     if (!this.failure && performance.now() >= this.overdueAt) await this.refresh();
     for (let tries = 1; ; tries++) {
       const { credentials } = this;
       try {
-        const result = await request(credentials);
+        const result = await request(new NodeClient(session, credentials));
         this.backoff.reset();
         this.nextLoginAt = 0;
-        this.problems.resolve(this, 'login');
+        this.network.context.problems.resolve(this, 'login');
         return result;
       } catch (error) {
         if (!hasCode(error, 'FORBIDDEN')) throw error;
-        if (tries > 1 || !(await this.replace(credentials, error))) throw explain(error, this.credentials);
+        if (tries > 1 || !(await this.replace(credentials, error))) throw await this.explain(error, session);
       }
     }
+  }
+
+  private async explain(rejection: NacosError, session: Session): Promise<NacosError> {
+    const kind = kindOf(rejection);
+    const mayHaveJustStarted = performance.now() - (session.recoveredAt ?? -Infinity) <= ROLES_LOADED_WITHIN_MS;
+    if (kind === 'no-permission' && mayHaveJustStarted && (await new NodeClient(session).traits.has('lateRoles'))) {
+      const why = 'it has just started, and Nacos 1.x permits nothing for its first 5 s';
+      return unreachable(addressOf(session.server), { why, kind: 'starting' });
+    }
+    const advice =
+      (this.credentials.accessToken ?? this.credentials.keys)
+        ? "The account lacks the permission: check its role's rights on this namespace and group."
+        : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
+    return new TransportError('FORBIDDEN', `${rejection.message} ${advice}`, kind);
   }
 
   /** Logs in again after a rejection, and tells whether there are new credentials to try. */
@@ -82,7 +95,7 @@ export class Authenticator {
     }
     if (this.credentials === rejected && this.failure) {
       // Only now is it a problem: the server has shown that it wants a login. The failure itself was logged.
-      this.problems.report(this, { kind: 'login', reason: this.failure.message, level: 'debug' });
+      this.network.context.problems.report(this, { kind: 'login', reason: this.failure.message, level: 'debug' });
       throw new TransportError(this.failure.code, this.failure.message, kindOf(this.failure));
     }
     return this.credentials !== rejected && (this.credentials.accessToken ?? this.credentials.keys) !== undefined;
@@ -102,20 +115,17 @@ export class Authenticator {
   }
 
   private refresh(): Promise<void> {
-    return (this.refreshing ??= this.obtain()
-      .then(
-        () => this.settle(undefined),
-        (error: NacosError) => this.settle(error),
-      )
-      .finally(() => (this.refreshing = undefined)));
+    const settle = (failure?: NacosError | void): void => this.settle(failure ?? undefined);
+    return (this.refreshing ??= this.obtain().then(settle, settle));
   }
 
   private settle(failure: NacosError | undefined): void {
-    if (hasCode(failure, 'LOGIN_FAILED')) this.problems.warnOnce(failure.message);
+    this.refreshing = undefined;
+    if (hasCode(failure, 'LOGIN_FAILED')) this.network.context.problems.warnOnce(failure.message);
     this.failure = failure;
     this.unknownUserSince =
       kindOf(failure) === 'unknown-user' ? (this.unknownUserSince ?? performance.now()) : undefined;
-    if (!failure) this.problems.resolve(this, 'login');
+    if (!failure) this.network.context.problems.resolve(this, 'login');
     // The connection has its own back-off for an outage, and the first login after it must not wait.
     if (!failure?.retryable) this.nextLoginAt = performance.now() + this.backoff.nextPauseMs();
     this.planRenewal();
@@ -125,7 +135,10 @@ export class Authenticator {
     clearTimeout(this.renewal);
     if (this.renewAt === Infinity || this.signal.aborted) return;
     const dueInMs = Math.max(this.renewAt, this.failure ? this.nextLoginAt : 0) - performance.now();
-    const pauseMs = Math.min(MAX_TIMER_MS, Math.max(dueInMs, this.failure ? this.settings.intervals.loginMs : 0));
+    const pauseMs = Math.min(
+      MAX_TIMER_MS,
+      Math.max(dueInMs, this.failure ? this.network.settings.intervals.loginMs : 0),
+    );
     this.renewal = setTimeout(() => void this.refresh(), pauseMs).unref();
   }
 
@@ -133,9 +146,9 @@ export class Authenticator {
     const askedAt = performance.now();
     const { username, password = '', accessKey, secretKey = '', securityToken } = await this.readCredentials();
     const token = username ? await this.login.request(username, password, this.signal) : undefined;
-    const regionId = this.settings.signatureRegionId;
+    const regionId = this.network.settings.signatureRegionId;
     const keys = accessKey ? { accessKey, secretKey, securityToken, regionId } : undefined;
-    const keysRotate = keys && typeof this.settings.credentials === 'function';
+    const keysRotate = keys && typeof this.network.settings.credentials === 'function';
     const ttlMs = Math.min(token?.ttlMs ?? Infinity, keysRotate ? HOOK_KEYS_TTL_MS : Infinity);
     this.credentials = { accessToken: token?.accessToken, keys, username };
     this.renewAt = askedAt + ttlMs * RENEW_AT_SHARE;
@@ -143,7 +156,7 @@ export class Authenticator {
   }
 
   private async readCredentials(): Promise<Credentials> {
-    const { credentials: source } = this.settings;
+    const { credentials: source } = this.network.settings;
     if (typeof source !== 'function') return source;
     const given = await askHook(source);
     if (given) return given;
@@ -151,15 +164,7 @@ export class Authenticator {
   }
 }
 
-function explain(rejection: NacosError, { accessToken, keys }: AccessCredentials): NacosError {
-  const advice =
-    (accessToken ?? keys)
-      ? "The account lacks the permission: check its role's rights on this namespace and group."
-      : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
-  return new TransportError('FORBIDDEN', `${rejection.message} ${advice}`, kindOf(rejection));
-}
-
-export interface Token {
+interface Token {
   readonly accessToken: string;
   readonly ttlMs: number;
 }
@@ -172,22 +177,15 @@ const MAX_TIMEOUT_FACTOR = 4;
 export class Login {
   private timeoutFactor = 1;
 
-  constructor(
-    private readonly http: HttpClient,
-    private readonly servers: ServerListManager,
-    private readonly settings: ConnectionSettings,
-  ) {}
+  constructor(private readonly network: Network) {}
 
   async request(username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const askNode = (node: ServerNode, attemptSignal: AbortSignal): Promise<Token> =>
-      this.ask(node, username, password, attemptSignal);
-    const askServer = (server: Server, attemptSignal: AbortSignal): Promise<Token> =>
-      this.http.hosts.firstNodeToAnswer(server, askNode, {
-        signal: attemptSignal,
-        timeoutMs: this.settings.requestTimeoutMs,
-      });
+    const { http, servers, settings } = this.network;
+    const askNode = (node: ServerNode, own: AbortSignal): Promise<Token> => this.ask(node, username, password, own);
+    const askServer = (server: Server, own: AbortSignal): Promise<Token> =>
+      http.hosts.firstNodeToAnswer(server, askNode, own, settings.requestTimeoutMs);
     try {
-      const token = await firstToAnswer(orderServers(this.servers), askServer, signal);
+      const { result: token } = await firstToAnswer(orderServers(servers), askServer, signal);
       this.timeoutFactor = 1;
       return token;
     } catch (error) {
@@ -197,21 +195,21 @@ export class Login {
       this.timeoutFactor = timedOut ? Math.min(2 * this.timeoutFactor, MAX_TIMEOUT_FACTOR) : 1;
       const rejections = error.errors.filter((each) => hasCode(each, 'LOGIN_FAILED'));
       const rejection = rejections.find((each) => kindOf(each) === 'wrong-credentials') ?? rejections[0];
-      const reasons = [...error.errors.map(messageOf), explainExpiry(this.settings.tls) ?? ''].join(' ').trim();
+      const reasons = [...error.errors.map(messageOf), explainExpiry(settings.tls) ?? ''].join(' ').trim();
       throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${reasons}`);
     }
   }
 
   private async ask(node: ServerNode, username: string, password: string, signal: AbortSignal): Promise<Token> {
-    const baseUrl = buildBaseUrl(node, this.settings);
+    const baseUrl = buildBaseUrl(node, this.network.settings);
     const failures: HttpReply[] = [];
     for (const path of LOGIN_PATHS) {
-      const reply = await this.http.send({
+      const reply = await this.network.http.send({
         method: 'POST',
         url: baseUrl + path,
         ip: node.ip,
         form: { username, password },
-        timeoutMs: this.timeoutFactor * this.settings.requestTimeoutMs,
+        timeoutMs: this.timeoutFactor * this.network.settings.requestTimeoutMs,
         signals: [signal],
         direct: true,
       });

@@ -1,8 +1,10 @@
 import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
+import { setImmediate } from 'node:timers/promises';
 import { connect as connectTls } from 'node:tls';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
+import { deferred } from '../../common/waiting.js';
 import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
 import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
 import { addressOf } from '../server-list/server.js';
@@ -21,22 +23,18 @@ import { GrpcStream, MAX_CLIENT_MESSAGE_BYTES, type StreamEnd } from './grpc-str
 /** The longest that a request waits behind other messages, as a number of request timeouts. */
 const MAX_SHARED_TIMEOUTS = 20;
 
-/** A request or a PING that waits for its answer. */
-interface Pending {
-  fail(error: NacosError): void;
-}
+/** A request or a PING. */
+type Call = Pick<GrpcStream, 'outcome' | 'finish' | 'chunks'>;
 
 /** One socket to the gRPC port of one node. Nacos knows a client by its socket, so a channel never reconnects. */
 export class GrpcChannel {
   readonly address: string;
-  /** Called once, when the channel can carry no more requests. */
-  onClosed?: (why: string) => void;
   private readonly socket: Socket;
   private readonly session: ClientHttp2Session;
-  private readonly pending = new Set<Pending>();
-  /** Counts the parts of large messages, in both directions. */
-  private chunks = 0;
-  private replies = 0;
+  /** Counts the parts of large messages, in both directions, and the replies. */
+  private readonly traffic = { chunks: 0, replies: 0 };
+  /** How many requests and PINGs wait for their answers. */
+  private waiting = 0;
   /** Set by a GOAWAY: the requests in flight may finish, and then the channel closes. */
   private draining?: DialFailure;
   private closed?: DialFailure;
@@ -44,6 +42,8 @@ export class GrpcChannel {
   constructor(
     node: ServerNode,
     private readonly settings: ConnectionSettings,
+    /** Called once, when the channel can carry no more requests. */
+    private readonly onClosed: (why: string) => void,
   ) {
     const { host, port, secure } = buildGrpcTarget(node, settings);
     this.address = addressOf({ host, port });
@@ -64,66 +64,53 @@ export class GrpcChannel {
       .on('error', (error) => this.close(socketFailure(error)));
   }
 
-  /** Our own address on this connection, once it is open. */
-  get localAddress(): string | undefined {
-    return this.socket.localAddress;
-  }
-
   get isBusy(): boolean {
-    return this.pending.size > 0;
+    return this.waiting > 0;
   }
 
   async call(request: Payload): Promise<Payload> {
-    const frame = encodeFrame(encodePayload({ ...request, clientIp: request.clientIp ?? this.localAddress }));
+    const frame = this.encode(request);
     if (frame.length > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${frame.length} bytes is too large.`);
-    return this.waitFor((resolve, reject) => {
-      let reply: Payload | undefined;
-      const stream = new GrpcStream(this.session, UNARY_PATH, {
-        onMessage: (message) => (reply ??= message),
-        onProgress: () => this.chunks++,
-        onEnd: (end) => {
-          if (end.status === GrpcStatus.ok && reply) resolve(reply);
-          else this.unlessClosed(() => reject(this.explainEnd(end, request, frame.length)));
-        },
-      });
-      stream.end(frame);
-      return stream;
-    });
+    this.throwIfClosed();
+    let reply: Payload | undefined;
+    const stream = new GrpcStream(this.session, UNARY_PATH, (message) => (reply ??= message), this.traffic);
+    stream.end(frame);
+    const end = await this.waitFor(stream);
+    if (end.status === GrpcStatus.ok && reply) return reply;
+    throw this.explainEnd(end, request, frame.length);
   }
 
   /** An HTTP/2 PING. It costs much less than a request, and shows only that the socket works. */
-  ping(): Promise<void> {
-    return this.waitFor<void>((resolve, reject) => {
-      // Node calls back at once when too many PINGs are unanswered, and `waitFor` is not ready for that yet.
-      this.session.ping((error) =>
-        queueMicrotask(() => (error ? reject(this.failure(socketFailure(error))) : resolve())),
-      );
-    });
+  async ping(): Promise<void> {
+    this.throwIfClosed();
+    const outcome = deferred<StreamEnd>();
+    this.session.ping((error) => outcome.resolve(error ? socketFailure(error) : { why: '', status: GrpcStatus.ok }));
+    const end = await this.waitFor({ outcome, finish: outcome.resolve, chunks: 0 });
+    if (end.status !== GrpcStatus.ok) throw this.failure(end);
   }
 
   /** Opens the two-way stream, and gives a function that writes to it. The channel closes when the stream ends. */
   openStream(onMessage: (message: Payload) => void): (message: Payload) => void {
     this.throwIfClosed();
-    const stream = new GrpcStream(this.session, STREAM_PATH, {
-      onMessage,
-      onProgress: () => this.chunks++,
-      onEnd: ({ why }) => this.unlessClosed(() => this.close({ why })),
-    });
-    return (message) => stream.write(encodeFrame(encodePayload(message)));
+    const stream = new GrpcStream(this.session, STREAM_PATH, onMessage, this.traffic);
+    void stream.outcome.promise.then(async (end) => this.close(await this.findCause(end)));
+    return (message) => stream.write(this.encode(message));
   }
 
   failure(failure: DialFailure): NacosError {
     return unreachable(`${this.address} over gRPC`, failure);
   }
 
-  /** Closes at once. A graceful close would never end if the server is silent. */
+  /** Ends each call and PING. A graceful close would never end if the server is silent. */
   close(failure: DialFailure): void {
     if (this.closed) return;
     this.closed = failure;
-    for (const pending of this.pending) pending.fail(this.failure(failure));
-    this.session.destroy();
-    this.socket.destroy();
-    this.onClosed?.(failure.why);
+    // This may run inside one of nghttp2's callbacks, where destroying a session with open streams corrupts Node's memory.
+    void setImmediate().then(() => {
+      this.session.destroy();
+      this.socket.destroy();
+    });
+    this.onClosed(failure.why);
   }
 
   private throwIfClosed(): void {
@@ -132,39 +119,26 @@ export class GrpcChannel {
     if (failure) throw this.failure(failure);
   }
 
-  /** When a session fails, Node ends its streams before it reports the cause. The cause is the better error. */
-  private unlessClosed(report: () => void): void {
-    if (this.session.destroyed) setImmediate(report);
-    else report();
+  private encode(message: Payload): Buffer {
+    return encodeFrame(encodePayload({ ...message, clientIp: message.clientIp ?? this.socket.localAddress }));
   }
 
-  private waitFor<T>(
-    start: (resolve: (value: T) => void, reject: (error: NacosError) => void) => GrpcStream | void,
-  ): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.throwIfClosed();
-      const release = (): void => {
-        timeout.stop();
-        this.pending.delete(pending);
-        if (this.draining && this.pending.size === 0) this.close(this.draining);
-      };
-      const succeed = (value: T): void => {
-        this.replies++;
-        resolve(value);
-        release();
-      };
-      const fail = (error: NacosError): void => {
-        stream?.cancel();
-        reject(error);
-        release();
-      };
-      const stream = start(succeed, fail);
-      const pending = { fail };
-      const { requestTimeoutMs } = this.settings;
-      const onTimeout = (): void => fail(this.failure(noAnswerWithin(requestTimeoutMs)));
-      const timeout = new IdleTimeout(requestTimeoutMs, onTimeout, this.progressMeter(stream));
-      this.pending.add(pending);
-    });
+  /** When a session fails, Node ends its streams before it reports the cause. The cause is the better error. */
+  private async findCause(end: StreamEnd): Promise<StreamEnd> {
+    if (this.session.destroyed && !this.closed) await setImmediate();
+    return this.closed ?? end;
+  }
+
+  private async waitFor(call: Call): Promise<StreamEnd> {
+    const timeoutMs = this.settings.requestTimeoutMs;
+    const timeout = new IdleTimeout(timeoutMs, () => call.finish(noAnswerWithin(timeoutMs)), this.progressMeter(call));
+    this.waiting++;
+    let end = await call.outcome.promise;
+    timeout.stop();
+    if (end.status === GrpcStatus.ok) this.traffic.replies++;
+    else end = await this.findCause(end);
+    if (--this.waiting === 0 && this.draining) this.close(this.draining);
+    return end;
   }
 
   /**
@@ -172,44 +146,40 @@ export class GrpcChannel {
    * every request, and so do as many replies as there are requests waiting beside it. Both are bounded, or a request
    * that the server has lost would wait for ever on a busy connection.
    */
-  private progressMeter(stream: GrpcStream | void): () => number {
-    const chunksAtStart = this.chunks;
+  private progressMeter(call: Call): () => number {
+    const chunksAtStart = this.traffic.chunks;
     const sharedUntil = performance.now() + MAX_SHARED_TIMEOUTS * this.settings.requestTimeoutMs;
     let queue: { repliesAtStart: number; length: number } | undefined;
     let shared = 0;
     return () => {
       // Measured at the first check, to include the requests that started together with this one.
-      queue ??= { repliesAtStart: this.replies, length: this.pending.size - 1 };
-      const replies = Math.min(this.replies - queue.repliesAtStart, queue.length);
-      if (performance.now() < sharedUntil) shared = this.chunks - chunksAtStart + replies;
-      return shared + (stream?.chunks ?? 0);
+      queue ??= { repliesAtStart: this.traffic.replies, length: this.waiting - 1 };
+      const replies = Math.min(this.traffic.replies - queue.repliesAtStart, queue.length);
+      if (performance.now() < sharedUntil) shared = this.traffic.chunks - chunksAtStart + replies;
+      return shared + call.chunks;
     };
   }
 
   private onGoaway(code: number, data?: Buffer): void {
     const detail = data?.length ? ` ${quote(data.toString())}` : '';
     this.draining = { why: `the server ended the connection (GOAWAY ${code}${detail})` };
-    if (code !== 0 || this.pending.size === 0) this.close(this.draining);
+    if (code !== 0 || this.waiting === 0) this.close(this.draining);
   }
 
-  private explainEnd(
-    { why, status, details }: StreamEnd,
-    { body, headers = {} }: Payload,
-    sentBytes: number,
-  ): NacosError {
+  private explainEnd({ why, kind, status, details }: StreamEnd, request: Payload, sentBytes: number): NacosError {
     const isOurLimit = status === GrpcStatus.resourceExhausted && details === undefined;
     if (isOurLimit) return tooLarge(`The reply from ${this.address} is too large: ${why}.`);
     // Older servers refuse a large message by resetting the stream, with no status.
     const isServerLimit =
       status === undefined
-        ? sentBytes > MAX_MESSAGE_BYTES
+        ? !kind && !this.closed && sentBytes > MAX_MESSAGE_BYTES
         : status === GrpcStatus.resourceExhausted && /larger than|exceeds maximum/.test(details ?? '');
     if (isServerLimit) {
       return tooLarge(`Nacos refused a gRPC message of ${sentBytes} bytes. Its limit is 10 MiB by default.`);
     }
     // The details may quote any part of a document that we sent.
-    const detail = details && !('content' in body) ? `, ${quote(withoutSecrets(details, secretsIn(headers)))}` : '';
-    return this.failure({ why: why + detail });
+    const detail = details && !('content' in request.body) && quote(withoutSecrets(details, secretsIn(request)));
+    return this.failure({ why: detail ? `${why}, ${detail}` : why, kind });
   }
 }
 

@@ -1,6 +1,6 @@
 import { hasCode } from '../../common/nacos.error.js';
 import { signConfigRequest } from '../auth/signing.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import { type DocumentApi, NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
 import type { DocumentRow } from '../open-api/admin-request.js';
@@ -53,8 +53,8 @@ export class GrpcConfigTransport extends NetworkConfigTransport<GrpcSession> imp
   /** When the HTTP port last gave no answer. Asking again soon would delay each publish by a timeout. */
   private httpSilentAt = -Infinity;
 
-  constructor(runner: RequestRunner<GrpcSession>) {
-    super(runner, OVER_GRPC);
+  constructor(connection: Link<GrpcSession>) {
+    super(connection, OVER_GRPC);
   }
 
   onPush(push: CheckedPush): void {
@@ -77,7 +77,7 @@ export class GrpcConfigTransport extends NetworkConfigTransport<GrpcSession> imp
 
   async unlisten(keys: readonly DocumentKey[]): Promise<void> {
     for (const batch of splitIntoBatches(keys.map((key) => ({ key, md5: ABSENT_MD5 })))) {
-      if (this.runner.link.session) await this.sendListens(false, batch);
+      if (this.connection.session) await this.sendListens(false, batch);
     }
   }
 
@@ -92,7 +92,7 @@ export class GrpcConfigTransport extends NetworkConfigTransport<GrpcSession> imp
 
   private async sendListens(listen: boolean, batch: readonly ListenEntry[]): Promise<void> {
     const { namespace } = batch[0]!.key;
-    const { changedConfigs } = await this.runner.call('config.listen', async (node) => {
+    const { changedConfigs } = await this.connection.call('config.listen', async (node) => {
       const tenant = (await node.traits.has('listensNeedPublic')) ? namespace : tenantOf(namespace);
       // Written out, because a spread is slow and each poll does this for every document.
       const configListenContexts = batch.map(({ key, md5 }) => ({ dataId: key.dataId, group: key.group, tenant, md5 }));

@@ -1,8 +1,7 @@
 import { Subject } from 'rxjs';
-import type { Connection } from '../../common/connection.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { signNamingOverGrpc } from '../auth/signing.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 import { writeInstance } from '../open-api/naming.api.js';
@@ -25,16 +24,13 @@ type GrpcNode = NodeClient<GrpcSession>;
 
 export class GrpcNamingTransport implements NamingTransport {
   readonly updates$ = new Subject<ServiceUpdate>();
-  readonly connection: Connection;
   private readonly states = new WeakMap<GrpcSession, SessionState>();
 
-  constructor(private readonly runner: RequestRunner<GrpcSession>) {
-    this.connection = runner.link;
-  }
+  constructor(readonly connection: Link<GrpcSession>) {}
 
   onPush(push: CheckedPush, session: GrpcSession): void {
     // A session that we are leaving may be behind the new one.
-    if (push.type !== 'NotifySubscriberRequest' || session !== this.runner.link.session) return;
+    if (push.type !== 'NotifySubscriberRequest' || session !== this.connection.session) return;
     const { service } = push.body;
     const { pushes } = this.getState(session);
     const count = pushes.get(serviceId(service));
@@ -44,7 +40,7 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
-    const { session: current } = this.runner.link;
+    const { session: current } = this.connection;
     const confirmed = current && this.getState(current).confirmed.get(serviceId(service));
     const isHeld = current && this.getState(current).held.has(serviceId(service));
     // After a rejected change has been undone, there is nothing to write.
@@ -52,18 +48,18 @@ export class GrpcNamingTransport implements NamingTransport {
       return Promise.resolve();
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
     // A new session gets the instances of that moment, not those of this call.
-    return this.runner.call(operation, (node) => this.write(node, service, instances), { repeatable: false });
+    return this.connection.call(operation, (node) => this.write(node, service, instances), { repeatable: false });
   }
 
   writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call(`naming.${verb}`, async (node) => {
+    return this.connection.call(`naming.${verb}`, async (node) => {
       if (!(await node.traits.has('persistentOverGrpc'))) return writeInstance(node, verb, service, instance);
       await sendInstance(node, 'PersistentInstanceRequest', verb, service, instance);
     });
   }
 
   registerUnattended(service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call('naming.register', (node) =>
+    return this.connection.call('naming.register', (node) =>
       writeInstance(node, 'register', service, instance).catch((error: unknown) => {
         if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
         // A gRPC session has not asked which HTTP API its node has.
@@ -74,7 +70,7 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.runner.call('naming.query', async (node) => {
+    return this.connection.call('naming.query', async (node) => {
       const body = { ...toWireKey(node, service), cluster: '', healthyOnly: false, udpPort: 0 };
       const { serviceInfo } = await node.session.query('ServiceQueryRequest', body, buildHeaders(node, service));
       return serviceInfo.hosts;
@@ -82,7 +78,7 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   subscribe(service: ServiceKey): Promise<void> {
-    return this.runner.call('naming.subscribe', async (node) => {
+    return this.connection.call('naming.subscribe', async (node) => {
       const { pushes } = this.getState(node.session);
       const wasSubscribed = pushes.has(serviceId(service));
       const pushesBefore = pushes.get(serviceId(service)) ?? 0;
@@ -102,9 +98,9 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   async unsubscribe(service: ServiceKey): Promise<void> {
-    const { session: current } = this.runner.link;
+    const { session: current } = this.connection;
     if (!current || !this.getState(current).pushes.has(serviceId(service))) return;
-    await this.runner.call('naming.unsubscribe', async (node) => {
+    await this.connection.call('naming.unsubscribe', async (node) => {
       const body = { ...toWireKey(node, service), subscribe: false, clusters: '' };
       await node.session.request('SubscribeServiceRequest', body, buildHeaders(node, service));
       this.getState(node.session).pushes.delete(serviceId(service));
@@ -112,7 +108,7 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.runner.call('naming.list', async (node) => {
+    return this.connection.call('naming.list', async (node) => {
       const all = { group, name: '' };
       const body = { ...toWireKey(node, all), pageNo, pageSize };
       const { count, serviceNames } = await node.session.query('ServiceListRequest', body, buildHeaders(node, all));

@@ -1,8 +1,7 @@
 import { Subject } from 'rxjs';
-import type { Connection } from '../../common/connection.js';
 import { quote } from '../../common/log.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
-import { type Deferred, deferred, withTimeout } from '../../common/waiting.js';
+import { type Deferred, deferred } from '../../common/waiting.js';
 import {
   FUZZY_WATCH,
   FuzzyWatchError,
@@ -13,7 +12,8 @@ import {
   SyncType,
 } from '../protocol/fuzzy-watch.js';
 import { signConfigRequest, signNamingOverGrpc } from '../auth/signing.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import { waitForAnswer } from '../idle-timeout.js';
+import type { Link } from '../link/link.js';
 import { type PatternTransport, TooManyMatchesError } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 import type { NodeClient } from '../open-api/node-client.js';
@@ -24,7 +24,7 @@ import { explainGlobalPermission } from '../transport.error.js';
 interface PatternState {
   readonly keys: Set<string>;
   /** Resolves when the server has sent all names that matched at the start. */
-  readonly firstList: Deferred<void>;
+  readonly firstList: Deferred<true>;
   hasFirstList: boolean;
 }
 
@@ -37,16 +37,14 @@ export class GrpcPatternTransport implements PatternTransport {
   private readonly wire: (typeof FUZZY_WATCH)[PatternKind];
 
   readonly changed$ = new Subject<string>();
-  readonly connection: Connection;
   /** As the Java client does. */
   readonly refreshMs = 180_000;
 
   constructor(
     private readonly kind: PatternKind,
-    private readonly runner: RequestRunner<GrpcSession>,
+    readonly connection: Link<GrpcSession>,
   ) {
     this.wire = FUZZY_WATCH[kind];
-    this.connection = runner.link;
   }
 
   onPush(push: CheckedPush, session: GrpcSession): void {
@@ -56,7 +54,7 @@ export class GrpcPatternTransport implements PatternTransport {
       if (watch) this.apply(groupKeyPattern, watch, contexts);
       if (!watch || syncType !== SyncType.finish) return;
       watch.hasFirstList = true;
-      watch.firstList.resolve();
+      watch.firstList.resolve(true);
     }
     if (push.type !== this.wire.changePush) return;
     // A change names no pattern.
@@ -68,17 +66,19 @@ export class GrpcPatternTransport implements PatternTransport {
 
   /** Only the reply to this request tells that a pattern has grown to the server's limit. */
   async sync(pattern: string): Promise<string[]> {
-    const { session, watch } = await this.runner
+    const { session, watch } = await this.connection
       .call(`${this.kind}.watchPattern`, (node) => this.sendWatch(node, pattern))
       .catch(explainGlobalPermission);
-    if (!watch.hasFirstList) await this.waitForFirstList(session, watch);
+    const timeoutMs = session.network.settings.requestTimeoutMs + FIRST_LIST_DELAY_MS;
+    if (!(await waitForAnswer(watch.firstList.promise, timeoutMs, session.ended)))
+      throw new NacosError('UNAVAILABLE', 'Nacos has not sent all names that match.');
     return Array.from(watch.keys, (key) => this.wire.parseKey(key).name).filter(Boolean);
   }
 
   async unwatch(pattern: string): Promise<void> {
-    const { session: current } = this.runner.link;
+    const { session: current } = this.connection;
     if (!current || !this.getWatches(current).delete(pattern)) return;
-    await this.runner.call(`${this.kind}.unwatchPattern`, (node) =>
+    await this.connection.call(`${this.kind}.unwatchPattern`, (node) =>
       this.send(node, pattern, {
         watchType: 'CANCEL_WATCH',
         receivedGroupKeys: [],
@@ -95,7 +95,7 @@ export class GrpcPatternTransport implements PatternTransport {
     const { session } = node;
     const watches = this.getWatches(session);
     const known = watches.get(pattern);
-    const watch = known ?? { keys: new Set<string>(), firstList: deferred(), hasFirstList: false };
+    const watch = known ?? { keys: new Set<string>(), firstList: deferred<true>(), hasFirstList: false };
     // Before the request, because a push can overtake the reply.
     watches.set(pattern, watch);
     const { errorCode } = await this.send(node, pattern, {
@@ -125,15 +125,6 @@ export class GrpcPatternTransport implements PatternTransport {
       : signNamingOverGrpc(credentials);
     const body = { ...fields, groupKeyPattern, ...(!isConfig && { namespace }) };
     return session.request(this.wire.request, body, headers, LIMIT_ERRORS);
-  }
-
-  private async waitForFirstList({ ended }: GrpcSession, watch: PatternState): Promise<void> {
-    const stop = (): void => watch.firstList.resolve();
-    ended.addEventListener('abort', stop);
-    const timeoutMs = this.runner.network.settings.requestTimeoutMs + FIRST_LIST_DELAY_MS;
-    if (!ended.aborted) await withTimeout(watch.firstList.promise, timeoutMs, () => undefined);
-    ended.removeEventListener('abort', stop);
-    if (!watch.hasFirstList) throw new NacosError('UNAVAILABLE', 'Nacos has not sent all names that match.');
   }
 
   /** Pushes can come in the wrong order. The `sync` that follows each change has the server correct that. */

@@ -1,25 +1,18 @@
 import type { ClientHttp2Session, ClientHttp2Stream, IncomingHttpHeaders } from 'node:http2';
 import { unescape } from 'node:querystring';
 import { messageOf } from '../../common/nacos.error.js';
+import { deferred } from '../../common/waiting.js';
 import { FrameReader, FramingError, GRPC_CONTENT_TYPE, GrpcStatus } from '../protocol/grpc-framing.js';
 import { decodePayload, MAX_MESSAGE_BYTES, type Payload } from '../protocol/payload.codec.js';
 import { CLIENT_VERSION } from '../connection.settings.js';
+import type { DialFailure } from '../transport.error.js';
 
 /** How a stream ended. */
-export interface StreamEnd {
-  readonly why: string;
+export interface StreamEnd extends DialFailure {
   /** The gRPC status, if the server sent one or our reader refused a message. */
   readonly status?: number;
   /** The message of the server or of a proxy. It may quote the request. */
   readonly details?: string;
-}
-
-export interface StreamListener {
-  onMessage(message: Payload): void;
-  /** A part of a large message has arrived or has been sent. */
-  onProgress(): void;
-  /** Called once, and never after `cancel`. */
-  onEnd(end: StreamEnd): void;
 }
 
 /** Our own bound on memory. JSON escapes can make a document that was published by HTTP six times longer. */
@@ -32,15 +25,20 @@ const CANCEL = 8;
 export class GrpcStream {
   /** How many parts of large messages it has sent and received. */
   chunks = 0;
+  readonly outcome = deferred<StreamEnd>();
   private readonly stream: ClientHttp2Stream;
-  private readonly reader = new FrameReader(MAX_CLIENT_MESSAGE_BYTES, (message) => this.onMessage(message));
+  private readonly reader = new FrameReader(MAX_CLIENT_MESSAGE_BYTES, (bytes) =>
+    this.onMessage?.(decodePayload(bytes)),
+  );
   private status?: StreamEnd;
 
   constructor(
     session: ClientHttp2Session,
     path: string,
     /** Dropped when the call is over. Only a full collection frees Node's stream, which would keep the messages too. */
-    private listener: StreamListener | undefined,
+    private onMessage: ((message: Payload) => void) | undefined,
+    /** Counts the parts of large messages on the whole connection. */
+    private readonly shared: { chunks: number },
   ) {
     // No `grpc-timeout`: the server would cut off a large reply that is still on its way to us.
     this.stream = session.request({
@@ -61,12 +59,12 @@ export class GrpcStream {
   }
 
   write(frame: Buffer): void {
-    if (this.listener) this.stream.write(frame);
+    if (this.onMessage) this.stream.write(frame);
   }
 
   /** Sends the last frame. A large one goes in chunks, so that a slow upload shows progress. */
   end(frame: Buffer): void {
-    if (!this.listener) return;
+    if (!this.onMessage) return;
     if (frame.length <= UPLOAD_CHUNK_BYTES) return void this.stream.end(frame);
     this.stream.write(frame.subarray(0, UPLOAD_CHUNK_BYTES), (error) => {
       if (error) return;
@@ -75,8 +73,13 @@ export class GrpcStream {
     });
   }
 
-  cancel(): void {
-    this.listener = undefined;
+  /** Ends the call, unless it is over. */
+  finish(end: StreamEnd): void {
+    if (!this.onMessage) return;
+    this.onMessage = undefined;
+    this.outcome.resolve(end);
+    // After a status and a complete request, both directions have ended and the stream closes by itself.
+    if (this.status && this.stream.writableEnded) return;
     if (!this.stream.closed) this.stream.close(CANCEL);
     // A stream with unread data is never released.
     this.stream.resume();
@@ -91,7 +94,7 @@ export class GrpcStream {
   }
 
   private onData(chunk: Buffer): void {
-    if (!this.listener) return;
+    if (!this.onMessage) return;
     try {
       this.reader.push(chunk);
     } catch (error) {
@@ -102,26 +105,13 @@ export class GrpcStream {
 
   private countChunk(): void {
     this.chunks++;
-    this.listener?.onProgress();
-  }
-
-  private onMessage(message: Buffer): void {
-    this.listener?.onMessage(decodePayload(message));
+    this.shared.chunks++;
   }
 
   private onClosed(): void {
     if (this.status && this.status.status !== GrpcStatus.ok) this.finish(this.status);
     else if (this.reader.isMidMessage) this.finish({ why: 'the stream ended in the middle of a message' });
     else this.finish(this.status ?? { why: 'the stream ended with no status' });
-  }
-
-  private finish(end: StreamEnd): void {
-    const { listener } = this;
-    if (!listener) return;
-    this.listener = undefined;
-    // After a status and a complete request, both directions have ended and the stream closes by itself.
-    if (!this.status || !this.stream.writableEnded) this.cancel();
-    listener.onEnd(end);
   }
 }
 

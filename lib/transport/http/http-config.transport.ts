@@ -1,7 +1,6 @@
 import { Subject } from 'rxjs';
-import type { ProblemRegistry } from '../../common/problems.js';
 import { buildBaseUrl } from '../connection.settings.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import { NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
 import type { DocumentKey } from '../protocol/document.js';
@@ -10,6 +9,8 @@ import { type ConfigTransport, KEYS_PER_LISTEN, type ListenEntry } from '../tran
 import type { HttpSession } from './http-session.js';
 import { ListenerApi, LongPoll, type LongPollParts } from './long-poll.js';
 
+const POLLS_ON_V3 =
+  "This server has only the v3 HTTP API, so documents are polled. With transport: 'grpc' they are pushed.";
 const TAG_IGNORED =
   'This server has only the v3 HTTP API, which ignores tags, so the app gets no variant for its tag. ' +
   "Use transport: 'grpc', or a beta.";
@@ -18,25 +19,23 @@ export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> imp
   readonly listensLost$ = new Subject<string>();
   private readonly pollParts: LongPollParts;
   private polls: LongPoll[] = [];
+  private wasOnV3 = false;
 
-  constructor(
-    runner: RequestRunner<HttpSession>,
-    private readonly problems: ProblemRegistry,
-  ) {
-    super(runner, new ConfigApi());
+  constructor(connection: Link<HttpSession>) {
+    super(connection, new ConfigApi());
     this.pollParts = {
-      api: new ListenerApi(runner, problems),
+      api: new ListenerApi(connection),
       onChanged: (key) => this.changed$.next(key),
       onStopped: (namespace) => this.listensLost$.next(namespace),
     };
-    runner.link.opened$.subscribe({
+    connection.opened$.subscribe({
       next: () => this.onSessionOpened(),
       complete: () => this.polls.forEach((poll) => poll.close()),
     });
     // A held poll is silent by design, so only another request can show that its connection may be dead.
-    runner.network.http.timeouts$.subscribe((url) => {
-      const { session } = runner.link;
-      const isOurNode = session && url.startsWith(`${buildBaseUrl(session.server, runner.network.settings)}/`);
+    connection.parts.http.timeouts$.subscribe((url) => {
+      const { session } = connection;
+      const isOurNode = session && url.startsWith(`${buildBaseUrl(session.server, connection.parts.settings)}/`);
       if (isOurNode) this.polls.forEach((poll) => poll.restart());
     });
   }
@@ -65,13 +64,16 @@ export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> imp
   }
 
   private get isOnV3(): boolean {
-    return this.runner.link.session?.facts.clientApi === 'v3';
+    return this.connection.session?.facts.clientApi === 'v3';
   }
 
   private onSessionOpened(): void {
+    const { settings, context } = this.connection.parts;
+    if (this.isOnV3 && !this.wasOnV3) context.log.log(POLLS_ON_V3);
+    this.wasOnV3 = this.isOnV3;
     if (!this.isOnV3) return this.polls.forEach((poll) => poll.restart());
     // Their owner listens again on each new session, and so learns that it must poll.
     for (const poll of this.polls.splice(0)) poll.close();
-    if (this.runner.network.settings.gray?.tag) this.problems.warnOnce(TAG_IGNORED);
+    if (settings.gray?.tag) context.problems.warnOnce(TAG_IGNORED);
   }
 }

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Observable, Subject } from 'rxjs';
-import type { Connection } from '../../common/connection.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
-import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import type { NodeRequest, RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import { listClusters, listInstances, listServiceNames, sendBeat, writeInstance } from '../open-api/naming.api.js';
+import type { NodeRequest } from '../open-api/node-client.js';
 import { authorityOf, type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { kindOf } from '../transport.error.js';
 import type { Heartbeats, NamingTransport, ServiceUpdate } from '../transport.js';
@@ -21,14 +20,9 @@ export class HttpNamingTransport implements NamingTransport {
   readonly isPolled = true;
   readonly heartbeats: HttpInstances;
   readonly updates$ = new Subject<ServiceUpdate>();
-  readonly connection: Connection;
 
-  constructor(
-    private readonly runner: RequestRunner<HttpSession>,
-    problems: ProblemRegistry,
-  ) {
-    this.heartbeats = new HttpInstances(runner, problems);
-    this.connection = runner.link;
+  constructor(readonly connection: Link<HttpSession>) {
+    this.heartbeats = new HttpInstances(connection);
   }
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
@@ -36,7 +30,7 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   writePersistent(verb: 'register' | 'deregister', service: ServiceKey, instance: Instance): Promise<void> {
-    return this.runner.call(`naming.${verb}`, (node) => writeInstance(node, verb, service, instance));
+    return this.connection.call(`naming.${verb}`, (node) => writeInstance(node, verb, service, instance));
   }
 
   registerUnattended(service: ServiceKey, instance: Instance): Promise<void> {
@@ -44,25 +38,25 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
-    return this.runner.call('naming.query', (node) => listInstances(node, service));
+    return this.connection.call('naming.query', (node) => listInstances(node, service));
   }
 
   async subscribe(service: ServiceKey): Promise<number> {
     this.updates$.next({ service, instances: await this.query(service) });
     const { sessionCount, state } = this.connection;
     const isCatchingUp = sessionCount > 1 && Date.now() - state.since.getTime() < CATCH_UP_FOR_MS;
-    return Math.min(this.runner.network.settings.intervals.servicePollMs, isCatchingUp ? CATCH_UP_POLL_MS : Infinity);
+    return Math.min(this.connection.parts.settings.intervals.servicePollMs, isCatchingUp ? CATCH_UP_POLL_MS : Infinity);
   }
 
   /** The polls end when nobody asks for the next one. */
   async unsubscribe(): Promise<void> {}
 
   listServices(groupName: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.runner.call('naming.list', (node) => listServiceNames(node, groupName, { pageNo, pageSize }));
+    return this.connection.call('naming.list', (node) => listServiceNames(node, groupName, { pageNo, pageSize }));
   }
 
   listClusters(service: ServiceKey): Promise<string[]> {
-    return this.runner.call('naming.query', (node) => listClusters(node, service));
+    return this.connection.call('naming.query', (node) => listClusters(node, service));
   }
 }
 
@@ -93,12 +87,9 @@ export class HttpInstances implements Heartbeats {
   private readonly beats: Reconciler<HeldInstance>;
   readonly changed$: Observable<unknown>;
 
-  constructor(
-    private readonly runner: RequestRunner<HttpSession>,
-    problems: ProblemRegistry,
-  ) {
-    this.beats = new Reconciler(problems, {
-      connection: runner.link,
+  constructor(private readonly connection: Link<HttpSession>) {
+    this.beats = new Reconciler(connection.parts.context.problems, {
+      connection,
       apply: (held) => (held.beating = this.beatIfDue(held)),
       problemOf: ({ service, instance }, { message }) => ({
         kind: 'registration',
@@ -106,7 +97,7 @@ export class HttpInstances implements Heartbeats {
       }),
     });
     this.changed$ = this.beats.settled$;
-    runner.link.opened$.subscribe({ complete: () => this.beats.close() });
+    connection.opened$.subscribe({ complete: () => this.beats.close() });
   }
 
   check({ healthy }: Instance): void {
@@ -156,7 +147,7 @@ export class HttpInstances implements Heartbeats {
   private async register(ofService: Map<string, HeldInstance>, service: ServiceKey, instance: Instance): Promise<void> {
     const id = instanceId(instance);
     const before = ofService.get(id);
-    if (before?.confirmedOn && before.confirmedOn === this.runner.link.session && !before.mayBeUndone) return;
+    if (before?.confirmedOn && before.confirmedOn === this.connection.session && !before.mayBeUndone) return;
     const lateRequestUntil = before?.lateRequestUntil ?? 0;
     const held = before?.confirmedOn
       ? before
@@ -212,13 +203,15 @@ export class HttpInstances implements Heartbeats {
       if (mayArrive && verb !== 'deregister') held.lateRequestUntil = performance.now() + LATE_REQUEST_MS;
       throw error;
     };
-    return this.runner.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), { repeatable: false });
+    return this.connection.call(`naming.${verb}`, (node) => request(node).catch(noteIfUnanswered), {
+      repeatable: false,
+    });
   }
 
   private chooseBeatMs({ metadata }: Instance, serversIntervalMs = 0): number {
     const intervalMs = [Number(metadata[BEAT_INTERVAL_KEY]), serversIntervalMs].find(
       (ms) => ms > 0 && ms <= MAX_TIMER_MS,
     );
-    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.runner.network.settings.intervals.beatMs);
+    return Math.max(intervalMs ?? DEFAULT_BEAT_MS, this.connection.parts.settings.intervals.beatMs);
   }
 }

@@ -1,9 +1,9 @@
 import { parseObject } from '../../common/json.js';
-import { buildBaseUrl, type ServerNode } from '../connection.settings.js';
+import { buildBaseUrl } from '../connection.settings.js';
 import { Session } from '../link/session.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { type DialFailure, STILL_STARTING, unreachable } from '../transport.error.js';
-import { type ApiRequest, type Network, NO_SUCH_PATH, NodeClient } from '../open-api/node-client.js';
+import { type ApiRequest, NO_SUCH_PATH, NodeClient } from '../open-api/node-client.js';
 
 const V1_STATUS = { path: '/v1/ns/operator/metrics', query: { onlyStatus: true } };
 /** It makes the server query its database, so we ask only once a session. */
@@ -12,30 +12,23 @@ const V3_LIVENESS = { path: '/v3/admin/core/state/liveness' };
 
 /** Over HTTP the server keeps no connection state, so a session is only our choice of a node that answers, and its API. */
 export class HttpSession extends Session {
-  constructor(
-    server: ServerNode,
-    private readonly network: Network,
-  ) {
-    super(server);
-  }
-
   /** It also fails once the node has lost this session's API, so that the next session chooses again. */
-  async ping(): Promise<void> {
-    this.check(await this.get(this.facts.clientApi === 'v1' ? V1_STATUS : V3_LIVENESS));
+  protected async ping(): Promise<void> {
+    this.checkReply(await this.get(this.facts.clientApi === 'v1' ? V1_STATUS : V3_LIVENESS));
   }
 
   protected async handshake(): Promise<void> {
     const reply = await this.get(V1_STATUS);
-    if (!NO_SUCH_PATH.has(reply.status)) return this.check(reply);
+    if (!NO_SUCH_PATH.has(reply.status)) return this.checkReply(reply);
     this.facts.clientApi = 'v3';
-    this.check(await this.get(V3_READINESS));
+    this.checkReply(await this.get(V3_READINESS));
   }
 
   private get(route: Pick<ApiRequest, 'path' | 'query'>): Promise<HttpReply> {
-    return new NodeClient(this.network, this).send({ method: 'GET', ...route, accept: () => true });
+    return new NodeClient(this).send({ method: 'GET', ...route, accept: () => true });
   }
 
-  private check(reply: HttpReply): void {
+  private checkReply(reply: HttpReply): void {
     const failure = findFailure(reply);
     if (failure) throw unreachable(buildBaseUrl(this.server, this.network.settings), failure);
   }

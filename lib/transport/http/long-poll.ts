@@ -1,8 +1,7 @@
 import { unescape } from 'node:querystring';
 import { closedError, hasCode, NacosError, toNacosError } from '../../common/nacos.error.js';
-import type { ProblemRegistry } from '../../common/problems.js';
 import { type Deferred, deferred, pause } from '../../common/waiting.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import { configHeaders } from '../open-api/config.api.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
@@ -152,12 +151,9 @@ export class ListenerApi {
   /** How long the last polls of this session had lasted when their connections broke. */
   private breaksMs: number[] = [];
 
-  constructor(
-    private readonly runner: RequestRunner<HttpSession>,
-    private readonly problems: ProblemRegistry,
-  ) {
+  constructor(private readonly connection: Link<HttpSession>) {
     // What ended the polls may have been an outage, and the next node may have no proxy.
-    runner.link.opened$.subscribe(() => {
+    connection.opened$.subscribe(() => {
       this.holdMs = HOLD_MS;
       this.breaksMs = [];
     });
@@ -172,7 +168,7 @@ export class ListenerApi {
   ): Promise<DocumentKey[]> {
     let sentAt = Infinity;
     const heldMs = (): number => performance.now() - sentAt;
-    const text = await this.runner
+    const text = await this.connection
       .longPoll((node) => {
         sentAt = performance.now();
         onSent();
@@ -248,7 +244,7 @@ export class ListenerApi {
     const fittingMs = Math.round(limitMs * SHARE_OF_PROXY_LIMIT);
     this.holdMs = Math.min(this.holdMs, Math.max(fittingMs, 1.2 * HELD_AT_LEAST_MS));
     const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(1))} s`;
-    this.problems.warnOnce(
+    this.connection.parts.context.problems.warnOnce(
       `A proxy before Nacos ends long polls after ${seconds(limitMs)}, so they now last ${seconds(this.holdMs)}. ` +
         'No edit is missed. To save requests, let the proxy wait for 45 s.',
       'short long polls',

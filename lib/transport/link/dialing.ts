@@ -1,8 +1,10 @@
 import type { LookupAddress } from 'node:dns';
 import { isIP } from 'node:net';
+import { promisify } from 'node:util';
 import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
+import { onAbort, withTimeout } from '../../common/waiting.js';
 import type { ServerNode } from '../connection.settings.js';
-import { IdleTimeout } from '../idle-timeout.js';
+import { waitForAnswer } from '../idle-timeout.js';
 import type { ServerListManager } from '../server-list/server-list.manager.js';
 import { addressOf, type Server } from '../server-list/server.js';
 import { type DialFailure, kindOf, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
@@ -11,7 +13,7 @@ import { type DialFailure, kindOf, noAnswerWithin, socketFailure, unreachable } 
 const HEAD_START_MS = 500;
 
 /** Tries one target, and ends what it opened if the signal aborts, then or later. */
-export type DialAttempt<Target, Result> = (target: Target, signal: AbortSignal) => Promise<Result>;
+type DialAttempt<Target, Result> = (target: Target, signal: AbortSignal) => Promise<Result>;
 
 /** The servers in the order to try them: the healthy first, and shuffled so that clients spread over the nodes. */
 export function orderServers(list: ServerListManager, rank: (server: Server) => number = () => 0): Server[] {
@@ -27,54 +29,34 @@ export function orderServers(list: ServerListManager, rank: (server: Server) => 
  * Tries each server in turn, starting the next when one fails or is slow. The signal of every attempt but the winner
  * aborts, also if that attempt has just succeeded. When all fail, it rejects with an `AggregateError`.
  */
-export function firstToAnswer<T>(
-  servers: readonly Server[],
-  attempt: DialAttempt<Server, T>,
+export async function firstToAnswer<Target, T>(
+  targets: readonly Target[],
+  attempt: DialAttempt<Target, T>,
   signal: AbortSignal,
-): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const attempts: AbortController[] = [];
-    const errors: unknown[] = [];
-    let headStart: NodeJS.Timeout | undefined;
-    let over = false;
-
-    function finish(winner?: AbortController): void {
-      over = true;
-      clearTimeout(headStart);
-      signal.removeEventListener('abort', giveUp);
-      for (const other of attempts) if (other !== winner) other.abort();
-    }
-
-    function giveUp(): void {
-      finish();
-      reject(signal.aborted ? closedError() : new AggregateError(errors));
-    }
-
-    function startNext(): void {
-      clearTimeout(headStart);
-      if (errors.length === servers.length) return giveUp();
-      const server = servers[attempts.length];
-      if (!server) return;
+): Promise<{ target: Target; result: T }> {
+  const others = new Set<AbortController>();
+  const abortOthers = (): void => others.forEach((controller) => controller.abort());
+  const stopListening = onAbort(signal, abortOthers);
+  const answers: Promise<{ target: Target; result: T; controller: AbortController }>[] = [];
+  try {
+    for (const target of targets) {
+      signal.throwIfAborted();
       const controller = new AbortController();
-      attempts.push(controller);
-      headStart = setTimeout(startNext, HEAD_START_MS);
-      attempt(server, controller.signal).then(
-        (result) => {
-          if (over) return;
-          finish(controller);
-          resolve(result);
-        },
-        (error: unknown) => {
-          errors.push(error);
-          if (!over) startNext();
-        },
-      );
+      others.add(controller);
+      const answer = attempt(target, controller.signal).then((result) => ({ target, result, controller }));
+      answers.push(answer);
+      const winnerUnlessThisFails = Promise.race([Promise.any(answers), answer]).catch(() => undefined);
+      if (await withTimeout(winnerUnlessThisFails, HEAD_START_MS, () => undefined)) break;
     }
-
-    if (signal.aborted) return giveUp();
-    signal.addEventListener('abort', giveUp);
-    startNext();
-  });
+    const winner = await Promise.any(answers);
+    others.delete(winner.controller);
+    return winner;
+  } catch (error) {
+    throw signal.aborted ? closedError() : error;
+  } finally {
+    stopListening();
+    abortOthers();
+  }
 }
 
 /** What we have learned about one host name and port. */
@@ -95,7 +77,8 @@ export class HostResolver {
   async firstNodeToAnswer<T>(
     server: Server,
     attempt: DialAttempt<ServerNode, T>,
-    { signal, timeoutMs }: { signal: AbortSignal; timeoutMs: number },
+    signal: AbortSignal,
+    timeoutMs: number,
   ): Promise<T> {
     if (isIP(server.host)) return attempt(server, signal);
     const addresses = await lookUp(server, timeoutMs, signal);
@@ -103,17 +86,11 @@ export class HostResolver {
     // One IPv4 and one IPv6 address, as `localhost` has, are one machine.
     state.hasSeveralNodes = addresses.length > new Set(addresses.map(({ family }) => family)).size;
     const nodes = inOrderToTry(addresses, state).map((ip) => ({ ...server, ip }));
-    try {
-      const tryNode = async (node: ServerNode, attemptSignal: AbortSignal): Promise<[ServerNode, T]> => [
-        node,
-        await attempt(node, attemptSignal),
-      ];
-      const [winner, result] = await firstToAnswer(nodes, tryNode, signal);
-      state.preferredIp = winner.ip;
-      return result;
-    } catch (error) {
+    const { target, result } = await firstToAnswer(nodes, attempt, signal).catch((error: unknown) => {
       throw error instanceof AggregateError ? mostUsefulError(error.errors) : error;
-    }
+    });
+    state.preferredIp = target.ip;
+    return result;
   }
 
   /** Whether the server's name had more than one node at its last lookup. */
@@ -133,29 +110,15 @@ export class HostResolver {
   }
 }
 
-function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise<LookupAddress[]> {
-  return new Promise((resolve, reject) => {
-    if (signal.aborted) return reject(closedError());
-    const stop = (): void => {
-      timeout.stop();
-      signal.removeEventListener('abort', onAbort);
-    };
-    const fail = (failure: DialFailure): void => {
-      stop();
-      reject(unreachable(addressOf(server), failure));
-    };
-    const onAbort = (): void => fail({ why: 'the request was cancelled' });
-    const timeout = new IdleTimeout(timeoutMs, () =>
-      fail({ why: `DNS gave ${noAnswerWithin(timeoutMs).why}`, kind: 'unknown-host' }),
-    );
-    signal.addEventListener('abort', onAbort);
-    // Loaded here, so that an app which is given an IP address starts without it.
-    process.getBuiltinModule('node:dns').lookup(server.host, { all: true }, (error, addresses) => {
-      if (error) return fail(socketFailure(error));
-      stop();
-      resolve([...new Map(addresses.map((each) => [each.address, each])).values()]);
-    });
+async function lookUp(server: Server, timeoutMs: number, signal: AbortSignal): Promise<LookupAddress[]> {
+  // Loaded here, so that an app which is given an IP address starts without it.
+  const lookup = promisify(process.getBuiltinModule('node:dns').lookup);
+  const addresses = await waitForAnswer(lookup(server.host, { all: true }), timeoutMs, signal).catch((error) => {
+    throw unreachable(addressOf(server), socketFailure(error));
   });
+  if (addresses) return [...new Map(addresses.map((each) => [each.address, each])).values()];
+  const silence: DialFailure = { why: `DNS gave ${noAnswerWithin(timeoutMs).why}`, kind: 'unknown-host' };
+  throw signal.aborted ? closedError() : unreachable(addressOf(server), silence);
 }
 
 /** Shuffled, so that clients spread over the nodes. IPv4 and IPv6 take turns, in case one of them has no route. */

@@ -1,41 +1,34 @@
 import { BehaviorSubject, filter, firstValueFrom, map, merge, type Observable, Subject, switchMap, timer } from 'rxjs';
 import { Backoff } from '../../common/backoff.js';
-import type { ClientContext } from '../../common/client-context.js';
 import type { Connection, ConnectionState } from '../../common/connection.js';
 import { detached } from '../../common/detached.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
-import { pause } from '../../common/waiting.js';
+import { pause, repeat } from '../../common/waiting.js';
+import type { Authenticator } from '../auth/authenticator.js';
+import type { NodeRequest } from '../open-api/node-client.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { Session, type SessionOpener } from './session.js';
-import type { ServerListManager } from '../server-list/server-list.manager.js';
-import { firstToAnswer, type HostResolver, orderServers } from './dialing.js';
-import { FlapDetector, HealthChecker, LagDetector, STABLE_AFTER_MS } from './link-health.js';
-import { type ConnectionSettings, explainExpiry } from '../connection.settings.js';
+import { type Network, Session } from './session.js';
+import { firstToAnswer, orderServers } from './dialing.js';
+import { FlapDetector, LagDetector, STABLE_AFTER_MS } from './link-health.js';
+import { explainExpiry, type ServerNode } from '../connection.settings.js';
 import { kindOf } from '../transport.error.js';
+import type { RequestRecord } from '../transport.js';
 
-export interface LinkParts<S extends Session> extends Pick<Connection, 'name' | 'roles'> {
-  readonly open: SessionOpener<S>;
-  readonly servers: ServerListManager;
-  readonly hosts: HostResolver;
-  readonly settings: ConnectionSettings;
+interface LinkParts<S extends Session> extends Network, Pick<Connection, 'name' | 'roles'> {
+  readonly createSession: (node: ServerNode) => S;
+  readonly auth: Authenticator;
   /** What to try when no server answers. */
   readonly advice: string;
   /** Finds out whether a node answers, and tells the list. */
   readonly probe: (server: Server) => void;
-  readonly context: ClientContext;
-}
-
-export interface RequestOptions {
-  /** Whether it is safe to send the request again on the next session. Default: `true`. */
-  readonly repeatable?: boolean;
-  /** The server holds it on purpose, so its duration says nothing of the link. */
-  readonly isLongPoll?: boolean;
+  readonly requests$: Subject<RequestRecord>;
 }
 
 /** After a move the old session lives this long, so that our instances are on the new one before they leave the old. */
 const HANDOVER_MS = 1000;
 const MAX_TRIES = 3;
+const REPEAT_THROTTLED_FOR_MS = 10_000;
 const FAILURES_BEFORE_MOVING = 3;
 const MAX_REASONS_SHOWN = 5;
 
@@ -45,9 +38,6 @@ export class Link<S extends Session> implements Connection {
   private readonly opened = new Subject<S>();
   private readonly closing = new AbortController();
   private readonly flapping = new FlapDetector();
-  private readonly health = new HealthChecker((session, isHealthy) => {
-    if (session === this.session) this.parts.servers.setHealthy(session.server, isHealthy);
-  });
   private readonly healthCheck: PeriodicTask;
   private readonly lag: LagDetector;
   /** What the link carries, for the log. */
@@ -65,7 +55,7 @@ export class Link<S extends Session> implements Connection {
   readonly state$: Observable<ConnectionState> = this.states.asObservable();
   readonly opened$: Observable<void> = this.opened.pipe(map(() => undefined));
 
-  constructor(private readonly parts: LinkParts<S>) {
+  constructor(readonly parts: LinkParts<S>) {
     this.name = parts.name;
     this.roles = parts.roles;
     this.purpose = parts.roles.join(' and ');
@@ -78,33 +68,36 @@ export class Link<S extends Session> implements Connection {
     return this.states.value;
   }
 
-  /** Runs a request, and again on the next session if this one is lost, unless repeating it is not safe. */
-  async use<T>(
-    request: (session: S) => Promise<T>,
-    { repeatable = true, isLongPoll }: RequestOptions = {},
-  ): Promise<T> {
-    for (let tries = 1; ; tries++) {
-      const session = await this.whenOpen();
-      try {
-        const reply = request(session);
-        const result = await (isLongPoll ? reply : this.lag.watch(reply, session.server));
-        this.hasRecentReply = true;
-        this.parts.servers.setHealthy(session.server, true);
-        this.failuresInARow = 0;
-        return result;
-      } catch (error) {
-        if (this.closing.signal.aborted) throw closedError();
-        const lost = isOutage(error) && (await this.isLostAfter(error, session));
-        if (!lost || !repeatable || tries === MAX_TRIES) throw error;
-      }
+  /** Sends a request with credentials, and records how it went. It is `repeatable` if sending it twice is safe. */
+  async call<T>(operation: string, request: NodeRequest<S, T>, { repeatable = true } = {}): Promise<T> {
+    const startedAt = performance.now();
+    let outcome = 'ok';
+    const send = (session: S): Promise<T> => {
+      // The server has not run a throttled request, so it is safe to repeat any.
+      const patience = { forMs: REPEAT_THROTTLED_FOR_MS, signal: session.ended, onError: isThrottled };
+      const reply = repeat(() => this.parts.auth.run(session, request), patience);
+      return this.lag.watch(reply, session.server);
+    };
+    try {
+      return await this.use(send, repeatable);
+    } catch (error) {
+      outcome = error instanceof NacosError ? error.code : 'error';
+      throw error;
+    } finally {
+      this.parts.requests$.next({ operation, outcome, durationMs: performance.now() - startedAt });
     }
+  }
+
+  /** The server holds it on purpose, so its duration says nothing, and is neither watched nor recorded. */
+  longPoll<T>(request: NodeRequest<S, T>): Promise<T> {
+    return this.use((session) => this.parts.auth.run(session, request), true);
   }
 
   /** Checks the session, unless a request has succeeded since the last call. */
   async checkHealth(): Promise<void> {
     const isQuiet = !this.hasRecentReply;
     this.hasRecentReply = false;
-    if (isQuiet && this.session) await this.lag.watch(this.health.checkIdle(this.session), this.session.server);
+    if (isQuiet && this.session) await this.lag.watch(this.session.check(true), this.session.server);
     if (!this.flapping.isFlapping || !this.session || performance.now() - this.activeSince < STABLE_AFTER_MS) return;
     this.flapping.reset();
     this.parts.context.log.log(`The connection to Nacos at ${this.state.server} holds again, for ${this.purpose}.`);
@@ -117,7 +110,7 @@ export class Link<S extends Session> implements Connection {
     this.isMoving = true;
     const rank = (server: Server): number =>
       wanted?.(server) ? 0 : addressOf(server) === addressOf(old.server) ? 2 : 1;
-    this.parts.hosts.avoid(old.server);
+    this.parts.http.hosts.avoid(old.server);
     const session = await this.dial(rank).catch(() => undefined);
     this.isMoving = false;
     if (!session) return;
@@ -142,10 +135,24 @@ export class Link<S extends Session> implements Connection {
     this.opened.complete();
   }
 
-  private whenOpen(): S | Promise<S> {
-    if (this.closing.signal.aborted) throw closedError();
-    if (this.state.state === 'idle') void detached(() => this.connect());
-    return this.session ?? this.waitForSession();
+  /** Runs a request, and again on the next session if this one is lost. */
+  private async use<T>(request: (session: S) => Promise<T>, repeatable: boolean): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      if (this.closing.signal.aborted) throw closedError();
+      if (this.state.state === 'idle') void detached(() => this.connect());
+      const session = this.session ?? (await this.waitForSession());
+      try {
+        const result = await request(session);
+        this.hasRecentReply = true;
+        this.parts.servers.setHealthy(session.server, true);
+        this.failuresInARow = 0;
+        return result;
+      } catch (error) {
+        if (this.closing.signal.aborted) throw closedError();
+        const lost = isOutage(error) && (await this.isLostAfter(error, session));
+        if (!lost || !repeatable || tries === MAX_TRIES) throw error;
+      }
+    }
   }
 
   /** A request times out only after every node has been tried once, which the state `disconnected` shows. */
@@ -161,13 +168,13 @@ export class Link<S extends Session> implements Connection {
   private async isLostAfter(error: NacosError, session: S): Promise<boolean> {
     if (session !== this.session) return true;
     const hasAlternative =
-      this.parts.servers.getServers().length > 1 || this.parts.hosts.hasSeveralNodes(session.server);
+      this.parts.servers.getServers().length > 1 || this.parts.http.hosts.hasSeveralNodes(session.server);
     if (hasAlternative && ++this.failuresInARow >= FAILURES_BEFORE_MOVING) {
       this.failuresInARow = 0;
       void this.move(`requests to ${addressOf(session.server)} keep failing`);
     }
     if (!hasCode(error, 'UNAVAILABLE')) return false;
-    const checked = this.health.checkAfterFailure(session);
+    const checked = session.check(false);
     // With one node there is nowhere else to send the request, so the caller does not wait for the check.
     if (hasAlternative) await checked;
     return session !== this.session;
@@ -202,16 +209,16 @@ export class Link<S extends Session> implements Connection {
 
   /** Opens a session on the first node that answers. Servers of a lower `rank` are tried first. */
   private async dial(rank?: (server: Server) => number): Promise<S> {
-    const { servers, hosts, open, settings } = this.parts;
-    const timeoutMs = settings.requestTimeoutMs;
+    const { servers, http, createSession, settings } = this.parts;
     await settings.tls?.renew?.(0);
     const { signal } = this.closing;
-    const attempt = (server: Server, attemptSignal: AbortSignal): Promise<S> =>
-      hosts.firstNodeToAnswer(server, open, { signal: attemptSignal, timeoutMs }).catch((error: unknown) => {
-        if (!attemptSignal.aborted) servers.setHealthy(server, false);
+    const open = async (node: ServerNode, own: AbortSignal): Promise<S> => createSession(node).start(own);
+    const attempt = (server: Server, own: AbortSignal): Promise<S> =>
+      http.hosts.firstNodeToAnswer(server, open, own, settings.requestTimeoutMs).catch((error: unknown) => {
+        if (!own.aborted) servers.setHealthy(server, false);
         throw error;
       });
-    const session = await firstToAnswer(orderServers(servers, rank), attempt, signal);
+    const { result: session } = await firstToAnswer(orderServers(servers, rank), attempt, signal);
     if (signal.aborted) session.end('the app closed');
     if (session.ended.aborted) throw new NacosError('UNAVAILABLE', 'Nacos closed the connection as soon as it opened.');
     return session;
@@ -234,7 +241,7 @@ export class Link<S extends Session> implements Connection {
   private onEnded(session: S): void {
     if (session !== this.session) return;
     this.session = undefined;
-    this.parts.hosts.avoid(session.server);
+    this.parts.http.hosts.avoid(session.server);
     const reason = `Lost Nacos at ${addressOf(session.server)}: ${String(session.ended.reason)}.`;
     const wasFlapping = this.flapping.isFlapping;
     const pauseMs = this.flapping.sessionEnded(performance.now() - this.activeSince);
@@ -269,4 +276,8 @@ export class Link<S extends Session> implements Connection {
     const stillDown = next.state === 'disconnected';
     this.states.next(Object.freeze({ ...next, since: stillDown ? before.since : new Date() }));
   }
+}
+
+function isThrottled(error: unknown): boolean {
+  return kindOf(error) === 'throttled';
 }

@@ -1,6 +1,19 @@
 import { setMaxListeners } from 'node:events';
-import type { ServerNode } from '../connection.settings.js';
+import type { ClientContext } from '../../common/client-context.js';
+import { messageOf } from '../../common/nacos.error.js';
+import { onAbort } from '../../common/waiting.js';
+import type { ConnectionSettings, ServerNode } from '../connection.settings.js';
+import type { HttpClient } from '../open-api/http-client.js';
+import type { ServerListManager } from '../server-list/server-list.manager.js';
 import type { ServerFacts } from '../server-versions.js';
+
+/** What all connections of one client share. */
+export interface Network {
+  readonly servers: ServerListManager;
+  readonly context: ClientContext;
+  readonly http: HttpClient;
+  readonly settings: ConnectionSettings;
+}
 
 /** A connection to one node. It is never reopened. */
 export abstract class Session {
@@ -8,40 +21,53 @@ export abstract class Session {
   recoveredAt?: number;
   readonly facts: ServerFacts = { clientApi: 'v1', adminApi: 'v1' };
   private readonly ending = new AbortController();
+  private checking?: Promise<void>;
   /** Aborts when the session ends, with the reason in words. */
   readonly ended: AbortSignal = this.ending.signal;
 
-  constructor(readonly server: ServerNode) {
+  constructor(
+    readonly server: ServerNode,
+    readonly network: Network,
+  ) {
     setMaxListeners(0, this.ended);
   }
 
-  /** Rejects unless the node answers and still knows us. */
-  abstract ping(): Promise<void>;
+  /** The session ends if the handshake fails, and when the signal aborts, then or later. A probe registers nothing. */
+  async start(signal: AbortSignal, isProbe = false): Promise<this> {
+    const stopListening = onAbort(signal, () => this.end('not needed'));
+    onAbort(this.ended, stopListening);
+    await this.handshake(isProbe).catch((error: unknown) => {
+      this.end('the handshake failed');
+      throw error;
+    });
+    if (isProbe) this.end('not needed');
+    return this;
+  }
 
-  /** The check of an idle session. It may be cheaper than `ping`, and prove less. */
-  keepAlive(): Promise<void> {
-    return this.ping();
+  /** Ends the session unless it still works. No request has failed on an idle one, so that gets a second try. */
+  check(isIdle: boolean): Promise<void> {
+    return (this.checking ??= (isIdle ? this.keepAlive().catch(() => this.ping()) : this.ping())
+      .then(() => undefined, messageOf)
+      .then((failure) => {
+        this.checking = undefined;
+        if (this.ended.aborted) return;
+        // First, so that the reconnection already knows to try this node last.
+        this.network.servers.setHealthy(this.server, !failure);
+        if (failure) this.end(`a health check failed (${failure.replace(/\.$/, '')})`);
+      }));
   }
 
   end(reason: string): void {
     this.ending.abort(reason);
   }
 
-  /** The session ends if the handshake fails, and when the signal aborts, then or later. */
-  async start(signal: AbortSignal): Promise<this> {
-    const end = (): void => this.end('not needed');
-    if (signal.aborted) end();
-    else signal.addEventListener('abort', end);
-    this.ended.addEventListener('abort', () => signal.removeEventListener('abort', end));
-    await this.handshake().catch((error: unknown) => {
-      this.end('the handshake failed');
-      throw error;
-    });
-    return this;
+  protected abstract handshake(isProbe: boolean): Promise<void>;
+
+  /** Rejects unless the node answers and still knows us. */
+  protected abstract ping(): Promise<void>;
+
+  /** It may be cheaper than `ping`, and prove less. */
+  protected keepAlive(): Promise<void> {
+    return this.ping();
   }
-
-  protected abstract handshake(): Promise<void>;
 }
-
-/** Opens a session, and ends it if the signal aborts, then or later. */
-export type SessionOpener<S extends Session> = (server: ServerNode, signal: AbortSignal) => Promise<S>;

@@ -3,7 +3,7 @@ import { parseObject } from '../../common/json.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { Page } from '../../common/paging.js';
 import { signConfigRequest, signNamingOverHttp } from '../auth/signing.js';
-import type { RequestRunner } from '../link/request-runner.js';
+import type { Link } from '../link/link.js';
 import type { Session } from '../link/session.js';
 import { isDecrypted } from '../protocol/admin.js';
 import { type DocumentKey, type StoredDocument } from '../protocol/document.js';
@@ -195,12 +195,12 @@ const PURPOSES = {
 export type AdminSender = (operation: keyof typeof PURPOSES, request: AdminRequest) => Promise<AdminReply>;
 
 /** Sends an operator's request to the connected node, and explains a rejection. */
-export function createAdminSender(runner: Pick<RequestRunner<Session>, 'call'>): AdminSender {
+export function createAdminSender(link: Pick<Link<Session>, 'call'>): AdminSender {
   return async (operation, request) => {
     const repeatable = request.v1.method !== 'POST';
     let asked: NodeClient | undefined;
     try {
-      return await runner.call(`admin.${operation}`, (node) => sendAdmin((asked = node), request), { repeatable });
+      return await link.call(`admin.${operation}`, (node) => sendAdmin((asked = node), request), { repeatable });
     } catch (error) {
       if (hasCode(error, 'FORBIDDEN')) {
         const needsWrite = operation === 'listeners' && (await asked?.traits.hasQuirk('listenersNeedWrite'));

@@ -1,15 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
 import { Readable } from 'node:stream';
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
+import type { Message } from '../../common/http/sender.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { untraced } from '../../common/telemetry.js';
+import { onAbort } from '../../common/waiting.js';
 import { addressOf } from '../server-list/server.js';
 import type { RenewableTls } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/dialing.js';
 import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
-import type { HttpConnections, WireRequest } from './http-connections.js';
+import { HttpConnections, metStaleSocket, type SendError } from './http-connections.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -54,11 +56,9 @@ export class HttpClient {
   /** Shared by all that dials Nacos, so that each connection starts with an address that is known to answer. */
   readonly hosts = new HostResolver();
   private readonly closing = new AbortController();
-  private readonly timeouts = new Subject<string>();
-  private connections?: Promise<HttpConnections>;
-
   /** The URL of each request that got no answer in time. */
-  readonly timeouts$: Observable<string> = this.timeouts.asObservable();
+  readonly timeouts$ = new Subject<string>();
+  private readonly connections = new HttpConnections();
 
   constructor(private readonly tls?: RenewableTls) {
     setMaxListeners(0, this.closing.signal);
@@ -71,23 +71,24 @@ export class HttpClient {
     return this.hosts.firstNodeToAnswer(
       { host, port: Number(port) || (protocol === 'https:' ? 443 : 80) },
       ({ ip }, signal) => this.sendToOneAddress({ ...request, ip, signals: [signal, ...(request.signals ?? [])] }),
-      { signal: this.closing.signal, timeoutMs: request.timeoutMs },
+      this.closing.signal,
+      request.timeoutMs,
     );
   }
 
   close(): void {
     this.closing.abort();
+    this.connections.sender.close();
   }
 
   private async sendToOneAddress(request: HttpRequest): Promise<HttpReply> {
     await this.tls?.renew?.(TLS_MAX_AGE_MS);
-    const connections = await (this.connections ??= this.openConnections());
+    const { connections } = this;
     connections.useTls(this.tls);
     const send = request.direct ? connections.sendDirectly : await connections.loadAxios();
     const controller = new AbortController();
     const abort = (failure: DialFailure): void => controller.abort(failure);
     const cancel = (): void => abort({ why: 'the request was cancelled' });
-    const signals = [this.closing.signal, ...(request.signals ?? [])];
     let chunks = 0;
     const onChunk = (): void => {
       if (request.allowSlowTransfer) chunks++;
@@ -96,13 +97,13 @@ export class HttpClient {
       abort(noAnswerWithin(request.timeoutMs));
       // A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout.
       connections.sender.dropIdleSockets();
-      this.timeouts.next(request.url);
+      this.timeouts$.next(request.url);
     };
     const timeout = new IdleTimeout(request.timeoutMs, onTimeout, () => chunks);
-    for (const signal of signals) signal.addEventListener('abort', cancel);
-    if (signals.some((signal) => signal.aborted)) cancel();
+    const listeners = [this.closing.signal, ...(request.signals ?? [])].map((signal) => onAbort(signal, cancel));
+    const sendOnce = (): ReturnType<typeof send> => send(...toMessage(request, onChunk), controller.signal);
     try {
-      const { status, headers, body } = await untraced(() => send(toWireRequest(request, onChunk), controller.signal));
+      const { status, headers, body } = await untraced(() => retryStaleSockets(sendOnce, request, controller.signal));
       onChunk();
       return { status, headers, text: await readText(body, request, onChunk) };
     } catch (error) {
@@ -112,35 +113,37 @@ export class HttpClient {
       throw unreachable(request.url, aborted ? (reason as DialFailure) : socketFailure(error));
     } finally {
       timeout.stop();
-      for (const signal of signals) signal.removeEventListener('abort', cancel);
+      for (const stopListening of listeners) stopListening();
     }
-  }
-
-  /** Loaded on first use: an app on gRPC with no login sends no HTTP request. */
-  private async openConnections(): Promise<HttpConnections> {
-    const { HttpConnections } = await import('./http-connections.js');
-    const connections = new HttpConnections();
-    this.closing.signal.addEventListener('abort', () => connections.sender.close());
-    return connections;
   }
 }
 
-function toWireRequest(request: HttpRequest, onChunk: () => void): WireRequest {
-  const { method, ip, query, form, repeatable = true } = request;
+/** A server may close a kept connection just as we reuse it. Each such failure uses one up, so the loop ends. */
+async function retryStaleSockets<T>(send: () => Promise<T>, request: HttpRequest, signal: AbortSignal): Promise<T> {
+  for (;;) {
+    signal.throwIfAborted();
+    try {
+      return await send();
+    } catch (error) {
+      if (request.repeatable === false || !metStaleSocket(error as SendError)) throw error;
+    }
+  }
+}
+
+function toMessage(request: HttpRequest, onChunk: () => void): [URL, Message] {
+  const { method, ip, query, form } = request;
   const url = new URL(query ? `${request.url}?${encodeParams(query)}` : request.url);
-  const body = form && encodeForm(form);
+  const bytes = form && encodeForm(form);
   const headers = {
-    ...Object.fromEntries(Object.entries(request.headers ?? {}).filter(([, value]) => value !== undefined)),
-    ...(body && { 'Content-Type': FORM_TYPE, 'Content-Length': String(body.length) }),
+    ...Object.fromEntries(toPairs(request.headers ?? {})),
+    ...(bytes && { 'Content-Type': FORM_TYPE, 'Content-Length': String(bytes.length) }),
     // Node also takes the name for the TLS check from this header.
     ...(ip && { Host: url.host }),
   };
   if (ip) url.host = addressOf({ host: ip, port: Number(url.port) }).replace(/:0$/, '');
-  const createBody = (): Buffer | Readable | undefined =>
-    body && body.length > UPLOAD_CHUNK_BYTES
-      ? Readable.from(cutIntoChunks(body, onChunk), { objectMode: false })
-      : body;
-  return { method, url, headers, createBody, repeatable };
+  const isLarge = bytes && bytes.length > UPLOAD_CHUNK_BYTES;
+  const body = isLarge ? Readable.from(cutIntoChunks(bytes, onChunk), { objectMode: false }) : bytes;
+  return [url, { method, path: url.pathname + url.search, headers, body, stream: true }];
 }
 
 function* cutIntoChunks(body: Buffer, onChunk: () => void): Generator<Buffer> {

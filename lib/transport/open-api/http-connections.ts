@@ -4,28 +4,19 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { firstValueFrom } from 'rxjs';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { nodeTlsOptions, type TlsOptions } from '../connection.settings.js';
-import { type Abortable, parseOrigin, Sender } from '../../common/http/sender.js';
+import { type Abortable, type Message, parseOrigin, Sender } from '../../common/http/sender.js';
 
-export interface WireRequest {
-  readonly method: string;
-  readonly url: URL;
-  readonly headers: Record<string, string>;
-  /** Called for each try, because a stream can be sent only once. */
-  readonly createBody: () => Buffer | Readable | undefined;
-  readonly repeatable: boolean;
-}
-
-export interface WireResponse {
+interface WireResponse {
   readonly status: number;
   readonly headers: Readonly<Record<string, string | undefined>>;
   readonly body: Readable;
 }
 
 /** Resolves when the headers arrive. The signal ends the request, and also the body. */
-type WireSender = (request: WireRequest, signal: AbortSignal) => Promise<WireResponse>;
+type WireSender = (url: URL, message: Message, signal: AbortSignal) => Promise<WireResponse>;
 
 /** The sender puts `reusedSocket` on the error, and axios puts the request there. */
-interface SendError {
+export interface SendError {
   readonly code?: string;
   readonly reusedSocket?: boolean;
   readonly request?: { readonly reusedSocket?: boolean };
@@ -39,12 +30,11 @@ export class HttpConnections {
   readonly sender = new Sender({ connectTimeoutMs: MAX_TIMER_MS, idleSocketMs: IDLE_SOCKET_MS });
   private axios?: Promise<WireSender>;
 
-  readonly sendDirectly: WireSender = retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
+  readonly sendDirectly: WireSender = async (url, message, signal) => {
     const owner: Abortable = {};
     signal.addEventListener('abort', () => owner.onAbort?.(new Error('aborted')));
-    const message = { method, path: url.pathname + url.search, headers, body: createBody(), stream: true };
     return (await this.sender.send(parseOrigin(url), message, owner)) as WireResponse;
-  });
+  };
 
   /** An agent reads its options for each request, and keeps the connections of different certificates apart. */
   useTls(tls: TlsOptions | undefined): void {
@@ -63,29 +53,22 @@ export class HttpConnections {
     // Not `axios.create()`, which copies the host's defaults. A redirect would carry the token elsewhere.
     const axios = new Axios({ adapter: 'http', proxy: false, maxRedirects: 0, httpAgent, httpsAgent });
     const service = new HttpService({ request: axios.request.bind(axios) } as AxiosInstance);
-    return retryingStaleSockets(async ({ method, url, headers, createBody }, signal) => {
-      const config = { method, url: url.href, headers, data: createBody(), responseType: 'stream', signal } as const;
+    return async (url, { method, headers, body: data }, signal) => {
+      const config = {
+        method,
+        url: url.href,
+        headers: headers as WireResponse['headers'],
+        data,
+        responseType: 'stream',
+        signal,
+      } as const;
       const reply = await firstValueFrom(service.request<Readable>(config));
       const body = addAbortSignal(signal, reply.data);
       return { status: reply.status, headers: reply.headers as WireResponse['headers'], body };
-    });
+    };
   }
 }
 
-/** A server may close a kept connection just as we reuse it. Each such failure uses one up, so the loop ends. */
-function retryingStaleSockets(send: WireSender): WireSender {
-  return async (request, signal) => {
-    for (;;) {
-      signal.throwIfAborted();
-      try {
-        return await send(request, signal);
-      } catch (error) {
-        if (!request.repeatable || !metStaleSocket(error as SendError)) throw error;
-      }
-    }
-  };
-}
-
-function metStaleSocket({ code, request, reusedSocket = request?.reusedSocket }: SendError): boolean {
+export function metStaleSocket({ code, request, reusedSocket = request?.reusedSocket }: SendError): boolean {
   return reusedSocket === true && (code === 'ECONNRESET' || code === 'EPIPE');
 }

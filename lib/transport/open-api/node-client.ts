@@ -4,9 +4,8 @@ import type { AccessCredentials } from '../auth/signing.js';
 import { buildBaseUrl, CLIENT_VERSION, type ConnectionSettings } from '../connection.settings.js';
 import type { Session } from '../link/session.js';
 import { NO_PERMISSION, translateRefusal } from '../transport.error.js';
-import { addressOf } from '../server-list/server.js';
 import { ServerTraits } from '../server-versions.js';
-import type { HttpClient, HttpReply, HttpRequest } from './http-client.js';
+import type { HttpReply, HttpRequest } from './http-client.js';
 
 export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs'> {
   /** Below the context path. */
@@ -16,10 +15,7 @@ export interface ApiRequest extends Omit<HttpRequest, 'url' | 'ip' | 'timeoutMs'
   readonly accept?: (reply: HttpReply) => boolean;
 }
 
-export interface Network {
-  readonly http: HttpClient;
-  readonly settings: ConnectionSettings;
-}
+export type NodeRequest<S extends Session, T> = (node: NodeClient<S>) => Promise<T>;
 
 /** How the versions of Nacos answer a route that they lack, or have switched off. */
 export const NO_SUCH_PATH: ReadonlySet<number> = new Set([404, 405, 410, 501]);
@@ -31,20 +27,19 @@ export class NodeClient<S extends Session = Session> {
   readonly traits: ServerTraits;
 
   constructor(
-    private readonly network: Network,
     readonly session: S,
     readonly credentials: AccessCredentials = {},
   ) {
-    this.settings = network.settings;
-    this.traits = new ServerTraits(session.facts, addressOf(session.server), async (path) => {
-      // A gateway's 502 fails the request. It must not look like a server with no version, and so no compare-and-set.
-      return (await this.send({ method: 'GET', path, accept: ({ status }) => status < 502 })).text;
-    });
+    this.settings = session.network.settings;
+    // A gateway's 502 fails the request. It must not look like a server with no version, and so no compare-and-set.
+    this.traits = new ServerTraits(session.facts, session.server, (path) =>
+      this.send({ method: 'GET', path, accept: ({ status }) => status < 502 }),
+    );
   }
 
   async send(request: ApiRequest): Promise<HttpReply> {
     const { path, timeoutMs = this.settings.requestTimeoutMs, signals = [], accept, ...rest } = request;
-    const { server, ended } = this.session;
+    const { server, ended, network } = this.session;
     const { accessToken, keys } = this.credentials;
     const url = buildBaseUrl(server, this.settings) + path;
     const headers = {
@@ -55,20 +50,20 @@ export class NodeClient<S extends Session = Session> {
       ...rest.headers,
     };
     const target = { url, ip: server.ip, signals: [ended, ...signals] };
-    const reply = await this.network.http.send({ ...rest, ...target, headers, timeoutMs, allowSlowTransfer: true });
+    const reply = await network.http.send({ ...rest, ...target, headers, timeoutMs, allowSlowTransfer: true });
     if (reply.status === 200 || accept?.(reply)) return reply;
     throw translateRefusal({
       address: url,
       status: reply.status,
       message: readWords(reply.text),
       secrets: [accessToken, keys?.securityToken, keys?.accessKey],
-      content: rest.form?.content?.toString(),
+      isPublish: rest.form?.content !== undefined,
     });
   }
 }
 
 /** r-nacos, whose tokens are 64 hex digits, takes the whole header for the token. */
-export function formatAuthorization(token: string): string {
+function formatAuthorization(token: string): string {
   return /^[\da-f]{64}$/.test(token) ? token : `Bearer ${token}`;
 }
 

@@ -23,7 +23,8 @@ export async function checkLogin(
     return fail('login', 'The server wants a login, and none is set.', cure);
   }
   try {
-    await new Login(http, servers, settings.connection).request(username, password, context.lifetime.signal);
+    const login = new Login({ http, servers, context, settings: settings.connection });
+    await login.request(username, password, context.lifetime.signal);
     return ok('login', `as ${quote(username)}`);
   } catch (error) {
     if (!errors.some(Boolean)) {

@@ -19,6 +19,7 @@ interface Probe {
   readonly server: Server;
   readonly http?: NacosError;
   readonly grpc?: NacosError;
+  readonly hasOnlyV3?: boolean;
 }
 
 interface Transports {
@@ -69,7 +70,7 @@ export async function checkPorts(client: ClientParts): Promise<{ findings: Findi
     const { server, http, grpc } = probe;
     const ofHttp = http
       ? (hasHttp || (hasGrpc && !hasLogin) ? warn : fail)('http', http.message, httpCure(probe, connection))
-      : describeHttp(server, transports.http.v3Nodes.has(addressOf(server)), connection);
+      : describeHttp(server, probe.hasOnlyV3 === true, connection);
     if (!wantsGrpc) return [ofHttp];
     const ofGrpc = grpc
       ? (hasGrpc ? warn : fail)(
@@ -107,13 +108,15 @@ async function probeAll(
   withGrpc: boolean,
 ): Promise<Probe[]> {
   const probes: Probe[] = [];
-  const errorOf = (probe: Promise<void>): Promise<NacosError | undefined> => probe.then(() => undefined, toNacosError);
+  const errorOf = (probe: Promise<unknown>): Promise<NacosError | undefined> =>
+    probe.then(() => undefined, toNacosError);
   const probe = async (server: Server): Promise<Probe> => {
-    const http = await errorOf(transports.http.probe(server, lifetime.signal));
+    const facts = transports.http.probe(server, lifetime.signal);
+    const http = await errorOf(facts);
     const grpc = withGrpc ? await errorOf(transports.grpc.probe(server, lifetime.signal)) : undefined;
     // The login and the later checks then start with a node that answers.
     servers.setHealthy(server, !http && !grpc);
-    return { server, http, grpc };
+    return { server, http, grpc, hasOnlyV3: !http && (await facts).clientApi === 'v3' };
   };
   const all = servers.getServers();
   for (let start = 0; start < all.length && !lifetime.signal.aborted; start += PROBES_AT_ONCE) {
