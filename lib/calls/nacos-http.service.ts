@@ -46,19 +46,19 @@ export class NacosHttpService {
   }
 
   post<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
-    return this.request(withBody('post', url, data, config));
+    return this.request({ ...config, method: 'post', url, data });
   }
 
   put<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
-    return this.request(withBody('put', url, data, config));
+    return this.request({ ...config, method: 'put', url, data });
   }
 
   patch<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
-    return this.request(withBody('patch', url, data, config));
+    return this.request({ ...config, method: 'patch', url, data });
   }
 
   query<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
-    return this.request(withBody('query', url, data, config));
+    return this.request({ ...config, method: 'query', url, data });
   }
 
   postForm<T = any, D = any>(url: string, data?: D, config?: NacosRequestConfig<D>): AxiosReply<T> {
@@ -85,7 +85,7 @@ export class NacosHttpService {
 
   /** @internal */
   close(): void {
-    this.serviceHttp.close();
+    this.serviceHttp.sender.close();
   }
 
   private load(): Promise<AxiosClient> {
@@ -93,10 +93,6 @@ export class NacosHttpService {
       ({ AxiosClient }) => (this.client = new AxiosClient(this.serviceHttp)),
     ));
   }
-}
-
-function withBody(method: string, url: string, data: unknown, config?: NacosRequestConfig): NacosRequestConfig {
-  return { ...config, method, url, data };
 }
 
 function asForm<D>(config?: NacosRequestConfig<D>): NacosRequestConfig<D> {

@@ -8,8 +8,6 @@ import type { NamingTransport } from '../transport/transport.js';
 import { Balancer } from './balancer/balancer.js';
 import { type BalancerOptions, balancerSchema } from './balancer/balancer.options.js';
 import type { BalancerRegistry } from './balancer/balancer-registry.js';
-import type { CallPlan } from './balancer/call-plan.js';
-import { Call } from './balancer/call.js';
 import type { Selection } from './balancer/selection.js';
 import { isSameList } from './instance-list.js';
 import type { InstanceRegistry } from './registry/instance-registry.js';
@@ -116,7 +114,7 @@ export class NamingService {
   /** Follows the service, and resolves once its instances are known, even if there are none yet. */
   async balancer(service: string, options: BalancerOptions = {}): Promise<Balancer> {
     const selection = this.select(service, checkInput(balancerSchema, options, "The balancer's option"));
-    const balancer = new Balancer(selection, this.balancers);
+    const balancer = new Balancer(selection);
     try {
       if (!balancer.pool.isLoaded) await balancer.pool.load();
       return balancer;
@@ -134,11 +132,6 @@ export class NamingService {
   /** @internal */
   select(service: string, checked: BalancerOptions, isForHttp?: boolean): Selection {
     return this.balancers.select(this.parseId(service, checked), checked, isForHttp);
-  }
-
-  /** @internal The call goes to the first selection that has instances. */
-  startCall<T>(selections: readonly Selection[], plan: CallPlan<T>): Call<T> {
-    return new Call(this.balancers, selections, plan);
   }
 
   /** The names of all services of a group, sorted. */

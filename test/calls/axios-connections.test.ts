@@ -73,7 +73,7 @@ it('meters and limits bodies in both directions', async () => {
   const body = 'a'.repeat(3000);
   const loaded: number[] = [];
   const onDownloadProgress = (event) => loaded.push(event.loaded);
-  expect((await first(http.post('http://stock/', body, { maxRate: 10_000, onDownloadProgress }))).data).toBe(body);
+  expect((await first(http.post('http://stock/', body, { maxRate: 2000, onDownloadProgress }))).data).toBe(body);
   expect([loaded[0]! <= 1000, loaded.at(-1)]).toEqual([true, 3000]);
   await expect(first(http.post('http://stock/', Readable.from([body]), { maxBodyLength: 9 }))).rejects.toThrow(
     'maxBodyLength',

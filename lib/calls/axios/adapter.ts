@@ -11,7 +11,8 @@ import axios, {
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { OutgoingHttpHeaders } from 'node:http';
-import { catchError, Observable, throwError } from 'rxjs';
+import { pipeline, type Readable, Transform } from 'node:stream';
+import { Observable } from 'rxjs';
 import { ACCEPTED_ENCODINGS, CAN_READ_ZSTD } from '../../common/http/reply-stream.js';
 import type { Message, Reply } from '../../common/http/sender.js';
 import { messageOf } from '../../common/nacos.error.js';
@@ -22,9 +23,8 @@ import { formatUrl, redirectError } from '../http/redirects.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp, type ServiceRequest } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
 import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
-import { bodyTooLargeError, hideSecrets, statusError, toAxiosError } from './axios-errors.js';
-import { basicAuthorization, openConnection } from './connection.js';
-import { createMeter, limitStream, readLimit } from './meter.js';
+import { bodyTooLargeError, contentTooLargeError, hideSecrets, statusError, toAxiosError } from './axios-errors.js';
+import { sendThroughAxios } from './connection.js';
 
 type Config = InternalAxiosRequestConfig & NacosRequestConfig;
 
@@ -34,38 +34,45 @@ const urls = new Axios({});
 /** What makes axios read and write JSON. Its other defaults are the host's, and may hold its credentials. */
 const KEPT_DEFAULTS = new Set(['transformRequest', 'transformResponse', 'transitional', 'validateStatus', 'env']);
 
+/** Axios drops the characters that a header cannot carry. */
+const NOT_LATIN_1 = /[^\t\x20-\x7e\x80-\xff]+/g;
+
 /** The axios adapter of `NacosHttpService`. */
 async function callService(http: ServiceHttp, config: Config): Promise<AxiosResponse> {
   let unwatch: (() => void) | undefined;
-  let started: HttpCall | undefined;
+  let call: HttpCall | undefined;
   try {
     const raw = readData(config);
     const body = isWebStream(raw?.content) ? await readWebBody(raw.content) : raw?.content;
-    started = http.start(buildRequest(config, buildHeaders(config, raw), body));
-    unwatch = watchCancellation(config, started);
-    const reply = await started.call.result;
+    call = http.start(buildRequest(http, config, buildHeaders(config, raw), limitUpload(body, config)));
+    unwatch = watchCancellation(config, call);
+    const reply = await call.result;
     if (!Buffer.isBuffer(reply.body)) {
       // The caller can still cancel while it reads the stream.
       reply.body.once('close', unwatch);
       unwatch = undefined;
     }
-    const response = buildResponse(reply, config, started);
+    const response = buildResponse(reply, config, call);
     if (config.validateStatus && !config.validateStatus(response.status)) throw statusError(response);
     return response;
   } catch (error) {
-    throw hideSecrets(toAxiosError(error, config, started?.call.request));
+    throw hideSecrets(toAxiosError(error, config, call?.request));
   } finally {
     unwatch?.();
   }
 }
 
-function buildRequest(config: Config, headers: OutgoingHttpHeaders, body: Message['body']): ServiceRequest {
+function buildRequest(
+  http: ServiceHttp,
+  config: Config,
+  headers: OutgoingHttpHeaders,
+  body: Message['body'],
+): ServiceRequest {
   // Older releases of axios hand over a request that has been cancelled already.
   if (config.signal?.aborted || config.cancelToken?.reason) throw new CanceledError();
   const { service, secure, path } = parseServiceUrl(joinUrl(config));
   const { params, paramsSerializer, maxRedirects, beforeRedirect } = config;
   const timeoutMs = parseTimeout(config);
-  if (Buffer.isBuffer(body) && body.length > readLimit(config.maxBodyLength)) throw bodyTooLargeError();
   return {
     service,
     secure,
@@ -78,12 +85,12 @@ function buildRequest(config: Config, headers: OutgoingHttpHeaders, body: Messag
       idleMs: timeoutMs,
       decompress: config.decompress,
       maxBytes: readLimit(config.maxContentLength ?? MAX_REPLY_BYTES),
-      open: (options, onResponse) => openConnection(config, options, onResponse),
-      meter: createMeter(config, body),
+      agents: config,
     },
     options: config.nacos ? { ...checkRouting(config.nacos), timeoutMs } : { timeoutMs },
     maxRedirects,
     beforeRedirect: beforeRedirect && adaptRedirectHook(beforeRedirect),
+    send: sendThroughAxios(config, http.sender),
   };
 }
 
@@ -111,16 +118,39 @@ function buildHeaders({ headers: given, auth, transitional }: Config, raw?: RawB
   for (const name of Object.keys(given)) {
     const value = given[name] as string | string[] | false | null | undefined;
     hasUserAgent ||= value !== undefined && name.toLowerCase() === 'user-agent';
-    if (value != null && value !== false) headers[name] = typeof value === 'string' ? asLatin1(value) : value;
+    if (value != null && value !== false)
+      headers[name] = typeof value === 'string' ? value.replace(NOT_LATIN_1, '') : value;
   }
   if (!hasUserAgent) headers['User-Agent'] = `axios/${axios.VERSION}`;
   if (auth) headers.authorization = basicAuthorization(`${auth.username ?? ''}:${auth.password ?? ''}`);
   return headers;
 }
 
-/** Axios drops the characters that a header cannot carry. */
-function asLatin1(value: string): string {
-  return value.replace(/[^\t\x20-\x7e\x80-\xff]+/g, '');
+/** Of `user:password`. */
+function basicAuthorization(credentials: string): string {
+  return `Basic ${Buffer.from(credentials).toString('base64')}`;
+}
+
+/** In axios, -1 means none. */
+function readLimit(limit = -1): number {
+  return limit > -1 ? limit : Infinity;
+}
+
+function limitUpload(body: Message['body'], { maxBodyLength }: Config): Message['body'] {
+  const limit = readLimit(maxBodyLength);
+  if (Buffer.isBuffer(body) && body.length > limit) throw bodyTooLargeError();
+  return body && !Buffer.isBuffer(body) ? limitStream(body, limit, bodyTooLargeError) : body;
+}
+
+function limitStream(body: Readable, limit: number, createError: (limit: number) => Error): Readable {
+  if (limit === Infinity) return body;
+  let size = 0;
+  const limited = new Transform({
+    transform: (chunk: Buffer, _, done) =>
+      done((size += chunk.length) > limit ? hideSecrets(createError(limit)) : null, chunk),
+  });
+  // A failure reaches the reader through the last stream.
+  return pipeline(body, limited, () => undefined);
 }
 
 function readData({ data }: Config): RawBody | undefined {
@@ -131,7 +161,7 @@ function readData({ data }: Config): RawBody | undefined {
   throw new AxiosError(message, AxiosError.ERR_BAD_REQUEST);
 }
 
-function watchCancellation(config: Config, { call }: HttpCall): () => void {
+function watchCancellation(config: Config, call: HttpCall): () => void {
   const { signal, cancelToken } = config;
   const cancel = (reason?: unknown): void => {
     const error = reason instanceof CanceledError ? reason : Object.assign(new CanceledError(), { config });
@@ -145,11 +175,11 @@ function watchCancellation(config: Config, { call }: HttpCall): () => void {
   };
 }
 
-function buildResponse(reply: Reply, config: Config, { plan }: HttpCall): AxiosResponse {
+function buildResponse(reply: Reply, config: Config, { hop }: HttpCall): AxiosResponse {
   const { status, statusText, body, request } = reply;
   // Where users of axios look for the last URL of a chain of redirects.
   const { res } = (request ?? {}) as { res?: { responseUrl?: string } };
-  if (res) res.responseUrl = formatUrl(plan.hop!);
+  if (res) res.responseUrl = formatUrl(hop!);
   // Node has checked the headers already. The constructor would check each again.
   const headers = Object.assign(new AxiosHeaders(), reply.headers as Record<string, string>);
   return { status, statusText, headers, config, request, data: decodeData(body, config) };
@@ -159,7 +189,7 @@ function decodeData(
   body: Reply['body'],
   { responseType, responseEncoding = 'utf8', maxContentLength }: Config,
 ): unknown {
-  if (!Buffer.isBuffer(body)) return limitStream(body, readLimit(maxContentLength));
+  if (!Buffer.isBuffer(body)) return limitStream(body, readLimit(maxContentLength), contentTooLargeError);
   if (responseType === 'arraybuffer') return body;
   const text = body.toString(responseEncoding as BufferEncoding);
   return responseEncoding === 'utf8' && text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
@@ -220,13 +250,10 @@ export class AxiosClient extends HttpService {
 
   /** The base class never aborts a request for a stream. Until a stream is handed over, nobody else can. */
   override request<T>(config: NacosRequestConfig): Observable<AxiosResponse<T>> {
-    if (config.cancelToken) {
-      return super.request<T>(config).pipe(catchError((error: unknown) => throwError(() => hideSecrets(error))));
-    }
     return new Observable((subscriber) => {
-      const { token: cancelToken, cancel } = axios.CancelToken.source();
+      const { token, cancel } = axios.CancelToken.source();
       let isSettled = false;
-      this.axiosRef.request<T>({ ...config, cancelToken }).then(
+      this.axiosRef.request<T>({ ...config, cancelToken: config.cancelToken ?? token }).then(
         (response) => {
           isSettled = true;
           subscriber.next(response);

@@ -1,27 +1,25 @@
 import { addAbortSignal, type Readable, Stream } from 'node:stream';
 import type { Message, Reply } from '../../common/http/sender.js';
 import { quote } from '../../common/log.js';
-import { messageOf, NacosError } from '../../common/nacos.error.js';
-import type { Call } from '../../discovery/balancer/call.js';
+import { messageOf, NacosError, type NacosErrorCode } from '../../common/nacos.error.js';
 import { failureOfError } from '../../discovery/balancer/failure.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { isWebStream, readWebBody } from '../http/bodies.js';
-import { MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
+import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
 import { buildRequest, encodeBody, encodeHeaders, type Endpoint } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
 import { decodeBody, mayBeUnquotedText, type ResponseType } from './reply-body.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
 
-/** What a method sends, and with which settings. */
-export interface EndpointSetup {
-  readonly http: ServiceHttp;
+/** One call of a declared method. */
+export interface Invocation {
   readonly service: string;
+  readonly options: ServiceClientOptions;
   readonly endpoint: Endpoint;
   readonly args: readonly unknown[];
-  readonly options: Omit<ServiceClientOptions & RemoteOptions, 'headers'>;
-  readonly classHeaders: ServiceClientOptions['headers'];
-  readonly ownHeaders: RemoteOptions['headers'];
   readonly interceptors: readonly CallInterceptorFunction[];
+  /** The fallback's method of the same name, bound. */
+  readonly fallback?: (...args: unknown[]) => unknown;
 }
 
 /** The body of a failed call is read into memory even if the method asked for a stream, so it has a limit. */
@@ -30,32 +28,44 @@ const RECHECK_MS = 20;
 
 /** One call of a method of a `@ServiceClient`, through its interceptors. */
 export class EndpointCall {
+  /** The reply's body, or what the fallback gave, which may be an observable. */
+  readonly result: Promise<unknown>;
+  private readonly options: Omit<ServiceClientOptions & RemoteOptions, 'headers'>;
   private readonly startedAt = performance.now();
   private readonly timeoutMs: number;
   private readonly signal?: AbortSignal;
   /** One for each time that the interceptors have sent the request. */
-  private readonly calls: Call<Reply>[] = [];
+  private readonly calls: HttpCall[] = [];
   private sentStream?: unknown = undefined;
   /** Set once the caller has its failure, after which nothing is sent. */
   private failed?: { readonly reason: unknown } = undefined;
-  isCancelled = false;
+  private isCancelled = false;
 
-  constructor(private readonly setup: EndpointSetup) {
-    const { http, endpoint, args, options } = setup;
-    this.timeoutMs = options.timeoutMs ?? http.settings.timeoutMs;
+  constructor(
+    private readonly http: ServiceHttp,
+    private readonly invocation: Invocation,
+    private readonly own?: RemoteOptions,
+  ) {
+    const { endpoint, args, options, interceptors, fallback } = invocation;
+    this.options = own ? { ...options, ...withoutUndefined(own) } : options;
+    this.timeoutMs = this.options.timeoutMs ?? http.settings.timeoutMs;
     const given = endpoint.bindings.find(({ place }) => place === 'signal');
-    this.signal = (given && (args[given.index] as AbortSignal | undefined)) ?? options.signal;
-  }
-
-  run(): Promise<unknown> {
-    const { interceptors, classHeaders } = this.setup;
-    return interceptors.length > 0 || typeof classHeaders === 'function' ? this.withinDeadline() : this.perform();
+    this.signal = (given && (args[given.index] as AbortSignal | undefined)) ?? own?.signal;
+    const answer =
+      interceptors.length > 0 || typeof options.headers === 'function' ? this.withinDeadline() : this.perform();
+    this.result = fallback ? answer.catch((error: unknown) => this.fallBack(error)) : answer;
   }
 
   cancel(): void {
     this.isCancelled = true;
-    if (!this.failed) this.failed = { reason: new Error('The call was cancelled.') };
+    this.failed ??= { reason: new Error('The call was cancelled.') };
     for (const call of this.calls) call.cancel(this.failed.reason);
+  }
+
+  private fallBack(error: unknown): unknown {
+    const { fallback, endpoint, args } = this.invocation;
+    if (this.isCancelled || !(error instanceof ServiceCallError && error.retryable)) throw error;
+    return fallback!(...Array.from({ length: endpoint.arity }, (_, index) => args[index]), error);
   }
 
   /** Holds the user's own code to the deadline and the signal too. */
@@ -74,8 +84,10 @@ export class EndpointCall {
       };
       const abort = (): void => fail(signal!.reason);
       // A request that is under way ends by its own timer, which also judges the instance.
-      const expire = (): unknown =>
-        this.calls.every(({ isOver }) => isOver) ? fail(this.timeoutError()) : (timer = setTimeout(expire, RECHECK_MS));
+      const expire = (): void => {
+        if (this.calls.some(({ isOver }) => !isOver)) timer = setTimeout(expire, RECHECK_MS);
+        else fail(this.createError('CALL_TIMEOUT', `failed: timeout of ${timeoutMs}ms exceeded`));
+      };
       let timer = timeoutMs > 0 ? setTimeout(expire, timeoutMs) : undefined;
       if (signal?.aborted) return abort();
       signal?.addEventListener('abort', abort);
@@ -84,12 +96,12 @@ export class EndpointCall {
   }
 
   private async perform(): Promise<unknown> {
-    const { service, endpoint, args, options, classHeaders, ownHeaders } = this.setup;
-    const common = typeof classHeaders === 'function' ? await classHeaders() : classHeaders;
+    const { service, endpoint, args, options } = this.invocation;
+    const { responseType, fullResponse, queryArrays } = this.options;
+    const common = typeof options.headers === 'function' ? await options.headers() : options.headers;
     const { path, headers, body } = this.refuseIfThrown(() =>
-      buildRequest(endpoint, args, common, ownHeaders, options.queryArrays),
+      buildRequest(endpoint, args, common, this.own?.headers, queryArrays),
     );
-    const { responseType, fullResponse } = options;
     const response = await this.pass({ service, method: endpoint.method, path, headers, body, responseType }, 0);
     if (typeof response?.status !== 'number') {
       throw new NacosError('INVALID_ARGUMENT', `An interceptor of ${endpoint.label} must return a response.`);
@@ -100,7 +112,7 @@ export class EndpointCall {
 
   /** Not `async`, which would wrap the promise of each interceptor in another. */
   private pass(request: CallRequest, index: number): Promise<CallResponse> {
-    const interceptor = this.setup.interceptors[index];
+    const interceptor = this.invocation.interceptors[index];
     if (!interceptor) return this.send(request);
     try {
       return Promise.resolve(interceptor(request, (next) => this.pass(next, index + 1)));
@@ -110,8 +122,8 @@ export class EndpointCall {
   }
 
   private async send(request: CallRequest): Promise<CallResponse> {
-    const { signal, timeoutMs, startedAt } = this;
-    const { http, endpoint, options, interceptors } = this.setup;
+    const { http, options, signal, timeoutMs, startedAt } = this;
+    const { endpoint, interceptors } = this.invocation;
     const { service, method, path, responseType } = request;
     // Without interceptors, they are still those that `buildRequest` has checked.
     const given = request.headers as Record<string, string>;
@@ -126,7 +138,7 @@ export class EndpointCall {
     let reply: Reply;
     try {
       const route = endpoint.label;
-      const { call } = http.start({ service, secure, message, options: routing, maxRedirects, route, startedAt });
+      const call = http.start({ service, secure, message, options: routing, maxRedirects, route, startedAt });
       this.calls.push(call);
       reply = await call.result;
     } catch (error) {
@@ -142,7 +154,7 @@ export class EndpointCall {
     if (body === undefined) return undefined;
     if (body === this.sentStream) throw new Error('its body is a stream, which can be sent only once');
     if (body instanceof Stream || isWebStream(body)) this.sentStream = body;
-    return encodeBody(body, headers, this.setup.options.queryArrays);
+    return encodeBody(body, headers, this.options.queryArrays);
   }
 
   private decode({ status, headers }: Reply, bytes: Buffer, as?: ResponseType): CallResponse {
@@ -179,31 +191,26 @@ export class EndpointCall {
     try {
       return build();
     } catch (error) {
-      const { endpoint, service } = this.setup;
-      throw new ServiceCallError('INVALID_ARGUMENT', `${endpoint.label} was not sent: ${messageOf(error)}.`, service);
+      throw this.createError('INVALID_ARGUMENT', `was not sent: ${messageOf(error)}.`);
     }
-  }
-
-  private timeoutError(): unknown {
-    return this.toCallError(new NacosError('CALL_TIMEOUT', `timeout of ${this.timeoutMs}ms exceeded`));
   }
 
   private toCallError(error: unknown): unknown {
-    const { endpoint, service } = this.setup;
-    if (error instanceof NacosError) {
-      return new ServiceCallError(error.code, `${endpoint.label} failed: ${error.message}`, service);
-    }
+    if (error instanceof NacosError) return this.createError(error.code, `failed: ${error.message}`);
     if (failureOfError(error) === 'local') return error;
     return this.failure(`gave no answer: ${messageOf(error) || (error as NodeJS.ErrnoException).code}`);
   }
 
   private failure(why: string, response?: CallResponse): ServiceCallError {
-    const { endpoint, service } = this.setup;
-    return new ServiceCallError(
-      'CALL_FAILED',
-      `${endpoint.label} failed: ${quote(service)} ${why}.`,
-      service,
-      response,
-    );
+    return this.createError('CALL_FAILED', `failed: ${quote(this.invocation.service)} ${why}.`, response);
   }
+
+  private createError(code: NacosErrorCode, what: string, response?: CallResponse): ServiceCallError {
+    const { endpoint, service } = this.invocation;
+    return new ServiceCallError(code, `${endpoint.label} ${what}`, service, response);
+  }
+}
+
+function withoutUndefined<T extends object>(options: T): Partial<T> {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
 }

@@ -30,6 +30,10 @@ export interface Endpoint {
   /** With lower-case names. */
   readonly headers: Readonly<Record<string, string>>;
   readonly bindings: readonly Binding[];
+  /** How many parameters the method has. A fallback gets the error after them. */
+  readonly arity: number;
+  /** `either` is for a return type that the compiler did not record, as with an alias or `import type`. */
+  readonly returns: 'promise' | 'observable' | 'either';
 }
 
 const VARIABLE = /([:*][A-Za-z_$][\w$]*)/;

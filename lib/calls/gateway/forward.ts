@@ -62,7 +62,7 @@ export class Exchange {
     const isUpload = body === request;
     const options = isUpload ? { ...routing, timeoutMs: 0 } : routing;
     if (isUpload) request.once('end', () => call.request?.addTrailers(this.keepTrailers(request)));
-    const { call } = http.start({ service: target.service, secure: false, message, options, maxRedirects: 0 });
+    const call = http.start({ service: target.service, secure: false, message, options, maxRedirects: 0 });
     const stopTimer = isUpload ? timeUpload(request, timeoutMs, () => call.cancel(call.timeoutError())) : undefined;
     const cancel = (): void => call.cancel(new Error('The client has gone.'));
     response.on('close', cancel);

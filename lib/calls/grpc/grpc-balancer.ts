@@ -1,7 +1,8 @@
 import type { ChannelOptions, connectivityState as State, experimental } from '@grpc/grpc-js';
 import { messageOf } from '../../common/nacos.error.js';
+import type { LaneOptions } from '../../discovery/balancer/call.options.js';
 import { Lanes, NO_LANE, preferring } from '../../discovery/balancer/candidates.js';
-import { resolveStrategy } from '../../discovery/balancer/strategies.js';
+import { roundRobin } from '../../discovery/balancer/strategies.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import { grpc } from './grpc-js.js';
 
@@ -10,18 +11,7 @@ export const BALANCER_NAME = 'nacos_weighted';
 /** What the resolver tells the balancer. grpc-js hands endpoints on as they are. */
 export interface NacosEndpoint extends experimental.Endpoint {
   readonly instance: Instance;
-  readonly target: TargetRules;
-}
-
-export interface TargetRules {
-  readonly service: string;
-  /** The key of a call's metadata that names its lane, and the key of an instance's. */
-  readonly lanes?: { readonly header: string; readonly metadata: string };
-}
-
-interface Child {
-  readonly endpoint: NacosEndpoint;
-  readonly leaf: experimental.LeafLoadBalancer;
+  readonly target: { readonly service: string; readonly lanes?: LaneOptions };
 }
 
 export class BalancerConfig implements experimental.TypedLoadBalancingConfig {
@@ -40,7 +30,8 @@ export class BalancerConfig implements experimental.TypedLoadBalancingConfig {
 
 /** Round robin by Nacos's weights and lanes, over the instances that are connected. grpc-js's own policies know neither. */
 export class WeightedBalancer implements experimental.LoadBalancer {
-  private children = new Map<Instance, Child>();
+  private leaves = new Map<Instance, experimental.LeafLoadBalancer>();
+  private target?: NacosEndpoint['target'];
   private lastError = 'no instance is known';
   private isUpdating = false;
   private readonly childHelper: experimental.ChannelControlHelper;
@@ -64,17 +55,18 @@ export class WeightedBalancer implements experimental.LoadBalancer {
       this.report();
       return true;
     }
-    const before = [...this.children.values()];
+    const before = [...this.leaves.values()];
     this.isUpdating = true;
     // The new leaves take over the open connections, since grpc-js shares those by address.
-    this.children = new Map(
+    this.leaves = new Map(
       (endpoints.value as NacosEndpoint[]).map((endpoint) => {
         const leaf = new grpc.experimental.LeafLoadBalancer(endpoint, this.childHelper, options, '');
         leaf.startConnecting();
-        return [endpoint.instance, { endpoint, leaf }];
+        this.target = endpoint.target;
+        return [endpoint.instance, leaf];
       }),
     );
-    for (const { leaf } of before) leaf.destroy();
+    for (const leaf of before) leaf.destroy();
     this.isUpdating = false;
     this.report();
     return true;
@@ -82,14 +74,14 @@ export class WeightedBalancer implements experimental.LoadBalancer {
 
   exitIdle(): void {
     const { IDLE } = grpc.connectivityState;
-    for (const { leaf } of this.children.values()) if (leaf.getConnectivityState() === IDLE) leaf.exitIdle();
+    for (const leaf of this.leaves.values()) if (leaf.getConnectivityState() === IDLE) leaf.exitIdle();
   }
 
   resetBackoff(): void {}
 
   destroy(): void {
-    for (const { leaf } of this.children.values()) leaf.destroy();
-    this.children = new Map();
+    for (const leaf of this.leaves.values()) leaf.destroy();
+    this.leaves = new Map();
   }
 
   getTypeName(): string {
@@ -98,7 +90,7 @@ export class WeightedBalancer implements experimental.LoadBalancer {
 
   private report(): void {
     const { READY, CONNECTING, IDLE, TRANSIENT_FAILURE } = grpc.connectivityState;
-    const states = new Set([...this.children.values()].map(({ leaf }) => leaf.getConnectivityState()));
+    const states = new Set([...this.leaves.values()].map((leaf) => leaf.getConnectivityState()));
     const state = [READY, CONNECTING, IDLE].find((one) => states.has(one));
     if (state === undefined) {
       const picker = new grpc.experimental.UnavailablePicker({ details: this.lastError });
@@ -110,23 +102,20 @@ export class WeightedBalancer implements experimental.LoadBalancer {
 
   private buildPicker(): experimental.Picker {
     const { READY, TRANSIENT_FAILURE } = grpc.connectivityState;
-    const { children } = this;
-    const { service, lanes: laneOptions } = children.values().next().value!.endpoint.target;
-    const stateOf = (instance: Instance): State => children.get(instance)!.leaf.getConnectivityState();
-    const lanes = new Lanes(service, [...children.keys()], laneOptions?.metadata, (tiers) => {
+    const { leaves } = this;
+    const { service, lanes: laneOptions } = this.target!;
+    const stateOf = (instance: Instance): State => leaves.get(instance)!.getConnectivityState();
+    const lanes = new Lanes(service, [...leaves.keys()], laneOptions?.metadata, (tiers) => {
       // A leaf that is still connecting queues the call, and one that has failed says why.
       const tier = tiers.find((each) => each.some((one) => stateOf(one) !== TRANSIENT_FAILURE)) ?? tiers[0]!;
       const connected = preferring(tier, (one) => stateOf(one) !== TRANSIENT_FAILURE);
-      return resolveStrategy('round-robin')(
-        preferring(connected, (one) => stateOf(one) === READY),
-        () => 0,
-      );
+      return roundRobin(preferring(connected, (one) => stateOf(one) === READY));
     });
     return {
       pick: (args) => {
         const lane = (laneOptions && args.metadata.get(laneOptions.header)[0]?.toString().trim()) ?? NO_LANE;
         try {
-          return children.get(lanes.getPicker(lane)())!.leaf.getPicker().pick(args);
+          return leaves.get(lanes.getPicker(lane)())!.getPicker().pick(args);
         } catch (error) {
           return new grpc.experimental.UnavailablePicker({ details: messageOf(error) }).pick(args);
         }

@@ -4,7 +4,7 @@ import { detached } from '../../common/detached.js';
 import { quote } from '../../common/log.js';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { eligible, groupByLane, findLaneKey, nearest, NO_LANE } from '../../discovery/balancer/candidates.js';
-import type { SelectionSettings } from '../../discovery/balancer/selection.js';
+import type { BalancerSettings } from '../../discovery/balancer/balancer.options.js';
 import type { WatchOptions } from '../../discovery/naming.options.js';
 import { GRPC_PORT_KEY, hostOf, type Instance } from '../../transport/protocol/instance.js';
 import { findClient, type OpenClient } from '../open-clients.js';
@@ -74,7 +74,7 @@ class NacosResolver implements experimental.Resolver {
     service: string,
     listed: readonly Instance[],
     filter: WatchOptions,
-    { cluster, lanes }: SelectionSettings,
+    { cluster, lanes }: BalancerSettings,
   ): NacosEndpoint[] {
     const laneKey = findLaneKey(lanes, filter);
     const byLane = groupByLane(eligible(service, listed, filter), laneKey);
@@ -98,12 +98,8 @@ class NacosResolver implements experimental.Resolver {
     const own = this.ownConfig();
     // With no policy, a channel would send every call to one instance.
     const loadBalancingConfig = own.loadBalancingConfig?.length ? own.loadBalancingConfig : [{ [BALANCER_NAME]: {} }];
-    this.listener(
-      result,
-      {},
-      grpc.experimental.statusOrFromValue({ methodConfig: [], ...own, loadBalancingConfig }),
-      '',
-    );
+    const config = grpc.experimental.statusOrFromValue({ methodConfig: [], ...own, loadBalancingConfig });
+    this.listener(result, {}, config, '');
   }
 
   /** grpc-js has checked it when the channel was made. */

@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import type { OutgoingHttpHeaders } from 'node:http';
 import { Stream } from 'node:stream';
 import { authorityOf, parseServiceId } from '../../transport/protocol/instance.js';
 import { type Message, type Origin, parseOrigin, type Reply } from '../../common/http/sender.js';
@@ -27,11 +26,17 @@ export function formatUrl({ origin: { secure, host, port }, message }: Hop): str
   return `${secure ? 'https' : 'http'}://${authorityOf({ ip: host, port })}${message.path}`;
 }
 
-/**
- * Where a redirect leads. The service's own name stands for the instance that was called. None of the caller's headers
- * goes to any other host. Gives nothing if the redirect asks for a streamed body again, which is used up.
- */
-export function nextHop(from: Hop, reply: Reply, service: string, instance: Origin): Hop | undefined {
+function turnsIntoGet({ message: { method } }: Hop, { status }: Reply): boolean {
+  return status === 303 ? method !== 'HEAD' : status < 303 && method === 'POST';
+}
+
+/** Whether a redirect asks again for a streamed body, which is used up. */
+export function needsUsedStream(from: Hop, reply: Reply): boolean {
+  return from.message.body instanceof Stream && !turnsIntoGet(from, reply);
+}
+
+/** The service's own name stands for the instance that was called. None of the caller's headers goes to any other host. */
+export function nextHop(from: Hop, reply: Reply, service: string, instance: Origin): Hop {
   // Node reads a header as Latin-1, but servers write a Location in UTF-8.
   const bytes = Buffer.from(reply.headers.location!, 'latin1');
   const location = bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
@@ -41,15 +46,10 @@ export function nextHop(from: Hop, reply: Reply, service: string, instance: Orig
   }
   const isByName = url.hostname === withoutPort(parseServiceId(service).name).toLowerCase();
   const origin = isByName ? { ...instance, secure: instance.secure || url.protocol === 'https:' } : parseOrigin(url);
-  const { method, body } = from.message;
-  const becomesGet = reply.status === 303 ? method !== 'HEAD' : reply.status < 303 && method === 'POST';
-  if (!becomesGet && body instanceof Stream) return undefined;
-
+  const becomesGet = turnsIntoGet(from, reply);
   const staysOnHost = isByName || isSameOrigin(origin, from.origin);
   const isKept = (name: string): boolean => (DESCRIBES_BODY.test(name) ? !becomesGet : staysOnHost);
-  const headers: OutgoingHttpHeaders = Object.fromEntries(
-    Object.entries(from.message.headers).filter(([name]) => isKept(name)),
-  );
+  const headers = Object.fromEntries(Object.entries(from.message.headers).filter(([name]) => isKept(name)));
   const asGet = becomesGet && { method: 'GET', body: undefined };
   return { origin, message: { ...from.message, path: pathWithQuery(url), headers, ...asGet } };
 }

@@ -1,4 +1,3 @@
-import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { decompress, replyTooLargeError } from '../../common/http/reply-stream.js';
 import { NacosError } from '../../common/nacos.error.js';
@@ -17,19 +16,7 @@ const MAX_REDIRECTS = 20;
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
 /** These belong to one connection. A gateway that forwards a request's headers would otherwise send them on. */
 const CONNECTION_HEADERS = new Set(['host', 'connection', 'keep-alive']);
-
-/** What a `Response` that is made by its constructor lacks. */
-interface ResponseSource {
-  readonly url: string;
-  readonly redirected: boolean;
-  /** Holds the reading of a whole body to the call's deadline and size limit. */
-  readonly withinLimits: (reading: Promise<unknown>) => Promise<unknown>;
-}
-
 const BODY_READERS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'];
-const SOURCE = Symbol('source');
-type ServiceResponse = Response & { [SOURCE]: ResponseSource };
-let servicePrototype: object | undefined;
 
 /** `fetch`, for URLs whose host is a service name. */
 export async function fetchFromService(
@@ -51,7 +38,7 @@ export async function fetchFromService(
   if (headers.range) headers['accept-encoding'] ??= 'identity';
   const body = await readWebBody(request.body);
   const method = request.method.toUpperCase();
-  const started = http.start({
+  const call = http.start({
     service,
     secure,
     message: { method, path, headers, body, stream: true, idleMs: timeoutMs, decompress: false },
@@ -59,20 +46,20 @@ export async function fetchFromService(
     maxRedirects: request.redirect === 'follow' ? MAX_REDIRECTS : 0,
   });
   try {
-    const reply = await started.call.result;
+    const reply = await call.result;
     if (request.redirect === 'error' && isRedirect(reply)) throw new Error('unexpected redirect');
-    const response = buildResponse(reply, started, { url, method, signal, maxReplyBytes });
+    const response = buildResponse(reply, call, { url, method, signal, maxReplyBytes });
     if (request.integrity) await checkIntegrity(response.clone(), request.integrity);
     return response;
   } catch (error) {
-    started.call.stop(error as Error);
+    call.stop(error as Error);
     throw error instanceof NacosError || signal?.aborted ? error : new TypeError('fetch failed', { cause: error });
   }
 }
 
 function buildResponse(
   reply: Reply,
-  { call, plan }: HttpCall,
+  call: HttpCall,
   { url, method, signal, maxReplyBytes }: { url: string; method: string; signal?: AbortSignal; maxReplyBytes: number },
 ): Response {
   const { status, statusText } = reply;
@@ -90,7 +77,7 @@ function buildResponse(
   content.on('close', () => signal?.removeEventListener('abort', abort));
 
   // Reading the whole body is a part of the call, with its limits. Reading `body` as a stream is not.
-  const withinLimits: ResponseSource['withinLimits'] = (reading) => {
+  const withinLimits = (reading: Promise<unknown>): Promise<unknown> => {
     limit = maxReplyBytes;
     const { remainingMs } = call;
     const expire = (): unknown => content.destroy(call.timeoutError());
@@ -99,9 +86,16 @@ function buildResponse(
       .then((value) => (size > limit ? Promise.reject(replyTooLargeError(limit)) : value))
       .finally(() => clearTimeout(timer));
   };
-  const redirected = plan.redirectedTo !== undefined;
-  const source = { url: redirected ? formatUrl(plan.hop!) : url.split('#', 1)[0]!, redirected, withinLimits };
-  return addSource(new Response(body, { status, statusText, headers: toHeaderPairs(reply.headers) }), source);
+  const redirected = call.redirectedTo !== undefined;
+  const source = { type: 'basic', url: redirected ? formatUrl(call.hop!) : url.split('#', 1)[0], redirected };
+  const headers = Object.entries(reply.headers).flatMap(([name, value = []]) =>
+    [value].flat().map((one) => [name, one]),
+  );
+  return complete(
+    new Response(body, { status, statusText, headers: headers as [string, string][] }),
+    source,
+    withinLimits,
+  );
 }
 
 /** The global `fetch` knows the standard's rules for this, and applies them to a blob too. */
@@ -110,36 +104,17 @@ async function checkIntegrity(response: Response, integrity: string): Promise<vo
   await fetch(url, { integrity }).finally(() => URL.revokeObjectURL(url));
 }
 
-function toHeaderPairs(headers: IncomingHttpHeaders): [string, string][] {
-  return Object.entries(headers).flatMap(([name, value = []]) =>
-    [value].flat().map((one): [string, string] => [name, one]),
-  );
-}
-
-function addSource(response: Response, source: ResponseSource): Response {
-  // Built on first use, because naming the global `Response` makes Node load its whole `fetch`.
-  servicePrototype ??= buildPrototype();
-  return Object.assign(Object.setPrototypeOf(response, servicePrototype) as Response, { [SOURCE]: source });
-}
-
-function buildPrototype(): object {
-  const base = Response.prototype as unknown as Record<string, ((this: Response) => Promise<unknown>) | undefined>;
-  const prototype = {
-    type: 'basic',
-    get url(): string {
-      return (this as ServiceResponse)[SOURCE].url;
-    },
-    get redirected(): boolean {
-      return (this as ServiceResponse)[SOURCE].redirected;
-    },
-    clone(this: ServiceResponse): Response {
-      return addSource(Response.prototype.clone.call(this), this[SOURCE]);
-    },
-  };
-  for (const name of BODY_READERS.filter((reader) => base[reader])) {
-    Reflect.set(prototype, name, function (this: ServiceResponse) {
-      return this[SOURCE].withinLimits(base[name]!.call(this));
-    });
-  }
-  return Object.setPrototypeOf(prototype, base) as object;
+/** Adds what a `Response` that is made by its constructor lacks, and sends each reading of its whole body through `limit`. */
+function complete(
+  response: Response,
+  source: object,
+  limit: (reading: Promise<unknown>) => Promise<unknown>,
+): Response {
+  const base = Response.prototype as unknown as Record<string, (() => Promise<unknown>) | undefined>;
+  const define = (name: string, value: unknown): unknown =>
+    Object.defineProperty(response, name, { value, writable: true, configurable: true });
+  for (const [name, value] of Object.entries(source)) define(name, value);
+  for (const name of BODY_READERS) if (base[name]) define(name, () => limit(base[name]!.call(response)));
+  define('clone', () => complete(Response.prototype.clone.call(response), source, limit));
+  return response;
 }

@@ -1,21 +1,16 @@
 import { type Message, type Origin, type Reply, type Send, Sender } from '../../common/http/sender.js';
-import type { CallPlan, RunningCall } from '../../discovery/balancer/call-plan.js';
-import type { Call } from '../../discovery/balancer/call.js';
+import { Call } from '../../discovery/balancer/call.js';
 import type { CallSettings, DeadlineOptions } from '../../discovery/balancer/call.options.js';
 import { type Failure, failureOfError, type Outcome, outcomeOfStatus } from '../../discovery/balancer/failure.js';
+import type { Selection } from '../../discovery/balancer/selection.js';
 import type { NamingService } from '../../discovery/naming.service.js';
 import { hostOf, type Instance, isSecure } from '../../transport/protocol/instance.js';
 import type { RoutingOptions } from '../routing.options.js';
-import { type Hop, isRedirect, isSameOrigin, nextHop, redirectError } from './redirects.js';
+import { type Hop, isRedirect, isSameOrigin, needsUsedStream, nextHop, redirectError } from './redirects.js';
 import { type ServiceUrl, withoutPort } from './service-url.js';
 
 /** Gives what carries the requests to a service. With nothing, they go over the network. */
 export type CallTransport = (serviceId: string) => Send | undefined;
-
-export interface HttpCall {
-  readonly call: Call<Reply>;
-  readonly plan: HttpPlan;
-}
 
 /** An HTTP call by service name. */
 export interface ServiceRequest extends Omit<ServiceUrl, 'path'> {
@@ -29,6 +24,8 @@ export interface ServiceRequest extends Omit<ServiceUrl, 'path'> {
   readonly route?: string;
   /** When the deadline began, if that was earlier. */
   readonly startedAt?: number;
+  /** In place of our own sender. */
+  readonly send?: Send;
 }
 
 /** For a reply that is read into memory, unless the call sets another limit. */
@@ -41,16 +38,14 @@ const LOCAL_CODE = /^(?:ERR_(?:CANCELED|BAD_|FR_|NOT_SUPPORT)|LIMIT_EXCEEDED)/;
 
 /** HTTP calls by service name. `NacosHttpService`, its `fetch` and `@ServiceClient` are thin layers over it. */
 export class ServiceHttp {
-  private ownSender?: Sender;
+  readonly sender: Sender;
 
   constructor(
     private readonly naming: NamingService,
     readonly settings: CallSettings,
     private readonly transport?: CallTransport,
-  ) {}
-
-  get sender(): Sender {
-    return (this.ownSender ??= new Sender(this.settings));
+  ) {
+    this.sender = new Sender(settings);
   }
 
   /** Throws if the name cannot be a service's, or the app has closed. */
@@ -61,63 +56,56 @@ export class ServiceHttp {
     const names = shortName === service ? [service] : [service, shortName];
     const selections = names.map((name) => this.naming.select(name, options, true));
     const send = this.transport && selections.map(({ pool }) => this.transport!(pool.id)).find(Boolean);
-    const plan = new HttpPlan(request, send ?? this.sender.send);
-    return { call: this.naming.startCall(selections, plan), plan };
-  }
-
-  close(): void {
-    this.ownSender?.close();
+    return new HttpCall(selections, request, send ?? request.send ?? this.sender.send).start();
   }
 }
 
-/** Makes the tries of an HTTP call, each with its redirects. */
-class HttpPlan implements CallPlan<Reply> {
-  readonly service: string;
-  readonly operation: string;
-  readonly options: ServiceRequest['options'];
-  readonly ownHeaders: Message['headers'];
-  readonly isIdempotent: boolean;
-  readonly isSingleUse: boolean;
-  readonly startedAt?: number;
+/** An HTTP call by service name. Each of its tries follows its redirects. */
+export class HttpCall extends Call<Reply> {
   /** The latest request that was sent. */
   hop?: Hop = undefined;
   /** Where the latest try has been redirected to. */
   redirectedTo?: 'same-instance' | 'other-host' = undefined;
 
   constructor(
-    private readonly request: ServiceRequest,
+    selections: readonly Selection[],
+    private readonly asked: ServiceRequest,
     private readonly send: Send,
   ) {
-    const { method, headers, body } = request.message;
-    this.service = request.service;
-    this.operation = method;
-    this.options = request.options;
-    this.ownHeaders = headers;
-    this.startedAt = request.startedAt;
-    this.isIdempotent = request.options.idempotent ?? SAFE_METHODS.has(method);
-    this.isSingleUse = body !== undefined && !Buffer.isBuffer(body);
+    const { service, options, startedAt } = asked;
+    const { method, headers: ownHeaders, body } = asked.message;
+    const isIdempotent = options.idempotent ?? SAFE_METHODS.has(method);
+    const isSingleUse = body !== undefined && !Buffer.isBuffer(body);
+    super(selections, { service, operation: method, options, isIdempotent, isSingleUse, startedAt, ownHeaders });
   }
 
+  /** Path segments with a digit are taken for ids. */
   get route(): string {
-    return this.request.route ?? nameRoute(this.request.message);
+    const { method, path } = this.asked.message;
+    return this.asked.route ?? `${method} ${path.split('?', 1)[0]!.replace(/\/[^/\d]*\d[^/]*/g, '/*')}`;
   }
 
-  async attempt(instance: Instance, call: RunningCall): Promise<Reply> {
-    const secure = this.request.secure || isSecure(instance);
-    const origin = { secure, host: hostOf(instance), port: instance.port };
-    const message = withHeaders(this.request.message, call.headers);
+  protected async attempt(instance: Instance): Promise<Reply> {
+    const origin = { secure: this.asked.secure || isSecure(instance), host: hostOf(instance), port: instance.port };
+    const own = this.asked.message;
+    // A header of the call's own wins, in any letter case: Node keeps the last value that is set.
+    const message =
+      Object.keys(this.headers).length === 0 ? own : { ...own, headers: { ...this.headers, ...own.headers } };
     this.hop = { origin, message };
     this.redirectedTo = undefined;
-    const reply = await this.send(origin, message, call);
-    return isRedirect(reply) ? this.follow(reply, origin, call) : reply;
+    let reply = await this.send(origin, message, this);
+    for (let count = 1; isRedirect(reply) && !this.isOver && this.follow(reply, origin, count); count++) {
+      reply = await this.send(this.hop.origin, this.hop.message, this);
+    }
+    return reply;
   }
 
-  outcomeOf({ status }: Reply): Outcome {
+  protected outcomeOf({ status }: Reply): Outcome {
     const outcome = outcomeOfStatus(status);
     return outcome === 'unavailable' && this.redirectedTo === 'other-host' ? 'error' : outcome;
   }
 
-  failureOf(error: unknown): Failure {
+  protected failureOf(error: unknown): Failure {
     const isLocal = LOCAL_CODE.test(String((error as NodeJS.ErrnoException | undefined)?.code));
     const failure = isLocal ? 'local' : (failureOfError(error) ?? 'broken');
     if (failure === 'local' || !this.redirectedTo) return failure;
@@ -125,40 +113,19 @@ class HttpPlan implements CallPlan<Reply> {
     return this.redirectedTo === 'other-host' ? 'error' : 'broken';
   }
 
-  discard({ body }: Reply): void {
+  protected discard({ body }: Reply): void {
     if (!Buffer.isBuffer(body)) body.destroy();
   }
 
-  private async follow(first: Reply, instance: Origin, call: RunningCall): Promise<Reply> {
-    const { maxRedirects = DEFAULT_MAX_REDIRECTS, beforeRedirect } = this.request;
-    let reply = first;
-    for (let count = 1; isRedirect(reply) && maxRedirects > 0 && !call.isOver; count++) {
-      const from = this.hop!;
-      try {
-        const next = nextHop(from, reply, this.service, instance);
-        if (!next) break;
-        if (count > maxRedirects) {
-          throw redirectError('ERR_FR_TOO_MANY_REDIRECTS', 'Maximum number of redirects exceeded');
-        }
-        this.hop = beforeRedirect?.(next, from, reply) ?? next;
-      } catch (error) {
-        this.discard(reply);
-        throw error;
-      }
-      this.discard(reply);
-      this.redirectedTo = isSameOrigin(this.hop.origin, instance) ? 'same-instance' : 'other-host';
-      reply = await this.send(this.hop.origin, this.hop.message, call);
-    }
-    return reply;
+  /** Moves `hop` to where a redirect leads. Gives `false` if the reply is the caller's. */
+  private follow(reply: Reply, instance: Origin, count: number): boolean {
+    const { service, maxRedirects = DEFAULT_MAX_REDIRECTS, beforeRedirect } = this.asked;
+    if (maxRedirects <= 0 || needsUsedStream(this.hop!, reply)) return false;
+    this.discard(reply);
+    const next = nextHop(this.hop!, reply, service, instance);
+    if (count > maxRedirects) throw redirectError('ERR_FR_TOO_MANY_REDIRECTS', 'Maximum number of redirects exceeded');
+    this.hop = beforeRedirect?.(next, this.hop!, reply) ?? next;
+    this.redirectedTo = isSameOrigin(this.hop.origin, instance) ? 'same-instance' : 'other-host';
+    return true;
   }
-}
-
-/** Path segments with a digit are taken for ids. */
-function nameRoute({ method, path }: Message): string {
-  return `${method} ${path.split('?', 1)[0]!.replace(/\/[^/\d]*\d[^/]*/g, '/*')}`;
-}
-
-/** A header of the call's own wins, in any letter case: Node keeps the last value that is set. */
-function withHeaders(message: Message, carried: RunningCall['headers']): Message {
-  return Object.keys(carried).length === 0 ? message : { ...message, headers: { ...carried, ...message.headers } };
 }

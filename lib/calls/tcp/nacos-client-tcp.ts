@@ -1,8 +1,6 @@
-import { ClientProxy, type ReadPacket, type WritePacket } from '@nestjs/microservices';
+import { ClientProxy, type ReadPacket } from '@nestjs/microservices';
 import * as v from 'valibot';
-import type { Call } from '../../discovery/balancer/call.js';
 import { deadlineEntries } from '../../discovery/balancer/call.options.js';
-import type { Outcome } from '../../discovery/balancer/failure.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { routingEntries, type RoutingOptions } from '../routing.options.js';
 import { quote } from '../../common/log.js';
@@ -10,7 +8,7 @@ import { NacosError } from '../../common/nacos.error.js';
 import { checkInput, text } from '../../common/option-schemas.js';
 import type { NamingService } from '../../discovery/naming.service.js';
 import { authorityOf, hostOf, type Instance } from '../../transport/protocol/instance.js';
-import { TcpConnection, type TcpMessage, type TcpOptions, TcpPlan } from './tcp-plan.js';
+import { type OnReply, TcpCall, TcpConnection, type TcpOptions } from './tcp-call.js';
 
 /** With the options of Nest's TCP client, such as `tlsOptions` and `serializer`, apart from the address. */
 export interface NacosClientTcpOptions
@@ -64,30 +62,32 @@ export class NacosClientTcp extends ClientProxy {
     throw new NacosError('NOT_SUPPORTED', 'NacosClientTcp has a socket for each instance, so there is none to unwrap.');
   }
 
-  protected publish(packet: ReadPacket, onReply: (reply: WritePacket) => void): () => void {
-    const { call, plan } = this.start(packet, onReply);
+  protected publish(packet: ReadPacket, onReply: OnReply): () => void {
+    const call = this.start(packet, onReply);
     call.result.catch((err: unknown) => onReply({ err }));
-    return () => {
-      plan.stop();
-      // A first reply ends the subscription before the engine has heard of it, and is no cancellation.
-      if (!plan.hasReplied) call.cancel(new Error('The call was cancelled.'));
-    };
+    return () => call.unsubscribe();
   }
 
   protected async dispatchEvent<T>(packet: ReadPacket): Promise<T> {
-    await this.start(packet).call.result;
+    await this.start(packet).result;
     return undefined as T;
   }
 
-  private start(packet: ReadPacket, onReply?: TcpMessage['onReply']): { call: Call<Outcome>; plan: TcpPlan } {
+  private start(packet: ReadPacket, onReply?: OnReply): TcpCall {
     const { idempotent = false } = this.options;
     const { service } = this.routing;
     const client = this.findClient();
     const isIdempotent = typeof idempotent === 'function' ? idempotent(packet.pattern) : idempotent;
-    const pattern = this.normalizePattern(packet.pattern);
-    const message = { service, options: this.routing, pattern, packet, isIdempotent, onReply };
-    const plan = new TcpPlan(message, (instance) => this.connectionTo(instance, client));
-    return { call: client.naming.startCall([client.naming.select(service, this.routing)], plan), plan };
+    const plan = {
+      service,
+      operation: onReply ? 'send' : 'emit',
+      options: this.routing,
+      isIdempotent,
+      isOneWay: !onReply,
+    };
+    const selection = client.naming.select(service, this.routing);
+    const connectionTo = (instance: Instance): TcpConnection => this.connectionTo(instance, client);
+    return new TcpCall(selection, plan, this.normalizePattern(packet.pattern), packet, connectionTo, onReply).start();
   }
 
   private findClient(): OpenClient {

@@ -3,10 +3,9 @@ import http, {
   type IncomingHttpHeaders,
   type IncomingMessage,
   type OutgoingHttpHeaders,
-  type RequestOptions,
 } from 'node:http';
 import https from 'node:https';
-import { finished, Readable } from 'node:stream';
+import { finished, type Readable } from 'node:stream';
 import { type AgentSettings, createAgent } from './keep-alive-agent.js';
 import { ACCEPTED_ENCODINGS, collect, decompress, failWhenSilent } from './reply-stream.js';
 
@@ -34,13 +33,9 @@ export interface Message {
   readonly decompress?: boolean;
   /** Takes a reply of status 101, whose body is then the socket. */
   readonly upgrade?: boolean;
-  /** In place of `http.request` and `https.request`. */
-  readonly open?: OpenRequest;
-  /** Stands between a body and the connection, to count or slow its bytes. */
-  readonly meter?: (body: Readable, direction: 'upload' | 'download', total?: number) => Readable;
+  /** In place of the sender's own. */
+  readonly agents?: { readonly httpAgent?: http.Agent; readonly httpsAgent?: http.Agent };
 }
-
-export type OpenRequest = (options: RequestOptions, onResponse: (response: IncomingMessage) => void) => ClientRequest;
 
 export interface Reply {
   readonly status: number;
@@ -73,23 +68,15 @@ export class Sender {
 
   readonly send: Send = ({ secure, host, port }, message, owner) =>
     new Promise((resolve, reject) => {
-      const { method, path, body, meter } = message;
+      const { method, path, body, agents } = message;
       const headers = frameHeaders(message);
-      const agent = secure ? this.httpsAgent : this.httpAgent;
+      const agent = secure ? (agents?.httpsAgent ?? this.httpsAgent) : (agents?.httpAgent ?? this.httpAgent);
       const options = { protocol: secure ? 'https:' : 'http:', host, port, method, path, headers, agent };
       // Looked up for each request, because tracing agents and test interceptors replace this function.
-      const open: OpenRequest = message.open ?? (secure ? https : http).request;
-      const request = open(options, (response) => {
-        const { statusCode: status = 0, statusMessage: statusText = '', headers: replyHeaders } = response;
-        const content = openContent(response, message);
-        const give = (replyBody: Buffer | Readable): void =>
-          resolve({ status, statusText, headers: replyHeaders, body: replyBody, request });
-        if (!message.stream) return collect(content, message.maxBytes ?? Infinity, give, fail);
-        // It may fail before it has a reader, who then finds it destroyed.
-        content.on('error', () => undefined);
-        owner.onAbort = content.destroy.bind(content);
-        if (message.idleMs) failWhenSilent(response, content, message.idleMs);
-        give(content);
+      const request = (secure ? https : http).request(options, (response) => {
+        const { statusCode: status = 0, statusMessage: statusText = '' } = response;
+        const raw = { status, statusText, headers: response.headers, body: response, request };
+        readReply(raw, response, message, owner, resolve, fail);
       });
       const fail = (error: Error): void => {
         reject(error);
@@ -104,12 +91,13 @@ export class Sender {
           resolve({ status: 101, statusText: 'Switching Protocols', headers: replyHeaders, body: socket });
         });
       }
-      if (!body) return void request.end();
+      if (body && !Buffer.isBuffer(body)) {
+        request.on('close', watchUpload(body, headers, fail));
+        return void body.pipe(request);
+      }
       // Not `end(body)`, after which Node garbles a Content-Disposition.
-      if (Buffer.isBuffer(body) && !meter) return void (request.write(body), request.end());
-      const length = headers['content-length'] as number | undefined;
-      const source = Buffer.isBuffer(body) ? Readable.from([body], { objectMode: false }) : body;
-      upload(request, meter?.(source, 'upload', length) ?? source, length, fail);
+      if (body) request.write(body);
+      request.end();
     });
 
   /** Ends the connections that are not in use. */
@@ -132,9 +120,9 @@ export function parseOrigin({ protocol, hostname, port }: URL): Origin {
 
 /**
  * The headers that frame a body are our own. Those relayed from another request would make a server wait, or read the next
- * request as this one's body. Only a stream keeps its stated length, which `upload` checks.
+ * request as this one's body. Only a stream keeps its stated length, which `watchUpload` checks.
  */
-function frameHeaders({ headers: given, body, upgrade }: Message): OutgoingHttpHeaders {
+export function frameHeaders({ headers: given, body, upgrade }: Message): OutgoingHttpHeaders {
   const headers: OutgoingHttpHeaders = {};
   let length = NaN;
   let trailer: OutgoingHttpHeaders[string];
@@ -157,12 +145,9 @@ function frameHeaders({ headers: given, body, upgrade }: Message): OutgoingHttpH
 
 const FRAMING_HEADERS = new Set(['transfer-encoding', 'expect']);
 
-function upload(
-  request: ClientRequest,
-  body: Readable,
-  length: number | undefined,
-  fail: (error: Error) => void,
-): void {
+/** Fails a request whose body fails, or is not of its stated length. Gives what frees the body once the request is over. */
+export function watchUpload(body: Readable, headers: OutgoingHttpHeaders, fail: (error: Error) => void): () => void {
+  const length = headers['content-length'] as number | undefined;
   const failLocally = (cause: NodeJS.ErrnoException): void =>
     fail(Object.assign(new Error(cause.message, { cause }), { code: cause.code, isUploadFailure: true }));
   finished(body, { writable: false }, (cause) => cause && failLocally(cause));
@@ -173,18 +158,28 @@ function upload(
     body.on('end', () => left > 0 && refuse());
   }
   // A request that is being served stays open, so that its caller can still be told of the failure.
-  if (!('socket' in body)) request.on('close', () => body.destroy());
-  body.pipe(request);
+  return () => 'socket' in body || body.destroy();
 }
 
-/** The plain content of a reply. The headers that describe the compressed form are removed. */
-function openContent(response: IncomingMessage, message: Message): Readable {
-  const { headers, statusCode } = response;
-  const raw = message.meter?.(response, 'download', Number(headers['content-length']) || undefined) ?? response;
-  if (message.decompress === false || message.method === 'HEAD' || statusCode === 304) return raw;
-  const content = decompress(raw, headers['content-encoding']);
-  if (content === raw) return raw;
-  delete headers['content-encoding'];
-  delete headers['content-length'];
-  return content;
+/** Gives a reply as the message asks for it: decompressed, and whole or as a stream. `response` is the source of its body. */
+export function readReply(
+  raw: Reply & { readonly body: Readable },
+  response: IncomingMessage,
+  message: Message,
+  owner: Abortable,
+  give: (reply: Reply) => void,
+  fail: (error: Error) => void,
+): void {
+  const { status, statusText, headers, request } = raw;
+  const staysRaw = message.decompress === false || message.method === 'HEAD' || status === 304;
+  const content = staysRaw ? raw.body : decompress(raw.body, headers['content-encoding']);
+  // These describe the compressed form.
+  if (content !== raw.body) for (const name of ['content-encoding', 'content-length']) delete headers[name];
+  const giveBody = (body: Buffer | Readable): void => give({ status, statusText, headers, body, request });
+  if (!message.stream) return collect(content, message.maxBytes ?? Infinity, giveBody, fail);
+  // It may fail before it has a reader, who then finds it destroyed.
+  content.on('error', () => undefined);
+  owner.onAbort = content.destroy.bind(content);
+  if (message.idleMs) failWhenSilent(response, content, message.idleMs);
+  giveBody(content);
 }

@@ -6,11 +6,10 @@ import type { Instance } from '../../transport/protocol/instance.js';
 import { buildFilterKey } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { ServiceDirectory } from '../service-directory.js';
-import type { BalancerOptions } from './balancer.options.js';
+import type { BalancerOptions, BalancerSettings } from './balancer.options.js';
 import type { CallContext } from './call-context.js';
-import type { BalancerSettings, CallHost } from './call-plan.js';
 import { eligible, findLaneKey, Lanes, nearest, NO_LANE } from './candidates.js';
-import { Selection } from './selection.js';
+import { Selection, type SelectionRegistry } from './selection.js';
 import { ServicePool } from './service-pool.js';
 import { type CustomStrategy, weightedRandom } from './strategies.js';
 
@@ -19,7 +18,7 @@ const MAX_IDLE_SELECTIONS = 500;
 const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
-export class BalancerRegistry implements CallHost {
+export class BalancerRegistry implements SelectionRegistry {
   private readonly poolsById = new Map<string, ServicePool>();
   private readonly selections = new Map<string, Selection>();
   /** Least recently used first. */
@@ -30,7 +29,7 @@ export class BalancerRegistry implements CallHost {
   private strategyCount = 0;
   private closed = false;
 
-  onCallEnd?: CallHost['onCallEnd'];
+  onCallEnd?: SelectionRegistry['onCallEnd'];
 
   constructor(
     private readonly directory: ServiceDirectory,
@@ -51,8 +50,11 @@ export class BalancerRegistry implements CallHost {
     const key = `${id} ${isForHttp} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
     const known = this.selections.get(key);
     if (known) return known;
-    const pool = this.getOrCreatePool(id);
-    const selection = new Selection(key, pool, { clusters, metadata }, strategy, this.settings, isForHttp);
+    const pool =
+      this.poolsById.get(id) ??
+      detached(() => new ServicePool(id, this.directory, this.settings, this.client.problems));
+    const selection = new Selection(this, key, pool, { clusters, metadata }, strategy, isForHttp);
+    this.poolsById.set(id, pool);
     this.selections.set(key, selection);
     this.idle.add(selection);
     return selection;
@@ -99,16 +101,10 @@ export class BalancerRegistry implements CallHost {
     );
   }
 
-  private getOrCreatePool(id: string): ServicePool {
-    const create = (): ServicePool => new ServicePool(id, this.directory, this.settings, this.client.problems);
-    const pool = this.poolsById.get(id) ?? detached(create);
-    this.poolsById.set(id, pool);
-    return pool;
-  }
-
   private drop(selection: Selection): void {
     const { pool } = selection;
-    selection.close();
+    selection.invalidate();
+    pool.selections.delete(selection);
     this.selections.delete(selection.key);
     this.idle.delete(selection);
     if (pool.selections.size > 0) return;

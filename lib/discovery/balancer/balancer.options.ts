@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { integerIn, listOf, periodMs, section } from '../../common/option-schemas.js';
 import { clusterSchema, groupSchema, plainObject } from '../instance-rules.js';
 import type { InstanceFilter, ServiceOptions } from '../naming.options.js';
+import type { CallSettings, LaneOptions } from './call.options.js';
 import { type BalancingStrategy, STRATEGIES } from './strategies.js';
 
 export interface BalancingOptions {
@@ -16,6 +17,14 @@ export interface BalancingOptions {
 export interface BalancerOptions extends ServiceOptions, InstanceFilter {
   /** Default: `naming.balancing.strategy`. */
   strategy?: BalancingStrategy;
+}
+
+export interface BalancerSettings {
+  /** This app's own cluster, if it names one. */
+  readonly cluster?: string;
+  readonly lanes?: LaneOptions;
+  readonly balancing: Required<BalancingOptions>;
+  readonly calls: CallSettings;
 }
 
 const strategySchema = v.custom<BalancingStrategy>(

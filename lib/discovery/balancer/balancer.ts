@@ -2,7 +2,6 @@ import { NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
 import { type Instance, parseServiceId } from '../../transport/protocol/instance.js';
 import type { CarriedHeaders } from './call-context.js';
-import type { CallHost, CallPlan, RunningCall } from './call-plan.js';
 import { Call } from './call.js';
 import { type BalancerCallOptions, balancerCallSchema } from './call.options.js';
 import { NO_LANE } from './candidates.js';
@@ -13,19 +12,14 @@ import type { CallOutcome, ServicePool } from './service-pool.js';
 /** Chooses among the current instances of one service. Get it from `NamingService.balancer`. */
 export class Balancer {
   private selection?: Selection;
-  private readonly hasLanes: boolean;
   /** @internal */
   readonly pool: ServicePool;
 
   /** @internal */
-  constructor(
-    selection: Selection,
-    private readonly host: CallHost,
-  ) {
+  constructor(selection: Selection) {
     this.selection = selection;
     this.pool = selection.pool;
-    this.hasLanes = host.settings.lanes !== undefined;
-    host.hold(selection);
+    selection.registry.hold(selection);
   }
 
   /** Throws `NO_INSTANCE` if none matches. `key` is for `consistent-hash`, or a strategy of your own. */
@@ -41,8 +35,7 @@ export class Balancer {
   /** Runs `attempt` on an instance, with the deadline, retries, ejection, breaker and lane of every call by name. */
   async call<T>(attempt: Attempt<T>, options?: BalancerCallOptions): Promise<T> {
     const checked = options ? checkInput(balancerCallSchema, options, "The call's option") : {};
-    const plan = new AttemptPlan(parseServiceId(this.pool.id).name, attempt, checked);
-    return new Call(this.host, [this.open()], plan).result;
+    return new AttemptCall(this.open(), attempt, checked).start().result;
   }
 
   /** Counts a call as in flight until you give its outcome. This feeds `least-in-flight` and ejection. */
@@ -52,12 +45,12 @@ export class Balancer {
 
   /** Lets the service go. Needed only where names or filters keep changing: equal balancers share their state. */
   close(): void {
-    if (this.selection) this.host.release(this.selection);
+    this.selection?.registry.release(this.selection);
     this.selection = undefined;
   }
 
   private get lane(): string {
-    return this.hasLanes ? (this.host.context.lane ?? NO_LANE) : NO_LANE;
+    return this.selection?.registry.context.lane ?? NO_LANE;
   }
 
   private open(): Selection {
@@ -70,34 +63,33 @@ export class Balancer {
 export type Attempt<T> = (instance: Instance, signal: AbortSignal, headers: CarriedHeaders) => T | PromiseLike<T>;
 
 /** A call whose tries are made by a function of the user's. */
-class AttemptPlan<T> implements CallPlan<T> {
-  readonly operation = 'call';
+class AttemptCall<T> extends Call<T> {
   readonly route = '';
-  readonly isIdempotent: boolean;
 
   constructor(
-    readonly service: string,
+    selection: Selection,
     private readonly userAttempt: Attempt<T>,
-    readonly options: BalancerCallOptions,
+    private readonly options: BalancerCallOptions,
   ) {
-    this.isIdempotent = options.idempotent ?? false;
+    const service = parseServiceId(selection.pool.id).name;
+    super([selection], { service, operation: 'call', options, isIdempotent: options.idempotent ?? false });
   }
 
-  async attempt(instance: Instance, call: RunningCall): Promise<T> {
+  protected async attempt(instance: Instance): Promise<T> {
     const controller = new AbortController();
-    call.onAbort = controller.abort.bind(controller);
-    return this.userAttempt(instance, controller.signal, call.headers);
+    this.onAbort = controller.abort.bind(controller);
+    return this.userAttempt(instance, controller.signal, this.headers);
   }
 
-  outcomeOf(value: T): Outcome {
+  protected outcomeOf(value: T): Outcome {
     return isResponse(value) ? outcomeOfStatus(value.status) : 'ok';
   }
 
-  failureOf(error: unknown): Failure {
+  protected failureOf(error: unknown): Failure {
     return this.options.classify?.(error) ?? failureOfError(error) ?? 'unavailable';
   }
 
-  discard(value: T): void {
+  protected discard(value: T): void {
     if (isResponse(value)) value.body?.cancel().catch(() => undefined);
   }
 }

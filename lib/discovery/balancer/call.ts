@@ -7,64 +7,101 @@ import { hostTelemetry } from '../../common/telemetry.js';
 import { afterSocketPoll } from '../../common/waiting.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import type { CarriedHeaders } from './call-context.js';
-import type { CallHost, CallPlan, CallResult } from './call-plan.js';
+import type { DeadlineOptions, RetryOptions } from './call.options.js';
 import { NO_LANE } from './candidates.js';
-import type { Failure, Outcome } from './failure.js';
+import type { CallResult, Failure, Outcome } from './failure.js';
 import type { Selection } from './selection.js';
 import { ServiceCallError } from './service-call.error.js';
 import type { Try } from './service-pool.js';
 
-/** One call by service name, of any protocol, through all its tries. */
-export class Call<T> implements Abortable {
+/** What one protocol says about one call. */
+export interface CallPlan {
+  /** As the caller named it. */
+  readonly service: string;
+  /** The first word of the span's name, such as `GET`. */
+  readonly operation: string;
+  readonly options: RetryOptions & DeadlineOptions;
+  readonly isIdempotent: boolean;
+  /** The first try uses the request up, as it does a streamed body. */
+  readonly isSingleUse?: boolean;
+  /** It succeeds once it is written, with no reply, as an event does. */
+  readonly isOneWay?: boolean;
+  /** When the deadline began, by `performance.now()`. Default: now. */
+  readonly startedAt?: number;
+  /** A lane header among these wins over that of the request being served. */
+  readonly ownHeaders?: Readonly<Record<string, unknown>>;
+}
+
+/** A timer that fires this late shows that the event loop was blocked. */
+const STALL_MS = 100;
+/** So does an event loop that hardly waited for anything during the whole call. */
+const MIN_IDLE_SHARE = 0.1;
+
+/** One call by service name, through all its tries. Each protocol has a subclass that makes a try. */
+export abstract class Call<T> implements Abortable {
   readonly result: Promise<T>;
-  /** The lane header and the propagated headers, for each try to send. */
-  headers: CarriedHeaders;
   /** Set by each try, to stop its request. */
   onAbort?: (reason: Error) => void = undefined;
   request?: Abortable['request'] = undefined;
   isOver = false;
+  /** The lane header and the propagated headers, for each try to send. */
+  protected headers: CarriedHeaders;
 
   private readonly startedAt: number;
+  private readonly idleAtStart = performance.nodeTiming.idleTime;
   private readonly timeoutMs: number;
-  private readonly deadline?: Deadline;
   private readonly lane: string;
   private readonly tries: Try[] = [];
   private selection: Selection;
   private triedAt = performance.now();
+  private timer?: NodeJS.Timeout = undefined;
   private permit?: number = undefined;
   private span?: Span = undefined;
   private readonly onSignal?: () => void;
   private resolve!: (value: T) => void;
   private reject!: (error: unknown) => void;
 
-  /** It holds the selections, of which the first that has instances is called, and releases them when it ends. */
+  /** Of the selections, the first that has instances is called. */
   constructor(
-    private readonly host: CallHost,
     private readonly selections: readonly Selection[],
-    private readonly plan: CallPlan<T>,
+    private readonly plan: CallPlan,
   ) {
-    const { context, settings } = host;
+    this.selection = selections[0]!;
+    const { context, settings } = this.selection.registry;
     const { signal, timeoutMs = settings.calls.timeoutMs } = plan.options;
     this.result = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });
     this.startedAt = plan.startedAt ?? this.triedAt;
-    this.selection = selections[0]!;
-    for (const selection of selections) host.hold(selection);
     this.headers = context.headers;
     this.lane = settings.lanes ? context.readLane({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
-    this.timeoutMs = timeoutMs;
-    if (timeoutMs > 0) this.deadline = new Deadline(this.startedAt, timeoutMs, (stalled) => this.timeOut(stalled));
+    this.timeoutMs = timeoutMs || Infinity;
     this.onSignal = signal && (() => this.cancel(signal.reason));
-    signal?.addEventListener('abort', this.onSignal!);
-    if (signal?.aborted) this.cancel(signal.reason);
-    else if (this.remainingMs <= 0) this.timeOut(false);
-    else traceCall(plan.service, plan.operation, (span) => void this.run(span));
   }
 
+  /** The same text for calls that ask for the same kind of thing, to tell a bad route from a bad instance. */
+  abstract readonly route: string;
+  protected abstract attempt(instance: Instance): Promise<T>;
+  protected abstract outcomeOf(value: T): Outcome;
+  protected abstract failureOf(error: unknown): Failure;
+  /** Frees a value that the caller will not get. */
+  protected abstract discard(value: T): void;
+
   get remainingMs(): number {
-    return this.deadline?.remainingMs ?? Infinity;
+    return this.startedAt + this.timeoutMs - performance.now();
+  }
+
+  start(): this {
+    const { remainingMs, plan } = this;
+    const { signal } = plan.options;
+    for (const selection of this.selections) selection.registry.hold(selection);
+    signal?.addEventListener('abort', this.onSignal!);
+    if (remainingMs < Infinity) this.timer = setTimeout(() => void this.expire(), Math.ceil(Math.max(remainingMs, 1)));
+    if (signal?.aborted) this.cancel(signal.reason);
+    else if (remainingMs <= 0) this.abort('timeout', 'local', this.timeoutError());
+    else traceCall(plan.service, plan.operation, (span) => void this.run(span));
+    return this;
   }
 
   /** Stops the call, which fails with `reason`. Once it has ended, this does nothing. */
@@ -102,19 +139,19 @@ export class Call<T> implements Abortable {
         let outcome: Outcome;
         let result: { value: T } | { error: unknown };
         try {
-          const value = await this.plan.attempt(instance, this);
+          const value = await this.attempt(instance);
           result = { value };
-          outcome = this.plan.outcomeOf(value);
+          outcome = this.outcomeOf(value);
         } catch (error) {
           result = { error };
-          outcome = this.plan.failureOf(error);
+          outcome = this.failureOf(error);
         }
         this.selection.pool.end(attempt, outcome);
         const next = this.isOver || outcome === 'ok' ? undefined : this.nextAfter(instance, outcome);
         if (!next && this.finish(outcome === 'local' ? 'cancelled' : outcome, outcome)) {
           return 'value' in result ? this.resolve(result.value) : this.reject(result.error);
         }
-        if ('value' in result) this.plan.discard(result.value);
+        if ('value' in result) this.discard(result.value);
         if (!next) return;
         instance = next;
         this.triedAt = performance.now();
@@ -138,20 +175,20 @@ export class Call<T> implements Abortable {
 
   /** Gives the instance for the first try, or throws. */
   private admit(): Instance {
-    const { breaker, budget } = this.selection.pool;
+    const { breaker } = this.selection.pool;
     const { service, options } = this.plan;
     this.permit = breaker?.admit();
     if (breaker && this.permit === undefined) {
       const message = `The circuit breaker of ${quote(service)} is open, because most recent calls failed.`;
       throw new ServiceCallError('CIRCUIT_OPEN', message, service);
     }
-    budget.earn();
+    this.selection.pool.earnRetry();
     return this.selection.pick(options.key, this.lane);
   }
 
   private nextAfter(instance: Instance, failure: Failure): Instance | undefined {
     const { options, isIdempotent, isSingleUse } = this.plan;
-    const { retries = this.host.settings.calls.retries, key } = options;
+    const { retries = this.selection.registry.settings.calls.retries, key } = options;
     const isSafe = failure === 'unsent' || (isIdempotent && (failure === 'broken' || failure === 'unavailable'));
     if (!isSafe || isSingleUse || this.tries.length > retries || this.remainingMs <= 0) return undefined;
     const tried = this.tries.map((attempt) => attempt.instance);
@@ -159,10 +196,14 @@ export class Call<T> implements Abortable {
     // With no other instance, a broken connection is worth a new one: it may only have been idle too long.
     const next = another ?? (failure === 'broken' ? instance : undefined);
     // An unsent request has put no load on the service.
-    return next && (failure === 'unsent' || this.selection.pool.budget.trySpend()) ? next : undefined;
+    return next && (failure === 'unsent' || this.selection.pool.spendRetry()) ? next : undefined;
   }
 
-  private timeOut(wasStalled: boolean): void {
+  private async expire(): Promise<void> {
+    const idleMs = performance.nodeTiming.idleTime - this.idleAtStart;
+    const wasStalled = this.remainingMs < -STALL_MS || idleMs < MIN_IDLE_SHARE * this.timeoutMs;
+    // The reply may be waiting in its socket.
+    await afterSocketPoll();
     // Not the instance's fault: our own stall, an upload that may be slow itself, or a try with little time left.
     const isExcused = wasStalled || this.plan.isSingleUse || this.triedAt - this.startedAt > this.timeoutMs / 2;
     this.abort('timeout', isExcused || this.tries.length === 0 ? 'local' : 'timeout', this.timeoutError());
@@ -178,18 +219,18 @@ export class Call<T> implements Abortable {
   private finish(result: CallResult, outcome: Outcome): boolean {
     if (this.isOver) return false;
     this.isOver = true;
-    const { host, plan, tries } = this;
-    const { pool } = this.selection;
-    this.deadline?.clear();
+    const { plan, tries } = this;
+    const { pool, registry } = this.selection;
+    clearTimeout(this.timer);
     if (this.onSignal) plan.options.signal!.removeEventListener('abort', this.onSignal);
     if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
     // The socket of a frozen process still takes events, so an event is no sign that it has recovered.
     const provesNothing = outcome === 'ok' && plan.isOneWay && tries.at(-1)!.health.isSilent;
-    if (!provesNothing) pool.recordCall(tries, plan);
+    if (!provesNothing) pool.recordCall(tries, this);
     if (this.permit !== undefined) pool.breaker!.record(this.permit, provesNothing ? 'local' : outcome);
     if (this.span) endSpan(this.span, result, tries.length);
-    host.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);
-    for (const selection of this.selections) host.release(selection);
+    registry.onCallEnd?.(pool.isKnown ? pool.id : undefined, result, performance.now() - this.startedAt, tries.length);
+    for (const selection of this.selections) registry.release(selection);
     return true;
   }
 }
@@ -218,40 +259,4 @@ function endSpan(span: Span, outcome: string, tries: number): void {
     span.setAttribute('error.type', outcome).setStatus({ code: hostTelemetry()!.SpanStatusCode.ERROR });
   }
   span.end();
-}
-
-/** A timer that fires this late shows that the event loop was blocked. */
-const STALL_MS = 100;
-/** So does an event loop that hardly waited for anything during the whole call. */
-const MIN_IDLE_SHARE = 0.1;
-
-/** The time limit of one call. It tells a slow service from a caller that was too busy to read the reply. */
-class Deadline {
-  private readonly idleAtStart = performance.nodeTiming.idleTime;
-  private timer?: NodeJS.Timeout;
-
-  constructor(
-    private readonly startedAt: number,
-    private readonly timeoutMs: number,
-    private readonly onExpiry: (wasStalled: boolean) => void,
-  ) {
-    this.timer = setTimeout(() => void this.expire(), Math.ceil(Math.max(this.remainingMs, 1)));
-  }
-
-  get remainingMs(): number {
-    return this.startedAt + this.timeoutMs - performance.now();
-  }
-
-  clear(): void {
-    clearTimeout(this.timer);
-    this.timer = undefined;
-  }
-
-  private async expire(): Promise<void> {
-    const idleMs = performance.nodeTiming.idleTime - this.idleAtStart;
-    const wasStalled = this.remainingMs < -STALL_MS || idleMs < MIN_IDLE_SHARE * this.timeoutMs;
-    // The reply may be waiting in its socket.
-    await afterSocketPoll();
-    if (this.timer) this.onExpiry(wasStalled);
-  }
 }

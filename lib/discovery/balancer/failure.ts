@@ -17,6 +17,9 @@ export type Failure =
 /** How a call or one of its tries ended. */
 export type Outcome = 'ok' | Failure;
 
+/** How a call ended, as metrics and spans name it. */
+export type CallResult = Exclude<Outcome, 'local'> | 'cancelled' | 'no-instance' | 'circuit-open';
+
 interface ErrorFields {
   readonly code?: unknown;
   readonly syscall?: string;

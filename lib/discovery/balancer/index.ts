@@ -1,5 +1,4 @@
-export type { Attempt } from './balancer.js';
-export type { Balancer } from './balancer.js';
+export type { Attempt, Balancer } from './balancer.js';
 export type { BalancerOptions, BalancingOptions } from './balancer.options.js';
 export { CallContext } from './call-context.js';
 export type { BalancerCallOptions, BreakerOptions, CallOptions, LaneOptions } from './call.options.js';

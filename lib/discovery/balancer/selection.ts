@@ -1,17 +1,23 @@
 import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
-import type { LaneOptions } from './call.options.js';
+import type { BalancerSettings } from './balancer.options.js';
+import type { CallContext } from './call-context.js';
 import { eligible, findLaneKey, keepHttpInstances, Lanes, nearest, preferring } from './candidates.js';
+import type { CallResult } from './failure.js';
 import type { ServicePool } from './service-pool.js';
 import { type BalancingStrategy, type Picker, resolveStrategy, weightedRandom } from './strategies.js';
 
 type Tiers = readonly (readonly Instance[])[];
 
-export interface SelectionSettings {
-  /** This app's own cluster, if it names one. */
-  readonly cluster?: string;
-  readonly lanes?: LaneOptions;
+/** What all selections of one client share. */
+export interface SelectionRegistry {
+  readonly settings: BalancerSettings;
+  readonly context: CallContext;
+  /** `serviceId` is missing for a name that has never had an instance. */
+  onCallEnd?: (serviceId: string | undefined, result: CallResult, durationMs: number, tries: number) => void;
+  hold(selection: Selection): void;
+  release(selection: Selection): void;
 }
 
 /** One filter and one strategy over a service. Equal balancers share one. */
@@ -29,14 +35,14 @@ export class Selection {
   skipsFirstLoad = false;
 
   constructor(
+    readonly registry: SelectionRegistry,
     readonly key: string,
     readonly pool: ServicePool,
     private readonly filter: InstanceFilter,
     private readonly strategy: BalancingStrategy,
-    private readonly settings: SelectionSettings,
     private readonly isForHttp: boolean,
   ) {
-    this.laneKey = findLaneKey(settings.lanes, filter);
+    this.laneKey = findLaneKey(registry.settings.lanes, filter);
     pool.selections.add(this);
   }
 
@@ -71,18 +77,13 @@ export class Selection {
     this.lanes = this.onlyPicker = undefined;
   }
 
-  close(): void {
-    this.pool.selections.delete(this);
-    this.invalidate();
-  }
-
   private get instances(): readonly Instance[] {
     return this.isForHttp ? keepHttpInstances(this.pool.id, this.pool.instances) : this.pool.instances;
   }
 
   /** Callers in all clusters must send a key to the same instance. */
   private get preferredCluster(): string | undefined {
-    return this.strategy === 'consistent-hash' ? undefined : this.settings.cluster;
+    return this.strategy === 'consistent-hash' ? undefined : this.registry.settings.cluster;
   }
 
   private getPicker(lane: string): Picker {

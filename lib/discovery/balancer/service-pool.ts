@@ -4,8 +4,7 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import { authorityOf, type Instance } from '../../transport/protocol/instance.js';
 import { takesCalls } from '../instance-rules.js';
 import type { ServiceDirectory } from '../service-directory.js';
-import type { BalancingOptions } from './balancer.options.js';
-import type { CallSettings } from './call.options.js';
+import type { BalancerSettings } from './balancer.options.js';
 import { CircuitBreaker } from './circuit-breaker.js';
 import { type Ejection, Ejector, InstanceHealth, RouteFailures } from './ejector.js';
 import { isInstanceFailure, type Outcome } from './failure.js';
@@ -22,29 +21,9 @@ export interface Try {
   outcome?: Outcome;
 }
 
-export interface PoolSettings {
-  readonly balancing: Required<BalancingOptions>;
-  readonly calls: CallSettings;
-}
-
 const RETRIES_PER_CALL = 0.2;
 const RETRIES_AT_FIRST = 50;
 const MAX_SAVED_RETRIES = 1000;
-
-/** Keeps retries from multiplying the load on a service that is failing. Each call earns a part of one. */
-class RetryBudget {
-  private balance = RETRIES_AT_FIRST;
-
-  earn(): void {
-    this.balance = Math.min(MAX_SAVED_RETRIES, this.balance + RETRIES_PER_CALL);
-  }
-
-  trySpend(): boolean {
-    if (this.balance < 1) return false;
-    this.balance--;
-    return true;
-  }
-}
 
 /** The instances of one service and the results of our calls to them, shared by all its balancers. */
 export class ServicePool {
@@ -54,10 +33,11 @@ export class ServicePool {
   private readonly following: Subscription;
   private readonly ejector: Ejector;
   private readonly routes: RouteFailures;
+  /** Keeps retries from multiplying the load on a service that is failing. Each call earns a part of one. */
+  private retryBudget = RETRIES_AT_FIRST;
 
   /** Told when the instances to choose from may have changed. */
   readonly selections = new Set<{ invalidate(): void }>();
-  readonly budget = new RetryBudget();
   readonly breaker?: CircuitBreaker;
   /** Whether the service has had an instance. Until then its name may be anything that came from outside. */
   isKnown = false;
@@ -65,7 +45,7 @@ export class ServicePool {
   constructor(
     readonly id: string,
     private readonly directory: ServiceDirectory,
-    { balancing, calls }: PoolSettings,
+    { balancing, calls }: BalancerSettings,
     problems: ProblemRegistry,
   ) {
     this.ejector = new Ejector(id, balancing, problems, () => this.invalidate());
@@ -98,6 +78,16 @@ export class ServicePool {
 
   findEjection(instance: Instance): Ejection | undefined {
     return this.findHealth(instance)?.ejection;
+  }
+
+  earnRetry(): void {
+    this.retryBudget = Math.min(MAX_SAVED_RETRIES, this.retryBudget + RETRIES_PER_CALL);
+  }
+
+  spendRetry(): boolean {
+    if (this.retryBudget < 1) return false;
+    this.retryBudget--;
+    return true;
   }
 
   begin(instance: Instance): Try {

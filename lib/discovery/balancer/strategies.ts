@@ -22,43 +22,38 @@ export const STRATEGIES = {
 const MAX_TURNS = 16_384;
 /** Nacos keeps no weight between 0 and 0.01. */
 const TURNS_PER_WEIGHT = 100;
+/** The fractions of its multiples are evenly spread, however many are taken. */
+const GOLDEN_RATIO = 1.618_033_988_75;
 
 export function resolveStrategy(strategy: BalancingStrategy): CustomStrategy {
   // All calls share the picker that a strategy builds, whichever of them asked for it.
   return typeof strategy === 'function' ? detachCallback(strategy) : STRATEGIES[strategy];
 }
 
-/** Lays the weights end to end, and finds a random point among them by a binary search. */
+/** Lays the weights end to end, and finds a random point among them. An index of equal slices says where to start looking. */
 export function weightedRandom(instances: readonly Instance[]): Picker {
+  const count = instances.length;
   let total = 0;
   const ends = instances.map(({ weight }) => (total += weight));
+  let first = 0;
+  const starts = instances.map((_, slice) => (first = search(first, slice / count)));
+  function search(from: number, share: number): number {
+    let index = from;
+    while (index < count - 1 && ends[index]! <= share * total) index++;
+    return index;
+  }
   return () => {
-    const point = Math.random() * total;
-    let low = 0;
-    let high = ends.length - 1;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (ends[middle]! <= point) low = middle + 1;
-      else high = middle;
-    }
-    return instances[low]!;
+    const share = Math.random();
+    return instances[search(starts[Math.floor(share * count)]!, share)]!;
   };
 }
 
 /** Each instance gets its exact share of a round, with its turns spread evenly over it. */
-function roundRobin(instances: readonly Instance[]): Picker {
-  const alike = new Map<number, Instance[]>();
-  countTurns(instances).forEach((turns, index) => {
-    if (!alike.has(turns)) alike.set(turns, []);
-    alike.get(turns)!.push(instances[index]!);
-  });
-  const round = [...alike]
-    .flatMap(([turns, peers]) => {
-      const length = turns * peers.length;
-      return Array.from({ length }, (_, turn) => ({
-        at: (turn + 0.5) / length,
-        instance: peers[turn % peers.length]!,
-      }));
+export function roundRobin(instances: readonly Instance[]): Picker {
+  const round = countTurns(instances)
+    .flatMap((turns, index) => {
+      const offset = (index * GOLDEN_RATIO) % 1;
+      return Array.from({ length: turns }, (_, turn) => ({ at: (turn + offset) / turns, instance: instances[index]! }));
     })
     .sort((a, b) => a.at - b.at)
     .map(({ instance }) => instance);

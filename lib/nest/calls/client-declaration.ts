@@ -1,26 +1,11 @@
 import type { Type } from '@nestjs/common';
 import { type Binding, type Endpoint, parsePath } from '../../calls/client/endpoint.js';
-import {
-  hasOwnParameters,
-  readControllerPaths,
-  readRouteMetadata,
-  refuseServerDecorators,
-  type RouteMetadata,
-} from './route-metadata.js';
-
-/** `either` is for a return type that the compiler did not record, as with an alias or `import type`. */
-export type ReturnKind = 'promise' | 'observable' | 'either';
-
-export interface Declaration extends Endpoint {
-  readonly returns: ReturnKind;
-  /** How many parameters the method has. A fallback gets the error after them. */
-  readonly arity: number;
-}
+import { hasOwnParameters, readControllerPaths, readRouteMetadata, refuseServerDecorators } from './route-metadata.js';
 
 export type Method = (...args: unknown[]) => unknown;
 
 /** Gives nothing for an ordinary method. Throws what is wrong with a declaration. */
-export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Declaration | undefined {
+export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Endpoint | undefined {
   const { verb, path, headers: fixed, parameters, hasPipes } = readRouteMetadata(type, name, method);
   if (verb === undefined) {
     if (hasOwnParameters(type, name)) throw new Error('it has no route decorator, such as @Get or @Post');
@@ -32,7 +17,10 @@ export function readDeclaration(type: Type, name: string, method: Method, basePa
   if (typeof path !== 'string') throw new Error('it must have one path, not a list');
 
   const types = (Reflect.getMetadata('design:paramtypes', type.prototype, name) ?? []) as unknown[];
-  const bindings = parameters.map(toBinding);
+  const bindings = parameters.map(({ place, index, name: key }): Binding => {
+    if (place) return { place, index, name: key };
+    throw new Error(`parameter ${index + 1} has a decorator other than @Param, @Query, @Headers and @Body`);
+  });
   const arity = Math.max(types.length, method.length, ...bindings.map(({ index }) => index + 1));
   // A function's length ends at its first default value. That of another decorator's wrapper says nothing.
   if (method.length < arity && method.name === name) {
@@ -69,11 +57,6 @@ export function checkClassDecorators(type: Type, basePath = ''): void {
   throw new Error(`it has @Controller('${paths[0]}'), so give @ServiceClient the option { path: '${paths[0]}' }`);
 }
 
-function toBinding({ place, index, name }: RouteMetadata['parameters'][number]): Binding {
-  if (!place) throw new Error(`parameter ${index + 1} has a decorator other than @Param, @Query, @Headers and @Body`);
-  return { place, index, name };
-}
-
 function checkBindings({ method, path, bindings }: Endpoint): void {
   const namesAt = (place: Binding['place']): (string | undefined)[] =>
     bindings.filter((binding) => binding.place === place).map(({ name }) => name);
@@ -92,7 +75,7 @@ function checkBindings({ method, path, bindings }: Endpoint): void {
   }
 }
 
-function readReturnKind({ prototype }: Type, name: string): ReturnKind {
+function readReturnKind({ prototype }: Type, name: string): Endpoint['returns'] {
   if (!Reflect.hasMetadata('design:returntype', prototype, name)) return 'either';
   const returned = Reflect.getMetadata('design:returntype', prototype, name) as Type | undefined;
   // By name: under Jest, and with two copies of rxjs, the classes differ.

@@ -1,40 +1,18 @@
 import { firstValueFrom, isObservable, Observable, type Subscriber } from 'rxjs';
-import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
-import { EndpointCall } from '../../calls/client/endpoint-call.js';
-import type { CallInterceptorFunction } from '../../calls/client/interceptors.js';
-import {
-  type RemoteOptions,
-  remoteSchema,
-  type ServiceClientOptions,
-} from '../../calls/client/service-client.options.js';
+import { EndpointCall, type Invocation } from '../../calls/client/endpoint-call.js';
+import { type RemoteOptions, remoteSchema } from '../../calls/client/service-client.options.js';
 import type { ServiceHttp } from '../../calls/http/service-http.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { checkInput } from '../../common/option-schemas.js';
-import type { Declaration } from './client-declaration.js';
 
-/** One call of a declared method, while its body runs. */
-export interface Invocation {
-  readonly http?: ServiceHttp;
-  readonly service: string;
-  readonly options: ServiceClientOptions;
-  readonly declaration: Declaration;
-  readonly args: readonly unknown[];
-  readonly interceptors: readonly CallInterceptorFunction[];
-  /** The fallback's method of the same name, bound. */
-  readonly fallback?: (...args: unknown[]) => unknown;
-}
-
-interface SentCall {
-  readonly call: EndpointCall;
-  /** The reply's body, or what the fallback gave, which may be an observable. */
-  readonly result: Promise<unknown>;
-}
+/** An instance that Nest has not provided has no `http`. */
+type RunningMethod = Invocation & { readonly http?: ServiceHttp };
 
 /** Set only while a method's body runs up to its first `await`, so no two calls ever share it. */
-let current: Invocation | undefined;
+let current: RunningMethod | undefined;
 
 /** Runs the body of a declared method, so that `remote()` inside it knows what to send. */
-export function invoke(invocation: Invocation, body: (...args: unknown[]) => unknown, client: object): unknown {
+export function invoke(invocation: RunningMethod, body: (...args: unknown[]) => unknown, client: object): unknown {
   const outer = current;
   current = invocation;
   try {
@@ -51,52 +29,28 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
     throw new NacosError('INVALID_ARGUMENT', `remote() must be called in ${where}.`);
   }
   const invocation = current;
-  const { http, service, declaration, args, interceptors } = invocation;
+  const { http, endpoint } = invocation;
   if (!http) {
-    throw new NacosError(
-      'INVALID_ARGUMENT',
-      `${declaration.label} works only on an instance that Nest has provided, with NacosModule or NacosTestingModule.`,
-    );
+    const where = 'an instance that Nest has provided, with NacosModule or NacosTestingModule';
+    throw new NacosError('INVALID_ARGUMENT', `${endpoint.label} works only on ${where}.`);
   }
-  const own = options && checkInput(remoteSchema, options, `In ${declaration.label}, the option`);
-  const merged = own ? { ...invocation.options, ...withoutUndefined(own) } : invocation.options;
-  const setup = {
-    http,
-    service,
-    endpoint: declaration,
-    args,
-    interceptors,
-    options: merged,
-    classHeaders: invocation.options.headers,
-    ownHeaders: own?.headers,
-  };
-  return start(() => send(new EndpointCall(setup), invocation), invocation) as Promise<T> & Observable<T>;
+  const own = options && checkInput(remoteSchema, options, `In ${endpoint.label}, the option`);
+  return start(() => new EndpointCall(http, invocation, own), invocation) as Promise<T> & Observable<T>;
 }
 
 /** Sends the call at once, unless the method declares an `Observable`. */
-function start(sendOnce: () => SentCall, { declaration: { returns }, fallback }: Invocation): unknown {
-  if (returns === 'observable') return new Observable((subscriber) => observe(sendOnce(), subscriber));
-  const first = sendOnce();
-  if (returns === 'promise') return fallback ? first.result.then(toSingleValue) : first.result;
-  return asEither(first, sendOnce);
-}
-
-function withoutUndefined<T extends object>(options: T): Partial<T> {
-  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
-}
-
-function send(call: EndpointCall, invocation: Invocation): SentCall {
-  const result = call.run();
-  const orFallback = (error: unknown): unknown => (call.isCancelled ? undefined : fallBack(invocation, error));
-  return { call, result: invocation.fallback ? result.catch(orFallback) : result };
+function start(send: () => EndpointCall, { endpoint: { returns }, fallback }: Invocation): unknown {
+  if (returns === 'observable') return new Observable((subscriber) => observe(send(), subscriber));
+  if (returns === 'either') return asEither(send(), send);
+  return fallback ? send().result.then(toSingleValue) : send().result;
 }
 
 function toSingleValue(value: unknown): unknown {
   return isObservable(value) ? firstValueFrom(value) : value;
 }
 
-function observe({ call, result }: SentCall, subscriber: Subscriber<unknown>): () => void {
-  result.then(
+function observe(call: EndpointCall, subscriber: Subscriber<unknown>): () => void {
+  call.result.then(
     (value) => {
       if (isObservable(value)) return void value.subscribe(subscriber);
       subscriber.next(value);
@@ -107,14 +61,8 @@ function observe({ call, result }: SentCall, subscriber: Subscriber<unknown>): (
   return () => call.cancel();
 }
 
-/** Throws the error, unless it is an outage and the fallback has this method. */
-function fallBack({ fallback, declaration, args }: Invocation, error: unknown): unknown {
-  if (!fallback || !(error instanceof ServiceCallError && error.retryable)) throw error;
-  return fallback(...Array.from({ length: declaration.arity }, (_, index) => args[index]), error);
-}
-
 /** An observable that can also be awaited. Its first subscriber gets the call that is under way, and each later one a new call. */
-function asEither(first: SentCall, sendAgain: () => SentCall): Observable<unknown> {
+function asEither(first: EndpointCall, sendAgain: () => EndpointCall): Observable<unknown> {
   // The subscriber may come after the failure, which must not end the process as an unhandled rejection meanwhile.
   first.result.catch(() => undefined);
   let subscriberCount = 0;

@@ -1,5 +1,6 @@
 import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
 import { MetadataScanner } from '@nestjs/core';
+import type { Invocation } from '../../calls/client/endpoint-call.js';
 import type { CallInterceptor, CallInterceptorFunction } from '../../calls/client/interceptors.js';
 import { type ServiceClientOptions, serviceClientSchema } from '../../calls/client/service-client.options.js';
 import type { ServiceHttp } from '../../calls/http/service-http.js';
@@ -10,8 +11,8 @@ import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
 import { addMember, standInFor } from '../members.js';
-import { checkClassDecorators, type Declaration, type Method, readDeclaration } from './client-declaration.js';
-import { type Invocation, invoke } from './remote.js';
+import { checkClassDecorators, type Method, readDeclaration } from './client-declaration.js';
+import { invoke } from './remote.js';
 import { findMetadataMismatch } from './route-metadata.js';
 
 /** The type of a fallback class. Each method gets the arguments of the call, then the error. */
@@ -58,8 +59,8 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
     for (const name of new MetadataScanner().getAllMethodNames(type.prototype)) {
       const method = type.prototype[name] as Method;
       const body = bodies.get(method) ?? method;
-      const declaration = attempt(`${type.name}.${name}`, () => readDeclaration(type, name, body, options.path ?? ''));
-      if (declaration) defineMethod(type, name, body, helpers, { service, options, declaration });
+      const endpoint = attempt(`${type.name}.${name}`, () => readDeclaration(type, name, body, options.path ?? ''));
+      if (endpoint) defineMethod(type, name, body, helpers, { service, options, endpoint });
     }
 
     let isChecked = false;
@@ -92,7 +93,7 @@ function defineMethod(
   name: string,
   body: Method,
   helpers: Helpers,
-  { service, options, declaration }: Pick<Invocation, 'service' | 'options'> & { declaration: Declaration },
+  { service, options, endpoint }: Pick<Invocation, 'service' | 'options' | 'endpoint'>,
 ): void {
   const properties = [...helpers.values()];
   const { interceptors: declared = [] } = options;
@@ -106,7 +107,7 @@ function defineMethod(
     // An instance from `useFactory` lacks the helpers that have dependencies, and must not run without them.
     const http = properties.every((property) => this[property]) ? (this[HTTP] as ServiceHttp) : undefined;
     const fallback = backup?.[name]?.bind(backup);
-    return invoke({ http, service, options, declaration, args, interceptors, fallback }, body, this);
+    return invoke({ http, service, options, endpoint, args, interceptors, fallback }, body, this);
   }
   bodies.set(method, body);
   Object.defineProperty(type.prototype, name, { value: standInFor(body, method), writable: true, configurable: true });
