@@ -5,9 +5,10 @@ export default {
   transform: { '\\.ts$': '@swc/jest' },
   moduleNameMapper: {
     '^(\\.{1,2}/.*)\\.js$': '$1',
-    // The samples import the package by its name.
+    // The samples and the manual import the package by its name.
     '^nacos-nest(/client)?$': '<rootDir>/lib$1/index.ts',
     '^nacos-nest/(embedded|testing)$': '<rootDir>/tools/$1/index.ts',
+    '^nacos-nest/microservices$': '<rootDir>/lib/calls/tcp/index.ts',
     // Nest's Fastify adapter requires an ESM-only release of this, which Jest cannot do on Node 20.
     '^path-to-regexp$': '<rootDir>/node_modules/path-to-regexp/dist/index.js',
   },

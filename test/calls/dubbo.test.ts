@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import { readFileSync } from 'node:fs';
 import { deadPort, startBackend, startCaller } from './helpers.js';
 
 // Recorded from Spring Cloud Alibaba 2023.0.3.2 and Dubbo 3.3.6.
@@ -75,8 +74,4 @@ describe('HTTP calls beside Dubbo', () => {
     });
     expect(other.seen.connections).toBe(0);
   });
-});
-
-it('the manual shows the Dubbo recipe as it is', () => {
-  expect(readFileSync('docs/dubbo.md', 'utf8')).toContain(`\`\`\`ts\n${readFileSync('sample/dubbo.ts', 'utf8')}\`\`\``);
 });

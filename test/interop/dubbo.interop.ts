@@ -1,11 +1,13 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { Get } from '@nestjs/common';
 import { NacosHttpService, remote, ServiceClient } from '../../lib/index.js';
-import { AccountsClient, AccountsFallback, DubboError } from '../../sample/dubbo.js';
 import { startApp, startNacos } from '../support/app.js';
 import { deferCleanups, setEnv, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 import { startDubbo } from './spring.js';
+import { importExample } from '../docs/support.js';
+
+const { AccountsClient, AccountsFallback, DubboError } = await importExample('dubbo/src/accounts.client.ts');
 
 const auth = { username: 'nacos', password: 'interop-pw' };
 const MAX_LONG = 9223372036854775807n;

@@ -7,7 +7,7 @@ import { setEnv } from '../support/cleanup.js';
 import { createFolder, install, run } from './commands.js';
 import { type Host, HOSTS, installHost, manifest, PEERS, RELEASED_WITH_CORE } from './hosts.js';
 
-const SOURCES = ['lib', 'tools', 'test', 'sample', 'docs', '.swcrc', 'jest.config.js', 'tsconfig.json'];
+const SOURCES = ['lib', 'tools', 'test', 'sample', 'docs', 'README.md', '.swcrc', 'jest.config.js', 'tsconfig.json'];
 
 const listTests = (folder: string) =>
   readdirSync(folder, { recursive: true, encoding: 'utf8' })

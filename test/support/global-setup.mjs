@@ -1,7 +1,9 @@
-// Child processes cannot use Jest's transform, so the library, the samples and test/apps are compiled once for them.
+// Child processes cannot use Jest's so the library, the samples, test/apps and the
+// manual's code are compiled once for them.
 import { transformFile } from '@swc/core';
 import { copyFile, mkdir, mkdtemp, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { readProjects } from './manual.mjs';
 
 export default async function compileForChildProcesses() {
   await mkdir('node_modules/.cache', { recursive: true });
@@ -11,6 +13,7 @@ export default async function compileForChildProcesses() {
     '.': './lib/index.js',
     './client': './lib/client/index.js',
     './embedded': './tools/embedded/index.js',
+    './microservices': './lib/calls/tcp/index.js',
     './testing': './tools/testing/index.js',
   };
   await writeFile(join(out, 'package.json'), JSON.stringify({ name: 'nacos-nest', type: 'module', exports }));
@@ -28,6 +31,14 @@ export default async function compileForChildProcesses() {
           else await writeFile(target, (await transformFile(join(folder, file))).code);
         }),
     );
+  }
+  for (const [path, text] of readProjects()) {
+    const target = join(out, path);
+    await mkdir(dirname(target), { recursive: true });
+    await writeFile(target, text);
+    if (!path.endsWith('.ts')) continue;
+    const { code } = await transformFile(target, { configFile: resolve('.swcrc') });
+    await writeFile(target.replace(/\.ts$/, '.js'), code);
   }
   process.env.TEST_BUILD_DIR = out;
 }

@@ -9,13 +9,15 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { ConfigManager, NacosHttpService, NamingService, type ProxyRouter } from '../../../lib/index.js';
-import { useGateway } from '../../../sample/recipes/gateway.js';
 import { deadPort, type Handler, startBackend } from '../helpers.js';
 import { nacosWith } from '../../config/support.js';
 import { createStock, PLATFORMS } from '../../registration/helpers.js';
 import { certificates } from '../../support/certificates.js';
 import { cleanup } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
+import { importExample } from '../../docs/support.js';
+
+const { useGateway } = await importExample('gateway/src/gateway.ts');
 
 const routesTo = (service: string) => `gateway.routes: [{ prefix: /stock/, service: ${service} }]`;
 

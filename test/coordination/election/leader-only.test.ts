@@ -8,12 +8,14 @@ import { from, lastValueFrom } from 'rxjs';
 import { deferred } from '../../../lib/common/waiting.js';
 import { LeaderElection, LeaderOnly } from '../../../lib/index.js';
 import { NacosTestingModule } from '../../../tools/testing/index.js';
-import { Invoices } from '../../../sample/recipes/one-replica.js';
 import { closeAfterTest, moduleOf, startApp, startNacos } from '../../support/app.js';
 import { cleanup } from '../../support/cleanup.js';
 import { FaultProxy } from '../../support/fault-proxy.js';
 import { eventually } from '../../support/wait.js';
 import { LONG, startClient } from './helpers.js';
+import { importExample } from '../../docs/support.js';
+
+const { Invoices } = await importExample('replicas/src/invoices.ts');
 
 @Injectable()
 class Jobs {

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { readExamples } from '../../sample/readme-examples.js';
+import { readBlocks } from '../../support/manual.mjs';
 import { createFolder, install, run, TARBALL } from '../commands.js';
 
 /** What the newest `nest new` generates, with its packages. */
@@ -50,8 +50,8 @@ export async function followReadme(dir: string) {
   if (!command) throw new Error(`The README does not say what to install on Nest ${major}.`);
   await install(dir, TARBALL, ...command[1].split(' '));
 
-  for (const { file, code, isDiff } of readExamples('README.md')) {
-    if (isDiff) applyDiff(join(dir, file), code);
+  for (const { language, file, code } of readBlocks('README.md').filter((block) => block.file)) {
+    if (language === 'diff') applyDiff(join(dir, file), code);
     else addSource(dir, file, code);
   }
   const [, statement, file] = /Add\s+`(app\.\w+\(\))`\s+to\s+`(.*?)`/.exec(readme)!;

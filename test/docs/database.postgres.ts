@@ -1,15 +1,18 @@
 // Run by `npm run test:postgres`, which starts the database.
 import { expect, test } from '@jest/globals';
+import { getRepositoryToken, TypeOrmModule } from '@nestjs/typeorm';
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { NacosStatus } from '../../lib/index.js';
-import { Database, DatabaseModule } from '../../sample/recipes/database.js';
-import { Order, Orm, OrmModule } from '../../sample/recipes/typeorm.js';
-import { boot, nacosWith } from '../config/support.js';
+import { boot } from '../config/support.js';
 import { TRANSPORTS } from '../support/app.js';
-import { startChild } from '../support/child.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
+import { importExample } from './support.js';
+
+const { DatabaseModule } = await importExample('recipes/src/database.module.ts');
+const { Order, Orm, OrmModule } = await importExample('recipes/src/orm.module.ts');
+const { Database, PoolModule } = await importExample('recipes/src/pool.module.ts');
 
 const url = new URL(process.env.POSTGRES_URL!);
 
@@ -21,7 +24,7 @@ async function createUser() {
   const user = `orders_${randomUUID().slice(0, 8)}`;
   await admin.query(`CREATE ROLE ${user} LOGIN PASSWORD 'first-s3cr3t'`);
   await admin.query(`CREATE DATABASE ${user} OWNER ${user}`);
-  const login = { host: url.hostname, port: Number(url.port), database: user, user };
+  const login = { host: url.hostname, port: Number(url.port), database: user, username: user };
   return {
     login,
     content: (password: string, poolSize: number) =>
@@ -32,7 +35,7 @@ async function createUser() {
 }
 
 /** Twelve callers, of queries and of transactions, which is more than any of the pools has connections. */
-function startLoad(db: Database) {
+function startLoad(db: { current: pg.Pool }) {
   const load = { done: 0, failures: [] as unknown[] };
   const transaction = async () => {
     const client = await db.current.connect();
@@ -61,7 +64,7 @@ test.each(TRANSPORTS)(
   async (transport) => {
     const { content, setPassword, connections } = await createUser();
     const documents = { 'orders.yaml': content('first-s3cr3t', 2) };
-    const { app, edit, log } = await boot(documents, { transport }, { imports: [DatabaseModule] });
+    const { app, edit, log } = await boot(documents, { transport }, { imports: [PoolModule] });
     const [db, status] = [app.get(Database), app.get(NacosStatus)];
     const { load, stop, goOn } = startLoad(db);
     await goOn();
@@ -96,7 +99,7 @@ test.each(TRANSPORTS)(
 
 test('TypeORM follows a new password, whichever side has it first', async () => {
   const { login, setPassword, connections } = await createUser();
-  const content = (password: string) => `db: ${JSON.stringify({ ...login, username: login.user, password })}`;
+  const content = (password: string) => `db: ${JSON.stringify({ ...login, password })}`;
   const { app, edit, log } = await boot({ 'orders.yaml': content('first-s3cr3t') }, {}, { imports: [OrmModule] });
   const [orm, status] = [app.get(Orm), app.get(NacosStatus)];
   const orders = () => orm.current.getRepository(Order);
@@ -125,14 +128,15 @@ test('TypeORM follows a new password, whichever side has it first', async () => 
   await eventually(async () => (await connections()) === 0);
 });
 
-test('the migration reads its login from Nacos, and exits', async () => {
-  const { content, login } = await createUser();
-  const nacos = await nacosWith({ 'orders.yaml': content('first-s3cr3t', 1) });
-  const script = startChild('sample/recipes/migrate.ts', { env: { NACOS_SERVER_ADDR: nacos.serverAddr } });
-  expect(await script.exited).toMatchObject({ code: 0 });
+test('TypeOrmModule logs in with the values of Nacos, and an edit of them needs a restart', async () => {
+  const { content } = await createUser();
+  const imports = [DatabaseModule, TypeOrmModule.forFeature([Order])];
+  const { app, edit, status } = await boot({ 'orders.yaml': content('first-s3cr3t', 1) }, {}, { imports });
+  const orders = app.get(getRepositoryToken(Order));
+  await orders.manager.connection.synchronize();
+  await orders.save({ item: 'tea' });
+  expect(await orders.find()).toEqual([{ id: 1, item: 'tea' }]);
 
-  const client = new pg.Client({ ...login, password: 'first-s3cr3t' });
-  await client.connect();
-  cleanup(() => client.end());
-  expect((await client.query('SELECT id FROM orders')).rows).toEqual([]);
+  await edit(content('second-s3cr3t', 1));
+  expect(status.summary().problems).toMatchObject([{ kind: 'restart-needed' }]);
 });

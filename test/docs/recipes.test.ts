@@ -1,11 +1,17 @@
 import { expect, jest, test } from '@jest/globals';
 import { Logger } from '@nestjs/common';
-import { Reports } from '../../sample/recipes/cron.js';
-import { Features } from '../../sample/recipes/feature-flags.js';
-import { AppLogger } from '../../sample/recipes/log-level.js';
+import { JwtService } from '@nestjs/jwt';
 import { boot } from '../config/support.js';
+import { moduleOf } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
+import { importExample, listen, startNacosFor } from './support.js';
+
+const { AppLogger } = await importExample('recipes/src/app.logger.ts');
+const { AuthModule } = await importExample('recipes/src/auth.module.ts');
+const { Features } = await importExample('recipes/src/features.ts');
+const { Reports } = await importExample('recipes/src/reports.ts');
+const { importIfSet } = await importExample('recipes/src/import-if-set.ts');
 
 test('the log level changes live, for a logger that is already in use', async () => {
   const { app, edit } = await boot(
@@ -56,4 +62,29 @@ test('a feature reaches named users and a growing share of the others', async ()
   await edit(content(50));
   expect([first.length, usersWith('newCheckout').length].map((count) => Math.round(count / 100))).toEqual([1, 5]);
   expect(usersWith('newCheckout')).toEqual(expect.arrayContaining(first));
+});
+
+const SECRET = '01234567890123456789012345678901';
+
+test.each([
+  ['expires-in: 2h', 7200],
+  ['expiresIn: PT1M30S', 90],
+  ['other: 1', 900],
+])('with %s, a token lasts %i seconds', async (setting, seconds) => {
+  const { app } = await boot({ 'orders.yaml': `jwt: {secret: ${SECRET}, ${setting}}` }, {}, { imports: [AuthModule] });
+  const { exp, iat } = new JwtService().verify(app.get(JwtService).sign({}), { secret: SECRET });
+
+  expect(exp - iat).toBe(seconds);
+});
+
+test.each([
+  ['search.url: http://search.example.test', ['search']],
+  ['search.url:', []],
+  ['other: 1', []],
+])('with %j, the optional module builds %j', async (content, expected) => {
+  await (await startNacosFor('recipes')).publish('orders.yaml', content);
+  const built: string[] = [];
+  const SearchModule = moduleOf({ providers: [{ provide: 'search', useFactory: () => built.push('search') }] });
+  await listen({ imports: [importIfSet('search.url', SearchModule)] });
+  expect(built).toEqual(expected);
 });

@@ -2,10 +2,12 @@
 import { expect, test } from '@jest/globals';
 import { Redis } from 'ioredis';
 import { NacosStatus } from '../../lib/index.js';
-import { Cache, CacheModule } from '../../sample/recipes/redis.js';
 import { boot } from '../config/support.js';
 import { cleanup } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
+import { importExample } from './support.js';
+
+const { Cache, CacheModule } = await importExample('recipes/src/cache.module.ts');
 
 const url = new URL(process.env.REDIS_URL!);
 

@@ -1,44 +1,27 @@
-import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
-import { Controller, Get, type ModuleMetadata } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
+import { Controller, Get } from '@nestjs/common';
 import yaml from 'js-yaml';
 import { firstValueFrom } from 'rxjs';
-import { ConfigManager, NacosHttpService, NacosModule, NacosRegistration } from '../../lib/index.js';
-import { HealthController } from '../../sample/recipes/health.js';
+import { ConfigManager, NacosHttpService } from '../../lib/index.js';
 import { startBackend } from '../calls/helpers.js';
 import { nacosWith } from '../config/support.js';
-import { closeAfterTest, moduleOf, partsOf } from '../support/app.js';
-import { cleanup, setEnv, tempDir } from '../support/cleanup.js';
+import { partsOf } from '../support/app.js';
+import { setEnv, tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-
-const page = readFileSync('docs/recipes.md', 'utf8');
-
-/** The recipes read variables as they load, so each app gets a fresh copy. */
-async function recipe(name: string) {
-  return (await import(`../../sample/recipes/${name}.ts?${randomUUID()}`)).AppModule;
-}
-
-async function listen(metadata: ModuleMetadata) {
-  const app = closeAfterTest(await NestFactory.create(moduleOf(metadata), { logger: false, abortOnError: false }));
-  await app.listen(0, '127.0.0.1');
-  return { app, url: await app.getUrl(), config: app.get(ConfigManager), registration: app.get(NacosRegistration) };
-}
+import { enterTempDir, importExample, listen, locateExample } from './support.js';
 
 describe('on your own machine', () => {
-  const [withNoNacos, withSharedNacos, withOwnNacos] = Array.from(
-    page.matchAll(/^((?:\w+=\S+ )*)npm run start:dev$/gm),
+  const [withNoNacos, withSharedNacos] = Array.from(
+    readFileSync('docs/testing.md', 'utf8').matchAll(/^((?:\w+=\S+ )*)npm run start:dev$/gm),
     ([, variables]) => Object.fromEntries(new URLSearchParams(variables.trim().replaceAll(' ', '&'))),
   );
 
   async function startWith(variables: Record<string, string>) {
-    const before = process.cwd();
-    process.chdir(tempDir());
-    cleanup(() => process.chdir(before));
+    enterTempDir();
     writeFileSync('local.yaml', 'limit: 1');
     setEnv(variables);
-    return listen({ imports: [await recipe('local-development')] });
+    return listen(await importExample('testing/src/nacos.options.ts'));
   }
 
   it('runs with no Nacos', async () => {
@@ -52,7 +35,7 @@ describe('on your own machine', () => {
 
   it.each([
     ["a team's Nacos, and does not register", withSharedNacos, 'off'],
-    ['its own Nacos, and registers', withOwnNacos, 'confirmed'],
+    ['its own Nacos, and registers', {}, 'confirmed'],
   ])('runs with %s', async (_, variables, outcome) => {
     const nacos = await nacosWith({ 'orders.yaml': 'limit: 5\nregion: east' });
     const { config, registration } = await startWith({ ...variables, NACOS_SERVER_ADDR: nacos.serverAddr });
@@ -81,9 +64,15 @@ it('sends requests with the header to the canary, which alone has the new config
   }
   const nacos = await nacosWith({ 'stock.yaml': 'version: old' });
   setEnv({ NACOS_SERVER_ADDR: nacos.serverAddr, NACOS_DRAIN_MS: '0' });
-  const stable = await listen({ imports: [await recipe('canary')], controllers: [VersionController] });
+  const stable = await listen({
+    ...(await importExample('calls/src/nacos.options.ts')),
+    controllers: [VersionController],
+  });
   setEnv({ LANE: 'canary' });
-  const canary = await listen({ imports: [await recipe('canary')], controllers: [VersionController] });
+  const canary = await listen({
+    ...(await importExample('calls/src/nacos.options.ts')),
+    controllers: [VersionController],
+  });
   await stable.config.publishConfig('stock.yaml', 'version: new', { tag: 'canary' });
   await eventually(() => canary.config.get('version') === 'new' && nacos.instances('stock').length === 2);
 
@@ -94,10 +83,11 @@ it('sends requests with the header to the canary, which alone has the new config
 });
 
 it('registers, saves its config and answers its probe under the Kubernetes manifest', async () => {
-  const pod = (yaml.load(/```yaml\n(spec:.*?)```/s.exec(page)![1]) as any).spec.template.spec;
+  const pod = (yaml.load(readFileSync(locateExample('deploys/deployment.yaml'), 'utf8')) as any).spec.template.spec;
   const [{ env, readinessProbe, volumeMounts }] = pod.containers;
   const nacos = await nacosWith({ 'stock.yaml': 'limit: 5' });
   const volume = tempDir();
+  const { HealthController } = await importExample('deploys/src/health.controller.ts');
   // What the cluster would put behind the manifest's names.
   const inCluster = {
     'nacos:8848': nacos.serverAddr,
@@ -108,7 +98,7 @@ it('registers, saves its config and answers its probe under the Kubernetes manif
     setEnv({ [name]: inCluster[value] ?? value });
   }
   const { app, url, registration } = await listen({
-    imports: [NacosModule.forRoot({ appName: 'stock' })],
+    nacosOptions: { appName: 'stock' },
     controllers: [HealthController],
   });
   const probe = () => fetch(url + readinessProbe.httpGet.path);

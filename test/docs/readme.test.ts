@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
@@ -7,13 +7,15 @@ import { transformFile } from '@swc/core';
 import { startBackend } from '../calls/helpers.js';
 import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
+import { readBlocks } from '../support/manual.mjs';
 import { eventually } from '../support/wait.js';
-import { readExamples } from './readme-examples.js';
 
 /** A diff gives the file as it is after the edit. */
 function examplesOf(readme: string) {
   return Object.fromEntries(
-    readExamples(readme).map(({ file, code, isDiff }) => [file, isDiff ? code.replace(/^[+ ]/gm, '') : code]),
+    readBlocks(readme)
+      .filter(({ file }) => file)
+      .map(({ language, file, code }) => [file, language === 'diff' ? code.replace(/^[+ ]/gm, '') : code]),
   );
 }
 
@@ -81,36 +83,18 @@ describe('the README', () => {
     await eventually(async () => expect(await limits()).toBe('{"maxItems":9}'));
   }, 120_000);
 
-  it('has the same examples in Chinese', () => {
-    const codeOf = (readme: string) =>
-      JSON.stringify(examplesOf(readme), (_, value) => value.replace?.(/ \/\/ .*/g, '') ?? value);
-    expect(codeOf('README.zh-CN.md')).toBe(codeOf('README.md'));
-    expect(Object.keys(examplesOf('README.md'))).toHaveLength(4);
-  });
-
-  it('and the manual have no dead link', () => {
-    const anchorsOf = (page: string) =>
-      [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-        title
-          .toLowerCase()
-          .replace(/[^\p{L}\d_ -]/gu, '')
-          .replaceAll(' ', '-'),
-      );
-    const pages = [
-      'README.md',
-      'README.zh-CN.md',
-      ...readdirSync('docs')
-        .filter((name) => name.endsWith('.md'))
-        .map((page) => join('docs', page)),
-    ];
-    const dead = pages.flatMap((page) =>
-      [...readFileSync(page, 'utf8').matchAll(/\]\((?!http)([^)#]*)(?:#([^)]+))?\)/g)]
-        .filter(([, path, anchor]) => {
-          const target = path ? join(dirname(page), path) : page;
-          return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
-        })
-        .map(([link]) => `${page}: ${link}`),
-    );
-    expect(dead).toEqual([]);
+  it('has the same sections in Chinese, with the same code, names, links and figures', () => {
+    const outline = (readme: string) =>
+      readFileSync(readme, 'utf8')
+        .split(/^## /m)
+        .map((section) => {
+          const prose = section.replace(/^```.*?^```/gms, '').replace(/\]\((#|README).*?\)/g, '');
+          return {
+            code: section.match(/^```.*?^```/gms)?.map((block) => block.replace(/ +(\/\/|#) (?!src\/).*/g, '')),
+            facts: [...new Set(prose.match(/`[^`]+`|\]\(.*?\)|\d+(?:[.,]\d+)*/g))].sort(),
+            items: prose.match(/^[-|] /gm)?.length,
+          };
+        });
+    expect(outline('README.zh-CN.md')).toEqual(outline('README.md'));
   });
 });
