@@ -5,6 +5,17 @@ import { moduleOf } from '../support/app.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
 import type { SoakServer } from './server.js';
 
+/** Only a label that rules match on. Nothing dials it, or any other `clientIp`. */
+export const SHARED_IP = '127.0.0.9';
+
+/** By the index of the app. Two share each name and two share an address, so only both tell an app from the others. */
+export const IDENTITIES = [
+  { appName: 'orders', clientIp: '127.0.0.8', tag: 'canary' },
+  { appName: 'orders', clientIp: SHARED_IP },
+  { appName: 'stock', clientIp: SHARED_IP },
+  { appName: 'stock', clientIp: '127.0.0.10' },
+];
+
 /** A Nest app behind a proxy of its own. */
 export async function startSoakApp(
   server: SoakServer,
@@ -20,7 +31,8 @@ export async function startSoakApp(
   });
   cleanup(() => nest.close());
   const { config, naming, elections, mcp, admin, status, parts } = nest.get(NacosClient);
-  return { nest, proxy, cacheDir, username: access.username!, config, naming, elections, mcp, admin, status, parts };
+  const username = access.username!;
+  return { nest, proxy, cacheDir, access, username, config, naming, elections, mcp, admin, status, parts };
 }
 
 export type App = Awaited<ReturnType<typeof startSoakApp>> & {

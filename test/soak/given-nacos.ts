@@ -27,7 +27,7 @@ export class GivenNacos implements SoakServer {
   readonly slowness = 4;
   readonly faults = {};
   isNacos3 = false;
-  private readonly namespace = `soak-${randomBytes(5).toString('hex')}`;
+  readonly namespace = `soak-${randomBytes(5).toString('hex')}`;
   private readonly clients = new Map<string, Promise<NacosClient>>();
   private readonly answers = new Map<string, { ask: () => Promise<unknown>; value?: unknown }>();
   private refreshing: Promise<unknown> = Promise.resolve();
@@ -66,13 +66,22 @@ export class GivenNacos implements SoakServer {
     return this.lastAnswer(`${dataId} for ${JSON.stringify(identity)}`, ask);
   }
 
-  instances(service: string) {
-    return this.lastAnswer<Instance[]>(service, async () => (await this.client()).admin.listInstances(service)) ?? [];
+  instances(service: string, group?: string) {
+    const ask = async () => (await this.client()).admin.listInstances(service, { group });
+    return this.lastAnswer<Instance[]>(service, ask) ?? [];
+  }
+
+  async hasBeta(dataId: string) {
+    return (await (await this.client()).admin.getGray(dataId)) !== undefined;
   }
 
   async write(dataId: string, content?: string) {
     const { config } = await this.client();
     await (content === undefined ? config.removeConfig(dataId) : config.publishConfig(dataId, content));
+  }
+
+  async stopBeta(dataId: string) {
+    await (await this.client()).admin.stopGray(dataId);
   }
 
   async switchMcpTool(server: string, tool: string, enabled: boolean) {

@@ -20,6 +20,7 @@ type Timings = NonNullable<Parameters<typeof EmbeddedNacos.start>[0]>['timings']
 
 /** An embedded server with a login that keeps its documents through a restart, as one with a database does. */
 export class RestartableNacos implements SoakServer {
+  readonly namespace = 'public';
   readonly slowness = 1;
   readonly isNacos3 = true;
   readonly faults = {
@@ -59,17 +60,25 @@ export class RestartableNacos implements SoakServer {
   async refresh() {}
 
   contentOf(dataId: string, client: GrayIdentity = {}) {
-    const key = { dataId, group: 'DEFAULT_GROUP', namespace: 'public' };
+    const key = this.toKey(dataId);
     const document = this.server['state'].documents.servedTo(key, client);
     return document && dataId.startsWith('cipher-') ? (CIPHER.decrypt(document, key) as string) : document?.content;
   }
 
-  instances(service: string) {
-    return this.server.instances(service);
+  instances(service: string, group?: string) {
+    return this.server.instances(service, { group });
+  }
+
+  async hasBeta(dataId: string) {
+    return this.server['state'].documents.gray.get(this.toKey(dataId), 'beta') !== undefined;
   }
 
   write(dataId: string, content?: string) {
     return content === undefined ? this.server.remove(dataId) : this.server.publish(dataId, content);
+  }
+
+  stopBeta(dataId: string) {
+    return this.server.stopGray(dataId);
   }
 
   switchMcpTool(server: string, tool: string, enabled: boolean) {
@@ -92,6 +101,10 @@ export class RestartableNacos implements SoakServer {
     await whileDown();
     for (const proxy of this.proxies) proxy.targetPort = this.server.port;
     await Promise.all(this.proxies.map((proxy) => proxy.restore()));
+  }
+
+  private toKey(dataId: string) {
+    return { dataId, group: 'DEFAULT_GROUP', namespace: this.namespace };
   }
 
   private setForbidden(username: string, isForbidden: boolean) {

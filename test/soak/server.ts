@@ -14,6 +14,7 @@ export interface Access {
 
 /** The server of a soak, as its operator sees it. Nothing here goes through an app's proxy. */
 export interface SoakServer {
+  readonly namespace: string;
   /** Timeouts and leases are multiplied by this. */
   readonly slowness: number;
   /** Whether it has watches by pattern and the MCP registry. */
@@ -28,10 +29,12 @@ export interface SoakServer {
   /** The plain text that such a client gets. */
   contentOf(dataId: string, client?: GrayIdentity): string | undefined;
   /** Also those that are disabled. */
-  instances(service: string): readonly Instance[];
+  instances(service: string, group?: string): readonly Instance[];
+  hasBeta(dataId: string): Promise<boolean>;
 
   /** With no content, it removes the document. */
   write(dataId: string, content?: string): Promise<void>;
+  stopBeta(dataId: string): Promise<void>;
   switchMcpTool(server: string, tool: string, enabled: boolean): Promise<void>;
   /** Resolves when a request that its sender has given up can no longer be carried out. */
   untilIdle(): Promise<void>;

@@ -1,26 +1,29 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { LoggerService } from '@nestjs/common';
-import { QUICK } from '../support/app.js';
 import { eventually } from '../support/wait.js';
-import { type App, startSoakApp } from './app.js';
+import { type App, IDENTITIES, startSoakApp } from './app.js';
 import { faultsOf } from './faults.js';
 import type { Feature } from './feature.js';
+import { Acknowledgements } from './features/acknowledgements.js';
 import { Calls } from './features/calls.js';
 import { Documents } from './features/documents.js';
 import { GrayReleases } from './features/gray-releases.js';
 import { Instances } from './features/instances.js';
+import { Interceptors } from './features/interceptors.js';
 import { Leases } from './features/leases.js';
 import { LocalFiles } from './features/local-files.js';
 import { Mcp } from './features/mcp.js';
 import { Patterns } from './features/patterns.js';
 import { Providers } from './features/providers.js';
 import { Rollbacks } from './features/rollbacks.js';
+import { Rollouts } from './features/rollouts.js';
 import { SECRET, Secrets } from './features/secrets.js';
 import { Referee, SETTLE_WITHIN_MS } from './referee.js';
 import { RestartableNacos } from './restartable-nacos.js';
 import type { SoakServer } from './server.js';
 import { StatusWatchdog } from './status-watchdog.js';
 import { someOf, type Step, stepsOf, TRANSPORTS } from './steps.js';
+import { Visitors } from './visitors.js';
 
 const NEVER_MS = 24 * 3600 * 1000;
 /** The longest time in which a fault is noticed, scaled down like the timeouts, with room for a busy machine. */
@@ -52,10 +55,14 @@ export class World {
   ) {
     const referee = (this.referee = new Referee(server));
     const providers = new Providers(referee);
+    const visitors = new Visitors(referee);
     this.features = [
       ...[Documents, Instances, LocalFiles, Secrets, GrayReleases, Rollbacks, Leases].map((Type) => new Type(referee)),
       providers,
       new Calls(referee, providers),
+      new Interceptors(referee),
+      new Acknowledgements(referee, visitors),
+      new Rollouts(referee, visitors),
       ...(server.isNacos3 ? [new Patterns(referee), new Mcp(referee, providers)] : []),
     ];
   }
@@ -97,12 +104,17 @@ export class World {
     const setups = await Promise.all(this.features.map(async (feature) => (await feature.setUp?.(index)) ?? {}));
     const given = setups.map(({ options = {} }) => options);
     const imports = setups.flatMap(({ imports = [] }) => imports.map((dataId) => ({ dataId, optional: true })));
-    const options = Object.assign({}, ...given, {
+    const options = Object.assign({}, ...given, IDENTITIES[index], {
       transport,
       requestTimeoutMs: 400 * slowness,
       startupTimeoutMs: 60_000,
-      intervals: { ...QUICK, servicePollMs: 100 * slowness, healthCheckMs: 150 * slowness, pollMs: NEVER_MS },
-      config: Object.assign({ imports }, ...given.map(({ config }) => config)),
+      intervals: {
+        beatMs: 100 * slowness,
+        servicePollMs: 100 * slowness,
+        healthCheckMs: 150 * slowness,
+        pollMs: NEVER_MS,
+      },
+      config: Object.assign({ imports, appDocuments: false }, ...given.map(({ config }) => config)),
       naming: Object.assign({ reconnectGraceMs: 300 * slowness }, ...given.map(({ naming }) => naming)),
     });
     const providers = setups.flatMap((setup) => setup.providers ?? []);

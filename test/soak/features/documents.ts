@@ -6,7 +6,7 @@ import { pick, type Step } from '../steps.js';
 import type { StoredText } from '../stored-text.js';
 import { revisionOf, RevisionOrder, Watches } from '../watches.js';
 
-const LAYER = 'shared.properties';
+export const LAYER = 'shared.properties';
 const ENCRYPTED = 'cipher-aes-c.properties';
 export const DOCUMENTS = [LAYER, 'a.properties', 'b.properties', ENCRYPTED];
 

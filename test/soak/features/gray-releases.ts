@@ -1,16 +1,14 @@
-import type { App } from '../app.js';
+import { type App, SHARED_IP } from '../app.js';
 import type { Feature } from '../feature.js';
 import { difference, type Referee } from '../referee.js';
 import { pick, type Step } from '../steps.js';
 import type { StoredText } from '../stored-text.js';
 import { revisionOf, RevisionOrder } from '../watches.js';
 
-const GRAY = 'gray.properties';
-/** Only a label that rules match on. Nothing dials it. */
-const BETA_IP = '127.0.0.9';
+export const GRAY = 'gray.properties';
 
 const BASE = { name: 'base', client: {}, rule: {}, mark: undefined };
-const BETA = { name: 'beta', client: { clientIp: BETA_IP }, rule: { betaIps: [BETA_IP] }, mark: 'beta' };
+const BETA = { name: 'beta', client: { clientIp: SHARED_IP }, rule: { betaIps: [SHARED_IP] }, mark: 'beta' };
 const TAG = { name: 'tag', client: { tag: 'canary' }, rule: { tag: 'canary' }, mark: 'tag:canary' };
 const VERSIONS = [BASE, BETA, TAG];
 /** By the index of the app, what it gets while that exists. */
@@ -39,8 +37,8 @@ export class GrayReleases implements Feature {
     }
   }
 
-  setUp(index: number) {
-    return { imports: [GRAY], options: AUDIENCES[index].client };
+  setUp() {
+    return { imports: [GRAY] };
   }
 
   async start(apps: readonly App[]) {

@@ -12,9 +12,9 @@ import { revisionOf, RevisionOrder } from '../watches.js';
 /** It is in each decrypted value and each password. No log line, status or saved file may hold it. */
 export const SECRET = /top-secret|app-password/;
 
-const DATABASE = 'db.properties';
+export const DATABASE = 'db.properties';
 const POOL = Symbol('pool');
-const DAMAGED = 'damaged';
+export const DAMAGED = 'damaged';
 
 interface Settings {
   rev?: number;
