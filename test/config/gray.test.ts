@@ -4,6 +4,7 @@ import { NacosStatus } from '../../lib/index.js';
 import { nacosNest } from '../tools/cli/support.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { setEnv, tempDir } from '../support/cleanup.js';
+import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
 
 const ID = 'orders.yaml';
@@ -59,6 +60,23 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     await nacos.stopGray(ID);
     await eventually(() => expect(status.report().problems).toEqual([]));
   });
+
+  test.each([{ betaIps: '127.0.0.1' }, { tag: 'blue' }])(
+    'an app that was cut off during the promotion of %j learns that it has the base',
+    async (rule) => {
+      const nacos = await nacosWithBase();
+      await nacos.publish(ID, 'limit: 2', rule);
+      const proxy = await FaultProxy.start(nacos);
+      const { config } = await start(proxy.serverAddr, { tag: 'blue' });
+      expect(config.explain('limit')?.variant).toBeDefined();
+
+      proxy.turnAway();
+      await nacos.publish(ID, 'limit: 2');
+      await nacos.stopGray(ID, { tag: rule.tag });
+      await proxy.restore();
+      await eventually(() => expect(config.explain('limit')).not.toHaveProperty('variant'));
+    },
+  );
 
   test("a variant's MD5 as casMd5 fails with the way to the base", async () => {
     const nacos = await nacosWithBase();

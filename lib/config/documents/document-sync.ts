@@ -144,7 +144,8 @@ export class DocumentSync {
     // server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
     if (!isNew && wasReported && entry.wasUnchanged) throw LAGGING;
     if (isNew || wasReported) entry.wasUnchanged = !isNew;
-    if (this.listens.needsPolling(entry.key.namespace))
+    // A listen compares only MD5s, so after a missed push it never tells that a variant has become the base.
+    if (stored?.variant || this.listens.needsPolling(entry.key.namespace))
       return Math.max(POLL_MS, (1000 * this.size) / MAX_POLLS_PER_SECOND);
     if (holdOffMs > 0) return holdOffMs;
   }
