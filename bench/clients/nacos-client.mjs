@@ -15,5 +15,9 @@ export async function boot(imports) {
 
 export async function openRequests() {
   const { config } = await startClient();
-  return { get: (dataId) => config.getConfig(dataId), publish: (dataId, text) => config.publishConfig(dataId, text) };
+  return {
+    get: (dataId) => config.getConfig(dataId),
+    publish: (dataId, text) => config.publishConfig(dataId, text, { type: 'text', description: 'A benchmark' }),
+    publishKeeping: (dataId, text) => config.publishConfig(dataId, text),
+  };
 }

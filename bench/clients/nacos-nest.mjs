@@ -5,11 +5,12 @@ import { setup } from '../support/setup.mjs';
 export const library = await import(pathToFileURL(setup.entry));
 
 export function createApp(imports = [], providers = [], config = {}, naming = {}) {
-  const { serverAddr, username, password, clientIp } = setup;
+  const { serverAddr, username, password, namespace, clientIp } = setup;
   const nacos = library.NacosModule.forRoot({
     serverAddr,
     username,
     password,
+    namespace,
     clientIp,
     config: { imports, ...config },
     naming,

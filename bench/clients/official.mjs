@@ -3,7 +3,7 @@ import { anyOf, ofVersion1 } from '../support/instances.mjs';
 import { GROUP, setup } from '../support/setup.mjs';
 
 const { serverAddr, username, password } = setup;
-const logger = { ...console, debug() {}, info() {} };
+const logger = { ...console, debug() {}, info() {}, warn() {}, error() {} };
 
 export function openConfig() {
   const client = new nacos.NacosConfigClient({ serverAddr, username, password });
@@ -14,7 +14,7 @@ export function openRequests() {
   const client = new nacos.NacosConfigClient({ serverAddr, username, password });
   return {
     get: (dataId) => client.getConfig(dataId, GROUP),
-    publish: (dataId, text) => client.publishSingle(dataId, GROUP, text),
+    publish: (dataId, text) => client.publishSingle(dataId, GROUP, text, { type: 'text' }),
   };
 }
 

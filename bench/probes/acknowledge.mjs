@@ -1,5 +1,6 @@
 import { createApp, library } from '../clients/nacos-nest.mjs';
-import { cpuMs } from '../support/usage.mjs';
+
+export { usage } from '../support/usage.mjs';
 
 const appliedAt = new Map();
 
@@ -12,5 +13,3 @@ export async function start(dataId, acknowledge, service) {
 }
 
 export const findAppliedAt = (edit) => appliedAt.get(edit);
-
-export const usage = () => ({ cpuMs: cpuMs(), atMs: performance.now() });

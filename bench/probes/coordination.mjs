@@ -5,10 +5,18 @@ import { library } from '../clients/nacos-nest.mjs';
 import { setup } from '../support/setup.mjs';
 import { repeatFor } from '../support/usage.mjs';
 
-const SAMPLE_MS = 100;
+const SAMPLE_MS = 200;
 
 class AppModule {}
-const options = { serverAddr: setup.serverAddr, appName: 'tools', naming: { register: { ip: '127.0.0.1' } } };
+const { serverAddr, username, password, namespace } = setup;
+const options = {
+  serverAddr,
+  username,
+  password,
+  namespace,
+  appName: 'tools',
+  naming: { register: { ip: '127.0.0.1' } },
+};
 Module({ imports: [library.NacosModule.forRoot(options)] })(AppModule);
 const app = await NestFactory.create(AppModule, { logger: ['error'], abortOnError: false });
 await app.listen(0, '127.0.0.1');
@@ -19,8 +27,8 @@ const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 function locks(count) {
   async function readAndWriteTwice(dataId) {
     await config.getConfig(dataId);
-    await config.publishConfig(dataId, 'held');
-    await config.publishConfig(dataId, 'free');
+    for (const text of ['held', 'free'])
+      await config.publishConfig(dataId, text, { type: 'text', description: 'A lock' });
   }
   return {
     ours: () => Promise.all(times(count, (n) => elections.withLock(`lock-${count}-${n}`, () => n))),
@@ -48,14 +56,23 @@ async function lookup(count) {
   return { ours: () => mcp.resolve(name), floor: () => naming.selectOneHealthyInstance('tools') };
 }
 
-const CASES = {
-  'withLock, one lock': locks(1),
-  'withLock, 50 locks at once': locks(50),
-  'watchDataIds, the first list of 10': await pattern(10),
-  'watchDataIds, the first list of 400': await pattern(400),
-  'McpRegistry.resolve, 1 tool': await lookup(1),
-  'McpRegistry.resolve, 200 tools': await lookup(200),
+const FEATURES = {
+  locks: () => ({ 'withLock, one lock': locks(1), 'withLock, 50 locks at once': locks(50) }),
+  patterns: async () => ({
+    'watchDataIds, the first list of 10': await pattern(10),
+    'watchDataIds, the first list of 400': await pattern(400),
+  }),
+  mcp: async () => ({
+    'McpRegistry.resolve, 1 tool': await lookup(1),
+    'McpRegistry.resolve, 200 tools': await lookup(200),
+  }),
 };
+let cases;
 
-export const names = () => Object.keys(CASES);
-export const sample = (name, side) => repeatFor(SAMPLE_MS, CASES[name][side]);
+/** Gives the names of the feature's cases. */
+export async function prepare(feature) {
+  cases = await FEATURES[feature]();
+  return Object.keys(cases);
+}
+
+export const sample = (name, side) => repeatFor(SAMPLE_MS, cases[name][side]);

@@ -7,9 +7,11 @@ const app = await createApp([], [], {}, lane ? { lanes: { header: 'x-lane', meta
 const naming = app.get(library.NamingService);
 const balancers = await Promise.all(services.map((service) => naming.balancer(service, { strategy })));
 
+const KEYS = Array.from({ length: 1024 }, (_, n) => (strategy === 'consistent-hash' ? `user-${n * 7919}` : undefined));
+
 function sumPorts(balancer, count) {
   let sum = 0;
-  for (let n = 0; n < count; n++) sum += balancer.pick().port;
+  for (let n = 0; n < count; n++) sum += balancer.pick(KEYS[n % KEYS.length]).port;
   return sum;
 }
 

@@ -1,4 +1,5 @@
 import { library } from '../clients/nacos-nest.mjs';
+import { forEachOf } from '../support/concurrently.mjs';
 import { instancesOf } from '../support/instances.mjs';
 import { setup } from '../support/setup.mjs';
 import { nanosecondsEach } from '../support/timing.mjs';
@@ -12,12 +13,12 @@ const [INSTANCE] = instancesOf(1);
 const CALLS_AT_ONCE = 50;
 
 /** For the services `${prefix}0` and so on. */
-async function forEachService(prefix, count, work) {
-  let next = 0;
-  const caller = async () => {
-    while (next < count) await work(prefix + next++);
-  };
-  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, caller));
+function forEachService(prefix, count, work) {
+  return forEachOf(
+    Array.from({ length: count }, (_, n) => prefix + n),
+    work,
+    CALLS_AT_ONCE,
+  );
 }
 
 const JOBS = {

@@ -1,5 +1,7 @@
 import { setup } from '../support/setup.mjs';
-import { cpuMs, untilQuiet } from '../support/usage.mjs';
+import { untilQuiet } from '../support/usage.mjs';
+
+export { usage } from '../support/usage.mjs';
 
 /** Asked for thousands at once, the official client times out in its own queue. */
 const BATCH = 100;
@@ -24,8 +26,4 @@ export async function start(dataId, { prefix, count }) {
   }
   await untilQuiet();
   isReporting = true;
-}
-
-export function usage() {
-  return { cpuMs: cpuMs(), rss: process.memoryUsage.rss(), atMs: performance.now() };
 }

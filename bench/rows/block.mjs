@@ -35,5 +35,11 @@ export async function run({ start, publisher, report }) {
   report.table('block: an edit of a whole document, ms', ['longest block', 'all CPU', 'bare parser'], figures);
   for (const [format, atMost] of Object.entries(TARGET_MS)) {
     report.judge(`longest block for 5 MB of ${format}, ms`, figures[`${format}, 5 MB`][0], { atMost });
+    const ratios = ['50 kB', '5 MB']
+      .map((size) => figures[`${format}, ${size}`])
+      .map(([block, , bare]) => block / bare);
+    report.judge(`longest block for ${format} over the bare parser, at the worse size`, Math.max(...ratios), {
+      atMost: 1.5,
+    });
   }
 }

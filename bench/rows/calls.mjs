@@ -6,7 +6,6 @@ export const method =
   "floor makes the same call to a fixed address, with no deadline, retry or balancing: Node's `fetch`, the same " +
   "`node:http` request with a signal, Nest's own TCP and gRPC clients, and two pipes as a gateway. For lanes it is the " +
   'same `@ServiceClient` with lanes and propagation off.';
-export const timesCpuOnly = true;
 
 const SAMPLES = 7;
 const SIZES = { small: { calls: 1000, warmUps: 7 }, large: { calls: 8, warmUps: 1 } };

@@ -4,7 +4,6 @@ export const method =
   'The CPU time of the calling process, against a server in another. The three clients take turns in one process, ' +
   'because the cost of a large body depends most on the state of the heap. Each of three such processes gives nine ' +
   'samples after a warm-up. Every reply is checked.';
-export const timesCpuOnly = true;
 
 const BASELINE = 'HttpService';
 const CLIENTS = [BASELINE, 'NacosHttpService', '@ServiceClient'];

@@ -6,20 +6,21 @@ const EDITS_IN_BURST = 50;
 const LONE_EDITS = 150;
 /** Long enough for a long poll of 5,000 documents to be back in place. */
 const REST_MS = 40;
+/** The official server hands out edits at this pace. Rests of one length would lock onto it, and give false winners. */
+const SERVER_TICK_MS = 100;
 const GIVE_UP_MS = 3000;
 
 export const method =
   'From before the publish until the listener runs, for documents of 200 bytes. 300 edits come in bursts of 50, ' +
-  'each sent when the last was heard, and 150 lone edits have 40 ms of rest after each.';
+  'each sent when the last was heard, and 150 lone edits have a random rest of 40 to 140 ms after each.';
 export const needsQuietMachine = true;
 
 export async function run(bench) {
-  await measure(bench, 1, { 'burst p50': 1, 'burst p99': 1, 'lone p50': 1, 'lone p99': 1 });
-  // A lone edit has no target here: the server's own time to publish is most of it, for each client.
-  await measure(bench, 5000, { 'burst p50': 3, 'burst p99': 3 });
+  await measure(bench, 1, 1);
+  await measure(bench, 5000, 3);
 }
 
-async function measure({ start, publisher, peers, report }, count, targets) {
+async function measure({ start, publisher, peers, report }, count, atLeast) {
   const clients = [OURS, ...peers];
   const others = await publisher.manyDocuments(count - 1);
   const probes = {};
@@ -50,7 +51,7 @@ async function measure({ start, publisher, peers, report }, count, targets) {
   async function burst(client, length) {
     const times = [];
     while (times.length < length) times.push(await edit(client));
-    await sleep(REST_MS);
+    await sleep(REST_MS + Math.random() * SERVER_TICK_MS);
     return times;
   }
 
@@ -69,8 +70,8 @@ async function measure({ start, publisher, peers, report }, count, targets) {
   figures["nacos-nest, after the publisher's reply"] = spreadOf(OURS, (times) => times.heardMs - times.confirmedMs);
   const columns = ['burst p50', 'burst p99', 'lone p50', 'lone p99'];
   report.table(`latency: publish to watcher with ${count} watched, ms`, columns, figures);
-  for (const [name, atLeast] of Object.entries(targets)) {
-    const ratio = 1 / overBestPeer(figures, peers, columns.indexOf(name));
+  for (const [column, name] of columns.entries()) {
+    const ratio = 1 / overBestPeer(figures, peers, column);
     report.judge(`times as fast as the best peer with ${count} watched, ${name}`, ratio, { atLeast });
   }
 }

@@ -3,7 +3,6 @@ import { interleave, mapValues, medians, OURS } from '../support/statistics.mjs'
 export const method =
   'The replicas are Nest apps that find each other through Nacos. The floor hashes the key and indexes an array. ' +
   '9 samples of 40 ms of CPU time, after a warm-up.';
-export const timesCpuOnly = true;
 
 const INPUTS = {
   '2 apps, key 12': { replicas: 2, keyLength: 12 },
@@ -19,6 +18,8 @@ export async function run({ start, report }) {
   ]);
   const figures = medians(mapValues(samples, (all) => all.slice(2)));
   report.table('owner: ReplicaManager, ns', Object.keys(INPUTS), figures);
-  const ratios = figures.isResponsible.map((ns, column) => ns / figures.floor[column]);
-  report.judge('isResponsible over the floor, at the worse size', Math.max(...ratios), { atMost: 2 });
+  for (const call of ['ownerOf', 'isResponsible']) {
+    const ratios = figures[call].map((ns, column) => ns / figures.floor[column]);
+    report.judge(`${call} over the floor, at the worse size`, Math.max(...ratios), { atMost: 2 });
+  }
 }

@@ -1,11 +1,10 @@
 import { instancesOf } from '../support/instances.mjs';
-import { interleave, mapValues, medians, OURS } from '../support/statistics.mjs';
+import { interleave, lowest, mapValues, medians, OURS } from '../support/statistics.mjs';
 
 export const method =
   'The CPU time of each call in a loop, in 7 samples of 40 ms after a warm-up. Every result is summed and checked. ' +
   'The official client cannot choose an instance and no peer filters by metadata, so they get a random index and a ' +
-  '`filter`. The clients follow all three services in one process.';
-export const timesCpuOnly = true;
+  '`filter`. `getServiceInfo` stands beside their `getAllInstances`. The clients follow all three services in one process.';
 
 const SIZES = [10, 1000, 10_000];
 const COLUMNS = SIZES.map((size) => `of ${size.toLocaleString('en')}`);
@@ -16,6 +15,7 @@ const BALANCERS = {
   'weighted-random': {},
   'round-robin': { strategy: 'round-robin' },
   'least-in-flight': { strategy: 'least-in-flight' },
+  'consistent-hash': { strategy: 'consistent-hash' },
   'weighted-random, in a lane': { lane: 'canary' },
 };
 
@@ -26,7 +26,7 @@ const LOOKUPS = {
   getAll: { title: 'getAllInstances', atMost: 1 },
   select: { title: 'selectInstances', atMost: 1 },
   selectFiltered: { title: 'selectInstances by metadata', atMost: 1 },
-  getInfo: { title: 'getServiceInfo' },
+  getInfo: { title: 'getServiceInfo', atMost: 1, peersCall: 'getAll' },
   ask: { title: 'getAllInstances, subscribe: false', atMost: 1 },
 };
 
@@ -55,7 +55,7 @@ export async function run({ start, publisher, peers, report }) {
   const lookups = {};
   for (const call of Object.keys(LOOKUPS)) lookups[call] = await sampleAll(clients, call);
   const bestPeer = (call, column) =>
-    rivals.length > 0 ? Math.min(...rivals.map((peer) => lookups[call][peer][column])) : NaN;
+    lowest(rivals.map((peer) => lookups[LOOKUPS[call].peersCall ?? call][peer][column]));
   const lines = Object.entries(LOOKUPS).map(([call, { title }]) => [
     title,
     SIZES.flatMap((_, column) => [lookups[call][OURS][column], bestPeer(call, column)]),
@@ -67,8 +67,13 @@ export async function run({ start, publisher, peers, report }) {
   report.judge("pick() of 10, times as fast as the best peer's choice", bestPeer('selectOne', 0) / few, { atLeast: 5 });
   report.judge('the same, of 1,000', bestPeer('selectOne', 1) / many, { atLeast: 50 });
   report.judge('pick(), cost of 1,000 over cost of 10', many / few, { atMost: 2 });
+  for (const [name, figures] of Object.entries(picks).slice(1)) {
+    const ratios = figures.map((ns, column) => ns / bestPeer('selectOne', column));
+    report.judge(`pick() by ${name}, over the best peer's choice, at the worst size`, Math.max(...ratios), {
+      atMost: 1,
+    });
+  }
   for (const [call, { title, atMost }] of Object.entries(LOOKUPS)) {
-    if (!atMost) continue;
     const ratios = SIZES.map((_, column) => lookups[call][OURS][column] / bestPeer(call, column));
     report.judge(`${title}, over the best peer's time, at the worst size`, Math.max(...ratios), { atMost });
   }

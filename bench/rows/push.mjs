@@ -1,11 +1,10 @@
 import { instancesOf } from '../support/instances.mjs';
-import { medians, OURS } from '../support/statistics.mjs';
+import { medians, OURS, overBestPeer } from '../support/statistics.mjs';
 
 export const method =
   'One more instance joins a service, 7 times after a warm-up. The figure is the longest gap of a 2 ms timer until the ' +
   'list is in use, which for this client includes a balancer with its next pick, and saving the list. The official ' +
   'client polls, and is left out.';
-export const timesCpuOnly = true;
 
 const FLOOR = 'JSON.parse of the list';
 const WARM_UPS = 2;
@@ -37,4 +36,6 @@ export async function run(bench) {
   const figures = Object.fromEntries(Object.keys(small).map((name) => [name, [...small[name], ...large[name]]]));
   bench.report.table('push: longest block of the event loop, ms', ['of 1,000', 'of 10,000'], figures);
   bench.report.judge('longest block for 10,000 instances, ms', large[OURS][0], { atMost: 47 });
+  const ratios = [0, 1].map((column) => overBestPeer(figures, ['rust'], column));
+  bench.report.judge("longest block over the best peer's, at the worse size", Math.max(...ratios), { atMost: 1 });
 }

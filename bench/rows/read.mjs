@@ -46,6 +46,8 @@ export async function run({ start, publisher, report }) {
     report.judge(`${name}, bytes allocated`, figures[name][2], { atMost: 0 });
   }
   for (const name of OVER_GET) report.judge(`${name} over config.get`, over(name, 'config.get'), { atMost: 5 });
+  const bridged = over('ConfigService.get', 'ConfigService.get, with no Nacos');
+  report.judge('ConfigService.get over the same with no Nacos', bridged, { atMost: 1.5 });
   const subtree = over('ConfigService.get of a subtree', 'ConfigService.get');
   report.judge('ConfigService.get of a subtree over that of one value', subtree, { atMost: 5 });
 }

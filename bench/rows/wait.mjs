@@ -1,47 +1,68 @@
-import { execFile } from 'node:child_process';
-import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
+import { commandIn, runNode } from '../support/command.mjs';
+import { forEachOf } from '../support/concurrently.mjs';
 import { median, OURS } from '../support/statistics.mjs';
 
-const PROCESSES = 100;
+const SIZES = [2, 100];
 const STARTS_AT_ONCE = 4;
 const EDITS = 7;
 
 export const method =
-  '100 Nest processes acknowledge one document over gRPC, and `config publish --wait` edits it 7 times. The time is from ' +
-  'the moment when the last process applies an edit to the exit of the command.';
+  '2 and 100 Nest processes acknowledge one document over gRPC, and each command runs 7 times. For `publish --wait`, and a ' +
+  '`rollout` with no bake time, the figure is from the moment when the last process applies an edit to the exit of the ' +
+  'command. `status` is timed from start to exit, beside `config get`. On r-nacos it runs against the embedded server.';
 export const needsQuietMachine = true;
 
-export async function run({ start, publisher, connection, entry, report }) {
-  const dataId = await publisher.publish('wait.properties', 'edit=0');
+async function measure({ start, entry, publisher, connection, connectionFor }, count) {
+  const server = await connectionFor(2);
+  const namespace = server === connection ? await publisher.namespace() : undefined;
+  const dataId = `wait-${count}.properties`;
+  const config = ([verb, ...flags], input) =>
+    runNode([commandIn(entry), 'config', verb, dataId, ...flags], { ...server, namespace }, input);
+  await config(['publish', '-'], 'edit=0');
+
   const probes = [];
-  const startOne = async (n) => {
-    const probe = await start('acknowledge', OURS, { clientIp: `127.0.1.${n}` });
+  const addresses = Array.from({ length: count }, (_, n) => `127.0.1.${n + 1}`);
+  async function startApp(clientIp) {
+    const probe = await start('acknowledge', OURS, { ...server, namespace, clientIp });
     await probe.call('start', dataId, true);
     probes.push(probe);
-  };
-  for (let n = 1; n <= PROCESSES; n += STARTS_AT_ONCE) {
-    await Promise.all(Array.from({ length: STARTS_AT_ONCE }, (_, offset) => startOne(n + offset)));
   }
-  while ((await publisher.client.admin.acknowledgements(dataId)).length < PROCESSES) await sleep(200);
+  await forEachOf(addresses, startApp, STARTS_AT_ONCE);
+  while (JSON.parse((await config(['status', '--json'])).stdout).processes.length < count) await sleep(200);
 
-  const { serverAddr, username, password } = connection;
-  const env = { NACOS_SERVER_ADDR: serverAddr, NACOS_USERNAME: username, NACOS_PASSWORD: password };
-  const args = [join(dirname(entry), '../tools/cli/main.js'), 'config', 'publish', dataId, '-', '--wait', '--json'];
-  const delays = [];
-  for (let edit = 1; edit <= EDITS; edit++) {
-    const command = promisify(execFile)(process.execPath, args, { env });
-    command.child.stdin.end(`edit=${edit}`);
-    const { stdout } = await command;
+  let edit = 0;
+  async function delayOf(...args) {
+    await config(args, `edit=${++edit}`);
     const endedAt = process.hrtime.bigint();
-    const { processes } = JSON.parse(stdout.trim().split('\n').at(-1));
-    if (processes.length !== PROCESSES) throw new Error(`The command waited for ${processes.length} processes.`);
     const times = await Promise.all(probes.map((probe) => probe.call('findAppliedAt', edit)));
-    delays.push(Math.min(...times.map((appliedAt) => Number(endedAt - appliedAt) / 1e6)));
+    if (times.includes(undefined)) throw new Error('The command ended before a process had the edit.');
+    return Math.min(...times.map((appliedAt) => Number(endedAt - appliedAt) / 1e6));
   }
-  report.table('wait: from the last of 100 processes applying an edit to the exit, ms', ['median', 'slowest'], {
-    'config publish --wait': [median(delays), Math.max(...delays)],
-  });
-  report.judge('ms after the last process', median(delays), { atMost: 1000 });
+  const samples = {
+    'config publish --wait': () => delayOf('publish', '-', '--wait'),
+    'config rollout': () => delayOf('rollout', '-', '--bake', '0s'),
+    'config status': async () => (await config(['status'])).ms,
+    'config get': async () => (await config(['get'])).ms,
+  };
+  const figures = {};
+  for (const [name, sample] of Object.entries(samples)) {
+    const times = [];
+    while (times.length < EDITS) times.push(await sample());
+    figures[name] = median(times);
+  }
+  await Promise.all(probes.map((probe) => probe.stop()));
+  return figures;
+}
+
+export async function run(bench) {
+  const { report } = bench;
+  const sizes = [await measure(bench, SIZES[0]), await measure(bench, SIZES[1])];
+  const figures = Object.fromEntries(Object.keys(sizes[0]).map((name) => [name, sizes.map((size) => size[name])]));
+  report.table('wait: commands that follow the apps, ms', ['2 processes', '100 processes'], figures);
+  for (const name of ['config publish --wait', 'config rollout']) {
+    report.judge(`${name}, ms after the last process, at the worse size`, Math.max(...figures[name]), { atMost: 1000 });
+  }
+  const ratios = sizes.map((size) => size['config status'] / size['config get']);
+  report.judge('config status over config get, at the worse size', Math.max(...ratios), { atMost: 1.5 });
 }

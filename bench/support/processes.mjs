@@ -7,6 +7,13 @@ const CALL_TIMEOUT_MS = 300_000;
 
 let startedProbes = 0;
 
+export class ProbeError extends Error {
+  constructor(client, what) {
+    super(`${client} ${what}`);
+    this.client = client;
+  }
+}
+
 /** A file of probes/ that runs one client. It answers one call at a time. */
 class Probe {
   constructor(child, client) {
@@ -16,13 +23,15 @@ class Probe {
   }
 
   call(name, ...args) {
+    if (!this.child.connected) return Promise.reject(new ProbeError(this.client, 'has exited.'));
     this.child.send({ name, args });
     return this.reply();
   }
 
   async reply() {
-    const message = await this.next(CALL_TIMEOUT_MS, (sent) => 'reply' in sent);
-    if (!message) throw new Error(`${this.client} does not answer.`);
+    const message = await this.next(CALL_TIMEOUT_MS, (sent) => 'reply' in sent || 'error' in sent);
+    if (!message) throw new ProbeError(this.client, 'does not answer.');
+    if ('error' in message) throw new ProbeError(this.client, `failed: ${message.error}`);
     return message.reply;
   }
 
@@ -31,7 +40,7 @@ class Probe {
     const { child, client } = this;
     return new Promise((resolve, reject) => {
       const onMessage = (message) => isWanted(message) && settle(resolve, message);
-      const onExit = (code, signal) => settle(reject, new Error(`${client} exited with ${code ?? signal}.`));
+      const onExit = (code, signal) => settle(reject, new ProbeError(client, `exited with ${code ?? signal}.`));
       const timer = setTimeout(() => settle(resolve, undefined), timeoutMs);
       child.on('message', onMessage).on('exit', onExit);
       function settle(how, result) {

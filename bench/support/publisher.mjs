@@ -1,21 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import { forEachOf } from './concurrently.mjs';
 
-const CONCURRENT_WRITES = 32;
-
-async function forEachOf(items, work) {
-  const rest = items.values();
-  const worker = async () => {
-    for (const item of rest) await work(item);
-  };
-  await Promise.all(Array.from({ length: CONCURRENT_WRITES }, worker));
-}
+const NAMESPACE = 'nacos-nest-bench';
 
 /** Puts documents and instances on the server, the same way for every client, under names that no other run has. */
 export class Publisher {
   #prefix = `bench-${randomBytes(3).toString('hex')}`;
   #published = new Set();
+  #usesNamespace = false;
   #services = new Map();
   #removing = false;
 
@@ -43,10 +37,25 @@ export class Publisher {
     if (this.#removing) throw new Error('The run has ended.');
     const dataId = `${this.#prefix}-${name}`;
     this.#published.add(dataId);
-    // Not `publishConfig`, which first reads the document's description. That would count in each client's delay.
+    // Not `publishConfig`, which also checks the text and may read first. That would count in each client's delay.
     const key = { dataId, group: 'DEFAULT_GROUP', namespace: 'public' };
     await this.client.parts.transport.config.publish(key, { content });
     return dataId;
+  }
+
+  /** An empty one, for a process that writes documents itself. They are removed with ours. */
+  async namespace() {
+    await this.client.admin.createNamespace(NAMESPACE);
+    this.#usesNamespace = true;
+    await this.#emptyNamespace();
+    return NAMESPACE;
+  }
+
+  async #emptyNamespace() {
+    const documents = await this.client.admin.listDocuments({ namespace: NAMESPACE });
+    await forEachOf(documents, ({ dataId, group }) =>
+      this.config.removeConfig(dataId, { namespace: NAMESPACE, group }),
+    );
   }
 
   /** Documents of 200 bytes, each different. The names are `${prefix}0` and so on. */
@@ -84,6 +93,7 @@ export class Publisher {
     this.#removing = true;
     console.log(`Removing ${this.#published.size} documents named ${this.#prefix}-*.`);
     await forEachOf([...this.#published], (dataId) => this.config.removeConfig(dataId));
+    if (this.#usesNamespace) await this.#emptyNamespace();
   }
 
   close() {

@@ -35,11 +35,26 @@ export function findRnacos() {
 export async function reachGivenServer({ given: { host, port }, withPeers, scratch }) {
   const { NACOS_USERNAME: username, NACOS_PASSWORD: password } = process.env;
   const relay = withPeers ? await relayIn(scratch) : undefined;
+  const serverAddr = relay ? `127.0.0.1:${INNER_PORT}` : `${host}:${port}`;
+  const state = await readState(serverAddr);
+  const kind = state ? `official Nacos ${state.version}, ${state.startup_mode}` : `${host}:${port}`;
   return {
-    name: `${host}:${port}${relay ? ', through a relay' : ''}`,
-    connection: { serverAddr: relay ? `127.0.0.1:${INNER_PORT}` : `${host}:${port}`, username, password },
+    name: `${kind}, ${username ? 'with' : 'without'} a login${relay ? ', through a relay' : ''}`,
+    version: state?.version,
+    connection: { serverAddr, username, password },
     stop: () => relay?.close(),
   };
+}
+
+/** What an official server of version 2 or 3 says of itself. */
+async function readState(serverAddr) {
+  for (const path of ['v1/console/server/state', 'v3/admin/core/state']) {
+    const reply = await fetch(`http://${serverAddr}/nacos/${path}`);
+    const body = await reply.json().catch(() => undefined);
+    const state = body?.data ?? body;
+    if (state?.startup_mode) return state;
+  }
+  return undefined;
 }
 
 /** Now and then r-nacos panics as it starts, and then accepts writes without keeping them. */

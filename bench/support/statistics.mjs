@@ -27,8 +27,13 @@ export function medians(samples) {
   return mapValues(samples, (rows) => rows[0].map((_, column) => median(rows.map((row) => row[column]))));
 }
 
+/** Of those that were measured, or `NaN` if none was. */
+export function lowest(figures) {
+  const measured = figures.filter(Number.isFinite);
+  return measured.length > 0 ? Math.min(...measured) : NaN;
+}
+
 /** Our figure over the lowest of the peers', or `NaN` with no peer. */
 export function overBestPeer(figures, peers, column) {
-  const theirs = peers.filter((peer) => peer in figures).map((peer) => figures[peer][column]);
-  return theirs.length > 0 ? figures[OURS][column] / Math.min(...theirs) : NaN;
+  return figures[OURS][column] / lowest(peers.map((peer) => figures[peer]?.[column]));
 }

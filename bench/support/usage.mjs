@@ -6,6 +6,8 @@ export function cpuMs() {
   return (user + system) / 1000;
 }
 
+export const usage = () => ({ cpuMs: cpuMs(), rss: process.memoryUsage.rss(), atMs: performance.now() });
+
 /** Waits for background work, such as snapshot writes, to end. */
 export async function untilQuiet() {
   for (let tries = 0; tries < 1000; tries++) {
@@ -27,9 +29,11 @@ export async function retainedBytes() {
 }
 
 /** Repeats the work for about this long. Gives the milliseconds for one round: by the clock, and of CPU. */
-export async function repeatFor(durationMs, work) {
+export async function repeatFor(durationMs, work, afterwardsMs = 0) {
   const [startedAt, usedBefore] = [performance.now(), cpuMs()];
   let rounds = 0;
   for (; performance.now() - startedAt < durationMs; rounds++) await work();
-  return [(performance.now() - startedAt) / rounds, (cpuMs() - usedBefore) / rounds];
+  const elapsedMs = performance.now() - startedAt;
+  await sleep(afterwardsMs);
+  return [elapsedMs / rounds, (cpuMs() - usedBefore) / rounds];
 }

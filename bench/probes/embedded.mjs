@@ -1,7 +1,0 @@
-import { pathToFileURL } from 'node:url';
-import { setup } from '../support/setup.mjs';
-
-const { EmbeddedNacos } = await import(new URL('../tools/embedded/index.js', pathToFileURL(setup.entry)));
-const server = await EmbeddedNacos.start({ port: 0 });
-
-export const address = () => server.serverAddr;
