@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { extensionOf, typeNamed } from '../../transport/protocol/document-type.js';
 import { checkDocumentSize } from '../limits.js';
 import { type ConfigNode, mergeNodes } from '../values/config-node.js';
@@ -26,22 +27,18 @@ interface ParseOptions {
 const MIN_PAUSED_LENGTH = 64 * 1024;
 const MAX_BLOCK_MS = 10;
 
-function once<T>(load: () => Promise<T>): () => Promise<T> {
-  let loading: Promise<T> | undefined;
-  return () => (loading ??= load());
-}
-
 /**
  * Those that need a library are loaded when first needed. The paths are literal so that bundlers can follow them, and
  * each is imported once, since Jest can trip over two imports of a module that is still linking.
  */
 const PARSERS: Record<FileFormat, () => Parser | Promise<Parser>> = {
-  yaml: once(() => import('./yaml.js')),
-  xml: once(() => import('./xml.js')),
+  yaml: () => import('./yaml.js'),
+  xml: () => import('./xml.js'),
   properties: () => properties,
   json: () => json,
   env: () => env,
 };
+const loadedParsers = new Map<FileFormat, Parser | Promise<Parser>>();
 
 function formatNamed(name: string | undefined): Format | undefined {
   const type = typeNamed(name);
@@ -64,8 +61,8 @@ export function formatOfFile(path: string): FileFormat | undefined {
 }
 
 /** Loads a parser, so that it is ready when the document arrives. */
-export async function preloadParser(format: FileFormat): Promise<void> {
-  await PARSERS[format]();
+export async function preloadParser(format: FileFormat): Promise<Parser> {
+  return getOrCreate(loadedParsers, format, PARSERS[format]);
 }
 
 /** One tree for each part of the text. `subject` starts each error. */
@@ -76,7 +73,7 @@ export async function parseParts(
   { pauses = false, warn }: ParseOptions = {},
 ): Promise<ConfigNode[]> {
   checkDocumentSize(subject, content);
-  const parser = await PARSERS[format]();
+  const parser = await preloadParser(format);
   const builder = new TreeBuilder(subject, warn);
   const text = content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   checkNoConflict(subject, text);

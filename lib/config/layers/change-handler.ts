@@ -3,7 +3,6 @@ import type { ProblemRegistry } from '../../common/problems.js';
 import type { ConfigChange } from '../config.types.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
-import { namesOf } from '../values/key-path.js';
 import type { LiveValues } from './live-values.js';
 import { safeMessageOf, UserTask } from './user-code.js';
 
@@ -48,7 +47,7 @@ export class ChangeHandler {
     const { prefix, call } = this.spec;
     const [before, after] = [this.delivered, this.live.values];
     if (before === after) return;
-    const changes = before ? changesBetween(before, after, prefix) : allAsAdded(after, prefix);
+    const changes = changesBetween(before, after, prefix);
     try {
       if (!before || changes.length > 0) await call(changes);
     } catch (error) {
@@ -56,13 +55,4 @@ export class ChangeHandler {
     }
     this.delivered = after;
   }
-}
-
-function allAsAdded(values: ConfigValues, prefix: string): readonly ConfigChange[] {
-  const changes: ConfigChange[] = [];
-  values.root.find(namesOf(prefix))?.forEachScalar((scalar, key) => {
-    const newValue = values.outputAt(namesOf(key)) ?? values.placeholders.tryResolve(scalar)?.value;
-    if (newValue !== undefined) changes.push(Object.freeze({ key, type: 'added', oldValue: undefined, newValue }));
-  }, prefix);
-  return Object.freeze(changes);
 }

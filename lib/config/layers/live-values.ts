@@ -7,7 +7,6 @@ import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
 import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from '../values/conversions.js';
 import { ReadCache, Reader } from '../values/read-cache.js';
-import { SchemaReaders } from '../values/schema-readers.js';
 import { StartReads } from './start-reads.js';
 
 /** The current value of a bound key. */
@@ -38,7 +37,6 @@ function required(values: ConfigValues, key: string): unknown {
 export class LiveValues {
   readonly startReads = new StartReads();
   private readonly cache = new ReadCache();
-  private readonly schemaReaders = new SchemaReaders(this.cache);
   private readonly untyped = new Reader((values, key) => values.get(key));
   private readonly required = new Reader(required);
   private readonly likeNumber = new Reader((values, key) => values.getAs(key, 'number', AS_NUMBER), 'get and a number');
@@ -92,7 +90,7 @@ export class LiveValues {
   }
 
   read(prefix: string, schema: ConfigSchema): unknown {
-    return this.lookUp(this.schemaReaders.of(schema, prefix), prefix);
+    return this.lookUp(this.cache.readerOf(schema, prefix), prefix);
   }
 
   /** From now on, values that this key cannot be read from are refused. */

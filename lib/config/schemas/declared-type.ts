@@ -29,6 +29,11 @@ export const ABSENT: Describe = () => ({ constants: [undefined] });
 export const NULL: Describe = () => ({ constants: [null] });
 const MAX_NESTED_ALTERNATIVES = 30;
 
+/** For a kind of schema that is named as a type of single values is. Any other kind tells nothing. */
+export function describeScalar(kind: string): Description {
+  return /^(?:string|number|boolean|bigint|date)$/.test(kind) ? { type: kind as TypeName } : {};
+}
+
 export function describeMembers<T>(parts: object, describe: (part: T) => Describe): Map<string, Describe> {
   return new Map(Object.entries(parts).map(([name, part]) => [name, describe(part as T)]));
 }

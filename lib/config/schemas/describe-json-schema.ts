@@ -1,5 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, type TypeName } from './declared-type.js';
+import { ABSENT, ANYTHING, type Describe, describeMembers, describeScalar, type Description } from './declared-type.js';
 
 export interface JsonSchema {
   readonly $ref?: string;
@@ -27,12 +27,6 @@ export interface JsonSchema {
 }
 
 export const JSON_SCHEMA_TARGET = 'draft-2020-12';
-const SCALAR_TYPES: Record<string, TypeName> = {
-  string: 'string',
-  number: 'number',
-  integer: 'number',
-  boolean: 'boolean',
-};
 
 /** Without it, ArkType throws for a part that JSON Schema cannot express. */
 function fallback({ base, domain }: { base: JsonSchema; domain?: string }): JsonSchema {
@@ -67,8 +61,8 @@ export function describeJsonSchema(root: JsonSchema, otherKeys: Pick<Description
     if (type === 'null' || (part.not && !type)) return { constants: type ? [null] : [] };
     if (type === 'array')
       return { type: 'list', members: describeMembers(part.prefixItems ?? [], describe), rest: describe(part.items) };
-    if (type !== 'object')
-      return { type: SCALAR_TYPES[type ?? ''], refusesEmpty: Boolean(part.minLength || part.format || part.pattern) };
+    if (type === 'string') return { type, refusesEmpty: Boolean(part.minLength || part.format || part.pattern) };
+    if (type !== 'object') return describeScalar(type === 'integer' ? 'number' : (type ?? ''));
 
     const members = new Map<string, Describe>();
     for (const name of part.propertyNames?.enum ?? []) members.set(String(name), describe(additionalProperties));

@@ -1,4 +1,12 @@
-import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, NULL } from './declared-type.js';
+import {
+  ABSENT,
+  ANYTHING,
+  type Describe,
+  describeMembers,
+  describeScalar,
+  type Description,
+  NULL,
+} from './declared-type.js';
 
 /** The public fields of Valibot's schemas. Each kind has only some. */
 interface ValibotSchema {
@@ -16,61 +24,40 @@ interface ValibotSchema {
   readonly getter: () => ValibotSchema | Promise<ValibotSchema>;
 }
 
-export function describeValibot(schema: unknown): Describe {
-  return () => describeFields(schema as ValibotSchema);
+/** The variants of a kind, such as `loose_object`, differ only in what they do with the rest. */
+const VARIANT = /^(?:loose|strict)_|_with_rest$/;
+
+const KINDS: Record<string, (schema: ValibotSchema) => Description> = {
+  string: ({ pipe }) => ({ type: 'string', refusesEmpty: pipe?.some(isFormatRule) }),
+  literal: ({ literal }) => ({ constants: [literal] }),
+  picklist: ({ options }) => ({ constants: options }),
+  enum: ({ options }) => ({ constants: options }),
+  null: NULL,
+  object: (map) => ({ type: 'map', members: describeMembers(map.entries, describeValibot), rest: describeRest(map) }),
+  record: ({ value }) => ({ type: 'map', rest: describeValibot(value) }),
+  array: ({ item }) => ({ type: 'list', rest: describeValibot(item) }),
+  tuple: (list) => ({ type: 'list', members: describeMembers(list.items, describeValibot), rest: describeRest(list) }),
+  // A getter with a parameter chooses by the input.
+  lazy: ({ getter }) => (getter.length === 0 ? { anyOf: [describeValibot(getter())] } : {}),
+};
+
+export function describeValibot(part: unknown): Describe {
+  const schema = part as ValibotSchema;
+  return () => (KINDS[schema.type.replace(VARIANT, '')] ?? describeOther)(schema);
 }
 
-function describeFields(schema: ValibotSchema): Description {
-  const rest = schema.rest ? describeValibot(schema.rest) : ANYTHING;
-  switch (schema.type) {
-    case 'string':
-      return { type: 'string', refusesEmpty: schema.pipe?.some(isFormatRule) };
-    case 'number':
-    case 'boolean':
-    case 'bigint':
-    case 'date':
-      return { type: schema.type };
-    case 'literal':
-      return { constants: [schema.literal] };
-    case 'picklist':
-    case 'enum':
-      return { constants: schema.options };
-    case 'null':
-      return NULL();
-    case 'object':
-      return { type: 'map', members: describeMembers(schema.entries, describeValibot) };
-    case 'loose_object':
-    case 'strict_object':
-    case 'object_with_rest':
-      return { type: 'map', members: describeMembers(schema.entries, describeValibot), rest };
-    case 'record':
-      return { type: 'map', rest: describeValibot(schema.value) };
-    case 'array':
-      return { type: 'list', rest: describeValibot(schema.item) };
-    case 'tuple':
-    case 'loose_tuple':
-    case 'strict_tuple':
-    case 'tuple_with_rest':
-      return { type: 'list', members: describeMembers(schema.items, describeValibot), rest };
-    case 'union':
-    case 'variant':
-    case 'intersect':
-      return { anyOf: schema.options.map(describeValibot) };
-    case 'lazy':
-      // A getter with a parameter chooses by the input.
-      return schema.getter.length === 0 ? { anyOf: [describeValibot(schema.getter())] } : {};
-    case 'any':
-    case 'unknown': {
-      const checked = schema.pipe?.slice(1).find(({ kind }) => kind === 'schema');
-      return checked ? { anyOf: [describeValibot(checked)], preprocess: 'value' } : {};
-    }
-    default: {
-      // optional, nullable, nullish and the like.
-      const absent = /^(?:optional|exact_optional|undefinedable|nullish)$/.test(schema.type) ? [ABSENT] : [];
-      const empty = schema.type.startsWith('null') ? [NULL] : [];
-      return schema.wrapped ? { anyOf: [describeValibot(schema.wrapped), ...absent, ...empty] } : {};
-    }
-  }
+function describeRest({ type, rest }: ValibotSchema): Describe | undefined {
+  if (rest) return describeValibot(rest);
+  return type === 'object' ? undefined : ANYTHING;
+}
+
+function describeOther({ type, options, pipe, wrapped }: ValibotSchema): Description {
+  if (/^(?:union|variant|intersect)$/.test(type)) return { anyOf: options.map(describeValibot) };
+  const checked = /^(?:any|unknown)$/.test(type) && pipe?.slice(1).find(({ kind }) => kind === 'schema');
+  if (checked) return { anyOf: [describeValibot(checked)], preprocess: 'value' };
+  if (!wrapped) return describeScalar(type);
+  const absent = /^(?:optional|exact_optional|undefinedable|nullish)$/.test(type) ? [ABSENT] : [];
+  return { anyOf: [describeValibot(wrapped), ...absent, ...(type.startsWith('null') ? [NULL] : [])] };
 }
 
 function isFormatRule({ kind, type }: ValibotSchema): boolean {

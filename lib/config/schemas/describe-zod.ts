@@ -1,7 +1,15 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { requirePeer } from '../../common/optional-peer.js';
-import { ABSENT, ANYTHING, type Describe, describeMembers, type Description, NULL } from './declared-type.js';
+import {
+  ABSENT,
+  ANYTHING,
+  type Describe,
+  describeMembers,
+  describeScalar,
+  type Description,
+  NULL,
+} from './declared-type.js';
 import { describeJsonSchema, JSON_SCHEMA_TARGET, type JsonSchema } from './describe-json-schema.js';
 
 interface Zod4Schema {
@@ -42,64 +50,48 @@ interface Zod3Definition {
   readonly typeName?: string;
   readonly checks: { readonly kind: string }[];
   readonly effect?: { readonly type: string };
-  readonly unknownKeys: string;
   readonly catchall: { readonly _def: Zod3Definition };
   readonly shape: () => object;
   readonly getter?: () => object;
-  readonly values: object;
+  readonly options?: object[];
   readonly [field: string]: unknown;
 }
 
+const ZOD3_KINDS: Record<string, (def: Zod3Definition) => Description> = {
+  string: ({ checks }) => ({ type: 'string', refusesEmpty: checks.some(({ kind }) => !/^(?:max|trim|to)/.test(kind)) }),
+  literal: ({ value }) => ({ constants: [value] }),
+  enum: ({ values }) => ({ constants: values as unknown[] }),
+  nativeenum: ({ values }) => ({ constants: Object.values(values as object) }),
+  null: NULL,
+  object: (def) => ({ type: 'map', members: describeMembers(def.shape(), describeZod3), rest: describeOtherKeys(def) }),
+  record: ({ valueType }) => ({ type: 'map', rest: describeZod3(valueType) }),
+  array: ({ type }) => ({ type: 'list', rest: describeZod3(type) }),
+  tuple: ({ items, rest }) => ({
+    type: 'list',
+    members: describeMembers(items!, describeZod3),
+    rest: describeZod3(rest),
+  }),
+  intersection: ({ left, right }) => ({ anyOf: [left, right].map(describeZod3) }),
+  optional: ({ innerType }) => ({ anyOf: [describeZod3(innerType), ABSENT] }),
+  default: ({ innerType }) => ({ anyOf: [describeZod3(innerType), ABSENT] }),
+  nullable: ({ innerType }) => ({ anyOf: [describeZod3(innerType), NULL] }),
+  catch: ({ innerType }) => ({ anyOf: [describeZod3(innerType)], catches: true }),
+};
+
 function describeZod3(schema: unknown): Describe {
-  return schema ? () => describeDefinition((schema as { _def?: Zod3Definition })._def) : ANYTHING;
+  const def = (schema as { _def?: Zod3Definition } | undefined)?._def;
+  const kind = def?.typeName?.slice('Zod'.length).toLowerCase();
+  return def && kind ? () => ZOD3_KINDS[kind]?.(def) ?? describeOtherKind(kind, def) : ANYTHING;
 }
 
-function describeDefinition(def: Zod3Definition | undefined): Description {
-  const kind = def?.typeName?.slice('Zod'.length).toLowerCase();
-  if (!def || !kind) return {};
-  const inner = describeZod3(def.innerType ?? def.schema ?? def.in ?? def.type ?? def.getter?.());
-  switch (kind) {
-    case 'string':
-      return { type: kind, refusesEmpty: def.checks.some((check) => !/^(?:max|trim|to\w+)$/.test(check.kind)) };
-    case 'number':
-    case 'boolean':
-    case 'bigint':
-    case 'date':
-      return { type: kind };
-    case 'literal':
-    case 'null':
-      return { constants: [kind === 'null' ? null : def.value] };
-    case 'enum':
-    case 'nativeenum':
-      return { constants: Object.values(def.values) };
-    case 'object': {
-      const rest = def.catchall._def.typeName === 'ZodNever' ? undefined : describeZod3(def.catchall);
-      const members = describeMembers(def.shape(), describeZod3);
-      return { type: 'map', members, rest: rest ?? (def.unknownKeys === 'strip' ? undefined : ANYTHING) };
-    }
-    case 'record':
-      return { type: 'map', rest: describeZod3(def.valueType) };
-    case 'array':
-      return { type: 'list', rest: inner };
-    case 'tuple':
-      return {
-        type: 'list',
-        members: describeMembers(def.items as object, describeZod3),
-        rest: describeZod3(def.rest),
-      };
-    case 'union':
-    case 'discriminatedunion':
-    case 'intersection':
-      return { anyOf: ((def.options ?? [def.left, def.right]) as object[]).map(describeZod3) };
-    case 'optional':
-    case 'default':
-    case 'nullable':
-      return { anyOf: [inner, kind === 'nullable' ? NULL : ABSENT] };
-    default:
-      return {
-        anyOf: [inner],
-        catches: kind === 'catch',
-        preprocess: def.effect?.type === 'preprocess' ? 'value' : undefined,
-      };
-  }
+function describeOtherKeys({ catchall, unknownKeys }: Zod3Definition): Describe | undefined {
+  if (catchall._def.typeName !== 'ZodNever') return describeZod3(catchall);
+  return unknownKeys === 'strip' ? undefined : ANYTHING;
+}
+
+/** A union, a wrapper such as an effect or a brand, or a single value. */
+function describeOtherKind(kind: string, def: Zod3Definition): Description {
+  const inner = def.innerType ?? def.schema ?? def.in ?? def.type ?? def.getter?.();
+  const anyOf = (def.options ?? (inner ? [inner] : undefined))?.map(describeZod3);
+  return anyOf ? { anyOf, preprocess: def.effect?.type === 'preprocess' ? 'value' : undefined } : describeScalar(kind);
 }

@@ -12,7 +12,11 @@ type Side = ConfigNode | undefined;
 const MAX_ORDERED_KEYS = 100;
 
 /** The values that differ, at or below a prefix. A new spelling of a key is no change; a new text of a number is. */
-export function changesBetween(before: ConfigValues, after: ConfigValues, prefix = ''): readonly ConfigChange[] {
+export function changesBetween(
+  before: ConfigValues | undefined,
+  after: ConfigValues,
+  prefix = '',
+): readonly ConfigChange[] {
   const wanted = pathOf(prefix);
   const changes: ConfigChange[] = [];
   const names: string[] = [];
@@ -20,7 +24,7 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
   const compare = (key: string, oldScalar?: Scalar, newScalar?: Scalar): void => {
     if (oldScalar?.text === newScalar?.text && isDeepStrictEqual(oldScalar?.value, newScalar?.value)) return;
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
-    const oldValue = before.outputAt(names) ?? oldScalar?.value;
+    const oldValue = before?.outputAt(names) ?? oldScalar?.value;
     const newValue = after.outputAt(names) ?? newScalar?.value;
     changes.push(Object.freeze({ key, type, oldValue, newValue }));
   };
@@ -38,12 +42,12 @@ export function changesBetween(before: ConfigValues, after: ConfigValues, prefix
       names.pop();
     });
   };
-  visit('', before.root, after.root);
+  visit('', before?.root, after.root);
   return Object.freeze(changes);
 }
 
-function resolveValue(values: ConfigValues, node: Side): Scalar | undefined {
-  return node?.ownValue && values.placeholders.tryResolve(node.ownValue);
+function resolveValue(values: ConfigValues | undefined, node: Side): Scalar | undefined {
+  return node?.ownValue && values?.placeholders.tryResolve(node.ownValue);
 }
 
 function isNested(node: Side): boolean {

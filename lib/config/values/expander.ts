@@ -67,8 +67,6 @@ const BOOKKEEPING_LENGTH = 64;
 /** Expands `${name:default}` and `ENC(…)` against one merged tree. */
 export class Expander {
   readonly expansions = new Map<Scalar, Expansion>();
-  /** Many placeholders often name the same key. */
-  private readonly winners = new Map<string, Scalar | undefined>();
   private variables?: ReadonlyMap<string, string>;
   private outermostKey = '';
   private totalLength = 0;
@@ -160,10 +158,9 @@ export class Expander {
 
   /** The value of the key that a placeholder names. */
   private findKey(name: string, path: KeyPath, at: Expansion): Scalar | undefined {
-    if (!this.winners.has(name)) this.winners.set(name, this.root.find(namesOf(name))?.scalar);
-    const winner = this.winners.get(name);
-    if (!winner || CANONICAL_NAME.test(name)) return winner;
     const names = namesOf(name);
+    const winner = this.root.find(names)?.scalar;
+    if (!winner || CANONICAL_NAME.test(name)) return winner;
     const exact = this.layers.map((layer) => layer.findExactly(names));
     if (!isDeepStrictEqual(path, at.path)) return exact.some(Boolean) ? winner : undefined;
     // `port: ${PORT}` means the `PORT` of a `.env` file below, which has merged with `port`.

@@ -1,9 +1,12 @@
 import { NacosError } from '../../common/nacos.error.js';
+import { compileSchema, type ConfigSchema } from '../schemas/config-schema.js';
 import type { ConfigValues } from './config-values.js';
 
 /** Keys that are built from requests would otherwise fill the memory. */
 const MAX_KEYS = 50_000;
 const MAX_KEY_LENGTH = 1000;
+const MAX_SCHEMAS = 500;
+const MAX_SIMILAR_SCHEMAS = 8;
 const ABSENT = Symbol('absent');
 
 /** One way to read keys, such as `getNumber` or one schema, and what it has given so far. */
@@ -20,6 +23,7 @@ export class Reader<T = unknown> {
 /** Remembers reads: to answer them again at once, and to reject an edit after which a value would not fit its type. */
 export class ReadCache {
   private readonly readers = new Set<Reader>();
+  private readonly bySchema = new Map<ConfigSchema, { readonly reader: Reader; readonly signature: string }>();
   private size = 0;
 
   read<T>(reader: Reader<T>, values: ConfigValues, key: string): T {
@@ -44,7 +48,28 @@ export class ReadCache {
     return () => updates.forEach((update) => update());
   }
 
-  drop(reader: Reader): void {
+  readerOf(schema: ConfigSchema, prefix: string): Reader {
+    return this.bySchema.get(schema)?.reader ?? this.addSchema(schema, prefix);
+  }
+
+  /**
+   * A route may build a new schema object for each call, so of many that ask for the same names and types at one prefix,
+   * only the first and the latest few are kept. They then cannot push out the schemas of other code.
+   */
+  private addSchema(schema: ConfigSchema, prefix: string): Reader {
+    const signature = `${prefix} ${compileSchema(schema).shape.summary()}`;
+    const all = [...this.bySchema.keys()];
+    const similar = all.filter((other) => this.bySchema.get(other)!.signature === signature);
+    if (similar.length >= MAX_SIMILAR_SCHEMAS) this.dropSchema(similar[MAX_SIMILAR_SCHEMAS / 2]!);
+    else if (all.length >= MAX_SCHEMAS) this.dropSchema(all[MAX_SCHEMAS / 2]!);
+    const reader = new Reader((values, key) => values.read(key, schema), 'read');
+    this.bySchema.set(schema, { reader, signature });
+    return reader;
+  }
+
+  private dropSchema(schema: ConfigSchema): void {
+    const { reader } = this.bySchema.get(schema)!;
+    this.bySchema.delete(schema);
     if (this.readers.delete(reader)) this.size -= reader.results.size;
   }
 

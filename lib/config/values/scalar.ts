@@ -40,11 +40,8 @@ export function unquotedScalar(text: string, traits = UNQUOTED): Scalar {
 }
 
 /** The digits that count: no sign, point or exponent, and no zeros at either end. */
-function significantDigits(numeral: string): string {
-  const digits = numeral.replace(/e.*|[-.]/gi, '');
-  let end = digits.length;
-  while (digits[end - 1] === '0') end--;
-  return digits.slice(0, end).replace(/^0+/, '');
+function significantDigits(numeral: string): string | undefined {
+  return /[1-9](?:\d*[1-9])?/.exec(numeral.replace(/\.|e.*/gi, ''))?.[0];
 }
 
 /** The number that a decimal numeral stands for, unless JavaScript would round it. */

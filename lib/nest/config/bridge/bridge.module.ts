@@ -39,7 +39,6 @@ export class ConfigBridge {
   /** The calls of the `registerAs` factories. They inject nothing, so they cannot wait for Nacos. */
   private readonly factoryCalls: Promise<unknown>[] = [];
   private readonly connected = deferred();
-  private isConnected = false;
   private service?: ConfigService;
 
   constructor(modules: ModulesContainer, name: string | undefined) {
@@ -49,8 +48,7 @@ export class ConfigBridge {
 
   /** Under a mock there is no client, and the values stay the local ones. */
   connect(client: NacosClient | undefined): void {
-    if (client && !this.isConnected) this.merged.connect(ConfigManager.liveValuesOf(client.config)!);
-    this.isConnected = true;
+    if (client) this.merged.connect(ConfigManager.liveValuesOf(client.config)!);
     this.connected.resolve();
   }
 

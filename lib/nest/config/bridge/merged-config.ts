@@ -52,6 +52,7 @@ export class MergedConfig {
   private live?: LiveValues;
 
   connect(live: LiveValues): void {
+    if (this.live) return;
     this.live = live;
     for (const namespace of this.namespaces) namespace.connect(live);
   }
@@ -82,9 +83,8 @@ export class MergedConfig {
     if (assignments.length === 0 && !isPlainObject(remote)) return remote;
     const own = getOwn(key);
     if (!route.last || route.last.own !== own || route.last.remote !== remote) {
-      const below = this.namespaces.filter(({ name }) => name.startsWith(`${key}.`));
-      const namespaces = below.map(({ name, path: at, value }) => ({ key: name, path: at, value }));
-      const merged = withAssignments(overlay(own, remote), pathOf(key), [...namespaces, ...assignments]);
+      const below = this.namespaces.filter((each) => each.key.startsWith(`${key}.`));
+      const merged = withAssignments(overlay(own, remote), pathOf(key), [...below, ...assignments]);
       route.last = { own, remote, merged };
     }
     return route.last.merged;
@@ -148,11 +148,11 @@ export class MergedConfig {
     const path = pathOf(key);
     // By the exact name, so that the variable `APP` is not taken for the namespace `app`.
     const holders = this.namespaces.filter(
-      ({ name }) => key.startsWith(name) && '.['.includes(key[name.length] ?? '.'),
+      ({ key: name }) => key.startsWith(name) && '.['.includes(key[name.length] ?? '.'),
     );
     const route = {
       names: namesOf(key),
-      namespace: holders.sort((a, b) => a.name.length - b.name.length).at(-1),
+      namespace: holders.sort((a, b) => a.key.length - b.key.length).at(-1),
       assignments: this.assignments.filter((each) => overlaps(each.path, path) && isSameVariable(each.key, key)),
     };
     this.routes.set(key, route);
@@ -175,7 +175,7 @@ function isVariable(key: string): boolean {
 }
 
 /** What a `registerAs` factory gave, with Nacos's values over it. The injected object is updated in place. */
-class Namespace {
+class Namespace implements Assignment {
   readonly path: KeyPath;
   /** An edit that does not fit the types of the local values is rejected. */
   readonly binding: BindingSpec;
@@ -188,19 +188,19 @@ class Namespace {
   private isPeeking = false;
 
   constructor(
-    readonly name: string,
+    readonly key: string,
     made: unknown,
     private readonly assignments: () => readonly Assignment[],
     /** Called for each field that the app reads while its providers are being built. */
     private readonly onStartRead: (field: string) => void,
   ) {
-    this.path = pathOf(name);
+    this.path = pathOf(key);
     this.local = hasFields(made) ? copyFields(made, {}, copyTree) : copyTree(made);
     const results = new WeakMap<object, unknown>();
     this.binding = {
-      key: name,
-      owner: `registerAs(${quote(name)})`,
-      read: (values) => new TypedReader(values, results).read(name, this.local),
+      key,
+      owner: `registerAs(${quote(key)})`,
+      read: (values) => new TypedReader(values, results).read(key, this.local),
       fallback: { value: undefined },
       renewsNoCopy: true,
     };
