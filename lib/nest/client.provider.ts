@@ -1,4 +1,4 @@
-import { type FactoryProvider, type InjectionToken, Logger, type Provider, type Type } from '@nestjs/common';
+import { type FactoryProvider, type InjectionToken, Logger, Module, type Provider, type Type } from '@nestjs/common';
 import { HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { NacosGrpcResolver } from '../calls/nacos-grpc-resolver.js';
@@ -33,15 +33,16 @@ type ModuleSetup = Omit<ClientSetup, 'log' | 'name' | 'host'>;
 /** Turns the options of a module into its client's settings, and whatever else the client is built with. */
 export type SetupFactory = (options: unknown, name: string | undefined) => ModuleSetup | Promise<ModuleSetup>;
 
-/** Every `NacosModule` provides it to itself, so that one override reaches all of them, named or not. */
 export const SETUP_FACTORY = Symbol.for('The setup of a NacosClient');
 
 const setupFromEnvironment: SetupFactory = (options, name) => ({
   settings: resolveSettings(options, process.env, name),
 });
 
-/** Not `useValue`: on Nest 11, a factory that overrides a value is never called. */
-export const setupProvider: Provider = { provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment };
+/** Every `NacosModule` imports it, so that one override reaches all of them, also those that are loaded lazily. */
+// Not `useValue`: on Nest 11, a factory that overrides a value is never called.
+@Module({ providers: [{ provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment }], exports: [SETUP_FACTORY] })
+export class NacosSetupModule {}
 
 /** Each provider that users inject, and where it comes from. */
 const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] = [

@@ -2,7 +2,7 @@ import { type DynamicModule, type FactoryProvider, Module, type ModuleMetadata }
 import * as v from 'valibot';
 import type { NacosOptions } from '../client/options/nacos.options.js';
 import { callback, checkInput, listOf, section } from '../common/option-schemas.js';
-import { clientProviders, providersFromClient, setupProvider } from './client.provider.js';
+import { clientProviders, NacosSetupModule, providersFromClient } from './client.provider.js';
 import { NacosHookOrderModule } from './host/hook-order.js';
 import { NacosHostModule } from './host/nest-host.js';
 import { NacosJobsModule } from './jobs.module.js';
@@ -41,8 +41,8 @@ export class NacosModule {
     return {
       module: NacosModule,
       global: true,
-      imports: [...imports, NacosHostModule, NacosHookOrderModule, NacosJobsModule.forModule(name)],
-      providers: [...providers, setupProvider],
+      imports: [...imports, NacosSetupModule, NacosHostModule, NacosHookOrderModule, NacosJobsModule.forModule(name)],
+      providers,
       exports: providers,
     };
   }

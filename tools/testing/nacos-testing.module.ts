@@ -35,7 +35,7 @@ export class NacosTestingModule {
   static forRoot(testingOptions: NacosTestingOptions = {}): DynamicModule {
     checkInput(forRootSchema, testingOptions, describeOption, 'INVALID_OPTIONS');
     const real = NacosModule.forRoot(testingOptions.options);
-    // Of two providers with one token, the later counts.
+    // A module's own provider wins over the one that it imports.
     const double = { provide: SETUP_FACTORY, useValue: setUpInMemory(() => testingOptions) };
     return { ...real, providers: [...(real.providers ?? []), double] };
   }
