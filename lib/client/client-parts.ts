@@ -108,7 +108,7 @@ export function createParts(setup: ClientSetup): ClientParts {
   const layers = lifetime.own(new LayerStack(layerSpecs, { documents, transport, cache, settings, context, name }));
   const { namespace, enabled } = settings;
   if (enabled && settings.config.acknowledge) {
-    lifetime.own(new Acknowledger(layers.outcomes, transport.naming, settings.connection, problems));
+    lifetime.own(new Acknowledger(layers, transport.naming, settings.connection, problems));
   }
   const elections = lifetime.own(
     new LeaderElection({ transport: transport.config, context, namespace, enabled, host }),

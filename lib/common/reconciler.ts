@@ -1,19 +1,22 @@
-import { type Observable, Subject, Subscription } from 'rxjs';
+import { Subject, Subscription } from 'rxjs';
 import { Backoff, type PauseRange, REJECTION_PAUSES } from './backoff.js';
 import type { Connection, ConnectionState } from './connection.js';
 import { detached } from './detached.js';
 import { closedError, NacosError, toNacosError } from './nacos.error.js';
-import type { ProblemRegistry } from './problems.js';
-import { RetryProblems, type RetryWording, type Witness } from './retry-problems.js';
+import type { ProblemKind, ProblemRegistry, ProblemReport } from './problems.js';
 import { type Deferred, deferred } from './waiting.js';
 
 /** One kind of state that the app wants the server to have, such as its subscriptions. */
-export interface DesiredState<K> extends RetryWording<K> {
+export interface DesiredState<K> {
   /**
    * Reads what is wanted for the key now, and tells the server. If nothing is wanted any more, it just returns.
    * For what must be repeated, such as a heartbeat, it gives the milliseconds until the next run.
    */
   apply(key: K): Promise<number | void>;
+  /** What to enter in the problem registry while a key is failing, if anything. */
+  problemOf?(key: K, error: NacosError): ProblemReport | undefined;
+  /** What to log when a key whose failure was logged succeeds. */
+  recoveryOf?(key: K): string;
   /** While it is down, failed keys wait for its next session and not for a timer. */
   readonly connection?: Connection;
   /** The keys that the server forgets with a session. They count as failed from its loss, and run on the next one. */
@@ -46,12 +49,18 @@ interface Task<K> {
   outcome?: Deferred<void>;
   /** The run began with no session, so its request goes out on the next one. */
   awaitsSession?: boolean;
+  /** These last from a failure until the next success. */
   failure?: NacosError;
+  failureCount?: number;
   backoff?: Backoff;
+  problemKind?: ProblemKind;
 }
 
 /** More at once would only wait inside the server, until all of them time out together. */
 const MAX_IN_FLIGHT = 32;
+const QUIET_MS = 60_000;
+/** After this many tries the connection knows whether it is lost, and has logged that once for all keys. */
+const UNANSWERED_BEFORE_LOGGING = 3;
 
 /**
  * The one retry rule. It brings the server in line with a desired state, key by key. A key has one run at a time, repeated
@@ -62,21 +71,18 @@ export class Reconciler<K> {
   private readonly queue = new Set<Task<K>>();
   /** A set's iterator also visits what is added later. A new one would step over each deleted entry again. */
   private readonly queueHead = this.queue.values();
-  private readonly settled = new Subject<K>();
   private readonly subscription = new Subscription();
-  private readonly problems: RetryProblems<K>;
   private inFlight = 0;
   private isStartPlanned = false;
   private isClosed = false;
 
   /** Gives a key after each of its runs, and when it fails with the connection. */
-  readonly settled$: Observable<K> = this.settled.asObservable();
+  readonly settled$ = new Subject<K>();
 
   constructor(
-    problems: ProblemRegistry,
+    private readonly problems: ProblemRegistry,
     private readonly desired: DesiredState<K>,
   ) {
-    this.problems = new RetryProblems(problems, desired);
     this.subscription.add(desired.connection?.opened$.subscribe(() => this.onSessionOpened()));
     this.subscription.add(desired.connection?.state$.subscribe((next) => this.onConnectionState(next)));
   }
@@ -124,7 +130,7 @@ export class Reconciler<K> {
     this.isClosed = true;
     this.subscription.unsubscribe();
     for (const task of this.tasks.values()) this.forget(task);
-    this.settled.complete();
+    this.settled$.complete();
   }
 
   /** The only place where a task's state changes, and with it its timer and its place in the queue. */
@@ -149,7 +155,7 @@ export class Reconciler<K> {
   private forget(task: Task<K>): void {
     task.outcome?.reject(closedError());
     this.moveTo(task, 'done');
-    this.problems.resolve(task.key, 'forgotten');
+    if (task.problemKind) this.problems.resolve(task, task.problemKind);
   }
 
   /** A run starts a moment later, so that changes made in one go become one run. */
@@ -197,12 +203,13 @@ export class Reconciler<K> {
   private succeed(task: Task<K>, repeatAfterMs: number | void, outcome?: Deferred<void>): void {
     outcome?.resolve();
     if (this.isClosed) return;
-    task.failure = task.backoff = undefined;
+    const { problemKind } = task;
+    task.failure = task.failureCount = task.backoff = task.problemKind = undefined;
     if (task.state === 'outdated') this.moveTo(task, 'queued');
     else if (repeatAfterMs === undefined) this.moveTo(task, 'done');
     else this.moveTo(task, 'paused', repeatAfterMs);
-    this.problems.resolve(task.key, 'recovered');
-    this.settled.next(task.key);
+    if (problemKind) this.problems.resolve(task, problemKind, this.desired.recoveryOf?.(task.key));
+    this.settled$.next(task.key);
   }
 
   private fail(task: Task<K>, failure: NacosError, outcome?: Deferred<void>): void {
@@ -219,10 +226,21 @@ export class Reconciler<K> {
     this.setFailure(task, failure, isOutage ? 'connection' : outcome && 'caller');
   }
 
-  private setFailure(task: Task<K>, failure: NacosError, witness: Witness): void {
+  /** `witness` is who else knows of the failure: the connection that is down, or a caller that waited for the run. */
+  private setFailure(task: Task<K>, failure: NacosError, witness?: 'connection' | 'caller'): void {
     task.failure = failure;
-    this.problems.report(task.key, failure, witness);
-    this.settled.next(task.key);
+    task.failureCount = (task.failureCount ?? 0) + 1;
+    const isToldElsewhere =
+      witness === 'connection' ||
+      (witness === 'caller' && task.failureCount === 1 && !failure.retryable) ||
+      failure.code === 'LOGIN_FAILED' ||
+      (failure.code === 'UNAVAILABLE' && task.failureCount < UNANSWERED_BEFORE_LOGGING);
+    const problem = this.desired.problemOf?.(task.key, failure);
+    if (task.problemKind && task.problemKind !== problem?.kind) this.problems.resolve(task, task.problemKind);
+    task.problemKind = problem?.kind;
+    const level = isToldElsewhere ? 'debug' : 'warn';
+    if (problem) this.problems.report(task, { quietMs: QUIET_MS, level, ...problem });
+    this.settled$.next(task.key);
   }
 
   private onConnectionState({ state, reason }: ConnectionState): void {

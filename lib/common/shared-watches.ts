@@ -36,7 +36,7 @@ export class SharedWatches<T> {
       connection: source.connection,
       sessionKeys: () => this.keys(),
       apply: (key) => this.apply(key),
-      problemOf: (key, error) => (this.watches.has(key) ? source.problemOf(key, error) : undefined),
+      problemOf: (key, error) => (this.watches.has(key) ? source.problemOf?.(key, error) : undefined),
     });
   }
 

@@ -47,8 +47,11 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
     this.name = client.parts.name;
     this.waiting = [{ wrappers: wrappersIn(modules), values: this.live.values }];
     const seesLazyLoads = onLazyLoad(lazyLoader, modules, () => {
-      const { values } = this.live;
-      return (added) => this.addLazy({ wrappers: wrappersIn(modules, added), values });
+      const { values, startReads } = this.live;
+      return {
+        around: (load) => startReads.recordLazyLoad(load),
+        after: (added) => this.addLazy({ wrappers: wrappersIn(modules, added), values }),
+      };
     });
     if (seesLazyLoads) return;
     client.parts.context.log.error(
@@ -58,8 +61,7 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
 
   onModuleInit(): void {
     for (const batch of this.waiting) this.attach(batch);
-    const instances = this.waiting.flatMap(({ wrappers }) => listInstances(wrappers));
-    this.client.parts.layers.endBuild(instances.flatMap((each) => this.listHandlers(each)).map(({ prefix }) => prefix));
+    this.client.parts.layers.endBuild();
   }
 
   /**
@@ -87,7 +89,10 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
 
   /** Nest injects no properties into what `useFactory` or `useValue` gives. */
   private attach({ wrappers }: ProviderBatch): void {
-    for (const instance of listInstances(wrappers)) attachMembers(instance, this.name, this.client);
+    for (const instance of listInstances(wrappers)) {
+      attachMembers(instance, this.name, this.client);
+      for (const { prefix } of this.listHandlers(instance)) this.live.startReads.declare(prefix);
+    }
   }
 
   private async startMembers({ wrappers }: ProviderBatch): Promise<void> {
@@ -111,8 +116,8 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
     return handlers.flatMap(({ method, prefix, immediate }) => {
       const name = `${instance.constructor.name}.${String(method)}`;
       const call = (changes: unknown): unknown => Reflect.apply(Reflect.get(instance, method), instance, [changes]);
-      const { problems } = this.client.parts.context;
-      const firstCall = new ChangeHandler({ name, prefix, immediate, call }, this.live, problems, values).start();
+      const { context } = this.client.parts;
+      const firstCall = new ChangeHandler({ name, prefix, immediate, call }, this.live, context, values).start();
       return immediate ? [firstCall] : [];
     });
   }

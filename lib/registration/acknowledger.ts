@@ -3,11 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ProblemRegistry } from '../common/problems.js';
 import { Reconciler } from '../common/reconciler.js';
 import { withTimeout } from '../common/waiting.js';
-import type { LayerOutcome, LayerOutcomes } from '../config/layers/outcomes.js';
+import type { DocumentLayer } from '../config/layers/document-layer.js';
+import type { LayerStack } from '../config/layers/layer-stack.js';
 import type { ConnectionSettings } from '../transport/connection.settings.js';
 import { toAcknowledgementInstance, toAcknowledgementService } from '../transport/protocol/acknowledgement.js';
 import { documentId } from '../transport/protocol/document.js';
 import type { NamingTransport } from '../transport/transport.js';
+
+type LayerOutcome = Pick<DocumentLayer, 'spec' | 'outcome'>;
 
 const CLOSE_TIMEOUT_MS = 1500;
 
@@ -21,7 +24,7 @@ export class Acknowledger {
   private isClosing = false;
 
   constructor(
-    outcomes: LayerOutcomes,
+    { inNacos, changed$ }: LayerStack,
     private readonly transport: NamingTransport,
     private readonly settings: ConnectionSettings,
     problems: ProblemRegistry,
@@ -35,7 +38,7 @@ export class Acknowledger {
         reason: `Nacos has not taken this app's acknowledgements, so rollouts and --wait do not see them. ${message}`,
       }),
     });
-    outcomes.changed$.subscribe(() => outcomes.list().forEach((layer) => this.update(layer)));
+    changed$.subscribe(() => inNacos.forEach(({ spec, outcome }) => this.update({ spec, outcome })));
   }
 
   /** Says that this process did not die, so that a rollout goes on without it. */
@@ -49,13 +52,13 @@ export class Acknowledger {
   }
 
   private update(layer: LayerOutcome): void {
-    const id = documentId(layer.key);
+    const id = documentId(layer.spec.key);
     if (!layer.outcome || isDeepStrictEqual(layer, this.layers.get(id))) return;
     this.layers.set(id, layer);
     this.writes.schedule(id);
   }
 
-  private async write({ key, refresh, outcome }: LayerOutcome): Promise<number | void> {
+  private async write({ spec: { key, refresh }, outcome }: LayerOutcome): Promise<number | void> {
     const { transport, id } = this;
     const { appName, gray, intervals } = this.settings;
     const service = toAcknowledgementService(key);

@@ -127,6 +127,8 @@ describe('filters', () => {
   test.each(TRANSPORTS)('over %s, a cipher- document is encrypted in Nacos and on disk', async (transport) => {
     const cacheDir = tempDir();
     const { config, nacos, cache } = await boot({}, { ...RAW, transport, cacheDir, config: { cipher } });
+    await config.publishConfig('cipher-db.yaml', 'password: old');
+    await config.getConfig('cipher-db.yaml');
     await config.publishConfig('cipher-db.yaml', 'password: s3cr3t');
     const options = { serverAddr: nacos.serverAddr, transport, cacheDir };
     const reader = await startOrders({ ...options, config: { cipher, imports: ['cipher-db.yaml'] } });

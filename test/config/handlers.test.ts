@@ -221,3 +221,21 @@ describe('in a lazily loaded module', () => {
     expect((await (await load()).resolve(Listener)).n).toBe(1);
   });
 });
+
+test('the close waits for a running handler, which can still use the client', async () => {
+  const steps: string[] = [];
+  class Slow {
+    @OnConfigChange('n') async on() {
+      steps.push('begun');
+      await eventually(() => parts.context.lifetime.signal.aborted);
+      await delay(50);
+      steps.push((await config.getConfig('orders.yaml'))!);
+    }
+  }
+  const { app, edit, config, parts } = await boot({ 'orders.yaml': 'n: 1' }, {}, { providers: [Slow] });
+  await edit('n: 2');
+  await eventually(() => steps.length > 0);
+  await app.close();
+
+  expect(steps).toEqual(['begun', 'n: 2']);
+});

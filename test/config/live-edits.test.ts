@@ -83,9 +83,12 @@ test('comments, order and spelling are no change; a placeholder follows what it 
 
 test('bad edits are rejected with document and place, and readers see only good values', async () => {
   const schema = z.object({ pool: z.number() });
-  const { config, edit, log, store } = await boot({ 'orders.yaml': 'pool: 10\nname: a' }, { config: { schema } });
+  const { config, edit, log, store, status } = await boot(
+    { 'orders.yaml': 'pool: 10\nname: a' },
+    { config: { schema } },
+  );
   const all = collect(config.watch(''));
-  const reports = collect(store.reportChanged$);
+  const reports = collect(store.activity.changed$);
   const seen = [];
   for (const content of ['name: b\npool: [s3cr3t', 'name: c\npool: many', 'name: d\npool: 20']) {
     await edit(content);
@@ -102,7 +105,7 @@ test('bad edits are rejected with document and place, and readers see only good 
     expect.stringMatching(/orders.yaml.* line \d+, column \d+/),
     expect.stringMatching(/"pool" in orders.yaml: .*expected number/),
   ]);
-  const report = store.report();
+  const report = status.report();
   expect(report).toMatchObject({ watchedDocuments: 2, rejectedEdits: 2 });
   expect(report.refreshes.map(({ outcome }) => outcome)).toEqual(['rejected', 'rejected', 'applied']);
   expect(report.documents[1]).toMatchObject({ source: 'server', md5: md5Of('name: d\npool: 20'), stale: false });
@@ -111,10 +114,10 @@ test('bad edits are rejected with document and place, and readers see only good 
 });
 
 test('the report keeps the last 20 refreshes', async () => {
-  const { edit, store } = await boot({ 'orders.yaml': 'n: 0' });
+  const { edit, status } = await boot({ 'orders.yaml': 'n: 0' });
   for (let n = 1; n <= 22; n++) await edit(`n: ${n}`);
 
-  expect(store.report().refreshes.map(({ md5 }) => md5)).toEqual(
+  expect(status.report().refreshes.map(({ md5 }) => md5)).toEqual(
     Array.from({ length: 20 }, (_, i) => md5Of(`n: ${i + 3}`)),
   );
 });
@@ -131,7 +134,7 @@ test('a rejected edit holds up no other document, and is taken once another make
 
   await edit('max: 9', 'common.yaml');
   expect(config.get('')).toEqual({ min: 8, max: 9 });
-  expect(store.rejectedEdits).toBe(1);
+  expect(store.activity.rejectedEdits).toBe(1);
 });
 
 test('refresh: false keeps the first content and does not listen', async () => {

@@ -62,7 +62,7 @@ describe('when Nacos has lost all documents', () => {
     const { start, valuesOfARun, loseAll } = await setUp();
     const { app, config, store } = await start();
     await loseAll();
-    await eventually(() => store.rejectedEdits === 2 && config.get('extra') === undefined);
+    await eventually(() => store.activity.rejectedEdits === 2 && config.get('extra') === undefined);
     await app.close();
 
     expect(await valuesOfARun()).toEqual(ALL);
@@ -99,7 +99,7 @@ describe.each(TRANSPORTS)("over %s, an app's only document stays deleted", (tran
     const { nacos, start, valuesOfARun, valuesInAnOutage, loseAll } = await setUp({ transport, config: {} });
     const { app, store, config } = await start();
     await nacos.remove('orders.yaml');
-    await eventually(() => store.rejectedEdits === 1);
+    await eventually(() => store.activity.rejectedEdits === 1);
     expect(config.get('own')).toBe(1);
     await app.close();
     await loseAll();

@@ -110,7 +110,9 @@ describe('a start with Nacos down', () => {
     await nacos.remove('orders.yaml');
     await eventually(
       () =>
-        orders.store.rejectedEdits === 2 && stock.config.get('pool') === 'many' && raw.values.includes('pool: many'),
+        orders.store.activity.rejectedEdits === 2 &&
+        stock.config.get('pool') === 'many' &&
+        raw.values.includes('pool: many'),
     );
     await Promise.all([orders.app.close(), stock.app.close()]);
 
@@ -306,4 +308,18 @@ describe('the cache folder', () => {
     expect(apps.flatMap(({ log }) => log.lines('warn'))).toEqual([]);
     expect((await startOffline()).config.get('n')).toBe(10);
   });
+});
+
+test('a publish renews the copy that an earlier run has read, and saves none of its own', async () => {
+  const { start, startOffline } = await setUp({ read: 'old' });
+  const reader = await start();
+  await reader.config.getConfig('read');
+  await reader.app.close();
+  const writer = await start();
+  for (const dataId of ['read', 'unread']) await writer.config.publishConfig(dataId, 'new');
+  await writer.app.close();
+  const { config } = await startOffline();
+
+  expect(await config.getDocument('read')).toMatchObject({ content: 'new', source: 'snapshot' });
+  await expect(config.getConfig('unread')).rejects.toThrow('it has no saved copy');
 });

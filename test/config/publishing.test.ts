@@ -176,3 +176,12 @@ test.each(TRANSPORTS)(
     expect(await codeWith(md5Of('one'))).toBe('SERVER_ERROR');
   },
 );
+
+test.each(TRANSPORTS)('over %s, a publish that names its type and description is one request', async (transport) => {
+  const { config, transport: link } = await startApp({ serverAddr: (await startNacos()).serverAddr, transport });
+  const requests = collect(link.requests$);
+  await config.publishConfig('a', 'a=1', { type: 'properties', description: '' });
+
+  expect(requests.values.map(({ operation }) => operation)).toEqual(['config.publish']);
+  expect((await config.getDocument('a'))!.type).toBe('properties');
+});

@@ -96,7 +96,7 @@ test.each([1, 2, 3])(
       if (model.isCutOff) return expect(kinds).toContain('connection');
       const isRejected = !isGood(server.own);
       expect(kinds.filter((kind) => kind !== 'restart-needed')).toEqual(isRejected ? ['rejected-edit'] : []);
-      expect(run.parts.layers.outcomes.list().at(-1)!.outcome).toMatchObject({
+      expect(run.parts.layers.inNacos.at(-1)!.outcome).toMatchObject({
         md5: md5Of(toText(server.own)),
         state: isRejected ? 'rejected' : needsRestart ? 'restart-needed' : 'applied',
       });

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { Injectable, type ModuleMetadata, type Provider } from '@nestjs/common';
 import { ConfigModule, ConfigService, registerAs } from '@nestjs/config';
 import { setTimeout as delay } from 'node:timers/promises';
+import { LazyModuleLoader } from '@nestjs/core';
 import { z } from 'zod';
 import {
   ConfigManager,
@@ -12,6 +13,8 @@ import {
   refreshable,
   withNacosConfig,
 } from '../../lib/index.js';
+import { deferred } from '../../lib/common/waiting.js';
+import { moduleOf } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
 import { boot, nacosWith, startOrders } from './support.js';
@@ -72,12 +75,7 @@ describe('a restart after a rejected edit', () => {
 
     expect([config.get('db.size'), config.get('own')]).toEqual([1, 2]);
     expect(status.summary().problems).toMatchObject([{ kind: 'rejected-edit' }]);
-    expect(
-      parts.layers.outcomes
-        .list()
-        .map(({ outcome }) => outcome?.state)
-        .join(),
-    ).toBe('rejected,applied,applied');
+    expect(parts.layers.inNacos.map(({ outcome }) => outcome?.state).join()).toBe('rejected,applied,applied');
     await nacos.publish('db.yaml', 'db.size: 3');
     await eventually(() => expect([config.get('db.size'), status.summary().state]).toEqual([3, 'up']));
   });
@@ -99,7 +97,7 @@ describe('a restart after a rejected edit', () => {
     await nacos.publish('orders.yaml', 'own: [');
     const { config, store } = await start();
 
-    expect([config.get('db.size'), config.get('own'), store.rejectedEdits]).toEqual([1, 1, 2]);
+    expect([config.get('db.size'), config.get('own'), store.activity.rejectedEdits]).toEqual([1, 1, 2]);
   });
 
   test('still fails for a read in a factory, for a NacosClient, and if the copy fails too', async () => {
@@ -148,7 +146,7 @@ describe('restart-needed', () => {
     ],
   ])('names a key that a factory read with %s, until the value returns', async (_, more) => {
     const { edit, status, parts, log } = await boot({ 'orders.yaml': FIRST }, {}, more());
-    const states = () => parts.layers.outcomes.list().map(({ outcome }) => outcome?.state);
+    const states = () => parts.layers.inNacos.map(({ outcome }) => outcome?.state);
     await edit(ROTATED);
     await edit(`${ROTATED}\nother: 1`);
 
@@ -191,6 +189,27 @@ describe('restart-needed', () => {
     await edit('db: {password: second-pw, size: 1}\nwait: 30000\nretries: 3\nmode: fast');
 
     expect([password(config), status.summary().problems]).toEqual(['second-pw', []]);
+  });
+
+  test('names a key that a factory of a lazy module read, and none that a request read meanwhile', async () => {
+    const { app, edit, status, config } = await boot({ 'orders.yaml': 'a: 1\nb: 1\nc: 1\nd: 1' });
+    const [begun, mayEnd] = [deferred(), deferred()];
+    const readSlowly = async () => {
+      begun.resolve();
+      await mayEnd.promise;
+      return [config.get('a'), config.get('d')];
+    };
+    const lazy = moduleOf({ providers: [{ provide: 'pool', useFactory: readSlowly }, handlerOf('d')] });
+    const loading = app.get(LazyModuleLoader).load(() => lazy);
+    await begun.promise;
+    config.get('b');
+    mayEnd.resolve();
+    await loading;
+    config.get('c');
+    await edit('a: 2\nb: 2\nc: 2\nd: 2');
+
+    const reason = expect.stringContaining('changed "a", which');
+    expect(status.summary().problems).toMatchObject([{ kind: 'restart-needed', reason }]);
   });
 });
 

@@ -18,7 +18,7 @@ export async function startOrders(options: NacosModuleOptions, more?: Parameters
   const started = await startApp({ appName: 'orders', ...options }, more);
   const store = partsOf(started.app).documents;
   const { cache } = partsOf(started.app);
-  const statusOf = (dataId: string) => store.report().documents.find((document) => document.dataId === dataId)!;
+  const statusOf = (dataId: string) => store.statuses().find((document) => document.dataId === dataId)!;
   return { ...started, store, cache, statusOf };
 }
 

@@ -204,8 +204,8 @@ export class FakeNacos {
       if (this.session.state.state === 'closed') throw closedError();
       const md5 = this.session.nacos.documents.servedMd5(key, this.session.identity);
       const views = this.client.parts.documents
-        .report()
-        .documents.filter((view) => documentId(view) === documentId(key) && !(skipsLayer && view.role === 'layer'));
+        .statuses()
+        .filter((view) => documentId(view) === documentId(key) && !(skipsLayer && view.role === 'layer'));
       const rejection = views.find((view) => view.rejection?.md5 === md5)?.rejection;
       if (rejection) throw new NacosError(rejection.code, `The app rejected the edit. ${rejection.reason}`);
       if (views.every((view) => view.md5 === md5 && !view.rejection)) return;

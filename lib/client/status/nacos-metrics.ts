@@ -69,8 +69,8 @@ export class NacosMetrics {
         observe('reconnects', Math.max(0, sessionCount - 1), { 'nacos.connection': name });
       }
       for (const kind of PROBLEM_KINDS) observe('problems', context.problems.count(kind), { 'nacos.problem': kind });
-      observe('documents', documents.watchedDocuments);
-      observe('rejected', documents.rejectedEdits);
+      observe('documents', documents.sync.size);
+      observe('rejected', documents.activity.rejectedEdits);
       observe('services', directory.subscriptions.ids.size);
       observe('failover', directory.failover.isOn);
       for (const { kind, name, isHolder } of elections.statuses()) {

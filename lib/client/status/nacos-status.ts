@@ -66,10 +66,10 @@ export class NacosStatus {
         healthy: healthy.has(addressOf(server)),
       })),
       registration: registration.state.phase,
-      refreshes: documents.refreshes,
-      watchedDocuments: documents.watchedDocuments,
+      refreshes: documents.activity.refreshes,
+      watchedDocuments: documents.sync.size,
       subscribedServices: directory.subscriptions.ids.size,
-      rejectedEdits: documents.rejectedEdits,
+      rejectedEdits: documents.activity.rejectedEdits,
     });
   }
 
@@ -102,7 +102,7 @@ export class NacosStatus {
       ...(!standalone && { replicas: { self, members, healthCheck } }),
     });
     // These are made for this call, and too many to copy.
-    const statuses = documents.report().documents.map((document) => Object.freeze(document));
+    const statuses = documents.statuses().map((document) => Object.freeze(document));
     return Object.freeze({ ...rest, documents: Object.freeze(statuses) });
   }
 
@@ -119,7 +119,7 @@ export class NacosStatus {
       servers.healthyServers$,
       registration.state$,
       context.problems.changed$,
-      documents.reportChanged$,
+      documents.activity.changed$,
       directory.subscriptions.changed$,
     );
     return merge(transport.stateChanged$, routine$.pipe(auditTime(BURST_MS))).pipe(map(() => this.summary()));

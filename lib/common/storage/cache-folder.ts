@@ -1,6 +1,6 @@
 import { readFile, rm, stat } from 'node:fs/promises';
-import { dirname, join, sep } from 'node:path';
-import { type Observable, Subject } from 'rxjs';
+import { dirname, join } from 'node:path';
+import { Subject } from 'rxjs';
 import { BoundedMap } from '../bounded-map.js';
 import { CoalescedTask } from '../coalesced-task.js';
 import { messageOf } from '../nacos.error.js';
@@ -18,7 +18,6 @@ const FLUSH_TIMEOUT_MS = 2000;
 const RECORD_EXTENSION = '.jsonl';
 /** On a disk that is read-only for good, what waits for another try must not grow without end. */
 const MAX_FAILED_WRITES = 1000;
-const MAX_KNOWN_FOLDERS = 100;
 
 /** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */
 export class CacheFolder {
@@ -27,15 +26,11 @@ export class CacheFolder {
   /** Writes that the disk refused, and that nothing newer has replaced. */
   private readonly failed = new BoundedMap<string, (() => string) | undefined>(MAX_FAILED_WRITES);
   private readonly sweptFolders = new Set<string>();
-  /** Thousands of records share a few folders, and each name in a path costs a hash. */
-  private readonly knownFolders = new BoundedMap<string, string>(MAX_KNOWN_FOLDERS);
   private readonly writer = new CoalescedTask(() => this.writePending());
   /** The first record that was written to each folder. Whatever empties a folder, or clears its old files, takes that one. */
   private readonly firstRecords = new Map<string, string>();
-  private readonly lost = new Subject<void>();
-
   /** Fires when someone else has removed records. Their owners then save them again. */
-  readonly lost$: Observable<void> = this.lost.asObservable();
+  readonly lost$ = new Subject<void>();
 
   constructor(
     /** `undefined` when saving is turned off. */
@@ -79,6 +74,12 @@ export class CacheFolder {
     }
   }
 
+  async has(path: RecordPath): Promise<boolean> {
+    const file = this.locateFile(path);
+    const unwritten = this.pending.get(file) ?? this.failed.get(file);
+    return this.root !== undefined && (unwritten !== undefined || (await exists(file)));
+  }
+
   /** A value that seldom changes would otherwise stay old on a disk that has long had room again. */
   retryFailedWrites(): void {
     for (const [file, content] of this.failed) {
@@ -106,13 +107,7 @@ export class CacheFolder {
   }
 
   private locateFile(path: RecordPath): string {
-    const [kind, ...names] = path;
-    const name = names.pop();
-    if (name === undefined) return this.locateFolder(path) + RECORD_EXTENSION;
-    const key = JSON.stringify([kind, names]);
-    let folder = this.knownFolders.get(key);
-    if (folder === undefined) this.knownFolders.set(key, (folder = this.locateFolder([kind, ...names])!));
-    return `${folder}${sep}${safeName(name)}${RECORD_EXTENSION}`;
+    return this.locateFolder(path) + RECORD_EXTENSION;
   }
 
   private enqueue(file: string, content: (() => string) | undefined): void {
@@ -135,7 +130,7 @@ export class CacheFolder {
       await this.checkFirstRecord(file);
       if (!content && this.isFirstRecord(file)) this.firstRecords.delete(dirname(file));
       if (content) await writeAtomically(file, content);
-      else await removeIfThere(file);
+      else if (await exists(file)) await rm(file, { force: true });
       if (content && file.endsWith(RECORD_EXTENSION) && !this.firstRecords.has(dirname(file)))
         this.firstRecords.set(dirname(file), file);
       this.forgetFailure(file);
@@ -158,7 +153,7 @@ export class CacheFolder {
     const isMissing = await stat(file).then(() => false, isMissingFile);
     if (!isMissing || !this.isFirstRecord(file)) return;
     this.firstRecords.clear();
-    this.lost.next();
+    this.lost$.next();
   }
 
   private forgetFailure(file: string): void {
@@ -174,6 +169,6 @@ export class CacheFolder {
 }
 
 /** A file that cannot even be seen cannot be loaded either. */
-async function removeIfThere(file: string): Promise<void> {
-  if (await stat(file).catch(() => undefined)) await rm(file, { force: true });
+function exists(file: string): Promise<boolean> {
+  return stat(file).then(Boolean, () => false);
 }

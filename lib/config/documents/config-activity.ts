@@ -1,4 +1,4 @@
-import { type Observable, Subject } from 'rxjs';
+import { audit, Subject } from 'rxjs';
 import type { NacosErrorCode } from '../../common/nacos.error.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import type { DocumentVariant } from '../../transport/protocol/gray.js';
@@ -52,27 +52,13 @@ export class ConfigActivity {
   /** The last 20, oldest first. */
   refreshes: readonly Refresh[] = [];
   rejectedEdits = 0;
-  private readonly subject = new Subject<void>();
-  private scheduled = false;
-  /** Fires after anything in a report may have changed, once for all that one turn of the event loop brings. */
-  readonly changed$: Observable<void> = this.subject.asObservable();
+  /** Anything in the status of a document may have changed. */
+  readonly touched = new Subject<void>();
+  /** Fires once for all the touches that one turn of the event loop brings. It completes when the client closes. */
+  readonly changed$ = this.touched.pipe(audit(() => new Promise(setImmediate)));
 
   record(refresh: Refresh): void {
     this.refreshes = Object.freeze([...this.refreshes, Object.freeze(refresh)].slice(-KEPT_REFRESHES));
     if (refresh.outcome === 'rejected') this.rejectedEdits++;
-    this.touch();
-  }
-
-  touch(): void {
-    if (this.scheduled || !this.subject.observed) return;
-    this.scheduled = true;
-    setImmediate(() => {
-      this.scheduled = false;
-      this.subject.next();
-    });
-  }
-
-  close(): void {
-    this.subject.complete();
   }
 }

@@ -1,50 +1,44 @@
 import { Observable } from 'rxjs';
-import { closedError, NacosError } from '../../common/nacos.error.js';
+import { BoundedMap } from '../../common/bounded-map.js';
+import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
-import type { DocumentVariant, GrayIdentity } from '../../transport/protocol/gray.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
+import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
+import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
 import type { ConfigDocument } from '../config.types.js';
 import { checkDocumentSize } from '../limits.js';
-import { ConfigActivity, type DocumentStatus, type Refresh } from './config-activity.js';
+import { ConfigActivity, type DocumentStatus } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
 import { DocumentSync } from './document-sync.js';
+import type { DocumentVersion } from './document-version.js';
 import { prepareWrite, sendWrite, type WriteOptions } from './document-write.js';
 import { FilterChain } from './filter-chain.js';
 import { OverrideFiles } from './override-files.js';
 import { SavedCopies } from './saved-copies.js';
-import { SingleReads } from './single-reads.js';
 import type { DocumentContext, WatchedDocument } from './watched-document.js';
 
 export interface StoreSettings {
-  readonly config: Pick<ConfigOptions, 'filters' | 'cipher'>;
+  readonly config: ConfigOptions;
   readonly intervals: { readonly failoverMs: number };
   readonly connection?: { readonly gray?: GrayIdentity };
 }
 
-/** It holds no config value. */
-export interface ConfigReport {
-  /** The layers, then the documents that are watched on their own. */
-  readonly documents: readonly DocumentStatus[];
-  /** The last 20 edits that were applied or rejected, oldest first. */
-  readonly refreshes: readonly Refresh[];
-  readonly watchedDocuments: number;
-  readonly rejectedEdits: number;
-}
+/** A document that is read again and again is saved again only this often. */
+const RESAVE_AFTER_MS = 60_000;
+const MAX_REMEMBERED_SAVES = 10_000;
 
 /** Reads, writes and watches documents, with the override files, snapshots and filters that apply to them. */
 export class DocumentStore {
   /** For documents that are watched on their own. Layers share all of it but the role and the copies. */
   readonly context: DocumentContext;
-  readonly grayIdentity?: GrayIdentity;
-  private readonly sync: DocumentSync;
-  private readonly singleReads: SingleReads;
+  readonly activity = new ConfigActivity();
+  readonly sync: DocumentSync;
   /** They stay in the report when `refresh: false` has ended their watch. */
-  private readonly layers: WatchedDocument[] = [];
-  /** By `documentId`. */
-  private readonly watches = new Map<string, ContentWatch>();
+  layers: readonly WatchedDocument[] = [];
+  /** What was last saved of each document that is not watched, by `documentId`. */
+  private readonly saved = new BoundedMap<string, { version: string; at: number }>(MAX_REMEMBERED_SAVES);
   private writeCount = 0;
   private isClosed = false;
 
@@ -52,19 +46,17 @@ export class DocumentStore {
     private readonly transport: ConfigTransport,
     cache: CacheFolder,
     { config, intervals, connection }: StoreSettings,
-    problems: ProblemRegistry,
+    private readonly problems: ProblemRegistry,
   ) {
-    this.grayIdentity = connection?.gray;
-    const copies = new SavedCopies(cache, ['config-snapshots'], this.grayIdentity);
-    const overrides = new OverrideFiles(cache.root, intervals.failoverMs, problems);
-    const filters = new FilterChain(config);
-    this.context = { role: 'raw', copies, overrides, filters, activity: new ConfigActivity(), problems };
     this.sync = new DocumentSync(transport, problems);
-    this.singleReads = new SingleReads(transport, copies, this.watches, problems);
-    transport.connection.opened$.subscribe(() => this.singleReads.clearProblem());
-    overrides.changed$.subscribe((id) => this.sync.findDocuments(id).forEach((document) => document.notify()));
+    const notify = (id: string): void => this.sync.findDocuments(id).forEach((document) => document.notify());
+    const overrides = new OverrideFiles(cache.root, intervals.failoverMs, problems, notify);
+    const copies = new SavedCopies(cache, ['config-snapshots'], connection?.gray);
+    const filters = new FilterChain(config);
+    this.context = { role: 'raw', copies, overrides, filters, activity: this.activity, problems };
+    transport.connection.opened$.subscribe(() => problems.resolve(this, 'stale-config'));
     cache.lost$.subscribe(() => {
-      this.singleReads.forgetAll();
+      this.saved.clear();
       for (const document of this.documents) document.saveCopy();
     });
   }
@@ -74,10 +66,10 @@ export class DocumentStore {
     const { overrides, filters } = this.context;
     const writesBefore = this.writeCount;
     await overrides.check();
-    const { stored, source, savedAt } = overrides.get(key) ?? (await this.singleReads.read(key));
+    const { stored, source, savedAt } = overrides.get(key) ?? (await this.readServerOrCopy(key));
     const content = stored && (await filters.afterRead(key, stored));
     // An answer from before our own write must not undo what that write saved.
-    if (source === 'server' && this.writeCount === writesBefore) this.singleReads.save(key, stored);
+    if (source === 'server' && this.writeCount === writesBefore) this.saveCopy(key, stored);
     if (content === null) return undefined;
     const { md5, type, variant } = stored!;
     return Object.freeze({ ...key, content, md5, type, source, savedAt, ...(variant && { variant }) });
@@ -99,100 +91,93 @@ export class DocumentStore {
     }
     const filtered = await this.context.filters.beforePublish(key, content);
     checkDocumentSize(subject, filtered.content);
-    const write = await prepareWrite(this.transport, key, options);
+    const write = await prepareWrite(this.transport, key, options, { maySkipRead: true });
     await sendWrite(this.transport, key, { ...filtered, ...write });
     // The variant may well be for other clients.
     if (write.gray) return;
     this.writeCount++;
-    this.singleReads.save(key, { ...filtered, md5: md5Of(filtered.content), type: write.type });
+    // A copy is for readers. Saving one costs more than the publish itself.
+    if (!(await this.context.copies.hasBase(key))) return;
+    this.saveCopy(key, { ...filtered, md5: md5Of(filtered.content), type: write.type });
   }
 
   async remove(key: DocumentKey): Promise<void> {
     this.checkOpen();
     await this.transport.remove(key);
     this.writeCount++;
-    this.singleReads.save(key, null);
+    this.saveCopy(key, null);
   }
 
   watch(key: DocumentKey): Observable<string | undefined> {
     return new Observable((subscriber) => {
       if (this.isClosed) return subscriber.complete();
-      const watch = this.watches.get(documentId(key)) ?? this.addWatch(key);
+      const watch = this.findWatch(key) ?? new ContentWatch(key, this.context);
+      if (watch.subscribers.length === 0) this.sync.add(watch);
+      this.saved.delete(documentId(key));
       watch.add(subscriber);
       return () => {
-        watch.remove(subscriber);
-        if (!watch.isEmpty) return;
-        this.watches.delete(documentId(key));
-        this.stopWatching(watch.document);
+        watch.subscribers = watch.subscribers.filter((other) => other !== subscriber);
+        if (watch.subscribers.length === 0) this.sync.remove(watch);
       };
     });
   }
 
-  /** For a subscriber of `watch`: which variant the content that it is being given is. */
-  latestVariantOf(key: DocumentKey): DocumentVariant | undefined {
-    return this.watches.get(documentId(key))?.variant;
-  }
-
-  addLayer(document: WatchedDocument, isFile: boolean): void {
-    this.checkOpen();
-    this.layers.push(document);
-    if (!isFile) this.sync.add(document);
-  }
-
-  stopWatching(document: WatchedDocument): void {
-    this.sync.remove(document);
-    document.stop();
+  findWatch(key: DocumentKey): ContentWatch | undefined {
+    return this.sync.findDocuments(documentId(key)).find((document) => document instanceof ContentWatch);
   }
 
   /** For the polling job. It starts the comparison and does not wait for it. */
   async resync(): Promise<void> {
-    this.sync.listenToAll();
-    for (const document of this.documents) document.retryFailedFilter();
-    if (this.transport.connection.state.state === 'connected') this.singleReads.clearProblem();
+    this.sync.resync();
+    if (this.transport.connection.state.state === 'connected') this.problems.resolve(this, 'stale-config');
   }
 
-  /** Its cost grows with the number of documents. For gauges there are `watchedDocuments` and `rejectedEdits`. */
-  report(): ConfigReport {
-    const documents = this.documents.map((document) => document.status());
-    const { refreshes, watchedDocuments, rejectedEdits } = this;
-    return { documents, refreshes, watchedDocuments, rejectedEdits };
-  }
-
-  /** Fires when `report()` may give something new. */
-  get reportChanged$(): Observable<void> {
-    return this.context.activity.changed$;
-  }
-
-  get refreshes(): readonly Refresh[] {
-    return this.context.activity.refreshes;
-  }
-
-  get watchedDocuments(): number {
-    return this.sync.size;
-  }
-
-  get rejectedEdits(): number {
-    return this.context.activity.rejectedEdits;
+  /** The layers, then the documents that are watched on their own. Its cost grows with their number. */
+  statuses(): DocumentStatus[] {
+    return this.documents.map((document) => document.status());
   }
 
   close(): void {
     this.isClosed = true;
     this.sync.close();
-    for (const watch of this.watches.values()) watch.complete();
+    for (const watch of this.sync.documents) {
+      if (watch instanceof ContentWatch) watch.subscribers.forEach((subscriber) => subscriber.complete());
+    }
     this.context.overrides.close();
-    this.context.activity.close();
+    this.activity.touched.complete();
   }
 
   private get documents(): WatchedDocument[] {
-    return [...this.layers, ...Array.from(this.watches.values(), ({ document }) => document)];
+    return [...new Set([...this.layers, ...this.sync.documents])];
   }
 
-  private addWatch(key: DocumentKey): ContentWatch {
-    const watch = new ContentWatch(key, this.context);
-    this.watches.set(documentId(key), watch);
-    this.singleReads.forget(documentId(key));
-    this.sync.add(watch.document);
-    return watch;
+  private async readServerOrCopy(key: DocumentKey): Promise<DocumentVersion> {
+    try {
+      const stored = (await this.transport.read(key)) ?? null;
+      this.problems.resolve(this, 'stale-config');
+      return { source: 'server', stored };
+    } catch (error) {
+      if (hasCode(error, 'FORBIDDEN')) this.saveCopy(key, null);
+      if (!isOutage(error)) throw error;
+      const copy = await this.context.copies.load(key);
+      const name = describeDocument(key);
+      if (!copy) throw new NacosError(error.code, `Cannot read ${name}, and it has no saved copy. ${error.message}`);
+      const reason = `Reading saved copies, such as that of ${name}. ${error.message}`;
+      this.problems.report(this, { kind: 'stale-config', reason });
+      return copy;
+    }
+  }
+
+  /** Unlike a watch, it leaves no record of an absent document: the names that an app may ask for have no bound. */
+  private saveCopy(key: DocumentKey, stored: DocumentVersion['stored']): void {
+    // A watch saves its own copy.
+    if (this.findWatch(key)) return;
+    const last = this.saved.get(documentId(key));
+    const version = stored ? stored.md5 + (stored.variant ?? '') : '';
+    if (stored && last?.version === version && performance.now() - last.at < RESAVE_AFTER_MS) return;
+    this.saved.set(documentId(key), { version, at: performance.now() });
+    if (stored) this.context.copies.save(key, stored);
+    else this.context.copies.remove(key);
   }
 
   private checkOpen(): void {

@@ -1,20 +1,17 @@
-import { Subscription } from 'rxjs';
-import { hasCode, NacosError } from '../../common/nacos.error.js';
+import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { ABSENT_MD5, documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { ConfigTransport } from '../../transport/transport.js';
-import type { DocumentVersion } from './document-version.js';
 import { Listens } from './listens.js';
-import type { WatchedDocument } from './watched-document.js';
+import type { LastRead, WatchedDocument } from './watched-document.js';
 
 /** What we know of one document on the server. */
 interface SyncEntry {
   readonly key: DocumentKey;
   /** A document that is a layer and is also watched on its own is read once for both. */
   documents: readonly WatchedDocument[];
-  answer?: DocumentVersion;
-  failure?: NacosError;
+  lastRead: LastRead;
   /** The session that last gave the answer, and the server's time of that change. */
   session?: number;
   modifiedAtMs?: number;
@@ -44,9 +41,8 @@ const OLDER = new NacosError(
 export class DocumentSync {
   /** By `documentId`. */
   private readonly entries = new Map<string, SyncEntry>();
-  private readonly reads: Reconciler<string>;
+  private readonly reads: Reconciler<SyncEntry>;
   private readonly listens: Listens;
-  private readonly subscription = new Subscription();
   /** Why reads fail while the connection is down. */
   private outage?: NacosError;
 
@@ -54,60 +50,63 @@ export class DocumentSync {
     private readonly transport: ConfigTransport,
     problems: ProblemRegistry,
   ) {
-    this.reads = new Reconciler(problems, {
-      connection: transport.connection,
-      apply: (id) => this.read(id),
-      // Each document reports its own state, of which a failed read is only a part.
-      problemOf: () => undefined,
-    });
+    // Each document reports its own state, of which a failed read is only a part.
+    this.reads = new Reconciler(problems, { connection: transport.connection, apply: (entry) => this.read(entry) });
+    this.reads.settled$.subscribe((entry) => this.onReadSettled(entry));
     this.listens = new Listens(transport, problems);
-    const { subscription } = this;
-    subscription.add(transport.changed$.subscribe((key) => this.onChanged(documentId(key))));
-    subscription.add(transport.listensLost$?.subscribe((namespace) => this.listenToAll(namespace)));
-    subscription.add(transport.connection.opened$.subscribe(() => this.onSessionOpened()));
-    subscription.add(this.reads.settled$.subscribe((id) => this.onReadSettled(id)));
-    subscription.add(this.listens.pollingNeeded$.subscribe((namespace) => this.readAll(namespace)));
+    this.listens.pollingNeeded$.subscribe((namespace) => this.forEachIn(namespace, (one) => this.reads.schedule(one)));
+    transport.changed$.subscribe((key) => this.onChanged(key));
+    transport.listensLost$?.subscribe((namespace) => this.forEachIn(namespace, (entry) => this.listen(entry)));
+    transport.connection.opened$.subscribe(() => {
+      this.outage = undefined;
+      this.entries.forEach((entry) => this.listen(entry));
+    });
   }
 
   get size(): number {
     return this.entries.size;
   }
 
+  get documents(): WatchedDocument[] {
+    return [...this.entries.values()].flatMap(({ documents }) => documents);
+  }
+
   add(document: WatchedDocument): void {
     const { key } = document;
     const id = documentId(key);
     // In an outage, the saved copy need not wait for one more read to fail.
-    const entry = this.entries.get(id) ?? { key, documents: [], failure: this.outage };
-    if (entry.documents.length === 0) this.reads.schedule(id);
+    const entry = this.entries.get(id) ?? { key, documents: [], lastRead: { failure: this.outage } };
+    if (entry.documents.length === 0) this.reads.schedule(entry);
     entry.documents = entry.documents.concat(document);
     this.entries.set(id, entry);
-    document.receive({ answer: entry.answer, failure: entry.failure });
+    document.receive(entry.lastRead);
   }
 
   remove(document: WatchedDocument): void {
+    document.stop();
     const id = documentId(document.key);
     const entry = this.entries.get(id);
     if (!entry) return;
     entry.documents = entry.documents.filter((other) => other !== document);
     if (entry.documents.length > 0) return;
     this.entries.delete(id);
-    this.reads.cancel(id);
-    if (entry.answer) this.listens.unlisten(entry.key);
+    this.reads.cancel(entry);
+    if (entry.lastRead.answer) this.listens.unlisten(entry.key);
   }
 
   findDocuments(id: string): readonly WatchedDocument[] {
     return this.entries.get(id)?.documents ?? [];
   }
 
-  /** The safety net for a lost push: the server compares every MD5 again. */
-  listenToAll(namespace?: string): void {
-    for (const entry of this.entries.values()) {
-      if (namespace === undefined || namespace === entry.key.namespace) this.listen(entry);
-    }
+  /** The safety net for a lost push and for a failed filter: the server compares every MD5 again. */
+  resync(): void {
+    this.entries.forEach((entry) => {
+      this.listen(entry);
+      entry.documents.forEach((document) => document.retryFailedFilter());
+    });
   }
 
   close(): void {
-    this.subscription.unsubscribe();
     this.reads.close();
     this.listens.close();
   }
@@ -116,29 +115,28 @@ export class DocumentSync {
     return this.transport.connection.sessionCount;
   }
 
-  private onChanged(id: string): void {
-    const entry = this.entries.get(id);
+  private onChanged(key: DocumentKey): void {
+    const entry = this.entries.get(documentId(key));
     if (!entry) return;
     entry.isReported = true;
-    if (this.reads.failureOf(id) !== LAGGING) this.reads.schedule(id);
+    if (this.reads.failureOf(entry) !== LAGGING) this.reads.schedule(entry);
   }
 
   /** Gives the time until the next read, if no push will ask for it. */
-  private async read(id: string): Promise<number | void> {
-    const entry = this.entries.get(id);
-    if (!entry) return;
-    const { isReported: wasReported = false, failure: earlierFailure } = entry;
+  private async read(entry: SyncEntry): Promise<number | void> {
+    if (entry.documents.length === 0) return;
+    const { isReported: wasReported = false, lastRead: before } = entry;
     entry.isReported = false;
     const stored = await this.transport.read(entry.key);
     if (entry.documents.length === 0) return;
 
     const md5 = stored?.md5 ?? ABSENT_MD5;
-    const isNew = md5 !== entry.md5 || stored?.variant !== entry.answer?.stored?.variant;
+    const isNew = md5 !== entry.md5 || stored?.variant !== before.answer?.stored?.variant;
     entry.md5 = md5;
     const holdOffMs = this.holdOff(entry, stored);
-    if (holdOffMs > 0) this.passOn(entry, entry.answer, OLDER);
+    if (holdOffMs > 0) passOn(entry, { answer: before.answer, failure: OLDER });
     else this.takeAnswer(entry, stored, wasReported);
-    if (isNew || wasReported || earlierFailure) this.listen(entry);
+    if (isNew || wasReported || before.failure) this.listen(entry);
 
     // One report with no new content is normal: a read can overtake the push of the same edit. A second means that the
     // server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
@@ -155,7 +153,7 @@ export class DocumentSync {
    * older base lasts, the database was restored. Within one session, the order of the replies is trusted.
    */
   private holdOff(entry: SyncEntry, stored: StoredDocument | undefined): number {
-    const last = entry.answer?.stored;
+    const last = entry.lastRead.answer?.stored;
     const isOtherBase = last && stored && !last.variant && !stored.variant && last.md5 !== stored.md5;
     const isOlder =
       isOtherBase && entry.session !== this.session && (stored.modifiedAtMs ?? Infinity) < (entry.modifiedAtMs ?? 0);
@@ -165,47 +163,41 @@ export class DocumentSync {
   }
 
   private takeAnswer(entry: SyncEntry, stored: StoredDocument | undefined, wasReported: boolean): void {
-    const { answer, session } = entry;
+    const { answer } = entry.lastRead;
+    // Nacos pushes no deletions, only changes. A Nacos that has lost its data comes back with a new session.
+    const isDeleted = !stored && wasReported && entry.session === this.session;
     entry.session = this.session;
     entry.modifiedAtMs = stored?.modifiedAtMs;
     entry.heldOffSince = undefined;
     // A promoted variant differs only in no longer being one.
     const isSame = answer && answer.stored?.md5 === stored?.md5 && answer.stored?.variant === stored?.variant;
-    // Nacos pushes no deletions, only changes. A Nacos that has lost its data comes back with a new session.
-    const isDeleted = !stored && wasReported && session === this.session;
-    this.passOn(entry, isSame ? answer : { source: 'server', stored: stored ?? null, isDeleted }, undefined);
+    passOn(entry, { answer: isSame ? answer : { source: 'server', stored: stored ?? null, isDeleted } });
   }
 
-  private passOn(entry: SyncEntry, answer: DocumentVersion | undefined, failure: NacosError | undefined): void {
-    if (answer === entry.answer && failure === entry.failure) return;
-    entry.answer = answer;
-    entry.failure = failure;
-    for (const document of entry.documents) document.receive({ answer, failure });
-  }
-
-  private onReadSettled(id: string): void {
-    const entry = this.entries.get(id);
-    const failure = this.reads.failureOf(id);
-    if (!failure && entry?.isReported) this.reads.schedule(id);
-    if (!entry || !failure || failure === LAGGING) return;
+  private onReadSettled(entry: SyncEntry): void {
+    const failure = this.reads.failureOf(entry);
+    if (!failure && entry.isReported) this.reads.schedule(entry);
+    if (entry.documents.length === 0 || !failure || failure === LAGGING) return;
     if (failure.code === 'UNAVAILABLE' && this.transport.connection.state.state !== 'connected') this.outage = failure;
+    const { answer, failure: earlier } = entry.lastRead;
     // If an outage replaced a rejection, the saved copy would be used although the account may not read the document.
-    if (entry.failure?.code === failure.code || (entry.failure?.retryable === false && failure.retryable)) return;
-    this.passOn(entry, entry.answer, failure);
-    if (entry.answer && hasCode(failure, 'INVALID_ARGUMENT')) this.listens.unlisten(entry.key);
+    if (earlier?.code === failure.code || (earlier?.retryable === false && failure.retryable)) return;
+    passOn(entry, { answer, failure });
+    if (answer && failure.code === 'INVALID_ARGUMENT') this.listens.unlisten(entry.key);
   }
 
-  private onSessionOpened(): void {
-    this.outage = undefined;
-    this.listenToAll();
-  }
-
-  private listen({ key, md5, failure }: SyncEntry): void {
+  private listen({ key, md5, lastRead }: SyncEntry): void {
     // One name that the server does not accept would make it reject the listens of all the others.
-    if (md5 !== undefined && !hasCode(failure, 'INVALID_ARGUMENT')) this.listens.listen({ key, md5 });
+    if (md5 !== undefined && lastRead.failure?.code !== 'INVALID_ARGUMENT') this.listens.listen({ key, md5 });
   }
 
-  private readAll(namespace: string): void {
-    for (const [id, { key }] of this.entries) if (key.namespace === namespace) this.reads.schedule(id);
+  private forEachIn(namespace: string, visit: (entry: SyncEntry) => void): void {
+    for (const entry of this.entries.values()) if (entry.key.namespace === namespace) visit(entry);
   }
+}
+
+function passOn(entry: SyncEntry, read: LastRead): void {
+  if (read.answer === entry.lastRead.answer && read.failure === entry.lastRead.failure) return;
+  entry.lastRead = read;
+  for (const document of entry.documents) document.receive(read);
 }

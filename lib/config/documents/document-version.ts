@@ -1,5 +1,4 @@
 import { ABSENT_MD5, type StoredDocument } from '../../transport/protocol/document.js';
-import { describeVariant } from '../../transport/protocol/gray.js';
 import type { DocumentSource } from '../config.types.js';
 
 /** One state of a document, before any filter. */
@@ -16,11 +15,4 @@ export interface DocumentVersion {
 /** What names a version in a report. */
 export function identifyVersion({ stored }: DocumentVersion): Pick<StoredDocument, 'md5' | 'variant'> {
   return { md5: stored?.md5 ?? ABSENT_MD5, ...(stored?.variant && { variant: stored.variant }) };
-}
-
-/** Completes "Rejected … of the document". */
-export function describeChange({ source, stored }: DocumentVersion): string {
-  if (!stored) return 'the deletion';
-  if (source === 'override') return 'the override file';
-  return stored.variant ? describeVariant(stored.variant) : 'an edit';
 }

@@ -16,11 +16,15 @@ export async function prepareWrite(
   transport: ConfigTransport,
   key: DocumentKey,
   options: WriteOptions,
+  /** Reads nothing if the type and the description are given, and so resets the fields `use`, `effect` and `schema`. */
+  { maySkipRead = false } = {},
 ): Promise<Omit<DocumentWrite, 'content'>> {
   const isGray = options.betaIps !== undefined || options.tag !== undefined;
   const gray = isGray ? (await import('../../transport/protocol/gray-rule.js')).checkGrayRule(options) : undefined;
   const casMd5 = options.casMd5 === undefined ? undefined : checkedMd5(options.casMd5);
-  const present = await detailsOf(transport, key, !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId)));
+  const canDoWithout = !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId));
+  const isComplete = maySkipRead && !casMd5 && options.type != null && options.description != null;
+  const present = isComplete ? {} : await detailsOf(transport, key, canDoWithout);
   if (casMd5 && present === undefined) {
     throw new NacosError('CAS_CONFLICT', `Nothing was published: ${describeDocument(key)} does not exist any more.`);
   }

@@ -1,14 +1,14 @@
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { documentId, type DocumentKey } from '../../transport/protocol/document.js';
+import type { DocumentKey } from '../../transport/protocol/document.js';
 import { kindOf } from '../../transport/transport.error.js';
 import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 
 /** What the server has yet to be told about one namespace. */
 interface Batch {
-  toListen: Map<string, ListenEntry>;
+  toListen: Map<DocumentKey, ListenEntry>;
   toUnlisten: DocumentKey[];
   /** Since when the listens have failed while the connection was up. */
   failingSince?: number;
@@ -27,10 +27,8 @@ const OUTAGE_NOTICED_MS = 5000;
 export class Listens {
   private readonly batches = new Map<string, Batch>();
   private readonly reconciler: Reconciler<string>;
-  private readonly pollingNeeded = new Subject<string>();
-
   /** Gives a namespace when `needsPolling` turns true for it. */
-  readonly pollingNeeded$: Observable<string> = this.pollingNeeded.asObservable();
+  readonly pollingNeeded$ = new Subject<string>();
 
   constructor(
     private readonly transport: ConfigTransport,
@@ -48,14 +46,15 @@ export class Listens {
     return this.batches.get(namespace)?.needsPolling ?? false;
   }
 
+  /** Give the same `key` object for a document each time, also to `unlisten`. */
   listen(entry: ListenEntry): void {
-    this.batchOf(entry.key.namespace).toListen.set(documentId(entry.key), entry);
+    this.batchOf(entry.key.namespace).toListen.set(entry.key, entry);
     this.reconciler.schedule(entry.key.namespace);
   }
 
   unlisten(key: DocumentKey): void {
     const { toListen, toUnlisten } = this.batchOf(key.namespace);
-    const wasWaiting = toListen.delete(documentId(key));
+    const wasWaiting = toListen.delete(key);
     toUnlisten.push(key);
     // With nothing left to listen to, there is no reason to wait for the next retry, or to keep its problem.
     if (wasWaiting && toListen.size === 0) this.reconciler.cancel(key.namespace);
@@ -64,7 +63,6 @@ export class Listens {
 
   close(): void {
     this.reconciler.close();
-    this.pollingNeeded.complete();
   }
 
   private async send(namespace: string): Promise<void> {
@@ -79,7 +77,7 @@ export class Listens {
       if (sent.size > 0) await this.transport.listen([...sent.values()]);
     } catch (error) {
       // Put them back, under whatever was asked for in the meantime.
-      for (const key of batch.toUnlisten) sent.delete(documentId(key));
+      for (const key of batch.toUnlisten) sent.delete(key);
       batch.toListen = new Map([...sent, ...batch.toListen]);
       this.noteFailure(namespace, batch, error as NacosError);
       throw error;
@@ -96,7 +94,7 @@ export class Listens {
     const hasLasted = wasPolling || performance.now() - (batch.failingSince ?? Infinity) >= OUTAGE_NOTICED_MS;
     // With no connection or no login, reads would fail too.
     batch.needsPolling = isConnected && code !== 'LOGIN_FAILED' && (code !== 'UNAVAILABLE' || hasLasted);
-    if (batch.needsPolling && !wasPolling) this.pollingNeeded.next(namespace);
+    if (batch.needsPolling && !wasPolling) this.pollingNeeded$.next(namespace);
   }
 
   private problemOf(namespace: string, error: NacosError): ProblemReport | undefined {

@@ -1,7 +1,7 @@
 import { type Stats, unwatchFile, watchFile } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
-import { type Observable, Subject } from 'rxjs';
+import { isDeepStrictEqual } from 'node:util';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
@@ -15,11 +15,6 @@ import type { DocumentVersion } from './document-version.js';
 import { isCipherDocument } from './filter-chain.js';
 import { readTextFile } from './text-file.js';
 
-interface OverrideFile {
-  readonly key: DocumentKey;
-  readonly dataKeyPath: string;
-}
-
 /**
  * The files that operators put over documents, in the Java client's layout. We list the folder rather than try each
  * watched document's path: a check then costs the same for 50,000 documents as for one, and no name can lead outside.
@@ -28,23 +23,18 @@ export class OverrideFiles {
   private versions = new Map<string, DocumentVersion>();
   /** The paths that have a problem in the registry. */
   private readonly unreadable = new Set<string>();
-  private readonly changed = new Subject<string>();
   private readonly scan = new CoalescedTask(() => this.readAll());
   private readonly files = new PolledFolder(readTextFile);
   private readonly closing = new AbortController();
   private readonly timer: PeriodicTask;
   private firstCheck?: Promise<void>;
-  private isStarted = false;
-
-  /** Until the first check has ended, `get` cannot be trusted. */
-  isChecked = false;
-  /** Gives the `documentId` of each file that has appeared, changed or gone. */
-  readonly changed$: Observable<string> = this.changed.asObservable();
 
   constructor(
     private readonly root: string | undefined,
     private readonly periodMs: number,
     private readonly problems: ProblemRegistry,
+    /** Gets the `documentId` of each file that has appeared, changed or gone. */
+    private readonly onChanged: (id: string) => void,
   ) {
     this.timer = new PeriodicTask(problems, 'Looking for override files', () => this.check());
   }
@@ -53,28 +43,25 @@ export class OverrideFiles {
     return this.versions.size === 0 ? undefined : this.versions.get(documentId(key));
   }
 
+  /** Until this has ended, `get` cannot be trusted. */
   checkOnce(): Promise<void> {
-    return (this.firstCheck ??= this.check());
+    return this.firstCheck ?? this.check();
   }
 
   /** Sees all that was on disk when it was called. After the first call, it is repeated by itself. */
   check(): Promise<void> {
-    this.start();
-    return this.scan.run();
+    if (this.firstCheck) return this.scan.run();
+    if (this.root !== undefined && !this.closing.signal.aborted) {
+      this.timer.start(this.periodMs);
+      watchFile(join(this.root, 'data'), { interval: this.periodMs, persistent: false }, this.onFolderChanged);
+    }
+    return (this.firstCheck = this.scan.run());
   }
 
   close(): void {
     this.closing.abort();
     this.timer.close();
     if (this.root !== undefined) unwatchFile(join(this.root, 'data'), this.onFolderChanged);
-    this.changed.complete();
-  }
-
-  private start(): void {
-    if (this.root === undefined || this.isStarted || this.closing.signal.aborted) return;
-    this.isStarted = true;
-    this.timer.start(this.periodMs);
-    watchFile(join(this.root, 'data'), { interval: this.periodMs, persistent: false }, this.onFolderChanged);
   }
 
   /** Most apps never get the folder. `watchFile` waits for it with `stat` too, but runs no JavaScript until it comes. */
@@ -91,18 +78,21 @@ export class OverrideFiles {
     this.unreadable.clear();
     // A Java 3.x client keeps the default namespace among the tenants. The plain folder sorts later, and wins.
     for (const file of this.files.follow(await this.list())) {
-      const override = parsePath(this.root!, file.path);
-      const id = documentId(override.key);
-      const read = async (): Promise<DocumentVersion | undefined> =>
-        toVersion(override, await file.read(this.closing.signal));
-      const version = await this.attempt(file.path, read, before.get(id));
-      if (version) after.set(id, isSame(version, before.get(id)) ? before.get(id)! : version);
+      const { key, dataKeyPath } = parsePath(this.root!, file.path);
+      const known = before.get(documentId(key));
+      const version = await this.attempt(file.path, known, async () => {
+        const content = await file.read(this.closing.signal);
+        if (content === undefined) return undefined;
+        const dataKey = isCipherDocument(key) ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
+        const stored = { content, md5: md5Of(content), encryptedDataKey: dataKey.trim() || undefined };
+        return isDeepStrictEqual(stored, known?.stored) ? known : { source: 'override' as const, stored };
+      });
+      if (version) after.set(documentId(key), version);
     }
     this.versions = after;
-    this.isChecked = true;
     for (const path of wereUnreadable) if (!this.unreadable.has(path)) this.problems.resolve(path, 'override');
     for (const id of new Set([...before.keys(), ...after.keys()])) {
-      if (before.get(id) !== after.get(id)) this.changed.next(id);
+      if (before.get(id) !== after.get(id)) this.onChanged(id);
     }
   }
 
@@ -115,12 +105,12 @@ export class OverrideFiles {
 
   private async listBelow(folder: string, depth: number): Promise<string[]> {
     if (depth === 0) return [folder];
-    const names = (await this.attempt(folder, () => readdir(folder), undefined)) ?? [];
+    const names = (await this.attempt<string[]>(folder, [], () => readdir(folder))) ?? [];
     return (await Promise.all(names.map((name) => this.listBelow(join(folder, name), depth - 1)))).flat();
   }
 
   /** A file that is there but cannot be read is reported, and changes nothing. */
-  private async attempt<T>(path: string, read: () => Promise<T>, unchanged: T): Promise<T | undefined> {
+  private async attempt<T>(path: string, unchanged: T, read: () => Promise<T>): Promise<T | undefined> {
     try {
       return await read();
     } catch (error) {
@@ -133,24 +123,11 @@ export class OverrideFiles {
   }
 }
 
-function parsePath(root: string, path: string): OverrideFile {
+function parsePath(root: string, path: string): { key: DocumentKey; dataKeyPath: string } {
   const steps = relative(join(root, 'data'), path).split(sep).slice(1);
   const [dataId, group, tenant] = steps.toReversed() as [string, string, string?];
   return {
     key: { namespace: tenant ?? DEFAULT_NAMESPACE, group, dataId },
     dataKeyPath: join(root, 'encrypted-data-key', tenant ? 'failover-tenant' : 'failover', ...steps),
   };
-}
-
-async function toVersion({ key, dataKeyPath }: OverrideFile, content?: string): Promise<DocumentVersion | undefined> {
-  if (content === undefined) return undefined;
-  const dataKey = isCipherDocument(key) ? await readFile(dataKeyPath, 'utf8').catch(() => '') : '';
-  return {
-    source: 'override',
-    stored: { content, md5: md5Of(content), encryptedDataKey: dataKey.trim() || undefined },
-  };
-}
-
-function isSame({ stored }: DocumentVersion, other: DocumentVersion | undefined): boolean {
-  return stored?.md5 === other?.stored?.md5 && stored?.encryptedDataKey === other?.stored?.encryptedDataKey;
 }

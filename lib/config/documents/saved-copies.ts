@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { DocumentKey, StoredDocument } from '../../transport/protocol/document.js';
-import { type DocumentVariant, type GrayIdentity, tagOf } from '../../transport/protocol/gray.js';
+import { type GrayIdentity, tagOf } from '../../transport/protocol/gray.js';
 import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
 import type { DocumentVersion } from './document-version.js';
 
@@ -15,8 +15,8 @@ export class SavedCopies {
   private readonly folders: readonly RecordPath[];
 
   constructor(
-    private readonly cache: CacheFolder,
-    folder: RecordPath,
+    protected readonly cache: CacheFolder,
+    protected readonly folder: RecordPath,
     { clientIp = hostname(), tag }: GrayIdentity = {},
   ) {
     const tagFolders: RecordPath[] = tag === undefined ? [] : [[...folder, '.tag', tag]];
@@ -31,10 +31,15 @@ export class SavedCopies {
     return undefined;
   }
 
+  hasBase(key: DocumentKey): Promise<boolean> {
+    return this.cache.has(this.pathsOf(key).at(-1)!);
+  }
+
   /** `null` replaces the content with a note that the server has no such document. */
   save(key: DocumentKey, stored: StoredDocument | null): void {
     const paths = this.pathsOf(key);
-    const index = this.folderIndexOf(stored?.variant);
+    let index = paths.length - 1;
+    if (stored?.variant) index = paths.length > 2 && tagOf(stored.variant) ? 1 : 0;
     this.cache.save(paths[index]!, stored);
     // The server prefers these variants. It gave none of them, so they no longer exist.
     for (const path of paths.slice(0, index)) this.cache.remove(path);
@@ -42,12 +47,6 @@ export class SavedCopies {
 
   remove(key: DocumentKey): void {
     for (const path of this.pathsOf(key)) this.cache.remove(path);
-  }
-
-  private folderIndexOf(variant: DocumentVariant | undefined): number {
-    if (!variant) return this.folders.length - 1;
-    const hasTagFolder = this.folders.length > 2;
-    return hasTagFolder && tagOf(variant) ? 1 : 0;
   }
 
   private pathsOf({ namespace, group, dataId }: DocumentKey): RecordPath[] {

@@ -1,5 +1,5 @@
+import type { ClientContext } from '../../common/client-context.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { ProblemRegistry } from '../../common/problems.js';
 import type { ConfigChange } from '../config.types.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
@@ -19,31 +19,33 @@ export interface ChangeHandlerSpec {
  * Calls one user's method with the changes below a prefix, one call at a time. Edits do not queue up behind a slow call:
  * each call gets the difference between the values of the last call that succeeded and the current ones.
  */
-export class ChangeHandler {
-  private readonly task: UserTask;
+export class ChangeHandler extends UserTask {
   /** The values that the method knows. */
   private delivered: ConfigValues | undefined;
 
   constructor(
     private readonly spec: ChangeHandlerSpec,
     private readonly live: LiveValues,
-    problems: ProblemRegistry,
+    { problems, lifetime }: ClientContext,
     /** What the object's constructor saw, so that an edit since then is not lost. */
     initial: ConfigValues,
   ) {
+    super(spec.name, problems);
     this.delivered = spec.immediate ? undefined : initial;
-    const describeFailure = (): string =>
-      `${spec.name} failed ${this.delivered ? 'on a config change' : 'at the start'}.`;
-    this.task = new UserTask({ name: spec.name, catchUp: () => this.deliver(), describeFailure }, problems);
+    lifetime.own(this);
   }
 
   /** Resolves when the first call, if there is one, has ended. It never rejects. */
   start(): Promise<void> {
-    this.live.replaced$.subscribe({ next: () => void this.task.run(), complete: () => this.task.close() });
-    return this.task.run();
+    this.live.replaced$.subscribe(() => void this.run());
+    return this.run();
   }
 
-  private async deliver(): Promise<void> {
+  protected describeFailure(): string {
+    return `${this.name} failed ${this.delivered ? 'on a config change' : 'at the start'}.`;
+  }
+
+  protected async catchUp(): Promise<void> {
     const { prefix, call } = this.spec;
     const [before, after] = [this.delivered, this.live.values];
     if (before === after) return;

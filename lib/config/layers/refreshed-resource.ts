@@ -3,12 +3,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ClientContext } from '../../common/client-context.js';
 import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { ProblemRegistry } from '../../common/problems.js';
-import { deferred, pause, withTimeout } from '../../common/waiting.js';
+import { deferred, pause } from '../../common/waiting.js';
 import type { BindingSpec } from '../values/binding.js';
 import type { ConfigValues } from '../values/config-values.js';
 import type { BoundValue, LiveValues } from './live-values.js';
-import { safeMessageOf, SLOW_CALL_MS, UserTask } from './user-code.js';
+import { safeMessageOf, UserTask } from './user-code.js';
 
 export interface ResourceSpec<T> {
   readonly binding: BindingSpec;
@@ -25,14 +24,9 @@ interface Generation<T> {
 }
 
 /** Keeps an object, such as a pool, in line with the settings below a prefix. A failed rebuild is tried again. */
-export class RefreshedResource<T> {
-  private readonly name: string;
+export class RefreshedResource<T> extends UserTask {
   private readonly binding: BoundValue;
-  private readonly problems: ProblemRegistry;
-  private readonly task: UserTask;
   private readonly closing = new AbortController();
-  /** The builds and disposals under way, which the shutdown waits for. */
-  private readonly pending = new Set<Promise<unknown>>();
   private generation?: Generation<T>;
   /** Resolves when newer settings make the build under way useless. */
   private outdated = deferred();
@@ -42,12 +36,8 @@ export class RefreshedResource<T> {
     private readonly live: LiveValues,
     { problems, lifetime }: ClientContext,
   ) {
-    this.name = spec.binding.owner;
+    super(spec.binding.owner, problems);
     this.binding = live.bind(spec.binding);
-    this.problems = problems;
-    const describeFailure = (): string =>
-      `${this.name} could not be created with the new settings. The old one stays in use.`;
-    this.task = new UserTask({ name: this.name, catchUp: () => this.track(this.rebuild()), describeFailure }, problems);
     this.binding.listeners.push(() => this.outdated.resolve());
     setMaxListeners(0, this.closing.signal);
     lifetime.own(this);
@@ -59,26 +49,27 @@ export class RefreshedResource<T> {
 
   /** Makes the first object. There is no older one to keep, so a failure rejects. */
   async start(): Promise<void> {
-    await this.track(this.rebuild()).catch((error: NacosError) => {
+    await this.track(this.catchUp()).catch((error: NacosError) => {
       throw new NacosError(error.code, `${this.name} could not be created: ${error.message}`);
     });
-    this.binding.listeners.push(() => void this.task.run());
+    this.binding.listeners.push(() => void this.run());
     // For an edit that came just as the first object was made.
-    void this.task.run();
+    void this.run();
   }
 
-  async close(): Promise<void> {
-    this.task.close();
+  override close(): Promise<void> {
     if (this.generation) this.retire(this.generation);
     // Ends every grace period, oldest first.
     this.closing.abort();
-    await withTimeout<unknown>(Promise.allSettled(this.pending), SLOW_CALL_MS, () =>
-      this.problems.warnOnce(`${this.name} is still being disposed of. The shutdown goes on without it.`),
-    );
+    return super.close();
+  }
+
+  protected describeFailure(): string {
+    return `${this.name} could not be created with the new settings. The old one stays in use.`;
   }
 
   /** A `create` may never settle, so newer settings do not wait for it. */
-  private async rebuild(): Promise<void> {
+  protected async catchUp(): Promise<void> {
     while (!this.generation || !isDeepStrictEqual(this.generation.settings, this.binding.value)) {
       this.outdated = deferred();
       const creating = this.create();
@@ -112,7 +103,7 @@ export class RefreshedResource<T> {
   private discard(late: Generation<T>): Promise<void> {
     if (late.resource !== this.generation?.resource) return this.track(this.dispose(late));
     this.generation = late;
-    return this.task.run();
+    return this.run();
   }
 
   /** Requests that took the old object may go on using it for the grace period. */
@@ -129,10 +120,5 @@ export class RefreshedResource<T> {
       const note = safeMessageOf(error, [values, this.live.values]);
       this.problems.report(this, { kind: 'handler', reason, note, level: 'error', logAgain: true });
     }
-  }
-
-  private track<R>(work: Promise<R>): Promise<R> {
-    this.pending.add(work);
-    return work.finally(() => this.pending.delete(work));
   }
 }

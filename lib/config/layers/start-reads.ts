@@ -1,9 +1,9 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
-import type { WatchedDocument } from '../documents/watched-document.js';
-import type { ConfigNode } from '../values/config-node.js';
 import { joinKey, namesOf, pathOf } from '../values/key-path.js';
 import { isPlainObject } from '../values/scalar.js';
+import type { DocumentLayer } from './document-layer.js';
 
 /** A test's module that is never initialised does not end the recording. */
 const MAX_READS = 50_000;
@@ -20,26 +20,46 @@ interface StartRead {
 /** A key that differs from what the start read, and the documents whose edits made it so. */
 interface ChangedKey {
   readonly value: unknown;
-  readonly documents: ReadonlySet<WatchedDocument>;
+  readonly documents: ReadonlySet<DocumentLayer>;
 }
 
 /** What the app read while its providers were being built. They may have kept it, and then only a restart renews it. */
 export class StartReads {
-  isRecording = false;
+  isStarting = false;
   /** They run when the providers are built. */
   readonly stopListeners: (() => void)[] = [];
   /** By the way of reading, then by key. */
   private readonly reads = new Map<object, Map<string, StartRead>>();
+  /** Tells the reads of a lazy load from those of the requests beside it. */
+  private readonly currentLoad = new AsyncLocalStorage<object>();
+  private readonly lazyLoads = new Set<object | undefined>();
   private count = 0;
   private hasStopped = false;
   private readonly declared = new Set<string>();
   private changed = new Map<string, ChangedKey>();
 
+  get isRecording(): boolean {
+    const isBuilding = this.isStarting || (this.lazyLoads.size > 0 && this.lazyLoads.has(this.currentLoad.getStore()));
+    return isBuilding && this.count < MAX_READS;
+  }
+
+  async recordLazyLoad<T>(load: () => Promise<T>): Promise<T> {
+    this.lazyLoads.add(load);
+    try {
+      return await this.currentLoad.run(load, load);
+    } finally {
+      this.lazyLoads.delete(load);
+      // While it is enabled, every promise of the process costs more.
+      if (this.lazyLoads.size === 0) this.currentLoad.disable();
+      if (this.lazyLoads.size === 0 && this.hasStopped) this.stop();
+    }
+  }
+
   record(reader: object, read: StartRead): void {
     const reads = this.reads.get(reader) ?? new Map<string, StartRead>();
     if (reads.has(read.key)) return;
     this.reads.set(reader, reads.set(read.key, read));
-    if (++this.count === MAX_READS) this.isRecording = false;
+    this.count++;
   }
 
   /** Something in the app follows this very key. */
@@ -47,28 +67,27 @@ export class StartReads {
     this.declared.add(JSON.stringify(pathOf(key)));
   }
 
-  stop(handledPrefixes: readonly string[]): void {
-    this.isRecording = false;
+  stop(): void {
+    this.isStarting = false;
     this.hasStopped = true;
     for (const listener of this.stopListeners.splice(0)) listener();
-    for (const prefix of handledPrefixes) this.declare(prefix);
   }
 
   /** Reads all again, after the edits of these documents. Most answers come from the cache. */
-  check(edited: ReadonlyMap<WatchedDocument, ConfigNode | undefined>): void {
+  check(edited: readonly DocumentLayer[]): void {
     if (!this.hasStopped) return;
     const before = this.changed;
     this.changed = new Map();
     for (const [key, value] of this.listChanges()) {
       const known = before.get(key);
-      const holders = [...edited.keys()].filter((document) => edited.get(document)?.find(namesOf(key)));
+      const holders = edited.filter(({ content }) => content?.tree.find(namesOf(key)));
       // No document holds a key that was removed, or that has changed through a placeholder.
-      const causes = known && isDeepStrictEqual(known.value, value) ? [] : holders.length > 0 ? holders : edited.keys();
+      const causes = known && isDeepStrictEqual(known.value, value) ? [] : holders.length > 0 ? holders : edited;
       this.changed.set(key, { value, documents: new Set([...(known?.documents ?? []), ...causes]) });
     }
   }
 
-  explainRestart(document: WatchedDocument): string | undefined {
+  explainRestart(document: DocumentLayer): string | undefined {
     const keys = [...this.changed].filter(([, { documents }]) => documents.has(document)).map(([key]) => quote(key));
     if (keys.length === 0) return undefined;
     const more = keys.length > MAX_NAMED_KEYS ? ` and ${keys.length - MAX_NAMED_KEYS} more` : '';
