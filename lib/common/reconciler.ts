@@ -73,7 +73,6 @@ export class Reconciler<K> {
   private readonly queueHead = this.queue.values();
   private readonly subscription = new Subscription();
   private inFlight = 0;
-  private isStartPlanned = false;
   private isClosed = false;
 
   /** Gives a key after each of its runs, and when it fails with the connection. */
@@ -161,13 +160,9 @@ export class Reconciler<K> {
   /** A run starts a moment later, so that changes made in one go become one run. */
   private planStart(task: Task<K>): void {
     if (this.desired.isUrgent?.(task.key)) return void Promise.resolve().then(() => detached(() => this.start(task)));
+    // Behind other tasks, it starts with them, or when a run ends.
+    if (this.queue.size === 0) void Promise.resolve().then(() => this.startQueued());
     this.queue.add(task);
-    if (this.isStartPlanned) return;
-    this.isStartPlanned = true;
-    void Promise.resolve().then(() => {
-      this.isStartPlanned = false;
-      this.startQueued();
-    });
   }
 
   private startQueued(): void {

@@ -39,7 +39,7 @@ export class ConfigManager<T = unknown> {
     private readonly settings: ConfigSettings,
     private readonly log: Log,
   ) {
-    this.changes$ = live.changes$;
+    this.changes$ = live.changes$.asObservable();
     hideFields(this);
   }
 
@@ -131,8 +131,7 @@ export class ConfigManager<T = unknown> {
 
   /** Like `getConfig`, with the MD5 for `casMd5`, the type, the source and the gray variant. */
   async getDocument(dataId: string, options?: ReadOptions): Promise<ConfigDocument | undefined> {
-    const key = this.keyOf(dataId, options);
-    return options?.base ? this.store.readBase(key) : this.store.read(key);
+    return this.store.read(this.keyOf(dataId, options), options);
   }
 
   async publishConfig(dataId: string, content: string, options: PublishOptions = {}): Promise<void> {

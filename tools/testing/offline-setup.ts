@@ -2,8 +2,7 @@ import { type NacosSettings, resolveSettings } from '../../lib/client/options/se
 import { WITHOUT_CONNECTION } from '../../lib/transport/connection.options.js';
 import type { Clock } from '../../lib/common/clock.js';
 import type { ConfigCipher } from '../../lib/config/config.options.js';
-import { planAllLayers } from '../../lib/config/layers/file-plan.js';
-import type { LayerSpec } from '../../lib/config/layers/layer-plan.js';
+import { type LayerSpec, planAllLayers } from '../../lib/config/layers/layer-plan.js';
 import { DEFAULT_GROUP } from '../../lib/transport/protocol/names.js';
 import type { NacosOverrideOptions } from './testing.options.js';
 

@@ -7,7 +7,7 @@ import { describeDocument, documentId, type DocumentKey, md5Of } from '../../tra
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
-import type { ConfigDocument } from '../config.types.js';
+import type { ConfigDocument, ReadOptions } from '../config.types.js';
 import { checkDocumentSize } from '../limits.js';
 import { ConfigActivity, type DocumentStatus } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
@@ -61,26 +61,18 @@ export class DocumentStore {
     });
   }
 
-  async read(key: DocumentKey): Promise<ConfigDocument | undefined> {
+  async read(key: DocumentKey, { base }: ReadOptions = {}): Promise<ConfigDocument | undefined> {
     this.checkOpen();
-    const { overrides, filters } = this.context;
     const writesBefore = this.writeCount;
-    await overrides.check();
-    const { stored, source, savedAt } = overrides.get(key) ?? (await this.readServerOrCopy(key));
-    const content = stored && (await filters.afterRead(key, stored));
+    const { stored, source, savedAt }: DocumentVersion = base
+      ? { source: 'server', stored: (await this.transport.readBase(key)) ?? null }
+      : await this.findLatest(key);
+    const content = stored && (await this.context.filters.afterRead(key, stored));
     // An answer from before our own write must not undo what that write saved.
-    if (source === 'server' && this.writeCount === writesBefore) this.saveCopy(key, stored);
+    if (!base && source === 'server' && this.writeCount === writesBefore) this.saveCopy(key, stored);
     if (content === null) return undefined;
     const { md5, type, variant } = stored!;
     return Object.freeze({ ...key, content, md5, type, source, savedAt, ...(variant && { variant }) });
-  }
-
-  async readBase(key: DocumentKey): Promise<ConfigDocument | undefined> {
-    this.checkOpen();
-    const stored = await this.transport.readBase(key);
-    if (!stored) return undefined;
-    const content = await this.context.filters.afterRead(key, stored);
-    return Object.freeze({ ...key, content, md5: stored.md5, type: stored.type, source: 'server' });
   }
 
   async publish(key: DocumentKey, content: string, options: WriteOptions = {}): Promise<void> {
@@ -151,7 +143,10 @@ export class DocumentStore {
     return [...new Set([...this.layers, ...this.sync.documents])];
   }
 
-  private async readServerOrCopy(key: DocumentKey): Promise<DocumentVersion> {
+  private async findLatest(key: DocumentKey): Promise<DocumentVersion> {
+    await this.context.overrides.check();
+    const override = this.context.overrides.get(key);
+    if (override) return override;
     try {
       const stored = (await this.transport.read(key)) ?? null;
       this.problems.resolve(this, 'stale-config');

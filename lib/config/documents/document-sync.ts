@@ -175,9 +175,10 @@ export class DocumentSync {
   }
 
   private onReadSettled(entry: SyncEntry): void {
+    if (entry.documents.length === 0) return;
     const failure = this.reads.failureOf(entry);
     if (!failure && entry.isReported) this.reads.schedule(entry);
-    if (entry.documents.length === 0 || !failure || failure === LAGGING) return;
+    if (!failure || failure === LAGGING) return;
     if (failure.code === 'UNAVAILABLE' && this.transport.connection.state.state !== 'connected') this.outage = failure;
     const { answer, failure: earlier } = entry.lastRead;
     // If an outage replaced a rejection, the saved copy would be used although the account may not read the document.

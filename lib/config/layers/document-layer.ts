@@ -1,7 +1,9 @@
+import type { Subject } from 'rxjs';
 import type { Log } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Acknowledgement } from '../../transport/protocol/acknowledgement.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
+import type { Transport } from '../../transport/transport.js';
 import type { DocumentStatus } from '../documents/config-activity.js';
 import { type DocumentVersion, identifyVersion } from '../documents/document-version.js';
 import { type DocumentContext, type LastRead, WatchedDocument } from '../documents/watched-document.js';
@@ -17,7 +19,9 @@ export interface LayerContext extends DocumentContext {
   readonly copies: LastGoodCopies;
   readonly settings: ConfigSettings;
   readonly log: Log;
-  readonly onChange: () => void;
+  readonly transport: Transport;
+  /** A layer has a new version or failure, or has closed. */
+  readonly changed: Subject<void>;
 }
 
 /** A version of a layer that has parsed. */
@@ -63,7 +67,7 @@ export class DocumentLayer extends WatchedDocument<LayerContext> {
   }
 
   notify(): void {
-    this.context.onChange();
+    this.context.changed.next();
   }
 
   override receive(read: LastRead): void {

@@ -1,9 +1,10 @@
+import { filter, firstValueFrom, of, startWith, switchMap, timeout } from 'rxjs';
 import { closedError, NacosError } from '../../common/nacos.error.js';
-import { deferred, withTimeout } from '../../common/waiting.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
-import type { Transport } from '../../transport/transport.js';
 import type { DocumentVersion } from '../documents/document-version.js';
 import { type DocumentLayer, type LayerContext, NAMESPACE_HINT } from './document-layer.js';
+
+type Versions = Map<DocumentLayer, DocumentVersion>;
 
 /** Soon enough to be seen before Jest ends a hook, which is after 5 s. */
 const ADVICE_AFTER_MS = 2000;
@@ -14,92 +15,70 @@ export const WITHOUT_NACOS_ADVICE =
   'To work with no server, set NACOS_ENABLED=false or the option enabled: false, and put the values in config.files. ' +
   'In a test you can also use NacosTestingModule.';
 
-/** Finds the first version of every layer. */
-export class FirstLoad {
-  private change = deferred();
+/** Finds the first version of every layer. An optional one that cannot be read is left out. */
+export async function findFirstVersions(layers: readonly DocumentLayer[], context: LayerContext): Promise<Versions> {
+  const timeoutMs = context.settings.startupTimeoutMs;
+  const timer = setTimeout(() => void adviseIfNoServer(layers, context), ADVICE_AFTER_MS);
+  // With no saved copy, an outage is waited out: the server may be starting beside us.
+  const ready$ = context.changed.pipe(
+    startWith(undefined),
+    switchMap(() => look(layers)),
+    filter(({ lacking }) => lacking.length === 0),
+    timeout({ first: timeoutMs, with: () => of(undefined) }),
+  );
+  await firstValueFrom(ready$).finally(() => clearTimeout(timer));
+  const failure = new NacosError('UNAVAILABLE', `Nacos did not answer within startupTimeoutMs, ${timeoutMs} ms.`);
+  for (const layer of layers) if (isUnanswered(layer) && !layer.lastRead.failure) layer.receive({ failure });
+  await restoreIfAllAreLost(layers, context);
 
-  constructor(
-    private readonly layers: readonly DocumentLayer[],
-    private readonly context: LayerContext,
-    private readonly transport: Transport,
-  ) {}
+  const { versions, lacking } = await look(layers);
+  const [first, ...others] = lacking;
+  if (first) throw loadError(first, others.length === 0 ? '' : ` Also not loaded: ${listNames(others)}.`);
+  return versions;
+}
 
-  /** A document has a new version or failure, or has closed. */
-  wake(): void {
-    this.change.resolve();
+function isUnanswered({ lastRead, override }: DocumentLayer): boolean {
+  return !lastRead.answer && !override;
+}
+
+/** Gives the versions that are there, and the layers that the start still needs. It throws if waiting cannot help. */
+async function look(layers: readonly DocumentLayer[]): Promise<{ versions: Versions; lacking: DocumentLayer[] }> {
+  const versions: Versions = new Map();
+  const lacking = [];
+  for (const layer of layers) {
+    const { failure } = layer.lastRead;
+    const version = await layer.findLatest();
+    if (!layer.isWatched) throw closedError();
+    if (version) versions.set(layer, version);
+    else if (failure?.retryable === false) throw loadError(layer, '', failure);
+    else if (!failure || layer.spec.kind !== 'optional') lacking.push(layer);
   }
+  return { versions, lacking };
+}
 
-  /** An optional layer that cannot be read is left out. */
-  async findVersions(): Promise<Map<DocumentLayer, DocumentVersion>> {
-    const timeoutMs = this.context.settings.startupTimeoutMs;
-    const timer = setTimeout(() => void this.adviseIfNoServer(), ADVICE_AFTER_MS);
-    await withTimeout(this.waitForAll(), timeoutMs, () => undefined).finally(() => clearTimeout(timer));
-    const failure = new NacosError('UNAVAILABLE', `Nacos did not answer within startupTimeoutMs, ${timeoutMs} ms.`);
-    for (const layer of this.unanswered) if (!layer.lastRead.failure) layer.receive({ failure });
-    await this.restoreIfAllAreLost();
+/** It logs an error, because the logger of a Nest test hides warnings. The wait goes on. */
+async function adviseIfNoServer(layers: readonly DocumentLayer[], context: LayerContext): Promise<void> {
+  const needed = layers.filter((layer) => isUnanswered(layer) && layer.spec.kind !== 'optional');
+  const saved = await Promise.all(needed.map(({ key }) => context.copies.load(key)));
+  const lacking = needed.filter((_, index) => !saved[index]);
+  const { state, reason = '' } = context.transport.config.connection.state;
+  if (lacking.length === 0 || state === 'connected' || state === 'closed') return;
+  const waiting = `Nacos does not answer, and there is no saved copy of ${listNames(lacking)}. The start waits for up to ${context.settings.startupTimeoutMs} ms.`;
+  context.log.error([waiting, reason, WITHOUT_NACOS_ADVICE].filter(Boolean).join(' '));
+}
 
-    const { versions, lacking } = await this.look();
-    const [first, ...others] = lacking;
-    if (first) throw loadError(first, others.length === 0 ? '' : ` Also not loaded: ${listNames(others)}.`);
-    return versions;
-  }
-
-  private get unanswered(): DocumentLayer[] {
-    return this.layers.filter((layer) => !layer.lastRead.answer && !layer.override);
-  }
-
-  /** With no saved copy, an outage is waited out: the server may be starting beside us. */
-  private async waitForAll(): Promise<void> {
-    for (;;) {
-      this.change = deferred();
-      if ((await this.look()).lacking.length === 0) return;
-      await this.change.promise;
-    }
-  }
-
-  /** Gives the versions that are there, and the layers that the start still needs. It throws if waiting cannot help. */
-  private async look(): Promise<{ versions: Map<DocumentLayer, DocumentVersion>; lacking: DocumentLayer[] }> {
-    const versions = new Map<DocumentLayer, DocumentVersion>();
-    const lacking = [];
-    for (const layer of this.layers) {
-      const { failure } = layer.lastRead;
-      const version = await layer.findLatest();
-      if (!layer.isWatched) throw closedError();
-      if (version) versions.set(layer, version);
-      else if (failure?.retryable === false) throw loadError(layer, '', failure);
-      else if (!failure || layer.spec.kind !== 'optional') lacking.push(layer);
-    }
-    return { versions, lacking };
-  }
-
-  /** It logs an error, because the logger of a Nest test hides warnings. The wait goes on. */
-  private async adviseIfNoServer(): Promise<void> {
-    const { copies, settings, log } = this.context;
-    const needed = this.unanswered.filter(({ spec }) => spec.kind !== 'optional');
-    const saved = await Promise.all(needed.map(({ key }) => copies.load(key)));
-    const lacking = needed.filter((_, index) => !saved[index]);
-    const { state, reason = '' } = this.transport.config.connection.state;
-    if (lacking.length === 0 || state === 'connected' || state === 'closed') return;
-    const waiting = `Nacos does not answer, and there is no saved copy of ${listNames(lacking)}. The start waits for up to ${settings.startupTimeoutMs} ms.`;
-    log.error([waiting, reason, WITHOUT_NACOS_ADVICE].filter(Boolean).join(' '));
-  }
-
-  /** One missing document was deleted. If all are missing, Nacos may have lost its database. */
-  private async restoreIfAllAreLost(): Promise<void> {
-    const { copies } = this.context;
-    const inNacos = this.layers.filter(({ spec }) => !spec.file);
-    const restore = async (layer: DocumentLayer): Promise<void> => {
-      const copy = await copies.loadLost(layer.key);
-      if (!copy || inNacos.some(({ lastRead }) => lastRead.answer?.stored)) return;
-      // A history that this account or network cannot read shows nothing.
-      const history = await this.transport.admin?.config
-        .listRevisions(layer.key, LATEST_REVISIONS)
-        .catch(() => undefined);
-      if (history?.items.find(({ isGray }) => !isGray)?.action === 'deleted') copies.markDeleted(layer.key);
-      else layer.useLostCopy(copy);
-    };
-    await Promise.all(inNacos.filter(({ lastRead }) => lastRead.answer?.stored === null).map(restore));
-  }
+/** One missing document was deleted. If all are missing, Nacos may have lost its database. */
+async function restoreIfAllAreLost(all: readonly DocumentLayer[], { copies, transport }: LayerContext): Promise<void> {
+  const layers = all.filter(({ spec }) => !spec.file);
+  const restore = async (layer: DocumentLayer): Promise<void> => {
+    const copy = await copies.loadLost(layer.key);
+    if (!copy || layers.some(({ lastRead }) => lastRead.answer?.stored)) return;
+    // A history that this account or network cannot read shows nothing.
+    const history = await transport.admin?.config.listRevisions(layer.key, LATEST_REVISIONS).catch(() => undefined);
+    if (history?.items.find(({ isGray }) => !isGray)?.action === 'deleted') copies.markDeleted(layer.key);
+    else layer.useLostCopy(copy);
+  };
+  await Promise.all(layers.filter(({ lastRead }) => lastRead.answer?.stored === null).map(restore));
 }
 
 /** Says what the app starts on, unless that is simply what the server has. A rejection has been logged already. */

@@ -1,4 +1,4 @@
-import type { Observable } from 'rxjs';
+import { type Observable, Subject } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
@@ -14,7 +14,7 @@ import { treeOfObject } from '../values/tree-builder.js';
 import { ValuesBuilder } from '../values/values-builder.js';
 import { DocumentLayer, type Edit, type LayerContext } from './document-layer.js';
 import { FileLayer } from './file-layer.js';
-import { announceStart, FirstLoad } from './first-load.js';
+import { announceStart, findFirstVersions } from './first-load.js';
 import { LastGoodCopies } from './last-good-copies.js';
 import type { ConfigSettings, LayerSpec } from './layer-plan.js';
 import { LiveValues } from './live-values.js';
@@ -51,10 +51,7 @@ export class LayerStack {
   private readonly documents: DocumentStore;
   private readonly defaults: Layer;
   private readonly overrides: Layer;
-  private readonly firstLoad: FirstLoad;
   private readonly builder: ValuesBuilder;
-  /** The one loop. Versions that come and go during a run are skipped. */
-  private readonly loop = new CoalescedTask(() => this.applyEdits());
   private live?: LiveValues;
   private isClosed = false;
 
@@ -64,13 +61,12 @@ export class LayerStack {
     // One app may reject what another takes. An app with no name is known by what it imports.
     const app = [appName ?? documentIds.join(), ...profiles, name].join(' ').trim();
     const copies = new LastGoodCopies(cache, ['config-last-good', app], connection?.gray);
-    const onChange = (): void => (this.live ? void this.loop.run() : this.firstLoad.wake());
-    this.context = { ...documents.context, role: 'layer', copies, settings, log: context.log, onChange };
+    const changed = new Subject<void>();
+    this.context = { ...documents.context, role: 'layer', copies, settings, log: context.log, transport, changed };
     this.documents = documents;
     this.changed$ = documents.activity.changed$;
     this.layers = specs.map((spec) => new (spec.file ? FileLayer : DocumentLayer)(spec, this.context));
     this.inNacos = this.layers.filter(({ spec }) => !spec.file);
-    this.firstLoad = new FirstLoad(this.layers, this.context, transport);
     this.builder = new ValuesBuilder(settings);
     this.defaults = { layer: 'defaults', tree: treeOfObject('config.defaults', config.defaults ?? {}) };
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
@@ -78,7 +74,7 @@ export class LayerStack {
 
   async load(app?: ConfiguredApp): Promise<LiveValues> {
     if (this.isClosed) throw closedError();
-    const { settings, copies } = this.context;
+    const { settings, copies, changed } = this.context;
     this.documents.layers = this.layers;
     for (const layer of this.inNacos) this.documents.sync.add(layer);
     // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
@@ -95,8 +91,11 @@ export class LayerStack {
     copies.isOnTrial = app !== undefined;
     const error = await this.tryStart(parsed, bindings);
     if (error && !(bindings && (await this.startOnCopies(parsed, bindings)))) throw error;
+    // The one loop. Versions that come and go during a run are skipped.
+    const loop = new CoalescedTask(() => this.applyEdits());
+    changed.subscribe(() => void loop.run());
     // It rejects what a copy stands in for, and takes the edits that came during the start.
-    const firstRun = this.loop.run();
+    const firstRun = loop.run();
     if (error) await firstRun;
     announceStart(this.layers, this.context);
     return this.live!;
@@ -113,7 +112,7 @@ export class LayerStack {
   close(): void {
     this.isClosed = true;
     for (const layer of this.layers) this.documents.sync.remove(layer);
-    this.firstLoad.wake();
+    this.context.changed.next();
     this.live?.close();
   }
 
@@ -125,7 +124,7 @@ export class LayerStack {
       if (result instanceof NacosError) throw result;
       if (result) parsed.set(layer, result);
     }
-    const versions = [...(await this.firstLoad.findVersions())].filter(([layer]) => !parsed.has(layer));
+    const versions = [...(await findFirstVersions(this.layers, this.context))].filter(([layer]) => !parsed.has(layer));
     await Promise.all(versions.map(async ([layer, version]) => parsed.set(layer, await layer.parse(version))));
     return parsed;
   }

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { ConfigChange } from '../config.types.js';
 import type { ConfigSchema } from '../schemas/config-schema.js';
 import { type BindingSpec, missingKeyError, readBinding } from '../values/binding.js';
 import { changesBetween } from '../values/changes.js';
 import type { ConfigValues } from '../values/config-values.js';
-import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING } from '../values/conversions.js';
+import { AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING, type Conversion } from '../values/conversions.js';
 import { ReadCache, Reader } from '../values/read-cache.js';
 import { StartReads } from './start-reads.js';
 
@@ -27,34 +27,25 @@ export class BoundValue {
   }
 }
 
-function required(values: ConfigValues, key: string): unknown {
-  const value = values.get(key);
-  if (value === undefined) throw missingKeyError(key);
-  return value;
-}
-
 /** The values in use, and all that depends on them. They change together, in one synchronous step. */
 export class LiveValues {
   readonly startReads = new StartReads();
   private readonly cache = new ReadCache();
   private readonly untyped = new Reader((values, key) => values.get(key));
-  private readonly required = new Reader(required);
   private readonly likeNumber = new Reader((values, key) => values.getAs(key, 'number', AS_NUMBER), 'get and a number');
   private readonly likeBoolean = new Reader(
     (values, key) => values.getAs(key, 'boolean', AS_BOOLEAN),
     'get and a boolean',
   );
   private readonly likeString = new Reader((values, key) => values.getAs(key, 'string', AS_STRING), 'get and a text');
-  private readonly strings = new Reader((values, key) => values.convert(key, AS_STRING), 'getString');
-  private readonly numbers = new Reader((values, key) => values.convert(key, AS_NUMBER), 'getNumber');
-  private readonly booleans = new Reader((values, key) => values.convert(key, AS_BOOLEAN), 'getBoolean');
-  private readonly durations = new Reader((values, key) => values.convert(key, AS_DURATION), 'getDuration');
   private readonly bindings = new Map<BindingSpec, BoundValue>();
-  private readonly replaced = new Subject<void>();
-  private readonly changes = new Subject<readonly ConfigChange[]>();
   /** Fires after each edit, even if no value changed. */
-  readonly replaced$: Observable<void> = this.replaced.asObservable();
-  readonly changes$: Observable<readonly ConfigChange[]> = this.changes.asObservable();
+  readonly replaced$ = new Subject<void>();
+  readonly changes$ = new Subject<readonly ConfigChange[]>();
+  readonly getString = this.createGetter('getString', AS_STRING);
+  readonly getNumber = this.createGetter('getNumber', AS_NUMBER);
+  readonly getBoolean = this.createGetter('getBoolean', AS_BOOLEAN);
+  readonly getDuration = this.createGetter('getDuration', AS_DURATION);
 
   constructor(public values: ConfigValues) {}
 
@@ -70,23 +61,9 @@ export class LiveValues {
   }
 
   getOrThrow(key: string): unknown {
-    return this.lookUp(this.required, key);
-  }
-
-  getString(key: string, fallback?: string): string | undefined {
-    return this.lookUp(this.strings, key, fallback);
-  }
-
-  getNumber(key: string, fallback?: number): number | undefined {
-    return this.lookUp(this.numbers, key, fallback);
-  }
-
-  getBoolean(key: string, fallback?: boolean): boolean | undefined {
-    return this.lookUp(this.booleans, key, fallback);
-  }
-
-  getDuration(key: string, fallbackMs?: number): number | undefined {
-    return this.lookUp(this.durations, key, fallbackMs);
+    const value = this.get(key);
+    if (value === undefined) throw missingKeyError(key);
+    return value;
   }
 
   read(prefix: string, schema: ConfigSchema): unknown {
@@ -117,26 +94,30 @@ export class LiveValues {
 
   /** Tells the subscribers of a swap. */
   tell(before: ConfigValues): void {
-    this.replaced.next();
-    const changes = this.changes.observed ? changesBetween(before, this.values) : [];
-    if (changes.length > 0) this.changes.next(changes);
+    this.replaced$.next();
+    const changes = this.changes$.observed ? changesBetween(before, this.values) : [];
+    if (changes.length > 0) this.changes$.next(changes);
   }
 
   close(): void {
-    this.replaced.complete();
-    this.changes.complete();
+    this.replaced$.complete();
+    this.changes$.complete();
+  }
+
+  private createGetter<T>(method: string, conversion: Conversion<T>): (key: string, fallback?: T) => T | undefined {
+    const reader = new Reader((values, key) => values.convert(key, conversion), method);
+    return (key, fallback) => this.lookUp(reader, key, fallback);
   }
 
   private lookUp<T>(reader: Reader<T>, key: string, fallback?: T): T | undefined {
-    if (this.startReads.isRecording) return this.lookUpAndRecord(reader, key, fallback);
-    const value = this.cache.read(reader, this.values, key);
-    return value === undefined ? fallback : value;
-  }
-
-  private lookUpAndRecord<T>(reader: Reader<T>, key: string, fallback?: T): T | undefined {
     const found = this.cache.read(reader, this.values, key);
     const value = found === undefined ? fallback : found;
-    this.startReads.record(reader, { key, value, readAgain: () => this.lookUp(reader, key, fallback) });
+    if (this.startReads.isRecording) this.record(reader, key, value, fallback);
     return value;
+  }
+
+  /** Apart from `lookUp`, where its closure would slow every read. */
+  private record<T>(reader: Reader<T>, key: string, value: unknown, fallback?: T): void {
+    this.startReads.record(reader, { key, value, readAgain: () => this.lookUp(reader, key, fallback) });
   }
 }

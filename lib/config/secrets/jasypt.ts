@@ -1,20 +1,8 @@
 import { hash, pbkdf2Sync } from 'node:crypto';
 import * as v from 'valibot';
-import { checkInput, integerIn, secret, section, text } from '../../common/option-schemas.js';
+import { accepting, checkInput, integerIn, secret, section, text } from '../../common/option-schemas.js';
 import { BASE64, type CipherKey, decryptText } from './block-cipher.js';
 import type { ConfigDecryptor } from './plain-texts.js';
-
-export interface JasyptOptions {
-  /** As `jasypt.encryptor.password`. It may come straight from a variable: an unset one is an error. */
-  password: string | undefined;
-  /**
-   * As `jasypt.encryptor.algorithm`: `PBEWithHMACSHA512AndAES_256` or a sibling, `PBEWithMD5AndDES` or
-   * `PBEWithMD5AndTripleDES`. Default: the first two, which are the defaults of jasypt-spring-boot 3 and 2.
-   */
-  algorithm?: string;
-  /** As `jasypt.encryptor.key-obtention-iterations`. Default: 1,000. */
-  iterations?: number;
-}
 
 /** Gives the plain text of a message, or `undefined`. A message is the salt, perhaps an IV, and the ciphertext. */
 type Algorithm = (message: Buffer, password: Buffer, iterations: number) => string | undefined;
@@ -25,15 +13,23 @@ const AES_BLOCK = 16;
 const DES_BLOCK = 8;
 
 const optionsSchema = section({
-  password: secret,
+  /** As `jasypt.encryptor.password`. It may come straight from a variable: an unset one is an error. */
+  password: accepting<string | undefined>()(secret),
+  /**
+   * As `jasypt.encryptor.algorithm`: `PBEWithHMACSHA512AndAES_256` or a sibling, `PBEWithMD5AndDES` or
+   * `PBEWithMD5AndTripleDES`. Default: the first two, which are the defaults of jasypt-spring-boot 3 and 2.
+   */
   algorithm: v.optional(
     v.pipe(
       text,
       v.check((name) => algorithmNamed(name) !== undefined, `must be one such as ${DEFAULT_ALGORITHMS.join(' or ')}`),
     ),
   ),
+  /** As `jasypt.encryptor.key-obtention-iterations`. Default: 1,000. */
   iterations: v.optional(integerIn(1, 10_000_000), 1000),
 });
+
+export interface JasyptOptions extends v.InferInput<typeof optionsSchema> {}
 
 /** A `config.decrypt` for the `ENC(…)` values that jasypt wrote. */
 export function jasypt(options: JasyptOptions): ConfigDecryptor {
