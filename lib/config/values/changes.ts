@@ -21,21 +21,33 @@ export function changesBetween(
   const changes: ConfigChange[] = [];
   const names: string[] = [];
 
-  const compare = (key: string, oldScalar?: Scalar, newScalar?: Scalar): void => {
-    if (oldScalar?.text === newScalar?.text && isDeepStrictEqual(oldScalar?.value, newScalar?.value)) return;
+  const haveSameValue = (older: Side, newer: Side): boolean => {
+    const one = resolveValue(before, older);
+    const other = resolveValue(after, newer);
+    return one?.text === other?.text && (one?.value === other?.value || isDeepStrictEqual(one?.value, other?.value));
+  };
+  const report = (key: string, oldScalar?: Scalar, newScalar?: Scalar): void => {
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
     const oldValue = before?.outputAt(names) ?? oldScalar?.value;
     const newValue = after.outputAt(names) ?? newScalar?.value;
     changes.push(Object.freeze({ key, type, oldValue, newValue }));
   };
+  // Most of an edited document is as it was. This finds that out with no keys built, and may say `false` when in doubt.
+  const isUnchanged = (older: Side, newer: Side): boolean => {
+    if (!older || !newer || isRepeated(older) || isRepeated(newer) || !haveSameValue(older, newer)) return false;
+    if (!newer.children || older.children?.size !== newer.children.size) return !older.children && !newer.children;
+    for (const child of newer.children.values()) if (!isUnchanged(older.children.get(child.name), child)) return false;
+    return true;
+  };
   const visit = (key: string, oldNode: Side, newNode: Side): void => {
     const step = wanted[names.length];
-    if (step === undefined) compare(key, resolveValue(before, oldNode), resolveValue(after, newNode));
-    const parent = isNested(newNode) ? newNode : oldNode;
-    if (!isNested(parent)) return;
-    const { isList } = parent!;
     const relaxedNames = step === undefined ? findNamesToCompare(oldNode, newNode) : [step];
+    if (step === undefined && !haveSameValue(oldNode, newNode))
+      report(key, resolveValue(before, oldNode), resolveValue(after, newNode));
+    if (![oldNode, newNode].some((node) => node?.isParent || node?.occurrences)) return;
+    const isList = (newNode?.hasChildren ? newNode : oldNode)?.isList;
     forEachPair(listChildren(oldNode, relaxedNames), listChildren(newNode, relaxedNames), (name, older, newer) => {
+      if (!relaxedNames && isUnchanged(older, newer)) return;
       const isOccurrence = Boolean(oldNode?.occurrence(name) ?? newNode?.occurrence(name));
       names.push(name);
       visit(joinKey(key, name, isList || isOccurrence), older, newer);
@@ -50,8 +62,8 @@ function resolveValue(values: ConfigValues | undefined, node: Side): Scalar | un
   return node?.ownValue && values?.placeholders.tryResolve(node.ownValue);
 }
 
-function isNested(node: Side): boolean {
-  return Boolean(node?.hasChildren || node?.occurrences?.length);
+function isRepeated(node: ConfigNode): boolean {
+  return Boolean(node.occurrences?.length);
 }
 
 /**
@@ -59,7 +71,7 @@ function isNested(node: Side): boolean {
  * if the sides share no node, and all children must be compared.
  */
 function findNamesToCompare(oldNode: Side, newNode: Side): string[] | undefined {
-  if (!oldNode || !newNode || oldNode.occurrences?.length || newNode.occurrences?.length) return undefined;
+  if (!oldNode || !newNode || isRepeated(oldNode) || isRepeated(newNode)) return undefined;
   const [oldSources, newSources] = [new Set(oldNode.sources), new Set(newNode.sources)];
   const isShared = (source: ConfigNode): boolean => oldSources.has(source) && newSources.has(source);
   if (!newNode.sources.some(isShared)) return undefined;
@@ -75,7 +87,7 @@ function findNamesToCompare(oldNode: Side, newNode: Side): string[] | undefined 
 
 function listChildren(node: Side, relaxedNames?: readonly string[]): Children {
   if (node && relaxedNames) return byName(relaxedNames.flatMap((relaxed) => node.spellings(relaxed)));
-  if (node?.children && !node.occurrences?.length) return node.children;
+  if (node?.children && !isRepeated(node)) return node.children;
   return byName([...(node?.children?.values() ?? []), ...(node?.occurrences ?? [])]);
 }
 

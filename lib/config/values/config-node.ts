@@ -14,6 +14,8 @@ export class ConfigNode {
   indexed = false;
   /** For an XML element: each use of it, if it is repeated. Empty if it is not. They can be read by index. */
   occurrences?: readonly ConfigNode[];
+  /** Kept for `findNamesToExpand`, so that an edit does not walk the layers beside it. */
+  namesToExpand?: readonly string[];
   protected byName?: Map<string, ConfigNode>;
   /** The children by their relaxed names. There is nearly always just one for each. */
   private groups?: Map<string, ConfigNode[]>;

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOrCreate } from '../../common/get-or-create.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigNode } from './config-node.js';
@@ -29,7 +28,8 @@ export class Placeholders {
 
   /** `undefined` for a value whose read fails. */
   tryResolve(scalar: Scalar): Scalar | undefined {
-    return (this.expansions.get(scalar) ?? { result: scalar }).result;
+    const expansion = this.expansions.get(scalar);
+    return expansion ? expansion.result : scalar;
   }
 
   resolve(scalar: Scalar, key: string): Scalar {
@@ -59,14 +59,11 @@ export class Placeholders {
   }
 }
 
-/** It is kept with the nodes of each layer, so an edit does not walk the layers beside it. */
-const namesToExpand = new WeakMap<ConfigNode, readonly string[]>();
-
 /** The relaxed names of the children that have a placeholder or a secret, at any depth. */
 export function findNamesToExpand(parent: ConfigNode): readonly string[] {
-  return getOrCreate(namesToExpand, parent, () =>
-    [...parent.children!.values()].filter(hasTextToExpand).map(({ name }) => relax(name)),
-  );
+  return (parent.namesToExpand ??= [...parent.children!.values()]
+    .filter(hasTextToExpand)
+    .map(({ name }) => relax(name)));
 }
 
 export function hasTextToExpand(node: ConfigNode): boolean {
