@@ -18,7 +18,7 @@ import { CallContext } from '../discovery/balancer/call-context.js';
 import { NamingService } from '../discovery/naming.service.js';
 import { InstanceRegistry } from '../discovery/registry/instance-registry.js';
 import { ServiceDirectory } from '../discovery/service-directory.js';
-import { ServicesWithInstances } from '../discovery/service-names.js';
+import { hideEmptyServices } from '../discovery/service-names.js';
 import { Acknowledger } from '../registration/acknowledger.js';
 import { Host } from '../registration/host.js';
 import { McpRegistry } from '../registration/mcp/mcp.registry.js';
@@ -28,7 +28,6 @@ import { GrpcTransport } from '../transport/grpc/grpc.transport.js';
 import { HttpTransport } from '../transport/http/http.transport.js';
 import { HttpClient } from '../transport/open-api/http-client.js';
 import { PatternWatcher } from '../transport/pattern-watcher.js';
-import { serviceId } from '../transport/protocol/instance.js';
 import { MAX_LIST_BYTES } from '../transport/server-list/list-text.js';
 import { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import {
@@ -113,14 +112,13 @@ export function createParts(setup: ClientSetup): ClientParts {
     new LeaderElection({ transport: transport.config, context, namespace, enabled, host }),
   );
 
-  const registry = lifetime.own(new InstanceRegistry(transport.naming, problems));
+  const registry = lifetime.own(
+    new InstanceRegistry(transport.naming, problems, (id, writes) => directory.recordWrites(id, writes)),
+  );
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
-  registry.removed$.subscribe(({ service, instance }) => directory.reportFailure(serviceId(service), instance));
-  registry.confirmed$.subscribe((write) => directory.recordWrite(write));
   const balancers = lifetime.own(new BalancerRegistry(directory, settings.naming, context, callContext));
   const documentPatterns = lifetime.own(new PatternWatcher('config', transport.patterns?.config, problems));
-  const serviceNames =
-    transport.patterns && new ServicesWithInstances(transport.patterns.naming, transport.naming, directory);
+  const serviceNames = transport.patterns && hideEmptyServices(transport.patterns.naming, transport.naming, directory);
   const servicePatterns = lifetime.own(new PatternWatcher('naming', serviceNames, problems));
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));

@@ -51,7 +51,7 @@ export function createJobs(parts: ClientParts, metrics: NacosMetrics): Record<Jo
       () => cache.retryFailedWrites(),
       () => cache.checkForLoss(),
       () => documents.resync(),
-      () => directory.subscriptions.resync(),
+      () => directory.resync(),
     ),
   };
 }

@@ -2,7 +2,7 @@ import { messageOf, NacosError } from '../common/nacos.error.js';
 import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
 import { checkName } from '../transport/protocol/names.js';
 import { NO_PORT, parseServers } from '../transport/server-list/server.js';
-import { byInstanceId, toSortedList } from './instance-list.js';
+import { buildInfo, normalize } from './instance-list.js';
 import { checkInstance } from './instance-rules.js';
 import type { FixedInstance, ServiceInfo } from './naming.options.js';
 
@@ -11,7 +11,6 @@ export function fixedServicesOf(
   services: Readonly<Record<string, unknown>>,
   defaults: { readonly group: string; readonly cluster?: string },
 ): ReadonlyMap<string, ServiceInfo> {
-  const updatedAt = new Date();
   const entries = Object.entries(services).filter(([, given]) => given !== undefined);
   return new Map(
     entries.map(([service, given]) => {
@@ -19,8 +18,7 @@ export function fixedServicesOf(
         const { name, group } = parseServiceId(service, defaults.group);
         const id = serviceId({ name: checkName('service', name), group: checkName('group', group) });
         const listed = ([given].flat() as FixedInstance[]).flatMap((each) => instancesIn(each, defaults.cluster));
-        const instances = toSortedList(byInstanceId(listed));
-        return [id, Object.freeze({ name, group, instances, source: 'fixed', stale: false, updatedAt })];
+        return [id, buildInfo(id, normalize(listed), 'fixed')];
       } catch (error) {
         throw new NacosError('INVALID_OPTIONS', `The option naming.services.${service} is wrong. ${messageOf(error)}`);
       }

@@ -1,7 +1,15 @@
-import { type Instance, instanceId } from '../transport/protocol/instance.js';
+import { type Instance, instanceId, parseServiceId } from '../transport/protocol/instance.js';
 import { takesCalls } from './instance-rules.js';
+import type { ServiceInfo } from './naming.options.js';
 
-export const NO_INSTANCES: readonly Instance[] = Object.freeze([]);
+export function buildInfo(
+  id: string,
+  instances: readonly Instance[],
+  source: ServiceInfo['source'],
+  updatedAt = new Date(),
+): ServiceInfo {
+  return Object.freeze({ ...parseServiceId(id), instances, source, stale: source === 'failover', updatedAt });
+}
 
 /** The enabled instances by their id. Nacos lists an address once for each client that registered it. */
 export function byInstanceId(instances: readonly Instance[]): Map<string, Instance> {
@@ -39,7 +47,10 @@ export function findInstance(sorted: readonly Instance[], id: string): Instance 
 
 /** Several times faster than a general deep comparison, which matters for a push of thousands. */
 export function isSameList(one: readonly Instance[], other: readonly Instance[]): boolean {
-  return one.length === other.length && one.every((instance, index) => isSameInstance(instance, other[index]!));
+  return (
+    one === other ||
+    (one.length === other.length && one.every((instance, index) => isSameInstance(instance, other[index]!)))
+  );
 }
 
 export function isSameInstance(one: Instance, other: Instance): boolean {

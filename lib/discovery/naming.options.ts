@@ -1,4 +1,7 @@
 import type { Instance } from '../transport/protocol/instance.js';
+import type { InstanceAddress, InstanceFilter, NewInstance } from './instance-rules.js';
+
+export type { InstanceAddress, InstanceFilter, NewInstance };
 
 export interface NamingSettings {
   readonly namespace: string;
@@ -19,13 +22,6 @@ export interface ServiceOptions {
   group?: string;
 }
 
-export interface InstanceFilter {
-  /** Only instances of these clusters. Default: all. */
-  clusters?: readonly string[];
-  /** Only instances that have each of these entries. A key with `undefined` asks for those that lack the key. */
-  metadata?: Readonly<Record<string, string | undefined>>;
-}
-
 export interface LookupOptions extends ServiceOptions, InstanceFilter {
   /**
    * Follows the service for some minutes, so that further lookups are answered from memory. `false` asks the server
@@ -40,26 +36,6 @@ export interface SelectOptions extends LookupOptions {
 }
 
 export type WatchOptions = ServiceOptions & InstanceFilter;
-
-export interface InstanceAddress extends ServiceOptions {
-  ip: string;
-  port: number;
-  /** When registering, the default is `naming.cluster`, else `DEFAULT`. When deregistering, it is any cluster. */
-  clusterName?: string;
-  /** `false` makes the instance outlive this app. Default: `true`. */
-  ephemeral?: boolean;
-}
-
-export interface NewInstance extends InstanceAddress {
-  /** From 0 to 10,000. Default: 1. */
-  weight?: number;
-  /** Default: `true`. */
-  healthy?: boolean;
-  /** `false` hides it from lookups. Default: `true`. */
-  enabled?: boolean;
-  /** By default Nacos takes 1,024 characters over all keys and values. Numbers and booleans become text. */
-  metadata?: Readonly<Record<string, string | number | boolean>>;
-}
 
 /** `host:port`, or an instance with its weight, health, cluster and metadata. */
 export type FixedInstance = string | Omit<NewInstance, 'group'>;

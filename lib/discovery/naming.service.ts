@@ -2,17 +2,17 @@ import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import { BoundedMap } from '../common/bounded-map.js';
 import { checkInput } from '../common/option-schemas.js';
 import type { PatternWatcher } from '../transport/pattern-watcher.js';
-import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
+import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
 import { checkName } from '../transport/protocol/names.js';
 import type { NamingTransport } from '../transport/transport.js';
 import { Balancer } from './balancer/balancer.js';
 import { type BalancerOptions, balancerSchema } from './balancer/balancer.options.js';
 import type { BalancerRegistry } from './balancer/balancer-registry.js';
 import type { Selection } from './balancer/selection.js';
+import { FilterCache } from './filter-cache.js';
 import { isSameList } from './instance-list.js';
 import type { InstanceRegistry } from './registry/instance-registry.js';
-import { resultOfAll } from './registry/instance-writes.js';
-import { checkAddress, checkInstance, checkList, matching, withHealth } from './instance-rules.js';
+import { checkAddress, checkInstance, checkList, matching } from './instance-rules.js';
 import type {
   InstanceAddress,
   InstanceFilter,
@@ -36,6 +36,7 @@ const MAX_CHECKED_NAMES = 1000;
 export class NamingService {
   /** Checking a name would take most of the time of a lookup from memory. */
   private readonly idsByName = new BoundedMap<string, { group: string; id: string }>(MAX_CHECKED_NAMES);
+  private readonly healthy = new FilterCache<readonly Instance[]>();
 
   /** @internal */
   constructor(
@@ -48,9 +49,8 @@ export class NamingService {
   ) {}
 
   /** Registers the instance, or updates it, and keeps it registered through reconnections. */
-  async registerInstance(service: string, instance: NewInstance): Promise<WriteResult> {
-    const checked = checkInstance(instance, this.settings.cluster);
-    return this.registry.register(this.parseKey(service, instance), checked);
+  registerInstance(service: string, instance: NewInstance): Promise<WriteResult> {
+    return this.registerInstances(service, [instance]);
   }
 
   /**
@@ -58,11 +58,10 @@ export class NamingService {
    * many single calls, one after another, are slow. If Nacos rejects some, the call fails and the others stay registered.
    */
   async registerInstances(service: string, instances: readonly NewInstance[]): Promise<WriteResult> {
-    const writes = checkList(instances).map((each) => ({
-      instance: checkInstance(each, this.settings.cluster),
-      key: this.parseKey(service, each),
-    }));
-    return resultOfAll(writes.map(({ key, instance }) => this.registry.register(key, instance)));
+    const { cluster } = this.settings;
+    return this.registry.register(
+      checkList(instances).map((each) => ({ instance: checkInstance(each, cluster), id: this.parseId(service, each) })),
+    );
   }
 
   /** Removes an instance that this app registered, or a persistent one that anybody did. */
@@ -72,43 +71,37 @@ export class NamingService {
 
   /** As `deregisterInstance` for each, in one write. */
   async deregisterInstances(service: string, addresses: readonly InstanceAddress[]): Promise<WriteResult> {
-    const removals = checkList(addresses).map((each) => ({
-      address: checkAddress(each),
-      key: this.parseKey(service, each),
-      orPersistent: each.ephemeral !== true,
-    }));
-    return resultOfAll(
-      removals.map(({ key, address, orPersistent }) => this.registry.deregisterAt(key, address, orPersistent)),
+    return this.registry.deregister(
+      checkList(addresses).map((each) => ({ address: checkAddress(each), id: this.parseId(service, each) })),
     );
   }
 
   /** The instances, with their source and whether they are stale. */
   async getServiceInfo(service: string, options: LookupOptions = NO_OPTIONS): Promise<ServiceInfo> {
-    const id = this.parseId(service, options);
-    const info = this.peek(id, options) ?? (await this.lookUp(id, options));
+    const info = this.peek(service, options) ?? (await this.lookUp(service, options));
     const instances = matching(info.instances, options);
     return instances === info.instances ? info : Object.freeze({ ...info, instances });
   }
 
   /** Healthy or not, but never disabled ones. With Nacos down it gives the last known list, if there is one. */
   async getAllInstances(service: string, options: LookupOptions = NO_OPTIONS): Promise<readonly Instance[]> {
-    const id = this.parseId(service, options);
-    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
+    const { instances } = this.peek(service, options) ?? (await this.lookUp(service, options));
     return matching(instances, options);
   }
 
   /** The healthy instances with a weight above 0. */
   async selectInstances(service: string, options: SelectOptions = NO_OPTIONS): Promise<readonly Instance[]> {
-    const id = this.parseId(service, options);
-    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
-    return withHealth(matching(instances, options), options.healthy !== false);
+    const { instances } = this.peek(service, options) ?? (await this.lookUp(service, options));
+    const healthy = options.healthy !== false;
+    const select = (): readonly Instance[] =>
+      Object.freeze(matching(instances, options).filter((one) => one.healthy === healthy && one.weight > 0));
+    return healthy ? this.healthy.get(instances, options, select) : select();
   }
 
   /** One healthy instance, at random by weight, from this app's cluster if it has any. */
   async selectOneHealthyInstance(service: string, options: LookupOptions = NO_OPTIONS): Promise<Instance> {
-    const id = this.parseId(service, options);
-    const { instances } = this.peek(id, options) ?? (await this.lookUp(id, options));
-    return this.balancers.pickOnce(id, instances, options);
+    const { instances } = this.peek(service, options) ?? (await this.lookUp(service, options));
+    return this.balancers.pickOnce(this.parseId(service, options), instances, options);
   }
 
   /** Follows the service, and resolves once its instances are known, even if there are none yet. */
@@ -142,7 +135,7 @@ export class NamingService {
 
   /** The sorted service names that match, now and after each change. `*` stands for any text. It needs Nacos 3, over gRPC. */
   watchServices(pattern: string, options: ServiceOptions = {}): Observable<readonly string[]> {
-    const key = this.parseKey(pattern, options);
+    const key = parseServiceId(this.parseId(pattern, options));
     return this.patterns.watch({ ...key, namespace: this.settings.namespace }, this.fixedNamesIn(key.group));
   }
 
@@ -156,12 +149,12 @@ export class NamingService {
     return selectChanges(this.directory.follow(this.parseId(service, options)), options);
   }
 
-  private peek(id: string, { subscribe }: LookupOptions): ServiceInfo | undefined {
-    return subscribe === false ? undefined : this.directory.peek(id);
+  private peek(service: string, options: LookupOptions): ServiceInfo | undefined {
+    return options.subscribe === false ? undefined : this.directory.peek(this.parseId(service, options));
   }
 
-  private lookUp(id: string, { subscribe }: LookupOptions): Promise<ServiceInfo> {
-    return this.directory.lookUp(id, subscribe !== false);
+  private lookUp(service: string, options: LookupOptions): Promise<ServiceInfo> {
+    return this.directory.lookUp(this.parseId(service, options), options.subscribe !== false);
   }
 
   private fixedNamesIn(group: string): string[] {
@@ -171,14 +164,10 @@ export class NamingService {
   private parseId(service: string, { group = this.settings.group }: ServiceOptions): string {
     const known = this.idsByName.get(service);
     if (known?.group === group) return known.id;
-    const id = serviceId(this.parseKey(service, { group }));
+    const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
+    const id = serviceId({ name: checkName('service', name), group: checkName('group', prefix) });
     this.idsByName.set(service, { group, id });
     return id;
-  }
-
-  private parseKey(service: string, { group = this.settings.group }: ServiceOptions): ServiceKey {
-    const [, prefix = group, name = service] = /^([^@]+)@@(.*)$/s.exec(service) ?? [];
-    return { name: checkName('service', name), group: checkName('group', prefix) };
   }
 }
 

@@ -1,14 +1,15 @@
-import { filter, map, merge, Observable, type Subscriber } from 'rxjs';
+import { map, merge, Observable, startWith, Subject } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { detached } from '../common/detached.js';
 import { closedError, hasCode, isOutage } from '../common/nacos.error.js';
-import { type Instance, parseServiceId, serviceId } from '../transport/protocol/instance.js';
+import { type Instance, instanceId, parseServiceId, serviceId } from '../transport/protocol/instance.js';
 import type { CacheFolder } from '../common/storage/cache-folder.js';
 import type { NamingTransport } from '../transport/transport.js';
-import { FailoverBackups, FailoverReactor } from './failover/failover.reactor.js';
+import { FailoverBackups } from './failover/failover-backups.js';
+import { FailoverReactor } from './failover/failover.reactor.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
-import { RecentWrites } from './recent-writes.js';
-import type { ConfirmedWrite } from './registry/instance-writes.js';
+import { RecentLookups } from './recent-lookups.js';
+import { type InstanceWrite, RecentWrites } from './recent-writes.js';
 import { ServiceInfoHolder } from './service-info.holder.js';
 import { Subscriptions } from './subscriptions.js';
 
@@ -17,15 +18,15 @@ export class ServiceDirectory {
   readonly failover: FailoverReactor;
   readonly backups: FailoverBackups;
   readonly subscriptions: Subscriptions;
+  private readonly lookups: RecentLookups;
   private readonly holder: ServiceInfoHolder;
   private readonly recentWrites = new RecentWrites(
     async (id) => this.subscriptions.isLive(id) && this.confirm(id),
     (id) => this.subscriptions.isLive(id) && this.tellWatchers(id),
   );
-  /** By service, so that an update costs the same however many other services are watched. */
-  private readonly watchers = new Map<string, Set<Subscriber<ServiceInfo>>>();
   /** The latest query of each service. Once that has ended, an earlier one's reply is out of date. */
-  private readonly latestQueries = new Map<string, object>();
+  private readonly latestQueries = new Map<string, unknown>();
+  private readonly untilClosed = new Subject<never>();
   private isClosed = false;
 
   constructor(
@@ -37,10 +38,12 @@ export class ServiceDirectory {
     // Before the subscriptions, so that it learns of a new session before their replies come.
     this.holder = new ServiceInfoHolder(transport.connection, settings, cache, context);
     this.subscriptions = new Subscriptions(transport, context.problems);
+    this.lookups = new RecentLookups(this.subscriptions, transport.isPolled);
     this.failover = new FailoverReactor(cache.root, settings, context);
     this.backups = new FailoverBackups(this.failover.folder, this.holder, cache, settings.backupMs);
-    transport.updates$.subscribe((update) => {
-      if (this.subscriptions.ids.has(serviceId(update.service))) this.holder.accept(update);
+    transport.updates$.subscribe(({ service, instances }) => {
+      if (!this.isClosed && this.subscriptions.ids.has(serviceId(service)))
+        this.holder.accept(serviceId(service), instances);
     });
     this.holder.changed$.subscribe((id) => this.recentWrites.onList(id, this.holder.get(id)!.instances));
     merge(this.holder.changed$, this.failover.changed$).subscribe((id) => this.onListChanged(id));
@@ -49,7 +52,7 @@ export class ServiceDirectory {
 
   /** The fixed services, and those being followed. `info` is missing while no list has come. */
   subscribed(): { id: string; info?: ServiceInfo; failure?: string }[] {
-    return [...this.settings.fixedServices.keys(), ...this.subscriptions.ids].map((id) => ({
+    return [...this.settings.fixedServices.keys(), ...this.subscriptions.ids.keys()].map((id) => ({
       id,
       info: this.current(id),
       failure: this.subscriptions.getFailure(id)?.message,
@@ -58,8 +61,7 @@ export class ServiceDirectory {
 
   /** What `lookUp` with `subscribe` would give, if that needs no wait. */
   peek(id: string): ServiceInfo | undefined {
-    const { subscriptions } = this;
-    const isCurrent = subscriptions.lookups.renew(id) ? subscriptions.isLive(id) : this.settings.fixedServices.has(id);
+    const isCurrent = this.lookups.renew(id) ? this.subscriptions.isLive(id) : this.settings.fixedServices.has(id);
     const info = isCurrent && !this.isClosed ? this.current(id) : undefined;
     return info && this.recentWrites.applyTo(id, info);
   }
@@ -73,7 +75,7 @@ export class ServiceDirectory {
       return info;
     } finally {
       // After a failure too, or the names of a whole outage would be subscribed to at its end.
-      if (!info?.instances.length) this.subscriptions.lookups.markEmpty(id);
+      if (!info?.instances.length) this.lookups.markEmpty(id);
     }
   }
 
@@ -82,9 +84,11 @@ export class ServiceDirectory {
     return this.recentWrites.applyTo(id, await this.find(id, 'load'));
   }
 
-  recordWrite(write: ConfirmedWrite): void {
-    const id = serviceId(write.service);
-    this.recentWrites.record(write, this.subscriptions.isLive(id) ? this.holder.get(id)?.instances : undefined);
+  recordWrites(id: string, writes: readonly InstanceWrite[]): void {
+    if (this.isClosed) return;
+    const removedIds = writes.filter(([, instance]) => !instance).map(([ownId]) => ownId);
+    this.holder.dropKept(id, removedIds);
+    this.recentWrites.record(id, writes, this.subscriptions.isLive(id) ? this.holder.get(id)?.instances : undefined);
   }
 
   /** As `followListed`, with the app's own writes. */
@@ -96,12 +100,9 @@ export class ServiceDirectory {
   followListed(id: string): Observable<ServiceInfo> {
     return new Observable((subscriber) => {
       if (this.isClosed) return subscriber.complete();
-      const watchers = this.watchers.get(id) ?? new Set();
-      this.watchers.set(id, watchers.add(subscriber));
-      subscriber.add(() => watchers.delete(subscriber) && watchers.size === 0 && this.watchers.delete(id));
       const fixed = this.settings.fixedServices.get(id);
-      if (fixed) return subscriber.next(fixed);
-      subscriber.add(this.subscriptions.watch(id));
+      if (fixed) return this.untilClosed.pipe(startWith(fixed)).subscribe(subscriber);
+      subscriber.add(this.subscriptions.watch(id, subscriber));
       const emit = (): void => {
         const info = this.current(id);
         if (info) subscriber.next(info);
@@ -113,38 +114,32 @@ export class ServiceDirectory {
     });
   }
 
-  /** The server's own lists of a service, for the client's use. They show in no status, and are neither kept nor saved. */
-  observe(id: string): Observable<readonly Instance[]> {
-    const lists$ = this.transport.updates$.pipe(
-      filter(({ service }) => serviceId(service) === id),
-      map(({ instances }) => instances),
-    );
-    return new Observable((subscriber) => {
-      subscriber.add(lists$.subscribe(subscriber));
-      return this.subscriptions.observe(id);
-    });
+  /** The instance has failed a call. If it was only kept after a reconnection, it goes. */
+  reportFailure(id: string, instance: Instance): void {
+    this.holder.dropKept(id, [instanceId(instance)]);
   }
 
-  /** The instance has failed a call, or has been deregistered. If it was only kept after a reconnection, it goes. */
-  reportFailure(id: string, instance: Instance): void {
-    this.holder.dropKept(id, instance);
+  /** Drops the services that are no longer looked up, and reads the other lists again. */
+  resync(): Promise<void> {
+    // Its requests start a moment later, and so also end the subscriptions that are dropped now.
+    const resynced = this.subscriptions.resync();
+    this.lookups.dropUnused();
+    return resynced;
   }
 
   close(): void {
     this.isClosed = true;
-    for (const part of [this.subscriptions, this.holder, this.recentWrites, this.failover, this.backups]) part.close();
-    for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher.complete();
+    this.untilClosed.complete();
+    for (const part of [this.subscriptions, this.holder, this.recentWrites, this.backups]) part.close();
   }
 
   private async find(id: string, mode: 'ask' | 'follow' | 'load'): Promise<ServiceInfo> {
     if (this.isClosed) throw closedError();
     const fixed = this.settings.fixedServices.get(id);
     if (fixed) return fixed;
-    if (!this.failover.isStarted) {
-      this.backups.start();
-      await this.failover.start();
-    }
-    if (mode === 'follow') this.subscriptions.lookups.add(id);
+    this.backups.start();
+    await this.failover.start();
+    if (mode === 'follow') this.lookups.add(id);
     const usesMemory = mode !== 'ask' && this.subscriptions.isLive(id);
     const isFollowed = this.subscriptions.ids.has(id);
     const known = usesMemory ? this.current(id) : this.failover.get(id);
@@ -179,9 +174,9 @@ export class ServiceDirectory {
 
   private tellWatchers(id: string): void {
     // A copy, since a watcher may add another.
-    for (const watcher of Array.from(this.watchers.get(id) ?? [])) {
+    for (const watcher of Array.from(this.subscriptions.ids.get(id) ?? [])) {
       const info = this.current(id);
-      if (info) watcher.next(info);
+      if (info) watcher.next?.(info);
     }
   }
 
@@ -202,38 +197,32 @@ export class ServiceDirectory {
   }
 
   private async confirm(id: string): Promise<ServiceInfo> {
-    await this.forgetIfRejected(id, this.subscriptions.confirm(id));
+    await this.subscriptions.confirm(id).catch((error: unknown) => this.forgetIfRejected(id, error));
     // The last watcher may have left before the subscription was sent.
     return (this.subscriptions.isLive(id) && this.current(id)) || this.query(id);
   }
 
   private async query(id: string): Promise<ServiceInfo> {
-    const service = parseServiceId(id);
-    const ticket = {};
-    this.latestQueries.set(id, ticket);
+    const reply = this.transport.query(parseServiceId(id));
+    this.latestQueries.set(id, reply);
     try {
-      const instances = await this.forgetIfRejected(id, this.transport.query(service));
+      const instances = await reply.catch((error: unknown) => this.forgetIfRejected(id, error));
+      if (this.isClosed) throw closedError();
       const isOvertaken = this.subscriptions.isLive(id) || !this.latestQueries.has(id);
-      if (!isOvertaken || !this.holder.get(id)) this.holder.accept({ service, instances });
-      const info = this.current(id);
-      if (!this.subscriptions.ids.has(id)) this.holder.forgetIfEmpty(id);
-      if (!info) throw closedError();
-      return info;
+      if (!isOvertaken || !this.holder.get(id)) this.holder.accept(id, instances);
+      return this.current(id)!;
     } finally {
-      if (this.latestQueries.get(id) === ticket) this.latestQueries.delete(id);
+      if (this.latestQueries.get(id) === reply) this.latestQueries.delete(id);
+      if (!this.subscriptions.ids.has(id)) this.holder.forgetIfEmpty(id);
     }
   }
 
-  private async forgetIfRejected<T>(id: string, request: Promise<T>): Promise<T> {
-    try {
-      return await request;
-    } catch (error) {
-      if (isOutage(error) || this.subscriptions.isLive(id)) throw error;
-      // The caller gets the error, and the next lookup asks again.
-      this.subscriptions.lookups.drop(id);
-      if (hasCode(error, 'FORBIDDEN')) this.holder.forget(id);
-      throw error;
-    }
+  private forgetIfRejected(id: string, error: unknown): never {
+    if (isOutage(error) || this.subscriptions.isLive(id)) throw error;
+    // The caller gets the error, and the next lookup asks again.
+    this.lookups.drop(id);
+    if (hasCode(error, 'FORBIDDEN')) this.holder.forget(id);
+    throw error;
   }
 }
 

@@ -1,34 +1,25 @@
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import type { Connection } from '../common/connection.js';
-import {
-  type Instance,
-  instanceId,
-  parseInstances,
-  parseServiceId,
-  serviceId,
-} from '../transport/protocol/instance.js';
+import { type Instance, instanceId, parseInstances } from '../transport/protocol/instance.js';
 import type { CacheFolder, RecordPath } from '../common/storage/cache-folder.js';
-import type { ServiceUpdate } from '../transport/transport.js';
-import { byInstanceId, isSameList, NO_INSTANCES, toSortedList } from './instance-list.js';
+import { buildInfo, byInstanceId, isSameList, normalize } from './instance-list.js';
 import { takesCalls } from './instance-rules.js';
 import type { NamingSettings, ServiceInfo } from './naming.options.js';
 
 interface HeldList {
-  /** What the app gets: the server's list, and the kept instances. */
-  instances: readonly Instance[];
-  source: 'server' | 'cache';
-  updatedAt: Date;
-  /** As in the record on disk. */
-  confirmedAt?: Date;
+  /** What the app gets: the listed instances, and the kept ones. Built once for each change, since every lookup asks for it. */
+  info: ServiceInfo;
+  /** The server's last list, as it came. */
+  readonly listed: readonly Instance[];
+  /** By id: the instances from before the reconnection that this session has not shown yet. */
+  readonly kept: Map<string, Instance>;
   /** The session on which the server last gave a list. */
-  session: number;
-  /** The ids of instances from before the reconnection that this session has not shown yet. */
-  kept?: Set<string>;
+  readonly session: number;
+  /** As in the record on disk. */
+  readonly confirmedAt?: Date;
   /** The server's last list has no usable instance, and `pushEmptyProtection` has turned it away. */
-  isProtected?: boolean;
-  /** Built once for each change, since every lookup asks for it. */
-  info?: ServiceInfo;
+  readonly isProtected?: boolean;
 }
 
 const NO_SESSION = -1;
@@ -42,14 +33,12 @@ const MAX_SAVED_AGE_MS = 7 * DAY_MS;
  */
 export class ServiceInfoHolder {
   private readonly entries = new Map<string, HeldList>();
-  private readonly changed = new Subject<string>();
   private wasEverDown = false;
   /** Set while the grace period lasts. */
   private grace?: NodeJS.Timeout;
-  private isClosed = false;
 
   /** The id of each service that we heard of. Its `instances` are the same array unless they changed. */
-  readonly changed$: Observable<string> = this.changed.asObservable();
+  readonly changed$ = new Subject<string>();
 
   constructor(
     private readonly connection: Connection,
@@ -58,8 +47,8 @@ export class ServiceInfoHolder {
     private readonly context: ClientContext,
   ) {
     cache.lost$.subscribe(() => {
-      for (const [id, { instances, confirmedAt }] of this.entries) {
-        if (instances.length > 0) cache.save(this.recordPath(id), instances, confirmedAt);
+      for (const [id, { info, confirmedAt }] of this.entries) {
+        if (info.instances.length > 0) cache.save(this.recordPath(id), info.instances, confirmedAt);
       }
     });
     connection.state$.subscribe(({ state }) => {
@@ -68,7 +57,9 @@ export class ServiceInfoHolder {
       if (state !== 'connected') clearTimeout(this.grace);
     });
     connection.opened$.subscribe(() => {
-      if (connection.sessionCount > 1 || this.wasEverDown) this.startGrace();
+      clearTimeout(this.grace);
+      const hasGrace = settings.reconnectGraceMs > 0 && (connection.sessionCount > 1 || this.wasEverDown);
+      this.grace = hasGrace ? setTimeout(() => this.endGrace(), settings.reconnectGraceMs).unref() : undefined;
     });
   }
 
@@ -76,11 +67,10 @@ export class ServiceInfoHolder {
     const entry = this.entries.get(id);
     if (!entry) return undefined;
     const { state, sessionCount } = this.connection;
-    const stale = state.state !== 'connected' || entry.session !== sessionCount || !!entry.kept || !!entry.isProtected;
-    if (entry.info?.stale === stale) return entry.info;
-    const { instances, source, updatedAt } = entry;
-    const { group, name } = parseServiceId(id);
-    return (entry.info = Object.freeze({ group, name, instances, source, stale, updatedAt }));
+    const differs = entry.kept.size > 0 || entry.isProtected === true;
+    const stale = state.state !== 'connected' || entry.session !== sessionCount || differs;
+    if (entry.info.stale !== stale) entry.info = Object.freeze({ ...entry.info, stale });
+    return entry.info;
   }
 
   ids(): string[] {
@@ -93,28 +83,27 @@ export class ServiceInfoHolder {
     if (isProtected) {
       return `Nacos lists no usable instance of ${id}. Keeping the previous ones because pushEmptyProtection is on.`;
     }
-    if (!kept) return undefined;
+    if (!kept?.size) return undefined;
     const limit = `for up to ${Math.ceil(this.settings.reconnectGraceMs / 1000)} s`;
     return `Nacos lacks ${kept.size} of the instances of ${id}. Keeping the previous ones ${limit}, while they may be registering again.`;
   }
 
-  accept({ service, instances }: ServiceUpdate): void {
-    if (this.isClosed) return;
-    const id = serviceId(service);
-    const listed = byInstanceId(instances);
+  accept(id: string, listed: readonly Instance[]): void {
     const entry = this.entries.get(id);
-    const kept = this.instancesToKeep(entry, listed);
-    for (const [keptId, instance] of kept) listed.set(keptId, instance);
-    this.store(id, toSortedList(listed), new Set(kept.keys()));
+    const session = this.connection.sessionCount;
+    // Most polls and queries bring nothing new, and a comparison costs far less than sorting.
+    if (entry && !this.get(id)!.stale && isSameList(entry.listed, listed))
+      return this.store(id, entry, entry.info.instances);
+    let kept = new Map<string, Instance>();
+    if (entry && this.grace) kept = entry.session === session ? entry.kept : byInstanceId(entry.info.instances);
+    if (kept.size > 0) for (const instance of listed) if (instance.enabled) kept.delete(instanceId(instance));
+    this.store(id, { listed, kept, session });
   }
 
-  /** Drops an instance at once if it was only kept. */
-  dropKept(id: string, instance: Instance): void {
+  /** Drops these instances at once, if they were only kept. */
+  dropKept(id: string, instanceIds: readonly string[]): void {
     const entry = this.entries.get(id);
-    const unwanted = entry?.kept && instanceId(instance);
-    if (!unwanted || !entry.kept!.delete(unwanted)) return;
-    const rest = entry.instances.filter((each) => instanceId(each) !== unwanted);
-    this.store(id, Object.freeze(rest), entry.kept!, entry.session);
+    if (entry && instanceIds.filter((each) => entry.kept.delete(each)).length > 0) this.store(id, entry);
   }
 
   /** Brings in the copy on disk, unless it is too old, or the server's list is here by then. */
@@ -129,9 +118,10 @@ export class ServiceInfoHolder {
     }
     // An earlier release saved whatever the server had sent.
     const instances = Object.freeze(parseInstances(value));
-    this.entries.set(id, { instances, source: 'cache', updatedAt: savedAt, confirmedAt, session: NO_SESSION });
+    const info = buildInfo(id, instances, 'cache', savedAt);
+    this.entries.set(id, { info, listed: instances, kept: new Map(), confirmedAt, session: NO_SESSION });
     this.context.log.warn(`Using the instances of ${id} as saved at ${savedAt.toISOString()}, until Nacos answers.`);
-    this.changed.next(id);
+    this.changed$.next(id);
   }
 
   /** Drops all copies, for a service that we may no longer read. */
@@ -142,60 +132,41 @@ export class ServiceInfoHolder {
 
   /** Lookups by names from outside would otherwise grow the map without end. */
   forgetIfEmpty(id: string): void {
-    if (this.entries.get(id)?.instances.length === 0) this.entries.delete(id);
+    if (this.entries.get(id)?.info.instances.length === 0) this.entries.delete(id);
   }
 
   close(): void {
-    this.isClosed = true;
     clearTimeout(this.grace);
-    this.changed.complete();
-  }
-
-  private instancesToKeep(entry: HeldList | undefined, listed: ReadonlyMap<string, Instance>): Map<string, Instance> {
-    const isFirstOfSession = entry?.session !== this.connection.sessionCount;
-    if (!entry || !this.grace || !(isFirstOfSession || entry.kept)) return new Map();
-    const previous = [...byInstanceId(entry.instances)];
-    return new Map(previous.filter(([id]) => !listed.has(id) && (isFirstOfSession || entry.kept!.has(id))));
-  }
-
-  private startGrace(): void {
-    clearTimeout(this.grace);
-    const { reconnectGraceMs } = this.settings;
-    this.grace = reconnectGraceMs > 0 ? setTimeout(() => this.endGrace(), reconnectGraceMs).unref() : undefined;
   }
 
   private endGrace(): void {
     this.grace = undefined;
-    for (const [id, { kept, instances, session }] of this.entries) {
-      if (!kept || session !== this.connection.sessionCount) continue;
-      this.store(id, Object.freeze(instances.filter((instance) => !kept.has(instanceId(instance)))), new Set());
+    for (const [id, { listed, kept, session }] of this.entries) {
+      if (kept.size > 0 && session === this.connection.sessionCount)
+        this.store(id, { listed, kept: new Map(), session });
     }
   }
 
   private store(
     id: string,
-    instances: readonly Instance[],
-    kept: Set<string>,
-    session = this.connection.sessionCount,
+    { listed, kept, session }: Pick<HeldList, 'listed' | 'kept' | 'session'>,
+    instances = normalize([...listed, ...kept.values()]),
   ): void {
     const known = this.entries.get(id);
-    const entry: HeldList = known ?? { instances: NO_INSTANCES, source: 'server', updatedAt: new Date(), session };
-    const { pushEmptyProtection } = this.settings;
-    entry.isProtected = pushEmptyProtection && !instances.some(takesCalls) && entry.instances.some(takesCalls);
-    entry.kept = kept.size > 0 && !entry.isProtected ? kept : undefined;
-    entry.session = session;
-    const isChanged = !entry.isProtected && (known?.source !== 'server' || !isSameList(entry.instances, instances));
-    if (isChanged) Object.assign(entry, { instances, source: 'server', updatedAt: new Date(), info: undefined });
-    const isConfirmed = !entry.isProtected && !entry.kept && session === this.connection.sessionCount;
+    const isProtected =
+      this.settings.pushEmptyProtection && !instances.some(takesCalls) && known?.info.instances.some(takesCalls);
+    const isChanged = !isProtected && (known?.info.source !== 'server' || !isSameList(known.info.instances, instances));
+    const isConfirmed = !isProtected && kept.size === 0 && session === this.connection.sessionCount;
+    let confirmedAt = known?.confirmedAt;
     // A list that stays the same is saved once a day, to renew its date.
-    const isDateOld = Date.now() - (entry.confirmedAt?.getTime() ?? 0) > DAY_MS;
-    if (isChanged || (isConfirmed && isDateOld)) {
-      if (isConfirmed) entry.confirmedAt = new Date();
-      if (instances.length > 0 || known) this.cache.save(this.recordPath(id), instances, entry.confirmedAt);
+    if (isChanged || (isConfirmed && Date.now() - (confirmedAt?.getTime() ?? 0) > DAY_MS)) {
+      if (isConfirmed) confirmedAt = new Date();
+      if (instances.length > 0 || known) this.cache.save(this.recordPath(id), instances, confirmedAt);
       else this.cache.remove(this.recordPath(id));
     }
-    this.entries.set(id, entry);
-    this.changed.next(id);
+    const info = isChanged ? buildInfo(id, instances, 'server') : known!.info;
+    this.entries.set(id, { info, listed, kept: isProtected ? new Map() : kept, session, confirmedAt, isProtected });
+    this.changed$.next(id);
   }
 
   private recordPath(id: string): RecordPath {

@@ -1,13 +1,9 @@
-import { merge, type Observable, Subject, type Subscription } from 'rxjs';
+import { merge, Subject, type Subscription } from 'rxjs';
 import { forEachConcurrently } from '../common/concurrently.js';
-import type { Connection } from '../common/connection.js';
-import type { ServiceDirectory } from './service-directory.js';
 import { parsePatternId } from '../transport/protocol/fuzzy-watch.js';
 import { parseServiceId, serviceId } from '../transport/protocol/instance.js';
 import type { NamingTransport, PatternTransport } from '../transport/transport.js';
-
-/** By name: the services of a first list that have not been seen with an instance, each with its subscription. */
-type Unconfirmed = Map<string, Subscription | undefined>;
+import type { ServiceDirectory } from './service-directory.js';
 
 const QUERIES_AT_ONCE = 16;
 const SERVICES_PER_PAGE = 5000;
@@ -26,59 +22,51 @@ export async function listServiceNames(transport: NamingTransport, group: string
  * The first list of a pattern holds services that lost their last instance a short while before. Nacos then never says
  * that they have gone, nor that they are back. This leaves them out, and subscribes to them to learn of their return.
  */
-export class ServicesWithInstances implements PatternTransport {
-  private readonly returned = new Subject<string>();
-  private readonly patterns = new Map<string, { sessionCount: number; unconfirmed: Unconfirmed }>();
+export function hideEmptyServices(
+  all: PatternTransport,
+  naming: NamingTransport,
+  directory: ServiceDirectory,
+): PatternTransport {
+  const returned = new Subject<string>();
+  /** `unconfirmed` has the names of the first list that have not been seen with an instance, each with its subscription. */
+  const patterns = new Map<string, { sessionCount: number; unconfirmed: Map<string, Subscription | undefined> }>();
 
-  readonly connection: Connection;
-  readonly changed$: Observable<string>;
-  readonly refreshMs?: number;
-
-  constructor(
-    private readonly all: PatternTransport,
-    private readonly naming: NamingTransport,
-    private readonly directory: ServiceDirectory,
-  ) {
-    this.connection = all.connection;
-    this.changed$ = merge(all.changed$, this.returned);
-    this.refreshMs = all.refreshMs;
+  function forget(pattern: string): void {
+    for (const subscription of patterns.get(pattern)?.unconfirmed.values() ?? []) subscription?.unsubscribe();
+    patterns.delete(pattern);
   }
 
-  async sync(pattern: string): Promise<string[]> {
-    const names = await this.all.sync(pattern);
-    const { sessionCount } = this.connection;
-    if (this.patterns.get(pattern)?.sessionCount !== sessionCount) {
-      this.forget(pattern);
-      this.patterns.set(pattern, { sessionCount, unconfirmed: new Map(names.map((name) => [name, undefined])) });
+  async function sync(pattern: string): Promise<string[]> {
+    const names = await all.sync(pattern);
+    const { sessionCount } = all.connection;
+    if (patterns.get(pattern)?.sessionCount !== sessionCount) {
+      forget(pattern);
+      patterns.set(pattern, { sessionCount, unconfirmed: new Map(names.map((name) => [name, undefined])) });
     }
-    const { unconfirmed } = this.patterns.get(pattern)!;
-    await forEachConcurrently([...unconfirmed.keys()], QUERIES_AT_ONCE, (name) =>
-      this.check(pattern, name, names.includes(name), unconfirmed),
-    );
+    const { unconfirmed } = patterns.get(pattern)!;
+    await forEachConcurrently([...unconfirmed], QUERIES_AT_ONCE, async ([name, subscription]) => {
+      const service = { name, group: parsePatternId(pattern).group };
+      if (!names.includes(name) || (await naming.query(service)).length > 0) {
+        subscription?.unsubscribe();
+        unconfirmed.delete(name);
+      } else if (!subscription) {
+        const lists$ = directory.subscriptions.observe(serviceId(service));
+        const onList = (instances: readonly unknown[]): unknown => instances.length > 0 && returned.next(pattern);
+        unconfirmed.set(name, lists$.subscribe(onList));
+      }
+    });
     return names.filter((name) => !unconfirmed.has(name));
   }
 
-  unwatch(pattern: string): Promise<void> {
-    this.forget(pattern);
-    return this.all.unwatch(pattern);
-  }
-
-  private async check(pattern: string, name: string, isListed: boolean, unconfirmed: Unconfirmed): Promise<void> {
-    const service = { name, group: parsePatternId(pattern).group };
-    if (!isListed || (await this.naming.query(service)).length > 0) {
-      unconfirmed.get(name)?.unsubscribe();
-      unconfirmed.delete(name);
-    } else if (!unconfirmed.get(name) && this.patterns.get(pattern)?.unconfirmed === unconfirmed) {
-      const lists$ = this.directory.observe(serviceId(service));
-      unconfirmed.set(
-        name,
-        lists$.subscribe((instances) => instances.length > 0 && this.returned.next(pattern)),
-      );
-    }
-  }
-
-  private forget(pattern: string): void {
-    for (const subscription of this.patterns.get(pattern)?.unconfirmed.values() ?? []) subscription?.unsubscribe();
-    this.patterns.delete(pattern);
-  }
+  const unwatch = (pattern: string): Promise<void> => {
+    forget(pattern);
+    return all.unwatch(pattern);
+  };
+  return {
+    connection: all.connection,
+    refreshMs: all.refreshMs,
+    changed$: merge(all.changed$, returned),
+    sync,
+    unwatch,
+  };
 }

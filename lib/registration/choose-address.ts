@@ -1,17 +1,24 @@
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import os from 'node:os';
+import * as v from 'valibot';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
+import { checkedText, text } from '../common/option-schemas.js';
 import { hostOf } from '../transport/protocol/instance.js';
 
-export interface AddressOptions {
+export const addressEntries = {
   /** The address or host name that callers dial. Default: the one the app is bound to, else the likeliest interface's. */
-  ip?: string;
+  ip: v.optional(checkedText(ipProblem)),
   /** Takes the address from this interface, such as `eth1`. */
-  networkInterface?: string;
+  networkInterface: v.optional(text),
   /** Takes an address in this range, such as `10.1.0.0/16`. */
-  subnet?: string;
-}
+  subnet: v.optional(checkedText((cidr) => (parseSubnet(cidr) ? undefined : 'must be a range such as 10.1.0.0/16'))),
+};
+
+export type AddressOptions = Partial<Record<keyof typeof addressEntries, string>>;
+
+type InterfaceInfo = Pick<os.NetworkInterfaceInfo, 'address' | 'cidr' | 'internal'>;
+type InterfaceAddress = InterfaceInfo & { readonly name: string };
 
 export interface NetworkFacts {
   /** What `server.address().address` gives. */
@@ -19,7 +26,7 @@ export interface NetworkFacts {
   /** Among equally likely interfaces, one on the same network as Nacos wins. */
   readonly nacosHosts?: readonly string[];
   /** Default: this host's. */
-  readonly interfaces?: NodeJS.Dict<readonly Pick<os.NetworkInterfaceInfo, 'address' | 'cidr' | 'internal'>[]>;
+  readonly interfaces?: NodeJS.Dict<readonly InterfaceInfo[]>;
 }
 
 export interface ChosenAddress {
@@ -29,9 +36,7 @@ export interface ChosenAddress {
   readonly reason: string;
 }
 
-export interface OwnAddress extends ChosenAddress {
-  readonly port: number;
-}
+export type OwnAddress = ChosenAddress & { readonly port: number };
 
 /** Where the app takes calls. */
 export interface BoundAddress {
@@ -40,13 +45,6 @@ export interface BoundAddress {
   readonly secure: boolean;
   /** Set if gRPC is served on another port. */
   readonly grpcPort?: number;
-}
-
-interface InterfaceAddress {
-  readonly name: string;
-  readonly address: string;
-  readonly cidr: string | null;
-  readonly internal: boolean;
 }
 
 const LINK_LOCAL = /^(?:169\.254\.|fe[89ab].:)/i;
@@ -82,11 +80,8 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
   const [best, ...others] = all.filter(fits).sort((a, b) => rank(a) - rank(b));
   if (!best) throw noAddress(options, all);
-  const alternatives = others.filter(({ name }) => name !== best.name);
-  return chosen(
-    best.address,
-    `that of ${best.name}${alternatives.length > 0 ? `, rather than ${list(alternatives)}` : ''}`,
-  );
+  const alternatives = list(others.filter(({ name }) => name !== best.name));
+  return chosen(best.address, `that of ${best.name}${alternatives && `, rather than ${alternatives}`}`);
 }
 
 export function chooseOwnAddress(
@@ -113,7 +108,7 @@ export function ipProblem(ip: string): string | undefined {
   return isIP(host) || (HOST_NAME.test(ip) && ip.length <= 128) ? undefined : 'must be an IP address or a host name';
 }
 
-export function parseSubnet(cidr: string): BlockList | undefined {
+function parseSubnet(cidr: string): BlockList | undefined {
   const [, network = '', bits] = /^(.+)\/(\d{1,3})$/.exec(cidr) ?? [];
   if (!isIP(network) || Number(bits) > (isIPv6(network) ? 128 : 32)) return undefined;
   const range = new BlockList();

@@ -1,14 +1,14 @@
+import { catchError, EMPTY, type Subscription, switchMap, timer } from 'rxjs';
 import { isClusterWorker } from '../common/cluster-worker.js';
-import type { Subscription } from 'rxjs';
 import { quote } from '../common/log.js';
+import { isAt } from '../discovery/instance-rules.js';
 import { LISTING_DELAY_MS } from '../discovery/recent-writes.js';
-import { isAt } from '../discovery/registry/instance-writes.js';
 import type { ServiceDirectory } from '../discovery/service-directory.js';
-import { type Instance, type ServiceKey, serviceId } from '../transport/protocol/instance.js';
+import { type Instance, parseServiceId } from '../transport/protocol/instance.js';
 import type { NamingTransport } from '../transport/transport.js';
 
 /** How callers see the app's instance, where that is not what the app registered. */
-export interface Drift {
+interface Drift {
   readonly instance: Instance;
   readonly reason: string;
 }
@@ -21,12 +21,12 @@ export class DriftDetector {
   private expected?: Instance;
   private lastList?: readonly Instance[];
   private lists?: Subscription;
-  private recheck?: NodeJS.Timeout;
+  private recheck?: Subscription;
 
   drift?: Drift;
 
   constructor(
-    private readonly service: ServiceKey,
+    private readonly serviceId: string,
     private readonly directory: ServiceDirectory,
     private readonly transport: NamingTransport,
     private readonly onChange: () => void,
@@ -36,9 +36,9 @@ export class DriftDetector {
   expect(instance: Instance | undefined): void {
     if (instance === this.expected) return;
     this.expected = instance;
-    this.cancelRecheck();
-    if (!instance) return;
-    this.lists ??= this.directory.observe(serviceId(this.service)).subscribe((list) => this.compare(list));
+    this.recheck?.unsubscribe();
+    if (instance)
+      this.lists ??= this.directory.subscriptions.observe(this.serviceId).subscribe((list) => this.compare(list));
     if (this.lastList) this.compare(this.lastList);
   }
 
@@ -48,39 +48,23 @@ export class DriftDetector {
   }
 
   /** A match counts at once. A drift may only be the server's delay, so it is checked again later. */
-  private compare(list: readonly Instance[]): void {
+  private compare(list: readonly Instance[], isRecheck = false): void {
     this.lastList = list;
-    const { expected } = this;
-    if (!expected) return;
-    const drift = findDrift(expected, list);
-    if (!drift || drift.reason === this.drift?.reason) {
-      this.cancelRecheck();
-      return this.set(drift);
-    }
-    if (this.recheck) return;
-    const timer = setTimeout(() => {
-      const conclude = (fresh: readonly Instance[] | undefined): void => {
-        if (timer !== this.recheck) return;
-        this.recheck = undefined;
-        if (!fresh) return;
-        this.lastList = fresh;
-        this.set(findDrift(expected, fresh));
-      };
-      // After a failure, the next list starts the comparison again.
-      this.transport.query(this.service).then(conclude, () => conclude(undefined));
-    }, LISTING_DELAY_MS).unref();
-    this.recheck = timer;
-  }
-
-  private cancelRecheck(): void {
-    clearTimeout(this.recheck);
-    this.recheck = undefined;
-  }
-
-  private set(drift: Drift | undefined): void {
-    if (drift?.reason === this.drift?.reason) return;
+    if (!this.expected) return;
+    const drift = findDrift(this.expected, list);
+    const isChange = drift?.reason !== this.drift?.reason;
+    if (drift && isChange && !isRecheck) return this.planRecheck();
+    this.recheck?.unsubscribe();
+    if (!isChange) return;
     this.drift = drift;
     this.onChange();
+  }
+
+  private planRecheck(): void {
+    if (this.recheck?.closed === false) return;
+    const fresh$ = timer(LISTING_DELAY_MS).pipe(switchMap(() => this.transport.query(parseServiceId(this.serviceId))));
+    // After a failure, the next list starts the comparison again.
+    this.recheck = fresh$.pipe(catchError(() => EMPTY)).subscribe((list) => this.compare(list, true));
   }
 }
 

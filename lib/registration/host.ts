@@ -1,20 +1,13 @@
-import { once } from 'node:events';
-import { type Observable, Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { Log } from '../common/log.js';
-import { afterSocketPoll, withTimeout } from '../common/waiting.js';
+import { afterSocketPoll } from '../common/waiting.js';
 import type { BoundAddress } from './choose-address.js';
-import { describeCutoff, drain, type Drainable, type DrainContext, stopForRestart } from './drain.js';
+import { Drain, type HostedRegistration } from './drain.js';
 import { findFileWatcher } from './file-watcher.js';
 import { Traffic } from './traffic.js';
 
-const UNDER_FILE_WATCHER = { drainMs: 0, drainTimeoutMs: 400 };
 /** Time for a WebSocket's closing handshake, which the app may have begun in its teardown. */
 const CLOSE_HANDSHAKE_MS = 250;
-
-interface HostedRegistration extends Drainable {
-  /** Called when the app has booted, before it listens. A throw fails the start. */
-  start(): void;
-}
 
 /** The elections and locks of one client, as the shutdown sees them. */
 interface LeaseHolder {
@@ -41,7 +34,7 @@ export class Host {
   private shuttingDown?: Promise<void>;
 
   /** Fires when the server to register has begun to listen, and for each further one after that. */
-  readonly listening$: Observable<void> = this.listening.asObservable();
+  readonly listening$ = this.listening.asObservable();
   isClosing = false;
   isDraining = false;
 
@@ -74,7 +67,8 @@ export class Host {
   }
 
   drain(): Promise<void> {
-    return (this.draining ??= this.runDrain());
+    this.isDraining = true;
+    return (this.draining ??= this.createDrain().run());
   }
 
   /** All that comes before the app's own teardown. */
@@ -90,48 +84,22 @@ export class Host {
   protected watchServers(): void {}
 
   private async runShutdown(): Promise<void> {
-    const context = this.createDrainContext();
-    const deadline = performance.now() + context.drainTimeoutMs;
+    const waits = this.createDrain();
     const stopListening = onSecondSignal(() => this.secondSignal.abort());
     this.isClosing = true;
     try {
       for (const holder of this.leaseHolders) holder.stepDown();
       await this.drain();
-      await this.finishLeaseWork(deadline, context);
+      await waits.waitForLeaseWork(Promise.all([...this.leaseHolders].map((holder) => holder.finishWork())));
     } finally {
       stopListening();
     }
     // A teardown hook may wait for its WebSockets.
-    this.traffic.connections.closeAllAfter(Math.max(CLOSE_HANDSHAKE_MS, deadline - performance.now()));
+    this.traffic.connections.closeAllAfter(Math.max(CLOSE_HANDSHAKE_MS, waits.deadline - performance.now()));
   }
 
-  private async runDrain(): Promise<void> {
-    this.isDraining = true;
-    const inUse = this.registrations.filter(({ isInUse }) => isInUse);
-    if (inUse.length === 0) return;
-    if (this.fileWatcher) this.log.log(`Closing with no drain, because ${this.fileWatcher} runs this app.`);
-    await (this.fileWatcher ? stopForRestart : drain)(inUse, this.createDrainContext());
-    for (const registration of inUse) registration.endDrain();
-  }
-
-  private async finishLeaseWork(deadline: number, context: DrainContext): Promise<void> {
-    const { signal } = context;
-    let hasEnded = false;
-    const work = Promise.all([...this.leaseHolders].map((holder) => holder.finishWork())).then(() => (hasEnded = true));
-    const remainingMs = signal.aborted ? 0 : Math.max(0, deadline - performance.now());
-    await withTimeout<unknown>(Promise.race([work, once(signal, 'abort')]), remainingMs, () => undefined);
-    if (hasEnded || this.fileWatcher) return;
-    this.log.warn(`Closing while work still runs under an election or a lock: ${describeCutoff(context)}.`);
-  }
-
-  /** Of several modules, the longest times count. One that does not register counts only if none does. */
-  private createDrainContext(): DrainContext {
-    const inUse = this.registrations.filter(({ isInUse }) => isInUse);
-    const longest = (key: 'drainMs' | 'drainTimeoutMs'): number =>
-      Math.max(0, ...(inUse.length > 0 ? inUse : this.registrations).map(({ settings }) => settings[key]));
-    const times = { drainMs: longest('drainMs'), drainTimeoutMs: longest('drainTimeoutMs') };
-    const { traffic, log, secondSignal } = this;
-    return { traffic, log, signal: secondSignal.signal, ...(this.fileWatcher ? UNDER_FILE_WATCHER : times) };
+  private createDrain(): Drain {
+    return new Drain(this.registrations, this.traffic, this.log, this.secondSignal.signal, this.fileWatcher);
   }
 
   private lookForFileWatcher(): void {

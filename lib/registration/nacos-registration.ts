@@ -1,22 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { BehaviorSubject, filter, firstValueFrom, merge, type Observable } from 'rxjs';
-import type { ClientContext } from '../common/client-context.js';
+import { BehaviorSubject, filter, firstValueFrom, type Observable } from 'rxjs';
 import { isLoopback } from '../common/loopback.js';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
-import { Reconciler } from '../common/reconciler.js';
-import type { InstanceRegistry } from '../discovery/registry/instance-registry.js';
+import { repeat } from '../common/waiting.js';
 import type { WriteResult } from '../discovery/naming.options.js';
-import type { ServiceDirectory } from '../discovery/service-directory.js';
 import { authorityOf, type Instance, serviceId, type ServiceKey } from '../transport/protocol/instance.js';
-import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
-import type { Transport } from '../transport/transport.js';
-import { chooseAddress, chooseOwnAddress, type OwnAddress } from './choose-address.js';
-import type { Host } from './host.js';
-import { DriftDetector } from './drift-detector.js';
-import { describeInstance, InstanceWriter, mergeChanges } from './instance-writer.js';
+import { chooseAddress } from './choose-address.js';
+import { OwnInstance, type RegistrationParts } from './own-instance.js';
 import { untilReady } from './readiness.js';
 import {
   type InstanceChanges,
+  mergeChanges,
   missingServiceName,
   type ReadinessCheck,
   type RegistrationSettings,
@@ -35,23 +29,12 @@ export interface RegistrationState {
   readonly reason?: string;
 }
 
-interface RegistrationParts {
-  readonly name: string | undefined;
-  readonly host: Host;
-  readonly registry: InstanceRegistry;
-  readonly directory: ServiceDirectory;
-  readonly transport: Transport;
-  readonly servers: ServerListManager;
-  readonly context: ClientContext;
-}
-
 /** From a call of `register()` until the app deregisters. */
 interface Enrollment {
   readonly ended: AbortController;
   readonly ready: Promise<void>;
-  address?: OwnAddress;
-  writer?: InstanceWriter;
-  driftDetector?: DriftDetector;
+  own?: OwnInstance;
+  addressSearch?: Promise<unknown>;
   /** Whether Nacos has ever confirmed it. */
   wasRegistered?: boolean;
 }
@@ -60,11 +43,12 @@ interface Enrollment {
 export class NacosRegistration {
   private readonly states = new BehaviorSubject<RegistrationState>(Object.freeze({ phase: 'off' }));
   private changes: InstanceChanges;
+  /** A rejected update is undone, so until it has ended a rejection says nothing of the instance. */
+  private updatesUnderWay = 0;
   private enrollment?: Enrollment;
   private leaving: Promise<WriteResult> = Promise.resolve('confirmed');
   /** The server rejected its removal, so the next `deregister()` must ask again. */
-  private notRemoved?: InstanceWriter;
-  private readonly writes: Reconciler<Enrollment>;
+  private notRemoved?: OwnInstance;
   private readonly checks: ReadinessCheck[];
 
   readonly state$: Observable<RegistrationState> = this.states.asObservable();
@@ -81,12 +65,7 @@ export class NacosRegistration {
   ) {
     this.changes = { weight: settings.weight, metadata: settings.metadata };
     this.checks = settings.ready ? [settings.ready] : [];
-    // `followServer` reports the failures, together with those that come later.
-    this.writes = new Reconciler(parts.context.problems, {
-      apply: (enrollment) => this.write(enrollment),
-      problemOf: () => undefined,
-    });
-    merge(this.writes.settled$, parts.registry.changed$).subscribe(() => this.followServer());
+    parts.registry.changed$.subscribe(() => this.followServer());
     parts.host.addRegistration(this);
     if (settings.mode === 'auto' || settings.mode === 'manual') parts.host.watch(settings.probes);
   }
@@ -136,24 +115,29 @@ export class NacosRegistration {
     }
     const { enrollment } = this;
     await enrollment.ready;
-    if (enrollment === this.enrollment) await this.writes.run(enrollment);
-    if (!enrollment.writer) throw cancelledError();
-    return enrollment.writer.lastResult;
+    return this.write(enrollment).catch((error: unknown) => {
+      if (!isNoAddress(error)) throw error;
+      // The registry repeats a write that fails, but it has none yet.
+      const patience = { forMs: Infinity, signal: enrollment.ended.signal, onError: isNoAddress };
+      enrollment.addressSearch ??= repeat(() => this.write(enrollment), patience).catch(() => undefined);
+      if (enrollment === this.enrollment) this.show('failed', undefined, messageOf(error));
+      throw error;
+    });
   }
 
   /** Changes the weight or merges in metadata. Before the app is registered, it gives `pending`. */
   async update(changes: InstanceChanges): Promise<WriteResult> {
     const { enrollment, changes: before } = this;
     const merged = (this.changes = mergeChanges(before, changes));
-    if (!enrollment?.writer) return 'pending';
+    this.updatesUnderWay++;
     try {
-      await this.write(enrollment);
-      return enrollment.writer.lastResult;
+      return (await enrollment?.own?.write(merged)) ?? 'pending';
     } catch (error) {
       // The instance is still there as it was.
       if (this.changes === merged) this.changes = before;
       throw error;
     } finally {
+      this.updatesUnderWay--;
       this.followServer();
     }
   }
@@ -187,31 +171,26 @@ export class NacosRegistration {
 
   /** @internal */
   endDrain(): void {
-    if (this.listedUntil === Infinity) this.parts.registry.closeWithoutWaiting();
+    // Nacos has already let this shutdown wait in vain.
+    if (this.listedUntil === Infinity) this.parts.registry.closeTimeoutMs = 0;
     this.enter({ ...this.state, phase: 'drained' });
   }
 
   /** @internal */
   close(): void {
     this.endEnrollment().catch(() => undefined);
-    this.writes.close();
     this.states.complete();
   }
 
-  /** The reconciler repeats it while no address is found or Nacos rejects it. The registry retries outages. */
-  private async write(enrollment: Enrollment): Promise<void> {
-    if (enrollment !== this.enrollment) return;
-    const { host, servers, registry, directory, transport, context, name } = this.parts;
+  private async write(enrollment: Enrollment): Promise<WriteResult> {
+    if (enrollment !== this.enrollment) throw cancelledError();
     const { service } = this;
-    const nacosHosts = servers.getServers().map((server) => server.host);
-    const address = (enrollment.address ??= chooseOwnAddress(this.settings, host.boundAddress, nacosHosts));
-    const instance = describeInstance(address, this.settings, host.boundAddress, this.changes);
-    if (!enrollment.writer) this.enter({ phase: 'pending', service, instance });
-    registry.prioritize(service);
-    enrollment.writer ??= new InstanceWriter(service, instance, registry, context, this.settings.workersMs, name);
-    enrollment.driftDetector ??= new DriftDetector(service, directory, transport.naming, () => this.followServer());
-    this.listedUntil = Infinity;
-    await enrollment.writer.write(instance);
+    if (!enrollment.own) {
+      enrollment.own = new OwnInstance(serviceId(service), this.settings, this.parts, () => this.followServer());
+      this.listedUntil = Infinity;
+      this.enter({ phase: 'pending', service, instance: enrollment.own.describe(this.changes) });
+    }
+    return enrollment.own.write(this.changes);
   }
 
   private get service(): ServiceKey {
@@ -220,47 +199,43 @@ export class NacosRegistration {
 
   /** Sets the phase from what the server has confirmed, rejected or listed. */
   private followServer(): void {
-    const { enrollment, service } = this;
-    if (!enrollment) return;
-    const registered = enrollment.writer?.state;
-    const failure = registered ? registered.failure : this.writes.failureOf(enrollment);
+    const { enrollment } = this;
+    const { instance, failure, state } = enrollment?.own?.state ?? {};
     // A write that is on its way changes nothing yet.
-    if (!failure && registered?.state !== 'confirmed') return;
-    const { instance = this.state.instance } = registered ?? {};
-    enrollment.driftDetector?.expect(failure ? undefined : instance);
-    const drift = failure ? undefined : enrollment.driftDetector?.drift;
-    const phase = phaseAfter(failure);
-    const reason = phase === 'failed' ? failure?.message : drift?.reason;
-    const { log, problems } = this.parts.context;
+    if (!enrollment?.own || (!failure && state !== 'confirmed')) return;
+    const { driftDetector } = enrollment.own;
+    driftDetector.expect(failure ? undefined : instance);
+    if (failure?.retryable) return this.show('pending', instance);
+    if (failure) return this.updatesUnderWay > 0 ? undefined : this.show('failed', instance, failure.message);
+    if (!enrollment.wasRegistered || this.state.phase === 'failed')
+      this.parts.context.log.log(announce(enrollment.own));
+    enrollment.wasRegistered = true;
+    this.show('registered', driftDetector.drift?.instance ?? instance, driftDetector.drift?.reason);
+  }
+
+  private show(phase: 'pending' | 'registered' | 'failed', instance?: Instance, reason?: string): void {
+    const { service } = this;
+    const { problems } = this.parts.context;
     if (phase === 'failed') {
       const sentence = `This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`;
       problems.report(this, { kind: 'registration', reason: sentence, level: 'error' });
     } else if (reason) problems.report(this, { kind: 'registration', reason });
     else problems.resolve(this, 'registration');
-    if (phase === 'registered' && (!enrollment.wasRegistered || this.state.phase === 'failed')) {
-      enrollment.wasRegistered = true;
-      log.log(announcement(service, enrollment.address!));
-    }
-    this.enter({ phase, service, instance: drift?.instance ?? instance, reason });
+    this.enter({ phase, service, instance, reason });
   }
 
   private endEnrollment(): Promise<WriteResult> {
-    const { enrollment } = this;
-    const writer = enrollment?.writer ?? this.notRemoved;
+    const own = this.enrollment?.own ?? this.notRemoved;
+    this.enrollment?.ended.abort();
     this.enrollment = this.notRemoved = undefined;
-    if (enrollment) {
-      enrollment.ended.abort();
-      enrollment.driftDetector?.close();
-      this.writes.cancel(enrollment);
-      this.parts.context.problems.resolve(this, 'registration');
-    }
-    if (writer) this.leaving = this.remove(writer);
+    this.parts.context.problems.resolve(this, 'registration');
+    if (own) this.leaving = this.remove(own);
     return this.leaving;
   }
 
-  private async remove(writer: InstanceWriter): Promise<WriteResult> {
-    const outcome = await writer.end().catch((error: unknown) => {
-      this.notRemoved = writer;
+  private async remove(own: OwnInstance): Promise<WriteResult> {
+    const outcome = await own.end().catch((error: unknown) => {
+      this.notRemoved = own;
       throw error;
     });
     if (outcome !== 'pending') this.listedUntil = performance.now();
@@ -270,7 +245,7 @@ export class NacosRegistration {
       pending: 'Nacos is out of reach, and has yet to drop this app from',
       'handed over': 'This worker has left, and the others stay in',
     };
-    this.parts.context.log.log(`${messages[outcome]} ${serviceId(writer.service)}.`);
+    this.parts.context.log.log(`${messages[outcome]} ${own.serviceId}.`);
     return outcome === 'pending' ? outcome : 'confirmed';
   }
 
@@ -280,14 +255,13 @@ export class NacosRegistration {
   }
 }
 
-function phaseAfter(failure: NacosError | undefined): RegistrationState['phase'] {
-  if (!failure) return 'registered';
-  return failure.retryable ? 'pending' : 'failed';
+function isNoAddress(error: unknown): boolean {
+  return hasCode(error, 'NO_ADDRESS');
 }
 
-function announcement(service: ServiceKey, address: OwnAddress): string {
+function announce({ serviceId: id, address }: OwnInstance): string {
   const reach = isLoopback(address.ip) ? ' Only callers on this host can reach it.' : '';
-  return `Registered as ${serviceId(service)} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`;
+  return `Registered as ${id} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`;
 }
 
 function cancelledError(): NacosError {

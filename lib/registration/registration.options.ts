@@ -1,32 +1,46 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
-import { callback, checkedText, flag, MAX_TIMER_MS, port, section, text } from '../common/option-schemas.js';
+import { callback, checkedText, checkInput, flag, MAX_TIMER_MS, port, section } from '../common/option-schemas.js';
 import { metadataSchema, weightSchema } from '../discovery/instance-rules.js';
 import { nameProblem } from '../transport/protocol/names.js';
-import { type AddressOptions, ipProblem, parseSubnet } from './choose-address.js';
+import { addressEntries } from './choose-address.js';
 
 /** `true` means ready. A throw means not yet. */
 export type ReadinessCheck = () => boolean | Promise<boolean>;
 
-export interface InstanceChanges {
+const changesSchema = section({
   /** From 0 to 10,000. Default: 1. */
-  weight?: number;
+  weight: v.optional(weightSchema),
   /** By default Nacos takes 1,024 characters in all. In an update, `undefined` removes a key. */
-  metadata?: Readonly<Record<string, string | number | boolean | undefined>>;
-}
+  metadata: v.optional(metadataSchema),
+});
 
-export interface RegisterOptions extends AddressOptions, InstanceChanges {
-  /** Default: `appName`. */
-  serviceName?: string;
-  /** For a port that is mapped on the way in. Default: the port that the app listens on. */
-  port?: number;
-  /** `false` leaves the instance listed, as unhealthy, after a crash. Default: `true`. */
-  ephemeral?: boolean;
-  /** Asked once the app listens, and again until it says yes. */
-  ready?: ReadinessCheck;
-  /** `false` waits for `NacosRegistration.register()`. Default: `true`. */
-  auto?: boolean;
-}
+const registerSection = v.pipe(
+  section({
+    /** Default: `appName`. */
+    serviceName: v.optional(checkedText((name) => nameProblem('service', name))),
+    ...addressEntries,
+    /** For a port that is mapped on the way in. Default: the port that the app listens on. */
+    port: v.optional(port),
+    ...changesSchema.entries,
+    /** `false` leaves the instance listed, as unhealthy, after a crash. Default: `true`. */
+    ephemeral: v.optional(flag),
+    /** Asked once the app listens, and again until it says yes. */
+    ready: v.optional(callback<ReadinessCheck>()),
+    /** `false` waits for `NacosRegistration.register()`. Default: `true`. */
+    auto: v.optional(flag),
+  }),
+  v.check(
+    ({ ip, networkInterface, subnet }) => !ip || !(networkInterface ?? subnet),
+    'takes ip, or networkInterface and subnet, but not both',
+  ),
+);
+
+export const registerSchema = v.lazy((input) => (typeof input === 'object' ? registerSection : flag));
+
+export interface InstanceChanges extends v.InferInput<typeof changesSchema> {}
+
+export interface RegisterOptions extends v.InferInput<typeof registerSection> {}
 
 export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'auto'>> {
   /**
@@ -41,27 +55,6 @@ export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'au
   readonly probes: readonly string[];
   readonly workersMs: number;
 }
-
-const registerSection = v.pipe(
-  section({
-    serviceName: v.optional(checkedText((name) => nameProblem('service', name))),
-    ip: v.optional(checkedText(ipProblem)),
-    networkInterface: v.optional(text),
-    subnet: v.optional(checkedText((cidr) => (parseSubnet(cidr) ? undefined : 'must be a range such as 10.1.0.0/16'))),
-    port: v.optional(port),
-    weight: v.optional(weightSchema),
-    metadata: v.optional(metadataSchema),
-    ephemeral: v.optional(flag),
-    ready: v.optional(callback<ReadinessCheck>()),
-    auto: v.optional(flag),
-  }),
-  v.check(
-    ({ ip, networkInterface, subnet }) => !ip || !(networkInterface ?? subnet),
-    'takes ip, or networkInterface and subnet, but not both',
-  ),
-);
-
-export const registerSchema = v.lazy((input) => (typeof input === 'object' ? registerSection : flag));
 
 interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster' | 'probes'> {
   readonly register?: boolean | RegisterOptions;
@@ -101,6 +94,12 @@ function chooseMode(register: NamingInput['register'], auto: boolean): Registrat
   if (register === undefined) return 'unset';
   if (register === false) return 'off';
   return auto ? 'auto' : 'manual';
+}
+
+export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {
+  const { weight = before.weight } = checkInput(changesSchema, changes, 'The update');
+  // The check of the whole drops what is `undefined`.
+  return checkInput(changesSchema, { weight, metadata: { ...before.metadata, ...changes.metadata } }, 'The update');
 }
 
 export function missingServiceName(): NacosError {

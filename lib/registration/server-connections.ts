@@ -28,12 +28,9 @@ export class ServerConnections {
     return this.openedAt.size > 0;
   }
 
-  get hasNewOne(): boolean {
-    return [...this.openedAt.values()].some(isNew);
-  }
-
-  get awaitsFirstRequest(): boolean {
-    return [...this.openedAt].some(([socket, openedAt]) => isNew(openedAt) && socket.bytesRead === 0);
+  listNew(): Socket[] {
+    const since = performance.now() - NEW_CONNECTION_MS;
+    return [...this.openedAt].filter(([, openedAt]) => openedAt > since).map(([socket]) => socket);
   }
 
   hasOneFromBefore(time: number): boolean {
@@ -69,8 +66,4 @@ export class ServerConnections {
   closeAllAfter(ms: number): void {
     if (this.areOpen) setTimeout(() => this.openedAt.forEach((_, socket) => socket.destroy()), ms).unref();
   }
-}
-
-function isNew(openedAt: number): boolean {
-  return performance.now() < openedAt + NEW_CONNECTION_MS;
 }

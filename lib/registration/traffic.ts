@@ -7,13 +7,18 @@ const REPLICA_REPORT_PATH = '/nacos-nest/';
 const LONG_POLL = /[?&]EIO=\d+&transport=polling(?:&|$)/;
 /** A message's handler has ended, but its reply may not be written yet. */
 const REPLY_MS = 250;
+/** A stream whose caller has gone is often never ended, so its handler gets only this long. */
+const ABORTED_STREAM_MS = 3000;
 
 /** The HTTP requests and microservice messages that the app is serving. Each is a call, unless it is a probe. */
 export class Traffic {
   private readonly probes = new Set<string>();
   private readonly responses = new Set<ServerResponse>();
-  /** Responses with no connection, whose handlers may still run. A handler that ends with no answer lets go of its own. */
-  private readonly unanswered = new Set<WeakRef<ServerResponse>>();
+  /**
+   * Responses with no connection, whose handlers may still run, and since when. A handler that ends with no answer lets go
+   * of its own.
+   */
+  private readonly unanswered = new Map<WeakRef<ServerResponse>, number>();
   private readonly collector = new FinalizationRegistry((ref: WeakRef<ServerResponse>) => this.unanswered.delete(ref));
   private messagesInFlight = 0;
   private lastMessageEndedAt = -Infinity;
@@ -29,18 +34,19 @@ export class Traffic {
   }
 
   get inFlight(): number {
-    for (const ref of this.unanswered) if (hasAnswered(ref.deref())) this.unanswered.delete(ref);
+    for (const [ref, since] of this.unanswered) if (isOver(ref.deref(), since)) this.unanswered.delete(ref);
     return this.responses.size + this.unanswered.size + this.messagesInFlight;
   }
 
   get isBusy(): boolean {
-    return this.inFlight > 0 || performance.now() < this.lastMessageEndedAt + REPLY_MS || this.connections.hasNewOne;
+    const mayReply = performance.now() < this.lastMessageEndedAt + REPLY_MS;
+    return this.inFlight > 0 || mayReply || this.connections.listNew().length > 0;
   }
 
   /** Node's `close()` also drops the connections whose reply is complete but not yet sent, and those just accepted. */
   get canStopAccepting(): boolean {
     const isSending = [...this.responses].some((response) => response.writableEnded);
-    return !isSending && !this.connections.awaitsFirstRequest;
+    return !isSending && this.connections.listNew().every((socket) => socket.bytesRead > 0);
   }
 
   addProbes(routes: readonly string[]): void {
@@ -107,19 +113,21 @@ export class Traffic {
     this.responses.add(response);
     response.on('close', () => {
       this.responses.delete(response);
-      if (!hasAnswered(response)) this.awaitAnswer(response);
+      if (!response.writableEnded) this.awaitAnswer(response);
     });
   }
 
   private awaitAnswer(response: ServerResponse): void {
     const ref = new WeakRef(response);
-    this.unanswered.add(ref);
+    this.unanswered.set(ref, performance.now());
     this.collector.register(response, ref);
   }
 }
 
-function hasAnswered(response: ServerResponse | undefined): boolean {
-  return !response || response.headersSent || response.writableEnded;
+function isOver(response: ServerResponse | undefined, abortedAt: number): boolean {
+  return (
+    !response || response.writableEnded || (response.headersSent && performance.now() > abortedAt + ABORTED_STREAM_MS)
+  );
 }
 
 function trimSlashes(route: string): string {

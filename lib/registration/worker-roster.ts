@@ -1,11 +1,16 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { mkdir, readdir, rm, rmdir, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import type { ClientContext } from '../common/client-context.js';
+import { messageOf } from '../common/nacos.error.js';
+import { PeriodicTask } from '../common/periodic-task.js';
 
 const HANDOVER_MS = 2000;
 const CHECK_EVERY_MS = 15;
+const ACTIVE = `${process.pid}.in`;
+const LEAVING = `${process.pid}.out`;
 
 /**
  * The cluster workers that share one instance. They cannot send each other messages, and we cannot add code to pm2's
@@ -14,47 +19,68 @@ const CHECK_EVERY_MS = 15;
  */
 export class WorkerRoster {
   private readonly folder: string;
+  private readonly check: PeriodicTask;
+  private takingOver?: Promise<void>;
 
-  constructor(identity: string) {
-    const digest = createHash('sha256').update(identity).digest('hex').slice(0, 16);
-    this.folder = join(tmpdir(), `nacos-nest-workers-${process.ppid}-${digest}`);
+  /** Wait for it before registering, so that a worker that deregisters at that moment sees us. */
+  readonly joined: Promise<unknown>;
+
+  constructor(
+    name: string,
+    private readonly context: ClientContext,
+    checkMs: number,
+    /** Called when a worker has left or died. It says whether Nacos confirmed the instance. */
+    private readonly registerAgain: () => Promise<boolean>,
+  ) {
+    this.folder = join(tmpdir(), `nacos-nest-workers-${process.ppid}-${hash('sha256', name).slice(0, 16)}`);
+    this.check = new PeriodicTask(
+      context.problems,
+      'Looking for workers that left',
+      () => (this.takingOver = this.takeOver()),
+    );
+    this.joined = this.create(ACTIVE).then(() => this.check.start(checkMs), this.warn);
   }
 
-  /** Call it before registering, so that a worker that deregisters at that moment sees us. */
-  join(): Promise<void> {
-    return this.create(`${process.pid}.in`);
+  /** Gives whether another worker has taken the instance over. Tell Nacos accordingly, and then call `leave`. */
+  async handOver(): Promise<boolean> {
+    await this.joined;
+    this.check.close();
+    await Promise.allSettled([this.takingOver]);
+    return this.askOthers().catch(() => false);
   }
 
-  /** If a worker has left or died, calls `registerAgain`, which says whether Nacos confirmed it. */
-  async takeOver(registerAgain: () => Promise<boolean>): Promise<void> {
+  async leave(): Promise<void> {
     const files = await this.files();
-    // Cleaners of the temporary folder remove old files.
-    if (!files.includes(`${process.pid}.in`)) await this.join();
-    const departed = files.filter((file) => !isActive(file));
-    if (departed.length > 0 && (await registerAgain())) await Promise.all(departed.map((file) => this.remove(file)));
-  }
-
-  /** Calls `release` once another worker has taken the instance over, or once it is clear that none will. */
-  async leave(release: (isTakenOver: boolean) => Promise<void>): Promise<void> {
-    const request = `${process.pid}.out`;
-    await release(await this.handOver(request).catch(() => false));
     // What we just told Nacos may have undone the registration of a worker that was joining.
-    const files = await this.files();
-    if (files.some(isActive)) return this.create(request);
-    await Promise.all(files.filter((file) => file === request || !isAlive(file)).map((file) => this.remove(file)));
+    if (files.some(isActive)) return this.create(LEAVING).catch(this.warn);
+    await this.remove(files.filter((file) => file === LEAVING || !isAlive(file))).catch(this.warn);
     await rmdir(this.folder).catch(() => undefined);
   }
 
-  private async handOver(request: string): Promise<boolean> {
-    await this.remove(`${process.pid}.in`);
-    await this.create(request);
+  private async takeOver(): Promise<void> {
+    const files = await this.files();
+    // Cleaners of the temporary folder remove old files.
+    if (!files.includes(ACTIVE)) await this.create(ACTIVE);
+    const departed = files.filter((file) => !isActive(file));
+    if (departed.length > 0 && (await this.registerAgain())) await this.remove(departed);
+  }
+
+  private async askOthers(): Promise<boolean> {
+    await this.remove([ACTIVE]);
+    await this.create(LEAVING);
     for (const deadline = performance.now() + HANDOVER_MS; performance.now() < deadline; await delay(CHECK_EVERY_MS)) {
       const files = await this.files();
       if (!files.some(isActive)) return false;
-      if (!files.includes(request)) return true;
+      if (!files.includes(LEAVING)) return true;
     }
     return false;
   }
+
+  private readonly warn = (error: unknown): void =>
+    this.context.log.warn(
+      `This worker cannot coordinate with the others through the temporary folder, so its exit may deregister them all. ` +
+        `Point TMPDIR at a writable folder. ${messageOf(error)}`,
+    );
 
   private async files(): Promise<string[]> {
     return (await readdir(this.folder).catch(() => [])).filter((file) => /^[1-9]\d*\.(?:in|out)$/.test(file));
@@ -68,8 +94,8 @@ export class WorkerRoster {
     });
   }
 
-  private remove(file: string): Promise<void> {
-    return rm(join(this.folder, file), { force: true });
+  private async remove(files: readonly string[]): Promise<void> {
+    await Promise.all(files.map((file) => rm(join(this.folder, file), { force: true })));
   }
 }
 

@@ -21,15 +21,15 @@ describe.each(TRANSPORTS)('a lookup over %s', (transport) => {
     const { naming, parts, transport: wire } = await connect();
     await naming.registerInstance('stock', { ip, port: 1, metadata: { version: 'v2' } });
     const first = await naming.getAllInstances('stock');
-    await parts.directory.subscriptions.resync();
+    await parts.directory.resync();
     const requests = collect(wire.requests$);
     expect(await naming.getAllInstances('stock')).toBe(first);
     expect(await naming.selectInstances('stock', { metadata: { version: 'v2' } })).toEqual(first);
     expect(await naming.selectOneHealthyInstance('stock')).toBe(first[0]);
     expect(requests.values).toEqual([]);
-    await parts.directory.subscriptions.resync();
+    await parts.directory.resync();
     expect(parts.directory.subscriptions.ids.size).toBe(1);
-    await parts.directory.subscriptions.resync();
+    await parts.directory.resync();
     expect(parts.directory.subscriptions.ids.size).toBe(0);
   });
 

@@ -53,8 +53,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       namesOf(100).map((name) => naming.selectOneHealthyInstance(name).catch((e) => e.code)),
     );
     expect(new Set(codes)).toEqual(new Set(['NO_INSTANCE']));
-    await parts.directory.subscriptions.resync();
-    await parts.directory.subscriptions.resync();
+    await parts.directory.resync();
+    await parts.directory.resync();
     expect(parts.directory.subscribed()).toEqual([]);
     expect(parts.directory['holder'].ids()).toEqual([]);
     expect(nacos.subscriberCount('service-0')).toBe(0);

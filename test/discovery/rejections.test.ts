@@ -21,7 +21,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const codes = await Promise.all(names.map((name, index) => ask(name, index).catch((error) => error.code)));
     expect(new Set(codes)).toEqual(new Set(['FORBIDDEN']));
 
-    await parts.directory.subscriptions.resync();
+    await parts.directory.resync();
     await eventually(() => expect(parts.directory['subscriptions']['reconciler']['tasks'].size).toBe(0));
     expect(requests.values).toHaveLength(100);
     expect(app.get(NacosStatus).summary()).toMatchObject({ state: 'up', subscribedServices: 0 });

@@ -14,7 +14,7 @@ import {
 } from 'rxjs';
 import { frozenCopy } from '../../config/values/scalar.js';
 import { takesCalls } from '../../discovery/instance-rules.js';
-import type { RegisteredInstance } from '../../discovery/registry/instance-writes.js';
+import type { RegisteredInstance } from '../../discovery/registry/instance-registry.js';
 import type { RegistrationState } from '../../registration/nacos-registration.js';
 import { instanceId, serviceId } from '../../transport/protocol/instance.js';
 import { addressOf } from '../../transport/server-list/server.js';

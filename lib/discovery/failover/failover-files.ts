@@ -1,18 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { unescape } from 'node:querystring';
 import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
-import { quote } from '../../common/log.js';
-import { messageOf } from '../../common/nacos.error.js';
 import { isMissingFile } from '../../common/storage/atomic-file.js';
-import type { PolledFolder } from '../../common/storage/polled-file.js';
 import { safeName } from '../../common/storage/safe-name.js';
 import { type Instance, parseServiceId, serviceId, toInstance } from '../../transport/protocol/instance.js';
-import { normalize } from '../instance-list.js';
-import type { ServiceInfo } from '../naming.options.js';
 
 // The failover folder has the Java client's names and formats, so that its files can be dropped in.
 
@@ -44,24 +39,12 @@ const hostsSchema = v.array(
   }),
 );
 
-/** `undefined` if the text says neither. As in Java, the first line with a 0 or a 1 decides. */
-export function parseSwitch(text: string): boolean | undefined {
-  const decisive = text.split(/[\r\n]+/).find((line) => /^\s*[01]\s*$/.test(line));
-  return decisive === undefined ? (text.trim() === '' ? false : undefined) : decisive.includes('1');
-}
-
 /** Throws with the cause if the file cannot be trusted whole. */
 export function parseFailoverFile(fileName: string, text: string): FailoverFile {
   if (text.includes('\0')) throw new Error('it is not UTF-8');
   const whole = parseObject(text.trim());
   // Old clients wrote one host a line.
-  const lines = whole
-    ? [whole]
-    : text
-        .trim()
-        .split(/[\r\n]+/)
-        .filter((line) => line.trim())
-        .map(parseObject);
+  const lines = whole ? [whole] : (text.match(/\S[^\r\n]*/g) ?? []).map(parseObject);
   if (lines.length === 0 || lines.includes(undefined)) throw new Error('it is not whole JSON');
   const service = lines.find((line) => line && 'hosts' in line);
   const hosts = v.safeParse(hostsSchema, service ? service.hosts : lines);
@@ -120,58 +103,24 @@ export async function readLimited(file: string): Promise<string> {
   return bytes.toString();
 }
 
+/** As in Java, the first line with a 0 or a 1 decides. */
 export async function readSwitch(folder: string): Promise<boolean> {
   const text = await readLimited(join(folder, SWITCH_FILE)).catch((error: unknown) =>
     isMissingFile(error) ? '' : Promise.reject(error),
   );
-  const on = parseSwitch(text);
-  if (on === undefined) throw new Error('the switch file must be UTF-8 text that says 0 or 1');
-  return on;
+  const decisive = text.split(/[\r\n]+/).find((line) => /^\s*[01]\s*$/.test(line));
+  if (!decisive && text.trim()) throw new Error('the switch file must be UTF-8 text that says 0 or 1');
+  return decisive?.includes('1') ?? false;
 }
 
-interface ServiceFile {
-  readonly text: string;
-  readonly updatedAt: Date;
-}
-
-export async function readServiceFile(path: string): Promise<ServiceFile | undefined> {
+/** `undefined` for a folder. */
+export async function readServiceFile(
+  path: string,
+): Promise<(FailoverFile & { isBackup: boolean; updatedAt: Date }) | undefined> {
   const stats = await stat(path);
-  return stats.isFile() ? { text: await readLimited(path), updatedAt: stats.mtime } : undefined;
-}
-
-/** Adds a sentence to `warnings` for each file that cannot be used. */
-export async function readServices(
-  folder: string,
-  files: PolledFolder<ServiceFile | undefined>,
-  warnings: Set<string>,
-  signal: AbortSignal,
-): Promise<Map<string, ServiceInfo>> {
-  const services = new Map<string, ServiceInfo>();
-  const ownBackups = new Map<string, ServiceInfo>();
-  const names = (await readdir(folder)).filter((name) => !NOT_A_SERVICE.test(name));
-  for (const file of files.follow(names.map((name) => join(folder, name)))) {
-    const name = basename(file.path);
-    try {
-      const content = await file.read(signal);
-      if (!content) continue;
-      const { text, updatedAt } = content;
-      const { id, instances } = parseFailoverFile(name, text);
-      if (instances.length === 0) throw new Error('it lists no instance');
-      // Java writes one file for each set of clusters that was asked for.
-      const target = isOwnBackup(text, id) ? ownBackups : services;
-      const all = normalize([...(target.get(id)?.instances ?? []), ...instances]);
-      const info = {
-        ...parseServiceId(id),
-        instances: all,
-        source: 'failover',
-        stale: true,
-        updatedAt,
-      } as const;
-      target.set(id, Object.freeze(info));
-    } catch (error) {
-      warnings.add(`Ignoring the failover file ${quote(name)}: ${messageOf(error)}.`);
-    }
-  }
-  // An operator's file for a service hides our backup of it.
-  return new Map([...ownBackups, ...services]);
+  if (!stats.isFile()) return undefined;
+  const text = await readLimited(path);
+  const { id, instances } = parseFailoverFile(basename(path), text);
+  if (instances.length === 0) throw new Error('it lists no instance');
+  return { id, instances, isBackup: isOwnBackup(text, id), updatedAt: stats.mtime };
 }

@@ -1,42 +1,27 @@
-import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
-import { type Observable, Subject } from 'rxjs';
+import { readdir } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { Subject } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
+import { quote } from '../../common/log.js';
 import { messageOf } from '../../common/nacos.error.js';
-import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { PeriodicTask } from '../../common/periodic-task.js';
-import { isMissingFile } from '../../common/storage/atomic-file.js';
-import type { CacheFolder } from '../../common/storage/cache-folder.js';
 import { PolledFile, PolledFolder } from '../../common/storage/polled-file.js';
 import { plainName } from '../../common/storage/safe-name.js';
+import { buildInfo, isSameList, normalize } from '../instance-list.js';
 import type { NamingSettings, ServiceInfo } from '../naming.options.js';
-import type { ServiceInfoHolder } from '../service-info.holder.js';
-import {
-  chooseBackupName,
-  encodeBackup,
-  isOwnBackup,
-  readLimited,
-  readServiceFile,
-  readServices,
-  readSwitch,
-  SWITCH_FILE,
-} from './failover-files.js';
+import { NOT_A_SERVICE, readServiceFile, readSwitch, SWITCH_FILE } from './failover-files.js';
 
 /** While an operator's switch file says 1, the files of the failover folder replace what Nacos says. */
 export class FailoverReactor {
-  private readonly changed = new Subject<string>();
-  private readonly checks: PeriodicTask;
   private readonly files = new PolledFolder(readServiceFile);
   private switchFile?: PolledFile<boolean>;
-  private services = new Map<string, ServiceInfo>();
+  private readonly services = new Map<string, ServiceInfo>();
   private warnings = new Set<string>();
   private firstCheck?: Promise<void>;
 
   /** `undefined` when saving is off. */
   readonly folder?: string;
-  readonly changed$: Observable<string> = this.changed.asObservable();
-  /** Until then, `get` cannot be trusted. */
-  isStarted: boolean;
+  readonly changed$ = new Subject<string>();
   isOn = false;
 
   constructor(
@@ -45,20 +30,19 @@ export class FailoverReactor {
     private readonly context: ClientContext,
   ) {
     this.folder = cacheRoot && join(cacheRoot, 'naming', plainName(settings.namespace), 'failover');
-    this.isStarted = !this.folder;
-    this.checks = context.lifetime.own(new PeriodicTask(context.problems, 'Checking for failover', () => this.check()));
   }
 
   get(id: string): ServiceInfo | undefined {
     return this.services.get(id);
   }
 
-  /** Checks now, and from now on. An app that looks up no service never touches the folder. */
-  start(): Promise<void> {
-    return (this.firstCheck ??= this.check().then(() => {
-      this.isStarted = true;
-      if (!this.context.lifetime.signal.aborted) this.checks.start(this.settings.failoverMs);
-    }));
+  /** Checks now, and from now on. Until then `get` cannot be trusted. An app that looks up no service never touches the folder. */
+  start(): Promise<void> | undefined {
+    if (this.firstCheck || !this.folder) return this.firstCheck;
+    const { problems, lifetime } = this.context;
+    const checks = new PeriodicTask(problems, 'Checking for failover', () => this.check());
+    lifetime.own(checks.start(this.settings.failoverMs));
+    return (this.firstCheck = checks.tick());
   }
 
   async check(): Promise<void> {
@@ -69,9 +53,7 @@ export class FailoverReactor {
     try {
       this.switchFile ??= new PolledFile(join(folder, SWITCH_FILE), () => readSwitch(folder));
       const isOn = (await this.switchFile.read(lifetime.signal)) ?? false;
-      const services = isOn
-        ? await readServices(folder, this.files, warnings, lifetime.signal)
-        : new Map<string, ServiceInfo>();
+      const services = isOn ? await this.readServices(folder, warnings) : new Map<string, ServiceInfo>();
       if (isOn && !this.isOn) log.warn(`Failover is on: the files in ${folder} replace what Nacos says.`);
       if (!isOn && this.isOn) log.log('Failover is off: instances come from Nacos again.');
       this.isOn = isOn;
@@ -84,71 +66,35 @@ export class FailoverReactor {
     this.warnings = warnings;
   }
 
-  close(): void {
-    this.changed.complete();
+  /** Adds a sentence to `warnings` for each file that cannot be used. */
+  private async readServices(folder: string, warnings: Set<string>): Promise<Map<string, ServiceInfo>> {
+    const [backups, others] = [new Map<string, ServiceInfo>(), new Map<string, ServiceInfo>()];
+    const names = (await readdir(folder)).filter((name) => !NOT_A_SERVICE.test(name));
+    for (const file of this.files.follow(names.map((name) => join(folder, name)))) {
+      const content = await file.read(this.context.lifetime.signal).catch((error: unknown) => {
+        warnings.add(`Ignoring the failover file ${quote(basename(file.path))}: ${messageOf(error)}.`);
+      });
+      if (!content) continue;
+      const { id, instances, isBackup, updatedAt } = content;
+      const target = isBackup ? backups : others;
+      // Java writes one file for each set of clusters that was asked for.
+      const joined = normalize([...(target.get(id)?.instances ?? []), ...instances]);
+      target.set(id, buildInfo(id, joined, 'failover', updatedAt));
+    }
+    // An operator's file for a service hides our backup of it.
+    return new Map([...backups, ...others]);
   }
 
   private replace(services: Map<string, ServiceInfo>): void {
-    const before = this.services;
-    const changedIds = [...new Set([...before.keys(), ...services.keys()])].filter((id) => {
-      const old = before.get(id);
-      if (!old || !isDeepStrictEqual(old.instances, services.get(id)?.instances)) return true;
-      services.set(id, old);
-      return false;
-    });
-    this.services = services;
-    for (const id of changedIds) {
+    for (const id of new Set([...this.services.keys(), ...services.keys()])) {
+      const [before, info] = [this.services.get(id), services.get(id)];
+      if (before && info && isSameList(before.instances, info.instances)) continue;
+      if (info) this.services.set(id, info);
+      else this.services.delete(id);
       const reason = `A failover file replaces the instances of ${id}.`;
-      if (services.has(id)) this.context.problems.report(id, { kind: 'failover', reason, level: 'debug' });
+      if (info) this.context.problems.report(id, { kind: 'failover', reason, level: 'debug' });
       else this.context.problems.resolve(id, 'failover');
-      this.changed.next(id);
+      this.changed$.next(id);
     }
-  }
-}
-
-/** In units of `backupMs`. With its default of 10 s: after 10 s, after 30 minutes, and daily from then on. */
-const PAUSES = [1, 179, 8640];
-
-/** Saves the lists in memory to the failover folder, for an operator to switch to. */
-export class FailoverBackups {
-  private timer?: NodeJS.Timeout;
-
-  constructor(
-    private readonly folder: string | undefined,
-    private readonly holder: ServiceInfoHolder,
-    private readonly cache: CacheFolder,
-    private readonly backupMs: number,
-  ) {}
-
-  start(): void {
-    if (this.folder && !this.timer) this.plan(0);
-  }
-
-  /** It never replaces a file that an operator made or edited. */
-  async write(): Promise<void> {
-    const { folder } = this;
-    // The switch is read afresh: it may have been turned on since the last check.
-    if (!folder || this.holder.ids().length === 0 || (await readSwitch(folder).catch(() => true))) return;
-    const taken = new Set<string>();
-    for (const id of this.holder.ids().sort()) {
-      const file = join(folder, chooseBackupName(id, taken));
-      const info = this.holder.get(id);
-      if (!info || info.stale || info.instances.length === 0) continue;
-      if (await readLimited(file).then((text) => isOwnBackup(text, id), isMissingFile)) {
-        this.cache.saveText(file, encodeBackup({ id, instances: info.instances }));
-      }
-    }
-  }
-
-  close(): void {
-    clearTimeout(this.timer);
-  }
-
-  private plan(backupsDone: number): void {
-    const pauseMs = Math.min(MAX_TIMER_MS, this.backupMs * (PAUSES[backupsDone] ?? PAUSES.at(-1)!));
-    this.timer = setTimeout(() => {
-      this.plan(backupsDone + 1);
-      void this.write();
-    }, pauseMs).unref();
   }
 }

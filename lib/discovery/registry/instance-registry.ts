@@ -1,94 +1,178 @@
-import { merge, type Observable, Subject } from 'rxjs';
+import { merge, NEVER, type Observable } from 'rxjs';
+import { isOutage, type NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
-import { type Instance, type ServiceKey, serviceId } from '../../transport/protocol/instance.js';
+import { Reconciler } from '../../common/reconciler.js';
+import { withTimeout } from '../../common/waiting.js';
+import {
+  type Instance,
+  instanceId,
+  parseServiceId,
+  serviceId,
+  type ServiceKey,
+} from '../../transport/protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
+import type { InstanceAddress } from '../instance-rules.js';
 import type { WriteResult } from '../naming.options.js';
-import { EphemeralInstances } from './ephemeral-instances.js';
-import { type AddressFilter, type ConfirmedWrite, type RegisteredInstance, resultOfAll } from './instance-writes.js';
-import { PersistentInstances } from './persistent-instances.js';
+import type { InstanceWrite } from '../recent-writes.js';
+import { EphemeralBatch, isBadInput } from './ephemeral-batch.js';
+import type { Change, Edit, InstanceBatch } from './instance-batch.js';
+import { PersistentBatch } from './persistent-batch.js';
 
-/** The server drops ephemeral instances by itself soon after, so a shutdown does not wait long for it. */
-const CLOSE_TIMEOUT_MS = 1500;
+export interface RegisteredInstance {
+  readonly service: ServiceKey;
+  readonly instance: Instance;
+  readonly state: WriteResult;
+  /** Why the last write or heartbeat failed, until one succeeds. */
+  readonly failure?: NacosError;
+}
 
-/** The instances that this app has registered. */
+/** The instances that this app has registered. Services are named by their ids. */
 export class InstanceRegistry {
-  private readonly ephemeral: EphemeralInstances;
-  private readonly persistent: PersistentInstances;
-  private readonly removed = new Subject<Pick<RegisteredInstance, 'service' | 'instance'>>();
-  private readonly confirmed = new Subject<ConfirmedWrite>();
-  private closeTimeoutMs = CLOSE_TIMEOUT_MS;
+  private readonly batches = new Map<string, InstanceBatch>();
+  private readonly writes: Reconciler<InstanceBatch>;
+  private ownBatch?: InstanceBatch;
 
   /** Fires when the state of an instance may have changed. */
   readonly changed$: Observable<unknown>;
-  /** Each instance that the app has asked to deregister. */
-  readonly removed$ = this.removed.asObservable();
-  /** Each write that the server has taken, before its caller hears of that. */
-  readonly confirmed$ = this.confirmed.asObservable();
+  /** The server drops ephemeral instances by itself soon after, so a shutdown does not wait long for it. */
+  closeTimeoutMs = 1500;
 
   constructor(
     private readonly transport: NamingTransport,
     problems: ProblemRegistry,
+    /** Gets each write that the server has taken, before its caller hears of that. */
+    private readonly onConfirmed: (id: string, writes: readonly InstanceWrite[]) => void,
   ) {
-    const onConfirmed = (write: ConfirmedWrite): void => this.confirmed.next(write);
-    this.ephemeral = new EphemeralInstances(transport, problems, onConfirmed);
-    this.persistent = new PersistentInstances(transport, problems, onConfirmed);
-    this.changed$ = merge(this.ephemeral.changed$, this.persistent.changed$);
+    this.writes = new Reconciler(problems, {
+      connection: transport.connection,
+      sessionKeys: () => this.listEphemeral(),
+      isUrgent: (batch) => batch === this.ownBatch,
+      apply: (batch) => batch.write(),
+      problemOf: ({ service }, { message }) => ({
+        kind: 'registration',
+        reason: `Nacos has not confirmed this app's instances of ${serviceId(service)}. ${message}`,
+      }),
+    });
+    this.writes.settled$.subscribe((batch) => {
+      const isNeeded = batch.wanted.size > 0 || this.writes.isPending(batch);
+      if (!isNeeded && !transport.heartbeats?.rewriteInMs(batch.service)) this.batches.delete(batch.key);
+    });
+    this.changed$ = merge(this.writes.settled$, transport.heartbeats?.changed$ ?? NEVER);
   }
 
   list(): RegisteredInstance[] {
-    return [...this.ephemeral.list(), ...this.persistent.list()];
+    return [...this.batches.values()].flatMap((batch) => Array.from(batch.wanted, (one) => this.describe(batch, one)));
   }
 
-  find(service: ServiceKey, address: AddressFilter): RegisteredInstance[] {
-    return [...this.ephemeral.find(service, address), ...this.persistent.find(service, address)];
+  /** The state of whichever version of the instance is wanted now. */
+  find(id: string, instance: Instance): RegisteredInstance | undefined {
+    const batch = this.batches.get(buildBatchKey(id, instance, instance.ephemeral));
+    return batch?.find(instance).map((change) => this.describe(batch, change))[0];
   }
 
-  /** Names the service of the app's own instance, which is then written before all others. */
-  prioritize(service: ServiceKey): void {
-    this.ephemeral.ownServiceId = serviceId(service);
+  /** The app's own instance never waits for other writes, and is tried again after a rejection. */
+  async register(entries: readonly { id: string; instance: Instance }[], isOwn = false): Promise<WriteResult> {
+    for (const { instance } of entries) if (instance.ephemeral) this.transport.heartbeats?.check(instance);
+    const edits = entries.map(({ id, instance }) =>
+      this.getOrCreate(id, instance, instance.ephemeral).add(instance, isOwn),
+    );
+    if (isOwn) this.ownBatch = edits[0]?.batch;
+    return this.commit(edits);
   }
 
-  register(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    return (instance.ephemeral ? this.ephemeral : this.persistent).register(service, instance);
+  /** Removes our instances at each address. Where there are none, it removes anybody's persistent one. */
+  deregister(entries: readonly { id: string; address: InstanceAddress }[]): Promise<WriteResult> {
+    return this.commit(entries.flatMap(({ id, address }) => this.remove(id, address)));
   }
 
-  deregister(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    const result = (instance.ephemeral ? this.ephemeral : this.persistent).deregister(service, instance);
-    this.removed.next({ service, instance });
-    return result;
-  }
-
-  /** Removes our instances at the address. If there are none, and `orPersistent` is set, it removes anybody's persistent one. */
-  async deregisterAt(service: ServiceKey, address: AddressFilter, orPersistent: boolean): Promise<WriteResult> {
-    const removals = this.find(service, address).map(({ instance }) => this.deregister(service, instance));
-    if (removals.length === 0) {
-      // An earlier removal of ours may still be on its way.
-      removals.push(this.ephemeral.flush(service));
-      if (orPersistent) removals.push(this.persistent.deregisterAt(service, address));
-    }
-    return removals.length === 1 ? removals[0]! : resultOfAll(removals);
-  }
-
-  /** Writes it even if the server is thought to have it. */
-  registerAgain(service: ServiceKey, instance: Instance): Promise<WriteResult> {
-    this.transport.heartbeats?.forget(service, instance);
-    return this.register(service, Object.freeze({ ...instance }));
+  /** Writes the app's own instance even if the server is thought to have it. */
+  registerAgain(id: string, instance: Instance): Promise<WriteResult> {
+    this.transport.heartbeats?.forget(parseServiceId(id), instance);
+    return this.register([{ id, instance: Object.freeze({ ...instance }) }], true);
   }
 
   /** Ends this process's hold on an instance that other processes have registered too, and leaves theirs. */
-  async leaveToOthers(service: ServiceKey, instance: Instance): Promise<void> {
-    if (!instance.ephemeral) return this.persistent.forget(service, instance);
-    this.transport.heartbeats?.forget(service, instance);
-    await this.ephemeral.deregister(service, instance);
+  async leaveToOthers(id: string, instance: Instance): Promise<void> {
+    const batch = this.getOrCreate(id, instance, instance.ephemeral);
+    if (!instance.ephemeral) return batch.forget(instanceId(instance));
+    this.transport.heartbeats?.forget(batch.service, instance);
+    await this.commit([batch.remove([instanceId(instance), instance])]);
   }
 
-  /** For a server that has already let a shutdown wait in vain. */
-  closeWithoutWaiting(): void {
-    this.closeTimeoutMs = 0;
-  }
-
+  /** Removes the ephemeral instances from the server. */
   async close(): Promise<void> {
-    await this.ephemeral.close(this.closeTimeoutMs);
-    this.persistent.close();
+    const batches = this.listEphemeral();
+    for (const batch of batches) for (const id of batch.wanted.keys()) batch.forget(id);
+    if (this.isConnected) {
+      const writes = batches.map((batch) => this.writes.run(batch));
+      await withTimeout(Promise.allSettled(writes), this.closeTimeoutMs, () => []);
+    }
+    this.writes.close();
   }
+
+  private get isConnected(): boolean {
+    return this.transport.connection.state.state === 'connected';
+  }
+
+  private listEphemeral(): InstanceBatch[] {
+    return [...this.batches.values()].filter((batch) => batch instanceof EphemeralBatch);
+  }
+
+  private getOrCreate(id: string, address: InstanceAddress, ephemeral: boolean): InstanceBatch {
+    const key = buildBatchKey(id, address, ephemeral);
+    const known = this.batches.get(key);
+    if (known) return known;
+    const Batch = ephemeral ? EphemeralBatch : PersistentBatch;
+    const batch = new Batch(key, parseServiceId(id), this.transport, (writes) => this.onConfirmed(id, writes));
+    this.batches.set(key, batch);
+    return batch;
+  }
+
+  private remove(id: string, address: InstanceAddress): Edit[] {
+    const edits: Edit[] = [];
+    const ephemeral = this.batches.get(id) as EphemeralBatch | undefined;
+    for (const batch of [ephemeral, this.batches.get(buildBatchKey(id, address, false))]) {
+      if (batch) for (const change of batch.find(address)) edits.push(batch.remove(change));
+    }
+    if (edits.length > 0) return edits;
+    // An earlier removal of ours may still be on its way.
+    if (ephemeral?.removals.size) edits.push({ batch: ephemeral, isWritten: isBadInput });
+    if (!address.ephemeral) edits.push((this.getOrCreate(id, address, false) as PersistentBatch).removeAny(address));
+    return edits;
+  }
+
+  /** Waits for all writes, so that none is on its way when the caller hears of a rejection. An outage undoes nothing. */
+  private async commit(edits: readonly Edit[]): Promise<WriteResult> {
+    const failures = await this.write(edits);
+    const rejected = edits.filter((edit) => {
+      const failure = failures.get(edit.batch);
+      return failure && !isOutage(failure) && !edit.isWritten(failure);
+    });
+    if (rejected.length === 0) return [...failures.values()].some(isOutage) ? 'pending' : 'confirmed';
+    await this.write(rejected.toReversed().filter((edit) => edit.undo?.()));
+    throw failures.get(rejected[0]!.batch)!;
+  }
+
+  private async write(edits: readonly Edit[]): Promise<Map<InstanceBatch, NacosError>> {
+    const failures = new Map<InstanceBatch, NacosError>();
+    const batches = [...new Set(edits.map(({ batch }) => batch))];
+    await Promise.all(
+      batches.map((one) => this.writes.run(one).catch((error: NacosError) => failures.set(one, error))),
+    );
+    return failures;
+  }
+
+  private describe(batch: InstanceBatch, [id, instance]: Change): RegisteredInstance {
+    const { service } = batch;
+    const ofBatch = this.writes.failureOf(batch);
+    const isAccepted = batch.accepted.get(id) === instance;
+    const isAnothersFault = isAccepted && (!instance.ephemeral || (isBadInput(ofBatch) && this.isConnected));
+    const failure = (isAnothersFault ? undefined : ofBatch) ?? this.transport.heartbeats?.failureOf(service, instance);
+    return { service, instance, failure, state: failure || !isAccepted ? 'pending' : 'confirmed' };
+  }
+}
+
+function buildBatchKey(id: string, { ip, port }: InstanceAddress, ephemeral: boolean): string {
+  // No service's id has a second `@@`.
+  return ephemeral ? id : `${id}@@${ip}#${port}`;
 }

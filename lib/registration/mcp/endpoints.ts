@@ -4,7 +4,7 @@ import type { McpDefinition } from '../../transport/protocol/mcp.js';
 
 /** What Nacos writes on an endpoint that the Java client registers. */
 const JAVA_VERSION_KEY = '_mcp_server_version';
-const PROTOCOLS_WITH_URL = new Set(['mcp-streamable', 'mcp-sse']);
+export const PROTOCOLS_WITH_URL = ['mcp-streamable', 'mcp-sse'] as const;
 
 /** In a rolling deploy one service runs two versions. Each instance lists those that it serves under this metadata key. */
 export function buildVersionsKey(name: string): string {
@@ -22,7 +22,7 @@ export function instancesServing(name: string, version: string, instances: reado
 }
 
 export function hasUrls({ enabled, protocol }: McpDefinition): boolean {
-  return enabled && PROTOCOLS_WITH_URL.has(protocol);
+  return enabled && PROTOCOLS_WITH_URL.some((each) => each === protocol);
 }
 
 export function buildUrl({ path, secure }: McpDefinition, instance: Instance): string {

@@ -1,25 +1,7 @@
 import * as v from 'valibot';
-import { checkInput, listOf, section, text } from '../../common/option-schemas.js';
+import { accepting, checkInput, listOf, section, text } from '../../common/option-schemas.js';
 import type { McpTool, McpToolState } from '../../transport/protocol/mcp.js';
-
-export interface McpServerOptions {
-  /** By default Nacos takes up to 64 letters, digits, `-` and `_`. */
-  name: string;
-  /** Nacos never changes a version that it has. Raise it when the tools or the path change. */
-  version: string;
-  /** Where this app serves MCP, such as `/mcp`. Include a global prefix. */
-  path: string;
-  /** As in the result of `tools/list`. */
-  tools: readonly McpTool[];
-  description?: string;
-  /** `mcp-sse` is for the older HTTP+SSE transport. Default: `mcp-streamable`. */
-  protocol?: 'mcp-streamable' | 'mcp-sse';
-}
-
-export interface McpLookupOptions {
-  /** Default: the latest version, or while no instance serves that, the last released one that is served. */
-  version?: string;
-}
+import { PROTOCOLS_WITH_URL } from './endpoints.js';
 
 /** One version of an MCP server. */
 export interface McpServerInfo {
@@ -61,29 +43,39 @@ const tool = v.object(
   'is required',
 );
 
+const tools = v.pipe(
+  listOf(tool),
+  v.check((all) => new Set(all.map(({ name }) => name)).size === all.length, 'has two tools of one name'),
+);
+
 const serverSchema = section({
+  /** By default Nacos takes up to 64 letters, digits, `-` and `_`. */
   name: word,
+  /** Nacos never changes a version that it has. Raise it when the tools or the path change. */
   version: word,
+  /** Where this app serves MCP, such as `/mcp`. Include a global prefix. */
   path: v.pipe(
     text,
     v.regex(/^[^\s:]+$/, 'must be a path such as /mcp'),
     v.transform((path) => path.replace(/^\/?/, '/')),
   ),
-  tools: v.pipe(
-    listOf(tool),
-    v.check((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, 'has two tools of one name'),
-  ),
+  /** As in the result of `tools/list`. */
+  tools: accepting<readonly McpTool[]>()(tools),
   description: v.optional(v.string('must be text')),
-  protocol: v.optional(
-    v.picklist(['mcp-streamable', 'mcp-sse'], 'must be mcp-streamable or mcp-sse'),
-    'mcp-streamable',
-  ),
+  /** `mcp-sse` is for the older HTTP+SSE transport. Default: `mcp-streamable`. */
+  protocol: v.optional(v.picklist(PROTOCOLS_WITH_URL, 'must be mcp-streamable or mcp-sse'), 'mcp-streamable'),
 });
 
-const lookupSchema = section({ name: text, version: v.optional(text) });
+const lookupSchema = section({
+  name: text,
+  /** Default: the latest version, or while no instance serves that, the last released one that is served. */
+  version: v.optional(text),
+});
 
-export type CheckedServer = McpServerOptions & Required<Pick<McpServerOptions, 'protocol'>>;
-export type McpLookup = McpLookupOptions & { name: string };
+export interface McpServerOptions extends v.InferInput<typeof serverSchema> {}
+export interface McpLookupOptions extends Omit<McpLookup, 'name'> {}
+export type CheckedServer = v.InferOutput<typeof serverSchema>;
+export type McpLookup = v.InferOutput<typeof lookupSchema>;
 
 function describeField(path: string): string {
   return `The MCP server${path && `'s ${path}`}`;

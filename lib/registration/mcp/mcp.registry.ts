@@ -4,6 +4,7 @@ import { quote } from '../../common/log.js';
 import { closedError, isOutage, NacosError } from '../../common/nacos.error.js';
 import { SharedWatches } from '../../common/shared-watches.js';
 import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
+import { frozenCopy } from '../../config/values/scalar.js';
 import type { BalancerRegistry } from '../../discovery/balancer/balancer-registry.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
@@ -38,6 +39,7 @@ interface FoundServer {
   /** All instances of that service, whatever they serve. */
   readonly listed: readonly Instance[];
   readonly serving: readonly Instance[];
+  readonly info: McpServerInfo;
 }
 
 /** Set when a lookup has used a copy, because Nacos did not answer. */
@@ -45,11 +47,8 @@ interface Outage {
   error?: NacosError;
 }
 
-function buildInfo({ definition, serving }: FoundServer): McpServerInfo {
-  const { name, version, description, protocol, enabled, tools } = definition;
-  const urls = [...new Set(serving.map((instance) => buildUrl(definition, instance)))].sort();
-  // A copy, because the definition is kept for an outage.
-  return { name, version, description, protocol, enabled, tools: structuredClone(tools), urls };
+function buildLookupId({ name, version }: McpLookup): string {
+  return version === undefined ? name : `${name}@${version}`;
 }
 
 function explainNoUrl(found: FoundServer | undefined): string {
@@ -66,6 +65,8 @@ export class McpRegistry {
   private readonly watches: SharedWatches<McpServerInfo | undefined>;
   /** The last definition of each lookup, which is also on disk. */
   private readonly copies = new Map<string, { path: RecordPath; definition: McpDefinition }>();
+  /** The last answer of Nacos to each lookup that gave a URL. */
+  private readonly answers = new Map<string, { found: FoundServer; expiresAt: number }>();
   /** By watch: the service whose changes refresh it. */
   private readonly followed = new Map<string, { service: string; subscription: Subscription }>();
 
@@ -97,20 +98,15 @@ export class McpRegistry {
     return this.publisher.register(server);
   }
 
-  /** A URL to connect to, with the tools. Throws `NO_INSTANCE` if there is none. With Nacos down it uses the last answer. */
+  /**
+   * A URL to connect to, with the tools. Throws `NO_INSTANCE` if there is none. It asks Nacos again when the instances have
+   * changed, and after `intervals.servicePollMs`. With Nacos down it uses the last answer.
+   */
   async resolve(name: string, options: McpLookupOptions = {}): Promise<ResolvedMcpServer> {
     if (this.parts.context.lifetime.signal.aborted) throw closedError();
-    const found = await this.find(checkLookup(name, options), {});
-    if (!found?.service || found.serving.length === 0) {
-      const version = options.version === undefined ? '' : ` in version ${quote(options.version)}`;
-      throw new ServiceCallError(
-        'NO_INSTANCE',
-        `The MCP server ${quote(name)}${version} has no URL: ${explainNoUrl(found)}.`,
-        name,
-      );
-    }
-    const instance = this.parts.balancers.pickOnce(found.service, found.serving, {});
-    return { ...buildInfo(found), url: buildUrl(found.definition, instance) };
+    const lookup = checkLookup(name, options);
+    const { service, serving, definition, info } = this.recall(lookup) ?? (await this.findServed(lookup));
+    return { url: buildUrl(definition, this.parts.balancers.pickOnce(service!, serving, {})), ...info };
   }
 
   /** The server now, and after each change of its URLs, version or switches. `undefined` while Nacos does not have it. */
@@ -123,11 +119,34 @@ export class McpRegistry {
     return this.parts.transport.mcp;
   }
 
+  private recall(lookup: McpLookup): FoundServer | undefined {
+    const answer = this.answers.get(buildLookupId(lookup));
+    if (!answer || performance.now() >= answer.expiresAt) return undefined;
+    return this.parts.directory.peek(answer.found.service!)?.instances === answer.found.listed
+      ? answer.found
+      : undefined;
+  }
+
+  private async findServed(lookup: McpLookup): Promise<FoundServer> {
+    const expiresAt = performance.now() + (this.requireTransport().refreshMs ?? 0);
+    const found = await this.find(lookup, {});
+    if (found?.serving.length) {
+      this.answers.set(buildLookupId(lookup), { found, expiresAt });
+      return found;
+    }
+    const version = lookup.version === undefined ? '' : ` in version ${quote(lookup.version)}`;
+    const message = `The MCP server ${quote(lookup.name)}${version} has no URL: ${explainNoUrl(found)}.`;
+    throw new ServiceCallError('NO_INSTANCE', message, lookup.name);
+  }
+
   private async refresh(key: string, emit: (info: McpServerInfo | undefined) => void): Promise<number | void> {
     const outage: Outage = {};
-    const found = await this.find(JSON.parse(key) as McpLookup, outage);
+    const lookup = JSON.parse(key) as McpLookup;
+    const found = await this.find(lookup, outage);
     this.follow(key, found?.service);
-    emit(found && buildInfo(found));
+    // So that a watcher that resolves gets nothing older than it has just been told.
+    this.answers.delete(buildLookupId(lookup));
+    emit(found?.info);
     if (outage.error) throw outage.error;
     return this.requireTransport().refreshMs;
   }
@@ -155,17 +174,21 @@ export class McpRegistry {
   }
 
   private async withInstances(definition: McpDefinition): Promise<FoundServer> {
-    if (!definition.service || !hasUrls(definition)) return { definition, listed: [], serving: [] };
-    const service = serviceId(definition.service);
-    const { instances: listed } = await this.parts.directory.lookUp(service, true);
-    return { definition, service, listed, serving: instancesServing(definition.name, definition.version, listed) };
+    const { name, version, description, protocol, enabled, tools } = definition;
+    const service = definition.service && hasUrls(definition) ? serviceId(definition.service) : undefined;
+    const listed = service ? (await this.parts.directory.lookUp(service, true)).instances : [];
+    const serving = instancesServing(name, version, listed);
+    const urls = [...new Set(serving.map((instance) => buildUrl(definition, instance)))].sort();
+    // Frozen, since all callers share it.
+    const info = frozenCopy({ name, version, description, protocol, enabled, tools, urls });
+    return { definition, service, listed, serving, info };
   }
 
   private async read(name: string, version: string | undefined, outage: Outage): Promise<McpDefinition | undefined> {
     const { cache, namespace } = this.parts;
     const transport = this.requireTransport();
-    const path: RecordPath = ['mcp', namespace, version === undefined ? name : `${name}@${version}`];
-    const id = path.join('/');
+    const id = buildLookupId({ name, version });
+    const path: RecordPath = ['mcp', namespace, id];
     const copy = async (): Promise<McpDefinition | undefined> =>
       this.copies.get(id)?.definition ?? (await cache.load<McpDefinition>(path))?.value;
     const { state, reason = '' } = transport.connection.state;

@@ -12,10 +12,8 @@ import type { CheckedPush } from '../protocol/replies.js';
 
 /** What the server has of us on one session. */
 class SessionState {
-  /** By service and then by instance: all that the server may hold. A write that timed out may have arrived. */
-  readonly held = new Map<string, Map<string, Instance>>();
-  /** By service: the instances of the last write, if the server has confirmed it. */
-  readonly confirmed = new Map<string, readonly Instance[]>();
+  /** By service: all that the server may hold, and whether it has confirmed just these. A write that timed out may have arrived. */
+  readonly held = new Map<string, { readonly instances: readonly Instance[]; isConfirmed: boolean }>();
   /** By subscribed service, how many pushes have come. */
   readonly pushes = new Map<string, number>();
 }
@@ -41,10 +39,9 @@ export class GrpcNamingTransport implements NamingTransport {
 
   setInstances(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
     const { session: current } = this.connection;
-    const confirmed = current && this.getState(current).confirmed.get(serviceId(service));
-    const isHeld = current && this.getState(current).held.has(serviceId(service));
+    const held = current && this.getState(current).held.get(serviceId(service));
     // After a rejected change has been undone, there is nothing to write.
-    if (current && (isHeld ? confirmed && areIdentical(confirmed, instances) : instances.length === 0))
+    if (current && (held ? held.isConfirmed && areIdentical(held.instances, instances) : instances.length === 0))
       return Promise.resolve();
     const operation = instances.length > 0 ? 'naming.register' : 'naming.deregister';
     // A new session gets the instances of that moment, not those of this call.
@@ -118,29 +115,26 @@ export class GrpcNamingTransport implements NamingTransport {
 
   private async write(node: GrpcNode, service: ServiceKey, instances: readonly Instance[]): Promise<void> {
     const id = serviceId(service);
-    const { held, confirmed } = this.getState(node.session);
-    const before = { held: held.get(id), confirmed: confirmed.get(id) };
-    const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
-    const gone = [...(before.held ?? [])].filter(([ownId]) => !wanted.has(ownId));
-    held.set(id, new Map([...gone, ...wanted]));
-    confirmed.delete(id);
+    const { held } = this.getState(node.session);
+    const before = held.get(id);
+    const wantedIds = new Set(before && instances.map(instanceId));
+    const gone = before?.instances.filter((instance) => !wantedIds.has(instanceId(instance))) ?? [];
+    held.set(id, { instances: gone.concat(instances), isConfirmed: false });
     try {
-      const toRemove = (await node.traits.has('oneSlotPerService')) ? gone.slice(0, wanted.size === 0 ? 1 : 0) : gone;
-      for (const [, instance] of toRemove) {
+      const toRemove = (await node.traits.has('oneSlotPerService'))
+        ? gone.slice(0, instances.length === 0 ? 1 : 0)
+        : gone;
+      for (const instance of toRemove) {
         await sendInstance(node, 'InstanceRequest', 'deregister', service, instance);
-        before.confirmed = undefined;
+        before!.isConfirmed = false;
       }
       await fillSlot(node, service, instances);
     } catch (error) {
       // A rejection has changed nothing, so there is nothing new to deregister later.
-      if (!isOutage(error)) {
-        setOrDelete(held, id, before.held);
-        setOrDelete(confirmed, id, before.confirmed);
-      }
+      if (!isOutage(error)) setOrDelete(held, id, before);
       throw error;
     }
-    setOrDelete(held, id, wanted.size > 0 ? wanted : undefined);
-    setOrDelete(confirmed, id, wanted.size > 0 ? instances : undefined);
+    setOrDelete(held, id, instances.length > 0 ? { instances, isConfirmed: true } : undefined);
   }
 
   private getState(session: GrpcSession): SessionState {
