@@ -7,7 +7,8 @@ import { GivenNacos } from './given-nacos.js';
 import { timeRecovery } from './recovery.js';
 import { World } from './world.js';
 
-const SEEDS_PER_SAMPLE = 10;
+const SEEDS_PER_LINE = 10;
+const MIN_SAMPLES_PER_THIRD = 10;
 const RECOVERY_TARGET_MS = 3000;
 /** Above the noise of compiled code and of what happens to be watched. */
 const ALLOWED_GROWTH = { heapMiB: 2, handles: 15 };
@@ -56,8 +57,8 @@ async function playSeeds() {
     for (const complaint of wrong) console.log(`seed ${seed}: ${complaint}`);
     if (wrong.length > 0) failures.push(`Seed ${seed} went wrong.`);
     if (wrong.length > 0 && options.bail) break;
-    if ((seed - options.seed + 1) % SEEDS_PER_SAMPLE !== 0) continue;
     samples.push(sample());
+    if (samples.length % SEEDS_PER_LINE !== 0) continue;
     console.log(JSON.stringify({ seed, ...world.totals, violations, unhandledRejections, ...samples.at(-1) }));
   }
   console.log(`In all: ${JSON.stringify({ ...world.totals, violations, unhandledRejections })}`);
@@ -66,7 +67,7 @@ async function playSeeds() {
 
   // The first third is warm-up.
   const third = Math.floor(samples.length / 3);
-  if (third === 0) return console.log('Too few seeds to judge growth.');
+  if (third < MIN_SAMPLES_PER_THIRD) return console.log('Too few seeds to judge growth.');
   for (const name of ['heapMiB', 'handles'] as const) {
     const values = samples.map((each) => each[name]);
     const [middle, last] = [median(values.slice(-2 * third, -third)), median(values.slice(-third))];

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { hasCode } from '../../../lib/common/nacos.error.js';
 import type { RolloutOptions, RolloutResult } from '../../../lib/index.js';
 import { eventually } from '../../support/wait.js';
@@ -10,6 +11,7 @@ import { revisionOf } from '../watches.js';
 import { findAcknowledgements, VALUE } from './acknowledgements.js';
 
 const LOOK_EVERY_MS = 5;
+const SLOW_APP_MS = 300;
 const MAX_TRIES = 3;
 /** The processes reject a `bad` text. They apply one that `fails the check`, and neither may get past the first step. */
 const KINDS = ['good', 'bad', 'good', 'fails the check', 'interrupted'] as const;
@@ -57,8 +59,11 @@ export class Rollouts implements Feature {
 
   async setUp(index: number) {
     if (index === 0) await this.referee.server.write(ROLLED, this.base);
-    const afterRead = (content: string) => {
-      this.runs.find((run) => run.content === content)?.reached.add(IDENTITIES[index].clientIp);
+    const afterRead = async (content: string) => {
+      const run = this.runs.find((each) => each.content === content);
+      run?.reached.add(IDENTITIES[index].clientIp);
+      // One app is slow to apply each text, so that a rollout which does not wait for it is found out.
+      if (run && revisionOf(content)! % IDENTITIES.length === index) await delay(SLOW_APP_MS);
       return content;
     };
     return { imports: [ROLLED], options: { config: { filters: [{ afterRead }] } } };
