@@ -23,6 +23,9 @@ import type { RolloutProgress, RolloutResult, RolloutSettings } from './rollout.
 /** A reason to take the text back. */
 class Stop extends Error {}
 
+const BETA_MAY_STAY = 'The beta may still be in force: run the rollout again, or stop it.';
+const PROMOTION_MAY_ARRIVE = 'The text may still become the base: run the rollout again.';
+
 /** A beta for more and more addresses, and then its promotion. All its state is on the server, so a new one can go on. */
 export class Rollout {
   private readonly md5: string;
@@ -30,6 +33,8 @@ export class Rollout {
   /** Those of the beta. */
   private addresses: readonly string[] = [];
   private answers: ProcessAnswer[] = [];
+  /** What a write that got no answer may still do, since Nacos can carry it out later. */
+  private lateWriteWarning?: string;
   /** The last report of each process, by id. One list is not enough: after a restart of Nacos they come back one by one. */
   private readonly seen = new Map<string, ProcessReport>();
 
@@ -56,7 +61,7 @@ export class Rollout {
         await this.runStep(size, base);
       await this.listProcesses(base);
       this.stopIfAborted();
-      await this.parts.documents.replaceText(key, { content }, base);
+      await this.awaitWrite(this.parts.documents.replaceText(key, { content }, base), PROMOTION_MAY_ARRIVE);
     } catch (error) {
       if (this.addresses.length === 0 && !(error instanceof Stop)) throw error;
       return this.takeBack(error);
@@ -78,15 +83,18 @@ export class Rollout {
       this.stopIfAborted();
       this.addresses = betaIps;
       const { type, attributes } = base;
-      await this.parts.transport.config.publish(this.key, {
-        content: this.content,
-        type,
-        attributes,
-        gray: { betaIps },
-      });
+      const beta = { content: this.content, type, attributes, gray: { betaIps } };
+      await this.awaitWrite(this.parts.transport.config.publish(this.key, beta), BETA_MAY_STAY);
       if (await this.judgeStep(processes)) return;
       if (repeats >= processes.length) throw new Stop('The processes that get the text keep closing.');
     }
+  }
+
+  private async awaitWrite(write: Promise<unknown>, warning: string): Promise<void> {
+    await write.catch((error: unknown) => {
+      if (isOutage(error)) this.lateWriteWarning = warning;
+      throw error;
+    });
   }
 
   /** Gives `false` if a process has closed cleanly. */
@@ -154,7 +162,8 @@ export class Rollout {
     const inBeta = live.filter(({ address }) => this.addresses.includes(address));
     const answers = await this.wait('take-back', { processes: inBeta, signal, isOver: (all) => !all.some(hasText) });
     const late = answers.filter(hasText).map(describeProcess).join(', ');
-    const reason = `${messageOf(cause)} The text was taken back${late && `, but is still reported by ${late}`}.`;
+    const state = this.lateWriteWarning ?? `The text was taken back${late && `, but is still reported by ${late}`}.`;
+    const reason = `${messageOf(cause)} ${state}`;
     if (cause instanceof Stop) return { outcome: 'stopped', md5, reason, processes };
     throw new NacosError(toNacosError(cause).code, reason);
   }
@@ -211,10 +220,7 @@ export class Rollout {
     const onError = (error: unknown): boolean => isOutage(error) && performance.now() < endsAt;
     await repeat(stop, { forMs: Infinity, signal, onError }).catch((error: unknown) => {
       const { code, message } = toNacosError(error);
-      throw new NacosError(
-        code,
-        `${state} The beta may still be in force: run the rollout again, or stop it. ${message}`,
-      );
+      throw new NacosError(code, `${state} ${BETA_MAY_STAY} ${message}`);
     });
   }
 

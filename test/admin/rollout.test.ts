@@ -1,11 +1,11 @@
-import { describe, expect, it } from '@jest/globals';
-import { NacosAdmin } from '../../lib/index.js';
+import { describe, expect, it, jest } from '@jest/globals';
+import { NacosAdmin, NacosError } from '../../lib/index.js';
 import { ACKNOWLEDGEMENT_GROUP } from '../../lib/transport/protocol/acknowledgement.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { setEnv } from '../support/cleanup.js';
 import { eventually } from '../support/wait.js';
-import { crash, DOCUMENT, GOOD, OLD, startFleet, startMember } from './fleet.js';
+import { crash, DOCUMENT, GOOD, OLD, startClient, startFleet, startMember } from './fleet.js';
 
 async function startWorld(count: number) {
   const nacos = await startNacos({ timings: { listCacheMs: 20 } });
@@ -91,6 +91,28 @@ describe('admin.rollout', () => {
     const check = () => nacos.publish(DOCUMENT, 'limit: 9', { betaIps: '127.0.1.1' }).then(() => false);
     expect(await admin.rollout(DOCUMENT, GOOD, { bakeMs: 0, check })).toMatchObject({ outcome: 'stopped' });
     expect((await admin.getGray(DOCUMENT))?.content).toBe('limit: 9');
+  });
+
+  it.each([
+    ['beta', /beta may still be in force/, (admin: NacosAdmin) => admin.getGray(DOCUMENT)],
+    ['promotion', /may still become the base/, (admin: NacosAdmin) => admin.getDocument(DOCUMENT)],
+  ])('does not say that the text was taken back while its %s may still arrive', async (write, warning, read) => {
+    const { options, admin } = await startWorld(2);
+    const operator = await startClient(options);
+    const { config } = operator.parts.transport;
+    const publish = config.publish.bind(config);
+    let arrive!: () => Promise<void>;
+    // As when the server's database is slower than the request timeout.
+    jest.spyOn(config, 'publish').mockImplementation(async (key, given) => {
+      if (write !== (given.gray ? 'beta' : 'promotion')) return publish(key, given);
+      arrive = () => publish(key, given);
+      throw new NacosError('UNAVAILABLE', 'No answer.');
+    });
+    const { message } = await operator.admin.rollout(DOCUMENT, GOOD, { bakeMs: 0 }).catch((error) => error);
+    await arrive();
+    await eventually(async () => (await read(admin))?.content === GOOD);
+    expect(message).toMatch(warning);
+    expect(message).not.toContain('taken back');
   });
 
   it('stops soon when someone stops its beta', async () => {
