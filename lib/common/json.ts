@@ -10,19 +10,3 @@ export function parseObject(text: string): Record<string, unknown> | undefined {
     return undefined;
   }
 }
-
-const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from('"\\,[{');
-
-/** Counts without parsing: 10 MiB of `[` or `{},` would become hundreds of megabytes of objects. */
-export function hasMoreValuesThan(limit: number, json: Uint8Array): boolean {
-  if (json.length <= limit) return false;
-  let count = 0;
-  let isInString = false;
-  for (let index = 0; index < json.length && count <= limit; index++) {
-    const byte = json[index];
-    if (byte === QUOTE) isInString = !isInString;
-    else if (isInString) index += Number(byte === BACKSLASH);
-    else if (byte === COMMA || byte === OPEN_BRACKET || byte === OPEN_BRACE) count++;
-  }
-  return count > limit;
-}

@@ -1,6 +1,6 @@
 import { Subject } from 'rxjs';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
-import { buildRowRequest, createAdminSender, type DocumentRow, parseRow, sendAdmin } from './open-api/admin-request.js';
+import { createAdminSender, type DocumentRow, readRow, sendAdmin } from './open-api/admin-request.js';
 import { ConfigAdminApi } from './admin/config-admin.api.js';
 import { NamingAdminApi } from './admin/naming-admin.api.js';
 import { Authenticator } from './auth/authenticator.js';
@@ -132,7 +132,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {
     const stored = await this.read(key);
     if (!stored?.variant) return stored;
-    const row = await this.connection.call('config.describe', (node) => readRow(node, key));
+    const row = await this.connection.call('config.describe', (node) => tryReadRow(node, key));
     if (row === undefined) return undefined;
     if (row === null || row.isDecrypted) {
       const message =
@@ -178,7 +178,7 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   }
 
   protected readDetails(node: NodeClient, key: DocumentKey): Promise<DocumentRow | undefined | null> {
-    return readRow(node, key);
+    return tryReadRow(node, key);
   }
 
   private fetchRow(key: DocumentKey): Promise<DocumentRow | undefined | null> {
@@ -230,9 +230,9 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
 }
 
 /** It also gives `null` if this server has no admin API, or does not let this account use it. */
-async function readRow(node: NodeClient, key: DocumentKey): Promise<DocumentRow | undefined | null> {
+async function tryReadRow(node: NodeClient, key: DocumentKey): Promise<DocumentRow | undefined | null> {
   try {
-    return parseRow(await sendAdmin(node, buildRowRequest(key)), key);
+    return await readRow((...request) => sendAdmin(node, ...request), key);
   } catch (error) {
     if (hasCode(error, 'NOT_SUPPORTED', 'FORBIDDEN', 'INVALID_ARGUMENT', 'SERVER_ERROR')) return null;
     throw error;

@@ -115,19 +115,25 @@ export const NO_PERMISSION = /authorization failed/i;
 const BAD_NAMESPACE = /Param 'namespaceId\/tenant' is illegal/;
 /** Nacos 1 answers it with 500, which would look like an outage. */
 const BAD_NAME_ON_NACOS_1 = /^caused: invalid (?:dataId|group|tenant)/;
-/** Nacos with embedded storage fails with this Java error. With MySQL it reports success. */
-const NO_SUCH_VARIANT = /oldConfigAllInfo4Gray\S* is null/;
 /** From a follower in a cluster with embedded storage, and from MySQL when another writer has just created the row. */
 const NO_ROW_CHANGED = /ConsistencyException:[\s;]*$|Duplicate entry/;
-/** It comes with 410, which elsewhere says that a route is gone. */
-const ALREADY_EXISTS = /config already exist/;
 export const LONG_DESCRIPTION = 'Nacos takes a description of at most 128 characters.';
 export const LONG_NAME = "Nacos's database holds a data id of 255 characters, and a group or an app name of 128.";
-/** Bad input that Nacos reports as a failure of its own. */
-const CAUSES: readonly [RegExp, string][] = [
-  [/too long desc/, LONG_DESCRIPTION],
-  [/Data too long for column '(?:data_id|group_id|app_name)'/, LONG_NAME],
-  [/Incorrect string value/, "Nacos's MySQL tables take no emoji or other 4-byte character until they use utf8mb4."],
+const NO_EMOJI = "Nacos's MySQL tables take no emoji or other 4-byte character until they use utf8mb4.";
+/** Words that tell more than the status that they come with. */
+const CAUSES: readonly [RegExp, () => NacosError][] = [
+  [/Cas publish fail/, casConflict],
+  // Nacos with embedded storage fails with this Java error. With MySQL it reports success.
+  [
+    /oldConfigAllInfo4Gray\S* is null/,
+    () => new TransportError('DOCUMENT_NOT_FOUND', 'No such variant.', 'no-such-variant'),
+  ],
+  // It comes with 410, which elsewhere says that a route is gone.
+  [/config already exist/, () => new NacosError('SERVER_ERROR', 'Another writer has just created it.')],
+  // Bad input that Nacos reports as a failure of its own.
+  [/too long desc/, () => badInput(LONG_DESCRIPTION)],
+  [/Data too long for column '(?:data_id|group_id|app_name)'/, () => badInput(LONG_NAME)],
+  [/Incorrect string value/, () => badInput(NO_EMOJI)],
 ];
 /** Its limit of requests a second over gRPC and over HTTP, and its limit of searches at once. Other 503s are outages. */
 const SLOW_DOWN = /Tps Flow restricted|tps over limit|server limit match/;
@@ -136,33 +142,21 @@ const MAX_WORDS_LENGTH = 1000;
 
 /** The one place where a server's "no" becomes our error. */
 export function translateRefusal({ address, status, message, secrets, isPublish }: ErrorReply): NacosError {
-  if (message.includes('Cas publish fail')) return casConflict();
-  if (NO_SUCH_VARIANT.test(message))
-    return new TransportError('DOCUMENT_NOT_FOUND', 'No such variant.', 'no-such-variant');
-  if (status >= 500 && SLOW_DOWN.test(message)) {
-    return new TransportError(
-      'UNAVAILABLE',
-      `Nacos at ${address} limits its load, and turned the request away.`,
-      'throttled',
-    );
-  }
-  if (ALREADY_EXISTS.test(message)) return new NacosError('SERVER_ERROR', 'Another writer has just created it.');
   const cause = CAUSES.find(([pattern]) => pattern.test(message))?.[1];
-  if (cause) return badInput(cause);
+  if (cause) return cause();
+  const nacos = `Nacos at ${address}`;
+  if (status >= 500 && SLOW_DOWN.test(message))
+    return new TransportError('UNAVAILABLE', `${nacos} limits its load, and turned the request away.`, 'throttled');
   const code = BAD_NAME_ON_NACOS_1.test(message) ? 'INVALID_ARGUMENT' : (CODES.get(status) ?? 'SERVER_ERROR');
   // The server's words on a publish can quote any part of the content, so only those that we know are passed on.
   const words = withoutSecrets(isPublish ? (KNOWN_WORDS.exec(message)?.[0] ?? '') : message, secrets);
   if (isPublish && !words) {
-    const text = `Nacos at ${address} answered the publish with ${status}. Its log has the cause.`;
+    const text = `${nacos} answered the publish with ${status}. Its log has the cause.`;
     return new TransportError(code, text, NO_ROW_CHANGED.test(message) ? 'no-row-changed' : undefined);
   }
   const kind = code === 'FORBIDDEN' && NO_PERMISSION.test(message) ? 'no-permission' : undefined;
   const hint = BAD_NAMESPACE.test(message) ? ' A namespace is given by its id, not its display name.' : '';
-  return new TransportError(
-    code,
-    `Nacos at ${address} answered ${status}${words && `: ${quote(words)}`}.${hint}`,
-    kind,
-  );
+  return new TransportError(code, `${nacos} answered ${status}${words && `: ${quote(words)}`}.${hint}`, kind);
 }
 
 export function secretsIn({ headers = {} }: Payload): ErrorReply['secrets'] {

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import protobuf from 'protobufjs';
 import { encodeFrame, FrameReader, FramingError } from '../../lib/transport/protocol/grpc-framing.js';
 import { decodePayload, encodePayload } from '../../lib/transport/protocol/payload.codec.js';
+import { decodeRequest } from '../../tools/embedded/grpc/request.codec.js';
 import { deserialize, envelope, serialize } from '../support/grpc-methods.js';
 
 /** `FUZZ_RUNS=200000 FUZZ_SEED=7` turns these tests into a long fuzzing run. */
@@ -81,7 +82,7 @@ describe('the envelope', () => {
   it('is read by protobufjs as we wrote it, and by us as protobufjs wrote it', () => {
     const property = fc.property(payloads, (payload) => {
       expect(deserialize(encoded(payload))).toEqual(payload);
-      expect(decodePayload(serialize(payload))).toEqual(payload);
+      expect(decodeRequest(serialize(payload))).toEqual(payload);
     });
     fc.assert(property, RUNS);
   });
@@ -94,7 +95,7 @@ describe('the envelope', () => {
       writer.uint32(id * 8 + 2).bytes(value);
       writer.uint32(id * 8 + 5).fixed32(7);
       const unknown = writer.finish();
-      expect(decodePayload(Buffer.concat([unknown, encoded(payload), unknown]))).toEqual(payload);
+      expect(decodeRequest(Buffer.concat([unknown, encoded(payload), unknown]))).toEqual(payload);
     });
     fc.assert(property, RUNS);
   });
@@ -132,14 +133,14 @@ describe('the envelope', () => {
   });
 
   it('keeps a header named __proto__ as data', () => {
-    const { headers } = decodePayload(encoded({ type: 'A', body: {}, headers: JSON.parse('{"__proto__":"x"}') }));
+    const { headers } = decodeRequest(encoded({ type: 'A', body: {}, headers: JSON.parse('{"__proto__":"x"}') }));
     expect(Object.entries(headers!)).toEqual([['__proto__', 'x']]);
   });
 });
 
 function outcomeOf(message: Buffer) {
   try {
-    return Object.prototype.toString.call(decodePayload(message).body);
+    return Object.prototype.toString.call(decodeRequest(message).body);
   } catch (error) {
     return (error as Error).message;
   }

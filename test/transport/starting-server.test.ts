@@ -89,26 +89,29 @@ it('a user that stays unknown fails the start and says so, also with saved copie
   await Promise.all(outcomes);
 });
 
-describe('a missing permission right after an outage', () => {
-  async function readThroughOutage(version: string) {
+describe('a missing permission on a new connection', () => {
+  async function read(version: string, rejections: number, { afterOutage = false } = {}) {
     const { http, options } = await serverWith('http', [], 0);
+    const serve = http.routes['/configs'];
     let checks = 0;
-    http.routes['/operator/metrics'] = () => ({ status: ++checks < 3 ? 'STARTING' : 'UP' });
+    http.routes['/operator/metrics'] = () => ({ status: afterOutage && ++checks < 3 ? 'STARTING' : 'UP' });
     http.routes['/server/state'] = () => ({ version });
-    http.routes['/configs'] = ({ response }) => response.writeHead(403).end('authorization failed!');
+    http.routes['/configs'] = (call) =>
+      rejections-- > 0 ? call.response.writeHead(403).end('authorization failed!') : serve(call);
     const { config } = await startApp({ ...options, appName: undefined, requestTimeoutMs: 20_000 });
     return config.getConfig('a');
   }
 
-  it('is part of the outage on Nacos 1.x, which answers so until it has loaded its roles', async () => {
-    await expect(readThroughOutage('1.4.8')).rejects.toMatchObject({
-      code: 'UNAVAILABLE',
-      message: expect.stringContaining('has just started'),
-    });
+  it.each([false, true])('is waited out on Nacos 1.x, which loads its roles late (outage: %s)', async (afterOutage) => {
+    expect(await read('1.4.8', 2, { afterOutage })).toBe('limit: 1');
   });
 
-  it('is believed on a later version', async () => {
-    await expect(readThroughOutage('2.5.1')).rejects.toMatchObject({ code: 'FORBIDDEN' });
+  it('is believed on Nacos 1.x once it has lasted', async () => {
+    await expect(read('1.4.8', Infinity)).rejects.toMatchObject({ code: 'FORBIDDEN' });
+  });
+
+  it('is believed at once on a later version', async () => {
+    await expect(read('2.5.1', 1, { afterOutage: true })).rejects.toMatchObject({ code: 'FORBIDDEN' });
   });
 });
 

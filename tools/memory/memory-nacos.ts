@@ -3,7 +3,7 @@ import { NacosError } from '../../lib/common/nacos.error.js';
 import type { NamespaceSummary } from '../../lib/transport/protocol/admin.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import type { PatternKind, ScopedName } from '../../lib/transport/protocol/fuzzy-watch.js';
-import { type GrayOptions, grayRuleIn } from '../../lib/transport/protocol/gray-rule.js';
+import { checkGrayRule, type GrayOptions } from '../../lib/transport/protocol/gray-rule.js';
 import type { Instance } from '../../lib/transport/protocol/instance.js';
 import { DEFAULT_NAMESPACE, isNamespaceId } from '../../lib/transport/protocol/names.js';
 import { checkParams } from './checks.js';
@@ -65,7 +65,8 @@ export class MemoryNacos {
   /** A test's own publish. Without `type`, the extension gives it. */
   async publish(key: DocumentKey, content: string, options: GrayOptions & { type?: string } = {}): Promise<void> {
     if (typeof content !== 'string') throw new NacosError('INVALID_ARGUMENT', 'The content must be text.');
-    const { tag, betaIps } = grayRuleIn(options) ?? {};
+    const isGray = options.betaIps !== undefined || options.tag !== undefined;
+    const { tag, betaIps } = isGray ? checkGrayRule(options) : {};
     const type = options.type ?? defaultType(key.dataId);
     await this.documents.publish(this.checkDocument(key), { content, type, tag, betaIps: betaIps?.join() });
   }

@@ -1,12 +1,17 @@
 import type { Clock } from '../../lib/common/clock.js';
 import {
-  FUZZY_WATCH,
   isMatch,
   parsePatternId,
   type PatternKind,
   type ScopedName,
 } from '../../lib/transport/protocol/fuzzy-watch.js';
 import type { Cancel } from './watchers.js';
+
+/** As Nacos writes a name in its pushes. */
+const FORMAT_KEY: Record<PatternKind, (name: ScopedName) => string> = {
+  config: ({ namespace, group, name }) => `${name}+${group}+${namespace}`,
+  naming: ({ namespace, group, name }) => `${namespace}@@${group}@@${name}`,
+};
 
 /** The defaults of Nacos. */
 const MAX_PATTERNS = 20;
@@ -71,7 +76,7 @@ export class PatternIndex {
 
   /** A pattern at its limit takes no new name, and no client is told of that. */
   update(name: ScopedName, exists: boolean): void {
-    const key = FUZZY_WATCH[this.kind].keyOf(name);
+    const key = FORMAT_KEY[this.kind](name);
     const matching = [...this.patterns.values()].filter(({ pattern }) => isMatch(name, pattern));
     let isChanged = false;
     for (const watched of matching) {
@@ -88,7 +93,7 @@ export class PatternIndex {
 
   private fill(watched: IndexedPattern): IndexedPattern {
     for (const name of this.listNames()) {
-      if (!isFull(watched) && isMatch(name, watched.pattern)) watched.keys.add(FUZZY_WATCH[this.kind].keyOf(name));
+      if (!isFull(watched) && isMatch(name, watched.pattern)) watched.keys.add(FORMAT_KEY[this.kind](name));
     }
     return watched;
   }

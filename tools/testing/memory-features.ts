@@ -5,7 +5,7 @@ import { NacosError } from '../../lib/common/nacos.error.js';
 import { type McpTransport, type PatternTransport, TooManyMatchesError } from '../../lib/transport/transport.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
 import { FUZZY_WATCH, parsePatternId, type PatternKind } from '../../lib/transport/protocol/fuzzy-watch.js';
-import { type McpRelease, toDefinition, toWireRelease, type WireMcpDetail } from '../../lib/transport/protocol/mcp.js';
+import { type McpRelease, mcpReplySchema, toWireRelease } from '../../lib/transport/protocol/mcp.js';
 import { checkParams } from '../memory/checks.js';
 import { MCP_GROUPS, McpServers, serverSchema, toolsSchema } from '../memory/mcp-servers.js';
 import { isFull } from '../memory/pattern-index.js';
@@ -61,7 +61,8 @@ export function createMcpTransport(session: MemorySession): McpTransport {
     query: (name, version) =>
       session.request(() => {
         const servers = openServers(session, name);
-        return servers.has(name, version) ? toDefinition(servers.detail(name, version) as WireMcpDetail) : undefined;
+        const mcpServerDetailInfo = servers.has(name, version) ? servers.detail(name, version) : undefined;
+        return v.parse(mcpReplySchema, { mcpServerDetailInfo }).mcpServerDetailInfo ?? undefined;
       }),
     release: (release) => releaseMcpServer(session, release),
   };

@@ -18,23 +18,8 @@ import { typeByExtension } from '../protocol/document-type.js';
 import { parseGrayName } from '../protocol/gray.js';
 import { normalizeNamespace } from '../protocol/names.js';
 import type { ConfigTransport } from '../transport.js';
-import {
-  type AdminSender,
-  buildDocumentRequest,
-  buildRowRequest,
-  parseAdminReply,
-  parsePage,
-  parseRow,
-} from '../open-api/admin-request.js';
+import { type AdminSender, parseAdminReply, parsePage, readRow } from '../open-api/admin-request.js';
 import { optionalText, validEntries } from '../protocol/replies.js';
-
-const PATHS = {
-  documents: { v1: '/cs/configs', v3: '/cs/config/list' },
-  beta: { v1: '/cs/configs', v3: '/cs/config/beta' },
-  history: { v1: '/cs/history', v3: '/cs/history/list' },
-  revision: { v1: '/cs/history', v3: '/cs/history' },
-  listeners: { v1: '/cs/configs/listener', v3: '/cs/config/listener' },
-};
 
 const ACTIONS = { I: 'created', U: 'updated', D: 'deleted' } as const;
 
@@ -94,11 +79,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   ) {}
 
   async listNamespaces(): Promise<NamespaceSummary[]> {
-    const reply = await this.send('listNamespaces', {
-      module: 'config',
-      v1: { path: '/console/namespaces', hasEnvelope: true },
-      v3: { path: '/core/namespace/list' },
-    });
+    const reply = await this.send('listNamespaces');
     return parseAdminReply(namespacesSchema, reply.body).map(({ namespace, namespaceShowName, configCount }) => {
       const id = normalizeNamespace(namespace);
       return { id, name: namespaceShowName ?? id, documentCount: configCount };
@@ -106,12 +87,9 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async createNamespace(id: string, name: string): Promise<void> {
-    const names = { namespaceName: name, namespaceDesc: name };
-    const { body } = await this.send('createNamespace', {
-      module: 'config',
-      v1: { method: 'POST', path: '/console/namespaces', query: { customNamespaceId: id, ...names } },
-      v3: { method: 'POST', path: '/core/namespace', query: { namespaceId: id, ...names } },
-    });
+    // The v1 API takes the first name for the id, and the v3 API the second.
+    const query = { customNamespaceId: id, namespaceId: id, namespaceName: name, namespaceDesc: name };
+    const { body } = await this.send('createNamespace', undefined, query);
     if (body === true || body === 'true') return;
     throw new NacosError(
       'INVALID_ARGUMENT',
@@ -123,8 +101,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
     // The search mode `blur` would take `_` in a name for any character.
     const query = { search: 'accurate', ...page };
     const key = { dataId: '', group: scope.group ?? '', namespace: scope.namespace };
-    const request = { ...buildDocumentRequest(key, PATHS.documents, query), scope };
-    const { items, ...counts } = parsePage(summarySchema, await this.send('listDocuments', request));
+    const { items, ...counts } = parsePage(summarySchema, await this.send('listDocuments', key, query));
     return {
       ...counts,
       items: items.map(({ dataId, group, groupName, type, md5, content = '' }) => ({
@@ -139,7 +116,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async readDocument(key: DocumentKey): Promise<FullDocument | undefined> {
-    const row = parseRow(await this.send('readDocument', buildRowRequest(key)), key);
+    const row = await readRow(this.send, key);
     if (row === undefined) return undefined;
     // A client's read gives the text as it is stored.
     const stored = row && !row.isDecrypted ? row : await this.config.read(key);
@@ -150,8 +127,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {
-    const request = buildDocumentRequest(key, PATHS.beta, { beta: true });
-    const reply = await this.send('readBeta', { ...request, v1: { ...request.v1, hasEnvelope: true } });
+    const reply = await this.send('readBeta', key, { beta: true });
     if (reply.body === undefined) return undefined;
     const row = parseAdminReply(betaSchema, reply.body);
     const { content, md5 = md5Of(content), betaIps, grayRule = '' } = row;
@@ -163,13 +139,13 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>> {
-    const request = buildDocumentRequest(key, PATHS.history, { search: 'accurate', ...page });
-    const { items, ...counts } = parsePage(revisionSchema, await this.send('history', request));
+    const reply = await this.send('history', key, { search: 'accurate', ...page });
+    const { items, ...counts } = parsePage(revisionSchema, reply);
     return { ...counts, items: items.map(toRevision) };
   }
 
   async readRevision(key: DocumentKey, nid: string): Promise<RevisionContent | undefined> {
-    const reply = await this.send('readRevision', buildDocumentRequest(key, PATHS.revision, { nid }));
+    const reply = await this.send('readRevision', key, { nid });
     if (reply.body === undefined) return undefined;
     const row = parseAdminReply(revisionContentSchema, reply.body);
     const { content, md5 = md5Of(content), appName, extInfo = '' } = row;
@@ -180,7 +156,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   }
 
   async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
-    const reply = await this.send('listeners', buildDocumentRequest(key, PATHS.listeners));
+    const reply = await this.send('listeners', key);
     const { listenersStatus, lisentersGroupkeyStatus } = parseAdminReply(listenersSchema, reply.body);
     return Object.entries(listenersStatus ?? lisentersGroupkeyStatus ?? {}).map(([ip, md5]) => ({ ip, md5 }));
   }

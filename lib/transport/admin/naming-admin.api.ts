@@ -8,29 +8,10 @@ import type {
   ServiceSubscriber,
   ServiceSummary,
 } from '../protocol/admin.js';
-import {
-  authorityOf,
-  type Instance,
-  isWireInstance,
-  serviceId,
-  toInstance,
-  type WireInstance,
-} from '../protocol/instance.js';
-import { type AdminRequest, type AdminSender, parseAdminReply, parsePage } from '../open-api/admin-request.js';
-import type { Params } from '../open-api/http-client.js';
+import { authorityOf, type Instance, isWireInstance, toInstance, type WireInstance } from '../protocol/instance.js';
+import { type AdminSender, parseAdminReply, parsePage } from '../open-api/admin-request.js';
 import { clusterListSchema, readServicePage } from '../open-api/naming.api.js';
 import { optionalText, validEntries } from '../protocol/replies.js';
-
-const PATHS = {
-  service: { v1: '/ns/catalog/service', v3: '/ns/service' },
-  instances: { v1: '/ns/catalog/instances', v3: '/ns/instance/list' },
-  edit: { v1: '/ns/instance', v3: '/ns/instance/partial' },
-  subscribers: { v1: '/ns/service/subscribers', v3: '/ns/service/subscribers' },
-};
-
-/** The status differs by version: 500, 404 or 400. */
-const NOT_FOUND =
-  /(?:service|cluster) \S* ?is not found!|(?:service|instance) not found|no matched ip found|no ips found/;
 
 const clustersSchema = v.object({
   clusters: v.nullish(clusterListSchema, []),
@@ -44,21 +25,18 @@ export class NamingAdminApi implements NamingAdminTransport {
   constructor(private readonly send: AdminSender) {}
 
   listServices(scope: ListScope, page: PageRequest): Promise<Page<ServiceSummary>> {
-    return readServicePage((request) => this.send('listServices', request), scope, page);
+    return readServicePage(this.send, scope, page);
   }
 
   async listClusters(service: NamespacedService): Promise<string[]> {
-    const reply = await this.send('listClusters', buildServiceRequest(service, PATHS.service));
+    const reply = await this.send('listClusters', service);
     if (reply.body === undefined) return [];
     const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply.body);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
-    const reply = await this.send(
-      'listInstances',
-      buildServiceRequest(service, PATHS.instances, { clusterName, ...page }),
-    );
+    const reply = await this.send('listInstances', service, { clusterName, ...page });
     if (reply.body === undefined) return { total: 0, items: [] };
     if (!Array.isArray(reply.body)) return parsePage(instanceSchema, reply, 'list');
     // Nacos 3 sends them all at once.
@@ -71,12 +49,7 @@ export class NamingAdminApi implements NamingAdminTransport {
     const { ip, port, clusterName, ephemeral, weight, enabled } = instance;
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
-    const { v1, v3, ...request } = buildServiceRequest(service, PATHS.edit, query);
-    const { body } = await this.send('editInstance', {
-      ...request,
-      v1: { ...v1, method: 'PATCH' },
-      v3: { ...v3, method: 'PUT' },
-    });
+    const { body } = await this.send('editInstance', service, query);
     if (body !== undefined) return;
     throw new NacosError(
       'NO_INSTANCE',
@@ -85,7 +58,7 @@ export class NamingAdminApi implements NamingAdminTransport {
   }
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
-    const reply = await this.send('subscribers', buildServiceRequest(service, PATHS.subscribers, { ...page }));
+    const reply = await this.send('subscribers', service, { ...page });
     if (reply.body === undefined) return { total: 0, items: [] };
     const { items, ...counts } = parsePage(subscriberSchema, reply, 'subscribers');
     return {
@@ -93,19 +66,4 @@ export class NamingAdminApi implements NamingAdminTransport {
       items: items.map(({ ip, app, appName = app }) => ({ ip, appName: appName === 'unknown' ? undefined : appName })),
     };
   }
-}
-
-function buildServiceRequest(
-  service: NamespacedService,
-  paths: { v1: string; v3: string },
-  params?: Params,
-): AdminRequest {
-  const query = { namespaceId: service.namespace, groupName: service.group, ...params };
-  return {
-    module: 'naming',
-    scope: service,
-    saysAbsent: ({ text }) => NOT_FOUND.test(text),
-    v1: { path: paths.v1, query: { ...query, serviceName: serviceId(service) } },
-    v3: { path: paths.v3, query: { ...query, serviceName: service.name } },
-  };
 }

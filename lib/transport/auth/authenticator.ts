@@ -17,17 +17,16 @@ import type { Network, Session } from '../link/session.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { NO_SUCH_PATH, NodeClient, type NodeRequest } from '../open-api/node-client.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { kindOf, TransportError, unreachable } from '../transport.error.js';
+import { kindOf, TransportError } from '../transport.error.js';
 import type { AccessCredentials } from './signing.js';
 
 const RENEW_AT_SHARE = 2 / 3;
 /** When a token has used this share of its lifetime, its renewal is late, and requests wait for it. */
 const OVERDUE_AT_SHARE = 0.9;
 const HOOK_KEYS_TTL_MS = 90_000;
-/** Nacos 2 and 3 load their accounts 5 s after they start to answer, and know no user until then. */
+/** Nacos loads its accounts 5 s after it starts to answer. Until then, 1.x permits nothing, and later ones know no user. */
 const ACCOUNTS_LOADED_WITHIN_MS = 7000;
-const UNKNOWN_USER_RETRY_MS = 500;
-const ROLES_LOADED_WITHIN_MS = 10_000;
+const ASK_AGAIN_MS = 500;
 
 /** Holds the token and renews it before it expires. When the server rejects it, all requests share one new login. */
 export class Authenticator {
@@ -56,7 +55,7 @@ export class Authenticator {
   async run<S extends Session, T>(session: S, request: NodeRequest<S, T>): Promise<T> {
     // After a failed login we still send the request: a server with auth off checks passwords, but needs no token.
     if (!this.failure && performance.now() >= this.overdueAt) await this.refresh();
-    for (let tries = 1; ; tries++) {
+    for (let mayLogIn = true; ; mayLogIn = false) {
       const { credentials } = this;
       try {
         const result = await request(new NodeClient(session, credentials));
@@ -66,23 +65,11 @@ export class Authenticator {
         return result;
       } catch (error) {
         if (!hasCode(error, 'FORBIDDEN')) throw error;
-        if (tries > 1 || !(await this.replace(credentials, error))) throw await this.explain(error, session);
+        if (mayLogIn && (await this.replace(credentials, error))) continue;
+        if (!(await mayBeLoadingRoles(error, session))) throw explain(error, this.credentials);
+        await pause(ASK_AGAIN_MS, session.ended);
       }
     }
-  }
-
-  private async explain(rejection: NacosError, session: Session): Promise<NacosError> {
-    const kind = kindOf(rejection);
-    const mayHaveJustStarted = performance.now() - (session.recoveredAt ?? -Infinity) <= ROLES_LOADED_WITHIN_MS;
-    if (kind === 'no-permission' && mayHaveJustStarted && (await new NodeClient(session).traits.has('lateRoles'))) {
-      const why = 'it has just started, and Nacos 1.x permits nothing for its first 5 s';
-      return unreachable(addressOf(session.server), { why, kind: 'starting' });
-    }
-    const advice =
-      (this.credentials.accessToken ?? this.credentials.keys)
-        ? "The account lacks the permission: check its role's rights on this namespace and group."
-        : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
-    return new TransportError('FORBIDDEN', `${rejection.message} ${advice}`, kind);
   }
 
   /** Logs in again after a rejection, and tells whether there are new credentials to try. */
@@ -109,7 +96,7 @@ export class Authenticator {
   private async waitForAccounts(): Promise<void> {
     const { signal } = this;
     while (this.mayBeLoadingAccounts() && !signal.aborted) {
-      await pause(UNKNOWN_USER_RETRY_MS, signal);
+      await pause(ASK_AGAIN_MS, signal);
       if (!signal.aborted) await this.refresh();
     }
   }
@@ -162,6 +149,20 @@ export class Authenticator {
     if (given) return given;
     throw new NacosError('LOGIN_FAILED', `The credentials hook threw, or gave nothing within ${HOOK_TIMEOUT_MS} ms.`);
   }
+}
+
+/** Nothing tells for how long a node has run, so it may be as young as our session. */
+async function mayBeLoadingRoles(rejection: NacosError, session: Session): Promise<boolean> {
+  const isYoung = performance.now() - session.createdAt < ACCOUNTS_LOADED_WITHIN_MS;
+  return isYoung && kindOf(rejection) === 'no-permission' && new NodeClient(session).traits.has('lateRoles');
+}
+
+function explain(rejection: NacosError, { accessToken, keys }: AccessCredentials): NacosError {
+  const advice =
+    (accessToken ?? keys)
+      ? "The account lacks the permission: check its role's rights on this namespace and group."
+      : 'The server wants a login: set username and password, or NACOS_USERNAME and NACOS_PASSWORD.';
+  return new TransportError('FORBIDDEN', `${rejection.message} ${advice}`, kindOf(rejection));
 }
 
 interface Token {

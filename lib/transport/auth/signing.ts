@@ -19,44 +19,42 @@ export interface AccessCredentials {
   readonly username?: string;
 }
 
-export function signConfig(keys: SigningKeys, tenant: string, group: string, now = Date.now()): Record<string, string> {
+type Signature = Record<string, string>;
+type SignedRequest = { query: Signature; headers: Partial<Signature> };
+
+export function signConfig(keys: SigningKeys, tenant: string, group: string, now = Date.now()): Signature {
   const text = [tenant, group, String(now)].filter(Boolean).join('+');
   const signature = sign(keys, text, now);
   return { 'Spas-AccessKey': keys.accessKey, Timestamp: String(now), 'Spas-Signature': signature, ...extras(keys) };
 }
 
-export function signNaming(keys: SigningKeys, service?: ServiceKey, now = Date.now()): Record<string, string> {
+export function signNaming(keys: SigningKeys, service?: ServiceKey, now = Date.now()): Signature {
   const data = service ? `${now}@@${serviceId(service)}` : String(now);
   return { ak: keys.accessKey, data, signature: sign(keys, data, now), ...extras(keys) };
 }
 
 /** Empty for a client with no access key. */
-export function signConfigRequest({ keys }: AccessCredentials, namespace = '', group = ''): Record<string, string> {
+export function signConfigRequest({ keys }: AccessCredentials, namespace = '', group = ''): Signature {
   return keys ? signConfig(keys, tenantOf(namespace), group) : {};
 }
 
 /** Empty for a client with no access key. The security token goes in a header, so that no access log keeps it. */
-export function signNamingOverHttp(
-  { keys }: AccessCredentials,
-  service?: ServiceKey,
-): { query?: Record<string, string>; headers?: Record<string, string | undefined> } {
-  if (!keys) return {};
-  const { 'Spas-SecurityToken': securityToken, ...query } = signNaming(keys, service);
+export function signNamingOverHttp({ keys }: AccessCredentials, service?: ServiceKey): SignedRequest {
+  const { 'Spas-SecurityToken': securityToken, ...query } = keys ? signNaming(keys, service) : ({} as Signature);
   return { query, headers: { 'Spas-SecurityToken': securityToken } };
 }
 
-export function signNamingOverGrpc(
-  { accessToken, keys }: AccessCredentials,
-  service?: ServiceKey,
-): Record<string, string> {
+export function signNamingOverGrpc({ accessToken, keys }: AccessCredentials, service?: ServiceKey): Signature {
   return { ...(accessToken && { accessToken }), ...(keys && signNaming(keys, service)) };
 }
 
-function extras({ securityToken, regionId }: SigningKeys): Record<string, string> {
-  return {
-    ...(securityToken && { 'Spas-SecurityToken': securityToken }),
-    ...(regionId && { signatureVersion: 'v4' }),
-  };
+export function signConfigOverGrpc(credentials: AccessCredentials, namespace?: string, group?: string): Signature {
+  const { accessToken } = credentials;
+  return { ...(accessToken && { accessToken }), ...signConfigRequest(credentials, namespace, group) };
+}
+
+function extras({ securityToken, regionId }: SigningKeys): Signature {
+  return { ...(securityToken && { 'Spas-SecurityToken': securityToken }), ...(regionId && { signatureVersion: 'v4' }) };
 }
 
 function sign({ secretKey, regionId }: SigningKeys, text: string, now: number): string {

@@ -1,5 +1,5 @@
 import { hasCode } from '../../common/nacos.error.js';
-import { signConfigRequest } from '../auth/signing.js';
+import { signConfigOverGrpc } from '../auth/signing.js';
 import type { Link } from '../link/link.js';
 import { type DocumentApi, NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
@@ -107,8 +107,7 @@ function buildHeaders({ credentials, settings: { appName } }: NodeClient, key?: 
     charset: 'UTF-8',
     exConfigInfo: 'true',
     ...(appName && { 'Client-AppName': appName }),
-    ...(credentials.accessToken && { accessToken: credentials.accessToken }),
-    ...signConfigRequest(credentials, key?.namespace, key?.group),
+    ...signConfigOverGrpc(credentials, key?.namespace, key?.group),
   };
 }
 

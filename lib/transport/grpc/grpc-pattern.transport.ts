@@ -3,25 +3,24 @@ import { quote } from '../../common/log.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
 import { type Deferred, deferred } from '../../common/waiting.js';
 import {
+  END_OF_FIRST_LIST,
   FUZZY_WATCH,
   FuzzyWatchError,
-  type FuzzyWatchRequest,
   isMatch,
   parsePatternId,
   type PatternKind,
-  SyncType,
 } from '../protocol/fuzzy-watch.js';
-import { signConfigRequest, signNamingOverGrpc } from '../auth/signing.js';
+import { signConfigOverGrpc, signNamingOverGrpc } from '../auth/signing.js';
 import { waitForAnswer } from '../idle-timeout.js';
 import type { Link } from '../link/link.js';
 import { type PatternTransport, TooManyMatchesError } from '../transport.js';
-import type { GrpcSession } from './grpc-session.js';
-import type { NodeClient } from '../open-api/node-client.js';
+import type { GrpcNode, GrpcSession } from './grpc-session.js';
 import type { CheckedPush, PatternChange } from '../protocol/replies.js';
 import { explainGlobalPermission } from '../transport.error.js';
 
 /** One pattern on one session. */
 interface PatternState {
+  readonly session: GrpcSession;
   readonly keys: Set<string>;
   /** Resolves when the server has sent all names that matched at the start. */
   readonly firstList: Deferred<true>;
@@ -52,7 +51,7 @@ export class GrpcPatternTransport implements PatternTransport {
       const { groupKeyPattern, syncType, contexts } = push.body;
       const watch = this.getWatches(session).get(groupKeyPattern);
       if (watch) this.apply(groupKeyPattern, watch, contexts);
-      if (!watch || syncType !== SyncType.finish) return;
+      if (!watch || syncType !== END_OF_FIRST_LIST) return;
       watch.hasFirstList = true;
       watch.firstList.resolve(true);
     }
@@ -66,64 +65,48 @@ export class GrpcPatternTransport implements PatternTransport {
 
   /** Only the reply to this request tells that a pattern has grown to the server's limit. */
   async sync(pattern: string): Promise<string[]> {
-    const { session, watch } = await this.connection
+    const { keys, firstList, session } = await this.connection
       .call(`${this.kind}.watchPattern`, (node) => this.sendWatch(node, pattern))
       .catch(explainGlobalPermission);
     const timeoutMs = session.network.settings.requestTimeoutMs + FIRST_LIST_DELAY_MS;
-    if (!(await waitForAnswer(watch.firstList.promise, timeoutMs, session.ended)))
+    if (!(await waitForAnswer(firstList.promise, timeoutMs, session.ended)))
       throw new NacosError('UNAVAILABLE', 'Nacos has not sent all names that match.');
-    return Array.from(watch.keys, (key) => this.wire.parseKey(key).name).filter(Boolean);
+    return Array.from(keys, (key) => this.wire.parseKey(key).name).filter(Boolean);
   }
 
   async unwatch(pattern: string): Promise<void> {
     const { session: current } = this.connection;
     if (!current || !this.getWatches(current).delete(pattern)) return;
-    await this.connection.call(`${this.kind}.unwatchPattern`, (node) =>
-      this.send(node, pattern, {
-        watchType: 'CANCEL_WATCH',
-        receivedGroupKeys: [],
-        initializing: false,
-      }),
-    );
+    const fields = { watchType: 'CANCEL_WATCH', receivedGroupKeys: [], initializing: false };
+    await this.connection.call(`${this.kind}.unwatchPattern`, (node) => this.send(node, pattern, fields));
   }
 
-  private async sendWatch(
-    node: NodeClient<GrpcSession>,
-    pattern: string,
-  ): Promise<{ session: GrpcSession; watch: PatternState }> {
+  private async sendWatch(node: GrpcNode, pattern: string): Promise<PatternState> {
     await node.traits.require('fuzzyWatch');
     const { session } = node;
     const watches = this.getWatches(session);
     const known = watches.get(pattern);
-    const watch = known ?? { keys: new Set<string>(), firstList: deferred<true>(), hasFirstList: false };
+    const watch = known ?? { session, keys: new Set<string>(), firstList: deferred<true>(), hasFirstList: false };
     // Before the request, because a push can overtake the reply.
     watches.set(pattern, watch);
-    const { errorCode } = await this.send(node, pattern, {
-      watchType: 'WATCH',
-      receivedGroupKeys: [...watch.keys],
-      initializing: !watch.hasFirstList,
-    }).catch((error: unknown) => {
+    // The server sends the differences from these keys. `initializing` asks for a last push that ends them.
+    const fields = { watchType: 'WATCH', receivedGroupKeys: [...watch.keys], initializing: !watch.hasFirstList };
+    const { errorCode } = await this.send(node, pattern, fields).catch((error: unknown) => {
       // A rejected watch needs no cancelling, which would be rejected too.
       if (!known && !isOutage(error)) watches.delete(pattern);
       throw error;
     });
     if (errorCode === FuzzyWatchError.tooManyMatches) throw tooManyMatches(this.kind, pattern);
     if (errorCode === FuzzyWatchError.tooManyPatterns) throw tooManyPatterns(this.kind, pattern);
-    return { session, watch };
+    return watch;
   }
 
-  private send(
-    { session, credentials }: NodeClient<GrpcSession>,
-    groupKeyPattern: string,
-    fields: Omit<FuzzyWatchRequest, 'groupKeyPattern'>,
-  ): Promise<{ errorCode?: number }> {
-    const { namespace, group } = parsePatternId(groupKeyPattern);
+  /** Without `receivedGroupKeys`, even empty, a naming watch stays silent. */
+  private send({ session, credentials }: GrpcNode, pattern: string, fields: object): Promise<{ errorCode?: number }> {
+    const { namespace, group } = parsePatternId(pattern);
     const isConfig = this.kind === 'config';
-    const { accessToken } = credentials;
-    const headers = isConfig
-      ? { ...(accessToken && { accessToken }), ...signConfigRequest(credentials, namespace, group) }
-      : signNamingOverGrpc(credentials);
-    const body = { ...fields, groupKeyPattern, ...(!isConfig && { namespace }) };
+    const headers = isConfig ? signConfigOverGrpc(credentials, namespace, group) : signNamingOverGrpc(credentials);
+    const body = { ...fields, groupKeyPattern: pattern, ...(!isConfig && { namespace }) };
     return session.request(this.wire.request, body, headers, LIMIT_ERRORS);
   }
 

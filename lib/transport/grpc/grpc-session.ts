@@ -7,6 +7,7 @@ import { CLIENT_VERSION, type ServerNode } from '../connection.settings.js';
 import { beingWritten, secretsIn, STILL_STARTING, translateRefusal } from '../transport.error.js';
 import { waitForAnswer } from '../idle-timeout.js';
 import { type Network, Session } from '../link/session.js';
+import type { NodeClient } from '../open-api/node-client.js';
 import { getNamingSetupMs } from '../server-versions.js';
 import { GrpcChannel } from './grpc-channel.js';
 import { getReplyType, WireError } from '../protocol/messages.js';
@@ -14,9 +15,12 @@ import { type CheckedPush, outcomeSchema, parsePush, parseReply, REPLY_SCHEMAS }
 
 type ReplyOutcome = InferOutput<typeof outcomeSchema>;
 type QueryType = keyof typeof REPLY_SCHEMAS;
+type QueryReply<T extends QueryType> = InferOutput<(typeof REPLY_SCHEMAS)[T]>;
 
 /** The server keeps instances and subscriptions only for a connection labelled `naming`. */
 export type GrpcModule = 'config' | 'naming';
+
+export type GrpcNode = NodeClient<GrpcSession>;
 
 /** Nacos ends a connection at the third PING with no reply of its own in between. */
 const MAX_PINGS_IN_A_ROW = 2;
@@ -42,14 +46,9 @@ export class GrpcSession extends Session {
   }
 
   /** A request whose reply has more than its outcome. */
-  async query<T extends QueryType>(
-    type: T,
-    body: object,
-    headers?: Record<string, string>,
-    expectedErrors?: readonly number[],
-  ): Promise<InferOutput<(typeof REPLY_SCHEMAS)[T]>> {
-    const { fields } = await this.request(type, body, headers, expectedErrors);
-    return parseReply<InferOutput<(typeof REPLY_SCHEMAS)[T]>>(REPLY_SCHEMAS[type], fields);
+  async query<T extends QueryType>(type: T, body: object, headers?: Payload['headers']): Promise<QueryReply<T>> {
+    const { fields } = await this.request(type, body, headers);
+    return parseReply<QueryReply<T>>(REPLY_SCHEMAS[type], fields);
   }
 
   /** A failure whose code is among `expectedErrors` is given back, for the caller to decide. */

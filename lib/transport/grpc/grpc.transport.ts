@@ -3,9 +3,9 @@ import type { ServerNode } from '../connection.settings.js';
 import type { Link } from '../link/link.js';
 import { NetworkTransport } from '../network.transport.js';
 import type { NodeRequest } from '../open-api/node-client.js';
-import { type McpDefinition, type McpRelease, toWireRelease } from '../protocol/mcp.js';
+import { type McpDefinition, type McpRelease, mcpReplySchema, toWireRelease } from '../protocol/mcp.js';
 import { WireError } from '../protocol/messages.js';
-import type { CheckedPush } from '../protocol/replies.js';
+import { type CheckedPush, parseReply } from '../protocol/replies.js';
 import { explainGlobalPermission } from '../transport.error.js';
 import type { Server } from '../server-list/server.js';
 import type { McpTransport } from '../transport.js';
@@ -54,10 +54,9 @@ class GrpcMcpTransport implements McpTransport {
   query(mcpName: string, version?: string): Promise<McpDefinition | undefined> {
     return this.call('mcp.query', async ({ session, settings, credentials }) => {
       const body = { namespaceId: settings.namingNamespace, mcpName, version };
-      const reply = await session.query('QueryMcpServerRequest', body, signNamingOverGrpc(credentials), [
-        WireError.notFound,
-      ]);
-      return reply.mcpServerDetailInfo ?? undefined;
+      const headers = signNamingOverGrpc(credentials);
+      const { fields } = await session.request('QueryMcpServerRequest', body, headers, [WireError.notFound]);
+      return parseReply(mcpReplySchema, fields).mcpServerDetailInfo ?? undefined;
     });
   }
 

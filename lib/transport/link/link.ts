@@ -190,7 +190,6 @@ export class Link<S extends Session> implements Connection {
     while (!signal.aborted) {
       try {
         const session = await this.dial();
-        if (this.state.state === 'disconnected') session.recoveredAt = performance.now();
         log[this.flapping.isFlapping ? 'debug' : 'log'](
           `Connected to Nacos at ${addressOf(session.server)} for ${purpose}.`,
         );

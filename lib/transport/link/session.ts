@@ -17,8 +17,7 @@ export interface Network {
 
 /** A connection to one node. It is never reopened. */
 export abstract class Session {
-  /** When it opened, if that ended an outage. The node may then have just started. */
-  recoveredAt?: number;
+  readonly createdAt = performance.now();
   readonly facts: ServerFacts = { clientApi: 'v1', adminApi: 'v1' };
   private readonly ending = new AbortController();
   private checking?: Promise<void>;

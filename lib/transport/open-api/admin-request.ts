@@ -5,8 +5,9 @@ import type { Page } from '../../common/paging.js';
 import { signConfigRequest, signNamingOverHttp } from '../auth/signing.js';
 import type { Link } from '../link/link.js';
 import type { Session } from '../link/session.js';
-import { isDecrypted } from '../protocol/admin.js';
+import { isDecrypted, type ListScope, type NamespacedService } from '../protocol/admin.js';
 import { type DocumentKey, type StoredDocument } from '../protocol/document.js';
+import { serviceId } from '../protocol/instance.js';
 import { tenantOf } from '../protocol/names.js';
 import { optionalText, type ReplySchema, validEntries } from '../protocol/replies.js';
 import type { ApiGeneration } from '../server-versions.js';
@@ -15,20 +16,50 @@ import type { DocumentDetails } from '../transport.js';
 import type { HttpReply, Params } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 
-type AdminRoute = Pick<ApiRequest, 'path' | 'query'> & Partial<Pick<ApiRequest, 'method'>>;
-
-/** One request to the admin API, in the form that each generation of Nacos takes. */
-export interface AdminRequest {
-  readonly module: 'config' | 'naming';
-  /** What the account needs a permission for. Without it, the request is for administrators only. */
-  readonly scope?: { readonly namespace: string; readonly group?: string; readonly name?: string };
-  /** Nacos 1 and 2. The path is below `/v1`. Few of these replies have an envelope. */
-  readonly v1: AdminRoute & { readonly hasEnvelope?: boolean };
-  /** Nacos 3. The path is below `/v3/admin`. */
-  readonly v3: AdminRoute;
-  /** Whether a reply of failure says that the thing does not exist. */
-  readonly saysAbsent?: (reply: HttpReply) => boolean;
+interface AdminRoute {
+  /** Its words in an error. */
+  readonly purpose: string;
+  /** For Nacos 1 and 2, below `/v1`. */
+  readonly v1: string;
+  /** For Nacos 3, below `/v3/admin`. */
+  readonly v3: string;
+  /** Only for a write. */
+  readonly methods?: Record<ApiGeneration, ApiRequest['method']>;
+  /** On v3, every reply has one. */
+  readonly hasEnvelope?: boolean;
 }
+
+const POST = { v1: 'POST', v3: 'POST' } as const;
+const EDIT = { v1: 'PATCH', v3: 'PUT' } as const;
+
+/** By the operation's name in the metrics. */
+const ROUTES = {
+  listNamespaces: {
+    purpose: 'list the namespaces',
+    v1: '/console/namespaces',
+    v3: '/core/namespace/list',
+    hasEnvelope: true,
+  },
+  createNamespace: { purpose: 'create a namespace', v1: '/console/namespaces', v3: '/core/namespace', methods: POST },
+  listDocuments: { purpose: 'list documents', v1: '/cs/configs', v3: '/cs/config/list' },
+  readDocument: { purpose: 'read a document', v1: '/cs/configs', v3: '/cs/config' },
+  readBeta: { purpose: 'read a beta', v1: '/cs/configs', v3: '/cs/config/beta', hasEnvelope: true },
+  history: { purpose: 'read the history', v1: '/cs/history', v3: '/cs/history/list' },
+  readRevision: { purpose: 'read the history', v1: '/cs/history', v3: '/cs/history' },
+  listeners: { purpose: 'list the listeners', v1: '/cs/configs/listener', v3: '/cs/config/listener' },
+  listServices: { purpose: 'list services', v1: '/ns/catalog/services', v3: '/ns/service/list' },
+  listClusters: { purpose: 'list instances', v1: '/ns/catalog/service', v3: '/ns/service' },
+  listInstances: { purpose: 'list instances', v1: '/ns/catalog/instances', v3: '/ns/instance/list' },
+  editInstance: { purpose: 'edit an instance', v1: '/ns/instance', v3: '/ns/instance/partial', methods: EDIT },
+  subscribers: { purpose: 'list subscribers', v1: '/ns/service/subscribers', v3: '/ns/service/subscribers' },
+} satisfies Record<string, AdminRoute>;
+
+/** What a request is about, and so what the account needs a permission for. */
+type AdminTarget = DocumentKey | NamespacedService | ListScope;
+
+/** A request with no target is for administrators only. */
+type AdminRequest = [operation: keyof typeof ROUTES, target?: AdminTarget, query?: Params];
+export type AdminSender = (...request: AdminRequest) => Promise<AdminReply>;
 
 export interface AdminReply {
   /** Without its envelope. `undefined` if the thing does not exist. */
@@ -38,31 +69,29 @@ export interface AdminReply {
 
 /** A page of Nacos 1 and 2 carries the content of each of its documents. */
 const MAX_REPLY_BYTES = 500 * 1024 * 1024;
+/** The status differs by version: 500, 404 or 400. */
+const NO_SUCH_SERVICE =
+  /(?:service|cluster) \S* ?is not found!|(?:service|instance) not found|no matched ip found|no ips found/;
 
 /**
  * Tries the generation that last worked on this session, and the other one if the node has no such route. So it also works
  * where a server hides its version, and where a load balancer has nodes of both generations behind it.
  */
-export async function sendAdmin(node: NodeClient, request: AdminRequest): Promise<AdminReply> {
+export async function sendAdmin(node: NodeClient, ...[operation, target, query]: AdminRequest): Promise<AdminReply> {
   const { facts } = node.session;
-  const { namespace, group = '', name } = request.scope ?? {};
+  const route: AdminRoute = ROUTES[operation];
   const send = async (generation: ApiGeneration): Promise<AdminReply> => {
-    const { method = 'GET', path, query } = request[generation];
-    const signature =
-      request.module === 'config'
-        ? { query: {}, headers: signConfigRequest(node.credentials, namespace, group) }
-        : signNamingOverHttp(node.credentials, name === undefined ? undefined : { group, name });
+    const about = identify(node, generation, target);
     const reply = await node.send({
-      method,
-      path: (generation === 'v3' ? '/v3/admin' : '/v1') + path,
-      query: { ...query, ...signature.query },
-      headers: signature.headers,
+      ...about,
+      method: route.methods?.[generation] ?? 'GET',
+      path: (generation === 'v3' ? '/v3/admin' : '/v1') + route[generation],
+      query: { ...about.query, ...query },
       direct: true,
       maxReplyBytes: MAX_REPLY_BYTES,
-      accept: request.saysAbsent,
     });
     facts.adminApi = generation;
-    return { body: readBody(reply, generation === 'v3', request), headers: reply.headers };
+    return { body: readBody(reply, generation === 'v3' || route.hasEnvelope, about.accept), headers: reply.headers };
   };
 
   const first = facts.adminApi;
@@ -76,9 +105,21 @@ export async function sendAdmin(node: NodeClient, request: AdminRequest): Promis
   }
 }
 
-function readBody(reply: HttpReply, isV3: boolean, { v1, saysAbsent }: AdminRequest): unknown {
+/** The target's parameters and signature. It accepts a failure that says that the target does not exist. */
+function identify({ credentials }: NodeClient, generation: ApiGeneration, target?: AdminTarget): Partial<ApiRequest> {
+  const headers = signConfigRequest(credentials, target?.namespace, target?.group);
+  if (!target) return { headers };
+  if ('dataId' in target) return { headers, query: toDocumentParams(target, generation), accept: saysNoDocument };
+  const service = 'name' in target ? target : undefined;
+  const serviceName = service && (generation === 'v3' ? service.name : serviceId(service));
+  const signature = signNamingOverHttp(credentials, service);
+  const query = { namespaceId: target.namespace, groupName: target.group, serviceName, ...signature.query };
+  return { ...signature, query, accept: service && (({ text }) => NO_SUCH_SERVICE.test(text)) };
+}
+
+function readBody(reply: HttpReply, hasEnvelope = false, saysAbsent?: ApiRequest['accept']): unknown {
   if (reply.status !== 200) return undefined;
-  if (!isV3 && !v1.hasEnvelope) return parseObject(reply.text) ?? (reply.text || undefined);
+  if (!hasEnvelope) return parseObject(reply.text) ?? (reply.text || undefined);
   try {
     return openEnvelope(reply) ?? undefined;
   } catch (error) {
@@ -120,30 +161,9 @@ const rowSchema = v.object({
   modifyTime: v.fallback(v.optional(v.number()), undefined),
 });
 
-export function toV1Params({ dataId, group, namespace }: DocumentKey): Params {
+export function toDocumentParams({ dataId, group, namespace }: DocumentKey, generation: ApiGeneration): Params {
+  if (generation === 'v3') return { dataId, groupName: group, namespaceId: namespace };
   return { dataId, group, tenant: tenantOf(namespace) || undefined };
-}
-
-export function toV3Params({ dataId, group, namespace }: DocumentKey): Params {
-  return { dataId, groupName: group, namespaceId: namespace };
-}
-
-export function buildDocumentRequest(
-  key: DocumentKey,
-  paths: { v1: string; v3: string },
-  query?: Params,
-): AdminRequest {
-  return {
-    module: 'config',
-    scope: key,
-    v1: { path: paths.v1, query: { ...toV1Params(key), ...query } },
-    v3: { path: paths.v3, query: { ...toV3Params(key), ...query } },
-    saysAbsent: saysNoDocument,
-  };
-}
-
-export function buildRowRequest(key: DocumentKey): AdminRequest {
-  return buildDocumentRequest(key, { v1: '/cs/configs', v3: '/cs/config' }, { show: 'all' });
 }
 
 /** The status alone is not enough: a proxy, or a wrong context path, also answers 404. */
@@ -153,74 +173,43 @@ export function saysNoDocument({ status, text }: HttpReply): boolean {
 }
 
 /** `null` if the reply is no row, and `undefined` if the document does not exist. */
-export function parseRow({ body, headers }: AdminReply, { dataId }: DocumentKey): DocumentRow | undefined | null {
+export async function readRow(send: AdminSender, key: DocumentKey): Promise<DocumentRow | undefined | null> {
+  const { body, headers } = await send('readDocument', key, { show: 'all' });
   // A server that does not know `show` sends the bare content, with its MD5 in a header.
   if (headers['content-md5']) return null;
   if (body === undefined) return undefined;
   const row = v.safeParse(rowSchema, body);
   if (!row.success) return null;
   const { content, md5, type, encryptedDataKey, configTags, modifyTime, ...rest } = row.output;
-  const attributes = Object.fromEntries(
-    Object.entries({ ...rest, config_tags: configTags }).filter(([, value]) => value),
-  );
+  const attributes = Object.fromEntries(Object.entries({ ...rest, config_tags: configTags }).filter(([, set]) => set));
   const modifiedAt = modifyTime ? new Date(modifyTime) : undefined;
-  return {
-    content,
-    md5,
-    type,
-    encryptedDataKey,
-    attributes,
-    modifiedAt,
-    isDecrypted: isDecrypted(dataId, content, md5),
-  };
+  const stored = { content, md5, type, encryptedDataKey };
+  return { ...stored, attributes, modifiedAt, isDecrypted: isDecrypted(key.dataId, content, md5) };
 }
-
-/** Each operation's name in the metrics, and its words in an error. */
-const PURPOSES = {
-  listNamespaces: 'list the namespaces',
-  createNamespace: 'create a namespace',
-  listDocuments: 'list documents',
-  readDocument: 'read a document',
-  readBeta: 'read a beta',
-  history: 'read the history',
-  readRevision: 'read the history',
-  listeners: 'list the listeners',
-  listServices: 'list services',
-  listClusters: 'list instances',
-  listInstances: 'list instances',
-  editInstance: 'edit an instance',
-  subscribers: 'list subscribers',
-};
-
-export type AdminSender = (operation: keyof typeof PURPOSES, request: AdminRequest) => Promise<AdminReply>;
 
 /** Sends an operator's request to the connected node, and explains a rejection. */
 export function createAdminSender(link: Pick<Link<Session>, 'call'>): AdminSender {
-  return async (operation, request) => {
-    const repeatable = request.v1.method !== 'POST';
+  return async (operation, target, query) => {
+    const { purpose, methods }: AdminRoute = ROUTES[operation];
     let asked: NodeClient | undefined;
+    const send = (node: NodeClient): Promise<AdminReply> => sendAdmin((asked = node), operation, target, query);
     try {
-      return await link.call(`admin.${operation}`, (node) => sendAdmin((asked = node), request), { repeatable });
+      return await link.call(`admin.${operation}`, send, { repeatable: methods !== POST });
     } catch (error) {
       if (hasCode(error, 'FORBIDDEN')) {
-        const needsWrite = operation === 'listeners' && (await asked?.traits.hasQuirk('listenersNeedWrite'));
-        throw missingPermission(
-          error,
-          PURPOSES[operation],
-          request,
-          request.v1.method || needsWrite ? 'write' : 'read',
-        );
+        const isWrite = methods ?? (operation === 'listeners' && (await asked?.traits.hasQuirk('listenersNeedWrite')));
+        const needed = describePermission(isWrite ? 'write' : 'read', target);
+        const message = `To ${purpose}, the account needs ${needed}. ${error.message}`;
+        throw new TransportError(error.code, message, kindOf(error));
       }
       if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
-      throw new NacosError(error.code, `This server has no API to ${PURPOSES[operation]}. ${error.message}`);
+      throw new NacosError(error.code, `This server has no API to ${purpose}. ${error.message}`);
     }
   };
 }
 
-function missingPermission(error: NacosError, purpose: string, { scope }: AdminRequest, access: string): NacosError {
-  const groups = scope?.group === undefined ? 'all groups' : `the group ${scope.group}`;
-  const needed = scope
-    ? `${access} permission on ${groups} of the namespace ${scope.namespace}`
-    : 'the role of an administrator';
-  return new TransportError(error.code, `To ${purpose}, the account needs ${needed}. ${error.message}`, kindOf(error));
+function describePermission(access: string, target?: AdminTarget): string {
+  if (!target) return 'the role of an administrator';
+  const groups = target.group ? `the group ${target.group}` : 'all groups';
+  return `${access} permission on ${groups} of the namespace ${target.namespace}`;
 }

@@ -8,7 +8,7 @@ import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } fro
 import { documentSchema, parseReply } from '../protocol/replies.js';
 import { badInput, beingWritten, casConflict, LONG_DESCRIPTION, retryWhileBeingWritten } from '../transport.error.js';
 import type { DocumentWrite } from '../transport.js';
-import { saysNoDocument, toV1Params, toV3Params } from './admin-request.js';
+import { saysNoDocument, toDocumentParams } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope, V3_NOT_FOUND } from './node-client.js';
 
@@ -82,7 +82,7 @@ export class ConfigApi {
     if (tag)
       throw new NacosError('NOT_SUPPORTED', "The v3 HTTP API cannot read a tagged variant. Use transport: 'grpc'.");
     const id = documentId(key);
-    const request: ApiRequest = { method: 'GET', path: '/v3/client/cs/config', query: toV3Params(key) };
+    const request: ApiRequest = { method: 'GET', path: '/v3/client/cs/config', query: toDocumentParams(key, 'v3') };
     const data = await repeat(async () => openEnvelope(await send(node, key, request), V3_NOT_FOUND), {
       forMs: this.absent.has(id) ? 0 : CONFIRM_ABSENCE_FOR_MS,
       signal: node.session.ended,
@@ -105,12 +105,16 @@ function send(node: NodeClient, { namespace, group }: DocumentKey, request: ApiR
 }
 
 function sendOnV1(node: NodeClient, key: DocumentKey, request: ConfigRequest): Promise<HttpReply> {
-  return send(node, key, { ...request, path: '/v1/cs/configs', query: { ...toV1Params(key), ...request.query } });
+  return send(node, key, {
+    ...request,
+    path: '/v1/cs/configs',
+    query: { ...toDocumentParams(key, 'v1'), ...request.query },
+  });
 }
 
 /** The client API of Nacos 3 can only read. Writes go to its admin API, which an account with write permission may use. */
 async function writeOnV3(node: NodeClient, key: DocumentKey, request: ConfigRequest): Promise<void> {
-  const query = { ...toV3Params(key), ...request.query };
+  const query = { ...toDocumentParams(key, 'v3'), ...request.query };
   confirm(openEnvelope(await send(node, key, { ...request, path: '/v3/admin/cs/config', query })) === true);
 }
 

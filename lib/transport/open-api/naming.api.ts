@@ -7,7 +7,7 @@ import { signNamingOverHttp } from '../auth/signing.js';
 import type { ListScope, ServiceSummary } from '../protocol/admin.js';
 import { type Instance, parseInstances, type ServiceKey, serviceId } from '../protocol/instance.js';
 import { namesSchema, parseReply, validEntries } from '../protocol/replies.js';
-import { type AdminReply, type AdminRequest, parsePage, sendAdmin } from './admin-request.js';
+import { type AdminSender, parsePage, sendAdmin } from './admin-request.js';
 import type { HttpReply, Params } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope } from './node-client.js';
 
@@ -89,29 +89,21 @@ export async function listServiceNames(
   }
   // Only the admin API of Nacos 3 lists services, and it also gives those of other groups. So the page is cut here.
   const scope = { namespace: node.settings.namingNamespace, group: groupName };
-  const all = await readAllPages(
-    (each) => readServicePage((request) => sendAdmin(node, request), scope, each),
-    serviceId,
-  );
+  const sendToNode: AdminSender = (...request) => sendAdmin(node, ...request);
+  const all = await readAllPages((each) => readServicePage(sendToNode, scope, each), serviceId);
   const names = all.filter(({ group }) => group === groupName).map(({ name }) => name);
   return { count: names.length, names: [...slicePage(names.sort(), page).items] };
 }
 
 /** The server matches any part of a group's name, so the page may also have services of other groups. */
 export async function readServicePage(
-  sendRequest: (request: AdminRequest) => Promise<AdminReply>,
-  scope: ListScope,
+  sendRequest: AdminSender,
+  { namespace, group }: ListScope,
   page: PageRequest,
 ): Promise<Page<ServiceSummary>> {
-  const { namespace, group } = scope;
   // The permission is checked against `groupName`, and the list is filtered by `groupNameParam`.
-  const query = { namespaceId: namespace, groupName: group, groupNameParam: group, ...page };
-  const routes = { v1: { path: '/ns/catalog/services', query }, v3: { path: '/ns/service/list', query } };
-  const { items, ...counts } = parsePage(
-    serviceSchema,
-    await sendRequest({ module: 'naming', scope, ...routes }),
-    'serviceList',
-  );
+  const reply = await sendRequest('listServices', { namespace, group }, { groupNameParam: group, ...page });
+  const { items, ...counts } = parsePage(serviceSchema, reply, 'serviceList');
   const summaries = items.map(({ name, groupName, ipCount: instanceCount, healthyInstanceCount: healthyCount }) => {
     return { name, group: groupName, namespace, instanceCount, healthyCount };
   });

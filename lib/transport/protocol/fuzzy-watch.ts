@@ -10,22 +10,8 @@ export interface ScopedName {
   readonly name: string;
 }
 
-export interface FuzzyWatchRequest {
-  /** For naming only. */
-  namespace?: string;
-  groupKeyPattern: string;
-  watchType: 'WATCH' | 'CANCEL_WATCH';
-  /** The server sends only the differences from these. Without the field, a naming watch stays silent. */
-  receivedGroupKeys: string[];
-  /** Asks for a last push that ends the differences. */
-  initializing: boolean;
-}
-
-export const SyncType = {
-  first: 'FUZZY_WATCH_INIT_NOTIFY',
-  finish: 'FINISH_FUZZY_WATCH_INIT_NOTIFY',
-  difference: 'FUZZY_WATCH_DIFF_SYNC_NOTIFY',
-} as const;
+/** The `syncType` of the push that ends the first list of names. */
+export const END_OF_FIRST_LIST = 'FINISH_FUZZY_WATCH_INIT_NOTIFY';
 
 export const FuzzyWatchError = { tooManyPatterns: 50_310, tooManyMatches: 50_311 } as const;
 
@@ -34,11 +20,9 @@ export const FUZZY_WATCH = {
     request: 'ConfigFuzzyWatchRequest',
     syncPush: 'ConfigFuzzyWatchSyncRequest',
     changePush: 'ConfigFuzzyWatchChangeNotifyRequest',
-    keyField: 'groupKey',
     added: 'ADD_CONFIG',
     removed: 'DELETE_CONFIG',
     // A stored name holds no `+` or `%`, so nothing needs the escapes of this form.
-    keyOf: ({ namespace, group, name }: ScopedName): string => `${name}+${group}+${namespace}`,
     parseKey(key: string): ScopedName {
       const [name = '', group = '', namespace = ''] = key.split('+');
       return { namespace, group, name };
@@ -48,10 +32,8 @@ export const FUZZY_WATCH = {
     request: 'NamingFuzzyWatchRequest',
     syncPush: 'NamingFuzzyWatchSyncRequest',
     changePush: 'NamingFuzzyWatchChangeNotifyRequest',
-    keyField: 'serviceKey',
     added: 'ADD_SERVICE',
     removed: 'DELETE_SERVICE',
-    keyOf: ({ namespace, group, name }: ScopedName): string => `${namespace}@@${group}@@${name}`,
     parseKey(key: string): ScopedName {
       const [namespace = '', group = '', name = ''] = key.split('@@');
       return { namespace, group, name };

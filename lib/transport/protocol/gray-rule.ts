@@ -41,11 +41,6 @@ export function checkGrayRule({ betaIps, tag, casMd5 }: GrayOptions & { casMd5?:
   return { tag: checkInput(v.pipe(tagSchema, v.maxLength(MAX_TAG_LENGTH, tooLong)), tag, 'The tag') };
 }
 
-/** `undefined` if the options concern the base. */
-export function grayRuleIn(options: GrayOptions): GrayRule | undefined {
-  return options.betaIps === undefined && options.tag === undefined ? undefined : checkGrayRule(options);
-}
-
 /** The beta, or with `tag` the variant for that tag. */
 export function variantNamed(tag?: string): DocumentVariant {
   return variantOf({ tag: checkInput(v.optional(tagSchema), tag, 'The tag') });

@@ -1,5 +1,6 @@
-import type { Maybe } from '../../common/json.js';
+import * as v from 'valibot';
 import type { ServiceKey } from './instance.js';
+import { anyObject, flag, nonEmptyText, optionalText, validEntries } from './replies.js';
 
 /** One entry of an MCP server's `tools/list` result. Nacos keeps only these fields. */
 export interface McpTool {
@@ -37,44 +38,33 @@ export interface McpDefinition extends McpRelease {
   readonly latestVersion?: string;
 }
 
-export interface WireMcpVersion {
-  version: string;
-  is_latest?: Maybe<boolean>;
-}
+const mcpVersion = v.object({ version: nonEmptyText, is_latest: flag });
+const mcpService = v.object({ groupName: nonEmptyText, serviceName: nonEmptyText, transportProtocol: optionalText });
+const mcpTools = v.object({
+  tools: v.nullish(
+    validEntries(
+      v.object({ name: nonEmptyText, description: v.nullish(v.string()), inputSchema: v.nullish(anyObject) }),
+    ),
+  ),
+  toolsMeta: v.nullish(v.record(v.string(), v.nullish(v.object({ enabled: flag })))),
+});
+const mcpServer = v.object({
+  id: nonEmptyText,
+  name: nonEmptyText,
+  protocol: nonEmptyText,
+  description: v.nullish(v.string()),
+  enabled: flag,
+  versionDetail: mcpVersion,
+  remoteServerConfig: v.nullish(v.object({ exportPath: optionalText, serviceRef: v.nullish(mcpService) })),
+  toolSpec: v.nullish(mcpTools),
+  allVersions: v.nullish(validEntries(mcpVersion)),
+});
 
-export interface WireMcpServer {
-  id: string;
-  name: string;
-  description?: Maybe<string>;
-  protocol: string;
-  frontProtocol?: Maybe<string>;
-  enabled?: Maybe<boolean>;
-  versionDetail: WireMcpVersion;
-  remoteServerConfig?: Maybe<{
-    exportPath?: Maybe<string>;
-    serviceRef?: Maybe<{ groupName: string; serviceName: string; transportProtocol?: Maybe<string> }>;
-  }>;
-}
+export const mcpReplySchema = v.object({
+  mcpServerDetailInfo: v.nullish(v.pipe(mcpServer, v.transform(toDefinition))),
+});
 
-export interface WireMcpTools {
-  tools?: Maybe<{ name: string; description?: Maybe<string>; inputSchema?: Maybe<object> }[]>;
-  toolsMeta?: Maybe<Record<string, Maybe<{ enabled?: Maybe<boolean> }>>>;
-}
-
-export interface WireMcpDetail extends WireMcpServer {
-  toolSpec?: Maybe<WireMcpTools>;
-  allVersions?: Maybe<WireMcpVersion[]>;
-}
-
-export interface WireMcpRelease {
-  namespaceId: string;
-  mcpName: string;
-  serverSpecification: WireMcpServer;
-  toolSpecification: WireMcpTools;
-  endpointSpecification?: { type: 'REF'; data: Record<string, string> };
-}
-
-export function toWireRelease(release: McpRelease, namespaceId: string): WireMcpRelease {
+export function toWireRelease(release: McpRelease, namespaceId: string): Record<string, unknown> {
   const { id, name, version, description, protocol, path, service, tools, isLatest } = release;
   return {
     namespaceId,
@@ -99,7 +89,7 @@ export function toWireRelease(release: McpRelease, namespaceId: string): WireMcp
   };
 }
 
-export function toDefinition(detail: WireMcpDetail): McpDefinition {
+function toDefinition(detail: v.InferOutput<typeof mcpServer>): McpDefinition {
   const { id, name, protocol, versionDetail, remoteServerConfig, toolSpec, allVersions } = detail;
   const ref = remoteServerConfig?.serviceRef;
   return {

@@ -58,6 +58,13 @@ export function readFields(message: Buffer, visit: (fieldNumber: number, content
   }
 }
 
+/** The content of a field inside nested messages. It is empty if the field is missing. */
+export function findField(message: Buffer, fieldNumber: number, ...inner: number[]): Buffer {
+  let found = message.subarray(0, 0);
+  readFields(message, (each, content) => (found = each === fieldNumber ? content : found));
+  return inner.reduce((outer, next) => findField(outer, next), found);
+}
+
 function varintSize(value: number): number {
   return value < 0x80 ? 1 : 1 + varintSize(value >>> 7);
 }

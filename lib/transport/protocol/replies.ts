@@ -5,7 +5,6 @@ import { NacosError } from '../../common/nacos.error.js';
 import { md5Of, type StoredDocument } from './document.js';
 import { variantInReply } from './gray.js';
 import { parseInstances, parseServiceId } from './instance.js';
-import { toDefinition } from './mcp.js';
 import { DEFAULT_GROUP, normalizeNamespace } from './names.js';
 
 export type ReplySchema<T> = v.GenericSchema<unknown, T>;
@@ -29,11 +28,13 @@ export const optionalText = v.pipe(
   v.nullish(v.string(), ''),
   v.transform((text) => text || undefined),
 );
-const name = v.pipe(v.string(), v.nonEmpty());
-const flag = v.nullish(v.boolean());
-const anyObject = v.custom<Record<string, unknown>>((input) => v.is(v.object({}), input) && !Array.isArray(input));
+export const nonEmptyText = v.pipe(v.string(), v.nonEmpty());
+export const flag = v.nullish(v.boolean());
+export const anyObject = v.custom<Record<string, unknown>>(
+  (input) => v.is(v.object({}), input) && !Array.isArray(input),
+);
 
-export const namesSchema = validEntries(name);
+export const namesSchema = validEntries(nonEmptyText);
 
 /** gRPC and the v3 HTTP API answer a read with the same object. */
 export const documentSchema = v.pipe(
@@ -54,7 +55,7 @@ export const documentSchema = v.pipe(
 );
 
 const documentKey = v.pipe(
-  v.object({ dataId: name, group: name, tenant: optionalText }),
+  v.object({ dataId: nonEmptyText, group: nonEmptyText, tenant: optionalText }),
   v.transform(({ dataId, group, tenant }) => ({ dataId, group, namespace: normalizeNamespace(tenant) })),
 );
 
@@ -62,7 +63,7 @@ const instanceList = v.object({ serviceInfo: v.object({ hosts: v.pipe(v.unknown(
 
 /** Nacos leaves the push's own name fields out. */
 const serviceUpdate = v.pipe(
-  v.object({ serviceInfo: v.object({ name, groupName: optionalText, hosts: v.unknown() }) }),
+  v.object({ serviceInfo: v.object({ name: nonEmptyText, groupName: optionalText, hosts: v.unknown() }) }),
   v.transform(({ serviceInfo: info }) => ({
     service: parseServiceId(info.name, info.groupName ?? DEFAULT_GROUP),
     instances: parseInstances(info.hosts),
@@ -75,32 +76,12 @@ const patternChange = v.pipe(
     key: change.groupKey ?? change.serviceKey,
     type: change.changedType ?? change.changeType,
   })),
-  v.object({ key: name, type: name }),
+  v.object({ key: nonEmptyText, type: nonEmptyText }),
 );
 const patternSync = v.object({
-  groupKeyPattern: name,
-  syncType: name,
+  groupKeyPattern: nonEmptyText,
+  syncType: nonEmptyText,
   contexts: v.nullish(validEntries(patternChange), []),
-});
-
-const mcpVersion = v.object({ version: name, is_latest: flag });
-const mcpService = v.object({ groupName: name, serviceName: name, transportProtocol: optionalText });
-const mcpTools = v.object({
-  tools: v.nullish(
-    validEntries(v.object({ name, description: v.nullish(v.string()), inputSchema: v.nullish(anyObject) })),
-  ),
-  toolsMeta: v.nullish(v.record(v.string(), v.nullish(v.object({ enabled: flag })))),
-});
-const mcpServer = v.object({
-  id: name,
-  name,
-  protocol: name,
-  description: v.nullish(v.string()),
-  enabled: flag,
-  versionDetail: mcpVersion,
-  remoteServerConfig: v.nullish(v.object({ exportPath: optionalText, serviceRef: v.nullish(mcpService) })),
-  toolSpec: v.nullish(mcpTools),
-  allVersions: v.nullish(validEntries(mcpVersion)),
 });
 
 /** What every gRPC reply has. */
@@ -118,14 +99,6 @@ export const REPLY_SCHEMAS = {
   SubscribeServiceRequest: instanceList,
   ServiceQueryRequest: instanceList,
   ServiceListRequest: v.object({ count: v.number(), serviceNames: v.nullish(namesSchema, []) }),
-  QueryMcpServerRequest: v.object({
-    mcpServerDetailInfo: v.nullish(
-      v.pipe(
-        mcpServer,
-        v.transform((detail) => toDefinition(detail)),
-      ),
-    ),
-  }),
 };
 
 /** All but the setup ack also carry a `requestId`, which the ack must copy. */

@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../../../lib/transport/protocol/grpc-framing.js';
-import { getReplyType, WireError, type ConnectionSetup } from '../../../lib/transport/protocol/messages.js';
+import { getReplyType, WireError } from '../../../lib/transport/protocol/messages.js';
 import { type Payload, STREAM_PATH, UNARY_PATH } from '../../../lib/transport/protocol/payload.codec.js';
 import { checkParams } from '../../memory/checks.js';
 import { FilterRefusal, Refusal } from '../../memory/refusal.js';
@@ -17,6 +17,12 @@ import { mcpHandlers } from './mcp-handlers.js';
 import { namingHandlers } from './naming-handlers.js';
 import { patternHandlers } from './pattern-handlers.js';
 import { ServerCall } from './server-call.js';
+
+/** The first message on the stream. */
+interface ConnectionSetup {
+  labels?: Record<string, string>;
+  abilityTable?: Record<string, boolean> | null;
+}
 
 const SUCCESS = { resultCode: 200, errorCode: 0, success: true };
 const ABILITIES = { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, mcp: true };
@@ -100,7 +106,7 @@ export class GrpcEndpoint {
   private serveStream(call: ServerCall, client: ClientConnection): void {
     const onMessage = (message: Payload | undefined): void => {
       if (message?.type === 'ConnectionSetupRequest') {
-        const { labels, abilityTable } = message.body as Partial<ConnectionSetup>;
+        const { labels, abilityTable } = message.body as ConnectionSetup;
         client.register(call, labels, message.clientIp);
         // Clients that send no table do not know the type.
         if (abilityTable) call.write({ type: 'SetupAckRequest', body: SETUP_ACK });

@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import {
+  END_OF_FIRST_LIST,
   FUZZY_WATCH,
   FuzzyWatchError,
   type PatternKind,
-  SyncType,
 } from '../../../lib/transport/protocol/fuzzy-watch.js';
 import { isFull, type IndexedPattern } from '../../memory/pattern-index.js';
 import { badRequest } from '../../memory/refusal.js';
@@ -28,7 +28,8 @@ function syncPushes(kind: PatternKind, watched: IndexedPattern, request: WatchRe
   const { groupKeyPattern, receivedGroupKeys, initializing } = request;
   // Nacos fails inside, after it has replied.
   if (kind === 'naming' && !receivedGroupKeys) return [];
-  const { keyField, added, removed } = FUZZY_WATCH[kind];
+  const { added, removed } = FUZZY_WATCH[kind];
+  const keyField = kind === 'config' ? 'groupKey' : 'serviceKey';
   const held = new Set(receivedGroupKeys);
   // If the pattern is at its limit, a name that it lacks may still exist.
   const gone = isFull(watched) ? [] : [...held].filter((key) => !watched.keys.has(key));
@@ -40,13 +41,13 @@ function syncPushes(kind: PatternKind, watched: IndexedPattern, request: WatchRe
   const totalBatch = Math.ceil(changes.length / size);
   const batches = Array.from({ length: totalBatch }, (_, index) => ({
     groupKeyPattern,
-    syncType: initializing ? SyncType.first : SyncType.difference,
+    syncType: initializing ? 'FUZZY_WATCH_INIT_NOTIFY' : 'FUZZY_WATCH_DIFF_SYNC_NOTIFY',
     contexts: changes.slice(index * size, (index + 1) * size),
     totalBatch,
     currentBatch: index + 1,
   }));
   const counts = kind === 'naming' ? { contexts: [], totalBatch, currentBatch: totalBatch } : {};
-  const finish = { groupKeyPattern, syncType: SyncType.finish, totalBatch: 0, currentBatch: 0, ...counts };
+  const finish = { groupKeyPattern, syncType: END_OF_FIRST_LIST, totalBatch: 0, currentBatch: 0, ...counts };
   return initializing ? [...batches, finish] : batches;
 }
 

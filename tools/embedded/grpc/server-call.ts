@@ -6,16 +6,10 @@ import {
   GRPC_CONTENT_TYPE,
   GrpcStatus,
 } from '../../../lib/transport/protocol/grpc-framing.js';
-import {
-  decodePayload,
-  encodePayload,
-  MAX_MESSAGE_BYTES,
-  type Payload,
-} from '../../../lib/transport/protocol/payload.codec.js';
+import { encodePayload, MAX_MESSAGE_BYTES, type Payload } from '../../../lib/transport/protocol/payload.codec.js';
+import { decodeRequest } from './request.codec.js';
 
 const RESPONSE_HEADERS = { ':status': 200, 'content-type': GRPC_CONTENT_TYPE };
-/** Bounds the memory of a parsed request. A batch of 10,000 instances or listens has fewer. */
-const MAX_JSON_VALUES = 250_000;
 
 /** The server's side of one gRPC call. */
 export class ServerCall {
@@ -72,7 +66,7 @@ export class ServerCall {
 
 function tryDecode(message: Buffer): Payload | undefined {
   try {
-    return decodePayload(message, MAX_JSON_VALUES);
+    return decodeRequest(message);
   } catch {
     return undefined;
   }
