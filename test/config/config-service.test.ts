@@ -180,6 +180,25 @@ describe('a registerAs namespace', () => {
     expect([service.get('db.label'), injected.maxIdle, injected.password]).toEqual(['at b', 1, undefined]);
   });
 
+  test('keeps the parts that lie in a document beside the edited one, and follows their placeholders', async () => {
+    const db = registerAs('db', () => ({ port: 1, since: new Date(0), replicas: [{ weight: 0 }], urls: [''] }));
+    const { app, edit, log } = await boot(
+      { 'base.yaml': 'db: {replicas: [{weight: "2"}], urls: ["pg://a:${db.port}"]}', 'orders.yaml': 'db.port: 2' },
+      { config: { imports: ['base.yaml'] } },
+      { imports: [root({ load: [db] })] },
+    );
+    const injected = app.get(db.KEY);
+    const { replicas } = injected;
+    await edit('db.port: 3');
+
+    expect(injected).toMatchObject({ port: 3, replicas: [{ weight: 2 }], urls: ['pg://a:3'] });
+    expect(injected.replicas).toBe(replicas);
+    await edit('db.replicas: [{weight: 5}]', 'base.yaml');
+    expect([injected.replicas, injected.urls, replicas]).toEqual([[{ weight: 5 }], [''], [{ weight: 2 }]]);
+    await edit('db.since: 12');
+    expect(log.lines('error')).toEqual([expect.stringMatching(/"db.since".*must be a date/)]);
+  });
+
   test('takes no type from a mixed list, and none from an item that is not set', async () => {
     const web = registerAs('web', () => ({
       cache: ['local', 1],

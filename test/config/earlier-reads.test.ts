@@ -113,6 +113,26 @@ test('an edit does not enter the layers beside it', async () => {
   expect(entered.flatMap(({ mock }) => mock.calls)).toEqual([]);
 });
 
+test('a subtree stays the same object until its own document is edited, unless it has a placeholder', async () => {
+  const { live, edit } = await liveValuesOf({ 'a.yaml': 'shop: {table: [1], url: ["${n}"]}', 'b.yaml': 'n: 1' });
+  const { table } = live.get('shop') as { table: unknown };
+  await edit('n: 2\nshop.limit: 5');
+
+  expect(live.get('shop')).toEqual({ table: [1], url: ['2'], limit: 5 });
+  expect(live.get('shop.table')).toBe(table);
+  await edit('shop.table: [2]', 'a.yaml');
+  expect(live.get('shop')).toEqual({ table: [2], limit: 5 });
+});
+
+test('with no earlier values, each key is added in the spelling that later changes have', async () => {
+  const { live } = await liveValuesOf({ 'a.yaml': 'my-app: {size: 1, tags: [x]}\nother: 1' });
+
+  expect(changesBetween(undefined, live.values, 'myApp')).toEqual([
+    { key: 'my-app.size', type: 'added', newValue: 1 },
+    { key: 'my-app.tags[0]', type: 'added', newValue: 'x' },
+  ]);
+});
+
 test('after any edits, reads and changes are those of a fresh start', async () => {
   const KEYS = [
     'a',

@@ -18,15 +18,13 @@ const TYPED = '\0typed';
 /** A scalar that may be more than text. The parser turns a key into a string, which then is the key as typed. */
 class Unquoted {
   readonly [TYPED]: string;
-  readonly #scalar?: Scalar;
 
-  constructor(text: string, scalar?: Scalar) {
+  constructor(
+    text: string,
+    /** Each alias of the value gets a scalar of its own. */
+    readonly toScalar = plainScalar,
+  ) {
     this[TYPED] = text;
-    this.#scalar = scalar;
-  }
-
-  get scalar(): Scalar {
-    return this.#scalar ?? plainScalar(this[TYPED]);
   }
 
   get [Symbol.toStringTag](): string {
@@ -48,14 +46,14 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
       new Type(`tag:yaml.org,2002:${tag}`, {
         kind: 'scalar',
         resolve: (text: string | null) => taggedScalar(tag, text ?? '') !== undefined,
-        construct: (text: string | null) => new Unquoted(text ?? '', taggedScalar(tag, text ?? '')),
+        construct: (text: string | null) => new Unquoted(text ?? '', (typed) => taggedScalar(tag, typed)!),
       }),
   ),
 });
 
 /** `color: #ff8800`, which YAML reads as no value and a comment. */
 const COMMENT_AS_VALUE = /[ \t]+#[^\s#]+\n/y;
-const LOST_TO_COMMENT = new Unquoted('', new Scalar('', '', { onlyIfChildless: true, differsInSpring: true }));
+const LOST_TO_COMMENT = new Unquoted('', () => new Scalar('', '', { onlyIfChildless: true, differsInSpring: true }));
 /** A key within the limits costs the parser at most this many nodes. Counting them stops it before the heap is full. */
 const NODES_PER_KEY = 4;
 
@@ -119,7 +117,7 @@ function checkExpandedSize(parts: unknown[], subject: string): void {
 }
 
 function toScalar(value: unknown): Scalar {
-  if (value instanceof Unquoted) return value.scalar;
+  if (value instanceof Unquoted) return value.toScalar(value[TYPED]);
   return typeof value === 'string' ? new Scalar(value) : EMPTY;
 }
 

@@ -2,6 +2,7 @@ import type * as Transformer from 'class-transformer';
 import type * as Validator from 'class-validator';
 import { NacosError } from '../../common/nacos.error.js';
 import { requirePeer } from '../../common/optional-peer.js';
+import { nameOfType } from '../values/conversions.js';
 import { ABSENT, type Describe, type Description, type TypeName } from './declared-type.js';
 
 export type ConfigClass = new () => object;
@@ -17,7 +18,6 @@ type StorageModule = { defaultMetadataStorage: TransformerStorage };
 type Rule = ReturnType<Validator.MetadataStorage['getTargetValidationMetadatas']>[number];
 type Constraint = ReturnType<Validator.MetadataStorage['getTargetValidatorConstraints']>[number];
 
-// By name, because under Jest the app's `String` need not be ours.
 const TYPES_BY_NAME: Record<string, TypeName> = {
   String: 'string',
   Number: 'number',
@@ -100,18 +100,19 @@ export class ClassReader {
     const { storage, transformer } = this;
     const recorded: unknown = Reflect.getMetadata?.('design:type', type.prototype, property);
     // The compiler writes `Object` when it cannot tell, as for `port = 8080`.
-    const declared = typeName(recorded) === '' || typeName(recorded) === 'Object' ? fallback?.constructor : recorded;
+    const declared =
+      nameOfType(recorded) === '' || nameOfType(recorded) === 'Object' ? fallback?.constructor : recorded;
     const typeMetadata = storage.findTypeMetadata(type, property);
     const given: unknown = typeMetadata?.typeFunction?.({ newObject: {}, object: {}, property });
     const isNested = rules.some((rule) => rule.type === 'nestedValidation');
     const itemRules = rules.filter(({ each }) => each);
     const ownRules = rules.filter(({ each }) => !each);
 
-    const container = TYPES_BY_NAME[typeName(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
+    const container = TYPES_BY_NAME[nameOfType(declared)] ?? (itemRules.length > 0 ? 'list' : typeByRules(ownRules));
     const isContainer = container === 'list' || container === 'map';
     const firstItem: unknown = Array.isArray(fallback) ? fallback[0] : undefined;
     const implied = isContainer ? firstItem?.constructor : declared;
-    const isImplied = !typeMetadata && (typeName(implied) === 'Date' || (isNested && isClass(implied)));
+    const isImplied = !typeMetadata && (nameOfType(implied) === 'Date' || (isNested && isClass(implied)));
     if (isImplied) this.targetMaps.push({ target: type, properties: { [property]: implied as ConfigClass } });
     const isTransformed =
       storage.findTransformMetadatas(type, property, transformer.TransformationType.PLAIN_TO_CLASS).length > 0;
@@ -137,12 +138,8 @@ export class ClassReader {
     const choices: unknown = rules.find(({ name }) => name === 'isIn' || name === 'isEnum')?.constraints[0];
     if (choices) return { constants: Object.values(choices) };
     const refusesEmpty = rules.some(({ name = '' }) => FORMAT_RULE.test(name));
-    return { type: TYPES_BY_NAME[typeName(type)] ?? typeByRules(rules), refusesEmpty };
+    return { type: TYPES_BY_NAME[nameOfType(type)] ?? typeByRules(rules), refusesEmpty };
   }
-}
-
-function typeName(type: unknown): string {
-  return typeof type === 'function' ? type.name : '';
 }
 
 /** One of the app's own classes, and not `Object`, `Date`, `URL` or the like. */

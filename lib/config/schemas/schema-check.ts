@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, NacosError } from '../../common/nacos.error.js';
 import { redact } from '../redact.js';
 import { ConfigNode } from '../values/config-node.js';
-import { AS_BIGINT, AS_BOOLEAN, AS_NUMBER, AS_STRING } from '../values/conversions.js';
+import { AS_BIGINT, AS_BOOLEAN, AS_NUMBER, AS_STRING, type Conversion } from '../values/conversions.js';
 import { joinKey, namesOf } from '../values/key-path.js';
 import type { Placeholders } from '../values/placeholders.js';
 import { frozenCopy, type Scalar } from '../values/scalar.js';
@@ -15,38 +15,39 @@ interface CheckedValues {
   describeKey(key: string): string;
 }
 
+type Conversions = Partial<Record<string, Conversion>>;
+
 const MAX_REPORTED_ISSUES = 10;
 /** Where Valibot's and ArkType's messages go on to show the input. */
 const QUOTED_INPUT = / but received .*|(?<=: )Received .*| \(was .*/s;
 /** The fields in which Zod, Valibot and ArkType give the limit that a value has passed. */
 const LIMIT_FIELDS = ['minimum', 'maximum', 'requirement', 'rule'];
 const MISSING = new ConfigNode('');
-const CONVERSIONS = { string: AS_STRING, number: AS_NUMBER, boolean: AS_BOOLEAN, bigint: AS_BIGINT };
+const CONVERSIONS: Conversions = { string: AS_STRING, number: AS_NUMBER, boolean: AS_BOOLEAN, bigint: AS_BIGINT };
 
 /** Runs a schema once on the values below a prefix. */
 export class SchemaCheck {
   private readonly schema: CompiledSchema;
   private readonly top: InputKey;
+  private readonly input: SchemaInput;
 
   constructor(
     private readonly values: CheckedValues,
     prefix: string,
     schema: ConfigSchema,
+    /** `config.schema` may be asynchronous. */
+    private readonly isWholeConfig = false,
   ) {
+    this.input = new SchemaInput(values.placeholders, isWholeConfig);
     this.schema = compileSchema(schema);
     this.top = { key: prefix, node: values.find(prefix) ?? MISSING, type: this.schema.shape };
   }
 
-  /** For `config.schema`, which may be asynchronous. */
-  async run(): Promise<unknown> {
-    const input = new SchemaInput(this.values.placeholders, true);
-    return this.finish(input, await Promise.resolve(this.validate(input, true)).catch(toIssue));
-  }
-
-  runSync(): unknown {
-    const input = new SchemaInput(this.values.placeholders, false);
-    const result = this.validate(input, false);
-    if (!('then' in result)) return this.finish(input, result);
+  /** For the whole config it may give a promise. */
+  run(): unknown {
+    const result = this.validate();
+    if (!('then' in result)) return this.finish(result);
+    if (this.isWholeConfig) return result.catch(toIssue).then((settled) => this.finish(settled));
     result.catch(() => undefined);
     throw new NacosError(
       'VALUE_INVALID',
@@ -54,25 +55,23 @@ export class SchemaCheck {
     );
   }
 
-  private validate(input: SchemaInput, mayWait: boolean): ValidationResult | Promise<ValidationResult> {
-    const value = input.build(this.top);
+  private validate(): ValidationResult | Promise<ValidationResult> {
+    const value = this.input.build(this.top);
     try {
-      return this.schema.validate(value, mayWait);
+      return this.schema.validate(value, this.isWholeConfig);
     } catch (error) {
       return toIssue(error);
     }
   }
 
-  private finish(input: SchemaInput, result: ValidationResult): unknown {
+  private finish(result: ValidationResult): unknown {
     const refused = new Map<string, readonly [InputKey, StandardSchemaV1.Issue]>();
     for (const issue of result.issues ?? []) {
       const at = this.locate(issue);
       if (!refused.has(at.key)) refused.set(at.key, [at, issue]);
     }
-    for (const at of this.schema.mayCoerce ? input.mismatches : []) {
-      const expected = at
-        .type!.types.map((type) => Reflect.get(CONVERSIONS, type)?.expected ?? `a ${type}`)
-        .join(' or ');
+    for (const at of this.schema.mayCoerce ? this.input.mismatches : []) {
+      const expected = at.type!.types.map((type) => CONVERSIONS[type]?.expected ?? `a ${type}`).join(' or ');
       if (expected && !refused.has(at.key)) refused.set(at.key, [at, { message: `must be ${expected}` }]);
     }
     if (!result.issues && refused.size === 0) return frozenCopy(result.value);

@@ -2,7 +2,7 @@ import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigSchema } from '../schemas/config-schema.js';
 import type { ConfigValues } from './config-values.js';
-import { AS_BIGINT, AS_BOOLEAN, AS_DURATION, AS_NUMBER, AS_STRING, type Conversion } from './conversions.js';
+import { conversionTo, nameOfType } from './conversions.js';
 import { isPlainObject } from './scalar.js';
 
 type ScalarType = StringConstructor | NumberConstructor | BooleanConstructor | BigIntConstructor | 'duration';
@@ -27,32 +27,15 @@ export interface BindingSpec {
   readonly fallback?: { readonly value: unknown };
 }
 
-// By name, because under Jest the app's `String` need not be ours.
-const CONVERSIONS = new Map<string, Conversion>([
-  ['String', AS_STRING],
-  ['Number', AS_NUMBER],
-  ['Boolean', AS_BOOLEAN],
-  ['BigInt', AS_BIGINT],
-  ['duration', AS_DURATION],
-]);
-
-function nameOf(type: unknown): string {
-  return typeof type === 'function' ? type.name : typeof type === 'string' ? type : '';
-}
-
-export function conversionTo(type: unknown): Conversion | undefined {
-  return CONVERSIONS.get(nameOf(type));
-}
-
 export function isValueType(type: unknown): type is ValueType {
   if (Array.isArray(type)) return type.length === 1 && conversionTo(type[0]) !== undefined;
-  return conversionTo(type) !== undefined || ['Array', 'Object'].includes(nameOf(type));
+  return conversionTo(type) !== undefined || ['Array', 'Object'].includes(nameOfType(type));
 }
 
 /** The type that decorator metadata tells, else the default's. The compiler writes `Object` when it cannot tell. */
 export function inferType(declared: unknown, fallback: unknown): ValueType | undefined {
   if (conversionTo(declared)) return declared as ScalarType;
-  if (Array.isArray(fallback) || nameOf(declared) === 'Array') {
+  if (Array.isArray(fallback) || nameOfType(declared) === 'Array') {
     const item = Array.isArray(fallback) ? inferType(undefined, fallback[0]) : undefined;
     return conversionTo(item) ? [item as ScalarType] : Array;
   }
@@ -87,5 +70,5 @@ function readTyped(values: ConfigValues, { key, type, schema, read, fallback }: 
   if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));
   const conversion = conversionTo(type);
   if (conversion) return values.convert(key, conversion);
-  return nameOf(type) === 'Array' ? values.convertList(key) : values.getMap(key);
+  return nameOfType(type) === 'Array' ? values.convertList(key) : values.getMap(key);
 }

@@ -4,8 +4,8 @@ import type { Scalar } from './scalar.js';
 
 export type Children = ReadonlyMap<string, ConfigNode>;
 
-/** All spellings of a name, merged. */
-const mergedSpellings = new WeakMap<readonly ConfigNode[], ConfigNode>();
+/** For each group of spellings: all of them merged, and that with one of them on top. */
+const mergedSpellings = new WeakMap<object, Map<object, ConfigNode>>();
 
 /** One key. It can have both a value and children, as `logging.level` and `logging.level.sql` do. Fixed once built. */
 export class ConfigNode {
@@ -79,9 +79,10 @@ export class ConfigNode {
     const spellings = this.spellings(relax(name));
     if (spellings.length <= 1) return spellings[0];
     // Siblings such as `myApp` and `my-app`. Each keeps its own values, and sees the other's where it has none.
-    const all = getOrCreate(mergedSpellings, spellings, () => mergeNodes(spellings.toReversed()));
+    const merges = getOrCreate(mergedSpellings, spellings, () => new Map());
+    const all = getOrCreate(merges, spellings, () => mergeNodes(spellings.toReversed()));
     const exact = this.children!.get(name);
-    return exact ? mergeNodes([all, exact], name) : all;
+    return exact ? getOrCreate(merges, exact, () => mergeNodes([all, exact], name)) : all;
   }
 
   /** Each child that has this relaxed name, or else the use of an XML element that has it as its index. */
@@ -212,7 +213,7 @@ function mergeChildren(layers: readonly Children[]): Map<string, ConfigNode> {
 
 /** Two merges of the same layers are different objects with the same content. */
 export function isSameNode(one: ConfigNode, other: ConfigNode): boolean {
-  if (one.scalar !== other.scalar || one.occurrences !== other.occurrences || one.indexed !== other.indexed)
-    return false;
-  return one.sources.length === other.sources.length && one.sources.every((source, at) => source === other.sources[at]);
+  const { scalar, occurrences, indexed, sources } = other;
+  if (one.scalar !== scalar || one.occurrences !== occurrences || one.indexed !== indexed) return false;
+  return one.sources.length === sources.length && one.sources.every((source, at) => source === sources[at]);
 }

@@ -36,7 +36,7 @@ export class ConfigValues {
 
   /** For `config.schema`, before anyone reads these values. */
   async applySchema(schema: ConfigSchema): Promise<void> {
-    this.output = await new SchemaCheck(this, '', schema).run();
+    this.output = await new SchemaCheck(this, '', schema, true).run();
   }
 
   find(key: string): ConfigNode | undefined {
@@ -106,7 +106,7 @@ export class ConfigValues {
   }
 
   read(prefix: string, schema: ConfigSchema): unknown {
-    return new SchemaCheck(this, prefix, schema).runSync();
+    return new SchemaCheck(this, prefix, schema).run();
   }
 
   explain(key: string): ConfigExplanation | undefined {

@@ -78,3 +78,20 @@ export const AS_DURATION: Conversion<number> = {
   convert: toDurationMs,
   expected: 'a duration: a whole number with ns, us, ms, s, m, h or d, or an ISO form such as PT1M30S',
 };
+
+const BY_TYPE = new Map<string, Conversion>([
+  ['String', AS_STRING],
+  ['Number', AS_NUMBER],
+  ['Boolean', AS_BOOLEAN],
+  ['BigInt', AS_BIGINT],
+  ['duration', AS_DURATION],
+]);
+
+/** Types are told by their names, because under Jest the app's `String` need not be ours. */
+export function nameOfType(type: unknown): string {
+  return typeof type === 'function' ? type.name : typeof type === 'string' ? type : '';
+}
+
+export function conversionTo(type: unknown): Conversion | undefined {
+  return BY_TYPE.get(nameOfType(type));
+}

@@ -3,7 +3,8 @@ import type { NacosClient } from '../../client/nacos-client.js';
 import { checkInput, section, text } from '../../common/option-schemas.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import { type ConfigSchema, isConfigSchema, SCHEMA_KINDS } from '../../config/schemas/config-schema.js';
-import { type BindingSpec, conversionTo, inferType, isValueType, type ValueType } from '../../config/values/binding.js';
+import { type BindingSpec, inferType, isValueType, type ValueType } from '../../config/values/binding.js';
+import { conversionTo } from '../../config/values/conversions.js';
 import { frozenCopy } from '../../config/values/scalar.js';
 import { addMember } from '../members.js';
 

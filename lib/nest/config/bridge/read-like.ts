@@ -1,7 +1,6 @@
 import { getOrCreate } from '../../../common/get-or-create.js';
-import { conversionTo } from '../../../config/values/binding.js';
 import type { ConfigValues } from '../../../config/values/config-values.js';
-import { AS_DATE, AS_STRING, type Conversion } from '../../../config/values/conversions.js';
+import { AS_DATE, AS_STRING, type Conversion, conversionTo } from '../../../config/values/conversions.js';
 import { joinKey, spellingsIn } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
 import { type ObjectFields, hasFields } from './object-tree.js';
