@@ -3,13 +3,7 @@ export * from '../admin/index.js';
 export * from '../discovery/balancer/index.js';
 export { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 export * from '../config/index.js';
-export type {
-  Election,
-  ElectionOptions,
-  LeaseContext,
-  LeaseStatus,
-  LockOptions,
-} from '../coordination/election/election.types.js';
+export type * from '../coordination/election/election.types.js';
 export { LeaderElection } from '../coordination/election/leader-election.js';
 export type { McpTool, McpToolState } from '../transport/protocol/mcp.js';
 export { McpRegistry } from '../registration/mcp/mcp.registry.js';
@@ -28,13 +22,7 @@ export type { NacosProblem, ProblemKind } from '../common/problems.js';
 export type { DocumentStatus, Refresh, Rejection } from '../config/documents/config-activity.js';
 export { type NacosHealth, NacosHealthIndicator, type NacosHealthOptions } from './status/nacos-health.indicator.js';
 export { NacosStatus } from './status/nacos-status.js';
-export type {
-  CallStatus,
-  NacosReport,
-  NacosSummary,
-  RegisteredStatus,
-  SubscriptionStatus,
-} from './status/status.types.js';
+export type * from './status/status.types.js';
 export type { Credentials, TlsOptions } from '../transport/connection.settings.js';
 export { NacosClient } from './nacos-client.js';
 export type { IntervalOptions, NacosClientOptions, NacosOptions, NamingOptions } from './options/nacos.options.js';

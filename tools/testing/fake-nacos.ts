@@ -148,7 +148,7 @@ export class FakeNacos {
   async setLeader(election: string, isLeader: boolean): Promise<void> {
     const { leases } = this.client!.elections;
     const lease = leases.get('election', election);
-    const { key } = lease.parts.document;
+    const { key } = lease.document;
     const { holder, term = 0 } = parseRecord(this.getDocument(key.dataId, key) ?? '') ?? {};
     if (isLeader !== (holder === OTHER_REPLICA)) return;
     const record = { holder: isLeader ? null : OTHER_REPLICA, term: term + 1, leaseMs: DEFAULT_LEASE_MS };

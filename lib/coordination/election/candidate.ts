@@ -15,17 +15,14 @@ export class Candidate implements Claim {
   private held?: { readonly term: number; readonly controller: AbortController };
   private readonly changes = new BehaviorSubject<void>(undefined);
   private readonly running = new Set<Promise<unknown>>();
-  private readonly decision = deferred();
-  private readonly rejection = deferred<NacosError>();
-  private readonly departure = deferred();
+  /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
+  readonly decision = deferred();
+  /** Resolves if the server says no, as opposed to not answering. */
+  readonly rejection = deferred<NacosError>();
+  /** Resolves once it has no claim any more, and the server has been told if it could be. */
+  readonly departure = deferred();
 
   isLeaving = false;
-  /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
-  readonly decided = this.decision.promise;
-  /** Resolves if the server says no, as opposed to not answering. */
-  readonly rejected = this.rejection.promise;
-  /** Resolves once it has no claim any more, and the server has been told if it could be. */
-  readonly left = this.departure.promise;
   readonly leader$: Observable<boolean> = this.changes.pipe(
     map(() => this.context !== undefined),
     distinctUntilChanged(),
@@ -83,11 +80,11 @@ export class Candidate implements Claim {
     if (!this.isLeaving) {
       this.isLeaving = true;
       void this.withdraw();
-      this.onLost(new NacosError('LEASE_LOST', `This process is leaving ${this.lease.parts.label}.`));
+      this.onLost(new NacosError('LEASE_LOST', `This process is leaving ${this.lease.label}.`));
       this.changes.complete();
       this.decision.resolve();
     }
-    return withTimeout(this.left, LEAVE_WAIT_MS, () => undefined);
+    return withTimeout(this.departure.promise, LEAVE_WAIT_MS, () => undefined);
   }
 
   /** Resolves when no work runs. */

@@ -1,10 +1,21 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { of } from 'rxjs';
+import {
+  EMPTY,
+  filter,
+  firstValueFrom,
+  fromEvent,
+  map,
+  merge,
+  mergeMap,
+  of,
+  throwError,
+  throwIfEmpty,
+  timer,
+} from 'rxjs';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { callback, checkedText, checkInput, durationMs, section } from '../../common/option-schemas.js';
-import { deferred } from '../../common/waiting.js';
 import { nameProblem } from '../../transport/protocol/names.js';
 import { Candidate } from './candidate.js';
 import type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
@@ -58,7 +69,7 @@ export class LeaderElection {
     if (!this.setup.enabled || this.setup.host.isClosing) return NEVER_LEADER;
 
     const candidate = this.enter('election', name, leaseMs);
-    await candidate.decided;
+    await candidate.decision.promise;
     const { failure } = candidate;
     if (!failure || failure.retryable) return candidate.toElection();
     await candidate.leave();
@@ -83,7 +94,7 @@ export class LeaderElection {
       throw new NacosError('NOT_SUPPORTED', `${SWITCHED_OFF}, so the lock ${quote(name)} cannot be taken.`);
     }
     const outer = (this.outerLocks.getStore() ?? []).filter((lock) => this.heldLocks.has(lock));
-    if (outer.some(({ lease }) => lease.parts.name === name)) {
+    if (outer.some(({ lease }) => lease.name === name)) {
       const message = `The lock ${quote(name)} was asked for inside its own work, so it would wait for ever.`;
       throw new NacosError('INVALID_ARGUMENT', message);
     }
@@ -116,7 +127,7 @@ export class LeaderElection {
 
   /** @internal Locks stay, because the last requests and the app's teardown may need them. */
   stepDown(): void {
-    for (const candidate of this.candidates) if (!candidate.lease.isLock) void candidate.leave();
+    for (const candidate of this.candidates) if (candidate.lease.kind === 'election') void candidate.leave();
   }
 
   /** @internal */
@@ -135,8 +146,8 @@ export class LeaderElection {
     const candidate = new Candidate(this.leases, this.leases.get(kind, name), leaseMs);
     this.candidates.add(candidate);
     this.setup.host.addLeaseHolder(this);
-    void candidate.left.then(() => this.candidates.delete(candidate));
-    candidate.lease.add(candidate);
+    void candidate.departure.promise.then(() => this.candidates.delete(candidate));
+    if (candidate.lease.add(candidate)) void this.leases.run(candidate.lease);
     return candidate;
   }
 
@@ -145,29 +156,16 @@ export class LeaderElection {
   }
 }
 
-async function whenAcquired(candidate: Candidate, { waitMs, signal }: LockOptions): Promise<LeaseContext> {
-  const outcome = deferred<LeaseContext>();
-  const onAbort = (): void => outcome.reject(signal!.reason);
-  const giveUp = (): void => {
-    const message = `Another holder kept ${candidate.lease.parts.label} for the ${waitMs} ms of waitMs.`;
-    outcome.reject(candidate.failure ?? new NacosError('LOCK_TIMEOUT', message));
-  };
+function whenAcquired(candidate: Candidate, { waitMs, signal }: LockOptions): Promise<LeaseContext> {
+  const message = `Another holder kept ${candidate.lease.label} for the ${waitMs} ms of waitMs.`;
   // However short the wait, the server is asked once.
-  const timer = waitMs === undefined ? undefined : setTimeout(() => void candidate.decided.then(giveUp), waitMs);
-  signal?.addEventListener('abort', onAbort);
-  void candidate.rejected.then(outcome.reject);
-  const subscription = candidate.leader$.subscribe({
-    next: () => {
-      const { context } = candidate;
-      if (context) outcome.resolve(context);
-    },
-    complete: () => outcome.reject(closedError()),
-  });
-  try {
-    return await outcome.promise;
-  } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', onAbort);
-    subscription.unsubscribe();
-  }
+  const giveUp = (): Promise<NacosError> =>
+    candidate.decision.promise.then(() => candidate.failure ?? new NacosError('LOCK_TIMEOUT', message));
+  const error$ = merge(
+    candidate.rejection.promise,
+    waitMs === undefined ? EMPTY : timer(waitMs).pipe(mergeMap(giveUp)),
+    signal ? fromEvent(signal, 'abort', (): unknown => signal.reason) : EMPTY,
+  ).pipe(mergeMap((error) => throwError(() => error)));
+  const context$ = candidate.leader$.pipe(map(() => candidate.context));
+  return firstValueFrom(merge(context$.pipe(filter(Boolean), throwIfEmpty(closedError)), error$));
 }

@@ -12,13 +12,6 @@ export interface LeaseVersion extends LeaseRecord {
   readonly seenAt: number;
 }
 
-interface DocumentParts {
-  readonly transport: ConfigTransport;
-  readonly cas: CompareAndSet;
-  readonly listens: Listens;
-  readonly clock: Clock;
-}
-
 /** Without pushes, a follower reads this often, so that it still takes over within a second of a release. */
 const POLL_MS = 400;
 /** The server answers reads from a cache, which follows a write a moment later. */
@@ -49,7 +42,9 @@ export class LeaseDocument {
 
   constructor(
     readonly key: DocumentKey,
-    private readonly parts: DocumentParts,
+    private readonly transport: ConfigTransport,
+    private readonly listens: Listens,
+    private readonly clock: Clock,
   ) {}
 
   get isFollowed(): boolean {
@@ -76,7 +71,7 @@ export class LeaseDocument {
     const content = formatRecord(record);
     const newMd5 = md5Of(content);
     this.isLatestOurs = false;
-    if (await this.parts.cas.write(this.key, md5, content)) {
+    if (await writeIf(this.transport, this.key, md5, content)) {
       this.isLatestOurs = true;
       this.cachedMd5 = newMd5;
       return this.remember(record, newMd5);
@@ -92,15 +87,14 @@ export class LeaseDocument {
 
   /** Asks for a push when the version is replaced. Gives the milliseconds after which to read again in any case. */
   follow({ leaseMs }: LeaseVersion): number {
-    const { listens } = this.parts;
     const md5 = this.cachedMd5!;
     const isCacheBehind = this.wasChangeReported && md5 === this.listenedMd5;
     this.wasChangeReported = this.isLatestOurs = false;
     // Another listen would be answered at once with the same report.
     if (isCacheBehind) return CACHE_LAG_MS;
     this.listenedMd5 = md5;
-    listens.listen({ key: this.key, md5 });
-    return listens.needsPolling(this.key.namespace) ? POLL_MS : leaseMs / 2;
+    this.listens.listen({ key: this.key, md5 });
+    return this.listens.needsPolling(this.key.namespace) ? POLL_MS : leaseMs / 2;
   }
 
   noteReportedChange(): void {
@@ -108,7 +102,7 @@ export class LeaseDocument {
   }
 
   unfollow(): void {
-    if (this.isFollowed) this.parts.listens.unlisten(this.key);
+    if (this.isFollowed) this.listens.unlisten(this.key);
     this.listenedMd5 = undefined;
   }
 
@@ -117,12 +111,11 @@ export class LeaseDocument {
    * version. So once we have read one of ours, we ask the database too.
    */
   private async readStored(): Promise<Pick<StoredDocument, 'content' | 'md5'> | undefined> {
-    const { transport } = this.parts;
-    const cached = await transport.read(this.key);
+    const cached = await this.transport.read(this.key);
     if (!cached) return undefined;
     this.cachedMd5 = cached.md5;
     this.mayCacheBeWrong ||= this.rejectedMd5s.includes(cached.md5);
-    return (this.mayCacheBeWrong && (await transport.describe(this.key))?.row) || cached;
+    return (this.mayCacheBeWrong && (await this.transport.describe(this.key))?.row) || cached;
   }
 
   private lostRecord(): LeaseRecord {
@@ -131,42 +124,32 @@ export class LeaseDocument {
 
   private remember(record: LeaseRecord, md5: string): LeaseVersion {
     if (!this.rejectedMd5s.includes(md5)) this.conflictsWithNothingNew = 0;
-    return (this.latest = { ...record, md5, seenAt: this.parts.clock.now() });
+    return (this.latest = { ...record, md5, seenAt: this.clock.now() });
   }
 }
 
-/** Conditional writes, and the check that the server really obeys their condition. */
-export class CompareAndSet {
-  private check?: Promise<void>;
-
-  constructor(
-    private readonly transport: ConfigTransport,
-    private readonly namespace: string,
-  ) {}
-
-  /** `false` if the document has another MD5. After a throw, the write may or may not have happened. */
-  async write(key: DocumentKey, casMd5: string, content: string): Promise<boolean> {
-    try {
-      await this.transport.publish(key, { content, type: 'json', casMd5 });
-      return true;
-    } catch (error) {
-      if (hasCode(error, 'CAS_CONFLICT')) return false;
-      throw hasCode(error, 'NOT_SUPPORTED') ? new NacosError(error.code, `${NEED} ${error.message}`) : error;
-    }
+/** Rejects unless the server turns down a write with a wrong MD5. */
+export async function checkCompareAndSet(transport: ConfigTransport, namespace: string): Promise<void> {
+  const key = { dataId: 'cas-check', group: LEASE_GROUP, namespace };
+  const content = JSON.stringify({ purpose: 'nacos-nest checks here that the server obeys casMd5.' });
+  for (let writes = 0; writes < CHECK_WRITES; writes++) {
+    if (!(await writeIf(transport, key, IMPOSSIBLE_MD5, content))) return;
   }
+  throw new NacosError('NOT_SUPPORTED', `${NEED} This one accepted a write with a wrong MD5.`);
+}
 
-  /** Rejects unless the server turns down a write with a wrong MD5. It asks only once, since the server logs each conflict. */
-  checkServer(): Promise<void> {
-    return (this.check ??= this.writeUntilConflict().catch((error: unknown) => {
-      this.check = undefined;
-      throw error;
-    }));
-  }
-
-  private async writeUntilConflict(): Promise<void> {
-    const key = { dataId: 'cas-check', group: LEASE_GROUP, namespace: this.namespace };
-    const content = JSON.stringify({ purpose: 'nacos-nest checks here that the server obeys casMd5.' });
-    for (let writes = 0; writes < CHECK_WRITES; writes++) if (!(await this.write(key, IMPOSSIBLE_MD5, content))) return;
-    throw new NacosError('NOT_SUPPORTED', `${NEED} This one accepted a write with a wrong MD5.`);
+/** `false` if the document has another MD5. After a throw, the write may or may not have happened. */
+async function writeIf(
+  transport: ConfigTransport,
+  key: DocumentKey,
+  casMd5: string,
+  content: string,
+): Promise<boolean> {
+  try {
+    await transport.publish(key, { content, type: 'json', casMd5 });
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'CAS_CONFLICT')) return false;
+    throw hasCode(error, 'NOT_SUPPORTED') ? new NacosError(error.code, `${NEED} ${error.message}`) : error;
   }
 }

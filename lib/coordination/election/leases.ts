@@ -1,6 +1,5 @@
 import { Subscription } from 'rxjs';
 import type { ClientContext } from '../../common/client-context.js';
-import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
@@ -9,7 +8,7 @@ import type { Host } from '../../registration/host.js';
 import type { DocumentKey } from '../../transport/protocol/document.js';
 import { LEASE_GROUP } from '../../transport/protocol/names.js';
 import type { ConfigTransport } from '../../transport/transport.js';
-import { CompareAndSet, LeaseDocument } from './lease-document.js';
+import { checkCompareAndSet, LeaseDocument } from './lease-document.js';
 import { type Claim, Lease, type LeaseKind } from './lease.js';
 
 export interface ElectionSetup {
@@ -31,15 +30,14 @@ const MAX_REMEMBERED = 1000;
 export class Leases {
   private readonly byDataId = new Map<string, Lease>();
   private readonly reconciler: Reconciler<Lease>;
-  private readonly cas: CompareAndSet;
   private readonly listens: Listens;
   private readonly subscription = new Subscription();
   /** For each lease with a planned step, how to cancel that. */
   private readonly plannedSteps = new Map<Lease, () => void>();
+  private check?: Promise<void>;
 
   constructor(private readonly setup: ElectionSetup) {
-    const { transport, namespace, context } = setup;
-    this.cas = new CompareAndSet(transport, namespace);
+    const { transport, context } = setup;
     this.listens = new Listens(transport, context.problems);
     this.reconciler = new Reconciler<Lease>(context.problems, {
       connection: transport.connection,
@@ -47,7 +45,7 @@ export class Leases {
       isUrgent: (lease) => lease.term !== undefined,
       apply: (lease) => this.step(lease),
       problemOf: describeFailure,
-      recoveryOf: ({ parts }) => `Nacos answers again for ${parts.label}.`,
+      recoveryOf: ({ label }) => `Nacos answers again for ${label}.`,
     });
     const { subscription } = this;
     subscription.add(this.reconciler.settled$.subscribe((lease) => this.passOnFailure(lease)));
@@ -91,7 +89,7 @@ export class Leases {
     this.listens.close();
     for (const cancel of this.plannedSteps.values()) cancel();
     for (const lease of this.byDataId.values()) {
-      lease.lose(new NacosError('CLOSED', `The app closed while it still worked under ${lease.parts.label}.`));
+      lease.lose(new NacosError('CLOSED', `The app closed while it still worked under ${lease.label}.`));
       lease.claims.clear();
     }
   }
@@ -106,14 +104,23 @@ export class Leases {
   }
 
   private create(kind: LeaseKind, name: string, dataId: string): Lease {
-    const { transport, namespace, context } = this.setup;
-    const { clock, log } = context;
-    const { cas, listens } = this;
-    const label = `the ${kind} ${quote(name)}`;
-    const document = new LeaseDocument({ dataId, group: LEASE_GROUP, namespace }, { transport, cas, listens, clock });
-    const schedule = (): void => void this.run(lease);
-    const lease = new Lease({ label, kind, name, clock, log, document, cas, schedule });
-    return lease;
+    const { transport, namespace } = this.setup;
+    const { clock, log } = this.setup.context;
+    const document = new LeaseDocument(
+      { dataId, group: LEASE_GROUP, namespace },
+      transport,
+      this.listens,
+      context.clock,
+    );
+    return new Lease(kind, name, document, { clock, log, checkServer: () => this.checkServer() });
+  }
+
+  /** It asks only until the server has passed, since the server logs each conflict. */
+  private checkServer(): Promise<void> {
+    return (this.check ??= checkCompareAndSet(this.setup.transport, this.setup.namespace).catch((error: unknown) => {
+      this.check = undefined;
+      throw error;
+    }));
   }
 
   private forgetOldest(): void {
@@ -130,18 +137,18 @@ export class Leases {
 
   private onChanged({ dataId, group, namespace }: DocumentKey): void {
     const lease = group === LEASE_GROUP && namespace === this.setup.namespace && this.byDataId.get(dataId);
-    if (!lease || !lease.parts.document.isFollowed) return;
-    lease.parts.document.noteReportedChange();
+    if (!lease || !lease.document.isFollowed) return;
+    lease.document.noteReportedChange();
     this.reconciler.schedule(lease);
   }
 
   private wakeFollowers(): void {
-    for (const lease of this.byDataId.values()) if (lease.parts.document.isFollowed) this.reconciler.schedule(lease);
+    for (const lease of this.byDataId.values()) if (lease.document.isFollowed) this.reconciler.schedule(lease);
   }
 }
 
-function describeFailure({ claims, parts }: Lease, { code, message }: NacosError): ProblemReport | undefined {
+function describeFailure({ claims, label }: Lease, { code, message }: NacosError): ProblemReport | undefined {
   if (claims.size === 0) return undefined;
   const cure = code === 'FORBIDDEN' ? ` The account must be able to read and write the group ${LEASE_GROUP}.` : '';
-  return { kind: 'election', reason: `Cannot win or keep ${parts.label}. ${message}${cure}` };
+  return { kind: 'election', reason: `Cannot win or keep ${label}. ${message}${cure}` };
 }
