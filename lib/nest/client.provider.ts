@@ -44,8 +44,12 @@ const setupFromEnvironment: SetupFactory = (options, name) => ({
 @Module({ providers: [{ provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment }], exports: [SETUP_FACTORY] })
 export class NacosSetupModule {}
 
-/** Each provider that users inject, and where it comes from. */
-const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] = [
+/** Each provider, how it is built from the client, and what else that needs. */
+const PROVIDERS: readonly (readonly [
+  Type,
+  (client: NacosClient, ...injected: never[]) => object,
+  ...InjectionToken[],
+])[] = [
   [ConfigManager, ({ config }) => config],
   [NamingService, ({ naming }) => naming],
   [LeaderElection, ({ elections }) => elections],
@@ -59,6 +63,10 @@ const PROVIDERS: readonly (readonly [Type, (client: NacosClient) => object])[] =
   [McpRegistry, ({ mcp }) => mcp],
   [ReplicaManager, ({ parts }) => parts.replicaManager],
   [NacosGrpcResolver, () => new NacosGrpcResolver()],
+  // Users do not inject these. They tie the client to the host app.
+  [ContextHook, ({ parts }, host) => new ContextHook(parts.balancers.context, host), HttpAdapterHost],
+  [MemberExplorer, (client, all, lazy) => new MemberExplorer(client, all, lazy), ModulesContainer, LazyModuleLoader],
+  [ReplicaEndpoint, buildEndpoint, HttpAdapterHost],
 ];
 
 /** Builds the module's client, and gives it to other providers once its config is loaded. */
@@ -97,26 +105,14 @@ function setUpTwice(name: string | undefined): NacosError {
   return new NacosError('INVALID_OPTIONS', message);
 }
 
+function buildEndpoint({ parts }: NacosClient, host: HttpAdapterHost): object {
+  return parts.replicas ? new ReplicaEndpoint(parts.replicas, host, parts) : {};
+}
+
 export function providersFromClient(name: string | undefined): Provider[] {
-  const provide = <Injected extends unknown[]>(
-    type: Type,
-    inject: InjectionToken[],
-    build: (client: NacosClient, ...injected: Injected) => object,
-  ): Provider => ({
+  return PROVIDERS.map(([type, build, ...inject]) => ({
     provide: getNacosToken(type, name),
     inject: [getNacosToken(NacosClient, name), ...inject],
-    useFactory: (client: NacosClient, ...injected: Injected) => hideFields(build(client, ...injected)),
-  });
-  const buildContextHook = ({ parts }: NacosClient, host: HttpAdapterHost): object =>
-    new ContextHook(parts.balancers.context, host);
-  const buildExplorer = (...args: ConstructorParameters<typeof MemberExplorer>): object => new MemberExplorer(...args);
-  const buildEndpoint = ({ parts }: NacosClient, host: HttpAdapterHost): object =>
-    parts.replicas ? new ReplicaEndpoint(parts.replicas, host, parts) : {};
-  return [
-    ...PROVIDERS.map(([type, get]) => provide(type, [], get)),
-    // These tie the client to the host app.
-    provide(ContextHook, [HttpAdapterHost], buildContextHook),
-    provide(MemberExplorer, [ModulesContainer, LazyModuleLoader], buildExplorer),
-    provide(ReplicaEndpoint, [HttpAdapterHost], buildEndpoint),
-  ];
+    useFactory: (client: NacosClient, ...injected: never[]) => hideFields(build(client, ...injected)),
+  }));
 }

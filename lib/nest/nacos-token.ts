@@ -1,4 +1,5 @@
 import type { InjectionToken, Type } from '@nestjs/common';
+import { getOrCreate } from '../common/get-or-create.js';
 
 export interface ModuleChoice {
   /** The `name` of the `NacosModule` to use. Default: the one with no name. */
@@ -14,8 +15,6 @@ export function getNacosToken<T>(
   name?: string,
 ): InjectionToken<T> {
   if (name === undefined) return type;
-  const byName = tokens.get(type) ?? new Map<string, symbol>();
-  const token = byName.get(name) ?? Symbol(`${type.name} of NacosModule "${name}"`);
-  tokens.set(type, byName.set(name, token));
-  return token;
+  const byName = getOrCreate(tokens, type, () => new Map<string, symbol>());
+  return getOrCreate(byName, name, () => Symbol(`${type.name} of NacosModule "${name}"`));
 }

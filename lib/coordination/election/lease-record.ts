@@ -3,16 +3,6 @@ import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
 import { integerIn, numberIn } from '../../common/option-schemas.js';
 
-/** The content of a lease document. */
-export interface LeaseRecord {
-  /** `null` while the lease is free. */
-  readonly holder: string | null;
-  /** That of the present holder, or of the last one. */
-  readonly term: number;
-  /** The others wait by the holder's figure, so contenders need not agree on one. */
-  readonly leaseMs: number;
-}
-
 export const DEFAULT_LEASE_MS = 15_000;
 export const leaseMsSchema = numberIn(1000, 3_600_000);
 
@@ -20,11 +10,16 @@ export const leaseMsSchema = numberIn(1000, 3_600_000);
 export const UNKNOWN_HOLDER = 'unknown';
 
 const recordSchema = v.object({
+  /** `null` while the lease is free. */
   holder: v.nullable(v.string()),
-  // A term near the end of the exact integers could not rise any more.
+  /** That of the present holder, or of the last one. One near the end of the exact integers could not rise any more. */
   term: integerIn(0, Number.MAX_SAFE_INTEGER / 2),
+  /** The others wait by the holder's figure, so contenders need not agree on one. */
   leaseMs: leaseMsSchema,
 });
+
+/** The content of a lease document. */
+export type LeaseRecord = Readonly<v.InferOutput<typeof recordSchema>>;
 
 /** No content is ever written twice. So an MD5 that still matches proves that nobody has written since it was read. */
 export function formatRecord(record: LeaseRecord): string {

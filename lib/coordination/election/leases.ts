@@ -106,12 +106,7 @@ export class Leases {
   private create(kind: LeaseKind, name: string, dataId: string): Lease {
     const { transport, namespace } = this.setup;
     const { clock, log } = this.setup.context;
-    const document = new LeaseDocument(
-      { dataId, group: LEASE_GROUP, namespace },
-      transport,
-      this.listens,
-      context.clock,
-    );
+    const document = new LeaseDocument({ dataId, group: LEASE_GROUP, namespace }, transport, this.listens, clock);
     return new Lease(kind, name, document, { clock, log, checkServer: () => this.checkServer() });
   }
 

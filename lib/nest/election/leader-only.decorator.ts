@@ -1,13 +1,12 @@
 import { isAsyncFunction } from 'node:util/types';
 import type { ClientParts } from '../../client/client-parts.js';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Election, ElectionOptions } from '../../coordination/election/election.types.js';
 import { addMember, standInFor } from '../members.js';
+import type { ModuleChoice } from '../nacos-token.js';
 
-export interface LeaderOnlyOptions extends ElectionOptions {
-  /** The `name` of the `NacosModule` that keeps the lease. Default: the one with no name. */
-  module?: string;
-}
+export interface LeaderOnlyOptions extends ElectionOptions, ModuleChoice {}
 
 /**
  * Runs a method only on the leader of an election. Elsewhere the call does nothing and gives `undefined`, in a promise if
@@ -24,18 +23,13 @@ export function LeaderOnly(name?: string, { module, ...options }: LeaderOnlyOpti
     }
     const elections = new WeakMap<ClientParts, Election | Promise<Election>>();
     /** Joins once in each app. */
-    const join = (parts: ClientParts): Election | Promise<Election> => {
-      if (!elections.has(parts)) {
+    const join = (parts: ClientParts): Election | Promise<Election> =>
+      getOrCreate(elections, parts, () => {
         const joining = joinElection(parts, owner, options, name);
-        elections.set(parts, joining);
-        joining.then(
-          (election) => elections.set(parts, election),
-          // A lazy module can be loaded again after a failure.
-          () => elections.delete(parts),
-        );
-      }
-      return elections.get(parts)!;
-    };
+        // A lazy module can be loaded again after a failure.
+        joining.then((election) => elections.set(parts, election)).catch(() => elections.delete(parts));
+        return joining;
+      });
     const partsKey = Symbol(owner);
     addMember(prototype.constructor, {
       module,

@@ -6,6 +6,7 @@ import type { Traffic } from '../../registration/traffic.js';
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 
+const NEEDED_METHODS = ['listen', 'close', 'getHandlers'] as const;
 const GRPC_HEALTH_PATTERN = /"service":"(?:grpc\.health\.v1\.)?Health"/;
 
 /** The part of a `@nestjs/microservices` server that we use. That package is not a dependency. */
@@ -32,9 +33,7 @@ export function findMicroservices(modules: ModulesContainer, log: Log): Observab
     return EMPTY;
   }
   const isWatchable = (microservice: Microservice): boolean => {
-    const missing = (['listen', 'close', 'getHandlers'] as const).find(
-      (name) => typeof microservice[name] !== 'function',
-    );
+    const missing = NEEDED_METHODS.find((name) => typeof microservice[name] !== 'function');
     if (missing) log.error(`The server of a microservice has no ${missing}(), ${advice}`);
     return !missing;
   };
@@ -69,25 +68,19 @@ function countMessages(microservice: Microservice, traffic: Traffic): void {
   const handlers = microservice.getHandlers();
   for (const [pattern, handler] of handlers) {
     if (GRPC_HEALTH_PATTERN.test(pattern) || traffic.isProbeRoute(pattern)) continue;
-    // A broker has no port here. Its messages do not come through Nacos, so they are no reason to wait.
-    const begin = (): (() => void) | undefined =>
-      findServers(microservice).length > 0 ? traffic.beginMessage() : undefined;
-    handlers.set(pattern, counted(handler, begin));
+    const counted: Handler = async (...args) => {
+      // A broker has no port here. Its messages do not come through Nacos, so they are no reason to wait.
+      const end = findServers(microservice).length > 0 && traffic.beginMessage();
+      if (!end) return handler(...args);
+      let result: unknown;
+      try {
+        result = await handler(...args);
+        return isObservable(result) ? result.pipe(finalize(end)) : result;
+      } finally {
+        if (!isObservable(result)) end();
+      }
+    };
+    // Nest keeps facts about a handler on the function.
+    handlers.set(pattern, Object.assign(counted, handler));
   }
-}
-
-function counted(handler: Handler, begin: () => (() => void) | undefined): Handler {
-  const wrapper = async (...args: unknown[]): Promise<unknown> => {
-    const end = begin();
-    if (!end) return handler(...args);
-    let result: unknown;
-    try {
-      result = await handler(...args);
-      return isObservable(result) ? result.pipe(finalize(end)) : result;
-    } finally {
-      if (!isObservable(result)) end();
-    }
-  };
-  // Nest keeps facts about a handler on the function.
-  return Object.assign(wrapper, handler);
 }
