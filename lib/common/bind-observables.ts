@@ -1,4 +1,4 @@
-import { isObservable, Observable, type Observer, type Unsubscribable } from 'rxjs';
+import { isObservable, Observable, type Observer } from 'rxjs';
 import { CapturedContext, detached } from './detached.js';
 
 /** How the members that give an observable are named: `status$`, `watch` and `watchConfig`. */
@@ -22,20 +22,31 @@ function bindMember(target: object, member: PropertyDescriptor): PropertyDescrip
 }
 
 function bindResult(source: unknown): unknown {
-  return isObservable(source) ? new Observable((subscriber) => new Relay(source, subscriber)) : source;
+  if (!isObservable(source) || source instanceof BoundObservable) return source;
+  return new BoundObservable((observer) => source.subscribe(observer));
+}
+
+/** Adds an observer to a source of values, and gives what takes it off again. */
+type Attach<T> = (observer: Observer<T>) => { unsubscribe(observer: Observer<T>): void };
+
+/** It follows the rule by itself. Where there are thousands, making one directly saves a subscription for each. */
+export class BoundObservable<T> extends Observable<T> {
+  constructor(attach: Attach<T>) {
+    super((subscriber) => new Relay(attach, subscriber));
+  }
 }
 
 /** Passes values on in the context in which it was made. A class, since closures would double the memory of a watch. */
-class Relay<T> extends CapturedContext implements Observer<T>, Unsubscribable {
-  private readonly subscription: Unsubscribable;
+class Relay<T> extends CapturedContext implements Observer<T> {
+  private readonly source: ReturnType<Attach<T>>;
 
   constructor(
-    source: Observable<T>,
+    attach: Attach<T>,
     private readonly subscriber: Observer<T>,
   ) {
     super();
     // The first subscriber starts work that the later ones share, and the last one ends it.
-    this.subscription = detached(() => source.subscribe(this));
+    this.source = detached(() => attach(this));
   }
 
   next(value: T): void {
@@ -51,6 +62,6 @@ class Relay<T> extends CapturedContext implements Observer<T>, Unsubscribable {
   }
 
   unsubscribe(): void {
-    detached(() => this.subscription.unsubscribe());
+    detached(() => this.source.unsubscribe(this));
   }
 }

@@ -1,25 +1,37 @@
-import type { Subscriber } from 'rxjs';
+import type { Observer } from 'rxjs';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import type { NacosError } from '../../common/nacos.error.js';
 import type { DocumentVariant } from '../../transport/protocol/gray.js';
-import { WatchedDocument } from './watched-document.js';
+import type { DocumentSync } from './document-sync.js';
+import { type DocumentContext, WatchedDocument } from './watched-document.js';
 
-type ContentSubscriber = Subscriber<string | undefined>;
+type ContentSubscriber = Observer<string | undefined>;
 
 /** The subscribers of `watchConfig` for one document. They can fail only before the first value, and never of an outage. */
-export class ContentWatch extends WatchedDocument {
+export class ContentWatch extends WatchedDocument<DocumentContext & { readonly sync: DocumentSync }> {
   /** Which variant the subscribers were last given. */
   variant?: DocumentVariant;
   /** Replaced on each change, because a subscriber may add or remove another while it is being called. */
-  subscribers: readonly ContentSubscriber[] = [];
+  private subscribers: readonly ContentSubscriber[] = [];
   /** What the subscribers were last given: `null` before the first value. */
   private content: string | undefined | null = null;
   /** It exists only while it runs, to keep an idle watch small. */
   private task?: CoalescedTask;
 
-  add(subscriber: ContentSubscriber): void {
+  add(subscriber: ContentSubscriber): this {
+    if (this.subscribers.length === 0) this.context.sync.add(this);
     this.subscribers = this.subscribers.concat(subscriber);
     if (this.content !== null) subscriber.next(this.content);
+    return this;
+  }
+
+  unsubscribe(subscriber: ContentSubscriber): void {
+    this.subscribers = this.subscribers.filter((other) => other !== subscriber);
+    if (this.subscribers.length === 0) this.context.sync.remove(this);
+  }
+
+  complete(): void {
+    for (const subscriber of this.subscribers) subscriber.complete();
   }
 
   /** Versions that come and go while a filter runs are skipped. */

@@ -1,4 +1,5 @@
-import { Observable } from 'rxjs';
+import { EMPTY, type Observable } from 'rxjs';
+import { BoundObservable } from '../../common/bind-observables.js';
 import { BoundedMap } from '../../common/bounded-map.js';
 import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
@@ -32,7 +33,7 @@ const MAX_REMEMBERED_SAVES = 10_000;
 /** Reads, writes and watches documents, with the override files, snapshots and filters that apply to them. */
 export class DocumentStore {
   /** For documents that are watched on their own. Layers share all of it but the role and the copies. */
-  readonly context: DocumentContext;
+  readonly context: DocumentContext & { readonly sync: DocumentSync };
   readonly activity = new ConfigActivity();
   readonly sync: DocumentSync;
   /** They stay in the report when `refresh: false` has ended their watch. */
@@ -53,7 +54,7 @@ export class DocumentStore {
     const overrides = new OverrideFiles(cache.root, intervals.failoverMs, problems, notify);
     const copies = new SavedCopies(cache, ['config-snapshots'], connection?.gray);
     const filters = new FilterChain(config);
-    this.context = { role: 'raw', copies, overrides, filters, activity: this.activity, problems };
+    this.context = { role: 'raw', copies, overrides, filters, activity: this.activity, problems, sync: this.sync };
     transport.connection.opened$.subscribe(() => problems.resolve(this, 'stale-config'));
     cache.lost$.subscribe(() => {
       this.saved.clear();
@@ -101,16 +102,10 @@ export class DocumentStore {
   }
 
   watch(key: DocumentKey): Observable<string | undefined> {
-    return new Observable((subscriber) => {
-      if (this.isClosed) return subscriber.complete();
-      const watch = this.findWatch(key) ?? new ContentWatch(key, this.context);
-      if (watch.subscribers.length === 0) this.sync.add(watch);
+    return new BoundObservable((subscriber) => {
+      if (this.isClosed) return EMPTY.subscribe(subscriber);
       this.saved.delete(documentId(key));
-      watch.add(subscriber);
-      return () => {
-        watch.subscribers = watch.subscribers.filter((other) => other !== subscriber);
-        if (watch.subscribers.length === 0) this.sync.remove(watch);
-      };
+      return (this.findWatch(key) ?? new ContentWatch(key, this.context)).add(subscriber);
     });
   }
 
@@ -132,9 +127,7 @@ export class DocumentStore {
   close(): void {
     this.isClosed = true;
     this.sync.close();
-    for (const watch of this.sync.documents) {
-      if (watch instanceof ContentWatch) watch.subscribers.forEach((subscriber) => subscriber.complete());
-    }
+    for (const document of this.sync.documents) if (document instanceof ContentWatch) document.complete();
     this.context.overrides.close();
     this.activity.touched.complete();
   }
