@@ -97,10 +97,6 @@ export class Reconciler<K> {
     return this.tasks.get(key)?.failure;
   }
 
-  pendingKeys(): K[] {
-    return [...this.tasks.keys()].filter((key) => this.isPending(key));
-  }
-
   /** Asks for a run in the background. After a rejection, or with the connection down, the planned retry is that run. */
   schedule(key: K): void {
     if (this.isClosed) return;

@@ -125,16 +125,21 @@ export class CacheFolder {
   }
 
   private async write(file: string, content: (() => string) | undefined): Promise<void> {
+    const folder = dirname(file);
     try {
       // This write would hide the loss.
       await this.checkFirstRecord(file);
-      if (!content && this.isFirstRecord(file)) this.firstRecords.delete(dirname(file));
-      if (content) await writeAtomically(file, content);
-      else if (await exists(file)) await rm(file, { force: true });
-      if (content && file.endsWith(RECORD_EXTENSION) && !this.firstRecords.has(dirname(file)))
-        this.firstRecords.set(dirname(file), file);
+      if (content) {
+        await writeAtomically(file, content);
+        if (file.endsWith(RECORD_EXTENSION) && !this.firstRecords.has(folder)) this.firstRecords.set(folder, file);
+        // Another process may be renaming or sweeping the same files.
+        if (!this.sweptFolders.has(folder)) await removeAbandonedFiles(folder).catch(() => undefined);
+        this.sweptFolders.add(folder);
+      } else {
+        if (this.firstRecords.get(folder) === file) this.firstRecords.delete(folder);
+        if (await exists(file)) await rm(file, { force: true });
+      }
       this.forgetFailure(file);
-      if (content) await this.sweepOnce(dirname(file));
     } catch (error) {
       const reason =
         `Cannot write to the cache folder, so a start with Nacos down may fail or use older values: ` +
@@ -144,27 +149,15 @@ export class CacheFolder {
     }
   }
 
-  private isFirstRecord(file: string): boolean {
-    return this.firstRecords.get(dirname(file)) === file;
-  }
-
   private async checkFirstRecord(file: string): Promise<void> {
-    if (!this.isFirstRecord(file)) return;
-    const isMissing = await stat(file).then(() => false, isMissingFile);
-    if (!isMissing || !this.isFirstRecord(file)) return;
+    const isFirst = (): boolean => this.firstRecords.get(dirname(file)) === file;
+    if (!isFirst() || !(await stat(file).then(() => false, isMissingFile)) || !isFirst()) return;
     this.firstRecords.clear();
     this.lost$.next();
   }
 
   private forgetFailure(file: string): void {
     if (this.failed.delete(file) && this.failed.size === 0) this.problems.resolve(this, 'storage');
-  }
-
-  private async sweepOnce(folder: string): Promise<void> {
-    if (this.sweptFolders.has(folder)) return;
-    this.sweptFolders.add(folder);
-    // Another process may be renaming or sweeping the same files.
-    await removeAbandonedFiles(folder).catch(() => undefined);
   }
 }
 

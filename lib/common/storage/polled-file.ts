@@ -11,12 +11,6 @@ export interface SettleTimes {
   readonly emptyMs: number;
 }
 
-/** What `stat` said. The stamp changes whenever the file does. */
-interface Look {
-  readonly stamp: string;
-  readonly stats?: Stats;
-}
-
 type ReadResult<T> = { readonly content: T | undefined } | { readonly error: unknown };
 
 const MISSING = 'missing';
@@ -31,8 +25,10 @@ const MAX_PAUSES = 8;
  * used. It asks `stat`, since `fs.watch` loses a file that an editor or Kubernetes replaces, and is deaf on many mounts.
  */
 export class PolledFile<T> {
+  /** It changes whenever the file does. */
   private stamp?: string;
   private unchangedSince = 0;
+  private settledAt = 0;
   private outcome: ReadResult<T> = { content: undefined };
   /** The stamp that `outcome` belongs to. */
   private readStamp?: string;
@@ -56,19 +52,17 @@ export class PolledFile<T> {
 
   /** Reads without waiting, for a start. */
   async load(): Promise<void> {
-    this.note(await lookAt(this.path));
+    await this.look();
     this.keep(await this.tryRead());
   }
 
   /** Looks once, and gives whether `content` is new. A caller that has just asked `stat` can pass its answer. */
   async poll(known?: Stats): Promise<boolean> {
-    const look = known ? toLook(known) : await lookAt(this.path);
-    const stamp = this.note(look);
-    const settledAt = this.unchangedSince + (look.stats?.size ? this.times.filledMs : this.times.emptyMs);
-    if (performance.now() < (stamp === this.readStamp ? this.readAgainAt : settledAt)) return false;
+    const stamp = await this.look(known);
+    if (performance.now() < (stamp === this.readStamp ? this.readAgainAt : this.settledAt)) return false;
     const outcome = await this.tryRead();
     // Another save has begun, and a later look will see its end.
-    if (this.note(await lookAt(this.path)) !== stamp) return false;
+    if ((await this.look()) !== stamp) return false;
     return this.keep(outcome);
   }
 
@@ -82,10 +76,14 @@ export class PolledFile<T> {
     throw new Error('the file is still being written');
   }
 
-  private note({ stamp, stats }: Look): string {
+  private async look(known?: Stats): Promise<string> {
+    const found = known ?? (await stat(this.path).catch((error) => (isMissingFile(error) ? MISSING : 'unreadable')));
+    const stats = typeof found === 'string' ? undefined : found;
+    const stamp = stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : (found as string);
     // At the first look only the file's own time can tell, and a start need not wait for a file that is old.
     const ageMs = this.stamp === undefined ? Math.max(0, Date.now() - (stats?.ctimeMs ?? 0)) : 0;
     if (stamp !== this.stamp) this.unchangedSince = performance.now() - ageMs;
+    this.settledAt = this.unchangedSince + (stats?.size ? this.times.filledMs : this.times.emptyMs);
     return (this.stamp = stamp);
   }
 
@@ -120,12 +118,4 @@ export class PolledFolder<T> {
     for (const path of paths) if (!this.files.has(path)) this.files.set(path, new PolledFile(path, this.readFile));
     return [...this.files.keys()].sort().map((path) => this.files.get(path)!);
   }
-}
-
-function lookAt(path: string): Promise<Look> {
-  return stat(path).then(toLook, (error: unknown) => ({ stamp: isMissingFile(error) ? MISSING : 'unreadable' }));
-}
-
-function toLook(stats: Stats): Look {
-  return { stamp: `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`, stats };
 }

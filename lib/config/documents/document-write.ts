@@ -21,10 +21,16 @@ export async function prepareWrite(
 ): Promise<Omit<DocumentWrite, 'content'>> {
   const isGray = options.betaIps !== undefined || options.tag !== undefined;
   const gray = isGray ? (await import('../../transport/protocol/gray-rule.js')).checkGrayRule(options) : undefined;
-  const casMd5 = options.casMd5 === undefined ? undefined : checkedMd5(options.casMd5);
-  const canDoWithout = !casMd5 && Boolean(options.type ?? typeByExtension(key.dataId));
+  const casMd5 = options.casMd5 === undefined ? undefined : checkMd5(options.casMd5);
   const isComplete = maySkipRead && !casMd5 && options.type != null && options.description != null;
-  const present = isComplete ? {} : await detailsOf(transport, key, canDoWithout);
+  // An account that may only write can still publish. So can someone who repairs a document that the server fails to read,
+  // unless the publish would then have to guess its type or skip the check of `casMd5`.
+  const doWithout = (error: unknown): DocumentDetails => {
+    if (hasCode(error, 'FORBIDDEN', 'NOT_SUPPORTED', 'INVALID_ARGUMENT')) return {};
+    if (hasCode(error, 'SERVER_ERROR') && !casMd5 && (options.type ?? typeByExtension(key.dataId))) return {};
+    throw error;
+  };
+  const present = isComplete ? {} : await transport.describe(key).catch(doWithout);
   if (casMd5 && present === undefined) {
     throw new NacosError('CAS_CONFLICT', `Nothing was published: ${describeDocument(key)} does not exist any more.`);
   }
@@ -54,26 +60,8 @@ async function conflictOf(transport: ConfigTransport, key: DocumentKey, casMd5?:
 }
 
 /** With a blank MD5, the server would publish without any check. */
-function checkedMd5(given: unknown): string {
+function checkMd5(given: unknown): string {
   const md5 = typeof given === 'string' ? given.trim().toLowerCase() : '';
   if (/^\w+$/.test(md5)) return md5;
   throw new NacosError('CAS_CONFLICT', 'Nothing was published: casMd5 must be the md5 that getDocument gave.');
-}
-
-/**
- * An account that may only write can still publish. So can someone who repairs a document that the server fails to read,
- * unless the publish would then have to guess its type or skip the check of `casMd5`.
- */
-async function detailsOf(
-  transport: ConfigTransport,
-  key: DocumentKey,
-  canDoWithout: boolean,
-): Promise<DocumentDetails | undefined> {
-  try {
-    return await transport.describe(key);
-  } catch (error) {
-    if (hasCode(error, 'FORBIDDEN', 'NOT_SUPPORTED', 'INVALID_ARGUMENT')) return {};
-    if (canDoWithout && hasCode(error, 'SERVER_ERROR')) return {};
-    throw error;
-  }
 }

@@ -29,8 +29,8 @@ export function aesCipher(): ConfigCipher {
     },
     decrypt({ content, encryptedDataKey }, document) {
       checkName(document);
-      if (!encryptedDataKey?.trim()) return unencrypted(content, 'hex');
-      return decryptContent(content, 'hex', toKey(Buffer.from(encryptedDataKey, 'base64').toString()));
+      const key = encryptedDataKey?.trim() ? toKey(Buffer.from(encryptedDataKey, 'base64').toString()) : undefined;
+      return decryptContent(content, 'hex', key);
     },
   };
 }
@@ -74,35 +74,25 @@ export function kmsCipher(kms: KmsCipherOptions): ConfigCipher {
     },
     async decrypt({ content, encryptedDataKey }, document) {
       if (!KMS_NAME.test(document.dataId)) return Buffer.from(await kms.decrypt(content.trim(), document)).toString();
-      if (!encryptedDataKey?.trim()) return unencrypted(content, 'base64');
-      return decryptContent(content, 'base64', toKey(await kms.decrypt(encryptedDataKey, document)));
+      const key = encryptedDataKey?.trim() ? toKey(await kms.decrypt(encryptedDataKey, document)) : undefined;
+      return decryptContent(content, 'base64', key);
     },
   };
 }
-
-type Encoding = 'hex' | 'base64';
 
 function aesKey(key: Buffer, iv: Buffer | null): CipherKey {
   if (![16, 24, 32].includes(key.length)) throw new Error('the data key must have 16, 24 or 32 bytes');
   return { algorithm: `aes-${key.length * 8}-${iv ? 'cbc' : 'ecb'}`, key, iv };
 }
 
-function decodeCiphertext(content: string, encoding: Encoding): Buffer | undefined {
+function decryptContent(content: string, encoding: 'hex' | 'base64', key: CipherKey | undefined): string {
   const encoded = content.trim();
   const bytes = (encoding === 'hex' ? HEX : BASE64).test(encoded) ? Buffer.from(encoded, encoding) : undefined;
-  return bytes && bytes.length % AES_BLOCK === 0 ? bytes : undefined;
-}
-
-function decryptContent(content: string, encoding: Encoding, key: CipherKey): string {
-  const ciphertext = decodeCiphertext(content, encoding);
-  const text = ciphertext && decryptText(ciphertext, key);
+  const isCiphertext = bytes !== undefined && bytes.length % AES_BLOCK === 0;
+  // Java stores plain text, with no key, where its plugin is missing. Ciphertext that has lost its key must not pass as that.
+  if (!key && !isCiphertext) return content;
+  if (!key) throw new Error('it has no encryptedDataKey, which this server may have dropped');
+  const text = isCiphertext ? decryptText(bytes, key) : undefined;
   if (text === undefined) throw new Error('the data key is wrong, or the content is damaged');
   return text;
-}
-
-/** Java stores plain text, with no key, where its plugin is missing. Ciphertext that has lost its key must not pass as that. */
-function unencrypted(content: string, encoding: Encoding): string {
-  if (decodeCiphertext(content, encoding))
-    throw new Error('it has no encryptedDataKey, which this server may have dropped');
-  return content;
 }

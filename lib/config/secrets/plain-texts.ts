@@ -5,13 +5,9 @@ import { redact } from '../redact.js';
 /** Gets the text between `ENC(` and `)`, and gives the plain text. It must throw if the password is wrong. */
 export type ConfigDecryptor = (ciphertext: string) => string | Promise<string>;
 
-const OPENING = /^\s*ENC\(/;
-
 /** The ciphertext of a value that is `ENC(…)` as a whole. */
 export function ciphertextIn(text: string): string | undefined {
-  if (!OPENING.test(text)) return undefined;
-  const wrapped = text.trim();
-  return wrapped.endsWith(')') ? wrapped.slice('ENC('.length, -1) : undefined;
+  return /^\s*ENC\((.*)\)\s*$/s.exec(text)?.[1];
 }
 
 /** The decrypted values. They are kept in memory, because deriving a key is slow on purpose. */
