@@ -8,7 +8,7 @@ import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
 import { checkInput } from '../common/option-schemas.js';
 import { ConfigManager } from '../config/config.manager.js';
 import { WITHOUT_NACOS_ADVICE } from '../config/layers/first-load.js';
-import type { ConfiguredApp } from '../config/layers/layer-stack.js';
+import type { BindingSpec } from '../config/values/binding.js';
 import type { ConfigSchema, SchemaOutput } from '../config/schemas/config-schema.js';
 import type { LeaderElection } from '../coordination/election/leader-election.js';
 import type { NamingService } from '../discovery/naming.service.js';
@@ -84,13 +84,13 @@ export class NacosClient<T = unknown> {
     return this.manager!;
   }
 
-  /** @internal Reads the server list and the config, which the bindings of `app` must accept. A failure closes the client. */
-  load(app?: ConfiguredApp): Promise<void> {
+  /** @internal Reads the server list and the config, which the app's bindings must accept. A failure closes the client. */
+  load(findBindings?: () => Promise<readonly BindingSpec[]>): Promise<void> {
     const { settings, context, servers, documents, documentPatterns, layers, replicas } = this.parts;
     return context.lifetime.guard(async () => {
       if (settings.enabled) await servers.start().catch(addAdvice);
       else context.log.log('Nacos is switched off. Config comes from local files, and instances from naming.services.');
-      const [live] = await Promise.all([layers.load(app).catch(addAdvice), replicas?.prepare()]);
+      const [live] = await Promise.all([layers.load(findBindings).catch(addAdvice), replicas?.prepare()]);
       this.manager = bindObservables(new ConfigManager<T>(live, documents, documentPatterns, settings, context.log));
       // grpc-js is an optional peer, so it is loaded only for an app that asks for the resolver.
       if (settings.naming.grpcResolver) (await import('../calls/grpc/grpc-resolver.js')).registerGrpcScheme();

@@ -38,7 +38,7 @@ const isFunction = (value: unknown): boolean => typeof value === 'function';
 
 const dataId = checkedText((name) => nameProblem('dataId', name));
 const group = checkedText((name) => nameProblem('group', name));
-const namespace = v.pipe(
+export const namespace = v.pipe(
   v.string('must be text'),
   v.transform((name) => name.trim() || DEFAULT_NAMESPACE),
   checkedText((name) => nameProblem('namespace', name)),

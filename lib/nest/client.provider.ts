@@ -85,12 +85,10 @@ export function clientProviders(name: string | undefined, { inject = [], useFact
     return new ClientLifecycle(new NacosClient({ ...setup, log, name, host }), modules);
   };
   const load = async ({ client }: ClientLifecycle, modules: ModulesContainer): Promise<NacosClient> => {
-    await client.load({
-      findBindings: async () => [
-        ...findBindings(wrappersIn(modules), name),
-        ...(await findNamespaceBindings(modules, name)),
-      ],
-    });
+    await client.load(async () => [
+      ...findBindings(wrappersIn(modules), name),
+      ...(await findNamespaceBindings(modules, name)),
+    ]);
     return client;
   };
   return [

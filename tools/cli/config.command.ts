@@ -68,7 +68,7 @@ async function watch(
   await follow(terminal, documents.watch(key), (content) => {
     const md5 = content === undefined ? null : md5Of(content);
     const at = new Date().toISOString();
-    const variant = documents.findWatch(key)?.variant;
+    const variant = documents.findWatch(key)?.inUse?.stored?.variant;
     const name = variant ? `${key.dataId} (${variant})` : key.dataId;
     terminal.hint(`${at} ${name} ${md5 ? `has MD5 ${md5}` : 'does not exist'}`);
     terminal.document(

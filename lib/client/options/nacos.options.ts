@@ -12,7 +12,7 @@ import {
   text,
   textOrList,
 } from '../../common/option-schemas.js';
-import { type ConfigOptions, configOptionsSchema } from '../../config/config.options.js';
+import { type ConfigOptions, configOptionsSchema, namespace } from '../../config/config.options.js';
 import { isPlainObject } from '../../config/values/scalar.js';
 import { type ReplicaOptions, replicasSchema } from '../../coordination/replicas/replicas.options.js';
 import { type BalancingOptions, balancingSchema } from '../../discovery/balancer/balancer.options.js';
@@ -25,12 +25,6 @@ import { DEFAULT_NAMESPACE, nameProblem } from '../../transport/protocol/names.j
 import { connectionEntries } from '../../transport/connection.options.js';
 
 // The public types are inferred from the schemas, so an editor shows users the comment of each entry.
-
-const namespace = v.pipe(
-  v.string('must be text'),
-  v.transform((name) => name.trim() || DEFAULT_NAMESPACE),
-  checkedText((name) => nameProblem('namespace', name)),
-);
 
 /** These become part of the names of the app's documents. */
 const namePart = checkedText((name) => nameProblem('dataId', name));

@@ -4,17 +4,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../waiting.js';
 import { isMissingFile } from './atomic-file.js';
 
-/** For how long `stat` must say the same of a file before it is read. */
-export interface SettleTimes {
-  readonly filledMs: number;
-  /** A save may begin by emptying the file or by moving it away, so that must last longer to be believed. */
-  readonly emptyMs: number;
-}
-
 type ReadResult<T> = { readonly content: T | undefined } | { readonly error: unknown };
 
 const MISSING = 'missing';
-const SETTLE_TIMES: SettleTimes = { filledMs: 150, emptyMs: 900 };
+/**
+ * For how long `stat` must say the same of a file before it is read. A save may begin by emptying the file or by moving it
+ * away, so that must last longer to be believed.
+ */
+const SETTLE_TIMES = { filledMs: 150, emptyMs: 900 };
 /** Some file systems keep times to 2 s, so a second save within that time may not show in `stat`. */
 const READ_AGAIN_MS = 2000;
 const PAUSE_MS = 250;
@@ -76,10 +73,14 @@ export class PolledFile<T> {
     throw new Error('the file is still being written');
   }
 
-  private async look(known?: Stats): Promise<string> {
-    const found = known ?? (await stat(this.path).catch((error) => (isMissingFile(error) ? MISSING : 'unreadable')));
-    const stats = typeof found === 'string' ? undefined : found;
-    const stamp = stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : (found as string);
+  private async look(stats?: Stats): Promise<string> {
+    let stamp: string;
+    try {
+      stats ??= await stat(this.path);
+      stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
+    } catch (error) {
+      stamp = isMissingFile(error) ? MISSING : 'unreadable';
+    }
     // At the first look only the file's own time can tell, and a start need not wait for a file that is old.
     const ageMs = this.stamp === undefined ? Math.max(0, Date.now() - (stats?.ctimeMs ?? 0)) : 0;
     if (stamp !== this.stamp) this.unchangedSince = performance.now() - ageMs;

@@ -1,7 +1,6 @@
 import type { Observer } from 'rxjs';
 import { CoalescedTask } from '../../common/coalesced-task.js';
 import type { NacosError } from '../../common/nacos.error.js';
-import type { DocumentVariant } from '../../transport/protocol/gray.js';
 import type { DocumentSync } from './document-sync.js';
 import { type DocumentContext, WatchedDocument } from './watched-document.js';
 
@@ -9,8 +8,6 @@ type ContentSubscriber = Observer<string | undefined>;
 
 /** The subscribers of `watchConfig` for one document. They can fail only before the first value, and never of an outage. */
 export class ContentWatch extends WatchedDocument<DocumentContext & { readonly sync: DocumentSync }> {
-  /** Which variant the subscribers were last given. */
-  variant?: DocumentVariant;
   /** Replaced on each change, because a subscriber may add or remove another while it is being called. */
   private subscribers: readonly ContentSubscriber[] = [];
   /** What the subscribers were last given: `null` before the first value. */
@@ -47,12 +44,10 @@ export class ContentWatch extends WatchedDocument<DocumentContext & { readonly s
     if (!version || !this.needsCheck(version)) return;
     try {
       const content = version.stored ? await this.context.filters.afterRead(this.key, version.stored) : undefined;
-      const isNew = content !== this.content;
-      this.content = content;
-      this.variant = version.stored?.variant;
-      if (isNew) for (const subscriber of this.subscribers) subscriber.next(content);
-      // After the subscribers, so that they do not wait for the snapshot to be encoded.
       this.accept(version);
+      if (content === this.content) return;
+      this.content = content;
+      for (const subscriber of this.subscribers) subscriber.next(content);
     } catch (error) {
       if (this.inUse) this.reject(version, this.toSafeError(error));
       else this.fail(this.toSafeError(error));

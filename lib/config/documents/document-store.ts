@@ -8,13 +8,13 @@ import { describeDocument, documentId, type DocumentKey, md5Of } from '../../tra
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
-import type { ConfigDocument, ReadOptions } from '../config.types.js';
+import type { ConfigDocument, PublishOptions, ReadOptions } from '../config.types.js';
 import { checkDocumentSize } from '../limits.js';
 import { ConfigActivity, type DocumentStatus } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
 import { DocumentSync } from './document-sync.js';
 import type { DocumentVersion } from './document-version.js';
-import { prepareWrite, sendWrite, type WriteOptions } from './document-write.js';
+import { prepareWrite, sendWrite } from './document-write.js';
 import { FilterChain } from './filter-chain.js';
 import { OverrideFiles } from './override-files.js';
 import { SavedCopies } from './saved-copies.js';
@@ -76,7 +76,7 @@ export class DocumentStore {
     return Object.freeze({ ...key, content, md5, type, source, savedAt, ...(variant && { variant }) });
   }
 
-  async publish(key: DocumentKey, content: string, options: WriteOptions = {}): Promise<void> {
+  async publish(key: DocumentKey, content: string, options: PublishOptions = {}): Promise<void> {
     this.checkOpen();
     const subject = `The content for ${describeDocument(key)}`;
     if (typeof content !== 'string' || content.trim() === '') {

@@ -6,8 +6,6 @@ import { casConflict } from '../../transport/transport.error.js';
 import type { ConfigTransport, DocumentDetails, DocumentWrite } from '../../transport/transport.js';
 import type { PublishOptions } from '../config.types.js';
 
-export type WriteOptions = Pick<PublishOptions, 'type' | 'description' | 'casMd5' | 'betaIps' | 'tag'>;
-
 /**
  * Completes a publish from the document as the server holds it. Nacos resets the type and the description if a publish
  * leaves them out, and it creates a deleted document again whatever the `casMd5`.
@@ -15,7 +13,7 @@ export type WriteOptions = Pick<PublishOptions, 'type' | 'description' | 'casMd5
 export async function prepareWrite(
   transport: ConfigTransport,
   key: DocumentKey,
-  options: WriteOptions,
+  options: PublishOptions,
   /** Reads nothing if the type and the description are given, and so resets the fields `use`, `effect` and `schema`. */
   { maySkipRead = false } = {},
 ): Promise<Omit<DocumentWrite, 'content'>> {

@@ -31,12 +31,6 @@ interface StackParts {
   readonly name?: string;
 }
 
-/** What a Nest app gives to the load. Unlike a script, such an app may start on a last good copy. */
-export interface ConfiguredApp {
-  /** They are checked before anything is saved as good. */
-  findBindings(): Promise<readonly BindingSpec[]>;
-}
-
 /** After the deadline of the start, for the disk and the filters. */
 const GRACE_MS = 5000;
 
@@ -72,7 +66,8 @@ export class LayerStack {
     this.overrides = { layer: 'overrides', tree: treeOfObject('config.overrides', config.overrides ?? {}) };
   }
 
-  async load(app?: ConfiguredApp): Promise<LiveValues> {
+  /** A Nest app gives its bindings, which must pass before anything is saved as good. Only it may start on a last good copy. */
+  async load(findBindings?: () => Promise<readonly BindingSpec[]>): Promise<LiveValues> {
     if (this.isClosed) throw closedError();
     const { settings, copies, changed } = this.context;
     this.documents.layers = this.layers;
@@ -87,8 +82,8 @@ export class LayerStack {
       throw new NacosError('UNAVAILABLE', 'Loading the config did not end in time. A filter or the disk may hang.');
     });
 
-    const bindings = await app?.findBindings();
-    copies.isOnTrial = app !== undefined;
+    const bindings = await findBindings?.();
+    copies.isOnTrial = bindings !== undefined;
     const error = await this.tryStart(parsed, bindings);
     if (error && !(bindings && (await this.startOnCopies(parsed, bindings)))) throw error;
     // The one loop. Versions that come and go during a run are skipped.

@@ -17,12 +17,6 @@ interface StartRead {
   readonly readAgain: () => unknown;
 }
 
-/** A key that differs from what the start read, and the documents whose edits made it so. */
-interface ChangedKey {
-  readonly value: unknown;
-  readonly documents: ReadonlySet<DocumentLayer>;
-}
-
 /** What the app read while its providers were being built. They may have kept it, and then only a restart renews it. */
 export class StartReads {
   isStarting = false;
@@ -34,9 +28,9 @@ export class StartReads {
   private readonly currentLoad = new AsyncLocalStorage<object>();
   private readonly lazyLoads = new Set<object | undefined>();
   private count = 0;
-  private hasStopped = false;
   private readonly declared = new Set<string>();
-  private changed = new Map<string, ChangedKey>();
+  /** The keys that differ from what was read, and the documents whose edits made them so. */
+  private changed = new Map<string, { value: unknown; documents: ReadonlySet<DocumentLayer> }>();
 
   get isRecording(): boolean {
     const isBuilding = this.isStarting || (this.lazyLoads.size > 0 && this.lazyLoads.has(this.currentLoad.getStore()));
@@ -51,7 +45,7 @@ export class StartReads {
       this.lazyLoads.delete(load);
       // While it is enabled, every promise of the process costs more.
       if (this.lazyLoads.size === 0) this.currentLoad.disable();
-      if (this.lazyLoads.size === 0 && this.hasStopped) this.stop();
+      if (this.lazyLoads.size === 0 && !this.isStarting) this.stop();
     }
   }
 
@@ -69,13 +63,12 @@ export class StartReads {
 
   stop(): void {
     this.isStarting = false;
-    this.hasStopped = true;
     for (const listener of this.stopListeners.splice(0)) listener();
   }
 
   /** Reads all again, after the edits of these documents. Most answers come from the cache. */
   check(edited: readonly DocumentLayer[]): void {
-    if (!this.hasStopped) return;
+    if (this.isStarting) return;
     const before = this.changed;
     this.changed = new Map();
     for (const [key, value] of this.listChanges()) {
