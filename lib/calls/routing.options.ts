@@ -4,7 +4,12 @@ import type { Duplex } from 'node:stream';
 import * as v from 'valibot';
 import { checkInput, numberIn, section } from '../common/option-schemas.js';
 import { balancerEntries, type BalancerOptions } from '../discovery/balancer/balancer.options.js';
-import { deadlineEntries, retryEntries, type RetryOptions } from '../discovery/balancer/call.options.js';
+import {
+  deadlineEntries,
+  type OptionsFrom,
+  retryEntries,
+  type RetryOptions,
+} from '../discovery/balancer/call.options.js';
 
 /** Which instances one call may go to, and how it is retried. */
 export interface RoutingOptions extends BalancerOptions, RetryOptions {}
@@ -15,20 +20,20 @@ export interface NacosRequestConfig<D = any> extends AxiosRequestConfig<D> {
 }
 
 export interface NacosRequestInit extends RequestInit {
-  nacos?: RoutingOptions & {
-    /** For the whole call. 0 means none. Default: `naming.calls.timeoutMs`. */
-    timeoutMs?: number;
-    /** For a body that is read whole, as by `json()`. Default: 64 MiB. */
-    maxReplyBytes?: number;
-  };
+  nacos?: RoutingOptions & OptionsFrom<typeof limitEntries>;
 }
 
 export const routingEntries: typeof balancerEntries & typeof retryEntries = { ...balancerEntries, ...retryEntries };
 
-export const maxReplyBytes = v.optional(numberIn(0, Infinity));
+export const limitEntries = {
+  /** For the whole call. 0 means none. Default: `naming.calls.timeoutMs`. */
+  timeoutMs: deadlineEntries.timeoutMs,
+  /** For a reply that is read whole, not as a stream, after decompression. Default: 64 MiB. */
+  maxReplyBytes: v.optional(numberIn(0, Infinity)),
+};
 
 const routingSchema = section(routingEntries);
-const requestOptionsSchema = section({ ...routingEntries, timeoutMs: deadlineEntries.timeoutMs, maxReplyBytes });
+const requestOptionsSchema = section({ ...routingEntries, ...limitEntries });
 
 /** Where one request is forwarded to. */
 export interface ProxyTarget {

@@ -18,7 +18,7 @@ import type { Message, Reply } from '../../common/http/sender.js';
 import { messageOf } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { isWebStream, type RawBody, readWebBody, toRawBody } from '../http/bodies.js';
-import { quoteInexactNumbers } from '../http/exact-json.js';
+import { decodeUtf8, quoteInexactNumbers } from '../http/exact-json.js';
 import { formatUrl, redirectError } from '../http/redirects.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp, type ServiceRequest } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
@@ -191,8 +191,9 @@ function decodeData(
 ): unknown {
   if (!Buffer.isBuffer(body)) return limitStream(body, readLimit(maxContentLength), contentTooLargeError);
   if (responseType === 'arraybuffer') return body;
-  const text = body.toString(responseEncoding as BufferEncoding);
-  return responseEncoding === 'utf8' && text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
+  return responseEncoding === 'utf8'
+    ? decodeUtf8(body).replace(/^\ufeff/, '')
+    : body.toString(responseEncoding as BufferEncoding);
 }
 
 /** Shows axios's `beforeRedirect` the options that it knows, and takes over what it changes. */

@@ -6,7 +6,7 @@ import { failureOfError } from '../../discovery/balancer/failure.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { isWebStream, readWebBody } from '../http/bodies.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
-import { buildRequest, encodeBody, encodeHeaders, type Endpoint } from './endpoint.js';
+import { addHeaders, buildRequest, encodeBody, type Endpoint, listEntries } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
 import { decodeBody, mayBeUnquotedText, type ResponseType } from './reply-body.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
@@ -127,7 +127,7 @@ export class EndpointCall {
     const { service, method, path, responseType } = request;
     // Without interceptors, they are still those that `buildRequest` has checked.
     const given = request.headers as Record<string, string>;
-    const headers = interceptors.length > 0 ? this.refuseIfThrown(() => encodeHeaders(given)) : given;
+    const headers = interceptors.length > 0 ? this.refuseIfThrown(() => addHeaders({}, listEntries(given))) : given;
     const encoded = this.refuseIfThrown(() => this.takeBody(request.body, headers));
     const body = isWebStream(encoded) ? await readWebBody(encoded) : encoded;
     if (this.failed) throw this.failed.reason;

@@ -1,7 +1,6 @@
 import { quote } from '../../common/log.js';
 import { type RawBody, toRawBody } from '../http/bodies.js';
 import { readKind, stringifyExactJson, withGetters } from '../http/exact-json.js';
-import type { CallRequest } from './interceptors.js';
 import { readCharset } from './reply-body.js';
 
 /** How a list is written in a query or a form: `ids=1&ids=2`, or `ids=1,2`. */
@@ -71,7 +70,7 @@ export function buildRequest(
   classHeaders: object | undefined,
   ownHeaders: object | undefined,
   arrays?: QueryArrays,
-): Pick<CallRequest, 'path' | 'headers' | 'body'> {
+): { path: string; headers: Record<string, string>; body: unknown } {
   const headers: Record<string, string> = { accept: ACCEPT };
   if (classHeaders) addHeaders(headers, listEntries(classHeaders));
   Object.assign(headers, endpoint.headers);
@@ -117,7 +116,7 @@ function toEntries({ name, place, index }: Binding, value: unknown): [string, un
   return listEntries(value as object);
 }
 
-function listEntries(value: object): [string, unknown][] {
+export function listEntries(value: object): [string, unknown][] {
   // A Map, URLSearchParams or Headers.
   return Symbol.iterator in value ? [...(value as Iterable<[string, unknown]>)] : Object.entries(withGetters(value));
 }
@@ -158,14 +157,7 @@ function isRecord(value: unknown): value is object {
   return typeof toString !== 'function' || toString.call(value) === '[object Object]';
 }
 
-/** Checks what the interceptors have left. */
-export function encodeHeaders(given: CallRequest['headers']): Record<string, string> {
-  const headers: Record<string, string> = {};
-  addHeaders(headers, listEntries(given));
-  return headers;
-}
-
-function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): void {
+export function addHeaders(headers: Record<string, string>, entries: [string, unknown][]): Record<string, string> {
   for (const [name, value] of entries) {
     if (value == null) continue;
     const text = typeof value === 'string' ? value : joinHeaderList(toTexts(value, name), name);
@@ -175,6 +167,7 @@ function addHeaders(headers: Record<string, string>, entries: [string, unknown][
     }
     if (text || value === '') headers[name.toLowerCase()] = text;
   }
+  return headers;
 }
 
 function joinHeaderList(items: string[], name: string): string {

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
 import { checkInput, listOf, section, text } from '../../common/option-schemas.js';
-import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
+import { ServiceCallError, type ServiceReply } from '../../discovery/balancer/service-call.error.js';
 import { parseExactJson } from '../http/exact-json.js';
 import { JSON_TYPE, type ResponseType } from './reply-body.js';
 
@@ -20,9 +20,7 @@ export interface CallRequest {
 }
 
 // oxlint-disable-next-line typescript/no-explicit-any -- An interceptor knows what its service sends.
-export interface CallResponse<Body = any> {
-  readonly status: number;
-  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+export interface CallResponse<Body = any> extends ServiceReply {
   readonly body: Body;
 }
 
@@ -37,25 +35,19 @@ export interface CallInterceptor {
   intercept: CallInterceptorFunction;
 }
 
-export interface EnvelopeOptions {
-  /** The code that means success, such as `0`, `200` or `'00000'`. */
-  ok: number | string | boolean;
-  /** The name of the field. Default: `code`. */
-  code?: string;
-  /** The name of the field. Default: `data`. */
-  data?: string;
-  /** The name of the field. Default: `msg`. */
-  message?: string;
-  /** Further fields that hold no data. A success that has no data field, but another one with a value, is an error. */
-  ignore?: readonly string[];
-}
+export interface EnvelopeOptions extends v.InferInput<typeof envelopeSchema> {}
 
 const codeSchema = v.union([v.number(), v.string(), v.boolean()], 'must be a number, text or a boolean');
 const envelopeSchema = section({
+  /** The code that means success, such as `0`, `200` or `'00000'`. */
   ok: codeSchema,
+  /** The name of the field. Default: `code`. */
   code: v.optional(text, 'code'),
+  /** The name of the field. Default: `data`. */
   data: v.optional(text, 'data'),
+  /** The name of the field. Default: `msg`. */
   message: v.optional(text, 'msg'),
+  /** Further fields that hold no data. A success that has no data field, but another one with a value, is an error. */
   ignore: v.optional(listOf(text), []),
 });
 const USUAL_FIELDS = ['message', 'success', 'timestamp', 'traceId', 'requestId'];

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { parseExactJson } from '../http/exact-json.js';
+import { decodeUtf8, parseExactJson } from '../http/exact-json.js';
 
 export type ResponseType = 'json' | 'text' | 'buffer' | 'stream';
 
@@ -43,7 +43,7 @@ export function readCharset(contentType: string): string {
 }
 
 function decodeText(body: Buffer, charset: string): string | undefined {
-  if (charset === 'utf-8') return isUtf8(body) ? body.toString() : undefined;
+  if (charset === 'utf-8') return isUtf8(body) ? decodeUtf8(body) : undefined;
   // `TextDecoder` takes this name for windows-1252, and plain UTF-16 for little-endian whatever its mark says.
   if (charset === 'iso-8859-1') return body.toString('latin1');
   const label = charset === 'utf-16' && body[0] === 0xfe ? 'utf-16be' : charset;

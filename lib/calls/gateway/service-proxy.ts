@@ -76,7 +76,9 @@ async function forwardUpgrade(
     // Without a body, `end` sends only the head. Taken off the socket at once, it does not close it.
     response.removeAllListeners('finish').end().detachSocket(socket);
     socket.off('end', leave).unshift(head);
-    join(socket, reply.body as Socket);
+    const service = reply.body as Socket;
+    relay(socket, service);
+    relay(service, socket);
   } catch (error) {
     // Nest's exceptions, such as `UnauthorizedException`, have a status.
     const status = Number((error as { status?: unknown } | undefined)?.status);
@@ -94,14 +96,9 @@ function responseTo(request: IncomingMessage): ServerResponse {
   return response.on('finish', () => socket.destroySoon());
 }
 
-function join(client: Socket, service: Socket): void {
-  for (const [from, to] of [
-    [client, service],
-    [service, client],
-  ] as const) {
-    // A WebSocket has no use for a half-open connection.
-    pipeline(from.setTimeout(0), to, () => to.destroySoon());
-  }
+/** A WebSocket has no use for a half-open connection. */
+function relay(from: Socket, to: Socket): void {
+  pipeline(from.setTimeout(0), to, () => to.destroySoon());
 }
 
 /**

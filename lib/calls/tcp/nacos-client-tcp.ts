@@ -1,6 +1,6 @@
 import { ClientProxy, type ReadPacket } from '@nestjs/microservices';
 import * as v from 'valibot';
-import { deadlineEntries } from '../../discovery/balancer/call.options.js';
+import { deadlineEntries, type OptionsFrom } from '../../discovery/balancer/call.options.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { routingEntries, type RoutingOptions } from '../routing.options.js';
 import { quote } from '../../common/log.js';
@@ -10,35 +10,30 @@ import type { NamingService } from '../../discovery/naming.service.js';
 import { authorityOf, hostOf, type Instance } from '../../transport/protocol/instance.js';
 import { type OnReply, TcpCall, TcpConnection, type TcpOptions } from './tcp-call.js';
 
-/** With the options of Nest's TCP client, such as `tlsOptions` and `serializer`, apart from the address. */
-export interface NacosClientTcpOptions
-  extends Omit<RoutingOptions, 'idempotent' | 'key'>, Omit<TcpOptions, 'host' | 'port'> {
-  service: string;
-  /** Until the first reply. 0 means none. Default: `naming.calls.timeoutMs`. */
-  timeoutMs?: number;
-  /** Whether a message may be handled twice: for all, or by its pattern. Default: `false`. */
-  idempotent?: boolean | ((pattern: unknown) => boolean);
-  /** The name of the `NacosModule` to use, if it has one. */
-  module?: string;
-  /** The module's `NamingService`. Needed only where one process runs several apps on different Nacos servers. */
-  naming?: NamingService;
-}
-
 const noAddress = v.optional(v.never('must be left out: the address comes from Nacos'));
 const { key: _key, ...routing } = routingEntries;
 
-const optionsSchema = v.object(
-  {
-    ...routing,
-    service: text,
-    timeoutMs: deadlineEntries.timeoutMs,
-    idempotent: v.optional(v.union([v.boolean(), v.function()], 'must be true, false or a function')),
-    module: v.optional(text),
-    host: noAddress,
-    port: noAddress,
-  },
-  'is required',
-);
+const ownEntries = {
+  service: text,
+  /** Until the first reply. 0 means none. Default: `naming.calls.timeoutMs`. */
+  timeoutMs: deadlineEntries.timeoutMs,
+  /** Whether a message may be handled twice: for all, or by its pattern. Default: `false`. */
+  idempotent: v.optional(v.union([v.boolean(), v.function()], 'must be true, false or a function')),
+  /** The name of the `NacosModule` to use, if it has one. */
+  module: v.optional(text),
+};
+
+const optionsSchema = v.object({ ...routing, ...ownEntries, host: noAddress, port: noAddress }, 'is required');
+
+/** With the options of Nest's TCP client, such as `tlsOptions` and `serializer`, apart from the address. */
+export interface NacosClientTcpOptions
+  extends
+    Omit<RoutingOptions, 'idempotent' | 'key'>,
+    Omit<TcpOptions, 'host' | 'port'>,
+    OptionsFrom<typeof ownEntries> {
+  /** The module's `NamingService`. Needed only where one process runs several apps on different Nacos servers. */
+  naming?: NamingService;
+}
 
 /** A `ClientProxy` for a TCP microservice that Nacos knows: `{ customClass: NacosClientTcp, options: { service } }`. */
 export class NacosClientTcp extends ClientProxy {
@@ -77,7 +72,7 @@ export class NacosClientTcp extends ClientProxy {
     const { idempotent = false } = this.options;
     const { service } = this.routing;
     const client = this.findClient();
-    const isIdempotent = typeof idempotent === 'function' ? idempotent(packet.pattern) : idempotent;
+    const isIdempotent = typeof idempotent === 'function' ? Boolean(idempotent(packet.pattern)) : idempotent;
     const plan = {
       service,
       operation: onReply ? 'send' : 'emit',

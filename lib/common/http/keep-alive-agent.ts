@@ -12,7 +12,7 @@ export interface AgentSettings {
 
 /** The documented hooks of an agent, which Node's types leave out. */
 interface HookedAgent extends Agent {
-  createConnection(...args: unknown[]): Socket;
+  createConnection(options: object, ...rest: unknown[]): Socket;
   keepSocketAlive(socket: Socket): boolean;
   reuseSocket(socket: Socket, request: unknown): void;
 }
@@ -42,8 +42,11 @@ function readPastFailedWrites(socket: Socket): Socket {
 /** Pools connections, gives up on one that does not open, and never hands out one that the server has ended. */
 export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs }: AgentSettings): Agent {
   class KeepAliveAgent extends (Base as unknown as new (options: AgentOptions) => HookedAgent) {
-    override createConnection(...args: unknown[]): Socket {
-      const socket = readPastFailedWrites(super.createConnection(...args));
+    override createConnection(options: object, ...rest: unknown[]): Socket {
+      // Not an option of the agent, which copies those for each request.
+      const socket = readPastFailedWrites(
+        super.createConnection({ ...options, writableHighWaterMark: WRITE_AHEAD_BYTES }, ...rest),
+      );
       let isOpening = true;
       const giveUp = (): void => {
         const error = new Error(`No connection within ${connectTimeoutMs} ms`);
@@ -69,14 +72,8 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
       super.reuseSocket(socket, request);
     }
   }
-  const socketOptions = { writableHighWaterMark: WRITE_AHEAD_BYTES };
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
-  return new KeepAliveAgent({
-    ...socketOptions,
-    keepAlive: true,
-    keepAliveMsecs: AXIOS_TCP_PROBE_MS,
-    timeout: idleSocketMs,
-  });
+  return new KeepAliveAgent({ keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
 }
 
 function destroy(this: Socket): void {

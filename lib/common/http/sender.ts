@@ -71,7 +71,7 @@ export class Sender {
       const { method, path, body, agents } = message;
       const headers = frameHeaders(message);
       const agent = secure ? (agents?.httpsAgent ?? this.httpsAgent) : (agents?.httpAgent ?? this.httpAgent);
-      const options = { protocol: secure ? 'https:' : 'http:', host, port, method, path, headers, agent };
+      const options = { host, port, method, path, headers, agent };
       // Looked up for each request, because tracing agents and test interceptors replace this function.
       const request = (secure ? https : http).request(options, (response) => {
         const { statusCode: status = 0, statusMessage: statusText = '' } = response;

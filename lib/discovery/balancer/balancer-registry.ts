@@ -64,8 +64,15 @@ export class BalancerRegistry implements SelectionRegistry {
   pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
     const byFilter = this.lanesByList.get(listed) ?? new BoundedMap<string, Lanes>(MAX_FILTERS_OF_A_LIST);
     const key = buildFilterKey(filter);
-    if (!byFilter.has(key)) this.lanesByList.set(listed, byFilter.set(key, this.buildLanes(id, listed, filter)));
-    return byFilter.get(key)!.getPicker(this.context.lane ?? NO_LANE)();
+    let lanes = byFilter.get(key);
+    if (!lanes) {
+      const laneKey = findLaneKey(this.settings.lanes, filter);
+      lanes = new Lanes(id, eligible(id, listed, filter), laneKey, ([first]) =>
+        weightedRandom(nearest(first!, this.settings.cluster)),
+      );
+      this.lanesByList.set(listed, byFilter.set(key, lanes));
+    }
+    return lanes.getPicker(this.context.lane ?? NO_LANE)();
   }
 
   hold(selection: Selection): void {
@@ -92,13 +99,6 @@ export class BalancerRegistry implements SelectionRegistry {
   close(): void {
     this.closed = true;
     for (const selection of this.selections.values()) this.drop(selection);
-  }
-
-  private buildLanes(id: string, listed: readonly Instance[], filter: InstanceFilter): Lanes {
-    const { cluster, lanes: laneOptions } = this.settings;
-    return new Lanes(id, eligible(id, listed, filter), findLaneKey(laneOptions, filter), ([first]) =>
-      weightedRandom(nearest(first!, cluster)),
-    );
   }
 
   private drop(selection: Selection): void {

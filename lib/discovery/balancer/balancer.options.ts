@@ -5,14 +5,7 @@ import type { InstanceFilter, ServiceOptions } from '../naming.options.js';
 import type { CallSettings, LaneOptions } from './call.options.js';
 import { type BalancingStrategy, STRATEGIES } from './strategies.js';
 
-export interface BalancingOptions {
-  /** Default: `weighted-random`. */
-  strategy?: BalancingStrategy;
-  /** How many failed calls in a row eject an instance. 0 ejects none. Default: 3. */
-  ejectAfterFailures?: number;
-  /** How long it stays out. This doubles, up to eightfold, while it fails again on its return. Default: 10,000. */
-  ejectionMs?: number;
-}
+export interface BalancingOptions extends v.InferInput<typeof balancingSchema> {}
 
 export interface BalancerOptions extends ServiceOptions, InstanceFilter {
   /** Default: `naming.balancing.strategy`. */
@@ -46,8 +39,11 @@ const metadataFilterSchema = v.pipe(
 );
 
 export const balancingSchema = section({
+  /** Default: `weighted-random`. */
   strategy: v.optional(strategySchema, 'weighted-random'),
+  /** How many failed calls in a row eject an instance. 0 ejects none. Default: 3. */
   ejectAfterFailures: v.optional(integerIn(0, 1_000_000), 3),
+  /** How long it stays out. This doubles, up to eightfold, while it fails again on its return. Default: 10,000. */
   ejectionMs: v.optional(periodMs, 10_000),
 });
 

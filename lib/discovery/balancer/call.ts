@@ -1,4 +1,4 @@
-import type { Span } from '@opentelemetry/api';
+import type * as Api from '@opentelemetry/api';
 import { detached } from '../../common/detached.js';
 import type { Abortable } from '../../common/http/sender.js';
 import { quote } from '../../common/log.js';
@@ -56,7 +56,7 @@ export abstract class Call<T> implements Abortable {
   private triedAt = performance.now();
   private timer?: NodeJS.Timeout = undefined;
   private permit?: number = undefined;
-  private span?: Span = undefined;
+  private span?: Api.Span = undefined;
   private readonly onSignal?: () => void;
   private resolve!: (value: T) => void;
   private reject!: (error: unknown) => void;
@@ -122,7 +122,7 @@ export abstract class Call<T> implements Abortable {
     return new ServiceCallError('CALL_TIMEOUT', `timeout of ${this.timeoutMs}ms exceeded ${during}`, service);
   }
 
-  private async run(span?: Span): Promise<void> {
+  private async run(span?: Api.Span): Promise<void> {
     try {
       this.span = span;
       if (span) this.headers = withTraceHeaders(this.headers);
@@ -236,24 +236,31 @@ export abstract class Call<T> implements Abortable {
 }
 
 /** Runs a call inside a span that names the service. The host's HTTP instrumentation adds a child for each try. */
-function traceCall(service: string, operation: string, run: (span?: Span) => void): void {
+function traceCall(service: string, operation: string, run: (span?: Api.Span) => void): void {
   const otel = hostTelemetry();
-  if (!otel) return run();
-  const attributes = { 'peer.service': service };
-  const options = { kind: otel.SpanKind.CLIENT, attributes };
+  if (!otel || !isTracing(otel)) return run();
+  const options = { kind: otel.SpanKind.CLIENT, attributes: { 'peer.service': service } };
   otel.trace.getTracer('nacos-nest').startActiveSpan(`${operation} ${service}`, options, run);
+}
+
+/** Many apps have the API installed and never set it up. Its spans would then do nothing, and still cost. */
+function isTracing({ trace, propagation, ProxyTracerProvider }: typeof Api): boolean {
+  const provider = trace.getTracerProvider();
+  return (
+    !(provider instanceof ProxyTracerProvider) || !!provider.getDelegateTracer('') || propagation.fields().length > 0
+  );
 }
 
 /** Adds the headers that let the service continue the active trace. */
 function withTraceHeaders(headers: CarriedHeaders): CarriedHeaders {
-  const otel = hostTelemetry();
+  const { propagation, context } = hostTelemetry()!;
   const traced = { ...headers };
-  otel?.propagation.inject(otel.context.active(), traced);
+  propagation.inject(context.active(), traced);
   return traced;
 }
 
 /** Records no error message, since one from the user's own attempt could hold anything. */
-function endSpan(span: Span, outcome: string, tries: number): void {
+function endSpan(span: Api.Span, outcome: string, tries: number): void {
   span.setAttributes({ 'nacos.outcome': outcome, 'nacos.tries': tries });
   if (outcome !== 'ok' && outcome !== 'cancelled') {
     span.setAttribute('error.type', outcome).setStatus({ code: hostTelemetry()!.SpanStatusCode.ERROR });

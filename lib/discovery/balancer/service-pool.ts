@@ -12,6 +12,9 @@ import { isInstanceFailure, type Outcome } from './failure.js';
 /** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
 export type CallOutcome = 'ok' | 'failed' | 'ignored';
 
+/** `unsent` is the failure that always counts against the instance. */
+const TRACKED_OUTCOMES = { ok: 'ok', failed: 'unsent', ignored: 'local' } as const;
+
 /** One request to one instance. */
 export interface Try {
   readonly instance: Instance;
@@ -109,11 +112,8 @@ export class ServicePool {
     const attempt = this.begin(instance);
     return (outcome) => {
       if (attempt.outcome) return;
-      this.end(attempt, 'local');
-      if (outcome === 'ok' && isCurrent(attempt)) this.ejector.countSuccess(attempt.health);
-      if (outcome !== 'failed') return;
-      this.countFailure(attempt, false);
-      this.directory.reportFailure(this.id, instance);
+      this.end(attempt, TRACKED_OUTCOMES[outcome] ?? 'local');
+      this.recordCall([attempt], { route: '' });
     };
   }
 

@@ -1,14 +1,14 @@
 import type { Type } from '@nestjs/common';
 import { type Binding, type Endpoint, parsePath } from '../../calls/client/endpoint.js';
-import { hasOwnParameters, readControllerPaths, readRouteMetadata, refuseServerDecorators } from './route-metadata.js';
+import { readRouteMetadata, refuseServerDecorators } from './route-metadata.js';
 
 export type Method = (...args: unknown[]) => unknown;
 
 /** Gives nothing for an ordinary method. Throws what is wrong with a declaration. */
 export function readDeclaration(type: Type, name: string, method: Method, basePath: string): Endpoint | undefined {
-  const { verb, path, headers: fixed, parameters, hasPipes } = readRouteMetadata(type, name, method);
+  const { verb, path, headers: fixed, parameters, hasPipes, hasOwnParameters } = readRouteMetadata(type, name, method);
   if (verb === undefined) {
-    if (hasOwnParameters(type, name)) throw new Error('it has no route decorator, such as @Get or @Post');
+    if (hasOwnParameters) throw new Error('it has no route decorator, such as @Get or @Post');
     return undefined;
   }
   if (verb === 'ALL') throw new Error('@All does not say which HTTP method to send');
@@ -46,15 +46,6 @@ export function readDeclaration(type: Type, name: string, method: Method, basePa
   };
   checkBindings(declaration);
   return declaration;
-}
-
-/** Throws for a decorator of the class, or of a base class, that a call would ignore. */
-export function checkClassDecorators(type: Type, basePath = ''): void {
-  refuseServerDecorators(type);
-  const tidy = (path: string): string => `/${path}/`.replace(/\/+/g, '/');
-  const paths = readControllerPaths(type);
-  if (paths.some((path) => tidy(basePath).endsWith(tidy(path)))) return;
-  throw new Error(`it has @Controller('${paths[0]}'), so give @ServiceClient the option { path: '${paths[0]}' }`);
 }
 
 function checkBindings({ method, path, bindings }: Endpoint): void {

@@ -16,6 +16,8 @@ export interface RouteMetadata {
   /** In their order. `place` is missing for a decorator that sends nothing, such as `@Req`. */
   readonly parameters: readonly { readonly index: number; readonly place?: Binding['place']; readonly name?: string }[];
   readonly hasPipes: boolean;
+  /** Whether this very class, and not a base class, has decorated a parameter of the method. */
+  readonly hasOwnParameters: boolean;
 }
 
 /** By `TYPE:INDEX`. */
@@ -47,9 +49,13 @@ export function refuseServerDecorators(target: object): void {
   if (decorator) throw new Error(`${decorator} is not supported. ${cure}`);
 }
 
-/** The paths of a `@Controller` on the class or on a base class. */
-export function readControllerPaths(type: Type): string[] {
-  return [(Reflect.getMetadata(keys.PATH_METADATA, type) ?? '') as string | string[]].flat();
+/** Throws for a decorator of the class, or of a base class, that a call would ignore. */
+export function checkClassDecorators(type: Type, basePath = ''): void {
+  refuseServerDecorators(type);
+  const tidy = (path: string): string => `/${path}/`.replace(/\/+/g, '/');
+  const paths = [(Reflect.getMetadata(keys.PATH_METADATA, type) ?? '') as string | string[]].flat();
+  if (paths.some((path) => tidy(basePath).endsWith(tidy(path)))) return;
+  throw new Error(`it has @Controller('${paths[0]}'), so give @ServiceClient the option { path: '${paths[0]}' }`);
 }
 
 export function readRouteMetadata(type: Type, name: string, method: object): RouteMetadata {
@@ -65,12 +71,8 @@ export function readRouteMetadata(type: Type, name: string, method: object): Rou
     headers: (Reflect.getMetadata(keys.HEADERS_METADATA, method) ?? []) as RouteMetadata['headers'],
     parameters: parameters.sort((a, b) => a.index - b.index),
     hasPipes: Object.values(decorated).some(({ pipes }) => pipes?.length),
+    hasOwnParameters: Reflect.hasOwnMetadata(keys.ROUTE_ARGS_METADATA, type, name),
   };
-}
-
-/** Whether this very class, and not a base class, has decorated a parameter of the method. */
-export function hasOwnParameters(type: Type, name: string): boolean {
-  return Reflect.hasOwnMetadata(keys.ROUTE_ARGS_METADATA, type, name);
 }
 
 /** Declares a method and reads it back. If the host's Nest stores it in another way, calls would lose arguments. */

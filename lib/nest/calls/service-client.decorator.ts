@@ -11,9 +11,9 @@ import { checkInput } from '../../common/option-schemas.js';
 import { parseServiceId } from '../../transport/protocol/instance.js';
 import { checkName } from '../../transport/protocol/names.js';
 import { addMember, standInFor } from '../members.js';
-import { checkClassDecorators, type Method, readDeclaration } from './client-declaration.js';
+import { type Method, readDeclaration } from './client-declaration.js';
 import { invoke } from './remote.js';
-import { findMetadataMismatch } from './route-metadata.js';
+import { checkClassDecorators, findMetadataMismatch } from './route-metadata.js';
 
 /** The type of a fallback class. Each method gets the arguments of the call, then the error. */
 export type FallbackOf<Client> = {
