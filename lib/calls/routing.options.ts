@@ -32,7 +32,6 @@ export const limitEntries = {
   maxReplyBytes: v.optional(numberIn(0, Infinity)),
 };
 
-const routingSchema = section(routingEntries);
 const requestOptionsSchema = section({ ...routingEntries, ...limitEntries });
 
 /** Where one request is forwarded to. */
@@ -65,10 +64,6 @@ export interface ServiceProxy {
   (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void): void;
   /** A listener for the HTTP server's `upgrade` event, with that server as `this`. It forwards WebSockets, which pass no middleware. */
   readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
-}
-
-export function checkRouting(given: unknown): RoutingOptions {
-  return given ? checkInput(routingSchema, given, 'The nacos option') : {};
 }
 
 export function checkRequestOptions(given: unknown): NonNullable<NacosRequestInit['nacos']> {

@@ -16,17 +16,19 @@ import { Observable } from 'rxjs';
 import { ACCEPTED_ENCODINGS, CAN_READ_ZSTD } from '../../common/http/reply-stream.js';
 import type { Message, Reply } from '../../common/http/sender.js';
 import { messageOf } from '../../common/nacos.error.js';
-import { MAX_TIMER_MS } from '../../common/option-schemas.js';
+import { checkInput, MAX_TIMER_MS, section } from '../../common/option-schemas.js';
 import { isWebStream, type RawBody, readWebBody, toRawBody } from '../http/bodies.js';
 import { decodeUtf8, quoteInexactNumbers } from '../http/exact-json.js';
 import { formatUrl, redirectError } from '../http/redirects.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp, type ServiceRequest } from '../http/service-http.js';
 import { parseServiceUrl } from '../http/service-url.js';
-import { checkRouting, type NacosRequestConfig } from '../routing.options.js';
+import { type NacosRequestConfig, routingEntries } from '../routing.options.js';
 import { bodyTooLargeError, contentTooLargeError, hideSecrets, statusError, toAxiosError } from './axios-errors.js';
 import { sendThroughAxios } from './connection.js';
 
 type Config = InternalAxiosRequestConfig & NacosRequestConfig;
+
+const routingSchema = section(routingEntries);
 
 /** With no defaults. It joins URLs and writes queries the way that the host's axios does. */
 const urls = new Axios({});
@@ -87,7 +89,9 @@ function buildRequest(
       maxBytes: readLimit(config.maxContentLength ?? MAX_REPLY_BYTES),
       agents: config,
     },
-    options: config.nacos ? { ...checkRouting(config.nacos), timeoutMs } : { timeoutMs },
+    options: config.nacos
+      ? { ...checkInput(routingSchema, config.nacos, 'The nacos option'), timeoutMs }
+      : { timeoutMs },
     maxRedirects,
     beforeRedirect: beforeRedirect && adaptRedirectHook(beforeRedirect),
     send: sendThroughAxios(config, http.sender),
@@ -113,15 +117,13 @@ function buildHeaders({ headers: given, auth, transitional }: Config, raw?: RawB
   if (CAN_READ_ZSTD && transitional?.advertiseZstdAcceptEncoding) {
     given.set('Accept-Encoding', `${ACCEPTED_ENCODINGS}, zstd`, false);
   }
+  given.set('User-Agent', `axios/${axios.VERSION}`, false);
   const headers: OutgoingHttpHeaders = {};
-  let hasUserAgent = false;
   for (const name of Object.keys(given)) {
     const value = given[name] as string | string[] | false | null | undefined;
-    hasUserAgent ||= value !== undefined && name.toLowerCase() === 'user-agent';
     if (value != null && value !== false)
       headers[name] = typeof value === 'string' ? value.replace(NOT_LATIN_1, '') : value;
   }
-  if (!hasUserAgent) headers['User-Agent'] = `axios/${axios.VERSION}`;
   if (auth) headers.authorization = basicAuthorization(`${auth.username ?? ''}:${auth.password ?? ''}`);
   return headers;
 }

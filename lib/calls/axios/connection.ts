@@ -23,20 +23,11 @@ const BYTES_ONLY = { responseType: 'stream', decompress: false, maxRedirects: 0,
 
 /** Gives nothing for a request that our own sender can carry. */
 export function sendThroughAxios(config: AxiosRequestConfig, sender: Sender): Send | undefined {
-  if (!CONNECTION_OPTIONS.some((name) => config[name])) return undefined;
+  const given = CONNECTION_OPTIONS.filter((name) => config[name]);
+  if (given.length === 0) return undefined;
   const { httpAgent = sender.httpAgent, httpsAgent = sender.httpsAgent, http2Options, allowedSocketPaths } = config;
-  const given = Object.fromEntries(
-    CONNECTION_OPTIONS.filter((name) => config[name]).map((name) => [name, config[name]]),
-  );
-  const options = {
-    proxy: false as const,
-    ...given,
-    httpAgent,
-    httpsAgent,
-    http2Options,
-    allowedSocketPaths,
-    ...BYTES_ONLY,
-  };
+  const options = { ...BYTES_ONLY, proxy: false as const, httpAgent, httpsAgent, http2Options, allowedSocketPaths };
+  for (const name of given) Reflect.set(options, name, config[name]);
   return (origin, message, owner) =>
     new Promise((resolve, reject) => {
       const { method, body: data } = message;
@@ -52,21 +43,20 @@ export function sendThroughAxios(config: AxiosRequestConfig, sender: Sender): Se
       // HTTP/2 frames a body by itself.
       if (Number(config.httpVersion) === 2) delete framed['transfer-encoding'];
       const headers = new AxiosHeaders(framed as Record<string, string>).set('User-Agent', false, false);
-      const receive = ({ status, statusText, headers: got, data: body, request }: AxiosResponse<Readable>): void => {
+      const receive = ({ status, statusText, request, ...reply }: AxiosResponse<Readable>): void => {
         owner.request = releaseUpload ? request.on('close', releaseUpload) : request;
-        const raw = {
-          status,
-          statusText,
-          headers: (got as AxiosHeaders).toJSON() as IncomingHttpHeaders,
-          body,
-          request,
-        };
+        const received = (reply.headers as AxiosHeaders).toJSON() as IncomingHttpHeaders;
+        const raw = { status, statusText, headers: received, body: reply.data, request };
         readReply(raw, request.res ?? request, message, owner, resolve, fail);
       };
-      const url = formatUrl({ origin, message });
-      axios
-        .getAdapter('http')({ ...options, url, method, headers, data, signal: controller.signal })
-        .then(receive)
-        .catch(fail);
+      const sent = {
+        ...options,
+        url: formatUrl({ origin, message }),
+        method,
+        headers,
+        data,
+        signal: controller.signal,
+      };
+      axios.getAdapter('http')(sent).then(receive).catch(fail);
     });
 }

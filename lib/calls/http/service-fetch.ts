@@ -2,6 +2,7 @@ import type { Readable } from 'node:stream';
 import { decompress, replyTooLargeError } from '../../common/http/reply-stream.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { Reply } from '../../common/http/sender.js';
+import { onAbort } from '../../common/waiting.js';
 import { checkRequestOptions, type NacosRequestInit } from '../routing.options.js';
 import { formatUrl, isRedirect } from './redirects.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from './service-http.js';
@@ -72,9 +73,8 @@ function buildResponse(
   const body = hasBody ? toWebBody(content, count) : null;
   if (!hasBody) content.on('error', () => undefined).resume();
 
-  const abort = (): void => void content.destroy(signal!.reason as Error);
-  signal?.addEventListener('abort', abort);
-  content.on('close', () => signal?.removeEventListener('abort', abort));
+  const abort = (): unknown => content.destroy(signal!.reason as Error);
+  if (signal) content.on('close', onAbort(signal, abort));
 
   // Reading the whole body is a part of the call, with its limits. Reading `body` as a stream is not.
   const withinLimits = (reading: Promise<unknown>): Promise<unknown> => {
@@ -88,14 +88,11 @@ function buildResponse(
   };
   const redirected = call.redirectedTo !== undefined;
   const source = { type: 'basic', url: redirected ? formatUrl(call.hop!) : url.split('#', 1)[0], redirected };
-  const headers = Object.entries(reply.headers).flatMap(([name, value = []]) =>
-    [value].flat().map((one) => [name, one]),
-  );
-  return complete(
-    new Response(body, { status, statusText, headers: headers as [string, string][] }),
-    source,
-    withinLimits,
-  );
+  const response = new Response(body, { status, statusText });
+  for (const [name, value = []] of Object.entries(reply.headers)) {
+    for (const one of [value].flat()) response.headers.append(name, one);
+  }
+  return complete(response, source, withinLimits);
 }
 
 /** The global `fetch` knows the standard's rules for this, and applies them to a blob too. */
@@ -105,11 +102,7 @@ async function checkIntegrity(response: Response, integrity: string): Promise<vo
 }
 
 /** Adds what a `Response` that is made by its constructor lacks, and sends each reading of its whole body through `limit`. */
-function complete(
-  response: Response,
-  source: object,
-  limit: (reading: Promise<unknown>) => Promise<unknown>,
-): Response {
+function complete(response: Response, source: object, limit: (reading: Promise<unknown>) => unknown): Response {
   const base = Response.prototype as unknown as Record<string, (() => Promise<unknown>) | undefined>;
   const define = (name: string, value: unknown): unknown =>
     Object.defineProperty(response, name, { value, writable: true, configurable: true });

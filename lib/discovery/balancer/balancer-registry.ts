@@ -1,21 +1,21 @@
-import { BoundedMap } from '../../common/bounded-map.js';
 import type { ClientContext } from '../../common/client-context.js';
 import { detached } from '../../common/detached.js';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { closedError } from '../../common/nacos.error.js';
 import type { Instance } from '../../transport/protocol/instance.js';
+import { FilterCache } from '../filter-cache.js';
 import { buildFilterKey } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { ServiceDirectory } from '../service-directory.js';
 import type { BalancerOptions, BalancerSettings } from './balancer.options.js';
 import type { CallContext } from './call-context.js';
-import { eligible, findLaneKey, Lanes, nearest, NO_LANE } from './candidates.js';
+import { eligible, findLaneKey, Lanes, nearest, NO_LANE, type Tiers } from './candidates.js';
 import { Selection, type SelectionRegistry } from './selection.js';
 import { ServicePool } from './service-pool.js';
-import { type CustomStrategy, weightedRandom } from './strategies.js';
+import { type CustomStrategy, type Picker, weightedRandom } from './strategies.js';
 
 /** Names and filters can come from outside, so only this many are remembered with no balancer open. */
 const MAX_IDLE_SELECTIONS = 500;
-const MAX_FILTERS_OF_A_LIST = 100;
 
 /** Shares state between equal balancers, and keeps it for a while after the last has closed. */
 export class BalancerRegistry implements SelectionRegistry {
@@ -24,8 +24,7 @@ export class BalancerRegistry implements SelectionRegistry {
   /** Least recently used first. */
   private readonly idle = new Set<Selection>();
   private readonly strategyIds = new WeakMap<CustomStrategy, number>();
-  /** By list and filter, so that `pickOnce` goes through a list only once. */
-  private readonly lanesByList = new WeakMap<readonly Instance[], Map<string, Lanes>>();
+  private readonly lanesOfLookups = new FilterCache<Lanes>();
   private strategyCount = 0;
   private closed = false;
 
@@ -47,14 +46,14 @@ export class BalancerRegistry implements SelectionRegistry {
   select(id: string, options: BalancerOptions, isForHttp = false): Selection {
     if (this.closed) throw closedError();
     const { clusters, metadata, strategy = this.settings.balancing.strategy } = options;
-    const key = `${id} ${isForHttp} ${typeof strategy === 'function' ? this.getStrategyId(strategy) : strategy} ${buildFilterKey(options)}`;
+    const strategyId =
+      typeof strategy === 'function' ? getOrCreate(this.strategyIds, strategy, () => this.strategyCount++) : strategy;
+    const key = `${id} ${isForHttp} ${strategyId} ${buildFilterKey(options)}`;
     const known = this.selections.get(key);
     if (known) return known;
-    const pool =
-      this.poolsById.get(id) ??
-      detached(() => new ServicePool(id, this.directory, this.settings, this.client.problems));
+    const createPool = (): ServicePool => new ServicePool(id, this.directory, this.settings, this.client.problems);
+    const pool = getOrCreate(this.poolsById, id, () => detached(createPool));
     const selection = new Selection(this, key, pool, { clusters, metadata }, strategy, isForHttp);
-    this.poolsById.set(id, pool);
     this.selections.set(key, selection);
     this.idle.add(selection);
     return selection;
@@ -62,16 +61,10 @@ export class BalancerRegistry implements SelectionRegistry {
 
   /** By weight, from a list that the caller has looked up. */
   pickOnce(id: string, listed: readonly Instance[], filter: InstanceFilter): Instance {
-    const byFilter = this.lanesByList.get(listed) ?? new BoundedMap<string, Lanes>(MAX_FILTERS_OF_A_LIST);
-    const key = buildFilterKey(filter);
-    let lanes = byFilter.get(key);
-    if (!lanes) {
-      const laneKey = findLaneKey(this.settings.lanes, filter);
-      lanes = new Lanes(id, eligible(id, listed, filter), laneKey, ([first]) =>
-        weightedRandom(nearest(first!, this.settings.cluster)),
-      );
-      this.lanesByList.set(listed, byFilter.set(key, lanes));
-    }
+    const lanes = this.lanesOfLookups.get(listed, filter, () => {
+      const buildPicker = ([first]: Tiers): Picker => weightedRandom(nearest(first!, this.settings.cluster));
+      return new Lanes(id, eligible(id, listed, filter), findLaneKey(this.settings.lanes, filter), buildPicker);
+    });
     return lanes.getPicker(this.context.lane ?? NO_LANE)();
   }
 
@@ -110,10 +103,5 @@ export class BalancerRegistry implements SelectionRegistry {
     if (pool.selections.size > 0) return;
     this.poolsById.delete(pool.id);
     pool.close();
-  }
-
-  private getStrategyId(strategy: CustomStrategy): number {
-    if (!this.strategyIds.has(strategy)) this.strategyIds.set(strategy, this.strategyCount++);
-    return this.strategyIds.get(strategy)!;
   }
 }

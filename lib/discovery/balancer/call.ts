@@ -4,7 +4,7 @@ import type { Abortable } from '../../common/http/sender.js';
 import { quote } from '../../common/log.js';
 import { hasCode } from '../../common/nacos.error.js';
 import { hostTelemetry } from '../../common/telemetry.js';
-import { afterSocketPoll } from '../../common/waiting.js';
+import { afterSocketPoll, deferred, onAbort } from '../../common/waiting.js';
 import type { Instance } from '../../transport/protocol/instance.js';
 import type { CarriedHeaders } from './call-context.js';
 import type { DeadlineOptions, RetryOptions } from './call.options.js';
@@ -39,7 +39,8 @@ const MIN_IDLE_SHARE = 0.1;
 
 /** One call by service name, through all its tries. Each protocol has a subclass that makes a try. */
 export abstract class Call<T> implements Abortable {
-  readonly result: Promise<T>;
+  private readonly ending = deferred<T>();
+  readonly result = this.ending.promise;
   /** Set by each try, to stop its request. */
   onAbort?: (reason: Error) => void = undefined;
   request?: Abortable['request'] = undefined;
@@ -57,9 +58,7 @@ export abstract class Call<T> implements Abortable {
   private timer?: NodeJS.Timeout = undefined;
   private permit?: number = undefined;
   private span?: Api.Span = undefined;
-  private readonly onSignal?: () => void;
-  private resolve!: (value: T) => void;
-  private reject!: (error: unknown) => void;
+  private stopWatchingSignal?: () => void = undefined;
 
   /** Of the selections, the first that has instances is called. */
   constructor(
@@ -68,16 +67,11 @@ export abstract class Call<T> implements Abortable {
   ) {
     this.selection = selections[0]!;
     const { context, settings } = this.selection.registry;
-    const { signal, timeoutMs = settings.calls.timeoutMs } = plan.options;
-    this.result = new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
-    });
+    const { timeoutMs = settings.calls.timeoutMs } = plan.options;
     this.startedAt = plan.startedAt ?? this.triedAt;
     this.headers = context.headers;
     this.lane = settings.lanes ? context.readLane({ ...this.headers, ...plan.ownHeaders }) : NO_LANE;
     this.timeoutMs = timeoutMs || Infinity;
-    this.onSignal = signal && (() => this.cancel(signal.reason));
   }
 
   /** The same text for calls that ask for the same kind of thing, to tell a bad route from a bad instance. */
@@ -96,11 +90,11 @@ export abstract class Call<T> implements Abortable {
     const { remainingMs, plan } = this;
     const { signal } = plan.options;
     for (const selection of this.selections) selection.registry.hold(selection);
-    signal?.addEventListener('abort', this.onSignal!);
     if (remainingMs < Infinity) this.timer = setTimeout(() => void this.expire(), Math.ceil(Math.max(remainingMs, 1)));
     if (signal?.aborted) this.cancel(signal.reason);
-    else if (remainingMs <= 0) this.abort('timeout', 'local', this.timeoutError());
-    else traceCall(plan.service, plan.operation, (span) => void this.run(span));
+    else if (signal) this.stopWatchingSignal = onAbort(signal, () => this.cancel(signal.reason));
+    if (remainingMs <= 0) this.abort('timeout', 'local', this.timeoutError());
+    if (!this.isOver) traceCall(plan.service, plan.operation, (span) => void this.run(span));
     return this;
   }
 
@@ -149,7 +143,7 @@ export abstract class Call<T> implements Abortable {
         this.selection.pool.end(attempt, outcome);
         const next = this.isOver || outcome === 'ok' ? undefined : this.nextAfter(instance, outcome);
         if (!next && this.finish(outcome === 'local' ? 'cancelled' : outcome, outcome)) {
-          return 'value' in result ? this.resolve(result.value) : this.reject(result.error);
+          return 'value' in result ? this.ending.resolve(result.value) : this.ending.reject(result.error);
         }
         if ('value' in result) this.discard(result.value);
         if (!next) return;
@@ -211,7 +205,7 @@ export abstract class Call<T> implements Abortable {
 
   private abort(result: CallResult, outcome: Failure, reason: unknown): void {
     if (!this.finish(result, outcome)) return;
-    this.reject(reason);
+    this.ending.reject(reason);
     this.onAbort?.(reason as Error);
   }
 
@@ -222,7 +216,7 @@ export abstract class Call<T> implements Abortable {
     const { plan, tries } = this;
     const { pool, registry } = this.selection;
     clearTimeout(this.timer);
-    if (this.onSignal) plan.options.signal!.removeEventListener('abort', this.onSignal);
+    this.stopWatchingSignal?.();
     if (tries.length > 0) pool.end(tries.at(-1)!, outcome);
     // The socket of a frozen process still takes events, so an event is no sign that it has recovered.
     const provesNothing = outcome === 'ok' && plan.isOneWay && tries.at(-1)!.health.isSilent;

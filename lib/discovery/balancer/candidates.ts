@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../common/get-or-create.js';
 import { quote } from '../../common/log.js';
 import { type Instance, parseServiceId } from '../../transport/protocol/instance.js';
 import { matching, takesCalls } from '../instance-rules.js';
@@ -59,11 +60,13 @@ export function groupByLane(instances: readonly Instance[], key: string | undefi
   const byLane = new Map<string, Instance[]>();
   for (const instance of instances) {
     const lane = key === undefined ? NO_LANE : (instance.metadata[key]?.trim() ?? NO_LANE);
-    if (!byLane.has(lane)) byLane.set(lane, []);
-    byLane.get(lane)!.push(instance);
+    getOrCreate(byLane, lane, () => []).push(instance);
   }
   return byLane;
 }
+
+/** The instances of a lane, then those in no lane. No tier is empty. */
+export type Tiers = readonly (readonly Instance[])[];
 
 /** The instances that may take a call, and a picker for each lane. */
 export class Lanes {
@@ -74,28 +77,22 @@ export class Lanes {
     private readonly serviceId: string,
     instances: readonly Instance[],
     key: string | undefined,
-    private readonly buildPicker: (tiers: readonly (readonly Instance[])[]) => Picker,
+    private readonly buildPicker: (tiers: Tiers) => Picker,
   ) {
     this.byLane = groupByLane(instances, key);
   }
 
-  /** The instances of the lane, then those in no lane. No tier is empty. */
-  getTiers(lane: string): readonly (readonly Instance[])[] {
+  getTiers(lane: string): Tiers {
     return [...new Set([lane, NO_LANE])].map((name) => this.byLane.get(name)).filter((tier) => !!tier);
   }
 
   getPicker(asked: string): Picker {
     // Anybody can send a header, so only lanes that exist get a picker of their own.
     const lane = this.byLane.has(asked) ? asked : NO_LANE;
-    return this.pickers.get(lane) ?? this.addPicker(lane);
-  }
-
-  private addPicker(lane: string): Picker {
-    const tiers = this.getTiers(lane);
-    if (tiers.length === 0)
+    return getOrCreate(this.pickers, lane, () => {
+      const tiers = this.getTiers(lane);
+      if (tiers.length > 0) return this.buildPicker(tiers);
       throw noInstanceError(this.serviceId, "each healthy one is in a lane that is not the call's");
-    const picker = this.buildPicker(tiers);
-    this.pickers.set(lane, picker);
-    return picker;
+    });
   }
 }

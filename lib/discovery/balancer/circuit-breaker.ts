@@ -9,10 +9,8 @@ export class CircuitBreaker {
   state: BreakerState = 'closed';
   /** Rises with each change of state, so that a call from before the change is not judged after it. */
   private period = 0;
-  /** A ring of the latest calls, with 1 for each that failed. */
-  private readonly latest: Uint8Array;
-  private judged = 0;
-  private failed = 0;
+  /** For each of the latest calls, whether it failed. */
+  private latest: boolean[] = [];
   private isTrialRunning = false;
   private timer?: NodeJS.Timeout;
 
@@ -20,9 +18,7 @@ export class CircuitBreaker {
     private readonly serviceId: string,
     private readonly settings: Required<BreakerOptions>,
     private readonly problems: ProblemRegistry,
-  ) {
-    this.latest = new Uint8Array(settings.calls);
-  }
+  ) {}
 
   /** Gives a permit to hand to `record`, or nothing if the call must not be made. */
   admit(): number | undefined {
@@ -37,11 +33,17 @@ export class CircuitBreaker {
     if (outcome === 'local') return;
     const hasFailed = outcome !== 'ok' && outcome !== 'rejected';
     if (this.state === 'half-open') return this.moveTo(hasFailed ? 'open' : 'closed');
-    const { calls, failureRate } = this.settings;
-    const slot = this.judged++ % calls;
-    this.failed += Number(hasFailed) - this.latest[slot]!;
-    this.latest[slot] = Number(hasFailed);
-    if (hasFailed && this.judged >= calls && this.failed / calls >= failureRate) this.moveTo('open');
+    const { calls, failureRate, openMs } = this.settings;
+    if (this.latest.push(hasFailed) > calls) this.latest.shift();
+    if (!hasFailed || this.latest.length < calls) return;
+    const failed = this.latest.filter(Boolean).length;
+    if (failed / calls < failureRate) return;
+    const cause = `The circuit breaker of ${this.serviceId} is open: ${failed} of the last ${calls} calls failed`;
+    this.problems.report(this, {
+      kind: 'calls',
+      reason: `${cause}. Calls fail at once, with a trial every ${openMs / 1000} s.`,
+    });
+    this.moveTo('open');
   }
 
   close(): void {
@@ -51,18 +53,11 @@ export class CircuitBreaker {
   }
 
   private moveTo(state: BreakerState): void {
-    const { calls, openMs } = this.settings;
-    const subject = `The circuit breaker of ${this.serviceId}`;
-    if (this.state === 'closed') {
-      const cause = `${this.failed} of the last ${calls} calls failed`;
-      const reason = `${subject} is open: ${cause}. Calls fail at once, with a trial every ${openMs / 1000} s.`;
-      this.problems.report(this, { kind: 'calls', reason });
-    }
-    if (state === 'closed') this.problems.resolve(this, 'calls', `${subject} has closed.`);
-    if (state === 'open') this.timer = setTimeout(() => this.moveTo('half-open'), openMs).unref();
+    if (state === 'closed')
+      this.problems.resolve(this, 'calls', `The circuit breaker of ${this.serviceId} has closed.`);
+    if (state === 'open') this.timer = setTimeout(() => this.moveTo('half-open'), this.settings.openMs).unref();
     this.state = state;
     this.period++;
-    this.judged = this.failed = 0;
-    this.latest.fill(0);
+    this.latest = [];
   }
 }

@@ -1,3 +1,5 @@
+import { BoundedMap } from '../../common/bounded-map.js';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import type { BalancingOptions } from './balancer.options.js';
@@ -73,10 +75,6 @@ export class Ejector {
     this.onChange();
   }
 
-  readmitAll(): void {
-    for (const health of this.ejected) this.readmit(health);
-  }
-
   private eject(health: InstanceHealth, isCapped: boolean): void {
     const doublings = Math.min(health.ejectionsInARow++, MAX_DOUBLINGS);
     const forMs = Math.min(MAX_TIMER_MS, this.settings.ejectionMs * 2 ** doublings);
@@ -109,7 +107,7 @@ const MAX_ROUTES = 100;
  * none, until some other instance shows that the route works.
  */
 export class RouteFailures {
-  private readonly routes = new Map<string, Map<InstanceHealth, Tally>>();
+  private readonly routes = new BoundedMap<string, Map<InstanceHealth, Tally>>(MAX_ROUTES);
   /** The calls that have failed since the last success. If they were for several routes, they count as one route. */
   private streak?: { readonly route: string; hasOtherRoutes: boolean };
 
@@ -124,7 +122,7 @@ export class RouteFailures {
     const streak = (this.streak ??= { route, hasOtherRoutes: false });
     const isJoining = route !== streak.route && !this.routes.has(route);
     streak.hasOtherRoutes ||= isJoining;
-    const tallies = this.getOrCreateTallies(isJoining ? streak.route : route);
+    const tallies = getOrCreate(this.routes, isJoining ? streak.route : route, () => new Map<InstanceHealth, Tally>());
     if (tallies.size === 1 && !tallies.has(health)) {
       for (const [other, tally] of tallies) this.ejector.discountFailures(other, countSinceSuccess(other, tally));
     }
@@ -151,13 +149,6 @@ export class RouteFailures {
     for (const [other, tally] of tallies) {
       if (countSinceSuccess(other, tally) > 0) this.ejector.countFailures(other, tally.count, true);
     }
-  }
-
-  private getOrCreateTallies(route: string): Map<InstanceHealth, Tally> {
-    let tallies = this.routes.get(route);
-    if (!tallies) this.routes.set(route, (tallies = new Map<InstanceHealth, Tally>()));
-    if (this.routes.size > MAX_ROUTES) this.routes.delete(this.routes.keys().next().value!);
-    return tallies;
   }
 }
 

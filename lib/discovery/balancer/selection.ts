@@ -3,12 +3,10 @@ import { matching, takesCalls } from '../instance-rules.js';
 import type { InstanceFilter } from '../naming.options.js';
 import type { BalancerSettings } from './balancer.options.js';
 import type { CallContext } from './call-context.js';
-import { eligible, findLaneKey, keepHttpInstances, Lanes, nearest, preferring } from './candidates.js';
+import { eligible, findLaneKey, keepHttpInstances, Lanes, nearest, preferring, type Tiers } from './candidates.js';
 import type { CallResult } from './failure.js';
 import type { ServicePool } from './service-pool.js';
 import { type BalancingStrategy, type Picker, resolveStrategy, weightedRandom } from './strategies.js';
-
-type Tiers = readonly (readonly Instance[])[];
 
 /** What all selections of one client share. */
 export interface SelectionRegistry {
@@ -111,7 +109,7 @@ export class Selection {
     // The pool limits ejections to half of the service. A filter or a lane may cover only a few of its instances.
     let cappedLeft = Math.floor(instances.length / 2);
     return instances.filter((instance) => {
-      const ejection = this.pool.findEjection(instance);
+      const ejection = this.pool.findHealth(instance)?.ejection;
       return !ejection || (ejection.isCapped && cappedLeft-- <= 0);
     });
   }

@@ -12,9 +12,6 @@ import { isInstanceFailure, type Outcome } from './failure.js';
 /** `ignored` is for a call that says nothing of the instance, such as a cancelled one. */
 export type CallOutcome = 'ok' | 'failed' | 'ignored';
 
-/** `unsent` is the failure that always counts against the instance. */
-const TRACKED_OUTCOMES = { ok: 'ok', failed: 'unsent', ignored: 'local' } as const;
-
 /** One request to one instance. */
 export interface Try {
   readonly instance: Instance;
@@ -41,6 +38,7 @@ export class ServicePool {
 
   /** Told when the instances to choose from may have changed. */
   readonly selections = new Set<{ invalidate(): void }>();
+  readonly ejected: ReadonlySet<InstanceHealth>;
   readonly breaker?: CircuitBreaker;
   /** Whether the service has had an instance. Until then its name may be anything that came from outside. */
   isKnown = false;
@@ -52,6 +50,7 @@ export class ServicePool {
     problems: ProblemRegistry,
   ) {
     this.ejector = new Ejector(id, balancing, problems, () => this.invalidate());
+    this.ejected = this.ejector.ejected;
     this.routes = new RouteFailures(this.ejector);
     this.breaker = calls.breaker && new CircuitBreaker(id, calls.breaker, problems);
     this.following = directory.follow(id).subscribe(({ instances }) => this.accept(instances));
@@ -66,10 +65,6 @@ export class ServicePool {
     return this.listed ?? [];
   }
 
-  get ejected(): ReadonlySet<InstanceHealth> {
-    return this.ejector.ejected;
-  }
-
   /** Waits for the first list. Unlike following, it fails when Nacos refuses or is down with no copy here. */
   async load(): Promise<void> {
     if (this.listed) return;
@@ -79,8 +74,8 @@ export class ServicePool {
 
   readonly inFlightAt = (instance: Instance): number => this.findHealth(instance)?.inFlight ?? 0;
 
-  findEjection(instance: Instance): Ejection | undefined {
-    return this.findHealth(instance)?.ejection;
+  findHealth(instance: Instance): InstanceHealth | undefined {
+    return this.byAddress.get(authorityOf(instance));
   }
 
   earnRetry(): void {
@@ -112,8 +107,9 @@ export class ServicePool {
     const attempt = this.begin(instance);
     return (outcome) => {
       if (attempt.outcome) return;
-      this.end(attempt, TRACKED_OUTCOMES[outcome] ?? 'local');
-      this.recordCall([attempt], { route: '' });
+      this.end(attempt, outcome === 'failed' ? 'broken' : 'local');
+      if (outcome === 'failed') this.countFailure(attempt, false);
+      if (outcome === 'ok' && isCurrent(attempt)) this.ejector.countSuccess(attempt.health);
     };
   }
 
@@ -126,7 +122,7 @@ export class ServicePool {
     for (const earlier of tries) if (earlier !== last) this.countFailure(earlier, causesCappedEjection(earlier));
     if (!isCurrent(last)) return;
     // An ejected instance is called only when the others are out too. Alone, it would now get all the load.
-    if (last.health.ejection && tries.length === 1) this.ejector.readmitAll();
+    if (last.health.ejection && tries.length === 1) for (const health of this.ejected) this.ejector.readmit(health);
     this.ejector.countSuccess(last.health);
   }
 
@@ -151,10 +147,6 @@ export class ServicePool {
     if (isCurrent(attempt)) this.ejector.countFailures(attempt.health, 1, isCapped);
   }
 
-  private findHealth(instance: Instance): InstanceHealth | undefined {
-    return this.byAddress.get(authorityOf(instance));
-  }
-
   private accept(instances: readonly Instance[]): void {
     if (instances === this.listed) return;
     this.listed = instances;
@@ -163,14 +155,13 @@ export class ServicePool {
     const before = this.byAddress;
     const addresses = instances.map(authorityOf);
     this.byAddress = new Map(addresses.map((address) => [address, before.get(address) ?? new InstanceHealth(address)]));
-    for (const [address, health] of before) if (!this.byAddress.has(address)) this.forget(health);
+    for (const [address, health] of before) {
+      if (this.byAddress.has(address)) continue;
+      health.isListed = false;
+      this.ejector.readmit(health);
+      this.routes.forget(health);
+    }
     this.invalidate();
-  }
-
-  private forget(health: InstanceHealth): void {
-    health.isListed = false;
-    this.ejector.readmit(health);
-    this.routes.forget(health);
   }
 
   private invalidate(): void {

@@ -14,21 +14,16 @@ interface Fastify {
  * propagation are on.
  */
 export class ContextHook {
-  private isInstalled = false;
-
   constructor(
     private readonly context: CallContext,
-    private readonly adapterHost: HttpAdapterHost,
+    adapterHost: HttpAdapterHost,
   ) {
-    // A testing module gets its adapter after its providers are built.
-    this.install();
-    adapterHost.init$?.subscribe(() => this.install());
+    // It fires at once if the adapter is there. A testing module gets it after its providers are built.
+    adapterHost.init$.subscribe(() => this.install(adapterHost.httpAdapter));
   }
 
-  private install(): void {
-    const adapter = this.adapterHost.httpAdapter as AbstractHttpAdapter | undefined;
-    if (!adapter || !this.context.isInUse || this.isInstalled) return;
-    this.isInstalled = true;
+  private install(adapter: AbstractHttpAdapter | undefined): void {
+    if (!adapter || !this.context.isInUse) return;
     if (adapter.getType() === 'fastify') {
       adapter.getInstance<Fastify>().addHook('onRequest', ({ raw }, _reply, next) => this.enter(raw, next));
     } else {
