@@ -31,20 +31,6 @@ export function normalize(instances: readonly Instance[]): readonly Instance[] {
   return toSortedList(byInstanceId(instances));
 }
 
-/** A binary search, so the list must be sorted. */
-export function findInstance(sorted: readonly Instance[], id: string): Instance | undefined {
-  let low = 0;
-  let high = sorted.length;
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    const middleId = instanceId(sorted[middle]!);
-    if (middleId === id) return sorted[middle];
-    if (middleId < id) low = middle + 1;
-    else high = middle;
-  }
-  return undefined;
-}
-
 /** Several times faster than a general deep comparison, which matters for a push of thousands. */
 export function isSameList(one: readonly Instance[], other: readonly Instance[]): boolean {
   return (

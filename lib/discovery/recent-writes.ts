@@ -1,5 +1,6 @@
+import { getOrCreate } from '../common/get-or-create.js';
 import type { Instance } from '../transport/protocol/instance.js';
-import { byInstanceId, findInstance, isSameInstance, toSortedList } from './instance-list.js';
+import { byInstanceId, isSameInstance, toSortedList } from './instance-list.js';
 import type { ServiceInfo } from './naming.options.js';
 
 /** Nacos takes half a second to list a write, and a cluster takes longer. */
@@ -89,7 +90,10 @@ export class RecentWrites {
   }
 }
 
+/** Many single writes may be checked against one list. */
+const indexes = new WeakMap<readonly Instance[], ReadonlyMap<string, Instance>>();
+
 function shows(listed: readonly Instance[], [id, instance]: InstanceWrite): boolean {
-  const found = findInstance(listed, id);
+  const found = getOrCreate(indexes, listed, () => byInstanceId(listed)).get(id);
   return instance?.enabled ? found !== undefined && isSameInstance(found, instance) : found === undefined;
 }

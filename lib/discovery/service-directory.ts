@@ -47,7 +47,11 @@ export class ServiceDirectory {
     });
     this.holder.changed$.subscribe((id) => this.recentWrites.onList(id, this.holder.get(id)!.instances));
     merge(this.holder.changed$, this.failover.changed$).subscribe((id) => this.onListChanged(id));
-    this.subscriptions.changed$.subscribe((id) => this.subscriptions.ids.has(id) || this.onUnfollowed(id));
+    this.subscriptions.changed$.subscribe((id) => {
+      if (this.subscriptions.ids.has(id)) return;
+      context.problems.resolve(id, 'stale-instances');
+      this.holder.forgetIfEmpty(id);
+    });
   }
 
   /** The fixed services, and those being followed. `info` is missing while no list has come. */
@@ -178,11 +182,6 @@ export class ServiceDirectory {
       const info = this.current(id);
       if (info) watcher.next?.(info);
     }
-  }
-
-  private onUnfollowed(id: string): void {
-    this.context.problems.resolve(id, 'stale-instances');
-    this.holder.forgetIfEmpty(id);
   }
 
   /** Whether to answer from a copy without waiting for the server to fail. */

@@ -75,7 +75,8 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
   };
   // Lower is better. The kind of interface counts most, then the IP version, then being on the network of Nacos.
   const rank = ({ name, address, cidr }: InterfaceAddress): number =>
-    4 * rankInterface(name) +
+    (HOST_ONLY.test(name) ? 8 : 0) +
+    (TUNNEL.test(name) ? 4 : 0) +
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
   const [best, ...others] = all.filter(fits).sort((a, b) => rank(a) - rank(b));
@@ -95,11 +96,6 @@ export function chooseOwnAddress(
     throw new NacosError('NO_ADDRESS', `The app listens on no port. ${advice}`);
   }
   return { ...chooseAddress(settings, { boundTo: bound?.address, nacosHosts }), port };
-}
-
-function rankInterface(name: string): number {
-  if (HOST_ONLY.test(name)) return 2;
-  return TUNNEL.test(name) ? 1 : 0;
 }
 
 export function ipProblem(ip: string): string | undefined {
@@ -137,15 +133,11 @@ function list(candidates: readonly InterfaceAddress[]): string {
 
 export const ADDRESS_ADVICE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
 
-export class NoAddressError extends NacosError {
-  /** `reason` is the message without the advice. */
-  constructor(readonly reason: string) {
-    super('NO_ADDRESS', `${reason} ${ADDRESS_ADVICE}`);
-  }
-}
-
 function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly InterfaceAddress[]): NacosError {
   const where = [networkInterface && `on the interface ${quote(networkInterface)}`, subnet && `in ${subnet}`];
   const wanted = where.filter(Boolean).join(' ') || 'that other hosts can reach';
-  return new NoAddressError(`This host has no address ${wanted}. It has ${list(all) || 'none'}.`);
+  return new NacosError(
+    'NO_ADDRESS',
+    `This host has no address ${wanted}. It has ${list(all) || 'none'}. ${ADDRESS_ADVICE}`,
+  );
 }

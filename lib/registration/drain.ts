@@ -84,7 +84,7 @@ export class Drain {
       if (inUse.some(({ wasHandedOver }) => wasHandedOver)) {
         // Calls to a shared address never stop. The other workers take them, once callers have closed their connections.
         const until = Math.min(startedAt + HANDED_OVER_IDLE_MS, acceptUntil);
-        await this.waitWhile(() => traffic.connections.hasOneFromBefore(startedAt), until);
+        await this.waitWhile(() => traffic.hasConnectionFromBefore(startedAt), until);
       } else await this.serveWhileCallsArrive(acceptUntil);
     }
 
@@ -108,14 +108,14 @@ export class Drain {
 
   private async serveUntil(time: number): Promise<void> {
     const remainingMs = (): number => Math.max(0, time - performance.now());
-    if (remainingMs() === 0) return this.traffic.connections.sendGoAwayOnNextRequest();
+    if (remainingMs() === 0) return this.traffic.sendGoAwayOnNextRequest();
     this.log.log(
       `Serving for at least ${Math.round(remainingMs() / 100) / 10} s more, while callers learn that this instance has left. ` +
         'A second signal, such as Ctrl-C, ends the wait.',
     );
     await pause(remainingMs() / 2, this.signal);
     // A GOAWAY can cost a request, so the callers that follow Nacos get time to leave first.
-    this.traffic.connections.sendGoAwayOnNextRequest();
+    this.traffic.sendGoAwayOnNextRequest();
     await pause(remainingMs(), this.signal);
   }
 

@@ -78,7 +78,7 @@ export class Host {
 
   /** After the app's goodbyes. Its server would wait for ever for a WebSocket that no gateway closes. */
   protected closeConnections(): void {
-    this.traffic.connections.closeAllAfter(CLOSE_HANDSHAKE_MS);
+    this.traffic.closeAllAfter(CLOSE_HANDSHAKE_MS);
   }
 
   protected watchServers(): void {}
@@ -95,7 +95,7 @@ export class Host {
       stopListening();
     }
     // A teardown hook may wait for its WebSockets.
-    this.traffic.connections.closeAllAfter(Math.max(CLOSE_HANDSHAKE_MS, waits.deadline - performance.now()));
+    this.traffic.closeAllAfter(Math.max(CLOSE_HANDSHAKE_MS, waits.deadline - performance.now()));
   }
 
   private createDrain(): Drain {

@@ -115,14 +115,16 @@ export class NacosRegistration {
     }
     const { enrollment } = this;
     await enrollment.ready;
-    return this.write(enrollment).catch((error: unknown) => {
-      if (!isNoAddress(error)) throw error;
-      // The registry repeats a write that fails, but it has none yet.
-      const patience = { forMs: Infinity, signal: enrollment.ended.signal, onError: isNoAddress };
+    try {
+      return await this.write(enrollment);
+    } catch (error) {
+      if (enrollment.own || enrollment !== this.enrollment) throw error;
+      // There is no address, and so no write yet that the registry could repeat.
+      const patience = { forMs: Infinity, signal: enrollment.ended.signal, onError: () => !enrollment.own };
       enrollment.addressSearch ??= repeat(() => this.write(enrollment), patience).catch(() => undefined);
-      if (enrollment === this.enrollment) this.show('failed', undefined, messageOf(error));
+      this.show('failed', undefined, messageOf(error));
       throw error;
-    });
+    }
   }
 
   /** Changes the weight or merges in metadata. Before the app is registered, it gives `pending`. */
@@ -203,14 +205,13 @@ export class NacosRegistration {
     const { instance, failure, state } = enrollment?.own?.state ?? {};
     // A write that is on its way changes nothing yet.
     if (!enrollment?.own || (!failure && state !== 'confirmed')) return;
-    const { driftDetector } = enrollment.own;
-    driftDetector.expect(failure ? undefined : instance);
+    const { own } = enrollment;
+    own.expected.next(failure ? undefined : instance);
     if (failure?.retryable) return this.show('pending', instance);
     if (failure) return this.updatesUnderWay > 0 ? undefined : this.show('failed', instance, failure.message);
-    if (!enrollment.wasRegistered || this.state.phase === 'failed')
-      this.parts.context.log.log(announce(enrollment.own));
+    if (!enrollment.wasRegistered || this.state.phase === 'failed') this.parts.context.log.log(announce(own));
     enrollment.wasRegistered = true;
-    this.show('registered', driftDetector.drift?.instance ?? instance, driftDetector.drift?.reason);
+    this.show('registered', own.drift?.instance ?? instance, own.drift?.reason);
   }
 
   private show(phase: 'pending' | 'registered' | 'failed', instance?: Instance, reason?: string): void {
@@ -253,10 +254,6 @@ export class NacosRegistration {
     const state = reason && (rest.phase === 'failed' || rest.phase === 'registered') ? { ...rest, reason } : rest;
     if (!isDeepStrictEqual(state, this.state)) this.states.next(Object.freeze(state));
   }
-}
-
-function isNoAddress(error: unknown): boolean {
-  return hasCode(error, 'NO_ADDRESS');
 }
 
 function announce({ serviceId: id, address }: OwnInstance): string {

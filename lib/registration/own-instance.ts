@@ -1,14 +1,15 @@
+import { distinctUntilChanged, EMPTY, Subject, switchMap } from 'rxjs';
 import type { ClientContext } from '../common/client-context.js';
 import { isClusterWorker } from '../common/cluster-worker.js';
 import { checkInstance } from '../discovery/instance-rules.js';
 import type { WriteResult } from '../discovery/naming.options.js';
 import type { InstanceRegistry, RegisteredInstance } from '../discovery/registry/instance-registry.js';
 import type { ServiceDirectory } from '../discovery/service-directory.js';
-import { GRPC_PORT_KEY, type Instance, instanceId } from '../transport/protocol/instance.js';
+import { GRPC_PORT_KEY, type Instance, instanceId, parseServiceId } from '../transport/protocol/instance.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { Transport } from '../transport/transport.js';
 import { chooseOwnAddress, type OwnAddress } from './choose-address.js';
-import { DriftDetector } from './drift-detector.js';
+import { type Drift, watchDrift } from './drift.js';
 import type { Host } from './host.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
 import { WorkerRoster } from './worker-roster.js';
@@ -31,7 +32,9 @@ export class OwnInstance {
   private isEnded = false;
 
   readonly address: OwnAddress;
-  readonly driftDetector: DriftDetector;
+  /** Takes the instance that the server has confirmed, or `undefined` while there is none. */
+  readonly expected = new Subject<Instance | undefined>();
+  drift?: Drift;
 
   /** Throws `NO_ADDRESS` if there is none. */
   constructor(
@@ -44,7 +47,13 @@ export class OwnInstance {
     const nacosHosts = servers.getServers().map((server) => server.host);
     this.address = chooseOwnAddress(settings, host.boundAddress, nacosHosts);
     this.identity = this.describe({});
-    this.driftDetector = new DriftDetector(serviceId, directory, transport.naming, onDrift);
+    const lists$ = directory.subscriptions.observe(serviceId);
+    const query = (): Promise<readonly Instance[]> => transport.naming.query(parseServiceId(serviceId));
+    const toDrifts = switchMap((own: Instance | undefined) => (own ? watchDrift(own, lists$, query) : EMPTY));
+    this.expected.pipe(distinctUntilChanged(), toDrifts).subscribe((drift) => {
+      this.drift = drift;
+      onDrift();
+    });
     if (!isClusterWorker()) return;
     const rosterName = `${name} ${serviceId} ${instanceId(this.identity)}`;
     this.roster = new WorkerRoster(rosterName, context, settings.workersMs, () => this.registerAgain());
@@ -74,7 +83,7 @@ export class OwnInstance {
     const { registry } = this.parts;
     const roster = this.isEnded ? undefined : this.roster;
     this.isEnded = true;
-    this.driftDetector.close();
+    this.expected.next(undefined);
     try {
       const isTakenOver = roster && (await roster.handOver());
       if (!isTakenOver) return await registry.deregister([{ id, address: identity }]);
@@ -87,7 +96,11 @@ export class OwnInstance {
 
   /** A server that keys instances by address drops ours with the worker that wrote it last. */
   private async registerAgain(): Promise<boolean> {
-    const instance = !this.isEnded && this.state?.instance;
-    return !!instance && (await this.parts.registry.registerAgain(this.serviceId, instance)) === 'confirmed';
+    const { state, parts } = this;
+    if (!state || this.isEnded) return false;
+    // With a new object and no heartbeats, it is written even though the server is thought to have it.
+    const instance = Object.freeze({ ...state.instance });
+    parts.transport.naming.heartbeats?.forget(state.service, instance);
+    return (await parts.registry.register([{ id: this.serviceId, instance }], true)) === 'confirmed';
   }
 }

@@ -12,7 +12,7 @@ export async function untilReady(checks: readonly ReadinessCheck[], signal: Abor
   if (checks.length === 0 || signal.aborted) return;
   const poll = async (): Promise<void> => {
     for (let round = 1; !signal.aborted; round++) {
-      const reason = await reasonToWait(checks);
+      const reason = await findReasonToWait(checks).catch((error: unknown) => `threw: ${messageOf(error)}`);
       if (!reason) return;
       if (round === 1) log.log(`Registration waits for the readiness check, which ${reason}.`);
       await pause(CHECK_EVERY_MS, signal);
@@ -22,14 +22,10 @@ export async function untilReady(checks: readonly ReadinessCheck[], signal: Abor
 }
 
 /** Completes "the readiness check, which …". Gives `undefined` if all checks pass. */
-async function reasonToWait(checks: readonly ReadinessCheck[]): Promise<string | undefined> {
-  try {
-    for (const check of checks) {
-      const answer: unknown = await detached(check);
-      if (!answer) return answer === undefined ? 'gave no answer: it must return true' : 'said no';
-    }
-    return undefined;
-  } catch (error) {
-    return `threw: ${messageOf(error)}`;
+async function findReasonToWait(checks: readonly ReadinessCheck[]): Promise<string | undefined> {
+  for (const check of checks) {
+    const answer: unknown = await detached(check);
+    if (!answer) return answer === undefined ? 'gave no answer: it must return true' : 'said no';
   }
+  return undefined;
 }

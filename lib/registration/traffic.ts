@@ -1,5 +1,6 @@
 import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
-import { ServerConnections } from './server-connections.js';
+import type { ServerHttp2Session } from 'node:http2';
+import type { Socket } from 'node:net';
 
 const PROBE_AGENT = /^(?:kube-probe|Prometheus)\//;
 const REPLICA_REPORT_PATH = '/nacos-nest/';
@@ -7,11 +8,17 @@ const REPLICA_REPORT_PATH = '/nacos-nest/';
 const LONG_POLL = /[?&]EIO=\d+&transport=polling(?:&|$)/;
 /** A message's handler has ended, but its reply may not be written yet. */
 const REPLY_MS = 250;
+/** For this long, a connection just accepted may have a request on its way. */
+const NEW_CONNECTION_MS = 250;
 /** A stream whose caller has gone is often never ended, so its handler gets only this long. */
 const ABORTED_STREAM_MS = 3000;
 
-/** The HTTP requests and microservice messages that the app is serving. Each is a call, unless it is a probe. */
+/** The connections, requests and microservice messages that the app is serving. All but probes are calls. */
 export class Traffic {
+  private server?: HttpServer;
+  private readonly openedAt = new Map<Socket, number>();
+  private readonly sessions = new Set<ServerHttp2Session>();
+  private longPolls = 0;
   private readonly probes = new Set<string>();
   private readonly responses = new Set<ServerResponse>();
   /**
@@ -25,12 +32,11 @@ export class Traffic {
   private isKeepingAlive = true;
   private isAccepting = true;
 
-  readonly connections = new ServerConnections();
   lastCallAt = -Infinity;
 
   /** An open connection counts too, since a WebSocket makes no request. */
   get hasServed(): boolean {
-    return this.lastCallAt !== -Infinity || this.connections.areOpen;
+    return this.lastCallAt !== -Infinity || this.openedAt.size > 0;
   }
 
   get inFlight(): number {
@@ -40,13 +46,17 @@ export class Traffic {
 
   get isBusy(): boolean {
     const mayReply = performance.now() < this.lastMessageEndedAt + REPLY_MS;
-    return this.inFlight > 0 || mayReply || this.connections.listNew().length > 0;
+    return this.inFlight > 0 || mayReply || this.listNewConnections().length > 0;
   }
 
   /** Node's `close()` also drops the connections whose reply is complete but not yet sent, and those just accepted. */
   get canStopAccepting(): boolean {
     const isSending = [...this.responses].some((response) => response.writableEnded);
-    return !isSending && this.connections.listNew().every((socket) => socket.bytesRead > 0);
+    return !isSending && this.listNewConnections().every((socket) => socket.bytesRead > 0);
+  }
+
+  hasConnectionFromBefore(time: number): boolean {
+    return [...this.openedAt.values()].some((openedAt) => openedAt < time);
   }
 
   addProbes(routes: readonly string[]): void {
@@ -59,9 +69,20 @@ export class Traffic {
   }
 
   watch(server: HttpServer): void {
-    this.connections.watch(server);
+    this.server = server;
+    server.on('connection', (socket: Socket) => {
+      this.openedAt.set(socket, performance.now());
+      socket.on('close', () => this.openedAt.delete(socket));
+    });
+    server.on('session', (session: ServerHttp2Session) => {
+      this.sessions.add(session);
+      session.on('close', () => this.sessions.delete(session));
+    });
     server.prependListener('request', (request: IncomingMessage, response: ServerResponse) => {
-      if (LONG_POLL.test(request.url!)) return this.connections.addLongPoll(response);
+      if (LONG_POLL.test(request.url!)) {
+        this.longPolls++;
+        return void response.on('close', () => this.longPolls--);
+      }
       if (!this.isProbe(request)) this.noteCall();
       if (request.httpVersionMajor !== 1 || response.socket) return this.track(response);
       // A pipelined response that never gets its turn never closes either.
@@ -92,15 +113,36 @@ export class Traffic {
     for (const response of this.responses) response.shouldKeepAlive = false;
   }
 
+  /**
+   * Asks HTTP/2 callers to use a new connection. A request that crosses the GOAWAY on the wire is refused, and Node cannot
+   * send the advance notice that prevents this. So it follows a request at once, when another is least likely.
+   */
+  sendGoAwayOnNextRequest(): void {
+    for (const session of this.sessions) session.once('stream', () => session.close());
+  }
+
   /** A caller can safely retry a refused connection elsewhere, but not a request that met a half-closed app. */
   stopAccepting(): void {
     this.isAccepting = false;
-    this.connections.stopAccepting();
+    if (this.server?.listening) this.server.close();
+    for (const session of this.sessions) session.close();
   }
 
+  /** WebSockets and long polls stay, so that the app can say goodbye in its teardown hooks. */
   dropRequests(): void {
     for (const response of this.responses) response.destroy();
-    this.connections.closeHttp();
+    // An HTTP/2 server has neither method.
+    if (this.longPolls > 0) return this.server?.closeIdleConnections?.();
+    this.server?.closeAllConnections?.();
+    for (const session of this.sessions) session.destroy();
+  }
+
+  closeAllAfter(ms: number): void {
+    if (this.openedAt.size > 0) setTimeout(() => this.openedAt.forEach((_, socket) => socket.destroy()), ms).unref();
+  }
+
+  private listNewConnections(): Socket[] {
+    return [...this.openedAt.keys()].filter((one) => performance.now() < this.openedAt.get(one)! + NEW_CONNECTION_MS);
   }
 
   private isProbe({ method, url = '', headers }: IncomingMessage): boolean {

@@ -46,6 +46,28 @@ describe.each(transportsAndDouble)('the MCP registry over %s', (transport) => {
     await eventually(() => expect(watched.values.at(-1)?.urls).toEqual([]));
   });
 
+  it('resolves from memory until the instances change, and shares nothing that can be edited', async () => {
+    const name = uniqueMcpName('stock');
+    const intervals = { servicePollMs: 3_600_000 };
+    const { mcp, registration, parts } = mcpOf(await connect(transport, { ...registerAt(name, 7001), intervals }));
+    await mcp.register(serverOf(name));
+    await registration.register();
+    await eventually(async () => {
+      await mcp.resolve(name);
+      const requests = collect(parts.transport.requests$);
+      await mcp.resolve(name);
+      expect(requests.values).toEqual([]);
+    });
+    const { tools, urls } = await mcp.resolve(name);
+    const { properties } = tools[0].inputSchema as typeof COUNT.inputSchema;
+    expect([urls, tools, tools[0], properties.sku].filter((each) => !Object.isFrozen(each))).toEqual([]);
+
+    await registration.update({ metadata: { secure: true } });
+    expect((await mcp.resolve(name)).url).toBe('https://127.0.0.1:7001/mcp');
+    await registration.deregister();
+    await expect(mcp.resolve(name)).rejects.toMatchObject({ code: 'NO_INSTANCE' });
+  });
+
   it('makes one server of replicas that start together', async () => {
     const name = uniqueMcpName('stock');
     const replicas = await Promise.all([7001, 7002, 7003, 7004].map((port) => start(name, port)));

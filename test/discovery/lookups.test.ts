@@ -33,6 +33,22 @@ describe.each(TRANSPORTS)('a lookup over %s', (transport) => {
     expect(parts.directory.subscriptions.ids.size).toBe(0);
   });
 
+  it('selects anew for each filter, and after each change', async () => {
+    const { naming } = await connect();
+    const select = async (options = {}) => portsOf(await naming.selectInstances('stock', options));
+    await naming.registerInstances('stock', [
+      { ip, port: 1, metadata: { v: '1' } },
+      { ip, port: 2 },
+    ]);
+    const filter = { metadata: { v: '1' as string | undefined } };
+    expect([await select(), await select({ healthy: false }), await select(filter)]).toEqual([[1, 2], [], [1]]);
+    filter.metadata.v = undefined;
+    expect(await select(filter)).toEqual([2]);
+    await naming.registerInstance('stock', { ip, port: 2, weight: 0 });
+    expect([await select(), await select(filter)]).toEqual([[1], []]);
+    expect(Object.isFrozen(await naming.selectInstances('stock'))).toBe(true);
+  });
+
   it('with subscribe: false asks the server, whether the service is followed or not', async () => {
     const { naming, options, parts, transport: wire } = await connect();
     const other = (await startApp(options)).naming;

@@ -164,6 +164,15 @@ describe('failover backups', () => {
     expect(await naming.getServiceInfo('stock')).toMatchObject({ source: 'failover', instances: [at(8001)] });
   });
 
+  test('begin even if the status was read before the first lookup', async () => {
+    const { saved, ...scene } = await failoverScene();
+    const { naming, parts } = await scene.app({ intervals: { backupMs: 2 } });
+    // As the status does.
+    await parts.directory.failover.start();
+    await naming.getAllInstances('stock');
+    await eventually(() => expect(saved()).toEqual([8001]), 45_000);
+  });
+
   test('come after 10 seconds, after 30 minutes, and then daily', async () => {
     const { parts } = await (await failoverScene()).app({ intervals: {} });
     const write = jest.spyOn(parts.directory.backups, 'write').mockResolvedValue();

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
-import { Controller, Get, Global, Module, Query } from '@nestjs/common';
+import { Controller, Get, Global, Module, Query, Res } from '@nestjs/common';
 import { once } from 'node:events';
-import { Agent, get, type IncomingMessage } from 'node:http';
+import { Agent, get, type IncomingMessage, type ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -36,6 +36,14 @@ async function startStock(naming: NamingOptions, extras: Parameters<typeof creat
       if (hold) await new Promise<void>((resolve) => held.push(resolve));
       events.push('answered');
       return 'done';
+    }
+
+    @Get('stream')
+    async stream(@Res() response: ServerResponse) {
+      response.write('first');
+      await new Promise<void>((resolve) => held.push(resolve));
+      events.push('answered');
+      response.end();
     }
 
     @Get('large')
@@ -113,6 +121,17 @@ describe('a closing app', () => {
     held[0]();
     await closing;
     expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
+  });
+
+  it.each([true, false])('waits a while for one that had begun its response, which ends it: %s', async (ends) => {
+    const { app, port, held, events } = await startStock({ drainMs: 0, drainTimeoutMs: FOR_EVER });
+    const request = get({ host: '127.0.0.1', port, path: '/stream' }).on('error', () => undefined);
+    await once(request, 'response');
+    request.destroy();
+    const closing = app.close();
+    if (ends) await delay(800).then(held[0]);
+    await closing;
+    expect(events).toEqual([...(ends ? ['answered'] : []), 'root teardown', 'global teardown']);
   });
 
   it('does not wait for an upload to a gateway that its caller gave up', async () => {

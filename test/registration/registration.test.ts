@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import os from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { getNacosToken, NacosModule, NacosRegistration } from '../../lib/index.js';
+import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
@@ -121,6 +122,7 @@ describe('an app that registers itself', () => {
     const tooLong = stock.registration.update({ metadata: { note: 'x'.repeat(1015) } });
     await expect(tooLong).rejects.toThrow('should not exceed 1024');
     await expect(stock.registration.update({ wieght: 1 } as never)).rejects.toThrow('wieght is unknown');
+    expect(stock.log.lines('error')).toEqual([]);
     await stock.registration.update({});
     expect(nacos.instances('stock').map(({ weight, metadata }) => ({ weight, metadata }))).toEqual([
       { weight: 3, metadata: { rev: '2', early: 'true' } },
@@ -230,6 +232,17 @@ describe('when Nacos does not take the instance', () => {
     },
   );
 
+  it.each([true, false])('registers by itself once the permission comes, with ephemeral: %s', async (ephemeral) => {
+    const nacos = await startRestricted('r');
+    const naming = { register: { ephemeral } };
+    const stock = await createStock({ serverAddr: nacos.serverAddr, ...RESTRICTED, naming });
+    await stock.listen();
+    await stock.reaches('failed');
+    setAccess(nacos, 'rw');
+    await stock.reaches('registered');
+    expect(nacos.instances('stock')).toMatchObject([{ ephemeral }]);
+  });
+
   it('logs an error for a wrong password, without the password', async () => {
     const nacos = await startNacos({ auth: { username: 'admin', password: 'admin-pw', users } });
     const login = { username: 'reader', password: 'wrong-pw' };
@@ -303,8 +316,11 @@ describe('who asks for registration', () => {
     expect(nacos.instances('stock')).toEqual([]);
   });
 
-  it('needs a port', async () => {
+  it('needs a port, and registers once there is one', async () => {
     const stock = await createStock({ serverAddr: (await startNacos()).serverAddr });
     await expect(stock.registration.register()).rejects.toMatchObject({ code: 'NO_ADDRESS' });
+    expect(stock.registration.state.phase).toBe('failed');
+    await stock.listen();
+    await stock.reaches('registered');
   });
 });

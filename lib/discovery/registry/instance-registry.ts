@@ -85,12 +85,6 @@ export class InstanceRegistry {
     return this.commit(entries.flatMap(({ id, address }) => this.remove(id, address)));
   }
 
-  /** Writes the app's own instance even if the server is thought to have it. */
-  registerAgain(id: string, instance: Instance): Promise<WriteResult> {
-    this.transport.heartbeats?.forget(parseServiceId(id), instance);
-    return this.register([{ id, instance: Object.freeze({ ...instance }) }], true);
-  }
-
   /** Ends this process's hold on an instance that other processes have registered too, and leaves theirs. */
   async leaveToOthers(id: string, instance: Instance): Promise<void> {
     const batch = this.getOrCreate(id, instance, instance.ephemeral);

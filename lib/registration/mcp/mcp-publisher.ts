@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientContext } from '../../common/client-context.js';
 import { quote } from '../../common/log.js';
@@ -30,7 +30,7 @@ const RACE_MS = 3000;
  * an id from the client. With one that follows from the name, they all write the same server, and need no lock.
  */
 function deriveServerId(namespace: string, name: string): string {
-  const hex = createHash('sha256').update(`${namespace}/${name}`).digest('hex');
+  const hex = hash('sha256', `${namespace}/${name}`);
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
 }
 
@@ -67,6 +67,7 @@ export class McpPublisher {
         reason: `${describe(server)} is not confirmed by Nacos. ${message}`,
       }),
     });
+    parts.context.lifetime.own(this.releases);
   }
 
   async register(options: McpServerOptions): Promise<WriteResult> {
@@ -78,6 +79,7 @@ export class McpPublisher {
     if (mode === 'unset' && !registration.isInUse) {
       context.problems.warnOnce(`${describe(server)} has no endpoint until this app registers. Set naming.register.`);
     }
+    const earlier = [...this.servers].filter(({ name, version }) => name === server.name && version === server.version);
     this.servers.add(server);
     try {
       const result = await this.releases.run(server).then(
@@ -86,24 +88,12 @@ export class McpPublisher {
       );
       const versions = new Set([...this.servers].filter(({ name }) => name === server.name).map((one) => one.version));
       await registration.update({ metadata: { [buildVersionsKey(server.name)]: [...versions].join(',') } });
-      this.forgetEarlierCopies(server);
+      // An app may register the same server any number of times.
+      for (const copy of earlier) this.forget(copy);
       return result;
     } catch (error) {
       this.forget(server);
       throw error;
-    }
-  }
-
-  close(): void {
-    this.releases.close();
-  }
-
-  /** An app may register the same server any number of times. */
-  private forgetEarlierCopies(server: OwnServer): void {
-    if (!this.servers.has(server)) return;
-    for (const earlier of this.servers) {
-      if (earlier === server) return;
-      if (earlier.name === server.name && earlier.version === server.version) this.forget(earlier);
     }
   }
 

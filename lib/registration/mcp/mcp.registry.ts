@@ -40,6 +40,8 @@ interface FoundServer {
   readonly listed: readonly Instance[];
   readonly serving: readonly Instance[];
   readonly info: McpServerInfo;
+  /** Until then, `resolve` uses it again for as long as `listed` is current. */
+  readonly expiresAt: number;
 }
 
 /** Set when a lookup has used a copy, because Nacos did not answer. */
@@ -51,11 +53,12 @@ function buildLookupId({ name, version }: McpLookup): string {
   return version === undefined ? name : `${name}@${version}`;
 }
 
-function explainNoUrl(found: FoundServer | undefined): string {
-  if (!found) return 'Nacos does not have it';
-  const { version, enabled, protocol } = found.definition;
-  if (found.service) return `no instance of ${quote(found.service)} serves version ${quote(version)}`;
-  return enabled ? `its protocol is ${quote(protocol)}` : 'an operator has switched it off';
+function explainNoUrl({ name, version }: McpLookup, found: FoundServer | undefined): ServiceCallError {
+  let why = found?.info.enabled ? `its protocol is ${quote(found.info.protocol)}` : 'an operator has switched it off';
+  if (found?.service) why = `no instance of ${quote(found.service)} serves version ${quote(found.info.version)}`;
+  if (!found) why = 'Nacos does not have it';
+  const wanted = version === undefined ? quote(name) : `${quote(name)} in version ${quote(version)}`;
+  return new ServiceCallError('NO_INSTANCE', `The MCP server ${wanted} has no URL: ${why}.`, name);
 }
 
 /** Publishes this app's MCP tools in Nacos, and finds those of others. It needs Nacos 3.0.3 or later, over gRPC. */
@@ -64,9 +67,9 @@ export class McpRegistry {
   /** Definitions are polled, and instances come through the naming subscriptions. */
   private readonly watches: SharedWatches<McpServerInfo | undefined>;
   /** The last definition of each lookup, which is also on disk. */
-  private readonly copies = new Map<string, { path: RecordPath; definition: McpDefinition }>();
-  /** The last answer of Nacos to each lookup that gave a URL. */
-  private readonly answers = new Map<string, { found: FoundServer; expiresAt: number }>();
+  private readonly copies = new Map<string, McpDefinition>();
+  /** The last answer to each lookup, if that had a URL. */
+  private readonly answers = new Map<string, FoundServer>();
   /** By watch: the service whose changes refresh it. */
   private readonly followed = new Map<string, { service: string; subscription: Subscription }>();
 
@@ -83,7 +86,7 @@ export class McpRegistry {
     });
     parts.context.lifetime.own(this.watches);
     parts.cache.lost$.subscribe(() =>
-      this.copies.forEach(({ path, definition }) => parts.cache.save(path, definition)),
+      this.copies.forEach((copy, id) => parts.cache.save(['mcp', parts.namespace, id], copy)),
     );
     parts.transport.mcp?.changed$?.subscribe(() => this.watches.keys().forEach((key) => this.watches.refresh(key)));
   }
@@ -94,7 +97,7 @@ export class McpRegistry {
    */
   async register(server: McpServerOptions): Promise<WriteResult | 'off'> {
     if (this.parts.registration.settings.mode === 'off') return 'off';
-    this.publisher ??= this.parts.context.lifetime.own(new McpPublisher(this.requireTransport(), this.parts));
+    this.publisher ??= new McpPublisher(this.requireTransport(), this.parts);
     return this.publisher.register(server);
   }
 
@@ -105,8 +108,12 @@ export class McpRegistry {
   async resolve(name: string, options: McpLookupOptions = {}): Promise<ResolvedMcpServer> {
     if (this.parts.context.lifetime.signal.aborted) throw closedError();
     const lookup = checkLookup(name, options);
-    const { service, serving, definition, info } = this.recall(lookup) ?? (await this.findServed(lookup));
-    return { url: buildUrl(definition, this.parts.balancers.pickOnce(service!, serving, {})), ...info };
+    const found = this.recall(lookup) ?? (await this.find(lookup, {}));
+    if (!found?.service || found.serving.length === 0) throw explainNoUrl(lookup, found);
+    return {
+      url: buildUrl(found.definition, this.parts.balancers.pickOnce(found.service, found.serving, {})),
+      ...found.info,
+    };
   }
 
   /** The server now, and after each change of its URLs, version or switches. `undefined` while Nacos does not have it. */
@@ -120,32 +127,15 @@ export class McpRegistry {
   }
 
   private recall(lookup: McpLookup): FoundServer | undefined {
-    const answer = this.answers.get(buildLookupId(lookup));
-    if (!answer || performance.now() >= answer.expiresAt) return undefined;
-    return this.parts.directory.peek(answer.found.service!)?.instances === answer.found.listed
-      ? answer.found
-      : undefined;
-  }
-
-  private async findServed(lookup: McpLookup): Promise<FoundServer> {
-    const expiresAt = performance.now() + (this.requireTransport().refreshMs ?? 0);
-    const found = await this.find(lookup, {});
-    if (found?.serving.length) {
-      this.answers.set(buildLookupId(lookup), { found, expiresAt });
-      return found;
-    }
-    const version = lookup.version === undefined ? '' : ` in version ${quote(lookup.version)}`;
-    const message = `The MCP server ${quote(lookup.name)}${version} has no URL: ${explainNoUrl(found)}.`;
-    throw new ServiceCallError('NO_INSTANCE', message, lookup.name);
+    const found = this.answers.get(buildLookupId(lookup));
+    if (!found || performance.now() >= found.expiresAt) return undefined;
+    return this.parts.directory.peek(found.service!)?.instances === found.listed ? found : undefined;
   }
 
   private async refresh(key: string, emit: (info: McpServerInfo | undefined) => void): Promise<number | void> {
     const outage: Outage = {};
-    const lookup = JSON.parse(key) as McpLookup;
-    const found = await this.find(lookup, outage);
+    const found = await this.find(JSON.parse(key) as McpLookup, outage);
     this.follow(key, found?.service);
-    // So that a watcher that resolves gets nothing older than it has just been told.
-    this.answers.delete(buildLookupId(lookup));
     emit(found?.info);
     if (outage.error) throw outage.error;
     return this.requireTransport().refreshMs;
@@ -161,7 +151,14 @@ export class McpRegistry {
     this.followed.set(key, { service, subscription });
   }
 
-  private async find({ name, version }: McpLookup, outage: Outage): Promise<FoundServer | undefined> {
+  private async find(lookup: McpLookup, outage: Outage): Promise<FoundServer | undefined> {
+    const found = await this.chooseVersion(lookup, outage);
+    if (found?.serving.length) this.answers.set(buildLookupId(lookup), found);
+    else this.answers.delete(buildLookupId(lookup));
+    return found;
+  }
+
+  private async chooseVersion({ name, version }: McpLookup, outage: Outage): Promise<FoundServer | undefined> {
     const first = await this.read(name, version, outage);
     if (!first || version) return first && this.withInstances(first);
     const readOther = async (other: string | undefined): Promise<McpDefinition> =>
@@ -181,7 +178,8 @@ export class McpRegistry {
     const urls = [...new Set(serving.map((instance) => buildUrl(definition, instance)))].sort();
     // Frozen, since all callers share it.
     const info = frozenCopy({ name, version, description, protocol, enabled, tools, urls });
-    return { definition, service, listed, serving, info };
+    const expiresAt = performance.now() + (this.requireTransport().refreshMs ?? 0);
+    return { definition, service, listed, serving, info, expiresAt };
   }
 
   private async read(name: string, version: string | undefined, outage: Outage): Promise<McpDefinition | undefined> {
@@ -190,7 +188,7 @@ export class McpRegistry {
     const id = buildLookupId({ name, version });
     const path: RecordPath = ['mcp', namespace, id];
     const copy = async (): Promise<McpDefinition | undefined> =>
-      this.copies.get(id)?.definition ?? (await cache.load<McpDefinition>(path))?.value;
+      this.copies.get(id) ?? (await cache.load<McpDefinition>(path))?.value;
     const { state, reason = '' } = transport.connection.state;
     // With Nacos known to be down, a caller need not wait for a request to fail.
     const early = (state === 'disconnected' || outage.error) && (await copy());
@@ -200,8 +198,8 @@ export class McpRegistry {
     }
     try {
       const definition = await transport.query(name, version);
-      if (definition && !isDeepStrictEqual(definition, this.copies.get(id)?.definition)) {
-        this.copies.set(id, { path, definition });
+      if (definition && !isDeepStrictEqual(definition, this.copies.get(id))) {
+        this.copies.set(id, definition);
         cache.save(path, definition);
       } else if (!definition && this.copies.delete(id)) cache.remove(path);
       return definition;

@@ -101,6 +101,14 @@ describe('finding an MCP server', () => {
     await expect(mcp.resolve('stock', { version: '2' })).rejects.toThrow('Nacos does not have it');
   });
 
+  it('shows an operator’s switch without a watch', async () => {
+    const nacos = await startNacos();
+    const { mcp } = await startProvider(nacos);
+    await mcp.resolve('stock');
+    await nacos.switchMcpTool('stock', 'count', false);
+    await eventually(async () => expect((await mcp.resolve('stock')).tools).toMatchObject([{ enabled: false }]));
+  });
+
   it('uses the last answer while Nacos is down, also after an emptied cache folder and a restart', async () => {
     const nacos = await startNacos();
     await startProvider(nacos);

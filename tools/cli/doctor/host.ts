@@ -5,7 +5,7 @@ import { isLoopback } from '../../../lib/common/loopback.js';
 import { messageOf } from '../../../lib/common/nacos.error.js';
 import { planLayers } from '../../../lib/config/layers/layer-plan.js';
 import { authorityOf } from '../../../lib/transport/protocol/instance.js';
-import { ADDRESS_ADVICE, chooseAddress, NoAddressError } from '../../../lib/registration/choose-address.js';
+import { ADDRESS_ADVICE, chooseAddress } from '../../../lib/registration/choose-address.js';
 import { fail, type Finding, ok, skip, warn } from './finding.js';
 
 export function checkAddress({ settings: { registration }, servers }: ClientParts): Finding {
@@ -24,7 +24,7 @@ export function checkAddress({ settings: { registration }, servers }: ClientPart
     }
     return ok('address', registers ? message : `${message}; registration is off here`);
   } catch (error) {
-    const cause = error instanceof NoAddressError ? error.reason : messageOf(error);
+    const cause = messageOf(error).replace(` ${ADDRESS_ADVICE}`, '');
     return registers ? fail('address', cause, ADDRESS_ADVICE) : skip('address', `Registration is off here. ${cause}`);
   }
 }
