@@ -1,5 +1,7 @@
 import { Subject } from 'rxjs';
 import { hasCode, messageOf, NacosError } from '../common/nacos.error.js';
+import { PeriodicTask } from '../common/periodic-task.js';
+import { repeat } from '../common/waiting.js';
 import { createAdminSender, type DocumentRow, readRow, sendAdmin } from './open-api/admin-request.js';
 import { ConfigAdminApi } from './admin/config-admin.api.js';
 import { NamingAdminApi } from './admin/naming-admin.api.js';
@@ -12,7 +14,7 @@ import type { AdminTransport } from './protocol/admin.js';
 import { describeDocument, type DocumentKey, md5Of, type StoredDocument } from './protocol/document.js';
 import type { DocumentVariant } from './protocol/gray.js';
 import { LEASE_GROUP } from './protocol/names.js';
-import { badInput, casConflict, kindOf, LONG_NAME } from './transport.error.js';
+import { badInput, casConflict, isKind, kindOf, LONG_NAME } from './transport.error.js';
 import type { ServerFacts } from './server-versions.js';
 import { addressOf, type Server } from './server-list/server.js';
 import {
@@ -39,10 +41,15 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   readonly stateChanged$ = new Subject<void>();
   readonly requests$ = new Subject<RequestRecord>();
   private readonly auth: Authenticator;
+  /** One for all links, since waking the process costs more than a check. */
+  private readonly healthChecks: PeriodicTask;
   private readonly closing = new AbortController();
 
   constructor(protected readonly parts: Network) {
     this.auth = new Authenticator(parts, this.closing.signal);
+    // A link that waits for an answer must not hold up the checks of another.
+    const checkAll = (): void => this.connections.forEach((link) => void link.checkHealth());
+    this.healthChecks = new PeriodicTask(parts.context.problems, 'A health check', checkAll);
   }
 
   /** Resolves if the server answers at any of its addresses. It leaves nothing open. */
@@ -68,6 +75,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
 
   close(): void {
     this.closing.abort();
+    this.healthChecks.close();
     for (const link of this.connections) link.close();
     this.requests$.complete();
   }
@@ -89,6 +97,7 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
     });
     this.connections.push(link);
     link.state$.subscribe(() => this.stateChanged$.next());
+    link.opened$.subscribe(() => this.healthChecks.start(this.parts.settings.intervals.healthCheckMs));
     return link;
   }
 
@@ -126,7 +135,11 @@ export abstract class NetworkConfigTransport<S extends Session> implements Confi
   abstract unlisten(keys: readonly DocumentKey[]): Promise<void>;
 
   read(key: DocumentKey, tag?: string): Promise<StoredDocument | undefined> {
-    return this.connection.call('config.read', (node) => this.api.read(node, key, tag));
+    // A read that meets a write is rejected, and succeeds a moment later.
+    const onError = isKind('being-written');
+    return this.connection.call('config.read', (node) =>
+      repeat(() => this.api.read(node, key, tag), { forMs: 500, signal: node.session.ended, onError }),
+    );
   }
 
   async readBase(key: DocumentKey): Promise<StoredDocument | undefined> {

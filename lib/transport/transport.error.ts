@@ -1,6 +1,5 @@
 import { quote } from '../common/log.js';
 import { messageOf, NacosError, type NacosErrorCode } from '../common/nacos.error.js';
-import { repeat } from '../common/waiting.js';
 import type { Payload } from './protocol/payload.codec.js';
 
 /** What exactly went wrong, for code that must tell two errors with the same `code` apart. */
@@ -46,6 +45,10 @@ export class TransportError extends NacosError {
 
 export function kindOf(error: unknown): FailureKind | undefined {
   return error instanceof TransportError ? error.kind : undefined;
+}
+
+export function isKind(kind: FailureKind): (error: unknown) => boolean {
+  return (error) => kindOf(error) === kind;
 }
 
 /** Why a connection or a request failed. `why` completes "Cannot reach the server: …". */
@@ -179,11 +182,6 @@ function cutIntoPieces(secret: string): string[] {
 
 export function beingWritten(): NacosError {
   return new TransportError('SERVER_ERROR', 'The server is rewriting the document just now.', 'being-written');
-}
-
-/** A read that meets a write is rejected, and succeeds a moment later. */
-export function retryWhileBeingWritten<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
-  return repeat(read, { forMs: 500, signal, onError: (error) => kindOf(error) === 'being-written' });
 }
 
 export function badInput(cause: string): NacosError {

@@ -85,3 +85,8 @@ export function checkWeight(weight: number): number {
   if (weight >= 0 && weight <= MAX_WEIGHT) return weight;
   throw badRequest('instance format invalid: The weights range from 0.0 to 10000.0');
 }
+
+/** Whether a namespace can be created with this id. Any other text is likely a display name. */
+export function isNamespaceId(text: string): boolean {
+  return /^[\w-]+$/.test(text);
+}

@@ -47,7 +47,7 @@ const betaSchema = v.object({
 });
 
 const time = v.nullish(v.pipe(v.union([v.string(), v.number()]), v.toDate()));
-const revisionFields = {
+const revisionSchema = v.object({
   id: v.union([v.string(), v.number()]),
   opType: v.pipe(v.string(), v.trim(), v.picklist(['I', 'U', 'D'])),
   lastModifiedTime: time,
@@ -56,10 +56,9 @@ const revisionFields = {
   srcIp: optionalText,
   publishType: optionalText,
   grayName: optionalText,
-};
-const revisionSchema = v.object(revisionFields);
+});
 const revisionContentSchema = v.object({
-  ...revisionFields,
+  ...revisionSchema.entries,
   content: v.string(),
   md5: optionalText,
   appName: optionalText,
@@ -80,7 +79,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async listNamespaces(): Promise<NamespaceSummary[]> {
     const reply = await this.send('listNamespaces');
-    return parseAdminReply(namespacesSchema, reply.body).map(({ namespace, namespaceShowName, configCount }) => {
+    return parseAdminReply(namespacesSchema, reply).map(({ namespace, namespaceShowName, configCount }) => {
       const id = normalizeNamespace(namespace);
       return { id, name: namespaceShowName ?? id, documentCount: configCount };
     });
@@ -89,7 +88,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
   async createNamespace(id: string, name: string): Promise<void> {
     // The v1 API takes the first name for the id, and the v3 API the second.
     const query = { customNamespaceId: id, namespaceId: id, namespaceName: name, namespaceDesc: name };
-    const { body } = await this.send('createNamespace', undefined, query);
+    const body = await this.send('createNamespace', undefined, query);
     if (body === true || body === 'true') return;
     throw new NacosError(
       'INVALID_ARGUMENT',
@@ -128,8 +127,8 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async readBeta(key: DocumentKey): Promise<GrayVariant | undefined> {
     const reply = await this.send('readBeta', key, { beta: true });
-    if (reply.body === undefined) return undefined;
-    const row = parseAdminReply(betaSchema, reply.body);
+    if (reply === undefined) return undefined;
+    const row = parseAdminReply(betaSchema, reply);
     const { content, md5 = md5Of(content), betaIps, grayRule = '' } = row;
     // Nacos before 2.5 gives no MD5, so the text may be a decrypted one, which must not be stored with the key.
     const encryptedDataKey = row.md5 && row.encryptedDataKey;
@@ -140,14 +139,13 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async listRevisions(key: DocumentKey, page: PageRequest): Promise<Page<Revision>> {
     const reply = await this.send('history', key, { search: 'accurate', ...page });
-    const { items, ...counts } = parsePage(revisionSchema, reply);
-    return { ...counts, items: items.map(toRevision) };
+    return parsePage(v.pipe(revisionSchema, v.transform(toRevision)), reply);
   }
 
   async readRevision(key: DocumentKey, nid: string): Promise<RevisionContent | undefined> {
     const reply = await this.send('readRevision', key, { nid });
-    if (reply.body === undefined) return undefined;
-    const row = parseAdminReply(revisionContentSchema, reply.body);
+    if (reply === undefined) return undefined;
+    const row = parseAdminReply(revisionContentSchema, reply);
     const { content, md5 = md5Of(content), appName, extInfo = '' } = row;
     const { type, c_desc, config_tags, c_use, effect, c_schema } = v.parse(extInfoSchema, parseObject(extInfo));
     const attributes = { appName, config_tags, use: c_use, effect, schema: c_schema };
@@ -157,7 +155,7 @@ export class ConfigAdminApi implements ConfigAdminTransport {
 
   async listListeners(key: DocumentKey): Promise<DocumentListener[]> {
     const reply = await this.send('listeners', key);
-    const { listenersStatus, lisentersGroupkeyStatus } = parseAdminReply(listenersSchema, reply.body);
+    const { listenersStatus, lisentersGroupkeyStatus } = parseAdminReply(listenersSchema, reply);
     return Object.entries(listenersStatus ?? lisentersGroupkeyStatus ?? {}).map(([ip, md5]) => ({ ip, md5 }));
   }
 }

@@ -19,7 +19,10 @@ const clustersSchema = v.object({
 });
 
 const instanceSchema = v.pipe(v.custom<WireInstance>(isWireInstance), v.transform(toInstance));
-const subscriberSchema = v.object({ ip: v.string(), app: optionalText, appName: optionalText });
+const subscriberSchema = v.pipe(
+  v.object({ ip: v.string(), app: optionalText, appName: optionalText }),
+  v.transform(({ ip, app, appName = app }) => ({ ip, appName: appName === 'unknown' ? undefined : appName })),
+);
 
 export class NamingAdminApi implements NamingAdminTransport {
   constructor(private readonly send: AdminSender) {}
@@ -30,17 +33,17 @@ export class NamingAdminApi implements NamingAdminTransport {
 
   async listClusters(service: NamespacedService): Promise<string[]> {
     const reply = await this.send('listClusters', service);
-    if (reply.body === undefined) return [];
-    const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply.body);
+    if (reply === undefined) return [];
+    const { clusters, clusterMap } = parseAdminReply(clustersSchema, reply);
     return [...clusters.map(({ name }) => name), ...Object.keys(clusterMap)];
   }
 
   async listInstances(service: NamespacedService, clusterName: string, page: PageRequest): Promise<Page<Instance>> {
     const reply = await this.send('listInstances', service, { clusterName, ...page });
-    if (reply.body === undefined) return { total: 0, items: [] };
-    if (!Array.isArray(reply.body)) return parsePage(instanceSchema, reply, 'list');
+    if (reply === undefined) return { total: 0, items: [] };
+    if (!Array.isArray(reply)) return parsePage(instanceSchema, reply, 'list');
     // Nacos 3 sends them all at once.
-    const items = parseAdminReply(validEntries(instanceSchema), reply.body);
+    const items = parseAdminReply(validEntries(instanceSchema), reply);
     return { total: items.length, items };
   }
 
@@ -49,7 +52,7 @@ export class NamingAdminApi implements NamingAdminTransport {
     const { ip, port, clusterName, ephemeral, weight, enabled } = instance;
     const metadata = withMetadata ? JSON.stringify(instance.metadata) : undefined;
     const query = { ip, port, clusterName, ephemeral, weight, enabled, metadata };
-    const { body } = await this.send('editInstance', service, query);
+    const body = await this.send('editInstance', service, query);
     if (body !== undefined) return;
     throw new NacosError(
       'NO_INSTANCE',
@@ -59,11 +62,7 @@ export class NamingAdminApi implements NamingAdminTransport {
 
   async listSubscribers(service: NamespacedService, page: PageRequest): Promise<Page<ServiceSubscriber>> {
     const reply = await this.send('subscribers', service, { ...page });
-    if (reply.body === undefined) return { total: 0, items: [] };
-    const { items, ...counts } = parsePage(subscriberSchema, reply, 'subscribers');
-    return {
-      ...counts,
-      items: items.map(({ ip, app, appName = app }) => ({ ip, appName: appName === 'unknown' ? undefined : appName })),
-    };
+    if (reply === undefined) return { total: 0, items: [] };
+    return parsePage(subscriberSchema, reply, 'subscribers');
   }
 }

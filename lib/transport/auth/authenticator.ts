@@ -17,7 +17,7 @@ import type { Network, Session } from '../link/session.js';
 import type { HttpReply } from '../open-api/http-client.js';
 import { NO_SUCH_PATH, NodeClient, type NodeRequest } from '../open-api/node-client.js';
 import { addressOf, type Server } from '../server-list/server.js';
-import { kindOf, TransportError } from '../transport.error.js';
+import { isKind, kindOf, TransportError } from '../transport.error.js';
 import type { AccessCredentials } from './signing.js';
 
 const RENEW_AT_SHARE = 2 / 3;
@@ -192,10 +192,10 @@ export class Login {
     } catch (error) {
       if (!(error instanceof AggregateError)) throw error;
       // The server goes on hashing a password after we give up. If it is busy, quick retries would only add to its load.
-      const timedOut = error.errors.some((each) => kindOf(each) === 'timeout');
+      const timedOut = error.errors.some(isKind('timeout'));
       this.timeoutFactor = timedOut ? Math.min(2 * this.timeoutFactor, MAX_TIMEOUT_FACTOR) : 1;
       const rejections = error.errors.filter((each) => hasCode(each, 'LOGIN_FAILED'));
-      const rejection = rejections.find((each) => kindOf(each) === 'wrong-credentials') ?? rejections[0];
+      const rejection = rejections.find(isKind('wrong-credentials')) ?? rejections[0];
       const reasons = [...error.errors.map(messageOf), explainExpiry(settings.tls) ?? ''].join(' ').trim();
       throw rejection ?? new NacosError('UNAVAILABLE', `The login failed. ${reasons}`);
     }

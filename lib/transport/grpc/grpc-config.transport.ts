@@ -7,10 +7,9 @@ import type { DocumentRow } from '../open-api/admin-request.js';
 import type { NodeClient } from '../open-api/node-client.js';
 import { ABSENT_MD5, type DocumentKey, groupByNamespace } from '../protocol/document.js';
 import { toGrayName } from '../protocol/gray.js';
-import type { WireConfigKey } from '../protocol/messages.js';
 import { tenantOf } from '../protocol/names.js';
 import type { CheckedPush } from '../protocol/replies.js';
-import { kindOf, retryWhileBeingWritten } from '../transport.error.js';
+import { kindOf } from '../transport.error.js';
 import { type ConfigTransport, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
 import type { GrpcSession } from './grpc-session.js';
 
@@ -19,11 +18,8 @@ const SKIP_SILENT_HTTP_MS = 60_000;
 const OVER_GRPC: DocumentApi<GrpcSession> = {
   async read(node, key, tag) {
     if (tag) await node.traits.require('grayOverGrpc');
-    const query = tag ? { ...toWireKey(key), tag } : toWireKey(key);
-    return retryWhileBeingWritten(
-      () => node.session.query('ConfigQueryRequest', query, buildHeaders(node, key)),
-      node.session.ended,
-    ).catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error)));
+    const reply = node.session.query('ConfigQueryRequest', { ...toWireKey(key), tag }, buildHeaders(node, key));
+    return reply.catch((error: unknown) => (hasCode(error, 'DOCUMENT_NOT_FOUND') ? undefined : Promise.reject(error)));
   },
 
   async publish(node, key, { content, type, casMd5, encryptedDataKey, attributes, gray }) {
@@ -119,6 +115,6 @@ function* splitIntoBatches(entries: readonly ListenEntry[]): Generator<ListenEnt
   }
 }
 
-function toWireKey({ dataId, group, namespace }: DocumentKey): WireConfigKey {
+function toWireKey({ dataId, group, namespace }: DocumentKey): object {
   return { dataId, group, tenant: tenantOf(namespace) };
 }

@@ -1,13 +1,12 @@
 import { Subject } from 'rxjs';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { signNamingOverGrpc } from '../auth/signing.js';
 import type { Link } from '../link/link.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';
-import type { GrpcSession } from './grpc-session.js';
+import type { GrpcNode, GrpcSession } from './grpc-session.js';
 import { writeInstance } from '../open-api/naming.api.js';
-import type { NodeClient } from '../open-api/node-client.js';
 import { type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
-import type { WireServiceKey } from '../protocol/messages.js';
 import type { CheckedPush } from '../protocol/replies.js';
 
 /** What the server has of us on one session. */
@@ -17,8 +16,6 @@ class SessionState {
   /** By subscribed service, how many pushes have come. */
   readonly pushes = new Map<string, number>();
 }
-
-type GrpcNode = NodeClient<GrpcSession>;
 
 export class GrpcNamingTransport implements NamingTransport {
   readonly updates$ = new Subject<ServiceUpdate>();
@@ -68,8 +65,8 @@ export class GrpcNamingTransport implements NamingTransport {
 
   query(service: ServiceKey): Promise<readonly Instance[]> {
     return this.connection.call('naming.query', async (node) => {
-      const body = { ...toWireKey(node, service), cluster: '', healthyOnly: false, udpPort: 0 };
-      const { serviceInfo } = await node.session.query('ServiceQueryRequest', body, buildHeaders(node, service));
+      const request = about(node, service, { cluster: '', healthyOnly: false, udpPort: 0 });
+      const { serviceInfo } = await node.session.query('ServiceQueryRequest', ...request);
       return serviceInfo.hosts;
     });
   }
@@ -81,8 +78,8 @@ export class GrpcNamingTransport implements NamingTransport {
       const pushesBefore = pushes.get(serviceId(service)) ?? 0;
       pushes.set(serviceId(service), pushesBefore);
       // No cluster filter: the server keeps one subscription for a service, so callers filter for themselves.
-      const body = { ...toWireKey(node, service), subscribe: true, clusters: '' };
-      const reply = node.session.query('SubscribeServiceRequest', body, buildHeaders(node, service));
+      const request = about(node, service, { subscribe: true, clusters: '' });
+      const reply = node.session.query('SubscribeServiceRequest', ...request);
       const { serviceInfo } = await reply.catch((error: unknown) => {
         // A rejected subscription needs no unsubscribing, which would be rejected too.
         if (!wasSubscribed && !isOutage(error)) pushes.delete(serviceId(service));
@@ -98,17 +95,16 @@ export class GrpcNamingTransport implements NamingTransport {
     const { session: current } = this.connection;
     if (!current || !this.getState(current).pushes.has(serviceId(service))) return;
     await this.connection.call('naming.unsubscribe', async (node) => {
-      const body = { ...toWireKey(node, service), subscribe: false, clusters: '' };
-      await node.session.request('SubscribeServiceRequest', body, buildHeaders(node, service));
+      const request = about(node, service, { subscribe: false, clusters: '' });
+      await node.session.request('SubscribeServiceRequest', ...request);
       this.getState(node.session).pushes.delete(serviceId(service));
     });
   }
 
   listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
     return this.connection.call('naming.list', async (node) => {
-      const all = { group, name: '' };
-      const body = { ...toWireKey(node, all), pageNo, pageSize };
-      const { count, serviceNames } = await node.session.query('ServiceListRequest', body, buildHeaders(node, all));
+      const request = about(node, { group, name: '' }, { pageNo, pageSize });
+      const { count, serviceNames } = await node.session.query('ServiceListRequest', ...request);
       return { count, names: serviceNames };
     });
   }
@@ -138,17 +134,16 @@ export class GrpcNamingTransport implements NamingTransport {
   }
 
   private getState(session: GrpcSession): SessionState {
-    if (!this.states.has(session)) this.states.set(session, new SessionState());
-    return this.states.get(session) as SessionState;
+    return getOrCreate(this.states, session, () => new SessionState());
   }
 }
 
-function toWireKey({ settings }: GrpcNode, { namespace, group, name }: ServiceKey): WireServiceKey {
-  return { namespace: namespace ?? settings.namingNamespace, groupName: group, serviceName: name };
-}
-
-function buildHeaders({ settings, credentials }: GrpcNode, service: ServiceKey): Record<string, string> {
-  return { ...(settings.appName && { app: settings.appName }), ...signNamingOverGrpc(credentials, service) };
+/** The body and the headers of a request about a service. */
+function about(node: GrpcNode, service: ServiceKey, fields: object): [object, Record<string, string>] {
+  const { namingNamespace, appName } = node.settings;
+  const { namespace = namingNamespace, group: groupName, name: serviceName } = service;
+  const headers = { ...(appName && { app: appName }), ...signNamingOverGrpc(node.credentials, service) };
+  return [{ namespace, groupName, serviceName, ...fields }, headers];
 }
 
 async function sendInstance(
@@ -158,8 +153,7 @@ async function sendInstance(
   service: ServiceKey,
   instance: Instance,
 ): Promise<void> {
-  const body = { ...toWireKey(node, service), type: `${verb}Instance` as const, instance };
-  await node.session.request(type, body, buildHeaders(node, service));
+  await node.session.request(type, ...about(node, service, { type: `${verb}Instance`, instance }));
 }
 
 function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {
@@ -176,8 +170,8 @@ async function fillSlot(node: GrpcNode, service: ServiceKey, instances: readonly
   if (!instance) return;
   if (!another) return sendInstance(node, 'InstanceRequest', 'register', service, instance);
   try {
-    const body = { ...toWireKey(node, service), type: 'batchRegisterInstance' as const, instances: [...instances] };
-    await node.session.request('BatchInstanceRequest', body, buildHeaders(node, service));
+    const request = about(node, service, { type: 'batchRegisterInstance', instances });
+    await node.session.request('BatchInstanceRequest', ...request);
   } catch (error) {
     if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
     throw new NacosError(

@@ -1,4 +1,5 @@
 import { Subject } from 'rxjs';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { quote } from '../../common/log.js';
 import { isOutage, NacosError } from '../../common/nacos.error.js';
 import { type Deferred, deferred } from '../../common/waiting.js';
@@ -120,8 +121,7 @@ export class GrpcPatternTransport implements PatternTransport {
   }
 
   private getWatches(session: GrpcSession): Map<string, PatternState> {
-    if (!this.sessions.has(session)) this.sessions.set(session, new Map());
-    return this.sessions.get(session)!;
+    return getOrCreate(this.sessions, session, () => new Map());
   }
 }
 

@@ -1,13 +1,13 @@
 import { Subject } from 'rxjs';
 import { buildBaseUrl } from '../connection.settings.js';
 import type { Link } from '../link/link.js';
+import type { Session } from '../link/session.js';
 import { NetworkConfigTransport } from '../network.transport.js';
 import { ConfigApi } from '../open-api/config.api.js';
 import type { DocumentKey } from '../protocol/document.js';
 import { TransportError } from '../transport.error.js';
 import { type ConfigTransport, KEYS_PER_LISTEN, type ListenEntry } from '../transport.js';
-import type { HttpSession } from './http-session.js';
-import { ListenerApi, LongPoll, type LongPollParts } from './long-poll.js';
+import { ListenerApi, LongPoll } from './long-poll.js';
 
 const POLLS_ON_V3 =
   "This server has only the v3 HTTP API, so documents are polled. With transport: 'grpc' they are pushed.";
@@ -15,19 +15,14 @@ const TAG_IGNORED =
   'This server has only the v3 HTTP API, which ignores tags, so the app gets no variant for its tag. ' +
   "Use transport: 'grpc', or a beta.";
 
-export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> implements ConfigTransport {
+export class HttpConfigTransport extends NetworkConfigTransport<Session> implements ConfigTransport {
   readonly listensLost$ = new Subject<string>();
-  private readonly pollParts: LongPollParts;
+  private readonly listener = new ListenerApi(this.connection);
   private polls: LongPoll[] = [];
   private wasOnV3 = false;
 
-  constructor(connection: Link<HttpSession>) {
+  constructor(connection: Link<Session>) {
     super(connection, new ConfigApi());
-    this.pollParts = {
-      api: new ListenerApi(connection),
-      onChanged: (key) => this.changed$.next(key),
-      onStopped: (namespace) => this.listensLost$.next(namespace),
-    };
     connection.opened$.subscribe({
       next: () => this.onSessionOpened(),
       complete: () => this.polls.forEach((poll) => poll.close()),
@@ -59,7 +54,7 @@ export class HttpConfigTransport extends NetworkConfigTransport<HttpSession> imp
   private pollFor(key: DocumentKey): LongPoll {
     let poll = this.polls.find((each) => each.has(key));
     poll ??= this.polls.find((each) => each.namespace === key.namespace && each.size < KEYS_PER_LISTEN);
-    if (!poll) this.polls.push((poll = new LongPoll(key.namespace, this.pollParts)));
+    if (!poll) this.polls.push((poll = new LongPoll(key.namespace, this.listener, this)));
     return poll;
   }
 

@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Observable, Subject } from 'rxjs';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { Reconciler } from '../../common/reconciler.js';
 import type { Link } from '../link/link.js';
+import type { Session } from '../link/session.js';
 import { listClusters, listInstances, listServiceNames, sendBeat, writeInstance } from '../open-api/naming.api.js';
 import type { NodeRequest } from '../open-api/node-client.js';
 import { authorityOf, type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { kindOf } from '../transport.error.js';
 import type { Heartbeats, NamingTransport, ServiceUpdate } from '../transport.js';
-import type { HttpSession } from './http-session.js';
 
 /** Other apps return within moments of us, and the regular poll would show their instances a whole period late. */
 const CATCH_UP_FOR_MS = 2000;
@@ -21,7 +22,7 @@ export class HttpNamingTransport implements NamingTransport {
   readonly heartbeats: HttpInstances;
   readonly updates$ = new Subject<ServiceUpdate>();
 
-  constructor(readonly connection: Link<HttpSession>) {
+  constructor(readonly connection: Link<Session>) {
     this.heartbeats = new HttpInstances(connection);
   }
 
@@ -65,7 +66,7 @@ interface HeldInstance {
   readonly service: ServiceKey;
   readonly instance: Instance;
   /** The session that confirmed the registration. Without one, it sends no heartbeat. */
-  confirmedOn?: HttpSession;
+  confirmedOn?: Session;
   nextBeatAt: number;
   beating?: Promise<unknown>;
   /** Until then, a request that got no answer may still arrive: for this version of the instance, or an earlier one. */
@@ -87,7 +88,7 @@ export class HttpInstances implements Heartbeats {
   private readonly beats: Reconciler<HeldInstance>;
   readonly changed$: Observable<unknown>;
 
-  constructor(private readonly connection: Link<HttpSession>) {
+  constructor(private readonly connection: Link<Session>) {
     this.beats = new Reconciler(connection.parts.context.problems, {
       connection,
       apply: (held) => (held.beating = this.beatIfDue(held)),
@@ -126,8 +127,7 @@ export class HttpInstances implements Heartbeats {
   }
 
   async set(service: ServiceKey, instances: readonly Instance[]): Promise<void> {
-    const ofService = this.held.get(serviceId(service)) ?? new Map<string, HeldInstance>();
-    this.held.set(serviceId(service), ofService);
+    const ofService = getOrCreate(this.held, serviceId(service), () => new Map<string, HeldInstance>());
     const wanted = new Map(instances.map((instance) => [instanceId(instance), instance]));
     const outdated = [...ofService].filter(([id, { instance }]) => !isDeepStrictEqual(instance, wanted.get(id)));
     // A heartbeat that arrived after the write would bring the old instance back.
@@ -184,7 +184,7 @@ export class HttpInstances implements Heartbeats {
     return Math.max(0, held.nextBeatAt - performance.now());
   }
 
-  private write(verb: 'register' | 'deregister', held: HeldInstance): Promise<HttpSession> {
+  private write(verb: 'register' | 'deregister', held: HeldInstance): Promise<Session> {
     return this.send(verb, held, async (node) => {
       await writeInstance(node, verb, held.service, held.instance);
       return node.session;
@@ -194,7 +194,7 @@ export class HttpInstances implements Heartbeats {
   private send<T>(
     verb: 'register' | 'deregister' | 'beat',
     held: HeldInstance,
-    request: NodeRequest<HttpSession, T>,
+    request: NodeRequest<Session, T>,
   ): Promise<T> {
     const noteIfUnanswered = (error: unknown): never => {
       const mayArrive =

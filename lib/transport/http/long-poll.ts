@@ -1,20 +1,21 @@
 import { unescape } from 'node:querystring';
+import type { Subject } from 'rxjs';
 import { closedError, hasCode, NacosError, toNacosError } from '../../common/nacos.error.js';
 import { type Deferred, deferred, pause } from '../../common/waiting.js';
 import type { Link } from '../link/link.js';
+import type { Session } from '../link/session.js';
 import { configHeaders } from '../open-api/config.api.js';
-import type { NodeClient } from '../open-api/node-client.js';
+import type { HttpReply } from '../open-api/http-client.js';
+import type { ApiRequest, NodeClient } from '../open-api/node-client.js';
 import { documentId, type DocumentKey } from '../protocol/document.js';
 import { tenantOf } from '../protocol/names.js';
 import { kindOf } from '../transport.error.js';
 import type { ListenEntry } from '../transport.js';
-import type { HttpSession } from './http-session.js';
 
-export interface LongPollParts {
-  readonly api: ListenerApi;
-  readonly onChanged: (key: DocumentKey) => void;
+interface PollEvents {
+  readonly changed$: Subject<DocumentKey>;
   /** A poll has failed and stopped, with nobody waiting in `confirm`. */
-  readonly onStopped: (namespace: string) => void;
+  readonly listensLost$: Subject<string>;
 }
 
 /** After a change, the time given to read it and listen again, which saves sending all keys twice. */
@@ -36,7 +37,8 @@ export class LongPoll {
 
   constructor(
     readonly namespace: string,
-    private readonly parts: LongPollParts,
+    private readonly api: ListenerApi,
+    private readonly events: PollEvents,
   ) {}
 
   get size(): number {
@@ -109,12 +111,12 @@ export class LongPoll {
       if (this.failedAfterMs === undefined) return;
       timer = setTimeout(() => this.onAccepted(), Math.min(MAX_CONFIRM_MS, HELD_AT_LEAST_MS + 2 * this.failedAfterMs));
     };
-    const keys = await this.parts.api.poll(this.namespace, entries, signal, onSent).finally(() => clearTimeout(timer));
+    const keys = await this.api.poll(entries, signal, onSent).finally(() => clearTimeout(timer));
     this.onAccepted();
     const changed = keys.filter((key) => this.has(key));
     for (const key of changed) {
       this.reported.add(documentId(key));
-      this.parts.onChanged(key);
+      this.events.changed$.next(key);
     }
     return changed.length > 0;
   }
@@ -129,7 +131,7 @@ export class LongPoll {
     this.confirmation = undefined;
     this.failedAfterMs = afterMs;
     if (confirmation) confirmation.reject(error);
-    else if (!hasCode(error, 'CLOSED')) this.parts.onStopped(this.namespace);
+    else if (!hasCode(error, 'CLOSED')) this.events.listensLost$.next(this.namespace);
   }
 }
 
@@ -151,7 +153,7 @@ export class ListenerApi {
   /** How long the last polls of this session had lasted when their connections broke. */
   private breaksMs: number[] = [];
 
-  constructor(private readonly connection: Link<HttpSession>) {
+  constructor(private readonly connection: Link<Session>) {
     // What ended the polls may have been an outage, and the next node may have no proxy.
     connection.opened$.subscribe(() => {
       this.holdMs = HOLD_MS;
@@ -159,75 +161,39 @@ export class ListenerApi {
     });
   }
 
-  /** Gives the documents that differ from their entries: none, if the poll was held to its end. */
-  async poll(
-    namespace: string,
-    entries: readonly ListenEntry[],
-    signal: AbortSignal,
-    onSent: () => void,
-  ): Promise<DocumentKey[]> {
+  /** Gives the documents that differ from their entries, which share a namespace: none, if the poll was held to its end. */
+  async poll(entries: readonly ListenEntry[], signal: AbortSignal, onSent: () => void): Promise<DocumentKey[]> {
     let sentAt = Infinity;
     const heldMs = (): number => performance.now() - sentAt;
-    const text = await this.connection
+    const wasHeld = (): boolean => heldMs() >= HELD_AT_LEAST_MS;
+    const accept = ({ status }: HttpReply): boolean => [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(status) && wasHeld();
+    const reply = await this.connection
       .longPoll((node) => {
         sentAt = performance.now();
         onSent();
-        return this.send(node, namespace, entries, signal);
+        return this.send(node, { ...buildRequest(node, entries, this.holdMs), accept }, signal);
       })
       .catch((error: unknown) => {
-        if (kindOf(error) !== 'connection-reset' || heldMs() < HELD_AT_LEAST_MS) throw error;
+        if (kindOf(error) !== 'connection-reset' || !wasHeld()) throw error;
         this.onBreak(heldMs());
-        return '';
       });
-    const asked = new Set(text.trim() === '' ? [] : entries.map(({ key }) => documentId(key)));
-    const changed = parseChangedKeys(text, namespace).filter((key) => asked.has(documentId(key)));
-    if (changed.length > 0 || heldMs() >= HELD_AT_LEAST_MS) return changed;
+    if (reply?.status === BAD_GATEWAY) this.onBreak(heldMs());
+    else if (reply && reply.status !== 200) this.fitInto(heldMs());
+    const changed = reply?.status === 200 ? findChangedKeys(reply.text, entries) : [];
+    if (changed.length > 0 || wasHeld()) return changed;
     throw new NacosError('SERVER_ERROR', 'The server, or a proxy before it, ends each long poll at once.');
   }
 
-  private async send(
-    node: NodeClient,
-    namespace: string,
-    entries: readonly ListenEntry[],
-    signal: AbortSignal,
-  ): Promise<string> {
-    const tenant = tenantOf(namespace);
-    const lines = entries.map(({ key, md5 }) =>
-      [key.dataId, key.group, md5, ...(tenant ? [tenant] : [])].join(FIELD_END),
-    );
-    const sentAt = performance.now();
+  /** Gives nothing if we had to end the poll before a proxy would. */
+  private async send(node: NodeClient, request: ApiRequest, signal: AbortSignal): Promise<HttpReply | void> {
     const end = new AbortController();
     const timer = this.holdMs < SERVER_MIN_HOLD_MS ? setTimeout(() => end.abort(), this.holdMs) : undefined;
     try {
-      signal.throwIfAborted();
-      const { status, text } = await node.send({
-        method: 'POST',
-        path: '/v1/cs/configs/listener',
-        // The server checks the permission against this, not against the keys.
-        query: { tenant: tenant || undefined },
-        form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
-        headers: {
-          'Long-Pulling-Timeout': String(this.holdMs),
-          // Encoded, because a header holds only Latin-1.
-          'Client-AppName': node.settings.appName && encodeURIComponent(node.settings.appName),
-          ...configHeaders(node, namespace),
-        },
-        timeoutMs: 1.5 * HOLD_MS,
-        signals: [signal, end.signal],
-        // A second try inside the client would hide from us when a proxy closes the connection.
-        repeatable: false,
-        accept: (reply) =>
-          [...TIMEOUT_STATUSES, BAD_GATEWAY].includes(reply.status) && performance.now() - sentAt >= HELD_AT_LEAST_MS,
-      });
-      if (status === 200) return text;
-      if (status === BAD_GATEWAY) this.onBreak(performance.now() - sentAt);
-      else this.fitInto(performance.now() - sentAt);
-      return '';
+      return await node.send({ ...request, signals: [signal, end.signal] });
     } catch (error) {
       // When we end a poll ourselves, that says nothing about the server.
       if (signal.aborted) throw closedError();
-      if (end.signal.aborted) return '';
-      throw error;
+      if (!end.signal.aborted) throw error;
     } finally {
       clearTimeout(timer);
     }
@@ -252,9 +218,30 @@ export class ListenerApi {
   }
 }
 
-function parseChangedKeys(text: string, namespace: string): DocumentKey[] {
-  return unescape(text.trim())
-    .split(KEY_END)
-    .map((line) => line.split(FIELD_END))
-    .flatMap(([dataId, group]) => (dataId && group ? [{ dataId, group, namespace }] : []));
+function buildRequest(node: NodeClient, entries: readonly ListenEntry[], holdMs: number): ApiRequest {
+  const { namespace } = entries[0]!.key;
+  const tenant = tenantOf(namespace);
+  const lines = entries.map(({ key, md5 }) => [key.dataId, key.group, md5].concat(tenant || []).join(FIELD_END));
+  return {
+    method: 'POST',
+    path: '/v1/cs/configs/listener',
+    // The server checks the permission against this, not against the keys.
+    query: { tenant: tenant || undefined },
+    form: { 'Listening-Configs': lines.join(KEY_END) + KEY_END },
+    headers: {
+      'Long-Pulling-Timeout': String(holdMs),
+      // Encoded, because a header holds only Latin-1.
+      'Client-AppName': node.settings.appName && encodeURIComponent(node.settings.appName),
+      ...configHeaders(node, namespace),
+    },
+    timeoutMs: 1.5 * HOLD_MS,
+    // A second try inside the client would hide from us when a proxy closes the connection.
+    repeatable: false,
+  };
+}
+
+function findChangedKeys(text: string, entries: readonly ListenEntry[]): DocumentKey[] {
+  const lines = unescape(text.trim()).split(KEY_END);
+  const changed = new Set(lines.map((line) => line.split(FIELD_END, 2).join(FIELD_END)));
+  return entries.map(({ key }) => key).filter(({ dataId, group }) => changed.has(dataId + FIELD_END + group));
 }

@@ -1,6 +1,7 @@
 import type { LookupAddress } from 'node:dns';
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { closedError, isOutage, messageOf } from '../../common/nacos.error.js';
 import { onAbort, withTimeout } from '../../common/waiting.js';
 import type { ServerNode } from '../connection.settings.js';
@@ -104,9 +105,7 @@ export class HostResolver {
   }
 
   private getState(server: Server): HostState {
-    const state = this.states.get(addressOf(server)) ?? { hasSeveralNodes: false };
-    this.states.set(addressOf(server), state);
-    return state;
+    return getOrCreate(this.states, addressOf(server), () => ({ hasSeveralNodes: false }));
   }
 }
 

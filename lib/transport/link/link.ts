@@ -3,7 +3,6 @@ import { Backoff } from '../../common/backoff.js';
 import type { Connection, ConnectionState } from '../../common/connection.js';
 import { detached } from '../../common/detached.js';
 import { closedError, hasCode, isOutage, messageOf, NacosError } from '../../common/nacos.error.js';
-import { PeriodicTask } from '../../common/periodic-task.js';
 import { pause, repeat } from '../../common/waiting.js';
 import type { Authenticator } from '../auth/authenticator.js';
 import type { NodeRequest } from '../open-api/node-client.js';
@@ -12,7 +11,7 @@ import { type Network, Session } from './session.js';
 import { firstToAnswer, orderServers } from './dialing.js';
 import { FlapDetector, LagDetector, STABLE_AFTER_MS } from './link-health.js';
 import { explainExpiry, type ServerNode } from '../connection.settings.js';
-import { kindOf } from '../transport.error.js';
+import { isKind } from '../transport.error.js';
 import type { RequestRecord } from '../transport.js';
 
 interface LinkParts<S extends Session> extends Network, Pick<Connection, 'name' | 'roles'> {
@@ -38,7 +37,6 @@ export class Link<S extends Session> implements Connection {
   private readonly opened = new Subject<S>();
   private readonly closing = new AbortController();
   private readonly flapping = new FlapDetector();
-  private readonly healthCheck: PeriodicTask;
   private readonly lag: LagDetector;
   /** What the link carries, for the log. */
   private readonly purpose: string;
@@ -59,7 +57,6 @@ export class Link<S extends Session> implements Connection {
     this.name = parts.name;
     this.roles = parts.roles;
     this.purpose = parts.roles.join(' and ');
-    this.healthCheck = new PeriodicTask(parts.context.problems, 'A health check', () => this.checkHealth());
     this.lag = new LagDetector(parts.context.problems, parts.settings.requestTimeoutMs);
     parts.servers.changes$.subscribe(() => this.leaveIfUnlisted());
   }
@@ -74,7 +71,7 @@ export class Link<S extends Session> implements Connection {
     let outcome = 'ok';
     const send = (session: S): Promise<T> => {
       // The server has not run a throttled request, so it is safe to repeat any.
-      const patience = { forMs: REPEAT_THROTTLED_FOR_MS, signal: session.ended, onError: isThrottled };
+      const patience = { forMs: REPEAT_THROTTLED_FOR_MS, signal: session.ended, onError: isKind('throttled') };
       const reply = repeat(() => this.parts.auth.run(session, request), patience);
       return this.lag.watch(reply, session.server);
     };
@@ -126,7 +123,6 @@ export class Link<S extends Session> implements Connection {
   close(): void {
     if (this.closing.signal.aborted) return;
     this.closing.abort();
-    this.healthCheck.close();
     const sessions = [this.session, this.previous];
     this.session = undefined;
     for (const session of sessions) session?.end('the app closed');
@@ -227,7 +223,6 @@ export class Link<S extends Session> implements Connection {
     this.session = session;
     this.activeSince = performance.now();
     this.sessionCount++;
-    this.healthCheck.start(this.parts.settings.intervals.healthCheckMs);
     this.parts.context.problems.resolve(this, 'connection');
     this.failuresInARow = 0;
     session.ended.addEventListener('abort', () => this.onEnded(session));
@@ -264,7 +259,7 @@ export class Link<S extends Session> implements Connection {
 
   private explain(error: unknown): string {
     const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
-    const isCertificate = errors.some((each) => kindOf(each) === 'bad-certificate');
+    const isCertificate = errors.some(isKind('bad-certificate'));
     const advice = explainExpiry(this.parts.settings.tls) ?? (isCertificate ? '' : this.parts.advice);
     return [...errors.map(messageOf).sort().slice(0, MAX_REASONS_SHOWN), advice].join(' ').trim();
   }
@@ -275,8 +270,4 @@ export class Link<S extends Session> implements Connection {
     const stillDown = next.state === 'disconnected';
     this.states.next(Object.freeze({ ...next, since: stillDown ? before.since : new Date() }));
   }
-}
-
-function isThrottled(error: unknown): boolean {
-  return kindOf(error) === 'throttled';
 }

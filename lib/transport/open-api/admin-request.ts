@@ -59,13 +59,8 @@ type AdminTarget = DocumentKey | NamespacedService | ListScope;
 
 /** A request with no target is for administrators only. */
 type AdminRequest = [operation: keyof typeof ROUTES, target?: AdminTarget, query?: Params];
-export type AdminSender = (...request: AdminRequest) => Promise<AdminReply>;
-
-export interface AdminReply {
-  /** Without its envelope. `undefined` if the thing does not exist. */
-  readonly body: unknown;
-  readonly headers: HttpReply['headers'];
-}
+/** Gives the reply without its envelope, or `undefined` if the target does not exist. */
+export type AdminSender = (...request: AdminRequest) => Promise<unknown>;
 
 /** A page of Nacos 1 and 2 carries the content of each of its documents. */
 const MAX_REPLY_BYTES = 500 * 1024 * 1024;
@@ -77,10 +72,10 @@ const NO_SUCH_SERVICE =
  * Tries the generation that last worked on this session, and the other one if the node has no such route. So it also works
  * where a server hides its version, and where a load balancer has nodes of both generations behind it.
  */
-export async function sendAdmin(node: NodeClient, ...[operation, target, query]: AdminRequest): Promise<AdminReply> {
+export async function sendAdmin(node: NodeClient, ...[operation, target, query]: AdminRequest): Promise<unknown> {
   const { facts } = node.session;
   const route: AdminRoute = ROUTES[operation];
-  const send = async (generation: ApiGeneration): Promise<AdminReply> => {
+  const send = async (generation: ApiGeneration): Promise<unknown> => {
     const about = identify(node, generation, target);
     const reply = await node.send({
       ...about,
@@ -91,7 +86,7 @@ export async function sendAdmin(node: NodeClient, ...[operation, target, query]:
       maxReplyBytes: MAX_REPLY_BYTES,
     });
     facts.adminApi = generation;
-    return { body: readBody(reply, generation === 'v3' || route.hasEnvelope, about.accept), headers: reply.headers };
+    return readBody(reply, generation === 'v3' || route.hasEnvelope, about.accept);
   };
 
   const first = facts.adminApi;
@@ -119,6 +114,8 @@ function identify({ credentials }: NodeClient, generation: ApiGeneration, target
 
 function readBody(reply: HttpReply, hasEnvelope = false, saysAbsent?: ApiRequest['accept']): unknown {
   if (reply.status !== 200) return undefined;
+  // A server that does not know `show` sends the bare content, with its MD5 in a header.
+  if (reply.headers['content-md5']) return reply.text;
   if (!hasEnvelope) return parseObject(reply.text) ?? (reply.text || undefined);
   try {
     return openEnvelope(reply) ?? undefined;
@@ -136,7 +133,7 @@ export function parseAdminReply<T>(schema: ReplySchema<T>, body: unknown): T {
 }
 
 /** Most pages have one shape. The naming routes of Nacos 1 and 2 have a `count`, and the items in the field `v1Field`. */
-export function parsePage<T>(item: ReplySchema<T>, { body }: AdminReply, v1Field?: string): Page<T> {
+export function parsePage<T>(item: ReplySchema<T>, body: unknown, v1Field?: string): Page<T> {
   const fields = parseAdminReply(v.record(v.string(), v.unknown()), body);
   const [total, entries] =
     v1Field && v1Field in fields ? [fields.count, fields[v1Field]] : [fields.totalCount, fields.pageItems];
@@ -174,9 +171,7 @@ export function saysNoDocument({ status, text }: HttpReply): boolean {
 
 /** `null` if the reply is no row, and `undefined` if the document does not exist. */
 export async function readRow(send: AdminSender, key: DocumentKey): Promise<DocumentRow | undefined | null> {
-  const { body, headers } = await send('readDocument', key, { show: 'all' });
-  // A server that does not know `show` sends the bare content, with its MD5 in a header.
-  if (headers['content-md5']) return null;
+  const body = await send('readDocument', key, { show: 'all' });
   if (body === undefined) return undefined;
   const row = v.safeParse(rowSchema, body);
   if (!row.success) return null;
@@ -192,7 +187,7 @@ export function createAdminSender(link: Pick<Link<Session>, 'call'>): AdminSende
   return async (operation, target, query) => {
     const { purpose, methods }: AdminRoute = ROUTES[operation];
     let asked: NodeClient | undefined;
-    const send = (node: NodeClient): Promise<AdminReply> => sendAdmin((asked = node), operation, target, query);
+    const send = (node: NodeClient): Promise<unknown> => sendAdmin((asked = node), operation, target, query);
     try {
       return await link.call(`admin.${operation}`, send, { repeatable: methods !== POST });
     } catch (error) {

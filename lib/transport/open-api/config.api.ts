@@ -6,7 +6,7 @@ import { isDecrypted } from '../protocol/admin.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../protocol/document.js';
 import { type DocumentVariant, TAG_NAME, tagOf, toGrayName, variantInReply } from '../protocol/gray.js';
 import { documentSchema, parseReply } from '../protocol/replies.js';
-import { badInput, beingWritten, casConflict, LONG_DESCRIPTION, retryWhileBeingWritten } from '../transport.error.js';
+import { badInput, beingWritten, casConflict, LONG_DESCRIPTION } from '../transport.error.js';
 import type { DocumentWrite } from '../transport.js';
 import { saysNoDocument, toDocumentParams } from './admin-request.js';
 import { encodeForm, type HttpReply, TOMCAT_FORM_BYTES } from './http-client.js';
@@ -27,10 +27,7 @@ export class ConfigApi {
     if (node.session.facts.clientApi === 'v3') return this.readOnV3(node, key, tag);
     if (tag) await node.traits.require('grayOverHttp');
     const accept = (reply: HttpReply): boolean => reply.status === BEING_WRITTEN || saysNoDocument(reply);
-    return retryWhileBeingWritten(
-      async () => parseDocument(key, await sendOnV1(node, key, { method: 'GET', query: { tag }, accept })),
-      node.session.ended,
-    );
+    return parseDocument(key, await sendOnV1(node, key, { method: 'GET', query: { tag }, accept }));
   }
 
   async publish(

@@ -1,17 +1,25 @@
 import { setMaxListeners } from 'node:events';
+import type { Agent } from 'node:https';
 import { isIP } from 'node:net';
 import { Readable } from 'node:stream';
 import { Subject } from 'rxjs';
-import type { Message } from '../../common/http/sender.js';
+import { type Message, Sender } from '../../common/http/sender.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
+import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { untraced } from '../../common/telemetry.js';
 import { onAbort } from '../../common/waiting.js';
 import { addressOf } from '../server-list/server.js';
-import type { RenewableTls } from '../connection.settings.js';
+import { nodeTlsOptions, type RenewableTls } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
 import { HostResolver } from '../link/dialing.js';
 import { type DialFailure, noAnswerWithin, socketFailure, unreachable } from '../transport.error.js';
-import { HttpConnections, metStaleSocket, type SendError } from './http-connections.js';
+import {
+  createDirectSender,
+  loadAxiosSender,
+  metStaleSocket,
+  type WireResponse,
+  type WireSender,
+} from './http-senders.js';
 
 export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -48,6 +56,7 @@ const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 /** The largest form that Nacos's web server takes by default. */
 export const TOMCAT_FORM_BYTES = 2 * 1024 * 1024;
 const UPLOAD_CHUNK_BYTES = 64 * 1024;
+const IDLE_SOCKET_MS = 15_000;
 const TLS_MAX_AGE_MS = 60_000;
 const FORM_TYPE = 'application/x-www-form-urlencoded;charset=UTF-8';
 
@@ -58,7 +67,9 @@ export class HttpClient {
   private readonly closing = new AbortController();
   /** The URL of each request that got no answer in time. */
   readonly timeouts$ = new Subject<string>();
-  private readonly connections = new HttpConnections();
+  // Each request's own timeout covers the time to connect.
+  private readonly pool = new Sender({ connectTimeoutMs: MAX_TIMER_MS, idleSocketMs: IDLE_SOCKET_MS });
+  private axios?: Promise<WireSender>;
 
   constructor(private readonly tls?: RenewableTls) {
     setMaxListeners(0, this.closing.signal);
@@ -78,14 +89,14 @@ export class HttpClient {
 
   close(): void {
     this.closing.abort();
-    this.connections.sender.close();
+    this.pool.close();
   }
 
   private async sendToOneAddress(request: HttpRequest): Promise<HttpReply> {
     await this.tls?.renew?.(TLS_MAX_AGE_MS);
-    const { connections } = this;
-    connections.useTls(this.tls);
-    const send = request.direct ? connections.sendDirectly : await connections.loadAxios();
+    // An agent reads its options for each request, and keeps the connections of different certificates apart.
+    Object.assign((this.pool.httpsAgent as Agent).options, { servername: undefined }, nodeTlsOptions(this.tls));
+    const send = request.direct ? createDirectSender(this.pool) : await (this.axios ??= loadAxiosSender(this.pool));
     const controller = new AbortController();
     const abort = (failure: DialFailure): void => controller.abort(failure);
     const cancel = (): void => abort({ why: 'the request was cancelled' });
@@ -96,14 +107,20 @@ export class HttpClient {
     const onTimeout = (): void => {
       abort(noAnswerWithin(request.timeoutMs));
       // A firewall that has forgotten one connection has forgotten the idle ones too, and each would cost a timeout.
-      connections.sender.dropIdleSockets();
+      this.pool.dropIdleSockets();
       this.timeouts$.next(request.url);
     };
     const timeout = new IdleTimeout(request.timeoutMs, onTimeout, () => chunks);
     const listeners = [this.closing.signal, ...(request.signals ?? [])].map((signal) => onAbort(signal, cancel));
-    const sendOnce = (): ReturnType<typeof send> => send(...toMessage(request, onChunk), controller.signal);
+    const sendOnce = (): Promise<WireResponse> => {
+      controller.signal.throwIfAborted();
+      // A server may close a kept connection just as we reuse it. Each such failure uses one up, so the tries end.
+      return send(...toMessage(request, onChunk), controller.signal).catch((error: Error) =>
+        request.repeatable !== false && metStaleSocket(error) ? sendOnce() : Promise.reject(error),
+      );
+    };
     try {
-      const { status, headers, body } = await untraced(() => retryStaleSockets(sendOnce, request, controller.signal));
+      const { status, headers, body } = await untraced(sendOnce);
       onChunk();
       return { status, headers, text: await readText(body, request, onChunk) };
     } catch (error) {
@@ -114,18 +131,6 @@ export class HttpClient {
     } finally {
       timeout.stop();
       for (const stopListening of listeners) stopListening();
-    }
-  }
-}
-
-/** A server may close a kept connection just as we reuse it. Each such failure uses one up, so the loop ends. */
-async function retryStaleSockets<T>(send: () => Promise<T>, request: HttpRequest, signal: AbortSignal): Promise<T> {
-  for (;;) {
-    signal.throwIfAborted();
-    try {
-      return await send();
-    } catch (error) {
-      if (request.repeatable === false || !metStaleSocket(error as SendError)) throw error;
     }
   }
 }

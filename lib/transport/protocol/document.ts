@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { getOrCreate } from '../../common/get-or-create.js';
 import type { DocumentVariant } from './gray.js';
 
 export interface DocumentKey {
@@ -37,12 +38,7 @@ export function documentId({ namespace, group, dataId }: DocumentKey): string {
 
 export function groupByNamespace<T>(items: Iterable<T>, keyOf: (item: T) => DocumentKey): Map<string, T[]> {
   const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const { namespace } = keyOf(item);
-    const group = groups.get(namespace);
-    if (group) group.push(item);
-    else groups.set(namespace, [item]);
-  }
+  for (const item of items) getOrCreate(groups, keyOf(item).namespace, () => []).push(item);
   return groups;
 }
 

@@ -1,6 +1,3 @@
-// What the JSON bodies of gRPC messages share. Java leaves out nulls and r-nacos writes them, hence `Maybe`.
-import type { Maybe } from '../../common/json.js';
-
 /** Values of `errorCode`. 300 has two meanings, told apart by the type of the reply. */
 export const WireError = {
   serverStarting: 300,
@@ -16,18 +13,6 @@ export const WireError = {
   rateLimited: 503,
   noNamingClient: -401,
 } as const;
-
-export interface WireConfigKey {
-  dataId: string;
-  group: string;
-  tenant?: Maybe<string>;
-}
-
-export interface WireServiceKey {
-  namespace: string;
-  groupName: string;
-  serviceName: string;
-}
 
 const IRREGULAR_REPLY_TYPES = new Map([
   ['ConfigBatchListenRequest', 'ConfigChangeBatchListenResponse'],

@@ -15,11 +15,6 @@ export function tenantOf(namespace: string): string {
   return namespace === DEFAULT_NAMESPACE ? '' : namespace;
 }
 
-/** Whether a namespace can be created with this id. Any other text is likely a display name. */
-export function isNamespaceId(text: string): boolean {
-  return /^[\w-]+$/.test(text);
-}
-
 /**
  * Control characters separate the entries of a long poll and the lines of a log, and half a surrogate pair has no UTF-8
  * form. Nacos trims a name over HTTP but not over gRPC, so white space at either end would make two names of one.

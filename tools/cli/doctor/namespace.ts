@@ -1,6 +1,7 @@
 import { quote } from '../../../lib/common/log.js';
 import type { NamespaceSummary } from '../../../lib/transport/protocol/admin.js';
-import { DEFAULT_NAMESPACE, isNamespaceId } from '../../../lib/transport/protocol/names.js';
+import { DEFAULT_NAMESPACE } from '../../../lib/transport/protocol/names.js';
+import { isNamespaceId } from '../../memory/checks.js';
 import type { Transport } from '../../../lib/transport/transport.js';
 import { fail, type Finding, listOf, ok, warn } from './finding.js';
 

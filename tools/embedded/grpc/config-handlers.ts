@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/common/nacos.error.js';
-import { WireError, type WireConfigKey } from '../../../lib/transport/protocol/messages.js';
+import { WireError } from '../../../lib/transport/protocol/messages.js';
 import type { CheckedParams } from '../../memory/checks.js';
 import { toDocumentKey } from '../../memory/documents.js';
 import { Refusal } from '../../memory/refusal.js';
@@ -9,6 +9,12 @@ import type { ServerState } from '../server-state.js';
 import { textField, textMap, toQueryReply } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
 import { failure, handler, type RequestHandler } from './handler.js';
+
+export interface WireConfigKey {
+  dataId: string;
+  group: string;
+  tenant?: string | null;
+}
 
 const MAX_PUSH_TRIES = 50;
 

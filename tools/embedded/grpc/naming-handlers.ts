@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { toInstance, type Instance, type WireInstance } from '../../../lib/transport/protocol/instance.js';
-import { WireError, type WireServiceKey } from '../../../lib/transport/protocol/messages.js';
+import { WireError } from '../../../lib/transport/protocol/messages.js';
 import { checkRegistration, type CheckedParams } from '../../memory/checks.js';
 import { badRequest, Refusal, runtimeRefusal } from '../../memory/refusal.js';
 import { refId, type Registry, type ServiceRef } from '../../memory/registry.js';
@@ -10,6 +10,12 @@ import type { ServerState } from '../server-state.js';
 import { textField, textMap, toServiceInfo } from '../wire.js';
 import type { ClientConnection } from './client-connection.js';
 import { handler, type RequestHandler } from './handler.js';
+
+interface WireServiceKey {
+  namespace: string;
+  groupName: string;
+  serviceName: string;
+}
 
 const serviceFields = { namespace: textField, groupName: textField, serviceName: textField };
 const instanceSchema = v.object({

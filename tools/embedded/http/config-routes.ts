@@ -1,4 +1,4 @@
-import type { WireConfigKey } from '../../../lib/transport/protocol/messages.js';
+import type { WireConfigKey } from '../grpc/config-handlers.js';
 import { checkParams } from '../../memory/checks.js';
 import { toDocumentKey } from '../../memory/documents.js';
 import { badRequest } from '../../memory/refusal.js';
