@@ -29,10 +29,9 @@ export function createJobs(parts: ClientParts, metrics: NacosMetrics): Record<Jo
   const refreshMs = settings.replicas?.refreshMs ?? settings.intervals.refreshMs;
   const ticksPerServerRefresh = Math.round(settings.intervals.refreshMs / refreshMs);
   let refreshTicks = 0;
-  const canChange = settings.enabled && settings.serverList.kind !== 'fixed';
   const refreshServers = async (): Promise<void> => {
     refreshTicks++;
-    if (canChange && refreshTicks % ticksPerServerRefresh === 0) await servers.refresh();
+    if (settings.enabled && refreshTicks % ticksPerServerRefresh === 0) await servers.refresh();
   };
 
   return {

@@ -41,7 +41,6 @@ export class DisabledTransport implements Transport {
   };
 
   readonly connections = [this.connection];
-  readonly stateChanged$: Observable<unknown> = NEVER;
   readonly requests$: Observable<RequestRecord> = NEVER;
 
   readonly config: ConfigTransport = {

@@ -38,7 +38,6 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
   abstract readonly config: ConfigTransport;
   abstract readonly naming: NamingTransport;
   readonly connections: Link<S>[] = [];
-  readonly stateChanged$ = new Subject<void>();
   readonly requests$ = new Subject<RequestRecord>();
   private readonly auth: Authenticator;
   /** One for all links, since waking the process costs more than a check. */
@@ -96,7 +95,6 @@ export abstract class NetworkTransport<S extends Session> implements Transport {
       requests$: this.requests$,
     });
     this.connections.push(link);
-    link.state$.subscribe(() => this.stateChanged$.next());
     link.opened$.subscribe(() => this.healthChecks.start(this.parts.settings.intervals.healthCheckMs));
     return link;
   }

@@ -151,10 +151,7 @@ export interface McpTransport {
 export interface Transport {
   readonly config: ConfigTransport;
   readonly naming: NamingTransport;
-  /** The list grows when a feature adds a connection of its own. */
   readonly connections: readonly Connection[];
-  /** Fires when any of the connections changes its state. */
-  readonly stateChanged$: Observable<unknown>;
   readonly requests$: Observable<RequestRecord>;
   /** Operators' requests. Missing where there is no server. */
   readonly admin?: AdminTransport;

@@ -28,7 +28,6 @@ export class MemoryTransport implements Transport {
   readonly mcp: McpTransport;
   readonly connections: readonly MemorySession[];
   readonly requests$: Observable<never> = NEVER;
-  readonly stateChanged$: Observable<never> = NEVER;
 
   constructor(private readonly session: MemorySession) {
     this.config = createConfigTransport(session);

@@ -10,6 +10,7 @@ import {
   of,
   ReplaySubject,
   share,
+  skip,
   takeUntil,
 } from 'rxjs';
 import { frozenCopy } from '../../config/values/scalar.js';
@@ -122,7 +123,8 @@ export class NacosStatus {
       documents.activity.changed$,
       directory.subscriptions.changed$,
     );
-    return merge(transport.stateChanged$, routine$.pipe(auditTime(BURST_MS))).pipe(map(() => this.summary()));
+    const connections = transport.connections.map(({ state$ }) => state$.pipe(skip(1)));
+    return merge(...connections, routine$.pipe(auditTime(BURST_MS))).pipe(map(() => this.summary()));
   }
 }
 

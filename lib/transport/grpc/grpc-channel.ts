@@ -93,7 +93,7 @@ export class GrpcChannel {
   openStream(onMessage: (message: Payload) => void): (message: Payload) => void {
     this.throwIfClosed();
     const stream = new GrpcStream(this.session, STREAM_PATH, onMessage, this.traffic);
-    void stream.outcome.promise.then(async (end) => this.close(await this.findCause(end)));
+    void stream.outcome.promise.then((end) => this.findCause(end)).then(({ why }) => this.close({ why }));
     return (message) => stream.write(this.encode(message));
   }
 

@@ -147,12 +147,7 @@ export class GrpcSession extends Session {
     if (code === WireError.unreadable)
       return translateRefusal({ address, status: 400, message: 'unreadable', secrets: [] });
     const status = code === WireError.noHandler ? 501 : code;
-    return translateRefusal({
-      address,
-      status,
-      message,
-      isPublish: 'content' in request.body,
-      secrets: secretsIn(request),
-    });
+    const isPublish = 'content' in request.body;
+    return translateRefusal({ address, status, message, isPublish, secrets: secretsIn(request) });
   }
 }

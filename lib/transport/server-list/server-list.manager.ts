@@ -84,6 +84,7 @@ export class ServerListManager {
 
   /** @internal A failure is reported, and tried again. */
   async refresh(): Promise<void> {
+    if (this.source.isFixed && this.listed.length > 0) return;
     await this.reads.run(LIST).catch(() => undefined);
   }
 

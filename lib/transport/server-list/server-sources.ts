@@ -8,6 +8,8 @@ import { DEFAULT_PORT, NO_PORT, parseServers, type Server, withDefaultPort } fro
 export interface ServerSource {
   /** Completes "the list from …". */
   readonly description: string;
+  /** It is read only once. */
+  readonly isFixed?: boolean;
   /** How often to try at start. Default: once. */
   readonly startTries?: number;
   read(signal: AbortSignal): Promise<readonly Server[]>;
@@ -22,7 +24,7 @@ export type FetchText = (url: string, query?: Record<string, string>) => Promise
 const CLUSTER_VARIABLE = 'naming_self_service_cluster_ips';
 
 export function fixedSource(servers: readonly Server[]): ServerSource {
-  return { description: 'the options', read: () => Promise.resolve(servers) };
+  return { description: 'the options', isFixed: true, read: () => Promise.resolve(servers) };
 }
 
 export function endpointSource(url: string, fetchText: FetchText, cache: CacheFolder): ServerSource {
