@@ -38,11 +38,6 @@ export function resolveScope({ namespace, group }: AdminScope, defaultNamespace:
   };
 }
 
-export function requireAdmin({ admin }: Transport): AdminTransport {
-  if (admin) return admin;
-  throw new NacosError('NOT_SUPPORTED', 'NacosAdmin needs a server, and this client has none.');
-}
-
 /** Nacos confirms a write before its reads show it. This waits for that, for about 3 s at most. */
 export async function waitUntilShown(isShown: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
   await repeat(isShown, { forMs: 3000, signal, until: Boolean });
@@ -53,21 +48,27 @@ export class DocumentAdmin {
   private hasCompareAndSet = true;
 
   constructor(
-    private readonly transport: Transport,
+    readonly transport: Transport,
     private readonly defaultNamespace: string,
+    /** Aborts when the client closes. */
+    readonly signal: AbortSignal,
   ) {}
+
+  get api(): AdminTransport {
+    if (this.transport.admin) return this.transport.admin;
+    throw new NacosError('NOT_SUPPORTED', 'NacosAdmin needs a server, and this client has none.');
+  }
 
   async list({ dataId = '*', ...given }: DocumentFilter): Promise<DocumentSummary[]> {
     const scope = resolveScope(given, this.defaultNamespace);
-    const { config } = requireAdmin(this.transport);
-    const all = await readAllPages((page) => config.listDocuments(scope, page), documentId);
+    const all = await readAllPages((page) => this.api.config.listDocuments(scope, page), documentId);
     // MySQL compares names without regard to letter case.
     const found = all.filter((one) => one.group === (scope.group ?? one.group) && matchesPattern(one.dataId, dataId));
     return sortedBy(found, documentId);
   }
 
   async read(key: DocumentKey): Promise<FullDocument | undefined> {
-    return requireAdmin(this.transport).config.readDocument(key);
+    return this.api.config.readDocument(key);
   }
 
   /** Publishes only if the server still holds `expected`, or still has no such document. */

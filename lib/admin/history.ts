@@ -1,9 +1,27 @@
 import { quote } from '../common/log.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { pagesOf } from '../common/paging.js';
-import type { ConfigAdminTransport, GrayVariant, Revision, RevisionContent } from '../transport/protocol/admin.js';
+import type { ConfigAdminTransport, Revision, RevisionContent } from '../transport/protocol/admin.js';
 import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
-import type { DocumentVariant } from '../transport/protocol/gray.js';
+import { describeVariant, type DocumentVariant } from '../transport/protocol/gray.js';
+import type { AdminScope, DocumentAdmin } from './document-admin.js';
+
+export interface RollbackOptions extends AdminScope {
+  /** The id of a change. Default: the latest one that changed the text, which is then undone. */
+  readonly revision?: string;
+  /** Also during a gray release, whose clients then keep their variant. */
+  readonly force?: boolean;
+  /** Only checks, and gives the result. */
+  readonly dryRun?: boolean;
+}
+
+export interface RollbackResult {
+  /** The change whose text the document has now. */
+  readonly revision: string;
+  readonly md5: string;
+  /** `false` if the document already had that text, so that nothing was published. */
+  readonly changed: boolean;
+}
 
 /** Newest first. A page is asked for when its turn comes. */
 export async function* readChanges(api: ConfigAdminTransport, key: DocumentKey): AsyncGenerator<Revision> {
@@ -24,8 +42,32 @@ export async function readRevision(api: ConfigAdminTransport, key: DocumentKey, 
   throw new NacosError('DOCUMENT_NOT_FOUND', `The history of ${describeDocument(key)} has no change ${quote(id)}.`);
 }
 
+export async function rollBack(
+  documents: DocumentAdmin,
+  key: DocumentKey,
+  options: RollbackOptions,
+): Promise<RollbackResult> {
+  const api = documents.api.config;
+  // Before the history, so that an edit between the two reads fails the write.
+  const current = await documents.read(key);
+  const variants = options.force ? [] : await listVariants(api, key);
+  if (variants.length > 0) {
+    const cure = 'End it with stopGray or "config gray stop". With force, only the base is rolled back.';
+    throw new NacosError('CAS_CONFLICT', `${describeRelease(key, variants)} A rollback would not reach it. ${cure}`);
+  }
+  const revision = await (options.revision === undefined
+    ? findChangeToUndo(api, key, current?.md5)
+    : readRevision(api, key, String(options.revision)));
+  if (revision.isGray) {
+    const message = `The change ${revision.id} belongs to a gray variant, and not to the document itself.`;
+    throw new NacosError('INVALID_ARGUMENT', message);
+  }
+  const changed = await documents.replaceText(key, revision, current, options.dryRun);
+  return { revision: revision.id, md5: revision.md5, changed };
+}
+
 /** The latest change that replaced another text than the present one. Nacos also records a publish of the same text. */
-export async function findChangeToUndo(
+async function findChangeToUndo(
   api: ConfigAdminTransport,
   key: DocumentKey,
   presentMd5?: string,
@@ -57,20 +99,6 @@ export async function listVariants(api: ConfigAdminTransport, key: DocumentKey):
   return [...isRunning.keys()].filter((variant) => isRunning.get(variant));
 }
 
-/** Whether the base had another text when the variant got its own. `unknown` if the history does not have that moment. */
-export async function isBaseEditedSince(
-  api: ConfigAdminTransport,
-  gray: GrayVariant,
-  presentMd5?: string,
-): Promise<boolean | 'unknown'> {
-  let firstEdit: Revision | undefined;
-  for await (const change of readChanges(api, gray)) {
-    if (!change.isGray) firstEdit = change;
-    const replaced = change.isGray ? await api.readRevision(gray, change.id) : undefined;
-    // A change that kept the text only gave it to more addresses.
-    if (replaced?.variant !== gray.variant || (change.action === 'updated' && replaced.md5 === gray.md5)) continue;
-    if (!firstEdit) return false;
-    return firstEdit.action === 'created' || (await api.readRevision(gray, firstEdit.id))?.md5 !== presentMd5;
-  }
-  return 'unknown';
+export function describeRelease(key: DocumentKey, variants: readonly DocumentVariant[]): string {
+  return `${describeDocument(key)} is in a gray release: ${variants.map(describeVariant).join(', ')}.`;
 }

@@ -7,33 +7,25 @@ import { sortedBy } from '../common/sorted-by.js';
 import { weightSchema } from '../discovery/instance-rules.js';
 import type { NamespacedService, NamingAdminTransport } from '../transport/protocol/admin.js';
 import { authorityOf, hostOf, type Instance, instanceId } from '../transport/protocol/instance.js';
-import { type AdminScope, waitUntilShown } from './document-admin.js';
-
-export interface InstanceEdit extends AdminScope {
-  readonly ip: string;
-  readonly port: number;
-  /** Default: the instance at this address in each cluster. */
-  readonly clusterName?: string;
-  readonly weight?: number;
-  /** `false` takes it offline: it stays registered, and clients no longer see it. */
-  readonly enabled?: boolean;
-  /** Added to what it has. */
-  readonly metadata?: Readonly<Record<string, string>>;
-  /** Only gives the result. */
-  readonly dryRun?: boolean;
-}
+import { waitUntilShown } from './document-admin.js';
 
 const editSchema = section({
   namespace: v.optional(v.string('must be text')),
   group: v.optional(text),
   ip: text,
   port,
+  /** Default: the instance at this address in each cluster. */
   clusterName: v.optional(text),
   weight: v.optional(weightSchema),
+  /** `false` takes it offline: it stays registered, and clients no longer see it. */
   enabled: v.optional(flag),
+  /** Only gives the result. */
   dryRun: v.optional(flag),
+  /** Added to what it has. */
   metadata: v.optional(v.record(v.string(), v.string('must be text'), 'must be an object')),
 });
+
+export interface InstanceEdit extends v.InferInput<typeof editSchema> {}
 
 export function checkEdit(given: InstanceEdit): InstanceEdit {
   const edit = checkInput(editSchema, given, "The edit's");

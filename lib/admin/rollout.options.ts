@@ -1,22 +1,6 @@
 import * as v from 'valibot';
-import { callback, durationMs, listOf, periodMs, section } from '../common/option-schemas.js';
+import { accepting, callback, durationMs, listOf, periodMs, section } from '../common/option-schemas.js';
 import type { ProcessAnswer } from './answers.js';
-import type { AdminScope } from './document-admin.js';
-
-export interface RolloutOptions extends AdminScope {
-  /** How many addresses have the text after each step, such as `[1, '25%']`. Default: one step, with one for each app. */
-  readonly steps?: readonly (number | string)[];
-  /** How long the processes of a step must run with the text. Default: 30,000. */
-  readonly bakeMs?: number;
-  /** The limit of each other wait, also of `check`. Default: 60,000. */
-  readonly timeoutMs?: number;
-  /** Called after each bake. Anything but `true` stops the rollout. `signal` aborts when its answer no longer counts. */
-  readonly check?: (addresses: readonly string[], signal: AbortSignal) => boolean | Promise<boolean>;
-  /** Called several times a second. */
-  readonly onProgress?: (progress: RolloutProgress) => void;
-  /** Stops the rollout, and takes the text back unless it has been promoted. */
-  readonly signal?: AbortSignal;
-}
 
 export interface RolloutProgress {
   /** From 1. */
@@ -46,12 +30,20 @@ const step = v.custom<number | string>(
 export const rolloutSchema = section({
   namespace: v.optional(v.string('must be text')),
   group: v.optional(v.string('must be text')),
-  steps: v.optional(v.pipe(listOf(step), v.nonEmpty('must have a step'))),
+  /** How many addresses have the text after each step, such as `[1, '25%']`. Default: one step, with one for each app. */
+  steps: v.optional(accepting<readonly (number | string)[]>()(v.pipe(listOf(step), v.nonEmpty('must have a step')))),
+  /** How long the processes of a step must run with the text. Default: 30,000. */
   bakeMs: v.optional(durationMs, 30_000),
+  /** The limit of each other wait, also of `check`. Default: 60,000. */
   timeoutMs: v.optional(periodMs, 60_000),
-  check: v.optional(callback<NonNullable<RolloutOptions['check']>>()),
-  onProgress: v.optional(callback<NonNullable<RolloutOptions['onProgress']>>()),
+  /** Called after each bake. Anything but `true` stops the rollout. `signal` aborts when its answer no longer counts. */
+  check: v.optional(callback<(addresses: readonly string[], signal: AbortSignal) => boolean | Promise<boolean>>()),
+  /** Called several times a second. */
+  onProgress: v.optional(callback<(progress: RolloutProgress) => void>()),
+  /** Stops the rollout, and takes the text back unless it has been promoted. */
   signal: v.optional(v.instance(AbortSignal, 'must be an AbortSignal')),
 });
+
+export interface RolloutOptions extends v.InferInput<typeof rolloutSchema> {}
 
 export type RolloutSettings = v.InferOutput<typeof rolloutSchema>;

@@ -6,7 +6,6 @@ import type { ProcessReport } from '../transport/protocol/acknowledgement.js';
 import type { FullDocument } from '../transport/protocol/admin.js';
 import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
 import { describeVariant } from '../transport/protocol/gray.js';
-import type { Transport } from '../transport/transport.js';
 import {
   type AnswerWait,
   describeProcess,
@@ -16,7 +15,8 @@ import {
   readReports,
   waitForAnswers,
 } from './answers.js';
-import { type DocumentAdmin, requireAdmin, waitUntilShown } from './document-admin.js';
+import type { DocumentAdmin } from './document-admin.js';
+import { waitForBase } from './gray-release.js';
 import { listVariants } from './history.js';
 import type { RolloutProgress, RolloutResult, RolloutSettings } from './rollout.options.js';
 
@@ -39,7 +39,7 @@ export class Rollout {
   private readonly seen = new Map<string, ProcessReport>();
 
   constructor(
-    private readonly parts: { transport: Transport; documents: DocumentAdmin; signal: AbortSignal },
+    private readonly documents: DocumentAdmin,
     private readonly key: DocumentKey,
     private readonly content: string,
     private readonly settings: RolloutSettings,
@@ -49,11 +49,11 @@ export class Rollout {
 
   async run(): Promise<RolloutResult> {
     const { key, content } = this;
-    const base = await this.parts.documents.read(key);
+    const base = await this.documents.read(key);
     if (!base) throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.`);
     if (isCipherDocument(key)) throw new NacosError('NOT_SUPPORTED', `A rollout cannot encrypt ${key.dataId}.`);
     this.addresses = await this.readOwnBeta();
-    const variants = await listVariants(requireAdmin(this.parts.transport).config, key);
+    const variants = await listVariants(this.documents.api.config, key);
     const tagged = variants.find((variant) => variant !== 'beta');
     if (tagged) throw besideGray(key, describeVariant(tagged));
     try {
@@ -61,7 +61,7 @@ export class Rollout {
         await this.runStep(size, base);
       await this.listProcesses(base);
       this.stopIfAborted();
-      await this.awaitWrite(this.parts.documents.replaceText(key, { content }, base), PROMOTION_MAY_ARRIVE);
+      await this.awaitWrite(this.documents.replaceText(key, { content }, base), PROMOTION_MAY_ARRIVE);
     } catch (error) {
       if (this.addresses.length === 0 && !(error instanceof Stop)) throw error;
       return this.takeBack(error);
@@ -84,7 +84,7 @@ export class Rollout {
       this.addresses = betaIps;
       const { type, attributes } = base;
       const beta = { content: this.content, type, attributes, gray: { betaIps } };
-      await this.awaitWrite(this.parts.transport.config.publish(this.key, beta), BETA_MAY_STAY);
+      await this.awaitWrite(this.documents.transport.config.publish(this.key, beta), BETA_MAY_STAY);
       if (await this.judgeStep(processes)) return;
       if (repeats >= processes.length) throw new Stop('The processes that get the text keep closing.');
     }
@@ -153,11 +153,11 @@ export class Rollout {
 
   private async takeBack(cause: unknown): Promise<RolloutResult> {
     const { key, md5, answers: processes } = this;
-    const { documents, signal } = this.parts;
+    const { signal } = this.documents;
     await this.stopBeta(messageOf(cause));
     const live = await this.readLive();
     // A promotion that got no answer may have arrived.
-    if ((await documents.read(key))?.md5 === md5) return this.finish();
+    if ((await this.documents.read(key))?.md5 === md5) return this.finish();
     const hasText = ({ answer }: ProcessAnswer): boolean => !['waiting', 'closed', 'gone'].includes(answer);
     const inBeta = live.filter(({ address }) => this.addresses.includes(address));
     const answers = await this.wait('take-back', { processes: inBeta, signal, isOver: (all) => !all.some(hasText) });
@@ -170,12 +170,7 @@ export class Rollout {
 
   private async finish(): Promise<RolloutResult> {
     const { md5 } = this;
-    const { transport, signal } = this.parts;
-    // If the beta stopped first, its processes would go back to the old base for a moment.
-    await waitUntilShown(
-      async () => (await transport.config.readBase(this.key).catch(() => undefined))?.md5 === md5,
-      signal,
-    );
+    await waitForBase(this.documents, this.key, md5);
     await this.stopBeta('The base has the new text.');
     const members = [...this.seen.values()].filter(isLive);
     const ids = new Set(members.map(({ id }) => id));
@@ -196,7 +191,7 @@ export class Rollout {
     { isOver, ...wait }: Pick<AnswerWait, 'processes' | 'isOver'> & Partial<AnswerWait>,
   ): Promise<ProcessAnswer[]> {
     const { timeoutMs, onProgress } = this.settings;
-    return waitForAnswers(this.parts.transport, this.key, {
+    return waitForAnswers(this.documents.transport, this.key, {
       md5: this.md5,
       forMs: timeoutMs,
       signal: this.signal,
@@ -211,9 +206,9 @@ export class Rollout {
 
   /** It leaves a beta that someone else has put in the place of ours. */
   private async stopBeta(state: string): Promise<void> {
-    const { transport, signal } = this.parts;
+    const { transport, signal } = this.documents;
     const stop = async (): Promise<void> => {
-      const beta = await requireAdmin(transport).config.readBeta(this.key);
+      const beta = await this.documents.api.config.readBeta(this.key);
       if (beta?.md5 === this.md5) await transport.config.stopGray(this.key, 'beta');
     };
     const endsAt = performance.now() + this.settings.timeoutMs;
@@ -229,7 +224,7 @@ export class Rollout {
     const { key } = this;
     const isBetaLost = (await this.readOwnBeta()).length === 0 && this.addresses.length > 0;
     if (isBetaLost) throw new Stop('Someone else has stopped the beta.');
-    if ((await this.parts.documents.read(key))?.md5 !== base.md5) {
+    if ((await this.documents.read(key))?.md5 !== base.md5) {
       throw new NacosError(
         'CAS_CONFLICT',
         `${describeDocument(key)} was edited meanwhile. That edit was not overwritten.`,
@@ -245,20 +240,20 @@ export class Rollout {
   }
 
   private async readLive(): Promise<ProcessReport[]> {
-    const listed = await readReports(this.parts.transport, this.key);
+    const listed = await readReports(this.documents.transport, this.key);
     for (const report of listed) this.seen.set(report.id, report);
     return listed.filter(isLive);
   }
 
   /** The addresses of a beta that has our text. */
   private async readOwnBeta(): Promise<readonly string[]> {
-    const beta = await requireAdmin(this.parts.transport).config.readBeta(this.key);
+    const beta = await this.documents.api.config.readBeta(this.key);
     if (beta && beta.md5 !== this.md5) throw besideGray(this.key, 'a beta with another text');
     return beta?.betaIps ?? [];
   }
 
   private get signal(): AbortSignal {
-    return this.settings.signal ?? this.parts.signal;
+    return this.settings.signal ?? this.documents.signal;
   }
 
   private stopIfAborted(): void {

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { DocumentAdmin } from '../admin/document-admin.js';
 import { NacosAdmin } from '../admin/nacos-admin.js';
 import { bindObservables } from '../common/bind-observables.js';
 import { detached } from '../common/detached.js';
@@ -13,6 +14,7 @@ import type { ConfigSchema, SchemaOutput } from '../config/schemas/config-schema
 import type { LeaderElection } from '../coordination/election/leader-election.js';
 import type { NamingService } from '../discovery/naming.service.js';
 import type { McpRegistry } from '../registration/mcp/mcp.registry.js';
+import { DEFAULT_GROUP } from '../transport/protocol/names.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import { type ClientParts, type ClientSetup, createParts } from './client-parts.js';
 import { createJobs, type Job, type JobName } from './jobs.js';
@@ -60,7 +62,9 @@ export class NacosClient<T = unknown> {
     this.servers = servers;
     this.metrics = context.lifetime.own(new NacosMetrics(this.parts));
     this.status = context.lifetime.own(new NacosStatus(this.parts));
-    this.admin = new NacosAdmin({ transport, settings, signal: context.lifetime.signal });
+    const { namespace, config } = settings;
+    const documents = new DocumentAdmin(transport, namespace, context.lifetime.signal);
+    this.admin = new NacosAdmin(documents, { namespace, group: config.group ?? DEFAULT_GROUP }, settings.naming);
     this.jobs = createJobs(this.parts, this.metrics);
     [naming, mcp, servers, this.status, registration, replicaManager, replicaManager.members].forEach(bindObservables);
     for (const part of [this, this.metrics, this.status, this.admin, ...Object.values(parts)]) {

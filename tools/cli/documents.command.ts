@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { describeRelease } from '../../lib/admin/nacos-admin.js';
+import { describeRelease } from '../../lib/admin/history.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
 import type { FullDocument } from '../../lib/transport/protocol/admin.js';

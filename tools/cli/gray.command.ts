@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { noSuchVariant } from '../../lib/admin/nacos-admin.js';
+import { noSuchVariant } from '../../lib/admin/gray-release.js';
 import { waitUntilShown } from '../../lib/admin/document-admin.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';

@@ -1,7 +1,7 @@
 // What every command does before it changes something on a server.
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import { describeRelease } from '../../lib/admin/nacos-admin.js';
+import { describeRelease } from '../../lib/admin/history.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
 import type { DocumentKey } from '../../lib/transport/protocol/document.js';
