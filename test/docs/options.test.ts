@@ -65,7 +65,7 @@ function isListed(path: string, titles: RegExp) {
 }
 
 test.each(Object.entries(SECTIONS))('the page has every option of %s', (name, titles) => {
-  const symbol = checker.getAliasedSymbol(exported.find((each) => each.name === name)!);
+  const symbol = exported.find((each) => each.name === name)!;
   const options = listOptions(checker.getDeclaredTypeOfSymbol(symbol), name);
   expect(options.length).toBeGreaterThan(0);
   expect(options.filter((path) => !isListed(path, titles))).toEqual([]);
