@@ -1,9 +1,20 @@
-import type { DocumentKey } from '../transport/protocol/document.js';
+import type { DocumentKey, StoredDocument } from '../transport/protocol/document.js';
 import type { GrayOptions } from '../transport/protocol/gray-rule.js';
 import type { DocumentVariant } from '../transport/protocol/gray.js';
 
 /** Where a document's content came from: Nacos, the copy saved on disk, an operator's override file, or `config.files`. */
 export type DocumentSource = 'server' | 'snapshot' | 'override' | 'file';
+
+/** One state of a document, before any filter. */
+export interface DocumentVersion {
+  readonly source: DocumentSource;
+  /** `null` when the server said that there is no such document. */
+  readonly stored: StoredDocument | null;
+  /** For a snapshot. */
+  readonly savedAt?: Date;
+  /** It is absent because someone deleted it, and not because Nacos has lost its data. */
+  readonly isDeleted?: boolean;
+}
 
 export interface DocumentOptions {
   /** Default: `config.group`. */

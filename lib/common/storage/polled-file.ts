@@ -4,8 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../waiting.js';
 import { isMissingFile } from './atomic-file.js';
 
-type ReadResult<T> = { readonly content: T | undefined } | { readonly error: unknown };
-
 const MISSING = 'missing';
 /**
  * For how long `stat` must say the same of a file before it is read. A save may begin by emptying the file or by moving it
@@ -26,7 +24,7 @@ export class PolledFile<T> {
   private stamp?: string;
   private unchangedSince = 0;
   private settledAt = 0;
-  private outcome: ReadResult<T> = { content: undefined };
+  private outcome?: PromiseSettledResult<T>;
   /** The stamp that `outcome` belongs to. */
   private readStamp?: string;
   private readAgainAt = 0;
@@ -39,8 +37,8 @@ export class PolledFile<T> {
 
   /** What was last read, or `undefined` if there was no file. It throws if that read failed. */
   get content(): T | undefined {
-    if ('error' in this.outcome) throw this.outcome.error;
-    return this.outcome.content;
+    if (this.outcome?.status === 'rejected') throw this.outcome.reason;
+    return this.outcome?.value;
   }
 
   get isMissing(): boolean {
@@ -50,14 +48,14 @@ export class PolledFile<T> {
   /** Reads without waiting, for a start. */
   async load(): Promise<void> {
     await this.look();
-    this.keep(await this.tryRead());
+    this.keep(await Promise.allSettled([this.readFile(this.path)]));
   }
 
   /** Looks once, and gives whether `content` is new. A caller that has just asked `stat` can pass its answer. */
   async poll(known?: Stats): Promise<boolean> {
     const stamp = await this.look(known);
     if (performance.now() < (stamp === this.readStamp ? this.readAgainAt : this.settledAt)) return false;
-    const outcome = await this.tryRead();
+    const outcome = await Promise.allSettled([this.readFile(this.path)]);
     // Another save has begun, and a later look will see its end.
     if ((await this.look()) !== stamp) return false;
     return this.keep(outcome);
@@ -88,17 +86,11 @@ export class PolledFile<T> {
     return (this.stamp = stamp);
   }
 
-  private tryRead(): Promise<ReadResult<T>> {
-    return this.readFile(this.path).then(
-      (content) => ({ content }),
-      (error: unknown) => (isMissingFile(error) ? { content: undefined } : { error }),
-    );
-  }
-
-  private keep(outcome: ReadResult<T>): boolean {
+  private keep([read]: [PromiseSettledResult<T>]): boolean {
+    const outcome = read.status === 'rejected' && isMissingFile(read.reason) ? undefined : read;
     const isNew = this.readStamp !== this.stamp || !isDeepStrictEqual(outcome, this.outcome);
     // A system error can pass, as when an editor on Windows holds a lock. Bad content stays until it is saved again.
-    const mayPass = 'error' in outcome && (outcome.error as NodeJS.ErrnoException).syscall !== undefined;
+    const mayPass = outcome?.status === 'rejected' && (outcome.reason as NodeJS.ErrnoException).syscall !== undefined;
     const now = performance.now();
     this.readAgainAt = mayPass || now - this.unchangedSince < READ_AGAIN_MS ? now + READ_AGAIN_MS : Infinity;
     this.readStamp = this.stamp;

@@ -1,8 +1,8 @@
 import { audit, Subject } from 'rxjs';
 import type { NacosErrorCode } from '../../common/nacos.error.js';
-import type { DocumentKey } from '../../transport/protocol/document.js';
+import { ABSENT_MD5, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
 import type { DocumentVariant } from '../../transport/protocol/gray.js';
-import type { DocumentSource } from '../config.types.js';
+import type { DocumentSource, DocumentVersion } from '../config.types.js';
 
 // Nothing here holds a config value.
 
@@ -57,8 +57,16 @@ export class ConfigActivity {
   /** Fires once for all the touches that one turn of the event loop brings. It completes when the client closes. */
   readonly changed$ = this.touched.pipe(audit(() => new Promise(setImmediate)));
 
-  record(refresh: Refresh): void {
+  /** With a `reason`, the version was rejected. */
+  record(key: DocumentKey, version: DocumentVersion, reason?: string): void {
+    const result = reason === undefined ? { outcome: 'applied' as const } : { outcome: 'rejected' as const, reason };
+    const refresh = { ...key, at: new Date(), source: version.source, ...identifyVersion(version), ...result };
     this.refreshes = Object.freeze([...this.refreshes, Object.freeze(refresh)].slice(-KEPT_REFRESHES));
-    if (refresh.outcome === 'rejected') this.rejectedEdits++;
+    if (reason !== undefined) this.rejectedEdits++;
   }
+}
+
+/** What names a version in a report. */
+export function identifyVersion({ stored }: DocumentVersion): Pick<StoredDocument, 'md5' | 'variant'> {
+  return { md5: stored?.md5 ?? ABSENT_MD5, ...(stored?.variant && { variant: stored.variant }) };
 }

@@ -8,12 +8,11 @@ import { describeDocument, documentId, type DocumentKey, md5Of } from '../../tra
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
-import type { ConfigDocument, PublishOptions, ReadOptions } from '../config.types.js';
+import type { ConfigDocument, DocumentVersion, PublishOptions, ReadOptions } from '../config.types.js';
 import { checkDocumentSize } from '../limits.js';
 import { ConfigActivity, type DocumentStatus } from './config-activity.js';
 import { ContentWatch } from './content-watch.js';
 import { DocumentSync } from './document-sync.js';
-import type { DocumentVersion } from './document-version.js';
 import { prepareWrite, sendWrite } from './document-write.js';
 import { FilterChain } from './filter-chain.js';
 import { OverrideFiles } from './override-files.js';

@@ -11,7 +11,7 @@ import { documentId, type DocumentKey, md5Of } from '../../transport/protocol/do
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
 import { isMissingFile } from '../../common/storage/atomic-file.js';
 import { PolledFolder } from '../../common/storage/polled-file.js';
-import type { DocumentVersion } from './document-version.js';
+import type { DocumentVersion } from '../config.types.js';
 import { isCipherDocument } from './filter-chain.js';
 import { readTextFile } from './text-file.js';
 

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import type { DocumentKey, StoredDocument } from '../../transport/protocol/document.js';
 import { type GrayIdentity, tagOf } from '../../transport/protocol/gray.js';
 import type { CacheFolder, RecordPath } from '../../common/storage/cache-folder.js';
-import type { DocumentVersion } from './document-version.js';
+import type { DocumentVersion } from '../config.types.js';
 
 /**
  * Snapshots of documents as the server sent them, so a `cipher-` document stays encrypted.

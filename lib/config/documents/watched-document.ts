@@ -2,8 +2,8 @@ import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { describeDocument, type DocumentKey } from '../../transport/protocol/document.js';
 import { describeVariant } from '../../transport/protocol/gray.js';
-import type { ConfigActivity, DocumentStatus, Refresh, Rejection } from './config-activity.js';
-import { type DocumentVersion, identifyVersion } from './document-version.js';
+import type { DocumentVersion } from '../config.types.js';
+import { type ConfigActivity, type DocumentStatus, identifyVersion, type Rejection } from './config-activity.js';
 import type { FilterChain } from './filter-chain.js';
 import type { OverrideFiles } from './override-files.js';
 import type { SavedCopies } from './saved-copies.js';
@@ -92,7 +92,7 @@ export abstract class WatchedDocument<Context extends DocumentContext = Document
 
   accept(version: DocumentVersion): void {
     if (!this.isWatched) return;
-    if (this.inUse && this.inUse.stored?.md5 !== version.stored?.md5) this.record(version, { outcome: 'applied' });
+    if (this.inUse && this.inUse.stored?.md5 !== version.stored?.md5) this.context.activity.record(this.key, version);
     this.inUse = version;
     this.inUseSince = version.savedAt?.getTime() ?? Date.now();
     if (version.source === 'server') this.saveCopy();
@@ -101,11 +101,11 @@ export abstract class WatchedDocument<Context extends DocumentContext = Document
 
   reject(version: DocumentVersion, { code, message: reason }: NacosError): void {
     if (!this.isWatched) return;
-    const { problems, role } = this.context;
+    const { problems, role, activity } = this.context;
     const id = identifyVersion(version);
     const known = this.rejection?.md5 === id.md5 ? this.rejection : undefined;
     this.rejected = { version, rejection: Object.freeze({ at: known?.at ?? new Date(), ...id, code, reason }) };
-    if (!known) this.record(version, { outcome: 'rejected', reason });
+    if (!known) activity.record(this.key, version, reason);
     const message = `Rejected ${describeChange(version)} of ${this.name}. ${reason} ${AFTER_REJECTION[role]}`;
     problems.report(this, { kind: 'rejected-edit', reason: message, level: 'error', logAgain: !known });
     this.reportSource();
@@ -157,11 +157,6 @@ export abstract class WatchedDocument<Context extends DocumentContext = Document
     this.rejected = undefined;
     this.context.problems.resolve(this, 'rejected-edit');
     this.reportSource();
-  }
-
-  private record(version: DocumentVersion, result: Pick<Refresh, 'outcome' | 'reason'>): void {
-    const { source } = version;
-    this.context.activity.record({ ...this.key, at: new Date(), source, ...identifyVersion(version), ...result });
   }
 
   /** Anything but the server's confirmed content is a problem. A first read that is still on its way is none. */

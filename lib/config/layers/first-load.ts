@@ -1,7 +1,7 @@
 import { filter, firstValueFrom, of, startWith, switchMap, timeout } from 'rxjs';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { DEFAULT_NAMESPACE } from '../../transport/protocol/names.js';
-import type { DocumentVersion } from '../documents/document-version.js';
+import type { DocumentVersion } from '../config.types.js';
 import { type DocumentLayer, type LayerContext, NAMESPACE_HINT } from './document-layer.js';
 
 type Versions = Map<DocumentLayer, DocumentVersion>;

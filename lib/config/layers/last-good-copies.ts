@@ -1,7 +1,7 @@
 import type { RecordPath } from '../../common/storage/cache-folder.js';
 import type { SavedRecord } from '../../common/storage/saved-record.js';
 import { documentId, type DocumentKey, type StoredDocument } from '../../transport/protocol/document.js';
-import type { DocumentVersion } from '../documents/document-version.js';
+import type { DocumentVersion } from '../config.types.js';
 import { SavedCopies } from '../documents/saved-copies.js';
 
 /**

@@ -74,10 +74,8 @@ export class LayerStack {
     for (const layer of this.inNacos) this.documents.sync.add(layer);
     // Awaited even if no document needs it: an import that outlives a short test makes Jest fail.
     const parsers = this.layers.map((layer) => preloadParser(layer.findFormat()));
-    await Promise.all([
-      ...parsers,
-      ...this.layers.filter((layer) => layer instanceof FileLayer).map((file) => file.load()),
-    ]);
+    const files = this.layers.filter((layer) => layer instanceof FileLayer);
+    await Promise.all([...parsers, ...files.map((file) => file.load())]);
     const parsed = await withTimeout(this.parseFirstVersions(), settings.startupTimeoutMs + GRACE_MS, () => {
       throw new NacosError('UNAVAILABLE', 'Loading the config did not end in time. A filter or the disk may hang.');
     });
@@ -99,7 +97,7 @@ export class LayerStack {
   /** The app's providers are built, so later reads play no part in `restart-needed`, and the versions in use are good. */
   endBuild(): void {
     this.live!.startReads.stop();
-    this.reportRestarts(this.layers.filter(({ inUse }) => inUse));
+    this.live!.startReads.check(this.layers, (layer) => layer.inUse !== undefined);
     this.context.copies.isOnTrial = false;
     for (const layer of this.layers) if (layer.inUse?.source === 'server') layer.saveCopy();
   }
@@ -169,7 +167,7 @@ export class LayerStack {
       const error = await this.tryValues(edits, (values) => {
         const before = live.swap(values);
         this.commit(edits);
-        this.reportRestarts(edits.map(({ layer }) => layer));
+        live.startReads.check(this.layers, (layer) => edits.some((edit) => edit.layer === layer));
         live.tell(before);
       });
       if (!error) return true;
@@ -199,12 +197,6 @@ export class LayerStack {
       // `refresh: false` keeps the first content that is not stale.
       if (!layer.spec.refresh && version.source !== 'snapshot') this.documents.sync.remove(layer);
     }
-  }
-
-  private reportRestarts(edited: readonly DocumentLayer[]): void {
-    const { startReads } = this.live!;
-    startReads.check(edited);
-    for (const layer of this.layers) layer.setRestartReason(startReads.explainRestart(layer));
   }
 }
 

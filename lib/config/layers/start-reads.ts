@@ -66,9 +66,10 @@ export class StartReads {
     for (const listener of this.stopListeners.splice(0)) listener();
   }
 
-  /** Reads all again, after the edits of these documents. Most answers come from the cache. */
-  check(edited: readonly DocumentLayer[]): void {
+  /** Reads all again after an edit, and tells each layer whether it needs a restart. Most answers come from the cache. */
+  check(layers: readonly DocumentLayer[], isEdited: (layer: DocumentLayer) => boolean): void {
     if (this.isStarting) return;
+    const edited = layers.filter(isEdited);
     const before = this.changed;
     this.changed = new Map();
     for (const [key, value] of this.listChanges()) {
@@ -78,9 +79,10 @@ export class StartReads {
       const causes = known && isDeepStrictEqual(known.value, value) ? [] : holders.length > 0 ? holders : edited;
       this.changed.set(key, { value, documents: new Set([...(known?.documents ?? []), ...causes]) });
     }
+    for (const layer of layers) layer.setRestartReason(this.explainRestart(layer));
   }
 
-  explainRestart(document: DocumentLayer): string | undefined {
+  private explainRestart(document: DocumentLayer): string | undefined {
     const keys = [...this.changed].filter(([, { documents }]) => documents.has(document)).map(([key]) => quote(key));
     if (keys.length === 0) return undefined;
     const more = keys.length > MAX_NAMED_KEYS ? ` and ${keys.length - MAX_NAMED_KEYS} more` : '';

@@ -29,7 +29,6 @@ export abstract class UserTask {
 
   async close(): Promise<void> {
     this.reconciler.close();
-    if (this.pending.size === 0) return;
     await withTimeout<unknown>(Promise.allSettled(this.pending), SLOW_CALL_MS, () =>
       this.problems.warnOnce(`${this.name} has not finished. The shutdown goes on without it.`),
     );
