@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { rollup } from 'rollup';
 
 const ENTRIES = [
@@ -13,16 +14,20 @@ const ENTRIES = [
   'tools/cli/main',
 ];
 
+// An app would compile all of valibot at its start, for the tenth that we use. The CommonJS build and the types import it.
+const VALIBOT = fileURLToPath(import.meta.resolve('valibot'));
+const VALIBOT_LICENCE = readFileSync(join(VALIBOT, '../../LICENSE.md'), 'utf8');
+
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
 
 /** Node takes about a millisecond to load an ES module, so an app starts sooner on a few large ones. */
 async function joinModules(dir) {
   const bundle = await rollup({
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, join(dir, `${entry}.js`)])),
-    external: (id) => id.endsWith('.cjs') || (!id.startsWith('.') && !isAbsolute(id)),
+    plugins: [{ name: 'valibot', resolveId: (id) => (id === 'valibot' ? VALIBOT : null) }],
+    external: (id) => id.endsWith('.cjs') || (id !== 'valibot' && !id.startsWith('.') && !isAbsolute(id)),
     // What TypeScript's decorator helpers take `this` for in an ES module.
     context: '(void 0)',
-    treeshake: false,
   });
   for (const file of readdirSync(dir, { recursive: true })) if (file.endsWith('.js')) rmSync(join(dir, file));
   await bundle.write({
@@ -30,6 +35,7 @@ async function joinModules(dir) {
     chunkFileNames: 'chunks/[name].js',
     minifyInternalExports: false,
     hoistTransitiveImports: false,
+    banner: ({ moduleIds }) => (moduleIds.includes(VALIBOT) ? `/*! Holds parts of valibot.\n\n${VALIBOT_LICENCE}*/` : ''),
   });
 }
 
