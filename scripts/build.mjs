@@ -35,7 +35,8 @@ async function joinModules(dir) {
     chunkFileNames: 'chunks/[name].js',
     minifyInternalExports: false,
     hoistTransitiveImports: false,
-    banner: ({ moduleIds }) => (moduleIds.includes(VALIBOT) ? `/*! Holds parts of valibot.\n\n${VALIBOT_LICENCE}*/` : ''),
+    banner: ({ moduleIds }) =>
+      moduleIds.includes(VALIBOT) ? `/*! Holds parts of valibot.\n\n${VALIBOT_LICENCE}*/` : '',
   });
 }
 

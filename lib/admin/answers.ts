@@ -35,10 +35,6 @@ export async function readReports({ naming }: Transport, key: DocumentKey): Prom
   return sortedBy(reports, ({ appName = '', address, id }) => `${appName} ${address} ${id}`);
 }
 
-function isRefusal({ answer }: ProcessAnswer): boolean {
-  return answer === 'rejected' || answer === 'restart-needed';
-}
-
 export function describeProcess({ appName = 'an app', address, id }: ProcessReport): string {
   return `${appName} at ${address} (pid ${parseInt(id)})`;
 }
@@ -93,7 +89,8 @@ export function findFailure(answers: readonly ProcessAnswer[]): string | undefin
   };
   for (const [answer, words] of Object.entries(failures)) {
     const found = answers.find((each) => each.answer === answer);
-    if (found) return `${describeProcess(found)} ${words}.${isRefusal(found) ? ` ${found.reason ?? ''}` : ''}`;
+    // Only an answer that the process gave itself has a reason.
+    if (found) return `${describeProcess(found)} ${words}.${answer === found.state ? ` ${found.reason ?? ''}` : ''}`;
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 import { quote } from '../common/log.js';
 import { hasCode, NacosError } from '../common/nacos.error.js';
-import { pagesOf } from '../common/paging.js';
+import { readPages } from '../common/paging.js';
 import type { ConfigAdminTransport, Revision, RevisionContent } from '../transport/protocol/admin.js';
 import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
 import { describeVariant, type DocumentVariant } from '../transport/protocol/gray.js';
@@ -27,7 +27,7 @@ export interface RollbackResult {
 export async function* readChanges(api: ConfigAdminTransport, key: DocumentKey): AsyncGenerator<Revision> {
   // A new change pushes rows on to the next page, where they are seen twice.
   const seen = new Set<string>();
-  for await (const { items } of pagesOf((page) => api.listRevisions(key, page))) {
+  for await (const { items } of readPages((page) => api.listRevisions(key, page))) {
     yield* items.filter(({ id }) => !seen.has(id));
     for (const { id } of items) seen.add(id);
   }

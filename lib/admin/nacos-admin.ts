@@ -1,5 +1,5 @@
 import { checkInput, integerIn, text } from '../common/option-schemas.js';
-import { pagesOf, readAllPages } from '../common/paging.js';
+import { readAllPages, readPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
 import { type Acknowledgement, ACKNOWLEDGEMENT_GROUP } from '../transport/protocol/acknowledgement.js';
 import type {
@@ -170,7 +170,7 @@ export class NacosAdmin {
     const key = this.resolveService(service, scope);
     const all: ServiceSubscriber[] = [];
     // Two copies of an app on one host look the same, so equal entries are all kept.
-    for await (const { items } of pagesOf((page) => this.documents.api.naming.listSubscribers(key, page)))
+    for await (const { items } of readPages((page) => this.documents.api.naming.listSubscribers(key, page)))
       all.push(...items);
     return sortedBy(all, ({ appName = '', ip }) => `${appName} ${ip}`);
   }

@@ -178,7 +178,7 @@ export class Rollout {
     const isOver: AnswerWait['isOver'] = (answers, _leftMs, listed) => {
       const others = listed.filter((each) => isLive(each) && !ids.has(each.id));
       newcomers = others.map((each) => ({ ...each, answer: judge(each, md5) }));
-      return haveAllAnswered([...answers, ...newcomers]);
+      return [...answers, ...newcomers].every(({ answer }) => answer !== 'waiting');
     };
     const processes = (await this.wait('promote', { processes: members, isOver })).concat(newcomers);
     const reason =
@@ -283,10 +283,6 @@ function isLive({ mode }: ProcessReport): boolean {
 
 function hasClosed({ answer }: ProcessAnswer): boolean {
   return answer === 'closed';
-}
-
-function haveAllAnswered(answers: readonly ProcessAnswer[]): boolean {
-  return answers.every(({ answer }) => answer !== 'waiting');
 }
 
 function besideGray(key: DocumentKey, release: string): NacosError {

@@ -4,7 +4,7 @@ export * from '../discovery/balancer/index.js';
 export { NacosError, type NacosErrorCode } from '../common/nacos.error.js';
 export * from '../config/index.js';
 export type * from '../coordination/election/election.types.js';
-export { LeaderElection } from '../coordination/election/leader-election.js';
+export { type ElectionOptions, LeaderElection, type LockOptions } from '../coordination/election/leader-election.js';
 export type { McpTool, McpToolState } from '../transport/protocol/mcp.js';
 export { McpRegistry } from '../registration/mcp/mcp.registry.js';
 export type {

@@ -18,7 +18,7 @@ const MAX_PASSES = 3;
 type ReadPage<T> = (page: PageRequest) => Promise<Page<T>>;
 
 /** Page after page. It goes by the total, since Nacos 3 can report one page too many, and repeats its last page. */
-export async function* pagesOf<T>(readPage: ReadPage<T>): AsyncGenerator<Page<T>> {
+export async function* readPages<T>(readPage: ReadPage<T>): AsyncGenerator<Page<T>> {
   for (let pageNo = 1, count = 0; ; pageNo++) {
     const page = await readPage({ pageNo, pageSize: PAGE_SIZE });
     yield page;
@@ -32,14 +32,14 @@ export async function* pagesOf<T>(readPage: ReadPage<T>): AsyncGenerator<Page<T>
  * Each item once. A list that changes while it is read shifts items from one page to another, so it is read again. If it
  * keeps changing, the result is every item that was seen.
  */
-export async function readAllPages<T>(readPage: ReadPage<T>, idOf: (item: T) => string): Promise<T[]> {
+export async function readAllPages<T>(readPage: ReadPage<T>, getId: (item: T) => string): Promise<T[]> {
   const everSeen = new Map<string, T>();
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     const seen = new Map<string, T>();
     const totals: number[] = [];
-    for await (const { total, items } of pagesOf(readPage)) {
+    for await (const { total, items } of readPages(readPage)) {
       totals.push(total);
-      for (const item of items) seen.set(idOf(item), item);
+      for (const item of items) seen.set(getId(item), item);
     }
     if (totals.length === 1 || totals.every((total) => total === seen.size)) return [...seen.values()];
     for (const [id, item] of seen) everSeen.set(id, item);

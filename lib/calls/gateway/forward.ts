@@ -1,8 +1,9 @@
-import { type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { nodeHttp } from '../../common/http/node-http.js';
 import type { Message, Reply } from '../../common/http/sender.js';
 import { hasCode, NacosError } from '../../common/nacos.error.js';
 import type { ServiceHttp } from '../http/service-http.js';
@@ -184,7 +185,7 @@ export class Exchange {
 /** Gives no reason, which would tell the client our services' names and addresses. */
 export function sendStatus(response: ServerResponse, statusCode: number): undefined {
   response.writeHead(statusCode, { 'content-type': 'application/json' });
-  response.end(JSON.stringify({ statusCode, message: STATUS_CODES[statusCode] }));
+  response.end(JSON.stringify({ statusCode, message: nodeHttp.STATUS_CODES[statusCode] }));
 }
 
 function allowsBody(status: number): boolean {

@@ -1,7 +1,8 @@
 import { EventEmitter } from 'node:events';
-import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
+import { nodeHttp } from '../../common/http/node-http.js';
 import type { ServiceHttp } from '../http/service-http.js';
 import type { ProxyRouter, ServiceProxy } from '../routing.options.js';
 import { Exchange, sendStatus } from './forward.js';
@@ -89,7 +90,7 @@ async function forwardUpgrade(
 
 function responseTo(request: IncomingMessage): ServerResponse {
   const { socket } = request;
-  const response = new ServerResponse(request);
+  const response = new nodeHttp.ServerResponse(request);
   response.shouldKeepAlive = false;
   response.assignSocket(socket);
   socket.on('drain', () => response.emit('drain'));
@@ -118,7 +119,7 @@ function serveWithoutUpgrade(server: Server, request: IncomingMessage, head: Buf
 
 /** An HTTPS server would begin TLS again on a connection that it is handed. This one reads a single request for it. */
 function createPlainReader(server: Server): Server {
-  return createServer((request, response) => {
+  return nodeHttp.createServer((request, response) => {
     response.setHeader('connection', 'close');
     server.emit('request', request, response);
   });

@@ -64,7 +64,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
   const options = checkInput(optionsSchema, inEffect, startSentence, 'INVALID_OPTIONS');
   checkCombinations(options, nameSource);
 
-  const { enabled, appName, profiles, namespace, config, intervals } = options;
+  const { enabled, appName, profiles, namespace, config, intervals, cacheDir = '~/nacos', cacheName } = options;
   const serverList = chooseServerList(options);
   const {
     failoverMs,
@@ -76,9 +76,9 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
   const namingNamespace = options.naming.namespace ?? namespace;
   const naming = { ...options.naming, namespace: namingNamespace, fixedServices, failoverMs, backupMs };
   const registration = resolveRegistration(enabled ? naming : { ...naming, register: false }, appName, workersMs);
-  const register = typeof naming.register === 'object' ? naming.register : {};
-  const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, register, serverList, env));
-  checkConnection(connection, serverList);
+  const fixedServers = serverList.kind === 'fixed' ? serverList.servers : [];
+  const connection = buildConnection(options, naming.namespace, findGrayIdentity(options, env, fixedServers));
+  checkConnection(connection, fixedServers);
   // A test that names no server has most likely forgotten Nacos, and should hear so before its runner gives up.
   const failsEarly = connection.usesDefaultAddress && env.NODE_ENV === 'test';
   return {
@@ -90,13 +90,13 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     startupTimeoutMs: options.startupTimeoutMs ?? (failsEarly ? TEST_STARTUP_TIMEOUT_MS : STARTUP_TIMEOUT_MS),
     serverList,
     connection,
-    cacheRoot: chooseCacheRoot(options, serverList),
+    cacheRoot: cacheDir ? join(absolutePath(cacheDir), cacheName ?? safeName(identifyCluster(serverList))) : undefined,
     intervals: { ...intervals, refreshMs },
     config,
     replicas: resolveReplicas(options, name),
     naming,
     registration,
-    builtInNames: buildSpringNames(options, serverList.kind === 'fixed' ? serverList.servers : [], registration),
+    builtInNames: buildSpringNames(options, fixedServers, registration),
   };
 }
 
@@ -115,8 +115,8 @@ function checkCombinations(options: CheckedOptions, nameSource: (path: string) =
   }
 }
 
-function checkConnection(connection: ConnectionSettings, list: ServerListSettings): void {
-  for (const server of list.kind === 'fixed' && connection.transport === 'grpc' ? list.servers : []) {
+function checkConnection(connection: ConnectionSettings, servers: readonly Server[]): void {
+  for (const server of connection.transport === 'grpc' ? servers : []) {
     const { port } = buildGrpcTarget(server, connection);
     if (port < 1 || port > 65_535)
       throw invalid(`The gRPC port of ${addressOf(server)} would be ${port}. Set grpcPort.`);
@@ -184,14 +184,6 @@ function resolveReplicas(options: CheckedOptions, name?: string): ReplicaSetting
   return hideFields(settings, ['secret', 'tls']);
 }
 
-function chooseCacheRoot(
-  { cacheDir = '~/nacos', cacheName }: CheckedOptions,
-  list: ServerListSettings,
-): string | undefined {
-  if (cacheDir === false) return undefined;
-  return join(absolutePath(cacheDir), cacheName ?? safeName(identifyCluster(list)));
-}
-
 /** The same for the same cluster, in whatever order its nodes are listed. */
 function identifyCluster(list: ServerListSettings): string {
   if (list.kind === 'endpoint') return list.url.replace(/^https?:\/\//, '');
@@ -203,21 +195,16 @@ function identifyCluster(list: ServerListSettings): string {
 }
 
 /** Operators pick a beta's addresses from the list of instances, so `clientIp` follows the address to register. */
-function findGrayIdentity(
-  given: CheckedOptions,
-  register: AddressOptions,
-  list: ServerListSettings,
-  env: Environment,
-): GrayIdentity {
-  let ip = given.clientIp ?? addressToRegister(register) ?? addressIn(env);
+function findGrayIdentity(given: CheckedOptions, env: Environment, servers: readonly Server[]): GrayIdentity {
+  const register: AddressOptions = typeof given.naming.register === 'object' ? given.naming.register : {};
+  let ip = given.clientIp ?? ((register.networkInterface ?? register.subnet) ? findAddress(register) : register.ip);
+  // The variable describes the host, so it also counts for a further module and for the command, which do not register.
+  const hostIp = env.NACOS_REGISTER_IP?.trim();
+  if (hostIp && ipProblem(hostIp) === undefined) ip ??= hostIp;
   // An acknowledgement tells which address a beta must list, so that cannot be left to the server.
-  const nacosHosts = list.kind === 'fixed' ? list.servers.map(({ host }) => host) : [];
+  const nacosHosts = servers.map(({ host }) => host);
   if (given.config.acknowledge) ip ??= findAddress({}, nacosHosts) ?? '127.0.0.1';
   return { clientIp: ip && hostOf({ ip }), tag: given.tag, labels: given.labels };
-}
-
-function addressToRegister(register: AddressOptions): string | undefined {
-  return (register.networkInterface ?? register.subnet) ? findAddress(register) : register.ip;
 }
 
 function findAddress(register: AddressOptions, nacosHosts?: string[]): string | undefined {
@@ -227,10 +214,4 @@ function findAddress(register: AddressOptions, nacosHosts?: string[]): string | 
     // The registration reports that there is no such address.
     return undefined;
   }
-}
-
-/** The variable describes the host, so it also counts for a further module and for the command, which do not register. */
-function addressIn(env: Environment): string | undefined {
-  const ip = env.NACOS_REGISTER_IP?.trim();
-  return ip && ipProblem(ip) === undefined ? ip : undefined;
 }

@@ -1,12 +1,8 @@
-import http, {
-  type ClientRequest,
-  type IncomingHttpHeaders,
-  type IncomingMessage,
-  type OutgoingHttpHeaders,
-} from 'node:http';
+import type { Agent, ClientRequest, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { finished, type Readable } from 'node:stream';
 import { type AgentSettings, createAgent } from './keep-alive-agent.js';
+import { nodeHttp } from './node-http.js';
 import { ACCEPTED_ENCODINGS, collect, decompress, failWhenSilent } from './reply-stream.js';
 
 export interface Origin {
@@ -34,7 +30,7 @@ export interface Message {
   /** Takes a reply of status 101, whose body is then the socket. */
   readonly upgrade?: boolean;
   /** In place of the sender's own. */
-  readonly agents?: { readonly httpAgent?: http.Agent; readonly httpsAgent?: http.Agent };
+  readonly agents?: { readonly httpAgent?: Agent; readonly httpsAgent?: Agent };
 }
 
 export interface Reply {
@@ -58,11 +54,11 @@ export type Send = (origin: Origin, message: Message, owner: Abortable) => Promi
 
 /** Sends HTTP requests over connections that it keeps. It uses no proxy and none of the host's global agents. */
 export class Sender {
-  readonly httpAgent: http.Agent;
-  readonly httpsAgent: http.Agent;
+  readonly httpAgent: Agent;
+  readonly httpsAgent: Agent;
 
   constructor(settings: AgentSettings) {
-    this.httpAgent = createAgent(http.Agent, settings);
+    this.httpAgent = createAgent(nodeHttp.Agent, settings);
     this.httpsAgent = createAgent(https.Agent, settings);
   }
 
@@ -73,7 +69,7 @@ export class Sender {
       const agent = secure ? (agents?.httpsAgent ?? this.httpsAgent) : (agents?.httpAgent ?? this.httpAgent);
       const options = { host, port, method, path, headers, agent };
       // Looked up for each request, because tracing agents and test interceptors replace this function.
-      const request = (secure ? https : http).request(options, (response) => {
+      const request = (secure ? https : nodeHttp).request(options, (response) => {
         const { statusCode: status = 0, statusMessage: statusText = '' } = response;
         const raw = { status, statusText, headers: response.headers, body: response, request };
         readReply(raw, response, message, owner, resolve, fail);

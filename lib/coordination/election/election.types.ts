@@ -1,20 +1,5 @@
 import type { Observable } from 'rxjs';
 
-export interface ElectionOptions {
-  /**
-   * How long the others wait for a holder that has gone silent. The holder renews three times in that period. Raise it if
-   * the app can block its event loop for seconds, or to write less often. From 1,000 to 3,600,000. Default: 15,000.
-   */
-  leaseMs?: number;
-}
-
-export interface LockOptions extends ElectionOptions {
-  /** Gives up after this long. With 0 it looks once. Default: no limit. */
-  waitMs?: number;
-  /** Ends the wait. It has no effect once the work has begun. */
-  signal?: AbortSignal;
-}
-
 /** What the work of a leader or lock holder gets. */
 export interface LeaseContext {
   /** Aborts when the work must stop: before anyone else may start, unless this process is paused. */

@@ -18,18 +18,29 @@ import { closedError, NacosError } from '../../common/nacos.error.js';
 import { callback, checkedText, checkInput, durationMs, section } from '../../common/option-schemas.js';
 import { nameProblem } from '../../transport/protocol/names.js';
 import { Candidate } from './candidate.js';
-import type { Election, ElectionOptions, LeaseContext, LeaseStatus, LockOptions } from './election.types.js';
+import type { Election, LeaseContext, LeaseStatus } from './election.types.js';
 import { DEFAULT_LEASE_MS, leaseMsSchema } from './lease-record.js';
 import type { LeaseKind } from './lease.js';
 import { type ElectionSetup, Leases } from './leases.js';
 
 const nameSchema = checkedText((name) => nameProblem('dataId', name));
-const electionSchema = section({ leaseMs: v.optional(leaseMsSchema, DEFAULT_LEASE_MS) });
+const electionSchema = section({
+  /**
+   * How long the others wait for a holder that has gone silent. The holder renews three times in that period. Raise it if
+   * the app can block its event loop for seconds, or to write less often. From 1,000 to 3,600,000. Default: 15,000.
+   */
+  leaseMs: v.optional(leaseMsSchema, DEFAULT_LEASE_MS),
+});
 const lockSchema = section({
   ...electionSchema.entries,
+  /** Gives up after this long. With 0 it looks once. Default: no limit. */
   waitMs: v.optional(durationMs),
+  /** Ends the wait. It has no effect once the work has begun. */
   signal: v.optional(v.instance(AbortSignal, 'must be an AbortSignal')),
 });
+
+export interface ElectionOptions extends v.InferInput<typeof electionSchema> {}
+export interface LockOptions extends v.InferInput<typeof lockSchema> {}
 
 const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
 const NEVER_LEADER: Election = Object.freeze({

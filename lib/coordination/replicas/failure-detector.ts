@@ -90,16 +90,10 @@ export class FailureDetector {
   }
 
   states(): MemberState[] {
-    return Array.from(this.members, ([address, { alive, weight, last }]) =>
-      Object.freeze({
-        address,
-        alive,
-        healthy: this.isHealthy(address),
-        lastReportAt: last?.date,
-        weight,
-        adWeight: this.adWeights.get(address) ?? 0,
-      }),
-    );
+    return Array.from(this.members, ([address, { alive, weight, last }]) => {
+      const adWeight = this.adWeights.get(address) ?? 0;
+      return { address, alive, healthy: this.isHealthy(address), lastReportAt: last?.date, weight, adWeight };
+    });
   }
 
   private reasonToPause(counted: number): string | undefined {

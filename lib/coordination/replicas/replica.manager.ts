@@ -74,12 +74,9 @@ export class ReplicaManager {
 
   /** @internal */
   snapshot(): ReplicasStatus & { readonly standalone: boolean } {
-    return Object.freeze({
-      standalone: this.self === ONLY_MEMBER,
-      self: this.self && addressOf(this.self),
-      members: Object.freeze(this.detector.states()),
-      healthCheck: Object.freeze(this.detector.healthCheck),
-    });
+    const { self, detector } = this;
+    const standalone = self === ONLY_MEMBER;
+    return { standalone, self: self && addressOf(self), members: detector.states(), healthCheck: detector.healthCheck };
   }
 
   /** @internal Works out the healthy members anew, and publishes them. */

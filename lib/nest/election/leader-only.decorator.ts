@@ -2,7 +2,8 @@ import { isAsyncFunction } from 'node:util/types';
 import type { ClientParts } from '../../client/client-parts.js';
 import { getOrCreate } from '../../common/get-or-create.js';
 import { NacosError } from '../../common/nacos.error.js';
-import type { Election, ElectionOptions } from '../../coordination/election/election.types.js';
+import type { Election } from '../../coordination/election/election.types.js';
+import type { ElectionOptions } from '../../coordination/election/leader-election.js';
 import { addMember, standInFor } from '../members.js';
 import type { ModuleChoice } from '../nacos-token.js';
 
