@@ -4,6 +4,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { build } from 'esbuild';
+import ts from 'typescript';
 import { setEnv, tempDir } from '../support/cleanup.js';
 import { createFolder, install, run, TARBALL } from './commands.js';
 import { startUnderWatcher, WATCHERS } from './edit-loop.js';
@@ -115,6 +116,13 @@ describe.each(HOSTS)('in an app of the $name', (host) => {
       expect(await run(dir, 'node', '--input-type=commonjs', '-e', script)).toMatch(/^true/);
     });
 
+    it('loads no undici for a script', async () => {
+      const script = "import('nacos-nest/client').then(() => console.log(process.moduleLoadList.join()))";
+      const loaded = await run(dir, 'node', '-e', script);
+      expect(loaded).toContain('NativeModule http,');
+      expect(loaded).not.toContain('undici');
+    });
+
     it('runs from a minified single file, with no node_modules', async () => {
       const outfile = join(tempDir(), 'main.mjs');
       await build({
@@ -134,6 +142,22 @@ describe.each(HOSTS)('in an app of the $name', (host) => {
     it('has its command', async () => {
       expect(await run(dir, 'npx', '--no', '--', 'nacos-nest', '--help')).toMatch(/doctor/);
     });
+  });
+
+  it('shows an editor the comments of the options, whose types are inferred', () => {
+    const program = ts.createProgram([join(dir, 'node_modules', manifest.name, manifest.types)], {
+      module: ts.ModuleKind.NodeNext,
+    });
+    const checker = program.getTypeChecker();
+    const entry = checker.getSymbolAtLocation(program.getSourceFile(program.getRootFileNames()[0])!)!;
+    const readComment = (type: string, option: string) => {
+      const exported = checker.getAliasedSymbol(checker.tryGetMemberInModuleExports(type, entry)!);
+      const property = checker.getDeclaredTypeOfSymbol(exported).getProperty(option)!;
+      return ts.displayPartsToString(property.getDocumentationComment(checker));
+    };
+    expect(readComment('NacosModuleOptions', 'serverAddr')).toContain('127.0.0.1:8848');
+    expect(readComment('NamingOptions', 'drainMs')).toContain('8,000');
+    expect(readComment('LockOptions', 'leaseMs')).toContain('15,000');
   });
 
   it('names the optional peer that the gRPC resolver needs', async () => {

@@ -142,7 +142,10 @@ export interface IntervalOptions extends v.InferInput<typeof intervals> {}
 
 export interface NamingOptions extends v.InferInput<typeof naming> {}
 
-export interface NacosOptions extends v.InferInput<typeof optionsSchema> {}
+// A spread loses its comments in the declaration files, so the entries of the connection are named again, and first.
+type ConnectionOptions = v.InferInput<v.ObjectSchema<typeof connectionEntries, undefined>>;
+
+export interface NacosOptions extends ConnectionOptions, v.InferInput<typeof optionsSchema> {}
 
 export interface NacosClientOptions extends NacosOptions {
   /** Where log lines go, such as `console`, or `false` for nowhere. Default: warnings and errors go to standard error. */

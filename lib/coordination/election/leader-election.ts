@@ -40,7 +40,7 @@ const lockSchema = section({
 });
 
 export interface ElectionOptions extends v.InferInput<typeof electionSchema> {}
-export interface LockOptions extends v.InferInput<typeof lockSchema> {}
+export interface LockOptions extends ElectionOptions, v.InferInput<typeof lockSchema> {}
 
 const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
 const NEVER_LEADER: Election = Object.freeze({
