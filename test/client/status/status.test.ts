@@ -249,7 +249,7 @@ test('replicas are reported', async () => {
 test('with many documents, the status does no work unasked, lists none of them, and stays small', async () => {
   const app = closeAfterTest(await Test.createTestingModule({ imports: [NacosTestingModule.forRoot()] }).compile());
   const [status, store, config] = [app.get(NacosStatus), partsOf(app).documents, app.get(ConfigManager)];
-  const [summary, report] = [jest.spyOn(status, 'summary'), jest.spyOn(store, 'report')];
+  const [summary, report] = [jest.spyOn(status, 'summary'), jest.spyOn(store, 'statuses')];
   let loaded = 0;
   const watch = (from: number) => {
     for (let n = from; n < from + 2500; n++) config.watchConfig(`doc-${n}`).subscribe(() => loaded++);
