@@ -11,19 +11,18 @@ export function fixedServicesOf(
   services: Readonly<Record<string, unknown>>,
   defaults: { readonly group: string; readonly cluster?: string },
 ): ReadonlyMap<string, ServiceInfo> {
-  const entries = Object.entries(services).filter(([, given]) => given !== undefined);
-  return new Map(
-    entries.map(([service, given]) => {
-      try {
-        const { name, group } = parseServiceId(service, defaults.group);
-        const id = serviceId({ name: checkName('service', name), group: checkName('group', group) });
-        const listed = ([given].flat() as FixedInstance[]).flatMap((each) => instancesIn(each, defaults.cluster));
-        return [id, buildInfo(id, normalize(listed), 'fixed')];
-      } catch (error) {
-        throw new NacosError('INVALID_OPTIONS', `The option naming.services.${service} is wrong. ${messageOf(error)}`);
-      }
-    }),
-  );
+  const lists = new Map<string, ServiceInfo>();
+  for (const [service, given] of Object.entries(services).filter(([, each]) => each !== undefined)) {
+    try {
+      const { name, group } = parseServiceId(service, defaults.group);
+      const id = serviceId({ name: checkName('service', name), group: checkName('group', group) });
+      const listed = ([given].flat() as FixedInstance[]).flatMap((each) => instancesIn(each, defaults.cluster));
+      lists.set(id, buildInfo(id, normalize(listed), 'fixed'));
+    } catch (error) {
+      throw new NacosError('INVALID_OPTIONS', `The option naming.services.${service} is wrong. ${messageOf(error)}`);
+    }
+  }
+  return lists;
 }
 
 /** A text may come from a variable, and so have several addresses with commas between them. */

@@ -23,12 +23,9 @@ export function byInstanceId(instances: readonly Instance[]): Map<string, Instan
 }
 
 /** In a fixed order, whatever that of the server. */
-export function toSortedList(byId: ReadonlyMap<string, Instance>): readonly Instance[] {
-  return Object.freeze([...byId.keys()].sort().map((id) => byId.get(id)!));
-}
-
 export function normalize(instances: readonly Instance[]): readonly Instance[] {
-  return toSortedList(byInstanceId(instances));
+  const byId = byInstanceId(instances);
+  return Object.freeze([...byId.keys()].sort().map((id) => byId.get(id)!));
 }
 
 /** Several times faster than a general deep comparison, which matters for a push of thousands. */

@@ -1,6 +1,6 @@
 import { getOrCreate } from '../common/get-or-create.js';
-import type { Instance } from '../transport/protocol/instance.js';
-import { byInstanceId, isSameInstance, toSortedList } from './instance-list.js';
+import { type Instance, instanceId } from '../transport/protocol/instance.js';
+import { byInstanceId, isSameInstance, normalize } from './instance-list.js';
 import type { ServiceInfo } from './naming.options.js';
 
 /** Nacos takes half a second to list a write, and a cluster takes longer. */
@@ -53,12 +53,9 @@ export class RecentWrites {
     const entry = this.services.get(id);
     if (!entry || base.source === 'fixed' || base.source === 'failover') return base;
     if (entry.merged?.base === base) return entry.merged.info;
-    const byId = byInstanceId(base.instances);
-    for (const [ownId, instance] of entry.writes.values()) {
-      if (instance?.enabled) byId.set(ownId, instance);
-      else byId.delete(ownId);
-    }
-    entry.merged = { base, info: Object.freeze({ ...base, instances: toSortedList(byId) }) };
+    const others = base.instances.filter((instance) => !entry.writes.has(instanceId(instance)));
+    const written = [...entry.writes.values()].flatMap(([, instance]) => instance ?? []);
+    entry.merged = { base, info: Object.freeze({ ...base, instances: normalize([...others, ...written]) }) };
     return entry.merged.info;
   }
 

@@ -152,7 +152,9 @@ export class ServiceDirectory {
     const fresh = isFollowed ? this.confirm(id) : this.query(id);
     // An early answer leaves it running with nobody waiting.
     fresh.catch(() => undefined);
-    const early = known ?? (this.prefersCopy() && (await this.loadCopy(id)));
+    const { state } = this.transport.connection.state;
+    const prefersCopy = state === 'disconnected' || (state !== 'connected' && this.settings.loadCacheAtStart);
+    const early = known ?? (prefersCopy && (await this.loadCopy(id)));
     try {
       return early || (await fresh);
     } catch (error) {
@@ -182,12 +184,6 @@ export class ServiceDirectory {
       const info = this.current(id);
       if (info) watcher.next?.(info);
     }
-  }
-
-  /** Whether to answer from a copy without waiting for the server to fail. */
-  private prefersCopy(): boolean {
-    const { state } = this.transport.connection.state;
-    return state === 'disconnected' || (state !== 'connected' && this.settings.loadCacheAtStart);
   }
 
   private async loadCopy(id: string): Promise<ServiceInfo | undefined> {

@@ -80,7 +80,7 @@ export function chooseAddress(options: AddressOptions, facts: NetworkFacts = {})
     (isIPv6(address) ? 2 : 0) +
     (cidr && nacosHosts.some((host) => contains(cidr, host)) ? 0 : 1);
   const [best, ...others] = all.filter(fits).sort((a, b) => rank(a) - rank(b));
-  if (!best) throw noAddress(options, all);
+  if (!best) throw new NacosError('NO_ADDRESS', `${describeLack(options, all)} ${ADDRESS_ADVICE}`);
   const alternatives = list(others.filter(({ name }) => name !== best.name));
   return chosen(best.address, `that of ${best.name}${alternatives && `, rather than ${alternatives}`}`);
 }
@@ -133,11 +133,8 @@ function list(candidates: readonly InterfaceAddress[]): string {
 
 export const ADDRESS_ADVICE = 'Set NACOS_REGISTER_IP, or ip, networkInterface or subnet in naming.register.';
 
-function noAddress({ networkInterface, subnet }: AddressOptions, all: readonly InterfaceAddress[]): NacosError {
+function describeLack({ networkInterface, subnet }: AddressOptions, all: readonly InterfaceAddress[]): string {
   const where = [networkInterface && `on the interface ${quote(networkInterface)}`, subnet && `in ${subnet}`];
   const wanted = where.filter(Boolean).join(' ') || 'that other hosts can reach';
-  return new NacosError(
-    'NO_ADDRESS',
-    `This host has no address ${wanted}. It has ${list(all) || 'none'}. ${ADDRESS_ADVICE}`,
-  );
+  return `This host has no address ${wanted}. It has ${list(all) || 'none'}.`;
 }

@@ -56,11 +56,8 @@ export interface RegistrationSettings extends Readonly<Omit<RegisterOptions, 'au
   readonly workersMs: number;
 }
 
-interface NamingInput extends Pick<RegistrationSettings, 'group' | 'cluster' | 'probes'> {
-  readonly register?: boolean | RegisterOptions;
-  readonly drainMs?: number;
-  readonly drainTimeoutMs?: number;
-}
+type NamingInput = Pick<RegistrationSettings, 'group' | 'cluster' | 'probes'> &
+  Partial<Pick<RegistrationSettings, 'drainMs' | 'drainTimeoutMs'>> & { readonly register?: boolean | RegisterOptions };
 
 /** An app whose callers leave at once then tears down inside Docker's default stop timeout of 10 s. */
 const DRAIN_MS = 8000;
@@ -76,7 +73,8 @@ export function resolveRegistration(
 ): RegistrationSettings {
   const { register, group, cluster, probes } = naming;
   const { auto = true, serviceName = appName, ...rest } = typeof register === 'object' ? register : {};
-  const mode = chooseMode(register, auto);
+  const modeIfOn = auto ? 'auto' : 'manual';
+  const mode = register === undefined ? 'unset' : register ? modeIfOn : 'off';
   if (mode === 'auto' && !serviceName) throw missingServiceName();
 
   // Whichever of the two is not given follows the other.
@@ -88,12 +86,6 @@ export function resolveRegistration(
     throw new NacosError('INVALID_OPTIONS', message);
   }
   return { ...rest, mode, serviceName, group, cluster, drainMs, drainTimeoutMs, probes, workersMs };
-}
-
-function chooseMode(register: NamingInput['register'], auto: boolean): RegistrationSettings['mode'] {
-  if (register === undefined) return 'unset';
-  if (register === false) return 'off';
-  return auto ? 'auto' : 'manual';
 }
 
 export function mergeChanges(before: InstanceChanges, changes: InstanceChanges): InstanceChanges {

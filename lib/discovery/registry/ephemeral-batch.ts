@@ -19,7 +19,8 @@ export class EphemeralBatch extends InstanceBatch {
     // Removals must take effect even if every change was rejected.
     if (rejection) await this.writeChanges([]);
     for (const id of removals) this.removals.delete(id);
-    this.onConfirmed(removals.filter((id) => !this.wanted.has(id)).map((id) => [id, undefined]));
+    const removed = removals.filter((id) => !this.wanted.has(id)).map((id) => [id, undefined] as const);
+    this.onConfirmed(this.serviceId, removed);
     if (rejection) throw rejection;
     return this.transport.heartbeats?.rewriteInMs(this.service);
   }

@@ -1,4 +1,4 @@
-import { type Instance, instanceId, type ServiceKey } from '../../transport/protocol/instance.js';
+import { type Instance, instanceId, parseServiceId, type ServiceKey } from '../../transport/protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
 import type { InstanceAddress } from '../instance-rules.js';
 import type { InstanceWrite } from '../recent-writes.js';
@@ -19,16 +19,19 @@ export abstract class InstanceBatch {
   /** Every cluster that an instance has had, to find an address without a search. */
   private readonly clusters = new Set<string>();
 
+  readonly service: ServiceKey;
   readonly wanted = new Map<string, Instance>();
   /** The last version of each wanted instance that the server has taken. */
   readonly accepted = new Map<string, Instance>();
 
   constructor(
     readonly key: string,
-    readonly service: ServiceKey,
+    readonly serviceId: string,
     protected readonly transport: NamingTransport,
-    protected readonly onConfirmed: (writes: readonly InstanceWrite[]) => void,
-  ) {}
+    protected readonly onConfirmed: (serviceId: string, writes: readonly InstanceWrite[]) => void,
+  ) {
+    this.service = parseServiceId(serviceId);
+  }
 
   /** It may give the milliseconds after which to write again. */
   abstract write(): Promise<number | void>;
@@ -71,6 +74,6 @@ export abstract class InstanceBatch {
 
   protected accept(changes: readonly Change[]): void {
     for (const [id, instance] of changes) if (this.wanted.has(id)) this.accepted.set(id, instance);
-    this.onConfirmed(changes);
+    this.onConfirmed(this.serviceId, changes);
   }
 }

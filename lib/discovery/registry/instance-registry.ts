@@ -1,15 +1,10 @@
 import { merge, NEVER, type Observable } from 'rxjs';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { isOutage, type NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
 import { withTimeout } from '../../common/waiting.js';
-import {
-  type Instance,
-  instanceId,
-  parseServiceId,
-  serviceId,
-  type ServiceKey,
-} from '../../transport/protocol/instance.js';
+import { type Instance, instanceId, type ServiceKey } from '../../transport/protocol/instance.js';
 import type { NamingTransport } from '../../transport/transport.js';
 import type { InstanceAddress } from '../instance-rules.js';
 import type { WriteResult } from '../naming.options.js';
@@ -48,9 +43,9 @@ export class InstanceRegistry {
       sessionKeys: () => this.listEphemeral(),
       isUrgent: (batch) => batch === this.ownBatch,
       apply: (batch) => batch.write(),
-      problemOf: ({ service }, { message }) => ({
+      problemOf: ({ serviceId }, { message }) => ({
         kind: 'registration',
-        reason: `Nacos has not confirmed this app's instances of ${serviceId(service)}. ${message}`,
+        reason: `Nacos has not confirmed this app's instances of ${serviceId}. ${message}`,
       }),
     });
     this.writes.settled$.subscribe((batch) => {
@@ -114,12 +109,8 @@ export class InstanceRegistry {
 
   private getOrCreate(id: string, address: InstanceAddress, ephemeral: boolean): InstanceBatch {
     const key = buildBatchKey(id, address, ephemeral);
-    const known = this.batches.get(key);
-    if (known) return known;
     const Batch = ephemeral ? EphemeralBatch : PersistentBatch;
-    const batch = new Batch(key, parseServiceId(id), this.transport, (writes) => this.onConfirmed(id, writes));
-    this.batches.set(key, batch);
-    return batch;
+    return getOrCreate(this.batches, key, () => new Batch(key, id, this.transport, this.onConfirmed));
   }
 
   private remove(id: string, address: InstanceAddress): Edit[] {

@@ -30,7 +30,7 @@ export class PersistentBatch extends InstanceBatch {
     for (const removal of Array.from(this.removals)) {
       for (const instance of await removal()) {
         await this.transport.writePersistent('deregister', this.service, instance);
-        this.onConfirmed([[instanceId(instance), undefined]]);
+        this.onConfirmed(this.serviceId, [[instanceId(instance), undefined]]);
         // Nacos 2 removes by address, whatever the cluster.
         this.accepted.clear();
       }
