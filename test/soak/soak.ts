@@ -24,6 +24,8 @@ const options = new Command('npm run soak --')
   .opts();
 
 const isServerGiven = Boolean(process.env.NACOS_SERVER_ADDR);
+/** The two of the proxy, and that of an embedded server. An app's idle socket is no active handle. */
+const SOCKETS_PER_CONNECTION = isServerGiven ? 2 : 3;
 const failures: string[] = [];
 let [violations, unhandledRejections] = [0, 0];
 process.on('unhandledRejection', (error) => {
@@ -35,12 +37,13 @@ function median(values: number[]) {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
-function sample() {
+/** The sockets of open connections are left out. Their number follows the last burst of requests, and each restart ends them. */
+function sample(world: World) {
   gc!();
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   return {
     heapMiB: Number(((heapUsed + arrayBuffers) / 2 ** 20).toFixed(2)),
-    handles: process.getActiveResourcesInfo().length,
+    handles: process.getActiveResourcesInfo().length - SOCKETS_PER_CONNECTION * world.countConnections(),
   };
 }
 
@@ -57,7 +60,7 @@ async function playSeeds() {
     for (const complaint of wrong) console.log(`seed ${seed}: ${complaint}`);
     if (wrong.length > 0) failures.push(`Seed ${seed} went wrong.`);
     if (wrong.length > 0 && options.bail) break;
-    samples.push(sample());
+    samples.push(sample(world));
     if (samples.length % SEEDS_PER_LINE !== 0) continue;
     console.log(JSON.stringify({ seed, ...world.totals, violations, unhandledRejections, ...samples.at(-1) }));
   }

@@ -98,6 +98,10 @@ export class World {
     return this.referee.complaints.splice(0);
   }
 
+  countConnections() {
+    return this.apps.reduce((sum, { proxy }) => sum + proxy.openConnections(), 0);
+  }
+
   private async startApp(index: number): Promise<App> {
     const { slowness } = this.server;
     const transport = TRANSPORTS[index];
