@@ -13,6 +13,7 @@ import {
 
 /** Which instances one call may go to, and how it is retried. */
 export interface RoutingOptions extends BalancerOptions, RetryOptions {}
+export interface RequestOptions extends RoutingOptions, OptionsFrom<typeof limitEntries> {}
 
 // oxlint-disable-next-line typescript/no-explicit-any -- As in axios.
 export interface NacosRequestConfig<D = any> extends AxiosRequestConfig<D> {
@@ -20,19 +21,20 @@ export interface NacosRequestConfig<D = any> extends AxiosRequestConfig<D> {
 }
 
 export interface NacosRequestInit extends RequestInit {
-  nacos?: RoutingOptions & OptionsFrom<typeof limitEntries>;
+  nacos?: RequestOptions;
 }
 
 export const routingEntries: typeof balancerEntries & typeof retryEntries = { ...balancerEntries, ...retryEntries };
 
-export const limitEntries = {
+const limitEntries = {
   /** For the whole call. 0 means none. Default: `naming.calls.timeoutMs`. */
   timeoutMs: deadlineEntries.timeoutMs,
   /** For a reply that is read whole, not as a stream, after decompression. Default: 64 MiB. */
   maxReplyBytes: v.optional(numberIn(0, Infinity)),
 };
 
-const requestOptionsSchema = section({ ...routingEntries, ...limitEntries });
+export const requestEntries = { ...routingEntries, ...limitEntries };
+const requestOptionsSchema = section(requestEntries);
 
 /** Where one request is forwarded to. */
 export interface ProxyTarget {
@@ -42,7 +44,7 @@ export interface ProxyTarget {
   /** These replace the request's own. `undefined` removes one. */
   readonly headers?: Readonly<OutgoingHttpHeaders>;
   /** As for `fetch`, but `timeoutMs` covers only the wait for the reply's headers. */
-  readonly nacos?: NacosRequestInit['nacos'];
+  readonly nacos?: RequestOptions;
   /** Runs before the service's reply is sent. It may change `reply`, or give the members to replace. */
   readonly onResponse?: (reply: ProxyReply) => unknown;
 }
@@ -66,6 +68,6 @@ export interface ServiceProxy {
   readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 }
 
-export function checkRequestOptions(given: unknown): NonNullable<NacosRequestInit['nacos']> {
+export function checkRequestOptions(given: unknown): RequestOptions {
   return given ? checkInput(requestOptionsSchema, given, 'The nacos option') : {};
 }

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { accepting, flag, integerIn, listOf, section, text } from '../../common/option-schemas.js';
 import { deadlineEntries, type OptionsFrom } from '../../discovery/balancer/call.options.js';
-import { limitEntries, routingEntries, type RoutingOptions } from '../routing.options.js';
+import { requestEntries, type RequestOptions } from '../routing.options.js';
 import type { CallInterceptor, CallInterceptorFunction } from './interceptors.js';
 
 type ClientHeaders = Readonly<Record<string, string | undefined>>;
@@ -13,7 +13,6 @@ const isFunction = (input: unknown): boolean => typeof input === 'function';
 const interceptor = v.custom<Interceptor>(isFunction, 'must be a class or a function. Look for a circular import');
 
 const sharedEntries = {
-  ...limitEntries,
   /** 0 makes a redirect an error. Default: 21. */
   maxRedirects: v.optional(integerIn(0, 100)),
   /** `comma` writes a list as `ids=1,2`. Default: `ids=1&ids=2`. `repeat` also sends a lone item that Spring would split. */
@@ -51,9 +50,9 @@ const classEntries = {
 };
 
 /** For one method, given to `remote()`. They win over the options of the class. */
-export interface RemoteOptions extends RoutingOptions, OptionsFrom<typeof methodEntries> {}
-export interface ServiceClientOptions extends Omit<RoutingOptions, 'key'>, OptionsFrom<typeof classEntries> {}
+export interface RemoteOptions extends RequestOptions, OptionsFrom<typeof methodEntries> {}
+export interface ServiceClientOptions extends Omit<RequestOptions, 'key'>, OptionsFrom<typeof classEntries> {}
 
-const { key: _key, ...classRouting } = routingEntries;
-export const remoteSchema = section({ ...routingEntries, ...methodEntries });
-export const serviceClientSchema = section({ ...classRouting, ...classEntries });
+const { key: _key, ...classRequestEntries } = requestEntries;
+export const remoteSchema = section({ ...requestEntries, ...methodEntries });
+export const serviceClientSchema = section({ ...classRequestEntries, ...classEntries });

@@ -1,4 +1,4 @@
-import type { Agent } from 'node:http';
+import { Agent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import type { Socket } from 'node:net';
 import { afterSocketPoll } from '../waiting.js';
@@ -10,11 +10,9 @@ export interface AgentSettings {
   readonly idleSocketMs: number;
 }
 
-/** The documented hooks of an agent, which Node's types leave out. */
+/** A documented hook of an agent, which Node's types leave out. */
 interface HookedAgent extends Agent {
   createConnection(options: object, ...rest: unknown[]): Socket;
-  keepSocketAlive(socket: Socket): boolean;
-  reuseSocket(socket: Socket, request: unknown): void;
 }
 
 /** What axios sets for each request. Any other value costs system calls to switch there and back. */
@@ -57,25 +55,21 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
         isOpening = false;
         clearTimeout(timer);
       };
+      // Node leaves an ended socket in the pool until it has closed, some turns of the event loop later.
+      socket.on(
+        'end',
+        () => Object.values(this.freeSockets).some((free) => free?.includes(socket)) && socket.destroy(),
+      );
       return socket.once('encrypted' in socket ? 'secureConnect' : 'connect', stop).once('close', stop);
     }
-
-    override keepSocketAlive(socket: Socket): boolean {
-      // Node leaves an ended socket in the pool until it has closed, some turns of the event loop later.
-      socket.once('end', destroy);
-      return super.keepSocketAlive(socket);
-    }
-
-    override reuseSocket(socket: Socket, request: unknown): void {
-      // Older releases of axios leave a listener behind that would end a long call at the idle limit.
-      socket.off('end', destroy).setTimeout(0);
-      super.reuseSocket(socket, request);
-    }
   }
+  // Node would work out a name for TLS for each plain request too.
+  const withoutTls = Base === Agent && { servername: '' };
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
-  return new KeepAliveAgent({ keepAlive: true, keepAliveMsecs: AXIOS_TCP_PROBE_MS, timeout: idleSocketMs });
-}
-
-function destroy(this: Socket): void {
-  this.destroy();
+  return new KeepAliveAgent({
+    keepAlive: true,
+    keepAliveMsecs: AXIOS_TCP_PROBE_MS,
+    timeout: idleSocketMs,
+    ...withoutTls,
+  });
 }
