@@ -1,21 +1,10 @@
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import os from 'node:os';
-import * as v from 'valibot';
 import { quote } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { checkedText, text } from '../common/option-schemas.js';
 import { hostOf } from '../transport/protocol/instance.js';
 
-export const addressEntries = {
-  /** The address or host name that callers dial. Default: the one the app is bound to, else the likeliest interface's. */
-  ip: v.optional(checkedText(ipProblem)),
-  /** Takes the address from this interface, such as `eth1`. */
-  networkInterface: v.optional(text),
-  /** Takes an address in this range, such as `10.1.0.0/16`. */
-  subnet: v.optional(checkedText((cidr) => (parseSubnet(cidr) ? undefined : 'must be a range such as 10.1.0.0/16'))),
-};
-
-export type AddressOptions = Partial<Record<keyof typeof addressEntries, string>>;
+export type AddressOptions = Partial<Record<'ip' | 'networkInterface' | 'subnet', string>>;
 
 type InterfaceInfo = Pick<os.NetworkInterfaceInfo, 'address' | 'cidr' | 'internal'>;
 type InterfaceAddress = InterfaceInfo & { readonly name: string };
@@ -104,7 +93,7 @@ export function ipProblem(ip: string): string | undefined {
   return isIP(host) || (HOST_NAME.test(ip) && ip.length <= 128) ? undefined : 'must be an IP address or a host name';
 }
 
-function parseSubnet(cidr: string): BlockList | undefined {
+export function parseSubnet(cidr: string): BlockList | undefined {
   const [, network = '', bits] = /^(.+)\/(\d{1,3})$/.exec(cidr) ?? [];
   if (!isIP(network) || Number(bits) > (isIPv6(network) ? 128 : 32)) return undefined;
   const range = new BlockList();

@@ -1,9 +1,18 @@
 import * as v from 'valibot';
 import { NacosError } from '../common/nacos.error.js';
-import { callback, checkedText, checkInput, flag, MAX_TIMER_MS, port, section } from '../common/option-schemas.js';
+import {
+  callback,
+  checkedText,
+  checkInput,
+  flag,
+  MAX_TIMER_MS,
+  port,
+  section,
+  text,
+} from '../common/option-schemas.js';
 import { metadataSchema, weightSchema } from '../discovery/instance-rules.js';
 import { nameProblem } from '../transport/protocol/names.js';
-import { addressEntries } from './choose-address.js';
+import { ipProblem, parseSubnet } from './choose-address.js';
 
 /** `true` means ready. A throw means not yet. */
 export type ReadinessCheck = () => boolean | Promise<boolean>;
@@ -19,7 +28,12 @@ const registerSection = v.pipe(
   section({
     /** Default: `appName`. */
     serviceName: v.optional(checkedText((name) => nameProblem('service', name))),
-    ...addressEntries,
+    /** The address or host name that callers dial. Default: the one the app is bound to, else the likeliest interface's. */
+    ip: v.optional(checkedText(ipProblem)),
+    /** Takes the address from this interface, such as `eth1`. */
+    networkInterface: v.optional(text),
+    /** Takes an address in this range, such as `10.1.0.0/16`. */
+    subnet: v.optional(checkedText((cidr) => (parseSubnet(cidr) ? undefined : 'must be a range such as 10.1.0.0/16'))),
     /** For a port that is mapped on the way in. Default: the port that the app listens on. */
     port: v.optional(port),
     ...changesSchema.entries,

@@ -21,10 +21,6 @@ export function instancesServing(name: string, version: string, instances: reado
   return instances.filter((one) => takesCalls(one) && (!areLabelled || versionsOn(one, name)?.includes(version)));
 }
 
-export function hasUrls({ enabled, protocol }: McpDefinition): boolean {
-  return enabled && PROTOCOLS_WITH_URL.some((each) => each === protocol);
-}
-
 export function buildUrl({ path, secure }: McpDefinition, instance: Instance): string {
   // Without its slash, a path that an operator typed would become part of the host.
   return `${secure || isSecure(instance) ? 'https' : 'http'}://${authorityOf(instance)}${path.replace(/^\/?/, '/')}`;

@@ -13,7 +13,7 @@ import { type Instance, serviceId } from '../../transport/protocol/instance.js';
 import type { McpDefinition } from '../../transport/protocol/mcp.js';
 import { lacksAbility } from '../../transport/server-versions.js';
 import type { McpTransport, Transport } from '../../transport/transport.js';
-import { buildUrl, hasUrls, instancesServing } from './endpoints.js';
+import { buildUrl, instancesServing, PROTOCOLS_WITH_URL } from './endpoints.js';
 import { McpPublisher, type PublisherParts } from './mcp-publisher.js';
 import {
   checkLookup,
@@ -172,7 +172,8 @@ export class McpRegistry {
 
   private async withInstances(definition: McpDefinition): Promise<FoundServer> {
     const { name, version, description, protocol, enabled, tools } = definition;
-    const service = definition.service && hasUrls(definition) ? serviceId(definition.service) : undefined;
+    const hasUrls = enabled && PROTOCOLS_WITH_URL.some((each) => each === protocol);
+    const service = hasUrls && definition.service ? serviceId(definition.service) : undefined;
     const listed = service ? (await this.parts.directory.lookUp(service, true)).instances : [];
     const serving = instancesServing(name, version, listed);
     const urls = [...new Set(serving.map((instance) => buildUrl(definition, instance)))].sort();
