@@ -113,6 +113,14 @@ describe.each(transportsAndDouble)('writes over %s', (transport) => {
     expect(await stored()).toBe('n: 1');
   });
 
+  unless('has no admin API')('a publish with a type and a description keeps the tags and the app name', async () => {
+    const { admin, transport: wire, key, publish } = await setUp();
+    const attributes = { config_tags: 'pay', appName: 'billing' };
+    await wire.config.publish(key, { content: 'n: 1', type: 'text', attributes });
+    await publish('n: 2', { type: 'yaml', description: 'Limits' });
+    expect(await admin.documents.read(key)).toMatchObject({ type: 'yaml', description: 'Limits', attributes });
+  });
+
   unless('has no admin API')(
     'a deleted document comes back with its type, description, tags and app name',
     async () => {
