@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { deadlineEntries, type OptionsFrom } from '../../discovery/balancer/call.options.js';
 import { findClient, type OpenClient } from '../open-clients.js';
 import { routingEntries, type RoutingOptions } from '../routing.options.js';
+import { getOrCreate } from '../../common/get-or-create.js';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { checkInput, text } from '../../common/option-schemas.js';
@@ -95,13 +96,11 @@ export class NacosClientTcp extends ClientProxy {
 
   private connectionTo(instance: Instance, { balancers }: OpenClient): TcpConnection {
     const address = authorityOf(instance);
-    const known = this.connections.get(address);
-    if (known) return known;
-    const options = { ...this.options, host: hostOf(instance), port: instance.port };
-    const connection: TcpConnection = new TcpConnection(options, balancers.settings.calls, () => {
-      if (this.connections.get(address) === connection) this.connections.delete(address);
+    return getOrCreate(this.connections, address, () => {
+      const options = { ...this.options, host: hostOf(instance), port: instance.port };
+      const forget = (): unknown => this.connections.get(address) === connection && this.connections.delete(address);
+      const connection: TcpConnection = new TcpConnection(options, balancers.settings.calls, forget);
+      return connection;
     });
-    this.connections.set(address, connection);
-    return connection;
   }
 }

@@ -111,8 +111,9 @@ function consistentHash(instances: readonly Instance[]): Picker {
   };
 }
 
+/** The first 32 bits. A digest costs less as text than as a buffer. */
 function hashText(text: string): number {
-  return hash('sha256', text, 'buffer').readInt32BE();
+  return Number.parseInt(hash('sha256', text).slice(0, 8), 16) | 0;
 }
 
 /** The last step of MurmurHash3: each bit of the input affects all bits of the output. */

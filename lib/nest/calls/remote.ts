@@ -42,11 +42,8 @@ export function remote<T = never>(options?: RemoteOptions): Promise<T> & Observa
 function start(send: () => EndpointCall, { endpoint: { returns }, fallback }: Invocation): unknown {
   if (returns === 'observable') return new Observable((subscriber) => observe(send(), subscriber));
   if (returns === 'either') return asEither(send(), send);
-  return fallback ? send().result.then(toSingleValue) : send().result;
-}
-
-function toSingleValue(value: unknown): unknown {
-  return isObservable(value) ? firstValueFrom(value) : value;
+  const { result } = send();
+  return fallback ? result.then((value) => (isObservable(value) ? firstValueFrom(value) : value)) : result;
 }
 
 function observe(call: EndpointCall, subscriber: Subscriber<unknown>): () => void {

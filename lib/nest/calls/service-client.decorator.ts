@@ -63,12 +63,10 @@ export function ServiceClient(service: string, given: ServiceClientOptions = {})
       if (endpoint) defineMethod(type, name, body, helpers, { service, options, endpoint });
     }
 
-    let isChecked = false;
     const attach = (instance: object, client: NacosClient | undefined): void => {
       if (mismatch) throw mismatch;
       // Only now, because the decorators above this one run after it.
-      if (!isChecked) attempt(type.name, () => checkClassDecorators(type, options.path));
-      isChecked = true;
+      attempt(type.name, () => checkClassDecorators(type, options.path));
       if (mistakes.length > 0) throw new NacosError('INVALID_OPTIONS', [...new Set(mistakes)].join(' '));
       // Not enumerable, so that logging a client does not print the Nacos client behind it.
       Object.defineProperty(instance, HTTP, { value: client?.parts.calls.serviceHttp, configurable: true });
