@@ -55,7 +55,7 @@ const TRAITS = {
     server.facts.connectionId === undefined && (await server.isAtLeast('1')) && !(await server.isAtLeast('2')),
 } satisfies Record<string, (server: ServerTraits) => boolean | Promise<boolean>>;
 
-type Quirk = 'hidesLostCas' | 'servesLostCas' | 'listenersNeedWrite';
+type Quirk = 'hidesLostCas' | 'servesLostCas' | 'listenersNeedWrite' | 'lateRoles';
 
 const NO_GRAY = 'Nothing was changed: this server is r-nacos or hides its version, and may have no gray releases.';
 const IGNORES_CAS = 'Nothing was published: this server would ignore casMd5 and overwrite the document.';

@@ -110,6 +110,15 @@ describe('a missing permission on a new connection', () => {
     await expect(read('1.4.8', Infinity)).rejects.toMatchObject({ code: 'FORBIDDEN' });
   });
 
+  it('is no outage where a gateway refuses to tell the version', async () => {
+    const { http, options } = await serverWith('http', [], 0);
+    http.routes['/server/state'] = ({ response }) => response.writeHead(503).end();
+    http.routes['/configs'] = ({ response }) => response.writeHead(403).end('authorization failed!');
+    const { config } = await startApp({ ...options, appName: undefined });
+
+    await expect(config.getConfig('a')).rejects.toMatchObject({ code: 'FORBIDDEN' });
+  });
+
   it('is believed at once on a later version', async () => {
     await expect(read('2.5.1', 1, { afterOutage: true })).rejects.toMatchObject({ code: 'FORBIDDEN' });
   });

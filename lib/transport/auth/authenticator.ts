@@ -154,7 +154,7 @@ export class Authenticator {
 /** Nothing tells for how long a node has run, so it may be as young as our session. */
 async function mayBeLoadingRoles(rejection: NacosError, session: Session): Promise<boolean> {
   const isYoung = performance.now() - session.createdAt < ACCOUNTS_LOADED_WITHIN_MS;
-  return isYoung && kindOf(rejection) === 'no-permission' && new NodeClient(session).traits.has('lateRoles');
+  return isYoung && kindOf(rejection) === 'no-permission' && new NodeClient(session).traits.hasQuirk('lateRoles');
 }
 
 function explain(rejection: NacosError, { accessToken, keys }: AccessCredentials): NacosError {

@@ -45,15 +45,7 @@ export abstract class Session {
 
   /** Ends the session unless it still works. No request has failed on an idle one, so that gets a second try. */
   check(isIdle: boolean): Promise<void> {
-    return (this.checking ??= (isIdle ? this.keepAlive().catch(() => this.ping()) : this.ping())
-      .then(() => undefined, messageOf)
-      .then((failure) => {
-        this.checking = undefined;
-        if (this.ended.aborted) return;
-        // First, so that the reconnection already knows to try this node last.
-        this.network.servers.setHealthy(this.server, !failure);
-        if (failure) this.end(`a health check failed (${failure.replace(/\.$/, '')})`);
-      }));
+    return (this.checking ??= this.runCheck(isIdle));
   }
 
   end(reason: string): void {
@@ -68,5 +60,15 @@ export abstract class Session {
   /** It may be cheaper than `ping`, and prove less. */
   protected keepAlive(): Promise<void> {
     return this.ping();
+  }
+
+  private async runCheck(isIdle: boolean): Promise<void> {
+    const answer = isIdle ? this.keepAlive().catch(() => this.ping()) : this.ping();
+    const failure = await answer.then(() => undefined, messageOf);
+    this.checking = undefined;
+    if (this.ended.aborted) return;
+    // First, so that the reconnection already knows to try this node last.
+    this.network.servers.setHealthy(this.server, !failure);
+    if (failure) this.end(`a health check failed (${failure.replace(/\.$/, '')})`);
   }
 }
