@@ -1,4 +1,4 @@
-import { catchError, distinctUntilChanged, map, type Observable, of, switchMap, timer } from 'rxjs';
+import { filter, map, type Observable, of, retry, switchMap, tap, timer } from 'rxjs';
 import { isClusterWorker } from '../common/cluster-worker.js';
 import { quote } from '../common/log.js';
 import { isAt } from '../discovery/instance-rules.js';
@@ -21,12 +21,15 @@ export function watchDrift(
   query: () => Promise<readonly Instance[]>,
 ): Observable<Drift | undefined> {
   const compare = map((list: readonly Instance[]) => findDrift(own, list));
-  const recheck$ = timer(LISTING_DELAY_MS).pipe(switchMap(query), compare);
+  let lastSeen: Drift | undefined;
+  const remember = tap<Drift | undefined>((drift) => (lastSeen = drift));
+  const recheck$ = timer(LISTING_DELAY_MS).pipe(switchMap(query), retry(), compare, remember);
   return lists$.pipe(
     compare,
-    distinctUntilChanged((one, other) => one?.reason === other?.reason),
+    filter((drift) => !drift || drift.reason !== lastSeen?.reason),
+    remember,
     // A match counts at once. A drift may only be the server's delay, so it is checked again later.
-    switchMap((drift) => (drift ? recheck$.pipe(catchError(() => of(drift))) : of(undefined))),
+    switchMap((drift) => (drift ? recheck$ : of(undefined))),
   );
 }
 

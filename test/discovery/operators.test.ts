@@ -2,6 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { NacosStatus } from '../../lib/index.js';
 import { at } from '../faults/scene.js';
 import { createStock } from '../registration/helpers.js';
+import { registerAt } from '../registration/mcp/helpers.js';
 import { RESTRICTED, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';
@@ -80,11 +81,41 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       appName: undefined,
       naming: { register: { serviceName: 'stock' } },
     });
+    stock.app.enableShutdownHooks();
     const requests = collect(stock.parts.transport.requests$);
     await stock.listen();
     await eventually(() => requests.values.some(({ outcome }) => outcome === 'FORBIDDEN'));
     expect(stock.app.get(NacosStatus).summary()).toMatchObject({ state: 'up', registration: 'registered' });
     expect(stock.log.lines('warn')).toEqual([]);
+  });
+});
+
+describe('a list that lacks the app’s own instance', () => {
+  async function startWith(replies: ('lacks it' | 'has it' | 'fails')[], servicePollMs: number) {
+    const server = await scriptedHttp({
+      '/instance/list': ({ response }) => {
+        const reply = replies.shift();
+        return reply === 'fails' ? response.writeHead(400).end() : { hosts: reply === 'has it' ? [at(7001)] : [] };
+      },
+      '/instance/beat': () => ({ code: 10200 }),
+      '/instance': () => 'ok',
+    });
+    const options = { ...server.options, ...registerAt('stock', 7001), intervals: { servicePollMs } };
+    const { registration } = (await startApp(options)).parts;
+    await registration.register();
+    return registration;
+  }
+
+  it('blames no operator while the second look fails', async () => {
+    const replies: Parameters<typeof startWith>[0] = ['lacks it', 'fails', 'has it'];
+    const states = collect((await startWith(replies, 3_600_000)).state$);
+    await eventually(() => replies.length === 0 || states.values.length > 1);
+    expect(states.values.map(({ reason }) => reason)).toEqual([undefined]);
+  });
+
+  it('counts again after a second look that found the instance', async () => {
+    const registration = await startWith(['lacks it', 'has it'], 3000);
+    await eventually(() => expect(registration.state.reason).toContain('offline'));
   });
 });
 
