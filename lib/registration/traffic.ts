@@ -163,6 +163,13 @@ export class Traffic {
     const ref = new WeakRef(response);
     this.unanswered.set(ref, performance.now());
     this.collector.register(response, ref);
+    if (response.req.httpVersionMajor === 1) return;
+    // An HTTP/2 response whose stream has closed ignores `end()`, and shows no sign of the call.
+    const end = response.end.bind(response);
+    response.end = ((...args: Parameters<typeof end>) => {
+      this.unanswered.delete(ref);
+      return end(...args);
+    }) as typeof end;
   }
 }
 

@@ -5,7 +5,7 @@ import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microserv
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
+import { type ClientHttp2Session, connect as connectHttp2, constants } from 'node:http2';
 import { connect, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -63,6 +63,22 @@ describe('a closing HTTP/2 app', () => {
     held[0]();
     expect(await slow).toBe('done');
     await closing;
+  });
+
+  it('waits for a handler whose caller has gone only until it has answered', async () => {
+    const { app, held, open } = await startStock({ drainMs: 0, drainTimeoutMs: 600_000 });
+    const accepted = once(app.getHttpServer(), 'request');
+    const request = open().request({ ':path': '/?hold=1' });
+    const [, response] = await accepted;
+    await eventually(() => held.length === 1);
+    request.close(constants.NGHTTP2_CANCEL);
+    await once(response, 'close');
+    const closing = app.close().then(() => 'closed');
+    expect(await Promise.race([closing, delay(600, 'waiting')])).toBe('waiting');
+    held[0]();
+    expect(await closing).toBe('closed');
+    // The test holds the response, so no garbage collection has ended the wait.
+    expect(response.stream.destroyed).toBe(true);
   });
 
   it('ends by the deadline with a request that never does', async () => {
