@@ -1,6 +1,7 @@
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import os from 'node:os';
 import { quote } from '../common/log.js';
+import { isLoopback } from '../common/loopback.js';
 import { NacosError } from '../common/nacos.error.js';
 import { hostOf } from '../transport/protocol/instance.js';
 
@@ -85,6 +86,22 @@ export function chooseOwnAddress(
     throw new NacosError('NO_ADDRESS', `The app listens on no port. ${advice}`);
   }
   return { ...chooseAddress(settings, { boundTo: bound?.address, nacosHosts }), port };
+}
+
+/** Callers on other hosts would dial themselves. So loopback must be asked for, unless Nacos is on this host too. */
+export function checkReachable({ ip }: ChosenAddress, options: AddressOptions, nacosHosts: readonly string[]): void {
+  const isAskedFor = options.ip ?? options.networkInterface ?? options.subnet;
+  if (isAskedFor || !isLoopback(ip) || nacosHosts.length === 0 || nacosHosts.some(isThisHost)) return;
+  throw new NacosError(
+    'NO_ADDRESS',
+    `The app listens only on ${ip}, but Nacos is at ${nacosHosts[0]}. Call app.listen(port, '0.0.0.0'). ` +
+      `If all callers run on this host, set NACOS_REGISTER_IP=${ip}.`,
+  );
+}
+
+function isThisHost(host: string): boolean {
+  if (isLoopback(host)) return true;
+  return Object.values(os.networkInterfaces()).some((all) => all?.some(({ address }) => address === host));
 }
 
 export function ipProblem(ip: string): string | undefined {

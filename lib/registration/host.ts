@@ -109,6 +109,11 @@ export class Host {
   }
 }
 
+/** Which of the signals that stop an app have a handler, such as that of `enableShutdownHooks()`. */
+export function listHandledSignals(): string[] {
+  return ['SIGINT', 'SIGTERM'].filter((signal) => process.listenerCount(signal) > 0);
+}
+
 /** Calls `listener` for each SIGINT or SIGTERM that is no duplicate of one just received. Gives a function that stops it. */
 function onSecondSignal(listener: () => void): () => void {
   let isDuplicate = true;
@@ -116,7 +121,7 @@ function onSecondSignal(listener: () => void): () => void {
   const timer = setTimeout(() => void afterSocketPoll().then(() => (isDuplicate = false)), DUPLICATE_MS).unref();
   const onSignal = (): void => (isDuplicate ? undefined : listener());
   // Where the app has no handler, the signal ends the process, and a handler of ours would prevent that.
-  const signals = ['SIGINT', 'SIGTERM'].filter((signal) => process.listenerCount(signal) > 0);
+  const signals = listHandledSignals();
   for (const signal of signals) process.on(signal, onSignal);
   return () => {
     clearTimeout(timer);

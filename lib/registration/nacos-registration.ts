@@ -6,6 +6,7 @@ import { repeat } from '../common/waiting.js';
 import type { WriteResult } from '../discovery/naming.options.js';
 import { authorityOf, type Instance, serviceId, type ServiceKey } from '../transport/protocol/instance.js';
 import { chooseAddress } from './choose-address.js';
+import { listHandledSignals } from './host.js';
 import { OwnInstance, type RegistrationParts } from './own-instance.js';
 import { untilReady } from './readiness.js';
 import {
@@ -102,10 +103,10 @@ export class NacosRegistration {
    */
   async register(): Promise<WriteResult | 'off'> {
     const { host } = this.parts;
-    const { log } = this.parts.context;
+    const { log, lifetime } = this.parts.context;
     if (this.settings.mode === 'off') return 'off';
     if (!this.settings.serviceName) throw missingServiceName();
-    if (host.isDraining) throw cancelledError();
+    if (host.isDraining || lifetime.signal.aborted) throw cancelledError();
     host.watch(this.settings.probes);
     if (!this.enrollment) {
       const ended = new AbortController();
@@ -122,7 +123,6 @@ export class NacosRegistration {
       // There is no address, and so no write yet that the registry could repeat.
       const patience = { forMs: Infinity, signal: enrollment.ended.signal, onError: () => !enrollment.own };
       enrollment.addressSearch ??= repeat(() => this.write(enrollment), patience).catch(() => undefined);
-      this.show('failed', undefined, messageOf(error));
       throw error;
     }
   }
@@ -188,11 +188,20 @@ export class NacosRegistration {
     if (enrollment !== this.enrollment) throw cancelledError();
     const { service } = this;
     if (!enrollment.own) {
-      enrollment.own = new OwnInstance(serviceId(service), this.settings, this.parts, () => this.followServer());
+      enrollment.own = this.createOwnInstance();
       this.listedUntil = Infinity;
       this.enter({ phase: 'pending', service, instance: enrollment.own.describe(this.changes) });
     }
     return enrollment.own.write(this.changes);
+  }
+
+  private createOwnInstance(): OwnInstance {
+    try {
+      return new OwnInstance(serviceId(this.service), this.settings, this.parts, () => this.followServer());
+    } catch (error) {
+      this.show('failed', undefined, messageOf(error));
+      throw error;
+    }
   }
 
   private get service(): ServiceKey {
@@ -209,9 +218,19 @@ export class NacosRegistration {
     own.expected.next(failure ? undefined : instance);
     if (failure?.retryable) return this.show('pending', instance);
     if (failure) return this.updatesUnderWay > 0 ? undefined : this.show('failed', instance, failure.message);
-    if (!enrollment.wasRegistered || this.state.phase === 'failed') this.parts.context.log.log(announce(own));
+    if (!enrollment.wasRegistered || this.state.phase === 'failed') this.announce(own);
     enrollment.wasRegistered = true;
     this.show('registered', own.drift?.instance ?? instance, own.drift?.reason);
+  }
+
+  private announce({ serviceId: id, address }: OwnInstance): void {
+    const { host, context } = this.parts;
+    const reach = isLoopback(address.ip) ? ' Only callers on this host can reach it.' : '';
+    context.log.log(`Registered as ${id} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`);
+    if (!host.canListen || listHandledSignals().length > 0) return;
+    context.problems.warnOnce(
+      'A signal would end this app with no drain, and fail its calls. Call app.enableShutdownHooks() in main.ts.',
+    );
   }
 
   private show(phase: 'pending' | 'registered' | 'failed', instance?: Instance, reason?: string): void {
@@ -254,11 +273,6 @@ export class NacosRegistration {
     const state = reason && (rest.phase === 'failed' || rest.phase === 'registered') ? { ...rest, reason } : rest;
     if (!isDeepStrictEqual(state, this.state)) this.states.next(Object.freeze(state));
   }
-}
-
-function announce({ serviceId: id, address }: OwnInstance): string {
-  const reach = isLoopback(address.ip) ? ' Only callers on this host can reach it.' : '';
-  return `Registered as ${id} at ${authorityOf(address)}. The address is ${address.reason}.${reach}`;
 }
 
 function cancelledError(): NacosError {

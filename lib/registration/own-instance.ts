@@ -8,7 +8,7 @@ import type { ServiceDirectory } from '../discovery/service-directory.js';
 import { GRPC_PORT_KEY, type Instance, instanceId, parseServiceId } from '../transport/protocol/instance.js';
 import type { ServerListManager } from '../transport/server-list/server-list.manager.js';
 import type { Transport } from '../transport/transport.js';
-import { chooseOwnAddress, type OwnAddress } from './choose-address.js';
+import { checkReachable, chooseOwnAddress, type OwnAddress } from './choose-address.js';
 import { type Drift, watchDrift } from './drift.js';
 import type { Host } from './host.js';
 import type { InstanceChanges, RegistrationSettings } from './registration.options.js';
@@ -46,6 +46,7 @@ export class OwnInstance {
     const { name = '', host, servers, directory, transport, context } = parts;
     const nacosHosts = servers.getServers().map((server) => server.host);
     this.address = chooseOwnAddress(settings, host.boundAddress, nacosHosts);
+    checkReachable(this.address, settings, nacosHosts);
     this.identity = this.describe({});
     const lists$ = directory.subscriptions.observe(serviceId);
     const query = (): Promise<readonly Instance[]> => transport.naming.query(parseServiceId(serviceId));

@@ -46,6 +46,24 @@ describe.each(transportsAndDouble)('the MCP registry over %s', (transport) => {
     await eventually(() => expect(watched.values.at(-1)?.urls).toEqual([]));
   });
 
+  it('takes the same tools again under one version, whatever their schema holds, and refuses other ones', async () => {
+    const name = uniqueMcpName('stock');
+    const properties = {
+      note: { type: ['string', 'null'], default: null, enum: ['库存 <a> ${b}', '', null] },
+      amount: { type: 'number', minimum: 1e-7, maximum: Number.MAX_VALUE, multipleOf: 0.1, default: 1e21 },
+      count: { type: 'integer', maximum: Number.MAX_SAFE_INTEGER, examples: [] },
+      any: {},
+    };
+    const inputSchema = { $schema: 'https://json-schema.org/draft/2020-12/schema', type: 'object', properties };
+    const server = serverOf(name, { tools: [{ name: 'count', inputSchema }, RESERVE] });
+    const [first, second] = [await start(name, 7001), await start(name, 7002)];
+    await first.mcp.register(server);
+    await first.registration.register();
+    await eventually(() => second.mcp.resolve(name));
+    expect(await second.mcp.register(server)).toBe('confirmed');
+    await expect(second.mcp.register(serverOf(name))).rejects.toThrow('other tools than this app has');
+  });
+
   it('resolves from memory until the instances change, and shares nothing that can be edited', async () => {
     const name = uniqueMcpName('stock');
     const intervals = { servicePollMs: 3_600_000 };

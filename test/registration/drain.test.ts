@@ -98,7 +98,7 @@ describe('a closing app', () => {
       expect(await slow).toEqual({ body: 'done', connection: 'close' });
       await closing;
       expect(events).toEqual(['answered', 'answered', 'answered', 'root teardown', 'global teardown']);
-      expect(log.lines('warn').filter((line) => !line.includes('stock.yaml'))).toEqual([]);
+      expect(log.lines('warn').filter((line) => !/stock\.yaml|enableShutdownHooks/.test(line))).toEqual([]);
     },
   );
 

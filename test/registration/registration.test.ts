@@ -1,10 +1,11 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
+import dns from 'node:dns';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import os from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { getNacosToken, NacosModule, NacosRegistration } from '../../lib/index.js';
+import { getNacosToken, NacosClient, NacosModule, NacosRegistration } from '../../lib/index.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
@@ -79,6 +80,55 @@ describe('an app that registers itself', () => {
     await stock.reaches('registered');
     expect(nacos.instances('stock')).toMatchObject([{ ip: '127.0.2.15', port }]);
     expect(stock.log.text).toContain(`at 127.0.2.15:${port}. The address is that of eth0, rather than tun0`);
+  });
+
+  describe('with Nacos on another host, and a server that is bound to loopback', () => {
+    async function createRemote(register: true | { ip?: string; auto?: boolean }) {
+      const nacos = await startNacos();
+      const { lookup } = dns;
+      const toLoopback = (_host: string, ...rest: [any]) => lookup('127.0.0.1', ...rest);
+      const spy = jest.spyOn(dns, 'lookup').mockImplementation(toLoopback as never);
+      cleanup(() => spy.mockRestore());
+      const options = { serverAddr: `nacos.test:${nacos.port}`, naming: { register } };
+      return { nacos, ...(await createStock(options, { platform: 'fastify' })) };
+    }
+
+    it('does not register the address that Fastify binds by default', async () => {
+      const { nacos, app, registration, log } = await createRemote(true);
+      await app.listen(0);
+      await expect(registration.register()).rejects.toMatchObject({ code: 'NO_ADDRESS' });
+      expect(log.lines('error')).toEqual([expect.stringMatching(/NOT registered.*app\.listen\(port, '0\.0\.0\.0'\)/)]);
+      expect(nacos.instances('stock')).toEqual([]);
+    });
+
+    it('registers that address if it is given', async () => {
+      const { nacos, listen, reaches } = await createRemote({ ip: '127.0.0.1' });
+      await listen();
+      await reaches('registered');
+      expect(nacos.instances('stock')).toMatchObject([{ ip: '127.0.0.1' }]);
+    });
+
+    it('shows the latest reason why it has no address', async () => {
+      const { listen, registration } = await createRemote({ auto: false });
+      await expect(registration.register()).rejects.toThrow('listens on no port');
+      await listen();
+      await eventually(() => expect(registration.state.reason).toContain('listens only on 127.0.0.1'));
+    });
+  });
+
+  it.each([true, false])('warns if a signal would end it with no drain, with shutdown hooks: %s', async (hasHooks) => {
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+      const listeners = process.listeners(signal);
+      process.removeAllListeners(signal);
+      cleanup(() => listeners.forEach((listener) => process.on(signal, listener)));
+    }
+    const stock = await createStock({ serverAddr: (await startNacos()).serverAddr, naming: { register: true } });
+    await stock.listen();
+    if (hasHooks) stock.app.enableShutdownHooks();
+    await stock.reaches('registered');
+    expect(stock.log.lines('warn').filter((line) => line.includes('enableShutdownHooks'))).toHaveLength(
+      hasHooks ? 0 : 1,
+    );
   });
 
   it('says that it is secure when it serves TLS', async () => {
@@ -314,6 +364,14 @@ describe('who asks for registration', () => {
     expect(nacos.instances('stock')).toHaveLength(1);
     await app.close();
     expect(nacos.instances('stock')).toEqual([]);
+  });
+
+  it('is refused on a closed client, which then tries nothing again', async () => {
+    const client = await NacosClient.start({ serverAddr: (await startNacos()).serverAddr, appName: 'stock' });
+    await client.close();
+    const { registration } = client.parts;
+    cleanup(() => registration.close());
+    await expect(registration.register()).rejects.toMatchObject({ code: 'CLOSED' });
   });
 
   it('needs a port, and registers once there is one', async () => {

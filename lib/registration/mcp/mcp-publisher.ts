@@ -7,7 +7,7 @@ import { Reconciler } from '../../common/reconciler.js';
 import { repeat } from '../../common/waiting.js';
 import type { WriteResult } from '../../discovery/naming.options.js';
 import { serviceId, type ServiceKey } from '../../transport/protocol/instance.js';
-import type { McpDefinition } from '../../transport/protocol/mcp.js';
+import type { McpDefinition, McpTool } from '../../transport/protocol/mcp.js';
 import type { NacosRegistration } from '../nacos-registration.js';
 import { missingServiceName } from '../registration.options.js';
 import type { McpTransport } from '../../transport/transport.js';
@@ -42,6 +42,12 @@ function isHigher(version: string, other: string): boolean {
 
 function describe({ name, version }: Pick<OwnServer, 'name' | 'version'>): string {
   return `Version ${quote(version)} of the MCP server ${quote(name)}`;
+}
+
+/** What must not change within a version. Operators may edit descriptions, and Nacos drops each key that holds `null`. */
+function collectSchemas(tools: readonly McpTool[]): unknown {
+  const schemas = Object.fromEntries(tools.map(({ name, inputSchema }) => [name, inputSchema]));
+  return JSON.parse(JSON.stringify(schemas, (_, value: unknown) => value ?? undefined));
 }
 
 /** Keeps this app's MCP servers in Nacos. It checks them on each new connection, in case Nacos has lost its data. */
@@ -137,10 +143,9 @@ export class McpPublisher {
     if (ours !== theirs) {
       throw new NacosError('INVALID_ARGUMENT', `${describe(server)} is in Nacos as ${theirs}, not as ${ours}. ${cure}`);
     }
-    // Operators may edit descriptions, so those are not compared.
-    const schemas = [server, found].map(({ tools }) => new Map(tools.map((tool) => [tool.name, tool.inputSchema])));
-    if (!isDeepStrictEqual(schemas[0], schemas[1])) {
-      this.parts.context.problems.warnOnce(
+    if (!isDeepStrictEqual(collectSchemas(server.tools), collectSchemas(found.tools))) {
+      throw new NacosError(
+        'INVALID_ARGUMENT',
         `${describe(server)} is in Nacos with other tools than this app has. ${cure}`,
       );
     }

@@ -53,12 +53,16 @@ function buildLookupId({ name, version }: McpLookup): string {
   return version === undefined ? name : `${name}@${version}`;
 }
 
-function explainNoUrl({ name, version }: McpLookup, found: FoundServer | undefined): ServiceCallError {
-  let why = found?.info.enabled ? `its protocol is ${quote(found.info.protocol)}` : 'an operator has switched it off';
-  if (found?.service) why = `no instance of ${quote(found.service)} serves version ${quote(found.info.version)}`;
-  if (!found) why = 'Nacos does not have it';
+function explainNoUrl(found: FoundServer | undefined): string {
+  if (!found) return 'Nacos does not have it';
+  const { version, enabled, protocol } = found.info;
+  if (found.service) return `no instance of ${quote(found.service)} serves version ${quote(version)}`;
+  return enabled ? `its protocol is ${quote(protocol)}` : 'an operator has switched it off';
+}
+
+function noUrlError({ name, version }: McpLookup, found: FoundServer | undefined): ServiceCallError {
   const wanted = version === undefined ? quote(name) : `${quote(name)} in version ${quote(version)}`;
-  return new ServiceCallError('NO_INSTANCE', `The MCP server ${wanted} has no URL: ${why}.`, name);
+  return new ServiceCallError('NO_INSTANCE', `The MCP server ${wanted} has no URL: ${explainNoUrl(found)}.`, name);
 }
 
 /** Publishes this app's MCP tools in Nacos, and finds those of others. It needs Nacos 3.0.3 or later, over gRPC. */
@@ -109,7 +113,7 @@ export class McpRegistry {
     if (this.parts.context.lifetime.signal.aborted) throw closedError();
     const lookup = checkLookup(name, options);
     const found = this.recall(lookup) ?? (await this.find(lookup, {}));
-    if (!found?.service || found.serving.length === 0) throw explainNoUrl(lookup, found);
+    if (!found?.service || found.serving.length === 0) throw noUrlError(lookup, found);
     return {
       url: buildUrl(found.definition, this.parts.balancers.pickOnce(found.service, found.serving, {})),
       ...found.info,

@@ -62,11 +62,11 @@ describe('publishing an MCP server', () => {
     }
   });
 
-  it('warns of other tools under a known version, and does not make an older version the latest', async () => {
+  it('refuses other tools under a known version, and does not make an older version the latest', async () => {
     const nacos = await startNacos();
     const first = await startProvider(nacos, 7001, serverOf('stock', { version: '1.10.0' }));
-    const second = await startProvider(nacos, 7002, serverOf('stock', { version: '1.10.0', tools: [RESERVE] }));
-    expect(second.log.lines('warn').join()).toContain('other tools than this app has');
+    const second = startProvider(nacos, 7002, serverOf('stock', { version: '1.10.0', tools: [RESERVE] }));
+    await expect(second).rejects.toThrow(/other tools than this app has.*raise the version/);
     await startProvider(nacos, 7003, serverOf('stock', { version: '1.9.0' }));
     await startProvider(nacos, 7004, serverOf('stock', { version: '1.10.0-rc.1' }));
     expect((await first.mcp.resolve('stock')).version).toBe('1.10.0');
