@@ -91,7 +91,7 @@ export class MemberExplorer implements OnModuleInit, OnApplicationBootstrap {
   private attach({ wrappers }: ProviderBatch): void {
     for (const instance of listInstances(wrappers)) {
       attachMembers(instance, this.name, this.client);
-      for (const { prefix } of this.listHandlers(instance)) this.live.startReads.declare(prefix);
+      for (const { prefix } of this.listHandlers(instance)) this.live.startReads.declare(prefix, { runsCode: true });
     }
   }
 

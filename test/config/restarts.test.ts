@@ -8,6 +8,7 @@ import {
   ConfigManager,
   NacosClient,
   type NacosModuleOptions,
+  NacosProperties,
   NacosValue,
   OnConfigChange,
   refreshable,
@@ -42,6 +43,24 @@ function injecting(use: (db: Record<string, any>) => unknown, ...providers: Prov
     imports: [withNacosConfig(ConfigModule.forRoot({ load: [db], ignoreEnvFile: true }))],
     providers: [{ provide: 'pool', inject: [db.KEY], useFactory: (value) => ({ kept: use(value) }) }, ...providers],
   };
+}
+
+const dbSchema = z.object({ password: z.string(), size: z.number(), ssl: z.boolean().optional() });
+
+class Connection {
+  constructor(readonly password: string) {}
+  get url() {
+    return `pg://app:${this.password}@db`;
+  }
+  toOptions() {
+    return { password: this.password };
+  }
+}
+const connectionSchema = dbSchema.transform(({ password }) => new Connection(password));
+
+function copying(use: (db: any) => unknown, schema: z.ZodType<object> = dbSchema, ...more: Provider[]) {
+  class Db extends NacosProperties('db', schema) {}
+  return { providers: [Db, { provide: 'pool', inject: [Db], useFactory: (db: Db) => ({ kept: use(db) }) }, ...more] };
 }
 
 describe('a restart after a rejected edit', () => {
@@ -135,6 +154,9 @@ describe('restart-needed', () => {
     ['ConfigService', () => bridged((service) => service.getOrThrow('db.password'))],
     ['a field of what ConfigService gave', () => bridged((service) => service.get('db').password)],
     ['a field of a registerAs object', () => injecting((db) => db.password)],
+    ['a field of NacosProperties', () => copying((db) => db.password)],
+    ['a copy of NacosProperties', () => copying((db) => ({ ...db }))],
+    ['a method of NacosProperties', () => copying((db) => db.toOptions(), connectionSchema)],
     ['a copy of a registerAs object', () => injecting((db) => ({ ...db }))],
     [
       'a subtree that registerAs has too',
@@ -182,6 +204,21 @@ describe('restart-needed', () => {
     ['registerAs has the prefix', () => bridged((service) => service.get('db'))],
     ['a registerAs object is kept, or another field is read', () => injecting((db) => [db, db.size])],
     ['a handler has the prefix of a registerAs object', () => injecting((db) => ({ ...db }), handlerOf('db'))],
+    ['NacosProperties is kept, or another field is read', () => copying((db) => [db, db.size, db.ssl])],
+    ['a handler has the prefix of NacosProperties', () => copying((db) => ({ ...db }), dbSchema, handlerOf('db'))],
+    [
+      'refreshable() has the prefix of NacosProperties',
+      () => copying((db) => db.password, dbSchema, refreshable({ provide: 'a', prefix: 'db', create: () => 1 })),
+    ],
+    [
+      'NacosProperties has the prefix',
+      () =>
+        copying(
+          () => 0,
+          dbSchema,
+          reading((c) => c.get('db')),
+        ),
+    ],
     ['ConfigService gives the same', () => bridged((service) => [service.get('mode'), service.get('retries', 3)])],
   ])('does not arise if %s, or from a later read', async (_, more) => {
     const { edit, status, config } = await boot({ 'orders.yaml': FIRST }, {}, more());
@@ -189,6 +226,37 @@ describe('restart-needed', () => {
     await edit('db: {password: second-pw, size: 1}\nwait: 30000\nretries: 3\nmode: fast');
 
     expect([password(config), status.summary().problems]).toEqual(['second-pw', []]);
+  });
+
+  test.each([
+    ['an optional field that was absent', 'ssl', dbSchema],
+    ['a getter', 'url', connectionSchema],
+  ])('names %s, if a factory read it from NacosProperties', async (_, name, schema) => {
+    const { edit, status } = await boot(
+      { 'orders.yaml': FIRST },
+      {},
+      copying((db) => db[name], schema),
+    );
+    await edit(`${ROTATED}\ndb.ssl: true`);
+
+    const reason = expect.stringContaining(`changed "db.${name}", which`);
+    expect(status.summary().problems).toMatchObject([{ kind: 'restart-needed', reason }]);
+  });
+
+  test('names a field of NacosProperties that a lazy module read, and none that was read after the start', async () => {
+    const { app, edit, status } = await boot(
+      { 'orders.yaml': FIRST },
+      {},
+      copying((db) => db),
+    );
+    const db = app.get('pool').kept;
+    expect([db.size, 'ssl' in db]).toEqual([1, false]);
+    const lazy = moduleOf({ providers: [{ provide: 'copy', useFactory: () => db.password }] });
+    await app.get(LazyModuleLoader).load(() => lazy);
+    await edit('db: {password: second-pw, size: 2}');
+
+    const reason = expect.stringContaining('changed "db.password", which');
+    expect(status.summary().problems).toMatchObject([{ kind: 'restart-needed', reason }]);
   });
 
   test('names a key that a factory of a lazy module read, and none that a request read meanwhile', async () => {

@@ -38,6 +38,7 @@ export class RefreshedResource<T> extends UserTask {
   ) {
     super(spec.binding.owner, problems);
     this.binding = live.bind(spec.binding);
+    live.startReads.declare(spec.binding.key, { runsCode: true });
     this.binding.listeners.push(() => this.outdated.resolve());
     setMaxListeners(0, this.closing.signal);
     lifetime.own(this);

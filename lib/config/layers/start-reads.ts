@@ -9,7 +9,7 @@ import type { DocumentLayer } from './document-layer.js';
 const MAX_READS = 50_000;
 const MAX_NAMED_KEYS = 10;
 
-interface StartRead {
+export interface StartRead {
   readonly key: string;
   /** For a field of an injected object: the key of that object. */
   readonly prefix?: string;
@@ -28,7 +28,7 @@ export class StartReads {
   private readonly currentLoad = new AsyncLocalStorage<object>();
   private readonly lazyLoads = new Set<object | undefined>();
   private count = 0;
-  private readonly declared = new Set<string>();
+  private readonly declared = new Map<string, { readonly runsCode: boolean }>();
   /** The keys that differ from what was read, and the documents whose edits made them so. */
   private changed = new Map<string, { value: unknown; documents: ReadonlySet<DocumentLayer> }>();
 
@@ -56,9 +56,9 @@ export class StartReads {
     this.count++;
   }
 
-  /** Something in the app follows this very key. */
-  declare(key: string): void {
-    this.declared.add(JSON.stringify(pathOf(key)));
+  /** Something in the app follows this very key. If it runs the app's code, that can renew copied fields below the key too. */
+  declare(key: string, { runsCode = false } = {}): void {
+    if (!this.findDeclared(key)?.runsCode) this.declared.set(JSON.stringify(pathOf(key)), { runsCode });
   }
 
   stop(): void {
@@ -82,6 +82,10 @@ export class StartReads {
     for (const layer of layers) layer.setRestartReason(this.explainRestart(layer));
   }
 
+  private findDeclared(key: string): { readonly runsCode: boolean } | undefined {
+    return this.declared.get(JSON.stringify(pathOf(key)));
+  }
+
   private explainRestart(document: DocumentLayer): string | undefined {
     const keys = [...this.changed].filter(([, { documents }]) => documents.has(document)).map(([key]) => quote(key));
     if (keys.length === 0) return undefined;
@@ -94,7 +98,6 @@ export class StartReads {
 
   private listChanges(): Map<string, unknown> {
     const changes = new Map<string, unknown>();
-    const isDeclared = (key: string): boolean => this.declared.has(JSON.stringify(pathOf(key)));
     const compare = (key: string, before: unknown, after: unknown): void => {
       if (isDeepStrictEqual(before, after)) return;
       if (!isPlainObject(before) || !isPlainObject(after)) return void changes.set(key, after);
@@ -104,7 +107,7 @@ export class StartReads {
     for (const reads of this.reads.values()) {
       for (const { key, prefix = key, value, readAgain } of reads.values()) {
         const now = tryRead(readAgain);
-        if (now !== value && !isDeclared(key) && !isDeclared(prefix)) compare(key, value, now);
+        if (now !== value && !this.findDeclared(key) && !this.findDeclared(prefix)?.runsCode) compare(key, value, now);
       }
     }
     return changes;

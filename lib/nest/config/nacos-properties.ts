@@ -2,15 +2,24 @@ import { Inject } from '@nestjs/common';
 import { quote } from '../../common/log.js';
 import { ConfigManager } from '../../config/config.manager.js';
 import type { BoundValue } from '../../config/layers/live-values.js';
+import type { StartReads } from '../../config/layers/start-reads.js';
 import type { ConfigSchema, SchemaOutput } from '../../config/schemas/config-schema.js';
+import { joinKey } from '../../config/values/key-path.js';
 import { addMember } from '../members.js';
 import { getNacosToken, type ModuleChoice } from '../nacos-token.js';
 
 const BINDING = Symbol('binding');
+const READ = Symbol('read a field');
 
 interface Bound {
   readonly [BINDING]: BoundValue;
+  readonly [READ]: (name: string | symbol) => unknown;
 }
+
+/** It ends the chain of prototypes during the start, so that the read of an absent field is recorded too. */
+const ABSENT_FIELDS: ProxyHandler<object> = {
+  get: (base, name, self) => (name in base || name === READ ? Reflect.get(base, name, self) : self[READ]?.(name)),
+};
 
 /**
  * A base class for a provider whose properties are the current values below a prefix, checked and typed by a schema.
@@ -28,15 +37,20 @@ export function NacosProperties<S extends ConfigSchema<object>>(
 
   class Properties {
     constructor(manager: ConfigManager) {
-      const binding = ConfigManager.liveValuesOf(manager)?.bind(spec);
+      const live = ConfigManager.liveValuesOf(manager);
       // Under a mock of `ConfigManager` it is a plain object, which a test can fill.
-      if (!binding) return;
-      Object.defineProperty(this, BINDING, { value: binding });
-      const update = memberUpdater(this, binding, Properties.prototype);
+      if (!live) return;
+      const binding = live.bind(spec);
+      const read = fieldReader(binding, prefix, live.startReads);
+      Object.defineProperties(this, { [BINDING]: { value: binding }, [READ]: { value: read } });
+      const update = memberUpdater(this, binding, read, Properties.prototype);
       update();
       // The binding holds only the first instance, which is the singleton. It would hold one for each request forever.
       if (binding.listeners.length > 0) return updatedOnUse(this, update);
       binding.listeners.push(update);
+      if (!live.startReads.isRecording) return;
+      Reflect.setPrototypeOf(Properties.prototype, new Proxy({}, ABSENT_FIELDS));
+      live.startReads.stopListeners.push(() => Reflect.setPrototypeOf(Properties.prototype, Object.prototype));
     }
   }
 
@@ -45,8 +59,23 @@ export function NacosProperties<S extends ConfigSchema<object>>(
   return Properties as never;
 }
 
+/** A provider may keep a field that it reads while it is being built. A method of the schema's class may read any field. */
+function fieldReader(binding: BoundValue, prefix: string, startReads: StartReads): Bound[typeof READ] {
+  const peek = (name: string | symbol): unknown => (binding.value as Record<PropertyKey, unknown>)[name];
+  const record = (name: string): void => {
+    const readAgain = (): unknown => peek(name);
+    startReads.record(binding, { key: joinKey(prefix, name, false), prefix, value: readAgain(), readAgain });
+  };
+  return (name) => {
+    const value = peek(name);
+    if (!startReads.isRecording || typeof name !== 'string') return value;
+    (typeof value === 'function' ? Object.keys(binding.value as object) : [name]).forEach(record);
+    return value;
+  };
+}
+
 /** Gives a function that makes the members of `instance` those of the value. Optional keys and a record's come and go. */
-function memberUpdater(instance: object, binding: BoundValue, prototype: object): () => void {
+function memberUpdater(instance: object, binding: BoundValue, read: Bound[typeof READ], prototype: object): () => void {
   let value: unknown;
   let names: string[] = [];
   return () => {
@@ -55,8 +84,7 @@ function memberUpdater(instance: object, binding: BoundValue, prototype: object)
     for (const name of names) Reflect.deleteProperty(instance, name);
     names = Object.keys(value as object);
     for (const name of names) {
-      const get = (): unknown => (binding.value as Record<string, unknown>)[name];
-      Object.defineProperty(instance, name, { get, enumerable: true, configurable: true });
+      Object.defineProperty(instance, name, { get: () => read(name), enumerable: true, configurable: true });
     }
     forwardMethods(value as object, prototype);
   };
@@ -73,8 +101,7 @@ function forwardMethods(value: object, prototype: object): void {
       configurable: true,
       get(this: Partial<Bound>): unknown {
         // Nest's explorers read the members of prototypes too.
-        const current = this[BINDING]?.value as Record<PropertyKey, unknown> | undefined;
-        const member = current?.[name];
+        const member = this[READ]?.(name);
         if (typeof member !== 'function') return member;
         // Not `bind`: a method that the app keeps as a callback follows the edits too.
         return (...args: unknown[]): unknown => Reflect.apply(member, this[BINDING]!.value, args);
