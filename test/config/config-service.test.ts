@@ -8,7 +8,9 @@ import { NacosModule, OnConfigChange, withNacosConfig } from '../../lib/index.js
 import { NacosTestingModule } from '../../tools/testing/index.js';
 import { closeAfterTest, moduleOf, startContext } from '../support/app.js';
 import { cleanup, setEnv } from '../support/cleanup.js';
-import { collect } from '../support/wait.js';
+import { FaultProxy } from '../support/fault-proxy.js';
+import { RecordingLog } from '../support/recording-log.js';
+import { collect, eventually } from '../support/wait.js';
 import { boot, failureOf, nacosWith } from './support.js';
 
 const dbConfig = () =>
@@ -399,5 +401,65 @@ describe('ConfigService', () => {
 
       expect(app.get(ByProperty).service.get('db.host')).toBe('a');
     });
+  });
+});
+
+describe.each(['the bare ConfigModule', 'a namespace'])("when Nacos's options come from %s", (way) => {
+  const isBare = way !== 'a namespace';
+  type Read = (source: any) => unknown;
+  const read = (field: string) => (source: any) => (isBare ? source.get(`db.${field}`) : source[field]);
+
+  /** `build` gives the providers of another module, which inject what the options do. */
+  async function start(build: (token: any) => ModuleMetadata['providers'], readForOptions: Read = () => 0) {
+    const proxy = await FaultProxy.start(await nacosWith({ 'orders.yaml': DB }));
+    const { serverAddr } = proxy;
+    // A start that has failed must close its client too.
+    cleanup(() => eventually(() => proxy.openConnections('grpc') === 0));
+    const db = dbConfig();
+    const [token, imports] = isBare ? [ConfigService, [ConfigModule]] : [db.KEY, []];
+    const useFactory = (source: unknown) => (
+      readForOptions(source),
+      { serverAddr, appName: 'orders', cacheDir: false as const }
+    );
+    const nacos = NacosModule.forRootAsync({ imports, inject: [token], useFactory });
+    const log = new RecordingLog();
+    const other = moduleOf({ imports, providers: build(token) });
+    return { app: await startContext({ imports: [other, root({ load: [db] }), nacos] }, log), log };
+  }
+  const classOf = (token: any, readEarly: Read) => {
+    @Injectable()
+    class Database {
+      readonly kept: unknown;
+      constructor(@Inject(token) readonly source: object) {
+        this.kept = readEarly(source);
+      }
+    }
+    return Database;
+  };
+
+  test('a factory that injects the same waits for Nacos, also through a class', async () => {
+    const { app, log } = await start((token) => {
+      const Database = classOf(token, read('user'));
+      return [
+        Database,
+        { provide: 'direct', inject: [token], useFactory: read('host') },
+        { provide: 'indirect', inject: [Database], useFactory: ({ source }) => read('host')(source) },
+      ];
+    });
+
+    expect([app.get('direct'), app.get('indirect'), log.lines('warn')]).toEqual(['a', 'a', []]);
+  });
+
+  test.each(['host', 'pool'])('a constructor that reads the local value of %s stops the start', async (field) => {
+    expect(await failureOf(start((token) => [classOf(token, read(field))]))).toMatchObject({
+      code: 'INVALID_OPTIONS',
+      message: expect.stringMatching(new RegExp(`"db.${field}".* Database .*onModuleInit`)),
+    });
+  });
+
+  test('options that read a key which Nacos then changes get a warning', async () => {
+    const { log } = await start(() => [], read('host'));
+
+    expect(log.lines('warn')).toEqual([expect.stringContaining('"db.host"')]);
   });
 });

@@ -2,12 +2,22 @@ import { type FactoryProvider, Module as NestModule, type OnModuleInit, type Typ
 import type { ModulesContainer } from '@nestjs/core';
 import { type Module, type Wrapper, wrappersIn } from '../../wrappers.js';
 import type { NacosClient } from '../../../client/nacos-client.js';
+import { quote } from '../../../common/log.js';
+import { NacosError } from '../../../common/nacos.error.js';
 import { deferred } from '../../../common/waiting.js';
 import { ConfigManager } from '../../../config/config.manager.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
 import { ClientLifecycle } from '../../client-lifecycle.js';
+import { standInFor } from '../../members.js';
 import { getNacosToken, type ModuleChoice } from '../../nacos-token.js';
-import { findModules, listDependencies, onModuleAdded, replaceFactory, unsupportedNest } from './container.js';
+import {
+  findModules,
+  listDependencies,
+  listInjected,
+  onModuleAdded,
+  replaceFactory,
+  unsupportedNest,
+} from './container.js';
 import { type ConfigService, findOriginal, MergedConfig } from './merged-config.js';
 
 type Factory = Pick<FactoryProvider, 'provide' | 'useFactory'>;
@@ -39,6 +49,8 @@ export class ConfigBridge {
   /** The calls of the `registerAs` factories. They inject nothing, so they cannot wait for Nacos. */
   private readonly factoryCalls: Promise<unknown>[] = [];
   private readonly connected = deferred();
+  /** The classes that may be built before Nacos has loaded, although its options do not need them. */
+  private readonly earlyClasses: string[] = [];
   private service?: ConfigService;
 
   constructor(modules: ModulesContainer, name: string | undefined) {
@@ -46,9 +58,40 @@ export class ConfigBridge {
     this.neededByOptions = options ? listDependencies(options) : new Map();
   }
 
+  /** The config that the options need cannot wait for Nacos. So each other factory that uses it, even through classes, must. */
+  holdBackFactories(wrappers: readonly Wrapper[], configModule: Type): void {
+    const isConfig = ({ host, token }: Wrapper): boolean => host!.metatype === configModule || isServiceToken(token);
+    const [options, ...needed] = this.neededByOptions.keys();
+    const early = new Set(needed.filter(isConfig));
+    if (early.size === 0) return;
+    const others = wrappers.filter((wrapper) => wrapper !== options && !isConfig(wrapper));
+    const rest = new Map(others.map((wrapper) => [wrapper, listInjected(wrapper)]));
+    for (const source of early) {
+      for (const [wrapper, injected] of rest) {
+        if (!injected.includes(source)) continue;
+        rest.delete(wrapper);
+        if (this.neededByOptions.has(wrapper)) early.add(wrapper);
+        else if (wrapper.inject) {
+          const factory = wrapper.metatype as Factory['useFactory'];
+          const wait = (...given: unknown[]): unknown => this.connected.promise.then(() => factory(...given));
+          replaceFactory(wrapper, standInFor(factory, wait));
+        } else {
+          early.add(wrapper);
+          this.earlyClasses.push(wrapper.metatype!.name);
+        }
+      }
+    }
+  }
+
   /** Under a mock there is no client, and the values stay the local ones. */
   connect(client: NacosClient | undefined): void {
-    if (client) this.merged.connect(ConfigManager.liveValuesOf(client.config)!);
+    const keys = client ? this.merged.connect(ConfigManager.liveValuesOf(client.config)!) : [];
+    if (keys.length > 0) {
+      const fault = `Nacos changes ${keys.map(quote).join(', ')}, which the app read before Nacos had loaded.`;
+      const advice = `Let ${this.earlyClasses.join(', ')} read config in onModuleInit, and not in the constructor.`;
+      if (this.earlyClasses.length > 0) throw new NacosError('INVALID_OPTIONS', `${fault} ${advice}`);
+      client!.parts.context.log.warn(`${fault} Nacos's own options, and what they inject, keep the local value.`);
+    }
     this.connected.resolve();
   }
 
@@ -93,6 +136,7 @@ export class ConfigBridges implements OnModuleInit {
     const bridge = this.get((instance as ModuleChoice).module);
     for (const module of modules.values()) if (module.metatype === host!.metatype) this.takeOver(module, bridge);
     this.takeOverSharedService(host!, bridge);
+    bridge.holdBackFactories(wrappersIn(modules), host!.metatype);
     this.atStart = [...this.notBuilt];
     onModuleAdded(modules, host!.metatype, (module) => this.takeOver(module, bridge));
   }

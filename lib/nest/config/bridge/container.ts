@@ -52,12 +52,14 @@ export function onModuleAdded(modules: ModulesContainer, type: unknown, listener
 export function listDependencies(root: Wrapper): Map<Wrapper, Wrapper[]> {
   const chains = new Map<Wrapper, Wrapper[]>([[root, []]]);
   for (const [wrapper, chain] of chains) {
-    for (const token of listInjectedTokens(wrapper)) {
-      const next = wrapper.host!.providers.get(token) ?? findExported(wrapper.host!.imports, token);
-      if (next && !chains.has(next)) chains.set(next, [...chain, next]);
-    }
+    for (const next of listInjected(wrapper)) if (!chains.has(next)) chains.set(next, [...chain, next]);
   }
   return chains;
+}
+
+export function listInjected(wrapper: Wrapper): Wrapper[] {
+  const { providers, imports } = wrapper.host!;
+  return listInjectedTokens(wrapper).flatMap((token) => providers.get(token) ?? findExported(imports, token) ?? []);
 }
 
 function listInjectedTokens({ inject, metatype }: Wrapper): InjectionToken[] {

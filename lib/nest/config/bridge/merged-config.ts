@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BoundedMap } from '../../../common/bounded-map.js';
 import type { BoundValue, LiveValues } from '../../../config/layers/live-values.js';
-import type { StartReads } from '../../../config/layers/start-reads.js';
+import type { StartRead, StartReads } from '../../../config/layers/start-reads.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
 import { joinKey, type KeyPath, namesOf, pathOf, startsWith, valueAt } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
@@ -50,11 +50,18 @@ export class MergedConfig {
   private readonly routes = new BoundedMap<string, KeyRoute>(MAX_ROUTES);
   private assignments: readonly Assignment[] = [];
   private live?: LiveValues;
+  /** What the app read before Nacos had loaded. */
+  private readonly earlyReads = new BoundedMap<string, StartRead>(MAX_ROUTES);
 
-  connect(live: LiveValues): void {
-    if (this.live) return;
+  /** Gives the keys that were read too early, and now have other values. */
+  connect(live: LiveValues): string[] {
+    if (this.live) return [];
     this.live = live;
     for (const namespace of this.namespaces) namespace.connect(live);
+    const reads = [...this.earlyReads.values()];
+    for (const { key, readAgain, prefix } of reads) this.recordRead(key, readAgain, prefix);
+    const changed = reads.filter(({ value, readAgain }) => !isDeepStrictEqual(value, copyTree(readAgain())));
+    return changed.map(({ key }) => key).filter((key) => live.values.find(key));
   }
 
   listBindings(): BindingSpec[] {
@@ -93,10 +100,11 @@ export class MergedConfig {
   /** For `restart-needed`. A value that `set` or a variable changes later is no edit. */
   private recordRead(key: string, read: () => unknown, prefix?: string): void {
     const { live } = this;
-    if (!live?.startReads.isRecording || isVariable(key)) return;
+    if (live?.startReads.isRecording === false || isVariable(key)) return;
     const found = read();
     // The object of a namespace stays current, and reports the fields that are read.
     if (Object(found) === found && this.namespaces.some(({ value }) => value === found)) return;
+    if (!live) return void this.earlyReads.set(key, { key, prefix, value: copyTree(found), readAgain: read });
     const [value, remote] = [copyTree(found), live.peek(key)];
     const readAgain = (): unknown => (isDeepStrictEqual(live.peek(key), remote) ? value : copyTree(read()));
     live.startReads.record(prefix === undefined ? this : this.namespaces, { key, prefix, value, readAgain });
@@ -237,7 +245,8 @@ class Namespace implements Assignment {
     else {
       for (const name of Object.keys(target)) if (!Object.hasOwn(next, name)) delete target[name];
       copyFields(next, target);
-      if (!this.startReads?.isRecording) return;
+      this.stopSpying = undefined;
+      if (this.startReads?.isRecording === false) return;
       this.stopSpying = spyOnFields(target, (field) => this.isPeeking || this.onStartRead(field));
     }
   }
