@@ -185,3 +185,39 @@ test.each(TRANSPORTS)('over %s, a publish that names its type and description is
   expect(requests.values.map(({ operation }) => operation)).toEqual(['config.publish']);
   expect((await config.getDocument('a'))!.type).toBe('properties');
 });
+
+describe("a read right after the app's own write", () => {
+  /** Like Nacos, it answers from a cache that follows a write only later. */
+  async function connect(staleAnswers: number) {
+    let [stored, cached, staleLeft]: [string | undefined, string | undefined, number] = ['old', 'old', 0];
+    const write = ({ content }: { content?: string }) => ((stored = content), (staleLeft = staleAnswers), {});
+    const server = await scriptedGrpc({
+      ConfigPublishRequest: write,
+      ConfigRemoveRequest: write,
+      ConfigQueryRequest() {
+        if (staleLeft-- <= 0) cached = stored;
+        return cached === undefined ? failure(300, 'config data not exist') : { content: cached, md5: md5Of(cached) };
+      },
+    });
+    const { config } = await startApp(server.options);
+    const publish = () => config.publishConfig('a', 'new', { type: 'text', description: '' });
+    return { config, publish, countReads: () => server.received('ConfigQueryRequest').length };
+  }
+
+  test("shows that write, although the server's cache lags", async () => {
+    const { config, publish } = await connect(2);
+    await publish();
+    expect(await config.getConfig('a')).toBe('new');
+    await config.removeConfig('a');
+    expect(await config.getConfig('a')).toBeUndefined();
+  });
+
+  test("gives the server's text if the write never shows, and waits only once", async () => {
+    const { config, publish, countReads } = await connect(Infinity);
+    await publish();
+    expect(await config.getConfig('a')).toBe('old');
+    const reads = countReads();
+
+    expect([await config.getConfig('a'), countReads()]).toEqual(['old', reads + 1]);
+  });
+});

@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { EMPTY, type Observable } from 'rxjs';
 import { BoundObservable } from '../../common/bind-observables.js';
 import { BoundedMap } from '../../common/bounded-map.js';
 import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
+import { repeat } from '../../common/waiting.js';
 import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
@@ -28,6 +30,8 @@ export interface StoreSettings {
 /** A document that is read again and again is saved again only this often. */
 const RESAVE_AFTER_MS = 60_000;
 const MAX_REMEMBERED_SAVES = 10_000;
+/** Nacos fills its read cache only after a write has returned. For this long, a read waits for our own write to show. */
+const CACHE_LAG_MS = 2000;
 
 /** Reads, writes and watches documents, with the override files, snapshots and filters that apply to them. */
 export class DocumentStore {
@@ -40,7 +44,9 @@ export class DocumentStore {
   /** What was last saved of each document that is not watched, by `documentId`. */
   private readonly saved = new BoundedMap<string, { version: string; at: number }>(MAX_REMEMBERED_SAVES);
   private writeCount = 0;
-  private isClosed = false;
+  /** Our writes that no read has shown yet, by `documentId`. An MD5 in place of the text would slow every publish. */
+  private readonly unseenWrites = new Map<string, { readonly content?: string }>();
+  private readonly closing = new AbortController();
 
   constructor(
     private readonly transport: ConfigTransport,
@@ -48,6 +54,7 @@ export class DocumentStore {
     { config, intervals, connection }: StoreSettings,
     private readonly problems: ProblemRegistry,
   ) {
+    setMaxListeners(0, this.closing.signal);
     this.sync = new DocumentSync(transport, problems);
     const notify = (id: string): void => this.sync.findDocuments(id).forEach((document) => document.notify());
     const overrides = new OverrideFiles(cache.root, intervals.failoverMs, problems, notify);
@@ -87,7 +94,7 @@ export class DocumentStore {
     await sendWrite(this.transport, key, { ...filtered, ...write });
     // The variant may well be for other clients.
     if (write.gray) return;
-    this.writeCount++;
+    this.noteWrite(documentId(key), filtered);
     // A copy is for readers. Saving one costs more than the publish itself.
     if (!(await this.context.copies.hasBase(key))) return;
     this.saveCopy(key, { ...filtered, md5: md5Of(filtered.content), type: write.type });
@@ -96,13 +103,13 @@ export class DocumentStore {
   async remove(key: DocumentKey): Promise<void> {
     this.checkOpen();
     await this.transport.remove(key);
-    this.writeCount++;
+    this.noteWrite(documentId(key), {});
     this.saveCopy(key, null);
   }
 
   watch(key: DocumentKey): Observable<string | undefined> {
     return new BoundObservable((subscriber) => {
-      if (this.isClosed) return EMPTY.subscribe(subscriber);
+      if (this.closing.signal.aborted) return EMPTY.subscribe(subscriber);
       this.saved.delete(documentId(key));
       return (this.findWatch(key) ?? new ContentWatch(key, this.context)).add(subscriber);
     });
@@ -124,7 +131,7 @@ export class DocumentStore {
   }
 
   close(): void {
-    this.isClosed = true;
+    this.closing.abort();
     this.sync.close();
     for (const document of this.sync.documents) if (document instanceof ContentWatch) document.complete();
     this.context.overrides.close();
@@ -135,12 +142,28 @@ export class DocumentStore {
     return [...new Set([...this.layers, ...this.sync.documents])];
   }
 
+  private noteWrite(id: string, write: { readonly content?: string }): void {
+    this.writeCount++;
+    this.unseenWrites.set(id, write);
+    setTimeout(() => this.unseenWrites.get(id) === write && this.unseenWrites.delete(id), CACHE_LAG_MS).unref();
+  }
+
+  /** A gray variant hides the base that was written, so it counts as current. */
+  private isCurrent(id: string, stored: DocumentVersion['stored']): boolean {
+    if (stored?.variant || stored?.content === this.unseenWrites.get(id)?.content) this.unseenWrites.delete(id);
+    return !this.unseenWrites.has(id);
+  }
+
   private async findLatest(key: DocumentKey): Promise<DocumentVersion> {
     await this.context.overrides.check();
     const override = this.context.overrides.get(key);
     if (override) return override;
     try {
-      const stored = (await this.transport.read(key)) ?? null;
+      const stored = await repeat(async () => (await this.transport.read(key)) ?? null, {
+        until: (answer) => this.isCurrent(documentId(key), answer),
+        forMs: CACHE_LAG_MS,
+        signal: this.closing.signal,
+      });
       this.problems.resolve(this, 'stale-config');
       return { source: 'server', stored };
     } catch (error) {
@@ -168,6 +191,6 @@ export class DocumentStore {
   }
 
   private checkOpen(): void {
-    if (this.isClosed) throw closedError();
+    if (this.closing.signal.aborted) throw closedError();
   }
 }
