@@ -69,6 +69,24 @@ describe('@NacosValue', () => {
     });
   });
 
+  test.each(['8080', '1.10', 'NO'])('does not guess whether %s in a list is text', async (item) => {
+    class Guessed {
+      @NacosValue('list') readonly items!: string[];
+    }
+    class Declared {
+      @NacosValue('list', { type: [String] }) readonly texts!: string[];
+      @NacosValue('list', { type: Array }) readonly mixed!: unknown[];
+    }
+    const documents = { 'orders.yaml': `list: [012345, ${item}]` };
+    const { app, config } = await boot(documents, {}, { providers: [Declared] });
+
+    expect([app.get(Declared).texts, app.get(Declared).mixed]).toEqual([['012345', item], config.get('list')]);
+    await expect(boot(documents, {}, { providers: [Guessed] })).rejects.toMatchObject({
+      code: 'VALUE_INVALID',
+      message: expect.stringMatching(/"list\[1]" in orders.yaml.*type: \[String].*Guessed.items/),
+    });
+  });
+
   test('is live on controllers and on singleton, transient and request-scoped providers', async () => {
     @Injectable({ scope: Scope.TRANSIENT })
     class Transient extends Limits {}

@@ -16,6 +16,7 @@ export interface BindingSpec {
   /** Such as `OrdersService.maxItems`. */
   readonly owner: string;
   readonly type?: ValueType;
+  readonly isTypeInferred?: boolean;
   readonly schema?: ConfigSchema;
   /** Reads the key in a way of its own, in place of `type` and `schema`. */
   readonly read?: (values: ConfigValues) => unknown;
@@ -63,12 +64,21 @@ export function readBinding(values: ConfigValues, spec: BindingSpec): unknown {
   }
 }
 
-function readTyped(values: ConfigValues, { key, type, schema, read, fallback }: BindingSpec): unknown {
+function readTyped(values: ConfigValues, { key, type, isTypeInferred, schema, read, fallback }: BindingSpec): unknown {
   if (read) return read(values);
   if (schema) return fallback && !values.find(key) ? undefined : values.read(key, schema);
   if (type === undefined) return values.get(key);
   if (Array.isArray(type)) return values.convertList(key, conversionTo(type[0]));
   const conversion = conversionTo(type);
   if (conversion) return values.convert(key, conversion);
-  return nameOfType(type) === 'Array' ? values.convertList(key) : values.getMap(key);
+  if (nameOfType(type) !== 'Array') return values.getMap(key);
+  return values.convertList(key, undefined, isTypeInferred ? (at) => readUndeclaredItem(values, at) : undefined);
+}
+
+/** For a list with no declared item type. The compiler writes `Array` for `string[]` and `number[]` alike. */
+function readUndeclaredItem(values: ConfigValues, key: string): unknown {
+  const item = values.get(key);
+  if (typeof item !== 'number' && typeof item !== 'boolean') return item;
+  const advice = `may be text or a ${typeof item}. Give the list type: [String] or [${item.constructor.name}].`;
+  throw new NacosError('VALUE_INVALID', `The key ${values.describeKey(key)} ${advice}`);
 }

@@ -64,5 +64,6 @@ function createBinding(key: string, options: NacosValueOptions, owner: string, d
     const converted = v.nonOptional(v.unknown(), `must be ${conversion.expected}`);
     value = checkInput(converted, conversion.convert(value), `${subject} the default`);
   }
-  return { key, owner, type, schema: options.schema, fallback: 'default' in options ? { value } : undefined };
+  const fallback = 'default' in options ? { value } : undefined;
+  return { key, owner, type, isTypeInferred: !options.type, schema: options.schema, fallback };
 }
