@@ -201,6 +201,37 @@ describe('a registerAs namespace', () => {
     expect(log.lines('error')).toEqual([expect.stringMatching(/"db.since".*must be a date/)]);
   });
 
+  test.each([{ hosts: ['local'] }, undefined])(
+    'over %j, gives a part as Nacos has it once an override has gone',
+    async (local) => {
+      const { app, edit } = await boot(
+        { 'base.yaml': 'db.hosts: [a, b]', 'orders.yaml': 'n: 1' },
+        { config: { imports: ['base.yaml'] } },
+        { imports: [root({ load: [registerAs('db', () => local!)] })] },
+      );
+      const service = app.get(ConfigService);
+      // As a library may do with its options.
+      service.get('db.hosts').shift();
+      await edit('db.hosts: [c]');
+      await edit('n: 2');
+
+      expect(service.get('db.hosts')).toEqual(['a', 'b']);
+    },
+  );
+
+  test.each(['db: {host: b, added: x}', 'db.host: b'])('that the app has frozen holds up no edit: %j', async (next) => {
+    const db = registerAs('db', () => ({ host: 'local' }));
+    const { app, edit, status } = await boot(
+      { 'orders.yaml': 'db: {host: a, extra: x}' },
+      {},
+      { imports: [root({ load: [db] })] },
+    );
+    Object.freeze(app.get(db.KEY));
+    await edit(next);
+
+    expect([app.get(ConfigService).get('db.host'), status.summary().problems]).toEqual(['b', []]);
+  });
+
   test('takes no type from a mixed list, and none from an item that is not set', async () => {
     const web = registerAs('web', () => ({
       cache: ['local', 1],

@@ -189,7 +189,7 @@ class Namespace implements Assignment {
   readonly binding: BindingSpec;
   value: unknown;
   private readonly local: unknown;
-  private readonly copies = new WeakMap<object, object>();
+  private lastCopy?: unknown;
   private remote?: BoundValue;
   private startReads?: StartReads;
   private stopSpying?: () => void;
@@ -203,7 +203,7 @@ class Namespace implements Assignment {
     private readonly onStartRead: (field: string) => void,
   ) {
     this.path = pathOf(key);
-    this.local = hasFields(made) ? copyFields(made, {}, copyTree) : copyTree(made);
+    this.local = copyTree(hasFields(made) ? copyFields(made, {}) : made);
     const results = new WeakMap<object, unknown>();
     this.binding = {
       key,
@@ -238,9 +238,11 @@ class Namespace implements Assignment {
 
   update(): void {
     const merged = withAssignments(overlay(this.local, this.remote?.value), this.path, this.assignments());
-    const next = copyTree(merged, this.copies);
+    const next = (this.lastCopy = copyTree(merged, this.lastCopy));
     const target = this.value;
-    if (Array.isArray(target) && Array.isArray(next)) target.splice(0, Infinity, ...(next as unknown[]));
+    // An object that the app has frozen stays as it is, and `ConfigService` still gives the new values.
+    if (!Object.isExtensible(target)) this.value = next;
+    else if (Array.isArray(target) && Array.isArray(next)) target.splice(0, Infinity, ...(next as unknown[]));
     else if (!hasFields(target) || !isPlainObject(next)) this.value = next;
     else {
       for (const name of Object.keys(target)) if (!Object.hasOwn(next, name)) delete target[name];

@@ -1,4 +1,4 @@
-import { getOrCreate } from '../../../common/get-or-create.js';
+import type { Maybe } from '../../../common/json.js';
 import { type KeyPath, namesOf, spellingsIn, startsWith, valueAt } from '../../../config/values/key-path.js';
 import { isPlainObject, setField } from '../../../config/values/scalar.js';
 
@@ -17,10 +17,14 @@ export function hasFields(value: unknown): value is ObjectFields {
 }
 
 /** A getter stays a getter, so that it follows the fields beside it. */
-export function copyFields(source: object, target: object, copyValue = (value: unknown) => value): ObjectFields {
+export function copyFields(
+  source: object,
+  target: object,
+  copyValue?: (value: unknown, name: string) => unknown,
+): ObjectFields {
   for (const name of Object.keys(source)) {
     const descriptor = Object.getOwnPropertyDescriptor(source, name)!;
-    if ('value' in descriptor) setField(target, name, copyValue(descriptor.value));
+    if ('value' in descriptor) setField(target, name, copyValue ? copyValue(descriptor.value, name) : descriptor.value);
     else Reflect.defineProperty(target, name, { ...descriptor, configurable: true });
   }
   return target as ObjectFields;
@@ -42,15 +46,21 @@ export function spyOnFields(target: ObjectFields, onRead: (name: string) => void
   return () => values.forEach((value, name) => Object.hasOwn(target, name) && setField(target, name, value));
 }
 
+/** The frozen part that each copy was made from. */
+const originals = new WeakMap<object, object>();
+
 /**
- * A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. With `copies`, a
- * frozen part is copied only the first time that it is met.
+ * A copy that may be changed, as libraries do with their options. Instances of classes pass as they are. A frozen part is
+ * not copied again if the `last` copy has it in the same place.
  */
-export function copyTree(value: unknown, copies?: WeakMap<object, object>): unknown {
+export function copyTree(value: unknown, last?: unknown): unknown {
   if (!Array.isArray(value) && !isPlainObject(value)) return value;
-  const copyPart = (part: unknown): unknown => copyTree(part, copies);
-  const copy = (): object => (Array.isArray(value) ? value.map(copyPart) : copyFields(value, {}, copyPart));
-  return copies && Object.isFrozen(value) ? getOrCreate(copies, value, copy) : copy();
+  if (originals.get(last as object) === value) return last;
+  const copyPart = (part: unknown, name: string | number): unknown =>
+    copyTree(part, (last as Maybe<ObjectFields>)?.[name]);
+  const copy = Array.isArray(value) ? value.map(copyPart) : copyFields(value, {}, copyPart);
+  if (Object.isFrozen(value)) originals.set(copy, value);
+  return copy;
 }
 
 /** `remote` over `own`. Neither is changed. */
