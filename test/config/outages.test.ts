@@ -1,7 +1,8 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import { deferred } from '../../lib/common/waiting.js';
 import type { NacosModuleOptions } from '../../lib/index.js';
 import { TRANSPORTS } from '../support/app.js';
 import { tempDir } from '../support/cleanup.js';
@@ -322,4 +323,20 @@ test('a publish renews the copy that an earlier run has read, and saves none of 
 
   expect(await config.getDocument('read')).toMatchObject({ content: 'new', source: 'snapshot' });
   await expect(config.getConfig('unread')).rejects.toThrow('it has no saved copy');
+});
+
+test('a publish that waits for the disk does not bring back the copy of a document removed meanwhile', async () => {
+  const { start, startOffline } = await setUp({ doc: 'old' });
+  const { app, config, cache } = await start();
+  await config.getConfig('doc');
+  const disk = deferred<boolean>();
+  const has = jest.spyOn(cache, 'has').mockReturnValue(disk.promise);
+  const publishing = config.publishConfig('doc', 'new');
+  await eventually(() => expect(has).toHaveBeenCalled());
+  await config.removeConfig('doc');
+  disk.resolve(true);
+  await publishing;
+  await app.close();
+
+  await expect((await startOffline()).config.getConfig('doc')).rejects.toThrow('it has no saved copy');
 });

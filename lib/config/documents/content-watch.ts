@@ -34,7 +34,9 @@ export class ContentWatch extends WatchedDocument<DocumentContext & { readonly s
   /** Versions that come and go while a filter runs are skipped. */
   notify(): void {
     const task = (this.task ??= new CoalescedTask(() => this.deliverLatest()));
-    void task.run().then(() => !this.task?.isRunning && (this.task = undefined));
+    void task.run().then(() => {
+      if (!this.task?.isRunning) this.task = undefined;
+    });
   }
 
   private async deliverLatest(): Promise<void> {

@@ -95,8 +95,11 @@ export class DocumentStore {
     // The variant may well be for other clients.
     if (write.gray) return;
     this.noteWrite(documentId(key), filtered);
+    // Any later read or write replaces this entry, and its copy must not be overwritten.
+    const waiting = { version: '', at: 0 };
+    this.saved.set(documentId(key), waiting);
     // A copy is for readers. Saving one costs more than the publish itself.
-    if (!(await this.context.copies.hasBase(key))) return;
+    if (!(await this.context.copies.hasBase(key)) || this.saved.get(documentId(key)) !== waiting) return;
     this.saveCopy(key, { ...filtered, md5: md5Of(filtered.content), type: write.type });
   }
 
