@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { NacosValue } from '../../lib/index.js';
 import type { Format } from '../../lib/config/formats/parse-document.js';
 import { joinKey, namesOf } from '../../lib/config/values/key-path.js';
 import { boot, failureOf, parse } from './support.js';
@@ -79,6 +80,56 @@ test('an edit that turns a layer into one piece of text is rejected, and its key
 
   expect(config.get('')).toEqual({ limit: 5 });
   expect(log.text).toContain('a colon needs a space after it');
+});
+
+describe('a mistyped entry that YAML reads as the text of its parent', () => {
+  class Limits {
+    @NacosValue('orders.max-items', { default: 20 }) declare readonly maxItems: number;
+  }
+  const providers = [Limits];
+  const MISTAKE = 'The key "orders.max-items" is only text inside the value above it';
+
+  test.each(['max-items:7777', 'maxItems=7777', 'max-items = 7777', 'size:1\n  max-items:7777'])(
+    '%j is rejected, and the default does not take its place',
+    async (lines) => {
+      const { app, edit, log } = await boot({ 'orders.yaml': 'orders: { max-items: 5 }' }, {}, { providers });
+      await edit(`orders:\n  ${lines}\n`);
+
+      expect(app.get(Limits).maxItems).toBe(5);
+      expect(log.text).toContain(MISTAKE);
+      expect(log.text).not.toContain('max-items:7777');
+    },
+  );
+
+  test.each([{}, { orders: { maxItems: 3 } }])('is rejected as a new key over the defaults %j', async (defaults) => {
+    const { config, edit, log } = await boot({ 'orders.yaml': 'a: 1' }, { config: { defaults } }, { providers });
+    await edit('a: 2\norders:\n  max-items:6');
+
+    expect(config.get('a')).toBe(1);
+    expect(log.text).toContain(MISTAKE);
+  });
+
+  test('is rejected for a key that was only read', async () => {
+    const { config, edit } = await boot({ 'orders.yaml': 'orders: { max-items: 5 }' });
+    config.get('orders.max-items', 20);
+    await edit('orders:\n  max-items:6');
+
+    expect(config.get('orders.max-items', 20)).toBe(5);
+  });
+
+  test('fails a start', async () => {
+    const { message } = await failureOf(boot({ 'orders.yaml': 'orders:\n  max-items:6' }, {}, { providers }));
+
+    expect(message).toContain(MISTAKE);
+  });
+
+  test('is not seen in a value that is meant as text', async () => {
+    const text = 'host:\n  localhost:8080\ncache: redis://a\ndb: { pool: 3 }';
+    const { config } = await boot({ 'orders.yaml': text }, { config: { defaults: { db: 'pool=2' } } });
+
+    expect(config.get('host')).toBe('localhost:8080');
+    expect(['host.port', 'cache.redis.ttl', 'db.pool'].map((key) => config.get(key, 9))).toEqual([9, 9, 3]);
+  });
 });
 
 test('brackets around a key may hold brackets', async () => {

@@ -1,6 +1,7 @@
 import type { YAMLException } from 'js-yaml';
 import type { NacosError } from '../../common/nacos.error.js';
 import { limitError } from '../limits.js';
+import { relax } from '../values/key-path.js';
 import { errorAt, linesAround, startOfLine, syntaxError } from './syntax-error.js';
 
 // Mistakes that YAML reads as something else, or reports without their cause.
@@ -64,6 +65,17 @@ export function onlyTextError(subject: string, text: string, partText: string): 
   const offset = Math.max(0, `\n${text}`.indexOf(`\n${firstWord}`));
   const cause = likelyCause(partText) ?? 'If it is in another format, give it that extension or type';
   return syntaxError(subject, text, offset, `read as YAML, it is one piece of text with no keys. ${cause}`);
+}
+
+/** `limit:6` or `limit = 6` among the words of a text, but not the scheme of a URL. */
+const MISTYPED_ENTRY = /(?<=^| )[\p{L}_][\p{L}\p{N}_.-]*(?=:(?!\/\/|\s)| ?=)/gu;
+
+/**
+ * Below a key, YAML reads a lone `limit:6` as text. A parser cannot tell that from `localhost:8080`, so the mistake shows
+ * only when the app asks for a child of that name.
+ */
+export function hasMistypedEntry(text: string, name: string): boolean {
+  return (text.match(MISTYPED_ENTRY) ?? []).some((key) => relax(key.split('.', 1)[0]!) === relax(name));
 }
 
 /** The parser's messages quote tags and aliases, and an unquoted password can look like either. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import type { ConfigExplanation, ConfigOrigin } from '../config.types.js';
+import { hasMistypedEntry } from '../formats/yaml-mistakes.js';
 import type { ConfigSchema } from '../schemas/config-schema.js';
 import { SchemaCheck } from '../schemas/schema-check.js';
 import { type ConfigNode, isSameNode, mergeNodes } from './config-node.js';
@@ -39,14 +40,22 @@ export class ConfigValues {
     this.output = await new SchemaCheck(this, '', schema, true).run();
   }
 
+  /** Throws if the key was mistyped as the text of its parent, since a default would otherwise take its place unseen. */
   find(key: string): ConfigNode | undefined {
-    return this.root.find(namesOf(key));
+    const names = namesOf(key);
+    return names.reduce<ConfigNode | undefined>((node, name, depth) => {
+      if (node?.scalar && hasMistypedEntry(node.scalar.text, name) && !this.isSetOverText(names, depth)) {
+        const problem = `The key ${quote(key)} is only text inside the value above it`;
+        throw new NacosError('VALUE_INVALID', `${problem}. In YAML, write "key: value", with a space after the colon.`);
+      }
+      return node?.child(name);
+    }, this.root);
   }
 
   /** `false` means that every read of this key gives what it gave before. A layer that was not edited has the same nodes. */
   mayDifferAt(key: string, before: ConfigValues): boolean {
     const names = namesOf(key);
-    const [older, node] = [before.root.find(names), this.root.find(names)];
+    const [older, node] = [before.root.find(names), this.find(key)];
     if (!older !== !node) return true;
     if (node && (!isSameNode(older!, node) || this.placeholders.differAt(node, before.placeholders))) return true;
     // A transform can make one key depend on another, so the outputs can differ where the documents do not.
@@ -57,7 +66,7 @@ export class ConfigValues {
     const names = namesOf(key);
     const checked = this.outputAt(names);
     if (checked !== undefined) return checked;
-    const node = this.root.find(names);
+    const node = this.find(key);
     if (node?.ownValue) return this.placeholders.resolve(node.ownValue, key).value;
     return node && buildFrozenSubtree(node, key, this.placeholders);
   }
@@ -132,10 +141,16 @@ export class ConfigValues {
     return valueAt(this.output, names);
   }
 
+  /** Whether the key is in the layer that gives the text of its ancestor at that depth, or in a higher one. */
+  private isSetOverText(names: readonly string[], depth: number): boolean {
+    const ancestor = names.slice(0, depth);
+    const withText = this.layers.findLastIndex(({ tree }) => tree.find(ancestor)?.scalar);
+    return this.layers.slice(withText).some(({ tree }) => tree.find(names));
+  }
+
   /** Typed reads use the typed text, and the schema's default only for a key that no layer has. */
   private nodeAt(key: string): ConfigNode | undefined {
-    const names = namesOf(key);
-    return this.root.find(names) ?? treeOfObject('The schema', { value: this.outputAt(names) }).child('value');
+    return this.find(key) ?? treeOfObject('The schema', { value: this.outputAt(namesOf(key)) }).child('value');
   }
 
   private convertNode<T>(node: ConfigNode, key: string, conversion: Conversion<T>): T | undefined {
