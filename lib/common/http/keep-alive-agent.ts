@@ -1,7 +1,8 @@
-import { Agent } from 'node:http';
+import type { Agent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import type { Socket } from 'node:net';
 import { afterSocketPoll } from '../waiting.js';
+import { nodeHttp } from './node-http.js';
 
 export interface AgentSettings {
   /** For one connection to open, with its TLS handshake. */
@@ -64,7 +65,7 @@ export function createAgent(Base: typeof Agent, { connectTimeoutMs, idleSocketMs
     }
   }
   // Node would work out a name for TLS for each plain request too.
-  const withoutTls = Base === Agent && { servername: '' };
+  const withoutTls = Base === nodeHttp.Agent && { servername: '' };
   // With a timeout set, Node also lets go a second before the limit in a server's Keep-Alive header.
   return new KeepAliveAgent({
     keepAlive: true,
