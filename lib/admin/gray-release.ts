@@ -17,14 +17,14 @@ export interface GrayScope extends AdminScope {
 }
 
 export interface PromotionOptions extends GrayScope {
-  /** Also if that erases an edit which the base got after the variant. */
+  /** Also if that erases an edit which the base got after the variant, or if the server's history cannot tell. */
   readonly force?: boolean;
   /** Only checks, and gives the result. */
   readonly dryRun?: boolean;
 }
 
 export interface PromotionResult {
-  /** Set if `force` erased an edit, or if the server's history cannot tell. */
+  /** Set if `force` erased an edit. `unknown` if the server's history cannot tell. */
   readonly erasesEdit?: true | 'unknown';
   readonly variant: DocumentVariant;
   /** Of the text that the base has now. */
@@ -65,9 +65,13 @@ export async function promoteVariant(
   if (!gray) throw noSuchVariant(key, variant);
   const { md5, content, encryptedDataKey } = gray;
   const erasesEdit = md5 !== current?.md5 && (await isBaseEditedSince(documents.api.config, gray, current?.md5));
-  if (erasesEdit === true && !options.force) {
-    const problem = `${describeDocument(key)} was changed after ${describeVariant(variant)}, and a promotion would erase that.`;
-    throw new NacosError('CAS_CONFLICT', `${problem} Publish the variant again with that change in it, or use force.`);
+  if (erasesEdit && !options.force) {
+    const edit = `${describeDocument(key)} was changed after ${describeVariant(variant)}`;
+    const message =
+      erasesEdit === 'unknown'
+        ? `The server's history does not tell whether ${edit}. Check that the variant has all changes, and use force.`
+        : `${edit}, and a promotion would erase that. Publish the variant again with that change in it, or use force.`;
+    throw new NacosError('CAS_CONFLICT', message);
   }
   const changed = await documents.replaceText(key, { content, md5, encryptedDataKey }, current, options.dryRun);
   const result = { variant, md5, changed, ...(erasesEdit && { erasesEdit }) };

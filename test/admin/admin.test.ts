@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import type { INestApplicationContext } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import fc from 'fast-check';
@@ -128,6 +128,20 @@ test('the test double gives a variant to the app with the tag, until it is stopp
   expect(config.get('n')).toBe(2);
   await fake.stopGray('a.yaml', { tag: 'blue' });
   expect(config.get('n')).toBe(1);
+});
+
+test('a promotion needs force where the history cannot tell whether it erases an edit', async () => {
+  const nacos = await startNacos();
+  await nacos.publish('a.yaml', 'n: 1');
+  await nacos.publish('a.yaml', 'n: 2', { betaIps: '127.0.0.9' });
+  await nacos.publish('a.yaml', 'n: 1\nfix: 1');
+  const admin = (await startApp({ serverAddr: nacos.serverAddr })).app.get(NacosAdmin);
+  // As after the 30 days for which Nacos keeps it.
+  const history = jest.spyOn(Object.getPrototypeOf(admin.documents.api.config), 'listRevisions').mockResolvedValue({ items: [], total: 0 });
+  cleanup(() => history.mockRestore());
+  await expect(admin.promoteGray('a.yaml')).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
+  expect((await admin.getDocument('a.yaml'))?.content).toContain('fix');
+  expect(await admin.promoteGray('a.yaml', { force: true })).toMatchObject({ erasesEdit: 'unknown', changed: true });
 });
 
 test('a host in the beta does not promote the beta in place of a tagged variant', async () => {

@@ -167,6 +167,7 @@ describe.each(transports)('over %s', (transport) => {
   });
 
   const testGray = differs('has no gray releases', transport) ? test.skip : test;
+  const promote = `config gray promote a.yaml${differs('has a short history', transport) ? ' --force' : ''}`;
 
   /** An app that a beta for 127.0.0.9, or a variant for the tag `blue`, reaches. It notes each value that it gets. */
   async function setUpCanary() {
@@ -199,7 +200,7 @@ describe.each(transports)('over %s', (transport) => {
 
       await start('n: 3');
       await gets(3, 'beta');
-      expect(await command('config gray promote a.yaml')).toMatchObject({ code: 0, changed: true });
+      expect(await command(promote)).toMatchObject({ code: 0, changed: true });
       expect(await admin.getGray('a.yaml', { group })).toBeUndefined();
       const promoted = { content: 'n: 3', type: 'yaml', description: 'kept' };
       expect(await admin.getDocument('a.yaml', { group })).toMatchObject(promoted);
@@ -216,7 +217,7 @@ describe.each(transports)('over %s', (transport) => {
       const { admin, group, command } = await setUpCanary();
       for (const text of ['n: 2', 'n: 3'])
         expect(await command('config gray start a.yaml --tag blue', text)).toMatchObject({ code: 0 });
-      const promotion = await command('config gray promote a.yaml --tag blue');
+      const promotion = await command(`${promote} --tag blue`);
       const base = (await admin.getDocument('a.yaml', { group }))?.content;
       if (differs('ignores tags', transport) && transport === 'http') {
         expect([promotion.error.code, base]).toEqual(['NOT_SUPPORTED', 'n: 1']);

@@ -174,11 +174,11 @@ describe.each(transportsAndDouble)('writes over %s', (transport) => {
       await publish('n: 2', { betaIps: '127.0.0.9' });
       await publish('n: 1\nfix: 1');
       await publish('n: 2', { betaIps: '127.0.0.9,127.0.0.8' });
+      await expect(admin.promoteGray(dataId)).rejects.toMatchObject(CONFLICT);
       if (differs('has a short history', transport)) {
-        expect(await admin.promoteGray(dataId)).toMatchObject({ erasesEdit: 'unknown' });
+        expect(await admin.promoteGray(dataId, { force: true })).toMatchObject({ erasesEdit: 'unknown' });
         return;
       }
-      await expect(admin.promoteGray(dataId)).rejects.toMatchObject(CONFLICT);
       expect(await admin.promoteGray(dataId, { force: true, dryRun: true })).toMatchObject({ erasesEdit: true });
       expect(await stored()).toBe('n: 1\nfix: 1');
       await publish('n: 2\nfix: 1', { betaIps: '127.0.0.9' });

@@ -48,7 +48,7 @@ export function addGrayCommands(config: Command, terminal: Terminal): void {
   add('show', "print a variant's text", show);
   withDryRun(add('promote', "give a variant's text to every instance, and stop the variant", promote)).option(
     '--force',
-    'also if that erases an edit which the base got after the variant',
+    'also if that may erase an edit which the base got after the variant',
   );
   withDryRun(add('stop', 'stop a variant, so that its instances get the base again', stop));
 }
@@ -115,15 +115,15 @@ async function promote(client: NacosClient, dataId: string, flags: GrayFlags, te
   const variant = describeVariant(plan.variant);
   const others = (await findVariants(client, key)).filter((other) => other !== plan.variant);
   warnOfVariants(terminal, key, others);
-  if (plan.erasesEdit === 'unknown') {
+  if (plan.erasesEdit) {
     terminal.log.warn(
-      `The history does not tell whether the base was changed after ${variant}. This erases any such change.`,
+      plan.erasesEdit === 'unknown'
+        ? `The history does not tell whether the base was changed after ${variant}. This erases any such change.`
+        : `The base was changed after ${variant}, and this erases that change.`,
     );
-  } else if (plan.erasesEdit) {
-    terminal.log.warn(`The base was changed after ${variant}, and this erases that change.`);
     if (!dryRun) await confirm(terminal, 'Promote it all the same?');
   }
-  const result = dryRun ? plan : await client.admin.promoteGray(dataId, { tag, force: plan.erasesEdit === true });
+  const result = dryRun ? plan : await client.admin.promoteGray(dataId, { tag, force: Boolean(plan.erasesEdit) });
   report({ ...key, ...result }, [
     `${dryRun ? 'Would promote' : 'Promoted'} ${variant} of ${describeDocument(key)}, with MD5 ${result.md5}.`,
   ]);
