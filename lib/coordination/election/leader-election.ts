@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as delay } from 'node:timers/promises';
 import {
   EMPTY,
   filter,
@@ -33,7 +34,7 @@ const electionSchema = section({
 });
 const lockSchema = section({
   ...electionSchema.entries,
-  /** Gives up after this long. With 0 it looks once. Default: no limit. */
+  /** Gives up after this long. With 0 it looks once. Taking over from a dead holder can add a lease. Default: no limit. */
   waitMs: v.optional(durationMs),
   /** Ends the wait. It has no effect once the work has begun. */
   signal: v.optional(v.instance(AbortSignal, 'must be an AbortSignal')),
@@ -42,6 +43,7 @@ const lockSchema = section({
 export interface ElectionOptions extends v.InferInput<typeof electionSchema> {}
 export interface LockOptions extends ElectionOptions, v.InferInput<typeof lockSchema> {}
 
+const TAKEOVER_POLL_MS = 100;
 const SWITCHED_OFF = 'Nacos is switched off by the option enabled or by NACOS_ENABLED';
 const NEVER_LEADER: Election = Object.freeze({
   isLeader: false,
@@ -169,9 +171,12 @@ export class LeaderElection {
 
 function whenAcquired(candidate: Candidate, { waitMs, signal }: LockOptions): Promise<LeaseContext> {
   const message = `Another holder kept ${candidate.lease.label} for the ${waitMs} ms of waitMs.`;
-  // However short the wait, the server is asked once.
-  const giveUp = (): Promise<NacosError> =>
-    candidate.decision.promise.then(() => candidate.failure ?? new NacosError('LOCK_TIMEOUT', message));
+  const giveUp = async (): Promise<NacosError> => {
+    // However short the wait, the server is asked once.
+    await candidate.decision.promise;
+    await waitForTakeover(candidate);
+    return candidate.failure ?? new NacosError('LOCK_TIMEOUT', message);
+  };
   const error$ = merge(
     candidate.rejection.promise,
     waitMs === undefined ? EMPTY : timer(waitMs).pipe(mergeMap(giveUp)),
@@ -179,4 +184,16 @@ function whenAcquired(candidate: Candidate, { waitMs, signal }: LockOptions): Pr
   ).pipe(mergeMap((error) => throwError(() => error)));
   const context$ = candidate.leader$.pipe(map(() => candidate.context));
   return firstValueFrom(merge(context$.pipe(filter(Boolean), throwIfEmpty(closedError)), error$));
+}
+
+/**
+ * A holder is replaced only after it has been watched for a whole lease. If scripts gave up sooner, none would ever get the
+ * lock of a dead one. So a holder that looks dead is watched until it is replaced, or renews after all.
+ */
+async function waitForTakeover(candidate: Candidate): Promise<void> {
+  const { document } = candidate.lease;
+  const overdue = document.overdueVersion;
+  while (overdue && document.latest === overdue && !candidate.failure && !candidate.isLeaving) {
+    await delay(TAKEOVER_POLL_MS);
+  }
 }

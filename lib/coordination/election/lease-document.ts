@@ -51,6 +51,13 @@ export class LeaseDocument {
     return this.listenedMd5 !== undefined;
   }
 
+  /** `latest`, if by the time of day its holder has not renewed it for a whole lease. */
+  get overdueVersion(): LeaseVersion | undefined {
+    const { latest } = this;
+    if (!latest?.holder || latest.writtenAt === undefined) return undefined;
+    return this.clock.timeOfDay() - latest.writtenAt > latest.leaseMs ? latest : undefined;
+  }
+
   /** It may be out of date. That costs a conflict and nothing more, because each write names the version that it replaces. */
   async read(): Promise<LeaseVersion | undefined> {
     if (this.isLatestOurs) return this.latest;
@@ -68,7 +75,7 @@ export class LeaseDocument {
 
   /** `undefined` if the document no longer has that MD5. */
   async replace(md5: string, record: LeaseRecord): Promise<LeaseVersion | undefined> {
-    const content = formatRecord(record);
+    const content = formatRecord({ ...record, writtenAt: this.clock.timeOfDay() });
     const newMd5 = md5Of(content);
     this.isLatestOurs = false;
     if (await writeIf(this.transport, this.key, md5, content)) {

@@ -16,6 +16,8 @@ const recordSchema = v.object({
   term: integerIn(0, Number.MAX_SAFE_INTEGER / 2),
   /** The others wait by the holder's figure, so contenders need not agree on one. */
   leaseMs: leaseMsSchema,
+  /** By the writer's time of day. It is only a hint, since clocks need not agree. */
+  writtenAt: v.optional(v.number()),
 });
 
 /** The content of a lease document. */

@@ -154,6 +154,34 @@ describe('a lock', () => {
     expect(work).not.toHaveBeenCalled();
   });
 
+  it('is taken over from a dead holder by a script whose waitMs is shorter than a lease', async () => {
+    const nacos = await startNacos();
+    const dead = await startClient(nacos);
+    const began = deferred<LeaseContext>();
+    const work = (context: LeaseContext) => (began.resolve(context), once(context.signal, 'abort'));
+    dead.elections.withLock('migrate', work, { leaseMs: 1000 }).catch(() => undefined);
+    const { term } = await began.promise;
+    dead.client.parts.transport.close();
+
+    const script = await startClient(nacos);
+    jest.spyOn(script.client.parts.context.clock, 'timeOfDay').mockImplementation(() => Date.now() + 60_000);
+    const startedAt = performance.now();
+    expect(await script.elections.withLock('migrate', (next) => next.term, { waitMs: 0 })).toBeGreaterThan(term);
+    expect(performance.now() - startedAt).toBeGreaterThanOrEqual(1000);
+  });
+
+  it('stays with a live holder that only looks dead, by a wrong clock', async () => {
+    const nacos = await startNacos();
+    const [a, b] = [await startClient(nacos), await startClient(nacos)];
+    const [began, end] = [deferred(), deferred()];
+    const holding = a.elections.withLock('migrate', () => (began.resolve(), end.promise), { leaseMs: 6000 });
+    await began.promise;
+    jest.spyOn(b.client.parts.context.clock, 'timeOfDay').mockImplementation(() => Date.now() + 60_000);
+    await expect(b.elections.withLock('migrate', () => 1, { waitMs: 0 })).rejects.toMatchObject({ code: 'LOCK_TIMEOUT' });
+    end.resolve();
+    await holding;
+  });
+
   it('rejects at once inside its own work, also through another lock, and not beside it or after it', async () => {
     const { elections } = await startClient(await startNacos());
     const lock = <T>(name: string, work: () => T) => elections.withLock(name, work, LONG);
