@@ -10,7 +10,9 @@ import { authorityOf, hostOf, type Instance, instanceId } from '../transport/pro
 import { waitUntilShown } from './document-admin.js';
 
 const editSchema = section({
+  /** Default: the client's. */
   namespace: v.optional(v.string('must be text')),
+  /** Default: the client's. */
   group: v.optional(text),
   ip: text,
   port,
