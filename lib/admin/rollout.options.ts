@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { accepting, callback, durationMs, listOf, periodMs, section } from '../common/option-schemas.js';
+import { accepting, callback, durationMs, flag, listOf, periodMs, section } from '../common/option-schemas.js';
 import type { ProcessAnswer } from './answers.js';
 
 export interface RolloutProgress {
@@ -28,7 +28,9 @@ const step = v.custom<number | string>(
 );
 
 export const rolloutSchema = section({
+  /** Default: the client's. */
   namespace: v.optional(v.string('must be text')),
+  /** Default: the client's. */
   group: v.optional(v.string('must be text')),
   /** How many addresses have the text after each step, such as `[1, '25%']`. Default: one step, with one for each app. */
   steps: v.optional(accepting<readonly (number | string)[]>()(v.pipe(listOf(step), v.nonEmpty('must have a step')))),
@@ -38,6 +40,8 @@ export const rolloutSchema = section({
   timeoutMs: v.optional(periodMs, 60_000),
   /** Called after each bake. Anything but `true` stops the rollout. `signal` aborts when its answer no longer counts. */
   check: v.optional(callback<(addresses: readonly string[], signal: AbortSignal) => boolean | Promise<boolean>>()),
+  /** Also a text that does not parse. Default: `false`. */
+  force: v.optional(flag),
   /** Called several times a second. */
   onProgress: v.optional(callback<(progress: RolloutProgress) => void>()),
   /** Stops the rollout, and takes the text back unless it has been promoted. */

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { isOutage, messageOf, NacosError, toNacosError } from '../common/nacos.error.js';
 import { repeat, withTimeout } from '../common/waiting.js';
 import { isCipherDocument } from '../config/documents/filter-chain.js';
+import { parseParts, statedFormatOf } from '../config/formats/parse-document.js';
 import type { ProcessReport } from '../transport/protocol/acknowledgement.js';
 import type { FullDocument } from '../transport/protocol/admin.js';
 import { describeDocument, type DocumentKey, md5Of } from '../transport/protocol/document.js';
@@ -52,6 +53,8 @@ export class Rollout {
     const base = await this.documents.read(key);
     if (!base) throw new NacosError('DOCUMENT_NOT_FOUND', `The document ${describeDocument(key)} does not exist.`);
     if (isCipherDocument(key)) throw new NacosError('NOT_SUPPORTED', `A rollout cannot encrypt ${key.dataId}.`);
+    const format = statedFormatOf(key.dataId, base.type);
+    if (format && !this.settings.force) await parseParts(`The content, read as ${format},`, content, format);
     this.addresses = await this.readOwnBeta();
     const variants = await listVariants(this.documents.api.config, key);
     const tagged = variants.find((variant) => variant !== 'beta');

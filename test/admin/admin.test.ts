@@ -137,7 +137,9 @@ test('a promotion needs force where the history cannot tell whether it erases an
   await nacos.publish('a.yaml', 'n: 1\nfix: 1');
   const admin = (await startApp({ serverAddr: nacos.serverAddr })).app.get(NacosAdmin);
   // As after the 30 days for which Nacos keeps it.
-  const history = jest.spyOn(Object.getPrototypeOf(admin.documents.api.config), 'listRevisions').mockResolvedValue({ items: [], total: 0 });
+  const history = jest
+    .spyOn(Object.getPrototypeOf(admin.documents.api.config), 'listRevisions')
+    .mockResolvedValue({ items: [], total: 0 });
   cleanup(() => history.mockRestore());
   await expect(admin.promoteGray('a.yaml')).rejects.toMatchObject({ code: 'CAS_CONFLICT' });
   expect((await admin.getDocument('a.yaml'))?.content).toContain('fix');

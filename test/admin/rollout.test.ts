@@ -115,6 +115,16 @@ describe('admin.rollout', () => {
     expect(message).not.toContain('taken back');
   });
 
+  it('gives a text that does not parse to no process, unless it is forced', async () => {
+    const { admin } = await startWorld(2);
+    await expect(admin.rollout(DOCUMENT, 'limit: [', { bakeMs: 0 })).rejects.toMatchObject({
+      code: 'DOCUMENT_INVALID',
+      message: expect.stringContaining('line 1'),
+    });
+    expect(await admin.history(DOCUMENT)).toHaveLength(1);
+    expect(await admin.rollout(DOCUMENT, 'limit: [', { bakeMs: 0, force: true })).toMatchObject({ outcome: 'stopped' });
+  });
+
   it('stops soon when someone stops its beta', async () => {
     const { nacos, admin } = await startWorld(2);
     const onProgress = ({ phase }) => void (phase === 'bake' && nacos.stopGray(DOCUMENT));

@@ -177,7 +177,9 @@ describe('a lock', () => {
     const holding = a.elections.withLock('migrate', () => (began.resolve(), end.promise), { leaseMs: 6000 });
     await began.promise;
     jest.spyOn(b.client.parts.context.clock, 'timeOfDay').mockImplementation(() => Date.now() + 60_000);
-    await expect(b.elections.withLock('migrate', () => 1, { waitMs: 0 })).rejects.toMatchObject({ code: 'LOCK_TIMEOUT' });
+    await expect(b.elections.withLock('migrate', () => 1, { waitMs: 0 })).rejects.toMatchObject({
+      code: 'LOCK_TIMEOUT',
+    });
     end.resolve();
     await holding;
   });

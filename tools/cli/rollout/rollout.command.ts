@@ -81,6 +81,7 @@ async function rollOut(
 
   const options: RolloutOptions = {
     steps: flags.steps,
+    force: flags.force,
     bakeMs: flags.bake,
     timeoutMs: flags.waitTimeout === undefined ? undefined : Math.max(1, flags.waitTimeout),
     check: flags.check === undefined ? undefined : createCheck(flags.check, terminal),
