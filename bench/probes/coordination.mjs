@@ -25,14 +25,13 @@ const { config, elections, mcp, naming, admin } = app.get(library.NacosClient);
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 
 function locks(count) {
-  async function readAndWriteTwice(dataId) {
-    await config.getConfig(dataId);
+  async function writeTwice(dataId) {
     for (const text of ['held', 'free'])
       await config.publishConfig(dataId, text, { type: 'text', description: 'A lock' });
   }
   return {
     ours: () => Promise.all(times(count, (n) => elections.withLock(`lock-${count}-${n}`, () => n))),
-    floor: () => Promise.all(times(count, (n) => readAndWriteTwice(`floor-${count}-${n}`))),
+    floor: () => Promise.all(times(count, (n) => writeTwice(`floor-${count}-${n}`))),
   };
 }
 

@@ -1,7 +1,7 @@
 import { interleave, medians, OURS } from '../support/statistics.mjs';
 
 export const method =
-  '5 samples of 200 ms by the clock. No peer has these calls. The floor of a lock is a read and two publishes, that of a ' +
+  '5 samples of 200 ms by the clock. No peer has these calls. The floor of a lock is two publishes, that of a ' +
   'pattern is a listing of the same names, and that of a lookup is `await selectOneHealthyInstance`. Locks need Nacos 2, ' +
   'and the others Nacos 3. On an older server, and on r-nacos, they run against the embedded server.';
 
