@@ -42,6 +42,8 @@ interface Enrollment {
 
 /** This app's own instance. With `naming.register` on, it comes and goes with the app and needs no call here. */
 export class NacosRegistration {
+  /** Of its problem. Not `this`, which is another object in a call through the Proxy of a tracing agent. */
+  private readonly subject = Symbol();
   private readonly states = new BehaviorSubject<RegistrationState>(Object.freeze({ phase: 'off' }));
   private changes: InstanceChanges;
   /** A rejected update is undone, so until it has ended a rejection says nothing of the instance. */
@@ -238,9 +240,9 @@ export class NacosRegistration {
     const { problems } = this.parts.context;
     if (phase === 'failed') {
       const sentence = `This app is NOT registered as ${serviceId(service)}, and gets no calls. ${reason}`;
-      problems.report(this, { kind: 'registration', reason: sentence, level: 'error' });
-    } else if (reason) problems.report(this, { kind: 'registration', reason });
-    else problems.resolve(this, 'registration');
+      problems.report(this.subject, { kind: 'registration', reason: sentence, level: 'error' });
+    } else if (reason) problems.report(this.subject, { kind: 'registration', reason });
+    else problems.resolve(this.subject, 'registration');
     this.enter({ phase, service, instance, reason });
   }
 
@@ -248,7 +250,7 @@ export class NacosRegistration {
     const own = this.enrollment?.own ?? this.notRemoved;
     this.enrollment?.ended.abort();
     this.enrollment = this.notRemoved = undefined;
-    this.parts.context.problems.resolve(this, 'registration');
+    this.parts.context.problems.resolve(this.subject, 'registration');
     if (own) this.leaving = this.remove(own);
     return this.leaving;
   }

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import os from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { getNacosToken, NacosClient, NacosModule, NacosRegistration } from '../../lib/index.js';
+import { getNacosToken, NacosClient, NacosModule, NacosRegistration, NacosStatus } from '../../lib/index.js';
 import { RESTRICTED, setAccess, startRestricted } from '../support/access.js';
 import { startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { certificates } from '../support/certificates.js';
@@ -114,6 +114,15 @@ describe('an app that registers itself', () => {
       await listen();
       await eventually(() => expect(registration.state.reason).toContain('listens only on 127.0.0.1'));
     });
+  });
+
+  it('ends a problem that began in a call through a Proxy', async () => {
+    const { serverAddr } = await startNacos();
+    const { app, listen, registration } = await createStock({ serverAddr, naming: { register: { auto: false } } });
+    await expect(new Proxy(registration, {}).register()).rejects.toThrow('listens on no port');
+    await listen();
+    await registration.deregister();
+    expect(app.get(NacosStatus).summary().problems).toEqual([]);
   });
 
   it.each([true, false])('warns if a signal would end it with no drain, with shutdown hooks: %s', async (hasHooks) => {

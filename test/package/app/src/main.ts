@@ -17,6 +17,7 @@ async function main(): Promise<void> {
   });
 
   const app = await NestFactory.create(AppModule, { logger: ['warn', 'error'] });
+  app.enableShutdownHooks();
   await app.listen(0, '127.0.0.1');
   await app.get(NacosRegistration).register();
   console.log(await app.get(OrdersController).callByName());
