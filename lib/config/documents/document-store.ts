@@ -45,7 +45,7 @@ export class DocumentStore {
   private readonly saved = new BoundedMap<string, { version: string; at: number }>(MAX_REMEMBERED_SAVES);
   private writeCount = 0;
   /** Our writes that no read has shown yet, by `documentId`. An MD5 in place of the text would slow every publish. */
-  private readonly unseenWrites = new Map<string, { readonly content?: string }>();
+  private readonly unseenWrites = new Map<string, { readonly content?: string; readonly expiry: NodeJS.Timeout }>();
   private readonly closing = new AbortController();
 
   constructor(
@@ -94,7 +94,7 @@ export class DocumentStore {
     await sendWrite(this.transport, key, { ...filtered, ...write });
     // The variant may well be for other clients.
     if (write.gray) return;
-    this.noteWrite(documentId(key), filtered);
+    this.noteWrite(documentId(key), filtered.content);
     // Any later read or write replaces this entry, and its copy must not be overwritten.
     const waiting = { version: '', at: 0 };
     this.saved.set(documentId(key), waiting);
@@ -106,7 +106,7 @@ export class DocumentStore {
   async remove(key: DocumentKey): Promise<void> {
     this.checkOpen();
     await this.transport.remove(key);
-    this.noteWrite(documentId(key), {});
+    this.noteWrite(documentId(key), undefined);
     this.saveCopy(key, null);
   }
 
@@ -145,16 +145,20 @@ export class DocumentStore {
     return [...new Set([...this.layers, ...this.sync.documents])];
   }
 
-  private noteWrite(id: string, write: { readonly content?: string }): void {
+  private noteWrite(id: string, content: string | undefined): void {
     this.writeCount++;
-    this.unseenWrites.set(id, write);
-    setTimeout(() => this.unseenWrites.get(id) === write && this.unseenWrites.delete(id), CACHE_LAG_MS).unref();
+    clearTimeout(this.unseenWrites.get(id)?.expiry);
+    const expiry = setTimeout(() => this.unseenWrites.delete(id), CACHE_LAG_MS).unref();
+    this.unseenWrites.set(id, { content, expiry });
   }
 
   /** A gray variant hides the base that was written, so it counts as current. */
   private isCurrent(id: string, stored: DocumentVersion['stored']): boolean {
-    if (stored?.variant || stored?.content === this.unseenWrites.get(id)?.content) this.unseenWrites.delete(id);
-    return !this.unseenWrites.has(id);
+    const unseen = this.unseenWrites.get(id);
+    if (unseen && !stored?.variant && stored?.content !== unseen.content) return false;
+    clearTimeout(unseen?.expiry);
+    this.unseenWrites.delete(id);
+    return true;
   }
 
   private async findLatest(key: DocumentKey): Promise<DocumentVersion> {
