@@ -8,7 +8,7 @@ const PEER_WITHOUT_NEST = 'nacos, with no Nest';
 
 export const method =
   '21 starts of each, with five YAML documents of 1 kB. This package parses, merges, saves and watches them. The ' +
-  'peers only fetch their text.';
+  'peers only fetch their text. The login is with a made-up account, which r-nacos accepts and the official server refuses.';
 export const needsQuietMachine = true;
 
 export async function run({ start, publisher, peers, report, connection }) {
@@ -19,7 +19,7 @@ export async function run({ start, publisher, peers, report, connection }) {
   const cases = {
     'An empty Nest app': ['empty'],
     [OURS]: [OURS],
-    // A server with auth off gives a token to anyone. On one with auth on, each start has a login.
+    // On a server with auth on, each start has a login.
     ...(!connection.username && { [WITH_LOGIN]: [OURS, { username: 'bench', password: 'bench' }] }),
     ...(peers.includes('nestjs-nacos') && { 'nestjs-nacos': ['nestjs-nacos'] }),
     [WITHOUT_NEST]: ['nacos-client'],
