@@ -84,4 +84,8 @@ export async function run({ start, publisher, report, scratch }) {
     report.judge(`${feature}: an edit among 50 values, over by hand`, small / smallByHand, { atMost: 3 });
     report.judge(`${feature}: an edit among 10,000 values, over by hand`, large / largeByHand, { atMost: 3 });
   }
+  for (const [feature, [small, smallByHand, large, largeByHand]] of Object.entries(starts)) {
+    const ratio = Math.max(small / smallByHand, large / largeByHand);
+    report.judge(`${feature}: a start over by hand, at the worse size`, ratio, { atMost: 1.5 });
+  }
 }
