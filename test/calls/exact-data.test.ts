@@ -96,6 +96,26 @@ describe('a reply', () => {
     expect(await decoded('19.90')).toBe(19.9);
   });
 
+  it('fails if it may be JSON under the text type that we asked for, until the method says which it is', async () => {
+    let reply: [string, object];
+    const { stock } = await start((_, response) => response.writeHead(200, { ...reply[1] }).end(reply[0]));
+    const decoded = (...given: typeof reply) => ((reply = given), stock.get());
+    const bare = { 'content-type': 'text/x-plain' };
+    const withCharset = { 'content-type': 'text/x-plain;charset=UTF-8' };
+    for (const text of ['{"a":1}', '[]', '42', '"a"']) {
+      const length = { 'content-length': text.length };
+      for (const headers of [bare, { ...bare, ...length }, withCharset])
+        await expect(decoded(text, headers)).rejects.toThrow("responseType 'json', 'text' or 'buffer'");
+      expect(await decoded(text, { ...withCharset, ...length })).toBe(text);
+      expect(await decoded(text, { 'content-type': 'text/plain' })).toBe(text);
+    }
+    expect(await decoded('a,b', bare)).toBe('a,b');
+    stock.options = { responseType: 'json' };
+    expect(await decoded('{"a":1}', bare)).toEqual({ a: 1 });
+    stock.options = { responseType: 'text' };
+    expect(await decoded('{"a":1}', bare)).toBe('{"a":1}');
+  });
+
   it('is no envelope if its text would be damaged', async () => {
     const response = { status: 200, headers: {}, body: Buffer.from('{"code":0,"data":"é"}', 'latin1') };
     const request = { service: 'stock', method: 'GET', path: '/', headers: {} };
@@ -240,6 +260,57 @@ describe('a request', () => {
     const form = { 'content-type': 'application/x-www-form-urlencoded' };
     expect((await stock.post({ one: new Named() }, form)).body).toBe('one.name=a');
     expect((await stock.get(new Named())).headers.name).toBe('a');
+  });
+
+  it('is refused if an object would arrive empty, unless it is empty', async () => {
+    class Money {
+      // oxlint-disable-next-line no-unused-private-class-members -- Nothing shows it.
+      readonly #cents: number;
+      constructor(cents: number) {
+        this.#cents = cents;
+      }
+    }
+    const amounts = new WeakMap<object, number>();
+    class Wrapped {
+      constructor() {
+        amounts.set(this, 1);
+      }
+      amount() {
+        return amounts.get(this);
+      }
+    }
+    const hidden = [
+      new Money(1),
+      new (class Price extends Money {})(1),
+      new Wrapped(),
+      Object.create({ inherited: 1 }),
+      Object.defineProperty({}, 'unlisted', { value: 1 }),
+      { amount: () => 1 },
+    ];
+    const { stock, seen } = await start();
+    const form = { 'content-type': 'application/x-www-form-urlencoded' };
+    for (const one of hidden) {
+      for (const args of [[one], [{ list: [one] }], [{ one }, form], [{}, one]] as [unknown, object?][])
+        await expect(stock.post(...args)).rejects.toThrow('has no public field');
+    }
+    for (const body of [() => 1, [() => 1], { state: Symbol('new') }])
+      await expect(stock.post(body)).rejects.toThrow(/JSON cannot hold a (function|symbol)/);
+    expect(seen.requests).toBe(0);
+
+    class Patch {
+      declare name?: string;
+    }
+    class Filter {
+      name = undefined;
+      describe() {}
+    }
+    class Written extends Money {
+      toJSON() {
+        return '0.01';
+      }
+    }
+    const sent = [new Patch(), new Filter(), Object.create(null), {}, new Written(1), { a: 1, method() {} }];
+    expect((await stock.post(sent)).body).toBe('[{},{},{},{},"0.01",{"a":1}]');
   });
 
   it('is framed by us, whatever headers are relayed', async () => {

@@ -146,6 +146,24 @@ it('envelope() unwraps a success, also as text, and no fallback hides another co
   await expect(given({ status: 'A1', why: 'no such file' })).rejects.toThrow('the code "A1": "no such file"');
 });
 
+it('envelope() takes an empty reply as a success if its status or the option says so', async () => {
+  let answer: () => unknown;
+  const strict = await start({ interceptors: [envelope({ ok: 0 })] }, () => answer());
+  const lenient = await start({ interceptors: [envelope({ ok: 0, allowEmpty: true })] }, () => answer());
+  answer = () => new Response(null, { status: 204 });
+  expect([await strict.post({}), await lenient.post({})]).toEqual([undefined, undefined]);
+  answer = () => new Response(null, { status: 200 });
+  await expect(strict.post({})).rejects.toThrow('If its method is void, give envelope() { allowEmpty: true }');
+  expect(await lenient.post({})).toBeUndefined();
+  const head = { service: 'users', method: 'HEAD', path: '/', headers: {} };
+  const empty = { status: 200, headers: {}, body: undefined };
+  expect(await envelope({ ok: 0 })(head, async () => empty)).toEqual(empty);
+  for (const body of [{ code: 1004 }, {}, null]) {
+    answer = () => body;
+    await expect(lenient.post({})).rejects.toMatchObject({ status: 200, body });
+  }
+});
+
 it('envelope() fails where the data may be in a field of another name', async () => {
   let answer: object;
   const users = await start({ interceptors: [envelope({ ok: 0, ignore: ['tookMs'] })], fallback }, () => answer);

@@ -44,6 +44,11 @@ class Catalog {
     return remote();
   }
 
+  @Get(':name')
+  getJson(@Param('name') _name: string): Promise<unknown> {
+    return remote({ responseType: 'json' });
+  }
+
   @Post(':name')
   post(@Param('name') _name: string, @Body() _body?: unknown): Promise<unknown> {
     return remote();
@@ -88,6 +93,9 @@ class WrappedCatalog {
   }
 }
 
+@ServiceClient('shop', { path: '/catalog', interceptors: [envelope({ ok: 0, allowEmpty: true })] })
+class CatalogWithVoid extends WrappedCatalog {}
+
 @ServiceClient('shop', { path: '/catalog', interceptors: [envelope({ ok: 0 }), Login] })
 class PrivateCatalog {
   @Get('private')
@@ -103,7 +111,7 @@ async function startShop() {
   const spring = await startSpring(connection);
   const { app, listen } = await createStock(
     { ...connection, naming: { calls: { timeoutMs: 60_000 } } },
-    { providers: [Catalog, WrappedCatalog, PrivateCatalog, Login] },
+    { providers: [Catalog, WrappedCatalog, CatalogWithVoid, PrivateCatalog, Login] },
   );
   const http = app.get(NacosHttpService);
   app.use(http.proxy(() => ({ service: 'shop' })));
@@ -217,6 +225,19 @@ describe('a @ServiceClient changes nothing in silence', () => {
     const direct = await shop.http.fetch('http://shop/catalog/label', { headers: { accept: 'text/plain' } });
     expect([direct.status, direct.headers.get('content-type')]).toEqual([200, expect.stringMatching(/^text\/plain/)]);
     expect(await shop.catalog.get('label')).toEqual({ text: 'new' });
+  });
+
+  it('asks whether a reply is a file or from a JSON converter that lists all types', async () => {
+    for (const name of ['note', 'json-file']) await expect(shop.catalog.get(name)).rejects.toThrow('JSON or a file');
+    expect(await shop.catalog.getJson('note')).toEqual({ text: 'new' });
+    expect(await shop.app.get(WrappedCatalog).get('wrapped-note')).toEqual({ text: 'new' });
+  });
+
+  it('asks whether an empty 200 is from a void method, since a stopped request gets the same', async () => {
+    const wrapped = shop.app.get(WrappedCatalog);
+    for (const path of ['void', 'stopped']) await expect(wrapped.get(path)).rejects.toThrow('allowEmpty');
+    expect(await wrapped.get('no-content')).toBeUndefined();
+    expect(await shop.app.get(CatalogWithVoid).get('void')).toBeUndefined();
   });
 
   it('tells a decimal from a String that is labelled as JSON', async () => {

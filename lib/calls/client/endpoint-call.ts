@@ -8,7 +8,7 @@ import { isWebStream, readWebBody } from '../http/bodies.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
 import { addHeaders, buildRequest, encodeBody, type Endpoint, listEntries } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
-import { decodeBody, mayBeUnquotedText, type ResponseType } from './reply-body.js';
+import { decodeBody, mayBeMislabelledJson, mayBeUnquotedText, type ResponseType } from './reply-body.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
 
 /** One call of a declared method. */
@@ -37,6 +37,8 @@ export class EndpointCall {
   /** One for each time that the interceptors have sent the request. */
   private readonly calls: HttpCall[] = [];
   private sentStream?: unknown = undefined;
+  /** A reply's text that may be JSON. It fails the call only if no interceptor, such as `envelope()`, has read it. */
+  private unclearText?: string = undefined;
   /** Set once the caller has its failure, after which nothing is sent. */
   private failed?: { readonly reason: unknown } = undefined;
   private isCancelled = false;
@@ -107,6 +109,10 @@ export class EndpointCall {
       throw new NacosError('INVALID_ARGUMENT', `An interceptor of ${endpoint.label} must return a response.`);
     }
     if (response.status >= 300) throw this.failure(`answered ${response.status}`, response);
+    if (this.unclearText !== undefined && response.body === this.unclearText) {
+      const cure = "Give remote() the responseType 'json', 'text' or 'buffer'";
+      throw this.failure(`answered ${response.status}, but its body may be JSON or a file. ${cure}`, response);
+    }
     return fullResponse ? response : response.body;
   }
 
@@ -165,6 +171,7 @@ export class EndpointCall {
       if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, headers['content-length'])) {
         throw new Error("its body may be text or a number. Give remote() the responseType 'text' or 'json'");
       }
+      if (!as && typeof body === 'string' && mayBeMislabelledJson(body, headers)) this.unclearText = body;
       return { status, headers, body };
     } catch (error) {
       const response = { status, headers, body: bytes.toString() };

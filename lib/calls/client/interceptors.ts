@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
-import { checkInput, listOf, section, text } from '../../common/option-schemas.js';
+import { checkInput, flag, listOf, section, text } from '../../common/option-schemas.js';
 import { ServiceCallError, type ServiceReply } from '../../discovery/balancer/service-call.error.js';
 import { parseExactJson } from '../http/exact-json.js';
 import { JSON_TYPE, type ResponseType } from './reply-body.js';
@@ -49,12 +49,15 @@ const envelopeSchema = section({
   message: v.optional(text, 'msg'),
   /** Further fields that hold no data. A success that has no data field, but another one with a value, is an error. */
   ignore: v.optional(listOf(text), []),
+  /** Takes any empty 2xx reply as a success, and not only a 204. For Spring's `void` methods. Default: `false`. */
+  allowEmpty: v.optional(flag),
 });
 const USUAL_FIELDS = ['message', 'success', 'timestamp', 'traceId', 'requestId'];
 
 /** An interceptor that unwraps `{ code, msg, data }`. Any code but `ok` is a `ServiceCallError` with the whole body. */
 export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
-  const { ok, ignore, ...names } = checkInput(envelopeSchema, options, "The envelope's option", 'INVALID_OPTIONS');
+  const checked = checkInput(envelopeSchema, options, "The envelope's option", 'INVALID_OPTIONS');
+  const { ok, ignore, allowEmpty, ...names } = checked;
   const withoutData = new Set([names.code, names.message, ...USUAL_FIELDS, ...ignore]);
   return async (request, next) => {
     const response = await next(request);
@@ -70,6 +73,11 @@ export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
       const why = `${quote(request.service)} answered with ${what}.`;
       return new ServiceCallError('CALL_FAILED', why, request.service, { status, headers, body });
     };
+    if (response.body === undefined || response.body === '') {
+      if (allowEmpty || status === 204 || request.method === 'HEAD') return response;
+      // Spring gives the same empty 200 for a `void` method, and for a request that one of its interceptors has stopped.
+      throw refuse('an empty body. If its method is void, give envelope() { allowEmpty: true }');
+    }
     if (code !== String(ok)) {
       const message = body?.[names.message];
       const what = code === undefined ? `no ${quote(names.code)} field` : `the code ${quote(code)}`;

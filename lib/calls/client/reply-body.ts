@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { IncomingHttpHeaders } from 'node:http';
 import { decodeUtf8, parseExactJson } from '../http/exact-json.js';
 
 export type ResponseType = 'json' | 'text' | 'buffer' | 'stream';
@@ -36,6 +37,21 @@ export function decodeBody(body: Buffer, contentType = '', as?: ResponseType): u
  */
 export function mayBeUnquotedText(number: number, bytes: Buffer, contentLength: string | undefined): boolean {
   return contentLength !== undefined && String(number) !== bytes.toString().trim();
+}
+
+/**
+ * A JSON converter that lists all types labels its reply with the text type that we ask for first, as Spring does a file. Only
+ * a `String` has both a charset and a length.
+ */
+export function mayBeMislabelledJson(text: string, headers: IncomingHttpHeaders): boolean {
+  const { 'content-type': type = '', 'content-length': length } = headers;
+  if (!type.startsWith('text/x-plain') || (CHARSET.test(type) && length !== undefined)) return false;
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export function readCharset(contentType: string): string {

@@ -56,12 +56,24 @@ export function stringifyExactJson(value: unknown): string {
 }
 
 function isPlainJson(value: unknown, depthLeft: number): boolean {
-  if (value == null || typeof value === 'string' || typeof value === 'boolean') return true;
-  if (typeof value !== 'object' || depthLeft === 0) return Number.isFinite(value);
-  if (Array.isArray(value)) return value.every((item) => isPlainJson(item, depthLeft - 1));
+  if (typeof value !== 'object') return isPlainScalar(value);
+  if (value === null || depthLeft === 0) return value === null;
+  if (Array.isArray(value)) {
+    for (const item of value) if (!isPlainScalar(item) && !isPlainJson(item, depthLeft - 1)) return false;
+    return true;
+  }
   if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date && !Number.isNaN(value.getTime());
-  for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depthLeft - 1)) return false;
-  return true;
+  let hasFields = false;
+  for (const key in value) {
+    const field = (value as Record<string, unknown>)[key];
+    if (!isPlainScalar(field) && !isPlainJson(field, depthLeft - 1)) return false;
+    hasFields = true;
+  }
+  return hasFields || !hasHiddenContent(value);
+}
+
+function isPlainScalar(value: unknown): boolean {
+  return typeof value === 'string' || Number.isFinite(value) || typeof value === 'boolean' || value === undefined;
 }
 
 function toJsonValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
@@ -69,6 +81,10 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
   if (typeof value === 'bigint') return String(value);
   if (typeof value === 'number' && !Number.isFinite(value)) throw new Error(`JSON cannot hold the number ${value}`);
   if (value === null && readKind(this[key]) === 'Date') throw new Error('JSON cannot hold an invalid date');
+  // As the field of an object, a function is a method and no data.
+  if (typeof value === 'symbol' || (typeof value === 'function' && (key === '' || Array.isArray(this)))) {
+    throw new Error(`JSON cannot hold a ${typeof value}`);
+  }
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
   const kind = value instanceof Stream ? 'stream' : readKind(value);
   if (kind === 'Set') return [...(value as Set<unknown>)];
@@ -82,7 +98,7 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
   throw new Error(`JSON cannot hold a ${kind}`);
 }
 
-/** The fields of an object, with the getters of its class whose values the fields do not hold. */
+/** The fields of an object, with the getters of its class whose values the fields do not hold. Throws if all is hidden. */
 export function withGetters(value: object): object {
   let data = value;
   for (
@@ -97,7 +113,19 @@ export function withGetters(value: object): object {
       if (isPrivate || Object.keys(value).length === 0) data = { ...data, [name]: Reflect.get(value, name) };
     }
   }
-  return data;
+  if (Object.values(data).some((field) => typeof field !== 'function') || !hasHiddenContent(value)) return data;
+  const name = (value.constructor as { name: string } | undefined)?.name || 'Object';
+  throw new Error(`an instance of ${name} has no public field, so it would arrive empty. Give it getters or toJSON()`);
+}
+
+/** For an object that shows no field. It is really empty only if it has no member, own or inherited, and no private one. */
+function hasHiddenContent(value: object): boolean {
+  for (let owner = value; Object.getPrototypeOf(owner); owner = Object.getPrototypeOf(owner)) {
+    if (Object.getOwnPropertyNames(owner).some((name) => name !== 'constructor')) return true;
+    // Only the source of a class shows its `#private` fields.
+    if (/#[\p{ID_Start}_$]/u.test(String(owner.constructor))) return true;
+  }
+  return false;
 }
 
 function hasValue(owner: object, name: string): boolean {

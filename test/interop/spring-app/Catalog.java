@@ -1,6 +1,7 @@
 package interop;
 
 import com.fasterxml.jackson.annotation.JsonFormat;
+import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -25,6 +26,8 @@ import org.springframework.http.converter.xml.MappingJackson2XmlHttpMessageConve
 import org.springframework.http.MediaType;
 import org.springframework.web.bind.annotation.*;
 import org.springframework.web.multipart.MultipartFile;
+import org.springframework.web.servlet.HandlerInterceptor;
+import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** An endpoint for each kind of data that Spring sends or takes. */
@@ -36,6 +39,10 @@ public class Catalog implements WebMvcConfigurer {
   record Parcel(String sku, int count) {}
 
   record Label(String text) {}
+
+  record Note(String text) {}
+
+  record WrappedNote(int code, Note data) {}
 
   record Price(long id, long count, BigDecimal total, BigDecimal unit) {}
 
@@ -92,11 +99,17 @@ public class Catalog implements WebMvcConfigurer {
         return type == Parcel.class && super.canWrite(type, mediaType);
       }
     });
-    // A JSON converter that also lists plain text, as many are set up. It takes labels only.
-    var alsoText = new MappingJackson2HttpMessageConverter() {
+    // JSON converters that also list plain text or all types, as many are set up.
+    converters.add(0, createJsonConverter(Label.class, MediaType.TEXT_PLAIN));
+    converters.add(0, createJsonConverter(Note.class, MediaType.ALL));
+    converters.add(0, createJsonConverter(WrappedNote.class, MediaType.ALL));
+  }
+
+  static HttpMessageConverter<?> createJsonConverter(Class<?> written, MediaType alsoListed) {
+    var converter = new MappingJackson2HttpMessageConverter() {
       @Override
       public boolean canWrite(Class<?> type, MediaType mediaType) {
-        return type == Label.class && super.canWrite(type, mediaType);
+        return type == written && super.canWrite(type, mediaType);
       }
 
       @Override
@@ -104,8 +117,41 @@ public class Catalog implements WebMvcConfigurer {
         return false;
       }
     };
-    alsoText.setSupportedMediaTypes(List.of(MediaType.APPLICATION_JSON, MediaType.TEXT_PLAIN));
-    converters.add(0, alsoText);
+    converter.setSupportedMediaTypes(List.of(MediaType.APPLICATION_JSON, alsoListed));
+    return converter;
+  }
+
+  @Override
+  public void addInterceptors(InterceptorRegistry registry) {
+    registry.addInterceptor(new HandlerInterceptor() {
+      @Override
+      public boolean preHandle(HttpServletRequest request, HttpServletResponse response, Object handler) {
+        return false;
+      }
+    }).addPathPatterns("/catalog/stopped");
+  }
+
+  @GetMapping({"/void", "/stopped"})
+  void doNothing() {}
+
+  @GetMapping("/no-content")
+  ResponseEntity<Void> noContent() {
+    return ResponseEntity.noContent().build();
+  }
+
+  @GetMapping("/note")
+  Note note() {
+    return new Note("new");
+  }
+
+  @GetMapping("/wrapped-note")
+  WrappedNote wrappedNote() {
+    return new WrappedNote(0, note());
+  }
+
+  @GetMapping("/json-file")
+  Resource jsonFile() {
+    return new InputStreamResource(new ByteArrayInputStream(APPLE_JSON.getBytes(StandardCharsets.UTF_8)));
   }
 
   @GetMapping("/label")
