@@ -57,7 +57,7 @@ async function runWithFault(
   const faults = {
     'the command': () => crash(operator),
     'an app': () => (crash(members[drawn.member]!), living.delete(members[drawn.member]!)),
-    Nacos: () => nacos.restart(() => delay(drawn.downMs), 'turnAway'),
+    Nacos: () => nacos.restart(() => delay(drawn.downMs)),
   };
   let [count, fault]: [number, unknown] = [0, undefined];
   let hasSeenAll = victim !== 'Nacos';

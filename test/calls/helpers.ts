@@ -5,7 +5,8 @@ import { text } from 'node:stream/consumers';
 import { type NacosModuleOptions, NacosHttpService, type NewInstance } from '../../lib/index.js';
 import { startApp, startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
-import { deadAddress, portOf } from '../support/fault-proxy.js';
+import { portOf } from '../support/fault-proxy.js';
+import { reservePort } from '../support/ports.js';
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 
@@ -33,14 +34,13 @@ export async function startBackend(handler?: Handler, tls?: https.ServerOptions)
   const server = tls ? https.createServer(tls) : http.createServer();
   server.on('request', (request, response) => void listener(request, response));
   server.on('connection', () => seen.connections++);
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(await reservePort(), '127.0.0.1'), 'listening');
   cleanup(() => (server.closeAllConnections(), server.close()));
   return { server, port: portOf(server), seen };
 }
 
-export async function deadPort() {
-  return Number((await deadAddress()).split(':')[1]);
-}
+/** A port that refuses. */
+export const deadPort = reservePort;
 
 /** A caller, and one instance of `stock`. */
 export async function callerWith(...given: Parameters<typeof startBackend>) {

@@ -70,7 +70,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
       const { config } = await start(proxy.serverAddr, { tag: 'blue' });
       expect(config.explain('limit')?.variant).toBeDefined();
 
-      proxy.turnAway();
+      await proxy.refuse();
       await nacos.publish(ID, 'limit: 2');
       await nacos.stopGray(ID, { tag: rule.tag });
       await proxy.restore();

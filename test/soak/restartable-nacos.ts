@@ -2,7 +2,6 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EmbeddedNacos } from '../../tools/embedded/index.js';
 import { Refusal } from '../../tools/memory/refusal.js';
 import type { GrayIdentity } from '../../lib/transport/protocol/gray.js';
-import { GRPC_PORT_OFFSET } from '../../lib/transport/protocol/payload.codec.js';
 import { setAccess } from '../support/access.js';
 import { cleanup } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
@@ -92,26 +91,16 @@ export class RestartableNacos implements SoakServer {
   }
 
   /** Runs `whileDown` on the new server, while every proxy is down. */
-  async restart(whileDown: () => Promise<unknown>, goDown: 'refuse' | 'turnAway' = 'refuse') {
-    await Promise.all(this.proxies.map(async (proxy) => proxy[goDown]()));
+  async restart(whileDown: () => Promise<unknown>) {
+    await Promise.all(this.proxies.map((proxy) => proxy.refuse()));
     const old = this.server;
-    this.server = await this.startBesideProxies();
+    this.server = await EmbeddedNacos.start({ auth: AUTH, timings: this.timings });
     copyDocuments(old, this.server);
     for (const username of this.forbidden) setAccess(this.server, '', username);
     await old.close();
     await whileDown();
     for (const proxy of this.proxies) proxy.targetPort = this.server.port;
     await Promise.all(this.proxies.map((proxy) => proxy.restore()));
-  }
-
-  /** A proxy that refuses has freed its two ports, and the new server must not take one of them. */
-  private async startBesideProxies() {
-    for (;;) {
-      const server = await EmbeddedNacos.start({ auth: AUTH, timings: this.timings });
-      if (this.proxies.every(({ port }) => ![0, GRPC_PORT_OFFSET].includes(Math.abs(port - server.port))))
-        return server;
-      await server.close();
-    }
   }
 
   private toKey(dataId: string) {

@@ -11,6 +11,7 @@ import {
   ServerListManager,
 } from '../../lib/index.js';
 import { cleanup } from './cleanup.js';
+import { reservePort } from './ports.js';
 import { RecordingLog } from './recording-log.js';
 
 export const TRANSPORTS = ['grpc', 'http'] as const;
@@ -18,9 +19,9 @@ export const TRANSPORTS = ['grpc', 'http'] as const;
 /** Periods that make an HTTP client notice changes within a test's patience. */
 export const QUICK = { servicePollMs: 40, beatMs: 40 };
 
-/** An embedded server that closes with the test. */
+/** An embedded server that closes with the test. Its ports stay free if the test closes it sooner. */
 export async function startNacos(options?: Parameters<typeof EmbeddedNacos.start>[0]) {
-  const nacos = await EmbeddedNacos.start(options);
+  const nacos = await EmbeddedNacos.start({ ...options, port: options?.port ?? (await reservePort()) });
   cleanup(() => nacos.close());
   return nacos;
 }

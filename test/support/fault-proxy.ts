@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { cleanup } from './cleanup.js';
+import { reservePort } from './ports.js';
 
 export type Side = 'http' | 'grpc';
 
@@ -17,7 +18,6 @@ interface Pipe {
 
 /** Forwards both ports of a Nacos server on loopback, and breaks them on request. */
 export class FaultProxy {
-  port = 0;
   /** How many connections each port has accepted. */
   readonly accepted = { http: 0, grpc: 0 };
   /** Bytes from clients to the server. */
@@ -32,9 +32,11 @@ export class FaultProxy {
   private readonly listeners = new Map<Side, Server>();
   private readonly pipes = new Set<Pipe>();
   private silent = false;
-  private isTurningAway = false;
 
-  private constructor(public targetPort: number) {}
+  private constructor(
+    readonly port: number,
+    public targetPort: number,
+  ) {}
 
   /** It closes with the test. */
   static async start(target: { port: number }) {
@@ -44,18 +46,9 @@ export class FaultProxy {
   }
 
   static async open(target: { port: number }) {
-    const proxy = new FaultProxy(target.port);
-    for (let tries = 1; ; tries++) {
-      // Below the ports that the kernel hands out, so that none of those takes ours while it refuses.
-      proxy.port = 12_000 + Math.floor(Math.random() * 15_000);
-      try {
-        await proxy.restore();
-        return proxy;
-      } catch (error) {
-        await proxy.refuse();
-        if (tries === 50) throw error;
-      }
-    }
+    const proxy = new FaultProxy(await reservePort(), target.port);
+    await proxy.restore();
+    return proxy;
   }
 
   get serverAddr() {
@@ -78,12 +71,6 @@ export class FaultProxy {
       .map(([each, listener]) => (this.listeners.delete(each), new Promise((done) => listener.close(done))));
     this.cut(side);
     await Promise.all(closing);
-  }
-
-  /** Drops the open connections and each new one. It keeps the port, which another test could take after `refuse`. */
-  turnAway() {
-    this.isTurningAway = true;
-    this.cut();
   }
 
   /** Accepts, and passes no byte either way. Connections made silent stay so after `restore`, unless it drops them. */
@@ -132,7 +119,6 @@ export class FaultProxy {
   /** New connections work again. */
   async restore({ dropSilent = false } = {}) {
     this.silent = false;
-    this.isTurningAway = false;
     this.delayMs = 0;
     this.bytesPerSecond = Infinity;
     for (const { client, upstream } of this.pipes) for (const socket of [client, upstream]) socket.resume();
@@ -151,7 +137,6 @@ export class FaultProxy {
 
   private forward(side: Side, client: Socket) {
     this.accepted[side]++;
-    if (this.isTurningAway) return void client.destroy();
     const upstream = connect({ host: '127.0.0.1', port: this.targetPort + OFFSETS[side], noDelay: true });
     const pipe = { side, client, upstream, silent: this.silent };
     this.pipes.add(pipe);
@@ -196,9 +181,7 @@ export class FaultProxy {
 
 /** An address where both ports refuse. */
 export async function deadAddress() {
-  const proxy = await FaultProxy.open({ port: 1 });
-  await proxy.refuse();
-  return proxy.serverAddr;
+  return `127.0.0.1:${await reservePort()}`;
 }
 
 export function portOf(server: Server) {

@@ -3,8 +3,6 @@ import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { createHmac } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { NacosModule, type NacosModuleOptions, ReplicaManager, type ReplicaOptions } from '../../../lib/index.js';
 import { addressOf } from '../../../lib/transport/server-list/server.js';
 import { closeAfterTest, moduleOf } from '../../support/app.js';
@@ -17,16 +15,9 @@ export const PLATFORMS = ['express', 'fastify'] as const;
 /** For tests that show what happens with no tick. */
 export const NEVER = { reportMs: 600_000, refreshMs: 600_000 };
 
-/** Sorted, and below the ports that the kernel hands out, so that each stays free while its replica is down. */
+/** Sorted. Each stays free while its replica is down. */
 export async function freeAddresses(count: number) {
-  const addresses = new Set<string>();
-  while (addresses.size < count) {
-    const port = 29_000 + Math.floor(Math.random() * 3700);
-    const server = createServer().listen(port, '127.0.0.1');
-    if (await once(server, 'listening').catch(() => false)) addresses.add(`127.0.0.1:${port}`);
-    await new Promise((done) => server.close(done));
-  }
-  return [...addresses].sort();
+  return (await Promise.all(Array.from({ length: count }, deadAddress))).sort();
 }
 
 export const portIn = (address: string) => Number(address.split(':').at(-1));

@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import { EmbeddedNacos } from '../../../tools/embedded/index.js';
 import { startChild } from '../../support/child.js';
 import { tempDir } from '../../support/cleanup.js';
+import { reservePort } from '../../support/ports.js';
 import { ADMIN, connect, register, startServer } from './helpers.js';
 
 describe('EmbeddedNacos', () => {
@@ -15,7 +16,7 @@ describe('EmbeddedNacos', () => {
   });
 
   it('starts again, empty, on the ports that it closed under a client', async () => {
-    const first = await startServer();
+    const first = await startServer({ port: await reservePort() });
     await register(await connect(first), 7001);
     await first.close();
     await expect(first.publish('a', 'b')).rejects.toMatchObject({ code: 'CLOSED' });
@@ -25,9 +26,7 @@ describe('EmbeddedNacos', () => {
   });
 
   it.each([0, 1000])('names both ports when the one %d above is taken, and keeps neither', async (offset) => {
-    const first = await startServer();
-    const { port } = first;
-    await first.close();
+    const port = await reservePort();
     const occupant = createServer().listen(port + offset, '127.0.0.1');
     await once(occupant, 'listening');
     await expect(EmbeddedNacos.start({ port })).rejects.toThrow(
