@@ -123,7 +123,7 @@ function hasHiddenContent(value: object): boolean {
   for (let owner = value; Object.getPrototypeOf(owner); owner = Object.getPrototypeOf(owner)) {
     if (Object.getOwnPropertyNames(owner).some((name) => name !== 'constructor')) return true;
     // Only the source of a class shows its `#private` fields.
-    if (/#[\p{ID_Start}_$]/u.test(String(owner.constructor))) return true;
+    if (/[\s;{}]#[\p{ID_Start}_$]/u.test(String(owner.constructor))) return true;
   }
   return false;
 }

@@ -121,7 +121,13 @@ export class TcpConnection extends ClientTCP {
   }
 
   request(packet: ReadPacket, callback: OnReply): () => void {
-    return this.publish(packet, callback);
+    let listener: OnReply | undefined = callback;
+    const stop = this.publish(packet, (reply) => listener?.(reply));
+    return () => {
+      // V8 keeps the deleted entries of Nest's long-lived map until a full collection. They must not hold the whole call.
+      listener = undefined;
+      stop();
+    };
   }
 
   notify(packet: ReadPacket): Promise<unknown> {
