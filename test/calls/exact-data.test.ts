@@ -98,7 +98,8 @@ describe('a reply', () => {
 
   it('fails if it may be JSON under the text type that we asked for, until the method says which it is', async () => {
     let reply: [string, object];
-    const { stock } = await start((_, response) => response.writeHead(200, { ...reply[1] }).end(reply[0]));
+    let status = 200;
+    const { stock } = await start((_, response) => response.writeHead(status, { ...reply[1] }).end(reply[0]));
     const decoded = (...given: typeof reply) => ((reply = given), stock.get());
     const bare = { 'content-type': 'text/x-plain' };
     const withCharset = { 'content-type': 'text/x-plain;charset=UTF-8' };
@@ -114,6 +115,8 @@ describe('a reply', () => {
     expect(await decoded('{"a":1}', bare)).toEqual({ a: 1 });
     stock.options = { responseType: 'text' };
     expect(await decoded('{"a":1}', bare)).toBe('{"a":1}');
+    status = 404;
+    await expect(decoded('{"a":1}', bare)).rejects.toMatchObject({ status, body: { a: 1 } });
   });
 
   it('is no envelope if its text would be damaged', async () => {

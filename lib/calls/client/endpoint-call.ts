@@ -5,6 +5,7 @@ import { messageOf, NacosError, type NacosErrorCode } from '../../common/nacos.e
 import { failureOfError } from '../../discovery/balancer/failure.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { isWebStream, readWebBody } from '../http/bodies.js';
+import { parseExactJson } from '../http/exact-json.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
 import { addHeaders, buildRequest, encodeBody, type Endpoint, listEntries } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
@@ -171,7 +172,11 @@ export class EndpointCall {
       if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, headers['content-length'])) {
         throw new Error("its body may be text or a number. Give remote() the responseType 'text' or 'json'");
       }
-      if (!as && typeof body === 'string' && mayBeMislabelledJson(body, headers)) this.unclearText = body;
+      if (typeof body === 'string' && (!as || status >= 300) && mayBeMislabelledJson(body, headers)) {
+        // An error is never a file.
+        if (status >= 300) return { status, headers, body: parseExactJson(body) };
+        this.unclearText = body;
+      }
       return { status, headers, body };
     } catch (error) {
       const response = { status, headers, body: bytes.toString() };
