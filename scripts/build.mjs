@@ -20,11 +20,36 @@ const VALIBOT_LICENCE = readFileSync(join(VALIBOT, '../../LICENSE.md'), 'utf8');
 
 const run = (...args) => execFileSync(process.execPath, args, { stdio: 'inherit' });
 
+/**
+ * One character beyond ASCII makes Node decode a whole file slowly, and keep it at two bytes a character. The escape means
+ * the same in a string, a pattern and a comment. It would not in `String.raw`, so write it there yourself.
+ */
+const escapeNonAscii = (code) =>
+  code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+/**
+ * Left alone, Rollup cuts the client wherever a tool or a parser shares only a part of it, and an app loads every piece. Two
+ * cuts are worth a file: the embedded server starts without the client, and `--version` without anything.
+ */
+function chooseChunk(dir, id, getModuleInfo) {
+  const isImportedBy = (entry) => {
+    const importers = new Set([id]);
+    for (const each of importers) for (const importer of getModuleInfo(each).importers) importers.add(importer);
+    return importers.has(join(dir, `${entry}.js`));
+  };
+  if (id === join(dir, 'lib/common/version.js')) return 'version';
+  if (!isImportedBy('lib/client/index')) return undefined;
+  return isImportedBy('tools/embedded/index') ? 'common' : 'client';
+}
+
 /** Node takes about a millisecond to load an ES module, so an app starts sooner on a few large ones. */
 async function joinModules(dir) {
   const bundle = await rollup({
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, join(dir, `${entry}.js`)])),
-    plugins: [{ name: 'valibot', resolveId: (id) => (id === 'valibot' ? VALIBOT : null) }],
+    plugins: [
+      { name: 'valibot', resolveId: (id) => (id === 'valibot' ? VALIBOT : null) },
+      { name: 'ascii', renderChunk: escapeNonAscii },
+    ],
     external: (id) => id.endsWith('.cjs') || (id !== 'valibot' && !id.startsWith('.') && !isAbsolute(id)),
     // What TypeScript's decorator helpers take `this` for in an ES module.
     context: '(void 0)',
@@ -33,6 +58,7 @@ async function joinModules(dir) {
   await bundle.write({
     dir,
     chunkFileNames: 'chunks/[name].js',
+    manualChunks: (id, { getModuleInfo }) => chooseChunk(dir, id, getModuleInfo),
     minifyInternalExports: false,
     hoistTransitiveImports: false,
     banner: ({ moduleIds }) =>

@@ -123,6 +123,16 @@ describe.each(HOSTS)('in an app of the $name', (host) => {
       expect(loaded).not.toContain('undici');
     });
 
+    it('loads RxJS for the client, and not for the embedded server or for --version', async () => {
+      const listAtExit = "process.on('exit', () => console.log(Object.keys(require.cache).join()))";
+      const load = (path: string, ...args: string[]) =>
+        run(dir, 'node', '--input-type=commonjs', '-e', `${listAtExit}; import('${path}')`, ...args);
+      expect(await load('nacos-nest/client')).toContain('rxjs');
+      expect(await load('nacos-nest/embedded')).not.toContain('rxjs');
+      const main = `./node_modules/nacos-nest/${manifest.bin['nacos-nest']}`;
+      expect((await load(main, 'nacos-nest', '--version')).trim()).toBe(manifest.version);
+    });
+
     it('runs from a minified single file, with no node_modules', async () => {
       const outfile = join(tempDir(), 'main.mjs');
       await build({
