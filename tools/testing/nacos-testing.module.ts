@@ -1,10 +1,10 @@
-import type { DynamicModule, INestApplicationContext, InjectionToken } from '@nestjs/common';
+import { type DynamicModule, type INestApplicationContext, Module, type Type } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { NacosClient } from '../../lib/client/nacos-client.js';
 import { quote } from '../../lib/common/log.js';
 import { NacosError } from '../../lib/common/nacos.error.js';
 import { checkInput } from '../../lib/common/option-schemas.js';
-import { SETUP_FACTORY, type SetupFactory } from '../../lib/nest/client.provider.js';
+import { NacosSetupModule, SETUP_FACTORY, type SetupFactory } from '../../lib/nest/client.provider.js';
 import { getNacosToken } from '../../lib/nest/nacos-token.js';
 import { NacosModule } from '../../lib/nest/nacos.module.js';
 import type { Transport } from '../../lib/transport/transport.js';
@@ -22,10 +22,11 @@ import {
 
 /** What `Test.createTestingModule` gives, by its shape, so that `@nestjs/testing` is no dependency of ours. */
 export interface OverridableBuilder {
-  overrideProvider(token: unknown): {
-    useFactory(options: { inject: InjectionToken[]; factory: (...args: never[]) => unknown }): unknown;
-  };
+  overrideModule(module: Type): { useModule(replacement: DynamicModule): unknown };
 }
+
+@Module({})
+class FakeSetupModule {}
 
 const fakes = new WeakMap<Transport, FakeNacos>();
 
@@ -46,17 +47,24 @@ export class NacosTestingModule {
     const { appName, profiles, paramCheck, modules = {} } = options;
     const stateFor = (name?: string): NacosOverrideOptions =>
       name === undefined ? options : { appName, profiles, paramCheck, ...modules[name] };
-    const factory = (container: ModulesContainer): SetupFactory => {
+    const useFactory = (container: ModulesContainer): SetupFactory => {
       for (const name of Object.keys(modules)) checkModuleExists(container, name);
       return setUpInMemory(stateFor);
     };
-    builder.overrideProvider(SETUP_FACTORY).useFactory({ inject: [ModulesContainer], factory });
+    const providers = [{ provide: SETUP_FACTORY, inject: [ModulesContainer], useFactory }];
+    // Not `overrideProvider`, which Nest 11 and early releases of 12 do not apply to what is loaded lazily.
+    builder.overrideModule(NacosSetupModule).useModule({ module: FakeSetupModule, providers, exports: providers });
     return builder;
   }
 
   /** The fake behind a compiled module or an app, or behind its `NacosModule` of that name. */
   static fakeOf(app: Pick<INestApplicationContext, 'get'>, name?: string): FakeNacos {
-    const client = app.get<NacosClient>(getNacosToken(NacosClient, name), { strict: false });
+    // On Nest 11, `app.get` does not find what was loaded lazily.
+    const client = findClient(app.get(ModulesContainer, { strict: false }), name)?.instance as NacosClient | undefined;
+    if (!client) {
+      const which = name === undefined ? 'with no name' : `named ${quote(name)}`;
+      throw new NacosError('INVALID_ARGUMENT', `This app has no NacosModule ${which}, or has not loaded it yet.`);
+    }
     const fake = fakes.get(client.parts.transport);
     if (!fake) {
       const cure = 'Build it with NacosTestingModule.forRoot or NacosTestingModule.override.';
@@ -87,7 +95,13 @@ function describeOption(path: string): string {
   return `The NacosTestingModule option${path ? ` ${path}` : 's'}`;
 }
 
+function findClient(container: ModulesContainer, name: string | undefined): { instance: unknown } | undefined {
+  const token = getNacosToken(NacosClient, name);
+  return [...container.values()].find((module) => module.hasProvider(token))?.providers.get(token);
+}
+
 function checkModuleExists(container: ModulesContainer, name: string): void {
-  if ([...container.values()].some((module) => module.hasProvider(getNacosToken(NacosClient, name)))) return;
-  throw new NacosError('INVALID_OPTIONS', `The option modules has ${quote(name)}, but no NacosModule has that name.`);
+  if (findClient(container, name)) return;
+  const problem = `The option modules has ${quote(name)}, but no NacosModule has that name.`;
+  throw new NacosError('INVALID_OPTIONS', `${problem} If it is loaded lazily, fill it through fakeOf after the load.`);
 }

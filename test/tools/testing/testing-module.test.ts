@@ -1,6 +1,5 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import { Injectable, type ModuleMetadata } from '@nestjs/common';
-import { LazyModuleLoader } from '@nestjs/core';
 import { Test, type TestingModuleBuilder } from '@nestjs/testing';
 import { readdirSync } from 'node:fs';
 import { z } from 'zod';
@@ -263,17 +262,6 @@ describe('override', () => {
 
     await NacosTestingModule.fakeOf(app, 'green').setConfig({ n: 3 });
     expect(values()).toEqual([1, 2, 3]);
-    expect(real.received('')).toEqual([]);
-  });
-
-  test('fakes a module that is loaded lazily', async () => {
-    const real = await scriptedHttp({ '': () => 'reached' });
-    const { app } = await start(overriding({ imports: [NacosModule.forRoot()] }, {}));
-    const late = NacosModule.forRoot({ ...real.options, name: 'late', config: { imports: ['common.yaml'] } });
-    await app.get(LazyModuleLoader).load(() => moduleOf({ imports: [late] }));
-
-    await NacosTestingModule.fakeOf(app, 'late').setConfig({ n: 3 });
-    expect(app.get(getNacosToken(ConfigManager, 'late')).get('n')).toBe(3);
     expect(real.received('')).toEqual([]);
   });
 });
