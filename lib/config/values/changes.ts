@@ -28,8 +28,8 @@ export function changesBetween(
   };
   const report = (key: string, oldScalar?: Scalar, newScalar?: Scalar): void => {
     const type = !oldScalar ? 'added' : newScalar ? 'modified' : 'removed';
-    const oldValue = before?.outputAt(names) ?? oldScalar?.value;
-    const newValue = after.outputAt(names) ?? newScalar?.value;
+    const oldValue = before?.outputAs('value', names) ?? oldScalar?.value;
+    const newValue = after.outputAs('value', names) ?? newScalar?.value;
     changes.push(Object.freeze({ key, type, oldValue, newValue }));
   };
   // Most of an edited document is as it was. This finds that out with no keys built, and may say `false` when in doubt.
@@ -45,12 +45,12 @@ export function changesBetween(
     if (step === undefined && !haveSameValue(oldNode, newNode))
       report(key, resolveValue(before, oldNode), resolveValue(after, newNode));
     if (![oldNode, newNode].some((node) => node?.isParent || node?.occurrences)) return;
-    const isList = (newNode?.hasChildren ? newNode : oldNode)?.isList;
+    const [wasList, isList] = [oldNode?.isList, newNode?.isList];
     forEachPair(listChildren(oldNode, relaxedNames), listChildren(newNode, relaxedNames), (name, older, newer) => {
       if (!relaxedNames && isUnchanged(older, newer)) return;
-      const isOccurrence = Boolean(oldNode?.occurrence(name) ?? newNode?.occurrence(name));
+      const isItem = newer ? isList || newNode!.occurrence(name) : wasList || oldNode!.occurrence(name);
       names.push(name);
-      visit(joinKey(key, name, isList || isOccurrence), older, newer);
+      visit(joinKey(key, name, Boolean(isItem)), older, newer);
       names.pop();
     });
   };

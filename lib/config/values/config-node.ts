@@ -127,6 +127,8 @@ const MAX_LAZY_SOURCES = 32;
 /** Merges a child only when it is asked for, so that a new merge costs nothing for the keys that nobody reads. */
 class MergedNode extends ConfigNode {
   parents: ConfigNode[] = [];
+  /** Read as a list, `a=x,y` then wins over the `a.0` of a lower layer. */
+  isTextOnTop = false;
   private readonly merged = new Map<string, readonly ConfigNode[]>();
 
   override get sources(): readonly ConfigNode[] {
@@ -144,6 +146,10 @@ class MergedNode extends ConfigNode {
   override get children(): Children | undefined {
     if (this.parents.length <= 1) return this.parents[0]?.children;
     return (this.byName ??= mergeChildren(this.parents.map(({ children }) => children!)));
+  }
+
+  override listItems(): readonly ConfigNode[] | undefined {
+    return this.isTextOnTop ? undefined : super.listItems();
   }
 
   override group(relaxed: string): readonly ConfigNode[] {
@@ -176,18 +182,24 @@ export function mergeNodes(nodes: readonly ConfigNode[], name = nodes[0]?.name ?
   if (nodes.length === 1 && nodes[0]!.name === name) return nodes[0]!;
   const merged = new MergedNode(name);
   for (const node of nodes) {
-    // Text such as `a,b`, or a map that starts at `0`, is another way to write a list.
-    const replacesList = merged.indexed && (node.isParent ? node.children!.has('0') : node.scalar !== undefined);
-    if (node.isList || replacesList) {
+    if (node.isList || replacesItems(node, merged)) {
       merged.parents = [];
       merged.scalar = undefined;
-      merged.indexed = node.isParent;
+      merged.indexed = node.isParent && !node.occurrences;
     }
+    merged.isTextOnTop = node.scalar?.text ? !node.listItems() : merged.isTextOnTop && !node.isParent;
     merged.scalar = node.scalar ?? merged.scalar;
     merged.occurrences = node.occurrences;
     if (node.isParent) merged.parents.push(node);
   }
   return merged;
+}
+
+/** Text such as `a,b`, a map that starts at `0`, and XML elements are other ways to write a list. */
+function replacesItems({ scalar, sources, occurrences }: ConfigNode, below: ConfigNode): boolean {
+  const has = (name: string, parents: readonly ConfigNode[]): boolean => parents.some((p) => p.children!.has(name));
+  if (!below.indexed) return occurrences?.some(({ name }) => has(name, below.sources)) ?? false;
+  return occurrences !== undefined || (sources.length > 0 ? has('0', sources) : scalar !== undefined);
 }
 
 /** A key keeps the spelling of the lowest layer, so that an override does not change the shape of a subtree. */

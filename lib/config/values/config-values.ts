@@ -74,7 +74,7 @@ export class ConfigValues {
   /** The children of a key, even of one that has a value too. */
   getMap(key: string): unknown {
     const node = this.find(key);
-    if (!node || this.outputAt(namesOf(key)) !== undefined) return this.get(key);
+    if (!node || this.outputAs('children', namesOf(key)) !== undefined) return this.get(key);
     if (node.isParent) return buildFrozenSubtree(node, key, this.placeholders);
     if (node.scalar?.text === '') return undefined;
     throw this.invalid(key, 'a map');
@@ -83,7 +83,8 @@ export class ConfigValues {
   /** As `get` with a fallback of this type reads it. What `config.schema` has made of the key is not converted again. */
   getAs(key: string, type: 'number' | 'boolean' | 'string', conversion: Conversion): unknown {
     const value = this.get(key);
-    return typeof value === type || this.outputAt(namesOf(key)) !== undefined ? value : this.convert(key, conversion);
+    const isDone = typeof value === type || this.outputAs('value', namesOf(key)) !== undefined;
+    return isDone ? value : this.convert(key, conversion);
   }
 
   convert<T>(key: string, conversion: Conversion<T>): T | undefined {
@@ -139,6 +140,14 @@ export class ConfigValues {
 
   outputAt(names: readonly string[]): unknown {
     return valueAt(this.output, names);
+  }
+
+  /** As `outputAt`, but nothing if the key has both a value and children, and the schema took the other of the two. */
+  outputAs(wanted: 'value' | 'children', names: readonly string[]): unknown {
+    const output = this.outputAt(names);
+    if (output === undefined || wanted === (typeof output === 'object' ? 'children' : 'value')) return output;
+    const node = this.root.find(names);
+    return node?.ownValue && node.hasChildren ? undefined : output;
   }
 
   /** Whether the key is in the layer that gives the text of its ancestor at that depth, or in a higher one. */

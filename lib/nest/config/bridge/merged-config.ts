@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BoundedMap } from '../../../common/bounded-map.js';
 import type { BoundValue, LiveValues } from '../../../config/layers/live-values.js';
-import type { StartRead, StartReads } from '../../../config/layers/start-reads.js';
+import type { StartRead } from '../../../config/layers/start-reads.js';
 import type { BindingSpec } from '../../../config/values/binding.js';
 import { joinKey, type KeyPath, namesOf, pathOf, startsWith, valueAt } from '../../../config/values/key-path.js';
 import { isPlainObject } from '../../../config/values/scalar.js';
@@ -83,7 +83,7 @@ export class MergedConfig {
   get(key: string, getOwn: (key: string) => unknown): unknown {
     const route = this.routes.get(key) ?? this.addRoute(key);
     const { names, namespace, assignments } = route;
-    if (namespace) return namespace.peek(names.slice(namespace.path.length));
+    if (namespace) return namespace.get(key, names.slice(namespace.path.length), assignments.length > 0);
     // `get('PORT')` means the variable, which the key `port` must not take over. Listing the variables is slow.
     const isOwn = process.env[key] !== undefined && (route.isVariable ??= isVariable(key));
     const remote = isOwn ? undefined : this.live?.peek(key);
@@ -191,7 +191,7 @@ class Namespace implements Assignment {
   private readonly local: unknown;
   private lastCopy?: unknown;
   private remote?: BoundValue;
-  private startReads?: StartReads;
+  private live?: LiveValues;
   private stopSpying?: () => void;
   private isPeeking = false;
 
@@ -221,9 +221,18 @@ class Namespace implements Assignment {
   connect(live: LiveValues): void {
     this.remote = live.bind(this.binding);
     this.remote.listeners.push(() => this.update());
-    this.startReads = live.startReads;
-    this.startReads.stopListeners.push(() => this.stopSpying?.());
+    this.live = live;
+    live.startReads.stopListeners.push(() => this.stopSpying?.());
     this.update();
+  }
+
+  /** A field has room for a key's value or for its children, not both. The other is still read by its full key. */
+  get(key: string, names: readonly string[], isAssigned: boolean): unknown {
+    const field = this.peek(names);
+    const isMapOrAbsent = field === undefined || isPlainObject(field);
+    if (!isMapOrAbsent || isAssigned || valueAt(this.local, names) !== undefined) return field;
+    const remote = this.live?.peek(key) ?? '';
+    return remote === '' || (field && typeof remote === 'object') ? field : remote;
   }
 
   /** A read that does not count as the app's. */
@@ -248,7 +257,7 @@ class Namespace implements Assignment {
       for (const name of Object.keys(target)) if (!Object.hasOwn(next, name)) delete target[name];
       copyFields(next, target);
       this.stopSpying = undefined;
-      if (this.startReads?.isRecording === false) return;
+      if (this.live?.startReads.isRecording === false) return;
       this.stopSpying = spyOnFields(target, (field) => this.isPeeking || this.onStartRead(field));
     }
   }
