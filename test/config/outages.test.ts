@@ -3,9 +3,9 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { deferred } from '../../lib/common/waiting.js';
-import type { NacosModuleOptions } from '../../lib/index.js';
+import { NacosClient, type NacosModuleOptions } from '../../lib/index.js';
 import { TRANSPORTS } from '../support/app.js';
-import { tempDir } from '../support/cleanup.js';
+import { cleanup, tempDir } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { collect, eventually } from '../support/wait.js';
 import { failureOf, nacosWith, startOrders } from './support.js';
@@ -67,6 +67,22 @@ describe('a start with Nacos down', () => {
     const { config } = await start({ ...SOON, requestTimeoutMs: 120_000 });
 
     expect(config.get('a')).toBe(1);
+  });
+
+  test('of a NacosClient warns and uses the saved copy, or fails with cacheDir: false', async () => {
+    const { nacos, proxy, cacheDir } = await setUp({ 'orders.yaml': 'a: 1' });
+    const options = { appName: 'orders', serverAddr: proxy.serverAddr, cacheDir, logger: false as const };
+    await (await NacosClient.start(options)).close();
+    await nacos.publish('orders.yaml', 'a: 2');
+    await proxy.refuse();
+    const offline = { ...options, ...SOON, requestTimeoutMs: 250 };
+    const warnings: string[] = [];
+    const client = await NacosClient.start({ ...offline, logger: { warn: (line) => warnings.push(line) } });
+    cleanup(() => client.close());
+
+    expect([client.config.get('a'), client.config.explain('a')!.source]).toEqual([1, 'snapshot']);
+    expect(warnings).toContainEqual(expect.stringContaining('Starting from the stale saved copy'));
+    await expect(NacosClient.start({ ...offline, cacheDir: false })).rejects.toMatchObject({ code: 'UNAVAILABLE' });
   });
 
   test('with no saved copy, fails naming the documents', async () => {
