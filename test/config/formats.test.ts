@@ -16,6 +16,20 @@ const SAMPLES: Record<Format, string> = {
 const FORMATS = Object.keys(SAMPLES) as Format[];
 const SEEDED = { seed: 8848, numRuns: 300 };
 
+test('a key of properties is split as the same key of JSON is, whatever key comes above it', async () => {
+  const key = fc.string({ unit: fc.constantFrom('a', 'b', '0', '.', '.', '[', ']'), minLength: 1, maxLength: 7 });
+  const keys = fc.uniqueArray(key.filter((each) => !each.startsWith('[') && !each.endsWith('[]')));
+  await fc.assert(
+    fc.asyncProperty(keys, async (all) => {
+      const json = `{${all.map((each, n) => `"${each}": ${n}`).join()}}`;
+      expect(await parse('properties', all.map((each, n) => `${each}=${n}`).join('\n'))).toEqual(
+        await parse('json', json),
+      );
+    }),
+    SEEDED,
+  );
+});
+
 describe.each(FORMATS)('%s', (format) => {
   const clean = SAMPLES[format];
   const expected = { 'shop.名称': '青禾 🌅', 'shop.note': '一\n二', 'shop.port': '8080' };

@@ -9,6 +9,9 @@ import { syntaxError } from './syntax-error.js';
 const LEADING_BLANKS = /^[ \t\f\u00a0]+/;
 const ENTRY_INDENT = /^[\s\u200b]+/;
 const SEPARATOR = /[ \t\f\u00a0]*[=:]?[ \t\f\u00a0]*/y;
+const KEY_END = /[\\=: \t\f\u00a0]/g;
+const ITEM_END = /[\\,]/g;
+const PARENT_AND_NAME = /^(.*[^.])\.([^.[\]]+)$/;
 const PART_SEPARATOR = /^[#!]---[ \t\f]*$/;
 const ESCAPE = /\\(u[\da-fA-F]{4}|.)/gs;
 const CONTROL_ESCAPES: Record<string, string> = { t: '\t', n: '\n', r: '\r', f: '\f' };
@@ -20,7 +23,7 @@ const ODD_ENTRY = /^(?:\{\s*(?:"|$)|<[?!a-z].*>|```|~~~|---\s*$|\[[^=:]*\]\s*$|[
 const CHANGE_FORMAT = 'give the document the extension or type of its format';
 
 export function* parse(text: string, builder: TreeBuilder): Steps {
-  let part: ConfigNode | undefined;
+  let part: Descend | undefined;
   let offset = 0;
   const nextLine = (): string => {
     const end = text.indexOf('\n', offset);
@@ -45,7 +48,7 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
     let piece = line.replace(ENTRY_INDENT, '');
     const comment = piece[0] === '#' || piece[0] === '!' ? piece[0] : undefined;
     // Next to a comment of its own kind, `#---` is only a rule drawn in that comment.
-    if (PART_SEPARATOR.test(line) && commentAbove !== comment && text[offset] !== comment) part = undefined;
+    if (commentAbove !== comment && text[offset] !== comment && PART_SEPARATOR.test(line)) part = undefined;
     commentAbove = comment;
     if (comment || piece === '') continue;
     const mistake = findMistake(piece, line, entryAbove);
@@ -55,8 +58,22 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
     let entry = '';
     for (; isContinued(piece); piece = nextLine().replace(LEADING_BLANKS, ''))
       entry += checkEscapes(piece).slice(0, -1);
-    addEntry(builder, (part ??= builder.startPart()), entry + checkEscapes(piece));
+    addEntry(builder, (part ??= startPart(builder)), entry + checkEscapes(piece));
   }
+}
+
+type Descend = (key: string) => ConfigNode;
+
+/** Most keys have the parent of the key above them, which is then not split and looked up again. */
+function startPart(builder: TreeBuilder): Descend {
+  const root = builder.startPart();
+  let above = { key: '', node: root };
+  return (key) => {
+    const split = PARENT_AND_NAME.exec(key);
+    if (!split) return builder.descend(root, key);
+    if (split[1] !== above.key) above = { key: split[1]!, node: builder.descend(root, split[1]!) };
+    return builder.addChild(above.node, split[2]!, false);
+  };
 }
 
 /** Every line is valid in this format, so text in another format would give wrong keys with no error. */
@@ -79,27 +96,26 @@ function isContinued(line: string): boolean {
   return backslashes % 2 === 1;
 }
 
-function addEntry(builder: TreeBuilder, root: ConfigNode, entry: string): void {
-  const keyEnd = indexOfUnescaped(entry, '=: \t\f\u00a0', 0);
+function addEntry(builder: TreeBuilder, descend: Descend, entry: string): void {
+  const keyEnd = indexOfUnescaped(entry, KEY_END, 0);
   const key = unescape(entry.slice(0, keyEnd)).trim();
   SEPARATOR.lastIndex = keyEnd;
   const value = entry.slice(keyEnd + SEPARATOR.exec(entry)![0].length);
   if (key === '') return;
-  if (!key.endsWith('[]')) return builder.setScalar(builder.descend(root, key), toScalar(value));
+  if (!key.endsWith('[]')) return builder.setScalar(descend(key), toScalar(value));
 
-  const list = builder.descend(root, key.slice(0, -2));
+  const list = descend(key.slice(0, -2));
   for (let start = 0, index = 0; start <= value.length; index++) {
-    const end = indexOfUnescaped(value, ',', start);
+    const end = indexOfUnescaped(value, ITEM_END, start);
     builder.setScalar(builder.item(list, index), toScalar(value.slice(start, end).replace(LEADING_BLANKS, '')));
     start = end + 1;
   }
 }
 
-/** The end of the text when there is none. */
-function indexOfUnescaped(text: string, characters: string, start: number): number {
-  for (let index = start; index < text.length; index++) {
-    if (text[index] === '\\') index++;
-    else if (characters.includes(text[index]!)) return index;
+/** `pattern` finds a backslash too. Gives the end of the text when there is none. */
+function indexOfUnescaped(text: string, pattern: RegExp, start: number): number {
+  for (pattern.lastIndex = start; pattern.test(text); pattern.lastIndex++) {
+    if (text[pattern.lastIndex - 1] !== '\\') return pattern.lastIndex - 1;
   }
   return text.length;
 }

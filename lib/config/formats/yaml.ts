@@ -73,7 +73,7 @@ export function* parse(text: string, builder: TreeBuilder): Steps {
   }
   const parts = (yield* loadInPieces(text, builder.subject)) ?? load(text, builder.subject, { nodes: 0 });
   yield;
-  checkExpandedSize(parts, builder.subject);
+  if (text.includes('&') && text.includes('*')) checkExpandedSize(parts, builder.subject);
   for (const part of parts) {
     if (isParent(part))
       yield* addChildren(builder.startPart(), Array.isArray(part) ? { [WHOLE_DOCUMENT_KEY]: part } : part);

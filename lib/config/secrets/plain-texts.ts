@@ -7,7 +7,7 @@ export type ConfigDecryptor = (ciphertext: string) => string | Promise<string>;
 
 /** The ciphertext of a value that is `ENC(…)` as a whole. */
 export function ciphertextIn(text: string): string | undefined {
-  return /^\s*ENC\((.*)\)\s*$/s.exec(text)?.[1];
+  return text.includes('ENC(') ? /^\s*ENC\((.*)\)\s*$/s.exec(text)?.[1] : undefined;
 }
 
 /** The decrypted values. They are kept in memory, because deriving a key is slow on purpose. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ConfigChange } from '../config.types.js';
 import { byName, type Children, type ConfigNode } from './config-node.js';
 import type { ConfigValues } from './config-values.js';
+import { needsExpansion } from './expander.js';
 import { joinKey, pathOf, relax } from './key-path.js';
 import { findNamesToExpand } from './placeholders.js';
 import type { Scalar } from './scalar.js';
@@ -34,9 +35,14 @@ export function changesBetween(
   };
   // Most of an edited document is as it was. This finds that out with no keys built, and may say `false` when in doubt.
   const isUnchanged = (older: Side, newer: Side): boolean => {
-    if (!older || !newer || isRepeated(older) || isRepeated(newer) || !haveSameValue(older, newer)) return false;
-    if (!newer.children || older.children?.size !== newer.children.size) return !older.children && !newer.children;
-    for (const child of newer.children.values()) if (!isUnchanged(older.children.get(child.name), child)) return false;
+    if (!older || !newer || older.occurrences?.length || newer.occurrences?.length) return false;
+    const { scalar, children } = newer;
+    const { scalar: earlier, children: others } = older;
+    if (scalar?.text !== earlier?.text || scalar?.value !== earlier?.value || scalar?.traits !== earlier?.traits)
+      return false;
+    if (scalar && needsExpansion(scalar) && !haveSameValue(older, newer)) return false;
+    if (!children || others?.size !== children.size) return !others && !children;
+    for (const child of children.values()) if (!isUnchanged(others.get(child.name), child)) return false;
     return true;
   };
   const visit = (key: string, oldNode: Side, newNode: Side): void => {
@@ -62,16 +68,12 @@ function resolveValue(values: ConfigValues | undefined, node: Side): Scalar | un
   return node?.ownValue && values?.placeholders.tryResolve(node.ownValue);
 }
 
-function isRepeated(node: ConfigNode): boolean {
-  return Boolean(node.occurrences?.length);
-}
-
 /**
  * A layer that was not edited has the same nodes on both sides, so only its placeholders can have changed. `undefined`
  * if the sides share no node, and all children must be compared.
  */
 function findNamesToCompare(oldNode: Side, newNode: Side): string[] | undefined {
-  if (!oldNode || !newNode || isRepeated(oldNode) || isRepeated(newNode)) return undefined;
+  if (!oldNode || !newNode || oldNode.occurrences?.length || newNode.occurrences?.length) return undefined;
   const [oldSources, newSources] = [new Set(oldNode.sources), new Set(newNode.sources)];
   const isShared = (source: ConfigNode): boolean => oldSources.has(source) && newSources.has(source);
   if (!newNode.sources.some(isShared)) return undefined;
@@ -87,7 +89,7 @@ function findNamesToCompare(oldNode: Side, newNode: Side): string[] | undefined 
 
 function listChildren(node: Side, relaxedNames?: readonly string[]): Children {
   if (node && relaxedNames) return byName(relaxedNames.flatMap((relaxed) => node.spellings(relaxed)));
-  if (node?.children && !isRepeated(node)) return node.children;
+  if (node?.children && !node.occurrences?.length) return node.children;
   return byName([...(node?.children?.values() ?? []), ...(node?.occurrences ?? [])]);
 }
 

@@ -17,8 +17,8 @@ export class ConfigNode {
   /** Kept for `findNamesToExpand`, so that an edit does not walk the layers beside it. */
   namesToExpand?: readonly string[];
   protected byName?: Map<string, ConfigNode>;
-  /** The children by their relaxed names. There is nearly always just one for each. */
-  private groups?: Map<string, ConfigNode[]>;
+  /** The children by their relaxed names, unless those are their names already. */
+  private groups?: ReadonlyMap<string, readonly ConfigNode[]>;
 
   constructor(
     readonly name: string,
@@ -93,10 +93,11 @@ export class ConfigNode {
   }
 
   group(relaxed: string): readonly ConfigNode[] {
-    if (!this.isParent) return [];
+    const children = this.byName ?? this.children;
+    if (!children) return [];
     // A number has one spelling only, so a long list needs no index.
-    if (/^\d/.test(relaxed)) return this.children!.has(relaxed) ? [this.children!.get(relaxed)!] : [];
-    return (this.groups ??= groupBySpelling(this.children!)).get(relaxed) ?? [];
+    const group = /^\d/.test(relaxed) ? undefined : (this.groups ??= groupBySpelling(children)).get(relaxed);
+    return group ?? (children.has(relaxed) ? [children.get(relaxed)!] : []);
   }
 
   occurrence(index: string): ConfigNode | undefined {
@@ -167,13 +168,12 @@ export function byName(nodes: readonly ConfigNode[]): Children {
   return new Map(nodes.map((node) => [node.name, node]));
 }
 
+const NO_GROUPS = new Map<string, ConfigNode[]>();
+
 function groupBySpelling(children: Children): Map<string, ConfigNode[]> {
+  if ([...children.keys()].every((name) => relax(name) === name)) return NO_GROUPS;
   const groups = new Map<string, ConfigNode[]>();
-  for (const [name, child] of children) {
-    const relaxed = relax(name);
-    if (groups.has(relaxed)) groups.get(relaxed)!.push(child);
-    else groups.set(relaxed, [child]);
-  }
+  for (const [name, child] of children) getOrCreate(groups, relax(name), (): ConfigNode[] => []).push(child);
   return groups;
 }
 

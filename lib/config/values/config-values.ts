@@ -63,8 +63,7 @@ export class ConfigValues {
   }
 
   get(key: string): unknown {
-    const names = namesOf(key);
-    const checked = this.outputAt(names);
+    const checked = this.outputAt(namesOf(key));
     if (checked !== undefined) return checked;
     const node = this.find(key);
     if (node?.ownValue) return this.placeholders.resolve(node.ownValue, key).value;

@@ -61,9 +61,10 @@ export class Placeholders {
 
 /** The relaxed names of the children that have a placeholder or a secret, at any depth. */
 export function findNamesToExpand(parent: ConfigNode): readonly string[] {
-  return (parent.namesToExpand ??= [...parent.children!.values()]
-    .filter(hasTextToExpand)
-    .map(({ name }) => relax(name)));
+  if (parent.namesToExpand) return parent.namesToExpand;
+  const names: string[] = [];
+  for (const child of parent.children!.values()) if (hasTextToExpand(child)) names.push(relax(child.name));
+  return (parent.namesToExpand = names);
 }
 
 export function hasTextToExpand(node: ConfigNode): boolean {

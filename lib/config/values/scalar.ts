@@ -48,7 +48,9 @@ function significantDigits(numeral: string): string | undefined {
 export function exactNumber(numeral: string): number | undefined {
   const value = Number(numeral);
   if (!/[.e]/i.test(numeral)) return Number.isSafeInteger(value) ? value : undefined;
-  return Number.isFinite(value) && significantDigits(String(value)) === significantDigits(numeral) ? value : undefined;
+  const printed = String(value);
+  const isExact = printed === numeral || significantDigits(printed) === significantDigits(numeral);
+  return isExact && Number.isFinite(value) ? value : undefined;
 }
 
 /** Not `instanceof` or `=== Object.prototype`: under Jest, objects come from more than one realm. */
