@@ -118,7 +118,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const directory = lifetime.own(new ServiceDirectory(transport.naming, settings.naming, cache, context));
   const balancers = lifetime.own(new BalancerRegistry(directory, settings.naming, context, callContext));
   const documentPatterns = lifetime.own(new PatternWatcher('config', transport.patterns?.config, problems));
-  const serviceNames = transport.patterns && hideEmptyServices(transport.patterns.naming, transport.naming, directory);
+  const serviceNames =
+    transport.patterns && hideEmptyServices(transport.patterns.naming, transport, directory, problems);
   const servicePatterns = lifetime.own(new PatternWatcher('naming', serviceNames, problems));
   const naming = new NamingService(registry, directory, transport.naming, settings.naming, balancers, servicePatterns);
   const calls = lifetime.own(new NacosHttpService(naming, settings.naming.calls, setup.callTransport));

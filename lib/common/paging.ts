@@ -14,6 +14,8 @@ export interface Page<T> {
 /** Nacos gives at most 500 rows of history a page. */
 const PAGE_SIZE = 200;
 const MAX_PASSES = 3;
+/** For names, which are small. Nacos cuts their pages from a set, so a change between two pages would lose some. */
+export const SINGLE_PAGE: PageRequest = { pageNo: 1, pageSize: 2 ** 31 - 1 };
 
 type ReadPage<T> = (page: PageRequest) => Promise<Page<T>>;
 

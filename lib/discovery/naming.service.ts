@@ -26,7 +26,6 @@ import type {
   WriteResult,
 } from './naming.options.js';
 import type { ServiceDirectory } from './service-directory.js';
-import { listServiceNames } from './service-names.js';
 
 const NO_OPTIONS = Object.freeze({});
 /** Names can come from outside. */
@@ -129,7 +128,7 @@ export class NamingService {
 
   /** The names of all services of a group, sorted. */
   async getServices({ group = this.settings.group }: ServiceOptions = {}): Promise<readonly string[]> {
-    const listed = await listServiceNames(this.transport, checkName('group', group));
+    const listed = await this.transport.listServices(checkName('group', group));
     return Object.freeze([...new Set([...listed, ...this.fixedNamesIn(group)])].sort());
   }
 

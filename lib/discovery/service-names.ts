@@ -1,22 +1,13 @@
 import { merge, Subject, type Subscription } from 'rxjs';
 import { forEachConcurrently } from '../common/concurrently.js';
-import { parsePatternId } from '../transport/protocol/fuzzy-watch.js';
-import { parseServiceId, serviceId } from '../transport/protocol/instance.js';
-import type { NamingTransport, PatternTransport } from '../transport/transport.js';
+import { messageOf } from '../common/nacos.error.js';
+import type { ProblemRegistry } from '../common/problems.js';
+import { parsePatternId, type ScopedName } from '../transport/protocol/fuzzy-watch.js';
+import { serviceId } from '../transport/protocol/instance.js';
+import type { PatternTransport, Transport } from '../transport/transport.js';
 import type { ServiceDirectory } from './service-directory.js';
 
 const QUERIES_AT_ONCE = 16;
-const SERVICES_PER_PAGE = 5000;
-
-/** The bare names of all services of a group, from however many pages. */
-export async function listServiceNames(transport: NamingTransport, group: string): Promise<Set<string>> {
-  const names = new Set<string>();
-  for (let pageNo = 1; ; pageNo++) {
-    const page = await transport.listServices(group, pageNo, SERVICES_PER_PAGE);
-    for (const name of page.names) names.add(parseServiceId(name).name);
-    if (page.names.length === 0 || !(pageNo * SERVICES_PER_PAGE < page.count)) return names;
-  }
-}
 
 /**
  * The first list of a pattern holds services that lost their last instance a short while before. Nacos then never says
@@ -24,9 +15,12 @@ export async function listServiceNames(transport: NamingTransport, group: string
  */
 export function hideEmptyServices(
   all: PatternTransport,
-  naming: NamingTransport,
+  { naming, admin }: Transport,
   directory: ServiceDirectory,
+  problems: ProblemRegistry,
 ): PatternTransport {
+  /** The session on which the admin API failed. Asking again would hold up each change. */
+  let failedOn: number | undefined;
   const returned = new Subject<string>();
   /** `unconfirmed` has the names of the first list that have not been seen with an instance, each with its subscription. */
   const patterns = new Map<string, { sessionCount: number; unconfirmed: Map<string, Subscription | undefined> }>();
@@ -34,6 +28,18 @@ export function hideEmptyServices(
   function forget(pattern: string): void {
     for (const subscription of patterns.get(pattern)?.unconfirmed.values() ?? []) subscription?.unsubscribe();
     patterns.delete(pattern);
+  }
+
+  /** A lookup hides offline instances. The admin API names each cluster that has any instance. */
+  async function hasInstance(service: ScopedName): Promise<boolean> {
+    if ((await naming.query(service)).length > 0) return true;
+    const { sessionCount } = all.connection;
+    if (failedOn === sessionCount) return false;
+    const clusters = await admin?.naming.listClusters(service).catch((error: unknown) => {
+      failedOn = sessionCount;
+      problems.warnOnce(`watchServices may leave out services whose instances are all offline. ${messageOf(error)}`);
+    });
+    return Boolean(clusters?.length);
   }
 
   async function sync(pattern: string): Promise<string[]> {
@@ -45,14 +51,13 @@ export function hideEmptyServices(
     }
     const { unconfirmed } = patterns.get(pattern)!;
     await forEachConcurrently([...unconfirmed], QUERIES_AT_ONCE, async ([name, subscription]) => {
-      const service = { name, group: parsePatternId(pattern).group };
-      if (!names.includes(name) || (await naming.query(service)).length > 0) {
+      const service = { ...parsePatternId(pattern), name };
+      if (!names.includes(name) || (await hasInstance(service))) {
         subscription?.unsubscribe();
         unconfirmed.delete(name);
       } else if (!subscription) {
-        const lists$ = directory.subscriptions.observe(serviceId(service));
-        const onList = (instances: readonly unknown[]): unknown => instances.length > 0 && returned.next(pattern);
-        unconfirmed.set(name, lists$.subscribe(onList));
+        const onList = (): void => returned.next(pattern);
+        unconfirmed.set(name, directory.subscriptions.observe(serviceId(service)).subscribe(onList));
       }
     });
     return names.filter((name) => !unconfirmed.has(name));
@@ -62,11 +67,6 @@ export function hideEmptyServices(
     forget(pattern);
     return all.unwatch(pattern);
   };
-  return {
-    connection: all.connection,
-    refreshMs: all.refreshMs,
-    changed$: merge(all.changed$, returned),
-    sync,
-    unwatch,
-  };
+  const { connection, refreshMs } = all;
+  return { connection, refreshMs, changed$: merge(all.changed$, returned), sync, unwatch };
 }

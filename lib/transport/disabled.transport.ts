@@ -65,7 +65,7 @@ export class DisabledTransport implements Transport {
     query: async (service) => this.warnOfNoInstances(service),
     subscribe: async (service) => this.updates.next({ service, instances: this.warnOfNoInstances(service) }),
     unsubscribe: doNothing,
-    listServices: async () => ({ count: 0, names: [] }),
+    listServices: async () => [],
   };
 
   readonly patterns = { config: this.noPatterns, naming: this.noPatterns };

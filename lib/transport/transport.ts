@@ -86,7 +86,8 @@ export interface NamingTransport {
   subscribe(service: ServiceKey): Promise<number | void>;
   /** It needs no connection: a new session starts with no subscriptions. */
   unsubscribe(service: ServiceKey): Promise<void>;
-  listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }>;
+  /** The bare names of all services of the group. */
+  listServices(group: string): Promise<string[]>;
   /** Only where the server keeps instances apart by cluster: the clusters of a service, as far as it tells them. */
   listClusters?(service: ServiceKey): Promise<string[]>;
   /** Only where instances live by heartbeats. */

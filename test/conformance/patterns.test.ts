@@ -60,6 +60,22 @@ describe.each(transportsAndDouble)('watches by pattern over %s', (transport) => 
     await eventually(() => expect(names.values.at(-1)).toEqual([]));
   });
 
+  it('give a service whose instances are all offline, from the start or after it was empty', async () => {
+    const prefix = unique('shop');
+    const [a, b] = [`${prefix}-a`, `${prefix}-b`];
+    const { naming } = await connect(transport);
+    const { naming: provider } = await connect(transport);
+    await provider.registerInstance(a, { ...at, enabled: false });
+    await provider.registerInstance(b, at);
+    await provider.deregisterInstance(b, at);
+    const names = collect(naming.watchServices(`${prefix}-*`));
+    await eventually(() => expect(names.values).toEqual([[a]]));
+    await provider.registerInstance(b, { ...at, enabled: false });
+    await eventually(() => expect(names.values.at(-1)).toEqual([a, b]));
+    await provider.deregisterInstance(a, at);
+    await eventually(() => expect(names.values.at(-1)).toEqual([b]));
+  });
+
   it('fail, and name the limit, when a pattern grows to it or starts at it', async () => {
     const prefix = unique('many');
     const { naming } = await connect(transport);

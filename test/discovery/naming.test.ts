@@ -134,7 +134,7 @@ describe('a lookup', () => {
     expect(await (await startApp(server.options)).naming.getAllInstances('stock')).toMatchObject([{ healthy: true }]);
   });
 
-  it('of services reads every page', async () => {
+  it('of services has all names, however many', async () => {
     const names = Array.from({ length: 5001 }, (_, i) => `s${i}`);
     const server = await scriptedGrpc({
       ServiceListRequest: ({ pageNo, pageSize }) => ({

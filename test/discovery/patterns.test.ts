@@ -83,6 +83,18 @@ describe('a watch by pattern', () => {
     expect(problems()).not.toContain('The names that match');
   });
 
+  it('warns if it cannot tell a service with only offline instances from an empty one', async () => {
+    const nacos = await startNacos();
+    const proxy = await FaultProxy.start(nacos);
+    const { naming: provider } = await startApp({ serverAddr: nacos.serverAddr });
+    await provider.registerInstance('a-offline', { ...at, enabled: false });
+    await provider.registerInstance('a-online', at);
+    await proxy.refuse('http');
+    const { naming, log } = await startApp({ serverAddr: proxy.serverAddr });
+    expect(await firstValueFrom(naming.watchServices('a-*'))).toEqual(['a-online']);
+    expect(log.text).toMatch(/may leave out services whose instances are all offline\. Cannot reach/);
+  });
+
   it('gives the fixed services with Nacos switched off, and refuses what cannot be sent', async () => {
     const services = { stock: ['127.0.0.1:7001'], orders: ['127.0.0.1:7002'] };
     const { config, naming } = await startApp({ enabled: false, naming: { services } });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { TRANSPORTS } from '../support/app.js';
+import { startNacos, TRANSPORTS } from '../support/app.js';
 import { collect, eventually } from '../support/wait.js';
 import { afterRequests, at, startScene, untilState, watchPorts } from './scene.js';
 
@@ -70,6 +70,18 @@ describe.each(TRANSPORTS)('an empty list, over %s', (transport) => {
     await stock.reaches([8003]);
     expect(app.log.lines('warn')).toHaveLength(1);
   });
+});
+
+test('over HTTP, a server that lost its memory between two polls counts as restarted', async () => {
+  const { scene, app, stock, doubted } = await followStock('http', { reconnectGraceMs: 600_000 });
+  await app.naming.registerInstance('orders', at(9001));
+  const fresh = await startNacos();
+  scene.proxy.targetPort = fresh.port;
+  scene.proxy.cut();
+  await doubted();
+  expect(stock.lists()).toEqual([[8001, 8002]]);
+  expect([8001, 8002]).toContain((await app.naming.selectOneHealthyInstance('stock')).port);
+  await eventually(() => expect(fresh.instances('orders')).toMatchObject([at(9001)]));
 });
 
 describe.each(TRANSPORTS)('watchers of one service, over %s', (transport) => {

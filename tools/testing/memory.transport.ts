@@ -135,7 +135,7 @@ function createNamingTransport(session: MemorySession): NamingTransport {
         push();
       }),
     unsubscribe: async (service) => session.release(`subscription ${serviceId(service)}`),
-    listServices: (group, pageNo, pageSize) =>
-      about({ group, name: '' }, () => registry.page(namespace, group, pageNo, pageSize)),
+    listServices: (group) =>
+      about({ group, name: '' }, () => registry.page(namespace, group, 1, Number.MAX_SAFE_INTEGER).names),
   };
 }

@@ -1,7 +1,6 @@
 import { hasCode } from '../../common/nacos.error.js';
 import { type Instance, instanceId, toInstance } from '../../transport/protocol/instance.js';
 import { type InstanceAddress, isAt } from '../instance-rules.js';
-import { listServiceNames } from '../service-names.js';
 import { type Change, type Edit, InstanceBatch } from './instance-batch.js';
 
 /** Finds the instances to remove, when its turn comes. */
@@ -62,7 +61,7 @@ export class PersistentBatch extends InstanceBatch {
       const listed = await transport.query(service);
       const inAnyCluster = listed.filter((instance) => isAt(instance, { ip, port }));
       if (inAnyCluster.length > 0) return inAnyCluster.filter((one) => isAt(one, address) && !one.ephemeral);
-      if (listed.length === 0 && !(await listServiceNames(transport, service.group)).has(service.name)) return [];
+      if (listed.length === 0 && !(await transport.listServices(service.group)).includes(service.name)) return [];
     } catch (error) {
       // An account that may write and not read must still be able to remove.
       if (!hasCode(error, 'FORBIDDEN')) throw error;

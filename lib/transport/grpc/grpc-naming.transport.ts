@@ -1,6 +1,7 @@
 import { Subject } from 'rxjs';
 import { getOrCreate } from '../../common/get-or-create.js';
 import { hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
+import { SINGLE_PAGE } from '../../common/paging.js';
 import { signNamingOverGrpc } from '../auth/signing.js';
 import type { Link } from '../link/link.js';
 import type { NamingTransport, ServiceUpdate } from '../transport.js';
@@ -101,11 +102,10 @@ export class GrpcNamingTransport implements NamingTransport {
     });
   }
 
-  listServices(group: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
+  listServices(group: string): Promise<string[]> {
     return this.connection.call('naming.list', async (node) => {
-      const request = about(node, { group, name: '' }, { pageNo, pageSize });
-      const { count, serviceNames } = await node.session.query('ServiceListRequest', ...request);
-      return { count, names: serviceNames };
+      const request = about(node, { group, name: '' }, SINGLE_PAGE);
+      return (await node.session.query('ServiceListRequest', ...request)).serviceNames;
     });
   }
 

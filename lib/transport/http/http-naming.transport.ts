@@ -7,7 +7,7 @@ import { Reconciler } from '../../common/reconciler.js';
 import type { Link } from '../link/link.js';
 import type { Session } from '../link/session.js';
 import { listClusters, listInstances, listServiceNames, sendBeat, writeInstance } from '../open-api/naming.api.js';
-import type { NodeRequest } from '../open-api/node-client.js';
+import type { NodeClient, NodeRequest } from '../open-api/node-client.js';
 import { authorityOf, type Instance, instanceId, serviceId, type ServiceKey } from '../protocol/instance.js';
 import { kindOf } from '../transport.error.js';
 import type { Heartbeats, NamingTransport, ServiceUpdate } from '../transport.js';
@@ -18,6 +18,8 @@ const CATCH_UP_POLL_MS = 700;
 
 /** Naming with heartbeats and polls. We open no UDP port for pushes: anyone could send us instances there. */
 export class HttpNamingTransport implements NamingTransport {
+  /** By service: the session on which its last poll found instances. */
+  private readonly foundOn = new Map<string, Session>();
   readonly isPolled = true;
   readonly heartbeats: HttpInstances;
   readonly updates$ = new Subject<ServiceUpdate>();
@@ -43,21 +45,41 @@ export class HttpNamingTransport implements NamingTransport {
   }
 
   async subscribe(service: ServiceKey): Promise<number> {
-    this.updates$.next({ service, instances: await this.query(service) });
+    const instances = await this.connection.call('naming.query', (node) => this.poll(node, service));
+    this.updates$.next({ service, instances });
     const { sessionCount, state } = this.connection;
     const isCatchingUp = sessionCount > 1 && Date.now() - state.since.getTime() < CATCH_UP_FOR_MS;
     return Math.min(this.connection.parts.settings.intervals.servicePollMs, isCatchingUp ? CATCH_UP_POLL_MS : Infinity);
   }
 
   /** The polls end when nobody asks for the next one. */
-  async unsubscribe(): Promise<void> {}
+  async unsubscribe(service: ServiceKey): Promise<void> {
+    this.foundOn.delete(serviceId(service));
+  }
 
-  listServices(groupName: string, pageNo: number, pageSize: number): Promise<{ count: number; names: string[] }> {
-    return this.connection.call('naming.list', (node) => listServiceNames(node, groupName, { pageNo, pageSize }));
+  listServices(group: string): Promise<string[]> {
+    return this.connection.call('naming.list', (node) => listServiceNames(node, group));
   }
 
   listClusters(service: ServiceKey): Promise<string[]> {
     return this.connection.call('naming.query', (node) => listClusters(node, service));
+  }
+
+  /**
+   * Polls can miss a restart, or a new server at the same address. But Nacos lists a service for a minute after its last
+   * instance has left. So one that has gone at once shows that the server has lost its memory, and the session ends.
+   */
+  private async poll(node: NodeClient, service: ServiceKey): Promise<Instance[]> {
+    const id = serviceId(service);
+    const instances = await listInstances(node, service);
+    if (instances.length === 0 && this.foundOn.get(id) === node.session) {
+      const names = await listServiceNames(node, service.group).catch(() => undefined);
+      if (names && !names.includes(service.name)) node.session.end(`it has forgotten the service ${id}`);
+      if (node.session.ended.aborted) throw new NacosError('UNAVAILABLE', 'Nacos may have restarted.');
+    }
+    if (instances.length > 0) this.foundOn.set(id, node.session);
+    else this.foundOn.delete(id);
+    return instances;
   }
 }
 

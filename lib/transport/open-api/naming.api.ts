@@ -2,11 +2,11 @@
 import * as v from 'valibot';
 import { parseObject } from '../../common/json.js';
 import { hasCode } from '../../common/nacos.error.js';
-import { type Page, type PageRequest, readAllPages, slicePage } from '../../common/paging.js';
+import { type Page, type PageRequest, readAllPages, SINGLE_PAGE } from '../../common/paging.js';
 import { signNamingOverHttp } from '../auth/signing.js';
 import type { ListScope, ServiceSummary } from '../protocol/admin.js';
 import { type Instance, parseInstances, type ServiceKey, serviceId } from '../protocol/instance.js';
-import { namesSchema, parseReply, validEntries } from '../protocol/replies.js';
+import { parseReply, serviceNameList, validEntries } from '../protocol/replies.js';
 import { type AdminSender, parsePage, sendAdmin } from './admin-request.js';
 import type { HttpReply, Params } from './http-client.js';
 import { type ApiRequest, type NodeClient, openEnvelope } from './node-client.js';
@@ -16,7 +16,7 @@ const UNKNOWN_INSTANCE = { v1: 20_404, v3: 21_003 };
 /** With no `clusterName`, the v3 API lists only the cluster `DEFAULT`. It reads this as an empty list, which means all. */
 const ALL_CLUSTERS = ',';
 
-const serviceNamesSchema = v.object({ count: v.number(), doms: namesSchema });
+const serviceNamesSchema = v.object({ count: v.number(), doms: serviceNameList });
 export const clusterListSchema = validEntries(v.object({ name: v.string() }));
 const serviceSchema = v.object({
   name: v.string(),
@@ -73,26 +73,20 @@ export async function listInstances(node: NodeClient, service: ServiceKey): Prom
   return parseInstances(clientApi === 'v3' ? openEnvelope(reply) : parseObject(reply.text)?.hosts);
 }
 
-export async function listServiceNames(
-  node: NodeClient,
-  groupName: string,
-  page: PageRequest,
-): Promise<{ count: number; names: string[] }> {
+export async function listServiceNames(node: NodeClient, groupName: string): Promise<string[]> {
   if (node.session.facts.clientApi === 'v1') {
     const { text } = await send(node, undefined, {
       method: 'GET',
       path: '/v1/ns/service/list',
-      query: { groupName, ...page },
+      query: { groupName, ...SINGLE_PAGE },
     });
-    const { count, doms } = parseReply(serviceNamesSchema, parseObject(text));
-    return { count, names: doms };
+    return parseReply(serviceNamesSchema, parseObject(text)).doms;
   }
-  // Only the admin API of Nacos 3 lists services, and it also gives those of other groups. So the page is cut here.
+  // Only the admin API of Nacos 3 lists services, and it also gives those of other groups.
   const scope = { namespace: node.settings.namingNamespace, group: groupName };
   const sendToNode: AdminSender = (...request) => sendAdmin(node, ...request);
   const all = await readAllPages((each) => readServicePage(sendToNode, scope, each), serviceId);
-  const names = all.filter(({ group }) => group === groupName).map(({ name }) => name);
-  return { count: names.length, names: [...slicePage(names.sort(), page).items] };
+  return all.filter(({ group }) => group === groupName).map(({ name }) => name);
 }
 
 /** The server matches any part of a group's name, so the page may also have services of other groups. */

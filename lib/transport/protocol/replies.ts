@@ -34,7 +34,10 @@ export const anyObject = v.custom<Record<string, unknown>>(
   (input) => v.is(v.object({}), input) && !Array.isArray(input),
 );
 
-export const namesSchema = validEntries(nonEmptyText);
+export const serviceNameList = v.pipe(
+  validEntries(nonEmptyText),
+  v.mapItems((id) => parseServiceId(id).name),
+);
 
 /** gRPC and the v3 HTTP API answer a read with the same object. */
 export const documentSchema = v.pipe(
@@ -98,7 +101,7 @@ export const REPLY_SCHEMAS = {
   ConfigBatchListenRequest: v.object({ changedConfigs: v.nullish(validEntries(documentKey), []) }),
   SubscribeServiceRequest: instanceList,
   ServiceQueryRequest: instanceList,
-  ServiceListRequest: v.object({ count: v.number(), serviceNames: v.nullish(namesSchema, []) }),
+  ServiceListRequest: v.object({ count: v.number(), serviceNames: v.nullish(serviceNameList, []) }),
 };
 
 /** All but the setup ack also carry a `requestId`, which the ack must copy. */
