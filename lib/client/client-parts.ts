@@ -6,7 +6,7 @@ import { Lifetime } from '../common/lifetime.js';
 import type { Clock } from '../common/clock.js';
 import type { Log } from '../common/log.js';
 import { NacosError } from '../common/nacos.error.js';
-import { CacheFolder } from '../common/storage/cache-folder.js';
+import { CacheFolder, claimFolder } from '../common/storage/cache-folder.js';
 import { DocumentStore } from '../config/documents/document-store.js';
 import { type LayerSpec, planAllLayers } from '../config/layers/layer-plan.js';
 import { LayerStack } from '../config/layers/layer-stack.js';
@@ -96,7 +96,8 @@ export function createParts(setup: ClientSetup): ClientParts {
   const disk = lifetime.own(new Lifetime());
   const network = lifetime.own(new Lifetime());
 
-  const cache = disk.own(new CacheFolder(settings.cacheRoot, problems));
+  const cache = disk.own(new CacheFolder(claimFolder(settings.cacheRoot, settings.cacheRoute), problems));
+  cache.lost$.subscribe(() => claimFolder(cache.root, settings.cacheRoute));
   const http = network.own(new HttpClient(settings.connection.tls));
   const servers = network.own(createServerList(settings, context, http, cache));
   const transport = network.own(setup.transport ?? createTransport(settings, context, http, servers));

@@ -2,6 +2,7 @@ import { describe, expect, jest, test } from '@jest/globals';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import { ROUTE_FILE } from '../../lib/common/storage/cache-folder.js';
 import { deferred } from '../../lib/common/waiting.js';
 import { NacosClient, type NacosModuleOptions } from '../../lib/index.js';
 import { TRANSPORTS } from '../support/app.js';
@@ -35,7 +36,7 @@ async function setUp(documents: Record<string, string>, server?: Parameters<type
   const files = () =>
     readdirSync(cacheDir, { recursive: true, encoding: 'utf8' })
       .map((file) => join(cacheDir, file))
-      .filter((file) => statSync(file).isFile());
+      .filter((file) => statSync(file).isFile() && !file.endsWith(ROUTE_FILE));
   return { nacos, proxy, cacheDir, start, startOffline, runOnce, files };
 }
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { NacosModuleOptions } from '../../lib/index.js';
 import { QUICK, startApp, startNacos, TRANSPORTS } from '../support/app.js';
-import { cleanup } from '../support/cleanup.js';
+import { cleanup, tempDir } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { collect, eventually } from '../support/wait.js';
 
@@ -85,4 +85,47 @@ describe.each(TRANSPORTS)('a list of instances that came over %s', (transport) =
     const { naming } = await restartInOutage(0);
     await expect(naming.getAllInstances('stock')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
   });
+});
+
+describe('two clusters at one address', () => {
+  it('stay apart after the folder was emptied', async () => {
+    const { naming, parts } = await startApp({ serverAddr: (await startNacos()).serverAddr });
+    await naming.registerInstance('stock', stock);
+    await eventually(async () => (await naming.getAllInstances('stock', { subscribe: false })).length === 1);
+    await parts.cache.flush();
+    const note = join(parts.cache.root!, 'route');
+    const route = readFileSync(note, 'utf8');
+    rmSync(parts.cache.root!, { recursive: true });
+    await parts.cache.checkForLoss();
+    expect(readFileSync(note, 'utf8')).toBe(route);
+  });
+
+  const routes = [
+    ['http', { contextPath: '/other' }],
+    ['grpc', { grpcPortOffset: 0 }],
+  ] as const;
+
+  it.each(routes)(
+    'share no saved list over %s, and the first keeps the folder of a release',
+    async (transport, route) => {
+      const nacos = await startNacos();
+      await (await startApp({ serverAddr: nacos.serverAddr })).naming.registerInstance('stock', stock);
+      const proxy = await FaultProxy.start(nacos);
+      const options = { serverAddr: proxy.serverAddr, transport, cacheDir: tempDir() };
+      const first = await startApp(options);
+      await eventually(async () => expect(await first.naming.getAllInstances('stock')).toMatchObject([stock]));
+      await first.app.close();
+      await proxy.refuse();
+      const lookUp = async (more: NacosModuleOptions = {}) =>
+        (await startApp({ ...options, requestTimeoutMs: 250, ...more })).naming.getAllInstances('stock');
+
+      await expect(lookUp(route)).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+      expect(await lookUp()).toMatchObject([stock]);
+
+      // A release wrote no route, whatever its options.
+      rmSync(join(first.parts.cache.root!, 'route'));
+      expect(await lookUp(route)).toMatchObject([stock]);
+      await expect(lookUp()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    },
+  );
 });

@@ -38,6 +38,8 @@ export interface NacosSettings extends Readonly<
   readonly connection: ConnectionSettings;
   /** The folder of this cluster. `undefined` when saving is off. */
   readonly cacheRoot?: string;
+  /** Tells this cluster from others at the same addresses. Missing where the user has named the folder. */
+  readonly cacheRoute?: string;
   readonly intervals: Readonly<CheckedOptions['intervals'] & { refreshMs: number }>;
   readonly replicas?: ReplicaSettings;
   readonly naming: Readonly<CheckedOptions['naming'] & NamingSettings>;
@@ -91,6 +93,7 @@ export function resolveSettings(given: unknown, env: Environment, name?: string)
     serverList,
     connection,
     cacheRoot: cacheDir ? join(absolutePath(cacheDir), cacheName ?? safeName(identifyCluster(serverList))) : undefined,
+    cacheRoute: enabled && !cacheName ? describeRoute(fixedServers, connection) : undefined,
     intervals: { ...intervals, refreshMs },
     config,
     replicas: resolveReplicas(options, name),
@@ -192,6 +195,12 @@ function identifyCluster(list: ServerListSettings): string {
     .map((server) => addressOf(server) + (server.contextPath === '/nacos' ? '' : (server.contextPath ?? '')))
     .sort()
     .join(',');
+}
+
+function describeRoute(servers: readonly Server[], connection: ConnectionSettings): string {
+  const describe = (server: Server): string =>
+    `${buildGrpcTarget(server, connection).port}${server.contextPath ?? connection.contextPath}`;
+  return (servers.length > 0 ? servers : [DEFAULT_SERVER]).map(describe).sort().join(',');
 }
 
 /** Operators pick a beta's addresses from the list of instances, so `clientIp` follows the address to register. */

@@ -1,3 +1,4 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Subject } from 'rxjs';
@@ -18,6 +19,21 @@ const FLUSH_TIMEOUT_MS = 2000;
 const RECORD_EXTENSION = '.jsonl';
 /** On a disk that is read-only for good, what waits for another try must not grow without end. */
 const MAX_FAILED_WRITES = 1000;
+export const ROUTE_FILE = 'route';
+
+/** Of several clusters at one address, the first to start keeps the folder that is named after it, and notes its route there. */
+export function claimFolder(root: string | undefined, route: string | undefined): string | undefined {
+  if (!root || !route) return root;
+  const note = join(root, ROUTE_FILE);
+  try {
+    mkdirSync(root, { recursive: true, mode: 0o700 });
+    if (!existsSync(note)) writeFileSync(note, route, { mode: 0o600 });
+    return [route, ''].includes(readFileSync(note, 'utf8').trim()) ? root : `${root}-${safeName(route)}`;
+  } catch {
+    // The first save reports a disk that fails.
+    return root;
+  }
+}
 
 /** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */
 export class CacheFolder {

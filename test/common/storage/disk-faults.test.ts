@@ -81,7 +81,7 @@ ON_POSIX('the disk', () => {
     await partsOf(app).directory.backups.write();
     await app.close();
     const stats = ['.', ...namesIn(cacheDir)].map((name) => statSync(join(cacheDir, name)));
-    expect(stats.filter((each) => each.isFile()).map(({ mode }) => mode & 0o777)).toEqual(Array(4).fill(0o600));
+    expect(stats.filter((each) => each.isFile()).map(({ mode }) => mode & 0o777)).toEqual(Array(5).fill(0o600));
     expect(new Set(stats.filter((each) => !each.isFile()).map(({ mode }) => mode & 0o777))).toEqual(new Set([0o700]));
   });
 });

@@ -38,7 +38,7 @@ export function describeGrayIdentity({ settings }: ClientParts): Finding[] {
 
 /** It reads no saved copy, and leaves nothing behind: not even the folder, if that does not exist yet. */
 export async function checkCache(client: ClientParts): Promise<Finding[]> {
-  const root = client.settings.cacheRoot;
+  const { root } = client.cache;
   if (root === undefined) return [skip('cache', 'saving is off, so a start with Nacos down will fail')];
   try {
     const nearest = await nearestExisting(root);
