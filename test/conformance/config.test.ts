@@ -38,6 +38,8 @@ describe.each(transportsAndDouble)('config over %s', (transport) => {
     ['characters that URLs escape', 'a=%41+b&c=#d?"\\'],
     ['750 kB of Chinese', `${'早'.repeat(250_000)} a=%41+b&c`],
     ['500 kB', 'k: 0123456789\n'.repeat(36_000)],
+    // Each emoji begins at an odd place, so each slice of a large gRPC publish ends inside one.
+    ['a long run of wide characters', `a${(differs('takes no emoji', transport) ? '早安' : '🌅').repeat(40_000)}`],
   ])('keeps %s exactly, with the MD5 of the server', async (_, content) => {
     const { config } = await connect(transport);
     const dataId = unique('exact');

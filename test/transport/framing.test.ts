@@ -128,6 +128,18 @@ describe('the envelope', () => {
     fc.assert(property, RUNS);
   });
 
+  it('keeps a large document whole, whatever character meets the end of a slice', () => {
+    const units = fc.array(fc.constantFrom('a', '"', '\\', '\n', '\0', 'é', '配', '😀'), {
+      minLength: 1,
+      maxLength: 6,
+    });
+    const property = fc.property(units, fc.integer({ min: 32_760, max: 140_000 }), (unit, length) => {
+      const body = { content: unit.join('').repeat(Math.ceil(length / unit.length)), additionMap: { content: '"}' } };
+      expect(deserialize(encoded({ type: 'A', body })).body).toEqual(body);
+    });
+    fc.assert(property, { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 10) });
+  });
+
   it('refuses a JSON array as a body', () => {
     expect(() => decodePayload(serialize({ type: 'A', body: [] }))).toThrow('not a Nacos payload');
   });

@@ -5,8 +5,9 @@ import { connect as connectTls } from 'node:tls';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { deferred } from '../../common/waiting.js';
-import { encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
+import { addPrefix, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
 import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
+import { countBytes } from '../protocol/protobuf.js';
 import { addressOf } from '../server-list/server.js';
 import { buildGrpcTarget, type ConnectionSettings, nodeTlsOptions, type ServerNode } from '../connection.settings.js';
 import { IdleTimeout } from '../idle-timeout.js';
@@ -70,14 +71,15 @@ export class GrpcChannel {
 
   async call(request: Payload): Promise<Payload> {
     const frame = this.encode(request);
-    if (frame.length > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${frame.length} bytes is too large.`);
+    const bytes = countBytes(frame);
+    if (bytes > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${bytes} bytes is too large.`);
     this.throwIfClosed();
     let reply: Payload | undefined;
     const stream = new GrpcStream(this.session, UNARY_PATH, (message) => (reply ??= message), this.traffic);
     stream.end(frame);
     const end = await this.waitFor(stream);
     if (end.status === GrpcStatus.ok && reply) return reply;
-    throw this.explainEnd(end, request, frame.length);
+    throw this.explainEnd(end, request, bytes);
   }
 
   /** An HTTP/2 PING. It costs much less than a request, and shows only that the socket works. */
@@ -94,7 +96,7 @@ export class GrpcChannel {
     this.throwIfClosed();
     const stream = new GrpcStream(this.session, STREAM_PATH, onMessage, this.traffic);
     void stream.outcome.promise.then((end) => this.findCause(end)).then(({ why }) => this.close({ why }));
-    return (message) => stream.write(this.encode(message));
+    return (message) => stream.write(Buffer.concat(this.encode(message)));
   }
 
   failure(failure: DialFailure): NacosError {
@@ -119,8 +121,8 @@ export class GrpcChannel {
     if (failure) throw this.failure(failure);
   }
 
-  private encode(message: Payload): Buffer {
-    return encodeFrame(encodePayload({ ...message, clientIp: message.clientIp ?? this.socket.localAddress }));
+  private encode(message: Payload): Buffer[] {
+    return addPrefix(encodePayload({ ...message, clientIp: message.clientIp ?? this.socket.localAddress }));
   }
 
   /** When a session fails, Node ends its streams before it reports the cause. The cause is the better error. */

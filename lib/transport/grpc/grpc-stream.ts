@@ -4,6 +4,7 @@ import { messageOf } from '../../common/nacos.error.js';
 import { deferred } from '../../common/waiting.js';
 import { FrameReader, FramingError, GRPC_CONTENT_TYPE, GrpcStatus } from '../protocol/grpc-framing.js';
 import { decodePayload, MAX_MESSAGE_BYTES, type Payload } from '../protocol/payload.codec.js';
+import { countBytes } from '../protocol/protobuf.js';
 import { CLIENT_VERSION } from '../connection.settings.js';
 import type { DialFailure } from '../transport.error.js';
 
@@ -62,15 +63,20 @@ export class GrpcStream {
     if (this.onMessage) this.stream.write(frame);
   }
 
-  /** Sends the last frame. A large one goes in chunks, so that a slow upload shows progress. */
-  end(frame: Buffer): void {
+  /** Sends the last frame, and uses up its parts. A large one goes in chunks, so that a slow upload shows progress. */
+  end(parts: Buffer[]): void {
     if (!this.onMessage) return;
-    if (frame.length <= UPLOAD_CHUNK_BYTES) return void this.stream.end(frame);
-    this.stream.write(frame.subarray(0, UPLOAD_CHUNK_BYTES), (error) => {
+    if (countBytes(parts) <= UPLOAD_CHUNK_BYTES) return void this.stream.end(Buffer.concat(parts));
+    this.stream.cork();
+    let room = UPLOAD_CHUNK_BYTES;
+    for (; parts[0]!.length < room; room -= parts.shift()!.length) this.stream.write(parts[0]);
+    this.stream.write(parts[0]!.subarray(0, room), (error) => {
       if (error) return;
       this.countChunk();
-      this.end(frame.subarray(UPLOAD_CHUNK_BYTES));
+      this.end(parts);
     });
+    parts[0] = parts[0]!.subarray(room);
+    this.stream.uncork();
   }
 
   /** Ends the call, unless it is over. */

@@ -1,5 +1,6 @@
 // How gRPC puts messages on an HTTP/2 stream. The client and the embedded server share it.
 import type { Http2Session, SessionOptions } from 'node:http2';
+import { countBytes } from './protobuf.js';
 
 export const GRPC_CONTENT_TYPE = 'application/grpc';
 
@@ -32,10 +33,15 @@ export class FramingError extends Error {
   }
 }
 
+/** The parts of the message's frame. */
+export function addPrefix(messageParts: readonly Buffer[]): Buffer[] {
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  prefix.writeUInt32BE(countBytes(messageParts), 1);
+  return [prefix, ...messageParts];
+}
+
 export function encodeFrame(messageParts: readonly Buffer[]): Buffer {
-  const frame = Buffer.concat([Buffer.alloc(PREFIX_BYTES), ...messageParts]);
-  frame.writeUInt32BE(frame.length - PREFIX_BYTES, 1);
-  return frame;
+  return Buffer.concat(addPrefix(messageParts));
 }
 
 /** Cuts the bytes of one stream into messages, wherever the chunks begin and end. */

@@ -1,5 +1,5 @@
 import { parseObject } from '../../common/json.js';
-import { encodeField, fieldHeader, findField } from './protobuf.js';
+import { countBytes, encodeField, fieldHeader, findField } from './protobuf.js';
 
 /** One gRPC message: a JSON body in a protobuf envelope. */
 export interface Payload<Body = object> {
@@ -25,17 +25,35 @@ export const METADATA = { type: 3, headers: 7, clientIp: 8 };
 export const MAP_ENTRY = { key: 1, value: 2 };
 export const ANY = { value: 2 };
 
-/** Gives the message in parts, so that a large body is copied only once, into its frame. */
+const SLICE_LENGTH = 32 * 1024;
+
+/** Gives the message in parts, so that a large body need not be copied. */
 export function encodePayload({ type, body, headers = {}, clientIp }: Payload): Buffer[] {
   const metadata = [encodeField(METADATA.type, type)];
   for (const [name, value] of Object.entries(headers)) {
     metadata.push(encodeField(METADATA.headers, encodeField(MAP_ENTRY.key, name), encodeField(MAP_ENTRY.value, value)));
   }
   if (clientIp) metadata.push(encodeField(METADATA.clientIp, clientIp));
-  const json = Buffer.from(JSON.stringify(body));
-  const jsonHeader = fieldHeader(ANY.value, json.length);
-  const bodyHeader = fieldHeader(PAYLOAD.body, jsonHeader.length + json.length);
-  return [encodeField(PAYLOAD.metadata, ...metadata), bodyHeader, jsonHeader, json];
+  const json = encodeJson(body);
+  const jsonHeader = fieldHeader(ANY.value, countBytes(json));
+  const bodyHeader = fieldHeader(PAYLOAD.body, jsonHeader.length + countBytes(json));
+  return [encodeField(PAYLOAD.metadata, ...metadata), bodyHeader, jsonHeader, ...json];
+}
+
+/**
+ * A large document is escaped slice by slice. V8 reuses the memory of small texts, and must ask the system for that of each
+ * large one. A surrogate pair that is cut becomes two escapes, which JSON reads as the pair.
+ */
+function encodeJson(body: { content?: unknown }): Buffer[] {
+  if (typeof body.content !== 'string' || body.content.length <= SLICE_LENGTH)
+    return [Buffer.from(JSON.stringify(body))];
+  const { content, ...others } = body;
+  const parts = [Buffer.from(JSON.stringify({ ...others, content: '' }).slice(0, -'"}'.length))];
+  for (let start = 0; start < content.length; start += SLICE_LENGTH) {
+    const quoted = Buffer.from(JSON.stringify(content.slice(start, start + SLICE_LENGTH)));
+    parts.push(quoted.subarray(1, -1));
+  }
+  return [...parts, Buffer.from('"}')];
 }
 
 /** Reads only what a server sends. Its errors never quote the message, which may hold secrets. */

@@ -11,9 +11,12 @@ export function fieldHeader(fieldNumber: number, length: number): Buffer {
   return startField(fieldNumber, length, 0);
 }
 
+export function countBytes(parts: readonly (string | Buffer)[]): number {
+  return parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
+}
+
 export function encodeField(fieldNumber: number, ...content: (string | Buffer)[]): Buffer {
-  let length = 0;
-  for (const part of content) length += Buffer.byteLength(part);
+  const length = countBytes(content);
   const field = startField(fieldNumber, length, length);
   let offset = field.length - length;
   for (const part of content) offset += typeof part === 'string' ? field.write(part, offset) : part.copy(field, offset);
