@@ -48,18 +48,20 @@ export class DocumentSync {
 
   constructor(
     private readonly transport: ConfigTransport,
-    problems: ProblemRegistry,
+    private readonly problems: ProblemRegistry,
   ) {
     // Each document reports its own state, of which a failed read is only a part.
     this.reads = new Reconciler(problems, { connection: transport.connection, apply: (entry) => this.read(entry) });
     this.reads.settled$.subscribe((entry) => this.onReadSettled(entry));
     this.listens = new Listens(transport, problems);
-    this.listens.pollingNeeded$.subscribe((namespace) => this.forEachIn(namespace, (one) => this.reads.schedule(one)));
+    this.listens.pollingNeeded$.subscribe((namespace) =>
+      this.findIn(namespace).forEach((one) => this.reads.schedule(one)),
+    );
     transport.changed$.subscribe((key) => this.onChanged(key));
-    transport.listensLost$?.subscribe((namespace) => this.forEachIn(namespace, (entry) => this.listen(entry)));
+    transport.listensLost$?.subscribe((namespace) => this.listen(this.findIn(namespace)));
     transport.connection.opened$.subscribe(() => {
       this.outage = undefined;
-      this.entries.forEach((entry) => this.listen(entry));
+      this.listen([...this.entries.values()]);
     });
   }
 
@@ -100,10 +102,8 @@ export class DocumentSync {
 
   /** The safety net for a lost push and for a failed filter: the server compares every MD5 again. */
   resync(): void {
-    this.entries.forEach((entry) => {
-      this.listen(entry);
-      entry.documents.forEach((document) => document.retryFailedFilter());
-    });
+    this.listen([...this.entries.values()]);
+    if (this.problems.count('rejected-edit') > 0) this.documents.forEach((document) => document.retryFailedFilter());
   }
 
   close(): void {
@@ -136,7 +136,7 @@ export class DocumentSync {
     const holdOffMs = this.holdOff(entry, stored);
     if (holdOffMs > 0) passOn(entry, { answer: before.answer, failure: OLDER });
     else this.takeAnswer(entry, stored, wasReported);
-    if (isNew || wasReported || before.failure) this.listen(entry);
+    if (isNew || wasReported || before.failure) this.listen([entry]);
 
     // One report with no new content is normal: a read can overtake the push of the same edit. A second means that the
     // server's read cache is behind. That counts as a failure, so that the next read comes after a pause.
@@ -187,13 +187,16 @@ export class DocumentSync {
     if (answer && failure.code === 'INVALID_ARGUMENT') this.listens.unlisten(entry.key);
   }
 
-  private listen({ key, md5, lastRead }: SyncEntry): void {
+  private listen(entries: readonly SyncEntry[]): void {
     // One name that the server does not accept would make it reject the listens of all the others.
-    if (md5 !== undefined && lastRead.failure?.code !== 'INVALID_ARGUMENT') this.listens.listen({ key, md5 });
+    const valid = entries.filter(
+      ({ md5, lastRead }) => md5 !== undefined && lastRead.failure?.code !== 'INVALID_ARGUMENT',
+    );
+    this.listens.listen(valid.map(({ key, md5 }) => ({ key, md5: md5! })));
   }
 
-  private forEachIn(namespace: string, visit: (entry: SyncEntry) => void): void {
-    for (const entry of this.entries.values()) if (entry.key.namespace === namespace) visit(entry);
+  private findIn(namespace: string): SyncEntry[] {
+    return [...this.entries.values()].filter(({ key }) => key.namespace === namespace);
   }
 }
 

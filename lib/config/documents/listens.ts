@@ -2,7 +2,7 @@ import { Subject } from 'rxjs';
 import type { NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import type { DocumentKey } from '../../transport/protocol/document.js';
+import { type DocumentKey, groupByNamespace } from '../../transport/protocol/document.js';
 import { kindOf } from '../../transport/transport.error.js';
 import type { ConfigTransport, ListenEntry } from '../../transport/transport.js';
 
@@ -47,9 +47,12 @@ export class Listens {
   }
 
   /** Give the same `key` object for a document each time, also to `unlisten`. */
-  listen(entry: ListenEntry): void {
-    this.batchOf(entry.key.namespace).toListen.set(entry.key, entry);
-    this.reconciler.schedule(entry.key.namespace);
+  listen(entries: readonly ListenEntry[]): void {
+    for (const [namespace, group] of groupByNamespace(entries, ({ key }) => key)) {
+      const { toListen } = this.batchOf(namespace);
+      group.forEach((entry) => toListen.set(entry.key, entry));
+      this.reconciler.schedule(namespace);
+    }
   }
 
   unlisten(key: DocumentKey): void {

@@ -100,7 +100,7 @@ export class LeaseDocument {
     // Another listen would be answered at once with the same report.
     if (isCacheBehind) return CACHE_LAG_MS;
     this.listenedMd5 = md5;
-    this.listens.listen({ key: this.key, md5 });
+    this.listens.listen([{ key: this.key, md5 }]);
     return this.listens.needsPolling(this.key.namespace) ? POLL_MS : leaseMs / 2;
   }
 

@@ -36,9 +36,10 @@ export function documentId({ namespace, group, dataId }: DocumentKey): string {
   return [namespace, group, dataId].join('/');
 }
 
-export function groupByNamespace<T>(items: Iterable<T>, keyOf: (item: T) => DocumentKey): Map<string, T[]> {
+export function groupByNamespace<T>(items: readonly T[], keyOf: (item: T) => DocumentKey): Map<string, T[]> {
   const groups = new Map<string, T[]>();
-  for (const item of items) getOrCreate(groups, keyOf(item).namespace, () => []).push(item);
+  const newGroup = (): T[] => [];
+  items.forEach((item) => getOrCreate(groups, keyOf(item).namespace, newGroup).push(item));
   return groups;
 }
 
