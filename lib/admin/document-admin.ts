@@ -1,7 +1,6 @@
 import { hasCode, NacosError } from '../common/nacos.error.js';
 import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
-import { repeat } from '../common/waiting.js';
 import {
   type AdminTransport,
   type DocumentSummary,
@@ -36,11 +35,6 @@ export function resolveScope({ namespace, group }: AdminScope, defaultNamespace:
     namespace: checkName('namespace', normalizeNamespace(namespace ?? defaultNamespace)),
     group: group === undefined ? undefined : checkName('group', group),
   };
-}
-
-/** Nacos confirms a write before its reads show it. This waits for that, for about 3 s at most. */
-export async function waitUntilShown(isShown: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
-  await repeat(isShown, { forMs: 3000, signal, until: Boolean });
 }
 
 /** Lists documents, and writes them on the condition that nobody else has. `NacosAdmin` and the command share it. */

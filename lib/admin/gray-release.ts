@@ -1,4 +1,5 @@
 import { NacosError, toNacosError } from '../common/nacos.error.js';
+import { waitUntilShown } from '../common/waiting.js';
 import {
   type ConfigAdminTransport,
   type GrayVariant,
@@ -8,7 +9,7 @@ import {
 import { describeDocument, type DocumentKey } from '../transport/protocol/document.js';
 import { variantNamed } from '../transport/protocol/gray-rule.js';
 import { describeVariant, type DocumentVariant, tagOf } from '../transport/protocol/gray.js';
-import { type AdminScope, type DocumentAdmin, waitUntilShown, writeError } from './document-admin.js';
+import { type AdminScope, type DocumentAdmin, writeError } from './document-admin.js';
 import { readChanges } from './history.js';
 
 export interface GrayScope extends AdminScope {
@@ -88,8 +89,8 @@ export async function promoteVariant(
 }
 
 /** If a promoted variant stopped before reads show the new base, its clients would go back to the old one for a moment. */
-export function waitForBase({ transport, signal }: DocumentAdmin, key: DocumentKey, md5: string): Promise<void> {
-  return waitUntilShown(async () => (await transport.config.readBase(key).catch(() => undefined))?.md5 === md5, signal);
+export async function waitForBase({ transport, signal }: DocumentAdmin, key: DocumentKey, md5: string): Promise<void> {
+  await waitUntilShown(async () => (await transport.config.readBase(key).catch(() => undefined))?.md5 === md5, signal);
 }
 
 export async function stopVariant(documents: DocumentAdmin, key: DocumentKey, variant: DocumentVariant): Promise<void> {

@@ -4,10 +4,10 @@ import { NacosError } from '../common/nacos.error.js';
 import { checkInput, flag, port, section, text } from '../common/option-schemas.js';
 import { readAllPages } from '../common/paging.js';
 import { sortedBy } from '../common/sorted-by.js';
+import { waitUntilShown } from '../common/waiting.js';
 import { weightSchema } from '../discovery/instance-rules.js';
 import type { NamespacedService, NamingAdminTransport } from '../transport/protocol/admin.js';
 import { authorityOf, hostOf, type Instance, instanceId } from '../transport/protocol/instance.js';
-import { waitUntilShown } from './document-admin.js';
 
 const editSchema = section({
   /** Default: the client's. */

@@ -46,6 +46,18 @@ export async function repeat<T>(work: () => Promise<T>, patience: Patience<T>): 
   }
 }
 
+/** Nacos confirms a write before its reads show it. We wait this long for them. */
+export const WRITE_SHOWS_WITHIN_MS = 3000;
+
+/** Reads until the answer shows a write, or the time for that is up. It gives the last answer. */
+export function waitUntilShown<T>(
+  read: () => Promise<T>,
+  signal: AbortSignal,
+  isShown: (answer: T) => boolean = Boolean,
+): Promise<T> {
+  return repeat(read, { forMs: WRITE_SHOWS_WITHIN_MS, signal, until: isShown });
+}
+
 /** Gives the result of `work`, or of `onTimeout` when that takes too long. The work itself goes on. */
 export async function withTimeout<T>(work: Promise<T>, timeoutMs: number, onTimeout: () => T): Promise<T> {
   let timer: NodeJS.Timeout | undefined;

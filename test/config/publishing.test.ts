@@ -1,9 +1,10 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { ConfigManager } from '../../lib/index.js';
 import { md5Of } from '../../lib/transport/protocol/document.js';
 import { NacosTestingModule } from '../../tools/testing/index.js';
 import { closeAfterTest, startApp, startNacos, TRANSPORTS } from '../support/app.js';
+import { cleanup } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
 import { failure, type HttpCall, scriptedGrpc, scriptedHttp } from '../support/scripted-nacos.js';
 import { collect, eventually } from '../support/wait.js';
@@ -214,6 +215,9 @@ describe("a read right after the app's own write", () => {
 
   test("gives the server's text if the write never shows, and waits only once", async () => {
     const { config, publish, countReads } = await connect(Infinity);
+    // The shortest pauses, with which the wait ends before the write would be forgotten by itself.
+    const random = jest.spyOn(Math, 'random').mockReturnValue(0);
+    cleanup(() => random.mockRestore());
     await publish();
     expect(await config.getConfig('a')).toBe('old');
     const reads = countReads();

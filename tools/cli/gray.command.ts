@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { noSuchVariant } from '../../lib/admin/gray-release.js';
-import { waitUntilShown } from '../../lib/admin/document-admin.js';
 import type { NacosClient } from '../../lib/client/nacos-client.js';
+import { waitUntilShown } from '../../lib/common/waiting.js';
 import { messageOf, NacosError } from '../../lib/common/nacos.error.js';
 import { prepareWrite } from '../../lib/config/documents/document-write.js';
 import { describeDocument, md5Of } from '../../lib/transport/protocol/document.js';

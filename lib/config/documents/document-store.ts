@@ -5,8 +5,14 @@ import { BoundedMap } from '../../common/bounded-map.js';
 import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.error.js';
 import type { ProblemRegistry } from '../../common/problems.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
-import { repeat } from '../../common/waiting.js';
-import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
+import { waitUntilShown, WRITE_SHOWS_WITHIN_MS } from '../../common/waiting.js';
+import {
+  describeDocument,
+  documentId,
+  type DocumentKey,
+  md5Of,
+  type StoredDocument,
+} from '../../transport/protocol/document.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
@@ -30,8 +36,6 @@ export interface StoreSettings {
 /** A document that is read again and again is saved again only this often. */
 const RESAVE_AFTER_MS = 60_000;
 const MAX_REMEMBERED_SAVES = 10_000;
-/** Nacos fills its read cache only after a write has returned. For this long, a read waits for our own write to show. */
-const CACHE_LAG_MS = 2000;
 
 /** Reads, writes and watches documents, with the override files, snapshots and filters that apply to them. */
 export class DocumentStore {
@@ -147,18 +151,28 @@ export class DocumentStore {
 
   private noteWrite(id: string, content: string | undefined): void {
     this.writeCount++;
-    clearTimeout(this.unseenWrites.get(id)?.expiry);
-    const expiry = setTimeout(() => this.unseenWrites.delete(id), CACHE_LAG_MS).unref();
+    this.forgetWrite(id);
+    const expiry = setTimeout(() => this.forgetWrite(id), WRITE_SHOWS_WITHIN_MS).unref();
     this.unseenWrites.set(id, { content, expiry });
   }
 
-  /** A gray variant hides the base that was written, so it counts as current. */
-  private isCurrent(id: string, stored: DocumentVersion['stored']): boolean {
-    const unseen = this.unseenWrites.get(id);
-    if (unseen && !stored?.variant && stored?.content !== unseen.content) return false;
-    clearTimeout(unseen?.expiry);
+  private forgetWrite(id: string): void {
+    clearTimeout(this.unseenWrites.get(id)?.expiry);
     this.unseenWrites.delete(id);
-    return true;
+  }
+
+  /** Waits for our own last write to show. A gray variant hides the base that was written, so it ends the wait too. */
+  private async readFromServer(key: DocumentKey): Promise<DocumentVersion['stored']> {
+    const id = documentId(key);
+    const awaited = this.unseenWrites.get(id);
+    const showsWrite = (answer?: StoredDocument): boolean => {
+      const write = this.unseenWrites.get(id);
+      return !write || Boolean(answer?.variant) || answer?.content === write.content;
+    };
+    const stored = await waitUntilShown(() => this.transport.read(key), this.closing.signal, showsWrite);
+    // Also if it never showed, or the next read would wait for it again.
+    if (this.unseenWrites.get(id) === awaited) this.forgetWrite(id);
+    return stored ?? null;
   }
 
   private async findLatest(key: DocumentKey): Promise<DocumentVersion> {
@@ -166,11 +180,7 @@ export class DocumentStore {
     const override = this.context.overrides.get(key);
     if (override) return override;
     try {
-      const stored = await repeat(async () => (await this.transport.read(key)) ?? null, {
-        until: (answer) => this.isCurrent(documentId(key), answer),
-        forMs: CACHE_LAG_MS,
-        signal: this.closing.signal,
-      });
+      const stored = await this.readFromServer(key);
       this.problems.resolve(this, 'stale-config');
       return { source: 'server', stored };
     } catch (error) {
