@@ -13,7 +13,7 @@ const CLOSE_HANDSHAKE_MS = 250;
 interface LeaseHolder {
   /** Starts no more work as a leader, and tells the running work to stop. */
   stepDown(): void;
-  /** Resolves when the running work has ended, except the one that closes the app. Its leases are renewed meanwhile. */
+  /** Resolves when the work that runs now has ended. Its leases are renewed meanwhile. */
   finishWork(): Promise<unknown>;
 }
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientContext } from '../../common/client-context.js';
+import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { deferred, pause } from '../../common/waiting.js';
 import type { BindingSpec } from '../values/binding.js';
@@ -49,7 +50,7 @@ export class RefreshedResource<T> extends UserTask {
 
   /** Makes the first object. There is no older one to keep, so a failure rejects. */
   async start(): Promise<void> {
-    await this.track(() => this.catchUp()).catch((error: NacosError) => {
+    await this.track(this.catchUp()).catch((error: NacosError) => {
       throw new NacosError(error.code, `${this.name} could not be created: ${error.message}`);
     });
     this.binding.listeners.push(() => void this.run());
@@ -83,7 +84,7 @@ export class RefreshedResource<T> extends UserTask {
     const settings = this.binding.value;
     const { values } = this.live;
     try {
-      return { resource: await this.spec.create(settings), settings, values };
+      return { resource: await detached(() => this.spec.create(settings)), settings, values };
     } catch (error) {
       throw new NacosError('CREATE_FAILED', safeMessageOf(error, [this.generation?.values ?? values, values]));
     }
@@ -101,20 +102,19 @@ export class RefreshedResource<T> extends UserTask {
 
   /** If the late `create` has reconfigured the object in use, that needs the current settings again. */
   private discard(late: Generation<T>): Promise<void> {
-    if (late.resource !== this.generation?.resource) return this.track(() => this.dispose(late));
+    if (late.resource !== this.generation?.resource) return this.track(this.dispose(late));
     this.generation = late;
     return this.run();
   }
 
   /** Requests that took the old object may go on using it for the grace period. */
   private retire(old: Generation<T>): void {
-    if (!this.spec.dispose) return;
-    void this.track(() => pause(this.spec.graceMs, this.closing.signal).then(() => this.dispose(old)));
+    if (this.spec.dispose) void this.track(pause(this.spec.graceMs, this.closing.signal).then(() => this.dispose(old)));
   }
 
   private async dispose({ resource, values }: Generation<T>): Promise<void> {
     try {
-      await this.spec.dispose?.(resource);
+      await detached(() => this.spec.dispose?.(resource));
       this.problems.resolve(this, 'handler');
     } catch (error) {
       const reason = `${this.name} could not dispose of an old object.`;

@@ -1,8 +1,6 @@
-import { detached } from '../../common/detached.js';
 import { messageOf } from '../../common/nacos.error.js';
 import type { ProblemRegistry, ProblemReport } from '../../common/problems.js';
 import { Reconciler } from '../../common/reconciler.js';
-import { RunningWork } from '../../common/running-work.js';
 import { withTimeout } from '../../common/waiting.js';
 import { redact } from '../redact.js';
 import type { ConfigValues } from '../values/config-values.js';
@@ -13,7 +11,8 @@ export const SLOW_CALL_MS = 10_000;
 /** Brings users' code up to date with the config, one run at a time. A failed run is a problem, and is repeated. */
 export abstract class UserTask {
   private readonly reconciler: Reconciler<this>;
-  private readonly work = new RunningWork(this);
+  /** Users' code that is under way, which the shutdown waits for. */
+  private readonly pending = new Set<Promise<unknown>>();
   private loggedFailure?: string;
 
   constructor(
@@ -22,7 +21,7 @@ export abstract class UserTask {
     protected readonly problems: ProblemRegistry,
   ) {
     this.reconciler = new Reconciler(problems, {
-      apply: () => this.track(() => this.apply()),
+      apply: () => this.track(this.apply()),
       problemOf: (_, { message }) => this.describeProblem(message),
       recoveryOf: () => `${name} works again.`,
     });
@@ -30,7 +29,7 @@ export abstract class UserTask {
 
   async close(): Promise<void> {
     this.reconciler.close();
-    await withTimeout(this.work.finish({ exceptCaller: true }), SLOW_CALL_MS, () =>
+    await withTimeout<unknown>(Promise.allSettled(this.pending), SLOW_CALL_MS, () =>
       this.problems.warnOnce(`${this.name} has not finished. The shutdown goes on without it.`),
     );
   }
@@ -44,9 +43,9 @@ export abstract class UserTask {
     return this.reconciler.run(this).catch(() => undefined);
   }
 
-  /** The shutdown waits for the work, which belongs to no request. */
-  protected track(work: () => Promise<void>): Promise<void> {
-    return detached(() => this.work.run(work));
+  protected track(work: Promise<void>): Promise<void> {
+    this.pending.add(work);
+    return work.finally(() => this.pending.delete(work));
   }
 
   private async apply(): Promise<void> {

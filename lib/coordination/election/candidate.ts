@@ -1,8 +1,7 @@
-import { BehaviorSubject, distinctUntilChanged, map, type Observable } from 'rxjs';
+import { BehaviorSubject, defer, distinctUntilChanged, finalize, isObservable, map, type Observable } from 'rxjs';
 import { bindObservables } from '../../common/bind-observables.js';
 import { detached } from '../../common/detached.js';
 import { NacosError } from '../../common/nacos.error.js';
-import { isInsideWorkFor, RunningWork } from '../../common/running-work.js';
 import { deferred, withTimeout } from '../../common/waiting.js';
 import type { Election, LeaseContext } from './election.types.js';
 import type { Claim, Lease } from './lease.js';
@@ -15,8 +14,7 @@ const LEAVE_WAIT_MS = 2000;
 export class Candidate implements Claim {
   private held?: { readonly term: number; readonly controller: AbortController };
   private readonly changes = new BehaviorSubject<void>(undefined);
-  /** The lease is not released until this has ended. */
-  readonly work: RunningWork;
+  private readonly running = new Set<Promise<unknown>>();
   /** Resolves once the lease is won, is known to be another's, or could not be asked for. */
   readonly decision = deferred();
   /** Resolves if the server says no, as opposed to not answering. */
@@ -34,9 +32,7 @@ export class Candidate implements Claim {
     private readonly leases: Leases,
     readonly lease: Lease,
     readonly leaseMs: number,
-  ) {
-    this.work = new RunningWork(lease);
-  }
+  ) {}
 
   /** Why the last step of the lease failed, until one succeeds. */
   get failure(): NacosError | undefined {
@@ -61,10 +57,23 @@ export class Candidate implements Claim {
       leader$: this.leader$,
       runIfLeader: (work) => {
         const { context } = this;
-        return context && this.work.run(() => work(context));
+        return context && this.run(work, context);
       },
       leave: () => this.leave(),
     });
+  }
+
+  /** The lease is not released until the work has ended: its promise, or each subscription to its observable. */
+  run<T>(work: (context: LeaseContext) => T, context: LeaseContext): T {
+    const end = this.beginWork();
+    try {
+      const result = work(context);
+      if (isObservable(result)) return defer(() => result.pipe(finalize(this.beginWork()))) as T;
+      // The caller gets the new promise, so that a rejection that it ignores is still an unhandled one.
+      return isThenable(result) ? (Promise.resolve(result).finally(this.beginWork()) as T) : result;
+    } finally {
+      end();
+    }
   }
 
   leave(): Promise<void> {
@@ -75,9 +84,12 @@ export class Candidate implements Claim {
       this.changes.complete();
       this.decision.resolve();
     }
-    // The handover waits for the work, so the work cannot wait for the handover.
-    if (isInsideWorkFor(this.lease)) return Promise.resolve();
     return withTimeout(this.departure.promise, LEAVE_WAIT_MS, () => undefined);
+  }
+
+  /** Resolves when no work runs. */
+  async finishWork(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
   }
 
   onAcquired(term: number): void {
@@ -104,9 +116,24 @@ export class Candidate implements Claim {
     this.decision.resolve();
   }
 
+  /** Counts as running until the returned function is called. */
+  private beginWork(): () => void {
+    const { promise: ended, resolve } = deferred();
+    this.running.add(ended);
+    return () => {
+      this.running.delete(ended);
+      resolve();
+    };
+  }
+
   private async withdraw(): Promise<void> {
-    await this.work.finish();
+    await this.finishWork();
     await this.leases.withdraw(this.lease, this);
     this.departure.resolve();
   }
+}
+
+/** The queries of Prisma, Knex and Mongoose can be awaited, but are no `Promise`. */
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
 }

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as delay } from 'node:timers/promises';
 import {
   EMPTY,
@@ -16,7 +17,6 @@ import * as v from 'valibot';
 import { quote } from '../../common/log.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { callback, checkedText, checkInput, durationMs, section } from '../../common/option-schemas.js';
-import { isInsideWorkFor } from '../../common/running-work.js';
 import { nameProblem } from '../../transport/protocol/names.js';
 import { Candidate } from './candidate.js';
 import type { Election, LeaseContext, LeaseStatus } from './election.types.js';
@@ -56,6 +56,9 @@ const NEVER_LEADER: Election = Object.freeze({
 /** Leader elections and locks, on leases that are kept in Nacos. A name is shared by all apps of the namespace. */
 export class LeaderElection {
   private readonly candidates = new Set<Candidate>();
+  /** The locks whose work is running, and those among them that the current code runs inside. */
+  private readonly heldLocks = new Set<Candidate>();
+  private readonly outerLocks = new AsyncLocalStorage<readonly Candidate[]>();
 
   /** @internal */
   readonly leases: Leases;
@@ -103,7 +106,8 @@ export class LeaderElection {
     if (!this.setup.enabled) {
       throw new NacosError('NOT_SUPPORTED', `${SWITCHED_OFF}, so the lock ${quote(name)} cannot be taken.`);
     }
-    if (isInsideWorkFor(this.leases.get('lock', name))) {
+    const outer = (this.outerLocks.getStore() ?? []).filter((lock) => this.heldLocks.has(lock));
+    if (outer.some(({ lease }) => lease.name === name)) {
       const message = `The lock ${quote(name)} was asked for inside its own work, so it would wait for ever.`;
       throw new NacosError('INVALID_ARGUMENT', message);
     }
@@ -115,12 +119,16 @@ export class LeaderElection {
       if (!candidate.context) throw context.signal.reason;
       // Once lost, the lock must not be won again for work that has been told to stop.
       context.signal.addEventListener('abort', () => void candidate.leave());
-      return await candidate.work.run(async () => {
-        const value = await work(context);
+      this.heldLocks.add(candidate);
+      return await candidate.run(async () => {
+        const value = await this.outerLocks.run([...outer, candidate], work, context);
         if (candidate.lease.term !== context.term) throw context.signal.reason;
         return value;
-      });
+      }, context);
     } finally {
+      this.heldLocks.delete(candidate);
+      // While it is enabled, it slows every `await` of the process.
+      if (this.heldLocks.size === 0) this.outerLocks.disable();
       await candidate.leave();
     }
   }
@@ -137,13 +145,14 @@ export class LeaderElection {
 
   /** @internal */
   finishWork(): Promise<unknown> {
-    return Promise.all([...this.candidates].map((candidate) => candidate.work.finish({ exceptCaller: true })));
+    return Promise.all([...this.candidates].map((candidate) => candidate.finishWork()));
   }
 
   /** @internal */
   async close(): Promise<void> {
     await Promise.all([...this.candidates].map((candidate) => candidate.leave()));
     this.leases.close();
+    this.outerLocks.disable();
   }
 
   private enter(kind: LeaseKind, name: string, leaseMs: number): Candidate {
