@@ -246,7 +246,7 @@ describe('the own address', () => {
   it('is `self` behind a mapped port', async () => {
     const [bound, peer] = await freeAddresses(2);
     const { serverAddr: mapped } = await FaultProxy.start({ port: portIn(bound) });
-    const members = [mapped, peer];
+    const members = [mapped, peer].toSorted();
     await startReplica(bound, { members, self: mapped });
     const { replicas } = await startReplica(peer, { members });
 

@@ -158,6 +158,7 @@ describe('given the pushes of official Nacos 2.5.1, a Nest app', () => {
   it('follows a service by polling over HTTP', async () => {
     const { replay, naming } = await replayTo('http');
     replay.answer('list an unknown service', 'list', 'list after both have gone');
+    replay.answer('list services');
     const watched = collect(naming.watch('SHOP@@orders'));
     await eventually(() => expect(watched.values).toEqual([[], [DESCRIBED], []]));
   });
