@@ -2,9 +2,8 @@ import { setMaxListeners } from 'node:events';
 import type { Agent } from 'node:https';
 import { isIP } from 'node:net';
 import { Readable } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import { Subject } from 'rxjs';
-import { type Abortable, type Message, Sender } from '../../common/http/sender.js';
+import { type Message, Sender } from '../../common/http/sender.js';
 import { closedError, NacosError } from '../../common/nacos.error.js';
 import { MAX_TIMER_MS } from '../../common/option-schemas.js';
 import { untraced } from '../../common/telemetry.js';
@@ -98,12 +97,8 @@ export class HttpClient {
     // An agent reads its options for each request, and keeps the connections of different certificates apart.
     Object.assign((this.pool.httpsAgent as Agent).options, { servername: undefined }, nodeTlsOptions(this.tls));
     const send = request.direct ? createDirectSender(this.pool) : await (this.axios ??= loadAxiosSender(this.pool));
-    const owner: Abortable = {};
-    let abortReason: DialFailure | undefined;
-    const abort = (failure: DialFailure): void => {
-      abortReason ??= failure;
-      owner.onAbort?.(new Error(failure.why));
-    };
+    const controller = new AbortController();
+    const abort = (failure: DialFailure): void => controller.abort(failure);
     const cancel = (): void => abort({ why: 'the request was cancelled' });
     let chunks = 0;
     const onChunk = (): void => {
@@ -118,9 +113,9 @@ export class HttpClient {
     const timeout = new IdleTimeout(request.timeoutMs, onTimeout, () => chunks);
     const listeners = [this.closing.signal, ...(request.signals ?? [])].map((signal) => onAbort(signal, cancel));
     const sendOnce = (): Promise<WireResponse> => {
-      if (abortReason) throw new Error(abortReason.why);
+      controller.signal.throwIfAborted();
       // A server may close a kept connection just as we reuse it. Each such failure uses one up, so the tries end.
-      return send(...toMessage(request, onChunk), owner).catch((error: Error) =>
+      return send(...toMessage(request, onChunk), controller.signal).catch((error: Error) =>
         request.repeatable !== false && metStaleSocket(error) ? sendOnce() : Promise.reject(error),
       );
     };
@@ -131,7 +126,8 @@ export class HttpClient {
     } catch (error) {
       if (this.closing.signal.aborted) throw closedError();
       if (error instanceof NacosError) throw error;
-      throw unreachable(request.url, abortReason ?? socketFailure(error));
+      const { aborted, reason } = controller.signal;
+      throw unreachable(request.url, aborted ? (reason as DialFailure) : socketFailure(error));
     } finally {
       timeout.stop();
       for (const stopListening of listeners) stopListening();
@@ -166,13 +162,13 @@ async function readText(body: Readable, request: HttpRequest, onChunk: () => voi
   const { url, maxReplyBytes = MAX_REPLY_BYTES } = request;
   const chunks: Buffer[] = [];
   let length = 0;
-  body.on('data', (chunk: Buffer) => {
+  for await (const chunk of body as AsyncIterable<Buffer>) {
     onChunk();
-    if ((length += chunk.length) <= maxReplyBytes) return void chunks.push(chunk);
+    chunks.push(chunk);
+    if ((length += chunk.length) <= maxReplyBytes) continue;
     const limit = `${maxReplyBytes / 1024 / 1024} MiB`;
-    body.destroy(new NacosError('LIMIT_EXCEEDED', `The reply from ${url} is larger than the limit of ${limit}.`));
-  });
-  await finished(body);
+    throw new NacosError('LIMIT_EXCEEDED', `The reply from ${url} is larger than the limit of ${limit}.`);
+  }
   // Unlike a text decoder, this keeps a BOM, without which a document's MD5 would not match.
   return Buffer.concat(chunks).toString();
 }

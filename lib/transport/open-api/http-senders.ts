@@ -10,11 +10,15 @@ export interface WireResponse {
   readonly body: Readable;
 }
 
-/** Resolves when the headers arrive. The owner can end the request, and also the body. */
-export type WireSender = (url: URL, message: Message, owner: Abortable) => Promise<WireResponse>;
+/** Resolves when the headers arrive. The signal ends the request, and also the body. */
+export type WireSender = (url: URL, message: Message, signal: AbortSignal) => Promise<WireResponse>;
 
 export function createDirectSender(pool: Sender): WireSender {
-  return (url, message, owner) => pool.send(parseOrigin(url), message, owner) as Promise<WireResponse>;
+  return async (url, message, signal) => {
+    const owner: Abortable = {};
+    signal.addEventListener('abort', () => owner.onAbort?.(new Error('aborted')));
+    return (await pool.send(parseOrigin(url), message, owner)) as WireResponse;
+  };
 }
 
 export async function loadAxiosSender({ httpAgent, httpsAgent }: Sender): Promise<WireSender> {
@@ -24,10 +28,7 @@ export async function loadAxiosSender({ httpAgent, httpsAgent }: Sender): Promis
   // Not `axios.create()`, which copies the host's defaults. A redirect would carry the token elsewhere.
   const axios = new Axios({ adapter: 'http', proxy: false, maxRedirects: 0, httpAgent, httpsAgent });
   const service = new HttpService({ request: axios.request.bind(axios) } as AxiosInstance);
-  return async ({ href: url }, { method, body: data, ...message }, owner) => {
-    const controller = new AbortController();
-    const { signal } = controller;
-    owner.onAbort = controller.abort.bind(controller);
+  return async ({ href: url }, { method, body: data, ...message }, signal) => {
     const headers = message.headers as WireResponse['headers'];
     const config = { method, url, headers, data, responseType: 'stream', signal } as const;
     const reply = await firstValueFrom(service.request<Readable>(config));
