@@ -5,7 +5,7 @@ import { connect as connectTls } from 'node:tls';
 import { quote } from '../../common/log.js';
 import { NacosError } from '../../common/nacos.error.js';
 import { deferred } from '../../common/waiting.js';
-import { addPrefix, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
+import { addPrefix, encodeFrame, GrpcStatus, HTTP2_OPTIONS, raiseConnectionWindow } from '../protocol/grpc-framing.js';
 import { encodePayload, MAX_MESSAGE_BYTES, type Payload, STREAM_PATH, UNARY_PATH } from '../protocol/payload.codec.js';
 import { countBytes } from '../protocol/protobuf.js';
 import { addressOf } from '../server-list/server.js';
@@ -70,7 +70,7 @@ export class GrpcChannel {
   }
 
   async call(request: Payload): Promise<Payload> {
-    const frame = this.encode(request);
+    const frame = addPrefix(this.encode(request));
     const bytes = countBytes(frame);
     if (bytes > MAX_CLIENT_MESSAGE_BYTES) throw tooLarge(`The request of ${bytes} bytes is too large.`);
     this.throwIfClosed();
@@ -96,7 +96,7 @@ export class GrpcChannel {
     this.throwIfClosed();
     const stream = new GrpcStream(this.session, STREAM_PATH, onMessage, this.traffic);
     void stream.outcome.promise.then((end) => this.findCause(end)).then(({ why }) => this.close({ why }));
-    return (message) => stream.write(Buffer.concat(this.encode(message)));
+    return (message) => stream.write(encodeFrame(this.encode(message)));
   }
 
   failure(failure: DialFailure): NacosError {
@@ -122,7 +122,7 @@ export class GrpcChannel {
   }
 
   private encode(message: Payload): Buffer[] {
-    return addPrefix(encodePayload({ ...message, clientIp: message.clientIp ?? this.socket.localAddress }));
+    return encodePayload({ ...message, clientIp: message.clientIp ?? this.socket.localAddress });
   }
 
   /** When a session fails, Node ends its streams before it reports the cause. The cause is the better error. */
