@@ -6,13 +6,7 @@ import { closedError, hasCode, isOutage, NacosError } from '../../common/nacos.e
 import type { ProblemRegistry } from '../../common/problems.js';
 import type { CacheFolder } from '../../common/storage/cache-folder.js';
 import { waitUntilShown, WRITE_SHOWS_WITHIN_MS } from '../../common/waiting.js';
-import {
-  describeDocument,
-  documentId,
-  type DocumentKey,
-  md5Of,
-  type StoredDocument,
-} from '../../transport/protocol/document.js';
+import { describeDocument, documentId, type DocumentKey, md5Of } from '../../transport/protocol/document.js';
 import type { GrayIdentity } from '../../transport/protocol/gray.js';
 import type { ConfigTransport } from '../../transport/transport.js';
 import type { ConfigOptions } from '../config.options.js';
@@ -165,7 +159,7 @@ export class DocumentStore {
   private async readFromServer(key: DocumentKey): Promise<DocumentVersion['stored']> {
     const id = documentId(key);
     const awaited = this.unseenWrites.get(id);
-    const showsWrite = (answer?: StoredDocument): boolean => {
+    const showsWrite = (answer?: DocumentVersion['stored']): boolean => {
       const write = this.unseenWrites.get(id);
       return !write || Boolean(answer?.variant) || answer?.content === write.content;
     };

@@ -189,9 +189,7 @@ export class DocumentSync {
 
   private listen(entries: readonly SyncEntry[]): void {
     // One name that the server does not accept would make it reject the listens of all the others.
-    const valid = entries.filter(
-      ({ md5, lastRead }) => md5 !== undefined && lastRead.failure?.code !== 'INVALID_ARGUMENT',
-    );
+    const valid = entries.filter((one) => one.md5 !== undefined && one.lastRead.failure?.code !== 'INVALID_ARGUMENT');
     this.listens.listen(valid.map(({ key, md5 }) => ({ key, md5: md5! })));
   }
 

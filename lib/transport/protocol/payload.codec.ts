@@ -13,6 +13,7 @@ export interface Payload<Body = object> {
 /** The largest message that Nacos accepts, unless its operator has changed the limit. */
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 export const GRPC_PORT_OFFSET = 1000;
+const SLICE_LENGTH = 32 * 1024;
 
 /** Carries every request of a client but the setup. */
 export const UNARY_PATH = '/Request/request';
@@ -24,8 +25,6 @@ export const PAYLOAD = { metadata: 2, body: 3 };
 export const METADATA = { type: 3, headers: 7, clientIp: 8 };
 export const MAP_ENTRY = { key: 1, value: 2 };
 export const ANY = { value: 2 };
-
-const SLICE_LENGTH = 32 * 1024;
 
 /** Gives the message in parts, so that a large body need not be copied. */
 export function encodePayload({ type, body, headers = {}, clientIp }: Payload): Buffer[] {
