@@ -297,7 +297,7 @@ describe('a request', () => {
         await expect(stock.post(...args)).rejects.toThrow('has no public field');
     }
     for (const body of [() => 1, [() => 1], { state: Symbol('new') }])
-      await expect(stock.post(body)).rejects.toThrow(/JSON cannot hold a (function|symbol)/);
+      await expect(stock.post(body)).rejects.toThrow(/JSON cannot hold a (Function|Symbol)/);
     expect(seen.requests).toBe(0);
 
     class Patch {

@@ -49,14 +49,8 @@ export function sendThroughAxios(config: AxiosRequestConfig, sender: Sender): Se
         const raw = { status, statusText, headers: received, body: reply.data, request };
         readReply(raw, request.res ?? request, message, owner, resolve, fail);
       };
-      const sent = {
-        ...options,
-        url: formatUrl({ origin, message }),
-        method,
-        headers,
-        data,
-        signal: controller.signal,
-      };
+      const url = formatUrl({ origin, message });
+      const sent = { ...options, url, method, headers, data, signal: controller.signal };
       axios.getAdapter('http')(sent).then(receive).catch(fail);
     });
 }

@@ -5,11 +5,10 @@ import { messageOf, NacosError, type NacosErrorCode } from '../../common/nacos.e
 import { failureOfError } from '../../discovery/balancer/failure.js';
 import { ServiceCallError } from '../../discovery/balancer/service-call.error.js';
 import { isWebStream, readWebBody } from '../http/bodies.js';
-import { parseExactJson } from '../http/exact-json.js';
 import { type HttpCall, MAX_REPLY_BYTES, type ServiceHttp } from '../http/service-http.js';
 import { addHeaders, buildRequest, encodeBody, type Endpoint, listEntries } from './endpoint.js';
 import type { CallInterceptorFunction, CallRequest, CallResponse } from './interceptors.js';
-import { decodeBody, mayBeMislabelledJson, mayBeUnquotedText, type ResponseType } from './reply-body.js';
+import { decodeBody, mayBeMislabelledJson, mayBeUnquotedText, parseIfText, type ResponseType } from './reply-body.js';
 import type { RemoteOptions, ServiceClientOptions } from './service-client.options.js';
 
 /** One call of a declared method. */
@@ -111,8 +110,7 @@ export class EndpointCall {
     }
     if (response.status >= 300) throw this.failure(`answered ${response.status}`, response);
     if (this.unclearText !== undefined && response.body === this.unclearText) {
-      const cure = "Give remote() the responseType 'json', 'text' or 'buffer'";
-      throw this.failure(`answered ${response.status}, but its body may be JSON or a file. ${cure}`, response);
+      throw this.failure("sent JSON or a file. Give remote() the responseType 'json', 'text' or 'buffer'", response);
     }
     return fullResponse ? response : response.body;
   }
@@ -152,7 +150,7 @@ export class EndpointCall {
       throw signal?.aborted ? error : this.toCallError(error);
     }
     const { status, body: content } = reply;
-    if (Buffer.isBuffer(content)) return this.decode(reply, content, responseType);
+    if (Buffer.isBuffer(content)) return this.decode(reply, content, status < 300 ? responseType : undefined);
     if (status >= 300) return this.decode(reply, await this.readStart(content));
     return { status, headers: reply.headers, body: signal ? addAbortSignal(signal, content) : content };
   }
@@ -168,13 +166,14 @@ export class EndpointCall {
     try {
       const encoding = bytes.length > 0 && headers['content-encoding'];
       if (encoding && /^(?:zstd|dc[bz])$/i.test(encoding)) throw new Error(`its body is compressed with ${encoding}`);
-      const body = decodeBody(bytes, headers['content-type'], status < 300 ? as : undefined);
-      if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, headers['content-length'])) {
+      const { 'content-type': type, 'content-length': length } = headers;
+      const body = decodeBody(bytes, type, as);
+      if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, length)) {
         throw new Error("its body may be text or a number. Give remote() the responseType 'text' or 'json'");
       }
-      if (typeof body === 'string' && (!as || status >= 300) && mayBeMislabelledJson(body, headers)) {
+      if (!as && typeof body === 'string' && mayBeMislabelledJson(body, type, length)) {
         // An error is never a file.
-        if (status >= 300) return { status, headers, body: parseExactJson(body) };
+        if (status >= 300) return { status, headers, body: parseIfText(body) };
         this.unclearText = body;
       }
       return { status, headers, body };

@@ -1,10 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { quote } from '../../common/log.js';
 import { checkInput, flag, listOf, section, text } from '../../common/option-schemas.js';
 import { ServiceCallError, type ServiceReply } from '../../discovery/balancer/service-call.error.js';
-import { parseExactJson } from '../http/exact-json.js';
-import { JSON_TYPE, type ResponseType } from './reply-body.js';
+import { JSON_TYPE, parseIfText, type ResponseType } from './reply-body.js';
 
 /** What a method of a `@ServiceClient` is about to send. */
 export interface CallRequest {
@@ -90,13 +88,4 @@ export function envelope(options: EnvelopeOptions): CallInterceptorFunction {
     const cure = `Give envelope() { data: ${quote(other)} }, or { ignore: [${quote(other)}] } if that is no data`;
     throw refuse(`${quote(other)} and no ${quote(names.data)} field. ${cure}`);
   };
-}
-
-function parseIfText(body: unknown): unknown {
-  try {
-    const isText = typeof body === 'string' || (Buffer.isBuffer(body) && isUtf8(body));
-    return isText ? parseExactJson(body.toString()) : body;
-  } catch {
-    return body;
-  }
 }

@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import type { IncomingHttpHeaders } from 'node:http';
 import { decodeUtf8, parseExactJson } from '../http/exact-json.js';
 
 export type ResponseType = 'json' | 'text' | 'buffer' | 'stream';
@@ -43,14 +42,16 @@ export function mayBeUnquotedText(number: number, bytes: Buffer, contentLength: 
  * A JSON converter that lists all types labels its reply with the text type that we ask for first, as Spring does a file. Only
  * a `String` has both a charset and a length.
  */
-export function mayBeMislabelledJson(text: string, headers: IncomingHttpHeaders): boolean {
-  const { 'content-type': type = '', 'content-length': length } = headers;
-  if (!type.startsWith('text/x-plain') || (CHARSET.test(type) && length !== undefined)) return false;
+export function mayBeMislabelledJson(text: string, type = '', contentLength?: string): boolean {
+  return type.startsWith('text/x-plain') && !(CHARSET.test(type) && contentLength) && parseIfText(text) !== text;
+}
+
+export function parseIfText(body: unknown): unknown {
   try {
-    JSON.parse(text);
-    return true;
+    const isText = typeof body === 'string' || (Buffer.isBuffer(body) && isUtf8(body));
+    return isText ? parseExactJson(body.toString()) : body;
   } catch {
-    return false;
+    return body;
   }
 }
 

@@ -9,6 +9,8 @@ const LONG_NUMBER = new RegExp(`(?:^|[^"\\d.])${'[\\d.]'.repeat(16)}`);
 const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
 /** It ends the search in an object that holds itself. */
 const MAX_PLAIN_DEPTH = 100;
+/** Only the source of a class shows its `#private` fields. */
+const PRIVATE_NAME = /[\s;{}]#[\p{ID_Start}_$]/u;
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
 /** Like `JSON.parse`, but a number that JavaScript would change, such as a Java `long` id, is given as text. */
@@ -56,12 +58,8 @@ export function stringifyExactJson(value: unknown): string {
 }
 
 function isPlainJson(value: unknown, depthLeft: number): boolean {
-  if (typeof value !== 'object') return isPlainScalar(value);
-  if (value === null || depthLeft === 0) return value === null;
-  if (Array.isArray(value)) {
-    for (const item of value) if (!isPlainScalar(item) && !isPlainJson(item, depthLeft - 1)) return false;
-    return true;
-  }
+  if (typeof value !== 'object' || value === null || depthLeft === 0) return isPlainScalar(value);
+  if (Array.isArray(value)) return value.every((item) => isPlainScalar(item) || isPlainJson(item, depthLeft - 1));
   if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date && !Number.isNaN(value.getTime());
   let hasFields = false;
   for (const key in value) {
@@ -72,8 +70,9 @@ function isPlainJson(value: unknown, depthLeft: number): boolean {
   return hasFields || !hasHiddenContent(value);
 }
 
+/** Asked before each recursion, which makes the walk several times as fast. */
 function isPlainScalar(value: unknown): boolean {
-  return typeof value === 'string' || Number.isFinite(value) || typeof value === 'boolean' || value === undefined;
+  return typeof value === 'string' || Number.isFinite(value) || typeof value === 'boolean' || value == null;
 }
 
 function toJsonValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
@@ -82,10 +81,8 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
   if (typeof value === 'number' && !Number.isFinite(value)) throw new Error(`JSON cannot hold the number ${value}`);
   if (value === null && readKind(this[key]) === 'Date') throw new Error('JSON cannot hold an invalid date');
   // As the field of an object, a function is a method and no data.
-  if (typeof value === 'symbol' || (typeof value === 'function' && (key === '' || Array.isArray(this)))) {
-    throw new Error(`JSON cannot hold a ${typeof value}`);
-  }
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  const isMethod = typeof value === 'function' && key !== '' && !Array.isArray(this);
+  if (isMethod || isPlainScalar(value) || Array.isArray(value)) return value;
   const kind = value instanceof Stream ? 'stream' : readKind(value);
   if (kind === 'Set') return [...(value as Set<unknown>)];
   if (kind === 'Map') {
@@ -93,19 +90,15 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
     if (entries.some(([name]) => typeof name === 'object')) throw new Error('JSON cannot hold an object as a key');
     return Object.fromEntries(entries);
   }
-  if (kind === 'Object') return withGetters(value);
-  if (kind !== 'stream' && !ArrayBuffer.isView(value) && Object.keys(value).length > 0) return value;
+  if (kind === 'Object') return withGetters(value as object);
+  if (kind !== 'stream' && !ArrayBuffer.isView(value) && Object.keys(value as object).length > 0) return value;
   throw new Error(`JSON cannot hold a ${kind}`);
 }
 
 /** The fields of an object, with the getters of its class whose values the fields do not hold. Throws if all is hidden. */
 export function withGetters(value: object): object {
   let data = value;
-  for (
-    let type = Object.getPrototypeOf(value);
-    type && Object.getPrototypeOf(type);
-    type = Object.getPrototypeOf(type)
-  ) {
+  for (const type of listInheritance(Object.getPrototypeOf(value))) {
     for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(type))) {
       if (!member.get) continue;
       // An heir of the object sees its public fields, but no `#private` one.
@@ -120,12 +113,13 @@ export function withGetters(value: object): object {
 
 /** For an object that shows no field. It is really empty only if it has no member, own or inherited, and no private one. */
 function hasHiddenContent(value: object): boolean {
-  for (let owner = value; Object.getPrototypeOf(owner); owner = Object.getPrototypeOf(owner)) {
-    if (Object.getOwnPropertyNames(owner).some((name) => name !== 'constructor')) return true;
-    // Only the source of a class shows its `#private` fields.
-    if (/[\s;{}]#[\p{ID_Start}_$]/u.test(String(owner.constructor))) return true;
-  }
-  return false;
+  const hasMember = (owner: object): boolean => Object.getOwnPropertyNames(owner).some((key) => key !== 'constructor');
+  return listInheritance(value).some((owner) => hasMember(owner) || PRIVATE_NAME.test(String(owner.constructor)));
+}
+
+/** An object and its prototypes, without `Object.prototype`. */
+function listInheritance(value: object | null): object[] {
+  return value && Object.getPrototypeOf(value) ? [value, ...listInheritance(Object.getPrototypeOf(value))] : [];
 }
 
 function hasValue(owner: object, name: string): boolean {
