@@ -109,6 +109,8 @@ describe('a reply', () => {
         await expect(decoded(text, headers)).rejects.toThrow("responseType 'json', 'text' or 'buffer'");
       expect(await decoded(text, { ...withCharset, ...length })).toBe(text);
       expect(await decoded(text, { 'content-type': 'text/plain' })).toBe(text);
+      expect(await decoded(text, { ...bare, 'accept-ranges': 'bytes' })).toBe(text);
+      expect(await decoded(text, { ...bare, 'content-disposition': 'attachment; filename=a.txt' })).toBe(text);
     }
     expect(await decoded('a,b', bare)).toBe('a,b');
     stock.options = { responseType: 'json' };
@@ -251,13 +253,15 @@ describe('a request', () => {
         return this.missing!.length;
       }
     }
-    class Fixed {
+    const KIND = Symbol('kind');
+    class Tagged {
+      [KIND] = 'b';
       get kind() {
-        return 'b';
+        return this[KIND];
       }
     }
     const { stock } = await start();
-    const { body } = await stock.post({ list: [new Named(), new Fixed()], mixed: new Mixed() });
+    const { body } = await stock.post({ list: [new Named(), new Tagged()], mixed: new Mixed() });
     expect(body).toBe('{"list":[{"name":"a"},{"kind":"b"}],"mixed":{"count":2,"name":"a"}}');
     expect((await stock.post(new Mixed())).body).toBe('{"count":2,"name":"a"}');
     const form = { 'content-type': 'application/x-www-form-urlencoded' };
@@ -265,55 +269,42 @@ describe('a request', () => {
     expect((await stock.get(new Named())).headers.name).toBe('a');
   });
 
-  it('is refused if an object would arrive empty, unless it is empty', async () => {
-    class Money {
-      // oxlint-disable-next-line no-unused-private-class-members -- Nothing shows it.
-      readonly #cents: number;
-      constructor(cents: number) {
-        this.#cents = cents;
+  it('takes a DTO whose fields are all unset, however it was compiled', async () => {
+    // Without `useDefineForClassFields`, an unset field does not exist.
+    class Filter {
+      declare name?: string;
+      declare page?: number;
+      get offset() {
+        return 20 * this.page!;
+      }
+      get upperName() {
+        return this.name!.toUpperCase();
+      }
+      describe() {
+        return 'order #a';
       }
     }
-    const amounts = new WeakMap<object, number>();
-    class Wrapped {
-      constructor() {
-        amounts.set(this, 1);
-      }
-      amount() {
-        return amounts.get(this);
-      }
+    class DefinedFilter extends Filter {
+      override name = undefined;
     }
-    const hidden = [
-      new Money(1),
-      new (class Price extends Money {})(1),
-      new Wrapped(),
-      Object.create({ inherited: 1 }),
-      Object.defineProperty({}, 'unlisted', { value: 1 }),
-      { amount: () => 1 },
-    ];
-    const { stock, seen } = await start();
+    const { stock } = await start();
     const form = { 'content-type': 'application/x-www-form-urlencoded' };
-    for (const one of hidden) {
-      for (const args of [[one], [{ list: [one] }], [{ one }, form], [{}, one]] as [unknown, object?][])
-        await expect(stock.post(...args)).rejects.toThrow('has no public field');
+    const { headers } = await stock.get({});
+    for (const dto of [new Filter(), new (class extends Filter {})(), new DefinedFilter()]) {
+      expect((await stock.post(dto)).body).toBe('{}');
+      expect((await stock.post({ list: [dto] })).body).toBe('{"list":[{}]}');
+      expect((await stock.post(dto, form)).body).toBe('');
+      expect((await stock.post({ dto, a: 1 }, form)).body).toBe('a=1');
+      expect((await stock.get(dto)).headers).toEqual(headers);
     }
+  });
+
+  it('is refused for a function or a symbol as a value, but not for a method', async () => {
+    const { stock, seen } = await start();
     for (const body of [() => 1, [() => 1], { state: Symbol('new') }])
       await expect(stock.post(body)).rejects.toThrow(/JSON cannot hold a (Function|Symbol)/);
     expect(seen.requests).toBe(0);
-
-    class Patch {
-      declare name?: string;
-    }
-    class Filter {
-      name = undefined;
-      describe() {}
-    }
-    class Written extends Money {
-      toJSON() {
-        return '0.01';
-      }
-    }
-    const sent = [new Patch(), new Filter(), Object.create(null), {}, new Written(1), { a: 1, method() {} }];
-    expect((await stock.post(sent)).body).toBe('[{},{},{},{},"0.01",{"a":1}]');
+    expect((await stock.post({ a: 1n, method() {} })).body).toBe('{"a":"1"}');
   });
 
   it('is framed by us, whatever headers are relayed', async () => {

@@ -227,8 +227,12 @@ describe('a @ServiceClient changes nothing in silence', () => {
     expect(await shop.catalog.get('label')).toEqual({ text: 'new' });
   });
 
-  it('asks whether a reply is a file or from a JSON converter that lists all types', async () => {
-    for (const name of ['note', 'json-file']) await expect(shop.catalog.get(name)).rejects.toThrow('JSON or a file');
+  it.each(['json-file', 'json-attachment'])('gets the text of %s as it was sent', async (name) => {
+    expect(await shop.catalog.get(name)).toBe(JSON.stringify(APPLE));
+  });
+
+  it('asks whether a reply is a bare stream or from a JSON converter that lists all types', async () => {
+    for (const name of ['note', 'json-stream']) await expect(shop.catalog.get(name)).rejects.toThrow('JSON or a file');
     expect(await shop.catalog.getJson('note')).toEqual({ text: 'new' });
     expect(await shop.app.get(WrappedCatalog).get('wrapped-note')).toEqual({ text: 'new' });
   });

@@ -166,12 +166,11 @@ export class EndpointCall {
     try {
       const encoding = bytes.length > 0 && headers['content-encoding'];
       if (encoding && /^(?:zstd|dc[bz])$/i.test(encoding)) throw new Error(`its body is compressed with ${encoding}`);
-      const { 'content-type': type, 'content-length': length } = headers;
-      const body = decodeBody(bytes, type, as);
-      if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, length)) {
+      const body = decodeBody(bytes, headers['content-type'], as);
+      if (!as && typeof body === 'number' && mayBeUnquotedText(body, bytes, headers['content-length'])) {
         throw new Error("its body may be text or a number. Give remote() the responseType 'text' or 'json'");
       }
-      if (!as && typeof body === 'string' && mayBeMislabelledJson(body, type, length)) {
+      if (!as && typeof body === 'string' && mayBeMislabelledJson(body, headers)) {
         // An error is never a file.
         if (status >= 300) return { status, headers, body: parseIfText(body) };
         this.unclearText = body;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { IncomingHttpHeaders } from 'node:http';
 import { decodeUtf8, parseExactJson } from '../http/exact-json.js';
 
 export type ResponseType = 'json' | 'text' | 'buffer' | 'stream';
@@ -40,10 +41,14 @@ export function mayBeUnquotedText(number: number, bytes: Buffer, contentLength: 
 
 /**
  * A JSON converter that lists all types labels its reply with the text type that we ask for first, as Spring does a file. Only
- * a `String` has both a charset and a length.
+ * a `String` has both a charset and a length, and only a file offers ranges or is an attachment.
  */
-export function mayBeMislabelledJson(text: string, type = '', contentLength?: string): boolean {
-  return type.startsWith('text/x-plain') && !(CHARSET.test(type) && contentLength) && parseIfText(text) !== text;
+export function mayBeMislabelledJson(text: string, headers: IncomingHttpHeaders): boolean {
+  const { 'content-type': type, 'content-disposition': disposition } = headers;
+  if (!type?.startsWith('text/x-plain')) return false;
+  const isString = CHARSET.test(type) && 'content-length' in headers;
+  const isFile = headers['accept-ranges'] === 'bytes' || disposition?.startsWith('attachment');
+  return !isString && !isFile && parseIfText(text) !== text;
 }
 
 export function parseIfText(body: unknown): unknown {

@@ -9,8 +9,6 @@ const LONG_NUMBER = new RegExp(`(?:^|[^"\\d.])${'[\\d.]'.repeat(16)}`);
 const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
 /** It ends the search in an object that holds itself. */
 const MAX_PLAIN_DEPTH = 100;
-/** Only the source of a class shows its `#private` fields. */
-const PRIVATE_NAME = /[\s;{}]#[\p{ID_Start}_$]/u;
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
 /** Like `JSON.parse`, but a number that JavaScript would change, such as a Java `long` id, is given as text. */
@@ -61,13 +59,11 @@ function isPlainJson(value: unknown, depthLeft: number): boolean {
   if (typeof value !== 'object' || value === null || depthLeft === 0) return isPlainScalar(value);
   if (Array.isArray(value)) return value.every((item) => isPlainScalar(item) || isPlainJson(item, depthLeft - 1));
   if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date && !Number.isNaN(value.getTime());
-  let hasFields = false;
   for (const key in value) {
     const field = (value as Record<string, unknown>)[key];
     if (!isPlainScalar(field) && !isPlainJson(field, depthLeft - 1)) return false;
-    hasFields = true;
   }
-  return hasFields || !hasHiddenContent(value);
+  return true;
 }
 
 /** Asked before each recursion, which makes the walk several times as fast. */
@@ -95,7 +91,7 @@ function toJsonValue(this: Record<string, unknown>, key: string, value: unknown)
   throw new Error(`JSON cannot hold a ${kind}`);
 }
 
-/** The fields of an object, with the getters of its class whose values the fields do not hold. Throws if all is hidden. */
+/** The fields of an object, with the getters of its class whose values the fields do not hold. */
 export function withGetters(value: object): object {
   let data = value;
   for (const type of listInheritance(Object.getPrototypeOf(value))) {
@@ -103,18 +99,15 @@ export function withGetters(value: object): object {
       if (!member.get) continue;
       // An heir of the object sees its public fields, but no `#private` one.
       const isPrivate = !hasValue(Object.create(value), name) && hasValue(value, name);
-      if (isPrivate || Object.keys(value).length === 0) data = { ...data, [name]: Reflect.get(value, name) };
+      if (isPrivate || hasOnlyHiddenFields(value)) data = { ...data, [name]: Reflect.get(value, name) };
     }
   }
-  if (Object.values(data).some((field) => typeof field !== 'function') || !hasHiddenContent(value)) return data;
-  const name = (value.constructor as { name: string } | undefined)?.name || 'Object';
-  throw new Error(`an instance of ${name} has no public field, so it would arrive empty. Give it getters or toJSON()`);
+  return data;
 }
 
-/** For an object that shows no field. It is really empty only if it has no member, own or inherited, and no private one. */
-function hasHiddenContent(value: object): boolean {
-  const hasMember = (owner: object): boolean => Object.getOwnPropertyNames(owner).some((key) => key !== 'constructor');
-  return listInheritance(value).some((owner) => hasMember(owner) || PRIVATE_NAME.test(String(owner.constructor)));
+/** Such as fields under symbols. A DTO whose fields are all unset has none at all. */
+function hasOnlyHiddenFields(value: object): boolean {
+  return Object.keys(value).length === 0 && Reflect.ownKeys(value).length > 0;
 }
 
 /** An object and its prototypes, without `Object.prototype`. */

@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.GZIPOutputStream;
+import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.InputStreamResource;
 import org.springframework.core.io.Resource;
 import org.springframework.http.ResponseEntity;
@@ -151,6 +152,16 @@ public class Catalog implements WebMvcConfigurer {
 
   @GetMapping("/json-file")
   Resource jsonFile() {
+    return new ByteArrayResource(APPLE_JSON.getBytes(StandardCharsets.UTF_8));
+  }
+
+  @GetMapping("/json-attachment")
+  ResponseEntity<Resource> jsonAttachment() {
+    return ResponseEntity.ok().header("Content-Disposition", "attachment; filename=apple.txt").body(jsonStream());
+  }
+
+  @GetMapping("/json-stream")
+  Resource jsonStream() {
     return new InputStreamResource(new ByteArrayInputStream(APPLE_JSON.getBytes(StandardCharsets.UTF_8)));
   }
 
