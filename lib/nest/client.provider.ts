@@ -40,8 +40,7 @@ const setupFromEnvironment: SetupFactory = (options, name) => ({
 });
 
 /** Every `NacosModule` imports it, so that one override reaches all of them, also those that are loaded lazily. */
-// Not `useValue`: on Nest 11, a factory that overrides a value is never called.
-@Module({ providers: [{ provide: SETUP_FACTORY, useFactory: () => setupFromEnvironment }], exports: [SETUP_FACTORY] })
+@Module({ providers: [{ provide: SETUP_FACTORY, useValue: setupFromEnvironment }], exports: [SETUP_FACTORY] })
 export class NacosSetupModule {}
 
 /** Each provider, how it is built from the client, and what else that needs. */

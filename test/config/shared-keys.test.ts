@@ -47,6 +47,19 @@ describe('a key with both a value and children', () => {
     expect(changes.values.flat().map((c) => [c.key, Number(c.oldValue), Number(c.newValue)])).toEqual([['n.a', 1, 3]]);
   });
 
+  test.each([
+    ['a list', 'x,y', 'z', z.array(z.string()), [['x', 'y'], ['z']]],
+    ['a date', '2020-01-01', '2021-01-01', z.date(), [new Date('2020-01-01'), new Date('2021-01-01')]],
+  ])('keeps its halves apart where config.schema makes %s of the value', async (_, first, second, a, outputs) => {
+    const schema = z.object({ n: z.object({ a }) });
+    const { live, edit } = await liveValuesOf({ 'base.properties': `n.a=${first}\nn.a.b=2` }, { schema });
+    const changes = collect(live.changes$);
+    await edit(`n.a=${second}\nn.a.b=2`);
+
+    expect(changes.values.flat().map(({ oldValue, newValue }) => [oldValue, newValue])).toEqual([outputs]);
+    expect(Object.keys(live.values.getMap('n.a')!)).toEqual(['b']);
+  });
+
   test('is injected in the shape that is declared, and follows edits of each half', async () => {
     class Props extends NacosProperties('n', z.object({ a: nested })) {}
     @Injectable()
@@ -90,6 +103,50 @@ describe('a key with both a value and children', () => {
     const { live } = await liveValuesOf(documents);
 
     expect([live.values.convertList('a'), live.read('a', z.array(z.string()))]).toEqual([list, list]);
+  });
+});
+
+describe('keys of a higher layer below a repeated XML element', () => {
+  const TEXTS = '<r><s>a</s><s>b</s></r>';
+  const MAPS = '<r><s ip="a" zone="east"/><s ip="b" zone="west"/></r>';
+
+  test.each([
+    ['r.s[1]=x', ['a', 'x']],
+    ['r.s[2]=x', ['a', 'b', 'x']],
+    ['r.s.unit=x', ['a', 'b']],
+    ['r.s.unit=x\nr.s[1]=y', ['a', 'y']],
+    ['r.s[0]=x', ['x']],
+    ['r.s.0=x', ['x']],
+    ['r.s=x,y,z', ['x', 'y', 'z']],
+  ])('such as %j give the list %j', async (top, list) => {
+    const { live } = await liveValuesOf({ 'low.xml': TEXTS, 'top.properties': top });
+
+    expect([live.values.convertList('r.s'), live.read('r.s', z.array(z.string()))]).toEqual([list, list]);
+  });
+
+  test('stay in a record beside its last value', async () => {
+    const { live } = await liveValuesOf({ 'low.xml': TEXTS, 'top.properties': 'r.s.unit=x' });
+
+    expect(live.read('r', z.record(z.string(), z.string()))).toEqual({ s: 'b', 's.unit': 'x' });
+  });
+
+  test('edit one item, and leave the rest', async () => {
+    const { live, edit } = await liveValuesOf({ 'low.xml': MAPS, 'top.properties': '' });
+    const changes = collect(live.changes$);
+    await edit('r.s[1].ip=x');
+
+    expect(live.values.convertList('r.s')).toEqual([
+      { ip: 'a', zone: 'east' },
+      { ip: 'x', zone: 'west' },
+    ]);
+    expect(changes.values.flat()).toEqual([{ key: 'r.s[1].ip', type: 'modified', oldValue: 'b', newValue: 'x' }]);
+  });
+
+  test('fail a read of the list if they do not say which item they edit', async () => {
+    const { live } = await liveValuesOf({ 'low.xml': MAPS, 'top.properties': 'r.s.ip=x' });
+
+    expect(live.get('r.s.ip')).toBe('x');
+    expect(() => live.values.convertList('r.s')).toThrow('must be a list');
   });
 });
 

@@ -107,7 +107,8 @@ export class SchemaInput {
       if (taken.size > 0 && taken.has(relax(name))) continue;
       const type = declared.member(name);
       const isPlain = taken.size === 0 && type && !type.tellsNothing && !type.takes('map');
-      if (isPlain && node.isParent && !node.listItems()) addDotted(name, node);
+      const staysList = isPlain && node.listItems() && (!node.ownValue || type.takes('list'));
+      if (isPlain && node.isParent && !staysList) addDotted(name, node);
       else add(name, node);
     }
     return map;

@@ -85,11 +85,10 @@ export class ConfigNode {
     return exact ? getOrCreate(merges, exact, () => mergeNodes([all, exact], name)) : all;
   }
 
-  /** Each child that has this relaxed name, or else the use of an XML element that has it as its index. */
+  /** The use of an XML element that has this index, or else each child that has this relaxed name. */
   spellings(relaxed: string): readonly ConfigNode[] {
-    const group = this.group(relaxed);
-    const occurrence = group.length === 0 && this.occurrence(relaxed);
-    return occurrence ? [occurrence] : group;
+    const occurrence = this.occurrence(relaxed);
+    return occurrence ? [occurrence] : this.group(relaxed);
   }
 
   group(relaxed: string): readonly ConfigNode[] {
@@ -189,7 +188,7 @@ export function mergeNodes(nodes: readonly ConfigNode[], name = nodes[0]?.name ?
     }
     merged.isTextOnTop = node.scalar?.text ? !node.listItems() : merged.isTextOnTop && !node.isParent;
     merged.scalar = node.scalar ?? merged.scalar;
-    merged.occurrences = node.occurrences;
+    merged.occurrences = node.occurrences ?? editOccurrences(merged, node);
     if (node.isParent) merged.parents.push(node);
   }
   return merged;
@@ -200,6 +199,18 @@ function replacesItems({ scalar, sources, occurrences }: ConfigNode, below: Conf
   const has = (name: string, parents: readonly ConfigNode[]): boolean => parents.some((p) => p.children!.has(name));
   if (!below.indexed) return occurrences?.some(({ name }) => has(name, below.sources)) ?? false;
   return occurrences !== undefined || (sources.length > 0 ? has('0', sources) : scalar !== undefined);
+}
+
+/** The uses of a repeated XML element, with a higher layer's `[n]` laid over them as over the items of a list. */
+function editOccurrences({ occurrences, scalar }: ConfigNode, top: ConfigNode): ConfigNode[] | undefined {
+  if (!occurrences?.length || top.scalar || top.isList || !top.children || top.children.has('0')) return undefined;
+  const uses = [...occurrences];
+  for (let index = 1; index <= uses.length; index++) {
+    const edit = top.children.get(String(index));
+    if (edit) uses[index] = mergeNodes([...uses.slice(index, index + 1), edit]);
+  }
+  // `server.ip` does not say which of several maps it edits, so a read as a list must fail.
+  return scalar || [...top.children.keys()].every((name) => uses[Number(name)]) ? uses : undefined;
 }
 
 /** A key keeps the spelling of the lowest layer, so that an override does not change the shape of a subtree. */

@@ -144,9 +144,12 @@ export class ConfigValues {
   /** As `outputAt`, but nothing if the key has both a value and children, and the schema took the other of the two. */
   outputAs(wanted: 'value' | 'children', names: readonly string[]): unknown {
     const output = this.outputAt(names);
-    if (output === undefined || wanted === (typeof output === 'object' ? 'children' : 'value')) return output;
-    const node = this.root.find(names);
-    return node?.ownValue && node.hasChildren ? undefined : output;
+    const node = output === undefined ? undefined : this.root.find(names);
+    if (!node?.ownValue || !node.hasChildren) return output;
+    // A schema can make a list, a `Date` or a `URL` of the value.
+    const isMap = Object.prototype.toString.call(output) === '[object Object]';
+    const tookChildren = Array.isArray(output) ? node.listItems() : isMap;
+    return wanted === (tookChildren ? 'children' : 'value') ? output : undefined;
   }
 
   /** Whether the key is in the layer that gives the text of its ancestor at that depth, or in a higher one. */
