@@ -6,16 +6,21 @@ import { cleanup } from './cleanup.js';
 
 // With their gRPC ports, these lie below all that the system or an embedded server picks by itself.
 const FIRST_PORT = 10_100;
-const END_PORT = 11_000;
-const MAX_TRIES = 1000;
+const PORT_COUNT = 900;
+
+// A test file goes round all ports, since `fetch` may still hold a connection to one that the last test had. The step
+// shares no factor with the count, and is large, so that no test can rely on the order of its ports.
+const STEP = 557;
+let offset = randomInt(PORT_COUNT);
 
 /**
  * A loopback port, and the one 1000 above it, that no other test uses until this one ends, even while nothing listens
  * on them. The lock is a UDP socket with the same number: all processes see it, and it goes with its process.
  */
 export async function reservePort() {
-  for (let tries = 0; tries < MAX_TRIES; tries++) {
-    const port = randomInt(FIRST_PORT, END_PORT);
+  for (let tries = 0; tries < PORT_COUNT; tries++) {
+    offset = (offset + STEP) % PORT_COUNT;
+    const port = FIRST_PORT + offset;
     const lock = createSocket('udp4').unref();
     const isLocked = await once(lock.bind(port, '127.0.0.1'), 'listening').catch(() => false);
     if (isLocked && (await isFree(port)) && (await isFree(port + 1000))) {
@@ -24,7 +29,7 @@ export async function reservePort() {
     }
     lock.close();
   }
-  throw new Error(`No port from ${FIRST_PORT} to ${END_PORT - 1} is free.`);
+  throw new Error(`No port from ${FIRST_PORT} to ${FIRST_PORT + PORT_COUNT - 1} is free.`);
 }
 
 /** A program other than the tests may have the port. */
