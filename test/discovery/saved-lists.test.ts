@@ -1,7 +1,8 @@
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { claimFolder } from '../../lib/common/storage/cache-folder.js';
 import type { NacosModuleOptions } from '../../lib/index.js';
 import { QUICK, startApp, startNacos, TRANSPORTS } from '../support/app.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
@@ -100,32 +101,43 @@ describe('two clusters at one address', () => {
     expect(readFileSync(note, 'utf8')).toBe(route);
   });
 
+  it.each([
+    ['a full disk left the note empty', ''],
+    ['both wrote the note at once', '9848/nacos\n9848/other\n'],
+  ])('stay apart if %s', (_, note) => {
+    const root = join(tempDir(), 'cluster');
+    writeFileSync(join(claimFolder(root, '9848/nacos')!, 'route'), note);
+    expect(claimFolder(root, '9848/nacos')).toBe(root);
+    expect(claimFolder(root, '9848/other')).not.toBe(root);
+  });
+
   const routes = [
     ['http', { contextPath: '/other' }],
     ['grpc', { grpcPortOffset: 0 }],
   ] as const;
 
-  it.each(routes)(
-    'share no saved list over %s, and the first keeps the folder of a release',
-    async (transport, route) => {
-      const nacos = await startNacos();
-      await (await startApp({ serverAddr: nacos.serverAddr })).naming.registerInstance('stock', stock);
-      const proxy = await FaultProxy.start(nacos);
-      const options = { serverAddr: proxy.serverAddr, transport, cacheDir: tempDir() };
-      const first = await startApp(options);
-      await eventually(async () => expect(await first.naming.getAllInstances('stock')).toMatchObject([stock]));
-      await first.app.close();
-      await proxy.refuse();
-      const lookUp = async (more: NacosModuleOptions = {}) =>
-        (await startApp({ ...options, requestTimeoutMs: 250, ...more })).naming.getAllInstances('stock');
+  it.each(routes)('share no saved list over %s, but each gets what a release saved', async (transport, route) => {
+    const nacos = await startNacos();
+    await (await startApp({ serverAddr: nacos.serverAddr })).naming.registerInstance('stock', stock);
+    const proxy = await FaultProxy.start(nacos);
+    const options = { serverAddr: proxy.serverAddr, transport, cacheDir: tempDir() };
+    const first = await startApp(options);
+    await eventually(async () => expect(await first.naming.getAllInstances('stock')).toMatchObject([stock]));
+    await first.app.close();
+    await proxy.refuse();
+    const lookUp = async (more: NacosModuleOptions = {}) =>
+      (await startApp({ ...options, requestTimeoutMs: 250, ...more })).naming.getAllInstances('stock');
 
-      await expect(lookUp(route)).rejects.toMatchObject({ code: 'UNAVAILABLE' });
-      expect(await lookUp()).toMatchObject([stock]);
+    await expect(lookUp(route)).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    expect(await lookUp()).toMatchObject([stock]);
 
-      // A release wrote no route, whatever its options.
-      rmSync(join(first.parts.cache.root!, 'route'));
-      expect(await lookUp(route)).toMatchObject([stock]);
-      await expect(lookUp()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
-    },
-  );
+    // A release wrote no route, whatever its options, and all shared its folder.
+    const cacheDir = tempDir();
+    const released = join(cacheDir, basename(first.parts.cache.root!));
+    cpSync(first.parts.cache.root!, released, { recursive: true, preserveTimestamps: true });
+    rmSync(join(released, 'route'));
+    expect(await lookUp({ ...route, cacheDir })).toMatchObject([stock]);
+    expect(await lookUp({ cacheDir })).toMatchObject([stock]);
+    expect(readdirSync(cacheDir)).toHaveLength(2);
+  });
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { writeFile } from 'node:fs';
+import { cpSync, renameSync, rmSync, type Stats, statSync, writeFile } from 'node:fs';
 import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { promisify } from 'node:util';
@@ -25,6 +25,18 @@ export async function writeAtomically(path: string, content: string | (() => str
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;
+  }
+}
+
+/** Makes the folder `to`. Another process finds all of it or nothing. */
+export function copyOlderFiles(from: string, to: string, beforeMs: number): void {
+  const temporary = `${to}.${randomUUID()}.tmp`;
+  const isWanted = (stats?: Stats): boolean => stats !== undefined && (stats.isDirectory() || stats.mtimeMs < beforeMs);
+  try {
+    cpSync(from, temporary, { recursive: true, filter: (path) => isWanted(statSync(path, { throwIfNoEntry: false })) });
+    renameSync(temporary, to);
+  } finally {
+    rmSync(temporary, { recursive: true, force: true });
   }
 }
 

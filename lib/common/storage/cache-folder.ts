@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Subject } from 'rxjs';
@@ -7,7 +7,7 @@ import { CoalescedTask } from '../coalesced-task.js';
 import { messageOf } from '../nacos.error.js';
 import type { ProblemRegistry } from '../problems.js';
 import { withTimeout } from '../waiting.js';
-import { isMissingFile, removeAbandonedFiles, writeAtomically } from './atomic-file.js';
+import { copyOlderFiles, isMissingFile, removeAbandonedFiles, writeAtomically } from './atomic-file.js';
 import { safeName } from './safe-name.js';
 import { decodeRecord, encodeRecord, type SavedRecord } from './saved-record.js';
 
@@ -21,18 +21,26 @@ const RECORD_EXTENSION = '.jsonl';
 const MAX_FAILED_WRITES = 1000;
 export const ROUTE_FILE = 'route';
 
-/** Of several clusters at one address, the first to start keeps the folder that is named after it, and notes its route there. */
+/** Of several clusters at one address, the first to append its route to the note keeps the folder that is named after it. */
+export function findFolder(root: string, route: string): string {
+  const first = readFileSync(join(root, ROUTE_FILE), 'utf8').split('\n')[0]!.trim();
+  return [route, ''].includes(first) ? root : `${root}-${safeName(route)}`;
+}
+
+/** Files from before the note were shared by all clusters, so a new folder starts with them. */
 export function claimFolder(root: string | undefined, route: string | undefined): string | undefined {
   if (!root || !route) return root;
   const note = join(root, ROUTE_FILE);
+  let folder = root;
   try {
     mkdirSync(root, { recursive: true, mode: 0o700 });
-    if (!existsSync(note)) writeFileSync(note, route, { mode: 0o600 });
-    return [route, ''].includes(readFileSync(note, 'utf8').trim()) ? root : `${root}-${safeName(route)}`;
+    if (!existsSync(note) || statSync(note).size === 0) appendFileSync(note, `${route}\n`, { mode: 0o600 });
+    folder = findFolder(root, route);
+    if (!existsSync(folder)) copyOlderFiles(root, folder, statSync(note).mtimeMs);
   } catch {
     // The first save reports a disk that fails.
-    return root;
   }
+  return folder;
 }
 
 /** The folder of one Nacos cluster. Writes happen in the background, and a failing disk is reported, and fails no call. */

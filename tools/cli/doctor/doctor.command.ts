@@ -1,11 +1,9 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { ClientParts } from '../../../lib/client/client-parts.js';
 import { type Environment, mergeEnvironment } from '../../../lib/client/options/environment.js';
 import type { NacosSettings } from '../../../lib/client/options/settings.js';
 import { NO_LOG } from '../../../lib/common/log.js';
-import { ROUTE_FILE } from '../../../lib/common/storage/cache-folder.js';
+import { findFolder } from '../../../lib/common/storage/cache-folder.js';
 import { DEFAULT_NAMESPACE } from '../../../lib/transport/protocol/names.js';
 import { isNamespaceId } from '../../memory/checks.js';
 import { withClient } from '../connect.js';
@@ -64,13 +62,20 @@ function setupOf(flags: Flags, env: Environment): AppSetup {
     (mergeEnvironment(options, env, false).options.namespace as string | undefined)?.trim() || DEFAULT_NAMESPACE;
   const namespace = isNamespaceId(typed) ? typed : DEFAULT_NAMESPACE;
   const settings = settingsOf({ ...options, namespace }, env);
-  // The checks leave nothing behind, so they claim no folder.
-  const isClaimed = settings.cacheRoot !== undefined && existsSync(join(settings.cacheRoot, ROUTE_FILE));
   return {
-    settings: isClaimed ? settings : { ...settings, cacheRoute: undefined },
+    settings: { ...settings, cacheRoot: locateCache(settings), cacheRoute: undefined },
     namespace: typed,
     wantsDocuments: flags.documents !== false,
   };
+}
+
+/** The checks leave nothing behind, so they claim no folder. */
+function locateCache({ cacheRoot, cacheRoute }: NacosSettings): string | undefined {
+  try {
+    return cacheRoot && cacheRoute ? findFolder(cacheRoot, cacheRoute) : cacheRoot;
+  } catch {
+    return cacheRoot;
+  }
 }
 
 function runChecks(setup: AppSetup, terminal: Terminal): Promise<Finding[]> {
