@@ -48,8 +48,3 @@ export async function readAllPages<T>(readPage: ReadPage<T>, getId: (item: T) =>
   }
   return [...everSeen.values()];
 }
-
-/** One page of a list that is in memory. */
-export function slicePage<T>(items: readonly T[], { pageNo, pageSize }: PageRequest): Page<T> {
-  return { total: items.length, items: items.slice((pageNo - 1) * pageSize, pageNo * pageSize) };
-}

@@ -1,5 +1,5 @@
 import { NacosError } from '../../lib/common/nacos.error.js';
-import { slicePage } from '../../lib/common/paging.js';
+import { slicePage } from '../memory/slice-page.js';
 import type { AdminTransport, Revision } from '../../lib/transport/protocol/admin.js';
 import { type DocumentKey, md5Of } from '../../lib/transport/protocol/document.js';
 import { instanceId } from '../../lib/transport/protocol/instance.js';

@@ -1,4 +1,5 @@
-import { type PageRequest, slicePage } from '../../../lib/common/paging.js';
+import type { PageRequest } from '../../../lib/common/paging.js';
+import { slicePage } from '../../memory/slice-page.js';
 import { md5Of, type DocumentKey } from '../../../lib/transport/protocol/document.js';
 import { toGrayName } from '../../../lib/transport/protocol/gray.js';
 import {
