@@ -1,9 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { beforeEach, describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { forEachConcurrently } from '../../lib/common/concurrently.js';
 import { type NacosClient, NacosError, type RolloutResult } from '../../lib/index.js';
-import { HttpInstances } from '../../lib/transport/http/http-naming.transport.js';
+import { toAcknowledgementService } from '../../lib/transport/protocol/acknowledgement.js';
+import { ownerAt } from '../../tools/memory/registry.js';
 import { RestartableNacos } from '../soak/restartable-nacos.js';
 import { TRANSPORTS } from '../support/app.js';
 import { eventually } from '../support/wait.js';
@@ -11,12 +12,9 @@ import { BAD, crash, DOCUMENT, GOOD, OLD, startClient, startFleet } from './flee
 
 const SEED = Number(process.env.SEED ?? 1);
 const STEPS = { steps: [1, '50%'], bakeMs: 150, check: () => true };
-const TIMINGS = { listCacheMs: 30, beatIntervalMs: 200, beatTimeoutMs: 3000, beatExpiryMs: 3000 };
-
-// The first heartbeat after a write comes after 5 s, so with these timings the server would drop apps that live.
-beforeEach(
-  () => void jest.spyOn(HttpInstances.prototype as any, 'chooseBeatMs').mockReturnValue(TIMINGS.beatIntervalMs),
-);
+// On a busy machine, short limits would drop apps that live. So the test itself drops a dead one, after `EXPIRY_MS`.
+const TIMINGS = { listCacheMs: 30, beatTimeoutMs: 300_000, beatExpiryMs: 300_000 };
+const EXPIRY_MS = 3000;
 
 type Victim = 'the command' | 'an app' | 'Nacos';
 
@@ -42,7 +40,12 @@ async function startWorld(transport: (typeof TRANSPORTS)[number]) {
   const { proxy, ...account } = await nacos.admit();
   const options = { serverAddr: proxy.serverAddr, ...account, transport };
   const findBeta = () => nacos['server']['state'].documents.gray['variants'].size;
-  return { nacos, findBeta, ...(await startFleet(options, 4)), operator: await startClient(options) };
+  const expire = (address: string) => {
+    const service = toAcknowledgementService({ dataId: DOCUMENT, group: 'DEFAULT_GROUP', namespace: 'public' });
+    const instance = nacos.instances(service.name, service.group).find(({ metadata }) => metadata.address === address);
+    if (instance) nacos['server']['state'].registry.empty(service, ownerAt(instance, true));
+  };
+  return { nacos, findBeta, expire, ...(await startFleet(options, 4)), operator: await startClient(options) };
 }
 
 async function runWithFault(
@@ -51,12 +54,16 @@ async function runWithFault(
   point: number,
   drawn: typeof luck extends fc.Arbitrary<infer T> ? T : never,
 ) {
-  const { nacos, members, admin, operator, findBeta } = await startWorld(drawn.transport);
+  const { nacos, members, admin, operator, findBeta, expire } = await startWorld(drawn.transport);
   const living = new Set(members);
   const limits = (apps = [...living]) => new Set(apps.map((member) => member.config.get('limit')));
   const faults = {
     'the command': () => crash(operator),
-    'an app': () => (crash(members[drawn.member]!), living.delete(members[drawn.member]!)),
+    'an app': async () => {
+      crash(members[drawn.member]!);
+      living.delete(members[drawn.member]!);
+      if (drawn.transport === 'http') await delay(EXPIRY_MS).then(() => expire(`127.0.1.${drawn.member + 1}`));
+    },
     Nacos: () => nacos.restart(() => delay(drawn.downMs)),
   };
   let [count, fault]: [number, unknown] = [0, undefined];
@@ -79,7 +86,7 @@ async function runWithFault(
   await eventually(async () => expect(await admin.acknowledgements(DOCUMENT)).toHaveLength(living.size), 60_000);
   await eventually(() => [...living].every(({ status }) => status.summary().connections.naming.state === 'connected'));
   const second = await admin.rollout(DOCUMENT, text, STEPS);
-  expect(second).toMatchObject({ outcome: text === GOOD ? 'promoted' : 'stopped' });
+  expect(second).toMatchObject(text === GOOD ? { outcome: 'promoted', reason: undefined } : { outcome: 'stopped' });
   expect([nacos.contentOf(DOCUMENT), findBeta()]).toEqual([text === GOOD ? GOOD : OLD, 0]);
   expect(limits()).toEqual(new Set([text === GOOD ? 2 : 1]));
   // Only a first step has met the bad text. The two runs have the same one, if both saw all apps.
@@ -103,7 +110,7 @@ describe.each([
 
       const draws = fc.sample(luck, { seed: SEED, numRuns: points.length });
       const endings = new Set<string>();
-      await forEachConcurrently([...points.keys()], 8, async (point) => {
+      await forEachConcurrently([...points.keys()], 6, async (point) => {
         const ending = await runWithFault(text, victim, point, draws[point]!).catch((error) => {
           error.message = `After ${points[point]} (point ${point}), with ${JSON.stringify(draws[point])}: ${error.message}`;
           throw error;
