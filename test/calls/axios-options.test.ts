@@ -10,8 +10,9 @@ import { firstValueFrom as first } from 'rxjs';
 import { NacosHttpService } from '../../lib/index.js';
 import { startApp } from '../support/app.js';
 import { FaultProxy } from '../support/fault-proxy.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { callerWith, deadPort, type Handler, startBackend, trickling } from './helpers.js';
+import { callerWith, type Handler, startBackend, trickling } from './helpers.js';
 
 const SENDERS = [
   ['a plain connection', {}],
@@ -205,7 +206,7 @@ describe.each(SENDERS)('through %s', (_sender, config) => {
       if (request.url!.startsWith('/hangs')) return undefined;
       response.writeHead(request.url!.startsWith('/ok') ? 200 : 500, { 'X-Token': 'secret' }).end('{secret');
     });
-    await list(await deadPort(), {}, 'dead');
+    await list(await reservePort(), {}, 'dead');
     const cases = [
       { url: 'http://stock/' },
       { url: 'http://dead/' },

@@ -34,8 +34,9 @@ import { closeAfterTest, moduleOf, QUICK, startApp, startNacos } from '../suppor
 import { startChild } from '../support/child.js';
 import { cleanup, tempDir } from '../support/cleanup.js';
 import { deadAddress } from '../support/fault-proxy.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { deadPort, startBackend } from './helpers.js';
+import { startBackend } from './helpers.js';
 
 const ACCOUNT = { username: 'app', password: 'a password' };
 const NOBODY = 'nobody';
@@ -253,7 +254,7 @@ async function startWorld() {
     }
   }
 
-  const tcpAddress = { host: '127.0.0.1', port: await deadPort() };
+  const tcpAddress = { host: '127.0.0.1', port: await reservePort() };
   const tcpOptions = { transport: Transport.TCP, options: tcpAddress, logger: false } as const;
   await closeAfterTest(await NestFactory.createMicroservice(moduleOf({ controllers: [Pong] }), tcpOptions)).listen();
   const { naming: owner } = await startApp({ serverAddr: nacos.serverAddr, ...ACCOUNT });

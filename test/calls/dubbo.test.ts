@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
-import { deadPort, startBackend, startCaller } from './helpers.js';
+import { reservePort } from '../support/ports.js';
+import { startBackend, startCaller } from './helpers.js';
 
 // Recorded from Spring Cloud Alibaba 2023.0.3.2 and Dubbo 3.3.6.
 const SPRING = { 'preserved.register.source': 'SPRING_CLOUD' };
@@ -43,7 +44,7 @@ describe('HTTP calls beside Dubbo', () => {
 
   it.each([1, 0])("fail when Spring's port is dead, and has the weight %d", async (weight) => {
     const { list, other, call } = await start();
-    await list(await deadPort(), { metadata: SPRING, weight });
+    await list(await reservePort(), { metadata: SPRING, weight });
     await list(other.port, { metadata: describeApplication([other.port, 'tri']) });
     await expect(call()).rejects.toBeDefined();
     expect(other.seen.requests).toBe(0);

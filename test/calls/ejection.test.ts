@@ -2,8 +2,9 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { firstValueFrom as first } from 'rxjs';
 import { type NamingOptions, NacosStatus } from '../../lib/index.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { deadPort, type Handler, startBackend, startCaller } from './helpers.js';
+import { type Handler, startBackend, startCaller } from './helpers.js';
 
 const stall = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
@@ -118,7 +119,7 @@ describe('instances that fail where others work', () => {
 
   it('may be all but one, when they refuse connections', async () => {
     const { send, ejected, list } = await serviceOf([failingPaths]);
-    for (let count = 0; count < 3; count++) await list(await deadPort());
+    for (let count = 0; count < 3; count++) await list(await reservePort());
     await eventually(async () => {
       await send('POST', '/fine');
       expect(ejected()).toHaveLength(3);
@@ -127,7 +128,7 @@ describe('instances that fail where others work', () => {
 
   it("send calls to another cluster when the app's own is dead as a whole", async () => {
     const { send, list } = await serviceOf([failingPaths], { cluster: 'east' });
-    for (let count = 0; count < 4; count++) await list(await deadPort(), { clusterName: 'east' });
+    for (let count = 0; count < 4; count++) await list(await reservePort(), { clusterName: 'east' });
     for (let count = 0; count < 10; count++) expect(await send('POST', '/fine')).toBe(200);
   });
 });

@@ -2,8 +2,9 @@ import { describe, expect, it } from '@jest/globals';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { callerWith, deadPort, startBackend, startCaller, trickling } from './helpers.js';
+import { callerWith, startBackend, startCaller, trickling } from './helpers.js';
 
 describe("NacosHttpService's fetch", () => {
   it('takes what fetch takes, and gives a Response', async () => {
@@ -40,14 +41,14 @@ describe("NacosHttpService's fetch", () => {
       startBackend(),
       startBackend((_, response) => response.writeHead(503).end()),
     ]);
-    for (const port of [good.port, busy.port, await deadPort()]) await list(port);
+    for (const port of [good.port, busy.port, await reservePort()]) await list(port);
     for (let count = 0; count < 6; count++) {
       const request = new Request('http://stock/', { method: 'PUT', body: 'again' });
       expect(await (await http.fetch(request, { nacos: { idempotent: true } })).json()).toMatchObject({
         body: 'again',
       });
     }
-    await list(await deadPort(), {}, 'dead');
+    await list(await reservePort(), {}, 'dead');
     await expect(http.fetch('http://dead/')).rejects.toMatchObject({
       name: 'TypeError',
       cause: { code: 'ECONNREFUSED' },
@@ -116,7 +117,7 @@ describe('balancer.call', () => {
       startBackend(),
       startBackend((_, response) => response.writeHead(503).end()),
     ]);
-    for (const port of [good.port, busy.port, await deadPort()]) await list(port);
+    for (const port of [good.port, busy.port, await reservePort()]) await list(port);
     const stock = await naming.balancer('stock');
     const get = ({ ip, port }, signal) => fetch(`http://${ip}:${port}/`, { signal });
 

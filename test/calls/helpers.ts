@@ -39,9 +39,6 @@ export async function startBackend(handler?: Handler, tls?: https.ServerOptions)
   return { server, port: portOf(server), seen };
 }
 
-/** A port that refuses. */
-export const deadPort = reservePort;
-
 /** A caller, and one instance of `stock`. */
 export async function callerWith(...given: Parameters<typeof startBackend>) {
   const caller = await startCaller();

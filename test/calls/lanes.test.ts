@@ -8,8 +8,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { firstValueFrom as first } from 'rxjs';
 import { CallContext, NacosHttpService, NacosModule, NamingService, remote, ServiceClient } from '../../lib/index.js';
 import { closeAfterTest, moduleOf } from '../support/app.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { deadPort, startBackend, startCaller } from './helpers.js';
+import { startBackend, startCaller } from './helpers.js';
 
 const naming = { lanes: { header: 'X-Lane', metadata: 'lane' }, calls: { propagate: ['X-Tenant'] } };
 
@@ -133,7 +134,7 @@ describe('lanes and propagated headers', () => {
 
   it('fall back from a dead lane, and never into a lane', async () => {
     const { http, list, unlist, stable, canary } = await startStock();
-    await list(await deadPort(), { metadata: { lane: 'dead' } });
+    await list(await reservePort(), { metadata: { lane: 'dead' } });
     const get = (lane?: string) => first(http.get('http://stock/', { headers: { 'x-lane': lane } }));
     for (let count = 0; count < 5; count++) expect((await get('dead')).data.port).toBe(stable.port);
     stable.server.close();

@@ -6,7 +6,8 @@ import { firstValueFrom as first } from 'rxjs';
 import type { CustomStrategy, NamingOptions } from '../../lib/index.js';
 import { cleanup } from '../support/cleanup.js';
 import { portOf } from '../support/fault-proxy.js';
-import { deadPort, startBackend, startCaller } from './helpers.js';
+import { reservePort } from '../support/ports.js';
+import { startBackend, startCaller } from './helpers.js';
 
 const inOrder: CustomStrategy = (instances) => () =>
   instances.toSorted((a, b) => Number(a.metadata.rank) - Number(b.metadata.rank))[0];
@@ -28,7 +29,7 @@ const FAULTS = {
 describe('a failed call', () => {
   it('goes to another instance if it was never sent, POST or not', async () => {
     const good = await startBackend();
-    const { http } = await callerOf([await deadPort(), await deadPort(), good.port]);
+    const { http } = await callerOf([await reservePort(), await reservePort(), good.port]);
     expect((await first(http.post('http://stock/', { n: 1 }))).data.body).toBe('{"n":1}');
     for (const retries of [0, 1]) {
       await expect(first(http.get('http://stock/', { nacos: { retries } }))).rejects.toMatchObject({
@@ -95,7 +96,7 @@ describe('a failed call', () => {
   );
 
   it('is not taken for unsent when it was a redirect that led nowhere', async () => {
-    const Location = `http://127.0.0.1:${await deadPort()}/receipt`;
+    const Location = `http://127.0.0.1:${await reservePort()}/receipt`;
     const [redirecting, good] = await Promise.all([
       startBackend((_, response) => response.writeHead(303, { Location }).end()),
       startBackend(),
@@ -124,7 +125,7 @@ describe('a failed call', () => {
 
   it('stops going to an instance that is listed but dead', async () => {
     const good = await startBackend();
-    const { http } = await callerOf([await deadPort(), good.port], {
+    const { http } = await callerOf([await reservePort(), good.port], {
       balancing: { strategy: inOrder },
       calls: { retries: 0 },
     });

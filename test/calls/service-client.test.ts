@@ -9,7 +9,8 @@ import { firstValueFrom as first, isObservable, Observable, of } from 'rxjs';
 import { parseExactJson } from '../../lib/calls/http/exact-json.js';
 import { type FallbackOf, remote, ServiceCallError, ServiceClient } from '../../lib/index.js';
 import { startApp } from '../support/app.js';
-import { deadPort, type Handler, startBackend, startCaller } from './helpers.js';
+import { reservePort } from '../support/ports.js';
+import { type Handler, startBackend, startCaller } from './helpers.js';
 
 type Done = Promise<void>;
 type Unrecorded = Promise<any> & Observable<any>;
@@ -292,7 +293,7 @@ describe('a fallback', () => {
     class Dead extends Missing {}
     expect(await (await clientOf(Missing)).client.price(200)).toBe('NO_INSTANCE');
     const { client, list } = await clientOf(Dead);
-    await list(await deadPort(), {}, 'dead');
+    await list(await reservePort(), {}, 'dead');
     expect(await client.price(200)).toBe('CALL_FAILED');
   });
 });

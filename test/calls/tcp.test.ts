@@ -17,8 +17,9 @@ import { NacosClientTcp, type NacosClientTcpOptions } from '../../lib/calls/tcp/
 import { closeAfterTest, moduleOf, startApp } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { portOf } from '../support/fault-proxy.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
-import { deadPort, startCaller } from './helpers.js';
+import { startCaller } from './helpers.js';
 
 async function startServer(from: string) {
   const events: unknown[] = [];
@@ -84,7 +85,7 @@ describe('NacosClientTcp', () => {
     await expect(who()).rejects.toMatchObject({ code: 'NO_INSTANCE' });
     await list(light.port);
     await list(heavy.port, { weight: 3 });
-    await list(await deadPort());
+    await list(await reservePort());
     await eventually(async () => {
       await who();
       expect(app.get(NacosStatus).report().calls[0].ejected).toHaveLength(1);

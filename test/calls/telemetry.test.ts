@@ -7,8 +7,9 @@ import { promisify } from 'node:util';
 import { tempDir } from '../support/cleanup.js';
 import { startApp, startNacos } from '../support/app.js';
 import { startChild } from '../support/child.js';
+import { reservePort } from '../support/ports.js';
 import { startPrometheus } from '../client/status/prometheus.js';
-import { deadPort, startBackend, startCaller } from './helpers.js';
+import { startBackend, startCaller } from './helpers.js';
 
 it("a call's span names the service, and our own requests make no spans", async () => {
   const account = { username: 'app', password: 'a password' };
@@ -35,7 +36,7 @@ it('metrics count calls by service and outcome, and name no service that does no
   });
   const { port } = await startBackend((request, response) => response.writeHead(Number(request.url!.slice(1))).end());
   await list(port);
-  await list(await deadPort());
+  await list(await reservePort());
   for (const status of [200, 200, 200, 200, 200, 200, 404, 500]) await http.fetch(`http://stock/${status}`);
   await expect(http.fetch('http://typed-by-a-user/')).rejects.toBeDefined();
 

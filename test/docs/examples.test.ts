@@ -9,11 +9,12 @@ import { MessagePattern, Transport } from '@nestjs/microservices';
 import { metrics } from '@opentelemetry/api';
 import { firstValueFrom } from 'rxjs';
 import { McpRegistry, NamingService, type NewInstance, ReplicaManager } from '../../lib/index.js';
-import { deadPort, startBackend } from '../calls/helpers.js';
+import { startBackend } from '../calls/helpers.js';
 import { closeAfterTest, moduleOf } from '../support/app.js';
 import { startChild } from '../support/child.js';
 import { cleanup, setEnv, tempDir } from '../support/cleanup.js';
 import { readBlocks } from '../support/manual.mjs';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
 import { enterTempDir, importExample, listen, startNacosFor } from './support.js';
 
@@ -143,7 +144,7 @@ describe('calls', () => {
       }
     }
     await startNacosFor('discovery');
-    const port = await deadPort();
+    const port = await reservePort();
     const options = { transport: Transport.TCP, options: { host: '127.0.0.1', port }, logger: false as const };
     const stock = await NestFactory.createMicroservice(moduleOf({ controllers: [CountController] }), options);
     await closeAfterTest(stock).listen();

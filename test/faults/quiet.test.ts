@@ -4,7 +4,7 @@ import { Backoff } from '../../lib/common/backoff.js';
 import { FlapDetector } from '../../lib/transport/link/link-health.js';
 import { TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
-import { deadAddress } from '../support/fault-proxy.js';
+import { reservePort } from '../support/ports.js';
 import { collect, eventually } from '../support/wait.js';
 import { ACCOUNT, at, startScene, untilState } from './scene.js';
 
@@ -68,13 +68,13 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const app = await scene.app({ requestTimeoutMs: 10_000 });
     await keepBusy(app);
     await eventually(() => nacos.listenerCount('doc-19') > 0);
-    const deadPort = Number((await deadAddress()).split(':')[1]);
+    const closedPort = await reservePort();
     const linesBefore = app.log.lines().length;
     const triesBefore = proxy.accepted[transport];
 
     // The proxy still accepts, so that it can count.
     const downAt = performance.now();
-    proxy.targetPort = deadPort;
+    proxy.targetPort = closedPort;
     proxy.cut();
     await untilState(app, 'disconnected');
     await untilState(app, 'disconnected', 'config');

@@ -9,11 +9,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { ConfigManager, NacosHttpService, NamingService, type ProxyRouter } from '../../../lib/index.js';
-import { deadPort, type Handler, startBackend } from '../helpers.js';
+import { type Handler, startBackend } from '../helpers.js';
 import { nacosWith } from '../../config/support.js';
 import { createStock, PLATFORMS } from '../../registration/helpers.js';
 import { certificates } from '../../support/certificates.js';
 import { cleanup } from '../../support/cleanup.js';
+import { reservePort } from '../../support/ports.js';
 import { eventually } from '../../support/wait.js';
 import { importExample } from '../../docs/support.js';
 
@@ -108,7 +109,7 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
 
   it('follows an edit of the routes, and tries a small body on another instance', async () => {
     const { nacos, app, list, backend, statusOf } = await startGateway();
-    await list('other', await deadPort());
+    await list('other', await reservePort());
     await nacos.publish('gateway.yaml', routesTo('other'));
     await eventually(() => app.get(ConfigManager).get('gateway.routes[0].service') === 'other');
     expect(await statusOf('/stock/')).toBe(502);
