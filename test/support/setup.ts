@@ -1,4 +1,4 @@
-import { afterEach, beforeEach } from '@jest/globals';
+import { afterEach, beforeEach, expect } from '@jest/globals';
 import 'reflect-metadata';
 import { runCleanups, tempDir } from './cleanup.js';
 
@@ -7,6 +7,12 @@ for (const name of Object.keys(process.env).filter((key) => /^(NACOS|ALIBABA_ALI
   process.env[`GIVEN_${name}`] = process.env[name];
   delete process.env[name];
 }
+
+// Jest takes `[]` as equal to `[undefined]`, so a wait for a watcher's `undefined` would end before that has come.
+expect.addEqualityTesters([
+  (received, expected) =>
+    Array.isArray(received) && Array.isArray(expected) && received.length < expected.length ? false : undefined,
+]);
 
 beforeEach(() => {
   process.env.JM_SNAPSHOT_PATH = tempDir();
