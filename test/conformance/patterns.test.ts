@@ -31,7 +31,7 @@ describe.each(transportsAndDouble)('watches by pattern over %s', (transport) => 
     const all = collect(config.watchDataIds('tenant-*', { group }));
     const yaml = collect(config.watchDataIds('tenant-*.yaml', { group }));
     await eventually(() => expect(all.values.at(-1)).toEqual([...numbered, 'tenant-a.json']));
-    expect(yaml.values.at(-1)).toEqual(numbered);
+    await eventually(() => expect(yaml.values.at(-1)).toEqual(numbered));
 
     const before = yaml.values.length;
     await writer.publishConfig(numbered[0], 'edited', { group });
