@@ -25,7 +25,7 @@ async function startBilling() {
   setEnv({ JM_SNAPSHOT_PATH: tempDir() });
   const nacos = await startNacos({ auth });
   const connection = { serverAddr: nacos.serverAddr, ...auth };
-  const provider = await startDubbo(connection, 50051);
+  const provider = await startDubbo(connection);
   await eventually(() => nacos.instances('billing').length === 2, 60_000);
   const { app } = await startApp(
     { ...connection, naming: { balancing: { strategy: 'round-robin' }, calls: { timeoutMs: 60_000 } } },
@@ -73,7 +73,7 @@ it('the recipe calls through a restart of the provider, with its fallback in bet
   const { accounts, connection, provider } = billing;
   const answers = [await accounts.findNote([1n])];
   let isRestarted = false;
-  const restart = provider.stop('SIGTERM').then(() => startDubbo(connection, 50061));
+  const restart = provider.stop('SIGTERM').then(() => startDubbo(connection));
   void restart.finally(() => (isRestarted = true));
   await eventually(async () => {
     const answer = await accounts.findNote([1n]).catch(String);

@@ -5,17 +5,23 @@ import { eventually } from '../support/wait.js';
 import { startSpring } from './spring.js';
 
 /** Each replacement lasts until Spring's cache of 35 s expires. */
-const INSTANCES = usesGivenServer ? 3 : 1;
+const INSTANCES = usesGivenServer ? 3 : 2;
 const DRAIN_MS = 8000;
+/** What the manual asks for with a Spring caller. */
+const DRAIN_TIMEOUT_MS = 45_000;
+/** For the last old instance. It is so far off that only the end of the calls can end that drain in time. */
+const DISTANT_TIMEOUT_MS = 180_000;
 /** The silence that ends a drain is at most `drainMs`, and the rest is for a slow machine. */
-const MAX_LAG_MS = DRAIN_MS + 2000;
+const MAX_LAG_MS = 2 * DRAIN_MS;
 
 it('a rolling deploy drops no call of a default Spring caller, and each drain ends when the calls do', async () => {
   const server = await chooseServer();
   const service = uniqueService();
-  const options = { ...server, naming: { register: { serviceName: service }, drainTimeoutMs: 45_000 } };
-  const env = { STOCK: JSON.stringify({ wait: true, options }) };
-  const stocks = Array.from({ length: 2 * INSTANCES }, () => startChild('test/apps/calls-stock.ts', { env }));
+  const stocks = Array.from({ length: 2 * INSTANCES }, (_, index) => {
+    const drainTimeoutMs = index === INSTANCES - 1 ? DISTANT_TIMEOUT_MS : DRAIN_TIMEOUT_MS;
+    const options = { ...server, naming: { register: { serviceName: service }, drainTimeoutMs } };
+    return startChild('test/apps/calls-stock.ts', { env: { STOCK: JSON.stringify({ wait: true, options }) } });
+  });
   const [old, fresh] = [stocks.slice(0, INSTANCES), stocks.slice(INSTANCES)];
   const start = (stock: (typeof stocks)[0]) => (stock.process.stdin.write('\n'), stock.printed(/registered/));
   await eventually(() => stocks.every(({ output }) => output), 120_000);

@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { cleanup, tempDir } from '../support/cleanup.js';
+import { reservePort } from '../support/ports.js';
 import { eventually } from '../support/wait.js';
 import { isLoopbackOnly } from './drivers.js';
 
@@ -29,8 +30,8 @@ export async function startSpring(connection: Connection, properties: Record<str
   };
 }
 
-/** Starts `dubbo-provider/Billing.java`, with Triple on that port and the classic protocol on the next. */
-export async function startDubbo(connection: Connection, triplePort: number) {
+/** Starts `dubbo-provider/Billing.java`, with Triple and the classic protocol on ports that this test has not used. */
+export async function startDubbo(connection: Connection) {
   // Dubbo refuses a loopback address to bind to, and listens on every interface.
   if (!isLoopbackOnly) throw new Error('Run these tests with `npm run test:interop`, which isolates them.');
   const { serverAddr, username = '', password = '' } = connection;
@@ -39,9 +40,9 @@ export async function startDubbo(connection: Connection, triplePort: number) {
     'dubbo.application.qos-enable': 'false',
     'dubbo.registry.address': `nacos://${serverAddr}?username=${username}&password=${password}`,
     'dubbo.protocols.tri.name': 'tri',
-    'dubbo.protocols.tri.port': String(triplePort),
+    'dubbo.protocols.tri.port': String(await reservePort()),
     'dubbo.protocols.dubbo.name': 'dubbo',
-    'dubbo.protocols.dubbo.port': String(triplePort + 1),
+    'dubbo.protocols.dubbo.port': String(await reservePort()),
   });
 }
 
