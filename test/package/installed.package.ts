@@ -31,6 +31,7 @@ async function createApp(host: Host) {
   cpSync('test/package/app', dir, { recursive: true });
   const jest = {
     testRegex: '\\.spec\\.ts$',
+    testTimeout: 60_000,
     transform: { '\\.ts$': ['ts-jest', { useESM: type === 'module' }] },
     extensionsToTreatAsEsm: type === 'module' ? ['.ts'] : [],
     moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },

@@ -25,7 +25,7 @@ it('reads from the embedded server', async () => {
   );
   await app.close();
   await nacos.close();
-}, 60_000);
+});
 
 it('fails, and does not hang, when Nacos and ConfigService wait for each other', async () => {
   const imports = [
