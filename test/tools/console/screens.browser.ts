@@ -138,7 +138,7 @@ describe('screens', () => {
 
       const page = await openConsole(nacos, documentRoute('app.yaml'));
       await shows(page, 'revision');
-      expect(await page.locator('.list a').count()).toBeGreaterThan(1000);
+      await eventually(async () => expect(await page.locator('.list a').count()).toBeGreaterThan(1000));
       await checkScreen(page, 'many-documents');
       await replaceText(
         page,

@@ -49,7 +49,7 @@ describe('an instance', () => {
     await calledPorts();
     expect(first.seen.requests).toBe(requestsBefore);
 
-    await shows(row, 'Bring online');
+    await expectTexts(row.locator('[aria-busy=false]'), ['Bring online']);
     await page.keyboard.press('Enter');
     await expectCalled(first.port, second.port);
   });
