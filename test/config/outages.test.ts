@@ -56,9 +56,11 @@ describe('a start with Nacos down', () => {
       expect.stringMatching(/stale saved copy of orders, orders.yaml, \d+ s old/),
     );
     await proxy.restore();
-    await eventually(() => config.get('a') === 2 && !statusOf('orders').stale);
-    expect(statusOf('orders.yaml')).toMatchObject({ source: 'server', stale: false });
-    expect(parts.context.problems.list()).toEqual([]);
+    await eventually(() => {
+      expect([config.get('a'), statusOf('orders').stale]).toEqual([2, false]);
+      expect(statusOf('orders.yaml')).toMatchObject({ source: 'server', stale: false });
+      expect(parts.context.problems.list()).toEqual([]);
+    });
   });
 
   test('uses the saved copy by the deadline when the server accepts and says nothing', async () => {
@@ -176,6 +178,7 @@ test('in an outage, raw reads give snapshots, but nothing that was deleted', asy
   const { nacos, proxy, start, startOffline } = await setUp({ kept: '1', removed: '1', missed: '1', watched: '1' });
   const first = await start({ appName: undefined });
   const watched = collect(first.config.watchConfig('watched'));
+  await eventually(() => watched.values.length === 1);
   for (const dataId of ['kept', 'removed', 'missed']) await first.config.getConfig(dataId);
   await first.config.removeConfig('removed');
   await Promise.all([nacos.remove('missed'), nacos.remove('watched')]);

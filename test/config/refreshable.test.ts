@@ -67,7 +67,7 @@ test('the old object lives through the grace period, which a shutdown cuts short
 
 test('a newer edit does not wait for a create, whose late object is disposed of, as is one at the shutdown', async () => {
   const gates = new Map([2, 4].map((size) => [size, deferred()]));
-  const { app, edit, events, database, parts } = await start({
+  const { app, edit, events, database } = await start({
     create: ({ size }) => gates.get(size)?.promise as never,
   });
   for (const size of [2, 3]) await edit(db(size));
@@ -77,9 +77,11 @@ test('a newer edit does not wait for a create, whose late object is disposed of,
   await edit(db(4));
   expect(database.current.size).toBe(3);
 
-  parts.context.lifetime.signal.addEventListener('abort', () => setTimeout(gates.get(4)!.resolve, 20));
-  await app.close();
-  expect(events.join()).toBe('create 1,create 3,dispose 1,create 2,dispose 2,dispose 3,create 4,dispose 4');
+  const closing = app.close().then(() => events.join());
+  await eventually(() => events.includes('dispose 3'));
+  // Later still, so that a shutdown which does not wait has ended.
+  setTimeout(gates.get(4)!.resolve, 20);
+  expect(await closing).toBe('create 1,create 3,dispose 1,create 2,dispose 2,dispose 3,create 4,dispose 4');
 });
 
 test('a missing prefix fails the start with advice that applies', async () => {

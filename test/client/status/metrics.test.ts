@@ -49,7 +49,7 @@ test.each(TRANSPORTS)('over %s, Prometheus gets requests, gauges, reconnects and
 
 test('a provider that is set after the start is found, each module has its label, and closing lets go', async () => {
   const { serverAddr } = await startNacos();
-  const options = { serverAddr, intervals: { healthCheckMs: 20 } };
+  const options = { serverAddr, intervals: { reportMs: 20 } };
   const { app } = await startApp(options, {
     imports: [NacosModule.forRoot({ ...options, name: 'blue', appName: 'a' })],
   });

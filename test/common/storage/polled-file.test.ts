@@ -1,9 +1,9 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { rmSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PolledFile, PolledFolder } from '../../../lib/common/storage/polled-file.js';
-import { tempDir } from '../../support/cleanup.js';
+import { cleanup, tempDir } from '../../support/cleanup.js';
 import { eventually } from '../../support/wait.js';
 
 const { signal } = new AbortController();
@@ -19,10 +19,13 @@ async function loaded(read = readText, times = { filledMs: 20, emptyMs: 3_600_00
 
 describe('a polled file', () => {
   it('is not read at the look that finds it changed, and is new only once', async () => {
+    const clock = jest.spyOn(performance, 'now').mockReturnValue(0);
+    cleanup(() => clock.mockRestore());
     const { path, file } = await loaded();
     writeFileSync(path, 'second');
     expect([await file.poll(), file.content]).toEqual([false, 'one']);
-    await eventually(() => file.poll());
+    clock.mockReturnValue(20);
+    expect(await file.poll()).toBe(true);
     expect([await file.poll(), file.content]).toEqual([false, 'second']);
   });
 
