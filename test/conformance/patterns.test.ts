@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { collect, eventually } from '../support/wait.js';
 import { connect, differs, transportsAndDouble, unique } from './target.js';
@@ -78,11 +78,14 @@ describe.each(transportsAndDouble)('watches by pattern over %s', (transport) => 
 
   it('fail, and name the limit, when a pattern grows to it or starts at it', async () => {
     const prefix = unique('many');
-    const { naming } = await connect(transport);
+    const { naming, transport: wire } = await connect(transport);
+    const sync = jest.spyOn(wire.patterns!.naming, 'sync');
     const register = (index: number) => naming.registerInstance(`${prefix}-${index}`, at);
     await Promise.all(Array.from({ length: 499 }, (_, index) => register(index)));
     const growing = collect(naming.watchServices(`${prefix}-*`));
     await eventually(() => expect(growing.values.at(-1)).toHaveLength(499));
+    // A check follows the first list. If the next name were pushed before its reply, it would rightly give 500 names.
+    await Promise.all(sync.mock.results.map(({ value }) => value));
     await Promise.all([499, 500].map(register));
     const limit = {
       code: 'LIMIT_EXCEEDED',
