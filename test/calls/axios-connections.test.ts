@@ -5,7 +5,7 @@ import http2 from 'node:http2';
 import { Agent } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { pipeline, Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { firstValueFrom as first } from 'rxjs';
 import { certificates } from '../support/certificates.js';
@@ -21,7 +21,11 @@ it('a call over TLS goes through a tunnel of the proxy, and still verifies the s
   tunnel.server.on('connect', ({ url, headers }, socket) => {
     asked.push([url, headers['proxy-authorization']]);
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    pipeline(socket, connect(port, '127.0.0.1'), socket, () => undefined);
+    // Not `pipeline`, which drops a reply that is still being written when the service closes.
+    const upstream = connect(port, '127.0.0.1');
+    socket.pipe(upstream).pipe(socket);
+    for (const each of [socket, upstream]) each.on('error', () => undefined);
+    cleanup(() => (socket.destroy(), upstream.destroy()));
   });
   const proxy = { host: '127.0.0.1', port: tunnel.port, auth: { username: 'a', password: 'b' } };
   const { data } = await first(http.get('https://stock/x', { proxy, httpsAgent: new Agent({ ca }) }));

@@ -134,12 +134,14 @@ describe.each(SENDERS)('through %s', (_sender, config) => {
   });
 
   it('a stream outlives the deadline, and ends when it falls silent', async () => {
-    const { http } = await callerWith(trickling(45));
-    const { data } = await first(http.get('http://stock/', { ...config, timeout: 700, responseType: 'stream' }));
+    const { http, naming } = await callerWith(trickling(90));
+    // The first lookup would use up a part of the deadline.
+    await naming.balancer('stock');
+    const { data } = await first(http.get('http://stock/', { ...config, timeout: 1500, responseType: 'stream' }));
     let received = 0;
     data.on('data', (chunk) => (received += chunk.length));
     const [error] = await once(data, 'error');
-    expect([received, error.code]).toEqual([45, 'ECONNABORTED']);
+    expect([received, error.code]).toEqual([90, 'ECONNABORTED']);
   });
 
   it('a signal ends a stream that has been handed over', async () => {

@@ -97,8 +97,10 @@ describe("NacosHttpService's fetch", () => {
   });
 
   it('holds a whole body to the deadline, and a stream only to its signal', async () => {
-    const { http, server } = await callerWith(trickling(Infinity));
-    const nacos = { timeoutMs: 700 };
+    const { http, naming, server } = await callerWith(trickling(Infinity));
+    // The first lookup would use up a part of the deadline.
+    await naming.balancer('stock');
+    const nacos = { timeoutMs: 1500 };
     const controller = new AbortController();
     const closed = once(server, 'request').then(([, response]) => once(response, 'close'));
     const stream = (await http.fetch('http://stock/', { nacos, signal: controller.signal })).body!.getReader();

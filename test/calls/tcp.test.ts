@@ -11,18 +11,19 @@ import {
 } from '@nestjs/microservices';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
-import { firstValueFrom as first, interval, lastValueFrom, take, toArray } from 'rxjs';
+import { BehaviorSubject, firstValueFrom as first, take } from 'rxjs';
 import { CallContext, NacosStatus, type NamingOptions } from '../../lib/index.js';
 import { NacosClientTcp, type NacosClientTcpOptions } from '../../lib/calls/tcp/index.js';
 import { closeAfterTest, moduleOf, startApp } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { portOf } from '../support/fault-proxy.js';
 import { reservePort } from '../support/ports.js';
-import { eventually } from '../support/wait.js';
+import { collect, eventually } from '../support/wait.js';
 import { startCaller } from './helpers.js';
 
 async function startServer(from: string) {
   const events: unknown[] = [];
+  const counter = new BehaviorSubject(0);
   @Controller()
   class StockController {
     @MessagePattern({ cmd: 'who' })
@@ -32,7 +33,7 @@ async function startServer(from: string) {
 
     @MessagePattern('count')
     count() {
-      return interval(100).pipe(take(8));
+      return counter.pipe(take(2));
     }
 
     @MessagePattern('hang')
@@ -57,7 +58,7 @@ async function startServer(from: string) {
   );
   await app.listen();
   const server = app.unwrap<Server>();
-  return { events, server, port: portOf(server) };
+  return { events, counter, server, port: portOf(server) };
 }
 
 /** As a stopped process does, it accepts connections and bytes, and answers nothing. */
@@ -118,13 +119,15 @@ describe('NacosClientTcp', () => {
   });
 
   it("has a deadline for the first reply only, and passes on a handler's error", async () => {
-    const { port } = await startServer('one');
-    const { list, client } = await startClient({ timeoutMs: 700 });
+    const { port, counter } = await startServer('one');
+    const { list, client } = await startClient({ timeoutMs: 2000 });
     await list(port);
     await expect(first(client.send('refuse', {}))).rejects.toEqual({ why: 'sold out' });
-    const counted = lastValueFrom(client.send('count', {}).pipe(toArray()));
+    const counted = collect(client.send('count', {}));
+    await eventually(() => counted.values.length > 0);
     await expect(first(client.send('hang', {}))).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
-    expect(await counted).toHaveLength(8);
+    counter.next(1);
+    await eventually(() => expect(counted).toMatchObject({ values: [0, 1], completed: true }));
     await expect(first(client.send('count', { big: 1n }))).rejects.toThrow(/BigInt/);
   });
 

@@ -10,7 +10,8 @@ it('over HTTP, a registration that timed out and arrives late undoes no later ch
   const { naming } = await startApp({ serverAddr: proxy.serverAddr, transport: 'http', requestTimeoutMs: 1000 });
   const weightsOf = (service: string) => nacos.instances(service).map(({ weight }) => weight);
   for (const service of ['removed', 'changed']) {
-    proxy.stallAt(/POST \/nacos\/v1\/ns\/instance/);
+    // By name, or a retry for the other service could be stalled instead.
+    proxy.stallAt(new RegExp(`POST /nacos/v1/ns/instance\\?\\S*${service}`));
     expect(await naming.registerInstance(service, at(8001))).toBe('pending');
   }
   await eventually(async () => (await naming.deregisterInstance('removed', at(8001))) === 'confirmed');

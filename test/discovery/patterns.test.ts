@@ -80,7 +80,7 @@ describe('a watch by pattern', () => {
     setAccess(nacos, 'rw');
     await naming.registerInstance('a1', at);
     await eventually(() => expect(names).toMatchObject({ values: [[], ['a1']], error: undefined }));
-    expect(problems()).not.toContain('The names that match');
+    await eventually(() => expect(problems()).not.toContain('The names that match'));
   });
 
   it('warns if it cannot tell a service with only offline instances from an empty one', async () => {

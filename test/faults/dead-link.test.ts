@@ -101,7 +101,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
 
   test('a server slower than the timeout fails reads that have no copy, and heals', async () => {
     const { proxy, app, noticed, change, view } = await busyApp(transport);
-    proxy.delayMs = 500;
+    // Far slower, since a timeout does not count the time in which our own event loop is blocked.
+    proxy.delayMs = 3000;
     await change();
     await expect(app.config.getConfig('never-read.yaml')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     await noticed();

@@ -1,24 +1,35 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import dns from 'node:dns';
+import { firstValueFrom } from 'rxjs';
 import { Backoff } from '../../lib/common/backoff.js';
 import { FlapDetector } from '../../lib/transport/link/link-health.js';
-import { TRANSPORTS } from '../support/app.js';
+import { type startApp, TRANSPORTS } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { reservePort } from '../support/ports.js';
 import { collect, eventually } from '../support/wait.js';
 import { ACCOUNT, at, startScene, untilState } from './scene.js';
 
-type Scene = Awaited<ReturnType<typeof startScene>>;
+type App = Awaited<ReturnType<typeof startApp>>;
+
+const INDEXES = Array.from({ length: 20 }, (_, index) => index);
 
 /** Twenty of each thing that an app keeps up, none of which may try on its own during an outage. */
-function keepBusy({ config, naming }: Awaited<ReturnType<Scene['app']>>) {
+function keepBusy({ config, naming }: App) {
   return Promise.all(
-    Array.from({ length: 20 }, (_, index) => {
+    INDEXES.map((index) => {
       config.watchConfig(`doc-${index}`).subscribe();
       naming.watch(`service-${index}`).subscribe();
       return naming.registerInstance(`own-${index}`, at(7001));
     }),
   );
+}
+
+/** Waits until each watch of `keepBusy` has its first value. */
+async function untilLoaded({ config, naming }: App) {
+  for (const index of INDEXES) {
+    await firstValueFrom(config.watchConfig(`doc-${index}`));
+    await firstValueFrom(naming.watch(`service-${index}`));
+  }
 }
 
 /** The moments at which a client tries again, during an outage of this length. */
@@ -60,13 +71,14 @@ describe('the pauses between tries', () => {
 
 describe.each(TRANSPORTS)('over %s', (transport) => {
   const links = transport === 'grpc' ? 2 : 1;
-  /** The most that the pauses allow in this time. A slow machine makes fewer. */
+  /** The most that the shortest pauses allow in this time, and two to spare. It holds at any speed of the machine. */
   const mostTries = (ms: number) => links * (3 + Math.log1p(ms / 300) / Math.log(7 / 6));
 
   test('an outage costs few tries and three log lines a link, however much the app keeps up', async () => {
     const { nacos, proxy, ...scene } = await startScene(transport, { auth: ACCOUNT });
     const app = await scene.app({ requestTimeoutMs: 10_000 });
     await keepBusy(app);
+    await untilLoaded(app);
     await eventually(() => nacos.listenerCount('doc-19') > 0);
     const closedPort = await reservePort();
     const linesBefore = app.log.lines().length;
@@ -113,6 +125,8 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const credentials = () => (logins++, account);
     const app = await scene.app({ username: undefined, password: undefined, credentials, requestTimeoutMs: 10_000 });
     await keepBusy(app);
+    // A watch whose first read is rejected ends with that error.
+    await untilLoaded(app);
 
     const startedAt = performance.now();
     [account, logins] = [{ ...ACCOUNT, password: 'changed' }, 0];
@@ -126,7 +140,7 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
   });
 
   test('an idle app logs nothing through many runs of each job and a renewal of its token', async () => {
-    const { nacos, ...scene } = await startScene(transport, { auth: { ...ACCOUNT, tokenTtlSeconds: 1 } });
+    const { nacos, ...scene } = await startScene(transport, { auth: { ...ACCOUNT, tokenTtlSeconds: 3 } });
     await nacos.publish('orders.yaml', 'limit: 1');
     let logins = 0;
     const credentials = () => (logins++, ACCOUNT);

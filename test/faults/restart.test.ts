@@ -9,18 +9,21 @@ describe.each(TRANSPORTS)('a restart of Nacos, over %s', (transport) => {
   test('restores the instance and both watches, though the first new registration times out', async () => {
     const scene = await startScene(transport, { auth: ACCOUNT });
     await scene.nacos.publish('orders.yaml', 'limit: 1');
-    const { config, naming } = await scene.app({ appName: 'orders' });
+    const app = await scene.app({ appName: 'orders' });
+    const { config, naming } = app;
     await eventually(async () => (await naming.registerInstance('orders', at(7001))) === 'confirmed');
     const limits = collect(config.watch('limit'));
     const stock = watchPorts(naming.watch('stock'));
     await stock.reaches([]);
 
     await scene.restart({ 'orders.yaml': 'limit: 2' });
+    // Over HTTP a quick restart goes unnoticed, and then a heartbeat brings the instance back with no registration.
+    await untilState(app, 'disconnected');
     scene.proxy.stallAt(REGISTRATION);
     await scene.proxy.restore();
 
+    await eventually(() => scene.proxy.hasStalled);
     await eventually(() => expect(portsOf(scene.nacos.instances('orders'))).toEqual([7001]));
-    expect(scene.proxy.hasStalled).toBe(true);
     await eventually(() => config.get('limit') === 2);
     await (await scene.directApp()).naming.registerInstance('stock', at(8001));
     await stock.reaches([8001]);

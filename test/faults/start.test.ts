@@ -116,10 +116,13 @@ describe.each(TRANSPORTS)('a start, over %s', (transport) => {
       requestTimeoutMs: 600_000,
       startupTimeoutMs: 30_000,
     };
-    // The order is random, so several apps are needed to meet the bad nodes first.
-    const apps = await Promise.all(Array.from({ length: 8 }, () => scene.app(options)));
-    expect(apps.map(({ config }) => config.get('port'))).toEqual(Array(8).fill(1));
-    expect(silent.accepted.grpc + silent.accepted.http).toBeGreaterThan(0);
+    // The order is random, and each dial meets the silent node half of the time. All miss it once in 10^24 runs.
+    const timesMet = () => silent.accepted.grpc + silent.accepted.http;
+    for (let round = 0; round < 5 && timesMet() === 0; round++) {
+      const apps = await Promise.all(Array.from({ length: 8 }, () => scene.app(options)));
+      expect(apps.map(({ config }) => config.get('port'))).toEqual(Array(8).fill(1));
+    }
+    expect(timesMet()).toBeGreaterThan(0);
   });
 
   test('with a wrong password fails after one login, and shows the password nowhere', async () => {

@@ -90,6 +90,8 @@ export class Secrets implements Feature {
 
   async atRest(apps: readonly App[]) {
     for (const app of apps) {
+      // Or a file could be removed between the listing and its read.
+      await app.parts.cache.flush();
       const files = readdirSync(app.cacheDir, { recursive: true, encoding: 'utf8' });
       const leak = files.find(
         (file) => file.endsWith('.jsonl') && SECRET.test(readFileSync(join(app.cacheDir, file), 'utf8')),

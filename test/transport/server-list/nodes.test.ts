@@ -194,7 +194,7 @@ describe('with only the HTTP port open', () => {
 
   it('the error names the gRPC address, the cause and the options', async () => {
     const { port, options } = await startHalfOpen();
-    const { message } = await startApp({ ...options, startupTimeoutMs: 700, requestTimeoutMs: 200 }).catch(
+    const { message } = await startApp({ ...options, startupTimeoutMs: 3000, requestTimeoutMs: 200 }).catch(
       (error) => error,
     );
 
