@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { forEachConcurrently } from '../../lib/common/concurrently.js';
 import { type NacosClient, NacosError, type RolloutResult } from '../../lib/index.js';
 import { toAcknowledgementService } from '../../lib/transport/protocol/acknowledgement.js';
+import { md5Of } from '../../lib/transport/protocol/document.js';
 import { ownerAt } from '../../tools/memory/registry.js';
 import { RestartableNacos } from '../soak/restartable-nacos.js';
 import { TRANSPORTS } from '../support/app.js';
@@ -13,7 +14,7 @@ import { BAD, crash, DOCUMENT, GOOD, OLD, startClient, startFleet } from './flee
 const SEED = Number(process.env.SEED ?? 1);
 const STEPS = { steps: [1, '50%'], bakeMs: 150, check: () => true };
 // On a busy machine, short limits would drop apps that live. So the test itself drops a dead one, after `EXPIRY_MS`.
-const TIMINGS = { listCacheMs: 30, beatTimeoutMs: 300_000, beatExpiryMs: 300_000 };
+const TIMINGS = { listCacheMs: 30, beatTimeoutMs: 300_000, beatExpiryMs: 300_000, ackWaitMs: 300_000 };
 const EXPIRY_MS = 3000;
 
 type Victim = 'the command' | 'an app' | 'Nacos';
@@ -45,7 +46,8 @@ async function startWorld(transport: (typeof TRANSPORTS)[number]) {
     const instance = nacos.instances(service.name, service.group).find(({ metadata }) => metadata.address === address);
     if (instance) nacos['server']['state'].registry.empty(service, ownerAt(instance, true));
   };
-  return { nacos, findBeta, expire, ...(await startFleet(options, 4)), operator: await startClient(options) };
+  const fleet = await startFleet({ ...options, requestTimeoutMs: 60_000 }, 4);
+  return { nacos, findBeta, expire, ...fleet, operator: await startClient(options) };
 }
 
 async function runWithFault(
@@ -83,8 +85,16 @@ async function runWithFault(
   if (first) expect(findBeta()).toBe(0);
 
   await fault;
-  await eventually(async () => expect(await admin.acknowledgements(DOCUMENT)).toHaveLength(living.size), 60_000);
-  await eventually(() => [...living].every(({ status }) => status.summary().connections.naming.state === 'connected'));
+  const isConnected = ({ status }: NacosClient) =>
+    Object.values(status.summary().connections).every(({ state }) => state === 'connected');
+  await eventually(() => [...living].every(isConnected), 60_000);
+  // An app that is still on its way back from the first beta would look like one whose second beta was changed.
+  await eventually(async () => {
+    const reports = await admin.acknowledgements(DOCUMENT);
+    const served = reports.map(({ address }) => md5Of(nacos.contentOf(DOCUMENT, { clientIp: address })!));
+    expect(reports).toHaveLength(living.size);
+    expect(reports.map(({ md5 }) => md5)).toEqual(served);
+  }, 60_000);
   const second = await admin.rollout(DOCUMENT, text, STEPS);
   expect(second).toMatchObject(text === GOOD ? { outcome: 'promoted', reason: undefined } : { outcome: 'stopped' });
   expect([nacos.contentOf(DOCUMENT), findBeta()]).toEqual([text === GOOD ? GOOD : OLD, 0]);

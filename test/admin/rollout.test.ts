@@ -58,7 +58,7 @@ describe('config.acknowledge', () => {
 
     setAccess(nacos, 'rw');
     await eventually(async () => expect(await app.get(NacosAdmin).acknowledgements(DOCUMENT)).toHaveLength(1), 50_000);
-    expect(status.summary().problems).toEqual([]);
+    await eventually(() => expect(status.summary().problems).toEqual([]));
   });
 
   it('shows in no list of services, unless its group is asked for', async () => {

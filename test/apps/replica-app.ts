@@ -24,9 +24,15 @@ class AppModule {}
 const app = await NestFactory.create(AppModule);
 // Timed here, so that the test's own delays do not count.
 const replicas = app.get(ReplicaManager);
+const wasAlive = new Set<string>();
+const ticks: number[] = [];
+setInterval(() => ticks.push(Date.now()), JSON.parse(options).intervals.reportMs).unref();
 replicas.members.healthyServers$.subscribe(() => {
   for (const { address, alive, lastReportAt } of replicas.snapshot().members) {
-    if (!alive && lastReportAt) console.log(`${address} has been silent for ${Date.now() - +lastReportAt} ms`);
+    if (alive) wasAlive.add(address);
+    if (alive || !lastReportAt || !wasAlive.delete(address)) continue;
+    const { length } = ticks.filter((at) => at > +lastReportAt);
+    console.log(`${address} has been silent for ${Date.now() - +lastReportAt} ms, or ${length} ticks`);
   }
 });
 await app.listen(port, '127.0.0.1');

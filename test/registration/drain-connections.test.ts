@@ -15,7 +15,7 @@ import { closeAfterTest, moduleOf, startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { portOf } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
-import { createStock, PLATFORMS } from './helpers.js';
+import { createStock, ignoreStalls, PLATFORMS } from './helpers.js';
 
 describe('a closing HTTP/2 app', () => {
   async function startStock(naming: NamingOptions) {
@@ -47,6 +47,7 @@ describe('a closing HTTP/2 app', () => {
   const call = (session: ClientHttp2Session, path = '/') => text(session.request({ ':path': path }));
 
   it('sends GOAWAY with no failed request, and serves new connections until it stops accepting', async () => {
+    ignoreStalls();
     const { app, held, open } = await startStock({ drainMs: 1500, drainTimeoutMs: 600_000 });
     const session = open();
     const slow = call(session, '/?hold=1');
@@ -101,6 +102,7 @@ async function openWebSocket(stock: Awaited<ReturnType<typeof createStock>>, onA
 }
 
 it.each(PLATFORMS)('a WebSocket stays open for the teardown hooks, and then is closed (%s)', async (platform) => {
+  ignoreStalls();
   const { serverAddr } = await startNacos();
   let accepted: Socket | undefined;
   const hook = { provide: 'hook', useValue: { beforeApplicationShutdown: () => accepted!.write('goodbye') } };

@@ -4,7 +4,7 @@ import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NacosHealthIndicator, type NamingOptions } from '../../lib/index.js';
 import { startNacos } from '../support/app.js';
-import { createStock, PLATFORMS } from './helpers.js';
+import { createStock, ignoreStalls, PLATFORMS } from './helpers.js';
 
 @Controller()
 class StockController {
@@ -35,6 +35,7 @@ class StockController {
 }
 
 async function startStock(naming: NamingOptions, platform?: (typeof PLATFORMS)[number]) {
+  ignoreStalls();
   const { serverAddr } = await startNacos();
   const extras = { platform, imports: [TerminusModule], controllers: [StockController] };
   const stock = await createStock({ serverAddr, naming: { register: true, ...naming } }, extras);

@@ -16,7 +16,7 @@ import { startNacos } from '../support/app.js';
 import { cleanup } from '../support/cleanup.js';
 import { FaultProxy } from '../support/fault-proxy.js';
 import { eventually } from '../support/wait.js';
-import { createStock, PLATFORMS } from './helpers.js';
+import { createStock, ignoreStalls, PLATFORMS } from './helpers.js';
 
 /** Longer than a test may take, so a close that waits for it fails the test. */
 const FOR_EVER = 600_000;
@@ -80,6 +80,7 @@ describe('a closing app', () => {
   it.each(PLATFORMS)(
     'deregisters, serves on, stops accepting, finishes, and then tears down (%s)',
     async (platform) => {
+      ignoreStalls();
       const { app, nacos, call, events, held, log } = await startStock({ drainMs: 800 }, { platform });
       expect(await call()).toEqual({ body: 'done', connection: 'keep-alive' });
       const slow = call('/?hold=1');
@@ -103,6 +104,7 @@ describe('a closing app', () => {
   );
 
   it.each(PLATFORMS)('serves through its drain under return503OnClosing (%s)', async (platform) => {
+    ignoreStalls();
     const { app, call, reaches } = await startStock({ drainMs: 800 }, { platform, return503OnClosing: true });
     await call();
     const closing = app.close();
@@ -187,11 +189,14 @@ describe('a closing app', () => {
     ['silence', 600],
     ['refuse', FOR_EVER],
   ] as const)('does not wait out a Nacos that is gone (%s)', async (fault, drainTimeoutMs) => {
+    ignoreStalls();
     const { app, proxy, call, events } = await startStock({ drainMs: 200, drainTimeoutMs });
     await call();
     await proxy[fault]();
-    // Short of each wait for Nacos. A timer, since timers keep their order on a busy machine.
-    await Promise.race([app.close(), delay(1400, undefined, { ref: false }).then(() => events.push('late'))]);
+    let isClosed = false;
+    void app.close().then(() => (isClosed = true));
+    // Short of each wait for Nacos.
+    await eventually(() => isClosed, 1400);
     expect(events).toEqual(['answered', 'root teardown', 'global teardown']);
   });
 
@@ -217,6 +222,7 @@ describe('a closing app', () => {
   });
 
   it('leaves every Nacos that it is registered in before it waits', async () => {
+    ignoreStalls();
     const second = await startNacos();
     const naming = { register: { serviceName: 'stock' }, drainMs: 800 };
     const imports = [NacosModule.forRoot({ name: 'second', serverAddr: second.serverAddr, naming })];

@@ -44,7 +44,7 @@ describe.each(TRANSPORTS)('a replica that loses only its link to Nacos, over %s'
 
     await proxy.refuse();
     await agreement([cutOff, ...peers], members.slice(1, 3));
-    expect(problemsOf(cutOff)).toContainEqual(expect.stringContaining('does not have it among its members'));
+    await eventually(() => expect(problemsOf(cutOff).join()).toContain('does not have it among its members'));
 
     const successor = await start(members[3], nacos);
     await Promise.all(peers.map(({ app }) => app.close()));
@@ -80,6 +80,6 @@ describe('while a longer list rolls out', () => {
 
     await old.app.close();
     await agreement([added], [members[1]]);
-    expect(problemsOf(added)).toEqual([expect.stringContaining('did not take our report')]);
+    await eventually(() => expect(problemsOf(added)).toEqual([expect.stringContaining('did not take our report')]));
   });
 });

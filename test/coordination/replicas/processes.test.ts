@@ -33,14 +33,17 @@ it('three processes share 1,000 keys, take over from one that is killed, and let
   const [victim, ...survivors] = await Promise.all(members.map(start));
   const before = await agreement(members);
 
-  for (const survivor of survivors) survivor.output = '';
   victim.process.kill('SIGKILL');
   await agreement(members.slice(1));
+  const expiry = new RegExp(`${members[0]} has been silent for (\\d+) ms, or (\\d+) ticks`, 'g');
   for (const survivor of survivors) {
-    const [, silentMs] = await survivor.printed(new RegExp(`${members[0]} has been silent for (\\d+) ms`));
-    // The two clocks round differently, and a busy machine fires the tick late.
-    expect(Number(silentMs)).toBeGreaterThan(EXPIRY_MS - 5);
-    expect(Number(silentMs)).toBeLessThan(EXPIRY_MS + REPORT_MS + 1000);
+    await eventually(() => {
+      const [, silentMs, ticks] = [...survivor.output.matchAll(expiry)].at(-1) ?? [];
+      // The two clocks round differently.
+      expect(Number(silentMs)).toBeGreaterThan(EXPIRY_MS - 5);
+      // In ticks, since a busy machine fires them late. The app counts them on a second timer, which may be one ahead.
+      expect(Number(ticks)).toBeLessThanOrEqual(EXPIRY_MS / REPORT_MS + 2);
+    });
   }
 
   await start(members[0]);

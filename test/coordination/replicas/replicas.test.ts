@@ -1,6 +1,6 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { SchedulerRegistry, ScheduleModule } from '@nestjs/schedule';
-import { writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import os from 'node:os';
 import { join } from 'node:path';
 import { NacosModule, NamingService, ReplicaManager, ServerListManager } from '../../../lib/index.js';
@@ -147,7 +147,8 @@ describe('members from a file', () => {
     await eventually(() => expect(listedBy(replicas)).toEqual([self, peer]));
     expect(healthyOf(replicas)).toEqual([self]);
     await post(self, statusOf(peer));
-    writeFileSync(confFile, `${self}\n127.0.0.1:x\n`);
+    // In one step, because only the first fault is logged, and a read in the middle of a write finds the file empty.
+    renameSync(confFileOf(`${self}\n127.0.0.1:x\n`), confFile);
     await eventually(() => expect(log.text).toContain('in line 2'));
     expect(healthyOf(replicas)).toEqual([self, peer]);
     expect(log.text).toContain('Keeping the last one');

@@ -44,6 +44,7 @@ describe('config status', () => {
     await startClient({ ...options, clientIp: '127.0.2.1', config: { imports: [DOCUMENT] } });
     await nacos.publish(DOCUMENT, BAD, { betaIps: '127.0.1.2' });
     await eventually(async () => (await admin.acknowledgements(DOCUMENT))[1]!.state === 'rejected');
+    await eventually(() => nacos.listenerCount(DOCUMENT) === 3);
 
     const { stdout } = await run(`status ${DOCUMENT}`);
     expect(stdout).toMatch(/goes to 127.0.1.2\. .*gray stop shop.yaml/);
@@ -74,6 +75,7 @@ describe('--wait', () => {
     const other = await startClient({ ...options, clientIp: '127.0.2.1', config: { imports: [DOCUMENT] } });
     await untilListed(5);
     await eventually(() => nacos.listenerCount(DOCUMENT) === 5);
+    await eventually(() => expect(limits()).toEqual([1, 1, 7]));
 
     const { code, stdout } = await run(`publish ${DOCUMENT} - --wait`, GOOD);
     expect([code, limits(), other.config.get('limit')]).toEqual([0, [2, 2, 7], 2]);

@@ -143,7 +143,8 @@ describe('naming pushes', () => {
   it('merge the changes within pushDelayMs', async () => {
     const server = await startServer({ pushDelayMs: 50 });
     const client = await connect(server);
-    await Promise.all([register(client, 7001), subscribe(client)]);
+    await register(client, 7001);
+    await subscribe(client);
     await eventually(() => lists(client).length === 1);
     await Promise.all(
       [2, 3, 4].map((weight) => server.updateInstance('stock', { ip: '127.0.0.1', port: 7001, weight })),
