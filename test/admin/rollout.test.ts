@@ -140,10 +140,13 @@ describe('admin.rollout', () => {
   });
 
   it('does not offer a text that closes its processes to one after another', async () => {
-    const { admin, members, limits } = await startWorld(4);
-    for (const member of members) member.config.changes$.subscribe(() => void member.close());
+    const { admin, members } = await startWorld(4);
+    // Noted as it happens, since a process that is still closing may get the old text back.
+    const offered = new Set<number>();
+    for (const [index, member] of members.entries())
+      member.config.changes$.subscribe(() => (offered.add(index), void member.close()));
     expect(await admin.rollout(DOCUMENT, GOOD)).toMatchObject({ reason: expect.stringContaining('keep closing') });
-    expect(limits()).toEqual([2, 2, 1, 1]);
+    expect([...offered]).toEqual([0, 1]);
   });
 
   it.each([
