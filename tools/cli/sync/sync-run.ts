@@ -16,6 +16,7 @@ import type { WriteFlags } from '../write-guard.js';
 import { compare, type Comparison, type Evidence, hasHad } from './comparison.js';
 import { ConfigFolder } from './config-folder.js';
 import { GitHistory } from './git-history.js';
+import { matchNotedVersion } from './node-times.js';
 import { Notes } from './notes.js';
 import { PushLog } from './push-log.js';
 import {
@@ -150,7 +151,9 @@ export async function compareWithServer(run: SyncRun): Promise<Comparison[]> {
   const remotes = new Map<string, RemoteDocument>();
   await forEachDocument('Reading the server', [...keys], terminal, async ([id, { dataId, group, namespace }]) => {
     const document = await documents.read({ dataId, group, namespace });
-    if (document) remotes.set(id, toRemoteDocument(document));
+    if (!document) return;
+    const noted = run.notes.versions(document);
+    remotes.set(id, await matchNotedVersion(documents.api.config, toRemoteDocument(document), noted));
   });
   const all = [...locals.values(), ...remotes.values()];
   // A wrong namespace is the likelier cause of finding nothing.
