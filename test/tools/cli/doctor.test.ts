@@ -1,12 +1,15 @@
 /* oxlint-disable jest/expect-expect -- expectProblems asserts. */
 import { describe, expect, test } from '@jest/globals';
+import { once } from 'node:events';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { SWITCH_FILE } from '../../../lib/discovery/failover/failover-files.js';
 import { startApp, startNacos, TRANSPORTS } from '../../support/app.js';
 import { certificates } from '../../support/certificates.js';
-import { tempDir } from '../../support/cleanup.js';
+import { cleanup, tempDir } from '../../support/cleanup.js';
 import { deadAddress, FaultProxy } from '../../support/fault-proxy.js';
+import { reservePort } from '../../support/ports.js';
 import { scriptedHttp } from '../../support/scripted-nacos.js';
 import { eventually } from '../../support/wait.js';
 import { nacosNest, startCommand } from './support.js';
@@ -146,6 +149,18 @@ test('other ways of getting the address wrong', async () => {
     /^fail servers: Cannot get the server list .* => Put one/,
   ]);
   await expectProblems(`--endpoint ${nacos.serverAddr}`, []);
+});
+
+test('a port that resets the connection: the cure is the scheme that was not tried', async () => {
+  // A reserved port, since a random one might look like the gRPC port.
+  const port = await reservePort();
+  const server = createServer((socket) => socket.once('data', () => socket.resetAndDestroy()));
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  cleanup(() => once(server.close(), 'close'));
+  await expectProblems(`-s 127.0.0.1:${port} --transport http`, [/^fail http: .* => If this port speaks TLS, set/]);
+  for (const secure of [`127.0.0.1:${port} --tls`, `https://127.0.0.1:${port}`]) {
+    await expectProblems(`-s ${secure} --transport http`, [/^fail http: .* => If this port does not speak TLS, drop/]);
+  }
 });
 
 test('a certificate that is not trusted', async () => {

@@ -141,7 +141,11 @@ function httpCure({ server, http, grpc }: Probe, connection: ConnectionSettings)
   }
   if (usesDefaultAddress)
     return 'Set NACOS_SERVER_ADDR, or start a development server with "npx --no nacos-nest serve".';
-  if (kindOf(http) === 'connection-reset') return 'If this port speaks TLS, set tls or use an https:// address.';
+  if (kindOf(http) === 'connection-reset') {
+    return buildBaseUrl(server, connection).startsWith('https:')
+      ? 'If this port does not speak TLS, drop tls or the https:// scheme. Otherwise see its log: it may want a client certificate.'
+      : 'If this port speaks TLS, set tls or use an https:// address.';
+  }
   return kindOf(http) === 'nothing-listens'
     ? 'Nothing listens there. Start Nacos, or correct the address.'
     : 'Check the address, and that no firewall or network policy drops the traffic.';
