@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { pipeline } from 'node:stream';
+import { finished } from 'node:stream';
 import { nodeHttp } from '../../common/http/node-http.js';
 import type { ServiceHttp } from '../http/service-http.js';
 import type { ProxyRouter, ServiceProxy } from '../routing.options.js';
@@ -99,7 +99,9 @@ function responseTo(request: IncomingMessage): ServerResponse {
 
 /** A WebSocket has no use for a half-open connection. */
 function relay(from: Socket, to: Socket): void {
-  pipeline(from.setTimeout(0), to, () => to.destroySoon());
+  // Not `pipeline`: when `to` closes, it destroys `from` with the bytes that still wait to be written there.
+  from.setTimeout(0).pipe(to);
+  finished(from, { writable: false }, (error) => (error ? to.destroy() : to.destroySoon()));
 }
 
 /**

@@ -7,6 +7,7 @@ import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { WebSocket, WebSocketServer } from 'ws';
+import { afterSocketPoll } from '../../../lib/common/waiting.js';
 import { PLATFORMS } from '../../registration/helpers.js';
 import { startChild } from '../../support/child.js';
 import { cleanup } from '../../support/cleanup.js';
@@ -67,6 +68,25 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
 
     await eventually(() => expect([own.size, service.open.size]).toEqual([0, 0]));
     await app.close();
+  });
+
+  it("gives a slow client a WebSocket's last bytes, though the service has closed", async () => {
+    const backend = await startBackend();
+    const { write, server } = await startGateway(backend.port, { platform });
+    const [accepted, upgraded] = [once(server, 'connection'), once(backend.server, 'upgrade')];
+    const client = write(`GET / HTTP/1.1\r\nHost: a\r\n${UPGRADE}\r\n\r\n`);
+    const [[toClient], [, service]] = await Promise.all([accepted, upgraded]);
+    service.resume().write('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n');
+    await eventually(() => client.received.includes('101'));
+
+    // As when the system's buffer is full, the next write ends only after the gateway has let go of the service.
+    const serviceClosed = once(service, 'close').then(afterSocketPoll);
+    const writeNow = toClient._write.bind(toClient);
+    toClient._write = (...args: unknown[]) => void serviceClosed.then(() => writeNow(...args));
+    service.end('goodbye');
+
+    await eventually(() => client.closed);
+    expect(client.received).toMatch(/goodbye$/);
   });
 
   it('answers pipelined requests in their order', async () => {
