@@ -51,7 +51,9 @@ export async function waitForAnswers(
   const update = (before: ProcessAnswer, report: ProcessReport | undefined): ProcessAnswer => {
     if (report) {
       missingSince.delete(report.id);
-      return { ...report, answer: judge(report, wait.md5) };
+      // Behind a load balancer, the next list may come from a node that lags.
+      const latest = report.beat < before.beat ? before : report;
+      return { ...latest, answer: judge(latest, wait.md5) };
     }
     if (before.mode === 'closed') return { ...before, answer: judge(before, wait.md5) };
     if (!missingSince.has(before.id)) missingSince.set(before.id, performance.now());

@@ -27,7 +27,7 @@ export interface ProcessReport extends Acknowledgement {
   readonly id: string;
   /** `closed` is the last word of a process that closed cleanly. `pinned` takes no edits, as with `refresh: false`. */
   readonly mode: 'live' | 'pinned' | 'closed';
-  /** It rises while the process has a beta, as proof of life. */
+  /** It rises with each report. A process that has a beta keeps reporting, as proof of life. */
   readonly beat: number;
 }
 
