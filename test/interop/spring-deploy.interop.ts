@@ -12,7 +12,7 @@ const DRAIN_TIMEOUT_MS = 45_000;
 /** For the last old instance. It is so far off that only the end of the calls can end that drain in time. */
 const DISTANT_TIMEOUT_MS = 180_000;
 /** The silence that ends a drain is at most `drainMs`, and the rest is for a slow machine. */
-const MAX_LAG_MS = 2 * DRAIN_MS;
+const MAX_LAG_MS = DRAIN_MS + 2000;
 
 it('a rolling deploy drops no call of a default Spring caller, and each drain ends when the calls do', async () => {
   const server = await chooseServer();
