@@ -24,6 +24,7 @@ const given = (name: string) => process.env[`GIVEN_NACOS_${name}`] || undefined;
 async function startEmbedded() {
   const auth = { username: 'nacos', password: 'p+w%d&x#1' };
   const nacos = await EmbeddedNacos.start({ auth });
+  // Jest runs no hook in a file whose tests are all skipped, so each file needs one that runs on this server.
   afterAll(() => nacos.close());
   return { serverAddr: nacos.serverAddr, ...auth };
 }
