@@ -129,7 +129,8 @@ export class Rollout {
       const failure = findFailure(all.filter(({ answer }) => answer !== 'waiting'));
       if (failure) throw new Stop(failure);
       const switched = phase !== 'apply' && answers.find(({ md5, mode }) => md5 !== this.md5 && mode === 'live');
-      if (switched) throw new Stop(`${describeProcess(switched)} has another text now: the beta was changed.`);
+      const causes = 'The beta was changed, or an earlier one was still being taken back.';
+      if (switched) throw new Stop(`${describeProcess(switched)} has another text now. ${causes}`);
       silent = passes ? answers.filter((each) => !passes(each)) : [];
       return answers.some(hasClosed) || (passes !== undefined && silent.length === 0);
     };
